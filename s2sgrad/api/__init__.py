@@ -1,0 +1,1 @@
+"""The public interface: `Function` and the transforms."""

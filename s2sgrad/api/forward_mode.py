@@ -1,0 +1,85 @@
+"""`jvp` and `hvp`."""
+
+from typing import Any
+
+from s2sgrad.api.derivation import (
+    Assembly,
+    Derivation,
+    Settings,
+    Transform,
+    inner_program,
+    values_in,
+)
+from s2sgrad.api.parameters import Arguments, Key
+from s2sgrad.api.reverse_mode import Grad
+from s2sgrad.autodiff.linearize import jvp
+from s2sgrad.core.options import Wrt
+from s2sgrad.frontend.program import Program
+from s2sgrad.ir.nodes import Value
+from s2sgrad.runtime.conforming import conform
+
+
+class Jvp(Transform):
+    suffix = "jvp"
+
+    def __init__(self, inner: Derivation, wrt: Wrt) -> None:
+        super().__init__(inner, wrt)
+        self.parameters = inner.parameters.with_tangents(self.keys, self.name)
+
+    def own_key(self, key: Key) -> Key:
+        """Where an argument of the inner function stands among the tangents."""
+        if isinstance(key, str):
+            return key
+        return key + sum(isinstance(each, int) and each < key for each in self.keys)
+
+    def tangent_key(self, key: Key) -> Key:
+        own = self.own_key(key)
+        return self.inner.parameters.tangent_name(own) if isinstance(own, str) else own + 1
+
+    def inherited_wrt(self) -> Wrt:
+        keys = tuple(map(self.own_key, self.keys))
+        return keys if self.is_tuple else keys[0]
+
+    def primals(self, arguments: Arguments) -> Arguments:
+        tangents = set(map(self.tangent_key, self.keys))
+        kept = [(key, each) for key, each in arguments.items() if key not in tangents]
+        return {k if isinstance(key, int) else key: each for k, (key, each) in enumerate(kept)}
+
+    def prepare(self, arguments: Arguments) -> Arguments:
+        primals = super().prepare(self.primals(arguments))
+        arguments.update({self.own_key(key): each for key, each in primals.items()})
+        for key in self.keys:
+            name, place = self.inner.parameters.name(key), self.tangent_key(key)
+            if place not in arguments:
+                raise TypeError(f"{self.name} needs a tangent after {name}")
+            arguments[place] = conform(
+                arguments[place], primals[key], f"the tangent of {name}", name
+            )
+        return arguments
+
+    def build(self, specs: Arguments, settings: Settings) -> Program:
+        inner = inner_program(self, self.primals(specs), settings)
+        assembly = Assembly(self, specs, inner)
+        primals = self.primals(assembly.given)
+        assembly.arguments = assembly.passed(primals)
+        moving = [each for each in values_in([primals[key] for key in self.keys]) if each.is_float]
+        given = values_in([assembly.given[self.tangent_key(key)] for key in self.keys])
+        tangents = {assembly.arguments.index(x): dx for x, dx in zip(moving, given, strict=True)}
+        outputs = jvp(assembly.b, inner.function, assembly.arguments, tangents)
+        return assembly.finish(self.arrange(assembly, *outputs))
+
+    def arrange(self, assembly: Assembly, values: list[Value], tangents: list[Value]) -> Any:
+        return tuple(assembly.result(assembly.inner.result, each) for each in (values, tangents))
+
+
+class Hvp(Jvp):
+    """Forward mode over the gradient."""
+
+    suffix = "hvp"
+
+    def __init__(self, inner: Derivation, wrt: Wrt) -> None:
+        super().__init__(inner, wrt)
+        self.inner = Grad(inner, wrt)
+
+    def arrange(self, assembly: Assembly, values: list[Value], tangents: list[Value]) -> Any:
+        return assembly.result(assembly.inner.result, tangents)

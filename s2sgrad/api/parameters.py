@@ -1,0 +1,83 @@
+"""How a call binds to parameters, and which of them `wrt` means."""
+
+import inspect
+from inspect import Parameter
+from typing import Any
+
+from s2sgrad.core.options import Wrt
+
+# An argument is known by its position, or by its name if it can only be given by keyword.
+Key = int | str
+Arguments = dict[Key, Any]
+
+_POSITIONAL = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
+
+
+class _Missing:
+    def __repr__(self) -> str:
+        return "<required>"
+
+
+MISSING = _Missing()
+
+
+class Parameters:
+    def __init__(self, signature: inspect.Signature, owner: str) -> None:
+        self.signature, self.owner = signature, owner
+        self._all = list(signature.parameters.values())
+        self._positional = [each.name for each in self._all if each.kind in _POSITIONAL]
+        self._rest = next((p.name for p in self._all if p.kind is Parameter.VAR_POSITIONAL), None)
+
+    def bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Arguments:
+        if not kwargs and len(args) == len(self._positional) == len(self._all):
+            return dict(enumerate(args))
+        try:
+            bound = self.signature.bind(*args, **kwargs)
+        except TypeError as error:
+            raise TypeError(f"{self.owner}{self.signature}: {error}") from None
+        bound.apply_defaults()
+        for name, value in bound.arguments.items():
+            if value is MISSING:
+                raise TypeError(f"{self.owner}{self.signature}: missing the tangent {name!r}")
+        return dict(enumerate(bound.args)) | dict(sorted(bound.kwargs.items()))  # type: ignore[return-value]
+
+    def name(self, key: Key) -> str:
+        if isinstance(key, str):
+            return key
+        extra = key - len(self._positional)
+        return self._positional[key] if extra < 0 else f"{self._rest}_{extra}"
+
+    def keys(self, wrt: Wrt) -> tuple[Key, ...]:
+        keys = tuple(map(self._key, wrt if isinstance(wrt, tuple) else (wrt,)))
+        if len(set(keys)) < len(keys):
+            raise ValueError(f"wrt={wrt!r} names a parameter of {self.owner} twice")
+        return keys
+
+    def _key(self, parameter: Key) -> Key:
+        named = [each.name for each in self._all if each.kind is Parameter.KEYWORD_ONLY]
+        if parameter in self._positional:
+            return self._positional.index(str(parameter))
+        if isinstance(parameter, str):
+            if parameter in named or any(each.kind is Parameter.VAR_KEYWORD for each in self._all):
+                return parameter
+        elif parameter >= 0 and (self._rest or parameter < len(self._positional)):
+            return parameter
+        elif not self._rest and -len(self._positional) <= parameter < 0:
+            return parameter + len(self._positional)
+        raise ValueError(f"wrt={parameter!r} is not a parameter of {self.owner}{self.signature}")
+
+    def with_tangents(self, keys: tuple[Key, ...], owner: str) -> "Parameters":
+        """The same, with each of `keys` followed by its tangent."""
+        followed, parameters = set(map(self.name, keys)), []
+        for each in self._all:
+            parameters.append(each)
+            if each.name in followed:
+                default = each.default if each.default is Parameter.empty else MISSING
+                parameters.append(each.replace(name=self.tangent_name(each.name), default=default))
+        return Parameters(self.signature.replace(parameters=parameters), owner)
+
+    def tangent_name(self, name: str) -> str:
+        tangent = f"d_{name}"
+        while tangent in self.signature.parameters:
+            tangent += "_"
+        return tangent

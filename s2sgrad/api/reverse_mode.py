@@ -1,0 +1,121 @@
+"""`grad`, `value_and_grad` and `vjp`."""
+
+from typing import Any
+
+from s2sgrad.api.derivation import Assembly, Derivation, Settings, Transform, inner_program
+from s2sgrad.api.parameters import Arguments
+from s2sgrad.autodiff.reverse import Reverse
+from s2sgrad.core.errors import ResultError
+from s2sgrad.core.options import Wrt
+from s2sgrad.core.trees import leaves
+from s2sgrad.frontend.program import Output, Program, Pullback
+from s2sgrad.ir.dataflow import users
+from s2sgrad.ir.nodes import Value, const
+from s2sgrad.lower.markers import remove_assumptions
+from s2sgrad.optimize.pipeline import optimize
+
+
+class Grad(Transform):
+    suffix = "grad"
+
+    def __init__(self, inner: Derivation, wrt: Wrt, has_aux: bool = False) -> None:
+        super().__init__(inner, wrt)
+        self.has_aux = has_aux
+
+    def build(self, specs: Arguments, settings: Settings) -> Program:
+        inner = inner_program(self, specs, settings)
+        value, aux = self.split(inner)
+        assembly, scalar = Assembly(self, specs, inner), inner.function.outputs[value.position]
+        seeded = [value.position] * scalar.is_float
+        reverse = Reverse(inner.function, assembly.active(), seeded)
+        seeds = [const(1, scalar.dtype) for _ in seeded]
+        outputs, gradients = reverse.together(assembly.b, assembly.arguments, seeds)
+        return assembly.finish(self.arrange(assembly, outputs, gradients, value, aux))
+
+    def arrange(
+        self,
+        assembly: Assembly,
+        outputs: list[Value],
+        gradients: list[Value],
+        value: Output,
+        aux: Any,
+    ) -> Any:
+        gradient = assembly.gradient(gradients)
+        return (gradient, assembly.result(aux, outputs)) if self.has_aux else gradient
+
+    def split(self, inner: Program) -> tuple[Output, Any]:
+        value, aux, name = inner.result, None, self.inner.name
+        if self.has_aux and not inner.never_returns:
+            if not isinstance(value, tuple | list) or len(value) != 2:
+                raise ResultError(
+                    f"with has_aux=True, {name} must return a pair (value, aux), "
+                    f"but it returns {_describe(inner, value)}"
+                )
+            value, aux = value
+        if not isinstance(value, Output) or inner.function.outputs[value.position].rank:
+            is_pair = isinstance(value, tuple) and len(value) == 2 and not self.has_aux
+            raise ResultError(
+                f"{self.suffix} needs a scalar result, but {name} returns {_describe(inner, value)}. "
+                "Use jacobian for all of its derivatives, or vjp for a weighted sum of them"
+                + (
+                    ", or pass has_aux=True if the second item is only reported."
+                    if is_pair
+                    else "."
+                )
+            )
+        return value, aux
+
+
+def _describe(program: Program, result: Any) -> str:
+    if not isinstance(result, Output):
+        return "None" if result is None else f"a {type(result).__name__}"
+    rank = program.function.outputs[result.position].rank
+    return f"a {rank}-D array" if rank else "a single number"
+
+
+class ValueAndGrad(Grad):
+    suffix = "value_and_grad"
+
+    def arrange(
+        self,
+        assembly: Assembly,
+        outputs: list[Value],
+        gradients: list[Value],
+        value: Output,
+        aux: Any,
+    ) -> Any:
+        primal = assembly.result((value, aux) if self.has_aux else value, outputs)
+        return primal, assembly.gradient(gradients)
+
+
+def float_outputs(program: Program) -> list[int]:
+    positions = [leaf.position for leaf in leaves(program.result) if isinstance(leaf, Output)]
+    return [k for k in positions if program.function.outputs[k].is_float]
+
+
+class Vjp(Transform):
+    suffix = "vjp"
+
+    def build(self, specs: Arguments, settings: Settings) -> Program:
+        inner = inner_program(self, specs, settings)
+        forward, seeded = Assembly(self, specs, inner), float_outputs(inner)
+        reverse = Reverse(inner.function, forward.active(), seeded)
+        outputs, residuals = reverse.forward(forward.b, forward.arguments)
+        result = forward.result(inner.result, outputs)
+
+        # The backward function takes every argument at first, for the shapes of integer leaves.
+        backward = Assembly(self, specs, inner)
+        b = backward.b
+        saved = [b.parameter(each.type, each.name) for each in residuals]
+        seeds = [b.parameter(outputs[k].type, f"d_{outputs[k].name or 'result'}") for k in seeded]
+        gradient = backward.gradient(reverse.backward(b, saved, seeds))
+        function = b.finish(f"{self.inner.name}_backward", backward.outputs)
+        function = optimize(remove_assumptions(function), whole_arrays=settings.whole_arrays)
+
+        offered, used = forward.arguments + residuals, users(function.body)
+        needed = [k for k in range(len(offered)) if function.parameters[k] in used]
+        function.parameters[: len(offered)] = [function.parameters[k] for k in needed]
+        forward.outputs += [offered[k] for k in needed]
+        program = forward.finish(result, f"{self.inner.name}_forward")
+        program.pullback = Pullback(function, gradient, seeded)
+        return program

@@ -1,0 +1,197 @@
+"""Store or recompute: the cheapest way to give the backward sweep each value that it needs.
+
+A value is either stored, or recomputed from values that are themselves available. That choice is
+a minimum cut. Costs are per call, so whatever lies in a deeper loop weighs more.
+"""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from s2sgrad.autodiff.schedule import Adjoint
+from s2sgrad.ir.affine import affine
+from s2sgrad.ir.dataflow import Dependencies, closure, users
+from s2sgrad.ir.nodes import Block, Const, Op, Value, known
+from s2sgrad.ir.regions import FOR, IF, defined_in, is_region, recurses, repeats, trip_count
+from s2sgrad.primitives.creation import size
+from s2sgrad.primitives.indexing import Access, Selector, Span, index
+from s2sgrad.primitives.reductions import SMALL_ARRAY
+
+TYPICAL_LENGTH = 16  # Stands for any trip count or size that is not known.
+TAPE_COST = 10.0  # Writing a number to memory and reading it back, in additions.
+# Storing all of an array on each pass of a loop that touches little of it turns O(1) into O(n).
+PARTIAL_USE_PENALTY = 1000.0
+
+# The regions, outermost first, that lead from the root of a sweep to a block.
+Nest = tuple[Op, ...]
+
+
+def nests(root: Block, around: Nest = ()) -> Iterator[tuple[Block, Nest]]:
+    yield root, around
+    for op in root.ops:
+        for block in op.blocks:
+            yield from nests(block, (*around, op))
+
+
+@dataclass
+class Residuals:
+    stored: list[Value]
+    recomputed: set[Value]
+
+
+def choose_residuals(
+    adjoint: Adjoint, root: Block, needs: Iterable[Value], computed_anyway: set[Op]
+) -> Residuals:
+    costs = _Costs(adjoint, root, computed_anyway)
+    needed = [each for each in needs if costs.is_candidate(each)]
+    values = sorted(closure(needed, costs.ingredients), key=lambda value: value.serial)
+    if not values:
+        return Residuals([], set())
+    # Node 2k is true if value k is available, and node 2k + 1 if it is recomputed.
+    node = {value: 2 * k for k, value in enumerate(values)}
+    source, sink = 2 * len(values), 2 * len(values) + 1
+    edges = {(source, node[value]): math.inf for value in needed}
+    for value, k in node.items():
+        edges[k, k + 1] = costs.of_storing(value)
+        edges[k + 1, sink] = costs.of_recomputing(value)
+        edges |= {(k + 1, node[each]): math.inf for each in costs.ingredients(value)}
+    chosen = _source_side(edges, source, sink)
+    stored = [value for value, k in node.items() if k in chosen and k + 1 not in chosen]
+    return Residuals(stored, {value for value, k in node.items() if k + 1 in chosen})
+
+
+def _source_side(edges: dict[tuple[int, int], float], source: int, sink: int) -> set[int]:
+    from scipy.sparse import csgraph, csr_array
+
+    # SciPy takes 32-bit capacities. No finite cut may reach the one that stands for infinity.
+    weights = np.array(list(edges.values()))
+    finite = np.isfinite(weights)
+    unit = max(1 / 8, weights[finite].sum() / 2**28)
+    capacities = np.where(finite, np.ceil(weights / unit), 2**30).astype(np.int32)
+    ends = np.array(list(edges), np.int32).T
+    graph = csr_array((capacities, tuple(ends)), shape=(sink + 1, sink + 1))
+    slack = graph - csgraph.maximum_flow(graph, source, sink).flow
+    slack.eliminate_zeros()
+    return set(csgraph.breadth_first_order(slack, source, return_predecessors=False).tolist())
+
+
+def recipe(region: Op, results: Iterable[Value]) -> tuple[set[Value], set[Op]]:
+    """The values and operations, in and around a region, that give some of its results."""
+    part = Dependencies(Block(ops=[region])).slice(results)
+    return part.values, part.ops
+
+
+class _Costs:
+    def __init__(self, adjoint: Adjoint, root: Block, computed_anyway: set[Op]) -> None:
+        self.adjoint, self.computed_anyway = adjoint, computed_anyway
+        self.nests = dict(nests(root))
+        self.users = users(root)
+        self.blocks = {op: block for block in self.nests for op in block.ops}
+        loops = [op for op in root.walk() if op.primitive is FOR]
+        self.counters = {loop.blocks[0].parameters[0]: loop for loop in loops}
+        self._recipes: dict[Value, tuple[list[Value], set[Op]] | None] = {}
+
+    def is_candidate(self, value: Value) -> bool:
+        """Counters come with the backward loops, and outer values from the sweep around."""
+        return value.block in self.nests and value not in self.counters
+
+    def ingredients(self, value: Value) -> list[Value]:
+        found = self.recipe(value)
+        return [] if found is None else [each for each in found[0] if self.is_candidate(each)]
+
+    def recipe(self, value: Value) -> tuple[list[Value], set[Op]] | None:
+        if value not in self._recipes:
+            self._recipes[value] = self._find_recipe(value)
+        return self._recipes[value]
+
+    def _find_recipe(self, value: Value) -> tuple[list[Value], set[Op]] | None:
+        op = value.op
+        if op is None or op.primitive.writes_in_place:
+            return None
+        if not is_region(op):
+            return op.operands, {op}
+        if value.rank or recurses(op):
+            return None
+        values, ops = recipe(op, [value])
+        if any(each.primitive.writes_in_place for each in ops):
+            return None
+        return list(values.difference(op.results, *map(defined_in, op.blocks))), ops
+
+    def frequency(self, block: Block | None) -> float:
+        assert block is not None
+        counts = [trip_count(op) if op.primitive is FOR else None for op in self.loops(block)]
+        return math.prod(
+            TYPICAL_LENGTH if count is None or count.terms else min(count.constant, TYPICAL_LENGTH)
+            for count in counts
+        )
+
+    def loops(self, block: Block | None) -> list[Op]:
+        assert block is not None
+        return [op for op in self.nests[block] if repeats(op)]
+
+    def of_recomputing(self, value: Value) -> float:
+        found = self.recipe(value)
+        if found is None:
+            return math.inf
+        return sum(
+            op.primitive.cost
+            * (1.0 if op.result.is_float else 0.25)
+            * max(map(_elements, [op.result] if op.primitive.is_view else op.operands + op.results))
+            * max(self.frequency(self.blocks[op]), 1)
+            for op in found[1]
+            if op in self.computed_anyway and not is_region(op)
+        )
+
+    def of_storing(self, value: Value) -> float:
+        cost = max(self.frequency(value.block), 1) * _elements(value)
+        if not self.loops(value.block):
+            if not value.rank or (value.op is None and self.adjoint.is_stable(value)):
+                return 0.0
+            return cost * (1.0 if self.adjoint.is_stable(value) else TAPE_COST)
+        cost *= TAPE_COST * max(value.dtype.itemsize, 2) / 8
+        if value.rank:
+            # On a tie, one block copy beats storing the same elements one by one.
+            cost *= 0.9 if self.is_swept(value) else PARTIAL_USE_PENALTY
+        return cost
+
+    def is_swept(self, array: Value) -> bool:
+        """Whether the program already visits about all of the array each time it exists."""
+        maker = array.op
+        if maker is not None and not is_region(maker) and not maker.primitive.writes_in_place:
+            return True
+        for user in self.users[array]:
+            if isinstance(user, Block) or is_region(user) or user.primitive is size:
+                continue
+            inner = self.nests[self.blocks[user]][len(self.nests[array.block]) :]  # type: ignore[index]
+            if any(op.primitive is IF for op in inner):
+                continue
+            if not isinstance(user.primitive, Access) or array is not user.operands[0]:
+                return True
+            if user.primitive is index:
+                loops = list(inner)
+                pairs = zip(index.selectors(user), array.shape, strict=True)
+                if all(self.covers(selector, length, loops) for selector, length in pairs):
+                    return True
+        return False
+
+    def covers(self, selector: Selector, length: Value, loops: list[Op]) -> bool:
+        """Whether all but a margin of an axis is read. A loop that does so leaves `loops`."""
+        if selector is None or (isinstance(length, Const) and length.number <= SMALL_ARRAY):
+            return True
+        if isinstance(selector, Span):
+            return not (affine(selector.length) - affine(length)).terms
+        for atom, _ in affine(selector).terms:
+            loop = self.counters.get(atom)
+            if loop in loops and loop is not None:
+                margin = affine(length) - trip_count(loop)
+                if not margin.terms and 2 * margin.constant <= (known(length) or math.inf):
+                    loops.remove(loop)
+                    return True
+        return False
+
+
+def _elements(value: Value) -> float:
+    sizes = [TYPICAL_LENGTH if each is None else each for each in value.type.sizes]
+    return math.prod(min(max(each, 1), TYPICAL_LENGTH) for each in sizes)

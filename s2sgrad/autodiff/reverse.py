@@ -1,0 +1,74 @@
+"""Reverse mode, derived from forward mode."""
+
+from collections.abc import Sequence
+
+from s2sgrad.autodiff.linearize import Linearizer, derivative_name
+from s2sgrad.autodiff.schedule import Adjoint
+from s2sgrad.autodiff.sweeps import BackwardSweep, ForwardSweep, Plan, run_together
+from s2sgrad.autodiff.transpose import Transposer
+from s2sgrad.core.errors import InternalError
+from s2sgrad.ir.builder import Builder, Scope
+from s2sgrad.ir.dataflow import Dependencies, varied
+from s2sgrad.ir.nodes import Block, Function, Origin, Value
+from s2sgrad.optimize.sink import sink
+
+
+class Reverse:
+    """The sweeps of `function`, from cotangents of the outputs `of` to the parameters `wrt`."""
+
+    def __init__(self, function: Function, wrt: Sequence[int], of: Sequence[int]) -> None:
+        b = Builder()
+        self.parameters = [b.parameter(each.type, each.name) for each in function.parameters]
+        inputs = [self._derivative_of(b, self.parameters[k]) for k in wrt]
+        linearizer = Linearizer(b, function, dict(zip(wrt, inputs, strict=True)))
+        self.outputs = linearizer.inline(function.body, self.parameters)
+        ends = [linearizer.tangent(function.outputs[k]) for k in of]
+        forward = b.finish(function.name, self.outputs + ends)
+        tangents = varied(forward.body, inputs)
+        linear = tangents & Dependencies(forward.body).slice(ends).values
+        # A tangent that one branch alone uses then has its adjoint in that branch alone.
+        sink(forward, tangents.__contains__)
+
+        b.scopes, b.origin = [Scope(Block(), b.facts)], Origin(derived=True)
+        self.seeds = [self._derivative_of(b, self.outputs[k]) for k in of]
+        transposer = Transposer(b, linear, linearizer.trip_counts)
+        for end, seed in zip(ends, self.seeds, strict=True):
+            transposer.add(end, seed)
+        transposer.transpose(forward.body)
+        backward = b.finish(function.name, [transposer.take(each) for each in inputs])
+        self.adjoint = Adjoint(forward.body, backward.body, transposer.mirrors, tangents)
+
+    @staticmethod
+    def _derivative_of(b: Builder, value: Value) -> Value:
+        return b.parameter(value.type, derivative_name(value.name), value.shape)
+
+    def _plan(self, together: bool) -> Plan:
+        adjoint = self.adjoint
+        return Plan(adjoint, adjoint.forward, adjoint.backward, self.outputs, together)
+
+    def together(
+        self, b: Builder, arguments: Sequence[Value], seeds: Sequence[Value]
+    ) -> tuple[list[Value], list[Value]]:
+        """Emit the outputs and the gradients, for cotangents that are known beforehand."""
+        given = dict(zip(self.parameters, arguments, strict=True))
+        cotangents = dict(zip(self.seeds, seeds, strict=True))
+        return run_together(b, self._plan(together=True), given, cotangents, _unbound, self.outputs)
+
+    def forward(self, b: Builder, arguments: Sequence[Value]) -> tuple[list[Value], list[Value]]:
+        """Emit the outputs, and the residuals that `backward` takes."""
+        self._apart = self._plan(together=False)
+        sweep = ForwardSweep(b, self._apart, _unbound)
+        saved = sweep.run_early(dict(zip(self.parameters, arguments, strict=True)))
+        self._keys = list(saved)
+        return sweep.all(self.outputs), list(saved.values())
+
+    def backward(
+        self, b: Builder, residuals: Sequence[Value], seeds: Sequence[Value]
+    ) -> list[Value]:
+        saved = dict(zip(self._keys, residuals, strict=True))
+        sweep = BackwardSweep(b, self._apart, saved, _unbound, None)
+        return sweep.run_block(dict(zip(self.seeds, seeds, strict=True)))
+
+
+def _unbound(value: Value) -> Value:
+    raise InternalError(f"{value!r} is not available to the backward sweep")

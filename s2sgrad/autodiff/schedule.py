@@ -1,0 +1,112 @@
+"""Which regions need no tape because the backward sweep runs them again, or runs them at all.
+
+A loop that only accumulates is `rerun`: each of its iterations is differentiated by itself. If
+the backward sweep does not even need the loop's sum, the loop is `deferred`: one pass then gives
+the value and the gradient together.
+"""
+
+from dataclasses import dataclass, field
+
+from s2sgrad.ir.dataflow import Dependencies, consumed_in, free_values, has_effects, uses, viewed
+from s2sgrad.ir.nodes import Block, Op, Value
+from s2sgrad.ir.regions import FOR, IF, carried, controls, defined_in, is_region, recurses
+from s2sgrad.optimize.accumulators import Accumulators
+
+
+@dataclass
+class Adjoint:
+    """A linearized function and its transpose."""
+
+    forward: Block
+    backward: Block
+    mirrors: dict[Op, Op]
+    tangents: set[Value]
+
+    def __post_init__(self) -> None:
+        self.primals = defined_in(self.forward) - self.tangents
+        self.consumed = consumed_in(self.forward.ops)
+
+    def is_stable(self, array: Value) -> bool:
+        """Whether the array keeps its contents for as long as it is in scope."""
+        return viewed(array) not in self.consumed
+
+
+@dataclass
+class Schedule:
+    rerun: set[Op] = field(default_factory=set)
+    deferred: set[Op] = field(default_factory=set)
+    late: list[Op] = field(default_factory=list)  # These use what is deferred, so they come last.
+    needs: set[Value] = field(default_factory=set)  # Forward values that the backward sweep reads.
+
+
+def schedule(adjoint: Adjoint, forward: Block, backward: Block, *, may_defer: bool) -> Schedule:
+    scheduler = _Scheduler(adjoint, forward)
+    scheduler.plan.needs = scheduler.needs_in(backward)
+    if may_defer:
+        scheduler.defer({adjoint.mirrors[op] for op in backward.ops if op in adjoint.mirrors})
+    return scheduler.plan
+
+
+class _Scheduler:
+    def __init__(self, adjoint: Adjoint, root: Block) -> None:
+        self.adjoint, self.root, self.plan = adjoint, root, Schedule()
+
+    def needs_of(self, op: Op) -> set[Value]:
+        """The forward values that a backward operation needs to find stored or recomputable."""
+        primals, loop = self.adjoint.primals, self.adjoint.mirrors.get(op)
+        needs = primals.intersection(op.operands)
+        if loop is not None and self.only_accumulates(loop):
+            read = primals.intersection(value for value, _ in uses(op.blocks[0]))
+            outer = Dependencies(loop.blocks[0]).slice(read).values - defined_in(loop.blocks[0])
+            if all(self.outlives_loops(each) for each in outer if each.rank):
+                self.plan.rerun.add(loop)
+                return needs | (outer & primals)
+        return needs.union(*map(self.needs_in, op.blocks))
+
+    def needs_in(self, block: Block) -> set[Value]:
+        return self.adjoint.primals.intersection(block.yields).union(*map(self.needs_of, block.ops))
+
+    def outlives_loops(self, array: Value) -> bool:
+        base = viewed(array).block
+        return base is None or base.depth <= self.root.depth
+
+    def only_accumulates(self, loop: Op) -> bool:
+        if loop.primitive is not FOR or recurses(loop):
+            return False
+        accumulators = Accumulators(loop)
+        state = self.adjoint.primals.intersection(carried(loop))
+        return all(accumulators.additions(each) is not None for each in state)
+
+    def defer(self, mirrored: set[Op]) -> None:
+        early = set(self.plan.needs)
+        movable = []
+        for op in reversed(self.root.ops):
+            results = self.adjoint.primals.intersection(op.results)
+            if op.results and not results and not is_region(op):
+                continue
+            reads = self.primal_reads(op)
+            is_free = not results & early and all(map(self.adjoint.is_stable, _arrays(reads)))
+            is_free = is_free and not _arrays(results) and not recurses(op)
+            if is_free and op in mirrored and (op in self.plan.rerun or op.primitive is IF):
+                self.plan.deferred.add(op)
+                # A sum can start from zero and be added to its first value afterwards.
+                reads = {*controls(op), *free_values(op)} & self.adjoint.primals
+                self.plan.needs -= set().union(*map(defined_in, op.blocks))
+                self.plan.needs |= reads
+                early |= reads
+            elif is_free and op not in mirrored and not has_effects(op):
+                movable.append(op)
+            else:
+                early |= reads
+        pending = {value for op in self.plan.deferred for value in op.results}
+        for op in reversed(movable):
+            if pending & self.primal_reads(op):
+                self.plan.late.append(op)
+                pending.update(op.results)
+
+    def primal_reads(self, op: Op) -> set[Value]:
+        return self.adjoint.primals.intersection([*op.operands, *free_values(op)])
+
+
+def _arrays(values: set[Value]) -> list[Value]:
+    return [each for each in values if each.rank]

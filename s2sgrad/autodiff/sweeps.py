@@ -1,0 +1,255 @@
+"""Emits the forward sweep with its tapes, and the backward sweep that reads them."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
+
+from s2sgrad.autodiff.residuals import choose_residuals, nests, recipe
+from s2sgrad.autodiff.schedule import Adjoint, schedule
+from s2sgrad.autodiff.tapes import Saved, Store, stores_for
+from s2sgrad.ir.builder import Builder, Scope
+from s2sgrad.ir.dataflow import Dependencies, closure
+from s2sgrad.ir.nodes import Block, Const, Op, Value, const
+from s2sgrad.ir.regions import FOR, carried, inputs, is_region
+from s2sgrad.ir.rewriter import Lane, Pruner, Rewriter
+
+Lookup = Callable[[Value], Value]
+
+
+class Plan:
+    """How one forward block and its mirror are run.
+
+    `wanted` lists the forward values to deliver, with all checks. None: the block has run before,
+    and only what the backward sweep needs is computed again.
+    """
+
+    def __init__(
+        self,
+        adjoint: Adjoint,
+        forward: Block,
+        backward: Block,
+        wanted: Sequence[Value] | None,
+        together: bool = True,
+    ) -> None:
+        self.adjoint, self.forward, self.backward = adjoint, forward, backward
+        self.schedule = schedule(
+            adjoint, forward, backward, may_defer=together and wanted is not None
+        )
+        dependencies = Dependencies(forward)
+        roots: list[Value | Op] = [] if wanted is None else [*wanted, *dependencies.effects]
+        anyway = dependencies.slice(roots).ops
+        residuals = choose_residuals(adjoint, forward, self.schedule.needs, anyway)
+        self.recomputed = residuals.recomputed
+        by_block = defaultdict(list)
+        for value in residuals.stored:
+            by_block[value.block].append(value)
+        self.stores_in = {
+            block: stores_for(block, nest, by_block[block]) if block in by_block else []
+            for block, nest in nests(forward)
+        }
+        self.stores = [store for stores in self.stores_in.values() for store in stores]
+        self.store_of = {value: store for store in self.stores for value in store.values}
+        geometry = [value for store in self.stores for value in store.geometry()]
+        self.live = dependencies.slice([*roots, *residuals.stored, *geometry])
+
+    def stores_within(self, region: Op) -> list[Store]:
+        return [store for store in self.stores if region in store.nest]
+
+
+class ForwardSweep(Pruner):
+    def __init__(self, b: Builder, plan: Plan, outer: Lookup) -> None:
+        super().__init__(plan.live.values, plan.live.ops, b)
+        self.plan, self.outer = plan, outer
+
+    def __getitem__(self, old: Value) -> Value:
+        is_local = isinstance(old, Const) or old.block in self.plan.stores_in
+        return super().__getitem__(old) if is_local else self.outer(old)
+
+    def run_early(self, arguments: dict[Value, Value]) -> Saved:
+        """Everything that comes before the backward sweep. Gives what that sweep is handed."""
+        for parameter, argument in arguments.items():
+            self.bind(parameter, argument)
+        later = self.plan.schedule.deferred.union(self.plan.schedule.late)
+        self.visit_all(op for op in self.plan.forward.ops if op not in later)
+        return dict(self.state)
+
+    def bind(self, old: Value, new: Value) -> None:
+        super().bind(old, new)
+        if old in self.plan.store_of:
+            self.plan.store_of[old].write(self, old)
+
+    def threaded(self, op: Op) -> dict[Hashable, Lane]:
+        lanes = super().threaded(op)
+        for store in self.plan.stores_within(op):
+            lanes |= store.lanes()
+        return lanes
+
+    def copy_region(self, op: Op) -> Op:
+        for store in self.plan.stores_within(op):
+            store.before(self, op)
+        return super().copy_region(op)
+
+    def visit_block(self, op: Op, block: Block) -> None:
+        super().visit_block(op, block)
+        for store in self.plan.stores_in[block]:
+            store.after_block(self)
+
+
+class BackwardSweep(Rewriter):
+    """A forward value is restored on first use, in the mirror of the block that defined it."""
+
+    def __init__(
+        self, b: Builder, plan: Plan, saved: Saved, outer: Lookup, forward: ForwardSweep | None
+    ) -> None:
+        super().__init__(b)
+        self.plan, self.saved, self.outer, self.forward = plan, saved, outer, forward
+        self.state = {key: saved[key] for store in plan.stores for key in store.cursors()}
+        self.scopes: dict[Block, Scope] = {}
+        self.readers: dict[Store, Lookup] = {}
+        # Deferred sums that began at zero, each with the first value that it still lacks.
+        self.unfinished: dict[Value, tuple[Value, Value]] = {}
+
+    def run_block(self, arguments: dict[Value, Value]) -> list[Value]:
+        self.values.update(arguments)
+        self.enter(self.plan.forward)
+        self.visit_all(self.plan.backward.ops)
+        return self.all(self.plan.backward.yields)
+
+    def enter(self, block: Block) -> None:
+        self.scopes[block] = self.b.scopes[-1]
+        for store in self.plan.stores_in[block]:
+            self.readers[store] = store.reader(self, self.saved)
+
+    def __getitem__(self, old: Value) -> Value:
+        if isinstance(old, Const) or old in self.values:
+            return super().__getitem__(old)
+        if old.block is None or old.block not in self.plan.stores_in:
+            return self.outer(old)
+        # Ingredients go first, in the order they were defined, which keeps this from recursing.
+        for value in sorted(closure([old], self.missing_operands), key=lambda each: each.serial):
+            if value not in self.values and value.block is not None:
+                with self.b.inside(self.scopes[value.block]):
+                    self.restore(value)
+        return self.values[old]
+
+    def missing_operands(self, value: Value) -> list[Value]:
+        if value not in self.plan.recomputed or value.op is None or is_region(value.op):
+            return []
+        operands = value.op.operands
+        return [v for v in operands if v not in self.values and v.block in self.plan.stores_in]
+
+    def restore(self, old: Value) -> None:
+        if old in self.plan.store_of:
+            self.bind(old, self.readers[self.plan.store_of[old]](old))
+            return
+        assert old.op is not None
+        if not is_region(old.op):
+            self.visit_all([old.op])
+            return
+        results = [each for each in old.op.results if each in self.plan.recomputed]
+        copier = _Recomputer(self.b, old.op, results, self.__getitem__)
+        copier.visit_all([old.op])
+        self.values.update({each: copier[each] for each in results})
+
+    def threaded(self, op: Op) -> dict[Hashable, Lane]:
+        lanes, mirror = super().threaded(op), self.plan.adjoint.mirrors[op]
+        for store in self.plan.stores_within(mirror):
+            lanes |= store.cursors()
+        return lanes | {each: Lane(each.type, each.name) for each in self.deferred_results(mirror)}
+
+    def deferred_results(self, region: Op) -> list[Value]:
+        is_deferred = region in self.plan.schedule.deferred
+        return [each for each in region.results if is_deferred and each in self.plan.live.values]
+
+    def copy_region(self, op: Op) -> Op:
+        mirror = self.plan.adjoint.mirrors[op]
+        if mirror in self.plan.schedule.rerun:
+            # Sums can be formed in any order, and memory prefers the original one.
+            op.attributes["reverse"] = mirror["reverse"]
+        results = self.deferred_results(mirror)
+        if not results:
+            return super().copy_region(op)
+        assert self.forward is not None
+        firsts = dict(zip(mirror.results, inputs(mirror), strict=False))
+        detached = [each for each in results if each in firsts and self.is_late(firsts[each])]
+        for result in filter(firsts.__contains__, results):
+            start = const(0, result.dtype) if result in detached else self.forward[firsts[result]]
+            self.state[result] = start
+        new = super().copy_region(op)
+        for result in results:
+            if result in detached:
+                self.unfinished[result] = firsts[result], self.state.pop(result)
+            else:
+                self.forward.bind(result, self.state.pop(result))
+        return new
+
+    def is_late(self, value: Value) -> bool:
+        return value.op in self.plan.schedule.deferred or value.op in self.plan.schedule.late
+
+    def visit_block(self, op: Op, block: Block) -> None:
+        mirror = self.plan.adjoint.mirrors[op]
+        original = mirror.blocks[op.blocks.index(block)]
+        counter = {}
+        if mirror.primitive is FOR:
+            counter[original.parameters[0]] = self[block.parameters[0]]
+            self.values.update(counter)
+        if mirror in self.plan.schedule.deferred:
+            results = self.deferred_results(mirror)
+            ends = [mirror.results.index(each) for each in results]
+            sums = {carried(mirror)[k]: self.state[mirror.results[k]] for k in ends if counter}
+            wanted = [original.yields[k] for k in ends]
+            self.state.update(
+                zip(results, self.nest(original, block, counter, sums, wanted), strict=True)
+            )
+        elif mirror in self.plan.schedule.rerun:
+            self.nest(original, block, counter, {}, None)
+        else:
+            self.enter(original)
+            super().visit_block(op, block)
+
+    def nest(
+        self,
+        original: Block,
+        block: Block,
+        counter: dict[Value, Value],
+        sums: dict[Value, Value],
+        wanted: list[Value] | None,
+    ) -> list[Value]:
+        """Differentiate one pass of a region by itself, with tapes of its own."""
+        plan = Plan(self.plan.adjoint, original, block, wanted)
+        primals, cotangents = run_together(
+            self.b, plan, counter | sums, {}, self.__getitem__, wanted or []
+        )
+        yielded = zip(block.yields, cotangents, strict=True)
+        self.values.update({old: new for old, new in yielded if old.block in (block, original)})
+        return primals
+
+
+class _Recomputer(Pruner):
+    def __init__(self, b: Builder, region: Op, results: list[Value], outer: Lookup) -> None:
+        super().__init__(*recipe(region, results), b)
+        self.outer = outer
+
+    def __getitem__(self, old: Value) -> Value:
+        return self.values[old] if old in self.values else self.outer(old)
+
+
+def run_together(
+    b: Builder,
+    plan: Plan,
+    arguments: dict[Value, Value],
+    seeds: dict[Value, Value],
+    outer: Lookup,
+    wanted: Sequence[Value],
+) -> tuple[list[Value], list[Value]]:
+    """Both sweeps. Gives the `wanted` forward values, and what the backward block yields."""
+    forward = ForwardSweep(b, plan, outer)
+    backward = BackwardSweep(b, plan, forward.run_early(arguments), outer, forward)
+    cotangents = backward.run_block(seeds)
+    for op in plan.forward.ops:
+        if op in plan.schedule.late:
+            forward.visit_all([op])
+        for result in filter(backward.unfinished.__contains__, op.results):
+            first, part = backward.unfinished[result]
+            with b.at(op.origin):
+                forward.bind(result, forward[first] + part)
+    return forward.all(wanted), cotangents

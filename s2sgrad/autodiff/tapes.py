@@ -1,0 +1,238 @@
+"""Where stored values are kept between the sweeps.
+
+A tape is an ordinary array, so differentiating a sweep again needs no further rule.
+"""
+
+from collections.abc import Callable, Hashable, Mapping
+
+from s2sgrad.autodiff.residuals import Nest
+from s2sgrad.ir.affine import Affine, affine
+from s2sgrad.ir.nodes import INT, ZERO, Block, Op, Type, Value
+from s2sgrad.ir.regions import FOR, recurses, repeats, trip_count
+from s2sgrad.ir.rewriter import Lane, Rewriter
+from s2sgrad.primitives.creation import element_count, empty
+from s2sgrad.primitives.indexing import Selector, Span, index, update
+from s2sgrad.primitives.layout import grow, reshape
+from s2sgrad.primitives.logic import maximum
+
+Saved = Mapping[Hashable, Value]
+
+
+def stores_for(block: Block, nest: Nest, values: list[Value]) -> list["Store"]:
+    """The stores for the residuals that one block defines."""
+    loops = [op for op in nest if repeats(op)]
+    if not loops:
+        return [Store(nest, values)]
+    depth = loops[0].blocks[0].depth
+
+    def is_invariant(form: Affine) -> bool:
+        return all(atom.block is not None and atom.block.depth < depth for atom, _ in form.terms)
+
+    ragged = [v for v in values if not all(is_invariant(affine(size)) for size in v.shape)]
+    regular = [value for value in values if value not in ragged]
+    between = nest[nest.index(loops[0]) : nest.index(loops[-1]) + 1]
+    is_box = all(op.primitive is FOR and is_invariant(trip_count(op)) for op in between)
+    stores: list[Store] = [RaggedStack(nest, [value]) for value in ragged]
+    return stores + [(Table if is_box else Stack)(nest, regular)] * bool(regular)
+
+
+class Store:
+    """Values outside every loop, which simply stay alive. Subclasses keep one for each pass."""
+
+    def __init__(self, nest: Nest, values: list[Value]) -> None:
+        self.nest, self.values = nest, values
+        self.loops = [op for op in nest if repeats(op)]
+
+    def geometry(self) -> list[Value]:
+        """Forward values that the store itself needs."""
+        return []
+
+    def lanes(self) -> dict[Hashable, Lane]:
+        """The state of the forward sweep."""
+        return {value: Lane(value.type, value.name) for value in self.values}
+
+    def cursors(self) -> dict[Hashable, Lane]:
+        """The part of that state which the backward sweep changes."""
+        return {}
+
+    def before(self, sweep: Rewriter, region: Op) -> None:
+        """Called ahead of each region around the block."""
+
+    def write(self, sweep: Rewriter, value: Value) -> None:
+        sweep.state[value] = sweep[value]
+
+    def after_block(self, sweep: Rewriter) -> None:
+        """Called at the end of the block."""
+
+    def reader(self, sweep: Rewriter, saved: Saved) -> Callable[[Value], Value]:
+        """Called where the backward sweep enters the block's mirror."""
+        return saved.__getitem__
+
+
+def _tape_name(value: Value) -> str:
+    return f"{value.name}_tape" if value.name else "tape"
+
+
+def _integer(sweep: Rewriter, form: Affine) -> Value:
+    terms = (affine(sweep[atom]) * factor for atom, factor in form.terms)
+    return sweep.b.integer(sum(terms, Affine((), form.constant)))
+
+
+def _atoms(forms: list[Affine]) -> list[Value]:
+    return [atom for form in forms for atom, _ in form.terms]
+
+
+def _allocate(sweep: Rewriter, value: Value, leading: list[Value]) -> Value:
+    sizes = [_integer(sweep, affine(size)) for size in value.shape]
+    return sweep.b.emit(empty, *leading, *sizes, dtype=value.dtype).called(_tape_name(value))
+
+
+def _rows(leading: list[Value], value: Value) -> list[Selector]:
+    return [*leading, *[None] * value.rank]
+
+
+class Table(Store):
+    """Sized exactly, and indexed by the counters: for loops whose trip counts are known ahead."""
+
+    def geometry(self) -> list[Value]:
+        sizes = [affine(size) for value in self.values for size in value.shape]
+        return _atoms([*map(trip_count, self.loops), *sizes])
+
+    def lanes(self) -> dict[Hashable, Lane]:
+        leading = (None,) * len(self.loops)
+        return {
+            value: Lane(Type(value.dtype, leading + value.type.sizes), _tape_name(value))
+            for value in self.values
+        }
+
+    def before(self, sweep: Rewriter, region: Op) -> None:
+        if region is self.loops[0]:
+            counts = [maximum(_integer(sweep, trip_count(loop)), 0) for loop in self.loops]
+            sweep.state.update({value: _allocate(sweep, value, counts) for value in self.values})
+
+    def _slot(self, sweep: Rewriter, value: Value) -> list[Selector]:
+        steps = [sweep[op.blocks[0].parameters[0]] - sweep[op.operands[0]] for op in self.loops]
+        return _rows(steps, value)
+
+    def write(self, sweep: Rewriter, value: Value) -> None:
+        slot = self._slot(sweep, value)
+        sweep.state[value] = update.apply(sweep.b, slot, sweep.state[value], sweep[value])
+
+    def reader(self, sweep: Rewriter, saved: Saved) -> Callable[[Value], Value]:
+        return lambda value: index.apply(sweep.b, self._slot(sweep, value), saved[value])
+
+
+class Stack(Store):
+    """Grows as needed. Each pass of the block pushes one row, and its mirror pops it."""
+
+    def __init__(self, nest: Nest, values: list[Value]) -> None:
+        super().__init__(nest, values)
+        # A recursive call pushes rows of its own, which have to lie below the caller's.
+        self.writes_last = recurses(nest[-1])
+        self.reserves_ahead = self.loops[-1].primitive is FOR and not recurses(self.loops[-1])
+
+    def geometry(self) -> list[Value]:
+        return _atoms([affine(size) for value in self.values for size in value.shape])
+
+    def cursors(self) -> dict[Hashable, Lane]:
+        return {self: Lane(Type(INT), "top")}
+
+    def lanes(self) -> dict[Hashable, Lane]:
+        return self.cursors() | {
+            value: _growing(Type(value.dtype, (None, *value.type.sizes)), _tape_name(value))
+            for value in self.values
+        }
+
+    def before(self, sweep: Rewriter, region: Op) -> None:
+        if region is self.loops[0]:
+            sweep.state[self] = ZERO
+            sweep.state.update({value: _allocate(sweep, value, [ZERO]) for value in self.values})
+        if region is self.loops[-1] and self.reserves_ahead:
+            start, stop = sweep.all(region.operands[:2])
+            _reserve(sweep, list(self.values), sweep.state[self] + (stop - start))
+
+    def write(self, sweep: Rewriter, value: Value) -> None:
+        if not self.writes_last:
+            self._put(sweep, value)
+
+    def _put(self, sweep: Rewriter, value: Value) -> None:
+        top = sweep.state[self]
+        if value is self.values[0] and not self.reserves_ahead:
+            _reserve(sweep, list(self.values), top + 1)
+        row = _rows([top], value)
+        sweep.state[value] = update.apply(sweep.b, row, sweep.state[value], sweep[value])
+
+    def after_block(self, sweep: Rewriter) -> None:
+        for value in self.values if self.writes_last else ():
+            self._put(sweep, value)
+        sweep.state[self] += 1
+
+    def reader(self, sweep: Rewriter, saved: Saved) -> Callable[[Value], Value]:
+        top = sweep.state[self] = sweep.state[self] - 1
+        return lambda value: index.apply(sweep.b, _rows([top], value), saved[value])
+
+
+class RaggedStack(Stack):
+    """One array whose shape changes from pass to pass: its elements, and beside them its sizes."""
+
+    def __init__(self, nest: Nest, values: list[Value]) -> None:
+        super().__init__(nest, values)
+        (self.array,) = values
+        self.reserves_ahead = False
+        self.sizes, self.sizes_top = (self, "sizes"), (self, "sizes top")
+
+    def geometry(self) -> list[Value]:
+        return []
+
+    def cursors(self) -> dict[Hashable, Lane]:
+        return super().cursors() | {self.sizes_top: Lane(Type(INT), "sizes_top")}
+
+    def lanes(self) -> dict[Hashable, Lane]:
+        return self.cursors() | {
+            self.array: _growing(Type(self.array.dtype, (None,)), _tape_name(self.array)),
+            self.sizes: _growing(Type(INT, (None,)), "sizes_tape"),
+        }
+
+    def before(self, sweep: Rewriter, region: Op) -> None:
+        if region is self.loops[0]:
+            for key, lane in self.lanes().items():
+                sweep.state[key] = sweep.b.placeholder(lane.type)
+
+    def _put(self, sweep: Rewriter, value: Value) -> None:
+        b, state, array = sweep.b, sweep.state, sweep[value]
+        span = Span(state[self], element_count(array))
+        _reserve(sweep, [value], span.start + span.length)
+        state[value] = update.apply(b, [span], state[value], reshape(array, span.length))
+        state[self] = span.start + span.length
+        _reserve(sweep, [self.sizes], state[self.sizes_top] + array.rank)
+        for size in array.shape:
+            state[self.sizes] = update.apply(b, [state[self.sizes_top]], state[self.sizes], size)
+            state[self.sizes_top] += 1
+
+    def after_block(self, sweep: Rewriter) -> None:
+        if self.writes_last:
+            self._put(sweep, self.array)
+
+    def reader(self, sweep: Rewriter, saved: Saved) -> Callable[[Value], Value]:
+        b, state = sweep.b, sweep.state
+        first = state[self.sizes_top] = state[self.sizes_top] - self.array.rank
+        sizes = [index.apply(b, [first + k], saved[self.sizes]) for k in range(self.array.rank)]
+        count = element_count(Value(INT, sizes))
+        start = state[self] = state[self] - count
+        return lambda value: reshape(index.apply(b, [Span(start, count)], saved[value]), *sizes)
+
+
+def _growing(type_: Type, name: str) -> Lane:
+    return Lane(type_, name, varying=frozenset({0}))
+
+
+def _reserve(sweep: Rewriter, keys: list[Hashable], rows: Value) -> None:
+    """Make room in tapes of one length. Doubling keeps the copying in proportion."""
+    b = sweep.b
+    tapes = [sweep.state[key] for key in keys]
+    grown = b.branch(
+        rows > tapes[0].shape[0], lambda: [grow(tape, 2 * rows) for tape in tapes], lambda: tapes
+    )
+    sweep.state.update(
+        {key: new.called(old.name) for key, old, new in zip(keys, tapes, grown, strict=True)}
+    )

@@ -1,0 +1,1 @@
+"""Lowered IR as Python source, and the support code that this source imports."""

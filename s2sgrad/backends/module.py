@@ -1,0 +1,99 @@
+"""Puts emitted functions together as one importable module."""
+
+import ast
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from s2sgrad.backends.names import MODULES, RESERVED, SUPPORT, variants
+from s2sgrad.backends.statements import FunctionWriter
+from s2sgrad.ir.liveness import Liveness
+from s2sgrad.ir.nodes import Block, Function, Op, Value
+from s2sgrad.ir.regions import RECURSIVE, Label
+from s2sgrad.primitives.checks import Failure
+
+# Emitted code raises one of these with a message and its details. The caller then looks the
+# message up, and raises the exception that the user's code would have.
+_PLAIN_ERRORS = (
+    IndexError,
+    ValueError,
+    TypeError,
+    ZeroDivisionError,
+    OverflowError,
+    AssertionError,
+    RecursionError,
+    UnboundLocalError,
+)
+
+
+@dataclass
+class Module:
+    source: str
+    entries: list[str]
+    failures: dict[str, Failure]
+
+
+def write_module(functions: Sequence[Function], target: str, *, fastmath: bool) -> Module:
+    writer = ModuleWriter(target, fastmath)
+    entries = [writer.claim(function.name) for function in functions]
+    for function in functions:
+        for op in function.body.walk():
+            if op.primitive is RECURSIVE:
+                writer.names[op["label"]] = writer.claim(op["label"].name)
+    for name, function in zip(entries, functions, strict=True):
+        writer.define(name, function.parameters, function.body, Liveness(function.body))
+    return Module(writer.source(), entries, writer.failures)
+
+
+class ModuleWriter:
+    def __init__(self, target: str, fastmath: bool) -> None:
+        self.target, self.fastmath = target, fastmath
+        self.reserved = set(RESERVED)
+        self.names: dict[Label, str] = {}
+        self.failures: dict[str, Failure] = {}
+        self._closures: dict[Label, list[Value]] = {}
+        self._definitions: list[str] = []
+
+    def claim(self, hint: str) -> str:
+        name = next(each for each in variants(hint) if each not in self.reserved)
+        self.reserved.add(name)
+        return name
+
+    def define(self, name: str, parameters: list[Value], body: Block, liveness: Liveness) -> None:
+        lines = FunctionWriter(self, liveness).write(name, parameters, body)
+        if self.target == "cpu":
+            lines.insert(0, "@kernel(fastmath=True)" if self.fastmath else "@kernel()")
+        self._definitions.append("\n".join(lines))
+
+    def recursion(self, op: Op, liveness: Liveness) -> tuple[str, list[Value]]:
+        """The function that a recursive call goes to, and the outer values that it also takes."""
+        label = op["label"]
+        if op.primitive is RECURSIVE:
+            self._closures[label] = liveness.captured[op]
+            (body,) = op.blocks
+            self.define(self.names[label], body.parameters + self._closures[label], body, liveness)
+        return self.names[label], self._closures[label]
+
+    def failure(self, failure: Failure) -> tuple[str, str]:
+        """The name of an exception for emitted code to raise, and a message that is its own."""
+        kind = failure.kind if failure.kind in _PLAIN_ERRORS else RuntimeError
+        message, place = failure.message, failure.location
+        if kind is not failure.kind:
+            message = f"{failure.kind.__name__}: {message}"
+        if place is not None:
+            message += f" ({os.path.basename(place.file)}:{place.line})"
+        while (other := self.failures.setdefault(message, failure)) is not failure:
+            if other == failure and other.make is failure.make:
+                break
+            message += " "
+        return kind.__name__, message
+
+    def source(self) -> str:
+        code = "\n\n\n".join(self._definitions)
+        used = {node.id for node in ast.walk(ast.parse(code)) if isinstance(node, ast.Name)}
+        imports = [line for name, line in MODULES.items() if name in used]
+        if support := sorted(used & SUPPORT):
+            imports.append(
+                f"from s2sgrad.backends.{self.target}_support import {', '.join(support)}"
+            )
+        return "\n\n\n".join(filter(None, ["\n".join(imports), code])) + "\n"

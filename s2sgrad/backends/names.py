@@ -1,0 +1,56 @@
+"""Identifiers and comments made from the user's text, which can never act as code."""
+
+import builtins
+import keyword
+import unicodedata
+from collections.abc import Iterator
+from itertools import count
+
+SUPPORT = frozenset(
+    {
+        "add_in_any_order",
+        "difference_fits",
+        "gemm",
+        "grow",
+        "kernel",
+        "polygamma",
+        "power_fits",
+        "product_fits",
+        "scale",
+        "scale_matmul",
+        "shrink",
+        "span",
+        "stretch",
+        "sum_fits",
+        "unscale",
+        "wrapping_power",
+    }
+)
+MODULES = {
+    "math": "import math",
+    "np": "import numpy as np",
+    "special": "from scipy import special",
+}
+_BUILTINS = {"abs", "len", "max", "min", "range"} | {n for n in dir(builtins) if n[0].isupper()}
+RESERVED = SUPPORT | MODULES.keys() | _BUILTINS
+
+
+def identifier(text: str) -> str:
+    """A name like `text`. Python compares identifiers in their NFKC form."""
+    letters = (c if f"_{c}".isidentifier() else "_" for c in unicodedata.normalize("NFKC", text))
+    name = unicodedata.normalize("NFKC", "".join(letters)).strip("_") or "value"
+    name = name if name.isidentifier() else f"v{name}"
+    return f"{name}_" if keyword.iskeyword(name) else name
+
+
+def variants(text: str) -> Iterator[str]:
+    """`x`, `x_2`, `x_3` and so on; for no name at all, `t1`, `t2`."""
+    name = identifier(text)
+    if text:
+        yield name
+    for number in count(2 if text else 1):
+        yield f"{name}_{number}" if text else f"t{number}"
+
+
+def comment(text: str) -> str:
+    return "# " + "".join(c if c.isprintable() else " " for c in text).strip()

@@ -1,0 +1,1 @@
+"""Errors, options, trees and markers: what every other package may import."""

@@ -1,0 +1,42 @@
+"""The exceptions that s2sgrad defines, and the places in user code that they point to."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Location:
+    """One line of the user's source."""
+
+    file: str
+    line: int
+    text: str
+
+    def __str__(self) -> str:
+        place = f'File "{self.file}", line {self.line}'
+        return f"{place}\n    {self.text}" if self.text else place
+
+
+class S2SGradError(Exception):
+    """The base of every exception that s2sgrad defines."""
+
+
+class UnsupportedError(S2SGradError):
+    """Code that s2sgrad refuses, because it cannot promise the right derivative."""
+
+    def __init__(self, problem: str, remedy: str = "", location: Location | None = None) -> None:
+        super().__init__(problem, remedy, location)
+        self.problem = problem
+        self.remedy = remedy
+        self.location = location
+
+    def __str__(self) -> str:
+        lines = [self.problem, f"  {self.location}" if self.location else "", self.remedy]
+        return "\n".join(line for line in lines if line)
+
+
+class ResultError(S2SGradError, TypeError, ValueError):
+    """A function's result has the wrong type or shape for the transform applied to it."""
+
+
+class InternalError(S2SGradError):
+    """A fault in the compiler itself, never in the user's code."""

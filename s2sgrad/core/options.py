@@ -1,0 +1,50 @@
+"""The options of a `Function`, checked where they are given."""
+
+import os
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+TARGETS = ("cpu", "numpy")
+
+Parameter = int | str
+Wrt = Parameter | tuple[Parameter, ...]
+
+
+@dataclass(frozen=True)
+class Options:
+    wrt: Wrt = 0
+    target: str | None = None
+    boundscheck: bool = True
+    fastmath: bool = False
+
+    def __post_init__(self) -> None:
+        if isinstance(self.wrt, list):
+            object.__setattr__(self, "wrt", tuple(self.wrt))
+        parameters = self.wrt if isinstance(self.wrt, tuple) else (self.wrt,)
+        if not parameters or any(type(each) not in (int, str) for each in parameters):
+            raise TypeError(
+                f"wrt takes a parameter's position or name, or a tuple of them, not {self.wrt!r}"
+            )
+        if self.target is not None:
+            _check_target(self.target, "target")
+        for flag in ("boundscheck", "fastmath"):
+            if not isinstance(getattr(self, flag), bool):
+                raise TypeError(f"{flag} takes True or False, not {getattr(self, flag)!r}")
+
+    def changed(self, **changes: Any) -> "Options":
+        known = [field.name for field in fields(self)]
+        for name in changes:
+            if name not in known:
+                raise TypeError(f"unknown option {name!r}; the options are {', '.join(known)}")
+        return replace(self, **changes)
+
+    def resolved_target(self) -> str:
+        if self.target is not None:
+            return self.target
+        return _check_target(os.environ.get("S2SGRAD_TARGET") or "cpu", "S2SGRAD_TARGET")
+
+
+def _check_target(target: str, source: str) -> str:
+    if target not in TARGETS:
+        raise ValueError(f"{source} is {target!r}; the targets are {', '.join(TARGETS)}")
+    return target

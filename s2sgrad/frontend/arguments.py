@@ -1,0 +1,119 @@
+"""What compiled code is specialised on, for arguments and for values captured from outside."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from types import BuiltinMethodType, MethodType
+from typing import Any
+
+import numpy as np
+
+from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.frontend.values import Symbolic, is_supported, number_type
+from s2sgrad.ir.builder import Builder
+from s2sgrad.ir.facts import INT_MAX, INT_MIN
+from s2sgrad.ir.nodes import Type, Value, known
+from s2sgrad.primitives.checks import assume
+
+# Axes up to this size are compiled in. Any other is then known not to broadcast.
+SMALL_AXIS = 4
+# Integers from 0 up to this need no overflow or wraparound tests in index arithmetic.
+MODEST_INTEGER = 2**31
+
+
+class Spec(Symbolic):
+    """Stands for a number or an array in the tree of arguments."""
+
+    def __init__(self, type_: Type, weak: bool = False, bounded: bool = False) -> None:
+        self.type, self.weak = type_, weak
+        self.bounded = bounded  # An integer is modest; an array's unknown axes are not small.
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Spec) and vars(self) == vars(other)
+
+    def __hash__(self) -> int:
+        return hash((self.type, self.weak, self.bounded))
+
+    def parameter(self, b: Builder, name: str) -> Value:
+        value = b.parameter(self.type, name)
+        if self.bounded and not value.rank:
+            b.effect(assume, value >= 0)
+            b.effect(assume, value < MODEST_INTEGER)
+        for size in value.shape if self.bounded else ():
+            if known(size) is None:
+                b.effect(assume, size > SMALL_AXIS)
+        return value
+
+
+def spec_of(thing: Any, specialized: bool) -> Spec | None:
+    """None for a static object."""
+    if isinstance(thing, np.ndarray):
+        if isinstance(thing, np.matrix | np.ma.MaskedArray):
+            raise UnsupportedError(
+                f"{type(thing).__name__} arguments are not supported",
+                "Pass a plain array, from np.asarray or .filled().",
+            )
+        dtype = thing.dtype.newbyteorder("=")
+        if not is_supported(dtype):
+            raise _unsupported_dtype(dtype)
+        sizes = tuple(n if specialized and n <= SMALL_AXIS else None for n in thing.shape)
+        return Spec(Type(dtype, sizes), bounded=specialized and bool(sizes))
+    scalar = number_type(thing)
+    if scalar is None:
+        if isinstance(thing, np.number | complex):
+            raise _unsupported_dtype(np.result_type(thing))
+        return None
+    if type(thing) is int and not INT_MIN <= thing <= INT_MAX:
+        raise UnsupportedError(
+            f"the integer {thing} needs more than 64 bits", "Pass it as a float."
+        )
+    is_modest = specialized and type(thing) is int and 0 <= thing < MODEST_INTEGER
+    return Spec(Type(scalar[0]), scalar[1], is_modest)
+
+
+def _unsupported_dtype(dtype: np.dtype[Any]) -> UnsupportedError:
+    return UnsupportedError(
+        f"values of dtype {dtype} are not supported",
+        "Use float64, float32, integers or booleans.",
+    )
+
+
+Getter = Callable[[], Any]
+
+
+@dataclass
+class Captures:
+    """What a function reads from globals and closures, fetched anew for every call."""
+
+    inputs: list[tuple[Getter, Spec]] = field(default_factory=list)  # Passed after the arguments.
+    guards: dict[Hashable, tuple[Getter, Any]] = field(default_factory=dict)  # Compiled in.
+
+    def current(self) -> list[Any] | None:
+        """The inputs as they are now; None if the compiled code no longer applies."""
+        try:
+            for getter, expected in self.guards.values():
+                now = getter()
+                if now is not expected and not (
+                    type(now) is type(expected) and _equal(now, expected)
+                ):
+                    return None
+            values = [getter() for getter, _ in self.inputs]
+        except (LookupError, AttributeError, ValueError, TypeError):
+            return None
+        pairs = zip(values, self.inputs, strict=True)
+        return values if all(spec_of(v, spec.bounded) == spec for v, (_, spec) in pairs) else None
+
+
+def _equal(a: Any, b: Any) -> bool:
+    by_value = (
+        int,
+        str,
+        bytes,
+        tuple,
+        slice,
+        range,
+        np.generic,
+        np.dtype,
+        MethodType,
+        BuiltinMethodType,
+    )
+    return isinstance(a, by_value) and bool(a == b)

@@ -1,0 +1,158 @@
+"""What every part of the frontend shares while one function is being translated."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from types import FunctionType
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from s2sgrad.core.errors import Location, UnsupportedError
+from s2sgrad.frontend.arguments import Captures
+from s2sgrad.frontend.state import State
+from s2sgrad.frontend.syntax import Definition, Node
+from s2sgrad.frontend.values import Array, Cell, Conflict, Maybe, number
+from s2sgrad.ir.builder import Builder
+from s2sgrad.ir.nodes import FALSE, TRUE, Origin, Value
+from s2sgrad.primitives.checks import Failure, require
+
+if TYPE_CHECKING:
+    from s2sgrad.frontend.recursion import Recursion
+
+
+class Unreachable(Exception):  # noqa: N818 - it is control flow, not an error
+    """The path being translated has just been made to raise, so nothing follows on it."""
+
+
+class StartOver(Exception):  # noqa: N818
+    """Something was added to `Findings` that changes code already translated."""
+
+
+@dataclass
+class Findings:
+    recursive: set[Definition] = field(default_factory=set)
+    unrolled: set[Node] = field(default_factory=set)  # Loops whose counter has to be a constant.
+
+
+@dataclass(eq=False)
+class Frame:
+    definition: Definition
+    function: FunctionType  # Whose globals and closure it sees.
+    enclosing: Frame | None = None  # For an inner function: where it was defined.
+    is_library: bool = False
+    signature: Hashable = None
+    recursion: Recursion | None = None
+    loops: list[Node] = field(default_factory=list)
+    has_closures: bool = False
+
+
+class Context:
+    def __init__(self, findings: Findings, *, boundscheck: bool, specialized: bool) -> None:
+        self.findings, self.boundscheck, self.specialized = findings, boundscheck, specialized
+        self.b = Builder()
+        self.state = State()
+        self.frames: list[Frame] = []
+        self.captures = Captures()
+        self.captured: dict[Hashable, Any] = {}
+        self.cells: dict[int, Cell] = {}  # For the array parameters, by position.
+        self.countable_loops: list[tuple[Node, Value]] = []  # Open ones, with their counters.
+
+    # The translator supplies these, which lets its parts call one another.
+
+    def evaluate(self, node: Node) -> Any:
+        """The value of an expression, which may be a `Maybe` or a `Conflict`."""
+        raise NotImplementedError
+
+    def condition(self, node: Node) -> Value:
+        raise NotImplementedError
+
+    def execute(self, statements: list[Node]) -> None:
+        raise NotImplementedError
+
+    def call(self, function: Any, /, *arguments: Any, **keywords: Any) -> Any:
+        raise NotImplementedError
+
+    @property
+    def frame(self) -> Frame:
+        return self.frames[-1]
+
+    @property
+    def location(self) -> Location | None:
+        return self.b.origin.location
+
+    @contextmanager
+    def at(self, node: Node) -> Iterator[None]:
+        """Charge operations and refusals to the line of `node`, or to the user's call."""
+        if self.frame.is_library:
+            yield
+            return
+        with self.b.at(Origin(self.frame.definition.location(node))):
+            try:
+                yield
+            except UnsupportedError as refusal:
+                refusal.location = refusal.location or self.location
+                raise
+
+    def get(self, name: str) -> Any:
+        return self.state.variables[self.frame, name]
+
+    def set(self, name: str, thing: Any) -> None:
+        self.state.variables[self.frame, name] = thing
+
+    def definite(self, thing: Any, name: str = "this value") -> Any:
+        """`thing`, for a use that has to know what it is."""
+        if isinstance(thing, Maybe):
+            self.require_supported(
+                thing.present,
+                f"{name} is None here, and something else on other paths",
+                "Test it with `is None` first, or give it one type on every path.",
+            )
+            return self.definite(thing.value, name)
+        if isinstance(thing, Conflict):
+            raise UnsupportedError(
+                f"{name} is {thing.description}",
+                "Give it one type and rank on every path, and before the loop that changes it.",
+            )
+        return thing
+
+    def read(self, array: Array) -> Value:
+        return self.state.read(self.b, array)
+
+    def wrap(self, value: Value, weak: bool = False) -> Any:
+        """A computed value, as a number or as a new array."""
+        return self.state.allocate(value) if value.rank else number(value, weak)
+
+    # Errors that the user's program raises when it runs
+
+    def require(
+        self, condition: Value, kind: type[BaseException], message: str, *details: Value
+    ) -> None:
+        self.check(condition, Failure(kind, message, self.location), details)
+
+    def check(self, condition: Value, failure: Failure, details: Sequence[Value] = ()) -> None:
+        is_hopeless = self.b.facts.truth(condition) is False
+        self.b.effect(require, FALSE if is_hopeless else condition, TRUE, *details, failure=failure)
+        if is_hopeless:
+            raise Unreachable
+
+    def fail(self, kind: type[BaseException], message: str) -> NoReturn:
+        self.require(FALSE, kind, escaped(message))
+        raise Unreachable
+
+    def require_supported(self, condition: Value, problem: str, remedy: str) -> None:
+        location = self.location
+
+        def refusal() -> UnsupportedError:
+            return UnsupportedError(problem, remedy, location)
+
+        self.check(condition, Failure(UnsupportedError, problem, location, refusal))
+
+
+def escaped(text: str) -> str:
+    """`text` as a format string with no fields."""
+    return text.replace("{", "{{").replace("}", "}}")
+
+
+def shape_template(rank: int) -> str:
+    return "({},)" if rank == 1 else f"({', '.join(['{}'] * rank)})"

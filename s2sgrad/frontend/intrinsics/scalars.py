@@ -1,0 +1,133 @@
+"""Builtins and `math` functions on numbers."""
+
+import math
+import operator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.frontend.context import Context
+from s2sgrad.frontend.intrinsics.registry import INTRINSICS, intrinsic
+from s2sgrad.frontend.operands import operand, scalar, truncated, truth, type_of
+from s2sgrad.frontend.operators import apply_operator
+from s2sgrad.frontend.values import Array, number, number_type, promoted
+from s2sgrad.ir.nodes import FLOAT, INT, PRIMITIVES, DType
+from s2sgrad.library import builtins as library
+from s2sgrad.primitives import functions, logic
+from s2sgrad.primitives.elementwise import Elementwise
+
+_SAME_NAME = """cbrt copysign cos cosh erf erfc exp exp2 expm1 fmod gamma isfinite isinf isnan log10
+log1p log2 nextafter sin sinh sqrt tan tanh"""
+_OTHER_NAME = {
+    "acos": "arccos",
+    "acosh": "arccosh",
+    "asin": "arcsin",
+    "asinh": "arcsinh",
+    "atan": "arctan",
+    "atan2": "arctan2",
+    "atanh": "arctanh",
+    "fabs": "absolute",
+    "lgamma": "gammaln",
+    "pow": "power",
+}
+_BINARY = {"atan2", "copysign", "fmod", "nextafter", "pow"}
+
+
+def _math_function(name: str, cx: Context, *things: Any) -> Any:
+    if len(things) != 1 + (name in _BINARY):
+        cx.fail(TypeError, f"math.{name} got {len(things)} arguments")
+    values = [scalar(cx, each, FLOAT) for each in things]
+    return number(PRIMITIVES[_OTHER_NAME.get(name, name)](*values), weak=True)
+
+
+def _to_integer(rounding: Elementwise | None, cx: Context, x: Any = 0, /) -> Any:
+    value = scalar(cx, x)
+    if not value.is_float:
+        return number(scalar(cx, x, INT), weak=True)
+    return number(truncated(cx, value if rounding is None else rounding(value)), weak=True)
+
+
+def _to_dtype(dtype: DType, cx: Context, x: Any = 0, /) -> Any:
+    is_same = isinstance(x, Array) and x.dtype == dtype
+    return x if is_same else cx.wrap(operand(cx, x, dtype))
+
+
+for _name in [*_SAME_NAME.split(), *_OTHER_NAME]:
+    INTRINSICS[getattr(math, _name)] = partial(_math_function, _name)
+for _function, _rounding in [
+    (int, None),
+    (math.trunc, None),
+    (math.floor, functions.floor),
+    (math.ceil, functions.ceil),
+]:
+    INTRINSICS[_function] = partial(_to_integer, _rounding)
+for _code in "?bhilqBHILQfd":
+    INTRINSICS[np.dtype(_code).type] = partial(_to_dtype, np.dtype(_code))
+
+
+@intrinsic(math.log)
+def log(cx: Context, x: Any, base: Any = None, /) -> Any:
+    value = functions.log(scalar(cx, x, FLOAT))
+    return number(value if base is None else value / functions.log(scalar(cx, base, FLOAT)), True)
+
+
+@intrinsic(math.hypot)
+def hypot(cx: Context, *coordinates: Any) -> Any:
+    first, *rest = [scalar(cx, each, FLOAT) for each in coordinates or [0.0]]
+    for each in rest:
+        first = functions.hypot(first, each)
+    return number(first if rest else functions.absolute(first), weak=True)
+
+
+@intrinsic(float)
+def to_float(cx: Context, x: Any = 0.0, /) -> Any:
+    return number(scalar(cx, x, FLOAT), weak=True)
+
+
+@intrinsic(bool)
+def to_bool(cx: Context, x: Any = False, /) -> Any:
+    return number(truth(cx, x), weak=True)
+
+
+@intrinsic(round)
+def round_(cx: Context, number: Any, ndigits: Any = None) -> Any:
+    if ndigits is None:
+        return _to_integer(functions.rint, cx, number)
+    if type_of(cx, number)[1]:
+        raise UnsupportedError(
+            "Python's decimal rounding of a float is not supported", "Use np.round(x, digits)."
+        )
+    return cx.call(np.round, number, ndigits)
+
+
+@intrinsic(abs)
+def absolute(cx: Context, x: Any, /) -> Any:
+    return apply_operator(cx, operator.abs, x)
+
+
+@intrinsic(pow)
+def power(cx: Context, base: Any, exp: Any) -> Any:
+    return apply_operator(cx, operator.pow, base, exp)
+
+
+def _extreme(largest: bool, cx: Context, first: Any, /, *rest: Any) -> Any:
+    """Of equal candidates the first is taken, and the derivative follows it."""
+    if not rest:
+        return cx.call(library.extreme_of, max if largest else min, first)
+    for other in rest:
+        kinds = [number_type(cx.definite(each)) for each in (first, other)]
+        beats = truth(cx, apply_operator(cx, operator.gt if largest else operator.lt, other, first))
+        if None in kinds:
+            raise UnsupportedError(
+                "max and min are supported on numbers", "Use np.maximum or np.minimum."
+            )
+        dtype, weak = promoted([kind for kind in kinds if kind])
+        a, b = (scalar(cx, each, dtype) for each in (first, other))
+        on_indices = logic.maximum if largest else logic.minimum
+        first = number(on_indices(a, b) if dtype == INT else logic.select(beats, b, a), weak)
+    return first
+
+
+INTRINSICS[max], INTRINSICS[min] = partial(_extreme, True), partial(_extreme, False)

@@ -1,0 +1,233 @@
+"""Python's operators and NumPy's ufuncs, with the types and errors that each would give."""
+
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.frontend.context import Context, shape_template
+from s2sgrad.frontend.operands import TOO_BIG, broadcast_together, common_dtype, operand, type_of
+from s2sgrad.frontend.values import Array, Number, describe, is_static, is_supported, number_type
+from s2sgrad.ir.nodes import BOOL, FLOAT, INT, PRIMITIVES, DType, Value, known
+from s2sgrad.primitives import checks, logic
+from s2sgrad.primitives.elementwise import Elementwise
+from s2sgrad.primitives.products import matmul
+
+Operator = Callable[..., Any]
+
+UFUNCS: dict[Operator, np.ufunc] = {
+    operator.add: np.add,
+    operator.sub: np.subtract,
+    operator.mul: np.multiply,
+    operator.truediv: np.divide,
+    operator.floordiv: np.floor_divide,
+    operator.mod: np.remainder,
+    operator.pow: np.power,
+    operator.lshift: np.left_shift,
+    operator.rshift: np.right_shift,
+    operator.and_: np.bitwise_and,
+    operator.or_: np.bitwise_or,
+    operator.xor: np.bitwise_xor,
+    operator.neg: np.negative,
+    operator.pos: np.positive,
+    operator.invert: np.invert,
+    operator.abs: np.absolute,
+    operator.lt: np.less,
+    operator.le: np.less_equal,
+    operator.gt: np.greater,
+    operator.ge: np.greater_equal,
+    operator.eq: np.equal,
+    operator.ne: np.not_equal,
+}
+
+_ON_BOOLEANS = {
+    "add": "logical_or",
+    "maximum": "logical_or",
+    "bitwise_or": "logical_or",
+    "multiply": "logical_and",
+    "minimum": "logical_and",
+    "bitwise_and": "logical_and",
+    "bitwise_xor": "not_equal",
+    "invert": "logical_not",
+}
+_FITS = {
+    "add": checks.sum_fits,
+    "subtract": checks.difference_fits,
+    "multiply": checks.product_fits,
+}
+_IDENTITY_ON_INTEGERS = {"floor", "ceil", "trunc"}
+_COMPARISONS = {"less", "less_equal", "greater", "greater_equal", "equal", "not_equal"}
+
+
+def has_primitive(ufunc: Any) -> bool:
+    return isinstance(ufunc, np.ufunc) and isinstance(PRIMITIVES.get(ufunc.__name__), Elementwise)
+
+
+def apply_operator(cx: Context, function: Operator, *things: Any) -> Any:
+    things = tuple(map(cx.definite, things))
+    if function is operator.matmul:
+        return matrix_product(cx, *things)
+    kinds = [number_type(each) for each in things]
+    if not any(isinstance(each, Array) for each in things) and None in kinds:
+        return _on_objects(cx, function, things)
+    if not all(kind is not None and kind[1] for kind in kinds):
+        return apply_ufunc(cx, UFUNCS[function], things)
+    # Python's own integers are exact, so a constant may be as large as it likes.
+    if all(type(each) in (int, bool) for each in things) and function is not operator.truediv:
+        return _on_objects(cx, function, things)
+    name = UFUNCS[function].__name__
+    dtypes = {kind[0] for kind in kinds if kind}
+    keeps_booleans = dtypes == {BOOL} and name.startswith("bitwise")
+    is_inverse = name == "power" and type(things[1]) is int and things[1] < 0
+    if FLOAT in dtypes or name == "divide" or is_inverse:
+        if name.startswith("bitwise") or name.endswith("shift") or name == "invert":
+            cx.fail(TypeError, f"{name} takes integers, not floats")
+        return cx.wrap(_apply(name, [operand(cx, each, FLOAT) for each in things]), weak=True)
+    values = [operand(cx, each, BOOL if keeps_booleans else INT) for each in things]
+    return cx.wrap(_apply(name, values) if keeps_booleans else _exact(cx, name, *values), weak=True)
+
+
+def _on_objects(cx: Context, function: Operator, things: Sequence[Any]) -> Any:
+    joins = function in (operator.add, operator.mul) and all(
+        isinstance(each, tuple | list | int) for each in things
+    )
+    if not joins and not all(map(is_static, things)):
+        return _on_containers(cx, function, things)
+    try:
+        return function(*things)
+    except (TypeError, ValueError, ArithmeticError) as error:
+        cx.fail(type(error), str(error))
+
+
+def _on_containers(cx: Context, function: Operator, things: Sequence[Any]) -> Any:
+    if function in (operator.eq, operator.ne):
+        left, right = things
+        is_equal: Value | None = None
+        if type(left) is type(right) and isinstance(left, tuple | list):
+            is_equal = operand(cx, len(left) == len(right))
+            for pair in zip(left, right, strict=False):
+                is_equal &= operand(cx, apply_operator(cx, operator.eq, *pair), BOOL)
+        elif any(each is None or isinstance(each, str) for each in things):
+            is_equal = operand(cx, False)
+        if is_equal is not None and not is_equal.rank:
+            return cx.wrap(is_equal if function is operator.eq else ~is_equal, weak=True)
+    if any(each is None for each in things):
+        cx.fail(TypeError, f"unsupported operand for {function.__name__}: None")
+    if any(isinstance(each, Number) and not each.weak for each in things):
+        if function is not operator.mul and any(isinstance(each, tuple | list) for each in things):
+            return apply_ufunc(cx, UFUNCS[function], things)
+    raise UnsupportedError(
+        f"the operator {function.__name__} on {' and '.join(map(describe, things))} is not supported",
+        "Use numbers and NumPy arrays.",
+    )
+
+
+def _exact(cx: Context, name: str, *values: Value) -> Value:
+    """An operation on Python integers, which is refused if 64 bits do not hold its result."""
+    x, y = values[0], values[-1]
+    fits = None
+    if name in _FITS:
+        fits = _FITS[name](x, y)
+    elif name in ("negative", "absolute"):
+        fits = checks.difference_fits(0, x)
+    elif name in ("floor_divide", "remainder"):
+        cx.require(logic.not_equal(y, 0), ZeroDivisionError, "integer division or modulo by zero")
+        if name == "floor_divide":
+            fits = logic.not_equal(y, -1) | checks.difference_fits(0, x)
+    elif name == "power":
+        cx.require_supported(
+            y >= 0,
+            "an integer to a negative power is a float, and to other powers an integer",
+            "Make the base a float: 2.0 ** -k.",
+        )
+        fits = checks.power_fits(x, y)
+    elif name.endswith("shift"):
+        cx.require(y >= 0, ValueError, "negative shift count")
+        if name == "left_shift":
+            fits = logic.equal(logic.right_shift(logic.left_shift(x, y), y), x)
+    if fits is not None:
+        cx.require_supported(fits, *TOO_BIG)
+    return _apply(name, values)
+
+
+def _apply(name: str, values: Sequence[Value]) -> Value:
+    dtype = values[0].dtype
+    is_whole = dtype.kind != "f" and name in _IDENTITY_ON_INTEGERS
+    if name == "positive" or is_whole or (dtype == BOOL and name == "absolute"):
+        return values[0]
+    return PRIMITIVES[_ON_BOOLEANS.get(name, name) if dtype == BOOL else name](*values)
+
+
+def apply_ufunc(cx: Context, ufunc: np.ufunc, things: Sequence[Any]) -> Any:
+    name, dtype = ufunc.__name__, _loop_dtype(cx, ufunc, things)
+    values = broadcast_together(cx, [operand(cx, each, dtype) for each in things])
+    return cx.wrap(_wrapping(cx, name, *values) if dtype.kind in "iu" else _apply(name, values))
+
+
+def _loop_dtype(cx: Context, ufunc: np.ufunc, things: Sequence[Any]) -> DType:
+    """The dtype that NumPy converts the operands to."""
+    kinds = [type_of(cx, each) for each in things]
+    if ufunc.__name__.startswith("logical"):
+        return BOOL
+    if ufunc.__name__ in _COMPARISONS and all(np.can_cast(dtype, INT) for dtype, _ in kinds):
+        return INT
+    if ufunc.__name__ in ("isnan", "isinf", "isfinite") and kinds[0][0].kind != "f":
+        return FLOAT
+    python_types = {INT: int, FLOAT: float}
+    given = [python_types.get(dtype, dtype) if weak else dtype for dtype, weak in kinds]
+    try:
+        *dtypes, _ = ufunc.resolve_dtypes((*given, None))
+    except TypeError as error:
+        cx.fail(TypeError, str(error))
+    if len(set(dtypes)) > 1 or not is_supported(dtypes[0]):
+        raise UnsupportedError(
+            f"np.{ufunc.__name__} would compute in {' and '.join(map(str, set(dtypes)))} here",
+            "Convert its operands to float64, float32 or int64 first.",
+        )
+    return dtypes[0]
+
+
+def _wrapping(cx: Context, name: str, *values: Value) -> Value:
+    """An operation on NumPy's integers, which wrap around and divide by zero quietly."""
+    x, y = values[0], values[-1]
+    if name in _FITS and x.dtype == INT and not (x.rank or y.rank):
+        is_step = name != "multiply" and any(abs(known(v) or 2**20) < 2**20 for v in values)
+        if is_step or known(_FITS[name](x, y)):
+            return _apply(name, values)
+    if name in _FITS and not (x.rank or y.rank):
+        return PRIMITIVES[f"wrapping_{name}"](x, y)
+    if name in ("floor_divide", "remainder"):
+        is_zero = logic.equal(y, 0)
+        return logic.select(is_zero, 0, _apply(name, [x, logic.select(is_zero, 1, y)]))
+    if name == "power":
+        if y.rank:
+            raise UnsupportedError(
+                "an array of integer exponents on integers is not supported",
+                "Make the base a float.",
+            )
+        cx.require(y >= 0, ValueError, "Integers to negative integer powers are not allowed.")
+    return _apply(name, values)
+
+
+def matrix_product(cx: Context, *things: Any) -> Any:
+    dtype = common_dtype(cx, things)
+    left, right = (operand(cx, each, dtype) for each in things)
+    if not (left.rank and right.rank):
+        cx.fail(ValueError, "matmul: an operand has no dimensions; use * to multiply by a number")
+    if max(left.rank, right.rank) > 2 or dtype == BOOL:
+        raise UnsupportedError(
+            "matrix products are supported for numeric arrays of rank 1 and 2",
+            "Loop over the leading axes.",
+        )
+    shapes = f"{shape_template(left.rank)} and {shape_template(right.rank)}"
+    is_aligned = logic.equal(left.shape[-1], right.shape[0])
+    cx.require(
+        is_aligned,
+        ValueError,
+        f"matmul: shapes {shapes} are not aligned",
+        *left.shape,
+        *right.shape,
+    )
+    return cx.wrap(matmul(left, right))

@@ -1,0 +1,152 @@
+"""What can be told about a function from its syntax alone."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import gast
+
+from s2sgrad.core.errors import Location
+
+Node = Any  # `gast` has no type annotations.
+
+_SCOPES = (gast.FunctionDef, gast.AsyncFunctionDef, gast.Lambda, gast.ClassDef)
+_LOOPS = (gast.For, gast.While)
+
+
+class Definition:
+    """A `def` or a `lambda`, with the names that are live at each of its statements."""
+
+    def __init__(self, node: Node, file: str, lines: list[str]) -> None:
+        self.node, self.file, self.lines = node, file, lines
+        self.name: str = getattr(node, "name", "function")
+        is_lambda = isinstance(node, gast.Lambda)
+        self.body = (
+            [gast.copy_location(gast.Return(node.body), node.body)] if is_lambda else node.body
+        )
+        nodes = list(within_scope(self.body))
+        declared = [each for each in nodes if isinstance(each, gast.Nonlocal | gast.Global)]
+        self.globals = {n for each in declared if isinstance(each, gast.Global) for n in each.names}
+        parameters = {each.id for each in within_scope([node.args]) if _is_name(each, gast.Param)}
+        outer = {name for each in declared for name in each.names}
+        self.locals = (parameters | assigned_names(self.body)) - outer
+        inner = [each for each in nodes if isinstance(each, _SCOPES)]
+        # An inner function may use these at any time, so they are live throughout.
+        self.shared = {n.id for each in inner for n in gast.walk(each) if isinstance(n, gast.Name)}
+        self.is_generator = any(isinstance(each, gast.Yield | gast.YieldFrom) for each in nodes)
+        self.live_after: dict[Node, frozenset[str]] = {}
+        self.live_in_loop: dict[Node, frozenset[str]] = {}  # Between one pass and the next.
+        self._nested: dict[Node, Definition] = {}
+        self._live_before(self.body, frozenset(), frozenset())
+
+    def location(self, node: Node) -> Location:
+        return Location(self.file, node.lineno, self.lines[node.lineno - 1].strip())
+
+    def nested(self, node: Node) -> "Definition":
+        if node not in self._nested:
+            self._nested[node] = Definition(node, self.file, self.lines)
+        return self._nested[node]
+
+    def _live_before(
+        self, statements: list[Node], live: frozenset[str], at_jump: frozenset[str]
+    ) -> frozenset[str]:
+        for statement in reversed(statements):
+            self.live_after[statement] = live
+            if isinstance(statement, gast.If):
+                arms = [
+                    self._live_before(arm, live, at_jump)
+                    for arm in (statement.body, statement.orelse)
+                ]
+                live = arms[0] | arms[1] | _read_names([statement.test])
+            elif isinstance(statement, _LOOPS):
+                live = self._live_before_loop(statement, live, at_jump)
+            elif isinstance(statement, gast.With):
+                live = self._live_before(statement.body, live, at_jump) | _read_names(
+                    statement.items
+                )
+            elif isinstance(statement, gast.Break | gast.Continue):
+                live = at_jump
+            elif isinstance(statement, gast.Return | gast.Raise):
+                live = _read_names([statement])
+            elif isinstance(statement, gast.Assign):
+                live = (live - assigned_names(statement.targets)) | _read_names([statement])
+            else:
+                live |= {n.id for n in gast.walk(statement) if isinstance(n, gast.Name)}
+        return live
+
+    def _live_before_loop(
+        self, loop: Node, live: frozenset[str], at_jump: frozenset[str]
+    ) -> frozenset[str]:
+        is_for = isinstance(loop, gast.For)
+        head = live | self._live_before(loop.orelse, live, at_jump)
+        head |= _read_names([loop.target if is_for else loop.test])
+        head |= self.live_in_loop.get(loop, frozenset())
+        while True:
+            body = self._live_before(loop.body, head, head)
+            body -= assigned_names([loop.target]) if is_for else set()
+            if body <= head:
+                break
+            head |= body
+        self.live_in_loop[loop] = head
+        return head | _read_names([loop.iter]) if is_for else head
+
+
+def within_scope(nodes: Iterable[Node]) -> Iterator[Node]:
+    """The nodes and all below them, without entering inner functions."""
+    pending = list(nodes)
+    while pending:
+        node = pending.pop()
+        yield node
+        if not isinstance(node, _SCOPES):
+            pending.extend(gast.iter_child_nodes(node))
+
+
+def _is_name(node: Node, context: type) -> bool:
+    return isinstance(node, gast.Name) and isinstance(node.ctx, context)
+
+
+def _read_names(nodes: Iterable[Node]) -> frozenset[str]:
+    return frozenset(n.id for node in nodes for n in gast.walk(node) if _is_name(n, gast.Load))
+
+
+def assigned_names(nodes: Iterable[Node]) -> set[str]:
+    names = set()
+    for node in within_scope(nodes):
+        if _is_name(node, gast.Store) or _is_name(node, gast.Del):
+            names.add(node.id)
+        elif isinstance(node, gast.FunctionDef):
+            names.add(node.name)
+        elif isinstance(node, gast.alias):
+            names.add(node.asname or node.name.partition(".")[0])
+    return names
+
+
+def written_names(nodes: Iterable[Node]) -> set[str]:
+    """The names `a` in assignments such as `a[i] = ...` and `a[i][j] += ...`."""
+    names = set()
+    for node in within_scope(nodes):
+        if isinstance(node, gast.Subscript) and isinstance(node.ctx, gast.Store):
+            while isinstance(node, gast.Subscript):
+                node = node.value  # noqa: PLW2901
+            if isinstance(node, gast.Name):
+                names.add(node.id)
+    return names
+
+
+def always_jumps(statements: list[Node]) -> bool:
+    last = statements[-1] if statements else None
+    if isinstance(last, gast.If):
+        return always_jumps(last.body) and always_jumps(last.orelse)
+    return isinstance(last, gast.Break | gast.Continue | gast.Return)
+
+
+def breaks(statements: list[Node]) -> bool:
+    """Whether a `break` among the statements ends the loop around them."""
+    for statement in statements:
+        inner = [] if isinstance(statement, _LOOPS + _SCOPES) else getattr(statement, "body", [])
+        if isinstance(statement, gast.Break) or breaks(inner + getattr(statement, "orelse", [])):
+            return True
+    return False
+
+
+def returns(statements: list[Node]) -> bool:
+    return any(isinstance(node, gast.Return) for node in within_scope(statements))

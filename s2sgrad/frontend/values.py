@@ -1,0 +1,173 @@
+"""What an expression evaluates to, when it is not simply a Python object."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from s2sgrad.core.trees import leaves
+from s2sgrad.frontend.views import View
+from s2sgrad.ir.nodes import BOOL, FLOAT, INT, Const, DType, Value
+
+if TYPE_CHECKING:
+    from s2sgrad.frontend.context import Frame
+    from s2sgrad.frontend.syntax import Definition
+
+
+class Symbolic:
+    """The base of all these. They are leaves to `core.trees`, so none is a dataclass."""
+
+    description = "a value"
+
+
+class Number(Symbolic):
+    """`weak`: a Python number, which takes on the dtype of a NumPy value that it meets."""
+
+    description = "a number"
+
+    def __init__(self, value: Value, weak: bool) -> None:
+        self.value, self.weak = value, weak
+
+
+_ages = itertools.count()
+
+
+@dataclass(eq=False)
+class Cell:
+    """The memory of one NumPy array. A `State` says which IR value it holds."""
+
+    dtype: DType
+    rank: int
+    name: str = ""
+    initial: Value | None = None  # For an array from outside the function.
+    age: int = field(default_factory=lambda: next(_ages))
+
+
+class Array(Symbolic):
+    description = "an array"
+
+    def __init__(self, cell: Cell, view: View | None = None) -> None:
+        self.cell, self.view = cell, view or View.whole(cell.rank)
+        self.dtype, self.rank = cell.dtype, len(self.view.axes)
+
+
+class Closure(Symbolic):
+    description = "an inner function"
+
+    def __init__(self, definition: Definition, frame: Frame, defaults: dict[str, Any]) -> None:
+        self.definition, self.frame, self.defaults = definition, frame, defaults
+
+
+class Method(Symbolic):
+    description = "a method"
+
+    def __init__(self, function: Any, instance: Any) -> None:
+        self.function, self.instance = function, instance
+
+
+class Range(Symbolic):
+    description = "a range"
+
+    def __init__(self, start: Value, stop: Value, step: Value) -> None:
+        self.start, self.stop, self.step = start, stop, step
+
+
+class Elements(Symbolic):
+    """What a loop can run over. `at` takes a position as an IR value."""
+
+    description = "an iterator"
+
+    def __init__(self, count: Value, at: Callable[[Value], Any], most: int | None = None) -> None:
+        self.count, self.at = count, at
+        self.most = most  # If set, positions must be constants, and stay below this.
+        self.as_range: Range | None = None  # The same items, where they are consecutive integers.
+        self.made_in: object = None  # For an iterator that can still be used: its loop.
+
+
+class Text(Symbolic):
+    """A formatted string with run-time numbers in it: `template.format(*values)`."""
+
+    description = "a string made from run-time values"
+
+    def __init__(self, template: str, values: list[Value]) -> None:
+        self.template, self.values = template, values
+
+
+class Raised(Symbolic):
+    description = "an exception"
+
+    def __init__(self, kind: type[BaseException], arguments: list[Any]) -> None:
+        self.kind, self.arguments = kind, arguments
+
+
+class Marker(Symbolic):
+    def __init__(self, description: str) -> None:
+        self.description = description
+
+
+UNBOUND = Marker("no value")
+UNUSED = Marker("a value that this path never reads")
+
+
+class Maybe(Symbolic):
+    """`value` where `present` holds, and else `otherwise`: None or UNBOUND."""
+
+    def __init__(self, present: Value, value: Any, otherwise: Any) -> None:
+        self.present, self.value, self.otherwise = present, value, otherwise
+
+
+class Conflict(Symbolic):
+    """Paths disagree on what this is. That is refused only if it is ever used."""
+
+    def __init__(self, description: str) -> None:
+        self.description = description
+
+
+_WEAK_DTYPES = {bool: BOOL, int: INT, float: FLOAT}
+
+
+def is_supported(dtype: DType) -> bool:
+    return dtype.kind in "biu" or (dtype.kind == "f" and dtype.itemsize in (4, 8))
+
+
+def number_type(thing: Any) -> tuple[DType, bool] | None:
+    """The dtype and weakness of a scalar; None for anything else."""
+    if isinstance(thing, Number):
+        return thing.value.dtype, thing.weak
+    if isinstance(thing, np.generic):
+        return (thing.dtype, False) if is_supported(thing.dtype) else None
+    return (_WEAK_DTYPES[type(thing)], True) if type(thing) in _WEAK_DTYPES else None
+
+
+def promoted(types: list[tuple[DType, bool]]) -> tuple[DType, bool]:
+    """NumPy's rule, in which a Python number only counts by its kind."""
+    dtype = np.result_type(*(each.type(0).item() if weak else each for each, weak in types))
+    return dtype, all(weak for _, weak in types)
+
+
+def number(value: Value, weak: bool) -> Any:
+    """A scalar: as a Python object if it is constant, so that it can steer the translation."""
+    if isinstance(value, Const):
+        return value.number if weak else value.dtype.type(value.number)
+    return Number(value, weak)
+
+
+def is_static(thing: Any) -> bool:
+    parts = [thing.start, thing.stop, thing.step] if isinstance(thing, slice) else leaves(thing)
+    return not any(isinstance(each, Symbolic) for each in parts)
+
+
+def describe(thing: Any) -> str:
+    if isinstance(thing, Array):
+        return f"a {thing.rank}-D {thing.dtype} array"
+    if (scalar := number_type(thing)) is not None:
+        return {"b": "a bool", "f": "a float"}.get(scalar[0].kind, "an integer")
+    if isinstance(thing, Symbolic):
+        return thing.description
+    if isinstance(thing, tuple | list):
+        return f"a {type(thing).__name__} of {len(thing)}"
+    return "None" if thing is None else f"an object of type {type(thing).__name__}"

@@ -1,0 +1,1 @@
+"""A typed, structured SSA form in which arrays are values."""

@@ -1,0 +1,146 @@
+"""Which values depend on which, through operations and through the channels of regions."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import TypeVar
+
+from s2sgrad.ir.nodes import Block, Const, Op, Value
+from s2sgrad.ir.regions import (
+    WHILE,
+    carried,
+    controls,
+    defined_in,
+    inputs,
+    is_region,
+    recursive_calls,
+    transfers,
+    twins,
+)
+
+T = TypeVar("T")
+
+
+def closure(seeds: Iterable[T], successors: Callable[[T], Iterable[T]]) -> set[T]:
+    reached = set(seeds)
+    pending = list(reached)
+    while pending:
+        for node in successors(pending.pop()):
+            if node not in reached:
+                reached.add(node)
+                pending.append(node)
+    return reached
+
+
+def channel_edges(op: Op) -> Iterator[tuple[Value, Value]]:
+    """Source and target of every flow through the channels of `op`."""
+    if op.blocks:
+        yield from transfers(op)
+        for a, b in twins(op):
+            yield a, b
+            yield b, a
+
+
+def varied(block: Block, seeds: Iterable[Value]) -> set[Value]:
+    """The floating-point values whose derivative with respect to `seeds` may not be zero."""
+    targets = defaultdict(list)
+    for op in block.walk():
+        for source, target in channel_edges(op):
+            targets[source].append(target)
+        if not is_region(op) and op.results and op.primitive.differentiable and op.result.is_float:
+            for operand in op.operands:
+                targets[operand].append(op.result)
+    return closure(seeds, targets.__getitem__)
+
+
+@dataclass
+class Slice:
+    """A part of a program that computes some of its values."""
+
+    values: set[Value]
+    ops: set[Op]
+
+
+class Dependencies:
+    """What has to run for a value of a block to be computed."""
+
+    def __init__(self, block: Block) -> None:
+        self.effects = [op for op in block.walk() if op.primitive.has_effect]
+        self._needs: dict[Value | Op, list[Value | Op]] = defaultdict(list)
+        self._index(block, None)
+
+    def slice(self, roots: Iterable[Value | Op]) -> Slice:
+        """All that `roots` need. Values from outside the block are included, but not followed."""
+        nodes = closure(roots, self._needs.__getitem__)
+        values = {node for node in nodes if isinstance(node, Value)}
+        return Slice(values, {node for node in nodes if isinstance(node, Op)})
+
+    def _index(self, block: Block, owner: Op | None) -> None:
+        for op in block.ops:
+            needs = self._needs[op]
+            needs += controls(op) if is_region(op) else op.operands
+            if owner is not None:
+                needs.append(owner)
+            if op.primitive is WHILE:
+                needs.append(carried(op)[0])
+            # A recursion that runs at all makes each of its calls.
+            needs += recursive_calls(op)
+            for source, target in channel_edges(op):
+                self._needs[target].append(source)
+            for value in op.results:
+                self._needs[value].append(op)
+            for inner in op.blocks:
+                for parameter in inner.parameters:
+                    self._needs[parameter].append(op)
+                self._index(inner, op)
+
+
+def free_values(op: Op) -> list[Value]:
+    """The values from outside that the blocks of `op` use, in order of first use."""
+    local: set[Value] = set()
+    used: list[Value] = []
+    for block in op.blocks:
+        local |= defined_in(block)
+        used += [value for value, _ in uses(block)]
+    return [v for v in dict.fromkeys(used) if v not in local and not isinstance(v, Const)]
+
+
+def uses(block: Block) -> Iterator[tuple[Value, Op | Block]]:
+    """Each use of a value, with the operation that takes it or the block that yields it."""
+    for op in block.ops:
+        for operand in op.operands:
+            yield operand, op
+        for inner in op.blocks:
+            yield from uses(inner)
+    for value in block.yields:
+        yield value, block
+
+
+def users(block: Block) -> dict[Value, list[Op | Block]]:
+    found = defaultdict(list)
+    for value, user in uses(block):
+        found[value].append(user)
+    return found
+
+
+def has_effects(op: Op) -> bool:
+    return any(inner.primitive.has_effect for inner in op.walk())
+
+
+def viewed(value: Value) -> Value:
+    """The array whose memory `value` uses: itself, unless it is a view."""
+    while value.rank and value.op is not None and value.op.primitive.is_view:
+        value = value.op.operands[0]
+    return value
+
+
+def consumed_by(op: Op) -> list[Value]:
+    """The arrays whose memory `op` may take over, to write to it or to pass it on."""
+    if is_region(op):
+        taken = [*inputs(op), *(value for block in op.blocks for value in block.yields)]
+        return [value for value in taken if value.rank]
+    return op.operands[:1] if op.primitive.writes_in_place else []
+
+
+def consumed_in(ops: Iterable[Op]) -> set[Value]:
+    return {value for op in ops for inner in op.walk() for value in consumed_by(inner)}

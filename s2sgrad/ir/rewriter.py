@@ -1,0 +1,217 @@
+"""Copies IR into a builder. A pass is a subclass that overrides the steps it cares about."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+from s2sgrad.ir.builder import Builder, Scope
+from s2sgrad.ir.nodes import Block, Const, Function, Op, Type, Value
+from s2sgrad.ir.regions import (
+    FOR,
+    IF,
+    LOOPS,
+    RECURSE,
+    RECURSIVE,
+    Label,
+    Region,
+    carried,
+    controls,
+    inputs,
+    is_region,
+    open_labels,
+)
+
+
+@dataclass(frozen=True)
+class Lane:
+    """One value of the new program that crosses the edge of a region."""
+
+    type: Type
+    name: str = ""
+    varying: frozenset[int] = frozenset()  # Axes whose size may change as a loop runs.
+
+
+class Rewriter:
+    """Each channel of a region becomes any number of lanes: see `lanes`, `send` and `receive`.
+
+    `state` holds values that the old program lacks. They are passed through every region for
+    which `threaded` names them.
+    """
+
+    def __init__(self, builder: Builder | None = None) -> None:
+        self.b = builder or Builder()
+        self.values: dict[Value, Value] = {}
+        self.state: dict[Hashable, Value] = {}
+        self._recursions: dict[Label, tuple[Op, Label, dict[Hashable, Lane]]] = {}
+
+    def __getitem__(self, old: Value) -> Value:
+        return old if isinstance(old, Const) else self.values[old]
+
+    def all(self, olds: Iterable[Value]) -> list[Value]:
+        return [self[old] for old in olds]
+
+    def bind(self, old: Value, new: Value) -> None:
+        self.values[old] = new.called(old.name)
+
+    def run(self, function: Function) -> Function:
+        arguments = [self.b.parameter(each.type, each.name) for each in function.parameters]
+        return self.b.finish(function.name, self.inline(function.body, arguments))
+
+    def inline(self, block: Block, arguments: Sequence[Value] = ()) -> list[Value]:
+        for parameter, argument in zip(block.parameters, arguments, strict=True):
+            self.bind(parameter, argument)
+        self.visit_all(block.ops)
+        return [self.output(each) for each in block.yields]
+
+    def output(self, old: Value) -> Value:
+        return self[old]
+
+    def visit_all(self, ops: Iterable[Op]) -> None:
+        for op in ops:
+            with self.b.at(op.origin):
+                self.visit(op)
+
+    def visit(self, op: Op) -> None:
+        if is_region(op):
+            self.copy_region(op)
+        elif op.primitive.has_effect:
+            self.b.effect(op.primitive, *self.all(op.operands), **op.attributes)
+        else:
+            self.bind(op.result, self.b.emit(op.primitive, *self.all(op.operands), **op.attributes))
+
+    # Hooks for regions
+
+    def lanes(self, channel: Value, plain: Lane) -> list[Lane]:
+        """What a carried parameter or a result turns into. `plain` would keep it as it is."""
+        return [plain]
+
+    def send(self, channel: Value, source: Value) -> list[Value]:
+        return [self[source]]
+
+    def receive(self, channel: Value, values: Sequence[Value]) -> None:
+        self.bind(channel, values[0])
+
+    def threaded(self, op: Op) -> dict[Hashable, Lane]:
+        """The state that `op` changes. A call changes all that its recursion does."""
+        recursions = [self._recursions[label] for label in open_labels(op)]
+        return {key: lane for _, _, lanes in recursions for key, lane in lanes.items()}
+
+    def visit_block(self, op: Op, block: Block) -> None:
+        self.visit_all(block.ops)
+
+    # Regions
+
+    def copy_region(self, op: Op) -> Op:
+        assert isinstance(op.primitive, Region)
+        attributes = dict(op.attributes)
+        if op.primitive is RECURSE:
+            callee, attributes["label"], threaded = self._recursions[op["label"]]
+        else:
+            callee, threaded = op, self.threaded(op)
+        if op.primitive is RECURSIVE:
+            attributes["label"] = Label(op["label"].name)
+            self._recursions[op["label"]] = op, attributes["label"], threaded
+        steering = self.all(controls(op))
+        passed = self._send_all(carried(callee), inputs(op), {} if op.primitive is IF else threaded)
+        scopes = self.b.branch_scopes(*steering) if op.primitive is IF else []
+        if op.blocks and not scopes:
+            scopes = [self.b.scope(repeats=True)]
+        before = self.state
+        for block, scope in zip(op.blocks, scopes, strict=True):
+            self.state = dict(before)
+            self._copy_block(op, block, scope, passed, threaded)
+        self.state = before
+        layout = self._layout(callee, callee.results)
+        lanes = [lane for each in layout for lane in each] + list(threaded.values())
+        types = [lane.type.of_any_size() for lane in lanes]
+        new = self.b.region(op.primitive, steering + passed, scopes, types, **attributes)
+        for result, lane in zip(new.results, lanes, strict=True):
+            result.called(lane.name)
+        self._receive_all(op.results, layout, threaded, new.results)
+        return new
+
+    def _copy_block(
+        self,
+        op: Op,
+        block: Block,
+        scope: Scope,
+        passed: list[Value],
+        threaded: dict[Hashable, Lane],
+    ) -> None:
+        with self.b.inside(scope):
+            if op.primitive is FOR:
+                start, stop = self.all(controls(op))
+                self.bind(block.parameters[0], self.b.counter(start, stop))
+            if op.primitive is not IF:
+                layout = self._layout(op, carried(op))
+                lanes = [lane for each in layout for lane in each] + list(threaded.values())
+                fresh = [self._parameter(op, *pair) for pair in zip(lanes, passed, strict=True)]
+                self._receive_all(carried(op), layout, threaded, fresh)
+            self.visit_block(op, block)
+            scope.block.yields = self._send_all(op.results, block.yields, threaded)
+
+    def _parameter(self, op: Op, lane: Lane, first: Value) -> Value:
+        steady = op.primitive in LOOPS
+        sizes = [s if steady and k not in lane.varying else None for k, s in enumerate(first.shape)]
+        return self.b.parameter(first.type, lane.name, sizes)
+
+    def _layout(self, op: Op, channels: Sequence[Value]) -> list[list[Lane]]:
+        varying = varying_axes(op) if op.primitive in LOOPS else [frozenset()] * len(channels)
+        return [
+            self.lanes(channel, Lane(channel.type, channel.name, axes))
+            for channel, axes in zip(channels, varying, strict=True)
+        ]
+
+    def _send_all(
+        self, channels: Sequence[Value], sources: Sequence[Value], threaded: dict[Hashable, Lane]
+    ) -> list[Value]:
+        sent = [new for pair in zip(channels, sources, strict=True) for new in self.send(*pair)]
+        for key, lane in threaded.items():
+            sent.append(self.state[key] if key in self.state else self.b.placeholder(lane.type))
+        return sent
+
+    def _receive_all(
+        self,
+        channels: Sequence[Value],
+        layout: list[list[Lane]],
+        threaded: dict[Hashable, Lane],
+        values: Sequence[Value],
+    ) -> None:
+        self.state.update(zip(threaded, values[len(values) - len(threaded) :], strict=True))
+        remaining = iter(values)
+        for channel, lanes in zip(channels, layout, strict=True):
+            self.receive(channel, list(islice(remaining, len(lanes))))
+
+
+class Pruner(Rewriter):
+    """Copies only the values in `kept`, and the operations in `needed`."""
+
+    def __init__(self, kept: set[Value], needed: set[Op], builder: Builder | None = None) -> None:
+        super().__init__(builder)
+        self.kept, self.needed = kept, needed
+
+    def visit(self, op: Op) -> None:
+        if op in self.needed:
+            super().visit(op)
+
+    def lanes(self, channel: Value, plain: Lane) -> list[Lane]:
+        return [plain] if channel in self.kept else []
+
+    def send(self, channel: Value, source: Value) -> list[Value]:
+        return [self[source]] if channel in self.kept else []
+
+    def receive(self, channel: Value, values: Sequence[Value]) -> None:
+        if values:
+            self.bind(channel, values[0])
+
+
+def varying_axes(loop: Op) -> list[frozenset[int]]:
+    """For each carried value of a loop, the axes whose size may differ from its input's."""
+    return [
+        frozenset(k for k, size in enumerate(later.shape) if size is not first.shape[k])
+        for first, later in zip(inputs(loop), carried(loop), strict=True)
+    ]
+
+
+def inline(b: Builder, function: Function, arguments: Sequence[Value]) -> list[Value]:
+    return Rewriter(b).inline(function.body, arguments)

@@ -1,0 +1,76 @@
+"""Checks that a function is well formed: scopes, types and the channels of regions."""
+
+from s2sgrad.core.errors import InternalError
+from s2sgrad.ir.nodes import BOOL, INT, Block, Const, Function, Op, Value
+from s2sgrad.ir.printer import show
+from s2sgrad.ir.regions import (
+    FOR,
+    IF,
+    RECURSE,
+    RECURSIVE,
+    WHILE,
+    Label,
+    is_region,
+    transfers,
+    twins,
+)
+
+
+def verify(function: Function) -> None:
+    try:
+        _Verifier().block(function.body, frozenset())
+    except InternalError as fault:
+        raise InternalError(f"invalid IR: {fault}\n{show(function)}") from None
+
+
+class _Verifier:
+    def __init__(self) -> None:
+        self.defined: set[Value] = set()
+        self.visible: set[Value] = set()
+
+    def block(self, block: Block, labels: frozenset[Label]) -> None:
+        self.define(block.parameters, block)
+        for op in block.ops:
+            self.use(op.operands)
+            for inner in op.blocks:
+                _expect(inner.depth == block.depth + 1, f"a block of {op} has the wrong depth")
+                self.block(inner, labels | {op["label"]} if op.primitive is RECURSIVE else labels)
+            if is_region(op):
+                self.region(op, labels)
+            elif not op.primitive.has_effect:
+                dtype, shape = op.primitive.infer(op)
+                agrees = (dtype, len(shape)) == (op.result.dtype, op.result.rank)
+                _expect(agrees, f"{op} has the wrong type")
+            self.define(op.results, block)
+        self.use(block.yields)
+        self.visible.difference_update(block.parameters, *(op.results for op in block.ops))
+
+    def region(self, op: Op, labels: frozenset[Label]) -> None:
+        if op.primitive is RECURSE:
+            _expect(op["label"] in labels, f"{op} is outside its recursion")
+            return
+        steering = {IF: [BOOL], WHILE: [BOOL], FOR: [INT, INT]}.get(op.primitive, [])  # type: ignore[call-overload]
+        for operand, dtype in zip(op.operands, steering, strict=False):
+            _expect(operand.dtype == dtype and not operand.rank, f"{operand!r} cannot steer {op}")
+        try:
+            pairs = [*transfers(op), *twins(op)]
+        except ValueError:
+            raise InternalError(f"the channels of {op} differ in number") from None
+        for a, b in pairs:
+            _expect((a.dtype, a.rank) == (b.dtype, b.rank), f"{a!r} flows into {b!r}")
+
+    def define(self, values: list[Value], block: Block) -> None:
+        for value in values:
+            _expect(value not in self.defined, f"{value!r} is defined twice")
+            _expect(value.block is block, f"{value!r} names another block")
+            self.defined.add(value)
+            self.visible.add(value)
+
+    def use(self, values: list[Value]) -> None:
+        for value in values:
+            _expect(isinstance(value, Const) or value in self.visible, f"{value!r} is out of scope")
+
+
+def _expect(condition: bool, fault: str) -> None:
+    if not condition:
+        raise InternalError(fault)

@@ -1,0 +1,171 @@
+"""The functions of `math` that are not primitives."""
+
+import math
+from typing import Any
+
+from s2sgrad.library.registry import implements
+
+
+@implements(math.radians)
+def radians(x: float, /) -> float:
+    return float(x) * (math.pi / 180)
+
+
+@implements(math.degrees)
+def degrees(x: float, /) -> float:
+    return float(x) * (180 / math.pi)
+
+
+@implements(math.modf)
+def modf(x: float, /) -> tuple[float, float]:
+    fraction = math.copysign(0.0, x) if math.isinf(x) else math.fmod(x, 1.0)
+    # The whole part is piecewise constant, and this difference has slope 0.
+    return fraction, float(x) - fraction
+
+
+@implements(math.remainder)
+def remainder(x: float, y: float, /) -> float:
+    size = math.fabs(y)
+    rest = math.fmod(x, size)
+    is_odd = math.fabs(math.fmod(x, 2 * size)) >= size
+    if 2 * abs(rest) > size or (2 * abs(rest) == size and is_odd):
+        rest -= math.copysign(size, rest)
+    return rest
+
+
+@implements(math.ldexp)
+def ldexp(x: float, i: int, /) -> float:
+    # In three steps, because 2 ** i may overflow where the product does not.
+    exponent = min(max(int(i), -2400), 2400)
+    third = exponent // 3
+    return float(x) * math.pow(2, exponent - 2 * third) * math.pow(2, third) * math.pow(2, third)
+
+
+@implements(math.frexp)
+def frexp(x: float, /) -> tuple[float, int]:
+    exponent = 0
+    if x != 0 and math.isfinite(x):
+        exponent = math.floor(math.log2(math.fabs(x))) + 1
+        # Just below a power of two, the logarithm rounds up.
+        exponent -= math.fabs(math.ldexp(x, -exponent)) < 0.5
+    return math.ldexp(x, -exponent), exponent
+
+
+@implements(math.ulp)
+def ulp(x: float, /) -> float:
+    size = math.fabs(x)
+    if not math.isfinite(size):
+        return size
+    above = math.nextafter(size, math.inf)
+    return size - math.nextafter(size, 0.0) if math.isinf(above) else above - size
+
+
+@implements(math.isclose)
+def isclose(a: float, b: float, *, rel_tol: float = 1e-9, abs_tol: float = 0.0) -> bool:
+    if rel_tol < 0 or abs_tol < 0:
+        raise ValueError("tolerances must be non-negative")
+    gap = math.fabs(float(a) - float(b))
+    allowed = max(rel_tol * max(math.fabs(a), math.fabs(b)), abs_tol)
+    return bool(a == b or (math.isfinite(a) and math.isfinite(b) and gap <= allowed))
+
+
+@implements(math.fsum)
+def fsum(values: Any, /) -> float:
+    """Neumaier's compensated sum: the rounding error of each addition is summed too."""
+    total = lost = 0.0
+    for each in values:
+        value = float(each)
+        new = total + value
+        lost += (total - new) + value if abs(total) >= abs(value) else (value - new) + total
+        total = new
+    return total + lost if math.isfinite(total) else total
+
+
+@implements(math.prod)
+def prod(iterable: Any, /, *, start: Any = 1) -> Any:
+    for item in iterable:
+        start = start * item
+    return start
+
+
+@implements(math.dist)
+def dist(p: Any, q: Any, /) -> float:
+    distance = 0.0
+    for a, b in zip(p, q, strict=True):
+        # A running `hypot` would lose the curvature wherever the first coordinates agree.
+        distance += (float(a) - float(b)) ** 2
+    return math.sqrt(distance) if distance != 0 else 0.0
+
+
+@implements(*filter(None, [getattr(math, "sumprod", None)]))
+def sumprod(p: Any, q: Any, /) -> Any:
+    total = 0
+    for a, b in zip(p, q, strict=True):
+        total += a * b
+    return total
+
+
+@implements(*filter(None, [getattr(math, "fma", None)]))
+def fma(x: float, y: float, z: float, /) -> float:
+    return float(x) * float(y) + float(z)
+
+
+def _natural(n: Any) -> int:
+    if n < 0:
+        raise ValueError("the argument must not be negative")
+    return len(range(n))
+
+
+@implements(math.factorial)
+def factorial(n: int, /) -> int:
+    return perm(n, n)
+
+
+@implements(math.perm)
+def perm(n: int, k: int | None = None, /) -> int:
+    n = _natural(n)
+    k = n if k is None else _natural(k)
+    product = int(k <= n)
+    for factor in range(n - k + 1, n + 1 if k <= n else n - k):
+        product *= factor
+    return product
+
+
+@implements(math.comb)
+def comb(n: int, k: int, /) -> int:
+    n, k = _natural(n), _natural(k)
+    ways = int(k <= n)
+    for step in range(1, min(k, n - k) + 1):
+        # Dividing first keeps every intermediate below the result.
+        common = math.gcd(ways, step)
+        ways = ways // common * ((n - step + 1) // (step // common))
+    return ways
+
+
+@implements(math.gcd)
+def gcd(*integers: int) -> int:
+    divisor = 0
+    for each in integers:
+        rest = _natural(abs(each))
+        while rest:
+            divisor, rest = rest, divisor % rest
+    return divisor
+
+
+@implements(math.lcm)
+def lcm(*integers: int) -> int:
+    multiple = 1
+    for each in integers:
+        size = _natural(abs(each))
+        multiple = multiple // math.gcd(multiple, size) * size if size else 0
+    return multiple
+
+
+@implements(math.isqrt)
+def isqrt(n: int, /) -> int:
+    n = _natural(n)
+    # The float root is off by at most one.
+    root = int(math.sqrt(n)) + 1
+    while root > 0 and root > n // root:
+        root -= 1
+    return root

@@ -1,0 +1,1 @@
+"""From arrays as values to loops over memory."""

@@ -1,0 +1,87 @@
+"""Chooses the arrays that are never formed, because their readers compute them as they go."""
+
+from s2sgrad.ir.dataflow import consumed_in, users, uses, viewed
+from s2sgrad.ir.nodes import Block, Function, Op, Value
+from s2sgrad.primitives.creation import full, iota, size
+from s2sgrad.primitives.elementwise import Elementwise
+from s2sgrad.primitives.indexing import Write, index
+from s2sgrad.primitives.layout import broadcast, transpose
+from s2sgrad.primitives.products import Matmul, matmul
+from s2sgrad.primitives.reductions import is_small
+
+
+def fused_arrays(function: Function) -> set[Value]:
+    chooser = _Chooser(function)
+    chooser.choose(function.body)
+    return set(chooser.sources)
+
+
+def calls_blas(op: Op) -> bool:
+    is_matrices = op.primitive is matmul and op.result.rank == 2 and op.result.is_float
+    return is_matrices and not all(map(is_small, op.operands))
+
+
+class _Chooser:
+    def __init__(self, function: Function) -> None:
+        self.users = users(function.body)
+        self.sources: dict[Value, set[Value]] = {}  # The real arrays behind each fused one.
+        self.costly: set[Value] = set()  # Fused arrays whose elements take arithmetic.
+
+    def choose(self, block: Block) -> None:
+        last_use: dict[Value, int] = {}
+        consumed_at: dict[Value, list[int]] = {}
+        for position, op in enumerate(block.ops):
+            used = [*op.operands, *(value for inner in op.blocks for value, _ in uses(inner))]
+            last_use.update(dict.fromkeys(used, position))
+            for array in consumed_in([op]):
+                consumed_at.setdefault(array, []).append(position)
+        for position, op in enumerate(block.ops):
+            for inner in op.blocks:
+                self.choose(inner)
+            if op.blocks or not op.results or not self.suits_readers(op, block):
+                continue
+            arrays = [each for each in op.operands if each.rank]
+            sources = set().union(*(self.sources.get(each, {viewed(each)}) for each in arrays))
+            # A write that takes the array as its value orders its own reads: see `loops`.
+            last = last_use.get(op.result, position)
+            end = last + bool(block.ops[last].blocks)
+            if not any(position < at < end for each in sources for at in consumed_at.get(each, ())):
+                self.sources[op.result] = sources
+
+    def suits_readers(self, op: Op, block: Block) -> bool:
+        primitive, array = op.primitive, op.results[0]
+        is_free = primitive.is_view or primitive in (full, iota)
+        if not (
+            array.rank and primitive.fusible and (is_free or isinstance(primitive, Elementwise))
+        ):
+            return False
+        readers = [user for user in dict.fromkeys(self.users[array]) if not _measures(user)]
+        is_costly = not is_free or bool(self.costly.intersection(op.operands) & self.sources.keys())
+        if is_costly:
+            self.costly.add(array)
+        for reader in readers:
+            if isinstance(reader, Block) or not self.reads_elements(reader, array):
+                return False
+            if is_costly and (
+                len(readers) > 1 or reader not in block.ops or _rereads(reader, array)
+            ):
+                return False
+        return True
+
+    def reads_elements(self, reader: Op, array: Value) -> bool:
+        if isinstance(reader.primitive, Write):
+            return reader.operands[0] is not array
+        if calls_blas(reader):
+            flip = array.made_by(transpose)
+            return flip is not None and flip.operands[0] not in self.sources
+        return reader.primitive.fusible
+
+
+def _measures(user: Op | Block) -> bool:
+    return isinstance(user, Op) and user.primitive is size
+
+
+def _rereads(reader: Op, array: Value) -> bool:
+    if isinstance(reader.primitive, Matmul):
+        return reader.result.rank >= array.rank
+    return reader.primitive in (index, broadcast)

@@ -1,0 +1,44 @@
+"""Removes what mattered only until the last differentiation."""
+
+from s2sgrad.ir.nodes import Function, Op
+from s2sgrad.ir.primitive import Primitive
+from s2sgrad.ir.rewriter import Rewriter
+from s2sgrad.primitives.arithmetic import divide, multiply, scale, stop_gradient, unscale
+from s2sgrad.primitives.checks import assume
+from s2sgrad.primitives.products import matmul, scale_matmul
+
+# Where one of these differs from its plain form, the plain form gives NaN.
+_PLAIN: dict[Primitive, Primitive] = {scale: multiply, unscale: divide, scale_matmul: matmul}
+
+
+def has_guards(function: Function) -> bool:
+    return any(op.primitive in _PLAIN for op in function.body.walk())
+
+
+def remove_markers(function: Function, *, guarded: bool) -> Function:
+    """Unless `guarded`, zero times infinity is left to give NaN, which is much faster."""
+    return _MarkerRemover({} if guarded else _PLAIN).run(function)
+
+
+def remove_assumptions(function: Function) -> Function:
+    """Works in place."""
+    blocks = [function.body, *(block for op in function.body.walk() for block in op.blocks)]
+    for block in blocks:
+        block.ops = [op for op in block.ops if op.primitive is not assume]
+    return function
+
+
+class _MarkerRemover(Rewriter):
+    def __init__(self, replacements: dict[Primitive, Primitive]) -> None:
+        super().__init__()
+        self.replacements = replacements
+
+    def visit(self, op: Op) -> None:
+        if op.primitive is stop_gradient:
+            self.bind(op.result, self[op.operands[0]])
+        elif op.primitive in self.replacements:
+            self.bind(
+                op.result, self.b.emit(self.replacements[op.primitive], *self.all(op.operands))
+            )
+        else:
+            super().visit(op)

@@ -1,0 +1,101 @@
+"""Makes it safe to write in place, by copying an array just where its old contents are needed.
+
+Up to here arrays are values, and no pass has to think about memory. From here on, a write takes
+over the memory of its operand, as do the channels of a region and the outputs of the function.
+"""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+from s2sgrad.ir.dataflow import consumed_by, viewed
+from s2sgrad.ir.liveness import Liveness
+from s2sgrad.ir.nodes import Block, Function, Op, Value
+from s2sgrad.ir.regions import IF, repeats
+from s2sgrad.lower.editing import insert
+from s2sgrad.primitives.layout import copy
+
+
+@dataclass
+class _Handover:
+    """A place where the memory of `values[position]` is taken over."""
+
+    block: Block
+    op: Op | None  # None: the end of the block.
+    values: list[Value]
+    position: int
+    live: frozenset[Value]
+    loop_depth: int  # An array from outside the innermost loop is needed by the next pass.
+
+
+def insert_copies(function: Function, writable: Collection[int] = ()) -> Function:
+    """Works in place. Only the parameters at the positions `writable` may be written to."""
+    shared = shared_results(function)
+    borrowed = shared | {v for k, v in enumerate(function.parameters) if k not in writable}
+
+    def must_copy(at: _Handover) -> bool:
+        array = at.values[at.position]
+        assert array.block is not None
+        is_needed = array in at.live or array.block.depth < at.loop_depth
+        is_repeated = array in at.values[at.position + 1 :] and not (
+            at.op and at.op.primitive.writes_in_place
+        )
+        return array in borrowed or viewed(array) is not array or is_needed or is_repeated
+
+    # A view that outlives its array is copied in the array's place: it is the smaller of the two.
+    for at in list(_handovers(function, shared)):
+        array = at.values[at.position]
+        if not must_copy(at):
+            for view in sorted(at.live, key=lambda each: each.serial):
+                if view is not array and viewed(view) is array:
+                    _copy_where_defined(view)
+    for at in list(_handovers(function, shared)):
+        if must_copy(at):
+            array = at.values[at.position]
+            at.values[at.position] = insert(at.block, at.op, copy, array).called(array.name)
+    return function
+
+
+def _copy_where_defined(view: Value) -> None:
+    """Make `view` the name of a copy of what it was."""
+    block, op = view.block, view.op
+    assert block is not None
+    assert op is not None
+    original = insert(block, op, op.primitive, *op.operands, **op.attributes)
+    op.primitive, op.operands, op.attributes = copy, [original], {}
+
+
+def shared_results(function: Function) -> set[Value]:
+    """The results of branches that only choose among arrays which nobody writes to."""
+    ops = list(function.body.walk())
+    taken = {array for op in ops if op.primitive is not IF for array in consumed_by(op)}
+    taken.update(function.outputs)
+    choices = {
+        result: [viewed(block.yields[k]) for block in op.blocks]
+        for op in ops
+        if op.primitive is IF
+        for k, result in enumerate(op.results)
+        if result.rank
+    }
+    while owned := [v for v, arrays in choices.items() if v in taken or taken.intersection(arrays)]:
+        taken.update(array for result in owned for array in choices.pop(result))
+    return set(choices)
+
+
+def _handovers(function: Function, shared: set[Value]) -> Iterator[_Handover]:
+    liveness = Liveness(function.body)
+
+    def scan(block: Block, owner: Op | None, loop_depth: int) -> Iterator[_Handover]:
+        for op in block.ops:
+            live = liveness.after[op].union(liveness.captured[op])
+            taken = consumed_by(op)
+            for k, operand in enumerate(op.operands[: 1 if op.primitive.writes_in_place else None]):
+                if operand in taken:
+                    yield _Handover(block, op, op.operands, k, live, loop_depth)
+            for inner in op.blocks:
+                yield from scan(inner, op, inner.depth if repeats(op) else loop_depth)
+        live = liveness.after[owner] if owner else frozenset()
+        for k, value in enumerate(block.yields):
+            if value.rank and not (owner and owner.results[k] in shared):
+                yield _Handover(block, None, block.yields, k, live, loop_depth)
+
+    return scan(function.body, None, 0)

@@ -1,0 +1,23 @@
+"""The last passes before source is emitted, for each target."""
+
+from collections.abc import Collection
+from functools import partial
+
+from s2sgrad.ir.nodes import Function
+from s2sgrad.lower.buffers import hoist_buffers
+from s2sgrad.lower.loops import expand_arrays
+from s2sgrad.lower.markers import remove_assumptions, remove_markers
+from s2sgrad.lower.ownership import insert_copies
+from s2sgrad.lower.reductions import free_sums
+from s2sgrad.optimize.pipeline import run_passes, settle
+from s2sgrad.optimize.simplify import simplify
+
+
+def lower(function: Function, target: str, writable: Collection[int], *, guarded: bool) -> Function:
+    """Leaves `function` as it was."""
+    own = partial(insert_copies, writable=writable)
+    function = settle(remove_markers(function, guarded=guarded))
+    if target == "numpy":
+        return run_passes(function, remove_assumptions, own)
+    function = run_passes(function, expand_arrays, simplify, own, expand_arrays, remove_assumptions)
+    return run_passes(function, hoist_buffers, own, free_sums)

@@ -1,0 +1,106 @@
+"""Checks a loop's indices once, at the ends of its range, instead of on every pass.
+
+A `for` never leaves early, so a check in its body runs for every index. The hoisted check may
+raise sooner than the loop would have, which is allowed.
+"""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+from s2sgrad.ir.affine import affine
+from s2sgrad.ir.nodes import INT, Function, Op, Value
+from s2sgrad.ir.regions import FOR, LOOPS
+from s2sgrad.ir.rewriter import Rewriter
+from s2sgrad.primitives.arithmetic import is_index
+from s2sgrad.primitives.checks import difference_fits, in_bounds, require, sum_fits
+from s2sgrad.primitives.logic import Order
+
+
+def hoist_checks(function: Function) -> Function:
+    return _Hoister().run(function)
+
+
+@dataclass
+class _Check:
+    source: Op
+    condition: Value
+    details: list[Value]
+
+
+class _Hoister(Rewriter):
+    def copy_region(self, op: Op) -> Op:
+        loop = super().copy_region(op)
+        if loop.primitive in LOOPS:
+            ops = self.b.block.ops
+            position = ops.index(loop)
+            rest, ops[position:] = ops[position:], []
+            self.hoist(loop)
+            ops += rest
+        return loop
+
+    def hoist(self, loop: Op) -> None:
+        (body,) = loop.blocks
+        runs = loop.operands[0] < loop.operands[1] if loop.primitive is FOR else loop.operands[0]
+        strictest: dict[Hashable, tuple[int, _Check]] = {}
+        for op in [op for op in body.ops if op.primitive is require]:
+            checks = self.outside(op, loop)
+            if checks is None:
+                continue
+            body.ops.remove(op)
+            for check in checks:
+                kind, slack = _strength(check.condition)
+                key = op.operands[1], kind
+                if key not in strictest or slack < strictest[key][0]:
+                    strictest[key] = slack, check
+        for _, check in strictest.values():
+            with self.b.at(check.source.origin):
+                when = runs & check.source.operands[1]
+                attributes = check.source.attributes
+                self.b.effect(require, check.condition, when, *check.details, **attributes)
+
+    def outside(self, op: Op, loop: Op) -> list[_Check] | None:
+        """Checks before the loop that pass just if `op` does on every iteration."""
+        condition, when, *details = op.operands
+        if all(map(self.is_invariant, op.operands)):
+            return [_Check(op, condition, details)]
+        test = condition.op
+        if loop.primitive is not FOR or test is None or not self.is_invariant(when):
+            return None
+        counter = loop.blocks[0].parameters[0]
+        if not is_index(test) or not all(self.follows(v, counter) for v in test.operands + details):
+            return None
+        ends = [loop.operands[0], loop.operands[1] - 1]
+        if isinstance(test.primitive, Order):
+            ends = [ends[test.primitive.margin(test).factor(counter) < 0]]
+        elif test.primitive not in (in_bounds, sum_fits, difference_fits):
+            return None
+
+        def at(end: Value, values: list[Value]) -> list[Value]:
+            return [
+                each
+                if self.is_invariant(each)
+                else self.b.integer(affine(each).substitute(counter, affine(end)))
+                for each in values
+            ]
+
+        return [
+            _Check(op, self.b.emit(test.primitive, *at(end, test.operands)), at(end, details))
+            for end in ends
+        ]
+
+    def is_invariant(self, value: Value) -> bool:
+        return value.block is None or value.block.depth <= self.b.block.depth
+
+    def follows(self, value: Value, counter: Value) -> bool:
+        """Whether `value` changes in the loop by a multiple of its counter, if at all."""
+        atoms = [atom for atom, _ in affine(value).terms] if value.dtype == INT else [value]
+        return all(atom is counter or self.is_invariant(atom) for atom in atoms)
+
+
+def _strength(condition: Value) -> tuple[Hashable, int]:
+    """Of conditions of one kind, the one with the least slack implies the others."""
+    test = condition.op
+    if test is not None and isinstance(test.primitive, Order) and is_index(test):
+        margin = test.primitive.margin(test)
+        return margin.terms, margin.constant
+    return condition, 0

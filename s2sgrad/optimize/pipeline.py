@@ -1,0 +1,47 @@
+"""The order of the passes."""
+
+import os
+from collections.abc import Callable
+
+from s2sgrad.ir.nodes import Function
+from s2sgrad.ir.verifier import verify
+from s2sgrad.optimize.dead_code import remove_dead_code
+from s2sgrad.optimize.hoist_checks import hoist_checks
+from s2sgrad.optimize.scalarize import scalarize
+from s2sgrad.optimize.simplify import simplify
+from s2sgrad.optimize.sink import sink
+from s2sgrad.optimize.unroll import unroll
+
+Pass = Callable[[Function], Function]
+
+# One round exposes work for the next; real programs settle in two or three.
+_MOST_ROUNDS = 8
+
+
+def run_passes(function: Function, *passes: Pass) -> Function:
+    """Run each pass and clear up after it. With S2SGRAD_VERIFY set, verify every step."""
+    checking = bool(os.environ.get("S2SGRAD_VERIFY"))
+    for step in (remove_dead_code, *(s for each in passes for s in (each, remove_dead_code))):
+        if checking:
+            verify(function)
+        function = step(function)
+    return function
+
+
+def settle(function: Function) -> Function:
+    """Simplify until nothing more goes."""
+    function = run_passes(function)
+    for _ in range(_MOST_ROUNDS):
+        size = function.size()
+        function = run_passes(function, simplify)
+        if function.size() >= size:
+            break
+    return function
+
+
+def optimize(function: Function, *, whole_arrays: bool) -> Function:
+    """`whole_arrays` is for a target that runs array operations faster than scalar ones."""
+    function = settle(function)
+    if not whole_arrays:
+        function = settle(run_passes(function, unroll, scalarize))
+    return settle(run_passes(function, hoist_checks, sink))

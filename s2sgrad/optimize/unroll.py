@@ -1,0 +1,39 @@
+"""Writes out loops of a few known iterations, such as those over coordinates, inside hot code."""
+
+from s2sgrad.ir.nodes import Function, Op
+from s2sgrad.ir.regions import FOR, inputs, recurses, repeats, trip_count
+from s2sgrad.ir.rewriter import Rewriter
+
+MOST_ITERATIONS, MOST_OPERATIONS = 4, 300
+
+
+def unroll(function: Function) -> Function:
+    # With no long loop anywhere there is nothing to gain, and rolled source reads better.
+    is_hot = any(repeats(op) and not _is_short(op) for op in function.body.walk())
+    return _Unroller().run(function) if is_hot else function
+
+
+def _is_short(op: Op) -> bool:
+    return op.primitive is FOR and not recurses(op) and _unrolled_size(op) <= MOST_OPERATIONS
+
+
+def _unrolled_size(op: Op) -> int:
+    size = sum(_unrolled_size(inner) for block in op.blocks for inner in block.ops)
+    if not repeats(op):
+        return size + 1
+    count = trip_count(op) if op.primitive is FOR else None
+    if count is None or count.terms or count.constant > MOST_ITERATIONS:
+        return MOST_OPERATIONS + 1
+    return size * max(count.constant, 0)
+
+
+class _Unroller(Rewriter):
+    def visit(self, op: Op) -> None:
+        if not _is_short(op):
+            super().visit(op)
+            return
+        start, state = self[op.operands[0]], self.all(inputs(op))
+        for step in range(trip_count(op).constant)[:: -1 if op["reverse"] else 1]:
+            state = self.inline(op.blocks[0], [start + step, *state])
+        for old, new in zip(op.results, state, strict=True):
+            self.bind(old, new)

@@ -1,0 +1,194 @@
+"""Elementary and special functions. A rule takes the operands, the result and one tangent."""
+
+import math
+from collections.abc import Iterable
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from s2sgrad.ir.affine import Affine, affine
+from s2sgrad.ir.builder import Builder
+from s2sgrad.ir.facts import Facts
+from s2sgrad.ir.nodes import FLOAT, INT, Op, Value, const, known
+from s2sgrad.primitives.arithmetic import convert, is_index, scale, unscale
+from s2sgrad.primitives.elementwise import Elementwise, Partial
+from s2sgrad.primitives.spelling import dtype_name, slots
+
+# Up to here, repeated multiplication is faster than `pow` and about as accurate.
+LARGEST_UNROLLED_POWER = 16
+
+
+def _numpy(
+    name: str, *partials: Partial, math_name: str = "", cost: float = 20.0, predicate: bool = False
+) -> Elementwise:
+    """A NumPy ufunc, which compiled code takes from `math` if it has a name there."""
+    ufunc = getattr(np, name)
+    arguments = ", ".join(slots(range(ufunc.nin)))
+    cpu = f"math.{math_name}({arguments})" if math_name else None
+    source = f"np.{name}({arguments})"
+    return Elementwise(name, ufunc, source, *partials, cpu=cpu, cost=cost, predicate=predicate)
+
+
+def _special(name: str, math_name: str, partial: Partial) -> Elementwise:
+    def function(x: Any) -> Any:
+        return getattr(import_module("scipy.special"), name)(x)
+
+    source, cpu = f"special.{name}({{0}})", f"math.{math_name}({{0}})"
+    return Elementwise(name, function, source, partial, cpu=cpu, cost=40.0)
+
+
+class Absolute(Elementwise):
+    def simplify(self, b: Builder, op: Op, x: Value) -> Value | None:
+        return x if is_index(op) and b.facts.proves(affine(x)) else None
+
+    def bounds(self, op: Op, facts: Facts) -> Iterable[Affine]:
+        low, high = facts.interval(op.operands[0])
+        if low == np.iinfo(INT).min:
+            return ()
+        return affine(op.result), -affine(op.result) + max(-low, high)
+
+
+class Power(Elementwise):
+    def simplify(self, b: Builder, op: Op, x: Value, y: Value) -> Value | None:
+        exponent = known(y)
+        if exponent is None or not x.is_float:
+            return None
+        if abs(exponent) <= LARGEST_UNROLLED_POWER and exponent == int(exponent):
+            return integer_power(x, exponent=int(exponent))
+        return sqrt(x) if exponent == 0.5 else None
+
+    def can_speculate(self, op: Op) -> bool:
+        return op.operands[0].is_float
+
+    def template(self, op: Op, target: str) -> str:
+        if op.result.is_float:
+            return "{0} ** {1}"
+        return "wrapping_power({0}, {1})" if target == "cpu" else "np.power({0}, {1})"
+
+
+class IntegerPower(Elementwise):
+    """integer_power(x; exponent), for a float `x`."""
+
+    def simplify(self, b: Builder, op: Op, x: Value) -> Value | None:
+        return {0: const(1, x.dtype), 1: x}.get(op["exponent"])
+
+    def template(self, op: Op, target: str) -> str:
+        exponent = op["exponent"]
+        if exponent > 0 or target == "numpy":
+            return f"{{0}} ** {exponent}"
+        # Numba raises for a negative power of zero.
+        one = "1.0" if op.result.dtype == FLOAT else f"{dtype_name(op.result.dtype)}(1.0)"
+        return f"{one} / {{0}}" + (f" ** {-exponent}" if exponent < -1 else "")
+
+
+class Polygamma(Elementwise):
+    """polygamma(x; order), on float64."""
+
+    def template(self, op: Op, target: str) -> str:
+        if target == "cpu":
+            return f"polygamma({op['order']}, {{0}})"
+        return f"special.polygamma({op['order']}, {{0}})[()]"
+
+
+def _polygamma(x: Any, order: int) -> Any:
+    return import_module("scipy.special").polygamma(order, x)
+
+
+def _digamma(x: Value) -> Value:
+    return convert(polygamma(convert(x, dtype=FLOAT), order=0), dtype=x.dtype)
+
+
+def _angle_slope(side: Value, y: Value, x: Value) -> Value:
+    radius = hypot(y, x)
+    return unscale(unscale(side, radius), radius)
+
+
+_LN2, _LN10, _ERF_SLOPE = math.log(2), math.log(10), 2 / math.sqrt(math.pi)
+
+sign = _numpy("sign", cost=2.0)
+floor = _numpy("floor", cost=1.0)
+ceil = _numpy("ceil", cost=1.0)
+trunc = _numpy("trunc", cost=1.0)
+rint = _numpy("rint", cost=1.0)
+isnan = _numpy("isnan", math_name="isnan", cost=1.0, predicate=True)
+isinf = _numpy("isinf", math_name="isinf", cost=1.0, predicate=True)
+isfinite = _numpy("isfinite", math_name="isfinite", cost=1.0, predicate=True)
+absolute = Absolute("absolute", np.absolute, "abs({0})", lambda x, y, dx: scale(sign(x), dx))
+copysign = Elementwise(
+    "copysign",
+    np.copysign,
+    "np.copysign({0}, {1})",
+    lambda x, y, z, dx: scale(sign(x) * copysign(1, y), dx),
+    None,
+    cpu="math.copysign({0}, {1})",
+)
+nextafter = Elementwise(
+    "nextafter", np.nextafter, "np.nextafter({0}, {1})", lambda x, y, z, dx: dx, None, cost=5.0
+)
+fmod = _numpy("fmod", lambda x, y, z, dx: dx, lambda x, y, z, dy: -scale(rint((x - z) / y), dy))
+
+power = Power(
+    "power",
+    np.power,
+    "",
+    lambda x, y, z, dx: scale(scale(y, power(x, y - 1)), dx),
+    lambda x, y, z, dy: scale(scale(z, log(x)), dy),
+    cost=50.0,
+)
+integer_power = IntegerPower(
+    "integer_power",
+    lambda x, exponent: x**exponent,
+    "",
+    lambda x, y, dx, exponent: scale(exponent * integer_power(x, exponent=exponent - 1), dx),
+)
+sqrt = _numpy("sqrt", lambda x, y, dx: unscale(dx, 2 * y), math_name="sqrt", cost=6.0)
+cbrt = _numpy("cbrt", lambda x, y, dx: unscale(dx, 3 * y * y))
+hypot = _numpy(
+    "hypot",
+    lambda x, y, z, dx: scale(unscale(x, z), dx),
+    lambda x, y, z, dy: scale(unscale(y, z), dy),
+    math_name="hypot",
+)
+
+exp = _numpy("exp", lambda x, y, dx: scale(y, dx), math_name="exp")
+exp2 = _numpy("exp2", lambda x, y, dx: scale(_LN2 * y, dx))
+expm1 = _numpy("expm1", lambda x, y, dx: scale(exp(x), dx), math_name="expm1")
+log = _numpy("log", lambda x, y, dx: unscale(dx, x), math_name="log")
+log2 = _numpy("log2", lambda x, y, dx: unscale(dx, _LN2 * x), math_name="log2")
+log10 = _numpy("log10", lambda x, y, dx: unscale(dx, x) / _LN10, math_name="log10")
+log1p = _numpy("log1p", lambda x, y, dx: unscale(dx, 1 + x), math_name="log1p")
+
+sin = _numpy("sin", lambda x, y, dx: scale(cos(x), dx), math_name="sin")
+cos = _numpy("cos", lambda x, y, dx: -scale(sin(x), dx), math_name="cos")
+tan = _numpy("tan", lambda x, y, dx: scale(1 + y * y, dx), math_name="tan")
+arcsin = _numpy("arcsin", lambda x, y, dx: unscale(dx, sqrt((1 - x) * (1 + x))), math_name="asin")
+arccos = _numpy("arccos", lambda x, y, dx: -unscale(dx, sqrt((1 - x) * (1 + x))), math_name="acos")
+arctan = _numpy("arctan", lambda x, y, dx: unscale(dx, 1 + x * x), math_name="atan")
+arctan2 = _numpy(
+    "arctan2",
+    lambda y, x, z, dy: scale(_angle_slope(x, y, x), dy),
+    lambda y, x, z, dx: -scale(_angle_slope(y, y, x), dx),
+    math_name="atan2",
+)
+
+sinh = _numpy("sinh", lambda x, y, dx: scale(cosh(x), dx), math_name="sinh")
+cosh = _numpy("cosh", lambda x, y, dx: scale(sinh(x), dx), math_name="cosh")
+tanh = _numpy("tanh", lambda x, y, dx: scale(1 - y * y, dx), math_name="tanh")
+arcsinh = _numpy("arcsinh", lambda x, y, dx: unscale(dx, hypot(x, 1)), math_name="asinh")
+arccosh = _numpy(
+    "arccosh", lambda x, y, dx: unscale(dx, sqrt(x - 1) * sqrt(x + 1)), math_name="acosh"
+)
+arctanh = _numpy("arctanh", lambda x, y, dx: unscale(dx, (1 - x) * (1 + x)), math_name="atanh")
+
+erf = _special("erf", "erf", lambda x, y, dx: scale(_ERF_SLOPE * exp(-(x * x)), dx))
+erfc = _special("erfc", "erfc", lambda x, y, dx: -scale(_ERF_SLOPE * exp(-(x * x)), dx))
+gamma = _special("gamma", "gamma", lambda x, y, dx: scale(y * _digamma(x), dx))
+gammaln = _special("gammaln", "lgamma", lambda x, y, dx: scale(_digamma(x), dx))
+polygamma = Polygamma(
+    "polygamma",
+    _polygamma,
+    "",
+    lambda x, y, dx, order: scale(polygamma(x, order=order + 1), dx),
+    cost=80.0,
+)

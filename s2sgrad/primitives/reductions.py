@@ -1,0 +1,120 @@
+"""Sums and extremes over axes."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from s2sgrad.ir.builder import Builder
+from s2sgrad.ir.nodes import FLOAT, DType, Op, Value, const, known
+from s2sgrad.ir.primitive import Cotangents, Indices, Primitive, Read, Signature, Tangents
+from s2sgrad.primitives.arithmetic import add, convert
+from s2sgrad.primitives.creation import static_count
+from s2sgrad.primitives.elementwise import Elementwise
+from s2sgrad.primitives.indexing import index
+from s2sgrad.primitives.layout import broadcast
+from s2sgrad.primitives.logic import equal, maximum, minimum, select
+
+# Arrays of at most this many elements are handled one element at a time, without loops.
+SMALL_ARRAY = 16
+
+
+def is_small(value: Value) -> bool:
+    count = static_count(value)
+    return bool(value.rank) and count is not None and 0 < count <= SMALL_ARRAY
+
+
+class Reduction(Primitive):
+    """reduction(array; axes), with `axes` in ascending order."""
+
+    fusible = True
+
+    def __init__(self, name: str, combine: Elementwise) -> None:
+        super().__init__(name)
+        self.combine = combine
+
+    def kept(self, op: Op) -> tuple[int, ...]:
+        return tuple(axis for axis in range(op.operands[0].rank) if axis not in op["axes"])
+
+    def identity(self, dtype: DType) -> Value:
+        raise NotImplementedError
+
+    def working_dtype(self, dtype: DType) -> DType:
+        return dtype
+
+    def infer(self, op: Op) -> Signature:
+        return op.operands[0].dtype, [op.operands[0].shape[axis] for axis in self.kept(op)]
+
+    def fold(self, b: Builder, op: Op) -> Value | None:
+        array = op.operands[0]
+        if any(known(array.shape[axis]) != 1 for axis in op["axes"]):
+            return None
+        selectors = [const(0) if axis in op["axes"] else None for axis in range(array.rank)]
+        return index.apply(b, selectors, array) if array.rank else array
+
+    def element(self, b: Builder, op: Op, indices: Indices, read: Read) -> Value:
+        (array,) = op.operands
+        unroll = SMALL_ARRAY if is_small(array) else 1
+        dtype = array.dtype if is_small(array) else self.working_dtype(array.dtype)
+
+        def over(axes: Sequence[int], position: dict[int, Value], total: Value) -> Value:
+            if not axes:
+                term = read(array, [position[axis] for axis in range(array.rank)])
+                term = convert(term, dtype=dtype)
+                return term if total is self.identity(dtype) else self.combine(total, term)
+
+            def step(i: Value, total: Value) -> list[Value]:
+                return [over(axes[1:], position | {axes[0]: i}, total.called("total"))]
+
+            return b.loop(array.shape[axes[0]], [total], step, "k", unroll)[0]
+
+        position = dict(zip(self.kept(op), indices, strict=True))
+        return convert(over(op["axes"], position, self.identity(dtype)), dtype=array.dtype)
+
+    def spread(self, b: Builder, op: Op, reduced: Value) -> Value:
+        """A value of the result's shape, repeated to the operand's."""
+        return b.emit(broadcast, reduced, *op.operands[0].shape, kept=self.kept(op))
+
+    def spell(self, op: Op, target: str) -> str:
+        axes = op["axes"][0] if len(op["axes"]) == 1 else op["axes"]
+        return f"np.{self.name}({{0}}, axis={axes})" if op.result.rank else f"np.{self.name}({{0}})"
+
+
+class Sum(Reduction):
+    def identity(self, dtype: DType) -> Value:
+        return const(0, dtype)
+
+    def working_dtype(self, dtype: DType) -> DType:
+        # A running float32 total loses digits that NumPy's pairwise sum keeps.
+        return FLOAT if dtype.kind == "f" else dtype
+
+    def jvp(self, b: Builder, op: Op, tangents: Tangents) -> Value | None:
+        assert tangents[0] is not None
+        return self(tangents[0], **op.attributes)
+
+    def transpose(self, b: Builder, op: Op, cotangent: Value, out: Cotangents) -> None:
+        out.add(op.operands[0], self.spread(b, op, cotangent))
+
+
+class Extremum(Reduction):
+    """Ties share the derivative equally."""
+
+    def identity(self, dtype: DType) -> Value:
+        if dtype.kind == "f":
+            return const(-np.inf if self.combine is maximum else np.inf, dtype)
+        limits = np.iinfo(dtype)
+        return const(limits.min if self.combine is maximum else limits.max, dtype)
+
+    def jvp(self, b: Builder, op: Op, tangents: Tangents) -> Value | None:
+        assert tangents[0] is not None
+        wins = equal(op.operands[0], self.spread(b, op, op.result))
+        winners = sum_(convert(wins, dtype=op.result.dtype), **op.attributes)
+        return sum_(select(wins, tangents[0], 0), **op.attributes) / winners
+
+
+sum_ = Sum("sum", add)
+max_ = Extremum("max", maximum)
+min_ = Extremum("min", minimum)
+
+
+def total(value: Value) -> Value:
+    return sum_(value, axes=tuple(range(value.rank))) if value.rank else value

@@ -1,0 +1,1 @@
+"""Runs emitted source: loading it, passing arguments, and choosing among compilations."""

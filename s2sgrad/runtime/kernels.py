@@ -1,0 +1,123 @@
+"""IR functions as something that Python can call."""
+
+import math
+import threading
+from collections.abc import Callable, Collection, Sequence
+from typing import Any
+
+import numpy as np
+
+from s2sgrad.backends.module import Module, write_module
+from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.ir.nodes import INT, Function, Type
+from s2sgrad.lower.markers import has_guards
+from s2sgrad.lower.pipeline import lower
+from s2sgrad.runtime.loading import compiled, load
+
+
+class Kernels:
+    """One module of functions. Nothing is compiled before it is called.
+
+    The last function first runs with plain products, and again with guarded ones if that gives
+    NaN: guarding every product against zero times infinity would slow every call.
+    """
+
+    def __init__(
+        self,
+        functions: Sequence[Function],
+        target: str,
+        writable: Collection[int],
+        *,
+        fastmath: bool,
+    ) -> None:
+        self.functions, self.target, self.fastmath = functions, target, fastmath
+        self.writable = writable
+        self._may_need_guards = has_guards(functions[-1]) and not fastmath
+        self._parameters = [[each.type for each in function.parameters] for function in functions]
+        self._outputs = [[each.type for each in function.outputs] for function in functions]
+        self._modules = {False: self._write(guarded=False)}
+        self._namespaces: dict[bool, dict[str, Any]] = {}
+        self._entries: dict[tuple[int, bool], Callable[..., Any]] = {}
+        self._lock = threading.Lock()
+
+    @property
+    def source(self) -> str:
+        return self._modules[False].source
+
+    def _write(self, guarded: bool) -> Module:
+        last = self.functions[-1]
+        lowered = [
+            lower(each, self.target, self.writable, guarded=guarded or each is not last)
+            for each in self.functions
+        ]
+        try:
+            return write_module(lowered, self.target, fastmath=self.fastmath)
+        except SyntaxError as error:
+            raise _too_nested(error) from None
+
+    def run(self, which: int, arguments: Sequence[Any]) -> list[Any]:
+        """Arrays must be C-contiguous and of the right dtype. Scalars come back as NumPy's."""
+        types = self._parameters[which]
+        arguments = [
+            each if kind.sizes else int(each) if kind.dtype == INT else kind.dtype.type(each)
+            for each, kind in zip(arguments, types, strict=True)
+        ]
+        outputs = self._run(which, arguments, guarded=False)
+        if (
+            self._may_need_guards
+            and which == len(self.functions) - 1
+            and any(map(_has_nan, outputs))
+        ):
+            outputs = self._run(which, arguments, guarded=True)
+        return outputs
+
+    def _run(self, which: int, arguments: list[Any], guarded: bool) -> list[Any]:
+        entry = self._entries.get((which, guarded)) or self._load(which, guarded)
+        try:
+            returned = entry(*arguments)
+        except Exception as error:
+            message = error.args[0] if error.args and isinstance(error.args[0], str) else ""
+            failure = self._modules[guarded].failures.get(message)
+            if failure is None:
+                raise
+            raise failure.exception(error.args[1:]).with_traceback(error.__traceback__) from None
+        types = self._outputs[which]
+        outputs = [returned] if len(types) == 1 else returned or ()
+        return [
+            v if kind.sizes else kind.dtype.type(v) for v, kind in zip(outputs, types, strict=True)
+        ]
+
+    def _load(self, which: int, guarded: bool) -> Callable[..., Any]:
+        with self._lock:
+            if guarded not in self._modules:
+                self._modules[guarded] = self._write(guarded)
+            module = self._modules[guarded]
+            if guarded not in self._namespaces:
+                try:
+                    self._namespaces[guarded] = load(module.source, module.entries[0])
+                except SyntaxError as error:
+                    raise _too_nested(error) from None
+            entry = self._namespaces[guarded][module.entries[which]]
+            return self._entries.setdefault(
+                (which, guarded), self._prepare(entry, self._parameters[which])
+            )
+
+    def _prepare(self, entry: Any, types: list[Type]) -> Callable[..., Any]:
+        if self.target == "numpy":
+            return np.errstate(all="ignore")(entry)
+        return entry if entry.signatures else compiled(entry, types)
+
+
+def _too_nested(error: SyntaxError) -> Exception:
+    if "too many" not in error.msg:
+        return error
+    return UnsupportedError(
+        "with its helpers inlined, this function nests its loops or branches deeper than Python allows",
+        "Merge some nested loops, or replace a long chain of branches by a table.",
+    )
+
+
+def _has_nan(output: Any) -> bool:
+    if output.dtype.kind != "f":
+        return False
+    return math.isnan(output if not output.ndim else output.min(initial=0))

@@ -1,0 +1,51 @@
+"""Makes emitted source a real file, so that tracebacks, debuggers and profilers can show it."""
+
+import atexit
+import functools
+import os
+import shutil
+import tempfile
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from s2sgrad.core.errors import InternalError
+from s2sgrad.ir.nodes import Type
+
+
+@functools.cache
+def _folder(process: int) -> str:
+    folder = tempfile.mkdtemp(prefix="s2sgrad-")
+    # A forked child inherits this hook, and must leave its parent's files alone.
+    atexit.register(lambda: os.getpid() == process and shutil.rmtree(folder, ignore_errors=True))
+    return folder
+
+
+def load(source: str, name: str) -> dict[str, Any]:
+    folder = _folder(os.getpid())
+    os.makedirs(folder, mode=0o700, exist_ok=True)
+    descriptor, path = tempfile.mkstemp(".py", f"{name[:40]}_", folder)
+    with open(descriptor, "w", encoding="utf-8") as file:
+        file.write(source)
+    namespace: dict[str, Any] = {"__name__": __name__, "__file__": path}
+    exec(compile(source, path, "exec", dont_inherit=True), namespace)
+    return namespace
+
+
+def compiled(kernel: Any, types: Sequence[Type]) -> Callable[..., Any]:
+    """Have Numba compile a kernel now, for arguments of exactly these types."""
+    import numba
+
+    def numba_type(type_: Type) -> Any:
+        scalar = numba.from_dtype(type_.dtype)
+        return numba.types.Array(scalar, len(type_.sizes), "C") if type_.sizes else scalar
+
+    try:
+        kernel.compile(tuple(map(numba_type, types)))
+    except numba.core.errors.NumbaError as error:
+        raise InternalError(
+            f"s2sgrad emitted code for {kernel.__name__} that does not compile. This is a bug in "
+            's2sgrad, not in your function; target="numpy" avoids the compiler.'
+        ) from error
+    kernel.disable_compile()
+    entry: Callable[..., Any] = kernel
+    return entry
