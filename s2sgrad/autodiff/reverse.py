@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from s2sgrad.autodiff.linearize import Linearizer, derivative_name
+from s2sgrad.autodiff.residuals import nests
 from s2sgrad.autodiff.schedule import Adjoint
 from s2sgrad.autodiff.sweeps import BackwardSweep, ForwardSweep, Plan, run_together
 from s2sgrad.autodiff.transpose import Transposer
@@ -10,6 +11,7 @@ from s2sgrad.core.errors import InternalError
 from s2sgrad.ir.builder import Builder, Scope
 from s2sgrad.ir.dataflow import Dependencies, varied
 from s2sgrad.ir.nodes import Block, Function, Origin, Value
+from s2sgrad.ir.regions import is_region
 from s2sgrad.optimize.sink import sink
 
 
@@ -26,6 +28,9 @@ class Reverse:
         forward = b.finish(function.name, self.outputs + ends)
         tangents = varied(forward.body, inputs)
         linear = tangents & Dependencies(forward.body).slice(ends).values
+        useless = tangents - linear
+        for block, _ in nests(forward.body):
+            block.ops = [op for op in block.ops if is_region(op) or useless.isdisjoint(op.results)]
         # A tangent that one branch alone uses then has its adjoint in that branch alone.
         sink(forward, tangents.__contains__)
 

@@ -2,6 +2,7 @@
 
 import ast
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,7 +10,7 @@ from s2sgrad.backends.names import MODULES, RESERVED, SUPPORT, variants
 from s2sgrad.backends.statements import FunctionWriter
 from s2sgrad.ir.liveness import Liveness
 from s2sgrad.ir.nodes import Block, Function, Op, Value
-from s2sgrad.ir.regions import RECURSIVE, Label
+from s2sgrad.ir.regions import RECURSIVE, Label, is_region
 from s2sgrad.primitives.checks import Failure
 
 # Emitted code raises one of these with a message and its details. The caller then looks the
@@ -35,6 +36,13 @@ class Module:
 
 def write_module(functions: Sequence[Function], target: str, *, fastmath: bool) -> Module:
     writer = ModuleWriter(target, fastmath)
+    for function in functions:
+        spelled = [op for op in function.body.walk() if op.results and not is_region(op)]
+        words = {
+            word for op in spelled for word in re.findall(r"\w+", op.primitive.spell(op, target))
+        }
+        writer.imported |= words & SUPPORT
+    writer.reserved |= writer.imported
     entries = [writer.claim(function.name) for function in functions]
     for function in functions:
         for op in function.body.walk():
@@ -49,6 +57,7 @@ class ModuleWriter:
     def __init__(self, target: str, fastmath: bool) -> None:
         self.target, self.fastmath = target, fastmath
         self.reserved = set(RESERVED)
+        self.imported = {"kernel"} if target == "cpu" else set()
         self.names: dict[Label, str] = {}
         self.failures: dict[str, Failure] = {}
         self._closures: dict[Label, list[Value]] = {}
@@ -92,7 +101,7 @@ class ModuleWriter:
         code = "\n\n\n".join(self._definitions)
         used = {node.id for node in ast.walk(ast.parse(code)) if isinstance(node, ast.Name)}
         imports = [line for name, line in MODULES.items() if name in used]
-        if support := sorted(used & SUPPORT):
+        if support := sorted(used & self.imported):
             imports.append(
                 f"from s2sgrad.backends.{self.target}_support import {', '.join(support)}"
             )

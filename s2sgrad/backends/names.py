@@ -2,9 +2,12 @@
 
 import builtins
 import keyword
+import textwrap
 import unicodedata
 from collections.abc import Iterator
 from itertools import count
+
+LONGEST_COMMENT = 80
 
 SUPPORT = frozenset(
     {
@@ -32,7 +35,7 @@ MODULES = {
     "special": "from scipy import special",
 }
 _BUILTINS = {"abs", "len", "max", "min", "range"} | {n for n in dir(builtins) if n[0].isupper()}
-RESERVED = SUPPORT | MODULES.keys() | _BUILTINS
+RESERVED = MODULES.keys() | _BUILTINS
 
 
 def identifier(text: str) -> str:
@@ -53,4 +56,5 @@ def variants(text: str) -> Iterator[str]:
 
 
 def comment(text: str) -> str:
-    return "# " + "".join(c if c.isprintable() else " " for c in text).strip()
+    printable = "".join(c if c.isprintable() else " " for c in text)
+    return "# " + textwrap.shorten(printable, LONGEST_COMMENT, placeholder=" ...")

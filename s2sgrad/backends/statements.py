@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from s2sgrad.backends import expressions
 from s2sgrad.backends.expressions import Expression, fill, slots_in, variable
-from s2sgrad.backends.names import comment
+from s2sgrad.backends.names import comment, identifier
 from s2sgrad.backends.variables import Variables
 from s2sgrad.core.errors import Location
 from s2sgrad.ir.affine import affine
@@ -19,7 +20,7 @@ from s2sgrad.ir.regions import FOR, IF, LOOPS, RECURSIVE, carried, inputs, is_re
 from s2sgrad.primitives.arithmetic import is_index
 from s2sgrad.primitives.checks import require
 from s2sgrad.primitives.creation import size
-from s2sgrad.primitives.indexing import Access
+from s2sgrad.primitives.indexing import Access, index
 
 if TYPE_CHECKING:
     from s2sgrad.backends.module import ModuleWriter
@@ -40,7 +41,7 @@ class FunctionWriter:
         self.loops: list[Op] = []
         self.lines: list[str] = []
         self.depth = 1
-        self.commented: Location | None = None
+        self.commented: set[Location] = set()
 
     def write(self, name: str, parameters: Sequence[Value], body: Block) -> list[str]:
         self.count_uses(body)
@@ -71,23 +72,24 @@ class FunctionWriter:
     # Lines and expressions
 
     def line(self, text: str, op: Op | None = None) -> None:
-        location = op.origin.location if op and op.origin.derived else None
-        if location is not None and location != self.commented and location.text:
+        is_adjoint = op is not None and op.origin.derived and not op.primitive.allocates
+        location = op.origin.location if op and is_adjoint else None
+        if location is not None and location not in self.commented and location.text[-1:] != ":":
             self.lines.append("    " * self.depth + comment(location.text))
-            self.commented = location
+            self.commented.add(location)
         self.lines.append("    " * self.depth + text)
 
     @contextmanager
     def indented(self, header: str) -> Iterator[None]:
         self.line(header)
-        start, self.commented = len(self.lines), None
+        start, outside, self.commented = len(self.lines), self.commented, set()
         self.depth += 1
         yield
         if len(self.lines) == start and header == "else:":
             self.lines.pop()
         elif len(self.lines) == start:
             self.line("pass")
-        self.depth -= 1
+        self.depth, self.commented = self.depth - 1, outside
 
     def take(self, value: Value, typed: bool = True) -> Expression:
         if isinstance(value, Const):
@@ -248,7 +250,7 @@ class FunctionWriter:
             variables.put(parameter, name)
         if op.primitive is FOR:
             counter = body.parameters[0]
-            name = variables.choose(counter, counter.name or "step", live, taken=taken)
+            name = variables.choose(counter, counter.name.strip("_") or "step", live, taken=taken)
             header = f"for {variables.put(counter, name)} in {bounds}:"
         else:
             header = f"while {names[0]}:"
@@ -286,6 +288,10 @@ class FunctionWriter:
 
 def _hint(value: Value) -> str:
     measurement = value.made_by(size)
+    load = value.made_by(index)
+    if not value.name and load is not None and load.operands[0].name and load.operands[1:]:
+        if all(isinstance(each, Const) for each in load.operands[1:]):
+            return "_".join([load.operands[0].name, *map(repr, load.operands[1:])])
     if value.name or measurement is None or not measurement.operands[0].name:
         return value.name
     array = measurement.operands[0]
@@ -293,7 +299,8 @@ def _hint(value: Value) -> str:
 
 
 def _is_named_like(name: str | None, value: Value) -> bool:
-    return name is not None and name.startswith(value.name)
+    stem = re.escape(identifier(value.name)) if value.name else ".*"
+    return name is not None and re.fullmatch(rf"{stem}(_\d+)?", name) is not None
 
 
 def _start(value: Value, block: Block) -> Value:

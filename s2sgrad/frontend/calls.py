@@ -3,6 +3,8 @@
 import functools
 import inspect
 import math
+import sys
+import sysconfig
 from types import FunctionType, MethodType
 from typing import Any
 
@@ -24,6 +26,7 @@ from s2sgrad.library.registry import IMPLEMENTATIONS
 
 DEEPEST_INLINING = 40
 
+_STANDARD = (sysconfig.get_path("stdlib"), "<frozen")
 _FOREIGN_PACKAGES = {"numpy", "scipy", "numba", "jax", "torch", "pandas"}
 _PURE_ON_CONSTANTS = {np.dtype, np.finfo, np.iinfo, str, repr, round, int, float, bool, pow}
 
@@ -67,7 +70,7 @@ def call(cx: Context, function: Any, arguments: list[Any], keywords: dict[str, A
         outcome = _call_known(cx, function, arguments, keywords)
         if outcome is not NotImplemented:
             return outcome
-    if isinstance(function, FunctionType) and _package(function) not in _FOREIGN_PACKAGES:
+    if isinstance(function, FunctionType) and _is_users(function):
         return inline(cx, function, arguments, keywords)
     if isinstance(function, type) and issubclass(function, tuple) and hasattr(function, "_fields"):
         return function(*arguments, **keywords)
@@ -80,7 +83,18 @@ def call(cx: Context, function: Any, arguments: list[Any], keywords: dict[str, A
 
 
 def _is_hashable(thing: Any) -> bool:
-    return type(thing).__hash__ is not None
+    try:
+        hash(thing)
+    except TypeError:
+        return False
+    return True
+
+
+def _is_users(function: FunctionType) -> bool:
+    """Inside a library, a refusal would point to a line that the user cannot change."""
+    file = function.__code__.co_filename
+    is_standard = _package(function) in sys.stdlib_module_names and file.startswith(_STANDARD)
+    return not is_standard and _package(function) not in _FOREIGN_PACKAGES
 
 
 def _package(function: Any) -> str:

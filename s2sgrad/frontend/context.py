@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from types import FunctionType
 from typing import TYPE_CHECKING, Any, NoReturn
 
+import gast
+
 from s2sgrad.core.errors import Location, UnsupportedError
 from s2sgrad.frontend.arguments import Captures
 from s2sgrad.frontend.state import State
@@ -83,15 +85,16 @@ class Context:
 
     @contextmanager
     def at(self, node: Node) -> Iterator[None]:
-        """Charge operations and refusals to the line of `node`, or to the user's call."""
+        """Charge refusals to `node`, and operations to its statement. The library's go to its caller."""
         if self.frame.is_library:
             yield
             return
-        with self.b.at(Origin(self.frame.definition.location(node))):
+        location = self.frame.definition.location(node)
+        with self.b.at(Origin(location) if isinstance(node, gast.stmt) else self.b.origin):
             try:
                 yield
             except UnsupportedError as refusal:
-                refusal.location = refusal.location or self.location
+                refusal.location = refusal.location or location
                 raise
 
     def get(self, name: str) -> Any:

@@ -39,7 +39,9 @@ class Definition:
         self._live_before(self.body, frozenset(), frozenset())
 
     def location(self, node: Node) -> Location:
-        return Location(self.file, node.lineno, self.lines[node.lineno - 1].strip())
+        is_simple = isinstance(node, gast.stmt) and not hasattr(node, "body")
+        lines = self.lines[node.lineno - 1 : node.end_lineno if is_simple else node.lineno]
+        return Location(self.file, node.lineno, " ".join(line.strip() for line in lines))
 
     def nested(self, node: Node) -> "Definition":
         if node not in self._nested:

@@ -241,23 +241,24 @@ class Builder:
 
     def loop(
         self,
-        count: Value,
+        stop: Value,
         state: Sequence[Value],
         body: Callable[..., Sequence[Value]],
         name: str = "i",
         unroll: int = 1,
+        start: Value = ZERO,
     ) -> list[Value]:
-        """`state = body(index, *state)` for each index below `count`. Shapes stay as they are."""
-        if known(count) is not None and known(count) <= unroll:
-            for index in range(known(count)):
+        """`state = body(index, *state)` for each index in the range. Shapes stay as they are."""
+        if start is ZERO and known(stop) is not None and known(stop) <= unroll:
+            for index in range(known(stop)):
                 state = body(const(index), *state)
             return list(state)
         scope = self.scope(repeats=True)
         with self.inside(scope):
-            counter = self.counter(ZERO, count, name)
+            counter = self.counter(start, stop, name)
             current = [self.parameter(each.type, each.name, each.shape) for each in state]
             scope.block.yields = list(body(counter, *current))
-        results = self.region(FOR, [ZERO, count, *state], [scope], reverse=False).results
+        results = self.region(FOR, [start, stop, *state], [scope], reverse=False).results
         return [result.called(each.name) for result, each in zip(results, state, strict=True)]
 
 

@@ -3,6 +3,7 @@
 from s2sgrad.ir.nodes import Function, Op
 from s2sgrad.ir.primitive import Primitive
 from s2sgrad.ir.rewriter import Rewriter
+from s2sgrad.lower.reciprocals import worth_inverting
 from s2sgrad.primitives.arithmetic import divide, multiply, scale, stop_gradient, unscale
 from s2sgrad.primitives.checks import assume
 from s2sgrad.primitives.products import matmul, scale_matmul
@@ -15,9 +16,10 @@ def has_guards(function: Function) -> bool:
     return any(op.primitive in _PLAIN for op in function.body.walk())
 
 
-def remove_markers(function: Function, *, guarded: bool) -> Function:
+def remove_markers(function: Function, *, guarded: bool, invert: bool) -> Function:
     """Unless `guarded`, zero times infinity is left to give NaN, which is much faster."""
-    return _MarkerRemover({} if guarded else _PLAIN).run(function)
+    inverted = worth_inverting(function.body.ops) if invert and not guarded else set()
+    return _MarkerRemover({} if guarded else _PLAIN, inverted).run(function)
 
 
 def remove_assumptions(function: Function) -> Function:
@@ -29,13 +31,15 @@ def remove_assumptions(function: Function) -> Function:
 
 
 class _MarkerRemover(Rewriter):
-    def __init__(self, replacements: dict[Primitive, Primitive]) -> None:
+    def __init__(self, replacements: dict[Primitive, Primitive], inverted: set[Op]) -> None:
         super().__init__()
-        self.replacements = replacements
+        self.replacements, self.inverted = replacements, inverted
 
     def visit(self, op: Op) -> None:
         if op.primitive is stop_gradient:
             self.bind(op.result, self[op.operands[0]])
+        elif op in self.inverted:
+            self.bind(op.result, self[op.operands[0]] * (1 / self[op.operands[1]]))
         elif op.primitive in self.replacements:
             self.bind(
                 op.result, self.b.emit(self.replacements[op.primitive], *self.all(op.operands))

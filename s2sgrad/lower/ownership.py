@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from s2sgrad.ir.dataflow import consumed_by, viewed
 from s2sgrad.ir.liveness import Liveness
 from s2sgrad.ir.nodes import Block, Function, Op, Value
-from s2sgrad.ir.regions import IF, repeats
+from s2sgrad.ir.regions import IF, RECURSE, carried, controls, repeats
 from s2sgrad.lower.editing import insert
 from s2sgrad.primitives.layout import copy
 
@@ -51,8 +51,17 @@ def insert_copies(function: Function, writable: Collection[int] = ()) -> Functio
     for at in list(_handovers(function, shared)):
         if must_copy(at):
             array = at.values[at.position]
-            at.values[at.position] = insert(at.block, at.op, copy, array).called(array.name)
+            at.values[at.position] = insert(at.block, at.op, copy, array).called(_new_name(at))
     return function
+
+
+def _new_name(at: _Handover) -> str:
+    """A copy is named for what it becomes."""
+    op, own = at.op, at.values[at.position].name
+    if op is None or op.primitive is RECURSE:
+        return own
+    ends = carried(op) if op.blocks else op.results
+    return ends[at.position - len(controls(op)) if op.blocks else 0].name or own
 
 
 def _copy_where_defined(view: Value) -> None:

@@ -5,6 +5,9 @@ from functools import partial
 
 from s2sgrad.ir.nodes import Function
 from s2sgrad.lower.buffers import hoist_buffers
+from s2sgrad.lower.carries import carry_stencils
+from s2sgrad.lower.dependence import run_upwards
+from s2sgrad.lower.gathers import gather_stencils
 from s2sgrad.lower.loops import expand_arrays
 from s2sgrad.lower.markers import remove_assumptions, remove_markers
 from s2sgrad.lower.ownership import insert_copies
@@ -16,8 +19,10 @@ from s2sgrad.optimize.simplify import simplify
 def lower(function: Function, target: str, writable: Collection[int], *, guarded: bool) -> Function:
     """Leaves `function` as it was."""
     own = partial(insert_copies, writable=writable)
-    function = settle(remove_markers(function, guarded=guarded))
+    function = settle(remove_markers(function, guarded=guarded, invert=target != "numpy"))
     if target == "numpy":
         return run_passes(function, remove_assumptions, own)
-    function = run_passes(function, expand_arrays, simplify, own, expand_arrays, remove_assumptions)
+    function = run_passes(function, expand_arrays, simplify, run_upwards)
+    function = run_passes(function, gather_stencils, simplify, carry_stencils, simplify)
+    function = run_passes(function, own, expand_arrays, remove_assumptions)
     return run_passes(function, hoist_buffers, own, free_sums)

@@ -19,7 +19,7 @@ class Kernels:
     """One module of functions. Nothing is compiled before it is called.
 
     The last function first runs with plain products, and again with guarded ones if that gives
-    NaN: guarding every product against zero times infinity would slow every call.
+    NaN or inf: guarding every product against zero times infinity would slow every call.
     """
 
     def __init__(
@@ -66,7 +66,7 @@ class Kernels:
         if (
             self._may_need_guards
             and which == len(self.functions) - 1
-            and any(map(_has_nan, outputs))
+            and any(map(_is_suspect, outputs))
         ):
             outputs = self._run(which, arguments, guarded=True)
         return outputs
@@ -117,7 +117,10 @@ def _too_nested(error: SyntaxError) -> Exception:
     )
 
 
-def _has_nan(output: Any) -> bool:
+def _is_suspect(output: Any) -> bool:
     if output.dtype.kind != "f":
         return False
-    return math.isnan(output if not output.ndim else output.min(initial=0))
+    if not output.ndim:
+        return not math.isfinite(output)
+    # One pass and no temporary. Unlike `sum`, it does not warn when inf meets -inf.
+    return not math.isfinite(np.einsum("i->", output.reshape(-1)))

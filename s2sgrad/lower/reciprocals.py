@@ -1,0 +1,44 @@
+"""Takes the divisions in a derivative out of a loop, or off the chain that each pass waits for."""
+
+from collections import defaultdict
+
+from s2sgrad.ir.dataflow import channel_edges, closure
+from s2sgrad.ir.nodes import FLOAT, Op, Value
+from s2sgrad.ir.regions import LOOPS, carried, is_region
+from s2sgrad.lower.dependence import is_invariant
+from s2sgrad.primitives.arithmetic import unscale
+
+
+def worth_inverting(
+    ops: list[Op], loop: Op | None = None, chain: set[Value] | None = None
+) -> set[Op]:
+    """The `unscale` operations that are faster as a product with the divisor's reciprocal.
+
+    A reciprocal that overflows shows in the result, and the guarded code then divides after all.
+    In float32 that would be too common.
+    """
+    found = set()
+    for op in ops:
+        for block in op.blocks:
+            is_loop = op.primitive in LOOPS
+            found |= worth_inverting(block.ops, *((op, _chain(op)) if is_loop else (loop, chain)))
+        if op.primitive is unscale and loop is not None and chain is not None:
+            tangent, divisor = op.operands
+            is_waited_for = tangent in chain and divisor not in chain and not tangent.rank
+            if divisor.dtype == FLOAT and (is_invariant(divisor, loop) or is_waited_for):
+                found.add(op)
+    return found
+
+
+def _chain(loop: Op) -> set[Value]:
+    """The floats that depend on an earlier pass."""
+    targets = defaultdict(list)
+    for op in loop.blocks[0].walk():
+        edges = (
+            channel_edges(op)
+            if is_region(op)
+            else ((a, b) for a in op.operands for b in op.results)
+        )
+        for source, target in edges:
+            targets[source].append(target)
+    return closure([each for each in carried(loop) if each.is_float], targets.__getitem__)
