@@ -10,7 +10,7 @@ from s2sgrad.api.forward_mode import Jvp
 from s2sgrad.api.function import Function, as_function
 from s2sgrad.api.parameters import Arguments
 from s2sgrad.api.transforms import jacobian
-from s2sgrad.core.trees import map_leaves, with_leaves, leaves
+from s2sgrad.core.trees import leaves, map_leaves, with_leaves
 from s2sgrad.runtime.conforming import float_leaves, is_float
 
 # A large step suffers from curvature and kinks, a small one from rounding: one has to agree.

@@ -192,7 +192,7 @@ def inner_program(transform: Transform, specs: Arguments, settings: Settings) ->
     program = transform.inner.program(specs, settings, results_only=True)
     if program.pullback is not None:
         raise UnsupportedError(
-            f"{transform.inner.name} returns a pullback, which {transform.suffix} cannot differentiate",
+            f"{transform.inner.name} returns a pullback, which cannot be differentiated",
             "Apply vjp last, or use jacobian.",
         )
     return program

@@ -15,13 +15,15 @@ from s2sgrad.core.options import Wrt
 from s2sgrad.core.trees import leaves, map_leaves
 from s2sgrad.frontend.program import Output, Program
 from s2sgrad.ir.builder import Builder
-from s2sgrad.ir.nodes import ZERO, Value, const
+from s2sgrad.ir.nodes import FLOAT, ZERO, Value, const
 from s2sgrad.ir.rewriter import inline
 from s2sgrad.primitives.arithmetic import convert
 from s2sgrad.primitives.creation import element_count, empty, full, zeros_like
 from s2sgrad.primitives.indexing import Selector, update
 
 MODES = ("auto", "forward", "reverse")
+
+Blocks = dict[tuple[int, int], Value]  # By the positions of an output and an argument.
 
 
 class Jacobian(Transform):
@@ -75,7 +77,7 @@ class Hessian(Jacobian):
 
 
 def _dtype(output: Value, argument: Value) -> np.dtype[Any]:
-    return np.result_type(*[each.dtype for each in (output, argument) if each.is_float] or [float])
+    return np.result_type(*[each.dtype for each in (output, argument) if each.is_float] or [FLOAT])
 
 
 class _Table:
@@ -99,7 +101,7 @@ class _Table:
         return sum((element_count(self.arguments[k]) for k in self.columns), ZERO) <= passes
 
     def by_columns(self) -> list[Value]:
-        blocks = {}
+        blocks: Blocks = {}
         for column in self.columns:
 
             def derivatives(unit: Value, column: int = column) -> list[Value]:
@@ -111,7 +113,8 @@ class _Table:
         return [blocks[pair] for pair in self.pairs]
 
     def by_rows(self) -> list[Value]:
-        reverse, blocks = Reverse(self.function, self.columns, self.rows), {}
+        reverse = Reverse(self.function, self.columns, self.rows)
+        blocks: Blocks = {}
         _, residuals = reverse.forward(self.b, self.arguments)
         for row in self.rows:
 
@@ -131,7 +134,7 @@ class _Table:
         varied: Value,
         derivatives: Callable[[Value], list[Value]],
         leading: bool,
-    ) -> dict[tuple[int, int], Value]:
+    ) -> Blocks:
         """The blocks whose `leading` or trailing axes run over the elements of `varied`."""
         b = self.b
 

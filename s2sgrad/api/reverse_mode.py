@@ -55,8 +55,9 @@ class Grad(Transform):
         if not isinstance(value, Output) or inner.function.outputs[value.position].rank:
             is_pair = isinstance(value, tuple) and len(value) == 2 and not self.has_aux
             raise ResultError(
-                f"{self.suffix} needs a scalar result, but {name} returns {_describe(inner, value)}. "
-                "Use jacobian for all of its derivatives, or vjp for a weighted sum of them"
+                f"{self.suffix} needs a scalar result, but {name} returns "
+                f"{_describe(inner, value)}. Use jacobian for all its derivatives, or vjp for a "
+                "weighted sum of them"
                 + (
                     ", or pass has_aux=True if the second item is only reported."
                     if is_pair

@@ -127,6 +127,7 @@ class Stack(Store):
 
     def __init__(self, nest: Nest, values: list[Value]) -> None:
         super().__init__(nest, values)
+        self.row_reserved: Value | None = None
         # A recursive call pushes rows of its own, which have to lie below the caller's.
         self.writes_last = recurses(nest[-1])
         self.reserves_ahead = self.loops[-1].primitive is FOR and not recurses(self.loops[-1])
@@ -157,7 +158,8 @@ class Stack(Store):
 
     def _put(self, sweep: Rewriter, value: Value) -> None:
         top = sweep.state[self]
-        if value is self.values[0] and not self.reserves_ahead:
+        if top is not self.row_reserved and not self.reserves_ahead:
+            self.row_reserved = top
             _reserve(sweep, list(self.values), top + 1)
         row = _rows([top], value)
         sweep.state[value] = update.apply(sweep.b, row, sweep.state[value], sweep[value])

@@ -88,9 +88,7 @@ class Transposer(Cotangents):
             if inner.blocks:
                 flows = list(transfers(inner))[len(inputs(op)) if inner is op else 0 :]
                 used += [source for source, channel in flows if channel in self.linear]
-            elif not is_region(inner) and inner.results and inner.result in self.linear:
-                used += inner.operands
-            elif inner is not op and inner.primitive is RECURSE:
+            elif inner is not op and (is_region(inner) or self.linear.intersection(inner.results)):
                 used += inner.operands
         local = set().union(*map(defined_in, op.blocks))
         return [each for each in used if each in self.linear and each not in local]
@@ -130,7 +128,8 @@ class Transposer(Cotangents):
         varying = [axes.get(each, ()) for each in self._linear(op.results, op.results) + captured]
         scope = self.b.scope(repeats=True)
         with self.b.inside(scope):
-            self.b.counter(*bounds, name=op.blocks[0].parameters[0].name * (op.primitive is FOR))
+            name = op.blocks[0].parameters[0].name if op.primitive is FOR else ""
+            self.b.counter(bounds[0], bounds[1], name)
         sizes = [
             [None if axis in changing else size for axis, size in enumerate(seed.shape)]
             for seed, changing in zip(seeds, varying, strict=True)

@@ -1,7 +1,6 @@
 """What source for the `cpu` target imports."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numba
@@ -27,7 +26,7 @@ __all__ = [
 ]
 
 
-def kernel(fastmath: bool = False) -> Callable[[Callable[..., Any]], Any]:
+def kernel(fastmath: bool = False) -> Any:
     """`numba.njit`. Division gives inf or NaN as NumPy's does, and multiply-adds may fuse."""
     return numba.njit(error_model="numpy", fastmath=fastmath or {"contract"}, nogil=True)
 

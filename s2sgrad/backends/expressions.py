@@ -12,8 +12,7 @@ from s2sgrad.ir.nodes import BOOL, FLOAT, INT, Const
 from s2sgrad.primitives.spelling import dtype_name
 
 _SLOT = re.compile(r"\{(\d+)\}")
-_OPPOSITES = {ast.Lt: ast.GtE, ast.LtE: ast.Gt, ast.Gt: ast.LtE, ast.GtE: ast.Lt}
-_OPPOSITES_OF_ANY = {ast.Eq: ast.NotEq, ast.NotEq: ast.Eq}
+_PAIRS = [(ast.Eq, ast.NotEq), (ast.Lt, ast.GtE), (ast.LtE, ast.Gt)]
 
 
 @dataclass(frozen=True)
@@ -63,7 +62,8 @@ def negation(condition: Expression, is_ordered: bool) -> Expression:
     node = ast.parse(condition.text, mode="eval").body
     if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not):
         return Expression(ast.unparse(node.operand), condition.variables)
-    opposites: dict[type, type] = {**_OPPOSITES_OF_ANY, **(_OPPOSITES if is_ordered else {})}
+    pairs = _PAIRS if is_ordered else _PAIRS[:1]
+    opposites: dict[type, type] = {a: b for pair in pairs for a, b in (pair, pair[::-1])}
     if isinstance(node, ast.Compare) and len(node.ops) == 1 and type(node.ops[0]) in opposites:
         flipped = copy.copy(node)
         flipped.ops = [opposites[type(node.ops[0])]()]

@@ -289,9 +289,9 @@ class FunctionWriter:
 def _hint(value: Value) -> str:
     measurement = value.made_by(size)
     load = value.made_by(index)
-    if not value.name and load is not None and load.operands[0].name and load.operands[1:]:
-        if all(isinstance(each, Const) for each in load.operands[1:]):
-            return "_".join([load.operands[0].name, *map(repr, load.operands[1:])])
+    is_element = load is not None and all(isinstance(each, Const) for each in load.operands[1:])
+    if is_element and load is not None and load.operands[0].name and not value.name:
+        return "_".join([load.operands[0].name, *map(repr, load.operands[1:])])
     if value.name or measurement is None or not measurement.operands[0].name:
         return value.name
     array = measurement.operands[0]

@@ -68,4 +68,5 @@ def outline(tree: Any, describe: Callable[[Any], Hashable]) -> Hashable:
     items = children(tree)
     if items is None:
         return describe(tree)
-    return type(tree), tuple(items), tuple([outline(item, describe) for item in items.values()])
+    parts: tuple[Any, ...] = type(tree), *items, *[outline(x, describe) for x in items.values()]
+    return parts

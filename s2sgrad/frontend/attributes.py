@@ -8,6 +8,7 @@ from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.trees import children
 from s2sgrad.frontend import names
 from s2sgrad.frontend.context import Context
+from s2sgrad.frontend.operands import type_of
 from s2sgrad.frontend.values import Array, Method, Symbolic, describe, number_type
 from s2sgrad.library.registry import METHODS, PROPERTIES
 
@@ -17,7 +18,7 @@ _READING_METHODS = {"get", "items", "keys", "values"}
 def get_attribute(cx: Context, thing: Any, name: str) -> Any:
     if isinstance(thing, Array) or number_type(thing):
         if name == "dtype":
-            return thing.dtype if isinstance(thing, Array) else (number_type(thing) or ())[0]
+            return type_of(cx, thing)[0]
         if name in PROPERTIES:
             return cx.call(PROPERTIES[name], thing)
         if name in METHODS:

@@ -44,14 +44,10 @@ def python_function(function: Any) -> Any:
 
 def call(cx: Context, function: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
     function = python_function(function)
-    if isinstance(function, Method | MethodType):
-        is_own = isinstance(function, Method)
-        inner, instance = (
-            (function.function, function.instance)
-            if is_own
-            else (function.__func__, function.__self__)
-        )
-        return call(cx, inner, [instance, *arguments], keywords)
+    if isinstance(function, MethodType):
+        function = Method(function.__func__, function.__self__)
+    if isinstance(function, Method):
+        return call(cx, function.function, [function.instance, *arguments], keywords)
     if isinstance(function, functools.partial):
         first, given = (
             names.attribute_of_static(cx, function, name) for name in ("args", "keywords")
@@ -162,6 +158,9 @@ def inline(
         given = zip(reversed(positional), reversed(function.__defaults__ or ()), strict=False)
         return dict(given) | (function.__kwdefaults__ or {})
 
+    def default(name: str) -> Any:
+        return defaults()[name]
+
     known = defaults()
     if not frame.is_library:
         cx.captures.guards[id(function), "code"] = (lambda: function.__code__), function.__code__
@@ -173,7 +172,7 @@ def inline(
         for name, thing in known.items():
             if name not in given and not number_type(thing):
                 known[name] = names.capture(
-                    cx, (id(function), name), lambda name=name: defaults()[name], name
+                    cx, (id(function), name), functools.partial(default, name), name
                 )
     return _enter(cx, frame, _bind(cx, definition, known, arguments, keywords))
 

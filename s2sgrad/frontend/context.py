@@ -85,7 +85,7 @@ class Context:
 
     @contextmanager
     def at(self, node: Node) -> Iterator[None]:
-        """Charge refusals to `node`, and operations to its statement. The library's go to its caller."""
+        """Charge refusals to `node`, and operations to its statement. Skip the library's lines."""
         if self.frame.is_library:
             yield
             return

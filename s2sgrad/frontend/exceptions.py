@@ -1,6 +1,6 @@
 """`raise` and `assert`."""
 
-from typing import Any
+from typing import Any, TypeGuard
 
 import gast
 
@@ -13,7 +13,7 @@ from s2sgrad.ir.nodes import FALSE
 from s2sgrad.primitives.checks import Failure
 
 
-def is_exception_class(thing: Any) -> bool:
+def is_exception_class(thing: Any) -> TypeGuard[type[BaseException]]:
     return isinstance(thing, type) and issubclass(thing, BaseException)
 
 
@@ -22,6 +22,7 @@ def raise_statement(cx: Context, node: Node) -> None:
         cx.fail(RuntimeError, "No active exception to reraise")
     is_call = isinstance(node.exc, gast.Call) and not node.exc.keywords
     kind = cx.evaluate(node.exc.func) if is_call else None
+    thing: Any
     if is_exception_class(kind):
         thing = Raised(kind, [_message(cx, each) for each in node.exc.args])
     else:

@@ -110,7 +110,7 @@ def _items(cx: Context, nodes: list[Node]) -> list[Any]:
 
 
 def _mapping(cx: Context, pairs: list[tuple[Any, Node]]) -> dict[Any, Any]:
-    mapping = {}
+    mapping: dict[Any, Any] = {}
     for key, node in pairs:
         mapping.update(value_of(cx, node) if key is ... else {key: evaluate(cx, node)})
     return mapping

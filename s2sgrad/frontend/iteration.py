@@ -9,8 +9,6 @@ from s2sgrad.frontend.values import Array, Elements, Range, describe, number, nu
 from s2sgrad.ir.nodes import Value, const, known
 from s2sgrad.primitives.logic import equal
 
-_STATIC_ITERABLES = (tuple, list, dict, str, type({}.keys()), type({}.values()), type({}.items()))
-
 
 def elements(cx: Context, thing: Any) -> Elements:
     thing = cx.definite(thing)
@@ -24,7 +22,7 @@ def elements(cx: Context, thing: Any) -> Elements:
         return integers
     if isinstance(thing, Array):
         return Elements(cx.state.shape(thing)[0], lambda k: _row(cx, thing, k))
-    if isinstance(thing, _STATIC_ITERABLES):
+    if isinstance(thing, tuple | list | dict | str):
         items = list(thing)
         return Elements(const(len(items)), lambda k: items[known(k)], most=len(items))
     if isinstance(thing, Elements):

@@ -207,13 +207,10 @@ def _guess(cx: Context, node: Node) -> State:
         kind = number_type(state.variables.get((cx.frame, name)))
         if kind is not None:
             state.variables[cx.frame, name] = Number(Value(kind[0]), kind[1])
-    for name in written_names(node.body):
+    for name in sorted(written_names(node.body) - assigned_names([node])):
         array = state.variables.get((cx.frame, name))
-        is_own = isinstance(array, Array) and name not in assigned_names([node])
-        if (
-            is_own
-            and not state.stand_ins(array.cell)
-            and (root := state.stored(array.cell)) is not None
-        ):
+        if not isinstance(array, Array) or state.stand_ins(array.cell):
+            continue
+        if (root := state.stored(array.cell)) is not None:
             state.memory[array.cell] = Value(root.dtype, root.shape)
     return state

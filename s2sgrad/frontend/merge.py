@@ -18,8 +18,8 @@ from s2sgrad.frontend.values import (
     Conflict,
     Maybe,
     Number,
-    Symbolic,
     describe,
+    is_static,
     number,
     number_type,
     promoted,
@@ -85,7 +85,9 @@ class Merge:
                     number(filled(each.value), each.weak) if isinstance(each.value, Hole) else each
                 )
             if isinstance(each, Maybe):
-                return Maybe(filled(each.present), thing(each.value), each.otherwise)
+                present, value = filled(each.present), thing(each.value)
+                is_same = present is each.present and value is each.value
+                return each if is_same else Maybe(present, value, each.otherwise)
             if isinstance(each, Array):
                 axes, operands = encode(each.view.selectors)
                 selectors = tuple(decode(axes, [filled(operand) for operand in operands]))
@@ -109,11 +111,11 @@ class Merge:
         if not present:
             return UNUSED
         first = present[0]
-        if all(_is_same(first, each) for each in present):
-            if len(present) == len(things) or not isinstance(first, Symbolic | tuple | list | dict):
-                return self.decide(
-                    key, first, None if len(present) == len(things) else id(type(first))
-                )
+        is_unanimous = all(_is_same(first, each) for each in present)
+        if is_unanimous and len(present) == len(things):
+            return first
+        if is_unanimous and (first is UNBOUND or is_static(first)):
+            return self.decide(key, first, id(type(first)))
         for each in present:
             if isinstance(each, Conflict):
                 return self.decide(key, each, Conflict)
@@ -139,8 +141,7 @@ class Merge:
         return self.conflict(key, present)
 
     def decide(self, key: Key, thing: Any, decision: Hashable) -> Any:
-        if decision is not None:
-            self.decisions[key] = decision
+        self.decisions[key] = decision
         return thing
 
     def conflict(self, key: Key, things: list[Any]) -> Any:
@@ -164,9 +165,9 @@ class Merge:
         return Maybe(present, self.thing((*key, Maybe), name, values), otherwise)
 
     def number(self, key: Key, name: str, things: list[Any], dtype: DType, weak: bool) -> Any:
-        if any(type(each) is int and not INT_MIN <= each <= INT_MAX for each in things):
-            if dtype.kind != "f":
-                return self.decide(key, Conflict("an integer beyond 64 bits on one path"), Conflict)
+        is_huge = any(type(each) is int and not INT_MIN <= each <= INT_MAX for each in things)
+        if is_huge and dtype.kind != "f":
+            return self.decide(key, Conflict("an integer beyond 64 bits on one path"), Conflict)
         values = [
             None
             if each is UNUSED
@@ -213,7 +214,7 @@ class Merge:
         views = [None if each is None else each.view for each in arrays]
         if len({view.form for view in views if view}) > 1:
             roots = [
-                each and state.stored(each.cell)
+                None if each is None else state.stored(each.cell)
                 for each, state in zip(arrays, self.states, strict=True)
             ]
             views = [
@@ -231,7 +232,9 @@ class Merge:
         axes, order = next(view.form for view in views if view)
         rows = [None if view is None else encode(view.selectors)[1] for view in views]
         operands = [
-            self.scalar((*key, axes, k), f"{name}_at", [row and row[k] for row in rows], each.dtype)
+            self.scalar(
+                (*key, axes, k), f"{name}_at", [row[k] if row else None for row in rows], each.dtype
+            )
             for k, each in enumerate(next(row for row in rows if row is not None))
         ]
         return self.decide(key, Array(cell, View(tuple(decode(axes, operands)), order)), cell)

@@ -115,11 +115,12 @@ def _on_containers(cx: Context, function: Operator, things: Sequence[Any]) -> An
             return cx.wrap(is_equal if function is operator.eq else ~is_equal, weak=True)
     if any(each is None for each in things):
         cx.fail(TypeError, f"unsupported operand for {function.__name__}: None")
-    if any(isinstance(each, Number) and not each.weak for each in things):
-        if function is not operator.mul and any(isinstance(each, tuple | list) for each in things):
-            return apply_ufunc(cx, UFUNCS[function], things)
+    has_numpy = any(isinstance(each, Number) and not each.weak for each in things)
+    has_sequence = any(isinstance(each, tuple | list) for each in things)
+    if has_numpy and has_sequence and function is not operator.mul:
+        return apply_ufunc(cx, UFUNCS[function], things)
     raise UnsupportedError(
-        f"the operator {function.__name__} on {' and '.join(map(describe, things))} is not supported",
+        f"`{function.__name__}` on {' and '.join(map(describe, things))} is not supported",
         "Use numbers and NumPy arrays.",
     )
 

@@ -25,10 +25,10 @@ def execute(cx: Context, statements: list[Node]) -> None:
         with cx.at(node):
             if isinstance(node, gast.If) and always_jumps(node.body) != always_jumps(node.orelse):
                 # What follows belongs to the arm that does not jump, and then needs no flag.
-                arms = [
+                yes, no = (
                     arm if always_jumps(arm) else arm + rest for arm in (node.body, node.orelse)
-                ]
-                return _choose(cx, node.test, *arms, last=statements[-1])
+                )
+                return _choose(cx, node.test, yes, no, statements[-1])
             _HANDLERS.get(type(node), unsupported_syntax)(cx, node)
             if cx.get(jumps.SKIPPING) is not False:
                 return _unless_skipping(cx, rest) if rest else None

@@ -145,7 +145,7 @@ def _pick(cx: Context, items: tuple[Any, ...] | list[Any], key: Number) -> Any:
 
 
 def _unroll_for(cx: Context, things: list[Any]) -> None:
-    """Start over with a loop unrolled, if its counter is what keeps `things` from being constant."""
+    """Start over with a loop unrolled, if its counter keeps `things` from being constant."""
     values = [each.value for each in things if isinstance(each, Number)]
     sources = closure(values, lambda value: value.op.operands if value.op else [])
     for loop, counter in cx.countable_loops:

@@ -128,7 +128,7 @@ def written_names(nodes: Iterable[Node]) -> set[str]:
     for node in within_scope(nodes):
         if isinstance(node, gast.Subscript) and isinstance(node.ctx, gast.Store):
             while isinstance(node, gast.Subscript):
-                node = node.value  # noqa: PLW2901
+                node = node.value
             if isinstance(node, gast.Name):
                 names.add(node.id)
     return names

@@ -79,7 +79,7 @@ class Dependence:
 
 
 def run_upwards(function: Function) -> Function:
-    """Turns descending loops around where the order is free, in place: memory and LLVM prefer it."""
+    """Turns descending loops around, in place, where the order is free: LLVM prefers it."""
     for op in function.body.walk():
         if op.primitive is FOR and op["reverse"] and Dependence(op).is_independent():
             op.attributes["reverse"] = False

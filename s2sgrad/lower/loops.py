@@ -10,6 +10,7 @@ from s2sgrad.ir.primitive import Indices, Read
 from s2sgrad.ir.regions import is_region
 from s2sgrad.ir.rewriter import Rewriter
 from s2sgrad.lower.fusion import calls_blas, fused_arrays
+from s2sgrad.optimize.unroll import MOST_ITERATIONS
 from s2sgrad.primitives.creation import empty, full, pack, positions, size
 from s2sgrad.primitives.elementwise import Elementwise
 from s2sgrad.primitives.indexing import (
@@ -80,9 +81,10 @@ class _Expander(Rewriter):
         def level(indices: list[Value], array: Value) -> Value:
             if len(indices) == len(sizes):
                 return step(indices, array)
+            unroll = MOST_ITERATIONS if len(indices) + 1 == len(sizes) else 1
             name = "ijkl"[len(indices) % 4]
             return self.b.loop(
-                sizes[len(indices)], [array], lambda i, a: [level([*indices, i], a)], name
+                sizes[len(indices)], [array], lambda i, a: [level([*indices, i], a)], name, unroll
             )[0]
 
         return level([], array)

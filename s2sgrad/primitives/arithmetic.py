@@ -270,7 +270,7 @@ subtract = Subtract(
 )
 negative = Negative("negative", np.negative, "-{0}", lambda x, y, dx: -dx, cost=0.0)
 multiply = Multiply("multiply", np.multiply, "{0} * {1}", *_PRODUCT_RULE)
-scale = Scale("scale", _guarded_product, "scale({0}, {1})", *_PRODUCT_RULE)
+scale: Elementwise = Scale("scale", _guarded_product, "scale({0}, {1})", *_PRODUCT_RULE)
 divide = Divide("divide", np.divide, "{0} / {1}", None, None, cost=5.0)
 unscale = Unscale("unscale", _guarded_quotient, "unscale({0}, {1})", None, None, cost=5.0)
 floor_divide = Floored("floor_divide", np.floor_divide, "{0} // {1}", cost=8.0)
@@ -282,7 +282,7 @@ remainder = Floored(
     lambda x, y, z, dy: -scale(x // y, dy),
     cost=8.0,
 )
-convert = Convert(
+convert: Elementwise = Convert(
     "convert", lambda x, dtype: x, "", lambda x, y, dx, dtype: convert(dx, dtype=dtype)
 )
 stop_gradient = Elementwise("stop_gradient", lambda x: x, "{0}", cost=0.0)

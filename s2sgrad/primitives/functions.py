@@ -115,7 +115,7 @@ isnan = _numpy("isnan", math_name="isnan", cost=1.0, predicate=True)
 isinf = _numpy("isinf", math_name="isinf", cost=1.0, predicate=True)
 isfinite = _numpy("isfinite", math_name="isfinite", cost=1.0, predicate=True)
 absolute = Absolute("absolute", np.absolute, "abs({0})", lambda x, y, dx: scale(sign(x), dx))
-copysign = Elementwise(
+copysign: Elementwise = Elementwise(
     "copysign",
     np.copysign,
     "np.copysign({0}, {1})",
@@ -128,7 +128,7 @@ nextafter = Elementwise(
 )
 fmod = _numpy("fmod", lambda x, y, z, dx: dx, lambda x, y, z, dy: -scale(rint((x - z) / y), dy))
 
-power = Power(
+power: Elementwise = Power(
     "power",
     np.power,
     "",
@@ -136,7 +136,7 @@ power = Power(
     lambda x, y, z, dy: scale(scale(z, log(x)), dy),
     cost=50.0,
 )
-integer_power = IntegerPower(
+integer_power: Elementwise = IntegerPower(
     "integer_power",
     lambda x, exponent: x**exponent,
     "",
@@ -154,13 +154,13 @@ hypot = _numpy(
 exp = _numpy("exp", lambda x, y, dx: scale(y, dx), math_name="exp")
 exp2 = _numpy("exp2", lambda x, y, dx: scale(_LN2 * y, dx))
 expm1 = _numpy("expm1", lambda x, y, dx: scale(exp(x), dx), math_name="expm1")
-log = _numpy("log", lambda x, y, dx: unscale(dx, x), math_name="log")
+log: Elementwise = _numpy("log", lambda x, y, dx: unscale(dx, x), math_name="log")
 log2 = _numpy("log2", lambda x, y, dx: unscale(dx, _LN2 * x), math_name="log2")
 log10 = _numpy("log10", lambda x, y, dx: unscale(dx, x) / _LN10, math_name="log10")
 log1p = _numpy("log1p", lambda x, y, dx: unscale(dx, 1 + x), math_name="log1p")
 
 sin = _numpy("sin", lambda x, y, dx: scale(cos(x), dx), math_name="sin")
-cos = _numpy("cos", lambda x, y, dx: -scale(sin(x), dx), math_name="cos")
+cos: Elementwise = _numpy("cos", lambda x, y, dx: -scale(sin(x), dx), math_name="cos")
 tan = _numpy("tan", lambda x, y, dx: scale(1 + y * y, dx), math_name="tan")
 arcsin = _numpy("arcsin", lambda x, y, dx: unscale(dx, sqrt((1 - x) * (1 + x))), math_name="asin")
 arccos = _numpy("arccos", lambda x, y, dx: -unscale(dx, sqrt((1 - x) * (1 + x))), math_name="acos")
@@ -173,7 +173,7 @@ arctan2 = _numpy(
 )
 
 sinh = _numpy("sinh", lambda x, y, dx: scale(cosh(x), dx), math_name="sinh")
-cosh = _numpy("cosh", lambda x, y, dx: scale(sinh(x), dx), math_name="cosh")
+cosh: Elementwise = _numpy("cosh", lambda x, y, dx: scale(sinh(x), dx), math_name="cosh")
 tanh = _numpy("tanh", lambda x, y, dx: scale(1 - y * y, dx), math_name="tanh")
 arcsinh = _numpy("arcsinh", lambda x, y, dx: unscale(dx, hypot(x, 1)), math_name="asinh")
 arccosh = _numpy(
@@ -185,7 +185,7 @@ erf = _special("erf", "erf", lambda x, y, dx: scale(_ERF_SLOPE * exp(-(x * x)), 
 erfc = _special("erfc", "erfc", lambda x, y, dx: -scale(_ERF_SLOPE * exp(-(x * x)), dx))
 gamma = _special("gamma", "gamma", lambda x, y, dx: scale(y * _digamma(x), dx))
 gammaln = _special("gammaln", "lgamma", lambda x, y, dx: scale(_digamma(x), dx))
-polygamma = Polygamma(
+polygamma: Elementwise = Polygamma(
     "polygamma",
     _polygamma,
     "",

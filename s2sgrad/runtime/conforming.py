@@ -18,7 +18,7 @@ def float_leaves(tree: Any) -> list[Any]:
 
 
 def conform(given: Any, like: Any, role: str, owner: str) -> Any:
-    """`given` in the containers and dtypes of `like`, with None where `like` is not floating-point."""
+    """`given` in the containers and dtypes of `like`, with None where `like` holds no float."""
     expected = children(like)
     if expected is None:
         return _conform_leaf(given, like, role, owner) if is_float(like) else None

@@ -18,7 +18,7 @@ MOST_SPECIALIZATIONS = 8
 MOST_VARIANTS = 8
 
 Arguments = dict[int | str, Any]
-# Takes the arguments with a `Spec` for each number and array, the target, and whether to specialise.
+# Takes the arguments with a `Spec` for each number and array, the target, and `specialized`.
 Compile = Callable[[Arguments, str, bool], Executable]
 
 _COMPARED_BY_VALUE = (str, bytes, enum.Enum, range, np.dtype, MethodType)
@@ -66,7 +66,7 @@ class Dispatcher:
 
 def _key(arguments: Arguments, target: str, specialized: bool) -> Hashable:
     def describe(leaf: Any) -> Hashable:
-        static = (type(leaf), leaf) if isinstance(leaf, _COMPARED_BY_VALUE) else id(leaf)
+        static: Any = (type(leaf), leaf) if isinstance(leaf, _COMPARED_BY_VALUE) else id(leaf)
         return spec_of(leaf, specialized) or static
 
     return target, specialized, outline(arguments, describe)

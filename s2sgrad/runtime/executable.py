@@ -43,10 +43,11 @@ class Executable:
     def _refuse_overlaps(self, given: Sequence[Any]) -> None:
         parameters = self.program.function.parameters
         for k in self.program.written:
+            name = parameters[k].name
             for other in self.program.arrays:
                 if other != k and np.shares_memory(given[k], given[other]):
                     raise UnsupportedError(
-                        f"{parameters[k].name} is written to, and overlaps {parameters[other].name}",
+                        f"{name} is written to, and overlaps {parameters[other].name}",
                         "Pass a copy for one of them.",
                     )
             if not given[k].flags.writeable and not self.writable:
@@ -56,7 +57,7 @@ class Executable:
                 for stride, size in zip(given[k].strides, given[k].shape, strict=True)
             ):
                 raise UnsupportedError(
-                    f"{parameters[k].name} is written to, and its elements overlap one another",
+                    f"{name} is written to, and its elements overlap one another",
                     "Pass a copy.",
                 )
 

@@ -89,6 +89,8 @@ class Kernels:
 
     def _load(self, which: int, guarded: bool) -> Callable[..., Any]:
         with self._lock:
+            if (which, guarded) in self._entries:
+                return self._entries[which, guarded]
             if guarded not in self._modules:
                 self._modules[guarded] = self._write(guarded)
             module = self._modules[guarded]
@@ -102,17 +104,17 @@ class Kernels:
                 (which, guarded), self._prepare(entry, self._parameters[which])
             )
 
-    def _prepare(self, entry: Any, types: list[Type]) -> Callable[..., Any]:
-        if self.target == "numpy":
-            return np.errstate(all="ignore")(entry)
-        return entry if entry.signatures else compiled(entry, types)
+    def _prepare(self, entry: Callable[..., Any], types: list[Type]) -> Callable[..., Any]:
+        return (
+            np.errstate(all="ignore")(entry) if self.target == "numpy" else compiled(entry, types)
+        )
 
 
 def _too_nested(error: SyntaxError) -> Exception:
     if "too many" not in error.msg:
         return error
     return UnsupportedError(
-        "with its helpers inlined, this function nests its loops or branches deeper than Python allows",
+        "with its helpers inlined, this function nests deeper than Python allows",
         "Merge some nested loops, or replace a long chain of branches by a table.",
     )
 

@@ -15,8 +15,13 @@ from s2sgrad.ir.nodes import Type
 @functools.cache
 def _folder(process: int) -> str:
     folder = tempfile.mkdtemp(prefix="s2sgrad-")
-    # A forked child inherits this hook, and must leave its parent's files alone.
-    atexit.register(lambda: os.getpid() == process and shutil.rmtree(folder, ignore_errors=True))
+
+    @atexit.register
+    def remove() -> None:
+        # A forked child inherits this hook, and must leave its parent's files alone.
+        if os.getpid() == process:
+            shutil.rmtree(folder, ignore_errors=True)
+
     return folder
 
 

@@ -133,7 +133,8 @@ def transpose(cx: Context, a: Any, axes: Any = None) -> Any:
 def reshape(cx: Context, a: Any, shape: Any) -> Any:
     value, sizes = operand(cx, a), _integers(cx, shape)
     count = creation.element_count(value)
-    message = f"cannot reshape an array of shape {shape_template(value.rank)} into {shape_template(len(sizes))}"
+    old, new = shape_template(value.rank), shape_template(len(sizes))
+    message = f"cannot reshape an array of shape {old} into {new}"
     details = [*value.shape, *sizes]
     open_axes = [k for k, size in enumerate(sizes) if known(size) == -1][:1]
     given = creation.element_count(

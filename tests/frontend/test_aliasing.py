@@ -1,0 +1,72 @@
+"""Names that refer to different arrays on different paths."""
+
+import numpy as np
+import pytest
+from checker import check, sample
+
+
+def swaps_its_arguments(u, v, steps):
+    for _ in range(steps):
+        for i in range(len(u)):
+            v[i] = np.sin(u[i - 1] * u[i])
+        u, v = v, u
+    return np.sum(u * v**2)
+
+
+def reads_an_old_name_while_swapping(u, v, steps):
+    first = u
+    for _ in range(steps):
+        v[:] = np.cos(u) * first[0]
+        u, v = v, u
+    return np.sum(first * u)
+
+
+def lets_go_of_an_alias(u, v, steps):
+    state = u
+    for k in range(steps):
+        state[k] *= v[k]
+        if k == 1:
+            state = state * v
+    return np.sum(np.sin(u) * state)
+
+
+def two_names_part_ways(u, v, steps):
+    a = b = u
+    for k in range(steps):
+        a[k] += b[k + 1] ** 2
+        b[0] *= a[1]
+        if k == 1:
+            b = v
+    return np.sum(a * b) + u[0] * v[0]
+
+
+def window_moves(u, v, steps):
+    window = u[:2]
+    for k in range(steps):
+        window *= v[k] + window[::-1]
+        window = u[k + 1 : k + 4] if k % 2 else v[k:]
+    return np.sum(u * v) * window[0]
+
+
+def reuses_the_memory_of_an_argument(u, v, steps):
+    kept = u.copy()
+    kept[0] *= v[steps]
+    u[:] = v
+    return np.sum(kept * u)
+
+
+@pytest.mark.parametrize("steps", [0, 3, 4])
+@pytest.mark.parametrize(
+    "function",
+    [
+        swaps_its_arguments,
+        reads_an_old_name_while_swapping,
+        lets_go_of_an_alias,
+        two_names_part_ways,
+        window_moves,
+        reuses_the_memory_of_an_argument,
+    ],
+)
+def test_writes_are_seen_as_in_numpy(function, steps, target):
+    order = 2 if target == "numpy" else 1
+    check(function, sample(7), sample(7, seed=1), steps, target=target, wrt=(0, 1), order=order)

@@ -1,0 +1,65 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from checker import assert_close, sample
+
+import s2sgrad as sg
+from s2sgrad.runtime.dispatch import MOST_SPECIALIZATIONS
+
+
+def square_in_place(a, b):
+    a *= a * b
+    return np.sum(a)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [np.asfortranarray, lambda a: np.repeat(a, 2, axis=1)[:, ::2], lambda a: a.astype(">f8")],
+)
+def test_any_layout_is_read_and_written(make, target):
+    f, plain = sg.differentiate(square_in_place, target=target), sample(5, 6)
+    a = make(plain)
+    assert_close(f.grad(a, 2.0), 4 * plain)
+    assert_close(a, plain, 0.0)
+    f(a, 2.0)
+    assert_close(a, 2 * plain**2)
+
+
+def test_a_read_only_array_is_refused_only_when_written(target):
+    f, a = sg.differentiate(square_in_place, target=target), sample(6)
+    a.flags.writeable = False
+    assert_close(f.grad(a, 2.0), 4 * a)
+    with pytest.raises(ValueError, match="read-only"):
+        f(a, 2.0)
+
+
+def test_writing_to_an_argument_that_overlaps_another_is_refused():
+    f, x = sg.differentiate(square_in_place, target="numpy"), sample(12)
+    with pytest.raises(sg.UnsupportedError, match="a is written to, and overlaps b"):
+        f.grad(x[:6], x[3:9])
+    assert_close(f.grad(x[::2], x[1::2]), 2 * x[::2] * x[1::2])
+
+
+def test_results_share_no_memory(target):
+    x = sample(6)
+    results = sg.differentiate(lambda a, b: np.sum(a + b), wrt=(0, 1), target=target).grad(x, x)
+    value, tangent = sg.differentiate(lambda a: a, target=target).jvp(x, x)
+    arrays = [x, *results, value, tangent]
+    assert not any(np.shares_memory(a, b) for k, a in enumerate(arrays) for b in arrays[:k])
+
+
+def test_compilations_are_bounded_whatever_the_sizes():
+    f, sources = sg.differentiate(lambda a, b: np.sum(a * b), target="numpy").grad, set()
+    for n, m in np.ndindex(8, 8):
+        a, b = sample(n, m), sample(m)
+        assert_close(f(a, b), np.broadcast_to(b, (n, m)))
+        sources.add(id(f.source()))
+    assert len(sources) == MOST_SPECIALIZATIONS + 1
+
+
+def test_threads_share_one_compilation(target):
+    f = sg.differentiate(square_in_place, target=target).grad
+    inputs = [sample(50, seed=seed) for seed in range(16)]
+    with ThreadPoolExecutor(4) as pool:
+        assert_close(list(pool.map(f, inputs, [2.0] * 16)), [4 * x for x in inputs])

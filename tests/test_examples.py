@@ -1,0 +1,17 @@
+import re
+import runpy
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+FIT = {"a": 0.54016, "b": 0.027165, "c": 0.79639, "d": 0.023695, "h0": 34.602, "l0": 5.8445}
+
+
+def test_the_quickstart_reaches_the_fit_that_scipys_integrator_gives(capsys, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    runpy.run_path(str(ROOT / "examples" / "quickstart.py"), run_name="__main__")
+    printed = capsys.readouterr().out
+    found = {name: float(value) for name, value in re.findall(r"(\w+) = (\S+) +\+/-", printed)}
+    assert found == pytest.approx(FIT, rel=1e-4)
+    assert "sum of squares = 2.01866" in printed
