@@ -105,8 +105,9 @@ def _differentiable(argument: Any, name: str) -> Any:
             f"cannot differentiate with respect to {name}, which is {argument!r}: set `wrt`"
         )
     raise UnsupportedError(
-        f"differentiating with respect to {name}, a {type(argument).__name__}, is not supported",
-        "Pass numbers and arrays, or tuples, lists, dicts or dataclasses of them.",
+        f"differentiating with respect to {name}, of type {type(argument).__name__}, "
+        "is not supported",
+        "Pass numbers and arrays, or plain tuples, lists, dicts or dataclasses of them.",
     )
 
 

@@ -16,6 +16,7 @@ from s2sgrad.autodiff.linearize import jvp
 from s2sgrad.core.options import Wrt
 from s2sgrad.frontend.program import Program
 from s2sgrad.ir.nodes import Value
+from s2sgrad.primitives.checks import assume_sizes
 from s2sgrad.runtime.conforming import conform
 
 
@@ -65,6 +66,7 @@ class Jvp(Transform):
         moving = [each for each in values_in([primals[key] for key in self.keys]) if each.is_float]
         given = values_in([assembly.given[self.tangent_key(key)] for key in self.keys])
         tangents = {assembly.arguments.index(x): dx for x, dx in zip(moving, given, strict=True)}
+        assume_sizes(assembly.b, moving + given, moving + moving)
         outputs = jvp(assembly.b, inner.function, assembly.arguments, tangents)
         return assembly.finish(self.arrange(assembly, *outputs))
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from s2sgrad.api.derivation import Assembly, Derivation, Settings, Transform, inner_program
 from s2sgrad.api.parameters import Arguments
-from s2sgrad.api.reverse_mode import Grad, float_outputs
+from s2sgrad.api.reverse_mode import float_outputs
 from s2sgrad.autodiff.linearize import jvp
 from s2sgrad.autodiff.reverse import Reverse
 from s2sgrad.core.errors import ResultError
@@ -73,7 +73,7 @@ class Hessian(Jacobian):
 
     def __init__(self, inner: Derivation, wrt: Wrt) -> None:
         super().__init__(inner, wrt, "forward")
-        self.inner = Grad(inner, wrt)
+        self.inner = Jacobian(inner, wrt, "reverse")
 
 
 def _dtype(output: Value, argument: Value) -> np.dtype[Any]:
@@ -114,6 +114,10 @@ class _Table:
 
     def by_rows(self) -> list[Value]:
         reverse = Reverse(self.function, self.columns, self.rows)
+        if [self.outputs[row].rank for row in self.rows] == [0]:
+            seeds: list[Value] = [const(1, self.outputs[self.rows[0]].dtype)]
+            _, gradients = reverse.together(self.b, self.arguments, seeds)
+            return [convert(each, dtype=_dtype(seeds[0], each)) for each in gradients]
         blocks: Blocks = {}
         _, residuals = reverse.forward(self.b, self.arguments)
         for row in self.rows:

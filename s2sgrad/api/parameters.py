@@ -58,7 +58,8 @@ class Parameters:
         if parameter in self._positional:
             return self._positional.index(str(parameter))
         if isinstance(parameter, str):
-            if parameter in named or any(each.kind is Parameter.VAR_KEYWORD for each in self._all):
+            takes_any = any(each.kind is Parameter.VAR_KEYWORD for each in self._all)
+            if parameter in named or (takes_any and parameter not in self.signature.parameters):
                 return parameter
         elif parameter >= 0 and (self._rest or parameter < len(self._positional)):
             return parameter

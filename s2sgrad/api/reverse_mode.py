@@ -9,10 +9,13 @@ from s2sgrad.core.errors import ResultError
 from s2sgrad.core.options import Wrt
 from s2sgrad.core.trees import leaves
 from s2sgrad.frontend.program import Output, Program, Pullback
+from s2sgrad.ir.builder import Builder
 from s2sgrad.ir.dataflow import users
-from s2sgrad.ir.nodes import Value, const
+from s2sgrad.ir.nodes import Function, Value, const
+from s2sgrad.ir.rewriter import inline
 from s2sgrad.lower.markers import remove_assumptions
 from s2sgrad.optimize.pipeline import optimize
+from s2sgrad.primitives.checks import assume_sizes
 
 
 class Grad(Transform):
@@ -117,6 +120,16 @@ class Vjp(Transform):
         needed = [k for k in range(len(offered)) if function.parameters[k] in used]
         function.parameters[: len(offered)] = [function.parameters[k] for k in needed]
         forward.outputs += [offered[k] for k in needed]
+        function = _with_sizes_of(
+            function, [offered[k] for k in needed] + [outputs[k] for k in seeded]
+        )
         program = forward.finish(result, f"{self.inner.name}_forward")
         program.pullback = Pullback(function, gradient, seeded)
         return program
+
+
+def _with_sizes_of(function: Function, originals: list[Value]) -> Function:
+    b = Builder()
+    parameters = [b.parameter(each.type, each.name) for each in function.parameters]
+    assume_sizes(b, parameters, originals)
+    return b.finish(function.name, inline(b, function, parameters))

@@ -55,5 +55,5 @@ def jacobian(f: AnyFunction, wrt: Wrt | None = None, mode: str = "auto") -> Func
 
 
 def hessian(f: AnyFunction, wrt: Wrt | None = None) -> Function:
-    """Every second derivative of a scalar `f`, in shape `in.shape + in.shape`."""
+    """Every second derivative, in shape `out.shape + in.shape + in.shape`."""
     return derive(as_function(f), Hessian, wrt)

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from s2sgrad.ir.dataflow import Dependencies, consumed_in, free_values, has_effects, uses, viewed
 from s2sgrad.ir.nodes import Block, Op, Value
 from s2sgrad.ir.regions import FOR, IF, carried, controls, defined_in, is_region, recurses
-from s2sgrad.optimize.accumulators import Accumulators
+from s2sgrad.optimize.chains import chain_of
 
 
 @dataclass
@@ -73,9 +73,8 @@ class _Scheduler:
     def only_accumulates(self, loop: Op) -> bool:
         if loop.primitive is not FOR or recurses(loop):
             return False
-        accumulators = Accumulators(loop)
-        state = self.adjoint.primals.intersection(carried(loop))
-        return all(accumulators.additions(each) is not None for each in state)
+        chains = (chain_of(loop, each) for each in carried(loop) if each in self.adjoint.primals)
+        return all(chain is not None and chain.only_accumulates for chain in chains)
 
     def defer(self, mirrored: set[Op]) -> None:
         early = set(self.plan.needs)

@@ -32,6 +32,8 @@ def stores_for(block: Block, nest: Nest, values: list[Value]) -> list["Store"]:
     regular = [value for value in values if value not in ragged]
     between = nest[nest.index(loops[0]) : nest.index(loops[-1]) + 1]
     is_box = all(op.primitive is FOR and is_invariant(trip_count(op)) for op in between)
+    # An array in a branch would take its room on every pass, however rarely the branch is taken.
+    is_box = is_box and (nest[-1] is loops[-1] or not any(value.rank for value in regular))
     stores: list[Store] = [RaggedStack(nest, [value]) for value in ragged]
     return stores + [(Table if is_box else Stack)(nest, regular)] * bool(regular)
 
@@ -83,7 +85,8 @@ def _atoms(forms: list[Affine]) -> list[Value]:
 
 
 def _allocate(sweep: Rewriter, value: Value, leading: list[Value]) -> Value:
-    sizes = [_integer(sweep, affine(size)) for size in value.shape]
+    # The check that a size is not negative may lie ahead, on a path that is never taken.
+    sizes = [maximum(_integer(sweep, affine(size)), 0) for size in value.shape]
     return sweep.b.emit(empty, *leading, *sizes, dtype=value.dtype).called(_tape_name(value))
 
 

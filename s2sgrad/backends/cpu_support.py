@@ -5,7 +5,9 @@ from typing import Any
 
 import numba
 import numpy as np
+from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 from s2sgrad.backends.blas import gemm
@@ -16,13 +18,17 @@ __all__ = [
     "gemm",
     "grow",
     "kernel",
+    "opaque",
     "polygamma",
     "power_fits",
     "product_fits",
     "scale",
     "sum_fits",
     "unscale",
+    "wrapping_add",
+    "wrapping_multiply",
     "wrapping_power",
+    "wrapping_subtract",
 ]
 
 
@@ -39,6 +45,17 @@ def add_in_any_order(context: Any, x: Any, y: Any) -> Any:
         return builder.fadd(*operands, flags=("reassoc", "contract"))
 
     return x(x, x), generate
+
+
+@intrinsic
+def opaque(context: Any, index: Any) -> Any:
+    """`index`, through an empty instruction that LLVM's loop analyses cannot see into."""
+
+    def generate(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
+        prototype = ir.FunctionType(operands[0].type, [operands[0].type])
+        return builder.asm(prototype, "", "=r,0", operands, side_effect=False)
+
+    return types.int64(types.int64), generate
 
 
 def _guarded(divides: bool) -> Any:
@@ -59,6 +76,20 @@ def _guarded(divides: bool) -> Any:
 
 
 scale, unscale = _guarded(divides=False), _guarded(divides=True)
+
+
+def _wrapping(instruction: str) -> Any:
+    @intrinsic
+    def operation(context: Any, x: Any, y: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
+            return getattr(builder, instruction)(*operands)
+
+        return types.int64(types.int64, types.int64), generate
+
+    return operation
+
+
+wrapping_add, wrapping_subtract, wrapping_multiply = map(_wrapping, ("add", "sub", "mul"))
 
 
 def _overflow_test(instruction: str) -> Any:
@@ -93,8 +124,8 @@ def wrapping_power(base: int, exponent: int) -> int:
     power, square, bits = np.int64(1), np.int64(base), np.int64(exponent)
     while bits > 0:
         if bits & 1:
-            power *= square
-        square *= square
+            power = wrapping_multiply(power, square)
+        square = wrapping_multiply(square, square)
         bits >>= 1
     return int(power)
 
@@ -102,10 +133,20 @@ def wrapping_power(base: int, exponent: int) -> int:
 @kernel()
 def grow(tape: Any, capacity: int) -> Any:
     larger = np.empty((capacity, *tape.shape[1:]), tape.dtype)
-    old, new = tape.reshape(-1), larger.reshape(-1)
-    for i in range(len(old)):
-        new[i] = old[i]
+    _copy_memory(larger, tape)
     return larger
+
+
+@intrinsic
+def _copy_memory(context: Any, target: Any, source: Any) -> Any:
+    """Numba's slice assignment would take longer to compile than most kernels."""
+
+    def generate(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
+        new, old = (context.make_array(source)(context, builder, each) for each in operands)
+        cgutils.raw_memcpy(builder, new.data, old.data, old.nitems, old.itemsize)
+        return context.get_dummy_value()
+
+    return types.void(source, source), generate
 
 
 _BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510)

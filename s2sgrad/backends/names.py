@@ -16,6 +16,7 @@ SUPPORT = frozenset(
         "gemm",
         "grow",
         "kernel",
+        "opaque",
         "polygamma",
         "power_fits",
         "product_fits",
@@ -26,7 +27,10 @@ SUPPORT = frozenset(
         "stretch",
         "sum_fits",
         "unscale",
+        "wrapping_add",
+        "wrapping_multiply",
         "wrapping_power",
+        "wrapping_subtract",
     }
 )
 MODULES = {

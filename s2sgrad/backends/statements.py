@@ -15,17 +15,20 @@ from s2sgrad.backends.variables import Variables
 from s2sgrad.core.errors import Location
 from s2sgrad.ir.affine import affine
 from s2sgrad.ir.liveness import Liveness
-from s2sgrad.ir.nodes import TRUE, ZERO, Block, Const, Op, Value
+from s2sgrad.ir.nodes import BOOL, INT, TRUE, ZERO, Block, Const, Op, Value
 from s2sgrad.ir.regions import FOR, IF, LOOPS, RECURSIVE, carried, inputs, is_region
 from s2sgrad.primitives.arithmetic import is_index
 from s2sgrad.primitives.checks import require
 from s2sgrad.primitives.creation import size
 from s2sgrad.primitives.indexing import Access, index
+from s2sgrad.primitives.spelling import dtype_name
 
 if TYPE_CHECKING:
     from s2sgrad.backends.module import ModuleWriter
 
 LONGEST_EXPRESSION = 64
+# CPython builds a much longer tuple piece by piece, and Numba cannot follow that across a branch.
+LONGEST_LIST = 8
 
 
 class FunctionWriter:
@@ -48,7 +51,7 @@ class FunctionWriter:
         variables = self.variables
         names = [variables.put(each, variables.fresh(each.name)) for each in parameters]
         self.block(body)
-        self.line(f"return {', '.join(str(self.take(each)) for each in body.yields)}".rstrip())
+        self.line(f"return {', '.join(map(str, self.take_all(body.yields)))}".rstrip())
         return [f"def {name}({', '.join(names)}):", *self.lines]
 
     def count_uses(self, block: Block) -> None:
@@ -98,6 +101,11 @@ class FunctionWriter:
             return self.waiting.pop(value)
         return self.offsets.get(value) or variable(self.variables.home[value], bool(value.rank))
 
+    def take_all(self, values: Sequence[Value]) -> list[Expression]:
+        if len(values) > LONGEST_LIST:
+            self.settle()
+        return [self.take(each) for each in values]
+
     def settle(self, names: Collection[str] | None = None, memory: bool = False) -> None:
         """Write out the waiting expressions that read what is about to change; by default all."""
         for value, expression in list(self.waiting.items()):
@@ -112,7 +120,7 @@ class FunctionWriter:
 
     def move(self, names: Sequence[str], values: Sequence[Value]) -> None:
         """Assign all at once. Separate statements do, unless one overwrites what another reads."""
-        moves = [(n, self.take(v), v) for n, v in zip(names, values, strict=True)]
+        moves = list(zip(names, self.take_all(values), values, strict=True))
         moves = [move for move in moves if move[0] != move[1].text]
         self.settle()
         while moves:
@@ -277,7 +285,14 @@ class FunctionWriter:
 
     def call(self, op: Op) -> None:
         function, captured = self.module.recursion(op, self.liveness)
-        arguments = ", ".join(str(self.take(each)) for each in [*op.operands, *captured])
+        values = [*op.operands, *captured]
+        # Numba would compile the function once more for each bare literal.
+        arguments = ", ".join(
+            f"{dtype_name(value.dtype)}({text})"
+            if value.dtype in (BOOL, INT) and isinstance(value, Const) and self.target == "cpu"
+            else str(text)
+            for value, text in zip(values, self.take_all(values), strict=True)
+        )
         self.settle()
         names: list[str] = []
         for result in op.results:

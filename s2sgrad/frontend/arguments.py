@@ -11,7 +11,7 @@ from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.frontend.values import Symbolic, is_supported, number_type
 from s2sgrad.ir.builder import Builder
 from s2sgrad.ir.facts import INT_MAX, INT_MIN
-from s2sgrad.ir.nodes import Type, Value, known
+from s2sgrad.ir.nodes import INT, Type, Value, known
 from s2sgrad.primitives.checks import assume
 
 # Axes up to this size are compiled in. Any other is then known not to broadcast.
@@ -23,8 +23,10 @@ MODEST_INTEGER = 2**31
 class Spec(Symbolic):
     """Stands for a number or an array in the tree of arguments."""
 
-    def __init__(self, type_: Type, weak: bool = False, bounded: bool = False) -> None:
-        self.type, self.weak = type_, weak
+    def __init__(
+        self, type_: Type, weak: bool = False, bounded: bool = False, is_array: bool = False
+    ) -> None:
+        self.type, self.weak, self.is_array = type_, weak, is_array
         self.bounded = bounded  # An integer is modest; an array's unknown axes are not small.
 
     def __eq__(self, other: object) -> bool:
@@ -56,7 +58,7 @@ def spec_of(thing: Any, specialized: bool) -> Spec | None:
         if not is_supported(dtype):
             raise _unsupported_dtype(dtype)
         sizes = tuple(n if specialized and n <= SMALL_AXIS else None for n in thing.shape)
-        return Spec(Type(dtype, sizes), bounded=specialized and bool(sizes))
+        return Spec(Type(dtype, sizes), bounded=specialized and bool(sizes), is_array=True)
     scalar = number_type(thing)
     if scalar is None:
         if isinstance(thing, np.number | complex):
@@ -66,7 +68,7 @@ def spec_of(thing: Any, specialized: bool) -> Spec | None:
         raise UnsupportedError(
             f"the integer {thing} needs more than 64 bits", "Pass it as a float."
         )
-    is_modest = specialized and type(thing) is int and 0 <= thing < MODEST_INTEGER
+    is_modest = specialized and scalar[0] == INT and bool(0 <= thing < MODEST_INTEGER)
     return Spec(Type(scalar[0]), scalar[1], is_modest)
 
 
@@ -109,6 +111,7 @@ def _equal(a: Any, b: Any) -> bool:
         str,
         bytes,
         tuple,
+        frozenset,
         slice,
         range,
         np.generic,

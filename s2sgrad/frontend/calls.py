@@ -66,6 +66,11 @@ def call(cx: Context, function: Any, arguments: list[Any], keywords: dict[str, A
         outcome = _call_known(cx, function, arguments, keywords)
         if outcome is not NotImplemented:
             return outcome
+    if isinstance(function, Wrapper) or _module(function).startswith("s2sgrad.api"):
+        raise UnsupportedError(
+            "taking a derivative inside differentiated code is not supported",
+            "Apply the transforms from outside, where they nest: grad(grad(f)).",
+        )
     if isinstance(function, FunctionType) and _is_users(function):
         return inline(cx, function, arguments, keywords)
     if isinstance(function, type) and issubclass(function, tuple) and hasattr(function, "_fields"):
@@ -93,8 +98,12 @@ def _is_users(function: FunctionType) -> bool:
     return not is_standard and _package(function) not in _FOREIGN_PACKAGES
 
 
+def _module(function: Any) -> str:
+    return getattr(function, "__module__", None) or ""
+
+
 def _package(function: Any) -> str:
-    return (getattr(function, "__module__", None) or "").partition(".")[0]
+    return _module(function).partition(".")[0]
 
 
 def _title(function: Any) -> str:
@@ -117,6 +126,9 @@ def _call_known(cx: Context, function: Any, arguments: list[Any], keywords: dict
     if function in INTRINSICS:
         handler = INTRINSICS[function]
         _check_arguments(function, handler, [cx, *arguments], keywords)
+        if function is not bool:
+            arguments = list(map(cx.definite, arguments))
+            keywords = {name: cx.definite(each) for name, each in keywords.items()}
         return handler(cx, *arguments, **keywords)
     if function in IMPLEMENTATIONS:
         _check_arguments(function, IMPLEMENTATIONS[function], arguments, keywords)
@@ -151,7 +163,7 @@ def inline(
     cx: Context, function: FunctionType, arguments: list[Any], keywords: dict[str, Any]
 ) -> Any:
     definition = definition_of(function)
-    frame = Frame(definition, function, is_library=function.__module__.startswith("s2sgrad."))
+    frame = Frame(definition, function, is_library=_module(function).startswith("s2sgrad.library"))
 
     def defaults() -> dict[str, Any]:
         positional = function.__code__.co_varnames[: function.__code__.co_argcount]

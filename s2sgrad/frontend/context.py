@@ -14,7 +14,7 @@ from s2sgrad.core.errors import Location, UnsupportedError
 from s2sgrad.frontend.arguments import Captures
 from s2sgrad.frontend.state import State
 from s2sgrad.frontend.syntax import Definition, Node
-from s2sgrad.frontend.values import Array, Cell, Conflict, Maybe, number
+from s2sgrad.frontend.values import Array, Cell, Conflict, Maybe, Number, number
 from s2sgrad.ir.builder import Builder
 from s2sgrad.ir.nodes import FALSE, TRUE, Origin, Value
 from s2sgrad.primitives.checks import Failure, require
@@ -35,6 +35,9 @@ class StartOver(Exception):  # noqa: N818
 class Findings:
     recursive: set[Definition] = field(default_factory=set)
     unrolled: set[Node] = field(default_factory=set)  # Loops whose counter has to be a constant.
+    peeled: set[Node] = field(
+        default_factory=set
+    )  # Loops whose first pass makes a number an array.
 
 
 @dataclass(eq=False)
@@ -58,6 +61,7 @@ class Context:
         self.captures = Captures()
         self.captured: dict[Hashable, Any] = {}
         self.cells: dict[int, Cell] = {}  # For the array parameters, by position.
+        self.outside_numbers: list[Number] = []
         self.countable_loops: list[tuple[Node, Value]] = []  # Open ones, with their counters.
 
     # The translator supplies these, which lets its parts call one another.
@@ -112,6 +116,12 @@ class Context:
                 "Test it with `is None` first, or give it one type on every path.",
             )
             return self.definite(thing.value, name)
+        viewed = thing.viewed if isinstance(thing, Number) else None
+        if viewed is not None and self.state.stored(viewed[0]) is not viewed[1]:
+            raise UnsupportedError(
+                f"{name} is a 0-d view of an array that has been written to since",
+                "Leave `...` out of the index that made it, to get a number.",
+            )
         if isinstance(thing, Conflict):
             raise UnsupportedError(
                 f"{name} is {thing.description}",

@@ -4,25 +4,30 @@ from typing import Any
 
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.frontend.context import Context
+from s2sgrad.frontend.operands import TOO_BIG
 from s2sgrad.frontend.subscripts import range_length
 from s2sgrad.frontend.values import Array, Elements, Range, describe, number, number_type
 from s2sgrad.ir.nodes import Value, const, known
+from s2sgrad.primitives.checks import difference_fits
 from s2sgrad.primitives.logic import equal
 
 
 def elements(cx: Context, thing: Any) -> Elements:
     thing = cx.definite(thing)
     if isinstance(thing, range):
-        thing = Range(const(thing.start), const(thing.stop), const(thing.step))
+        thing = cx.call(range, thing.start, thing.stop, thing.step)
     if isinstance(thing, Range):
         start, step = thing.start, thing.step
+        if known(step) not in (1, -1):
+            fits = difference_fits(thing.stop, start) & difference_fits(start, thing.stop)
+            cx.require_supported(fits, *TOO_BIG)
         count = range_length(start, thing.stop, step)
         integers = Elements(count, lambda k: number(step * k + start, weak=True))
         integers.as_range = thing if known(step) in (1, -1) else None
         return integers
     if isinstance(thing, Array):
         return Elements(cx.state.shape(thing)[0], lambda k: _row(cx, thing, k))
-    if isinstance(thing, tuple | list | dict | str):
+    if isinstance(thing, tuple | list | dict | str | frozenset):
         items = list(thing)
         return Elements(const(len(items)), lambda k: items[known(k)], most=len(items))
     if isinstance(thing, Elements):

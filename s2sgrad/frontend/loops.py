@@ -10,7 +10,7 @@ from typing import Any
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.frontend import jumps
 from s2sgrad.frontend.branches import branch, forget_all_but
-from s2sgrad.frontend.context import Context, Unreachable
+from s2sgrad.frontend.context import Context, StartOver, Unreachable
 from s2sgrad.frontend.iteration import elements
 from s2sgrad.frontend.merge import Edge, Key, Merge
 from s2sgrad.frontend.operands import truth
@@ -23,6 +23,11 @@ from s2sgrad.ir.regions import FOR, WHILE
 
 MOST_ROUNDS = 12
 MOST_UNROLLED = 256
+
+_NO_FIRST_PASS = (
+    "this loop turns a number into an array, but it did not run",
+    "Start from an array of the final shape, such as np.zeros(n).",
+)
 
 
 def for_loop(cx: Context, node: Node, iterable: Any, assign: Callable[[Any], None]) -> None:
@@ -45,11 +50,15 @@ def for_loop(cx: Context, node: Node, iterable: Any, assign: Callable[[Any], Non
 
     if source.most is not None or (node in cx.findings.unrolled and count is not None):
         _unrolled(cx, node, source, assign)
-    elif breaks(node.body) or returns(node.body):
-        _stoppable_for(cx, node, ends, descends, run_pass)
-    else:
-        _plain_for(cx, node, ends, descends, run_pass)
-    _finish(cx, node)
+        return _finish(cx, node)
+    if node in cx.findings.peeled:
+        start, stop = ends
+        cx.require_supported(start < stop, *_NO_FIRST_PASS)
+        run_pass(stop - 1 if descends else start)
+        ends = (start, stop - 1) if descends else (start + 1, stop)
+    loop = _stoppable_for if breaks(node.body) or returns(node.body) else _plain_for
+    loop(cx, node, ends, descends, run_pass)
+    return _finish(cx, node)
 
 
 def _body(cx: Context, node: Node) -> None:
@@ -126,10 +135,11 @@ def _stoppable_for(
         remains = following >= start if descends else following < stop
         return [remains & ~jumps.flag(cx, jumps.STOPPED), following]
 
-    if b.facts.truth(start < stop) is not False:
+    runs = (start < stop) & ~jumps.flag(cx, jumps.STOPPED)
+    if b.facts.truth(runs) is not False:
         loop = _Loop(cx, node)
         scope = loop.settle(begin, body)
-        operands = [start < stop, stop - 1 if descends else start, *loop.inputs()]
+        operands = [runs, stop - 1 if descends else start, *loop.inputs()]
         loop.close(b.region(WHILE, operands, [scope]).results)
 
 
@@ -143,6 +153,9 @@ def while_loop(cx: Context, node: Node) -> None:
         return [truth(cx, branch(cx, jumps.flag(cx, jumps.STOPPED), lambda: False, test))]
 
     runs = truth(cx, test())
+    if node in cx.findings.peeled:
+        cx.require_supported(runs, *_NO_FIRST_PASS)
+        (runs,) = body()
     if runs is not FALSE:
         loop = _Loop(cx, node)
         scope = loop.settle(lambda: cx.b.parameter(Type(BOOL), "running"), body)
@@ -157,7 +170,7 @@ def while_loop(cx: Context, node: Node) -> None:
 class _Loop:
     def __init__(self, cx: Context, node: Node) -> None:
         forget_all_but(cx, cx.frame.definition.live_in_loop[node])
-        self.cx, self.entry = cx, cx.state
+        self.cx, self.node, self.entry = cx, node, cx.state
         self.edges = [Edge(self.entry, cx.b.facts), Edge(_guess(cx, node), cx.b.facts)]
         self.joins: dict[Key, Cell] = {}
         self.merge = Merge(cx.b, self.entry, self.edges, self.joins)
@@ -181,6 +194,7 @@ class _Loop:
                 except Unreachable:
                     scope.block.yields = scope.block.parameters[own[0].dtype == INT :]
                     return scope
+            self.peel_if_needed()
             self.edges = [*self.edges, Edge(cx.state, scope.facts)]
             self.merge = Merge(b, self.entry, self.edges, self.joins)
             if self.merge.decisions == guess.decisions:
@@ -191,6 +205,18 @@ class _Loop:
             "the variables of this loop never settle on one type and rank",
             "Give each variable its final type before the loop.",
         )
+
+    def peel_if_needed(self) -> None:
+        """`total = 0`, then `total += row`: only the later passes have types that repeat."""
+        after, peeled = self.cx.state.variables, self.cx.findings.peeled
+        for key, before in self.entry.variables.items():
+            if (
+                number_type(before)
+                and isinstance(after.get(key), Array)
+                and self.node not in peeled
+            ):
+                peeled.add(self.node)
+                raise StartOver
 
     def inputs(self) -> list[Value]:
         return self.merge.feed(0, self.keys)
@@ -204,9 +230,10 @@ def _guess(cx: Context, node: Node) -> State:
     """A state in which what the loop visibly assigns has changed. Most loops need no other."""
     state = cx.state.copy()
     for name in assigned_names([node]) & cx.frame.definition.locals:
-        kind = number_type(state.variables.get((cx.frame, name)))
-        if kind is not None:
-            state.variables[cx.frame, name] = Number(Value(kind[0]), kind[1])
+        thing = state.variables.get((cx.frame, name))
+        if (kind := number_type(thing)) is not None:
+            changed = state.variables[cx.frame, name] = Number(Value(kind[0]), kind[1])
+            changed.literal = getattr(thing, "literal", thing)
     for name in sorted(written_names(node.body) - assigned_names([node])):
         array = state.variables.get((cx.frame, name))
         if not isinstance(array, Array) or state.stand_ins(array.cell):

@@ -3,12 +3,13 @@
 Whatever differs between them becomes a `Hole`, which the region turns into a channel.
 """
 
+import copy
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
 
-from s2sgrad.core.trees import assemble, children
+from s2sgrad.core.trees import assemble, children, leaves
 from s2sgrad.frontend.state import State
 from s2sgrad.frontend.values import (
     UNBOUND,
@@ -18,11 +19,11 @@ from s2sgrad.frontend.values import (
     Conflict,
     Maybe,
     Number,
+    Symbolic,
     describe,
-    is_static,
     number,
     number_type,
-    promoted,
+    type_for_any,
 )
 from s2sgrad.frontend.views import View
 from s2sgrad.ir.builder import Builder, Sizes
@@ -81,9 +82,11 @@ class Merge:
 
         def thing(each: Any) -> Any:
             if isinstance(each, Number):
-                return (
-                    number(filled(each.value), each.weak) if isinstance(each.value, Hole) else each
-                )
+                if not isinstance(each.value, Hole):
+                    return each
+                scalar = copy.copy(each)
+                scalar.value = filled(each.value)
+                return scalar
             if isinstance(each, Maybe):
                 present, value = filled(each.present), thing(each.value)
                 is_same = present is each.present and value is each.value
@@ -114,7 +117,9 @@ class Merge:
         is_unanimous = all(_is_same(first, each) for each in present)
         if is_unanimous and len(present) == len(things):
             return first
-        if is_unanimous and (first is UNBOUND or is_static(first)):
+        if is_unanimous and (
+            first is UNBOUND or not any(isinstance(x, Symbolic) for x in leaves(first))
+        ):
             return self.decide(key, first, id(type(first)))
         for each in present:
             if isinstance(each, Conflict):
@@ -122,9 +127,10 @@ class Merge:
         for otherwise in (UNBOUND, None):
             if any(_stands_for(each, otherwise) for each in present):
                 return self.maybe(key, name, things, otherwise)
-        types = [number_type(each) for each in present]
-        if None not in types:
-            return self.number(key, name, things, *promoted([each for each in types if each]))
+        if all(map(number_type, present)):
+            return self.number(
+                key, name, things, *type_for_any(present, is_loop=len(self.edges) > 2)
+            )
         if all(isinstance(each, Array) for each in present):
             return self.array(key, name, [None if each is UNUSED else each for each in things])
         parts = [children(each) for each in present]
@@ -178,7 +184,15 @@ class Merge:
         ]
         self.decisions[key] = dtype, weak
         merged = self.scalar((*key, Number), name, values, dtype)
-        return number(merged, weak)
+        result = number(merged, weak)
+        if isinstance(result, Number):
+            first, *later = (each for each in things if each is not UNUSED)
+            if all(
+                getattr(each, "literal", None) is getattr(first, "literal", first) for each in later
+            ):
+                result.literal = getattr(first, "literal", first)
+            result.is_array = any(getattr(each, "is_array", False) for each in things)
+        return result
 
     def scalar(self, key: Key, name: str, values: Sequence[Value | None], dtype: DType) -> Value:
         present = [each for each in values if each is not None]

@@ -103,6 +103,9 @@ def capture(cx: Context, key: Hashable, fetch: Getter, name: str) -> Any:
     if spec is not None:
         cx.captures.inputs.append((fetch, spec))
         thing = parameter(cx, spec, name)
+    elif type(thing) is set:
+        thing = frozenset(thing)
+        cx.captures.guards[key] = (lambda: type(now := fetch()) is set and frozenset(now)), thing
     elif items is not None:
         cx.captures.guards[key] = (lambda: _outline(fetch())), _outline(thing)
         parts = [capture(cx, (key, k), _item_getter(fetch, k), f"{name}_{k}") for k in items]
@@ -129,6 +132,9 @@ def parameter(cx: Context, spec: Spec, name: str) -> Number | Array:
     with cx.b.inside(root):
         value = spec.parameter(cx.b, name)
     if not value.rank:
-        return Number(value, spec.weak)
+        scalar = Number(value, spec.weak)
+        scalar.is_array = spec.is_array
+        cx.outside_numbers.append(scalar)
+        return scalar
     cell = cx.cells[len(root.block.parameters) - 1] = Cell(value.dtype, value.rank, name, value)
     return Array(cell)

@@ -11,8 +11,10 @@ from s2sgrad.frontend.values import (
     Array,
     Maybe,
     Number,
-    Symbolic,
+    Range,
+    Text,
     describe,
+    is_static,
     number_type,
     promoted,
 )
@@ -26,7 +28,7 @@ from s2sgrad.primitives.indexing import index, load, update
 from s2sgrad.primitives.layout import broadcast, reshape, stretch
 from s2sgrad.primitives.logic import equal, select
 
-TOO_BIG = "this integer outgrows 64 bits", "Compute it in floating point: start from 1.0, not 1."
+TOO_BIG = "this integer outgrows 64 bits", "Compute it in floating point, from 1.0 rather than 1."
 
 
 def type_of(cx: Context, thing: Any) -> tuple[DType, bool]:
@@ -143,7 +145,9 @@ def truth(cx: Context, thing: Any) -> Value:
         return convert(load(reshape(value, 1), [ZERO]), dtype=BOOL)
     if isinstance(thing, Number):
         return convert(thing.value, dtype=BOOL)
-    if isinstance(thing, Symbolic):
+    may_be_false = hasattr(thing, "__bool__") or hasattr(thing, "__len__")
+    is_known = is_static(thing) or isinstance(thing, tuple | list | dict) or not may_be_false
+    if isinstance(thing, Range | Text) or not is_known:
         raise UnsupportedError(
             f"the truth of {describe(thing)} is not supported", "Compare numbers."
         )

@@ -10,7 +10,8 @@ from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.frontend.context import Context, shape_template
 from s2sgrad.frontend.operands import TOO_BIG, broadcast_together, common_dtype, operand, type_of
 from s2sgrad.frontend.values import Array, Number, describe, is_static, is_supported, number_type
-from s2sgrad.ir.nodes import BOOL, FLOAT, INT, PRIMITIVES, DType, Value, known
+from s2sgrad.ir.nodes import BOOL, FLOAT, INT, PRIMITIVES, DType, Value, const, known
+from s2sgrad.library.arrays import stacked_product
 from s2sgrad.primitives import checks, logic
 from s2sgrad.primitives.elementwise import Elementwise
 from s2sgrad.primitives.products import matmul
@@ -193,12 +194,11 @@ def _loop_dtype(cx: Context, ufunc: np.ufunc, things: Sequence[Any]) -> DType:
 def _wrapping(cx: Context, name: str, *values: Value) -> Value:
     """An operation on NumPy's integers, which wrap around and divide by zero quietly."""
     x, y = values[0], values[-1]
-    if name in _FITS and x.dtype == INT and not (x.rank or y.rank):
-        is_step = name != "multiply" and any(abs(known(v) or 2**20) < 2**20 for v in values)
-        if is_step or known(_FITS[name](x, y)):
-            return _apply(name, values)
-    if name in _FITS and not (x.rank or y.rank):
-        return PRIMITIVES[f"wrapping_{name}"](x, y)
+    if name in _FITS:
+        is_exact = x.dtype == INT and not (x.rank or y.rank) and known(_FITS[name](x, y))
+        return _apply(name if is_exact else f"wrapping_{name}", values)
+    if name == "negative":
+        return _wrapping(cx, "subtract", const(0, x.dtype), x)
     if name in ("floor_divide", "remainder"):
         is_zero = logic.equal(y, 0)
         return logic.select(is_zero, 0, _apply(name, [x, logic.select(is_zero, 1, y)]))
@@ -217,13 +217,11 @@ def matrix_product(cx: Context, *things: Any) -> Any:
     left, right = (operand(cx, each, dtype) for each in things)
     if not (left.rank and right.rank):
         cx.fail(ValueError, "matmul: an operand has no dimensions; use * to multiply by a number")
-    if max(left.rank, right.rank) > 2 or dtype == BOOL:
-        raise UnsupportedError(
-            "matrix products are supported for numeric arrays of rank 1 and 2",
-            "Loop over the leading axes.",
-        )
+    if dtype == BOOL:
+        counts = matrix_product(cx, *(cx.wrap(operand(cx, each, INT)) for each in things))
+        return cx.wrap(operand(cx, counts, BOOL))
     shapes = f"{shape_template(left.rank)} and {shape_template(right.rank)}"
-    is_aligned = logic.equal(left.shape[-1], right.shape[0])
+    is_aligned = logic.equal(left.shape[-1], right.shape[max(right.rank - 2, 0)])
     cx.require(
         is_aligned,
         ValueError,
@@ -231,4 +229,6 @@ def matrix_product(cx: Context, *things: Any) -> Any:
         *left.shape,
         *right.shape,
     )
+    if max(left.rank, right.rank) > 2:
+        return cx.call(stacked_product, cx.wrap(left), cx.wrap(right))
     return cx.wrap(matmul(left, right))

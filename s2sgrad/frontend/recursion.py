@@ -34,7 +34,8 @@ def signature(arguments: dict[str, Any]) -> Hashable:
 
     def kind(thing: Any) -> Hashable:
         if isinstance(thing, Array):
-            return cells.index(thing.cell), thing.dtype, thing.view.form
+            kinds, order = thing.view.form
+            return cells.index(thing.cell), thing.dtype, kinds.replace(":", "s"), order
         return number_type(thing) or (thing if isinstance(thing, str) else id(thing))
 
     return outline(arguments, kind)
@@ -48,7 +49,7 @@ def _flatten(cx: Context, arguments: dict[str, Any]) -> list[Value]:
     values = [cx.read(Array(cell)) for cell in _cells(arguments)]
     for thing in leaves(arguments):
         if isinstance(thing, Array):
-            values += encode(thing.view.selectors)[1]
+            values += encode(thing.view.spanned(cx.state.root(thing.cell)).selectors)[1]
         elif number_type(thing):
             values.append(operand(cx, thing))
     return values
@@ -76,10 +77,11 @@ class Recursion:
         self.summary: _Summary | None = None
         self.depth: Value = ZERO
         self.passed_together: set[frozenset[int]] = set()  # Argument cells that may overlap.
+        self.enclosing: list[Cell] = []  # Arrays that it writes to without being passed them.
 
     def begin(self, cx: Context, arguments: dict[str, Any], run: Run) -> Any:
         b, before, self.frame.recursion = cx.b, cx.state, self
-        operands = self._operands(cx, arguments)
+        self._operands(cx, arguments)
         for _ in range(MOST_ROUNDS):
             assumed, scope = self._assumptions(), b.scope(repeats=True)
             cx.state = before.copy()
@@ -93,7 +95,7 @@ class Recursion:
                 f"the result of {self.label} never settles on one type",
                 "Return the same kind of value from every call.",
             )
-        types = self._types(arguments)
+        operands, types = self._operands(cx, arguments), self._types(arguments)
         results = b.region(RECURSIVE, operands, [scope], types, label=self.label).results
         return self._receive(cx, arguments, results)
 
@@ -108,18 +110,27 @@ class Recursion:
         return self._receive(cx, arguments, results)
 
     def _assumptions(self) -> Hashable:
-        return self.summary and self.summary.key(), frozenset(self.passed_together)
+        return (
+            self.summary and self.summary.key(),
+            frozenset(self.passed_together),
+            len(self.enclosing),
+        )
 
     def _operands(self, cx: Context, arguments: dict[str, Any]) -> list[Value]:
         cells = _cells(arguments)
+        if not set(self.enclosing).isdisjoint(cells):
+            raise self._side_effect()
         for k, cell in enumerate(cells):
             overlapping = cx.state.overlapping(cell)
             self.passed_together |= {frozenset((j, k)) for j in range(k) if cells[j] in overlapping}
         depths = [frame.recursion.depth for frame in cx.frames if frame.recursion is not None]
-        return [depths[-1] + 1 if depths else ZERO, *_flatten(cx, arguments)]
+        enclosing = [cx.state.root(cell) for cell in self.enclosing]
+        return [depths[-1] + 1 if depths else ZERO, *enclosing, *_flatten(cx, arguments)]
 
     def _body(self, cx: Context, arguments: dict[str, Any], run: Run, before: State) -> list[Value]:
         self.depth = cx.b.parameter(Type(INT), "depth")
+        for cell in self.enclosing:
+            cx.state.memory[cell] = cx.b.parameter(_type_of(cell), cell.name)
         outer = _cells(arguments)
         inner, own = self._parameters(cx, arguments)
         for k, cell in enumerate(outer):
@@ -144,19 +155,20 @@ class Recursion:
         shares = any(older & cx.state.overlapping(cell) for cell in returned)
         self.summary = _Summary(result, written, shares or len(set(returned)) < len(returned))
         values = [operand(cx, each) for each in leaves(result) if _is_numeric(each)]
-        return values + [finals[k] for k in written]
+        return values + [finals[k] for k in written] + [cx.state.root(c) for c in self.enclosing]
 
     def _parameters(
         self, cx: Context, arguments: dict[str, Any]
     ) -> tuple[dict[str, Any], list[Cell]]:
         b, cells = cx.b, {}
         for cell in _cells(arguments):
-            root = b.parameter(Type(cell.dtype, (None,) * cell.rank), cell.name)
+            root = b.parameter(_type_of(cell), cell.name)
             cells[cell] = cx.state.allocate(root).cell
 
         def inner(name: str, thing: Any) -> Any:
             if isinstance(thing, Array):
-                axes, operands = encode(thing.view.selectors)
+                root = cx.state.root(cells[thing.cell])
+                axes, operands = encode(thing.view.spanned(root).selectors)
                 parameters = [b.parameter(Type(INT), f"{name}_at") for _ in operands]
                 return Array(
                     cells[thing.cell], View(tuple(decode(axes, parameters)), thing.view.axes)
@@ -168,26 +180,30 @@ class Recursion:
         return with_leaves(arguments, things), list(cells.values())
 
     def _check_effects(self, cx: Context, start: State, own: list[Cell], result: Any) -> None:
-        outer = {*start.memory, *cx.cells.values()}.difference(own)
-        is_changed = any(
-            cx.state.stored(c) is not start.stored(c)
-            or cx.state.is_outdated(c) != start.is_outdated(c)
-            for c in outer
-        )
+        outer = [
+            cell for cell in dict.fromkeys([*start.memory, *cx.cells.values()]) if cell not in own
+        ]
+        changed = [cell for cell in outer if cx.state.stored(cell) is not start.stored(cell)]
+        self.enclosing += [cell for cell in changed if cell not in self.enclosing]
+        is_entangled = any(start.overlapping(cell) != {cell} for cell in changed)
         is_rebound = any(
             cx.state.variables.get(key) is not old for key, old in start.variables.items()
         )
-        if is_changed or is_rebound:
-            raise UnsupportedError(
-                f"the recursive function {self.label} changes something that is not its argument",
-                "Pass the array as an argument, or return the new value.",
-            )
+        if is_entangled or is_rebound:
+            raise self._side_effect()
         for thing in leaves(result):
             if isinstance(thing, Symbolic) and not _is_numeric(thing):
                 raise UnsupportedError(
                     f"the recursive function {self.label} returns {describe(thing)}",
                     "Return numbers, arrays and tuples of them.",
                 )
+
+    def _side_effect(self) -> UnsupportedError:
+        return UnsupportedError(
+            f"the recursive function {self.label} changes an outer variable, or an outer array "
+            "that it may also know by another name",
+            "Pass the array as an argument only, or return the new value.",
+        )
 
     def _types(self, arguments: dict[str, Any]) -> list[Type]:
         if self.summary is None:
@@ -196,6 +212,7 @@ class Recursion:
         things = [
             *filter(_is_numeric, leaves(self.summary.result)),
             *(Array(cells[k]) for k in self.summary.written),
+            *map(Array, self.enclosing),
         ]
         return [
             Type(each.dtype, (None,) * each.rank)
@@ -207,9 +224,9 @@ class Recursion:
     def _receive(self, cx: Context, arguments: dict[str, Any], results: list[Value]) -> Any:
         if self.summary is None:
             cx.fail(RecursionError, "maximum recursion depth exceeded")
-        cells, count = _cells(arguments), len(results) - len(self.summary.written)
-        for k, value in zip(self.summary.written, results[count:], strict=True):
-            cx.state.write(cx.b, Array(cells[k]), value)
+        written = [_cells(arguments)[k] for k in self.summary.written] + self.enclosing
+        for cell, value in zip(written, results[len(results) - len(written) :], strict=True):
+            cx.state.write(cx.b, Array(cell), value)
         values, shares = iter(results), self.summary.shares
 
         def received(example: Any) -> Any:
@@ -222,6 +239,10 @@ class Recursion:
             return thing
 
         return map_leaves(received, self.summary.result)
+
+
+def _type_of(cell: Cell) -> Type:
+    return Type(cell.dtype, (None,) * cell.rank)
 
 
 def _is_numeric(thing: Any) -> bool:

@@ -8,6 +8,7 @@ import gast
 import numpy as np
 
 from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.core.trees import leaves
 from s2sgrad.frontend import exceptions, jumps, loops, names
 from s2sgrad.frontend.branches import branch, forget_all_but
 from s2sgrad.frontend.context import Context
@@ -16,7 +17,7 @@ from s2sgrad.frontend.iteration import unpack
 from s2sgrad.frontend.operators import apply_operator
 from s2sgrad.frontend.subscripts import assign_array, get_item, set_item
 from s2sgrad.frontend.syntax import Node, always_jumps
-from s2sgrad.frontend.values import UNBOUND, Array, describe
+from s2sgrad.frontend.values import UNBOUND, Array, Number, describe
 
 
 def execute(cx: Context, statements: list[Node]) -> None:
@@ -117,6 +118,17 @@ def _augment(cx: Context, node: Node) -> None:
         if new.rank > old.rank:
             cx.fail(ValueError, f"cannot store a result with {new.rank} axes in {describe(old)}")
         assign_array(cx, old, new)
+    elif isinstance(old, Number) and old.is_array and isinstance(target, gast.Name):
+        everything = leaves([list(cx.state.variables.values()), cx.outside_numbers])
+        holders = [each for each in everything if isinstance(each, Number) and each.is_array]
+        if isinstance(new, Array):
+            cx.fail(ValueError, f"cannot store {describe(new)} in a 0-d array")
+        if old.viewed or len(holders) > 1:
+            raise UnsupportedError(
+                "changing a 0-d array in place is not supported while another name may refer to it",
+                "Write `x = x + y`, or use a number or an array of one element.",
+            )
+        names.store(cx, target.id, cx.call(np.array, new, old.value.dtype))
     elif isinstance(target, gast.Name):
         names.store(cx, target.id, new)
     else:

@@ -6,7 +6,7 @@ import numpy as np
 
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.frontend.context import Context, StartOver
-from s2sgrad.frontend.operands import broadcast_into, integer, operand
+from s2sgrad.frontend.operands import broadcast_into, integer, operand, type_of
 from s2sgrad.frontend.values import Array, Number, describe, is_static, number_type, promoted
 from s2sgrad.frontend.views import View
 from s2sgrad.ir.dataflow import closure
@@ -19,7 +19,13 @@ from s2sgrad.primitives.logic import maximum, minimum, not_equal, select
 def get_item(cx: Context, container: Any, key: Any) -> Any:
     if isinstance(container, Array):
         part = subarray(cx, container, key)
-        return part if part.rank else cx.wrap(cx.read(part))
+        if part.rank:
+            return part
+        if not any(each is Ellipsis for each in (key if type(key) is tuple else [key])):
+            return cx.wrap(cx.read(part))
+        view = Number(cx.read(part), weak=False)
+        view.is_array, view.viewed = True, (part.cell, cx.state.root(part.cell))
+        return view
     if isinstance(container, tuple | list) and isinstance(key, Number):
         return _pick(cx, container, key)
     if not is_static(key) and isinstance(container, tuple | list | dict):
@@ -29,11 +35,11 @@ def get_item(cx: Context, container: Any, key: Any) -> Any:
         try:
             return container[key]
         except (LookupError, TypeError) as error:
-            cx.fail(type(error), str(error))
+            cx.fail(type(error), str(error.args[0]))
     if container is None or number_type(container):
-        is_numpy = container is not None and not (number_type(container) or (0, 1))[1]
-        if is_numpy and key == ():
-            return container
+        is_numpy = container is not None and not type_of(cx, container)[1]
+        if is_numpy and (key == () or key is Ellipsis):
+            return cx.wrap(operand(cx, container)) if key == () else container
         cx.fail(
             IndexError if is_numpy else TypeError, f"{describe(container)} is not subscriptable"
         )
@@ -45,7 +51,9 @@ def get_item(cx: Context, container: Any, key: Any) -> Any:
 def set_item(cx: Context, container: Any, key: Any, thing: Any) -> None:
     if isinstance(container, Array):
         assign_array(cx, subarray(cx, container, key), thing)
-    elif isinstance(container, tuple | str | None) or number_type(container):
+    elif isinstance(container, tuple | str | None) or (
+        number_type(container) and not getattr(container, "is_array", False)
+    ):
         cx.fail(TypeError, f"{describe(container)} does not support item assignment")
     else:
         raise UnsupportedError(
@@ -130,7 +138,7 @@ def _span(cx: Context, key: slice, size: Value) -> Span | None:
 def range_length(start: Value, stop: Value, step: Value) -> Value:
     ascends = step > 0
     distance, stride = select(ascends, stop - start, start - stop), select(ascends, step, -step)
-    return maximum((distance + (stride - 1)) // stride, ZERO)
+    return maximum((distance - 1) // stride + 1, ZERO)
 
 
 def _pick(cx: Context, items: tuple[Any, ...] | list[Any], key: Number) -> Any:

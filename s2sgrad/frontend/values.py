@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import enum
+import inspect
 import itertools
+import numbers
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from types import EllipsisType, ModuleType, NoneType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -31,6 +35,9 @@ class Number(Symbolic):
 
     def __init__(self, value: Value, weak: bool) -> None:
         self.value, self.weak = value, weak
+        self.literal: Any = None  # In a loop: the constant that it was on entry.
+        self.is_array = False  # A 0-d array, which unlike a number can be changed in place.
+        self.viewed: tuple[Cell, Value] | None = None  # For `a[i, ...]`: `a`, as it was then.
 
 
 _ages = itertools.count()
@@ -127,6 +134,10 @@ class Conflict(Symbolic):
         self.description = description
 
 
+_IMMUTABLE = (
+    *(NoneType, EllipsisType, numbers.Number, str, bytes, range, frozenset, enum.Enum),
+    *(type, ModuleType, np.generic, np.dtype, np.ufunc),
+)
 _WEAK_DTYPES = {bool: BOOL, int: INT, float: FLOAT}
 
 
@@ -149,6 +160,31 @@ def promoted(types: list[tuple[DType, bool]]) -> tuple[DType, bool]:
     return dtype, all(weak for _, weak in types)
 
 
+def type_for_any(numbers: list[Any], is_loop: bool = False) -> tuple[DType, bool]:
+    """A type for what is one of `numbers`, of which in a loop the last follows the others.
+
+    It is NumPy's promotion, except that a Python number is not squeezed into a narrow dtype: it
+    holds every narrow value, and takes that dtype again on meeting one.
+    """
+    kinds = [kind for kind in map(number_type, numbers) if kind]
+    dtype, weak = promoted(kinds)
+    starts = [getattr(x, "literal", x) for x, kind in zip(numbers, kinds, strict=True) if kind[1]]
+    # What every pass leaves in float32 is a float32 computation from the start.
+    is_replaced = is_loop and not kinds[-1][1] and dtype.kind == "f"
+    if dtype in (BOOL, INT, FLOAT) or all(
+        is_replaced if x is None else _fits(x, dtype) for x in starts
+    ):
+        return dtype, weak
+    return FLOAT if dtype.kind == "f" else INT, True
+
+
+def _fits(constant: float, dtype: DType) -> bool:
+    if dtype.kind != "f":
+        return constant == 0
+    size, limits = abs(constant), np.finfo(dtype)
+    return not 0 < size < np.inf or float(limits.tiny) <= size <= float(limits.max)
+
+
 def number(value: Value, weak: bool) -> Any:
     """A scalar: as a Python object if it is constant, so that it can steer the translation."""
     if isinstance(value, Const):
@@ -157,8 +193,16 @@ def number(value: Value, weak: bool) -> Any:
 
 
 def is_static(thing: Any) -> bool:
+    """Whether it is known when compiling, and cannot change behind the compiler's back."""
     parts = [thing.start, thing.stop, thing.step] if isinstance(thing, slice) else leaves(thing)
-    return not any(isinstance(each, Symbolic) for each in parts)
+    return all(
+        isinstance(each, _IMMUTABLE) or inspect.isroutine(each) or _is_numba_type(each)
+        for each in parts
+    )
+
+
+def _is_numba_type(thing: Any) -> bool:
+    return type(thing).__module__.startswith("numba.core.types")
 
 
 def describe(thing: Any) -> str:

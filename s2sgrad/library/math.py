@@ -1,8 +1,10 @@
 """The functions of `math` that are not primitives."""
 
 import math
+import operator
 from typing import Any
 
+from s2sgrad.core.markers import stop_gradient
 from s2sgrad.library.registry import implements
 
 
@@ -20,7 +22,7 @@ def degrees(x: float, /) -> float:
 def modf(x: float, /) -> tuple[float, float]:
     fraction = math.copysign(0.0, x) if math.isinf(x) else math.fmod(x, 1.0)
     # The whole part is piecewise constant, and this difference has slope 0.
-    return fraction, float(x) - fraction
+    return fraction, math.copysign(float(x) - fraction, x)
 
 
 @implements(math.remainder)
@@ -36,7 +38,7 @@ def remainder(x: float, y: float, /) -> float:
 @implements(math.ldexp)
 def ldexp(x: float, i: int, /) -> float:
     # In three steps, because 2 ** i may overflow where the product does not.
-    exponent = min(max(int(i), -2400), 2400)
+    exponent = min(max(operator.index(i), -2400), 2400)
     third = exponent // 3
     return float(x) * math.pow(2, exponent - 2 * third) * math.pow(2, third) * math.pow(2, third)
 
@@ -53,7 +55,7 @@ def frexp(x: float, /) -> tuple[float, int]:
 
 @implements(math.ulp)
 def ulp(x: float, /) -> float:
-    size = math.fabs(x)
+    size = stop_gradient(math.fabs(x))
     if not math.isfinite(size):
         return size
     above = math.nextafter(size, math.inf)
@@ -90,11 +92,13 @@ def prod(iterable: Any, /, *, start: Any = 1) -> Any:
 
 @implements(math.dist)
 def dist(p: Any, q: Any, /) -> float:
-    distance = 0.0
+    # The distance is the same for any unit, so this one needs no derivative. It averts overflow.
+    unit = squares = 0.0
     for a, b in zip(p, q, strict=True):
-        # A running `hypot` would lose the curvature wherever the first coordinates agree.
-        distance += (float(a) - float(b)) ** 2
-    return math.sqrt(distance) if distance != 0 else 0.0
+        unit = max(unit, stop_gradient(abs(float(a) - float(b))))
+    for a, b in zip(p, q, strict=True):
+        squares += ((float(a) - float(b)) / (unit or 1.0)) ** 2
+    return unit if math.isinf(unit) or squares == 0 else unit * math.sqrt(squares)
 
 
 @implements(*filter(None, [getattr(math, "sumprod", None)]))
@@ -113,7 +117,7 @@ def fma(x: float, y: float, z: float, /) -> float:
 def _natural(n: Any) -> int:
     if n < 0:
         raise ValueError("the argument must not be negative")
-    return len(range(n))
+    return operator.index(n)
 
 
 @implements(math.factorial)

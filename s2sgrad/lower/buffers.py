@@ -10,18 +10,24 @@ from s2sgrad.ir.regions import IF, LOOPS, carried
 from s2sgrad.lower.editing import insert, like, substitute
 from s2sgrad.lower.ownership import shared_results
 from s2sgrad.primitives.creation import empty, size
-from s2sgrad.primitives.logic import maximum
+from s2sgrad.primitives.logic import maximum, select
+
+Branch = tuple[Value, bool]  # A condition, and the side of it.
 
 
 def hoist_buffers(function: Function) -> Function:
     """Works in place, on a function whose copies are explicit."""
-    _Hoister(shared_results(function)).block(function.body, in_loop=False)
+    hoister = _Hoister(shared_results(function))
+    hoister.block(function.body, in_loop=False)
+    for buffer, branches in hoister.hoisted.items():
+        _make_harmless(buffer, branches)
     return function
 
 
 class _Hoister:
     def __init__(self, shared: set[Value]) -> None:
         self.shared = shared
+        self.hoisted: dict[Value, list[Branch]] = {}  # With the branches that each has left.
 
     def block(self, block: Block, in_loop: bool) -> None:
         for op in list(block.ops):
@@ -42,13 +48,10 @@ class _Hoister:
         finished = self.finished_buffer(buffer, body, region)
         if finished is None:
             return
-        # The loop may never run, or may be about to refuse a negative size.
-        sizes = [
-            each if _is_a_size(each) else insert(outside, region, maximum, each, ZERO)
-            for each in allocation.operands
-        ]
-        first = insert(outside, region, empty, *sizes, **allocation.attributes)
-        first.shape, first.name = buffer.shape, buffer.name or "buffer"
+        first = insert(outside, region, empty, *buffer.shape, **allocation.attributes)
+        first.name = buffer.name or "buffer"
+        left = [(region.operands[0], body is region.blocks[0])] * (region.primitive is IF)
+        self.hoisted[first] = self.hoisted.pop(buffer, []) + left
         body.ops.remove(allocation)
         body.yields.append(finished)
         if region.primitive is IF:
@@ -72,6 +75,18 @@ class _Hoister:
             if fits and each not in gone and viewed(each) is each:
                 return each
         return None
+
+
+def _make_harmless(buffer: Value, branches: list[Branch]) -> None:
+    """The code that asked for the buffer may never run, and its sizes may then be anything."""
+    op, block = buffer.op, buffer.block
+    assert op is not None
+    assert block is not None
+    op.operands = [n if _is_a_size(n) else insert(block, op, maximum, n, ZERO) for n in op.operands]
+    for condition, holds in branches:
+        if condition.block is not None and condition.block.depth <= block.depth:
+            arms = (op.operands[0], ZERO) if holds else (ZERO, op.operands[0])
+            op.operands[0] = insert(block, op, select, condition, *arms)
 
 
 def _is_a_size(value: Value) -> bool:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import reduce
 
 from s2sgrad.ir.affine import offset_between
+from s2sgrad.ir.dataflow import users
 from s2sgrad.ir.nodes import Function, Op, Type, Value, const
 from s2sgrad.ir.regions import carried
 from s2sgrad.ir.rewriter import Lane, Rewriter
@@ -20,7 +21,7 @@ WIDEST = 8
 
 
 def carry_stencils(function: Function) -> Function:
-    return _Carrier().run(function)
+    return _Carrier(function).run(function)
 
 
 @dataclass(eq=False)
@@ -57,8 +58,9 @@ def _rows(loop: Op) -> list[_Row]:
 
 
 class _Carrier(Rewriter):
-    def __init__(self) -> None:
+    def __init__(self, function: Function) -> None:
         super().__init__()
+        self.users = users(function.body)
         self.rows: list[_Row] = []
 
     def threaded(self, op: Op) -> dict[Hashable, Lane]:
@@ -105,7 +107,12 @@ class _Carrier(Rewriter):
             for each, offset in row.offsets.items():
                 terms[offset - row.first].append(self[each.operands[1]])
             due, *owed = (reduce(Value.__add__, shares) for shares in terms)
-            self.state.update({(row, k): term for k, term in enumerate(owed)})
+            shared = {
+                self[v] for v in (each.operands[1] for each in row.offsets) if self.users[v][1:]
+            }
+            # A name has it computed ahead of the write, without which LLVM gives up.
+            for k, term in enumerate(owed):
+                self.state[row, k] = term if term in shared else term.called("carry")
             lowest = min(row.offsets, key=row.offsets.__getitem__)
             array = accumulate.apply(self.b, self.all(position_of(lowest)), array, due)
         return self.bind(op.result, array)

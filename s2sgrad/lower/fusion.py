@@ -1,10 +1,10 @@
 """Chooses the arrays that are never formed, because their readers compute them as they go."""
 
 from s2sgrad.ir.dataflow import consumed_in, users, uses, viewed
-from s2sgrad.ir.nodes import Block, Function, Op, Value
+from s2sgrad.ir.nodes import ONE, Block, Function, Op, Value
 from s2sgrad.primitives.creation import full, iota, size
 from s2sgrad.primitives.elementwise import Elementwise
-from s2sgrad.primitives.indexing import Write, index
+from s2sgrad.primitives.indexing import Write
 from s2sgrad.primitives.layout import broadcast, transpose
 from s2sgrad.primitives.products import Matmul, matmul
 from s2sgrad.primitives.reductions import is_small
@@ -84,4 +84,7 @@ def _measures(user: Op | Block) -> bool:
 def _rereads(reader: Op, array: Value) -> bool:
     if isinstance(reader.primitive, Matmul):
         return reader.result.rank >= array.rank
-    return reader.primitive in (index, broadcast)
+    if reader.primitive is not broadcast:
+        return False
+    added = [each for axis, each in enumerate(reader.operands[1:]) if axis not in reader["kept"]]
+    return any(each is not ONE for each in added)

@@ -14,7 +14,7 @@ from s2sgrad.ir.nodes import TRUE, Function, Op, Value
 from s2sgrad.ir.regions import FOR, carried, inputs, is_region
 from s2sgrad.ir.rewriter import Rewriter
 from s2sgrad.lower.dependence import Dependence, is_invariant, position_of
-from s2sgrad.primitives.indexing import Write, accumulate, index
+from s2sgrad.primitives.indexing import Write, accumulate
 from s2sgrad.primitives.logic import maximum, select
 
 # Each neighbour repeats the body, which pays only if that is vector arithmetic, not library calls.
@@ -67,8 +67,10 @@ class _Stencil:
                         self.scatters[op] = slot, offset
                 continue
             # Neighbours will read this array as it was before the nest.
-            reads = [op for op in outer.accesses(array) or () if op.primitive is index]
-            if any(op.operands[0] is not carried(innermost)[slot] for op in reads):
+            chain = outer.chains[array]
+            if chain is None or any(
+                op.operands[0] is not carried(innermost)[slot] for op in chain.reads
+            ):
                 self.scatters.clear()
                 return
 

@@ -12,6 +12,7 @@ from s2sgrad.ir.liveness import Liveness
 from s2sgrad.ir.nodes import Block, Function, Op, Value
 from s2sgrad.ir.regions import IF, RECURSE, carried, controls, repeats
 from s2sgrad.lower.editing import insert
+from s2sgrad.primitives.indexing import update
 from s2sgrad.primitives.layout import copy
 
 
@@ -48,6 +49,11 @@ def insert_copies(function: Function, writable: Collection[int] = ()) -> Functio
             for view in sorted(at.live, key=lambda each: each.serial):
                 if view is not array and viewed(view) is array:
                     _copy_where_defined(view)
+    for op in list(function.body.walk()):
+        # NumPy's assignment is safe from overlap only where both sides have one stride.
+        is_inward = op.primitive is update and viewed(op.operands[1]) is op.operands[0]
+        if is_inward and op.result.block is not None:
+            op.operands[1] = insert(op.result.block, op, copy, op.operands[1])
     for at in list(_handovers(function, shared)):
         if must_copy(at):
             array = at.values[at.position]

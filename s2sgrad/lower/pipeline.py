@@ -11,7 +11,7 @@ from s2sgrad.lower.gathers import gather_stencils
 from s2sgrad.lower.loops import expand_arrays
 from s2sgrad.lower.markers import remove_assumptions, remove_markers
 from s2sgrad.lower.ownership import insert_copies
-from s2sgrad.lower.reductions import free_sums
+from s2sgrad.lower.vectors import prepare_vectors
 from s2sgrad.optimize.pipeline import run_passes, settle
 from s2sgrad.optimize.simplify import simplify
 
@@ -25,4 +25,4 @@ def lower(function: Function, target: str, writable: Collection[int], *, guarded
     function = run_passes(function, expand_arrays, simplify, run_upwards)
     function = run_passes(function, gather_stencils, simplify, carry_stencils, simplify)
     function = run_passes(function, own, expand_arrays, remove_assumptions)
-    return run_passes(function, hoist_buffers, own, free_sums)
+    return run_passes(function, hoist_buffers, own, prepare_vectors)

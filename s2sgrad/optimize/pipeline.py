@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from s2sgrad.ir.nodes import Function
 from s2sgrad.ir.verifier import verify
+from s2sgrad.optimize.choices import split_choices
 from s2sgrad.optimize.dead_code import remove_dead_code
 from s2sgrad.optimize.hoist_checks import hoist_checks
 from s2sgrad.optimize.scalarize import scalarize
@@ -41,7 +42,7 @@ def settle(function: Function) -> Function:
 
 def optimize(function: Function, *, whole_arrays: bool) -> Function:
     """`whole_arrays` is for a target that runs array operations faster than scalar ones."""
-    function = settle(function)
+    function = settle(run_passes(settle(function), split_choices))
     if not whole_arrays:
         function = settle(run_passes(function, unroll, scalarize))
     return settle(run_passes(function, hoist_checks, sink))

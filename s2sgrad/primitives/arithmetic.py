@@ -290,13 +290,18 @@ stop_gradient = Elementwise("stop_gradient", lambda x: x, "{0}", cost=0.0)
 # A sum whose order does not matter, which lets a loop of them vectorise.
 add_in_any_order = Elementwise("add_in_any_order", np.add, "add_in_any_order({0}, {1})")
 
-# NumPy's integers wrap around, so nothing may reason about these as it does about indices.
-wrapping_add = Elementwise(
-    "wrapping_add", np.add, "{0} + {1}", scalar="np.add({0}, {1})", cpu="{0} + {1}"
-)
-wrapping_subtract = Elementwise(
-    "wrapping_subtract", np.subtract, "{0} - {1}", scalar="np.subtract({0}, {1})", cpu="{0} - {1}"
-)
-wrapping_multiply = Elementwise(
-    "wrapping_multiply", np.multiply, "{0} * {1}", scalar="np.multiply({0}, {1})", cpu="{0} * {1}"
-)
+# The identity, where LLVM is better off not knowing it.
+opaque = Elementwise("opaque", lambda x: x, "opaque({0})")
+
+
+def _wrapping(name: str, symbol: str) -> Elementwise:
+    """NumPy's integers wrap around. Neither our reasoning about indices nor Numba's `+` does."""
+    scalar, cpu = f"np.{name}({{0}}, {{1}})", f"wrapping_{name}({{0}}, {{1}})"
+    return Elementwise(
+        f"wrapping_{name}", getattr(np, name), f"{{0}} {symbol} {{1}}", scalar=scalar, cpu=cpu
+    )
+
+
+wrapping_add = _wrapping("add", "+")
+wrapping_subtract = _wrapping("subtract", "-")
+wrapping_multiply = _wrapping("multiply", "*")

@@ -1,7 +1,7 @@
 """Run-time checks, and the conditions that they test."""
 
 import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,7 +11,9 @@ from s2sgrad.ir.builder import Builder
 from s2sgrad.ir.facts import INT_MAX, INT_MIN, Facts
 from s2sgrad.ir.nodes import FALSE, TRUE, Op, Value
 from s2sgrad.ir.primitive import Primitive
+from s2sgrad.primitives import creation
 from s2sgrad.primitives.elementwise import Elementwise
+from s2sgrad.primitives.logic import equal
 
 
 @dataclass(frozen=True)
@@ -58,10 +60,24 @@ class Assume(Primitive):
     has_effect = True
 
     def fold(self, b: Builder, op: Op) -> Value | None:
+        equality = op.operands[0].made_by(equal)
+        measurement = equality and equality.operands[0].made_by(creation.size)
+        if equality and measurement:
+            # Buffers are shared only between arrays whose sizes are the same values.
+            (array,), (own, other) = measurement.operands, equality.operands
+            array.shape = tuple(other if each is own else each for each in array.shape)
         return TRUE if b.facts.truth(op.operands[0]) else None
 
     def implies(self, op: Op, holds: bool, facts: Facts) -> None:
         facts.learn(op.operands[0])
+
+
+def assume_sizes(b: Builder, given: Sequence[Value], originals: Sequence[Value]) -> None:
+    """Sizes that are one value among `originals` are equal among `given`, which stand for them."""
+    first = {old: new for old, new in zip(originals, given, strict=True) if not old.rank}
+    for old, new in zip(originals, given, strict=True):
+        for old_size, new_size in zip(old.shape, new.shape, strict=True):
+            b.effect(assume, equal(new_size, first.setdefault(old_size, new_size)))
 
 
 def always_fails(op: Op) -> bool:

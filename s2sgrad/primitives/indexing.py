@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from s2sgrad.ir.affine import affine, offset_between
 from s2sgrad.ir.builder import Builder
-from s2sgrad.ir.nodes import BOOL, ONE, ZERO, Op, Value, const, known
+from s2sgrad.ir.nodes import BOOL, ONE, PRIMITIVES, ZERO, Op, Value, const, known
 from s2sgrad.ir.primitive import Cotangents, Indices, Primitive, Read, Signature, Tangents
 from s2sgrad.primitives.arithmetic import add, subtract
 from s2sgrad.primitives.creation import full, number_in, pack, uniform, zeros_like
@@ -128,7 +128,14 @@ class Index(Access):
             return array
         if uniform(array) is not array:
             return b.emit(full, uniform(array), *self.infer(op)[1])
-        return _stored_element(array, op.operands[1:]) if set(op["axes"]) == {"i"} else None
+        if set(op["axes"]) != {"i"}:
+            return None
+        reshaping = array.made_by(PRIMITIVES["reshape"])
+        if reshaping is not None and array.block is b.block and any(s.repeats for s in b.scopes):
+            # The cotangent of a reshape is a whole array, which is too much for one element.
+            source = reshaping.operands[0]
+            return load(source, _unraveled(op.operands[1:], array.shape, source.shape))
+        return _stored_element(array, op.operands[1:])
 
     def can_speculate(self, op: Op) -> bool:
         sizes, positions = op.operands[0].type.sizes, [known(each) for each in op.operands[1:]]
@@ -148,6 +155,17 @@ class Index(Access):
 
     def spell(self, op: Op, target: str) -> str:
         return self.subscript(op)
+
+
+def _unraveled(position: Indices, shape: Indices, other_shape: Indices) -> list[Value]:
+    """The same place in row-major order, in an array of another shape."""
+    flat: Value = ZERO
+    for at, size in zip(position, shape, strict=True):
+        flat = flat * size + at
+    trailing: list[Value] = []
+    for size in reversed(other_shape[1:]):
+        flat, trailing = flat // size, [flat % size, *trailing]
+    return [flat, *trailing]
 
 
 def _stored_element(array: Value, position: Sequence[Value]) -> Value | None:

@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from s2sgrad.core.errors import InternalError
+from s2sgrad.core.errors import InternalError, S2SGradError
 from s2sgrad.ir.nodes import Type
 
 
@@ -39,6 +39,9 @@ def load(source: str, name: str) -> dict[str, Any]:
 def compiled(kernel: Any, types: Sequence[Type]) -> Callable[..., Any]:
     """Have Numba compile a kernel now, for arguments of exactly these types."""
     import numba
+
+    if not hasattr(kernel, "compile"):
+        raise S2SGradError('NUMBA_DISABLE_JIT is set: to run uncompiled, use target="numpy"')
 
     def numba_type(type_: Type) -> Any:
         scalar = numba.from_dtype(type_.dtype)

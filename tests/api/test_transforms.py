@@ -43,7 +43,7 @@ def test_every_transform_of_a_quadratic(target):
     assert_close(f.hessian(x), hessian)
 
 
-@pytest.mark.parametrize("modes", itertools.product(["forward", "reverse"], repeat=3))
+@pytest.mark.parametrize("modes", list(itertools.product(["forward", "reverse"], repeat=3)))
 def test_third_order_in_any_order_of_modes(modes):
     f = sg.differentiate(looped_exponential, target="numpy")
     for mode in modes:
@@ -81,6 +81,12 @@ def test_jacobian_has_output_axes_then_input_axes(mode, target):
 def test_hessian_of_two_parameters_comes_in_blocks():
     f = sg.differentiate(lambda x, y: x**2 * y**3, wrt=(0, 1), target="numpy")
     assert f.hessian(2.0, 3.0) == ((54.0, 108.0), (108.0, 72.0))
+
+
+def test_hessian_of_an_array_valued_function():
+    f = sg.differentiate(lambda x: np.sum(x**4), target="numpy")
+    assert_close(f.hessian.hessian(np.ones(1)), [24.0])
+    assert f.hessian.hessian(np.ones(2)).shape == (2, 2, 2, 2)
 
 
 def keyword_model(x, /, y=2.0, *rest, z=3.0):
@@ -167,10 +173,9 @@ def test_check_grads_accepts_a_true_derivative():
 
 
 def test_check_grads_finds_the_order_at_which_a_derivative_is_wrong():
-    def hidden_curvature(x):
-        return x + sg.stop_gradient((x - 1.0) ** 2)
-
-    f = sg.differentiate(hidden_curvature, target="numpy")
+    with pytest.raises(AssertionError, match="finite differences"):
+        sg.check_grads(lambda x: x * sg.stop_gradient(x), (1.0,), order=1)
+    f = sg.differentiate(lambda x: x + max(x - 1.0, 0.0) ** 2, target="numpy")
     sg.check_grads(f, (1.0,), order=1)
     with pytest.raises(AssertionError, match="finite differences"):
         sg.check_grads(f, (1.0,), order=2)

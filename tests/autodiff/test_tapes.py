@@ -1,6 +1,7 @@
 """What the reverse sweep stores."""
 
 import math
+import re
 
 import numpy as np
 import pytest
@@ -90,8 +91,9 @@ def test_a_write_to_one_element_never_copies_or_stores_the_array(route):
     for name in route.split("."):
         f = getattr(f, name)
     source = f.source(*[sample(9)] * (1 + (route == "hvp")), 4)
-    assert not allocates(inside_loops(source))
-    assert "np.empty((" not in source
+    assert ".copy()" not in inside_loops(source)
+    assert "np.zeros(" not in inside_loops(source)
+    assert not re.search(r"a_tape|np\.empty\(.*a_len", source)
     check(sparse_writes, sample(9), 4, target="numpy")
 
 

@@ -70,3 +70,20 @@ def reuses_the_memory_of_an_argument(u, v, steps):
 def test_writes_are_seen_as_in_numpy(function, steps, target):
     order = 2 if target == "numpy" else 1
     check(function, sample(7), sample(7, seed=1), steps, target=target, wrt=(0, 1), order=order)
+
+
+def optional_alias(u, v, steps):
+    maybe = u if steps else None
+    np.asarray(maybe)[0] = v[1] ** 2
+    return u[0] * v[0]
+
+
+def copy_into_its_source(u, v, steps):
+    u[0] *= v[steps]
+    u[::2] = u[1:5].copy()
+    return np.sum(u * v)
+
+
+@pytest.mark.parametrize("function", [optional_alias, copy_into_its_source])
+def test_a_copy_is_a_copy_and_an_alias_an_alias(function, target):
+    check(function, sample(7), sample(7, seed=1), 1, target=target, wrt=(0, 1), order=1)

@@ -14,7 +14,7 @@ def blend(a, b):
 SHAPES = [(), (1,), (6,), (5, 1), (1, 6), (5, 6), (2, 1, 1)]
 
 
-@pytest.mark.parametrize("shapes", itertools.combinations(SHAPES, 2))
+@pytest.mark.parametrize("shapes", list(itertools.combinations(SHAPES, 2)))
 def test_broadcasting(shapes):
     check(blend, sample(*shapes[0])[()], sample(*shapes[1], seed=1), target="numpy", wrt=(0, 1))
 
@@ -37,6 +37,15 @@ def product(a, b):
 def test_matrix_products(ranks, n, target):
     a, b = sample(*(n + 1, n)[-ranks[0] :]), sample(*(n, n + 2)[: ranks[1]], seed=1)
     check(product, a, b, target=target, wrt=(0, 1))
+
+
+@pytest.mark.parametrize(
+    "shapes", [((2, 6, 5), (5,)), ((5,), (6, 5, 2)), ((1, 6, 5), (2, 3, 5, 7))]
+)
+def test_stacks_of_matrices(shapes, target):
+    a, b = sample(*shapes[0]), sample(*shapes[1], seed=1)
+    check(product, a, b, target=target, wrt=(0, 1), order=1)
+    check_value(lambda a, b: (np.dot(a, b), (a > 0) @ (b > 0)), a, b, target="numpy")
 
 
 def test_blas_in_single_precision_and_with_nothing_to_sum():

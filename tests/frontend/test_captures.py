@@ -1,6 +1,9 @@
 """A call sees the globals, closure variables and helpers of that moment."""
 
+from collections import deque
+
 import numpy as np
+import pytest
 from checker import module_from
 
 import s2sgrad as sg
@@ -41,3 +44,14 @@ def test_closure_variables_are_never_stale():
     assert gradient(1.0) == 2.0
     rate = 5.0
     assert gradient(1.0) == 5.0
+
+
+def test_a_set_is_watched_and_another_mutable_object_refused():
+    members = {1}
+    f = sg.differentiate(lambda x: x if 3 in members else -x, target="numpy")
+    assert f(1.0) == -1.0
+    members.add(3)
+    assert f(1.0) == 1.0
+    members = deque([3])
+    with pytest.raises(sg.UnsupportedError):
+        f(1.0)

@@ -67,7 +67,7 @@ def too_deep(x, n=10**6):
     ],
 )
 def test_the_exception_is_pythons(function, has_pythons_message, target):
-    with pytest.raises(Exception) as expected:  # noqa: B017
+    with pytest.raises(Exception) as expected:
         function(sample(6))
     f = sg.differentiate(function, target=target)
     for transformed in (f, f.grad):

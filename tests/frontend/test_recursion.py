@@ -69,6 +69,19 @@ def tree_in_a_loop(x):
     return total
 
 
+def fills_an_enclosing_array(x):
+    table = x.copy()
+
+    def visit(n):
+        if n > 0:
+            table[n] *= math.cos(table[n - 1])
+            visit(n - 1)
+            table[0] += table[n] ** 2
+
+    visit(len(x) - 1)
+    return np.sum(table**2)
+
+
 @pytest.mark.parametrize(
     ("function", "argument"),
     [
@@ -76,6 +89,7 @@ def tree_in_a_loop(x):
         (pairwise, sample(7)),
         (even, 0.6),
         (sorted_moments, sample(9)),
+        (fills_an_enclosing_array, sample(6)),
         (bezier, sample(6)),
         (tree_in_a_loop, sample(5)),
     ],

@@ -30,7 +30,7 @@ def calls_c(x):
 def changes_rank(x):
     y = x[0]
     for _ in range(len(x)):
-        y = y * x
+        y = np.array([y, y])
     return np.sum(y)
 
 
@@ -65,7 +65,7 @@ def outgrows_64_bits(x):
         (catches, "try:"),
         (calls_a_library, "return statistics.fmean(x)"),
         (calls_c, "return opaque(x[0])"),
-        (changes_rank, "y = y * x"),
+        (changes_rank, "y = np.array([y, y])"),
         (assigns_a_global, "opaque = x[0]"),
         (reuses_an_iterator, "for _, value in pairs:"),
         (writes_through_a_reshape, "return x[0]"),

@@ -87,6 +87,15 @@ def test_derivatives_of_the_piecewise_functions(target):
     assert sg.differentiate(pieces, target=target).grad(5.25) == 1 / 8 + 8 + 5
 
 
+def test_distances_neither_overflow_nor_lose_their_curvature():
+    f = sg.differentiate(lambda x: math.hypot(x[0], x[1], x[2]), target="numpy")
+    assert_close(f.hessian(np.array([0.0, 0.0, 2.0])), np.diag([0.5, 0.5, 0.0]))
+    for size in (1e-200, 1e200):
+        value, gradient = f.value_and_grad(np.array([3 * size, 0.0, 4 * size]))
+        assert_close((value / size, gradient), (5.0, [0.6, 0.0, 0.8]))
+    assert f.grad(np.zeros(3)).tolist() == [0, 0, 0]
+
+
 def test_domain_errors_give_nan_and_inf(target):
     f = sg.differentiate(lambda x: (math.sqrt(-x), math.log(x - x), x / (x - x)), target=target)
     np.testing.assert_equal(f(1.0), (math.nan, -math.inf, math.inf))

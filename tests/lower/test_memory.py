@@ -1,9 +1,11 @@
 """Fusion, copies and buffers."""
 
+import ast
+
 import numpy as np
 import pytest
 from checker import check, sample
-from emitted import allocates, code, gradient_source, inside_loops
+from emitted import allocates, code, gradient_source, inside_loops, loops
 
 import s2sgrad as sg
 
@@ -68,3 +70,55 @@ def test_a_compensated_sum_is_not_reordered():
     f = sg.differentiate(kahan, target="cpu")
     assert f(x) == kahan(x) > 1.0
     assert "any_order" not in code(f.source())
+
+
+def sized_by_an_argument(x, m, steps, dense):
+    total = x[0]
+    for t in range(steps):
+        if dense:
+            total += np.sum(np.sin(np.full((m, m), total)) @ np.ones((m, m)))
+        if x[t] > 0 and 2 < m < 9:
+            work = np.full(m - 2, total)
+            for k in range(m - 2):
+                work[k] = np.sin(work[k - 1] * x[t])
+            total = np.sum(work * work)
+    return total
+
+
+@pytest.mark.parametrize(
+    "arguments", [(7, 5, False), (1, 5, False), (1, 0, True), (10**7, 5, False)]
+)
+def test_room_is_not_taken_for_code_that_does_not_run(arguments, target):
+    check(sized_by_an_argument, sample(6), *arguments, target=target, order=1)
+
+
+def reads_a_choice(x, y):
+    total = 0.0
+    for i in range(len(x)):
+        source = x if i % 2 else y
+        total += source[i] ** 2
+    return total
+
+
+def writes_to_a_choice(x, y):
+    for i in range(len(x)):
+        sink = x if i % 2 else y
+        sink[i] += x[i - 1] ** 2
+    return x[-1] * y[-2]
+
+
+def reads_through_a_reshape(x, y):
+    total = 0.0
+    for i in range(len(x)):
+        total += x.reshape(2, -1)[i % 2, i // 2] ** 2
+        x[i] = total * y[i]
+    return total
+
+
+@pytest.mark.parametrize("function", [reads_a_choice, writes_to_a_choice, reads_through_a_reshape])
+def test_touching_one_element_costs_no_pass_over_the_array(function):
+    x, y = sample(8), sample(8, seed=1)
+    source = gradient_source(function, x, y, wrt=(0, 1))
+    assert [len(loops(ast.unparse(loop))) for loop in loops(source)] in ([1], [1, 1])
+    assert not allocates(inside_loops(source))
+    check(function, x, y, target="cpu", wrt=(0, 1))

@@ -17,7 +17,7 @@ UFUNCS = [
 
 @pytest.mark.parametrize("name", UFUNCS)
 def test_rule_on_arrays_and_scalars(name, tmp_path):
-    calls = "{0}(x) * {0}(y)" if getattr(np, name).nin == 1 else "{0}(x, y) * {0}(y, x)"
+    calls = "{0}(x) * {0}(y)" if getattr(np, name).nin == 1 else "{0}(x, y) * {0}(y, x + 1)"
     source = f"import numpy as np\ndef f(x, y):\n    return np.sum({calls.format(f'np.{name}')})\n"
     f, shift = module_from(tmp_path / "rule.py", source).f, name == "arccosh"
     x = sample(5, low=0.2, high=0.9) + shift

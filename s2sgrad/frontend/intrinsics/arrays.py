@@ -19,7 +19,7 @@ from s2sgrad.frontend.operands import (
 )
 from s2sgrad.frontend.operators import matrix_product
 from s2sgrad.frontend.subscripts import needs_constant
-from s2sgrad.frontend.values import Array, is_supported, number, number_type
+from s2sgrad.frontend.values import Array, Number, is_supported, number, number_type
 from s2sgrad.frontend.views import View
 from s2sgrad.ir.nodes import BOOL, INT, ONE, DType, Value, known
 from s2sgrad.library import arrays as library
@@ -80,7 +80,7 @@ def empty(cx: Context, shape: Any, dtype: Any = None) -> Any:
 def full(cx: Context, shape: Any, fill_value: Any, dtype: Any = None) -> Any:
     sizes = _shape(cx, shape)
     if not sizes:
-        raise UnsupportedError("creating an array with no axes is not supported", "Use a number.")
+        return array(cx, fill_value, dtype)
     value = broadcast_into(
         cx, operand(cx, fill_value, None if dtype is None else _dtype(cx, dtype)), sizes
     )
@@ -89,12 +89,18 @@ def full(cx: Context, shape: Any, fill_value: Any, dtype: Any = None) -> Any:
 
 @intrinsic(np.array)
 def array(cx: Context, object: Any, dtype: Any = None) -> Any:
-    return cx.wrap(operand(cx, object, None if dtype is None else _dtype(cx, dtype)))
+    value = operand(cx, object, None if dtype is None else _dtype(cx, dtype))
+    if value.rank:
+        return cx.wrap(value)
+    scalar = Number(value, weak=False)
+    scalar.is_array = True
+    return scalar
 
 
 @intrinsic(np.asarray, np.asanyarray)
 def asarray(cx: Context, a: Any, dtype: Any = None) -> Any:
-    is_same = isinstance(a, Array) and (dtype is None or _dtype(cx, dtype) == a.dtype)
+    is_array = isinstance(a, Array) or (isinstance(a, Number) and a.is_array)
+    is_same = is_array and (dtype is None or _dtype(cx, dtype) == type_of(cx, a)[0])
     return a if is_same else array(cx, a, dtype)
 
 

@@ -10,9 +10,9 @@ import numpy as np
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.intrinsics.registry import INTRINSICS, intrinsic
-from s2sgrad.frontend.operands import operand, scalar, truncated, truth, type_of
+from s2sgrad.frontend.operands import integer, operand, scalar, truncated, truth, type_of
 from s2sgrad.frontend.operators import apply_operator
-from s2sgrad.frontend.values import Array, number, number_type, promoted
+from s2sgrad.frontend.values import Array, number, number_type, type_for_any
 from s2sgrad.ir.nodes import FLOAT, INT, PRIMITIVES, DType
 from s2sgrad.library import builtins as library
 from s2sgrad.primitives import functions, logic
@@ -75,10 +75,14 @@ def log(cx: Context, x: Any, base: Any = None, /) -> Any:
 
 @intrinsic(math.hypot)
 def hypot(cx: Context, *coordinates: Any) -> Any:
-    first, *rest = [scalar(cx, each, FLOAT) for each in coordinates or [0.0]]
-    for each in rest:
-        first = functions.hypot(first, each)
-    return number(first if rest else functions.absolute(first), weak=True)
+    if len(coordinates) != 2:
+        return cx.call(math.dist, coordinates, (0.0,) * len(coordinates))
+    return number(functions.hypot(*(scalar(cx, each, FLOAT) for each in coordinates)), weak=True)
+
+
+@intrinsic(operator.index)
+def to_index(cx: Context, a: Any, /) -> Any:
+    return number(integer(cx, a, "this argument"), weak=True)
 
 
 @intrinsic(float)
@@ -123,7 +127,7 @@ def _extreme(largest: bool, cx: Context, first: Any, /, *rest: Any) -> Any:
             raise UnsupportedError(
                 "max and min are supported on numbers", "Use np.maximum or np.minimum."
             )
-        dtype, weak = promoted([kind for kind in kinds if kind])
+        dtype, weak = type_for_any([cx.definite(first), cx.definite(other)])
         a, b = (scalar(cx, each, dtype) for each in (first, other))
         on_indices = logic.maximum if largest else logic.minimum
         first = number(on_indices(a, b) if dtype == INT else logic.select(beats, b, a), weak)

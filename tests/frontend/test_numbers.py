@@ -1,0 +1,138 @@
+"""Where Python's numbers and NumPy's meet."""
+
+import sys
+
+import numpy as np
+import pytest
+from checker import assert_close, check, check_value, sample
+
+import s2sgrad as sg
+
+SINGLE, BYTES = sample(6).astype(np.float32), np.array([3, 2, 4, 250, 5], np.uint8)
+
+
+def smallest(values, start):
+    best = start
+    for value in values:
+        if value < best:
+            best = value
+    return float(best)
+
+
+def chooses(values, x):
+    w = x
+    if values[0] > 5:
+        w = values[1]
+    return float(w - 1.0), float(max(values[0], 1e300))
+
+
+def strides_far(x):
+    total = 0.0
+    for i in range(0, sys.maxsize, 2):
+        if i >= len(x):
+            break
+        total += x[i]
+    return total
+
+
+def hashes(x):
+    return np.where(np.arange(len(x)) * 6364136223846793005 < 0, -x, x)
+
+
+@pytest.mark.parametrize(
+    ("function", "arguments"),
+    [
+        (smallest, (BYTES.astype(np.int32), sys.maxsize)),
+        (lambda values: smallest(values, 258), (BYTES,)),
+        (chooses, (SINGLE, 1 + 1e-9)),
+        (strides_far, (sample(6),)),
+        (hashes, (sample(6),)),
+        (lambda k: k[0] + 1 > k[0], (np.full(5, sys.maxsize),)),
+    ],
+)
+def test_no_value_is_squeezed_or_assumed_not_to_wrap(function, arguments, target):
+    with np.errstate(all="ignore"):
+        expected = function(*arguments)
+    np.testing.assert_allclose(
+        sg.differentiate(function, target=target)(*arguments), expected, 1e-14
+    )
+
+
+def positives(x):
+    total = 0.0
+    for i in range(len(x)):
+        for j in range(i):
+            if x[j] > 0:
+                total += x[i]
+    return total
+
+
+def smooths(x, level):
+    for value in x:
+        level = 0.9 * level + value
+    return level
+
+
+@pytest.mark.parametrize(
+    ("function", "arguments"),
+    [(positives, (SINGLE,)), (smooths, (SINGLE, 0.3)), (lambda x: max(x[0], 0.0), (SINGLE,))],
+)
+def test_float32_stays_float32_beside_a_python_start(function, arguments, target):
+    check_value(function, *arguments, target=target)
+
+
+def sums_rows(m):
+    total, k = 0, 0
+    for row in m:
+        total += row**2
+    product = 1
+    while k < len(m):
+        product = product * np.cos(m[k])
+        k += 1
+        if k == 3:
+            break
+    return np.sum(total * product * sum(m))
+
+
+def test_a_number_becomes_an_array_in_a_loop(target):
+    check(sums_rows, sample(5, 6), target=target)
+    with pytest.raises(sg.UnsupportedError, match="did not run"):
+        sg.differentiate(lambda m, n: sums_rows(m[:n]), target=target)(sample(5, 6), 0)
+
+
+def alias_of_no_axes(x):
+    s = np.array(x[0])
+    t = s
+    s *= x[1]
+    return t
+
+
+def view_of_no_axes(x):
+    w = x[0, ...]
+    x[0] = 7.0
+    return w * x[1]
+
+
+def increments(x):
+    x += 1.0
+    return x
+
+
+@pytest.mark.parametrize(
+    ("function", "argument"),
+    [(alias_of_no_axes, sample(5)), (view_of_no_axes, sample(5)), (increments, np.array(2.0))],
+)
+def test_a_shared_array_with_no_axes_is_not_mistaken_for_a_number(function, argument):
+    with pytest.raises(sg.UnsupportedError, match="0-d"):
+        sg.differentiate(function, target="numpy")(argument)
+
+
+def test_an_unshared_array_with_no_axes_works():
+    def accumulates(x):
+        x[..., 1] += x[..., 0]
+        total = np.zeros(())
+        for value in x:
+            total += value**2
+        return total
+
+    assert_close(sg.differentiate(accumulates, target="numpy").grad(np.ones(2)), [6.0, 4.0])
