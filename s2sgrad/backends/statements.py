@@ -184,13 +184,13 @@ class FunctionWriter:
         return expression
 
     def hides_its_sign(self, position: Value) -> bool:
-        """Whether Numba would test the position for wraparound on every pass of an inner loop."""
-        if not self.loops or position.block is None:
+        """Whether Numba would test the position for wraparound in a loop that could vectorise."""
+        if not (self.loops and self.loops[-1].attributes.get("vector")) or position.block is None:
             return False
         loop, form = self.loops[-1], affine(position)
         if position.block.depth < loop.blocks[0].depth:
             return False
-        counts_up = loop.primitive is FOR and loop.operands[0] is ZERO and not loop["reverse"]
+        counts_up = loop.operands[0] is ZERO and not loop["reverse"]
         is_counter = counts_up and form.terms == ((loop.blocks[0].parameters[0], 1),)
         return not (is_counter and form.constant >= 0)
 
@@ -251,7 +251,8 @@ class FunctionWriter:
             held = variables.home.get(first)
             held = held if first.rank or _is_named_like(held, parameter) else None
             hint = parameter.name or result.name or first.name
-            names.append(variables.choose(result, hint, live, [held], taken))
+            others = [each for each in inputs(op) if each.rank and each is not first]
+            names.append(variables.choose(result, hint, live.union(others), [held], taken))
             taken.add(names[-1])
         self.move(names, inputs(op))
         for parameter, name in zip(carried(op), names, strict=True):

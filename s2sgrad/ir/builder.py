@@ -77,7 +77,7 @@ class Builder:
             if key in scope.available:
                 return self._decided(scope.available[key])
         dtype, shape = primitive.infer(op)
-        scope = self.scopes[-1] if shape else self._home(op)
+        scope = self._home(op)
         result = self._define(Value(dtype, shape), scope.block, op)
         result.affine = form
         op.results.append(result)

@@ -152,6 +152,7 @@ class Rewriter:
 
     def _parameter(self, op: Op, lane: Lane, first: Value) -> Value:
         steady = op.primitive in LOOPS
+        first.called(lane.name if first.rank else "")
         sizes = [s if steady and k not in lane.varying else None for k, s in enumerate(first.shape)]
         return self.b.parameter(first.type, lane.name, sizes)
 

@@ -11,6 +11,7 @@ from s2sgrad.lower.gathers import gather_stencils
 from s2sgrad.lower.loops import expand_arrays
 from s2sgrad.lower.markers import remove_assumptions, remove_markers
 from s2sgrad.lower.ownership import insert_copies
+from s2sgrad.lower.scratch import reuse_scratch
 from s2sgrad.lower.vectors import prepare_vectors
 from s2sgrad.optimize.pipeline import run_passes, settle
 from s2sgrad.optimize.simplify import simplify
@@ -24,5 +25,5 @@ def lower(function: Function, target: str, writable: Collection[int], *, guarded
         return run_passes(function, remove_assumptions, own)
     function = run_passes(function, expand_arrays, simplify, run_upwards)
     function = run_passes(function, gather_stencils, simplify, carry_stencils, simplify)
-    function = run_passes(function, own, expand_arrays, remove_assumptions)
+    function = run_passes(function, own, expand_arrays, reuse_scratch, remove_assumptions)
     return run_passes(function, hoist_buffers, own, prepare_vectors)

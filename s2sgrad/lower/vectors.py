@@ -13,6 +13,7 @@ def prepare_vectors(function: Function) -> Function:
     loops = [op for op in function.body.walk() if op.primitive is FOR]
     ready = [loop for loop in loops if is_innermost(loop) and not _has_recurrence(loop)]
     for loop in ready:
+        loop.attributes["vector"] = True
         _free_sums(loop)
     for loop in loops:
         if loop["reverse"]:

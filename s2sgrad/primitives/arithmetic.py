@@ -185,7 +185,7 @@ class Unscale(Divide):
 class Floored(Elementwise):
     """`//` and `%`, which round down."""
 
-    def can_speculate(self, op: Op) -> bool:
+    def never_raises(self, op: Op) -> bool:
         return op.operands[1].is_float or bool(known(op.operands[1]))
 
     def simplify(self, b: Builder, op: Op, x: Value, y: Value) -> Value | None:
@@ -224,7 +224,7 @@ class Convert(Elementwise):
             return self(inner.operands[0], dtype=op["dtype"])
         return None
 
-    def can_speculate(self, op: Op) -> bool:
+    def never_raises(self, op: Op) -> bool:
         return op["dtype"].kind == "f" or not op.operands[0].is_float
 
     def transpose(self, b: Builder, op: Op, cotangent: Value, out: Cotangents) -> None:

@@ -106,6 +106,9 @@ class Pack(Primitive):
     def infer(self, op: Op) -> Signature:
         return op.operands[0].dtype, [const(size) for size in op["sizes"]]
 
+    def can_speculate(self, op: Op) -> bool:
+        return True
+
     def jvp(self, b: Builder, op: Op, tangents: Tangents) -> Value | None:
         zero = const(0, op.result.dtype)
         return b.emit(self, *(zero if t is None else t for t in tangents), **op.attributes)

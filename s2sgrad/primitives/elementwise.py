@@ -75,6 +75,10 @@ class Elementwise(Primitive):
         return None
 
     def can_speculate(self, op: Op) -> bool:
+        # Arrays rely on a check that their shapes agree.
+        return not any(each.rank for each in op.operands) and self.never_raises(op)
+
+    def never_raises(self, op: Op) -> bool:
         return True
 
     def jvp(self, b: Builder, op: Op, tangents: Tangents) -> Value | None:

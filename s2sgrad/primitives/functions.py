@@ -58,7 +58,7 @@ class Power(Elementwise):
             return integer_power(x, exponent=int(exponent))
         return sqrt(x) if exponent == 0.5 else None
 
-    def can_speculate(self, op: Op) -> bool:
+    def never_raises(self, op: Op) -> bool:
         return op.operands[0].is_float
 
     def template(self, op: Op, target: str) -> str:

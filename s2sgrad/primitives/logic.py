@@ -172,7 +172,7 @@ class BitwiseAnd(Elementwise):
 
 
 class Shift(Elementwise):
-    def can_speculate(self, op: Op) -> bool:
+    def never_raises(self, op: Op) -> bool:
         return known(op.operands[1]) is not None
 
     def template(self, op: Op, target: str) -> str:

@@ -46,6 +46,32 @@ def test_no_loop_allocates(function):
     check(function, sample(9), 6, target="cpu")
 
 
+def eliminates(a):
+    for k in range(len(a) - 1):
+        a[k + 1 :, k] /= a[k, k]
+        a[k + 1 :, k + 1 :] -= a[k + 1 :, k, None] * a[k, k + 1 :]
+    return np.sum(a**2)
+
+
+def test_temporaries_of_changing_size_share_a_growing_buffer():
+    a = sample(6, 6) + 4 * np.eye(6)
+    for loop in loops(gradient_source(eliminates, a)):
+        assert not any(
+            allocates(ast.unparse(each)) for each in loop.body if isinstance(each, ast.Assign)
+        )
+    check(eliminates, a, target="cpu", order=1)
+
+
+def test_a_table_of_constants_is_built_once():
+    def series(x):
+        total = 0.0
+        for k in range(len(x)):
+            total += (0.5, 0.25, 2.0, 1.5, 3.0)[k % 5] * x[k]
+        return total
+
+    assert "0.25" not in inside_loops(gradient_source(series, sample(9)))
+
+
 def test_swapped_arguments_are_not_copied():
     def leapfrog(u, v, steps):
         for _ in range(steps):
