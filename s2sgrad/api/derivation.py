@@ -12,6 +12,7 @@ from s2sgrad.core.options import Wrt
 from s2sgrad.core.trees import children, leaves, map_leaves, named_leaves, with_leaves
 from s2sgrad.frontend.arguments import Spec
 from s2sgrad.frontend.program import Output, Program
+from s2sgrad.frontend.source import first_line
 from s2sgrad.frontend.stage import stage
 from s2sgrad.ir.builder import Builder
 from s2sgrad.ir.nodes import Function, Value
@@ -57,7 +58,7 @@ class Plain(Derivation):
             signature = inspect.signature(lambda *args: None)
         self.parameters = Parameters(signature, self.name)
         code = getattr(function, "__code__", None)
-        self.location = code and Location(code.co_filename, code.co_firstlineno, "")
+        self.location = code and first_line(code)
 
     def build(self, specs: Arguments, settings: Settings) -> Program:
         named = {key: (self.parameters.name(key), tree) for key, tree in specs.items()}

@@ -35,9 +35,8 @@ class StartOver(Exception):  # noqa: N818
 class Findings:
     recursive: set[Definition] = field(default_factory=set)
     unrolled: set[Node] = field(default_factory=set)  # Loops whose counter has to be a constant.
-    peeled: set[Node] = field(
-        default_factory=set
-    )  # Loops whose first pass makes a number an array.
+    # Loops whose first pass is translated by itself, each with whether it has to run at all.
+    peeled: dict[Node, bool] = field(default_factory=dict)
 
 
 @dataclass(eq=False)
@@ -62,6 +61,7 @@ class Context:
         self.captured: dict[Hashable, Any] = {}
         self.cells: dict[int, Cell] = {}  # For the array parameters, by position.
         self.outside_numbers: list[Number] = []
+        self.inexact_loops: set[Node] = set()  # They carry a copy in place of a view.
         self.countable_loops: list[tuple[Node, Value]] = []  # Open ones, with their counters.
 
     # The translator supplies these, which lets its parts call one another.

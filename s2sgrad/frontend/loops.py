@@ -51,14 +51,24 @@ def for_loop(cx: Context, node: Node, iterable: Any, assign: Callable[[Any], Non
     if source.most is not None or (node in cx.findings.unrolled and count is not None):
         _unrolled(cx, node, source, assign)
         return _finish(cx, node)
-    if node in cx.findings.peeled:
-        start, stop = ends
-        cx.require_supported(start < stop, *_NO_FIRST_PASS)
-        run_pass(stop - 1 if descends else start)
-        ends = (start, stop - 1) if descends else (start + 1, stop)
     loop = _stoppable_for if breaks(node.body) or returns(node.body) else _plain_for
-    loop(cx, node, ends, descends, run_pass)
+    start, stop = ends
+
+    def peeled() -> None:
+        run_pass(stop - 1 if descends else start)
+        loop(cx, node, (start, stop - 1) if descends else (start + 1, stop), descends, run_pass)
+
+    if node in cx.findings.peeled:
+        _if_it_runs(cx, node, start < stop, peeled)
+    else:
+        loop(cx, node, ends, descends, run_pass)
     return _finish(cx, node)
+
+
+def _if_it_runs(cx: Context, node: Node, runs: Value, peeled: Callable[[], None]) -> None:
+    if cx.findings.peeled[node]:
+        cx.require_supported(runs, *_NO_FIRST_PASS)
+    branch(cx, runs, peeled, lambda: None)
 
 
 def _body(cx: Context, node: Node) -> None:
@@ -152,14 +162,16 @@ def while_loop(cx: Context, node: Node) -> None:
         _body(cx, node)
         return [truth(cx, branch(cx, jumps.flag(cx, jumps.STOPPED), lambda: False, test))]
 
-    runs = truth(cx, test())
+    def repeat(runs: Value) -> None:
+        if runs is not FALSE:
+            loop = _Loop(cx, node)
+            scope = loop.settle(lambda: cx.b.parameter(Type(BOOL), "running"), body)
+            loop.close(cx.b.region(WHILE, [runs, *loop.inputs()], [scope]).results)
+
     if node in cx.findings.peeled:
-        cx.require_supported(runs, *_NO_FIRST_PASS)
-        (runs,) = body()
-    if runs is not FALSE:
-        loop = _Loop(cx, node)
-        scope = loop.settle(lambda: cx.b.parameter(Type(BOOL), "running"), body)
-        loop.close(cx.b.region(WHILE, [runs, *loop.inputs()], [scope]).results)
+        _if_it_runs(cx, node, truth(cx, test()), lambda: repeat(*body()))
+    else:
+        repeat(truth(cx, test()))
     if getattr(node.test, "value", None) in (True, 1) and not breaks(node.body):
         if not returns(node.body):
             cx.fail(AssertionError, "unreachable")
@@ -197,6 +209,8 @@ class _Loop:
             self.peel_if_needed()
             self.edges = [*self.edges, Edge(cx.state, scope.facts)]
             self.merge = Merge(b, self.entry, self.edges, self.joins)
+            if self.merge.snapshots:
+                cx.inexact_loops.add(self.node)
             if self.merge.decisions == guess.decisions:
                 with b.inside(scope):
                     scope.block.yields = steering + self.merge.feed(-1, self.keys)
@@ -213,9 +227,9 @@ class _Loop:
             if (
                 number_type(before)
                 and isinstance(after.get(key), Array)
-                and self.node not in peeled
+                and not peeled.get(self.node)
             ):
-                peeled.add(self.node)
+                peeled[self.node] = True
                 raise StartOver
 
     def inputs(self) -> list[Value]:

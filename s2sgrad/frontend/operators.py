@@ -13,8 +13,10 @@ from s2sgrad.frontend.values import Array, Number, describe, is_static, is_suppo
 from s2sgrad.ir.nodes import BOOL, FLOAT, INT, PRIMITIVES, DType, Value, const, known
 from s2sgrad.library.arrays import stacked_product
 from s2sgrad.primitives import checks, logic
+from s2sgrad.primitives.arithmetic import convert
 from s2sgrad.primitives.elementwise import Elementwise
 from s2sgrad.primitives.products import matmul
+from s2sgrad.primitives.reductions import total
 
 Operator = Callable[..., Any]
 
@@ -199,16 +201,22 @@ def _wrapping(cx: Context, name: str, *values: Value) -> Value:
         return _apply(name if is_exact else f"wrapping_{name}", values)
     if name == "negative":
         return _wrapping(cx, "subtract", const(0, x.dtype), x)
+    if name == "absolute":
+        return logic.select(x < 0, _wrapping(cx, "negative", x), x)
+    # Numba's own `sign` is wrong for unsigned integers, and its `fmod` for negative ones.
+    if name == "sign":
+        return convert(x > 0, dtype=x.dtype) - convert(x < 0, dtype=x.dtype)
+    if name == "fmod":
+        rest = _wrapping(cx, "remainder", x, y)
+        overshoots = logic.not_equal(rest, 0) & logic.not_equal(x < 0, y < 0)
+        return logic.select(overshoots, _wrapping(cx, "subtract", rest, y), rest)
     if name in ("floor_divide", "remainder"):
         is_zero = logic.equal(y, 0)
         return logic.select(is_zero, 0, _apply(name, [x, logic.select(is_zero, 1, y)]))
     if name == "power":
-        if y.rank:
-            raise UnsupportedError(
-                "an array of integer exponents on integers is not supported",
-                "Make the base a float.",
-            )
-        cx.require(y >= 0, ValueError, "Integers to negative integer powers are not allowed.")
+        negatives = total(convert(y < 0, dtype=INT))
+        message = "Integers to negative integer powers are not allowed."
+        cx.require(logic.equal(negatives, 0) if y.rank else y >= 0, ValueError, message)
     return _apply(name, values)
 
 

@@ -33,12 +33,20 @@ def definition_of(function: FunctionType) -> Definition:
     return by_file[code.co_filename]
 
 
+def first_line(code: CodeType) -> Location:
+    """The line of the `def`, below any decorators."""
+    lines = enumerate(
+        linecache.getlines(code.co_filename)[code.co_firstlineno - 1 :], code.co_firstlineno
+    )
+    below = ((number, text.strip()) for number, text in lines if not text.lstrip().startswith("@"))
+    return Location(code.co_filename, *next(below, (code.co_firstlineno, "")))
+
+
 def _read(function: FunctionType) -> Definition:
     code = function.__code__
     linecache.checkcache(code.co_filename)
     lines = linecache.getlines(code.co_filename, function.__globals__)
-    first = code.co_firstlineno
-    place = Location(code.co_filename, first, "".join(lines[first - 1 : first]).strip())
+    first, place = code.co_firstlineno, first_line(code)
     if not lines:
         raise UnsupportedError(
             f"the source of {code.co_name} cannot be found",

@@ -9,6 +9,7 @@ from s2sgrad.frontend.arguments import Spec
 from s2sgrad.frontend.context import Context, Findings, StartOver, Unreachable
 from s2sgrad.frontend.operands import operand
 from s2sgrad.frontend.program import Output, Program
+from s2sgrad.frontend.state import SpoiledError
 from s2sgrad.frontend.syntax import Node
 from s2sgrad.frontend.values import Array, Symbolic, describe, number_type
 from s2sgrad.ir.nodes import FLOAT, Value, const
@@ -30,6 +31,12 @@ def stage(
             return translator.translate(function, name, arguments)
         except StartOver:
             continue
+        except SpoiledError as refusal:
+            # Often only the first pass differs: `y = ys[0]`, and then a new `y` on every pass.
+            untried = translator.inexact_loops - findings.peeled.keys()
+            if not untried:
+                raise UnsupportedError(refusal.problem, refusal.remedy, refusal.location) from None
+            findings.peeled |= dict.fromkeys(untried, False)
 
 
 class _Translator(Context):
@@ -69,7 +76,9 @@ class _Translator(Context):
             ir = self.b.finish(name, [const(0, FLOAT)])
             return Program(ir, Output(0), self.captures, never_returns=True)
         finals = {k: self.read(Array(cell)) for k, cell in self.cells.items()}
-        written = [k for k, final in finals.items() if final is not self.cells[k].initial]
+        written = [
+            k for k, cell in self.cells.items() if cell.is_written or finals[k] is not cell.initial
+        ]
         ir = self.b.finish(name, outputs + [finals[k] for k in written])
         return Program(ir, result, self.captures, list(self.cells), written, writes_back=True)
 

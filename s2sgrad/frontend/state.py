@@ -18,6 +18,10 @@ from s2sgrad.ir.builder import Builder
 from s2sgrad.ir.nodes import FALSE, TRUE, Value
 
 
+class SpoiledError(UnsupportedError):
+    """An array is used after a write to one that is tied to it."""
+
+
 @dataclass
 class State:
     variables: dict[Hashable, Any] = field(default_factory=dict)
@@ -42,7 +46,7 @@ class State:
     def root(self, cell: Cell) -> Value:
         value = self.stored(cell)
         if value is None:
-            raise UnsupportedError(
+            raise SpoiledError(
                 f"{cell.name or 'this array'} may share memory with an array that has been written "
                 "to, through a reshape or because it is a different kind of view on another path",
                 "Take a .copy() where the two part ways, or write and read through the same one.",
@@ -99,6 +103,8 @@ class State:
                 condition, lambda: [array.view.written(b, root, value)], lambda: [root]
             )[0]
 
+        for cell in self.overlapping(array.cell):
+            cell.is_written = True
         holders = self.holders(array.cell)
         remaining: Value = TRUE
         for holder in holders:

@@ -51,6 +51,7 @@ class Cell:
     rank: int
     name: str = ""
     initial: Value | None = None  # For an array from outside the function.
+    is_written: bool = False  # On any path, through any name.
     age: int = field(default_factory=lambda: next(_ages))
 
 

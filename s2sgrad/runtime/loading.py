@@ -8,6 +8,8 @@ import tempfile
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 from s2sgrad.core.errors import InternalError, S2SGradError
 from s2sgrad.ir.nodes import Type
 
@@ -49,11 +51,21 @@ def compiled(kernel: Any, types: Sequence[Type]) -> Callable[..., Any]:
 
     try:
         kernel.compile(tuple(map(numba_type, types)))
-    except numba.core.errors.NumbaError as error:
+    except Exception as error:
         raise InternalError(
             f"s2sgrad emitted code for {kernel.__name__} that does not compile. This is a bug in "
             's2sgrad, not in your function; target="numpy" avoids the compiler.'
         ) from error
     kernel.disable_compile()
+    _keep_freed_memory()
     entry: Callable[..., Any] = kernel
     return entry
+
+
+@functools.cache
+def _keep_freed_memory() -> None:
+    """glibc hands freed blocks back to the system, so each call would fault its tapes in again.
+
+    It stops doing so for blocks up to the largest that it has seen freed, to a limit of 32 MiB.
+    """
+    np.empty(2**25 - 2**16, np.uint8)

@@ -23,7 +23,6 @@ REFUSED = {
     "gather_with_repeats_is_a_copy",
     "index_arrays_separated_by_a_slice",
     "infinity_overwritten_under_a_mask",
-    "iteration_yields_writable_rows",
     "logaddexp_at_a_tie_and_far_away",
     "one_broadcast_against_none",
     "paired_outer_and_triangular_index_arrays",

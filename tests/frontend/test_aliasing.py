@@ -55,6 +55,17 @@ def reuses_the_memory_of_an_argument(u, v, steps):
     return np.sum(kept * u)
 
 
+def starts_from_a_row(u, v, steps):
+    path = np.ones((steps + 1, len(u)))
+    path[0] = u
+    y = path[0]
+    for k in range(steps):
+        y[k] *= v[k]
+        path[k + 1] = np.sin(y)
+        y = y * v + path[0]
+    return np.sum(path**2) + y[1]
+
+
 @pytest.mark.parametrize("steps", [0, 3, 4])
 @pytest.mark.parametrize(
     "function",
@@ -64,6 +75,7 @@ def reuses_the_memory_of_an_argument(u, v, steps):
         lets_go_of_an_alias,
         two_names_part_ways,
         window_moves,
+        starts_from_a_row,
         reuses_the_memory_of_an_argument,
     ],
 )

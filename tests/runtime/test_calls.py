@@ -41,6 +41,19 @@ def test_writing_to_an_argument_that_overlaps_another_is_refused():
     assert_close(f.grad(x[::2], x[1::2]), 2 * x[::2] * x[1::2])
 
 
+def test_a_write_that_is_undone_still_counts_as_one():
+    def peek(a, b):
+        before = a.copy()
+        a[0] = 5.0
+        seen = b[0]
+        a[:] = before
+        return seen
+
+    x = sample(6)
+    with pytest.raises(sg.UnsupportedError, match=r"(?s)overlaps.*def peek\(a, b\):"):
+        sg.differentiate(peek, target="numpy")(x, x)
+
+
 def test_results_share_no_memory(target):
     x = sample(6)
     results = sg.differentiate(lambda a, b: np.sum(a + b), wrt=(0, 1), target=target).grad(x, x)

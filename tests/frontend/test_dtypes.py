@@ -1,0 +1,51 @@
+"""Every operator and ufunc on every dtype, as arrays and as scalars."""
+
+import numpy as np
+import pytest
+from checker import module_from
+
+import s2sgrad as sg
+
+ANY = [
+    "a + b",
+    "a * b",
+    "a < b",
+    "a == b",
+    "a / b",
+    "abs(a)",
+    "np.maximum(a, b)",
+    "np.minimum(a, 1)",
+]
+ANY += [
+    "np.where(a, b, 0)",
+    "np.logical_or(a, b)",
+    "np.logical_not(a)",
+    "np.isfinite(a)",
+    "a * 0.5",
+]
+NUMERIC = ["a - b", "-a", "a // b", "a % b", "a**3", "np.sign(a)", "np.fmod(a, b)", "np.floor(a)"]
+BITS = ["a & b", "a | b", "a ^ b", "~a"]
+SHIFTS = ["a << 3", "a >> 1", "a << b", "a >> b", "a ** (b & 7)", "np.sum(a)", "np.max(a)"]
+OPERATIONS = {
+    "b": ANY + BITS,
+    "f": ANY + NUMERIC,
+    **dict.fromkeys("iu", ANY + NUMERIC + BITS + SHIFTS),
+}
+
+
+@pytest.mark.parametrize("dtype", ["bool", "int8", "uint8", "int32", "int64", "uint64", "float32"])
+def test_values_and_dtypes_are_numpys(dtype, tmp_path, target):
+    dtype = np.dtype(dtype)
+    source = f"import numpy as np\ndef f(a, b):\n    return {', '.join(OPERATIONS[dtype.kind])}\n"
+    f = module_from(tmp_path / "operations.py", source).f
+    low, high = (np.iinfo(dtype).min, np.iinfo(dtype).max) if dtype.kind in "iu" else (-9, 9)
+    a = np.array([0, 1, 7, 100, low, high, high - 3, low + 5], dtype)
+    b = np.array([3, 0, 2, 70, 5, 9, 0, 3], dtype)
+    compiled = sg.differentiate(f, target=target)
+    for operands in [(a, b), *zip(a, b, strict=True)]:
+        with np.errstate(all="ignore"):
+            expected = f(*operands)
+        for text, got, wanted in zip(
+            OPERATIONS[dtype.kind], compiled(*operands), expected, strict=True
+        ):
+            np.testing.assert_array_equal(got, wanted, strict=True, err_msg=text)
