@@ -28,7 +28,8 @@ SCALARS, VECTORS = "abc", "uvw"
 
 
 class Writer:
-    def __init__(self, seed):
+    def __init__(self, seed, rows=False):
+        self.rows = ["m[0]", "m[:, 1]"] * rows
         self.random = random.Random(seed)
         self.counters = []
         self.loops = 0
@@ -104,7 +105,7 @@ class Writer:
             lambda: f"m[{self.random.choice([':, ', ''])}{self.index()}] {sign} {self.vector()}",
             lambda: f"{u}, {v} = {v}, {u}",
             lambda: f"{u}, {v}, {w} = {v}, {w}, {u}",
-            lambda: f"{u} = {self.random.choice([v, 'x', 'y', f'{v}[::-1]'])}",
+            lambda: f"{u} = {self.random.choice([v, 'x', 'y', f'{v}[::-1]', *self.rows])}",
             lambda: f"{self.name(SCALARS)} = relax({u}, {self.name('uvwx')}, {self.name(SCALARS)})",
             lambda: (
                 f"{self.name(SCALARS)} += np.sum(np.sin({u}[{self.index()}:] * "

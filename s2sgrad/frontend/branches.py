@@ -4,7 +4,8 @@ from collections.abc import Callable, Collection
 from typing import Any
 
 from s2sgrad.frontend.context import Context, Unreachable
-from s2sgrad.frontend.merge import Edge, Merge
+from s2sgrad.frontend.holes import Edge
+from s2sgrad.frontend.merge import Merge
 from s2sgrad.frontend.values import UNUSED
 from s2sgrad.ir.nodes import Value
 from s2sgrad.ir.regions import IF

@@ -13,7 +13,7 @@ import numpy as np
 
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.markers import Wrapper
-from s2sgrad.frontend import jumps, names, recursion
+from s2sgrad.frontend import jitted, jumps, names, recursion
 from s2sgrad.frontend.branches import branch
 from s2sgrad.frontend.context import Context, Frame, StartOver
 from s2sgrad.frontend.exceptions import is_exception_class
@@ -43,7 +43,10 @@ def python_function(function: Any) -> Any:
 
 
 def call(cx: Context, function: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
+    declared = jitted.declared_types(function)
     function = python_function(function)
+    if declared is not None:
+        return jitted.call_as_declared(cx, function, declared, arguments, keywords)
     if isinstance(function, MethodType):
         function = Method(function.__func__, function.__self__)
     if isinstance(function, Method):
@@ -123,6 +126,8 @@ def _call_known(cx: Context, function: Any, arguments: list[Any], keywords: dict
             pass
     if _package(function) == "numba" and getattr(function, "__name__", "") == "prange":
         function = range
+    if type(function).__module__ == "numba.core.types.scalars" and len(arguments) == 1:
+        return jitted.converted(cx, arguments[0], function)
     if function in INTRINSICS:
         handler = INTRINSICS[function]
         _check_arguments(function, handler, [cx, *arguments], keywords)

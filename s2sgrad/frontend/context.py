@@ -35,8 +35,10 @@ class StartOver(Exception):  # noqa: N818
 class Findings:
     recursive: set[Definition] = field(default_factory=set)
     unrolled: set[Node] = field(default_factory=set)  # Loops whose counter has to be a constant.
-    # Loops whose first pass is translated by itself, each with whether it has to run at all.
-    peeled: dict[Node, bool] = field(default_factory=dict)
+    peeled: set[Node] = field(
+        default_factory=set
+    )  # Loops whose first pass makes a number an array.
+    needs_links: bool = False  # See `State.links`, which cost too much to keep unasked.
 
 
 @dataclass(eq=False)
@@ -55,14 +57,13 @@ class Context:
     def __init__(self, findings: Findings, *, boundscheck: bool, specialized: bool) -> None:
         self.findings, self.boundscheck, self.specialized = findings, boundscheck, specialized
         self.b = Builder()
-        self.state = State()
+        self.state = State(links={} if findings.needs_links else None)
         self.frames: list[Frame] = []
         self.captures = Captures()
         self.captured: dict[Hashable, Any] = {}
         self.cells: dict[int, Cell] = {}  # For the array parameters, by position.
         self.outside_numbers: list[Number] = []
-        self.inexact_loops: set[Node] = set()  # They carry a copy in place of a view.
-        self.countable_loops: list[tuple[Node, Value]] = []  # Open ones, with their counters.
+        self.countable_loops: list[tuple[Node, Value, int]] = []  # With counters and counts.
 
     # The translator supplies these, which lets its parts call one another.
 

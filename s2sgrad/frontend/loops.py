@@ -11,8 +11,9 @@ from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.frontend import jumps
 from s2sgrad.frontend.branches import branch, forget_all_but
 from s2sgrad.frontend.context import Context, StartOver, Unreachable
+from s2sgrad.frontend.holes import Edge, Key
 from s2sgrad.frontend.iteration import elements
-from s2sgrad.frontend.merge import Edge, Key, Merge
+from s2sgrad.frontend.merge import Merge
 from s2sgrad.frontend.operands import truth
 from s2sgrad.frontend.state import State
 from s2sgrad.frontend.syntax import Node, assigned_names, breaks, returns, written_names
@@ -22,7 +23,6 @@ from s2sgrad.ir.nodes import BOOL, FALSE, INT, ZERO, Type, Value, const, known
 from s2sgrad.ir.regions import FOR, WHILE
 
 MOST_ROUNDS = 12
-MOST_UNROLLED = 256
 
 _NO_FIRST_PASS = (
     "this loop turns a number into an array, but it did not run",
@@ -40,8 +40,8 @@ def for_loop(cx: Context, node: Node, iterable: Any, assign: Callable[[Any], Non
         ends = (span.stop + 1, span.start + 1) if descends else (span.start, span.stop)
 
     def run_pass(counter: Value) -> None:
-        is_countable = count is not None and count <= MOST_UNROLLED
-        cx.countable_loops += [(node, counter)] * is_countable
+        is_countable = count is not None
+        cx.countable_loops += [(node, counter, count)] * is_countable
         try:
             assign(source.at(counter) if span is None else number(counter, weak=True))
             _body(cx, node)
@@ -51,24 +51,14 @@ def for_loop(cx: Context, node: Node, iterable: Any, assign: Callable[[Any], Non
     if source.most is not None or (node in cx.findings.unrolled and count is not None):
         _unrolled(cx, node, source, assign)
         return _finish(cx, node)
-    loop = _stoppable_for if breaks(node.body) or returns(node.body) else _plain_for
-    start, stop = ends
-
-    def peeled() -> None:
-        run_pass(stop - 1 if descends else start)
-        loop(cx, node, (start, stop - 1) if descends else (start + 1, stop), descends, run_pass)
-
     if node in cx.findings.peeled:
-        _if_it_runs(cx, node, start < stop, peeled)
-    else:
-        loop(cx, node, ends, descends, run_pass)
+        start, stop = ends
+        cx.require_supported(start < stop, *_NO_FIRST_PASS)
+        run_pass(stop - 1 if descends else start)
+        ends = (start, stop - 1) if descends else (start + 1, stop)
+    loop = _stoppable_for if breaks(node.body) or returns(node.body) else _plain_for
+    loop(cx, node, ends, descends, run_pass)
     return _finish(cx, node)
-
-
-def _if_it_runs(cx: Context, node: Node, runs: Value, peeled: Callable[[], None]) -> None:
-    if cx.findings.peeled[node]:
-        cx.require_supported(runs, *_NO_FIRST_PASS)
-    branch(cx, runs, peeled, lambda: None)
 
 
 def _body(cx: Context, node: Node) -> None:
@@ -162,16 +152,14 @@ def while_loop(cx: Context, node: Node) -> None:
         _body(cx, node)
         return [truth(cx, branch(cx, jumps.flag(cx, jumps.STOPPED), lambda: False, test))]
 
-    def repeat(runs: Value) -> None:
-        if runs is not FALSE:
-            loop = _Loop(cx, node)
-            scope = loop.settle(lambda: cx.b.parameter(Type(BOOL), "running"), body)
-            loop.close(cx.b.region(WHILE, [runs, *loop.inputs()], [scope]).results)
-
+    runs = truth(cx, test())
     if node in cx.findings.peeled:
-        _if_it_runs(cx, node, truth(cx, test()), lambda: repeat(*body()))
-    else:
-        repeat(truth(cx, test()))
+        cx.require_supported(runs, *_NO_FIRST_PASS)
+        (runs,) = body()
+    if runs is not FALSE:
+        loop = _Loop(cx, node)
+        scope = loop.settle(lambda: cx.b.parameter(Type(BOOL), "running"), body)
+        loop.close(cx.b.region(WHILE, [runs, *loop.inputs()], [scope]).results)
     if getattr(node.test, "value", None) in (True, 1) and not breaks(node.body):
         if not returns(node.body):
             cx.fail(AssertionError, "unreachable")
@@ -209,8 +197,6 @@ class _Loop:
             self.peel_if_needed()
             self.edges = [*self.edges, Edge(cx.state, scope.facts)]
             self.merge = Merge(b, self.entry, self.edges, self.joins)
-            if self.merge.snapshots:
-                cx.inexact_loops.add(self.node)
             if self.merge.decisions == guess.decisions:
                 with b.inside(scope):
                     scope.block.yields = steering + self.merge.feed(-1, self.keys)
@@ -227,9 +213,9 @@ class _Loop:
             if (
                 number_type(before)
                 and isinstance(after.get(key), Array)
-                and not peeled.get(self.node)
+                and self.node not in peeled
             ):
-                peeled[self.node] = True
+                peeled.add(self.node)
                 raise StartOver
 
     def inputs(self) -> list[Value]:

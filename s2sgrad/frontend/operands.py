@@ -28,7 +28,10 @@ from s2sgrad.primitives.indexing import index, load, update
 from s2sgrad.primitives.layout import broadcast, reshape, stretch
 from s2sgrad.primitives.logic import equal, select
 
-TOO_BIG = "this integer outgrows 64 bits", "Compute it in floating point, from 1.0 rather than 1."
+TOO_BIG = (
+    "this integer outgrows 64 bits",
+    "Compute it in floating point, or in np.uint64 if it is meant to wrap around.",
+)
 
 
 def type_of(cx: Context, thing: Any) -> tuple[DType, bool]:
@@ -128,7 +131,9 @@ def integer(cx: Context, thing: Any, role: str, error: type[Exception] = TypeErr
     thing = cx.definite(thing)
     kind = number_type(thing)
     if kind is None or kind[0].kind == "f":
-        cx.fail(error, f"{role} must be an integer, not {describe(thing)}")
+        hint = " (a variable that is a float on one path is a float on all)"
+        is_unsure = isinstance(thing, Number) and thing.weak
+        cx.fail(error, f"{role} must be an integer, not {describe(thing)}{hint * is_unsure}")
     return operand(cx, thing, INT)
 
 

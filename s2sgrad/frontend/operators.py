@@ -140,6 +140,8 @@ def _exact(cx: Context, name: str, *values: Value) -> Value:
         cx.require(logic.not_equal(y, 0), ZeroDivisionError, "integer division or modulo by zero")
         if name == "floor_divide":
             fits = logic.not_equal(y, -1) | checks.difference_fits(0, x)
+    elif name == "power" and known(x) in (1, -1):
+        return logic.select(logic.equal(logic.bitwise_and(y, 1), 0), 1, x)
     elif name == "power":
         cx.require_supported(
             y >= 0,
@@ -150,7 +152,7 @@ def _exact(cx: Context, name: str, *values: Value) -> Value:
     elif name.endswith("shift"):
         cx.require(y >= 0, ValueError, "negative shift count")
         if name == "left_shift":
-            fits = logic.equal(logic.right_shift(logic.left_shift(x, y), y), x)
+            fits = logic.equal(_apply("right_shift", [_apply(name, values), y]), x)
     if fits is not None:
         cx.require_supported(fits, *TOO_BIG)
     return _apply(name, values)
@@ -158,6 +160,8 @@ def _exact(cx: Context, name: str, *values: Value) -> Value:
 
 def _apply(name: str, values: Sequence[Value]) -> Value:
     dtype = values[0].dtype
+    if name.endswith("shift"):
+        return logic.shifted(getattr(logic, name), *values)
     is_whole = dtype.kind != "f" and name in _IDENTITY_ON_INTEGERS
     if name == "positive" or is_whole or (dtype == BOOL and name == "absolute"):
         return values[0]

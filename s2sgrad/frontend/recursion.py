@@ -55,6 +55,16 @@ def _flatten(cx: Context, arguments: dict[str, Any]) -> list[Value]:
     return values
 
 
+class _Argument:
+    """In a result: the very array that was passed, by its place among the arguments."""
+
+    def __init__(self, place: int) -> None:
+        self.place = place
+
+    def __repr__(self) -> str:
+        return f"argument {self.place}"
+
+
 @dataclass
 class _Summary:
     """What a call does, as its caller sees it."""
@@ -150,6 +160,11 @@ class Recursion:
         self._check_effects(cx, start, own, result)
         finals = [cx.read(Array(cell)) for cell in own]
         written = [k for k, cell in enumerate(own) if finals[k] is not start.root(cell)]
+        given = [each if isinstance(each, Array) else None for each in leaves(inner)]
+        result = map_leaves(
+            lambda x: _Argument(given.index(x)) if isinstance(x, Array) and x in given else x,
+            result,
+        )
         older = {*start.memory, *cx.cells.values()}
         returned = [each.cell for each in leaves(result) if isinstance(each, Array)]
         shares = any(older & cx.state.overlapping(cell) for cell in returned)
@@ -230,6 +245,8 @@ class Recursion:
         values, shares = iter(results), self.summary.shares
 
         def received(example: Any) -> Any:
+            if isinstance(example, _Argument):
+                return leaves(arguments)[example.place]
             if not _is_numeric(example):
                 return example
             thing = cx.wrap(next(values), weak=not isinstance(example, Array) and _kind(example)[1])

@@ -32,11 +32,9 @@ def stage(
         except StartOver:
             continue
         except SpoiledError as refusal:
-            # Often only the first pass differs: `y = ys[0]`, and then a new `y` on every pass.
-            untried = translator.inexact_loops - findings.peeled.keys()
-            if not untried:
+            if findings.needs_links:
                 raise UnsupportedError(refusal.problem, refusal.remedy, refusal.location) from None
-            findings.peeled |= dict.fromkeys(untried, False)
+            findings.needs_links = True
 
 
 class _Translator(Context):

@@ -8,14 +8,18 @@ plain loop-carried values, and the flags are dead code unless an old name is use
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.frontend.values import Array, Cell
 from s2sgrad.ir.builder import Builder
+from s2sgrad.ir.dataflow import closure
 from s2sgrad.ir.nodes import FALSE, TRUE, Value
+
+Link = tuple[Value, Array]
 
 
 class SpoiledError(UnsupportedError):
@@ -31,6 +35,9 @@ class State:
     moved: frozenset[Cell] = frozenset()  # Cells for which some stand-in's flag is always set.
     # Cells that may overlap in a way that is not tracked. A write to one spoils the other.
     ties: frozenset[frozenset[Cell]] = frozenset()
+    # A name that is a row on one path and a whole array on another holds a copy, tied to both.
+    # With links, it instead stands for each other array while a run-time flag is set.
+    links: dict[Cell, list[Link]] | None = None
 
     def copy(self) -> State:
         return replace(self, variables=dict(self.variables), memory=dict(self.memory))
@@ -48,7 +55,7 @@ class State:
         if value is None:
             raise SpoiledError(
                 f"{cell.name or 'this array'} may share memory with an array that has been written "
-                "to, through a reshape or because it is a different kind of view on another path",
+                "to, through a reshape, stop_gradient or a recursive call",
                 "Take a .copy() where the two part ways, or write and read through the same one.",
             )
         return value
@@ -70,13 +77,20 @@ class State:
     def tied_to(self, cell: Cell) -> set[Cell]:
         return {other for tie in self.ties if cell in tie for other in tie} - {cell}
 
-    def overlapping(self, cell: Cell) -> set[Cell]:
+    def links_of(self, array: Array) -> list[Link]:
+        links = (self.links or {}).get(array.cell, [])
+        return [(flag, Array(other.cell, other.view.then(array.view))) for flag, other in links]
+
+    def overlapping(self, cell: Cell, *, through_links: bool = True) -> set[Cell]:
         """Every cell that may share memory with `cell`, itself included."""
-        return {
-            cell,
-            *self.tied_to(cell),
-            *(c for pair in self.aliases if cell in pair for c in pair),
-        }
+        links = self.links if through_links and self.links else {}
+        pairs = [{a, other.cell} for a, each in links.items() for _, other in each]
+
+        def neighbours(one: Cell) -> set[Cell]:
+            aliases = [pair for pair in (*self.aliases, *pairs) if one in pair]
+            return self.tied_to(one).union([one], *aliases)
+
+        return closure([cell], neighbours) if pairs else neighbours(cell)
 
     def tie(self, cell: Cell, others: set[Cell]) -> None:
         self.ties |= {frozenset((cell, other)) for other in others if other is not cell}
@@ -85,19 +99,17 @@ class State:
         return self.stand_ins(cell) + [cell] * (cell not in self.moved)
 
     def read(self, b: Builder, array: Array) -> Value:
-        cell = array.cell
+        def held_by(holder: Cell) -> Value:
+            links = self.links_of(Array(holder, array.view))
+            cases = [(flag, partial(self.read, b, other)) for flag, other in links]
+            return _first(b, [*cases, (TRUE, lambda: array.view.read(b, self.root(holder)))])
 
-        def first_of(holders: list[Cell]) -> list[Value]:
-            def own() -> list[Value]:
-                return [array.view.read(b, self.root(holders[0]))]
+        holders = self.holders(array.cell) if self.is_outdated(array.cell) else [array.cell]
+        return _first(
+            b, [(self.same(array.cell, each), partial(held_by, each)) for each in holders]
+        )
 
-            if len(holders) == 1:
-                return own()
-            return b.branch(self.same(cell, holders[0]), own, lambda: first_of(holders[1:]))
-
-        return first_of(self.holders(cell) if self.is_outdated(cell) else [cell])[0]
-
-    def write(self, b: Builder, array: Array, value: Value) -> None:
+    def write(self, b: Builder, array: Array, value: Value, when: Value = TRUE) -> None:
         def changed(root: Value, condition: Value) -> Value:
             return b.branch(
                 condition, lambda: [array.view.written(b, root, value)], lambda: [root]
@@ -106,10 +118,21 @@ class State:
         for cell in self.overlapping(array.cell):
             cell.is_written = True
         holders = self.holders(array.cell)
-        remaining: Value = TRUE
         for holder in holders:
             is_it = TRUE if holder is holders[-1] else self.same(array.cell, holder)
-            self.memory[holder] = changed(self.root(holder), remaining & is_it).called(holder.name)
+            is_own = when & is_it
+            for flag, other in self.links_of(Array(holder, array.view)):
+                self.write(b, other, value, is_own & flag)
+                is_own &= ~flag
+            self.memory[holder] = changed(self.root(holder), is_own).called(holder.name)
             self.memory.update(dict.fromkeys(self.tied_to(holder)))
-            remaining &= ~is_it
+            when &= ~is_it
         self.dirty |= {younger for _, younger in self.aliases if younger in holders}
+
+
+def _first(b: Builder, cases: list[tuple[Value, Callable[[], Value]]]) -> Value:
+    """The first case whose condition holds. If no other does, the last one must."""
+    (condition, make), *rest = cases
+    if not rest:
+        return make()
+    return b.branch(condition, lambda: [make()], lambda: [_first(b, rest)])[0]

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.frontend.branches import branch
 from s2sgrad.frontend.context import Context, StartOver
 from s2sgrad.frontend.operands import broadcast_into, integer, operand, type_of
 from s2sgrad.frontend.values import Array, Number, describe, is_static, number_type, promoted
@@ -13,7 +14,9 @@ from s2sgrad.ir.dataflow import closure
 from s2sgrad.ir.nodes import BOOL, ONE, ZERO, Value, const, known
 from s2sgrad.primitives.checks import in_bounds, wrap
 from s2sgrad.primitives.indexing import Selector, Span, load
-from s2sgrad.primitives.logic import maximum, minimum, not_equal, select
+from s2sgrad.primitives.logic import equal, maximum, minimum, not_equal, select
+
+MOST_UNROLLED = 256
 
 
 def get_item(cx: Context, container: Any, key: Any) -> Any:
@@ -143,21 +146,30 @@ def range_length(start: Value, stop: Value, step: Value) -> Value:
 
 def _pick(cx: Context, items: tuple[Any, ...] | list[Any], key: Number) -> Any:
     kinds = [number_type(each) for each in items]
+    are_alike = len({(x.dtype, x.rank) if isinstance(x, Array) else id(x) for x in items}) == 1
     if None in kinds or len(set(kinds)) > 1:
-        _unroll_for(cx, [key])
-    if None in kinds:
-        needs_constant(cx, [key], f"an index into {describe(items)} that holds more than numbers")
+        _unroll_for(cx, [key], most=len(items) if are_alike else MOST_UNROLLED)
+    if None in kinds and not are_alike:
+        needs_constant(cx, [key], f"an index into {describe(items)} of mixed kinds")
     at = position(cx, integer(cx, key, "an index"), const(len(items)))
+
+    def choose(k: int) -> Any:
+        if k + 1 == len(items):
+            return items[k]
+        return branch(cx, equal(at, k), lambda: items[k], lambda: choose(k + 1))
+
+    if None in kinds:
+        return choose(0)
     dtype, weak = promoted([kind for kind in kinds if kind])
     return cx.wrap(load(operand(cx, items, dtype), [at]), weak)
 
 
-def _unroll_for(cx: Context, things: list[Any]) -> None:
+def _unroll_for(cx: Context, things: list[Any], most: int = MOST_UNROLLED) -> None:
     """Start over with a loop unrolled, if its counter keeps `things` from being constant."""
     values = [each.value for each in things if isinstance(each, Number)]
     sources = closure(values, lambda value: value.op.operands if value.op else [])
-    for loop, counter in cx.countable_loops:
-        if counter in sources:
+    for loop, counter, count in cx.countable_loops:
+        if counter in sources and count <= most:
             cx.findings.unrolled.add(loop)
             raise StartOver
 

@@ -55,6 +55,13 @@ class View:
                 selectors[axis] = pick if isinstance(pick, Span) else locate([outer], [pick])[0]
         return View(tuple(selectors), tuple(axes))
 
+    def then(self, inner: View) -> View:
+        """`inner`, taken of what this view shows."""
+        kept = [k for k, each in enumerate(inner.selectors) if not isinstance(each, Value)]
+        part = self.narrowed(inner.selectors)
+        axes = dict(zip(kept, part.axes, strict=True))
+        return View(part.selectors, tuple(None if k is None else axes[k] for k in inner.axes))
+
     def read(self, b: Builder, root: Value) -> Value:
         part = index.apply(b, self.selectors, root)
         real = [axis for axis in self.axes if axis is not None]

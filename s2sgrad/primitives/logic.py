@@ -172,15 +172,15 @@ class BitwiseAnd(Elementwise):
 
 
 class Shift(Elementwise):
+    """By a count within the width of the type: see `shifted`."""
+
     def never_raises(self, op: Op) -> bool:
         return known(op.operands[1]) is not None
 
     def template(self, op: Op, target: str) -> str:
-        count = known(op.operands[1])
-        if count is not None and 0 <= count < 64 and (target == "cpu" or self is right_shift):
-            return super().template(op, target)
-        # A processor takes the count modulo 64, and Python's integers do not wrap.
-        return f"np.{self.name}({{0}}, {{1}})"
+        # Python's integers would not wrap.
+        wraps = target == "numpy" and self is left_shift
+        return "np.left_shift({0}, {1})" if wraps else super().template(op, target)
 
     def bounds(self, op: Op, facts: Facts) -> Iterable[Affine]:
         count = known(op.operands[1])
@@ -212,3 +212,11 @@ bitwise_xor = Elementwise("bitwise_xor", np.bitwise_xor, "{0} ^ {1}")
 invert = Elementwise("invert", np.invert, "~{0}")
 left_shift = Shift("left_shift", np.left_shift, "{0} << {1}")
 right_shift = Shift("right_shift", np.right_shift, "{0} >> {1}")
+
+
+def shifted(shift: Shift, x: Value, count: Value) -> Value:
+    """By any count. A processor would take it modulo the width."""
+    last = 8 * x.dtype.itemsize - 1
+    is_within = (count >= 0) & (count <= last)
+    moved = shift(x, select(is_within, count, last))
+    return moved if shift is right_shift and x.dtype.kind == "i" else select(is_within, moved, 0)

@@ -66,6 +66,38 @@ def starts_from_a_row(u, v, steps):
     return np.sum(path**2) + y[1]
 
 
+def integrates_with_substeps(u, v, steps):
+    path = np.zeros((4, len(u)))
+    path[0] = u
+    y = path[0]
+    for i in range(3):
+        for _ in range(steps):
+            if y[0] > -5:
+                y = y + 0.1 * np.sin(y * v)
+        path[i + 1] = y
+        path[0, 1] *= v[i]
+    return np.sum(path**2) * y[1]
+
+
+def follows_the_rows_it_writes(u, v, steps):
+    table, row = np.ones((5, len(u))), u
+    for t in range(steps):
+        for j in range(len(u)):
+            table[t, j] = np.sin(row[j - 1] + v[j])
+        row[::-1][1] *= 0.5
+        row = table[t]
+    return np.sum(table**2) * row[0] + u[-2]
+
+
+def toggles_between_buffers(u, v, steps):
+    buffers, now = (u, v), 0
+    for _ in range(steps):
+        for i in range(len(u)):
+            buffers[1 - now][i] = np.sin(buffers[now][i - 1] * u[0])
+        now ^= 1
+    return np.sum(buffers[now] * v)
+
+
 @pytest.mark.parametrize("steps", [0, 3, 4])
 @pytest.mark.parametrize(
     "function",
@@ -75,6 +107,9 @@ def starts_from_a_row(u, v, steps):
         lets_go_of_an_alias,
         two_names_part_ways,
         window_moves,
+        integrates_with_substeps,
+        follows_the_rows_it_writes,
+        toggles_between_buffers,
         starts_from_a_row,
         reuses_the_memory_of_an_argument,
     ],

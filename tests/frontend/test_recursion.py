@@ -69,6 +69,19 @@ def tree_in_a_loop(x):
     return total
 
 
+def v_cycle(u, f):
+    if len(u) > 3:
+        coarse = v_cycle(np.zeros(len(u) // 2 + 1), f[::2])
+        u[::2] += coarse
+        u[1::2] += coarse[1:] ** 2
+    u += np.sin(f)
+    return u
+
+
+def multigrid(f):
+    return np.sum(v_cycle(np.zeros(len(f)), f) ** 2)
+
+
 def fills_an_enclosing_array(x):
     table = x.copy()
 
@@ -90,6 +103,7 @@ def fills_an_enclosing_array(x):
         (even, 0.6),
         (sorted_moments, sample(9)),
         (fills_an_enclosing_array, sample(6)),
+        (multigrid, sample(9)),
         (bezier, sample(6)),
         (tree_in_a_loop, sample(5)),
     ],

@@ -1,0 +1,52 @@
+"""Helpers that Numba compiles. Their Python source is read, under the types that they declare."""
+
+import inspect
+from typing import Any
+
+import numpy as np
+
+from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.frontend.context import Context
+from s2sgrad.frontend.operands import operand
+from s2sgrad.frontend.values import is_supported, number, number_type
+from s2sgrad.ir.nodes import BOOL, FLOAT, INT
+from s2sgrad.primitives.arithmetic import convert
+
+
+def declared_types(function: Any) -> Any:
+    """The signature of `@njit("float64(int64)")`, which converts what goes in and comes out."""
+    if not type(function).__module__.startswith("numba.") or not hasattr(function, "py_func"):
+        return None
+    if any(str(each) != "float64" for each in getattr(function, "locals", {}).values()):
+        raise UnsupportedError(
+            f"{function.__name__} declares types for its local variables, which is not supported",
+            "Convert them in its code instead, as in k = int(k).",
+        )
+    signatures = function.nopython_signatures
+    return signatures[0] if len(signatures) == 1 and not function._can_compile else None
+
+
+def call_as_declared(
+    cx: Context, function: Any, declared: Any, arguments: list[Any], keywords: dict[str, Any]
+) -> Any:
+    types = dict(zip(inspect.signature(function).parameters, declared.args, strict=False))
+    arguments = [
+        converted(cx, *pair) for pair in zip(arguments, declared.args, strict=False)
+    ] + arguments[len(types) :]
+    keywords = {name: converted(cx, each, types.get(name)) for name, each in keywords.items()}
+    return converted(cx, cx.call(function, *arguments, **keywords), declared.return_type)
+
+
+def converted(cx: Context, thing: Any, numba_type: Any) -> Any:
+    """A number as a scalar type of Numba's holds it. Numba computes with integers in 64 bits."""
+    kind = number_type(thing)
+    if kind is None or type(numba_type).__name__ not in ("Boolean", "Integer", "Float"):
+        return thing
+    dtype = np.dtype(str(numba_type))
+    if (kind[0] == dtype and dtype.itemsize == 8) or not is_supported(dtype):
+        return thing
+    source = INT if kind[0].kind == "f" and dtype.kind in "iu" else None
+    value = convert(operand(cx, thing, source), dtype=dtype)
+    if dtype.kind in "iu" and dtype.itemsize < 8:
+        return number(convert(value, dtype=INT), weak=False)
+    return number(value, weak=dtype in (BOOL, INT, FLOAT))

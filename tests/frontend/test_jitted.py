@@ -1,0 +1,38 @@
+import numba
+import pytest
+from checker import check
+
+import s2sgrad as sg
+
+
+@numba.njit("int64(float64, float64)")
+def cell(position, width):
+    return position / width
+
+
+@numba.njit("uint32(uint32)")
+def draw(state):
+    return 1664525 * state + 1013904223
+
+
+@numba.njit("float64(float64, float64)")
+def power(base, exponent):
+    return base**exponent
+
+
+def model(x, n):
+    state, total = 12345, 0.0
+    for i in range(n):
+        state = draw(state)
+        total += (-1) ** -i * x**2 * state / 2**32 + power(2, exponent=-i) * numba.float64(i)
+    return total * cell(x, 0.2)
+
+
+def test_a_declared_signature_converts_as_it_does_in_numba(target):
+    check(model, 0.7, 5, target=target, order=1)
+
+
+def test_declared_locals_are_refused():
+    truncates = numba.njit(locals={"k": numba.int64})(lambda x: (k := x) * k)
+    with pytest.raises(sg.UnsupportedError, match="local variables"):
+        sg.grad(lambda x: truncates(x))(0.7)
