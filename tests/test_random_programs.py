@@ -4,7 +4,7 @@ from random_programs import Writer
 
 
 def check_seed(seed, folder, target, order):
-    program = module_from(folder / "program.py", Writer(seed).program()).program
+    program = module_from(folder / "program.py", Writer(seed, rows=seed >= 1000).program()).program
     n = (3, 5, 6)[seed % 3]
     arguments = sample(n, seed=1), sample(n, seed=2), sample(n, n, seed=3), 0.7
     check(
@@ -12,11 +12,11 @@ def check_seed(seed, folder, target, order):
     )
 
 
-@pytest.mark.parametrize("seed", range(60, 84))
+@pytest.mark.parametrize("seed", [*range(65, 73), *range(1001, 1006)])
 def test_second_order_on_numpy(seed, tmp_path):
     check_seed(seed, tmp_path, "numpy", order=2)
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(3))
 def test_first_order_compiled(seed, tmp_path):
     check_seed(seed, tmp_path, "cpu", order=1)

@@ -11,6 +11,7 @@ from s2sgrad.core.errors import Location, UnsupportedError
 from s2sgrad.core.options import Wrt
 from s2sgrad.core.trees import children, leaves, map_leaves, named_leaves, with_leaves
 from s2sgrad.frontend.arguments import Spec
+from s2sgrad.frontend.jitted import is_jitted
 from s2sgrad.frontend.program import Output, Program
 from s2sgrad.frontend.source import first_line
 from s2sgrad.frontend.stage import stage
@@ -50,6 +51,7 @@ class Derivation:
 class Plain(Derivation):
     def __init__(self, function: Any) -> None:
         self.function = function
+        function = function.py_func if is_jitted(function) else function
         name = getattr(function, "__name__", "function")
         self.name = name if name.isidentifier() else "function"
         try:

@@ -14,7 +14,6 @@ from s2sgrad.api.reverse_mode import Grad, ValueAndGrad, Vjp
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.markers import Wrapper
 from s2sgrad.core.options import Options, Wrt
-from s2sgrad.frontend.calls import python_function
 from s2sgrad.runtime.dispatch import Dispatcher
 from s2sgrad.runtime.executable import Executable
 
@@ -132,7 +131,7 @@ def as_function(f: Callable[..., Any]) -> Function:
         return f
     if not callable(f):
         raise TypeError(f"a function is needed, not {f!r}")
-    return Function(Plain(python_function(f)), Options())
+    return Function(Plain(f), Options())
 
 
 def derive(

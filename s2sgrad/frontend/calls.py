@@ -31,22 +31,11 @@ _FOREIGN_PACKAGES = {"numpy", "scipy", "numba", "jax", "torch", "pandas"}
 _PURE_ON_CONSTANTS = {np.dtype, np.finfo, np.iinfo, str, repr, round, int, float, bool, pow}
 
 
-def python_function(function: Any) -> Any:
-    """What a Numba function, or an undifferentiated `Function`, was made from."""
-    while True:
-        if isinstance(function, Wrapper) and function._plain_function is not None:
-            function = function._plain_function
-        elif type(function).__module__.startswith("numba.") and hasattr(function, "py_func"):
-            function = function.py_func
-        else:
-            return function
-
-
 def call(cx: Context, function: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
-    declared = jitted.declared_types(function)
-    function = python_function(function)
-    if declared is not None:
-        return jitted.call_as_declared(cx, function, declared, arguments, keywords)
+    if isinstance(function, Wrapper) and function._plain_function is not None:
+        function = function._plain_function
+    if jitted.is_jitted(function):
+        return jitted.call(cx, function, arguments, keywords)
     if isinstance(function, MethodType):
         function = Method(function.__func__, function.__self__)
     if isinstance(function, Method):

@@ -59,6 +59,7 @@ class Context:
         self.b = Builder()
         self.state = State(links={} if findings.needs_links else None)
         self.frames: list[Frame] = []
+        self.jitted_depth = 0  # How many of the open calls are to Numba functions.
         self.captures = Captures()
         self.captured: dict[Hashable, Any] = {}
         self.cells: dict[int, Cell] = {}  # For the array parameters, by position.

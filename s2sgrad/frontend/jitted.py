@@ -13,28 +13,30 @@ from s2sgrad.ir.nodes import BOOL, FLOAT, INT
 from s2sgrad.primitives.arithmetic import convert
 
 
-def declared_types(function: Any) -> Any:
-    """The signature of `@njit("float64(int64)")`, which converts what goes in and comes out."""
-    if not type(function).__module__.startswith("numba.") or not hasattr(function, "py_func"):
-        return None
+def is_jitted(function: Any) -> bool:
+    return type(function).__module__.startswith("numba.") and hasattr(function, "py_func")
+
+
+def call(cx: Context, function: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
     if any(str(each) != "float64" for each in getattr(function, "locals", {}).values()):
         raise UnsupportedError(
             f"{function.__name__} declares types for its local variables, which is not supported",
             "Convert them in its code instead, as in k = int(k).",
         )
+    # `@njit("float64(int64)")` converts what goes in and what comes out.
     signatures = function.nopython_signatures
-    return signatures[0] if len(signatures) == 1 and not function._can_compile else None
-
-
-def call_as_declared(
-    cx: Context, function: Any, declared: Any, arguments: list[Any], keywords: dict[str, Any]
-) -> Any:
-    types = dict(zip(inspect.signature(function).parameters, declared.args, strict=False))
-    arguments = [
-        converted(cx, *pair) for pair in zip(arguments, declared.args, strict=False)
-    ] + arguments[len(types) :]
+    declared = signatures[0] if len(signatures) == 1 and not function._can_compile else None
+    names = list(inspect.signature(function.py_func).parameters)
+    types = dict(zip(names, declared.args if declared else (), strict=False))
+    by_position = dict(enumerate(types.values()))
+    arguments = [converted(cx, each, by_position.get(k)) for k, each in enumerate(arguments)]
     keywords = {name: converted(cx, each, types.get(name)) for name, each in keywords.items()}
-    return converted(cx, cx.call(function, *arguments, **keywords), declared.return_type)
+    cx.jitted_depth += 1
+    try:
+        result = cx.call(function.py_func, *arguments, **keywords)
+    finally:
+        cx.jitted_depth -= 1
+    return converted(cx, result, declared and declared.return_type)
 
 
 def converted(cx: Context, thing: Any, numba_type: Any) -> Any:

@@ -141,9 +141,13 @@ class MemoryMerge(Holes):
         if a is None or b is None or any(self.is_linked(cell, edge) for cell in (older, younger)):
             return False
         # A link to a cell that ends here cannot be kept.
-        lost = [other.cell for end in (a, b) for _, other in state.links_of(Array(end))]
-        if not all(map(self.survives, lost)):
-            return b in state.overlapping(a)
+        lost = [
+            {other.cell for _, other in state.links_of(Array(end)) if not self.survives(other.cell)}
+            for end in (a, b)
+        ]
+        near = (state.overlapping(cell, through_links=False) for cell in (a, *lost[0]))
+        if any(lost) and set().union(*near) & {b, *lost[1]}:
+            return True
         if self.snapshots.isdisjoint((older, younger)):
             return b in state.tied_to(a)
         return b in state.overlapping(a, through_links=False)
@@ -160,9 +164,7 @@ class MemoryMerge(Holes):
             array = self.sources[cell][edge] if cell in self.sources else Array(cell)
             if array is None:
                 continue
-            links: list[Link] = (
-                [(TRUE, array)] if self.is_linked(cell, edge) else state.links_of(array)
-            )
+            links = state.links_of(array) + [(TRUE, array)] * self.is_linked(cell, edge)
             for flag, other in links:
                 key: Key = cell, other.cell, other.view.form
                 while edge in found.get(key, ()):

@@ -171,7 +171,17 @@ def _apply(name: str, values: Sequence[Value]) -> Value:
 def apply_ufunc(cx: Context, ufunc: np.ufunc, things: Sequence[Any]) -> Any:
     name, dtype = ufunc.__name__, _loop_dtype(cx, ufunc, things)
     values = broadcast_together(cx, [operand(cx, each, dtype) for each in things])
-    return cx.wrap(_wrapping(cx, name, *values) if dtype.kind in "iu" else _apply(name, values))
+    if dtype.kind not in "iu":
+        return cx.wrap(_apply(name, values))
+    result = _wrapping(cx, name, *values)
+    if cx.jitted_depth and result.dtype == dtype and dtype.itemsize < 8 and not result.rank:
+        wide = _wrapping(cx, name, *(convert(each, dtype=INT) for each in values))
+        cx.require_supported(
+            logic.equal(convert(result, dtype=INT), wide),
+            f"this overflows {dtype} in Python, but not in Numba, which computes in 64 bits",
+            "Convert an operand with int() or np.int64(), so that both agree.",
+        )
+    return cx.wrap(result)
 
 
 def _loop_dtype(cx: Context, ufunc: np.ufunc, things: Sequence[Any]) -> DType:

@@ -55,7 +55,7 @@ class State:
         if value is None:
             raise SpoiledError(
                 f"{cell.name or 'this array'} may share memory with an array that has been written "
-                "to, through a reshape, stop_gradient or a recursive call",
+                "to: one is a reshape of the other, or they are views that differ between paths",
                 "Take a .copy() where the two part ways, or write and read through the same one.",
             )
         return value
@@ -95,21 +95,25 @@ class State:
     def tie(self, cell: Cell, others: set[Cell]) -> None:
         self.ties |= {frozenset((cell, other)) for other in others if other is not cell}
 
-    def holders(self, cell: Cell) -> list[Cell]:
-        return self.stand_ins(cell) + [cell] * (cell not in self.moved)
+    def holders(self, cell: Cell, via: tuple[Cell, ...]) -> list[Cell]:
+        """`via`: cells whose links led here. While one is a view of an array, it is no stand-in."""
+        others = [each for each in self.stand_ins(cell) if each not in via]
+        return others if others and cell in self.moved else [*others, cell]
 
-    def read(self, b: Builder, array: Array) -> Value:
+    def read(self, b: Builder, array: Array, via: tuple[Cell, ...] = ()) -> Value:
         def held_by(holder: Cell) -> Value:
             links = self.links_of(Array(holder, array.view))
-            cases = [(flag, partial(self.read, b, other)) for flag, other in links]
+            cases = [(flag, partial(self.read, b, other, (*via, holder))) for flag, other in links]
             return _first(b, [*cases, (TRUE, lambda: array.view.read(b, self.root(holder)))])
 
-        holders = self.holders(array.cell) if self.is_outdated(array.cell) else [array.cell]
+        holders = self.holders(array.cell, via) if self.is_outdated(array.cell) else [array.cell]
         return _first(
             b, [(self.same(array.cell, each), partial(held_by, each)) for each in holders]
         )
 
-    def write(self, b: Builder, array: Array, value: Value, when: Value = TRUE) -> None:
+    def write(
+        self, b: Builder, array: Array, value: Value, when: Value = TRUE, via: tuple[Cell, ...] = ()
+    ) -> None:
         def changed(root: Value, condition: Value) -> Value:
             return b.branch(
                 condition, lambda: [array.view.written(b, root, value)], lambda: [root]
@@ -117,12 +121,12 @@ class State:
 
         for cell in self.overlapping(array.cell):
             cell.is_written = True
-        holders = self.holders(array.cell)
+        holders = self.holders(array.cell, via)
         for holder in holders:
             is_it = TRUE if holder is holders[-1] else self.same(array.cell, holder)
             is_own = when & is_it
             for flag, other in self.links_of(Array(holder, array.view)):
-                self.write(b, other, value, is_own & flag)
+                self.write(b, other, value, is_own & flag, (*via, holder))
                 is_own &= ~flag
             self.memory[holder] = changed(self.root(holder), is_own).called(holder.name)
             self.memory.update(dict.fromkeys(self.tied_to(holder)))

@@ -17,7 +17,7 @@ from s2sgrad.ir.rewriter import Lane, Rewriter
 from s2sgrad.primitives.creation import empty, pack, positions
 from s2sgrad.primitives.indexing import Access, Write, accumulate, load, locate, selected_shape
 from s2sgrad.primitives.layout import Resize
-from s2sgrad.primitives.reductions import is_small
+from s2sgrad.primitives.reductions import Extremum, is_small
 
 
 def scalarize(function: Function) -> Function:
@@ -53,7 +53,8 @@ class _Scalarizer(Rewriter):
 
     def visit(self, op: Op) -> None:
         primitive = op.primitive
-        if is_region(op) or primitive.has_effect or isinstance(primitive, Resize):
+        # A chain of `maximum` would not share the derivative equally among three ties.
+        if is_region(op) or primitive.has_effect or isinstance(primitive, Resize | Extremum):
             return super().visit(op)
         new = replace(op, operands=self.all(op.operands))
         arrays = [each for each in op.operands if each.rank]

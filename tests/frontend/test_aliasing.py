@@ -89,6 +89,17 @@ def follows_the_rows_it_writes(u, v, steps):
     return np.sum(table**2) * row[0] + u[-2]
 
 
+def keeps_the_best_row(u, v, steps):
+    crowd = np.outer(v, u)
+    best = crowd[0].copy()
+    for i in range(steps):
+        crowd[i] += np.sin(best)
+        if crowd[i, 0] > best[0]:
+            best = crowd[i]
+        crowd[1] *= 0.9
+    return np.sum(best**2)
+
+
 def toggles_between_buffers(u, v, steps):
     buffers, now = (u, v), 0
     for _ in range(steps):
@@ -107,6 +118,7 @@ def toggles_between_buffers(u, v, steps):
         lets_go_of_an_alias,
         two_names_part_ways,
         window_moves,
+        keeps_the_best_row,
         integrates_with_substeps,
         follows_the_rows_it_writes,
         toggles_between_buffers,

@@ -1,4 +1,5 @@
 import numba
+import numpy as np
 import pytest
 from checker import check
 
@@ -30,6 +31,14 @@ def model(x, n):
 
 def test_a_declared_signature_converts_as_it_does_in_numba(target):
     check(model, 0.7, 5, target=target, order=1)
+
+
+def test_an_overflow_that_only_python_has_is_refused():
+    square = numba.njit(lambda counts: counts[0] * counts[0])
+    f = sg.differentiate(lambda x, counts: x * square(counts), target="numpy")
+    assert f.grad(1.0, np.full(5, 15, np.uint8)) == 225
+    with pytest.raises(sg.UnsupportedError, match="not in Numba"):
+        f.grad(1.0, np.full(5, 16, np.uint8))
 
 
 def test_declared_locals_are_refused():
