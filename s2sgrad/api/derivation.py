@@ -175,15 +175,15 @@ class Assembly:
     def finish(self, result: Any, name: str | None = None) -> Program:
         function: Function = self.b.finish(name or self.transform.name, self.outputs)
         place = [function.parameters.index(each) for each in self.arguments]
-        arrays, written = (
-            [place[k] for k in each] for each in (self.inner.arrays, self.inner.written)
-        )
+        roles = self.inner.arrays, self.inner.written, self.inner.row_major
+        arrays, written, row_major = ([place[k] for k in each] for each in roles)
         return Program(
             function,
             result,
             self.inner.captures,
             arrays,
             written,
+            row_major,
             never_returns=self.inner.never_returns,
         )
 

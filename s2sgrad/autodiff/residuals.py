@@ -16,6 +16,7 @@ from s2sgrad.ir.dataflow import Dependencies, closure, users
 from s2sgrad.ir.nodes import Block, Const, Op, Value, known
 from s2sgrad.ir.regions import FOR, IF, defined_in, is_region, recurses, repeats, trip_count
 from s2sgrad.primitives.creation import size
+from s2sgrad.primitives.gathering import Picking
 from s2sgrad.primitives.indexing import Access, Selector, Span, index
 from s2sgrad.primitives.reductions import SMALL_ARRAY
 
@@ -163,6 +164,8 @@ class _Costs:
             return True
         for user in self.users[array]:
             if isinstance(user, Block) or is_region(user) or user.primitive is size:
+                continue
+            if isinstance(user.primitive, Picking) and array is user.operands[0]:
                 continue
             inner = self.nests[self.blocks[user]][len(self.nests[array.block]) :]  # type: ignore[index]
             if any(op.primitive is IF for op in inner):

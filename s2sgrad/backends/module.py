@@ -5,8 +5,10 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
+from operator import itemgetter
 
-from s2sgrad.backends.names import MODULES, RESERVED, SUPPORT, variants
+from s2sgrad.backends.names import MODULES, RESERVED, support_modules, variants
 from s2sgrad.backends.statements import FunctionWriter
 from s2sgrad.ir.liveness import Liveness
 from s2sgrad.ir.nodes import Block, Function, Op, Value
@@ -41,7 +43,7 @@ def write_module(functions: Sequence[Function], target: str, *, fastmath: bool) 
         words = {
             word for op in spelled for word in re.findall(r"\w+", op.primitive.spell(op, target))
         }
-        writer.imported |= words & SUPPORT
+        writer.imported |= words & support_modules(target).keys()
     writer.reserved |= writer.imported
     entries = [writer.claim(function.name) for function in functions]
     for function in functions:
@@ -101,8 +103,8 @@ class ModuleWriter:
         code = "\n\n\n".join(self._definitions)
         used = {node.id for node in ast.walk(ast.parse(code)) if isinstance(node, ast.Name)}
         imports = [line for name, line in MODULES.items() if name in used]
-        if support := sorted(used & self.imported):
-            imports.append(
-                f"from s2sgrad.backends.{self.target}_support import {', '.join(support)}"
-            )
+        homes = support_modules(self.target)
+        support = sorted((homes[name], name) for name in used & self.imported)
+        for module, pairs in groupby(support, key=itemgetter(0)):
+            imports.append(f"from {module} import {', '.join(name for _, name in pairs)}")
         return "\n\n\n".join(filter(None, ["\n".join(imports), code])) + "\n"

@@ -1,38 +1,17 @@
 """Identifiers and comments made from the user's text, which can never act as code."""
 
 import builtins
+import functools
 import keyword
+import pkgutil
 import textwrap
 import unicodedata
 from collections.abc import Iterator
+from importlib import import_module
 from itertools import count
 
 LONGEST_COMMENT = 80
 
-SUPPORT = frozenset(
-    {
-        "add_in_any_order",
-        "difference_fits",
-        "gemm",
-        "grow",
-        "kernel",
-        "opaque",
-        "polygamma",
-        "power_fits",
-        "product_fits",
-        "scale",
-        "scale_matmul",
-        "shrink",
-        "span",
-        "stretch",
-        "sum_fits",
-        "unscale",
-        "wrapping_add",
-        "wrapping_multiply",
-        "wrapping_power",
-        "wrapping_subtract",
-    }
-)
 MODULES = {
     "math": "import math",
     "np": "import numpy as np",
@@ -40,6 +19,14 @@ MODULES = {
 }
 _BUILTINS = {"abs", "len", "max", "min", "range"} | {n for n in dir(builtins) if n[0].isupper()}
 RESERVED = MODULES.keys() | _BUILTINS
+
+
+@functools.cache
+def support_modules(target: str) -> dict[str, str]:
+    """For each support function of a target, the module that defines it."""
+    package = import_module(f"s2sgrad.backends.{target}_support")
+    modules = [each.name for each in pkgutil.iter_modules(package.__path__, f"{package.__name__}.")]
+    return {name: module for module in modules for name in import_module(module).__all__}
 
 
 def identifier(text: str) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from types import FunctionType
@@ -12,6 +12,7 @@ import gast
 
 from s2sgrad.core.errors import Location, UnsupportedError
 from s2sgrad.frontend.arguments import Captures
+from s2sgrad.frontend.picks import Pick
 from s2sgrad.frontend.state import State
 from s2sgrad.frontend.syntax import Definition, Node
 from s2sgrad.frontend.values import Array, Cell, Conflict, Maybe, Number, number
@@ -31,6 +32,10 @@ class StartOver(Exception):  # noqa: N818
     """Something was added to `Findings` that changes code already translated."""
 
 
+# A place in the inlined program. It is the same in each attempt at translation.
+Site = tuple[Hashable, ...]
+
+
 @dataclass
 class Findings:
     recursive: set[Definition] = field(default_factory=set)
@@ -38,6 +43,7 @@ class Findings:
     peeled: set[Node] = field(
         default_factory=set
     )  # Loops whose first pass makes a number an array.
+    exact_views: set[Site] = field(default_factory=set)  # See `windows`.
     needs_links: bool = False  # See `State.links`, which cost too much to keep unasked.
 
 
@@ -51,6 +57,7 @@ class Frame:
     recursion: Recursion | None = None
     loops: list[Node] = field(default_factory=list)
     has_closures: bool = False
+    site: Site = ()  # Of the call.
 
 
 class Context:
@@ -63,6 +70,8 @@ class Context:
         self.captures = Captures()
         self.captured: dict[Hashable, Any] = {}
         self.cells: dict[int, Cell] = {}  # For the array parameters, by position.
+        self.tied_views: dict[Cell, Site] = {}  # Where each copy that stands for a view was made.
+        self.row_major: set[Cell] = set()  # Array parameters whose layout the result depends on.
         self.outside_numbers: list[Number] = []
         self.countable_loops: list[tuple[Node, Value, int]] = []  # With counters and counts.
 
@@ -88,6 +97,9 @@ class Context:
     @property
     def location(self) -> Location | None:
         return self.b.origin.location
+
+    def site(self, detail: Hashable = None) -> Site:
+        return (*(self.frame.site if self.frames else ()), self.location, detail)
 
     @contextmanager
     def at(self, node: Node) -> Iterator[None]:
@@ -131,8 +143,13 @@ class Context:
             )
         return thing
 
-    def read(self, array: Array) -> Value:
-        return self.state.read(self.b, array)
+    def read(self, array: Array, pick: Pick | None = None) -> Value:
+        return self.state.read(self.b, array, pick)
+
+    def write(self, array: Array, value: Value, pick: Pick | None = None) -> None:
+        if array.cell.is_read_only:
+            self.fail(ValueError, "assignment destination is read-only")
+        self.state.write(self.b, array, value, pick)
 
     def wrap(self, value: Value, weak: bool = False) -> Any:
         """A computed value, as a number or as a new array."""
@@ -154,6 +171,15 @@ class Context:
     def fail(self, kind: type[BaseException], message: str) -> NoReturn:
         self.require(FALSE, kind, escaped(message))
         raise Unreachable
+
+    def on_constants(
+        self, function: Callable[..., Any], /, *arguments: Any, **keywords: Any
+    ) -> Any:
+        """Call it now. What it raises, the program raises if it gets here."""
+        try:
+            return function(*arguments, **keywords)
+        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+            self.fail(type(error), str(error.args[0]) if error.args else "")
 
     def require_supported(self, condition: Value, problem: str, remedy: str) -> None:
         location = self.location

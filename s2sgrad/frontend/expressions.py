@@ -258,7 +258,7 @@ _HANDLERS: dict[type, Callable[[Context, Node], Any]] = {
         cx, value_of(cx, node.value), value_of(cx, node.slice)
     ),
     gast.Slice: lambda cx, node: slice(
-        *(part and value_of(cx, part) for part in (node.lower, node.upper, node.step))
+        *(part and evaluate(cx, part) for part in (node.lower, node.upper, node.step))
     ),
     gast.Tuple: lambda cx, node: tuple(_items(cx, node.elts)),
     gast.List: lambda cx, node: _items(cx, node.elts),

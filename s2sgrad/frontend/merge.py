@@ -174,12 +174,14 @@ class Merge(MemoryMerge):
                 v if v is None or r is None else v.spanned(r)
                 for v, r in zip(views, roots, strict=True)
             ]
-        if len({view.form for view in views if view}) > 1:
+        is_one_cell = self.survives(first.cell) and all(x.cell is first.cell for x in present)
+        has_windows = not is_one_cell and any(each.cell.window for each in present)
+        if has_windows or len({view.form for view in views if view}) > 1:
             cell = self.join((*key, "copy"), name, first.dtype, first.rank, arrays)
             self.snapshots.add(cell)
             return Array(cell)
         cell = first.cell
-        if not self.survives(cell) or any(each.cell is not cell for each in present):
+        if not is_one_cell:
             wholes = [each and Array(each.cell) for each in arrays]
             cell = self.join(key, name, cell.dtype, cell.rank, wholes)
         return self.decide(key, Array(cell, self.view(key, name, views)), cell)

@@ -37,6 +37,7 @@ class MemoryMerge(Holes):
                 return cell
         cell = self.joins.setdefault((*key, dtype, rank), Cell(dtype, rank, name))
         self.sources[cell] = arrays
+        cell.laid_out_like = [*(cell.laid_out_like or ()), *filter(None, arrays)]
         return cell
 
     def merge_memory(self) -> None:
@@ -47,7 +48,9 @@ class MemoryMerge(Holes):
         related += [cell for state in self.states for tie in state.ties for cell in tie]
         for links in (state.links or {} for state in self.states):
             related += [*links, *(other.cell for each in links.values() for _, other in each)]
-        related += [each.cell for sources in self.sources.values() for each in sources if each]
+        related += [
+            each.cell.owner for sources in self.sources.values() for each in sources if each
+        ]
         related = [cell for cell in dict.fromkeys(related) if self.survives(cell)]
         moved = {
             cell for cell in related if all(self.is_held(cell, k) for k in range(len(self.states)))
@@ -70,7 +73,7 @@ class MemoryMerge(Holes):
         if cell not in self.sources:
             return cell
         array = self.sources[cell][edge]
-        return None if array is None else array.cell
+        return None if array is None else array.cell.owner
 
     def is_held(self, cell: Cell, edge: int) -> bool:
         """Whether some younger cell of the merged state is certain to be this array."""
@@ -154,8 +157,8 @@ class MemoryMerge(Holes):
 
     def is_linked(self, cell: Cell, edge: int) -> bool:
         """Whether a snapshot can stand for the very array that it is on this edge."""
-        source = self.source(cell, edge) if cell in self.snapshots else None
-        return self.base.links is not None and source is not None and self.survives(source)
+        source = self.sources[cell][edge] if cell in self.snapshots else None
+        return self.base.links is not None and source is not None and self.survives(source.cell)
 
     def link(self, cell: Cell) -> list[Link]:
         found: dict[Key, dict[int, Link]] = defaultdict(dict)

@@ -13,7 +13,20 @@ from s2sgrad.frontend.arguments import Getter, Spec, spec_of
 from s2sgrad.frontend.context import Context, Frame
 from s2sgrad.frontend.values import UNBOUND, Array, Cell, Maybe, Number
 
-_CONSTANT_PACKAGES = {"builtins", "math", "numba", "numpy", "operator", "s2sgrad", "scipy"}
+_CONSTANT_PACKAGES = {
+    "cmath",
+    "copy",
+    "dataclasses",
+    "functools",
+    "itertools",
+    "builtins",
+    "math",
+    "numba",
+    "numpy",
+    "operator",
+    "s2sgrad",
+    "scipy",
+}
 
 
 def _owner(cx: Context, name: str) -> Frame | None:
@@ -84,6 +97,8 @@ def attribute_of_static(cx: Context, owner: Any, name: str) -> Any:
         cx.fail(AttributeError, str(error))
     module = owner.__name__ if isinstance(owner, ModuleType) else type(owner).__module__
     is_constant = isinstance(owner, ModuleType | np.dtype | np.finfo | np.iinfo | str)
+    if cx.frame.is_library:
+        return thing
     if is_constant and module.partition(".")[0] in _CONSTANT_PACKAGES:
         return thing
     return capture(cx, (id(owner), name), lambda: getattr(owner, name), name)

@@ -15,6 +15,7 @@ from s2sgrad.frontend.values import (
     Text,
     describe,
     is_static,
+    number,
     number_type,
     promoted,
 )
@@ -34,6 +35,10 @@ TOO_BIG = (
 )
 
 
+def is_array_like(thing: Any) -> bool:
+    return isinstance(thing, Array | tuple | list | Range | range)
+
+
 def type_of(cx: Context, thing: Any) -> tuple[DType, bool]:
     """The dtype and weakness of a number, an array or a nested list of them."""
     thing = cx.definite(thing)
@@ -41,6 +46,8 @@ def type_of(cx: Context, thing: Any) -> tuple[DType, bool]:
         return thing.dtype, False
     if isinstance(thing, tuple | list):
         return np.result_type(*[type_of(cx, each)[0] for each in thing] or [FLOAT]), False
+    if isinstance(thing, Range | range):
+        return INT, False
     scalar = number_type(thing)
     if scalar is not None:
         return scalar
@@ -63,6 +70,12 @@ def operand(cx: Context, thing: Any, dtype: DType | None = None) -> Value:
     dtype = own if dtype is None else dtype
     if isinstance(thing, tuple | list):
         return _stack(cx, [operand(cx, each, dtype) for each in thing], dtype)
+    if isinstance(thing, Range | range):
+        bounds = [
+            x if isinstance(x, int) else number(x, True)
+            for x in (thing.start, thing.stop, thing.step)
+        ]
+        thing = cx.call(np.arange, *bounds)
     if isinstance(thing, Array):
         return convert(cx.read(thing), dtype=dtype)
     if type(thing) is int and not INT_MIN <= thing <= INT_MAX:
@@ -159,7 +172,9 @@ def truth(cx: Context, thing: Any) -> Value:
     return const(bool(thing), BOOL)
 
 
-def broadcast_together(cx: Context, values: Sequence[Value]) -> list[Value]:
+def broadcast_together(
+    cx: Context, values: Sequence[Value], error: type[Exception] = ValueError
+) -> list[Value]:
     """Arrays come back with one shape, and scalars as they are."""
     shape: list[Value] = []
     for value in values:
@@ -170,7 +185,7 @@ def broadcast_together(cx: Context, values: Sequence[Value]) -> list[Value]:
             fits &= equal(a, b) | equal(a, 1) | equal(b, 1)
         templates = shape_template(len(shape)), shape_template(value.rank)
         message = "operands could not be broadcast together with shapes {} {}".format(*templates)
-        cx.require(fits, ValueError, message, *shape, *value.shape)
+        cx.require(fits, error, message, *shape, *value.shape)
         shape = [_broadcast_size(a, b) for a, b in pairs]
     return [_expanded(cx, value, shape) for value in values]
 

@@ -10,8 +10,10 @@ from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.frontend.context import Context, shape_template
 from s2sgrad.frontend.operands import TOO_BIG, broadcast_together, common_dtype, operand, type_of
 from s2sgrad.frontend.values import Array, Number, describe, is_static, is_supported, number_type
+from s2sgrad.frontend.windows import lay_out
 from s2sgrad.ir.nodes import BOOL, FLOAT, INT, PRIMITIVES, DType, Value, const, known
-from s2sgrad.library.arrays import stacked_product
+from s2sgrad.ir.primitive import Primitive
+from s2sgrad.library.numpy.products import stacked_product
 from s2sgrad.primitives import checks, logic
 from s2sgrad.primitives.arithmetic import convert
 from s2sgrad.primitives.elementwise import Elementwise
@@ -71,12 +73,12 @@ def has_primitive(ufunc: Any) -> bool:
 def apply_operator(cx: Context, function: Operator, *things: Any) -> Any:
     things = tuple(map(cx.definite, things))
     if function is operator.matmul:
-        return matrix_product(cx, *things)
+        return lay_out(matrix_product(cx, *things), things)
     kinds = [number_type(each) for each in things]
     if not any(isinstance(each, Array) for each in things) and None in kinds:
         return _on_objects(cx, function, things)
     if not all(kind is not None and kind[1] for kind in kinds):
-        return apply_ufunc(cx, UFUNCS[function], things)
+        return lay_out(apply_ufunc(cx, UFUNCS[function], things), things)
     # Python's own integers are exact, so a constant may be as large as it likes.
     if all(type(each) in (int, bool) for each in things) and function is not operator.truediv:
         return _on_objects(cx, function, things)
@@ -98,10 +100,7 @@ def _on_objects(cx: Context, function: Operator, things: Sequence[Any]) -> Any:
     )
     if not joins and not all(map(is_static, things)):
         return _on_containers(cx, function, things)
-    try:
-        return function(*things)
-    except (TypeError, ValueError, ArithmeticError) as error:
-        cx.fail(type(error), str(error))
+    return cx.on_constants(function, *things)
 
 
 def _on_containers(cx: Context, function: Operator, things: Sequence[Any]) -> Any:
@@ -182,6 +181,18 @@ def apply_ufunc(cx: Context, ufunc: np.ufunc, things: Sequence[Any]) -> Any:
             "Convert an operand with int() or np.int64(), so that both agree.",
         )
     return cx.wrap(result)
+
+
+def apply_primitive(
+    cx: Context, primitive: Primitive, things: Sequence[Any], attributes: dict[str, Any]
+) -> Any:
+    """For the library. The operands of an elementwise primitive are promoted and broadcast."""
+    if isinstance(primitive, Elementwise):
+        dtype = common_dtype(cx, things)
+        values = broadcast_together(cx, [operand(cx, each, dtype) for each in things])
+    else:
+        values = [operand(cx, each) for each in things]
+    return cx.wrap(cx.b.emit(primitive, *values, **attributes))
 
 
 def _loop_dtype(cx: Context, ufunc: np.ufunc, things: Sequence[Any]) -> DType:

@@ -34,6 +34,7 @@ class Program:
     # The array parameters that the user's code sees, and those of them that it writes to.
     arrays: list[int] = field(default_factory=list)
     written: list[int] = field(default_factory=list)
+    row_major: list[int] = field(default_factory=list)  # Those whose reshapes were taken for views.
     # Whether their final contents follow the result among the outputs. A derivative drops them.
     writes_back: bool = False
     never_returns: bool = False

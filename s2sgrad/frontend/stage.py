@@ -13,6 +13,7 @@ from s2sgrad.frontend.state import SpoiledError
 from s2sgrad.frontend.syntax import Node
 from s2sgrad.frontend.values import Array, Symbolic, describe, number_type
 from s2sgrad.ir.nodes import FLOAT, Value, const
+from s2sgrad.library import registry
 
 
 def stage(
@@ -24,6 +25,7 @@ def stage(
     specialized: bool,
 ) -> Program:
     """`arguments` holds, by position or keyword, a name and a tree with `Spec` for its numbers."""
+    registry.load()
     findings = Findings()
     while True:
         translator = _Translator(findings, boundscheck=boundscheck, specialized=specialized)
@@ -32,6 +34,10 @@ def stage(
         except StartOver:
             continue
         except SpoiledError as refusal:
+            disturbed = {site for cell, site in translator.tied_views.items() if cell.is_written}
+            if not disturbed <= findings.exact_views:
+                findings.exact_views |= disturbed
+                continue
             if findings.needs_links:
                 raise UnsupportedError(refusal.problem, refusal.remedy, refusal.location) from None
             findings.needs_links = True
@@ -78,7 +84,9 @@ class _Translator(Context):
             k for k, cell in self.cells.items() if cell.is_written or finals[k] is not cell.initial
         ]
         ir = self.b.finish(name, outputs + [finals[k] for k in written])
-        return Program(ir, result, self.captures, list(self.cells), written, writes_back=True)
+        row_major = [k for k, cell in self.cells.items() if cell in self.row_major]
+        arrays = list(self.cells)
+        return Program(ir, result, self.captures, arrays, written, row_major, writes_back=True)
 
     def parameters(self, name: str, tree: Any) -> Any:
         things = [

@@ -14,10 +14,12 @@ from functools import partial
 from typing import Any
 
 from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.frontend.picks import Pick
 from s2sgrad.frontend.values import Array, Cell
 from s2sgrad.ir.builder import Builder
 from s2sgrad.ir.dataflow import closure
 from s2sgrad.ir.nodes import FALSE, TRUE, Value
+from s2sgrad.primitives.indexing import unraveled
 
 Link = tuple[Value, Array]
 
@@ -55,7 +57,7 @@ class State:
         if value is None:
             raise SpoiledError(
                 f"{cell.name or 'this array'} may share memory with an array that has been written "
-                "to: one is a reshape of the other, or they are views that differ between paths",
+                "to: as a reshape, an item of a list, or a view that differs between paths",
                 "Take a .copy() where the two part ways, or write and read through the same one.",
             )
         return value
@@ -90,21 +92,33 @@ class State:
             aliases = [pair for pair in (*self.aliases, *pairs) if one in pair]
             return self.tied_to(one).union([one], *aliases)
 
-        return closure([cell], neighbours) if pairs else neighbours(cell)
+        family = closure([cell.owner], lambda each: each.windows)
+        near = closure(family, neighbours) if pairs else set().union(*map(neighbours, family))
+        return closure(near, lambda each: each.windows)
 
     def tie(self, cell: Cell, others: set[Cell]) -> None:
-        self.ties |= {frozenset((cell, other)) for other in others if other is not cell}
+        pairs = (frozenset((cell.owner, other.owner)) for other in others)
+        self.ties |= {pair for pair in pairs if len(pair) == 2}
 
     def holders(self, cell: Cell, via: tuple[Cell, ...]) -> list[Cell]:
         """`via`: cells whose links led here. While one is a view of an array, it is no stand-in."""
         others = [each for each in self.stand_ins(cell) if each not in via]
         return others if others and cell in self.moved else [*others, cell]
 
-    def read(self, b: Builder, array: Array, via: tuple[Cell, ...] = ()) -> Value:
+    def read(
+        self, b: Builder, array: Array, pick: Pick | None = None, via: tuple[Cell, ...] = ()
+    ) -> Value:
+        if array.cell.window is not None:
+            return self.read(b, *self._behind(b, array, pick), via)
+
+        def stored_in(holder: Cell) -> Value:
+            root = self.root(holder)
+            return array.view.read(b, root) if pick is None else pick.read(b, array.view, root)
+
         def held_by(holder: Cell) -> Value:
             links = self.links_of(Array(holder, array.view))
-            cases = [(flag, partial(self.read, b, other, (*via, holder))) for flag, other in links]
-            return _first(b, [*cases, (TRUE, lambda: array.view.read(b, self.root(holder)))])
+            cases = [(flag, partial(self.read, b, x, pick, (*via, holder))) for flag, x in links]
+            return _first(b, [*cases, (TRUE, partial(stored_in, holder))])
 
         holders = self.holders(array.cell, via) if self.is_outdated(array.cell) else [array.cell]
         return _first(
@@ -112,12 +126,26 @@ class State:
         )
 
     def write(
-        self, b: Builder, array: Array, value: Value, when: Value = TRUE, via: tuple[Cell, ...] = ()
+        self,
+        b: Builder,
+        array: Array,
+        value: Value,
+        pick: Pick | None = None,
+        when: Value = TRUE,
+        via: tuple[Cell, ...] = (),
     ) -> None:
+        if array.cell.window is not None:
+            base, pick = self._behind(b, array, pick)
+            return self.write(b, base, value, pick, when, via)
+
+        def written(root: Value) -> list[Value]:
+            view = array.view
+            return [
+                view.written(b, root, value) if pick is None else pick.written(b, view, root, value)
+            ]
+
         def changed(root: Value, condition: Value) -> Value:
-            return b.branch(
-                condition, lambda: [array.view.written(b, root, value)], lambda: [root]
-            )[0]
+            return b.branch(condition, partial(written, root), lambda: [root])[0]
 
         for cell in self.overlapping(array.cell):
             cell.is_written = True
@@ -126,12 +154,22 @@ class State:
             is_it = TRUE if holder is holders[-1] else self.same(array.cell, holder)
             is_own = when & is_it
             for flag, other in self.links_of(Array(holder, array.view)):
-                self.write(b, other, value, is_own & flag, (*via, holder))
+                self.write(b, other, value, pick, is_own & flag, (*via, holder))
                 is_own &= ~flag
             self.memory[holder] = changed(self.root(holder), is_own).called(holder.name)
             self.memory.update(dict.fromkeys(self.tied_to(holder)))
             when &= ~is_it
         self.dirty |= {younger for _, younger in self.aliases if younger in holders}
+        return None
+
+    def _behind(self, b: Builder, array: Array, pick: Pick | None) -> tuple[Array, Pick]:
+        """The same elements of the array that a window shows."""
+        assert array.cell.window is not None
+        (base, offset, strides), pick = array.cell.window, pick or Pick()
+        position = pick.coordinates(b, array.view, self.root(array.cell)).values()
+        flat = sum((at * stride for at, stride in zip(position, strides, strict=True)), offset)
+        indices = unraveled(flat, self.shape(base))
+        return base, Pick(tuple(range(base.rank)), tuple(indices), pick.adds)
 
 
 def _first(b: Builder, cases: list[tuple[Value, Callable[[], Value]]]) -> Value:

@@ -15,7 +15,7 @@ from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.expressions import OPERATORS, closure, unsupported_syntax, value_of
 from s2sgrad.frontend.iteration import unpack
 from s2sgrad.frontend.operators import apply_operator
-from s2sgrad.frontend.subscripts import assign_array, get_item, set_item
+from s2sgrad.frontend.subscripts import assign_array, get_item, is_copied_by, set_item
 from s2sgrad.frontend.syntax import Node, always_jumps
 from s2sgrad.frontend.values import UNBOUND, Array, Number, describe
 
@@ -117,7 +117,10 @@ def _augment(cx: Context, node: Node) -> None:
             )
         if new.rank > old.rank:
             cx.fail(ValueError, f"cannot store a result with {new.rank} axes in {describe(old)}")
-        assign_array(cx, old, new)
+        if isinstance(target, gast.Subscript) and is_copied_by(cx, container, key):
+            set_item(cx, container, key, new)
+        else:
+            assign_array(cx, old, new)
     elif isinstance(old, Number) and old.is_array and isinstance(target, gast.Name):
         everything = leaves([list(cx.state.variables.values()), cx.outside_numbers])
         holders = [each for each in everything if isinstance(each, Number) and each.is_array]

@@ -1,5 +1,6 @@
 """`a[...]`, to read and to assign."""
 
+import operator
 from typing import Any
 
 import numpy as np
@@ -7,24 +8,39 @@ import numpy as np
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.frontend.branches import branch
 from s2sgrad.frontend.context import Context, StartOver
+from s2sgrad.frontend.fancy_indexing import check_mask, is_fancy, split
 from s2sgrad.frontend.operands import broadcast_into, integer, operand, type_of
-from s2sgrad.frontend.values import Array, Number, describe, is_static, number_type, promoted
+from s2sgrad.frontend.values import Array, Maybe, Number, describe, is_static, number_type, promoted
 from s2sgrad.frontend.views import View
 from s2sgrad.ir.dataflow import closure
 from s2sgrad.ir.nodes import BOOL, ONE, ZERO, Value, const, known
+from s2sgrad.library.registry import SUBSCRIPTS
 from s2sgrad.primitives.checks import in_bounds, wrap
+from s2sgrad.primitives.gathering import index_shape
 from s2sgrad.primitives.indexing import Selector, Span, load
+from s2sgrad.primitives.layout import transpose
 from s2sgrad.primitives.logic import equal, maximum, minimum, not_equal, select
 
 MOST_UNROLLED = 256
 
 
+def is_copied_by(cx: Context, container: Any, key: Any) -> bool:
+    return isinstance(container, Array) and any(map(is_fancy, _keys(cx, key)))
+
+
 def get_item(cx: Context, container: Any, key: Any) -> Any:
+    if id(container) in SUBSCRIPTS:
+        return cx.call(SUBSCRIPTS[id(container)], key)
+    if is_copied_by(cx, container, key):
+        subscript = split(cx, _keys(cx, key), container.rank)
+        part = subarray(cx, container, subscript.basic)
+        pick = subscript.pick(cx, cx.state.shape(part))
+        return cx.wrap(transpose(cx.read(part, pick), order=subscript.order(pick, part.rank)))
     if isinstance(container, Array):
         part = subarray(cx, container, key)
         if part.rank:
             return part
-        if not any(each is Ellipsis for each in (key if type(key) is tuple else [key])):
+        if not any(each is Ellipsis for each in _keys(cx, key)):
             return cx.wrap(cx.read(part))
         view = Number(cx.read(part), weak=False)
         view.is_array, view.viewed = True, (part.cell, cx.state.root(part.cell))
@@ -35,12 +51,13 @@ def get_item(cx: Context, container: Any, key: Any) -> Any:
         parts = [key.start, key.stop, key.step] if isinstance(key, slice) else [key]
         needs_constant(cx, parts, f"this key to {describe(container)}")
     if isinstance(container, tuple | list | dict | str | range) or container is np.s_:
-        try:
-            return container[key]
-        except (LookupError, TypeError) as error:
-            cx.fail(type(error), str(error.args[0]))
+        return cx.on_constants(operator.getitem, container, key)
     if container is None or number_type(container):
         is_numpy = container is not None and not type_of(cx, container)[1]
+        if is_numpy and any(each is None for each in _keys(cx, key)):
+            keys = _keys(cx, key)
+            keys.remove(None)
+            return get_item(cx, cx.wrap(operand(cx, [container])), tuple(keys))
         if is_numpy and (key == () or key is Ellipsis):
             return cx.wrap(operand(cx, container)) if key == () else container
         cx.fail(
@@ -52,7 +69,9 @@ def get_item(cx: Context, container: Any, key: Any) -> Any:
 
 
 def set_item(cx: Context, container: Any, key: Any, thing: Any) -> None:
-    if isinstance(container, Array):
+    if is_copied_by(cx, container, key):
+        write_picked(cx, container, key, thing)
+    elif isinstance(container, Array):
         assign_array(cx, subarray(cx, container, key), thing)
     elif isinstance(container, tuple | str | None) or (
         number_type(container) and not getattr(container, "is_array", False)
@@ -70,11 +89,35 @@ def assign_array(cx: Context, array: Array, thing: Any) -> None:
     value = operand(cx, thing, array.dtype)
     if value.rank and not array.rank:
         cx.fail(ValueError, "setting an array element with a sequence")
-    cx.state.write(cx.b, array, broadcast_into(cx, value, cx.state.shape(array)))
+    cx.write(array, broadcast_into(cx, value, cx.state.shape(array)))
+
+
+def write_picked(cx: Context, array: Array, key: Any, thing: Any, adds: bool = False) -> None:
+    """`array[key] = thing`, or `np.add.at(array, key, thing)`."""
+    subscript = split(cx, _keys(cx, key), array.rank)
+    part, value = subarray(cx, array, subscript.basic), operand(cx, thing, array.dtype)
+    shape, masks = cx.state.shape(part), list(subscript.indices.values())
+    if [(each.dtype, each.rank) for each in masks] == [(BOOL, part.rank)] and not (
+        value.rank or adds
+    ):
+        check_mask(cx, masks[0], shape)
+        cx.write(part, select(masks[0], value, cx.read(part)))
+        return
+    pick = subscript.pick(cx, shape, adds)
+    order = subscript.order(pick, part.rank)
+    sizes = [*index_shape(pick.indices), *(n for k, n in enumerate(shape) if k not in pick.axes)]
+    value = broadcast_into(cx, value, [sizes[axis] for axis in order])
+    if value.rank:
+        value = transpose(value, order=tuple(map(order.index, range(len(order)))))
+    cx.write(part, value, pick)
+
+
+def _keys(cx: Context, key: Any) -> list[Any]:
+    return [cx.definite(each) for each in (key if isinstance(key, tuple) else [key])]
 
 
 def subarray(cx: Context, array: Array, key: Any) -> Array:
-    keys = list(key) if type(key) is tuple else [key]
+    keys = _keys(cx, key)
     used = sum(each is not None and each is not Ellipsis for each in keys)
     if used > array.rank:
         cx.fail(IndexError, f"too many indices: the array has {array.rank} axes, and got {used}")
@@ -103,12 +146,6 @@ def _selector(cx: Context, key: Any, size: Value) -> Selector:
     key = cx.definite(key)
     if isinstance(key, slice):
         return _span(cx, key, size)
-    kind = number_type(key)
-    if isinstance(key, Array | list | tuple) or (kind is not None and kind[0] == BOOL):
-        raise UnsupportedError(
-            "indexing with arrays, lists or booleans is not supported",
-            "Loop over the positions and index with integers, or use np.where.",
-        )
     return position(cx, integer(cx, key, "an index", IndexError), size)
 
 
@@ -130,6 +167,8 @@ def _span(cx: Context, key: slice, size: Value) -> Span | None:
     def clipped(bound: Any, default: Value) -> Value:
         if bound is None:
             return default
+        if isinstance(bound, Maybe):
+            return select(bound.present, clipped(bound.value, default), default)
         value = integer(cx, bound, "a slice bound")
         return select(value < 0, maximum(value + size, low), minimum(value, high))
 

@@ -9,7 +9,7 @@ import numbers
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from types import EllipsisType, ModuleType, NoneType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -40,7 +40,7 @@ class Number(Symbolic):
         self.viewed: tuple[Cell, Value] | None = None  # For `a[i, ...]`: `a`, as it was then.
 
 
-_ages = itertools.count()
+next_age = itertools.count().__next__
 
 
 @dataclass(eq=False)
@@ -52,7 +52,16 @@ class Cell:
     name: str = ""
     initial: Value | None = None  # For an array from outside the function.
     is_written: bool = False  # On any path, through any name.
-    age: int = field(default_factory=lambda: next(_ages))
+    is_read_only: bool = False
+    window: Window | None = None  # If set, the elements are really those of another array.
+    windows: list[Cell] = field(default_factory=list)  # Those that show this one.
+    # NumPy keeps it in row-major order if it does so with each of these. None: it may not.
+    laid_out_like: list[Array] | None = None
+    age: int = field(default_factory=next_age)
+
+    @property
+    def owner(self) -> Cell:
+        return self if self.window is None else self.window.base.cell.owner
 
 
 class Array(Symbolic):
@@ -61,6 +70,14 @@ class Array(Symbolic):
     def __init__(self, cell: Cell, view: View | None = None) -> None:
         self.cell, self.view = cell, view or View.whole(cell.rank)
         self.dtype, self.rank = cell.dtype, len(self.view.axes)
+
+
+class Window(NamedTuple):
+    """Element `index` is element `offset + dot(index, strides)` of `base` in row-major order."""
+
+    base: Array
+    offset: Value
+    strides: tuple[Value, ...]
 
 
 class Closure(Symbolic):
@@ -197,7 +214,10 @@ def is_static(thing: Any) -> bool:
     """Whether it is known when compiling, and cannot change behind the compiler's back."""
     parts = [thing.start, thing.stop, thing.step] if isinstance(thing, slice) else leaves(thing)
     return all(
-        isinstance(each, _IMMUTABLE) or inspect.isroutine(each) or _is_numba_type(each)
+        isinstance(each, _IMMUTABLE)
+        or (isinstance(each, slice) and is_static(each))
+        or inspect.isroutine(each)
+        or _is_numba_type(each)
         for each in parts
     )
 

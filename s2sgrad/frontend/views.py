@@ -27,6 +27,12 @@ class View:
         """All that is static about the view."""
         return encode(self.selectors)[0], self.axes
 
+    @property
+    def is_ordered(self) -> bool:
+        """Whether no axes are swapped."""
+        real = [axis for axis in self.axes if axis is not None]
+        return real == sorted(real)
+
     def shape(self, root: Value) -> list[Value]:
         def length(axis: int) -> Value:
             selector = self.selectors[axis]

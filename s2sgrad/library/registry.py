@@ -1,6 +1,10 @@
 """Which function stands for which."""
 
+import functools
+import pkgutil
+import sys
 from collections.abc import Callable
+from importlib import import_module
 from typing import Any, TypeVar
 
 import numpy as np
@@ -8,6 +12,8 @@ import numpy as np
 F = TypeVar("F", bound=Callable[..., Any])
 
 IMPLEMENTATIONS: dict[Any, Any] = {}
+# For `np.r_[...]` and its like, by the id of the object. Each takes the key.
+SUBSCRIPTS: dict[int, Any] = {}
 # Of arrays and numbers. Each takes the object as its first argument.
 PROPERTIES: dict[str, Any] = {
     "shape": np.shape,
@@ -15,10 +21,12 @@ PROPERTIES: dict[str, Any] = {
     "size": np.size,
     "T": np.transpose,
 }
-METHODS: dict[str, Any] = {
-    name: getattr(np, name)
-    for name in ("all", "any", "clip", "copy", "dot", "max", "mean", "min", "ravel", "round", "sum")
-}
+_SAME_AS_FUNCTIONS = """all any argmax argmin argpartition argsort clip conj conjugate cumprod
+cumsum diagonal dot max mean min nonzero prod ravel repeat round searchsorted squeeze std sum
+swapaxes take trace var"""
+METHODS: dict[str, Any] = {name: getattr(np, name) for name in _SAME_AS_FUNCTIONS.split()}
+# Such as `np.add.reduce`. Each takes the ufunc as its first argument.
+UFUNC_METHODS: dict[str, Any] = {}
 
 
 def implements(*functions: Any) -> Callable[[F], F]:
@@ -29,6 +37,42 @@ def implements(*functions: Any) -> Callable[[F], F]:
     return register
 
 
-def method(implementation: F) -> F:
-    METHODS[implementation.__name__] = implementation
-    return implementation
+def _entered_in(table: dict[Any, Any], key: Any) -> Callable[[F], F]:
+    def register(implementation: F) -> F:
+        table[key] = implementation
+        return implementation
+
+    return register
+
+
+def method(name: str) -> Callable[[F], F]:
+    return _entered_in(METHODS, name)
+
+
+def ufunc_method(name: str) -> Callable[[F], F]:
+    return _entered_in(UFUNC_METHODS, name)
+
+
+def attribute(name: str) -> Callable[[F], F]:
+    return _entered_in(PROPERTIES, name)
+
+
+def subscript(indexed: Any) -> Callable[[F], F]:
+    return _entered_in(SUBSCRIPTS, id(indexed))
+
+
+def load(*, everything: bool = False) -> None:
+    """Fill the tables. A part of SciPy that nobody has imported cannot be called, and is slow."""
+    for module in _modules("s2sgrad.library"):
+        package, _, rest = module.removeprefix("s2sgrad.library.").partition(".")
+        is_wanted = package != "scipy" or f"scipy.{rest.partition('.')[0]}" in sys.modules
+        if module not in sys.modules and (everything or is_wanted):
+            import_module(module)
+
+
+@functools.cache
+def _modules(package: str) -> list[str]:
+    found = []
+    for each in pkgutil.iter_modules(import_module(package).__path__, f"{package}."):
+        found += _modules(each.name) if each.ispkg else [each.name]
+    return found

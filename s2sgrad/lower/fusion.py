@@ -4,6 +4,7 @@ from s2sgrad.ir.dataflow import consumed_in, users, uses, viewed
 from s2sgrad.ir.nodes import ONE, Block, Function, Op, Value
 from s2sgrad.primitives.creation import full, iota, size
 from s2sgrad.primitives.elementwise import Elementwise
+from s2sgrad.primitives.gathering import Gather, Scatter
 from s2sgrad.primitives.indexing import Write
 from s2sgrad.primitives.layout import broadcast, transpose
 from s2sgrad.primitives.products import Matmul, matmul
@@ -51,9 +52,8 @@ class _Chooser:
     def suits_readers(self, op: Op, block: Block) -> bool:
         primitive, array = op.primitive, op.results[0]
         is_free = primitive.is_view or primitive in (full, iota)
-        if not (
-            array.rank and primitive.fusible and (is_free or isinstance(primitive, Elementwise))
-        ):
+        is_cheap = is_free or isinstance(primitive, Elementwise | Gather)
+        if not (array.rank and primitive.fusible and is_cheap):
             return False
         readers = [user for user in dict.fromkeys(self.users[array]) if not _measures(user)]
         is_costly = not is_free or bool(self.costly.intersection(op.operands) & self.sources.keys())
@@ -69,7 +69,7 @@ class _Chooser:
         return True
 
     def reads_elements(self, reader: Op, array: Value) -> bool:
-        if isinstance(reader.primitive, Write):
+        if isinstance(reader.primitive, Write | Scatter):
             return reader.operands[0] is not array
         if calls_blas(reader):
             flip = array.made_by(transpose)
@@ -84,6 +84,8 @@ def _measures(user: Op | Block) -> bool:
 def _rereads(reader: Op, array: Value) -> bool:
     if isinstance(reader.primitive, Matmul):
         return reader.result.rank >= array.rank
+    if isinstance(reader.primitive, Gather):
+        return array is reader.operands[0] or reader.result.rank > array.rank
     if reader.primitive is not broadcast:
         return False
     added = [each for axis, each in enumerate(reader.operands[1:]) if axis not in reader["kept"]]

@@ -13,6 +13,7 @@ from s2sgrad.lower.fusion import calls_blas, fused_arrays
 from s2sgrad.optimize.unroll import MOST_ITERATIONS
 from s2sgrad.primitives.creation import empty, full, pack, positions, size
 from s2sgrad.primitives.elementwise import Elementwise
+from s2sgrad.primitives.gathering import Scatter, scatter_add
 from s2sgrad.primitives.indexing import (
     Selector,
     Write,
@@ -52,7 +53,9 @@ class _Expander(Rewriter):
         new = replace(op, operands=self.all(op.operands))
         if isinstance(primitive, Write):
             result = self.write(primitive, primitive.selectors(new), *new.operands[:2])
-        elif not op.result.rank:
+        elif isinstance(primitive, Scatter):
+            result = self.scatter(primitive, new)
+        elif not op.result.rank and primitive.fusible:
             result = primitive.element(self.b, new, [], self.read)
         else:
             result = self.b.emit(primitive, *new.operands, **op.attributes)
@@ -157,14 +160,30 @@ class _Expander(Rewriter):
     def write(
         self, primitive: Write, selectors: list[Selector], array: Value, value: Value
     ) -> Value:
-        if self.overlaps(value, array, selectors, aligned=True):
-            value = self.store(self.b.emit(copy, value) if not self.is_fused(value) else value)
+        value = self.apart_from(array, selectors, value)
 
         def step(indices: list[Value], current: Value) -> Value:
             element = self.reader({array: current})(value, indices) if value.rank else value
             return primitive.apply(self.b, locate(selectors, indices), current, element)
 
         return self.nest(selected_shape(array, selectors), array, step)
+
+    def scatter(self, primitive: Scatter, op: Op) -> Value:
+        array = op.operands[0]
+        op.operands[1:] = [self.apart_from(array, [], each) for each in op.operands[1:]]
+        write, values = accumulate if primitive is scatter_add else update, op.operands[1]
+
+        def step(indices: list[Value], current: Value) -> Value:
+            element = self.read(values, indices) if values.rank else values
+            return write.apply(self.b, primitive.locate(op, indices, self.read), current, element)
+
+        return self.nest(primitive.picked_shape(op), array, step)
+
+    def apart_from(self, array: Value, written: list[Selector], value: Value) -> Value:
+        """`value`, safe from a write to `array`. With nothing `written`, any element may be."""
+        if not self.overlaps(value, array, written, aligned=bool(written)):
+            return value
+        return self.store(value if self.is_fused(value) else self.b.emit(copy, value))
 
     def overlaps(self, value: Value, array: Value, written: list[Selector], aligned: bool) -> bool:
         """Whether `value` reads an element of `array` that an earlier step may have written.
@@ -179,7 +198,7 @@ class _Expander(Rewriter):
             read = index.selectors(op)
             is_apart = any(
                 isinstance(a, Value) and isinstance(b, Value) and offset_between(a, b)
-                for a, b in zip(read, written, strict=True)
+                for a, b in zip(read, written, strict=False)
             )
             return not (is_apart or (aligned and read == written))
         aligned = aligned and isinstance(op.primitive, Elementwise)

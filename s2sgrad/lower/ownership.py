@@ -12,6 +12,7 @@ from s2sgrad.ir.liveness import Liveness
 from s2sgrad.ir.nodes import Block, Function, Op, Value
 from s2sgrad.ir.regions import IF, RECURSE, carried, controls, repeats
 from s2sgrad.lower.editing import insert
+from s2sgrad.primitives.gathering import Scatter
 from s2sgrad.primitives.indexing import update
 from s2sgrad.primitives.layout import copy
 
@@ -51,9 +52,10 @@ def insert_copies(function: Function, writable: Collection[int] = ()) -> Functio
                     _copy_where_defined(view)
     for op in list(function.body.walk()):
         # NumPy's assignment is safe from overlap only where both sides have one stride.
-        is_inward = op.primitive is update and viewed(op.operands[1]) is op.operands[0]
-        if is_inward and op.result.block is not None:
-            op.operands[1] = insert(op.result.block, op, copy, op.operands[1])
+        is_assignment = op.primitive is update or isinstance(op.primitive, Scatter)
+        for k, operand in enumerate(op.operands[1:] if is_assignment else (), 1):
+            if viewed(operand) is op.operands[0] and op.result.block is not None:
+                op.operands[k] = insert(op.result.block, op, copy, operand)
     for at in list(_handovers(function, shared)):
         if must_copy(at):
             array = at.values[at.position]

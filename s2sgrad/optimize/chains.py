@@ -7,10 +7,11 @@ from s2sgrad.ir.nodes import Block, Op, Value
 from s2sgrad.ir.regions import IF, LOOPS, carried, inputs, is_region
 from s2sgrad.primitives.arithmetic import add, subtract, wrapping_add, wrapping_subtract
 from s2sgrad.primitives.creation import size
+from s2sgrad.primitives.gathering import scatter_add
 from s2sgrad.primitives.indexing import accumulate
 
 _ADDS = (add, wrapping_add)
-_ADDS_TO_FIRST = (subtract, wrapping_subtract, accumulate)
+_ADDS_TO_FIRST = (subtract, wrapping_subtract, accumulate, scatter_add)
 
 
 @dataclass

@@ -15,6 +15,7 @@ from s2sgrad.ir.nodes import Const, Function, Op, Type, Value, known
 from s2sgrad.ir.regions import RECURSIVE, is_region
 from s2sgrad.ir.rewriter import Lane, Rewriter
 from s2sgrad.primitives.creation import empty, pack, positions
+from s2sgrad.primitives.gathering import Picking
 from s2sgrad.primitives.indexing import Access, Write, accumulate, load, locate, selected_shape
 from s2sgrad.primitives.layout import Resize
 from s2sgrad.primitives.reductions import Extremum, is_small
@@ -29,7 +30,9 @@ def _held_in_memory(function: Function) -> set[Value]:
     seeds, linked = [], defaultdict(list)
     for op in function.body.walk():
         edges = list(channel_edges(op))
-        if isinstance(op.primitive, Write):
+        if isinstance(op.primitive, Picking):
+            seeds.append(op.operands[0])
+        if op.primitive.writes_in_place:
             edges.append((op.operands[0], op.result))
         for a, b in edges:
             linked[a].append(b)

@@ -1,25 +1,5 @@
-"""The operations of the IR, by family. Importing the package registers all of them."""
+"""The operations of the IR, by family. Importing the package registers those that others name."""
 
-from s2sgrad.primitives import (
-    arithmetic,
-    checks,
-    creation,
-    functions,
-    indexing,
-    layout,
-    logic,
-    products,
-    reductions,
-)
+from s2sgrad.primitives import arithmetic, checks, functions, indexing, logic, reductions
 
-__all__ = [
-    "arithmetic",
-    "checks",
-    "creation",
-    "functions",
-    "indexing",
-    "layout",
-    "logic",
-    "products",
-    "reductions",
-]
+__all__ = ["arithmetic", "checks", "functions", "indexing", "logic", "reductions"]

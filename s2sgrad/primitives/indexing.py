@@ -134,7 +134,7 @@ class Index(Access):
         if reshaping is not None and array.block is b.block and any(s.repeats for s in b.scopes):
             # The cotangent of a reshape is a whole array, which is too much for one element.
             source = reshaping.operands[0]
-            return load(source, _unraveled(op.operands[1:], array.shape, source.shape))
+            return load(source, unraveled(raveled(op.operands[1:], array.shape), source.shape))
         return _stored_element(array, op.operands[1:])
 
     def can_speculate(self, op: Op) -> bool:
@@ -157,13 +157,17 @@ class Index(Access):
         return self.subscript(op)
 
 
-def _unraveled(position: Indices, shape: Indices, other_shape: Indices) -> list[Value]:
-    """The same place in row-major order, in an array of another shape."""
+def raveled(position: Indices, shape: Indices) -> Value:
+    """The place of an element in row-major order."""
     flat: Value = ZERO
     for at, size in zip(position, shape, strict=True):
         flat = flat * size + at
+    return flat
+
+
+def unraveled(flat: Value, shape: Indices) -> list[Value]:
     trailing: list[Value] = []
-    for size in reversed(other_shape[1:]):
+    for size in reversed(shape[1:]):
         flat, trailing = flat // size, [flat % size, *trailing]
     return [flat, *trailing]
 

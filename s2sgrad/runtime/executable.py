@@ -42,6 +42,13 @@ class Executable:
 
     def _refuse_overlaps(self, given: Sequence[Any]) -> None:
         parameters = self.program.function.parameters
+        for k in self.program.row_major:
+            if not given[k].flags.c_contiguous:
+                raise UnsupportedError(
+                    f"{parameters[k].name} is not in row-major order, and a write depends on "
+                    "whether a reshape of it is a view or a copy",
+                    "Pass np.ascontiguousarray of it, or take a .copy() of the reshape.",
+                )
         for k in self.program.written:
             name = parameters[k].name
             for other in self.program.arrays:

@@ -47,11 +47,6 @@ def reuses_an_iterator(x):
         return value
 
 
-def writes_through_a_reshape(x):
-    x.reshape(2, 3)[0, 0] = 1.0
-    return x[0]
-
-
 def outgrows_64_bits(x):
     product = 1
     for k in range(1, 5 * len(x)):
@@ -68,7 +63,6 @@ def outgrows_64_bits(x):
         (changes_rank, "y = np.array([y, y])"),
         (assigns_a_global, "opaque = x[0]"),
         (reuses_an_iterator, "for _, value in pairs:"),
-        (writes_through_a_reshape, "return x[0]"),
         (outgrows_64_bits, "product *= k"),
         (lambda x: 1 + catches(x), "try:"),
     ],

@@ -1,13 +1,16 @@
 """The core of NumPy: creation, shape, reductions and selection."""
 
-from functools import partial
+import operator
 from typing import Any
 
 import numpy as np
 
 from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.core.trees import leaves
+from s2sgrad.frontend import windows
 from s2sgrad.frontend.context import Context, shape_template
-from s2sgrad.frontend.intrinsics.registry import INTRINSICS, intrinsic
+from s2sgrad.frontend.fancy_indexing import set_positions
+from s2sgrad.frontend.intrinsics.registry import intrinsic
 from s2sgrad.frontend.iteration import unpack
 from s2sgrad.frontend.operands import (
     broadcast_into,
@@ -18,11 +21,11 @@ from s2sgrad.frontend.operands import (
     type_of,
 )
 from s2sgrad.frontend.operators import matrix_product
-from s2sgrad.frontend.subscripts import needs_constant
-from s2sgrad.frontend.values import Array, Number, is_supported, number, number_type
+from s2sgrad.frontend.subscripts import needs_constant, write_picked
+from s2sgrad.frontend.values import Array, Number, Window, is_supported, number, number_type
 from s2sgrad.frontend.views import View
 from s2sgrad.ir.nodes import BOOL, INT, ONE, DType, Value, known
-from s2sgrad.library import arrays as library
+from s2sgrad.library import markers
 from s2sgrad.primitives import creation, layout, reductions
 from s2sgrad.primitives.arithmetic import convert
 from s2sgrad.primitives.logic import equal, maximum, select
@@ -69,42 +72,71 @@ def _axes(cx: Context, axis: Any, rank: int) -> list[int]:
 
 
 @intrinsic(np.empty)
-def empty(cx: Context, shape: Any, dtype: Any = None) -> Any:
+def empty(cx: Context, shape: Any, dtype: Any = None, order: Any = "C") -> Any:
     sizes = _shape(cx, shape)
     if not sizes:
         return full(cx, shape, 0, _dtype(cx, dtype))
-    return cx.wrap(cx.b.emit(creation.empty, *sizes, dtype=_dtype(cx, dtype)))
+    return _in_order(cx.wrap(cx.b.emit(creation.empty, *sizes, dtype=_dtype(cx, dtype))), order)
 
 
 @intrinsic(np.full)
-def full(cx: Context, shape: Any, fill_value: Any, dtype: Any = None) -> Any:
+def full(cx: Context, shape: Any, fill_value: Any, dtype: Any = None, order: Any = "C") -> Any:
     sizes = _shape(cx, shape)
     if not sizes:
         return array(cx, fill_value, dtype)
     value = broadcast_into(
         cx, operand(cx, fill_value, None if dtype is None else _dtype(cx, dtype)), sizes
     )
-    return cx.wrap(value if value.rank else cx.b.emit(creation.full, value, *sizes))
+    return _in_order(
+        cx.wrap(value if value.rank else cx.b.emit(creation.full, value, *sizes)), order
+    )
 
 
 @intrinsic(np.array)
-def array(cx: Context, object: Any, dtype: Any = None) -> Any:
+def array(
+    cx: Context,
+    object: Any,
+    dtype: Any = None,
+    *,
+    copy: Any = True,
+    order: Any = "K",
+    ndmin: Any = 0,
+) -> Any:
+    needs_constant(cx, [copy, ndmin], "`copy` or `ndmin`")
+    if ndmin:
+        result = array(cx, object, dtype, copy=copy, order=order)
+        missing = ndmin - (result.rank if isinstance(result, Array) else 0)
+        return cx.call(operator.getitem, result, (None,) * missing) if missing > 0 else result
+    if not copy:
+        return asarray(cx, object, dtype, order)
     value = operand(cx, object, None if dtype is None else _dtype(cx, dtype))
     if value.rank:
-        return cx.wrap(value)
+        return _in_order(cx.wrap(value), order, object)
     scalar = Number(value, weak=False)
     scalar.is_array = True
     return scalar
 
 
 @intrinsic(np.asarray, np.asanyarray)
-def asarray(cx: Context, a: Any, dtype: Any = None) -> Any:
+def asarray(cx: Context, a: Any, dtype: Any = None, order: Any = None) -> Any:
     is_array = isinstance(a, Array) or (isinstance(a, Number) and a.is_array)
-    is_same = is_array and (dtype is None or _dtype(cx, dtype) == type_of(cx, a)[0])
-    return a if is_same else array(cx, a, dtype)
+    if not is_array or (dtype is not None and _dtype(cx, dtype) != type_of(cx, a)[0]):
+        return array(cx, a, dtype, order=order or "K")
+    if not isinstance(a, Array) or order not in ("C", "F"):
+        return a
+    if order == "F":
+        return transpose(cx, asarray(cx, transpose(cx, a), order="C"))
+    result = windows.reshaped(cx, cx.read(a), a, only_contiguous=True)
+    result.cell.laid_out_like = []
+    return result
 
 
-@intrinsic(library.count_to)
+def _in_order(result: Any, order: Any, like: Any = None) -> Any:
+    """Memory order changes no value, but it decides whether a later reshape is a view."""
+    return windows.lay_out(result, {"C": [], "K": leaves(like)}.get(order))
+
+
+@intrinsic(markers.count_to)
 def count_to(cx: Context, count: Any) -> Any:
     return cx.wrap(cx.b.emit(creation.iota, maximum(integer(cx, count, "a count"), 0)))
 
@@ -135,8 +167,8 @@ def transpose(cx: Context, a: Any, axes: Any = None) -> Any:
     return Array(a.cell, View(a.view.selectors, tuple(a.view.axes[axis] for axis in order)))
 
 
-@intrinsic(np.reshape)
-def reshape(cx: Context, a: Any, shape: Any) -> Any:
+@intrinsic(markers.reshaped)
+def reshaped(cx: Context, a: Any, shape: Any, only_contiguous: bool = False) -> Any:
     value, sizes = operand(cx, a), _integers(cx, shape)
     count = creation.element_count(value)
     old, new = shape_template(value.rank), shape_template(len(sizes))
@@ -158,15 +190,47 @@ def reshape(cx: Context, a: Any, shape: Any) -> Any:
     )
     if not sizes:
         return cx.wrap(reductions.total(value))
-    result = cx.wrap(cx.b.emit(layout.reshape, value, *sizes))
-    if isinstance(a, Array):
-        # Whether NumPy shares the memory depends on the layout, so neither may see a write.
-        cx.state.tie(result.cell, cx.state.overlapping(a.cell))
-    return result
+    result = cx.b.emit(layout.reshape, value, *sizes)
+    if not isinstance(a, Array):
+        return windows.lay_out(cx.wrap(result), [])
+    return windows.reshaped(cx, result, a, only_contiguous=only_contiguous)
+
+
+@intrinsic(markers.as_view)
+def as_view(
+    cx: Context, copy: Any, base: Any, offset: Any, strides: Any, writeable: Any = True
+) -> Any:
+    if not isinstance(base, Array) or not isinstance(copy, Array):
+        return copy
+    window = Window(base, integer(cx, offset, "an offset"), tuple(_integers(cx, strides)))
+    view = windows.view_of(cx, cx.read(copy), window)
+    view.cell.is_read_only |= not writeable
+    return view
+
+
+@intrinsic(markers.stretched)
+def stretched(cx: Context, a: Any, shape: Any) -> Any:
+    sizes = _shape(cx, shape)
+    value = broadcast_into(cx, operand(cx, a), sizes)
+    return cx.wrap(value if value.rank else cx.b.emit(creation.full, value, *sizes))
+
+
+@intrinsic(markers.add_at)
+def add_at(cx: Context, a: Any, key: Any, values: Any) -> None:
+    write_picked(cx, a, key, values, adds=True)
+
+
+@intrinsic(np.flatnonzero)
+def flatnonzero(cx: Context, a: Any) -> Any:
+    return cx.wrap(
+        set_positions(operand(cx, a, BOOL) if isinstance(a, Array) else operand(cx, [a], BOOL))
+    )
 
 
 @intrinsic(np.where)
-def where(cx: Context, condition: Any, x: Any, y: Any, /) -> Any:
+def where(cx: Context, condition: Any, x: Any = None, y: Any = None, /) -> Any:
+    if x is None and y is None:
+        return cx.call(np.nonzero, condition)
     dtype = common_dtype(cx, [x, y])
     values = [operand(cx, condition, BOOL), operand(cx, x, dtype), operand(cx, y, dtype)]
     return cx.wrap(select(*broadcast_together(cx, values)))
@@ -186,20 +250,15 @@ def _reduce(reduction: Reduction, cx: Context, value: Value, axis: Any, keepdims
     return result
 
 
-@intrinsic(np.sum)
-def sum_(cx: Context, a: Any, axis: Any = None, dtype: Any = None, *, keepdims: Any = False) -> Any:
+@intrinsic(markers.summed)
+def summed(cx: Context, a: Any, axis: Any, dtype: Any, keepdims: Any) -> Any:
     dtype = np.zeros(1, type_of(cx, a)[0]).sum().dtype if dtype is None else _dtype(cx, dtype)
     value = operand(cx, a, INT if dtype == BOOL else dtype)
     return cx.wrap(convert(_reduce(reductions.sum_, cx, value, axis, keepdims), dtype=dtype))
 
 
-def _extremum(
-    reduction: Reduction, cx: Context, a: Any, axis: Any = None, *, keepdims: Any = False
-) -> Any:
-    dtype = type_of(cx, a)[0]
+@intrinsic(markers.extremum)
+def extremum(cx: Context, a: Any, axis: Any, keepdims: Any, largest: bool) -> Any:
+    dtype, reduction = type_of(cx, a)[0], reductions.max_ if largest else reductions.min_
     value = operand(cx, a, INT if dtype == BOOL else dtype)
     return cx.wrap(convert(_reduce(reduction, cx, value, axis, keepdims), dtype=dtype))
-
-
-INTRINSICS |= dict.fromkeys((np.max, np.amax), partial(_extremum, reductions.max_))
-INTRINSICS |= dict.fromkeys((np.min, np.amin), partial(_extremum, reductions.min_))

@@ -1,6 +1,7 @@
 """Python's builtins that concern structure: lengths, types and iteration."""
 
 import numbers
+import operator
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,10 @@ from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.intrinsics.registry import intrinsic
 from s2sgrad.frontend.iteration import elements, iterator, unpack
 from s2sgrad.frontend.operands import integer, operand, type_of
-from s2sgrad.frontend.subscripts import needs_constant
+from s2sgrad.frontend.subscripts import get_item, needs_constant
 from s2sgrad.frontend.values import Array, Elements, Range, describe, number, number_type
-from s2sgrad.ir.nodes import ONE, ZERO, const
+from s2sgrad.ir.nodes import FALSE, ONE, ZERO, const
+from s2sgrad.library import markers
 from s2sgrad.primitives import arithmetic
 from s2sgrad.primitives.logic import minimum, not_equal
 
@@ -95,6 +97,8 @@ for _view in (dict.keys, dict.values, dict.items):
 def is_instance(cx: Context, thing: Any, classes: Any, /) -> bool:
     thing = cx.definite(thing)
     kind = number_type(thing)
+    if kind is not None and getattr(thing, "is_array", False):
+        return isinstance(np.empty(()), classes)
     if kind is not None:
         example = kind[0].type(0)
         return isinstance(example.item() if kind[1] else example, classes)
@@ -120,3 +124,17 @@ def stop(cx: Context, x: Any) -> Any:
         return result
 
     return map_leaves(stopped, x)
+
+
+@intrinsic(markers.refuse)
+def refuse(cx: Context, problem: str, remedy: str) -> None:
+    cx.require_supported(FALSE, problem, remedy)
+
+
+@intrinsic(markers.constant)
+def constant(cx: Context, value: Any) -> Any:
+    needs_constant(cx, [value], "this argument")
+    return value
+
+
+intrinsic(operator.getitem)(lambda cx, a, b, /: get_item(cx, a, b))

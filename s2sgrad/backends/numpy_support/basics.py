@@ -1,9 +1,23 @@
-"""What source for the `numpy` target imports."""
+"""Guarded products, slices, growing arrays and overflow tests."""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+__all__ = [
+    "difference_fits",
+    "grow",
+    "power_fits",
+    "product_fits",
+    "scale",
+    "scale_matmul",
+    "shrink",
+    "span",
+    "stretch",
+    "sum_fits",
+    "unscale",
+]
 
 Array = NDArray[Any]
 

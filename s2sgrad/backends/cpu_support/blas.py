@@ -7,6 +7,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import get_cython_function_address, intrinsic
 
+__all__ = ["gemm"]
+
 
 @intrinsic
 def gemm(context: Any, out: Any, left: Any, right: Any, flip_left: Any, flip_right: Any) -> Any:

@@ -1,4 +1,4 @@
-"""What source for the `cpu` target imports."""
+"""The kernel decorator, scalar arithmetic and growing arrays."""
 
 import math
 from typing import Any
@@ -10,12 +10,9 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from s2sgrad.backends.blas import gemm
-
 __all__ = [
     "add_in_any_order",
     "difference_fits",
-    "gemm",
     "grow",
     "kernel",
     "opaque",

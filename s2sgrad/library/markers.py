@@ -1,0 +1,53 @@
+"""The core that the library is written over. The frontend translates these itself."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+RUN_WHEN_COMPILING: set[Callable[..., Any]] = set()
+
+
+def run_when_compiling(function: F) -> F:
+    """For any Python whose arguments have to be constants. What it raises, the call raises."""
+    RUN_WHEN_COMPILING.add(function)
+    return function
+
+
+def constant(value: Any) -> Any:
+    """`value`, as known when compiling. Code is specialised on the arguments that decide it."""
+
+
+def refuse(problem: str, remedy: str) -> Any:
+    """Raise `UnsupportedError` at the user's line, if the call gets here."""
+
+
+def count_to(count: int) -> Any:
+    """The integers from 0 below `count`."""
+
+
+def reshaped(a: Any, shape: Any, only_contiguous: bool = False) -> Any:
+    """`np.reshape` in row-major order. With `only_contiguous`, a view just where `ravel` is."""
+
+
+def stretched(a: Any, shape: Any) -> Any:
+    """A new array with the elements of `np.broadcast_to(a, shape)`."""
+
+
+def as_view(copy: Any, base: Any, offset: Any, strides: Any, writeable: bool = True) -> Any:
+    """`copy`, which was just computed from `base`, where NumPy would have given a view of `base`.
+
+    Its element `index` is element `offset + dot(index, strides)` of `base` in row-major order.
+    """
+
+
+def add_at(a: Any, key: Any, values: Any) -> None:
+    """`np.add.at`"""
+
+
+def summed(a: Any, axis: Any, dtype: Any, keepdims: bool) -> Any:
+    """`np.sum`"""
+
+
+def extremum(a: Any, axis: Any, keepdims: bool, largest: bool) -> Any:
+    """`np.max` or `np.min`"""

@@ -1,0 +1,62 @@
+"""Shapes, and the same elements in another shape."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from s2sgrad.library.markers import refuse, reshaped
+from s2sgrad.library.registry import implements, method
+
+
+@implements(np.ndim)
+def ndim(a: Any) -> int:
+    return len(np.shape(a))
+
+
+@implements(np.size)
+def size(a: Any, axis: Any = None) -> int:
+    return math.prod(np.shape(a)) if axis is None else int(np.shape(a)[axis])
+
+
+@implements(np.ravel)
+def ravel(a: Any, order: str = "C") -> Any:
+    return reshaped(np.transpose(a) if _is_column_major(a, order) else a, np.size(a), True)
+
+
+@implements(np.reshape)
+def reshape_function(a: Any, shape: Any, order: str = "C") -> Any:
+    if not _is_column_major(a, order):
+        return reshaped(a, shape)
+    return reshaped(np.transpose(a), shape if np.isscalar(shape) else shape[::-1]).T
+
+
+def _is_column_major(a: Any, order: str) -> bool:
+    if order not in ("C", "F") and np.ndim(a) > 1:
+        refuse(f"order={order!r} depends on the layout in memory", 'Use order="C" or order="F".')
+    return order == "F"
+
+
+@method("flatten")
+def flatten(a: Any, order: str = "C") -> Any:
+    return ravel(a, order).copy()
+
+
+@method("reshape")
+def reshape(a: Any, *shape: Any, order: str = "C") -> Any:
+    return reshape_function(a, shape[0] if len(shape) == 1 else shape, order)
+
+
+@method("transpose")
+def transpose(a: Any, *axes: Any) -> Any:
+    return np.transpose(a, axes[0] if len(axes) == 1 else axes or None)
+
+
+@method("astype")
+def astype(a: Any, dtype: Any) -> Any:
+    return np.array(a, dtype)
+
+
+@method("fill")
+def fill(a: Any, value: Any) -> None:
+    a[...] = value

@@ -1,0 +1,1 @@
+"""The rows that `test_table.py` checks: each module here has a list `ROWS`."""
