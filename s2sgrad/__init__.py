@@ -2,6 +2,7 @@
 
 from s2sgrad.api.checking import check_grads
 from s2sgrad.api.function import Function
+from s2sgrad.api.sources import from_source
 from s2sgrad.api.transforms import (
     differentiate,
     grad,
@@ -13,7 +14,9 @@ from s2sgrad.api.transforms import (
     vjp,
 )
 from s2sgrad.core.errors import S2SGradError, UnsupportedError
+from s2sgrad.core.mapping import tree_map
 from s2sgrad.core.markers import stop_gradient
+from s2sgrad.library.trees import ravel
 
 __version__ = "0.1.0"
 
@@ -23,12 +26,15 @@ __all__ = [
     "UnsupportedError",
     "check_grads",
     "differentiate",
+    "from_source",
     "grad",
     "hessian",
     "hvp",
     "jacobian",
     "jvp",
+    "ravel",
     "stop_gradient",
+    "tree_map",
     "value_and_grad",
     "vjp",
 ]

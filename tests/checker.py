@@ -6,8 +6,8 @@ import importlib.util
 import numpy as np
 
 import s2sgrad as sg
+from s2sgrad.core.conforming import float_leaves, is_float
 from s2sgrad.core.trees import leaves, with_leaves
-from s2sgrad.runtime.conforming import float_leaves, is_float
 
 
 def sample(*shape, seed=0, low=-1.0, high=1.0):

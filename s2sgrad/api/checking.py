@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from s2sgrad.api.derivation import as_floats
 from s2sgrad.api.forward_mode import Jvp
 from s2sgrad.api.function import Function, as_function
 from s2sgrad.api.parameters import Arguments
 from s2sgrad.api.transforms import jacobian
+from s2sgrad.core.conforming import float_leaves, is_float
 from s2sgrad.core.trees import leaves, map_leaves, with_leaves
-from s2sgrad.runtime.conforming import float_leaves, is_float
 
 # A large step suffers from curvature and kinks, a small one from rounding: one has to agree.
 _STEPS = (1e-4, 1e-6, 1e-3, 1e-8)
@@ -24,14 +25,14 @@ def check_grads(f: Callable[..., Any], args: Sequence[Any], order: int = 2) -> N
     if order < 1:
         raise ValueError(f"order must be at least 1, not {order}")
     function = as_function(f)
-    arguments = function._derivation.parameters.bind(tuple(args), {})
+    arguments = function._bind(tuple(args), {})
     _check(function, arguments, order, np.random.default_rng(0))
 
 
 def _check(f: Function, arguments: Arguments, order: int, random: np.random.Generator) -> None:
     forward = f.jvp._derivation
     assert isinstance(forward, Jvp)
-    arguments = f.vjp._derivation.prepare(dict(arguments))
+    arguments = arguments | {key: as_floats(arguments[key]) for key in forward.keys}
     directions = {key: _random_like(arguments[key], random) for key in forward.keys}
     extended = {forward.own_key(key): each for key, each in arguments.items()}
     extended |= {forward.tangent_key(key): each for key, each in directions.items()}
@@ -57,8 +58,11 @@ def _check(f: Function, arguments: Arguments, order: int, random: np.random.Gene
     _compare(f.__name__, _flat(tangent), at, _flat(value), 2e-3 if is_single else 1e-5)
     if order > 1:
         _check(f.jvp, extended, order - 1, random)
-        is_scalar = is_float(value) and not np.ndim(value)
-        _check(f.grad if is_scalar else jacobian(f, mode="reverse"), arguments, order - 1, random)
+        is_scalar = is_float(value) and not np.ndim(value) and not np.iscomplexobj(value)
+        if not all(any(map(np.iscomplexobj, leaves(each))) for each in (value, directions)):
+            _check(
+                f.grad if is_scalar else jacobian(f, mode="reverse"), arguments, order - 1, random
+            )
 
 
 def _compare(
@@ -88,11 +92,12 @@ def _call(f: Function, arguments: Arguments) -> Any:
 
 def _random_like(tree: Any, random: np.random.Generator) -> Any:
     def draw(leaf: Any) -> Any:
-        return (
-            random.standard_normal(np.shape(leaf)).astype(np.result_type(leaf))[()]
-            if is_float(leaf)
-            else leaf
-        )
+        if not is_float(leaf):
+            return leaf
+        real, imag = random.standard_normal((2, *np.shape(leaf)))
+        return np.asarray(
+            real + 1j * imag if np.iscomplexobj(leaf) else real, np.result_type(leaf)
+        )[()]
 
     return map_leaves(draw, tree)
 
@@ -100,8 +105,9 @@ def _random_like(tree: Any, random: np.random.Generator) -> Any:
 def _moved(tree: Any, direction: Any, step: float) -> Any:
     """In float64, where a small step is not lost to rounding."""
     pairs = zip(leaves(tree), leaves(direction), strict=True)
-    return with_leaves(tree, [x + step * np.float64(dx) if is_float(x) else x for x, dx in pairs])
+    return with_leaves(tree, [x + np.float64(step) * dx if is_float(x) else x for x, dx in pairs])
 
 
 def _flat(tree: Any) -> NDArray[np.float64]:
-    return np.concatenate([np.zeros(0), *map(np.ravel, float_leaves(tree))])
+    parts = [part(np.ravel(x)) for x in float_leaves(tree) for part in (np.real, np.imag)]
+    return np.concatenate([np.zeros(0), *parts])

@@ -1,31 +1,62 @@
 """What a `Function` computes: the user's function, or a transform of another derivation."""
 
 import inspect
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
+from typing import Any, Protocol
 
 import numpy as np
 
-from s2sgrad.api.parameters import Arguments, Parameters
+from s2sgrad.api.parameters import INSTANCE, Arguments, Key, Parameters
+from s2sgrad.core.conforming import Conformer
 from s2sgrad.core.errors import Location, UnsupportedError
 from s2sgrad.core.options import Wrt
+from s2sgrad.core.records import Sparse, Stream
 from s2sgrad.core.trees import children, leaves, map_leaves, named_leaves, with_leaves
 from s2sgrad.frontend.arguments import Spec
+from s2sgrad.frontend.context import Settings
 from s2sgrad.frontend.jitted import is_jitted
-from s2sgrad.frontend.program import Output, Program
+from s2sgrad.frontend.program import Program
 from s2sgrad.frontend.source import first_line
 from s2sgrad.frontend.stage import stage
+from s2sgrad.frontend.values import Output
 from s2sgrad.ir.builder import Builder
 from s2sgrad.ir.nodes import Function, Value
 from s2sgrad.optimize.pipeline import optimize
 from s2sgrad.primitives.creation import zeros_like
 
 
-@dataclass(frozen=True)
-class Settings:
-    boundscheck: bool
-    specialized: bool
-    whole_arrays: bool
+class Adapter(Protocol):
+    """Converts arguments: Python's own, or what stands for them inside differentiated code."""
+
+    def differentiable(self, argument: Any, name: str) -> Any: ...
+
+    def conformed(self, given: Any, like: Any, role: str, owner: str) -> Any: ...
+
+
+class ValueAdapter(Conformer):
+    def differentiable(self, argument: Any, name: str) -> Any:
+        is_container = children(argument) is not None and not isinstance(argument, Sparse | Stream)
+        if is_container or isinstance(argument, np.ndarray | np.generic | float | int):
+            return as_floats(argument)
+        if argument is None or isinstance(argument, str | bytes) or inspect.isroutine(argument):
+            raise TypeError(
+                f"cannot differentiate with respect to {name}, which is {argument!r}: set `wrt`"
+            )
+        raise UnsupportedError(
+            f"differentiating with respect to {name}, of type "
+            f"{getattr(argument, 'kind', type(argument)).__name__}, is not supported",
+            "Pass numbers and arrays, or tuples, lists, dicts or plain objects of them.",
+        )
+
+    def conformed(self, given: Any, like: Any, role: str, owner: str) -> Any:
+        return self.conform(given, like, role, owner)
+
+
+def as_floats(argument: Any) -> Any:
+    """Integers that are given directly as a `wrt` argument are read as float64."""
+    if isinstance(argument, np.ndarray | np.generic) and argument.dtype.kind in "iu":
+        return argument.astype(np.float64)
+    return float(argument) if type(argument) is int else argument
 
 
 class Derivation:
@@ -33,7 +64,7 @@ class Derivation:
     parameters: Parameters
     location: Location | None
 
-    def prepare(self, arguments: Arguments) -> Arguments:
+    def prepare(self, arguments: Arguments, adapter: Adapter) -> Arguments:
         """Check and convert the arguments of a call."""
         return arguments
 
@@ -44,28 +75,44 @@ class Derivation:
         self, specs: Arguments, settings: Settings, *, results_only: bool = False
     ) -> Program:
         program = self.build(specs, settings)
-        function = program.results_only() if results_only else program.function
-        return replace(program, function=optimize(function, whole_arrays=settings.whole_arrays))
+        if results_only:
+            program.drop_changes()
+        return replace(
+            program, function=optimize(program.function, whole_arrays=settings.whole_arrays)
+        )
 
 
 class Plain(Derivation):
-    def __init__(self, function: Any) -> None:
-        self.function = function
+    """A method takes its instance last and by keyword, so that positions skip it."""
+
+    def __init__(self, function: Any, *, is_method: bool = False) -> None:
+        self.function, self.is_method = function, is_method
         function = function.py_func if is_jitted(function) else function
         name = getattr(function, "__name__", "function")
         self.name = name if name.isidentifier() else "function"
-        try:
-            signature = inspect.signature(function, follow_wrapped=False)
-        except (TypeError, ValueError):
-            signature = inspect.signature(lambda *args: None)
-        self.parameters = Parameters(signature, self.name)
+        self.parameters = Parameters.of(function, self.name, is_method=is_method)
         code = getattr(function, "__code__", None)
         self.location = code and first_line(code)
 
+    def place(self, key: Key) -> Key:
+        """Where the function itself takes an argument."""
+        if not self.is_method:
+            return key
+        return 0 if key == INSTANCE else key + 1 if isinstance(key, int) else key
+
+    def places(self, option: Wrt) -> Any:
+        places = tuple(map(self.place, self.parameters.keys(option)))
+        return places if isinstance(option, tuple) else places[0]
+
     def build(self, specs: Arguments, settings: Settings) -> Program:
-        named = {key: (self.parameters.name(key), tree) for key, tree in specs.items()}
-        options = {"boundscheck": settings.boundscheck, "specialized": settings.specialized}
-        return stage(self.function, self.name, named, **options)
+        named = {
+            self.place(key): (self.parameters.name(key), tree, key) for key, tree in specs.items()
+        }
+        outputs = self.places(settings.options.outputs)
+        if settings.tracer is not None:
+            return settings.tracer.translate(self.function, self.name, named, outputs)
+        static = leaves(self.places(settings.options.static))
+        return stage(self.function, self.name, named, outputs, static, settings)
 
 
 class Transform(Derivation):
@@ -83,35 +130,16 @@ class Transform(Derivation):
         """The same parameters, as this derivation's own callers would name them."""
         return self.keys if self.is_tuple else self.keys[0]
 
-    def prepare(self, arguments: Arguments) -> Arguments:
+    def prepare(self, arguments: Arguments, adapter: Adapter) -> Arguments:
         for key in self.keys:
             name = self.inner.parameters.name(key)
             if key not in arguments:
                 raise TypeError(f"{self.name} is taken with respect to {name}, which was not given")
-            arguments[key] = _differentiable(arguments[key], name)
-        return self.inner.prepare(arguments)
+            arguments[key] = adapter.differentiable(arguments[key], name)
+        return self.inner.prepare(arguments, adapter)
 
     def grouped(self, trees: list[Any]) -> Any:
         return tuple(trees) if self.is_tuple else trees[0]
-
-
-def _differentiable(argument: Any, name: str) -> Any:
-    is_array = isinstance(argument, np.ndarray | np.generic)
-    if type(argument) is int:
-        return float(argument)
-    if is_array and argument.dtype.kind in "iu":
-        return argument.astype(np.float64)
-    if is_array or isinstance(argument, float | bool | complex) or children(argument) is not None:
-        return argument
-    if argument is None or isinstance(argument, str | bytes) or inspect.isroutine(argument):
-        raise TypeError(
-            f"cannot differentiate with respect to {name}, which is {argument!r}: set `wrt`"
-        )
-    raise UnsupportedError(
-        f"differentiating with respect to {name}, of type {type(argument).__name__}, "
-        "is not supported",
-        "Pass numbers and arrays, or plain tuples, lists, dicts or dataclasses of them.",
-    )
 
 
 class Assembly:
@@ -121,6 +149,7 @@ class Assembly:
         self.transform, self.inner, self.specs = transform, inner, specs
         self.b = Builder()
         self.outputs: list[Value] = []
+        self.constant: set[Value] = set()
         self.given = {
             key: self._parameters(transform.parameters.name(key), tree)
             for key, tree in specs.items()
@@ -133,21 +162,31 @@ class Assembly:
         self.arguments = self.passed(self.given)
 
     def _parameters(self, name: str, tree: Any) -> Any:
+        def parameter(path: str, spec: Spec) -> Value:
+            value = spec.parameter(self.b, path)
+            self.constant |= {value} if spec.is_constant else set()
+            return value
+
+        named = named_leaves(tree, name)
         return with_leaves(
-            tree,
-            [
-                x.parameter(self.b, path) if isinstance(x, Spec) else x
-                for path, x in named_leaves(tree, name)
-            ],
+            tree, [parameter(path, x) if isinstance(x, Spec) else x for path, x in named]
         )
 
     def passed(self, given: Arguments) -> list[Value]:
         return values_in(given) + self.captured
 
+    def moving(self, trees: Any) -> list[Value]:
+        """The values among `trees` that carry derivatives."""
+        values = [each for each in values_in(trees) if each.is_float and each not in self.constant]
+        for position, refusal in self.inner.uses.held_constant.items():
+            if self.arguments[position] in values:
+                raise refusal
+        return values
+
     def active(self) -> list[int]:
-        """The positions, among the inner function's parameters, that carry derivatives."""
+        """Their positions among the inner function's parameters, for the `wrt` arguments."""
         trees = [self.given[key] for key in self.transform.keys]
-        return [self.arguments.index(each) for each in values_in(trees) if each.is_float]
+        return list(map(self.arguments.index, self.moving(trees)))
 
     def output(self, value: Value, weak: bool = False) -> Output:
         self.outputs.append(value)
@@ -165,7 +204,10 @@ class Assembly:
         trees = [self.given[key] for key in self.transform.keys]
         specs = leaves([self.specs[key] for key in self.transform.keys])
         filled = [
-            self.output(next(remaining) if x.is_float else zeros_like(self.b, x), spec.weak)
+            self.output(
+                x if spec.is_constant else next(remaining) if x.is_float else zeros_like(self.b, x),
+                spec.weak,
+            )
             if isinstance(x, Value)
             else x
             for x, spec in zip(leaves(trees), specs, strict=True)
@@ -175,16 +217,9 @@ class Assembly:
     def finish(self, result: Any, name: str | None = None) -> Program:
         function: Function = self.b.finish(name or self.transform.name, self.outputs)
         place = [function.parameters.index(each) for each in self.arguments]
-        roles = self.inner.arrays, self.inner.written, self.inner.row_major
-        arrays, written, row_major = ([place[k] for k in each] for each in roles)
+        inner = self.inner
         return Program(
-            function,
-            result,
-            self.inner.captures,
-            arrays,
-            written,
-            row_major,
-            never_returns=self.inner.never_returns,
+            function, result, inner.captures, inner.uses.moved(place), None, inner.never_returns
         )
 
 
@@ -194,7 +229,7 @@ def values_in(tree: Any) -> list[Value]:
 
 def inner_program(transform: Transform, specs: Arguments, settings: Settings) -> Program:
     program = transform.inner.program(specs, settings, results_only=True)
-    if program.pullback is not None:
+    if program.backward is not None:
         raise UnsupportedError(
             f"{transform.inner.name} returns a pullback, which cannot be differentiated",
             "Apply vjp last, or use jacobian.",

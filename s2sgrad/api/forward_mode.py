@@ -3,9 +3,9 @@
 from typing import Any
 
 from s2sgrad.api.derivation import (
+    Adapter,
     Assembly,
     Derivation,
-    Settings,
     Transform,
     inner_program,
     values_in,
@@ -14,10 +14,10 @@ from s2sgrad.api.parameters import Arguments, Key
 from s2sgrad.api.reverse_mode import Grad
 from s2sgrad.autodiff.linearize import jvp
 from s2sgrad.core.options import Wrt
+from s2sgrad.frontend.context import Settings
 from s2sgrad.frontend.program import Program
 from s2sgrad.ir.nodes import Value
 from s2sgrad.primitives.checks import assume_sizes
-from s2sgrad.runtime.conforming import conform
 
 
 class Jvp(Transform):
@@ -46,14 +46,14 @@ class Jvp(Transform):
         kept = [(key, each) for key, each in arguments.items() if key not in tangents]
         return {k if isinstance(key, int) else key: each for k, (key, each) in enumerate(kept)}
 
-    def prepare(self, arguments: Arguments) -> Arguments:
-        primals = super().prepare(self.primals(arguments))
+    def prepare(self, arguments: Arguments, adapter: Adapter) -> Arguments:
+        primals = super().prepare(self.primals(arguments), adapter)
         arguments.update({self.own_key(key): each for key, each in primals.items()})
         for key in self.keys:
             name, place = self.inner.parameters.name(key), self.tangent_key(key)
             if place not in arguments:
                 raise TypeError(f"{self.name} needs a tangent after {name}")
-            arguments[place] = conform(
+            arguments[place] = adapter.conformed(
                 arguments[place], primals[key], f"the tangent of {name}", name
             )
         return arguments
@@ -63,7 +63,7 @@ class Jvp(Transform):
         assembly = Assembly(self, specs, inner)
         primals = self.primals(assembly.given)
         assembly.arguments = assembly.passed(primals)
-        moving = [each for each in values_in([primals[key] for key in self.keys]) if each.is_float]
+        moving = assembly.moving([primals[key] for key in self.keys])
         given = values_in([assembly.given[self.tangent_key(key)] for key in self.keys])
         tangents = {assembly.arguments.index(x): dx for x, dx in zip(moving, given, strict=True)}
         assume_sizes(assembly.b, moving + given, moving + moving)

@@ -2,20 +2,27 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 from collections.abc import Callable
+from dataclasses import replace
+from types import FunctionType, MethodType
 from typing import Any
 
-from s2sgrad.api.derivation import Derivation, Plain, Settings, Transform
+from s2sgrad.api.derivation import Derivation, Plain, Transform, ValueAdapter
 from s2sgrad.api.forward_mode import Hvp, Jvp
 from s2sgrad.api.jacobians import Hessian, Jacobian
-from s2sgrad.api.parameters import Arguments
+from s2sgrad.api.parameters import INSTANCE, Arguments
 from s2sgrad.api.reverse_mode import Grad, ValueAndGrad, Vjp
 from s2sgrad.core.errors import UnsupportedError
-from s2sgrad.core.markers import Wrapper
+from s2sgrad.core.markers import Wrapper, makes_wrappers
 from s2sgrad.core.options import Options, Wrt
+from s2sgrad.frontend.boundary import Call
+from s2sgrad.frontend.context import Settings
+from s2sgrad.frontend.nesting import Tracer
 from s2sgrad.runtime.dispatch import Dispatcher
 from s2sgrad.runtime.executable import Executable
+from s2sgrad.runtime.kernels import interpreted
 
 # Makes a transform, given what it is taken with respect to.
 Maker = Callable[[Wrt], Transform]
@@ -29,11 +36,11 @@ class Function(Wrapper):
     ) -> None:
         self._derivation, self._options, self._maker = derivation, options, maker
         self._dispatcher = Dispatcher(self._compile)
-        self._latest: Executable | None = None
+        self._related: dict[Any, Function] = {}  # Derivatives, and the same function as a method.
+        self._bound: dict[str, Any] = {}  # For a method: its instance, as a keyword argument.
         self.__name__ = self.__qualname__ = derivation.name
         self.__signature__ = derivation.parameters.signature
         if isinstance(derivation, Plain):
-            self._plain_function = derivation.function
             functools.update_wrapper(self, derivation.function, updated=())
 
     def __repr__(self) -> str:
@@ -41,11 +48,22 @@ class Function(Wrapper):
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         try:
-            executable, values = self._find(args, kwargs)
-            self._latest = executable
-            return executable(values)
+            call, executable, values = self._find(args, kwargs)
+            self._dispatcher.latest = executable
+            return executable(call, values)
         except UnsupportedError as refusal:
             raise self._located(refusal) from None
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Any:
+        if instance is None or self._bound:
+            return self
+        if not isinstance(self._derivation, Plain):
+            return MethodType(self, instance)
+        if MethodType not in self._related:
+            self._related[MethodType] = Function(
+                Plain(self._derivation.function, is_method=True), self._options
+            )
+        return self._related[MethodType]._binding({INSTANCE: instance})
 
     def source(self, /, *args: Any, **kwargs: Any) -> str:
         """The module that runs for such arguments. With none: for the latest call."""
@@ -55,52 +73,77 @@ class Function(Wrapper):
         """The optimised IR for such arguments. With none: for the latest call."""
         return self._inspected(args, kwargs).ir()
 
+    @makes_wrappers
     def with_options(self, **options: Any) -> Function:
         """A copy with other options. On a derivative, `wrt` changes what it is taken by."""
         changed = self._options.changed(**options)
         if "wrt" in options and self._maker is not None:
-            return _derived(self._maker, changed)
-        if "wrt" in options:
-            self._derivation.parameters.keys(changed.wrt)
-        return Function(self._derivation, changed, self._maker)
+            return _derived(self._maker, changed)._binding(self._bound)
+        for name in options.keys() & {"wrt", "outputs", "static"}:
+            self._derivation.parameters.keys(getattr(changed, name))
+        return Function(self._derivation, changed, self._maker)._binding(self._bound)
 
-    @functools.cached_property
+    @property
     def grad(self) -> Function:
-        return derive(self, Grad)
+        return self._transformed(Grad)
 
-    @functools.cached_property
+    @property
     def value_and_grad(self) -> Function:
-        return derive(self, ValueAndGrad)
+        return self._transformed(ValueAndGrad)
 
-    @functools.cached_property
+    @property
     def jvp(self) -> Function:
-        return derive(self, Jvp)
+        return self._transformed(Jvp)
 
-    @functools.cached_property
+    @property
     def vjp(self) -> Function:
-        return derive(self, Vjp)
+        return self._transformed(Vjp)
 
-    @functools.cached_property
+    @property
     def hvp(self) -> Function:
-        return derive(self, Hvp)
+        return self._transformed(Hvp)
 
-    @functools.cached_property
+    @property
     def jacobian(self) -> Function:
-        return derive(self, Jacobian)
+        return self._transformed(Jacobian)
 
-    @functools.cached_property
+    @property
     def hessian(self) -> Function:
-        return derive(self, Hessian)
+        return self._transformed(Hessian)
 
-    def _find(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Executable, list[Any]]:
-        arguments = self._derivation.prepare(self._derivation.parameters.bind(args, kwargs))
-        return self._dispatcher.find(arguments, self._options.resolved_target())
+    def _transformed(self, kind: type[Transform]) -> Function:
+        if kind not in self._related:
+            self._related.setdefault(
+                kind, _derived(functools.partial(kind, self._derivation), self._options)
+            )
+        return self._related[kind]._binding(self._bound)
+
+    def _binding(self, bound: dict[str, Any]) -> Function:
+        """The same function, with the same compilations, for an instance."""
+        if not bound:
+            return self
+        method = copy.copy(self)
+        method._bound = bound
+        kept = [each for name, each in self.__signature__.parameters.items() if name not in bound]
+        method.__signature__ = self.__signature__.replace(parameters=kept)
+        return method
+
+    def _bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Arguments:
+        return self._derivation.parameters.bind(args, self._bound | kwargs)
+
+    def _find(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> tuple[Call, Executable, list[Any]]:
+        call = Call(self._bind(args, kwargs))
+        encoded = {key: call.encoded(each) for key, each in call.arguments.items()}
+        arguments = self._derivation.prepare(encoded, ValueAdapter())
+        return call, *self._dispatcher.find(call, arguments, self._options.resolved_target())
 
     def _inspected(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Executable:
-        if not args and not kwargs and self._latest is not None:
-            return self._latest
+        if not args and not kwargs and self._dispatcher.latest is not None:
+            return self._dispatcher.latest
         try:
-            return self._find(args, kwargs)[0]
+            return self._find(args, kwargs)[1]
         except UnsupportedError as refusal:
             raise self._located(refusal) from None
         except TypeError:
@@ -110,8 +153,8 @@ class Function(Wrapper):
                 f"{self.__name__} has not been called yet: pass example arguments"
             ) from None
 
-    def _compile(self, specs: Arguments, target: str, specialized: bool) -> Executable:
-        settings = Settings(self._options.boundscheck, specialized, whole_arrays=target == "numpy")
+    def _compile(self, specs: Arguments, call: Call, target: str, specialized: bool) -> Executable:
+        settings = Settings(self._options, specialized, target == "numpy", call, interpreted)
         try:
             program = self._derivation.program(specs, settings)
             return Executable(program, target, fastmath=self._options.fastmath)
@@ -120,6 +163,18 @@ class Function(Wrapper):
                 "this function's calls, branches and loops nest too deeply to compile",
                 "Flatten the deepest part, or raise the limit with sys.setrecursionlimit.",
             ) from None
+
+    def _translate(self, tracer: Tracer, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        derivation, options = self._derivation, self._options
+        if isinstance(derivation, Plain):
+            given: dict[Any, Any] = dict(enumerate(args))
+            given |= self._bind(args, kwargs) if options.outputs != () else self._bound | kwargs
+            arguments = {derivation.place(key): each for key, each in given.items()}
+            return tracer.call(derivation.function, arguments, derivation.places(options.outputs))
+        specs = derivation.prepare(self._bind(args, kwargs), tracer)
+        return tracer.apply(
+            specs, lambda settings: derivation.program(specs, replace(settings, options=options))
+        )
 
     def _located(self, refusal: UnsupportedError) -> UnsupportedError:
         refusal.location = refusal.location or self._derivation.location
@@ -131,6 +186,10 @@ def as_function(f: Callable[..., Any]) -> Function:
         return f
     if not callable(f):
         raise TypeError(f"a function is needed, not {f!r}")
+    if isinstance(f, MethodType) and isinstance(f.__func__, FunctionType):
+        return Function(Plain(f.__func__, is_method=True), Options())._binding(
+            {INSTANCE: f.__self__}
+        )
     return Function(Plain(f), Options())
 
 
@@ -138,7 +197,7 @@ def derive(
     f: Function, kind: Callable[..., Transform], wrt: Wrt | None = None, **extra: Any
 ) -> Function:
     options = f._options if wrt is None else f._options.changed(wrt=wrt)
-    return _derived(functools.partial(kind, f._derivation, **extra), options)
+    return _derived(functools.partial(kind, f._derivation, **extra), options)._binding(f._bound)
 
 
 def _derived(maker: Maker, options: Options) -> Function:

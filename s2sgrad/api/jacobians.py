@@ -5,18 +5,22 @@ from typing import Any
 
 import numpy as np
 
-from s2sgrad.api.derivation import Assembly, Derivation, Settings, Transform, inner_program
+from s2sgrad.api.derivation import Assembly, Derivation, Transform, inner_program
 from s2sgrad.api.parameters import Arguments
 from s2sgrad.api.reverse_mode import float_outputs
 from s2sgrad.autodiff.linearize import jvp
 from s2sgrad.autodiff.reverse import Reverse
 from s2sgrad.core.errors import ResultError
 from s2sgrad.core.options import Wrt
-from s2sgrad.core.trees import leaves, map_leaves
-from s2sgrad.frontend.program import Output, Program
+from s2sgrad.core.records import Complex, Packed
+from s2sgrad.core.trees import assemble, children, leaves, map_leaves
+from s2sgrad.frontend.context import Settings
+from s2sgrad.frontend.program import Program
+from s2sgrad.frontend.values import Output
 from s2sgrad.ir.builder import Builder
 from s2sgrad.ir.nodes import FLOAT, ZERO, Value, const
 from s2sgrad.ir.rewriter import inline
+from s2sgrad.primitives import python
 from s2sgrad.primitives.arithmetic import convert
 from s2sgrad.primitives.creation import element_count, empty, full, zeros_like
 from s2sgrad.primitives.indexing import Selector, update
@@ -53,18 +57,31 @@ class Jacobian(Transform):
         def block(output: Output, leaf: Any) -> Any:
             if not isinstance(leaf, Value):
                 return leaf
+            if leaf in assembly.constant:
+                return assembly.output(leaf)
             pair = output.position, assembly.arguments.index(leaf)
             value = table.outputs[output.position]
             zeros = assembly.b.emit(full, const(0, _dtype(value, leaf)), *value.shape, *leaf.shape)
             return assembly.output(found.get(pair, zeros))
 
-        def row(output: Any) -> Any:
-            return (
-                map_leaves(lambda x: block(output, x), trees)
-                if isinstance(output, Output)
-                else output
-            )
+        def blocks_of(output: Output, tree: Any) -> Any:
+            items = children(tree)
+            if items is None:
+                return block(output, tree)
+            if isinstance(tree, Packed):
+                return Packed(
+                    block(output, tree.values), None, range(table.outputs[output.position].rank)
+                )
+            return assemble(tree, items, [blocks_of(output, each) for each in items.values()])
 
+        def row(output: Any) -> Any:
+            return blocks_of(output, trees) if isinstance(output, Output) else output
+
+        if _has_complex(trees) and _has_complex(inner.result):
+            raise ResultError(
+                "a Jacobian of complex results by complex arguments is not supported. "
+                "Return the real and imaginary parts, or use jvp or vjp."
+            )
         return assembly.finish(map_leaves(row, inner.result))
 
 
@@ -74,6 +91,10 @@ class Hessian(Jacobian):
     def __init__(self, inner: Derivation, wrt: Wrt) -> None:
         super().__init__(inner, wrt, "forward")
         self.inner = Jacobian(inner, wrt, "reverse")
+
+
+def _has_complex(tree: Any) -> bool:
+    return isinstance(tree, Complex) or any(map(_has_complex, (children(tree) or {}).values()))
 
 
 def _dtype(output: Value, argument: Value) -> np.dtype[Any]:
@@ -91,7 +112,16 @@ class _Table:
         )
         self.rows, self.columns = float_outputs(assembly.inner), assembly.active()
         self.pairs = [(row, column) for row in self.rows for column in self.columns]
+        self.start = (
+            python.mark(self.b) if any(map(python.calls_python, self.function.body.ops)) else None
+        )
         self.outputs = inline(self.b, self.function, self.arguments)
+
+    def again(self) -> list[Value]:
+        """The arguments for one more run, which repeats the first one's draws and no print."""
+        if self.start is not None:
+            python.rewind(self.b, self.start)
+        return self.arguments
 
     def is_tall(self) -> Value:
         """Whether forward mode needs no more passes than reverse mode."""
@@ -105,7 +135,7 @@ class _Table:
         for column in self.columns:
 
             def derivatives(unit: Value, column: int = column) -> list[Value]:
-                _, tangents = jvp(self.b, self.function, self.arguments, {column: unit})
+                _, tangents = jvp(self.b, self.function, self.again(), {column: unit})
                 return [tangents[row] for row in self.rows]
 
             pairs = [(row, column) for row in self.rows]
@@ -116,10 +146,10 @@ class _Table:
         reverse = Reverse(self.function, self.columns, self.rows)
         if [self.outputs[row].rank for row in self.rows] == [0]:
             seeds: list[Value] = [const(1, self.outputs[self.rows[0]].dtype)]
-            _, gradients = reverse.together(self.b, self.arguments, seeds)
+            _, gradients = reverse.together(self.b, self.again(), seeds)
             return [convert(each, dtype=_dtype(seeds[0], each)) for each in gradients]
         blocks: Blocks = {}
-        _, residuals = reverse.forward(self.b, self.arguments)
+        _, residuals = reverse.forward(self.b, self.again())
         for row in self.rows:
 
             def derivatives(unit: Value, row: int = row) -> list[Value]:

@@ -10,6 +10,8 @@ from s2sgrad.core.options import Wrt
 Key = int | str
 Arguments = dict[Key, Any]
 
+INSTANCE = "self"
+
 _POSITIONAL = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
 
 
@@ -27,6 +29,19 @@ class Parameters:
         self._all = list(signature.parameters.values())
         self._positional = [each.name for each in self._all if each.kind in _POSITIONAL]
         self._rest = next((p.name for p in self._all if p.kind is Parameter.VAR_POSITIONAL), None)
+
+    @staticmethod
+    def of(function: Any, owner: str, *, is_method: bool) -> "Parameters":
+        try:
+            signature = inspect.signature(function, follow_wrapped=False)
+        except (TypeError, ValueError):
+            signature = inspect.signature(lambda *args: None)
+        if is_method:
+            first, *rest = signature.parameters.values()
+            rest = [first] * (first.kind is Parameter.VAR_POSITIONAL) + rest
+            rest.append(Parameter(INSTANCE, Parameter.KEYWORD_ONLY))
+            signature = signature.replace(parameters=sorted(rest, key=lambda each: each.kind))
+        return Parameters(signature, owner)
 
     def bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Arguments:
         if not kwargs and len(args) == len(self._positional) == len(self._all):

@@ -2,13 +2,16 @@
 
 from typing import Any
 
-from s2sgrad.api.derivation import Assembly, Derivation, Settings, Transform, inner_program
+from s2sgrad.api.derivation import Assembly, Derivation, Transform, inner_program
 from s2sgrad.api.parameters import Arguments
 from s2sgrad.autodiff.reverse import Reverse
 from s2sgrad.core.errors import ResultError
 from s2sgrad.core.options import Wrt
+from s2sgrad.core.records import Complex
 from s2sgrad.core.trees import leaves
-from s2sgrad.frontend.program import Output, Program, Pullback
+from s2sgrad.frontend.context import Settings
+from s2sgrad.frontend.program import Backward, Program
+from s2sgrad.frontend.values import Output
 from s2sgrad.ir.builder import Builder
 from s2sgrad.ir.dataflow import users
 from s2sgrad.ir.nodes import Function, Value, const
@@ -55,6 +58,11 @@ class Grad(Transform):
                     f"but it returns {_describe(inner, value)}"
                 )
             value, aux = value
+        if isinstance(value, Complex):
+            raise ResultError(
+                f"{self.suffix} needs a real result, but {name} returns a complex one. "
+                "Return its .real or its abs(), or use jvp or vjp."
+            )
         if not isinstance(value, Output) or inner.function.outputs[value.position].rank:
             is_pair = isinstance(value, tuple) and len(value) == 2 and not self.has_aux
             raise ResultError(
@@ -106,6 +114,7 @@ class Vjp(Transform):
         reverse = Reverse(inner.function, forward.active(), seeded)
         outputs, residuals = reverse.forward(forward.b, forward.arguments)
         result = forward.result(inner.result, outputs)
+        dtypes = [each.dtype for each in forward.outputs]
 
         # The backward function takes every argument at first, for the shapes of integer leaves.
         backward = Assembly(self, specs, inner)
@@ -124,7 +133,7 @@ class Vjp(Transform):
             function, [offered[k] for k in needed] + [outputs[k] for k in seeded]
         )
         program = forward.finish(result, f"{self.inner.name}_forward")
-        program.pullback = Pullback(function, gradient, seeded)
+        program.backward = Backward(function, gradient, result, dtypes)
         return program
 
 

@@ -1,5 +1,6 @@
 """The decorator and the transforms. Each takes a plain function, an `@njit` one or a `Function`."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, overload
 
@@ -7,6 +8,7 @@ from s2sgrad.api.forward_mode import Hvp, Jvp
 from s2sgrad.api.function import Function, as_function, derive
 from s2sgrad.api.jacobians import Hessian, Jacobian
 from s2sgrad.api.reverse_mode import Grad, ValueAndGrad, Vjp
+from s2sgrad.core.markers import makes_wrappers
 from s2sgrad.core.options import Options, Wrt
 
 AnyFunction = Callable[..., Any]
@@ -16,44 +18,52 @@ AnyFunction = Callable[..., Any]
 def differentiate(f: AnyFunction, /, **options: Any) -> Function: ...
 @overload
 def differentiate(**options: Any) -> Callable[[AnyFunction], Function]: ...
+@makes_wrappers
 def differentiate(f: AnyFunction | None = None, /, **options: Any) -> Any:
-    """Make `f` a `Function`. The options are `wrt`, `target`, `boundscheck` and `fastmath`."""
+    """Make `f` a `Function`. The options are listed in docs/reference.md."""
     Options().changed(**options)
     if f is None:
-        return lambda f: differentiate(f, **options)
+        return functools.partial(differentiate, **options)
     return as_function(f).with_options(**options)
 
 
+@makes_wrappers
 def grad(f: AnyFunction, wrt: Wrt | None = None, has_aux: bool = False) -> Function:
     """Calling the result gives the gradient of a scalar `f`, or `(gradient, aux)`."""
     return derive(as_function(f), Grad, wrt, has_aux=has_aux)
 
 
+@makes_wrappers
 def value_and_grad(f: AnyFunction, wrt: Wrt | None = None, has_aux: bool = False) -> Function:
     """Calling the result gives `(value, gradient)`, or `((value, aux), gradient)`."""
     return derive(as_function(f), ValueAndGrad, wrt, has_aux=has_aux)
 
 
+@makes_wrappers
 def jvp(f: AnyFunction, wrt: Wrt | None = None) -> Function:
     """Forward mode. Each `wrt` argument is followed by its tangent; gives `(value, tangent)`."""
     return derive(as_function(f), Jvp, wrt)
 
 
+@makes_wrappers
 def vjp(f: AnyFunction, wrt: Wrt | None = None) -> Function:
     """Reverse mode. Gives `(value, pullback)`, and `pullback(cotangent)` gives the gradient."""
     return derive(as_function(f), Vjp, wrt)
 
 
+@makes_wrappers
 def hvp(f: AnyFunction, wrt: Wrt | None = None) -> Function:
     """The product of the Hessian and a tangent, with arguments as for `jvp`."""
     return derive(as_function(f), Hvp, wrt)
 
 
+@makes_wrappers
 def jacobian(f: AnyFunction, wrt: Wrt | None = None, mode: str = "auto") -> Function:
     """Every first derivative, in shape `out.shape + in.shape`, by "forward" or "reverse" mode."""
     return derive(as_function(f), Jacobian, wrt, mode=mode)
 
 
+@makes_wrappers
 def hessian(f: AnyFunction, wrt: Wrt | None = None) -> Function:
     """Every second derivative, in shape `out.shape + in.shape + in.shape`."""
     return derive(as_function(f), Hessian, wrt)

@@ -109,14 +109,14 @@ class _Costs:
 
     def _find_recipe(self, value: Value) -> tuple[list[Value], set[Op]] | None:
         op = value.op
-        if op is None or op.primitive.writes_in_place:
+        if op is None or not _can_repeat(op):
             return None
         if not is_region(op):
             return op.operands, {op}
         if value.rank or recurses(op):
             return None
         values, ops = recipe(op, [value])
-        if any(each.primitive.writes_in_place for each in ops):
+        if not all(map(_can_repeat, ops)):
             return None
         return list(values.difference(op.results, *map(defined_in, op.blocks))), ops
 
@@ -193,6 +193,10 @@ class _Costs:
                     loops.remove(loop)
                     return True
         return False
+
+
+def _can_repeat(op: Op) -> bool:
+    return not (op.primitive.writes_in_place or op.primitive.has_effect)
 
 
 def _elements(value: Value) -> float:

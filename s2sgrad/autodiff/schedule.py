@@ -11,6 +11,7 @@ from s2sgrad.ir.dataflow import Dependencies, consumed_in, free_values, has_effe
 from s2sgrad.ir.nodes import Block, Op, Value
 from s2sgrad.ir.regions import FOR, IF, carried, controls, defined_in, is_region, recurses
 from s2sgrad.optimize.chains import chain_of
+from s2sgrad.primitives.python import calls_python
 
 
 @dataclass
@@ -71,7 +72,7 @@ class _Scheduler:
         return base is None or base.depth <= self.root.depth
 
     def only_accumulates(self, loop: Op) -> bool:
-        if loop.primitive is not FOR or recurses(loop):
+        if loop.primitive is not FOR or recurses(loop) or calls_python(loop):
             return False
         chains = (chain_of(loop, each) for each in carried(loop) if each in self.adjoint.primals)
         return all(chain is not None and chain.only_accumulates for chain in chains)
@@ -85,7 +86,7 @@ class _Scheduler:
                 continue
             reads = self.primal_reads(op)
             is_free = not results & early and all(map(self.adjoint.is_stable, _arrays(reads)))
-            is_free = is_free and not _arrays(results) and not recurses(op)
+            is_free = is_free and not (_arrays(results) or recurses(op) or calls_python(op))
             if is_free and op in mirrored and (op in self.plan.rerun or op.primitive is IF):
                 self.plan.deferred.add(op)
                 # A sum can start from zero and be added to its first value afterwards.

@@ -63,7 +63,7 @@ class FunctionWriter:
         for op in reversed(block.ops):
             if is_region(op) or op.primitive is require:
                 use(op.operands)
-            elif self.uses[op.result]:
+            elif self.uses[op.result] or op.primitive.has_effect:
                 use([op.operands[k] for k in slots_in(op.primitive.spell(op, self.target))])
             if op.primitive is RECURSIVE or (is_region(op) and not op.blocks):
                 self.used_elsewhere.update(self.liveness.captured[op])
@@ -148,7 +148,7 @@ class FunctionWriter:
                 self.loop(op)
             elif is_region(op):
                 self.call(op)
-            elif self.uses[op.result]:
+            elif self.uses[op.result] or op.primitive.has_effect:
                 self.operation(op)
 
     def operation(self, op: Op) -> None:
@@ -165,9 +165,11 @@ class FunctionWriter:
             self.settle((), memory=True)
             self.variables.put(result, self.variables.home[op.operands[0]])
             self.line(expressions.tidied(expression.text), op)
+        elif not self.uses[result]:
+            self.line(expression.text)
         elif self.is_offset(result):
             self.offsets[result] = expression
-        elif self.can_wait(result, expression):
+        elif self.can_wait(result, expression) and not primitive.has_effect:
             self.waiting[result] = expression
         else:
             name = self.variables.choose(result, _hint(result), self.live_after(op))

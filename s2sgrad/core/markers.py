@@ -11,6 +11,16 @@ def stop_gradient(x: T) -> T:
 
 
 class Wrapper:
-    """A callable that may be no more than a compiled Python function, whose source is then read."""
+    """A callable that translates its own calls, where differentiated code makes them."""
 
-    _plain_function: Any = None
+    def _translate(self, tracer: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        raise NotImplementedError
+
+
+WRAPPER_MAKERS: set[Any] = set()
+
+
+def makes_wrappers(function: T) -> T:
+    """Differentiated code may call it on a function and on constants, as it does `grad`."""
+    WRAPPER_MAKERS.add(function)
+    return function

@@ -14,17 +14,22 @@ Wrt = Parameter | tuple[Parameter, ...]
 class Options:
     wrt: Wrt = 0
     target: str | None = None
+    outputs: Wrt = ()
+    static: Wrt = ()
     boundscheck: bool = True
     fastmath: bool = False
 
     def __post_init__(self) -> None:
-        if isinstance(self.wrt, list):
-            object.__setattr__(self, "wrt", tuple(self.wrt))
-        parameters = self.wrt if isinstance(self.wrt, tuple) else (self.wrt,)
-        if not parameters or any(type(each) not in (int, str) for each in parameters):
-            raise TypeError(
-                f"wrt takes a parameter's position or name, or a tuple of them, not {self.wrt!r}"
-            )
+        for option in ("wrt", "outputs", "static"):
+            given = getattr(self, option)
+            given = tuple(given) if isinstance(given, list | set) else given
+            object.__setattr__(self, option, given)
+            parameters = given if isinstance(given, tuple) else (given,)
+            if any(type(each) not in (int, str) for each in parameters) or self.wrt == ():
+                raise TypeError(
+                    f"{option} takes a parameter's position or name, or a tuple of them, "
+                    f"not {given!r}"
+                )
         if self.target is not None:
             _check_target(self.target, "target")
         for flag in ("boundscheck", "fastmath"):

@@ -1,47 +1,93 @@
-"""Nested tuples, lists, dicts, named tuples and dataclasses, taken apart and put together."""
+"""Nested tuples, lists, dicts and plain objects, taken apart and put together."""
 
 import dataclasses
+import enum
+import functools
+from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from types import MemberDescriptorType, SimpleNamespace
 from typing import Any
 
+from s2sgrad.core.packages import is_users
 
-def is_record(node: Any) -> bool:
-    """Whether `node` is an instance of a dataclass."""
-    return dataclasses.is_dataclass(node) and not isinstance(node, type)
+MAPPINGS = (dict, OrderedDict, defaultdict)
+
+
+@functools.cache
+def is_plain_class(kind: Any) -> bool:
+    """Whether an instance is no more than its attributes."""
+    if issubclass(kind, enum.Enum):
+        return False
+    if kind is SimpleNamespace or dataclasses.is_dataclass(kind):
+        return True
+    return kind.__new__ is object.__new__ and kind is not object and is_users(kind)
+
+
+@functools.cache
+def _slots(kind: Any) -> list[str]:
+    members = {name: each for base in reversed(kind.__mro__) for name, each in vars(base).items()}
+    return [
+        name
+        for name, each in members.items()
+        if isinstance(each, MemberDescriptorType) and not name.startswith("__")
+    ]
 
 
 def children(node: Any) -> dict[Any, Any] | None:
-    """What a container holds, by position, key or field. None for a leaf."""
-    kind = type(node)
+    """What a container holds, by position, key or attribute. None for a leaf."""
+    kind: Any = type(node)
     if kind is tuple or kind is list or (isinstance(node, tuple) and hasattr(node, "_fields")):
         return dict(enumerate(node))
-    if kind is dict:
+    if kind in MAPPINGS:
         return dict(node)
-    if is_record(node):
-        declared = {field.name: getattr(node, field.name) for field in dataclasses.fields(node)}
-        return declared | getattr(node, "__dict__", {})
+    if is_plain_class(kind):
+        slots = {name: getattr(node, name) for name in _slots(kind) if hasattr(node, name)}
+        return slots | getattr(node, "__dict__", {})
     return None
 
 
-def assemble(kind: type, keys: Iterable[Any], items: Iterable[Any]) -> Any:
-    """The inverse of `children`. It runs none of the user's constructors."""
-    if kind is dict:
-        return dict(zip(keys, items, strict=True))
+def assemble(like: Any, keys: Iterable[Any], items: Iterable[Any]) -> Any:
+    """The inverse of `children`, given a container or its class. It runs no constructor."""
+    kind: Any = like if isinstance(like, type) else type(like)
     if kind is list:
         return list(items)
     if issubclass(kind, tuple):
         return tuple.__new__(kind, items)
-    record: Any = object.__new__(kind)
+    if kind is defaultdict:
+        return defaultdict(
+            None if like is kind else like.default_factory, zip(keys, items, strict=True)
+        )
+    if kind in MAPPINGS:
+        return kind(zip(keys, items, strict=True))
+    record: Any = SimpleNamespace() if kind is SimpleNamespace else object.__new__(kind)
     for key, item in zip(keys, items, strict=True):
-        object.__setattr__(record, key, item)
+        if key in _slots(kind):
+            object.__setattr__(record, key, item)
+        else:
+            vars(record)[key] = item
     return record
+
+
+def refill(container: Any, like: Any) -> None:
+    """Give a mutable container the contents of another."""
+    if isinstance(container, list):
+        container[:] = like
+    elif isinstance(container, dict):
+        container.clear()
+        container.update(like)
+    else:
+        items = children(like) or {}
+        for name in (children(container) or {}).keys() - items.keys():
+            object.__delattr__(container, name)
+        for name, item in items.items():
+            object.__setattr__(container, name, item)
 
 
 def map_leaves(function: Callable[[Any], Any], tree: Any) -> Any:
     items = children(tree)
     if items is None:
         return function(tree)
-    return assemble(type(tree), items, [map_leaves(function, item) for item in items.values()])
+    return assemble(tree, items, [map_leaves(function, item) for item in items.values()])
 
 
 def leaves(tree: Any) -> list[Any]:

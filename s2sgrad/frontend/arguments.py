@@ -8,6 +8,9 @@ from typing import Any
 import numpy as np
 
 from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.core.records import Sparse, Stream
+from s2sgrad.core.trees import children, leaves
+from s2sgrad.frontend.boundary import Call
 from s2sgrad.frontend.values import Symbolic, is_supported, number_type
 from s2sgrad.ir.builder import Builder
 from s2sgrad.ir.facts import INT_MAX, INT_MIN
@@ -29,11 +32,12 @@ class Spec(Symbolic):
         self.type, self.weak, self.is_array = type_, weak, is_array
         self.bounded = bounded  # An integer is modest; an array's unknown axes are not small.
 
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Spec) and vars(self) == vars(other)
+        self.is_constant = False  # It carries no derivative, and a gradient repeats it.
+        self.source: Any = None  # Its position in a call, or inside other code its value.
 
-    def __hash__(self) -> int:
-        return hash((self.type, self.weak, self.bounded))
+    @property
+    def key(self) -> Hashable:
+        return self.type, self.weak, self.bounded, self.is_array
 
     def parameter(self, b: Builder, name: str) -> Value:
         value = b.parameter(self.type, name)
@@ -61,7 +65,7 @@ def spec_of(thing: Any, specialized: bool) -> Spec | None:
         return Spec(Type(dtype, sizes), bounded=specialized and bool(sizes), is_array=True)
     scalar = number_type(thing)
     if scalar is None:
-        if isinstance(thing, np.number | complex):
+        if isinstance(thing, np.number):
             raise _unsupported_dtype(np.result_type(thing))
         return None
     if type(thing) is int and not INT_MIN <= thing <= INT_MAX:
@@ -79,44 +83,53 @@ def _unsupported_dtype(dtype: np.dtype[Any]) -> UnsupportedError:
     )
 
 
-Getter = Callable[[], Any]
+Getter = Callable[[Call], Any]
 
 
 @dataclass
 class Captures:
-    """What a function reads from globals and closures, fetched anew for every call."""
+    """What a function needs from outside, besides its arguments. It is fetched for every call."""
 
     inputs: list[tuple[Getter, Spec]] = field(default_factory=list)  # Passed after the arguments.
     guards: dict[Hashable, tuple[Getter, Any]] = field(default_factory=dict)  # Compiled in.
+    routines: list[Callable[..., Any]] = field(default_factory=list)  # See `call_python`.
+    containers: list[Getter] = field(default_factory=list)  # Lists, dicts and instances.
+    changed_kinds: set[type] = field(default_factory=set)  # Of the containers that it changes.
+    has_derivatives: bool = False  # Whether the function itself takes any.
 
-    def current(self) -> list[Any] | None:
+    def current(self, call: Call) -> list[Any] | None:
         """The inputs as they are now; None if the compiled code no longer applies."""
         try:
             for getter, expected in self.guards.values():
-                now = getter()
+                now = getter(call)
                 if now is not expected and not (
                     type(now) is type(expected) and _equal(now, expected)
                 ):
                     return None
-            values = [getter() for getter, _ in self.inputs]
+            values = [getter(call) for getter, _ in self.inputs]
         except (LookupError, AttributeError, ValueError, TypeError):
             return None
-        pairs = zip(values, self.inputs, strict=True)
-        return values if all(spec_of(v, spec.bounded) == spec for v, (_, spec) in pairs) else None
+        for value, (_, spec) in zip(values, self.inputs, strict=True):
+            found = spec_of(value, spec.bounded)
+            if found is None or found.key != spec.key:
+                return None
+        return values
+
+
+_BY_VALUE = (int, str, bytes, tuple, frozenset, slice, range, np.generic, np.dtype)
 
 
 def _equal(a: Any, b: Any) -> bool:
-    by_value = (
-        int,
-        str,
-        bytes,
-        tuple,
-        frozenset,
-        slice,
-        range,
-        np.generic,
-        np.dtype,
-        MethodType,
-        BuiltinMethodType,
-    )
-    return isinstance(a, by_value) and bool(a == b)
+    return isinstance(a, (*_BY_VALUE, MethodType, BuiltinMethodType)) and bool(a == b)
+
+
+def held_constant(specs: Any) -> Any:
+    """Mark the parts of sparse matrices and random generators."""
+    if isinstance(specs, Sparse | Stream):
+        for spec in leaves(specs):
+            if isinstance(spec, Spec):
+                spec.is_constant = True
+    else:
+        for item in (children(specs) or {}).values():
+            held_constant(item)
+    return specs

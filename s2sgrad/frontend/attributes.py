@@ -1,46 +1,98 @@
-"""`thing.name`"""
+"""`thing.name`, to read and to assign."""
 
-import inspect
-from types import FunctionType
 from typing import Any
 
+import numpy as np
+
 from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.core.records import Complex, Record, Stream
 from s2sgrad.core.trees import children
-from s2sgrad.frontend import names
+from s2sgrad.frontend import instances
+from s2sgrad.frontend.captures import attribute_of_static, capture
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.operands import type_of
-from s2sgrad.frontend.values import Array, Method, Symbolic, describe, number_type
+from s2sgrad.frontend.subscripts import set_item
+from s2sgrad.frontend.values import (
+    Array,
+    Closure,
+    Foreign,
+    Object,
+    Partial,
+    Range,
+    Super,
+    Symbolic,
+    Text,
+    class_of,
+    describe,
+    number,
+    number_type,
+)
 from s2sgrad.library.registry import METHODS, PROPERTIES
-
-_READING_METHODS = {"get", "items", "keys", "values"}
 
 
 def get_attribute(cx: Context, thing: Any, name: str) -> Any:
-    if isinstance(thing, Array) or number_type(thing):
-        if name == "dtype":
-            return type_of(cx, thing)[0]
-        if name in PROPERTIES:
-            return cx.call(PROPERTIES[name], thing)
-        if name in METHODS:
-            return Method(METHODS[name], thing)
-    elif (items := children(thing)) is not None:
+    thing = cx.definite(thing)
+    if name == "__class__":
+        return class_of(thing)
+    if isinstance(thing, Array | Complex) or number_type(thing):
+        return _of_numbers(cx, thing, name)
+    if instances.is_instance(thing):
+        return instances.attribute(cx, thing, name, cx.contents(thing))
+    if isinstance(thing, Object | Stream | Text) or type(thing) in (
+        tuple,
+        list,
+        dict,
+        str,
+        frozenset,
+    ):
+        return Partial(cx.on_constants(getattr, class_of(thing), name), thing)
+    if isinstance(thing, Super):
+        return instances.inherited(cx, thing, name)
+    if isinstance(thing, Foreign):
+        cx.on_constants(getattr, thing.fetch(cx.settings.call), name)
+        return capture(
+            cx, (thing, name), lambda call: getattr(thing.fetch(call), name), name, lasting=False
+        )
+    if isinstance(thing, Range | slice) and name in ("start", "stop", "step"):
+        part = getattr(thing, name)
+        return number(part, weak=True) if isinstance(thing, Range) else part
+    if isinstance(thing, Closure) and name == "__name__":
+        return thing.definition.name
+    if isinstance(thing, tuple | Record) and (items := children(thing)) is not None:
         fields = dict(zip(getattr(thing, "_fields", items), items.values(), strict=True))
-        member = inspect.getattr_static(type(thing), name, None)
-        if not isinstance(thing, dict) and name in fields:
-            return fields[name]
-        if isinstance(thing, dict) and name in _READING_METHODS:
-            return Method(member, thing)
-        if isinstance(member, FunctionType):
-            return Method(member, thing)
-        if isinstance(member, property):
-            return cx.call(member.fget, thing)
-        if type(thing) not in (tuple, list, dict):
-            return names.attribute_of_static(cx, type(thing), name)
-    elif not isinstance(thing, Symbolic):
-        return names.attribute_of_static(cx, thing, name)
-    remedy = (
-        "Keep the values in a NumPy array."
-        if isinstance(thing, list | dict)
-        else "Write it as a loop over the elements."
+        return instances.attribute(cx, thing, name, fields)
+    if isinstance(thing, Symbolic):
+        raise _unsupported(thing, name)
+    return attribute_of_static(cx, thing, name)
+
+
+def _of_numbers(cx: Context, thing: Any, name: str) -> Any:
+    member = cx.on_constants(getattr, class_of(thing), name)
+    if name == "dtype":
+        return type_of(cx, thing)[0]
+    if name in PROPERTIES:
+        return cx.call(PROPERTIES[name], thing)
+    if name in METHODS or callable(member):
+        return Partial(METHODS.get(name, member), thing)
+    raise _unsupported(thing, name)
+
+
+def _unsupported(thing: Any, name: str) -> UnsupportedError:
+    return UnsupportedError(
+        f"the attribute `{name}` of {describe(thing)} is not supported",
+        "Write it as a loop over the elements.",
     )
-    raise UnsupportedError(f"the attribute `{name}` of {describe(thing)} is not supported", remedy)
+
+
+def set_attribute(cx: Context, target: Any, name: str, thing: Any) -> None:
+    if instances.is_instance(target):
+        instances.set_attribute(cx, target, name, thing)
+    elif class_of(target) is np.ndarray and name in ("real", "imag", "flat"):
+        set_item(cx, get_attribute(cx, target, name), slice(None), thing)
+    elif isinstance(target, tuple):
+        cx.fail(AttributeError, "can't set attribute")
+    else:
+        raise UnsupportedError(
+            f"assigning to the attribute `{name}` of {describe(target)} is not supported",
+            "Keep the value in a variable, an array or an instance of a plain class.",
+        )

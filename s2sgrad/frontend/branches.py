@@ -1,14 +1,21 @@
 """Two paths, translated one after the other and merged."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Collection
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from s2sgrad.frontend.context import Context, Unreachable
 from s2sgrad.frontend.holes import Edge
-from s2sgrad.frontend.merge import Merge
+from s2sgrad.frontend.merge import merged
 from s2sgrad.frontend.values import UNUSED
-from s2sgrad.ir.nodes import Value
+from s2sgrad.ir.builder import Scope
+from s2sgrad.ir.nodes import Op, Value
 from s2sgrad.ir.regions import IF
+from s2sgrad.primitives.checks import Failure
+
+if TYPE_CHECKING:
+    from s2sgrad.frontend.attempts import Attempt
 
 _OUTCOME = "outcome"
 
@@ -20,33 +27,62 @@ def branch(
     b, truth = cx.b, cx.b.facts.truth(condition)
     if truth is not None:
         return then() if truth else otherwise()
-    base, scopes, edges = cx.state, b.branch_scopes(condition), {}
-    for scope, arm in zip(scopes, (then, otherwise), strict=True):
-        cx.state = base.copy()
-        with b.inside(scope):
-            try:
-                outcome = arm()
-            except Unreachable:
-                continue
-        cx.state.variables[_OUTCOME] = outcome
-        edges[scope] = Edge(cx.state, scope.facts)
-    if len(edges) == 1:
-        # The other arm raises, so this one is simply what comes next.
-        ((scope, edge),) = edges.items()
-        b.region(IF, [condition], [b.scope() if each is scope else each for each in scopes])
-        b.absorb(scope)
-        cx.state = edge.state
-    elif edges:
-        merge = Merge(b, base, list(edges.values()), {})
+    fork, escapes = Fork(cx, condition), []
+    for scope, arm in zip(fork.scopes, (then, otherwise), strict=True):
+        cx.state = fork.base.copy()
+        try:
+            with b.inside(scope):
+                fork.end(scope, arm())
+        except Escape as raised:
+            escapes.append(raised)
+        except Unreachable:
+            continue
+    for escape in escapes:
+        if len(fork.edges) == 1 and escape.attempt.can_resume(cx, escape, fork):
+            return escape.attempt.postpone(cx, escape, fork)
+    return fork.join()
+
+
+class Escape(Unreachable):
+    """The path raises what an open `try` catches. `refusal` stands there until it is handled."""
+
+    def __init__(self, attempt: Attempt, failure: Failure, refusal: Op, edge: Edge) -> None:
+        self.attempt, self.failure, self.refusal, self.edge = attempt, failure, refusal, edge
+
+
+class Fork:
+    def __init__(self, cx: Context, condition: Value) -> None:
+        self.cx, self.condition, self.base = cx, condition, cx.state
+        self.scopes = cx.b.branch_scopes(condition)
+        self.edges: dict[Scope, Edge] = {}  # For the arms that do not raise.
+
+    def end(self, scope: Scope, outcome: Any) -> None:
+        self.cx.state.variables[_OUTCOME] = outcome
+        self.edges[scope] = Edge(self.cx.state, scope)
+
+    def resume(self, scope: Scope) -> Any:
+        """Go on with an arm that had ended."""
+        self.cx.state = self.edges.pop(scope).state
+        return self.cx.state.variables.pop(_OUTCOME)
+
+    def join(self) -> Any:
+        cx, b, condition, scopes = self.cx, self.cx.b, self.condition, self.scopes
+        if len(self.edges) == 1:
+            # The other arm raises, so this one is simply what comes next.
+            (scope,) = self.edges
+            b.region(IF, [condition], [b.scope() if each is scope else each for each in scopes])
+            b.absorb(scope)
+            return self.resume(scope)
+        if not self.edges:
+            b.region(IF, [condition], scopes)
+            cx.never_reached()
+        merge = merged(cx, self.base, [self.edges[scope] for scope in scopes], {}, condition)
         for k, scope in enumerate(scopes):
             with b.inside(scope):
                 scope.block.yields = merge.feed(k, list(merge.holes))
         results = b.region(IF, [condition], scopes).results
         cx.state = merge.state(dict(zip(merge.holes, results, strict=True)))
-    else:
-        b.region(IF, [condition], scopes)
-        cx.fail(AssertionError, "unreachable")
-    return cx.state.variables.pop(_OUTCOME)
+        return cx.state.variables.pop(_OUTCOME)
 
 
 def forget_all_but(cx: Context, live: Collection[str]) -> None:

@@ -1,193 +1,162 @@
-"""Calls. A callee is found by the object that it is, never by its name, and is inlined."""
+"""Calls. A callee is found by the object that it is, never by its name."""
 
+import enum
 import functools
-import inspect
+import logging
 import sys
-import sysconfig
-from types import FunctionType, MethodType
+from types import BuiltinMethodType, FunctionType, MethodType
 from typing import Any
 
-import gast
+import numpy as np
 
 from s2sgrad.core.errors import UnsupportedError
-from s2sgrad.core.markers import Wrapper
-from s2sgrad.frontend import jitted, jumps, known_calls, names, recursion
-from s2sgrad.frontend.branches import branch
-from s2sgrad.frontend.context import Context, Frame, StartOver
+from s2sgrad.core.markers import WRAPPER_MAKERS, Wrapper
+from s2sgrad.core.packages import is_users, module_of
+from s2sgrad.core.records import Record
+from s2sgrad.core.trees import children, is_plain_class
+from s2sgrad.frontend import inlining, instances, jitted, known_calls
+from s2sgrad.frontend.attributes import get_attribute
+from s2sgrad.frontend.captures import adopted, attribute_of_static
+from s2sgrad.frontend.constants import constant, frozen
+from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.exceptions import is_exception_class
-from s2sgrad.frontend.known_calls import module_of, package_of, title
-from s2sgrad.frontend.operators import (
-    apply_primitive,
-)
-from s2sgrad.frontend.source import definition_of
-from s2sgrad.frontend.syntax import Definition
-from s2sgrad.frontend.values import Closure, Method, Raised, describe, number_type
+from s2sgrad.frontend.exports import text
+from s2sgrad.frontend.known_calls import UnknownArgumentsError, title
+from s2sgrad.frontend.nesting import Local, Tracer, as_callable
+from s2sgrad.frontend.program import Pullback
+from s2sgrad.frontend.python_calls import call_at_entry, call_in_place
+from s2sgrad.frontend.ufuncs import apply_primitive
+from s2sgrad.frontend.values import Closure, Foreign, Partial, Raised, describe, is_static
 from s2sgrad.ir.primitive import Primitive
-from s2sgrad.library.registry import IMPLEMENTATIONS
+from s2sgrad.library import functions
 
-DEEPEST_INLINING = 40
-
-_STANDARD = (sysconfig.get_path("stdlib"), "<frozen")
-_FOREIGN_PACKAGES = {"numpy", "scipy", "numba", "jax", "torch", "pandas"}
+_IMMUTABLE_CLASSES = (str, tuple, frozenset, int, float, range)
 
 
 def call(cx: Context, function: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
-    if isinstance(function, Wrapper) and function._plain_function is not None:
-        function = function._plain_function
+    function = cx.definite(function)
+    if isinstance(function, Closure):
+        return inlining.inline_closure(cx, function, arguments, keywords)
+    if isinstance(function, Partial):
+        return call(
+            cx, function.function, [*function.arguments, *arguments], function.keywords | keywords
+        )
+    if isinstance(function, Primitive):
+        return apply_primitive(cx, function, arguments, frozen(cx, keywords))
+    if isinstance(function, instances.Initializer):
+        return function.run(cx, *arguments, **keywords)
+    if isinstance(function, Wrapper):
+        return function._translate(Tracer(cx), tuple(arguments), keywords)
+    if isinstance(function, Pullback):
+        return Tracer(cx).pull_back(function, *arguments, **keywords)
     if jitted.is_jitted(function):
         return jitted.call(cx, function, arguments, keywords)
-    if isinstance(function, Primitive):
-        return apply_primitive(cx, function, arguments, keywords)
-    if isinstance(function, MethodType) and function not in IMPLEMENTATIONS:
-        function = Method(function.__func__, function.__self__)
-    if isinstance(function, Method):
-        return call(cx, function.function, [function.instance, *arguments], keywords)
-    if isinstance(function, functools.partial):
-        first, given = (
-            names.attribute_of_static(cx, function, name) for name in ("args", "keywords")
-        )
-        return call(cx, function.func, [*first, *arguments], given | keywords)
-    if isinstance(function, Closure):
-        frame = Frame(
-            function.definition, function.frame.function, function.frame, function.frame.is_library
-        )
-        return _enter(
-            cx, frame, _bind(cx, function.definition, function.defaults, arguments, keywords)
-        )
-    if is_exception_class(function):
-        return Raised(function, arguments)
-    outcome = known_calls.call(cx, function, arguments, keywords)
-    if outcome is not NotImplemented:
+    refusal = None
+    try:
+        outcome = known_calls.call(cx, function, arguments, keywords)
+        if outcome is not NotImplemented:
+            return outcome
+    except UnknownArgumentsError as error:
+        if error.function is not function:
+            raise
+        refusal = UnsupportedError(error.problem, error.remedy)
+    if (
+        refusal is None
+        and (outcome := _call_other(cx, function, arguments, keywords)) is not _UNKNOWN
+    ):
         return outcome
-    if isinstance(function, Wrapper) or module_of(function).startswith("s2sgrad.api"):
-        raise UnsupportedError(
-            "taking a derivative inside differentiated code is not supported",
-            "Apply the transforms from outside, where they nest: grad(grad(f)).",
-        )
-    if isinstance(function, FunctionType) and _is_users(function):
-        return inline(cx, function, arguments, keywords)
-    if isinstance(function, type) and issubclass(function, tuple) and hasattr(function, "_fields"):
-        return function(*arguments, **keywords)
-    if not callable(function):
-        cx.fail(TypeError, f"{describe(function)} is not callable")
-    raise UnsupportedError(
-        f"calling {title(function)} is not supported",
+    refusal = refusal or UnsupportedError(
+        f"calling {title(function)} is supported only on values that are known at entry and "
+        "carry no derivative",
         "Write it with loops and supported functions, or call it outside and pass the result in.",
     )
+    return call_at_entry(cx, function, arguments, keywords, refusal)
 
 
-def _is_users(function: FunctionType) -> bool:
-    """Inside a library, a refusal would point to a line that the user cannot change."""
-    file = function.__code__.co_filename
-    is_standard = package_of(function) in sys.stdlib_module_names and file.startswith(_STANDARD)
-    return not is_standard and package_of(function) not in _FOREIGN_PACKAGES
+_UNKNOWN = object()
 
 
-def inline(
-    cx: Context, function: FunctionType, arguments: list[Any], keywords: dict[str, Any]
-) -> Any:
-    definition = definition_of(function)
-    frame = Frame(
-        definition, function, is_library=module_of(function).startswith("s2sgrad.library")
-    )
+def _call_other(cx: Context, function: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
+    owner = getattr(function, "__self__", None)
+    if _makes_wrapper(function):
+        first = [as_callable(cx, each) for each in arguments[:1]]
+        rest, options = constant(cx, (arguments[1:], keywords), "an option of a transform")
+        return function(*first, *rest, **options)
+    if (inner := _unwrapped(cx, function)) is not None:
+        return call(cx, inner, arguments, keywords)
+    if isinstance(function, FunctionType) and is_users(function) and not _is_generated(function):
+        return inlining.inline(cx, function, arguments, keywords)
+    if isinstance(function, type):
+        return _construct(cx, function, arguments, keywords)
+    if getattr(function, "__objclass__", None) in _IMMUTABLE_CLASSES:
+        if function.__objclass__ is str and function.__name__ in (
+            "format",
+            "join",
+            "rjust",
+            "ljust",
+        ):
+            return text(cx, functions.applied, function, tuple(arguments), keywords)
+        if is_static(constants := frozen(cx, (arguments, keywords))):
+            return cx.thawed(cx.on_constants(function, *constants[0], **constants[1]))
+    is_log = isinstance(owner, logging.Logger) or module_of(function) == "logging"
+    if (is_log and function.__name__ in _LOG_LEVELS) or owner is sys.stdout or owner is sys.stderr:
+        return call_in_place(cx, function, arguments, keywords)
+    if not callable(function) and not (
+        isinstance(function, Foreign) and "__call__" in dir(function.kind)
+    ):
+        cx.fail(TypeError, f"{describe(function)} is not callable")
+    return _UNKNOWN
 
-    def defaults() -> dict[str, Any]:
-        positional = function.__code__.co_varnames[: function.__code__.co_argcount]
-        given = zip(reversed(positional), reversed(function.__defaults__ or ()), strict=False)
-        return dict(given) | (function.__kwdefaults__ or {})
 
-    def default(name: str) -> Any:
-        return defaults()[name]
+_LOG_LEVELS = ("debug", "info", "warning", "error", "critical", "log")
 
-    known = defaults()
-    if not frame.is_library:
-        cx.captures.guards[id(function), "code"] = (lambda: function.__code__), function.__code__
-        cx.captures.guards[id(function), "defaults"] = (
-            (lambda: function.__defaults__),
-            function.__defaults__,
+
+def _makes_wrapper(function: Any) -> bool:
+    plain = getattr(function, "__func__", function)
+    return isinstance(plain, FunctionType) and plain in WRAPPER_MAKERS
+
+
+def _is_generated(function: FunctionType) -> bool:
+    """The methods of a named tuple claim the user's module."""
+    return function.__code__.co_filename == sys.modules["collections"].__file__
+
+
+def _unwrapped(cx: Context, function: Any) -> Any:
+    """What a call comes down to, for a callable that only passes it on."""
+    owner = getattr(function, "__self__", None)
+    if isinstance(function, Local):
+        return function.thing
+    if isinstance(function, MethodType | BuiltinMethodType) or isinstance(
+        owner, np.random.RandomState
+    ):
+        if isinstance(function, MethodType) and is_users(function.__func__):
+            return Partial(function.__func__, adopted(cx, owner, "self"))
+        is_ours = children(owner) is not None or isinstance(
+            owner, (np.ndarray, *_IMMUTABLE_CLASSES)
         )
-        given = set(keywords) | set(function.__code__.co_varnames[: len(arguments)])
-        for name, thing in known.items():
-            if name not in given and not number_type(thing):
-                known[name] = names.capture(
-                    cx, (id(function), name), functools.partial(default, name), name
-                )
-    return _enter(cx, frame, _bind(cx, definition, known, arguments, keywords))
+        if is_ours or cx.settings.call.as_record(owner) is not None:
+            return get_attribute(cx, adopted(cx, owner, "self"), function.__name__)
+    if isinstance(function, functools.partial):
+        first, given = (attribute_of_static(cx, function, name) for name in ("args", "keywords"))
+        return Partial(adopted(cx, function.func, "function"), *first, **cx.opened(given))
+    if isinstance(function, functools._lru_cache_wrapper):
+        return function.__wrapped__
+    if isinstance(function, np.vectorize):
+        options = {name: getattr(function, name) for name in ("otypes", "excluded", "signature")}
+        options["excluded"] = frozenset(options["excluded"])
+        return cx.call(np.vectorize, adopted(cx, function.pyfunc, "function"), **options)
+    if isinstance(function, FunctionType) and _is_generated(function):
+        return functions.NAMED_TUPLE_METHODS.get(function.__name__)
+    return jitted.as_vectorized(function) or instances.special(cx, function, "__call__")
 
 
-def _bind(
-    cx: Context,
-    definition: Definition,
-    defaults: dict[str, Any],
-    arguments: list[Any],
-    keywords: dict[str, Any],
-) -> dict[str, Any]:
-    node, kinds = definition.node.args, inspect.Parameter
-    groups = [
-        (node.posonlyargs, kinds.POSITIONAL_ONLY),
-        (node.args, kinds.POSITIONAL_OR_KEYWORD),
-        ([node.vararg] * bool(node.vararg), kinds.VAR_POSITIONAL),
-        (node.kwonlyargs, kinds.KEYWORD_ONLY),
-        ([node.kwarg] * bool(node.kwarg), kinds.VAR_KEYWORD),
-    ]
-    signature = inspect.Signature(
-        [
-            kinds(each.id, kind, default=defaults.get(each.id, kinds.empty))
-            for group, kind in groups
-            for each in group
-        ]
-    )
-    try:
-        bound = signature.bind(*arguments, **keywords)
-    except TypeError as error:
-        cx.fail(TypeError, f"{definition.name}(): {error}")
-    bound.apply_defaults()
-    return dict(bound.arguments)
-
-
-def _enter(cx: Context, frame: Frame, arguments: dict[str, Any]) -> Any:
-    definition = frame.definition
-    if definition.is_generator or isinstance(definition.node, gast.AsyncFunctionDef):
-        raise UnsupportedError(
-            f"{definition.name} is a generator or a coroutine, which is not supported",
-            "Fill a NumPy array in a loop and return it.",
-            definition.location(definition.node),
-        )
-    if len(cx.frames) > DEEPEST_INLINING:
-        raise UnsupportedError(
-            f"calls nest more than {DEEPEST_INLINING} deep here",
-            "A recursive function has to pass on arguments of the same types and structure.",
-        )
-    frame.site = cx.site(definition)
-    frame.signature = frame.function, frame.enclosing, definition, recursion.signature(arguments)
-    for active in reversed(cx.frames):
-        if active.signature == frame.signature and active.recursion is not None:
-            return active.recursion.call_again(cx, arguments)
-        if active.signature == frame.signature and not frame.is_library:
-            cx.findings.recursive.add(definition)
-            raise StartOver
-    if definition in cx.findings.recursive:
-        return recursion.Recursion(frame).begin(cx, arguments, _run)
-    return _run(cx, frame, arguments)
-
-
-def _run(cx: Context, frame: Frame, arguments: dict[str, Any]) -> Any:
-    def fall_off() -> None:
-        jumps.give_back(cx, None)
-
-    cx.frames.append(frame)
-    try:
-        jumps.clear(cx)
-        for name, thing in arguments.items():
-            names.store(cx, name, thing)
-        cx.execute(frame.definition.body)
-        branch(cx, jumps.flag(cx, jumps.RETURNED), lambda: None, fall_off)
-        result = cx.get(jumps.RESULT)
-    finally:
-        cx.frames.pop()
-    kept = frame.definition.shared if frame.has_closures else ()
-    variables = cx.state.variables
-    for key in [key for key in variables if isinstance(key, tuple) and key[0] is frame]:
-        if key[1] not in kept:
-            del variables[key]
-    return result
+def _construct(cx: Context, kind: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
+    if is_exception_class(kind):
+        return Raised(kind, arguments)
+    if issubclass(kind, enum.Enum):
+        return cx.on_constants(kind, *constant(cx, arguments, "the value of an enum"))
+    if issubclass(kind, Record) or (issubclass(kind, tuple) and hasattr(kind, "_fields")):
+        return adopted(cx, cx.on_constants(kind, *arguments, **keywords), kind.__name__)
+    if is_plain_class(kind):
+        return instances.construct(cx, kind, arguments, keywords)
+    return _UNKNOWN

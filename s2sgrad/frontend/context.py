@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -9,18 +10,36 @@ from types import FunctionType
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import gast
+import numpy as np
 
 from s2sgrad.core.errors import Location, UnsupportedError
-from s2sgrad.frontend.arguments import Captures
+from s2sgrad.core.options import Options
+from s2sgrad.core.records import Complex, Record
+from s2sgrad.core.trees import assemble, children
+from s2sgrad.frontend.arguments import Captures, Getter
+from s2sgrad.frontend.boundary import Call
 from s2sgrad.frontend.picks import Pick
 from s2sgrad.frontend.state import State
 from s2sgrad.frontend.syntax import Definition, Node
-from s2sgrad.frontend.values import Array, Cell, Conflict, Maybe, Number, number
+from s2sgrad.frontend.values import (
+    Array,
+    Cell,
+    Conflict,
+    Maybe,
+    Number,
+    Object,
+    describe,
+    is_dict,
+    is_list,
+    number,
+)
 from s2sgrad.ir.builder import Builder
-from s2sgrad.ir.nodes import FALSE, TRUE, Origin, Value
+from s2sgrad.ir.nodes import FALSE, INT, TRUE, Function, Origin, Value
 from s2sgrad.primitives.checks import Failure, require
 
 if TYPE_CHECKING:
+    from s2sgrad.frontend.attempts import Attempt
+    from s2sgrad.frontend.nesting import Tracer
     from s2sgrad.frontend.recursion import Recursion
 
 
@@ -39,12 +58,24 @@ Site = tuple[Hashable, ...]
 @dataclass
 class Findings:
     recursive: set[Definition] = field(default_factory=set)
-    unrolled: set[Node] = field(default_factory=set)  # Loops whose counter has to be a constant.
-    peeled: set[Node] = field(
-        default_factory=set
-    )  # Loops whose first pass makes a number an array.
+    unrolled: set[Site] = field(default_factory=set)  # Loops whose counter has to be a constant.
+    peeled: set[Site] = field(default_factory=set)  # Loops whose first pass changes a type.
+    # Inputs that are compiled in: by their key, and an axis or None for the number itself.
+    exact: set[tuple[Hashable, int | None]] = field(default_factory=set)
     exact_views: set[Site] = field(default_factory=set)  # See `windows`.
     needs_links: bool = False  # See `State.links`, which cost too much to keep unasked.
+
+
+@dataclass(frozen=True)
+class Settings:
+    """All that a translation depends on, besides the function and the types of its arguments."""
+
+    options: Options
+    specialized: bool
+    whole_arrays: bool  # Whether the target runs array operations faster than scalar ones.
+    call: Call  # The one that it is compiled for.
+    interpret: Callable[[Function], Callable[[list[Any]], list[Any]]]
+    tracer: Tracer | None = None  # For a derivative that is taken inside other code.
 
 
 @dataclass(eq=False)
@@ -58,22 +89,46 @@ class Frame:
     loops: list[Node] = field(default_factory=list)
     has_closures: bool = False
     site: Site = ()  # Of the call.
+    consumer: Consumer | None = None  # For a generator.
+
+
+@dataclass
+class Consumer:
+    """The loop over a generator."""
+
+    frame: Frame
+    loop: Node
+    may_stop: bool
+    take: Callable[[Any], Value]  # Runs a pass on an item, and gives whether the loop has ended.
+
+
+@dataclass(frozen=True)
+class Loop:
+    site: Site
+    count: Value | None
+    counter: Value = field(default_factory=lambda: Value(INT))  # Stands for the loop as a cause.
 
 
 class Context:
-    def __init__(self, findings: Findings, *, boundscheck: bool, specialized: bool) -> None:
-        self.findings, self.boundscheck, self.specialized = findings, boundscheck, specialized
+    def __init__(self, findings: Findings, settings: Settings) -> None:
+        self.findings, self.settings = findings, settings
         self.b = Builder()
         self.state = State(links={} if findings.needs_links else None)
         self.frames: list[Frame] = []
+        self.attempts: list[Attempt] = []  # The open `try` statements.
+        self.handling: list[Failure] = []  # What the open handlers have caught.
         self.jitted_depth = 0  # How many of the open calls are to Numba functions.
         self.captures = Captures()
         self.captured: dict[Hashable, Any] = {}
+        self.inputs: dict[Value, tuple[Hashable, Getter]] = {}  # For each parameter of the IR.
         self.cells: dict[int, Cell] = {}  # For the array parameters, by position.
+        self.outside_numbers: list[Number] = []
         self.tied_views: dict[Cell, Site] = {}  # Where each copy that stands for a view was made.
         self.row_major: set[Cell] = set()  # Array parameters whose layout the result depends on.
-        self.outside_numbers: list[Number] = []
-        self.countable_loops: list[tuple[Node, Value, int]] = []  # With counters and counts.
+        self.held_constant: dict[Value, UnsupportedError] = {}  # Parameters that Python is given.
+        self.loops: dict[Value, Loop] = {}  # For each counter, carried value and result.
+        self.list_causes: list[Value] = []  # What made lists of arrays or objects vary in length.
+        self.outside_objects: dict[int, tuple[Any, Object]] = {}  # By id, which this keeps valid.
 
     # The translator supplies these, which lets its parts call one another.
 
@@ -88,6 +143,19 @@ class Context:
         raise NotImplementedError
 
     def call(self, function: Any, /, *arguments: Any, **keywords: Any) -> Any:
+        raise NotImplementedError
+
+    def run(self, frame: Frame, arguments: dict[str, Any]) -> Any:
+        """Translate the body of a function."""
+        raise NotImplementedError
+
+    def branch(
+        self, condition: Value, then: Callable[[], Any], otherwise: Callable[[], Any]
+    ) -> Any:
+        raise NotImplementedError
+
+    def insist(self, values: Sequence[Value]) -> None:
+        """Start over in a way that may make some of `values` constants, if there is one."""
         raise NotImplementedError
 
     @property
@@ -126,10 +194,12 @@ class Context:
         if isinstance(thing, Maybe):
             self.require_supported(
                 thing.present,
-                f"{name} is None here, and something else on other paths",
+                f"{name} is {describe(thing.otherwise)} here, and something else on other paths",
                 "Test it with `is None` first, or give it one type on every path.",
             )
             return self.definite(thing.value, name)
+        if isinstance(thing, complex | np.complexfloating):
+            return Complex(thing.real, thing.imag)
         viewed = thing.viewed if isinstance(thing, Number) else None
         if viewed is not None and self.state.stored(viewed[0]) is not viewed[1]:
             raise UnsupportedError(
@@ -137,11 +207,58 @@ class Context:
                 "Leave `...` out of the index that made it, to get a number.",
             )
         if isinstance(thing, Conflict):
+            self._settle(thing.causes)
             raise UnsupportedError(
                 f"{name} is {thing.description}",
                 "Give it one type and rank on every path, and before the loop that changes it.",
             )
         return thing
+
+    def _settle(self, causes: Sequence[Value]) -> None:
+        """`total = 0`, then `total += row`: only the later passes have types that repeat."""
+        for loop in [each for each in self.loops.values() if each.counter in set(causes)][-1:]:
+            if loop.site not in self.findings.peeled:
+                self.findings.peeled.add(loop.site)
+                raise StartOver
+        for cause in causes:
+            self.insist([cause])
+
+    # Lists, dicts and instances
+
+    def new(self, kind: type, contents: Any, factory: Any = None) -> Object:
+        container = Object(kind, factory)
+        self.state.objects[container] = contents
+        return container
+
+    def contents(self, container: Object) -> Any:
+        return self.definite(self.state.held_by(container), f"this {container.kind.__name__}")
+
+    def change(self, container: Object, contents: Any) -> None:
+        self.state.objects[container] = contents
+        for twin in self.state.twins_of(container):
+            self.state.objects[twin] = Conflict(
+                "perhaps the same object as one that has been changed, which is not tracked",
+                tuple(self.list_causes),
+            )
+
+    def opened(self, thing: Any) -> Any:
+        """A dict, or a list of known length, as Python's own. Anything else as it is."""
+        thing = self.definite(thing)
+        contents = self.contents(thing) if is_list(thing) or is_dict(thing) else None
+        return contents if isinstance(contents, list | dict) else thing
+
+    def thawed(self, tree: Any) -> Any:
+        """The inverse, at every depth and for instances too."""
+        items = children(tree)
+        if items is None:
+            return self.definite(tree) if isinstance(tree, complex | np.complexfloating) else tree
+        parts = [self.thawed(each) for each in items.values()]
+        if isinstance(tree, tuple | Record):
+            return assemble(tree, items, parts)
+        contents = parts if isinstance(tree, list) else dict(zip(items, parts, strict=True))
+        return self.new(type(tree), contents, factory_of(tree))
+
+    # Arrays
 
     def read(self, array: Array, pick: Pick | None = None) -> Value:
         return self.state.read(self.b, array, pick)
@@ -163,13 +280,24 @@ class Context:
         self.check(condition, Failure(kind, message, self.location), details)
 
     def check(self, condition: Value, failure: Failure, details: Sequence[Value] = ()) -> None:
+        attempts = [each for each in self.attempts if each.catches(failure.kind)]
+        if attempts and self.b.facts.truth(condition) is not True:
+            self.branch(condition, lambda: None, lambda: attempts[-1].escape(self, failure))
+            return
         is_hopeless = self.b.facts.truth(condition) is False
         self.b.effect(require, FALSE if is_hopeless else condition, TRUE, *details, failure=failure)
         if is_hopeless:
             raise Unreachable
 
+    def is_caught(self, kind: type[BaseException]) -> bool:
+        return any(each.catches(kind) for each in self.attempts)
+
     def fail(self, kind: type[BaseException], message: str) -> NoReturn:
         self.require(FALSE, kind, escaped(message))
+        raise Unreachable
+
+    def never_reached(self) -> NoReturn:
+        self.b.effect(require, FALSE, TRUE, failure=Failure(AssertionError, "unreachable"))
         raise Unreachable
 
     def on_constants(
@@ -197,3 +325,7 @@ def escaped(text: str) -> str:
 
 def shape_template(rank: int) -> str:
     return "({},)" if rank == 1 else f"({', '.join(['{}'] * rank)})"
+
+
+def factory_of(container: Any) -> Any:
+    return container.default_factory if isinstance(container, defaultdict) else None

@@ -1,14 +1,20 @@
 """`raise` and `assert`."""
 
+from dataclasses import replace
 from typing import Any, TypeGuard
 
 import gast
 
 from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.core.records import Deferred
+from s2sgrad.core.trees import leaves
+from s2sgrad.frontend.boundary import Call
 from s2sgrad.frontend.branches import branch
 from s2sgrad.frontend.context import Context, escaped
+from s2sgrad.frontend.exports import Exporter, printable
+from s2sgrad.frontend.python_calls import call_in_place
 from s2sgrad.frontend.syntax import Node
-from s2sgrad.frontend.values import Number, Raised, Text, describe, is_static
+from s2sgrad.frontend.values import Foreign, Raised
 from s2sgrad.ir.nodes import FALSE
 from s2sgrad.primitives.checks import Failure
 
@@ -18,6 +24,10 @@ def is_exception_class(thing: Any) -> TypeGuard[type[BaseException]]:
 
 
 def raise_statement(cx: Context, node: Node) -> None:
+    if node.exc is None and cx.handling:
+        cx.check(
+            FALSE, replace(cx.handling[-1], message=escaped(cx.handling[-1].message), make=None)
+        )
     if node.exc is None:
         cx.fail(RuntimeError, "No active exception to reraise")
     is_call = isinstance(node.exc, gast.Call) and not node.exc.keywords
@@ -54,26 +64,23 @@ def _message(cx: Context, node: Node) -> Any:
 def _raise(cx: Context, raised: Any) -> None:
     if not isinstance(raised, Raised):
         cx.fail(TypeError, "exceptions must derive from BaseException")
-    parts = [_as_text(each) for each in raised.arguments]
+    export, call = Exporter(cx), Call(None)
+    template = printable(export(raised))
+    if any(each.rank for each in export.values) or any(
+        isinstance(x, Foreign) for x in leaves(template)
+    ):
+        # An exception of compiled code can carry only numbers.
+        if not cx.is_caught(raised.kind):
+            call_in_place(cx, _throw, [raised], {})
+        export.values, template = [], Deferred(raised.kind, ())
 
     def make(*details: Any) -> BaseException:
-        remaining, arguments = iter(details), []
-        for argument, text in zip(raised.arguments, parts, strict=True):
-            values = [next(remaining) for _ in text.values]
-            if isinstance(argument, Number):
-                arguments.append(values[0])
-            else:
-                arguments.append(argument if is_static(argument) else text.template.format(*values))
-        return raised.kind(*arguments)
+        error: BaseException = call.decoded(template, details)
+        return error
 
-    message = ", ".join(text.template for text in parts)
-    details = [value for text in parts for value in text.values]
-    cx.check(FALSE, Failure(raised.kind, message, cx.location, make), details)
+    message = ", ".join(escaped(x) if isinstance(x, str) else "..." for x in raised.arguments)
+    cx.check(FALSE, Failure(raised.kind, message, cx.location, make), export.values)
 
 
-def _as_text(thing: Any) -> Text:
-    if isinstance(thing, Number):
-        return Text("{}", [thing.value])
-    if isinstance(thing, Text):
-        return thing
-    return Text(escaped(str(thing) if is_static(thing) else f"<{describe(thing)}>"), [])
+def _throw(error: BaseException) -> None:
+    raise error

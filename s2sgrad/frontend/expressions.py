@@ -10,24 +10,23 @@ from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.frontend import names
 from s2sgrad.frontend.attributes import get_attribute
 from s2sgrad.frontend.branches import branch
+from s2sgrad.frontend.constants import constant
 from s2sgrad.frontend.context import Context, escaped
+from s2sgrad.frontend.desugar import Comprehension
+from s2sgrad.frontend.exports import text
 from s2sgrad.frontend.iteration import unpack
 from s2sgrad.frontend.operands import truth
-from s2sgrad.frontend.operators import apply_operator
-from s2sgrad.frontend.subscripts import get_item, needs_constant
+from s2sgrad.frontend.operators import apply_operator, may_be_a_start
+from s2sgrad.frontend.subscripts import get_item
 from s2sgrad.frontend.syntax import Node
 from s2sgrad.frontend.values import (
-    Array,
     Closure,
     Maybe,
     Number,
-    Symbolic,
-    Text,
-    describe,
-    is_static,
+    Super,
     number,
 )
-from s2sgrad.ir.nodes import BOOL, FALSE, Value, const
+from s2sgrad.ir.nodes import BOOL, Value, const
 
 OPERATORS: dict[type, Callable[..., Any]] = {
     gast.Add: operator.add,
@@ -54,18 +53,10 @@ OPERATORS: dict[type, Callable[..., Any]] = {
     gast.NotEq: operator.ne,
 }
 
-_LOOP_INSTEAD = "Write it as a `for` loop that adds to a total or fills a NumPy array."
 _REFUSALS = {
-    "Try": ("`try`", "Test the condition with `if` before it can raise."),
-    "With": ("this `with` statement", "Enter the context outside the differentiated function."),
-    "Match": ("`match`", "Use `if` and `elif`."),
     "ClassDef": ("defining a class here", "Define it outside the differentiated function."),
-    "Delete": ("deleting an item or attribute", "Build a new array without it."),
-    "ListComp": ("a list comprehension", _LOOP_INSTEAD),
-    "GeneratorExp": ("a generator expression", _LOOP_INSTEAD),
-    "DictComp": ("a dict comprehension", _LOOP_INSTEAD),
-    "SetComp": ("a set", "Use a tuple."),
-    "Set": ("a set", "Use a tuple."),
+    "Yield": ("the value of `yield`", "Use `yield` as a statement."),
+    "YieldFrom": ("the value of `yield from`", "Use `yield from` as a statement."),
 }
 
 
@@ -85,6 +76,11 @@ def evaluate(cx: Context, node: Node) -> Any:
 
 def value_of(cx: Context, node: Node) -> Any:
     return cx.definite(evaluate(cx, node), node.id if isinstance(node, gast.Name) else "this value")
+
+
+def _summand(cx: Context, node: Node) -> Any:
+    thing = evaluate(cx, node)
+    return thing if may_be_a_start(thing) else cx.definite(thing, getattr(node, "id", "this value"))
 
 
 def closure(cx: Context, node: Node) -> Closure:
@@ -112,20 +108,29 @@ def _items(cx: Context, nodes: list[Node]) -> list[Any]:
 def _mapping(cx: Context, pairs: list[tuple[Any, Node]]) -> dict[Any, Any]:
     mapping: dict[Any, Any] = {}
     for key, node in pairs:
-        mapping.update(value_of(cx, node) if key is ... else {key: evaluate(cx, node)})
+        mapping |= (
+            cx.opened(cx.call(dict, evaluate(cx, node)))
+            if key is ...
+            else {key: evaluate(cx, node)}
+        )
     return mapping
 
 
-def _dict(cx: Context, node: Node) -> dict[Any, Any]:
-    keys = [... if key is None else value_of(cx, key) for key in node.keys]
-    needs_constant(cx, keys, "the key of a dict")
-    return _mapping(cx, list(zip(keys, node.values, strict=True)))
+def _dict(cx: Context, node: Node) -> Any:
+    keys = [
+        ... if key is None else constant(cx, evaluate(cx, key), "the key of a dict")
+        for key in node.keys
+    ]
+    return cx.new(dict, _mapping(cx, list(zip(keys, node.values, strict=True))))
 
 
 def _call(cx: Context, node: Node) -> Any:
     function, arguments = value_of(cx, node.func), _items(cx, node.args)
     keywords = _mapping(cx, [(each.arg or ..., each.value) for each in node.keywords])
-    return cx.call(function, *arguments, **keywords)
+    if function is super and not arguments:
+        (first, *_) = cx.frame.definition.node.args.posonlyargs + cx.frame.definition.node.args.args
+        arguments = [names.load(cx, "__class__"), names.load(cx, first.id)]
+    return Super(*arguments) if function is super else cx.call(function, *arguments, **keywords)
 
 
 def _binary(cx: Context, node: Node) -> Any:
@@ -134,9 +139,9 @@ def _binary(cx: Context, node: Node) -> Any:
     while isinstance(node, gast.BinOp):
         chain.append(node)
         node = node.left
-    result = value_of(cx, node)
+    result = _summand(cx, node)
     for link in reversed(chain):
-        result = apply_operator(cx, OPERATORS[type(link.op)], result, value_of(cx, link.right))
+        result = apply_operator(cx, OPERATORS[type(link.op)], result, _summand(cx, link.right))
     return result
 
 
@@ -185,62 +190,28 @@ def _compare(cx: Context, node: Node) -> Any:
 
 def _comparison(cx: Context, op: Node, left: Any, right: Any) -> Any:
     if isinstance(op, gast.Is | gast.IsNot):
-        holds = _identical(cx, left, right)
+        holds = cx.call(operator.is_, left, right)
     elif isinstance(op, gast.In | gast.NotIn):
-        holds = _contains(cx, cx.definite(right), cx.definite(left))
+        holds = cx.call(operator.contains, right, left)
     else:
         return apply_operator(cx, OPERATORS[type(op)], left, right)
-    return number(~holds if isinstance(op, gast.IsNot | gast.NotIn) else holds, weak=True)
-
-
-def _identical(cx: Context, left: Any, right: Any) -> Value:
-    for thing, other in ((left, right), (right, left)):
-        if other is None:
-            return (
-                ~thing.present
-                if isinstance(thing, Maybe)
-                else const(cx.definite(thing) is None, BOOL)
-            )
-        if isinstance(other, bool) and isinstance(thing, Number):
-            is_flag = thing.weak and thing.value.dtype == BOOL
-            return (thing.value if other else ~thing.value) if is_flag else FALSE
-    things = [cx.definite(left), cx.definite(right)]
-    if all(isinstance(each, Symbolic | tuple | list | dict) for each in things):
-        raise UnsupportedError(
-            "`is` between run-time values is not supported", "Compare values, or keep a flag."
-        )
-    return const(things[0] is things[1], BOOL)
-
-
-def _contains(cx: Context, container: Any, item: Any) -> Value:
-    if is_static(item) and (is_static(container) or isinstance(container, dict)):
-        return const(item in container, BOOL)
-    if isinstance(container, Array):
-        return truth(
-            cx, cx.call(get_attribute(cx, apply_operator(cx, operator.eq, container, item), "any"))
-        )
-    found: Value = FALSE
-    for each in unpack(cx, container):
-        found |= truth(cx, apply_operator(cx, operator.eq, item, each))
-    return found
+    return (
+        number(~truth(cx, holds), weak=True) if isinstance(op, gast.IsNot | gast.NotIn) else holds
+    )
 
 
 def _formatted(cx: Context, node: Node) -> Any:
-    template, values, is_exact = "", [], True
+    template, things = "", []
     for part in node.values:
         if isinstance(part, gast.Constant):
             template += escaped(part.value)
-            continue
-        thing, spec = value_of(cx, part.value), part.format_spec and value_of(cx, part.format_spec)
-        field = "{" + {ord("r"): "!r", ord("s"): "!s"}.get(part.conversion, "")
-        field += f":{spec}}}" if isinstance(spec, str) else "}"
-        is_exact = is_exact and is_static(thing)
-        if isinstance(thing, Number):
-            template += field
-            values.append(thing.value)
         else:
-            template += escaped(field.format(thing) if is_static(thing) else f"<{describe(thing)}>")
-    return template.format() if is_exact else Text(template, values)
+            template += "{" + (f"!{chr(part.conversion)}" if part.conversion > 0 else "") + ":{}}"
+            things += [
+                evaluate(cx, part.value),
+                evaluate(cx, part.format_spec) if part.format_spec else "",
+            ]
+    return text(cx, str.format, template, *things)
 
 
 def _named(cx: Context, node: Node) -> Any:
@@ -250,7 +221,7 @@ def _named(cx: Context, node: Node) -> Any:
 
 
 _HANDLERS: dict[type, Callable[[Context, Node], Any]] = {
-    gast.Constant: lambda cx, node: node.value,
+    gast.Constant: lambda cx, node: cx.thawed(node.value),
     gast.Name: lambda cx, node: names.load(cx, node.id),
     gast.NamedExpr: _named,
     gast.Attribute: lambda cx, node: get_attribute(cx, value_of(cx, node.value), node.attr),
@@ -261,7 +232,8 @@ _HANDLERS: dict[type, Callable[[Context, Node], Any]] = {
         *(part and evaluate(cx, part) for part in (node.lower, node.upper, node.step))
     ),
     gast.Tuple: lambda cx, node: tuple(_items(cx, node.elts)),
-    gast.List: lambda cx, node: _items(cx, node.elts),
+    gast.List: lambda cx, node: cx.new(list, _items(cx, node.elts)),
+    gast.Set: lambda cx, node: cx.call(frozenset, tuple(_items(cx, node.elts))),
     gast.Dict: _dict,
     gast.Call: _call,
     gast.BinOp: _binary,
@@ -275,5 +247,6 @@ _HANDLERS: dict[type, Callable[[Context, Node], Any]] = {
         lambda: evaluate(cx, node.orelse),
     ),
     gast.Lambda: closure,
+    Comprehension: closure,
     gast.JoinedStr: _formatted,
 }

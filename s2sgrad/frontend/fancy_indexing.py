@@ -88,7 +88,7 @@ def set_positions(mask: Value) -> Value:
 
 
 def _wrapped(cx: Context, index: Value, size: Value) -> Value:
-    if cx.boundscheck:
+    if cx.settings.options.boundscheck:
         outside = convert((index < -size) | (index >= size), dtype=INT)
         message = "an index is out of bounds for an axis of size {}"
         cx.require(equal(total(outside), 0), IndexError, message, size)

@@ -6,8 +6,7 @@ from typing import Any
 
 from s2sgrad.frontend.state import State
 from s2sgrad.frontend.views import View
-from s2sgrad.ir.builder import Builder, Sizes
-from s2sgrad.ir.facts import Facts
+from s2sgrad.ir.builder import Builder, Scope, Sizes
 from s2sgrad.ir.nodes import INT, Const, DType, Type, Value, known
 from s2sgrad.primitives.arithmetic import convert
 from s2sgrad.primitives.indexing import decode, encode
@@ -18,7 +17,7 @@ Key = tuple[Hashable, ...]
 @dataclass
 class Edge:
     state: State
-    facts: Facts
+    scope: Scope  # In which it ends.
 
 
 class Hole(Value):

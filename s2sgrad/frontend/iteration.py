@@ -1,19 +1,67 @@
 """What can be looped over or unpacked."""
 
-from typing import Any
+import enum
+import operator
+from typing import Any, TypeVar
 
 from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.core.records import Complex
+from s2sgrad.frontend import lists
 from s2sgrad.frontend.context import Context
-from s2sgrad.frontend.operands import TOO_BIG
-from s2sgrad.frontend.subscripts import range_length
-from s2sgrad.frontend.values import Array, Elements, Range, describe, number, number_type
+from s2sgrad.frontend.instances import special
+from s2sgrad.frontend.operands import TOO_BIG, integer
+from s2sgrad.frontend.positions import range_length
+from s2sgrad.frontend.values import (
+    Array,
+    Elements,
+    Generator,
+    Iterator,
+    Object,
+    Range,
+    describe,
+    is_list,
+    number,
+    number_type,
+)
 from s2sgrad.ir.nodes import Value, const, known
 from s2sgrad.primitives.checks import difference_fits
 from s2sgrad.primitives.logic import equal
 
+Source = TypeVar("Source", bound=Iterator)
+
+
+def iterated(cx: Context, thing: Any) -> Elements | Generator:
+    """`iter(thing)`, for one use."""
+    thing = cx.definite(thing)
+    if isinstance(thing, Elements | Generator):
+        if thing.made_in is not _current_loop(cx):
+            raise UnsupportedError(
+                "an iterator that is used more than once is not supported",
+                "Make it in the `for` statement itself, or make a list of it.",
+            )
+        thing.made_in = None
+        return thing
+    if (method := special(cx, thing, "__iter__")) is not None:
+        return iterated(cx, cx.call(method))
+    if special(cx, thing, "__getitem__") and special(cx, thing, "__len__"):
+        return Elements(
+            integer(cx, cx.call(len, thing), "a length"),
+            lambda k: cx.call(operator.getitem, thing, number(k, True)),
+        )
+    return _sequence(cx, thing)
+
 
 def elements(cx: Context, thing: Any) -> Elements:
-    thing = cx.definite(thing)
+    """The same, by position. A generator has to run to its end for that."""
+    source = iterated(cx, thing)
+    return (
+        source
+        if isinstance(source, Elements)
+        else _sequence(cx, cx.call(list, iterator(cx, source)))
+    )
+
+
+def _sequence(cx: Context, thing: Any) -> Elements:
     if isinstance(thing, range):
         thing = cx.call(range, thing.start, thing.stop, thing.step)
     if isinstance(thing, Range):
@@ -27,17 +75,16 @@ def elements(cx: Context, thing: Any) -> Elements:
         return integers
     if isinstance(thing, Array):
         return Elements(cx.state.shape(thing)[0], lambda k: _row(cx, thing, k))
-    if isinstance(thing, tuple | list | dict | str | frozenset):
-        items = list(thing)
+    if isinstance(thing, Complex) and isinstance(thing.real, Array):
+        real, imag = thing.real, thing.imag
+        return Elements(
+            cx.state.shape(real)[0], lambda k: Complex(_row(cx, real, k), _row(cx, imag, k))
+        )
+    if is_list(thing):
+        return _list_items(cx, thing)
+    if isinstance(cx.opened(thing), tuple | list | dict | str | frozenset | enum.EnumType):
+        items = list(cx.opened(thing))
         return Elements(const(len(items)), lambda k: items[known(k)], most=len(items))
-    if isinstance(thing, Elements):
-        if thing.made_in is not _current_loop(cx):
-            raise UnsupportedError(
-                "an iterator that is used more than once is not supported",
-                "Call enumerate, zip or reversed in the `for` statement itself.",
-            )
-        thing.made_in = None
-        return thing
     if thing is None or number_type(thing):
         cx.fail(TypeError, f"{describe(thing)} is not iterable")
     raise UnsupportedError(
@@ -46,7 +93,29 @@ def elements(cx: Context, thing: Any) -> Elements:
     )
 
 
-def iterator(cx: Context, source: Elements) -> Elements:
+def _list_items(cx: Context, container: Object) -> Elements:
+    """Each item is read as the loop reaches it, so the loop sees changes to later ones."""
+    count = lists.length(cx, container)
+
+    def check() -> None:
+        cx.require_supported(
+            equal(lists.length(cx, container), count),
+            "changing the length of a list while looping over it is not supported",
+            "Loop over a copy, or use `while`.",
+        )
+
+    def at(position: Value) -> Any:
+        check()
+        return lists.get(cx, container, position)
+
+    contents = cx.contents(container)
+    is_written_out = isinstance(contents, list)
+    items = Elements(count, at, most=known(count) if is_written_out else None)
+    items.checks = [check]
+    return items
+
+
+def iterator(cx: Context, source: Source) -> Source:
     source.made_in = _current_loop(cx)
     return source
 
@@ -67,6 +136,7 @@ def unpack(cx: Context, thing: Any, count: int | None = None) -> list[Any]:
         message = f"expected {count} values to unpack, and got {{}}"
         cx.require(equal(source.count, count), ValueError, message, source.count)
     elif (count := known(source.count)) is None:
+        cx.insist([source.count])
         raise UnsupportedError(
             f"the number of items in {describe(thing)} is not known when compiling",
             "Keep them in a NumPy array, and take parts of it with slices.",

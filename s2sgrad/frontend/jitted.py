@@ -6,15 +6,27 @@ from typing import Any
 import numpy as np
 
 from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.core.packages import package_of
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.operands import operand
-from s2sgrad.frontend.values import is_supported, number, number_type
+from s2sgrad.frontend.values import Partial, is_supported, number, number_type
 from s2sgrad.ir.nodes import BOOL, FLOAT, INT
+from s2sgrad.library import functions
 from s2sgrad.primitives.arithmetic import convert
 
 
 def is_jitted(function: Any) -> bool:
     return type(function).__module__.startswith("numba.") and hasattr(function, "py_func")
+
+
+def as_vectorized(function: Any) -> Partial | None:
+    """For what `numba.vectorize` made. With one signature, that gives the dtype of the result."""
+    if type(function).__name__ != "DUFunc" or package_of(type(function)) != "numba":
+        return None
+    dtype = (
+        np.dtype(function.types[0][-1]) if function._frozen and len(function.types) == 1 else None
+    )
+    return Partial(functions.vectorized, function._dispatcher.py_func, dtype, ())
 
 
 def call(cx: Context, function: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:

@@ -9,6 +9,7 @@ from s2sgrad.frontend.values import UNUSED
 from s2sgrad.ir.nodes import Value
 
 SKIPPING, STOPPED, RETURNED, RESULT = "<skipping>", "<stopped>", "<returned>", "<result>"
+FLAGS = SKIPPING, STOPPED, RETURNED, RESULT
 
 
 def flag(cx: Context, name: str) -> Value:

@@ -3,23 +3,39 @@
 import functools
 import inspect
 import math
+import operator
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from s2sgrad.core.errors import UnsupportedError
-from s2sgrad.core.trees import leaves
-from s2sgrad.frontend import jitted, windows
+from s2sgrad.core.packages import package_of
+from s2sgrad.core.trees import children, leaves, map_leaves
+from s2sgrad.frontend import complex_numbers, jitted, windows
+from s2sgrad.frontend.captures import adopted
+from s2sgrad.frontend.constants import constant
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.intrinsics import INTRINSICS
-from s2sgrad.frontend.operators import UFUNCS, apply_operator, apply_ufunc, has_primitive
-from s2sgrad.frontend.subscripts import needs_constant
-from s2sgrad.frontend.values import describe, is_static, next_age
+from s2sgrad.frontend.operands import is_complex
+from s2sgrad.frontend.operators import apply_operator
+from s2sgrad.frontend.ufuncs import UFUNCS, apply_ufunc, has_primitive
+from s2sgrad.frontend.values import Foreign, Symbolic, describe, is_static, next_age
 from s2sgrad.library import markers, registry
 from s2sgrad.library.numpy import outputs
 
-_PURE_ON_CONSTANTS = {np.dtype, np.finfo, np.iinfo, str, repr, round, int, float, bool, pow}
+_PURE_ON_CONSTANTS = {
+    np.dtype,
+    np.finfo,
+    np.iinfo,
+    np.issubdtype,
+    round,
+    int,
+    float,
+    bool,
+    pow,
+    issubclass,
+}
 # What these give has the memory order of their operands, as a ufunc's result has.
 _KEEP_ORDER = {np.where, np.clip, np.zeros_like, np.ones_like, np.empty_like, np.full_like, np.dot}
 # These leave the order to the intrinsic that they call. For any other, NumPy's may differ.
@@ -33,18 +49,16 @@ _CREATORS = {
     np.ravel,
     np.ascontiguousarray,
 }
+# These can be given what is None on some paths only, or differs between them.
+_TAKE_ANY_PATH = {bool, list.append, operator.is_, operator.is_not, operator.not_, print, setattr}
 
 
 class UnknownArgumentsError(UnsupportedError):
     """The function is known, but not with these arguments."""
 
-
-def module_of(function: Any) -> str:
-    return getattr(function, "__module__", None) or ""
-
-
-def package_of(function: Any) -> str:
-    return module_of(function).partition(".")[0]
+    def __init__(self, function: Any, problem: str, remedy: str) -> None:
+        super().__init__(f"this call to {title(function)} is not supported: {problem}", remedy)
+        self.function = function
 
 
 def title(function: Any) -> str:
@@ -81,8 +95,13 @@ def call(cx: Context, function: Any, arguments: list[Any], keywords: dict[str, A
         except (ArithmeticError, TypeError, ValueError):
             pass
     if function in markers.RUN_WHEN_COMPILING:
-        needs_constant(cx, leaves([arguments, keywords]), "this argument")
-        return cx.on_constants(function, *arguments, **keywords)
+        arguments, keywords = constant(cx, (arguments, keywords), "this argument")
+        result = cx.on_constants(function, *arguments, **keywords)
+        return cx.thawed(
+            map_leaves(
+                lambda x: adopted(cx, x, "constant") if isinstance(x, np.ndarray) else x, result
+            )
+        )
     if (
         isinstance(owner, np.ufunc)
         and is_known(owner)
@@ -94,7 +113,7 @@ def call(cx: Context, function: Any, arguments: list[Any], keywords: dict[str, A
         function = range
     if type(function).__module__ == "numba.core.types.scalars" and len(arguments) == 1:
         return jitted.converted(cx, arguments[0], function)
-    if function in UFUNCS and not keywords:
+    if (function in UFUNCS or function is operator.matmul) and not keywords:
         return apply_operator(cx, function, *arguments)
     return (
         _with_keywords(cx, function, arguments, keywords) if is_known(function) else NotImplemented
@@ -115,7 +134,7 @@ def _with_keywords(
     if dtype is not None:
         arguments = [cx.call(outputs.cast, each, dtype, casting) for each in arguments]
     since = next_age()
-    result = _handler(function, arguments, keywords)(cx, *arguments, **keywords)
+    result = _handler(cx, function, arguments, keywords)(cx, *arguments, **keywords)
     if is_ufunc or function in _KEEP_ORDER:
         windows.lay_out(result, leaves([arguments, keywords]), since)
     elif function in registry.IMPLEMENTATIONS and function not in _CREATORS:
@@ -123,14 +142,26 @@ def _with_keywords(
     return result if out is None else cx.call(outputs.delivered, result, out, where, casting)
 
 
-def _handler(function: Any, arguments: list[Any], keywords: dict[str, Any]) -> Callable[..., Any]:
+def _handler(
+    cx: Context, function: Any, arguments: list[Any], keywords: dict[str, Any]
+) -> Callable[..., Any]:
+    things = [*arguments, *keywords.values()]
+    if any(map(_is_foreign, things)) and _takes_numbers(function):
+        raise UnknownArgumentsError(function, "an argument is of an unknown class", "Pass arrays.")
+    is_primitive = has_primitive(function) and function not in registry.IMPLEMENTATIONS
+    has_complex_form = is_primitive or function in registry.COMPLEX_IMPLEMENTATIONS
+    if has_complex_form and any(is_complex(cx, x) or _is_complex_dtype(x) for x in things):
+        if isinstance(function, np.ufunc) and not keywords:
+            return lambda cx, *operands: complex_numbers.apply_ufunc(cx, function, operands)
+        function = registry.COMPLEX_IMPLEMENTATIONS.get(function, function)
     if function in INTRINSICS:
         _check_arguments(function, INTRINSICS[function], [None, *arguments], keywords)
         return functools.partial(_call_intrinsic, function)
-    if has_primitive(function) and function not in registry.IMPLEMENTATIONS:
+    if is_primitive:
         if keywords or len(arguments) != function.nin:
             raise UnknownArgumentsError(
-                f"this call to {title(function)} is not supported",
+                function,
+                "it has other arguments",
                 f"It can be given {function.nin} operands, out, where, dtype and casting.",
             )
         return lambda cx, *operands: apply_ufunc(cx, function, operands)
@@ -139,8 +170,31 @@ def _handler(function: Any, arguments: list[Any], keywords: dict[str, Any]) -> C
     return lambda cx, /, *arguments, **keywords: cx.call(implementation, *arguments, **keywords)
 
 
+def _takes_numbers(function: Any) -> bool:
+    packages = ("numpy", "scipy", "math")
+    return package_of(function) in packages or function in (len, float, int, bool, list, tuple, sum)
+
+
+def _is_foreign(thing: Any) -> bool:
+    is_ours = (
+        isinstance(thing, Symbolic)
+        or is_static(thing)
+        or callable(thing)
+        or children(thing) is not None
+    )
+    return isinstance(thing, Foreign) or not (is_ours or isinstance(thing, slice))
+
+
+def _is_complex_dtype(thing: Any) -> bool:
+    try:
+        is_dtype = isinstance(thing, type | np.dtype | str) or package_of(type(thing)) == "numba"
+        return is_dtype and markers.numpy_dtype(thing).kind == "c"
+    except (TypeError, ValueError, SyntaxError):
+        return False
+
+
 def _call_intrinsic(function: Any, cx: Context, /, *arguments: Any, **keywords: Any) -> Any:
-    if function is not bool:
+    if function not in _TAKE_ANY_PATH:
         arguments = tuple(map(cx.definite, arguments))
         keywords = {name: cx.definite(each) for name, each in keywords.items()}
     return INTRINSICS[function](cx, *arguments, **keywords)
@@ -158,6 +212,7 @@ def _check_arguments(
     except TypeError as error:
         accepted = ", ".join(name for name in signature.parameters if name != "cx")
         raise UnknownArgumentsError(
-            f"this call to {title(function)} is not supported: {error}",
+            function,
+            str(error),
             f"It can be given: {accepted}.",
         ) from None

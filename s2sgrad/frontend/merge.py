@@ -1,21 +1,29 @@
 """One state that describes several: the ends of a branch, or the entry and the end of a loop."""
 
+from __future__ import annotations
+
 import copy
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
+from s2sgrad.core.records import Complex
 from s2sgrad.core.trees import assemble, children, leaves
+from s2sgrad.frontend.columns import Cause, Kind, Rows, joined, kinds_in, spread
+from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.holes import Edge, Hole, Key
-from s2sgrad.frontend.merge_memory import MemoryMerge
+from s2sgrad.frontend.merge_objects import ObjectMerge, Sources
 from s2sgrad.frontend.state import State
 from s2sgrad.frontend.values import (
     UNBOUND,
     UNUSED,
     Array,
-    Cell,
+    Buffer,
     Conflict,
     Maybe,
     Number,
+    Object,
     Symbolic,
     describe,
     number,
@@ -23,21 +31,57 @@ from s2sgrad.frontend.values import (
     type_for_any,
 )
 from s2sgrad.frontend.views import View
-from s2sgrad.ir.builder import Builder
 from s2sgrad.ir.facts import INT_MAX, INT_MIN
 from s2sgrad.ir.nodes import BOOL, FALSE, TRUE, DType, Value, const
 from s2sgrad.primitives.indexing import decode, encode
 
 
-class Merge(MemoryMerge):
+def merged(
+    cx: Context, base: State, edges: list[Edge], joins: dict[Key, Any], cause: Value
+) -> Merge:
+    """Lists that differ in length are first spread out, at the end of each edge."""
+    outside = cx.state
+    while True:
+        merge = Merge(cx, base, edges, joins, cause)
+        if not any([_even_out(cx, edges, sources, cause) for sources in merge.uneven]):  # noqa: C419
+            cx.state = outside
+            return merge
+
+
+def _even_out(cx: Context, edges: list[Edge], sources: Sources, cause: Value) -> bool:
+    lists = [(edge, each) for edge, each in zip(edges, sources, strict=True) if each is not None]
+    kinds = []
+    for edge, container in lists:
+        cx.state = edge.state
+        kinds += kinds_in(cx, cx.state.held_by(container))
+    kind = joined(kinds)
+    for edge, container in lists if kind is not None else ():
+        held = edge.state.held_by(container)
+        if kind is not None and not (isinstance(held, Rows) and held.kind == kind):
+            cx.state = edge.state.copy()
+            with cx.b.inside(edge.scope):
+                spread(cx, container, kind, cause)
+            edge.state = cx.state
+    return kind is not None
+
+
+class Merge(ObjectMerge):
     """`base` is the state before the region; `joins` keeps the cells that earlier merges made."""
 
-    def __init__(self, b: Builder, base: State, edges: list[Edge], joins: dict[Key, Cell]) -> None:
-        super().__init__(b, base, edges, joins)
+    def __init__(
+        self, cx: Context, base: State, edges: list[Edge], joins: dict[Key, Any], cause: Value
+    ) -> None:
+        super().__init__(cx.b, base, edges, joins)
+        self.cause, self.is_loop = cause, cause in cx.loops and cx.loops[cause].counter is cause
         for variable in dict.fromkeys(key for state in self.states for key in state.variables):
-            things = [state.variables.get(variable, UNBOUND) for state in self.states]
-            name = str(variable[-1]).strip("<>") if isinstance(variable, tuple) else ""
-            self.template.variables[variable] = self.thing((variable,), name, things)
+            frame, name = variable if isinstance(variable, tuple) else (None, "")
+            # A call that began and ended inside the region is no longer of any concern.
+            if frame is None or variable in base.variables or frame in cx.frames:
+                things = [state.variables.get(variable, UNBOUND) for state in self.states]
+                self.template.variables[variable] = self.thing(
+                    (variable,), name.strip("<>"), things
+                )
+        self.merge_objects()
         self.merge_memory()
 
     def state(self, values: Mapping[Key, Value]) -> State:
@@ -47,7 +91,7 @@ class Merge(MemoryMerge):
             return values[value.key].called(value.name) if isinstance(value, Hole) else value
 
         def thing(each: Any) -> Any:
-            if isinstance(each, Number):
+            if isinstance(each, Number | Buffer):
                 if not isinstance(each.value, Hole):
                     return each
                 scalar = copy.copy(each)
@@ -65,10 +109,11 @@ class Merge(MemoryMerge):
             items = children(each) or {}
             new = [thing(item) for item in items.values()]
             is_same = all(a is b for a, b in zip(new, items.values(), strict=True))
-            return each if is_same else assemble(type(each), items, new)
+            return each if is_same else assemble(each, items, new)
 
         state = self.template.copy()
         state.variables = {key: thing(each) for key, each in state.variables.items()}
+        state.objects |= {each: thing(state.objects[each]) for each in self.merged}
         state.memory = {cell: filled(each) for cell, each in state.memory.items()}
         state.aliases = {pair: filled(each) for pair, each in state.aliases.items()}
         if state.links is not None:
@@ -92,16 +137,25 @@ class Merge(MemoryMerge):
             return self.decide(key, first, id(type(first)))
         for each in present:
             if isinstance(each, Conflict):
-                return self.decide(key, each, Conflict)
-        for otherwise in (UNBOUND, None):
+                return self.decide(
+                    key, Conflict(each.description, self.causes(each.causes)), Conflict
+                )
+        if isinstance(first, Kind | Cause):
+            return first
+        for otherwise in (UNBOUND, None, *self.starting_values(present)):
             if any(_stands_for(each, otherwise) for each in present):
                 return self.maybe(key, name, things, otherwise)
+        if any(isinstance(each, Complex) for each in present) and any(map(number_type, present)):
+            return self.thing(key, name, [_as_complex(each) for each in things])
         if all(map(number_type, present)):
-            return self.number(
-                key, name, things, *type_for_any(present, is_loop=len(self.edges) > 2)
-            )
+            return self.number(key, name, things, *type_for_any(present, self.is_loop))
+        sources = [None if each is UNUSED else each for each in things]
         if all(isinstance(each, Array) for each in present):
-            return self.array(key, name, [None if each is UNUSED else each for each in things])
+            return self.array(key, name, sources)
+        if all(isinstance(each, Object) for each in present):
+            return self.object(key, name, tuple(sources))
+        if isinstance(first, Buffer):
+            return self.buffer(key, name, sources)
         parts = [children(each) for each in present]
         if parts[0] is not None and all(
             type(each) is type(first) and list(items or ()) == list(parts[0])
@@ -109,27 +163,53 @@ class Merge(MemoryMerge):
         ):
             rows = [children(each) or {} for each in things]
             items = [
-                self.thing((*key, k), f"{name}_{k}", [row.get(k, UNUSED) for row in rows])
+                self.thing(
+                    (*key, k),
+                    name if isinstance(first, Rows) and k != "count" else f"{name}_{k}",
+                    [row.get(k, UNUSED) for row in rows],
+                )
                 for k in parts[0]
             ]
-            return assemble(type(first), parts[0], items)
+            return assemble(first, parts[0], items)
         return self.conflict(key, present)
 
     def conflict(self, key: Key, things: list[Any]) -> Any:
         kinds = list(dict.fromkeys(map(describe, things)))
         text = f"{kinds[0]} on one path and {kinds[1] if kinds[1:] else 'another'} on another"
-        return self.decide(key, Conflict(text), Conflict)
+        return self.decide(key, Conflict(text, (self.cause,)), Conflict)
+
+    def causes(self, earlier: tuple[Value, ...]) -> tuple[Value, ...]:
+        return (*earlier, self.cause) if self.is_loop and self.cause not in earlier else earlier
+
+    def starting_values(self, things: list[Any]) -> list[Any]:
+        """`total = 0`, and then `total += row` on some paths only. A loop is peeled instead."""
+        starts = [each.otherwise for each in things if isinstance(each, Maybe)]
+        if not self.is_loop and any(isinstance(each, Array) for each in things):
+            starts += things
+        return [each for each in starts if type(each) in (int, float)][:1]
+
+    def buffer(self, key: Key, name: str, buffers: list[Buffer | None]) -> Buffer:
+        values = [None if each is None else each.value for each in buffers]
+        first, *others = (each for each in values if each is not None)
+        (size,) = first.shape
+        is_steady = self.is_visible(size) and all(each.shape[0] is size for each in others)
+        return Buffer(
+            self.hole(
+                Hole(key, first.dtype, [size if is_steady else None], name, values.__getitem__)
+            )
+        )
 
     def maybe(self, key: Key, name: str, things: list[Any], otherwise: Any) -> Any:
         flags: list[Value | None] = []
         values = []
         for each in things:
-            if isinstance(each, Maybe) and each.otherwise is otherwise:
+            if isinstance(each, Maybe) and _is_same(each.otherwise, otherwise):
                 flags.append(each.present)
                 values.append(each.value)
             else:
-                flags.append(None if each is UNUSED else FALSE if each is otherwise else TRUE)
-                values.append(UNUSED if each is otherwise else each)
+                is_absent = _is_same(each, otherwise)
+                flags.append(None if each is UNUSED else FALSE if is_absent else TRUE)
+                values.append(UNUSED if is_absent else each)
         present = self.scalar((*key, otherwise), f"has_{name}", flags, BOOL)
         if present is FALSE:
             return otherwise
@@ -188,11 +268,16 @@ class Merge(MemoryMerge):
 
 
 def _stands_for(thing: Any, otherwise: Any) -> bool:
-    return thing is otherwise or (isinstance(thing, Maybe) and thing.otherwise is otherwise)
+    return _is_same(thing.otherwise if isinstance(thing, Maybe) else thing, otherwise)
+
+
+def _as_complex(thing: Any) -> Any:
+    return Complex(thing, 0.0) if number_type(thing) else thing
 
 
 def _is_same(a: Any, b: Any) -> bool:
     if isinstance(a, Number) and isinstance(b, Number):
         return a.value is b.value and a.weak == b.weak
     is_plain = type(a) is type(b) and (number_type(a) is not None or isinstance(a, str))
-    return a is b or (is_plain and repr(a) == repr(b))
+    are_dtypes = isinstance(a, np.dtype) and isinstance(b, np.dtype)
+    return a is b or ((is_plain or are_dtypes) and repr(a) == repr(b))

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Hashable
 from itertools import combinations
+from typing import Any
 
 from s2sgrad.frontend.holes import Edge, Hole, Holes, Key
 from s2sgrad.frontend.state import Link, State
@@ -15,7 +16,7 @@ from s2sgrad.ir.nodes import BOOL, FALSE, TRUE, Const, DType, Value
 
 
 class MemoryMerge(Holes):
-    def __init__(self, b: Builder, base: State, edges: list[Edge], joins: dict[Key, Cell]) -> None:
+    def __init__(self, b: Builder, base: State, edges: list[Edge], joins: dict[Key, Any]) -> None:
         super().__init__(b, edges)
         self.base, self.joins = base, joins
         self.states = [edge.state for edge in edges]
@@ -35,10 +36,10 @@ class MemoryMerge(Holes):
         for cell, sources in self.sources.items():
             if list(map(identity, sources)) == list(map(identity, arrays)):
                 return cell
-        cell = self.joins.setdefault((*key, dtype, rank), Cell(dtype, rank, name))
-        self.sources[cell] = arrays
-        cell.laid_out_like = [*(cell.laid_out_like or ()), *filter(None, arrays)]
-        return cell
+        joined: Cell = self.joins.setdefault((*key, dtype, rank), Cell(dtype, rank, name))
+        self.sources[joined] = arrays
+        joined.laid_out_like = [*(joined.laid_out_like or ()), *filter(None, arrays)]
+        return joined
 
     def merge_memory(self) -> None:
         kept = [
@@ -106,7 +107,7 @@ class MemoryMerge(Holes):
         if not any(reads) and all(root is roots[0] for root in roots):
             self.template.memory[cell] = roots[0]
             return
-        shapes = [(self.edges[k].facts, self.states[k].shape(each)) for k, each in present]
+        shapes = [(self.edges[k].scope.facts, self.states[k].shape(each)) for k, each in present]
 
         def steady(axis: int, size: Value) -> Value | None:
             is_usable = self.is_visible(size) if arrays[0] is not None else isinstance(size, Const)

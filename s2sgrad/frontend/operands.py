@@ -6,14 +6,21 @@ from typing import Any
 import numpy as np
 
 from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.core.records import Complex
+from s2sgrad.core.trees import leaves
+from s2sgrad.frontend.columns import Numbers, Rows, Stretch, value_of
 from s2sgrad.frontend.context import Context, shape_template
 from s2sgrad.frontend.values import (
     Array,
+    Foreign,
     Maybe,
     Number,
+    Object,
     Range,
     Text,
+    class_of,
     describe,
+    is_list,
     is_static,
     number,
     number_type,
@@ -21,11 +28,12 @@ from s2sgrad.frontend.values import (
 )
 from s2sgrad.ir.facts import INT_MAX, INT_MIN
 from s2sgrad.ir.nodes import BOOL, FLOAT, INT, ONE, TRUE, ZERO, DType, Value, const, known
+from s2sgrad.library.containers import stacked_rows
 from s2sgrad.primitives.arithmetic import convert
 from s2sgrad.primitives.checks import Failure
 from s2sgrad.primitives.creation import element_count, empty, pack
 from s2sgrad.primitives.functions import absolute
-from s2sgrad.primitives.indexing import index, load, update
+from s2sgrad.primitives.indexing import Span, index, load, update
 from s2sgrad.primitives.layout import broadcast, reshape, stretch
 from s2sgrad.primitives.logic import equal, select
 
@@ -36,14 +44,49 @@ TOO_BIG = (
 
 
 def is_array_like(thing: Any) -> bool:
-    return isinstance(thing, Array | tuple | list | Range | range)
+    return isinstance(thing, Array | tuple | list | Range | range) or is_list(thing)
+
+
+def is_complex(cx: Context, thing: Any) -> bool:
+    """Whether it is a complex number or array, or a nested list with one in it."""
+    if isinstance(thing, Maybe):
+        return is_complex(cx, thing.value)
+    if is_list(thing):
+        thing = cx.state.held_by(thing)
+    if isinstance(thing, Stretch):
+        return is_complex(cx, thing.pool)
+    if isinstance(thing, Rows):
+        return getattr(thing.kind, "container", None) is Complex or any(
+            is_complex(cx, x) for x in leaves(thing.storage)
+        )
+    if isinstance(thing, tuple | list):
+        return any(is_complex(cx, each) for each in thing)
+    return isinstance(thing, Complex | complex | np.complexfloating)
+
+
+def _as_array(cx: Context, thing: Any) -> Any:
+    """A list as Python's own, or else as an array. The same for what can give an array."""
+    thing = cx.opened(thing)
+    if is_list(thing):
+        rows = cx.contents(thing)
+        if isinstance(rows, Rows) and isinstance(rows.kind, Numbers):
+            return cx.wrap(
+                index.apply(cx.b, [Span(ZERO, value_of(rows.count))], rows.storage.value)
+            )
+        return cx.call(stacked_rows, thing)
+    if isinstance(thing, Object) and hasattr(thing.kind, "__array__"):
+        return cx.call(thing.kind.__array__, thing)
+    return thing
 
 
 def type_of(cx: Context, thing: Any) -> tuple[DType, bool]:
     """The dtype and weakness of a number, an array or a nested list of them."""
-    thing = cx.definite(thing)
+    thing = _as_array(cx, thing)
     if isinstance(thing, Array):
         return thing.dtype, False
+    if isinstance(thing, Complex):
+        dtype, weak = type_of(cx, thing.real)
+        return np.result_type(dtype, np.complex64), weak
     if isinstance(thing, tuple | list):
         return np.result_type(*[type_of(cx, each)[0] for each in thing] or [FLOAT]), False
     if isinstance(thing, Range | range):
@@ -65,9 +108,15 @@ def common_dtype(cx: Context, things: Sequence[Any]) -> DType:
 
 def operand(cx: Context, thing: Any, dtype: DType | None = None) -> Value:
     """The current value of a number or an array, converted as NumPy would."""
-    thing = cx.definite(thing)
+    thing = _as_array(cx, thing)
     own, weak = type_of(cx, thing)
     dtype = own if dtype is None else dtype
+    if own.kind == "c" and weak:
+        cx.fail(TypeError, "a real number is needed, not a complex one")
+    if "c" in (own.kind, dtype.kind):
+        raise UnsupportedError(
+            "complex numbers are not supported here", "Work on their .real and .imag parts."
+        )
     if isinstance(thing, tuple | list):
         return _stack(cx, [operand(cx, each, dtype) for each in thing], dtype)
     if isinstance(thing, Range | range):
@@ -134,7 +183,7 @@ def _stack(cx: Context, items: list[Value], dtype: DType) -> Value:
 
 def scalar(cx: Context, thing: Any, dtype: DType | None = None) -> Value:
     thing = cx.definite(thing)
-    if isinstance(thing, Array | tuple | list):
+    if is_array_like(thing):
         cx.fail(TypeError, f"a number is needed, not {describe(thing)}")
     return operand(cx, thing, dtype)
 
@@ -153,9 +202,19 @@ def integer(cx: Context, thing: Any, role: str, error: type[Exception] = TypeErr
 def truth(cx: Context, thing: Any) -> Value:
     """`bool(thing)`"""
     if isinstance(thing, Maybe):
-        present = thing.present
-        return cx.b.branch(present, lambda: [truth(cx, thing.value)], lambda: [present])[0]
-    thing = cx.definite(thing)
+        arms = (lambda: number(truth(cx, thing.value), True)), lambda: bool(thing.otherwise)
+        return truth(cx, cx.branch(thing.present, *arms))
+    thing = cx.opened(thing)
+    if isinstance(thing, Complex):
+        return truth(cx, thing.real) | truth(cx, thing.imag)
+    if isinstance(thing, Object | Range):
+        kind = class_of(thing)
+        test = getattr(kind, "__bool__", None) if isinstance(thing, Object) else None
+        return (
+            truth(cx, not hasattr(kind, "__len__") or cx.call(len, thing))
+            if test is None
+            else truth(cx, cx.call(test, thing))
+        )
     if isinstance(thing, Array):
         value = cx.read(thing)
         message = "the truth value of an array of {} elements is ambiguous: use .any() or .all()"
@@ -165,7 +224,7 @@ def truth(cx: Context, thing: Any) -> Value:
         return convert(thing.value, dtype=BOOL)
     may_be_false = hasattr(thing, "__bool__") or hasattr(thing, "__len__")
     is_known = is_static(thing) or isinstance(thing, tuple | list | dict) or not may_be_false
-    if isinstance(thing, Range | Text) or not is_known:
+    if isinstance(thing, Foreign | Text) or not is_known:
         raise UnsupportedError(
             f"the truth of {describe(thing)} is not supported", "Compare numbers."
         )

@@ -1,267 +1,143 @@
-"""Python's operators and NumPy's ufuncs, with the types and errors that each would give."""
+"""Python's operators, on anything."""
 
+import dataclasses
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from s2sgrad.core.errors import UnsupportedError
-from s2sgrad.frontend.context import Context, shape_template
-from s2sgrad.frontend.operands import TOO_BIG, broadcast_together, common_dtype, operand, type_of
-from s2sgrad.frontend.values import Array, Number, describe, is_static, is_supported, number_type
-from s2sgrad.frontend.windows import lay_out
-from s2sgrad.ir.nodes import BOOL, FLOAT, INT, PRIMITIVES, DType, Value, const, known
-from s2sgrad.ir.primitive import Primitive
-from s2sgrad.library.numpy.products import stacked_product
-from s2sgrad.primitives import checks, logic
-from s2sgrad.primitives.arithmetic import convert
-from s2sgrad.primitives.elementwise import Elementwise
-from s2sgrad.primitives.products import matmul
-from s2sgrad.primitives.reductions import total
+from s2sgrad.core.records import Complex
+from s2sgrad.frontend import complex_numbers
+from s2sgrad.frontend.constants import constant, frozen
+from s2sgrad.frontend.context import Context
+from s2sgrad.frontend.exports import text
+from s2sgrad.frontend.instances import is_instance, special
+from s2sgrad.frontend.operands import is_array_like, is_complex
+from s2sgrad.frontend.python_calls import call_at_entry
+from s2sgrad.frontend.ufuncs import Operator, on_numbers
+from s2sgrad.frontend.values import (
+    Array,
+    Maybe,
+    Number,
+    Object,
+    Text,
+    class_of,
+    describe,
+    is_dict,
+    is_list,
+    is_static,
+    number_type,
+)
+from s2sgrad.library import containers
 
-Operator = Callable[..., Any]
-
-UFUNCS: dict[Operator, np.ufunc] = {
-    operator.add: np.add,
-    operator.sub: np.subtract,
-    operator.mul: np.multiply,
-    operator.truediv: np.divide,
-    operator.floordiv: np.floor_divide,
-    operator.mod: np.remainder,
-    operator.pow: np.power,
-    operator.lshift: np.left_shift,
-    operator.rshift: np.right_shift,
-    operator.and_: np.bitwise_and,
-    operator.or_: np.bitwise_or,
-    operator.xor: np.bitwise_xor,
-    operator.neg: np.negative,
-    operator.pos: np.positive,
-    operator.invert: np.invert,
-    operator.abs: np.absolute,
-    operator.lt: np.less,
-    operator.le: np.less_equal,
-    operator.gt: np.greater,
-    operator.ge: np.greater_equal,
-    operator.eq: np.equal,
-    operator.ne: np.not_equal,
-}
-
-_ON_BOOLEANS = {
-    "add": "logical_or",
-    "maximum": "logical_or",
-    "bitwise_or": "logical_or",
-    "multiply": "logical_and",
-    "minimum": "logical_and",
-    "bitwise_and": "logical_and",
-    "bitwise_xor": "not_equal",
-    "invert": "logical_not",
-}
-_FITS = {
-    "add": checks.sum_fits,
-    "subtract": checks.difference_fits,
-    "multiply": checks.product_fits,
-}
-_IDENTITY_ON_INTEGERS = {"floor", "ceil", "trunc"}
-_COMPARISONS = {"less", "less_equal", "greater", "greater_equal", "equal", "not_equal"}
+_MIRRORED = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le", "eq": "eq", "ne": "ne"}
 
 
-def has_primitive(ufunc: Any) -> bool:
-    return isinstance(ufunc, np.ufunc) and isinstance(PRIMITIVES.get(ufunc.__name__), Elementwise)
+def method_name(function: Operator, prefix: str = "") -> str:
+    name = function.__name__.rstrip("_")
+    return (
+        f"__{_MIRRORED[name]}__" if prefix == "r" and name in _MIRRORED else f"__{prefix}{name}__"
+    )
+
+
+def may_be_a_start(thing: Any) -> bool:
+    """Whether it is a number on some paths, where nothing has been added to it yet."""
+    return isinstance(thing, Maybe) and number_type(thing.otherwise) is not None
 
 
 def apply_operator(cx: Context, function: Operator, *things: Any) -> Any:
+    for k, each in enumerate(things):
+        if may_be_a_start(each) or (
+            isinstance(each, Maybe) and function in (operator.eq, operator.ne)
+        ):
+            yes, no = (
+                (*things[:k], case, *things[k + 1 :]) for case in (each.value, each.otherwise)
+            )
+            return cx.branch(
+                each.present,
+                lambda yes=yes: apply_operator(cx, function, *yes),  # type: ignore[misc]
+                lambda no=no: apply_operator(cx, function, *no),  # type: ignore[misc]
+            )
     things = tuple(map(cx.definite, things))
-    if function is operator.matmul:
-        return lay_out(matrix_product(cx, *things), things)
-    kinds = [number_type(each) for each in things]
-    if not any(isinstance(each, Array) for each in things) and None in kinds:
-        return _on_objects(cx, function, things)
-    if not all(kind is not None and kind[1] for kind in kinds):
-        return lay_out(apply_ufunc(cx, UFUNCS[function], things), things)
-    # Python's own integers are exact, so a constant may be as large as it likes.
-    if all(type(each) in (int, bool) for each in things) and function is not operator.truediv:
-        return _on_objects(cx, function, things)
-    name = UFUNCS[function].__name__
-    dtypes = {kind[0] for kind in kinds if kind}
-    keeps_booleans = dtypes == {BOOL} and name.startswith("bitwise")
-    is_inverse = name == "power" and type(things[1]) is int and things[1] < 0
-    if FLOAT in dtypes or name == "divide" or is_inverse:
-        if name.startswith("bitwise") or name.endswith("shift") or name == "invert":
-            cx.fail(TypeError, f"{name} takes integers, not floats")
-        return cx.wrap(_apply(name, [operand(cx, each, FLOAT) for each in things]), weak=True)
-    values = [operand(cx, each, BOOL if keeps_booleans else INT) for each in things]
-    return cx.wrap(_apply(name, values) if keeps_booleans else _exact(cx, name, *values), weak=True)
+    are_numbers = [isinstance(each, Array | Complex) or bool(number_type(each)) for each in things]
+    if not all(are_numbers) and (result := _overloaded(cx, function, things)) is not NotImplemented:
+        return result
+    has_arrays = any(class_of(each) is np.ndarray for each in things)
+    has_numpy = any(issubclass(class_of(each), np.generic) for each in things)
+    is_numeric = all(x or is_array_like(each) for x, each in zip(are_numbers, things, strict=True))
+    if all(are_numbers) or (
+        is_numeric and (has_arrays or (has_numpy and function is not operator.mul))
+    ):
+        if any(is_complex(cx, each) for each in things):
+            return complex_numbers.apply_operator(cx, function, things)
+        return on_numbers(cx, function, things)
+    return _on_objects(cx, function, things)
+
+
+def _overloaded(cx: Context, function: Operator, things: Sequence[Any]) -> Any:
+    orders = [(things, "")] + [(things[::-1], "r")] * (len(things) == 2)
+    for (own, *others), prefix in orders:
+        method = special(cx, own, method_name(function, prefix))
+        result = NotImplemented if method is None else cx.call(method, *others)
+        if result is not NotImplemented:
+            return result
+    if function is operator.ne and any(special(cx, each, "__eq__") for each in things):
+        return cx.call(operator.not_, apply_operator(cx, operator.eq, *things))
+    return NotImplemented
 
 
 def _on_objects(cx: Context, function: Operator, things: Sequence[Any]) -> Any:
-    joins = function in (operator.add, operator.mul) and all(
-        isinstance(each, tuple | list | int) for each in things
-    )
-    if not joins and not all(map(is_static, things)):
-        return _on_containers(cx, function, things)
-    return cx.on_constants(function, *things)
-
-
-def _on_containers(cx: Context, function: Operator, things: Sequence[Any]) -> Any:
-    if function in (operator.eq, operator.ne):
-        left, right = things
-        is_equal: Value | None = None
-        if type(left) is type(right) and isinstance(left, tuple | list):
-            is_equal = operand(cx, len(left) == len(right))
-            for pair in zip(left, right, strict=False):
-                is_equal &= operand(cx, apply_operator(cx, operator.eq, *pair), BOOL)
-        elif any(each is None or isinstance(each, str) for each in things):
-            is_equal = operand(cx, False)
-        if is_equal is not None and not is_equal.rank:
-            return cx.wrap(is_equal if function is operator.eq else ~is_equal, weak=True)
-    if any(each is None for each in things):
-        cx.fail(TypeError, f"unsupported operand for {function.__name__}: None")
-    has_numpy = any(isinstance(each, Number) and not each.weak for each in things)
-    has_sequence = any(isinstance(each, tuple | list) for each in things)
-    if has_numpy and has_sequence and function is not operator.mul:
-        return apply_ufunc(cx, UFUNCS[function], things)
-    raise UnsupportedError(
-        f"`{function.__name__}` on {' and '.join(map(describe, things))} is not supported",
+    first, last = things[0], things[-1]
+    kinds = [class_of(each) for each in things]
+    are_alike = kinds[0] is kinds[-1] or all(issubclass(kind, tuple) for kind in kinds)
+    if function is operator.mul and issubclass(kinds[-1], tuple | list | str):
+        first, last = last, first
+    if function is operator.mul and is_list(first):
+        return cx.call(containers.repeated, first, last)
+    if function is operator.mul and isinstance(first, tuple | list):
+        return cx.on_constants(function, first, constant(cx, last, "the number of repeats"))
+    if function is operator.add and are_alike and issubclass(kinds[0], tuple | list):
+        return first + last if isinstance(first, tuple) else cx.call(containers.joined, first, last)
+    if function is operator.or_ and is_dict(first):
+        return cx.new(first.kind, cx.contents(first) | cx.opened(last), first.factory)
+    if is_static(constants := frozen(cx, tuple(things))):
+        return cx.thawed(cx.on_constants(function, *constants))
+    if kinds[0] is str and function in (operator.add, operator.mod, operator.mul):
+        return text(cx, function, *things)
+    if function.__name__ in _MIRRORED and are_alike and (pair := _comparable(cx, things)):
+        return cx.call(containers.compared, function, *pair)
+    is_plain = all(isinstance(each, Number | Object | tuple) or is_static(each) for each in things)
+    if function in (operator.eq, operator.ne) and is_plain:
+        return cx.call(operator.is_ if function is operator.eq else operator.is_not, *things)
+    if is_plain or any(each is None for each in things):
+        cx.fail(
+            TypeError,
+            f"unsupported operands for {function.__name__}: {' and '.join(map(describe, things))}",
+        )
+    refusal = UnsupportedError(
+        f"`{function.__name__}` on {' and '.join(map(describe, things))} is not supported here",
         "Use numbers and NumPy arrays.",
     )
+    if any(isinstance(each, Text) for each in things):
+        raise refusal
+    return call_at_entry(cx, function, things, {}, refusal)
 
 
-def _exact(cx: Context, name: str, *values: Value) -> Value:
-    """An operation on Python integers, which is refused if 64 bits do not hold its result."""
-    x, y = values[0], values[-1]
-    fits = None
-    if name in _FITS:
-        fits = _FITS[name](x, y)
-    elif name in ("negative", "absolute"):
-        fits = checks.difference_fits(0, x)
-    elif name in ("floor_divide", "remainder"):
-        cx.require(logic.not_equal(y, 0), ZeroDivisionError, "integer division or modulo by zero")
-        if name == "floor_divide":
-            fits = logic.not_equal(y, -1) | checks.difference_fits(0, x)
-    elif name == "power" and known(x) in (1, -1):
-        return logic.select(logic.equal(logic.bitwise_and(y, 1), 0), 1, x)
-    elif name == "power":
-        cx.require_supported(
-            y >= 0,
-            "an integer to a negative power is a float, and to other powers an integer",
-            "Make the base a float: 2.0 ** -k.",
-        )
-        fits = checks.power_fits(x, y)
-    elif name.endswith("shift"):
-        cx.require(y >= 0, ValueError, "negative shift count")
-        if name == "left_shift":
-            fits = logic.equal(_apply("right_shift", [_apply(name, values), y]), x)
-    if fits is not None:
-        cx.require_supported(fits, *TOO_BIG)
-    return _apply(name, values)
-
-
-def _apply(name: str, values: Sequence[Value]) -> Value:
-    dtype = values[0].dtype
-    if name.endswith("shift"):
-        return logic.shifted(getattr(logic, name), *values)
-    is_whole = dtype.kind != "f" and name in _IDENTITY_ON_INTEGERS
-    if name == "positive" or is_whole or (dtype == BOOL and name == "absolute"):
-        return values[0]
-    return PRIMITIVES[_ON_BOOLEANS.get(name, name) if dtype == BOOL else name](*values)
-
-
-def apply_ufunc(cx: Context, ufunc: np.ufunc, things: Sequence[Any]) -> Any:
-    name, dtype = ufunc.__name__, _loop_dtype(cx, ufunc, things)
-    values = broadcast_together(cx, [operand(cx, each, dtype) for each in things])
-    if dtype.kind not in "iu":
-        return cx.wrap(_apply(name, values))
-    result = _wrapping(cx, name, *values)
-    if cx.jitted_depth and result.dtype == dtype and dtype.itemsize < 8 and not result.rank:
-        wide = _wrapping(cx, name, *(convert(each, dtype=INT) for each in values))
-        cx.require_supported(
-            logic.equal(convert(result, dtype=INT), wide),
-            f"this overflows {dtype} in Python, but not in Numba, which computes in 64 bits",
-            "Convert an operand with int() or np.int64(), so that both agree.",
-        )
-    return cx.wrap(result)
-
-
-def apply_primitive(
-    cx: Context, primitive: Primitive, things: Sequence[Any], attributes: dict[str, Any]
-) -> Any:
-    """For the library. The operands of an elementwise primitive are promoted and broadcast."""
-    if isinstance(primitive, Elementwise):
-        dtype = common_dtype(cx, things)
-        values = broadcast_together(cx, [operand(cx, each, dtype) for each in things])
-    else:
-        values = [operand(cx, each) for each in things]
-    return cx.wrap(cx.b.emit(primitive, *values, **attributes))
-
-
-def _loop_dtype(cx: Context, ufunc: np.ufunc, things: Sequence[Any]) -> DType:
-    """The dtype that NumPy converts the operands to."""
-    kinds = [type_of(cx, each) for each in things]
-    if ufunc.__name__.startswith("logical"):
-        return BOOL
-    if ufunc.__name__ in _COMPARISONS and all(np.can_cast(dtype, INT) for dtype, _ in kinds):
-        return INT
-    if ufunc.__name__ in ("isnan", "isinf", "isfinite") and kinds[0][0].kind != "f":
-        return FLOAT
-    python_types = {INT: int, FLOAT: float}
-    given = [python_types.get(dtype, dtype) if weak else dtype for dtype, weak in kinds]
-    try:
-        *dtypes, _ = ufunc.resolve_dtypes((*given, None))
-    except TypeError as error:
-        cx.fail(TypeError, str(error))
-    if len(set(dtypes)) > 1 or not is_supported(dtypes[0]):
-        raise UnsupportedError(
-            f"np.{ufunc.__name__} would compute in {' and '.join(map(str, set(dtypes)))} here",
-            "Convert its operands to float64, float32 or int64 first.",
-        )
-    return dtypes[0]
-
-
-def _wrapping(cx: Context, name: str, *values: Value) -> Value:
-    """An operation on NumPy's integers, which wrap around and divide by zero quietly."""
-    x, y = values[0], values[-1]
-    if name in _FITS:
-        is_exact = x.dtype == INT and not (x.rank or y.rank) and known(_FITS[name](x, y))
-        return _apply(name if is_exact else f"wrapping_{name}", values)
-    if name == "negative":
-        return _wrapping(cx, "subtract", const(0, x.dtype), x)
-    if name == "absolute":
-        return logic.select(x < 0, _wrapping(cx, "negative", x), x)
-    # Numba's own `sign` is wrong for unsigned integers, and its `fmod` for negative ones.
-    if name == "sign":
-        return convert(x > 0, dtype=x.dtype) - convert(x < 0, dtype=x.dtype)
-    if name == "fmod":
-        rest = _wrapping(cx, "remainder", x, y)
-        overshoots = logic.not_equal(rest, 0) & logic.not_equal(x < 0, y < 0)
-        return logic.select(overshoots, _wrapping(cx, "subtract", rest, y), rest)
-    if name in ("floor_divide", "remainder"):
-        is_zero = logic.equal(y, 0)
-        return logic.select(is_zero, 0, _apply(name, [x, logic.select(is_zero, 1, y)]))
-    if name == "power":
-        negatives = total(convert(y < 0, dtype=INT))
-        message = "Integers to negative integer powers are not allowed."
-        cx.require(logic.equal(negatives, 0) if y.rank else y >= 0, ValueError, message)
-    return _apply(name, values)
-
-
-def matrix_product(cx: Context, *things: Any) -> Any:
-    dtype = common_dtype(cx, things)
-    left, right = (operand(cx, each, dtype) for each in things)
-    if not (left.rank and right.rank):
-        cx.fail(ValueError, "matmul: an operand has no dimensions; use * to multiply by a number")
-    if dtype == BOOL:
-        counts = matrix_product(cx, *(cx.wrap(operand(cx, each, INT)) for each in things))
-        return cx.wrap(operand(cx, counts, BOOL))
-    shapes = f"{shape_template(left.rank)} and {shape_template(right.rank)}"
-    is_aligned = logic.equal(left.shape[-1], right.shape[max(right.rank - 2, 0)])
-    cx.require(
-        is_aligned,
-        ValueError,
-        f"matmul: shapes {shapes} are not aligned",
-        *left.shape,
-        *right.shape,
-    )
-    if max(left.rank, right.rank) > 2:
-        return cx.call(stacked_product, cx.wrap(left), cx.wrap(right))
-    return cx.wrap(matmul(left, right))
+def _comparable(cx: Context, things: Sequence[Any]) -> list[Any] | None:
+    """Sequences that compare as `things`, which are of one class, do."""
+    first = things[0]
+    if isinstance(first, tuple | list) or is_list(first):
+        return list(things)
+    if is_dict(first):
+        a, b = map(cx.contents, things)
+        return [tuple(a.values()), tuple(map(b.get, a))] if a.keys() == b.keys() else [(0,), (1,)]
+    if (
+        is_instance(first)
+        and dataclasses.is_dataclass(first.kind)
+        and first.kind.__eq__ is not object.__eq__
+    ):
+        names = [field.name for field in dataclasses.fields(first.kind) if field.compare]
+        return [tuple(map(cx.contents(each).get, names)) for each in things]
+    return None

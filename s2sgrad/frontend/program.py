@@ -1,27 +1,80 @@
 """A translated function, and how its IR relates to Python's arguments and results."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from s2sgrad.frontend.arguments import Captures
-from s2sgrad.frontend.values import Symbolic
-from s2sgrad.ir.nodes import Function
+import numpy as np
+
+from s2sgrad.core.conforming import Conformer, float_leaves
+from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.core.records import Record
+from s2sgrad.core.trees import map_leaves
+from s2sgrad.frontend.arguments import Captures, Getter
+from s2sgrad.frontend.boundary import Call
+from s2sgrad.frontend.values import Output
+from s2sgrad.ir.nodes import DType, Function
 
 
-class Output(Symbolic):
-    """Stands for a number or an array in the tree of results."""
+class Backward:
+    """Takes the residuals of a pullback, then a cotangent for each float in `like`."""
 
-    def __init__(self, position: int, weak: bool = False) -> None:
-        self.position, self.weak = position, weak
+    def __init__(self, function: Function, result: Any, like: Any, dtypes: list[DType]) -> None:
+        self.function, self.result, self.like, self.dtypes = function, result, like, dtypes
+        self.run: Callable[[list[Any]], list[Any]] | None = None  # Once it is compiled.
+
+    def __call__(self, pullback: "Pullback", cotangent: Any) -> Any:
+        assert self.run is not None
+        call = Call(None)
+        call.objects += pullback.objects
+        examples = [
+            np.broadcast_to(x.type(0), shape)
+            for x, shape in zip(self.dtypes, pullback.shapes, strict=True)
+        ]
+        like = map_leaves(lambda x: examples[x.position] if isinstance(x, Output) else x, self.like)
+        seeds = Conformer().conform(call.encoded(cotangent), like, "the cotangent", "the result")
+        return call.decoded(self.result, self.run([*pullback.residuals, *float_leaves(seeds)]))
+
+
+@dataclass(frozen=True, eq=False)
+class Pullback(Record):
+    """Gives the gradient, for a cotangent with the structure and shapes of the result."""
+
+    backward: Backward
+    residuals: tuple[Any, ...]
+    shapes: tuple[tuple[Any, ...], ...]  # Of the outputs.
+    objects: tuple[Any, ...] = ()
+
+    def __call__(self, cotangent: Any) -> Any:
+        return self.backward(self, cotangent)
+
+    def __repr__(self) -> str:
+        return f"<pullback {self.backward.function.name}>"
 
 
 @dataclass
-class Pullback:
-    """Takes the last outputs of its program, then a cotangent for each of the outputs `seeded`."""
+class Uses:
+    """What the user's code does with the parameters, by position."""
 
-    function: Function
-    result: Any
-    seeded: list[int]
+    arrays: list[int] = field(default_factory=list)
+    written: list[int] = field(default_factory=list)
+    row_major: list[int] = field(default_factory=list)  # A reshape was taken to be a view.
+    held_constant: dict[int, UnsupportedError] = field(default_factory=dict)  # With the reason.
+
+    def moved(self, place: list[int]) -> "Uses":
+        lists = ([place[k] for k in each] for each in (self.arrays, self.written, self.row_major))
+        arrays, written, row_major = lists
+        return Uses(
+            arrays, written, row_major, {place[k]: x for k, x in self.held_constant.items()}
+        )
+
+
+@dataclass
+class Changes:
+    """What a plain call does to its arguments. A derivative drops it."""
+
+    first_output: int  # The outputs for `objects` follow, and last the written arrays.
+    objects: list[tuple[Getter, Any]]  # Each with a tree of its new contents.
 
 
 @dataclass
@@ -31,17 +84,16 @@ class Program:
     function: Function
     result: Any
     captures: Captures
-    # The array parameters that the user's code sees, and those of them that it writes to.
-    arrays: list[int] = field(default_factory=list)
-    written: list[int] = field(default_factory=list)
-    row_major: list[int] = field(default_factory=list)  # Those whose reshapes were taken for views.
-    # Whether their final contents follow the result among the outputs. A derivative drops them.
-    writes_back: bool = False
+    uses: Uses = field(default_factory=Uses)
+    changes: Changes | None = None
     never_returns: bool = False
-    pullback: Pullback | None = None
+    backward: Backward | None = None  # Its residuals are the last outputs.
 
-    def results_only(self) -> Function:
-        outputs = self.function.outputs
-        del outputs[len(outputs) - len(self.written) * self.writes_back :]
-        self.writes_back = False
-        return self.function
+    def drop_changes(self) -> None:
+        if self.changes is not None:
+            del self.function.outputs[self.changes.first_output :]
+        self.changes = None
+
+    def residuals(self, outputs: Sequence[Any]) -> tuple[Any, ...]:
+        assert self.backward is not None
+        return tuple(outputs[len(self.backward.dtypes) :])

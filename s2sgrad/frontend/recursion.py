@@ -15,7 +15,16 @@ from s2sgrad.core.trees import leaves, map_leaves, named_leaves, outline, with_l
 from s2sgrad.frontend.context import Context, Frame, Unreachable
 from s2sgrad.frontend.operands import operand
 from s2sgrad.frontend.state import State
-from s2sgrad.frontend.values import Array, Cell, Number, Symbolic, describe, number_type
+from s2sgrad.frontend.values import (
+    Array,
+    Cell,
+    Number,
+    Symbolic,
+    describe,
+    is_dict,
+    is_list,
+    number_type,
+)
 from s2sgrad.frontend.views import View
 from s2sgrad.ir.nodes import INT, ZERO, Type, Value
 from s2sgrad.ir.regions import RECURSE, RECURSIVE, Label
@@ -28,8 +37,9 @@ DEEPEST_RECURSION = 10_000
 Run = Callable[[Context, Frame, dict[str, Any]], Any]
 
 
-def signature(arguments: dict[str, Any]) -> Hashable:
+def signature(cx: Context, arguments: dict[str, Any]) -> Hashable:
     """Two calls with one signature can share a body."""
+    arguments = _by_value(cx, arguments)
     cells = _cells(arguments)
 
     def kind(thing: Any) -> Hashable:
@@ -39,6 +49,18 @@ def signature(arguments: dict[str, Any]) -> Hashable:
         return number_type(thing) or (thing if isinstance(thing, str) else id(thing))
 
     return outline(arguments, kind)
+
+
+def _by_value(cx: Context, tree: Any) -> Any:
+    """Lists of known length and dicts as Python's own, which the callee then cannot change."""
+
+    def opened(thing: Any) -> Any:
+        held = cx.state.held_by(thing) if is_list(thing) or is_dict(thing) else None
+        return (
+            _by_value(cx, held) if isinstance(held, list | dict) and thing.fetch is None else thing
+        )
+
+    return map_leaves(opened, tree)
 
 
 def _cells(arguments: dict[str, Any]) -> list[Cell]:
@@ -91,6 +113,7 @@ class Recursion:
 
     def begin(self, cx: Context, arguments: dict[str, Any], run: Run) -> Any:
         b, before, self.frame.recursion = cx.b, cx.state, self
+        arguments = _by_value(cx, arguments)
         self._operands(cx, arguments)
         for _ in range(MOST_ROUNDS):
             assumed, scope = self._assumptions(), b.scope(repeats=True)
@@ -110,6 +133,7 @@ class Recursion:
         return self._receive(cx, arguments, results)
 
     def call_again(self, cx: Context, arguments: dict[str, Any]) -> Any:
+        arguments = _by_value(cx, arguments)
         operands = self._operands(cx, arguments)
         if self.summary is None:
             # A body that never returns still raises what it would before this point.
@@ -153,7 +177,7 @@ class Recursion:
         try:
             limit = min(sys.getrecursionlimit(), DEEPEST_RECURSION)
             cx.require(self.depth < limit, RecursionError, "maximum recursion depth exceeded")
-            result = map_leaves(cx.definite, run(cx, self.frame, inner))
+            result = _by_value(cx, map_leaves(cx.definite, run(cx, self.frame, inner)))
         except Unreachable:
             self.summary = None
             return []
@@ -204,7 +228,9 @@ class Recursion:
         is_rebound = any(
             cx.state.variables.get(key) is not old for key, old in start.variables.items()
         )
-        if is_entangled or is_rebound:
+        older = [x for x in cx.state.objects if x in start.objects or x.fetch is not None]
+        is_changed = any(cx.state.objects[each] is not start.held_by(each) for each in older)
+        if is_entangled or is_rebound or is_changed:
             raise self._side_effect()
         for thing in leaves(result):
             if isinstance(thing, Symbolic) and not _is_numeric(thing):
@@ -215,8 +241,8 @@ class Recursion:
 
     def _side_effect(self) -> UnsupportedError:
         return UnsupportedError(
-            f"the recursive function {self.label} changes an outer variable, or an outer array "
-            "that it may also know by another name",
+            f"the recursive function {self.label} changes an outer variable or object, or an "
+            "outer array that it may also know by another name",
             "Pass the array as an argument only, or return the new value.",
         )
 
@@ -255,7 +281,7 @@ class Recursion:
                 cx.state.tie(thing.cell, {cell for cell in everything if cell.dtype == thing.dtype})
             return thing
 
-        return map_leaves(received, self.summary.result)
+        return cx.thawed(map_leaves(received, self.summary.result))
 
 
 def _type_of(cell: Cell) -> Type:

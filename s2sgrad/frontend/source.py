@@ -5,10 +5,12 @@ import __future__
 import ast
 import dis
 import linecache
+import sys
 import warnings
 from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import pairwise
 from types import CodeType, FunctionType
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -16,6 +18,7 @@ from weakref import WeakKeyDictionary
 import gast
 
 from s2sgrad.core.errors import Location, UnsupportedError
+from s2sgrad.frontend.desugar import desugared
 from s2sgrad.frontend.syntax import Definition
 
 _definitions: WeakKeyDictionary[CodeType, dict[str, Definition]] = WeakKeyDictionary()
@@ -45,12 +48,12 @@ def first_line(code: CodeType) -> Location:
 def _read(function: FunctionType) -> Definition:
     code = function.__code__
     linecache.checkcache(code.co_filename)
-    lines = linecache.getlines(code.co_filename, function.__globals__)
+    lines = linecache.getlines(code.co_filename, function.__globals__) or _command(code)
     first, place = code.co_firstlineno, first_line(code)
     if not lines:
         raise UnsupportedError(
             f"the source of {code.co_name} cannot be found",
-            "Define the function in a file or a notebook cell, and keep that file in place.",
+            "Define the function in a file or a notebook cell, or give its text to from_source.",
             place,
         )
     flags = code.co_flags & __future__.annotations.compiler_flag
@@ -60,12 +63,27 @@ def _read(function: FunctionType) -> Definition:
     candidates.sort(key=lambda each: each[0].co_firstlineno != first)
     for candidate, node in candidates:
         if _is_same_code(code, candidate, node):
-            return Definition(gast.ast_to_gast(node), code.co_filename, lines)
+            return Definition(
+                desugared(gast.ast_to_gast(node), _class_of(code)), code.co_filename, lines
+            )
     raise UnsupportedError(
         f"the source of {code.co_name} has changed since it was imported",
         "Reload its module or restart Python, so that the file and the running code agree.",
         place,
     )
+
+
+def _command(code: CodeType) -> list[str]:
+    """The program given to `python -c`."""
+    is_command = code.co_filename == "<string>" and sys.argv[:1] == ["-c"]
+    return sys.orig_argv[-len(sys.argv)].splitlines(keepends=True) if is_command else []
+
+
+def _class_of(code: CodeType) -> str | None:
+    """In a qualified name, `<locals>` follows each function and no class."""
+    pairs = pairwise(code.co_qualname.split("."))
+    classes = [name for name, following in pairs if "<locals>" not in (name, following)]
+    return classes[-1] if classes else None
 
 
 @lru_cache(maxsize=32)

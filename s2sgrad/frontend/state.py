@@ -8,14 +8,14 @@ plain loop-carried values, and the flags are dead code unless an old name is use
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.frontend.picks import Pick
-from s2sgrad.frontend.values import Array, Cell
+from s2sgrad.frontend.values import Array, Cell, Object
 from s2sgrad.ir.builder import Builder
 from s2sgrad.ir.dataflow import closure
 from s2sgrad.ir.nodes import FALSE, TRUE, Value
@@ -40,9 +40,23 @@ class State:
     # A name that is a row on one path and a whole array on another holds a copy, tied to both.
     # With links, it instead stands for each other array while a run-time flag is set.
     links: dict[Cell, list[Link]] | None = None
+    objects: dict[Object, Any] = field(default_factory=dict)
+    # Objects that may be one. A change to either spoils the other.
+    twins: frozenset[frozenset[Object]] = frozenset()
 
     def copy(self) -> State:
-        return replace(self, variables=dict(self.variables), memory=dict(self.memory))
+        variables, memory = dict(self.variables), dict(self.memory)
+        return replace(self, variables=variables, memory=memory, objects=dict(self.objects))
+
+    def held_by(self, container: Object) -> Any:
+        return self.objects[container] if container in self.objects else container.initial()
+
+    def twins_of(self, container: Object) -> set[Object]:
+        pairs = [pair for pair in self.twins if container in pair]
+        return {other for pair in pairs for other in pair - {container} or pair}
+
+    def pair(self, container: Object, others: Iterable[Object]) -> None:
+        self.twins |= {frozenset((container, other)) for other in others}
 
     def allocate(self, value: Value) -> Array:
         cell = Cell(value.dtype, value.rank)

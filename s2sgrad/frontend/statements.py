@@ -2,22 +2,27 @@
 
 import importlib
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import gast
 import numpy as np
 
-from s2sgrad.core.errors import UnsupportedError
-from s2sgrad.core.trees import leaves
-from s2sgrad.frontend import exceptions, jumps, loops, names
+from s2sgrad.frontend import attempts, exceptions, jumps, loops, names
+from s2sgrad.frontend.array_subscripts import is_copied_by
+from s2sgrad.frontend.attributes import get_attribute, set_attribute
 from s2sgrad.frontend.branches import branch, forget_all_but
+from s2sgrad.frontend.captures import attribute_of_static
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.expressions import OPERATORS, closure, unsupported_syntax, value_of
+from s2sgrad.frontend.in_place import augmented
+from s2sgrad.frontend.instances import is_instance
 from s2sgrad.frontend.iteration import unpack
-from s2sgrad.frontend.operators import apply_operator
-from s2sgrad.frontend.subscripts import assign_array, get_item, is_copied_by, set_item
+from s2sgrad.frontend.operators import may_be_a_start
+from s2sgrad.frontend.subscripts import get_item, set_item
 from s2sgrad.frontend.syntax import Node, always_jumps
-from s2sgrad.frontend.values import UNBOUND, Array, Number, describe
+from s2sgrad.frontend.values import UNBOUND, class_of, is_list
+from s2sgrad.library import registry
 
 
 def execute(cx: Context, statements: list[Node]) -> None:
@@ -68,13 +73,7 @@ def assign(cx: Context, target: Node, thing: Any) -> None:
         for each, item in zip(target.elts, _spread(cx, target.elts, thing), strict=True):
             assign(cx, each.value if isinstance(each, gast.Starred) else each, item)
     else:
-        raise _attribute_store()
-
-
-def _attribute_store() -> UnsupportedError:
-    return UnsupportedError(
-        "assigning to an attribute is not supported", "Keep the value in a variable or an array."
-    )
+        set_attribute(cx, value_of(cx, target.value), target.attr, thing)
 
 
 def _spread(cx: Context, targets: list[Node], thing: Any) -> list[Any]:
@@ -85,7 +84,7 @@ def _spread(cx: Context, targets: list[Node], thing: Any) -> list[Any]:
     end = len(items) - (len(targets) - stars[0] - 1)
     if end < stars[0]:
         cx.fail(ValueError, f"expected at least {len(targets) - 1} values to unpack")
-    return [*items[: stars[0]], items[stars[0] : end], *items[end:]]
+    return [*items[: stars[0]], cx.new(list, items[stars[0] : end]), *items[end:]]
 
 
 def _assign(cx: Context, node: Node) -> None:
@@ -96,54 +95,46 @@ def _assign(cx: Context, node: Node) -> None:
 
 
 def _augment(cx: Context, node: Node) -> None:
-    target = node.target
-    if isinstance(target, gast.Subscript):
-        container, key = value_of(cx, target.value), value_of(cx, target.slice)
-        old = get_item(cx, container, key)
-    elif isinstance(target, gast.Name):
-        old = cx.definite(names.load(cx, target.id), target.id)
-    else:
-        raise _attribute_store()
-    if isinstance(old, list | dict):
-        raise UnsupportedError(
-            f"changing {describe(old)} in place is not supported",
-            "Keep the values in a NumPy array.",
-        )
-    new = apply_operator(cx, OPERATORS[type(node.op)], old, value_of(cx, node.value))
-    if isinstance(old, Array):
-        if not np.can_cast(new.dtype, old.dtype, "same_kind"):
-            cx.fail(
-                TypeError, f"cannot store a result of dtype {new.dtype} in an array of {old.dtype}"
-            )
-        if new.rank > old.rank:
-            cx.fail(ValueError, f"cannot store a result with {new.rank} axes in {describe(old)}")
-        if isinstance(target, gast.Subscript) and is_copied_by(cx, container, key):
-            set_item(cx, container, key, new)
-        else:
-            assign_array(cx, old, new)
-    elif isinstance(old, Number) and old.is_array and isinstance(target, gast.Name):
-        everything = leaves([list(cx.state.variables.values()), cx.outside_numbers])
-        holders = [each for each in everything if isinstance(each, Number) and each.is_array]
-        if isinstance(new, Array):
-            cx.fail(ValueError, f"cannot store {describe(new)} in a 0-d array")
-        if old.viewed or len(holders) > 1:
-            raise UnsupportedError(
-                "changing a 0-d array in place is not supported while another name may refer to it",
-                "Write `x = x + y`, or use a number or an array of one element.",
-            )
-        names.store(cx, target.id, cx.call(np.array, new, old.value.dtype))
-    elif isinstance(target, gast.Name):
-        names.store(cx, target.id, new)
-    else:
+    target, function = node.target, OPERATORS[type(node.op)]
+    if isinstance(target, gast.Name):
+        old = names.load(cx, target.id)
+        old = old if may_be_a_start(old) else cx.definite(old, target.id)
+        names.store(cx, target.id, augmented(cx, function, old, cx.evaluate(node.value)))
+        return
+    container = value_of(cx, target.value)
+    if isinstance(target, gast.Attribute):
+        old = get_attribute(cx, container, target.attr)
+        new = augmented(cx, function, old, cx.evaluate(node.value))
+        if new is not old or is_instance(container):
+            set_attribute(cx, container, target.attr, new)
+        return
+    key = value_of(cx, target.slice)
+    old = get_item(cx, container, key)
+    new = augmented(cx, function, old, cx.evaluate(node.value))
+    is_shared = is_list(container) or (
+        class_of(container) is np.ndarray and not is_copied_by(cx, container, key)
+    )
+    if not (new is old and is_shared):
         set_item(cx, container, key, new)
 
 
 def _delete(cx: Context, node: Node) -> None:
     for target in node.targets:
-        if not isinstance(target, gast.Name):
-            unsupported_syntax(cx, node)
-        names.load(cx, target.id)
-        names.store(cx, target.id, UNBOUND)
+        if isinstance(target, gast.Name):
+            names.load(cx, target.id)
+        if isinstance(target, gast.Tuple | gast.List):
+            _delete(cx, gast.Delete(target.elts))
+        else:
+            assign(cx, target, UNBOUND)
+
+
+def _expression(cx: Context, node: Node) -> None:
+    if not isinstance(node.value, gast.Yield):
+        cx.evaluate(node.value)
+        return
+    assert cx.frame.consumer is not None
+    has_ended = cx.frame.consumer.take(node.value.value and cx.evaluate(node.value.value))
+    branch(cx, has_ended, lambda: jumps.give_back(cx, None), lambda: None)
 
 
 def _for(cx: Context, node: Node) -> None:
@@ -168,7 +159,7 @@ def _import(cx: Context, node: Node) -> None:
                 names.store(
                     cx,
                     alias.asname or alias.name,
-                    names.attribute_of_static(cx, module, alias.name),
+                    attribute_of_static(cx, module, alias.name),
                 )
             else:
                 module, top = importlib.import_module(alias.name), alias.name.partition(".")[0]
@@ -177,20 +168,9 @@ def _import(cx: Context, node: Node) -> None:
                     alias.asname or top,
                     module if alias.asname else importlib.import_module(top),
                 )
+            registry.load()
         except ImportError as error:
             cx.fail(type(error), str(error))
-
-
-def _with(cx: Context, node: Node) -> None:
-    for item in node.items:
-        # Compiled arithmetic never warns, so silencing it changes nothing.
-        call = item.context_expr
-        is_errstate = isinstance(call, gast.Call) and value_of(cx, call.func) is np.errstate
-        if not is_errstate or any(
-            value_of(cx, each.value) not in ("ignore", "warn") for each in call.keywords
-        ):
-            unsupported_syntax(cx, node)
-    execute(cx, node.body)
 
 
 _HANDLERS: dict[type, Callable[[Context, Node], object]] = {
@@ -198,7 +178,7 @@ _HANDLERS: dict[type, Callable[[Context, Node], object]] = {
     gast.AnnAssign: _assign,
     gast.AugAssign: _augment,
     gast.Delete: _delete,
-    gast.Expr: lambda cx, node: cx.evaluate(node.value),
+    gast.Expr: _expression,
     gast.If: lambda cx, node: _choose(cx, node.test, node.body, node.orelse, node),
     gast.For: _for,
     gast.While: loops.while_loop,
@@ -210,6 +190,7 @@ _HANDLERS: dict[type, Callable[[Context, Node], object]] = {
     gast.FunctionDef: _define,
     gast.Import: _import,
     gast.ImportFrom: _import,
-    gast.With: _with,
+    gast.With: lambda cx, node: attempts.with_statement(cx, node, partial(assign, cx)),
+    gast.Try: attempts.try_statement,
     **dict.fromkeys((gast.Pass, gast.Global, gast.Nonlocal), lambda cx, node: None),
 }

@@ -1,222 +1,164 @@
-"""`a[...]`, to read and to assign."""
+"""`container[key]`: to read, to assign and to delete."""
 
+import enum
 import operator
 from typing import Any
 
 import numpy as np
 
 from s2sgrad.core.errors import UnsupportedError
-from s2sgrad.frontend.branches import branch
-from s2sgrad.frontend.context import Context, StartOver
-from s2sgrad.frontend.fancy_indexing import check_mask, is_fancy, split
-from s2sgrad.frontend.operands import broadcast_into, integer, operand, type_of
-from s2sgrad.frontend.values import Array, Maybe, Number, describe, is_static, number_type, promoted
-from s2sgrad.frontend.views import View
-from s2sgrad.ir.dataflow import closure
-from s2sgrad.ir.nodes import BOOL, ONE, ZERO, Value, const, known
-from s2sgrad.library.registry import SUBSCRIPTS
-from s2sgrad.primitives.checks import in_bounds, wrap
-from s2sgrad.primitives.gathering import index_shape
-from s2sgrad.primitives.indexing import Selector, Span, load
-from s2sgrad.primitives.layout import transpose
-from s2sgrad.primitives.logic import equal, maximum, minimum, not_equal, select
-
-MOST_UNROLLED = 256
-
-
-def is_copied_by(cx: Context, container: Any, key: Any) -> bool:
-    return isinstance(container, Array) and any(map(is_fancy, _keys(cx, key)))
+from s2sgrad.core.records import Complex
+from s2sgrad.frontend import lists
+from s2sgrad.frontend.array_subscripts import read_array, read_number, write_array
+from s2sgrad.frontend.constants import constant, unroll_for
+from s2sgrad.frontend.context import Context
+from s2sgrad.frontend.instances import special
+from s2sgrad.frontend.operands import integer, type_of
+from s2sgrad.frontend.positions import position, span
+from s2sgrad.frontend.python_calls import call_at_entry
+from s2sgrad.frontend.values import (
+    UNBOUND,
+    Array,
+    Number,
+    Object,
+    Range,
+    describe,
+    is_dict,
+    is_list,
+    is_static,
+    number,
+    number_type,
+)
+from s2sgrad.ir.nodes import ZERO, Value, const
+from s2sgrad.library import containers
+from s2sgrad.library.registry import COMPLEX_IMPLEMENTATIONS, SUBSCRIPTS
+from s2sgrad.primitives.indexing import Span
 
 
 def get_item(cx: Context, container: Any, key: Any) -> Any:
+    container = cx.definite(container)
+    if isinstance(container, Array):
+        return read_array(cx, container, key)
+    if isinstance(container, Complex):
+        return cx.call(COMPLEX_IMPLEMENTATIONS[operator.getitem], container, key)
     if id(container) in SUBSCRIPTS:
         return cx.call(SUBSCRIPTS[id(container)], key)
-    if is_copied_by(cx, container, key):
-        subscript = split(cx, _keys(cx, key), container.rank)
-        part = subarray(cx, container, subscript.basic)
-        pick = subscript.pick(cx, cx.state.shape(part))
-        return cx.wrap(transpose(cx.read(part, pick), order=subscript.order(pick, part.rank)))
-    if isinstance(container, Array):
-        part = subarray(cx, container, key)
-        if part.rank:
-            return part
-        if not any(each is Ellipsis for each in _keys(cx, key)):
-            return cx.wrap(cx.read(part))
-        view = Number(cx.read(part), weak=False)
-        view.is_array, view.viewed = True, (part.cell, cx.state.root(part.cell))
-        return view
-    if isinstance(container, tuple | list) and isinstance(key, Number):
-        return _pick(cx, container, key)
-    if not is_static(key) and isinstance(container, tuple | list | dict):
-        parts = [key.start, key.stop, key.step] if isinstance(key, slice) else [key]
-        needs_constant(cx, parts, f"this key to {describe(container)}")
-    if isinstance(container, tuple | list | dict | str | range) or container is np.s_:
+    if container is np.s_:
+        return key
+    if (method := special(cx, container, "__getitem__")) is not None:
+        return cx.call(method, key)
+    if is_list(container):
+        return _list_item(cx, container, key)
+    if is_dict(container):
+        return _dict_item(cx, container, constant(cx, key, "the key of a dict"))
+    if isinstance(container, tuple | list) and isinstance(key := cx.definite(key), Number):
+        return lists.pick(cx, container, _position(cx, key, const(len(container))))
+    if isinstance(container, Range):
+        return _range_item(cx, container, key)
+    if isinstance(container, tuple | list | dict | str | range | enum.EnumType):
+        key = constant(cx, key, f"this key to {describe(container)}")
         return cx.on_constants(operator.getitem, container, key)
-    if container is None or number_type(container):
-        is_numpy = container is not None and not type_of(cx, container)[1]
-        if is_numpy and any(each is None for each in _keys(cx, key)):
-            keys = _keys(cx, key)
-            keys.remove(None)
-            return get_item(cx, cx.wrap(operand(cx, [container])), tuple(keys))
-        if is_numpy and (key == () or key is Ellipsis):
-            return cx.wrap(operand(cx, container)) if key == () else container
-        cx.fail(
-            IndexError if is_numpy else TypeError, f"{describe(container)} is not subscriptable"
-        )
-    raise UnsupportedError(
-        f"indexing {describe(container)} is not supported", "Pass its data as a NumPy array."
+    if number_type(container) and not type_of(cx, container)[1]:
+        return read_number(cx, container, key)
+    if container is None or number_type(container) or isinstance(container, Object):
+        cx.fail(TypeError, f"{describe(container)} is not subscriptable")
+    refusal = UnsupportedError(
+        f"indexing {describe(container)} is not supported here", "Pass its data as a NumPy array."
     )
+    return call_at_entry(cx, operator.getitem, [container, key], {}, refusal)
+
+
+def _position(cx: Context, key: Any, size: Value) -> Value:
+    return position(cx, integer(cx, key, "an index"), size)
+
+
+def _indices(cx: Context, key: slice, size: Value) -> Range:
+    start, count, step = span(cx, key, size) or Span(ZERO, size)
+    return Range(start, start + count * step, step)
+
+
+def _range_item(cx: Context, integers: Range, key: Any) -> Any:
+    count = integer(cx, cx.call(len, integers), "a length")
+    if not isinstance(key, slice):
+        return number(integers.start + integers.step * _position(cx, key, count), weak=True)
+    part = _indices(cx, key, count)
+    start, stop = (integers.start + integers.step * each for each in (part.start, part.stop))
+    return Range(start, stop, integers.step * part.step)
+
+
+def _is_written_out(cx: Context, container: Object, key: slice) -> bool:
+    """Whether the slice of the list can be taken now."""
+    contents = cx.contents(container)
+    if isinstance(contents, list) and not all(map(number_type, contents)):
+        for bound in (key.start, key.stop, key.step):
+            if isinstance(bound, Number):
+                unroll_for(cx, bound.value, len(contents))
+    return isinstance(contents, list) and is_static(key)
+
+
+def _list_item(cx: Context, container: Object, key: Any) -> Any:
+    size = lists.length(cx, container)
+    if not isinstance(key, slice):
+        return lists.get(cx, container, _position(cx, key, size))
+    if _is_written_out(cx, container, key):
+        return cx.new(list, cx.on_constants(operator.getitem, cx.contents(container), key))
+    return cx.call(containers.taken, container, _indices(cx, key, size))
+
+
+def _dict_item(cx: Context, container: Object, key: Any) -> Any:
+    if container.factory is not None and key not in cx.contents(container):
+        set_item(cx, container, key, cx.call(container.factory))
+    return cx.on_constants(operator.getitem, cx.contents(container), key)
 
 
 def set_item(cx: Context, container: Any, key: Any, thing: Any) -> None:
-    if is_copied_by(cx, container, key):
-        write_picked(cx, container, key, thing)
-    elif isinstance(container, Array):
-        assign_array(cx, subarray(cx, container, key), thing)
-    elif isinstance(container, tuple | str | None) or (
+    """Assigning `UNBOUND` deletes."""
+    container, deletes = cx.definite(container), thing is UNBOUND
+    if isinstance(container, Array) and not deletes:
+        write_array(cx, container, key, thing)
+    elif isinstance(container, Complex) and not deletes:
+        cx.call(COMPLEX_IMPLEMENTATIONS[operator.setitem], container, key, thing)
+    elif (
+        method := special(cx, container, "__delitem__" if deletes else "__setitem__")
+    ) is not None:
+        cx.call(method, key, *[thing] * (not deletes))
+    elif is_list(container):
+        _set_list_item(cx, container, key, thing)
+    elif is_dict(container):
+        items, key = dict(cx.contents(container)), constant(cx, key, "the key of a dict")
+        cx.on_constants(*((items.__delitem__, key) if deletes else (items.__setitem__, key, thing)))
+        cx.change(container, items)
+    elif isinstance(container, tuple | str | Object | None) or (
         number_type(container) and not getattr(container, "is_array", False)
     ):
         cx.fail(TypeError, f"{describe(container)} does not support item assignment")
     else:
         raise UnsupportedError(
-            f"assigning to an item of {describe(container)} is not supported",
-            "Keep the values in a NumPy array.",
+            f"changing an item of {describe(container)} is not supported here",
+            "Keep the values in a NumPy array with at least one axis.",
         )
 
 
-def assign_array(cx: Context, array: Array, thing: Any) -> None:
-    """`array[...] = thing`"""
-    value = operand(cx, thing, array.dtype)
-    if value.rank and not array.rank:
-        cx.fail(ValueError, "setting an array element with a sequence")
-    cx.write(array, broadcast_into(cx, value, cx.state.shape(array)))
-
-
-def write_picked(cx: Context, array: Array, key: Any, thing: Any, adds: bool = False) -> None:
-    """`array[key] = thing`, or `np.add.at(array, key, thing)`."""
-    subscript = split(cx, _keys(cx, key), array.rank)
-    part, value = subarray(cx, array, subscript.basic), operand(cx, thing, array.dtype)
-    shape, masks = cx.state.shape(part), list(subscript.indices.values())
-    if [(each.dtype, each.rank) for each in masks] == [(BOOL, part.rank)] and not (
-        value.rank or adds
-    ):
-        check_mask(cx, masks[0], shape)
-        cx.write(part, select(masks[0], value, cx.read(part)))
-        return
-    pick = subscript.pick(cx, shape, adds)
-    order = subscript.order(pick, part.rank)
-    sizes = [*index_shape(pick.indices), *(n for k, n in enumerate(shape) if k not in pick.axes)]
-    value = broadcast_into(cx, value, [sizes[axis] for axis in order])
-    if value.rank:
-        value = transpose(value, order=tuple(map(order.index, range(len(order)))))
-    cx.write(part, value, pick)
-
-
-def _keys(cx: Context, key: Any) -> list[Any]:
-    return [cx.definite(each) for each in (key if isinstance(key, tuple) else [key])]
-
-
-def subarray(cx: Context, array: Array, key: Any) -> Array:
-    keys = _keys(cx, key)
-    used = sum(each is not None and each is not Ellipsis for each in keys)
-    if used > array.rank:
-        cx.fail(IndexError, f"too many indices: the array has {array.rank} axes, and got {used}")
-    gaps = [k for k, each in enumerate(keys) if each is Ellipsis] or [len(keys)]
-    if gaps[1:]:
-        cx.fail(IndexError, "an index can only have a single ellipsis ('...')")
-    keys[gaps[0] : gaps[0] + 1] = [slice(None)] * (array.rank - used)
-    real = [each for each in keys if each is not None]
-    shape = cx.state.shape(array)
-    picks = [_selector(cx, each, size) for each, size in zip(real, shape, strict=True)]
-    for axis, pick in zip(array.view.axes, picks, strict=True):
-        if axis is None and isinstance(pick, Span):
-            problem = "a slice that leaves nothing of an axis made by None is not supported"
-            cx.require_supported(pick.length > 0, problem, "Slice first, then add the axis.")
-    view = array.view.narrowed(picks)
-    remaining = iter(view.axes)
-    axes = [
-        None if each is None else next(remaining)
-        for each in keys
-        if each is None or isinstance(each, slice)
-    ]
-    return Array(array.cell, View(view.selectors, tuple(axes)))
-
-
-def _selector(cx: Context, key: Any, size: Value) -> Selector:
-    key = cx.definite(key)
-    if isinstance(key, slice):
-        return _span(cx, key, size)
-    return position(cx, integer(cx, key, "an index", IndexError), size)
-
-
-def position(cx: Context, index: Value, size: Value) -> Value:
-    if cx.boundscheck or known(in_bounds(index, size)) is False:
-        message = "index {} is out of bounds for an axis of size {}"
-        cx.require(in_bounds(index, size), IndexError, message, index, size)
-    return wrap(index, size)
-
-
-def _span(cx: Context, key: slice, size: Value) -> Span | None:
-    if key.start is None and key.stop is None and key.step is None:
-        return None
-    step = ONE if key.step is None else integer(cx, key.step, "a slice step")
-    cx.require(not_equal(step, 0), ValueError, "slice step cannot be zero")
-    ascends = step > 0
-    low, high = select(ascends, 0, const(-1)), select(ascends, size, size - 1)
-
-    def clipped(bound: Any, default: Value) -> Value:
-        if bound is None:
-            return default
-        if isinstance(bound, Maybe):
-            return select(bound.present, clipped(bound.value, default), default)
-        value = integer(cx, bound, "a slice bound")
-        return select(value < 0, maximum(value + size, low), minimum(value, high))
-
-    start = clipped(key.start, select(ascends, low, high))
-    stop = clipped(key.stop, select(ascends, high, low))
-    return Span(start, range_length(start, stop, step), step)
-
-
-def range_length(start: Value, stop: Value, step: Value) -> Value:
-    ascends = step > 0
-    distance, stride = select(ascends, stop - start, start - stop), select(ascends, step, -step)
-    return maximum((distance - 1) // stride + 1, ZERO)
-
-
-def _pick(cx: Context, items: tuple[Any, ...] | list[Any], key: Number) -> Any:
-    kinds = [number_type(each) for each in items]
-    are_alike = len({(x.dtype, x.rank) if isinstance(x, Array) else id(x) for x in items}) == 1
-    if None in kinds or len(set(kinds)) > 1:
-        _unroll_for(cx, [key], most=len(items) if are_alike else MOST_UNROLLED)
-    if None in kinds and not are_alike:
-        needs_constant(cx, [key], f"an index into {describe(items)} of mixed kinds")
-    at = position(cx, integer(cx, key, "an index"), const(len(items)))
-
-    def choose(k: int) -> Any:
-        if k + 1 == len(items):
-            return items[k]
-        return branch(cx, equal(at, k), lambda: items[k], lambda: choose(k + 1))
-
-    if None in kinds:
-        return choose(0)
-    dtype, weak = promoted([kind for kind in kinds if kind])
-    return cx.wrap(load(operand(cx, items, dtype), [at]), weak)
-
-
-def _unroll_for(cx: Context, things: list[Any], most: int = MOST_UNROLLED) -> None:
-    """Start over with a loop unrolled, if its counter keeps `things` from being constant."""
-    values = [each.value for each in things if isinstance(each, Number)]
-    sources = closure(values, lambda value: value.op.operands if value.op else [])
-    for loop, counter, count in cx.countable_loops:
-        if counter in sources and count <= most:
-            cx.findings.unrolled.add(loop)
-            raise StartOver
-
-
-def needs_constant(cx: Context, things: list[Any], what: str) -> None:
-    if not is_static(things):
-        _unroll_for(cx, things)
-        raise UnsupportedError(
-            f"{what} has to be known when compiling",
-            "Write it as a constant in the function, or keep the data in a NumPy array.",
+def _set_list_item(cx: Context, container: Object, key: Any, thing: Any) -> None:
+    size = lists.length(cx, container)
+    if not isinstance(key, slice):
+        at = _position(cx, key, size)
+        if thing is not UNBOUND:
+            return lists.put(cx, container, at, thing)
+        if cx.b.facts.equal(at + 1, size):
+            return lists.truncate(cx, container, at)
+        key = slice(number(at, weak=True), number(at + 1, weak=True))
+    items = cx.call(list, () if thing is UNBOUND else thing)
+    if _is_written_out(cx, container, key) and isinstance(cx.contents(items), list):
+        changed = list(cx.contents(container))
+        arguments = (
+            (changed.__delitem__, key)
+            if thing is UNBOUND
+            else (changed.__setitem__, key, cx.contents(items))
         )
+        cx.on_constants(*arguments)
+        return cx.change(container, changed)
+    spliced = cx.call(
+        containers.spliced, container, _indices(cx, key, size), None if thing is UNBOUND else items
+    )
+    return lists.take_over(cx, container, spliced)

@@ -30,9 +30,13 @@ class Definition:
         outer = {name for each in declared for name in each.names}
         self.locals = (parameters | assigned_names(self.body)) - outer
         inner = [each for each in nodes if isinstance(each, _SCOPES)]
+        self.locals |= {name for each in inner for name in getattr(each, "exports", ())} - outer
         # An inner function may use these at any time, so they are live throughout.
         self.shared = {n.id for each in inner for n in gast.walk(each) if isinstance(n, gast.Name)}
-        self.is_generator = any(isinstance(each, gast.Yield | gast.YieldFrom) for each in nodes)
+        # So may the handler of a `try`, and what follows it.
+        if any(map(_may_catch, nodes)):
+            self.shared |= self.locals
+        self.is_generator = yields(self.body)
         self.live_after: dict[Node, frozenset[str]] = {}
         self.live_in_loop: dict[Node, frozenset[str]] = {}  # Between one pass and the next.
         self._nested: dict[Node, Definition] = {}
@@ -65,6 +69,9 @@ class Definition:
                 live = self._live_before(statement.body, live, at_jump) | _read_names(
                     statement.items
                 )
+            elif isinstance(statement, gast.Try):
+                for block in _blocks(statement):
+                    self._live_before(block, live, at_jump)
             elif isinstance(statement, gast.Break | gast.Continue):
                 live = at_jump
             elif isinstance(statement, gast.Return | gast.Raise):
@@ -102,6 +109,17 @@ def within_scope(nodes: Iterable[Node]) -> Iterator[Node]:
             pending.extend(gast.iter_child_nodes(node))
 
 
+def _may_catch(node: Node) -> bool:
+    if isinstance(node, gast.withitem):
+        return "suppress" in gast.dump(node.context_expr)
+    return isinstance(node, gast.Try)
+
+
+def _blocks(statement: Node) -> list[list[Node]]:
+    handlers = [each.body for each in getattr(statement, "handlers", [])]
+    return [getattr(statement, part, []) for part in ("body", "orelse", "finalbody")] + handlers
+
+
 def _is_name(node: Node, context: type) -> bool:
     return isinstance(node, gast.Name) and isinstance(node.ctx, context)
 
@@ -115,7 +133,7 @@ def assigned_names(nodes: Iterable[Node]) -> set[str]:
     for node in within_scope(nodes):
         if _is_name(node, gast.Store) or _is_name(node, gast.Del):
             names.add(node.id)
-        elif isinstance(node, gast.FunctionDef):
+        elif type(node) is gast.FunctionDef:
             names.add(node.name)
         elif isinstance(node, gast.alias):
             names.add(node.asname or node.name.partition(".")[0])
@@ -144,11 +162,15 @@ def always_jumps(statements: list[Node]) -> bool:
 def breaks(statements: list[Node]) -> bool:
     """Whether a `break` among the statements ends the loop around them."""
     for statement in statements:
-        inner = [] if isinstance(statement, _LOOPS + _SCOPES) else getattr(statement, "body", [])
-        if isinstance(statement, gast.Break) or breaks(inner + getattr(statement, "orelse", [])):
+        blocks = _blocks(statement)[isinstance(statement, _LOOPS + _SCOPES) :]
+        if isinstance(statement, gast.Break) or any(map(breaks, blocks)):
             return True
     return False
 
 
 def returns(statements: list[Node]) -> bool:
     return any(isinstance(node, gast.Return) for node in within_scope(statements))
+
+
+def yields(statements: list[Node]) -> bool:
+    return any(isinstance(node, gast.Yield | gast.YieldFrom) for node in within_scope(statements))

@@ -3,21 +3,25 @@
 from __future__ import annotations
 
 import enum
+import functools
 import inspect
 import itertools
 import numbers
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from types import EllipsisType, ModuleType, NoneType
-from typing import TYPE_CHECKING, Any, NamedTuple
+from types import EllipsisType, FunctionType, GeneratorType, ModuleType, NoneType, UnionType
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeGuard
 
 import numpy as np
 
-from s2sgrad.core.trees import leaves
+from s2sgrad.core.markers import Wrapper
+from s2sgrad.core.records import Complex, Sparse, Stream
+from s2sgrad.core.trees import MAPPINGS, leaves
 from s2sgrad.frontend.views import View
 from s2sgrad.ir.nodes import BOOL, FLOAT, INT, Const, DType, Value
 
 if TYPE_CHECKING:
+    from s2sgrad.frontend.arguments import Getter
     from s2sgrad.frontend.context import Frame
     from s2sgrad.frontend.syntax import Definition
 
@@ -87,11 +91,46 @@ class Closure(Symbolic):
         self.definition, self.frame, self.defaults = definition, frame, defaults
 
 
-class Method(Symbolic):
-    description = "a method"
+class Partial(Symbolic):
+    """A bound method, or a `functools.partial`."""
 
-    def __init__(self, function: Any, instance: Any) -> None:
-        self.function, self.instance = function, instance
+    description = "a function"
+
+    def __init__(self, function: Any, /, *arguments: Any, **keywords: Any) -> None:
+        self.function, self.arguments, self.keywords = function, arguments, keywords
+
+
+class Object(Symbolic):
+    """A list, a dict or an instance. A `State` says what it holds."""
+
+    def __init__(self, kind: type, factory: Any = None) -> None:
+        self.kind, self.factory = kind, factory  # A `defaultdict` has a factory.
+        self.name, self.description = "", f"an object of type {kind.__name__}"
+        # For one from outside the function: how a call finds it, and what it holds at entry.
+        self.fetch: Getter | None = None
+        self.initial: Callable[[], Any] = dict
+
+
+class Buffer(Symbolic):
+    """An array that no name can refer to, and that therefore needs no cell."""
+
+    def __init__(self, value: Value) -> None:
+        self.value = value
+
+
+class Foreign(Symbolic):
+    """An object from outside that only Python can work with."""
+
+    def __init__(self, kind: type, fetch: Getter) -> None:
+        self.kind, self.fetch = kind, fetch
+        self.description = f"an object of type {kind.__name__}"
+
+
+class Super(Symbolic):
+    description = "super()"
+
+    def __init__(self, after: type, instance: Any) -> None:
+        self.after, self.instance = after, instance
 
 
 class Range(Symbolic):
@@ -101,24 +140,34 @@ class Range(Symbolic):
         self.start, self.stop, self.step = start, stop, step
 
 
-class Elements(Symbolic):
-    """What a loop can run over. `at` takes a position as an IR value."""
-
+class Iterator(Symbolic):
     description = "an iterator"
+    made_in: object = None  # While it can still be used: the loop in which it was made.
+
+
+class Elements(Iterator):
+    """What a loop can run over. `at` takes a position as an IR value."""
 
     def __init__(self, count: Value, at: Callable[[Value], Any], most: int | None = None) -> None:
         self.count, self.at = count, at
         self.most = most  # If set, positions must be constants, and stay below this.
         self.as_range: Range | None = None  # The same items, where they are consecutive integers.
-        self.made_in: object = None  # For an iterator that can still be used: its loop.
+        self.checks: list[Callable[[], None]] = []  # That each list still has its length.
+
+
+class Generator(Iterator):
+    """A call that has yet to run. The loop over it becomes the body of each `yield`."""
+
+    def __init__(self, frame: Frame, arguments: dict[str, Any]) -> None:
+        self.frame, self.arguments = frame, arguments
 
 
 class Text(Symbolic):
-    """A formatted string with run-time numbers in it: `template.format(*values)`."""
+    """A string made from run-time values: `template` is a tree of outputs into `values`."""
 
     description = "a string made from run-time values"
 
-    def __init__(self, template: str, values: list[Value]) -> None:
+    def __init__(self, template: Any, values: list[Value]) -> None:
         self.template, self.values = template, values
 
 
@@ -127,6 +176,13 @@ class Raised(Symbolic):
 
     def __init__(self, kind: type[BaseException], arguments: list[Any]) -> None:
         self.kind, self.arguments = kind, arguments
+
+
+class Output(Symbolic):
+    """Stands for a number or an array in a tree of results."""
+
+    def __init__(self, position: int, weak: bool = False) -> None:
+        self.position, self.weak = position, weak
 
 
 class Marker(Symbolic):
@@ -139,7 +195,7 @@ UNUSED = Marker("a value that this path never reads")
 
 
 class Maybe(Symbolic):
-    """`value` where `present` holds, and else `otherwise`: None or UNBOUND."""
+    """`value` where `present` holds, and else `otherwise`: None, UNBOUND or a Python number."""
 
     def __init__(self, present: Value, value: Any, otherwise: Any) -> None:
         self.present, self.value, self.otherwise = present, value, otherwise
@@ -148,13 +204,14 @@ class Maybe(Symbolic):
 class Conflict(Symbolic):
     """Paths disagree on what this is. That is refused only if it is ever used."""
 
-    def __init__(self, description: str) -> None:
+    def __init__(self, description: str, causes: tuple[Value, ...] = ()) -> None:
         self.description = description
+        self.causes = causes  # Conditions and loop counters that, as constants, might settle it.
 
 
 _IMMUTABLE = (
     *(NoneType, EllipsisType, numbers.Number, str, bytes, range, frozenset, enum.Enum),
-    *(type, ModuleType, np.generic, np.dtype, np.ufunc),
+    *(type, ModuleType, UnionType, np.generic, np.dtype, np.ufunc, np.finfo, np.iinfo, Wrapper),
 )
 _WEAK_DTYPES = {bool: BOOL, int: INT, float: FLOAT}
 
@@ -233,6 +290,37 @@ def describe(thing: Any) -> str:
         return {"b": "a bool", "f": "a float"}.get(scalar[0].kind, "an integer")
     if isinstance(thing, Symbolic):
         return thing.description
+    if isinstance(thing, Complex):
+        return "a complex array" if isinstance(thing.real, Array) else "a complex number"
     if isinstance(thing, tuple | list):
         return f"a {type(thing).__name__} of {len(thing)}"
     return "None" if thing is None else f"an object of type {type(thing).__name__}"
+
+
+def is_list(thing: Any) -> TypeGuard[Object]:
+    return isinstance(thing, Object) and thing.kind is list
+
+
+def is_dict(thing: Any) -> TypeGuard[Object]:
+    return isinstance(thing, Object) and thing.kind in MAPPINGS
+
+
+def class_of(thing: Any) -> type:
+    """What `type(thing)` would be."""
+    if isinstance(thing, Array) or getattr(thing, "is_array", False) is True:
+        return np.ndarray
+    if isinstance(thing, Object | Foreign | Raised | Sparse | Stream):
+        return thing.kind
+    if isinstance(thing, Complex):
+        part = class_of(thing.real)
+        wider: dict[type, type] = {
+            float: complex,
+            np.float32: np.complex64,
+            np.float64: np.complex128,
+        }
+        return wider.get(part, part)
+    if isinstance(thing, Number):
+        example = thing.value.dtype.type(0)
+        return type(example.item() if thing.weak else example)
+    stand_ins = {Range: range, Text: str, Closure: FunctionType, Partial: functools.partial}
+    return GeneratorType if isinstance(thing, Iterator) else stand_ins.get(type(thing), type(thing))

@@ -46,7 +46,7 @@ def reshaped(cx: Context, copy: Value, base: Array, *, only_contiguous: bool) ->
         if not only_contiguous and (len(old) <= 1 or old == new):
             return True
         is_run = _is_run(base)
-        if not (is_run or len(new) <= 1) or not _is_row_major(cx, base.cell):
+        if not (is_run or only_contiguous or len(new) <= 1) or not _is_row_major(cx, base.cell):
             return None
         if not is_run:
             cx.require_supported(_has_gaps(cx, base, only_contiguous), *_MAY_BE_EITHER)

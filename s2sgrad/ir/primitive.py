@@ -35,7 +35,7 @@ class Cotangents:
 
 
 class Primitive:
-    has_effect = False  # It has no result, and is never dropped, merged or recomputed.
+    has_effect = False  # It is never dropped, merged or recomputed, and may have no result.
     differentiable = True  # False where the derivative is zero.
     writes_in_place = False  # The result takes over the memory of operand 0.
     is_view = False  # An array result shares the memory of operand 0.

@@ -74,7 +74,7 @@ class Rewriter:
     def visit(self, op: Op) -> None:
         if is_region(op):
             self.copy_region(op)
-        elif op.primitive.has_effect:
+        elif not op.results:
             self.b.effect(op.primitive, *self.all(op.operands), **op.attributes)
         else:
             self.bind(op.result, self.b.emit(op.primitive, *self.all(op.operands), **op.attributes))

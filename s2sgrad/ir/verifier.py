@@ -37,7 +37,7 @@ class _Verifier:
                 self.block(inner, labels | {op["label"]} if op.primitive is RECURSIVE else labels)
             if is_region(op):
                 self.region(op, labels)
-            elif not op.primitive.has_effect:
+            elif op.results:
                 dtype, shape = op.primitive.infer(op)
                 agrees = (dtype, len(shape)) == (op.result.dtype, op.result.rank)
                 _expect(agrees, f"{op} has the wrong type")

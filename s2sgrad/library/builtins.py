@@ -2,6 +2,9 @@
 
 from typing import Any
 
+import numpy as np
+
+from s2sgrad.library.markers import is_constant, run_when_compiling
 from s2sgrad.library.registry import implements
 
 
@@ -14,18 +17,15 @@ def total(iterable: Any, /, start: Any = 0) -> Any:
 
 @implements(any)
 def any_of(iterable: Any, /) -> bool:
-    found = False
-    for item in iterable:
-        found = found or bool(item)
-    return found
+    for item in iterable:  # noqa: SIM110 - this is what `any` means
+        if item:
+            return True
+    return False
 
 
 @implements(all)
 def all_of(iterable: Any, /) -> bool:
-    holds = True
-    for item in iterable:
-        holds = holds and bool(item)
-    return holds
+    return not any(not item for item in iterable)
 
 
 @implements(divmod)
@@ -33,11 +33,44 @@ def quotient_and_remainder(x: Any, y: Any, /) -> tuple[Any, Any]:
     return x // y, x % y
 
 
-def extreme_of(choose: Any, iterable: Any) -> Any:
-    """`max(iterable)` or `min(iterable)`."""
-    best = None
+def extreme_of(choose: Any, beats: Any, iterable: Any, key: Any, defaults: Any) -> Any:
+    """`max` or `min`. Of equal candidates the first is taken."""
+    best = score = None
     for item in iterable:
-        best = item if best is None else choose(best, item)
-    if best is None:
-        raise ValueError("the sequence is empty")
+        rank = item if key is None else key(item)
+        if score is None:
+            best, score = item, rank
+        elif key is None and np.isscalar(item) and not isinstance(item, str):
+            best = score = choose(best, item)
+        elif beats(rank, score):
+            best, score = item, rank
+    if score is None:
+        if not defaults:
+            raise ValueError("the sequence is empty")
+        return defaults[0]
     return best
+
+
+@implements(sorted)
+def sorted_(iterable: Any, /, *, key: Any = None, reverse: bool = False) -> Any:
+    items = list(iterable)
+    keys = items if key is None else [key(item) for item in items]
+    if is_constant(keys):
+        return [items[k] for k in _order_of(keys, reverse)]
+    if not items:
+        return items
+    # A stable sort by each part of the key, the last part first.
+    width = len(keys[0]) if isinstance(keys[0], tuple) else 0
+    order = np.arange(len(items))
+    for part in tuple(range(width))[::-1] or (None,):
+        column = np.array([each if part is None else each[part] for each in keys])[order]
+        if reverse:
+            order = order[::-1][np.argsort(column[::-1], kind="stable")][::-1].copy()
+        else:
+            order = order[np.argsort(column, kind="stable")]
+    return [items[k] for k in order]
+
+
+@run_when_compiling
+def _order_of(keys: Any, reverse: bool) -> tuple[int, ...]:
+    return tuple(sorted(range(len(keys)), key=keys.__getitem__, reverse=reverse))

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+import numpy as np
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 RUN_WHEN_COMPILING: set[Callable[..., Any]] = set()
@@ -51,3 +53,26 @@ def summed(a: Any, axis: Any, dtype: Any, keepdims: bool) -> Any:
 
 def extremum(a: Any, axis: Any, keepdims: bool, largest: bool) -> Any:
     """`np.max` or `np.min`"""
+
+
+def complex_from(real: Any, imag: Any) -> Any:
+    """`real + 1j * imag` in new memory, where either part may be infinite."""
+
+
+def is_constant(value: Any) -> bool:
+    """Whether `value` is known when compiling."""
+
+
+def in_python(
+    function: Any, arguments: Any, keywords: Any, returns: Any = None, shape: Any = ()
+) -> Any:
+    """Call `function` in Python, just here and once. Arguments must carry no derivative.
+
+    `returns` is the dtype of a result of that shape, the class of a random generator, or None.
+    """
+
+
+def numpy_dtype(dtype: Any) -> Any:
+    """`np.dtype`, for Numba's types too."""
+    is_numbas = type(dtype).__module__.startswith("numba")
+    return np.dtype(dtype.name if is_numbas else dtype)

@@ -27,6 +27,10 @@ swapaxes take trace var"""
 METHODS: dict[str, Any] = {name: getattr(np, name) for name in _SAME_AS_FUNCTIONS.split()}
 # Such as `np.add.reduce`. Each takes the ufunc as its first argument.
 UFUNC_METHODS: dict[str, Any] = {}
+# What stands for a function when an argument, or a dtype that it is given, is complex.
+COMPLEX_IMPLEMENTATIONS: dict[Any, Any] = {}
+# For a record, the class that holds its methods and properties.
+EXTENSIONS: dict[type, type] = {}
 
 
 def implements(*functions: Any) -> Callable[[F], F]:
@@ -51,6 +55,14 @@ def method(name: str) -> Callable[[F], F]:
 
 def ufunc_method(name: str) -> Callable[[F], F]:
     return _entered_in(UFUNC_METHODS, name)
+
+
+def on_complex(function: Any) -> Callable[[F], F]:
+    return _entered_in(COMPLEX_IMPLEMENTATIONS, function)
+
+
+def extends(record: type) -> Callable[[F], F]:
+    return _entered_in(EXTENSIONS, record)
 
 
 def attribute(name: str) -> Callable[[F], F]:

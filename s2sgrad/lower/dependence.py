@@ -5,6 +5,7 @@ from s2sgrad.ir.nodes import Function, Op, Value
 from s2sgrad.ir.regions import FOR, carried, recurses, repeats
 from s2sgrad.optimize.chains import Chain, chain_of
 from s2sgrad.primitives.indexing import Access
+from s2sgrad.primitives.python import calls_python
 
 
 def is_innermost(op: Op) -> bool:
@@ -33,7 +34,8 @@ class Dependence:
         }
 
     def is_independent(self) -> bool:
-        return not recurses(self.loop) and all(map(self.is_separable, self.chains))
+        is_ordered = recurses(self.loop) or calls_python(self.loop)
+        return not is_ordered and all(map(self.is_separable, self.chains))
 
     def is_separable(self, parameter: Value) -> bool:
         chain = self.chains[parameter]

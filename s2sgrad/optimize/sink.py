@@ -30,7 +30,7 @@ def _sink_block(block: Block, may_move: Callable[[Value], bool]) -> None:
 
     staying = []
     for distance, op in enumerate(reversed(block.ops)):
-        place = block if is_region(op) or not op.results else home.get(op.result, block)
+        place = block if is_region(op) or op.primitive.has_effect else home.get(op.result, block)
         if place is not block and can_reach(op, place):
             place.ops.insert(0, op)
             op.result.block = place

@@ -186,6 +186,14 @@ class Grow(LinearInArray):
         return "grow({0}, {1})"
 
 
+class Extend(Grow):
+    """extend(buffer, capacity): the same for a buffer that several lists may share."""
+
+    def transpose(self, b: Builder, op: Op, cotangent: Value, out: Cotangents) -> None:
+        buffer = op.operands[0]
+        out.add(buffer, b.emit(PRIMITIVES["index"], cotangent, 0, buffer.shape[0], 1, axes="s"))
+
+
 broadcast = Broadcast("broadcast")
 stretch = Stretch("stretch")
 shrink = Shrink("shrink")
@@ -193,3 +201,4 @@ transpose = Transpose("transpose")
 reshape = Reshape("reshape")
 copy = Copy("copy")
 grow = Grow("grow")
+extend = Extend("extend")

@@ -1,57 +1,92 @@
 """A compiled program, called with Python's values."""
 
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from s2sgrad.core.errors import UnsupportedError
-from s2sgrad.core.trees import map_leaves
-from s2sgrad.frontend.program import Output, Program
+from s2sgrad.core.trees import refill
+from s2sgrad.frontend.boundary import Call
+from s2sgrad.frontend.program import Program, Pullback
 from s2sgrad.ir.printer import show
-from s2sgrad.runtime.conforming import conform, float_leaves
 from s2sgrad.runtime.kernels import Kernels
 
 
 class Executable:
     def __init__(self, program: Program, target: str, *, fastmath: bool) -> None:
-        self.program = program
-        self.functions = [
-            program.function,
-            *([program.pullback.function] if program.pullback else []),
-        ]
-        self.writable = program.written if program.writes_back else []
-        self.kernels = Kernels(self.functions, target, self.writable, fastmath=fastmath)
+        self.program, backward = program, program.backward
+        self.functions = [program.function, *([backward.function] if backward else [])]
+        self.writable = program.uses.written if program.changes else []
+        self.kernels = Kernels(
+            self.functions,
+            target,
+            self.writable,
+            fastmath=fastmath,
+            guarded=program.captures.has_derivatives,
+        )
+        if backward is not None:
+            backward.run = lambda given: self.kernels.run(1, self._passed(1, given))
 
     def ir(self) -> str:
         return "\n".join(map(show, self.functions))
 
-    def __call__(self, given: Sequence[Any]) -> Any:
+    def __call__(self, call: Call, given: Sequence[Any]) -> Any:
         """`given`: the numbers and arrays among the arguments, then the captured ones."""
         program = self.program
         self._refuse_overlaps(given)
-        passed = [
-            _plain(each, parameter.dtype) if parameter.rank else each
-            for each, parameter in zip(given, program.function.parameters, strict=True)
-        ]
-        outputs = self.kernels.run(0, passed)
+        if program.captures.changed_kinds:
+            self._refuse_shared_containers(call)
+        passed = self._passed(0, given)
+        outputs = self.kernels.run(
+            0, passed, [partial(each, call) for each in program.captures.routines]
+        )
         if self.writable:
             self._write_back(given, passed, outputs)
-        result = _filled(program.result, outputs)
-        return result if program.pullback is None else (result, self._pullback(outputs))
+        result = call.decoded(program.result, outputs)
+        changes = program.changes.objects if program.changes else ()
+        for container, contents in [
+            (fetch(call), call.decoded(tree, outputs)) for fetch, tree in changes
+        ]:
+            refill(container, contents)
+        if program.backward is None:
+            return result
+        shapes = tuple(each.shape for each in outputs[: len(program.backward.dtypes)])
+        return result, Pullback(
+            program.backward, program.residuals(outputs), shapes, tuple(call.objects)
+        )
+
+    def _passed(self, which: int, given: Sequence[Any]) -> list[Any]:
+        pairs = zip(given, self.functions[which].parameters, strict=True)
+        return [
+            _plain(each, parameter.dtype) if parameter.rank else each for each, parameter in pairs
+        ]
+
+    def _refuse_shared_containers(self, call: Call) -> None:
+        captures = self.program.captures
+        containers = [*call.containers, *(fetch(call) for fetch in captures.containers)]
+        counts = Counter((type(each), id(each)) for each in containers)
+        for (kind, _), count in counts.items():
+            if count > 1 and kind in captures.changed_kinds:
+                raise UnsupportedError(
+                    f"a {kind.__name__} is changed, and one can be reached in two ways",
+                    "Pass a copy for one of them.",
+                )
 
     def _refuse_overlaps(self, given: Sequence[Any]) -> None:
         parameters = self.program.function.parameters
-        for k in self.program.row_major:
+        for k in self.program.uses.row_major:
             if not given[k].flags.c_contiguous:
                 raise UnsupportedError(
                     f"{parameters[k].name} is not in row-major order, and a write depends on "
                     "whether a reshape of it is a view or a copy",
                     "Pass np.ascontiguousarray of it, or take a .copy() of the reshape.",
                 )
-        for k in self.program.written:
+        for k in self.program.uses.written:
             name = parameters[k].name
-            for other in self.program.arrays:
+            for other in self.program.uses.arrays:
                 if other != k and np.shares_memory(given[k], given[other]):
                     raise UnsupportedError(
                         f"{name} is written to, and overlaps {parameters[other].name}",
@@ -87,36 +122,8 @@ class Executable:
             ):
                 given[k][...] = final
 
-    def _pullback(self, outputs: list[Any]) -> Callable[[Any], Any]:
-        backward, kernels = self.program.pullback, self.kernels
-        assert backward is not None
-        kept = len(backward.function.parameters) - len(backward.seeded)
-        residuals = outputs[len(outputs) - kept :]
-        # Only shapes and dtypes matter here, and the caller is free to change the real result.
-        examples = [np.broadcast_to(each.dtype.type(0), each.shape) for each in outputs]
-        like = map_leaves(
-            lambda x: examples[x.position] if isinstance(x, Output) else x, self.program.result
-        )
-
-        def pullback(cotangent: Any) -> Any:
-            """The gradient, given a cotangent with the structure and shapes of the result."""
-            seeds = float_leaves(conform(cotangent, like, "the cotangent", "the result"))
-            seeds = [_plain(each, each.dtype) if each.ndim else each for each in seeds]
-            return _filled(backward.result, kernels.run(1, [*residuals, *seeds]))
-
-        return pullback
-
 
 def _plain(array: Any, dtype: np.dtype[Any]) -> Any:
     """Compiled code is specialised on one layout, so any other is copied."""
     is_plain = type(array) is np.ndarray and array.flags.carray and array.dtype == dtype
     return array if is_plain else np.array(array, dtype, order="C")
-
-
-def _filled(template: Any, outputs: Sequence[Any]) -> Any:
-    def fill(leaf: Any) -> Any:
-        if not isinstance(leaf, Output):
-            return leaf
-        return outputs[leaf.position].item() if leaf.weak else outputs[leaf.position]
-
-    return map_leaves(fill, template)

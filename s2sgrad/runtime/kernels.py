@@ -3,15 +3,19 @@
 import math
 import threading
 from collections.abc import Callable, Collection, Sequence
+from contextlib import nullcontext
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from s2sgrad.backends.module import Module, write_module
+from s2sgrad.backends.routines import Routines
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.ir.nodes import INT, Function, Type
 from s2sgrad.lower.markers import has_guards
 from s2sgrad.lower.pipeline import lower
+from s2sgrad.primitives.python import REWIND, call_python
 from s2sgrad.runtime.loading import compiled, load
 
 
@@ -20,6 +24,7 @@ class Kernels:
 
     The last function first runs with plain products, and again with guarded ones if that gives
     NaN or inf: guarding every product against zero times infinity would slow every call.
+    A function that acts on derivatives of its own could hide a NaN, and is always `guarded`.
     """
 
     def __init__(
@@ -29,20 +34,25 @@ class Kernels:
         writable: Collection[int],
         *,
         fastmath: bool,
+        guarded: bool = False,
     ) -> None:
         self.functions, self.target, self.fastmath = functions, target, fastmath
         self.writable = writable
-        self._may_need_guards = has_guards(functions[-1]) and not fastmath
+        self._may_need_guards = has_guards(functions[-1]) and not (fastmath or guarded)
+        self._starts_guarded = guarded and not fastmath
+        routines = {op["routine"] for op in functions[0].body.walk() if op.primitive is call_python}
+        self._repeats = self._may_need_guards or REWIND in routines
+        self._calls_python = bool(routines)
         self._parameters = [[each.type for each in function.parameters] for function in functions]
         self._outputs = [[each.type for each in function.outputs] for function in functions]
-        self._modules = {False: self._write(guarded=False)}
+        self._modules = {self._starts_guarded: self._write(self._starts_guarded)}
         self._namespaces: dict[bool, dict[str, Any]] = {}
         self._entries: dict[tuple[int, bool], Callable[..., Any]] = {}
         self._lock = threading.Lock()
 
     @property
     def source(self) -> str:
-        return self._modules[False].source
+        return self._modules[self._starts_guarded].source
 
     def _write(self, guarded: bool) -> Module:
         last = self.functions[-1]
@@ -55,20 +65,26 @@ class Kernels:
         except SyntaxError as error:
             raise _too_nested(error) from None
 
-    def run(self, which: int, arguments: Sequence[Any]) -> list[Any]:
+    def run(
+        self, which: int, arguments: Sequence[Any], routines: Sequence[Callable[..., Any]] = ()
+    ) -> list[Any]:
         """Arrays must be C-contiguous and of the right dtype. Scalars come back as NumPy's."""
         types = self._parameters[which]
         arguments = [
             each if kind.sizes else int(each) if kind.dtype == INT else kind.dtype.type(each)
             for each, kind in zip(arguments, types, strict=True)
         ]
-        outputs = self._run(which, arguments, guarded=False)
-        if (
-            self._may_need_guards
-            and which == len(self.functions) - 1
-            and any(map(_is_suspect, outputs))
-        ):
-            outputs = self._run(which, arguments, guarded=True)
+        start = (
+            Routines(routines, repeats=self._repeats).from_the_start
+            if self._calls_python
+            else nullcontext
+        )
+        with start():
+            outputs = self._run(which, arguments, self._starts_guarded)
+        is_last = which == len(self.functions) - 1
+        if self._may_need_guards and is_last and any(map(_is_suspect, outputs)):
+            with start():
+                outputs = self._run(which, arguments, guarded=True)
         return outputs
 
     def _run(self, which: int, arguments: list[Any], guarded: bool) -> list[Any]:
@@ -108,6 +124,11 @@ class Kernels:
         return (
             np.errstate(all="ignore")(entry) if self.target == "numpy" else compiled(entry, types)
         )
+
+
+def interpreted(function: Function) -> Callable[[list[Any]], list[Any]]:
+    """For code that runs once at entry, and is not worth compiling."""
+    return partial(Kernels([function], "numpy", (), fastmath=False).run, 0)
 
 
 def _too_nested(error: SyntaxError) -> Exception:

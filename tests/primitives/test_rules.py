@@ -5,7 +5,7 @@ import pytest
 from checker import assert_close, check, module_from, sample
 
 import s2sgrad as sg
-from s2sgrad.frontend.operators import has_primitive
+from s2sgrad.frontend.ufuncs import has_primitive
 from s2sgrad.ir.nodes import PRIMITIVES
 
 UFUNCS = [

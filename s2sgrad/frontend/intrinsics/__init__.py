@@ -1,6 +1,23 @@
 """Functions that the frontend translates itself. The rest are written in Python, in `library`."""
 
-from s2sgrad.frontend.intrinsics import arrays, builtins, scalars
+from s2sgrad.frontend.intrinsics import (
+    arrays,
+    complex_numbers,
+    containers,
+    iterators,
+    markers,
+    objects,
+    scalars,
+)
 from s2sgrad.frontend.intrinsics.registry import INTRINSICS
 
-__all__ = ["INTRINSICS", "arrays", "builtins", "scalars"]
+__all__ = [
+    "INTRINSICS",
+    "arrays",
+    "complex_numbers",
+    "containers",
+    "iterators",
+    "markers",
+    "objects",
+    "scalars",
+]

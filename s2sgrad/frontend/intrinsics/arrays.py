@@ -8,6 +8,8 @@ import numpy as np
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.trees import leaves
 from s2sgrad.frontend import windows
+from s2sgrad.frontend.array_subscripts import write_picked
+from s2sgrad.frontend.constants import constant
 from s2sgrad.frontend.context import Context, shape_template
 from s2sgrad.frontend.fancy_indexing import set_positions
 from s2sgrad.frontend.intrinsics.registry import intrinsic
@@ -20,8 +22,7 @@ from s2sgrad.frontend.operands import (
     operand,
     type_of,
 )
-from s2sgrad.frontend.operators import matrix_product
-from s2sgrad.frontend.subscripts import needs_constant, write_picked
+from s2sgrad.frontend.ufuncs import matrix_product
 from s2sgrad.frontend.values import Array, Number, Window, is_supported, number, number_type
 from s2sgrad.frontend.views import View
 from s2sgrad.ir.nodes import BOOL, INT, ONE, DType, Value, known
@@ -35,10 +36,7 @@ intrinsic(np.matmul)(lambda cx, x1, x2, /: matrix_product(cx, x1, x2))
 
 
 def _dtype(cx: Context, thing: Any) -> DType:
-    needs_constant(cx, [thing], "a dtype")
-    dtype: DType = np.dtype(
-        getattr(thing, "name", thing) if type(thing).__module__.startswith("numba") else thing
-    )
+    dtype: DType = cx.on_constants(markers.numpy_dtype, constant(cx, thing, "a dtype"))
     if not is_supported(dtype):
         raise UnsupportedError(
             f"arrays of dtype {dtype} are not supported",
@@ -60,7 +58,7 @@ def _shape(cx: Context, thing: Any) -> list[Value]:
 
 
 def _axes(cx: Context, axis: Any, rank: int) -> list[int]:
-    needs_constant(cx, [axis], "an axis")
+    axis = constant(cx, axis, "an axis")
     axes = list(axis) if isinstance(axis, tuple | list) else [axis]
     if any(not -rank <= each < rank for each in axes) or len({each % rank for each in axes}) < len(
         axes
@@ -102,7 +100,7 @@ def array(
     order: Any = "K",
     ndmin: Any = 0,
 ) -> Any:
-    needs_constant(cx, [copy, ndmin], "`copy` or `ndmin`")
+    copy, ndmin = constant(cx, (copy, ndmin), "`copy` or `ndmin`")
     if ndmin:
         result = array(cx, object, dtype, copy=copy, order=order)
         missing = ndmin - (result.rank if isinstance(result, Array) else 0)
@@ -237,7 +235,7 @@ def where(cx: Context, condition: Any, x: Any = None, y: Any = None, /) -> Any:
 
 
 def _reduce(reduction: Reduction, cx: Context, value: Value, axis: Any, keepdims: Any) -> Any:
-    needs_constant(cx, [keepdims], "keepdims")
+    keepdims = constant(cx, keepdims, "keepdims")
     axes = tuple(range(value.rank) if axis is None else sorted(_axes(cx, axis, value.rank)))
     if reduction is not reductions.sum_:
         for each in axes:

@@ -7,12 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.core.markers import stop_gradient
 from s2sgrad.frontend.context import Context
+from s2sgrad.frontend.instances import special
 from s2sgrad.frontend.intrinsics.registry import INTRINSICS, intrinsic
 from s2sgrad.frontend.operands import integer, operand, scalar, truncated, truth, type_of
 from s2sgrad.frontend.operators import apply_operator
-from s2sgrad.frontend.values import Array, number, number_type, type_for_any
+from s2sgrad.frontend.python_calls import call_in_place
+from s2sgrad.frontend.ufuncs import as_in_python
+from s2sgrad.frontend.values import UNBOUND, Array, number, number_type, type_for_any
 from s2sgrad.ir.nodes import FLOAT, INT, PRIMITIVES, DType
 from s2sgrad.library import builtins as library
 from s2sgrad.primitives import functions, logic
@@ -39,7 +42,8 @@ def _math_function(name: str, cx: Context, *things: Any) -> Any:
     if len(things) != 1 + (name in _BINARY):
         cx.fail(TypeError, f"math.{name} got {len(things)} arguments")
     values = [scalar(cx, each, FLOAT) for each in things]
-    return number(PRIMITIVES[_OTHER_NAME.get(name, name)](*values), weak=True)
+    result = PRIMITIVES[_OTHER_NAME.get(name, name)](*values)
+    return number(as_in_python(cx, result, values) if result.is_float else result, weak=True)
 
 
 def _to_integer(rounding: Elementwise | None, cx: Context, x: Any = 0, /) -> Any:
@@ -69,7 +73,7 @@ for _code in "?bhilqBHILQfd":
 
 @intrinsic(math.log)
 def log(cx: Context, x: Any, base: Any = None, /) -> Any:
-    value = functions.log(scalar(cx, x, FLOAT))
+    value = as_in_python(cx, functions.log(scalar(cx, x, FLOAT)), [scalar(cx, x, FLOAT)])
     return number(value if base is None else value / functions.log(scalar(cx, base, FLOAT)), True)
 
 
@@ -87,7 +91,8 @@ def to_index(cx: Context, a: Any, /) -> Any:
 
 @intrinsic(float)
 def to_float(cx: Context, x: Any = 0.0, /) -> Any:
-    return number(scalar(cx, x, FLOAT), weak=True)
+    method = special(cx, x, "__float__")
+    return number(scalar(cx, x, FLOAT), weak=True) if method is None else cx.call(method)
 
 
 @intrinsic(bool)
@@ -99,10 +104,11 @@ def to_bool(cx: Context, x: Any = False, /) -> Any:
 def round_(cx: Context, number: Any, ndigits: Any = None) -> Any:
     if ndigits is None:
         return _to_integer(functions.rint, cx, number)
-    if type_of(cx, number)[1]:
-        raise UnsupportedError(
-            "Python's decimal rounding of a float is not supported", "Use np.round(x, digits)."
-        )
+    dtype, weak = type_of(cx, number)
+    if weak:
+        # Python rounds in decimal, exactly.
+        result = call_in_place(cx, round, [cx.call(stop_gradient, number), ndigits], {}, dtype)
+        return cx.wrap(result.value, weak=True)
     return cx.call(np.round, number, ndigits)
 
 
@@ -116,21 +122,20 @@ def power(cx: Context, base: Any, exp: Any) -> Any:
     return apply_operator(cx, operator.pow, base, exp)
 
 
-def _extreme(largest: bool, cx: Context, first: Any, /, *rest: Any) -> Any:
+def _extreme(
+    largest: bool, cx: Context, first: Any, /, *rest: Any, key: Any = None, default: Any = UNBOUND
+) -> Any:
     """Of equal candidates the first is taken, and the derivative follows it."""
-    if not rest:
-        return cx.call(library.extreme_of, max if largest else min, first)
+    beats = operator.gt if largest else operator.lt
+    if not rest or key is not None or not all(map(number_type, (first, *rest))):
+        items, defaults = (first, *rest) if rest else first, (default,) * (default is not UNBOUND)
+        return cx.call(library.extreme_of, max if largest else min, beats, items, key, defaults)
     for other in rest:
-        kinds = [number_type(cx.definite(each)) for each in (first, other)]
-        beats = truth(cx, apply_operator(cx, operator.gt if largest else operator.lt, other, first))
-        if None in kinds:
-            raise UnsupportedError(
-                "max and min are supported on numbers", "Use np.maximum or np.minimum."
-            )
+        wins = truth(cx, apply_operator(cx, beats, other, first))
         dtype, weak = type_for_any([cx.definite(first), cx.definite(other)])
         a, b = (scalar(cx, each, dtype) for each in (first, other))
         on_indices = logic.maximum if largest else logic.minimum
-        first = number(on_indices(a, b) if dtype == INT else logic.select(beats, b, a), weak)
+        first = number(on_indices(a, b) if dtype == INT else logic.select(wins, b, a), weak)
     return first
 
 

@@ -1,0 +1,103 @@
+"""Checks that a tangent or cotangent has the structure and shapes of what it belongs to."""
+
+from typing import Any
+
+import numpy as np
+
+from s2sgrad.core.records import Complex, Packed, Sparse
+from s2sgrad.core.trees import assemble, children, leaves
+
+
+def is_float(leaf: Any) -> bool:
+    """Real or complex."""
+    return isinstance(leaf, float | complex | np.inexact) or (
+        isinstance(leaf, np.ndarray) and leaf.dtype.kind in "fc"
+    )
+
+
+def float_leaves(tree: Any) -> list[Any]:
+    return [leaf for leaf in leaves(tree) if is_float(leaf)]
+
+
+class Conformer:
+    """For numbers and arrays. The frontend has one for what stands for them."""
+
+    def conform(self, given: Any, like: Any, role: str, owner: str) -> Any:
+        """`given` in the containers and dtypes of `like`, with None where `like` holds no float."""
+        expected = children(like)
+        if not self.has_floats(like) and (expected is None or isinstance(like, Sparse | Packed)):
+            return None
+        if expected is None:
+            return self.conform_leaf(given, like, role, owner)
+        if isinstance(like, Complex):
+            parts = self.complex_parts(given)
+            return Complex(*(self.conform_leaf(each, like.real, role, owner) for each in parts))
+        if isinstance(like, Packed):
+            values = given.values if isinstance(given, Packed) else given
+            return Packed(self.conform(values, like.values, role, owner))
+        is_sequence = isinstance(like, tuple | list)
+        items = self.rows(given, len(expected)) if is_sequence else children(given)
+        needed = [key for key, item in expected.items() if self.has_floats(item)]
+        if items is None and not needed:
+            items = {}
+        is_complete = items is not None and set(needed) <= items.keys() <= expected.keys()
+        if (
+            items is None
+            or not is_complete
+            or (is_sequence and items and len(items) != len(expected))
+        ):
+            raise ValueError(f"{role} is {_outline(given)}, but {owner} is {_outline(like)}")
+        parts = [
+            self.conform(items.get(k), item, f"{role}[{k!r}]", f"{owner}[{k!r}]")
+            for k, item in expected.items()
+        ]
+        return assemble(like, expected, parts)
+
+    def has_floats(self, like: Any) -> bool:
+        items = children(like)
+        if items is None:
+            return self.is_float(like)
+        return not isinstance(like, Sparse) and any(map(self.has_floats, items.values()))
+
+    def is_float(self, like: Any) -> bool:
+        return is_float(like)
+
+    def rows(self, given: Any, count: int) -> dict[Any, Any] | None:
+        given = given.values if isinstance(given, Packed) else given
+        is_array = isinstance(given, np.ndarray) and given.ndim
+        return dict(enumerate(given)) if is_array else children(given)
+
+    def complex_parts(self, given: Any) -> list[Any]:
+        return (
+            [given.real, given.imag]
+            if isinstance(given, Complex)
+            else [np.real(given), np.imag(given)]
+        )
+
+    def conform_leaf(self, given: Any, like: Any, role: str, owner: str) -> Any:
+        try:
+            array = np.asarray(given.values if isinstance(given, Packed) else given)
+        except ValueError:
+            array = np.asarray(None)
+        if array.dtype.kind not in "biuf":
+            raise ValueError(
+                f"{role} is {_outline(given)}, but {owner} is real, with shape {np.shape(like)}"
+            )
+        if array.shape != np.shape(like):
+            raise ValueError(
+                f"{role} has shape {array.shape}, but {owner} has shape {np.shape(like)}"
+            )
+        array = array.astype(np.result_type(like), copy=False)
+        return array if array.ndim else array[()]
+
+
+def _outline(tree: Any) -> str:
+    items = children(tree)
+    if isinstance(tree, Complex):
+        return "complex"
+    if isinstance(tree, np.ndarray):
+        return f"an array of {tree.dtype} with shape {tree.shape}"
+    if items is None:
+        return "None" if tree is None else f"a {type(tree).__name__}"
+    contents = f"of {len(items)}" if isinstance(tree, tuple | list) else f"with {list(items)}"
+    return f"a {type(tree).__name__} {contents}"

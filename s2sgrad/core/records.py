@@ -1,0 +1,60 @@
+"""Values that compiled code has no type for, as the real numbers and arrays that make them up."""
+
+from dataclasses import dataclass
+from typing import Any
+
+
+class Record:
+    """The base of containers that stand for one value, and never change."""
+
+
+@dataclass(frozen=True, eq=False)
+class Complex(Record):
+    """A complex number or array. Its parts have one dtype and shape."""
+
+    real: Any
+    imag: Any
+
+
+@dataclass(frozen=True, eq=False)
+class Packed(Record):
+    """A list, as the rows of an array along `axis`. `kind` is `float` or `int` for Python's own."""
+
+    values: Any
+    kind: type | None = None
+    axis: range = range(0)  # As long as the axis is deep: an integer would be taken for data.
+
+
+@dataclass(frozen=True, eq=False)
+class Sparse(Record):
+    """A SciPy matrix of the class `kind`, compressed by rows or by columns."""
+
+    kind: type
+    format: str
+    shape: tuple[Any, Any]
+    data: Any
+    indices: Any
+    indptr: Any
+
+
+@dataclass(frozen=True, eq=False)
+class Stream(Record):
+    """A random generator of the class `kind`, by its place among the objects of the call."""
+
+    kind: type
+    handle: Any
+
+
+@dataclass(frozen=True, eq=False)
+class Deferred(Record):
+    """`function(*arguments)`, to be called in Python once the arguments have values."""
+
+    function: Any
+    arguments: tuple[Any, ...]
+
+
+class Opaque:
+    """Any other object, by its place among the objects of the call."""
+
+    def __init__(self, kind: type, place: int) -> None:
+        self.kind, self.place = kind, place

@@ -1,0 +1,169 @@
+"""`try` and `with`.
+
+Where the body of a `try` may raise what it catches, the rest of the body becomes one arm of a
+branch and the handler the other. That needs the two to be side by side: an exception from inside
+a loop, or from a branch within a branch, is refused if it ever happens.
+"""
+
+import contextlib
+import warnings
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+import gast
+import numpy as np
+
+from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.frontend import jumps, names
+from s2sgrad.frontend.branches import Escape, Fork
+from s2sgrad.frontend.constants import constant
+from s2sgrad.frontend.context import Context, Unreachable
+from s2sgrad.frontend.holes import Edge
+from s2sgrad.frontend.instances import special
+from s2sgrad.frontend.syntax import Node
+from s2sgrad.frontend.values import Raised, describe
+from s2sgrad.ir.nodes import FALSE
+from s2sgrad.primitives.checks import Failure
+
+Handler = tuple[Any, Callable[[Failure], None]]  # The classes that it catches, and its body.
+
+
+class Attempt:
+    def __init__(self, cx: Context, handlers: list[Handler]) -> None:
+        self.handlers, self.scope = handlers, cx.b.scopes[-1]
+        self.postponed: list[tuple[Escape, Fork]] = []
+
+    def catches(self, kind: type[BaseException]) -> bool:
+        return kind is not UnsupportedError and any(issubclass(kind, x) for x, _ in self.handlers)
+
+    def escape(self, cx: Context, failure: Failure) -> NoReturn:
+        with contextlib.suppress(Unreachable):
+            cx.require_supported(
+                FALSE,
+                f"this raises {failure.kind.__name__} too deep inside a `try` to be caught",
+                "Put the `try` around this statement alone, or test the condition with `if`.",
+            )
+        raise Escape(self, failure, cx.b.block.ops[-1], Edge(cx.state, cx.b.scopes[-1]))
+
+    def can_resume(self, cx: Context, escape: Escape, fork: Fork) -> bool:
+        is_beside = cx.b.scopes[-1] is self.scope and escape.edge.scope in fork.scopes
+        return is_beside and cx.attempts[-1] is self
+
+    def postpone(self, cx: Context, escape: Escape, fork: Fork) -> Any:
+        """Stay inside the arm that goes on, until the body ends."""
+        self.postponed.append((escape, fork))
+        (self.scope,) = fork.edges
+        cx.b.scopes = [*cx.b.scopes, self.scope]
+        return fork.resume(self.scope)
+
+    def run(self, cx: Context, body: Callable[[], None], afterwards: Callable[[], None]) -> None:
+        def guarded() -> None:
+            cx.attempts.append(self)
+            try:
+                body()
+            except Escape as escape:
+                if escape.attempt is not self or escape.edge.scope is not cx.b.scopes[-1]:
+                    raise
+                cx.attempts.pop()
+                return self._handle(cx, escape)
+            finally:
+                cx.attempts[:] = [each for each in cx.attempts if each is not self]
+            return afterwards()
+
+        is_alive = _survives(guarded)
+        for escape, fork in reversed(self.postponed):
+            *cx.b.scopes, scope = cx.b.scopes
+            if is_alive:
+                fork.end(scope, None)
+            with cx.b.inside(escape.edge.scope):
+                if _survives(lambda escape=escape: self._handle(cx, escape)):  # type: ignore[misc]
+                    fork.end(escape.edge.scope, None)
+            is_alive = _survives(fork.join)
+        if not is_alive:
+            raise Unreachable
+
+    def _handle(self, cx: Context, escape: Escape) -> None:
+        escape.edge.scope.block.ops.remove(escape.refusal)
+        cx.state = escape.edge.state
+        jumps.clear(cx)
+        next(run for kinds, run in self.handlers if issubclass(escape.failure.kind, kinds))(
+            escape.failure
+        )
+
+
+def _survives(path: Callable[[], object]) -> bool:
+    try:
+        path()
+    except Unreachable:
+        return False
+    return True
+
+
+def try_statement(cx: Context, node: Node) -> None:
+    def handler(clause: Node) -> Handler:
+        def run(failure: Failure) -> None:
+            if clause.name is not None:
+                names.store(cx, clause.name.id, Raised(failure.kind, [failure.message]))
+            cx.handling.append(failure)
+            try:
+                cx.execute(clause.body)
+            finally:
+                cx.handling.pop()
+
+        kinds = BaseException if clause.type is None else cx.evaluate(clause.type)
+        return constant(cx, kinds, "the class of an exception"), run
+
+    def otherwise() -> None:
+        cx.branch(jumps.flag(cx, jumps.SKIPPING), lambda: None, lambda: cx.execute(node.orelse))
+
+    Attempt(cx, list(map(handler, node.handlers))).run(cx, lambda: cx.execute(node.body), otherwise)
+    _whatever_happened(cx, lambda: cx.execute(node.finalbody))
+
+
+def _whatever_happened(cx: Context, clean_up: Callable[[], object]) -> None:
+    before = {name: cx.get(name) for name in jumps.FLAGS}
+    jumps.clear(cx)
+    clean_up()
+    if cx.get(jumps.SKIPPING) is not False:
+        raise UnsupportedError(
+            "a jump out of `finally` is not supported", "Move it after the `try`."
+        )
+    for name, thing in before.items():
+        cx.set(name, thing)
+
+
+def with_statement(
+    cx: Context, node: Node, assign: Callable[[Node, Any], None], first: int = 0
+) -> None:
+    if first == len(node.items):
+        return cx.execute(node.body)
+
+    def body() -> None:
+        with_statement(cx, node, assign, first + 1)
+
+    item = node.items[first]
+    call = item.context_expr
+    maker = cx.evaluate(call.func) if isinstance(call, gast.Call) else None
+    if maker is contextlib.suppress:
+        kinds = constant(cx, tuple(map(cx.evaluate, call.args)), "the class of an exception")
+        return Attempt(cx, [(kinds, lambda _: None)]).run(cx, body, lambda: None)
+    if maker in (np.errstate, warnings.catch_warnings, contextlib.nullcontext):
+        # Compiled arithmetic never warns, so silencing it changes nothing.
+        settings = [cx.evaluate(each.value) for each in call.keywords]
+        if item.optional_vars or any(each in ("raise", "call", "error") for each in settings):
+            raise UnsupportedError(
+                "this `with` statement is not supported", "Test the result with np.isfinite."
+            )
+        return body()
+    manager = cx.definite(cx.evaluate(call))
+    enter, leave = (special(cx, manager, name) for name in ("__enter__", "__exit__"))
+    if enter is None or leave is None:
+        raise UnsupportedError(
+            f"`with` on {describe(manager)} is not supported",
+            "Enter the context outside the differentiated function.",
+        )
+    entered = cx.call(enter)
+    if item.optional_vars is not None:
+        assign(item.optional_vars, entered)
+    body()
+    return _whatever_happened(cx, lambda: cx.call(leave, None, None, None))

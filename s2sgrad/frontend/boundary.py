@@ -1,0 +1,122 @@
+"""Python's values as trees of real numbers and arrays, on the way in, and back on the way out."""
+
+import sys
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+
+from s2sgrad.core.records import Complex, Deferred, Opaque, Packed, Record, Sparse, Stream
+from s2sgrad.core.trees import assemble, children, map_leaves
+from s2sgrad.frontend.values import Foreign, Output, is_static
+
+# A longer list of numbers of one type is passed as an array, whose length is not compiled in.
+LONGEST_LIST = 16
+
+_PACKED_TYPES = (float, int, np.float64, np.float32, np.int64)
+
+
+class Cycle:
+    """The kind of an opaque object that contains itself."""
+
+
+class Call:
+    """One call from Python."""
+
+    def __init__(self, arguments: Any) -> None:
+        self.arguments = arguments
+        self.given: list[Any] = []  # The numbers and arrays among them, once encoded.
+        self.objects: list[Any] = []  # What each `Stream` and `Opaque` stands for.
+        self.containers: list[Any] = []  # Those among the arguments that can be changed.
+        self.outcomes: dict[Hashable, Any] = {}  # Of the functions that run in Python at entry.
+
+    def place_of(self, thing: Any) -> int:
+        self.objects.append(thing)
+        return len(self.objects) - 1
+
+    def encoded(self, tree: Any, ancestors: tuple[int, ...] = ()) -> Any:
+        if type(tree) is float or (type(tree) is np.ndarray and tree.dtype.kind in "fiub"):
+            return tree
+        if id(tree) in ancestors:
+            return Opaque(Cycle, self.place_of(tree))
+        record, items = self.as_record(tree), children(tree)
+        if items is not None and not isinstance(tree, tuple | Record):
+            self.containers.append(tree)
+        if record is not None:
+            return record
+        if items is not None:
+            return assemble(
+                tree, items, [self.encoded(x, (*ancestors, id(tree))) for x in items.values()]
+            )
+        is_numeric = isinstance(tree, np.ndarray) and tree.dtype.kind in "fiub"
+        is_compiled_in = is_numeric or is_static(tree) or callable(tree)
+        return tree if is_compiled_in else Opaque(type(tree), self.place_of(tree))
+
+    def as_record(self, thing: Any) -> Record | None:
+        if isinstance(thing, complex | np.complexfloating) or (
+            isinstance(thing, np.ndarray) and thing.dtype.kind == "c"
+        ):
+            return Complex(thing.real, thing.imag)
+        if type(thing) is list and len(thing) > LONGEST_LIST:
+            kind, *others = set(map(type, thing))
+            if (
+                kind in _PACKED_TYPES
+                and not others
+                and (kind is not int or max(map(abs, thing)) < 2**63)
+            ):
+                return Packed(np.array(thing), kind if kind in (float, int) else None)
+        if isinstance(thing, np.random.Generator | np.random.RandomState):
+            return Stream(type(thing), self.place_of(thing))
+        sparse = sys.modules.get("scipy.sparse")
+        if sparse and sparse.issparse(thing) and thing.format in ("csr", "csc") and thing.ndim == 2:
+            data = self.as_record(thing.data) or thing.data
+            return Sparse(type(thing), thing.format, thing.shape, data, thing.indices, thing.indptr)
+        return None
+
+    def decoded(self, tree: Any, outputs: Sequence[Any]) -> Any:
+        """`tree` has an `Output` for each number and array."""
+        if isinstance(tree, Output):
+            output = outputs[tree.position]
+            return output.item() if tree.weak and isinstance(output, np.generic) else output
+        if isinstance(tree, Foreign):
+            return tree.fetch(self)
+        if isinstance(tree, Opaque):
+            return self.objects[tree.place]
+        items = children(tree)
+        if items is None:
+            return tree
+        tree = assemble(tree, items, [self.decoded(each, outputs) for each in items.values()])
+        if isinstance(tree, Stream):
+            return self.objects[tree.handle]
+        return _DECODERS.get(type(tree), lambda same: same)(tree)
+
+
+def _complex(parts: Complex) -> Any:
+    if type(parts.real) is float:
+        return complex(parts.real, parts.imag)
+    number = np.empty(np.shape(parts.real), np.result_type(parts.real, np.complex64))
+    number.real, number.imag = parts.real, parts.imag
+    return number[()]
+
+
+def _list(packed: Packed) -> list[Any]:
+    if isinstance(packed.values, np.ndarray) and not packed.axis:
+        return packed.values.tolist() if packed.kind else list(packed.values)
+    axis, first = len(packed.axis), packed.values
+    while (items := children(first)) is not None:
+        first = next(iter(items.values()))
+
+    def row(k: int) -> Any:
+        return map_leaves(
+            lambda x: x.take(k, axis) if isinstance(x, np.ndarray) else x, packed.values
+        )
+
+    return list(map(row, range(first.shape[axis])))
+
+
+_DECODERS: dict[type, Any] = {
+    Complex: _complex,
+    Packed: _list,
+    Sparse: lambda x: x.kind((x.data, x.indices, x.indptr), shape=x.shape),
+    Deferred: lambda x: x.function(*x.arguments),
+}

@@ -1,0 +1,139 @@
+"""Things as trees of Python's own containers, with an `Output` for each number and array."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.core.records import Deferred, Packed
+from s2sgrad.core.trees import assemble, children, leaves, map_leaves
+from s2sgrad.frontend import lists
+from s2sgrad.frontend.columns import Arrays, Numbers, kinds_in
+from s2sgrad.frontend.constants import frozen
+from s2sgrad.frontend.context import Context
+from s2sgrad.frontend.operands import operand
+from s2sgrad.frontend.values import (
+    Array,
+    Foreign,
+    Number,
+    Object,
+    Output,
+    Raised,
+    Range,
+    Symbolic,
+    Text,
+    describe,
+    is_list,
+    is_static,
+    number,
+    number_type,
+)
+from s2sgrad.ir.nodes import Value
+
+
+class Exporter:
+    """With `constants`, even a number that is known when compiling becomes an output."""
+
+    def __init__(self, cx: Context, *, constants: bool = False) -> None:
+        self.cx, self.constants = cx, constants
+        self.values: list[Value] = []
+
+    def __call__(self, thing: Any) -> Any:
+        """What Python has no value for, such as an inner function, stays as it is."""
+        cx = self.cx
+        thing = cx.definite(thing, "the result")
+        kind = number_type(thing)
+        if isinstance(thing, Array | Number) or (kind is not None and self.constants):
+            return self.output(operand(cx, thing), weak=kind is not None and kind[1])
+        if isinstance(thing, Text):
+            outputs = [self.output(each) for each in thing.values]
+            return map_leaves(
+                lambda x: (
+                    Output(outputs[x.position].position, x.weak) if isinstance(x, Output) else x
+                ),
+                thing.template,
+            )
+        if isinstance(thing, Range | slice):
+            bounds = [
+                number(x, True) if isinstance(x, Value) else x
+                for x in (thing.start, thing.stop, thing.step)
+            ]
+            return Deferred(range if isinstance(thing, Range) else slice, self(tuple(bounds)))
+        if isinstance(thing, Raised):
+            return Deferred(thing.kind, self(tuple(thing.arguments)))
+        if isinstance(thing, Object):
+            return self.container(thing)
+        items = children(thing)
+        return thing if items is None else assemble(thing, items, map(self, items.values()))
+
+    def output(self, value: Value, weak: bool = False) -> Output:
+        self.values.append(value)
+        return Output(len(self.values) - 1, weak)
+
+    def container(self, container: Object) -> Any:
+        cx, contents = self.cx, self.cx.contents(container)
+        if isinstance(contents, list):
+            return list(map(self, contents))
+        if not is_list(container):
+            return assemble(container.kind, contents, map(self, contents.values()))
+        kind = next(iter(kinds_in(cx, contents)), None)
+        if not isinstance(kind, Numbers):
+            cx.insist([lists.length(cx, container)])
+        if not isinstance(kind, Numbers | Arrays):
+            return container
+        is_weak = isinstance(kind, Numbers) and kind.weak
+        return Packed(
+            self(cx.call(np.array, container)), type(kind.dtype.type(0).item()) if is_weak else None
+        )
+
+
+def strangers(tree: Any) -> list[Symbolic]:
+    """What is left in an exported tree that Python has no value for."""
+    return [
+        x for x in leaves(tree) if isinstance(x, Symbolic) and not isinstance(x, Output | Foreign)
+    ]
+
+
+def returnable(tree: Any) -> Any:
+    for thing in strangers(tree):
+        what = "a list of unknown length with such items" if is_list(thing) else describe(thing)
+        raise UnsupportedError(
+            f"returning {what} is not supported",
+            "Return numbers, arrays, and tuples, lists, dicts or objects of them.",
+        )
+    return tree
+
+
+def imported(cx: Context, tree: Any, values: Sequence[Value]) -> Any:
+    """The inverse of exporting."""
+    if isinstance(tree, Output):
+        return cx.wrap(values[tree.position], tree.weak)
+    if isinstance(tree, Packed):
+        if not isinstance(tree.values, Output):
+            raise UnsupportedError("this Jacobian of a long list is not supported", "Use an array.")
+        array = cx.call(np.moveaxis, imported(cx, tree.values, values), len(tree.axis), 0)
+        return (
+            cx.call(list, array)
+            if array.rank > 1
+            else cx.new(list, lists.of_numbers(cx.read(array), bool(tree.kind)))
+        )
+    if isinstance(tree, Deferred):
+        return cx.call(tree.function, *imported(cx, tree.arguments, values))
+    items = children(tree)
+    if items is None:
+        return tree
+    return cx.thawed(assemble(tree, items, [imported(cx, x, values) for x in items.values()]))
+
+
+def text(cx: Context, function: Callable[..., str], *things: Any) -> str | Text:
+    """The string that `function` makes of `things`, now if they are constants."""
+    if is_static(arguments := frozen(cx, things)):
+        return str(cx.on_constants(function, *arguments))
+    export = Exporter(cx)
+    return Text(Deferred(function, printable(export(things))), export.values)
+
+
+def printable(tree: Any) -> Any:
+    unprintable = strangers(tree)
+    return map_leaves(lambda x: f"<{describe(x)}>" if any(x is y for y in unprintable) else x, tree)

@@ -1,0 +1,178 @@
+"""Instances of the user's classes: making them, and finding their attributes as Python does."""
+
+import dataclasses
+import functools
+import inspect
+from types import FunctionType, MemberDescriptorType, SimpleNamespace
+from typing import Any
+
+from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.core.markers import Wrapper
+from s2sgrad.core.packages import is_users
+from s2sgrad.core.records import Record
+from s2sgrad.frontend.binding import bound
+from s2sgrad.frontend.captures import adopted, attribute_of_static
+from s2sgrad.frontend.context import Context
+from s2sgrad.frontend.values import (
+    UNBOUND,
+    Maybe,
+    Object,
+    Partial,
+    Super,
+    Symbolic,
+    class_of,
+    is_dict,
+    is_list,
+)
+from s2sgrad.library.registry import EXTENSIONS
+
+_ABSENT = object()
+
+
+def is_instance(thing: Any) -> bool:
+    return isinstance(thing, Object) and not (is_list(thing) or is_dict(thing))
+
+
+def _class_with_members(thing: Any) -> type:
+    return EXTENSIONS.get(type(thing), class_of(thing))
+
+
+def _lookup(kind: type, name: str, after: type | None = None) -> tuple[type, Any]:
+    bases = kind.__mro__[kind.__mro__.index(after) + 1 :] if after else kind.__mro__
+    return next(((base, vars(base)[name]) for base in bases if name in vars(base)), (kind, _ABSENT))
+
+
+def _is_generated(base: type, member: Any) -> bool:
+    """Whether `dataclass` wrote it, so that it has no source."""
+    code = getattr(inspect.unwrap(member), "__code__", None) if callable(member) else None
+    return dataclasses.is_dataclass(base) and code is not None and code.co_filename == "<string>"
+
+
+def special(cx: Context, thing: Any, name: str) -> Any:
+    """A method such as `__add__` that is written in Python, bound to `thing`; else None."""
+    if isinstance(thing, Symbolic) and not is_instance(thing):
+        return None
+    base, member = _lookup(_class_with_members(thing), name)
+    if (
+        not isinstance(member, FunctionType | Wrapper)
+        or _is_generated(base, member)
+        or not is_users(base)
+    ):
+        return None
+    return _described(cx, thing, base, name, member)
+
+
+def attribute(cx: Context, thing: Any, name: str, fields: dict[str, Any]) -> Any:
+    """`fields` are the instance's own attributes."""
+    base, member = _lookup(_class_with_members(thing), name)
+    field = fields.get(name, UNBOUND)
+    if isinstance(field, Maybe) and field.otherwise is UNBOUND:
+        cx.require(field.present, AttributeError, f"the attribute '{name}' has not been set")
+        field = field.value
+    if field is not UNBOUND and not isinstance(member, property):
+        return field
+    if name == "__dict__":
+        return dict(fields)
+    if member is not _ABSENT and not isinstance(member, MemberDescriptorType):
+        return _described(cx, thing, base, name, member)
+    if (fallback := special(cx, thing, "__getattr__")) is not None:
+        return cx.call(fallback, name)
+    if isinstance(thing, Record):
+        raise UnsupportedError(
+            f"the attribute `{name}` of a {class_of(thing).__name__} is not supported",
+            "Use it outside the function, and pass the result in.",
+        )
+    cx.fail(AttributeError, f"'{class_of(thing).__name__}' object has no attribute '{name}'")
+
+
+def inherited(cx: Context, proxy: Super, name: str) -> Any:
+    instance = proxy.instance
+    base, member = _lookup(
+        instance if isinstance(instance, type) else class_of(instance), name, proxy.after
+    )
+    if member is _ABSENT:
+        cx.fail(AttributeError, f"'super' object has no attribute '{name}'")
+    return _described(cx, instance, base, name, member)
+
+
+def _described(cx: Context, thing: Any, base: type, name: str, member: Any) -> Any:
+    """What a member of a class is, seen through an instance."""
+    if name == "__init__" and (base is object or _is_generated(base, member)):
+        return Partial(Initializer(base), thing)
+    if isinstance(member, property):
+        return cx.call(member.fget, thing)
+    if isinstance(member, functools.cached_property):
+        value = cx.call(member.func, thing)
+        store(cx, thing, name, value)
+        return value
+    if isinstance(member, classmethod):
+        return Partial(member.__func__, thing if isinstance(thing, type) else class_of(thing))
+    found = attribute_of_static(cx, base, name)
+    if isinstance(member, Wrapper):
+        return found.__get__(thing)
+    if isinstance(member, staticmethod) or not hasattr(type(member), "__get__"):
+        return found
+    if not callable(member):
+        raise UnsupportedError(f"the descriptor `{name}` is not supported", "Use a property.")
+    return Partial(found, thing)
+
+
+def set_attribute(cx: Context, instance: Object, name: str, thing: Any) -> None:
+    base, setter = _lookup(instance.kind, "__setattr__")
+    if _is_generated(base, setter):
+        cx.fail(dataclasses.FrozenInstanceError, f"cannot assign to field '{name}'")
+    if (method := special(cx, instance, "__setattr__")) is not None:
+        cx.call(method, name, thing)
+    else:
+        store(cx, instance, name, thing)
+
+
+def store(cx: Context, instance: Object, name: str, thing: Any) -> None:
+    """`object.__setattr__`. Storing `UNBOUND` deletes."""
+    _, member = _lookup(instance.kind, name)
+    if isinstance(member, property):
+        if member.fset is None or thing is UNBOUND:
+            cx.fail(AttributeError, f"property '{name}' has no setter")
+        cx.call(member.fset, instance, thing)
+    elif cx.contents(instance).get(name, UNBOUND) is not thing:
+        fields = cx.contents(instance) | {name: thing}
+        cx.change(instance, {key: each for key, each in fields.items() if each is not UNBOUND})
+
+
+def construct(cx: Context, kind: type, arguments: list[Any], keywords: dict[str, Any]) -> Object:
+    if kind is SimpleNamespace:
+        return cx.new(kind, dict(keywords))
+    instance = cx.new(kind, {})
+    base, initializer = _lookup(kind, "__init__")
+    cx.call(_described(cx, instance, base, "__init__", initializer), *arguments, **keywords)
+    return instance
+
+
+class Initializer(Symbolic):
+    """The `__init__` of `object` or of a dataclass."""
+
+    def __init__(self, kind: Any) -> None:
+        self.kind = kind
+
+    def run(self, cx: Context, instance: Object, /, *arguments: Any, **keywords: Any) -> None:
+        kind = self.kind
+        signature = inspect.signature(kind.__init__ if kind is not object else lambda self: None)
+        given = bound(cx, kind.__name__, signature, [instance, *arguments], keywords).arguments
+        if kind is object:
+            return
+        fields, extras = dataclasses.fields(kind), []
+        for field in kind.__dataclass_fields__.values():
+            if field.name in given:
+                value = given[field.name]
+            elif field.default_factory is not dataclasses.MISSING:
+                value = cx.call(field.default_factory)
+            elif field.default is not dataclasses.MISSING:
+                value = adopted(cx, field.default, field.name)
+            else:
+                continue
+            if field in fields:
+                store(cx, instance, field.name, value)
+            elif field.name in signature.parameters:
+                extras.append(value)
+        if (finish := special(cx, instance, "__post_init__")) is not None:
+            cx.call(finish, *extras)

@@ -1,0 +1,129 @@
+"""Making tuples, lists and dicts, and the few methods that the library builds the others on."""
+
+import operator
+from collections import OrderedDict, defaultdict
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from s2sgrad.core.mapping import matching, tree_map
+from s2sgrad.core.records import Complex, Record
+from s2sgrad.core.trees import assemble, children
+from s2sgrad.frontend import lists
+from s2sgrad.frontend.columns import Numbers, Rows
+from s2sgrad.frontend.constants import constant, frozen
+from s2sgrad.frontend.context import Context
+from s2sgrad.frontend.instances import special
+from s2sgrad.frontend.intrinsics.registry import INTRINSICS, intrinsic
+from s2sgrad.frontend.iteration import unpack
+from s2sgrad.frontend.operands import type_of
+from s2sgrad.frontend.operators import apply_operator
+from s2sgrad.frontend.subscripts import get_item, set_item
+from s2sgrad.frontend.values import (
+    UNBOUND,
+    Array,
+    Object,
+    class_of,
+    is_list,
+    is_static,
+    number_type,
+)
+from s2sgrad.ir.nodes import known
+from s2sgrad.library import containers
+
+intrinsic(operator.getitem)(lambda cx, a, b, /: get_item(cx, a, b))
+intrinsic(operator.setitem)(lambda cx, a, b, c, /: set_item(cx, a, b, c))
+intrinsic(operator.delitem)(lambda cx, a, b, /: set_item(cx, a, b, UNBOUND))
+intrinsic(slice)(lambda cx, *bounds: slice(*bounds))
+intrinsic(tuple)(lambda cx, iterable=(), /: tuple(unpack(cx, iterable)))
+
+
+@intrinsic(list)
+def make_list(cx: Context, iterable: Any = (), /) -> Object:
+    contents = cx.contents(iterable) if is_list(iterable) else iterable
+    if isinstance(contents, tuple | list):
+        return cx.new(list, list(contents))
+    if isinstance(contents, Rows) and isinstance(contents.kind, Numbers):
+        return cx.new(list, contents)
+    if (
+        isinstance(iterable, Array)
+        and iterable.rank == 1
+        and known(cx.state.shape(iterable)[0]) is None
+    ):
+        return cx.new(list, lists.of_numbers(cx.read(iterable), weak=False))
+    collected: Object = cx.call(containers.listed, iterable)
+    return collected
+
+
+@intrinsic(list.append)
+def append(cx: Context, container: Any, item: Any, /) -> None:
+    if isinstance(container, list):
+        set_item(cx, container, 0, item)
+    lists.append(cx, cx.definite(container), item)
+
+
+@intrinsic(frozenset, set)
+def make_set(cx: Context, iterable: Any = (), /) -> frozenset[Any]:
+    return frozenset(constant(cx, unpack(cx, iterable), "an item of a set"))
+
+
+def _make_dict(kind: type, cx: Context, items: Any = (), /, **keywords: Any) -> Object:
+    contents = cx.opened(items)
+    if not isinstance(contents, dict):
+        pairs = [unpack(cx, pair, 2) for pair in unpack(cx, items)]
+        contents = {constant(cx, key, "the key of a dict"): value for key, value in pairs}
+    return cx.new(kind, contents | keywords)
+
+
+INTRINSICS |= {kind: partial(_make_dict, kind) for kind in (dict, OrderedDict)}
+
+
+@intrinsic(defaultdict)
+def make_defaultdict(cx: Context, factory: Any = None, /, *items: Any, **keywords: Any) -> Object:
+    container = _make_dict(defaultdict, cx, *items, **keywords)
+    container.factory = factory
+    return container
+
+
+for _name in ("keys", "values", "items"):
+    intrinsic(getattr(dict, _name), getattr(OrderedDict, _name))(
+        lambda cx, mapping, /, *, name=_name: tuple(getattr(cx.opened(mapping), name)())
+    )
+
+
+@intrinsic(operator.contains)
+def contains(cx: Context, container: Any, item: Any, /) -> Any:
+    if (method := special(cx, container, "__contains__")) is not None:
+        return cx.call(bool, cx.call(method, item))
+    if class_of(container) is np.ndarray:
+        return cx.call(bool, cx.call(np.any, apply_operator(cx, operator.eq, container, item)))
+    contents, item = cx.opened(container), frozen(cx, item)
+    if is_static(item) and (isinstance(contents, dict) or is_static(contents)):
+        return cx.on_constants(operator.contains, contents, item)
+    return cx.call(containers.has_item, container, item)
+
+
+@intrinsic(tree_map)
+def mapped_tree(cx: Context, fn: Any, first: Any, /, *others: Any) -> Any:
+    first = cx.definite(first)
+    if class_of(first) is np.ndarray or isinstance(first, Complex) or number_type(first):
+        return cx.call(fn, first, *others) if type_of(cx, first)[0].kind in "fc" else first
+    items = _children(cx, first)
+    if items is None:
+        return cx.call(containers.mapped_items, fn, first, *others) if is_list(first) else first
+    rest = [cx.on_constants(matching, items, _children(cx, each, len(items))) for each in others]
+    parts = [mapped_tree(cx, fn, x, *(each[k] for each in rest)) for k, x in items.items()]
+    if not isinstance(first, Object):
+        return assemble(first, items, parts)
+    return cx.new(
+        first.kind, parts if is_list(first) else dict(zip(items, parts, strict=True)), first.factory
+    )
+
+
+def _children(cx: Context, tree: Any, count: int | None = None) -> dict[Any, Any] | None:
+    tree = cx.definite(tree)
+    if is_list(tree) and count is not None:
+        return children(unpack(cx, tree, count))
+    contents = cx.contents(tree) if isinstance(tree, Object) else tree
+    return None if isinstance(contents, Record) else children(contents)

@@ -1,0 +1,95 @@
+"""Lengths, ranges and the iterators that can be indexed."""
+
+from typing import Any
+
+from s2sgrad.frontend.constants import constant
+from s2sgrad.frontend.context import Context
+from s2sgrad.frontend.instances import special
+from s2sgrad.frontend.intrinsics.registry import intrinsic
+from s2sgrad.frontend.iteration import elements, iterated, iterator
+from s2sgrad.frontend.operands import integer
+from s2sgrad.frontend.values import (
+    Elements,
+    Generator,
+    Iterator,
+    Range,
+    describe,
+    number,
+    number_type,
+)
+from s2sgrad.ir.nodes import ONE, ZERO, const
+from s2sgrad.library import iterators
+from s2sgrad.primitives.logic import minimum, not_equal
+
+
+@intrinsic(len)
+def length(cx: Context, thing: Any, /) -> Any:
+    if (method := special(cx, thing, "__len__")) is not None:
+        return cx.call(method)
+    if thing is None or number_type(thing) or isinstance(thing, Iterator):
+        cx.fail(TypeError, f"{describe(thing)} has no len()")
+    return number(elements(cx, thing).count, weak=True)
+
+
+@intrinsic(range)
+def make_range(cx: Context, first: Any, stop: Any = None, step: Any = 1, /) -> Range:
+    bounds = (0, first, step) if stop is None else (first, stop, step)
+    values = [integer(cx, each, "an argument of range") for each in bounds]
+    cx.require(not_equal(values[2], 0), ValueError, "range() arg 3 must not be zero")
+    return Range(*values)
+
+
+@intrinsic(iter)
+def make_iterator(cx: Context, iterable: Any, /) -> Any:
+    return iterator(cx, iterated(cx, iterable))
+
+
+def _derived(cx: Context, derived: Elements, *sources: Elements) -> Elements:
+    derived.checks = [check for source in sources for check in source.checks]
+    return iterator(cx, derived)
+
+
+@intrinsic(enumerate)
+def make_enumerate(cx: Context, iterable: Any, start: Any = 0) -> Any:
+    source, first = iterated(cx, iterable), integer(cx, start, "the start of enumerate")
+    if isinstance(source, Generator):
+        return cx.call(iterators.numbered, iterator(cx, source), start)
+    pairs = Elements(source.count, lambda k: (number(k + first, True), source.at(k)), source.most)
+    return _derived(cx, pairs, source)
+
+
+@intrinsic(zip)
+def make_zip(cx: Context, *iterables: Any, strict: bool = False) -> Any:
+    strict, given = (
+        constant(cx, strict, "zip's `strict`"),
+        [iterated(cx, each) for each in iterables],
+    )
+    lazy = [k for k, each in enumerate(given) if isinstance(each, Generator)]
+    sources = [
+        elements(cx, iterator(cx, each)) for k, each in enumerate(given) if k not in lazy[:1]
+    ]
+    count = sources[0].count if sources else ZERO
+    for source in sources[1:]:
+        if strict:
+            message = "zip() arguments have lengths {} and {}"
+            cx.require(~not_equal(count, source.count), ValueError, message, count, source.count)
+        count = minimum(count, source.count)
+    most = min((each.most for each in sources if each.most is not None), default=None)
+    rows = _derived(
+        cx, Elements(count, lambda k: tuple(each.at(k) for each in sources), most), *sources
+    )
+    if not lazy:
+        return rows
+    others = cx.call(list, rows) if sources else None
+    return cx.call(iterators.zipped, iterator(cx, given[lazy[0]]), lazy[0], others, strict)
+
+
+@intrinsic(reversed)
+def make_reversed(cx: Context, sequence: Any, /) -> Any:
+    if isinstance(sequence, Iterator):
+        cx.fail(TypeError, "an iterator is not reversible")
+    source = elements(cx, sequence)
+    backwards = Elements(source.count, lambda k: source.at(source.count - 1 - k), source.most)
+    if isinstance(sequence, Range) and sequence.step is ONE:
+        backwards.as_range = Range(sequence.stop - 1, sequence.start - 1, const(-1))
+    return _derived(cx, backwards, source)

@@ -1,0 +1,102 @@
+"""What speaks to the compiler or to the outside world, and computes nothing."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from s2sgrad.core.markers import stop_gradient
+from s2sgrad.core.trees import assemble, children
+from s2sgrad.frontend.constants import constant, frozen
+from s2sgrad.frontend.context import Context
+from s2sgrad.frontend.exports import text
+from s2sgrad.frontend.intrinsics.registry import intrinsic
+from s2sgrad.frontend.iteration import unpack
+from s2sgrad.frontend.operands import integer, operand, type_of
+from s2sgrad.frontend.python_calls import call_in_place
+from s2sgrad.frontend.values import Array, Maybe, Object, is_static, number_type
+from s2sgrad.ir.nodes import FALSE
+from s2sgrad.library import markers
+from s2sgrad.primitives import arithmetic
+
+intrinsic(markers.constant)(lambda cx, value: cx.thawed(constant(cx, value, "this argument")))
+intrinsic(markers.is_constant)(lambda cx, value: is_static(frozen(cx, value)))
+intrinsic(markers.refuse)(lambda cx, problem, remedy: cx.require_supported(FALSE, problem, remedy))
+intrinsic(warnings.simplefilter, warnings.filterwarnings)(
+    lambda cx, action, *_, **__: (
+        action == "ignore"
+        or cx.require_supported(
+            FALSE, "only the filter 'ignore' is supported here", "Set it outside."
+        )
+    )
+)
+
+for _function in (str, repr, format):
+    intrinsic(_function)(lambda cx, /, *things, function=_function: text(cx, function, *things))
+
+
+@intrinsic(markers.in_python)
+def in_python(
+    cx: Context, function: Any, arguments: Any, keywords: Any, returns: Any = None, shape: Any = ()
+) -> Any:
+    sizes = [
+        integer(cx, each, "a size")
+        for each in ([shape] if number_type(shape) else unpack(cx, shape))
+    ]
+    for size in sizes:
+        cx.require(size >= 0, ValueError, "negative dimensions are not allowed")
+    is_dtype = returns not in (None, np.random.Generator, np.random.RandomState)
+    returns = np.dtype(returns) if is_dtype else returns
+    return call_in_place(cx, function, unpack(cx, arguments), cx.opened(keywords), returns, sizes)
+
+
+@intrinsic(print)
+def print_(cx: Context, /, *things: Any, **keywords: Any) -> None:
+    for k, each in enumerate(things):
+        if isinstance(each, Maybe):
+            yes, no = ((*things[:k], x, *things[k + 1 :]) for x in (each.value, each.otherwise))
+            cx.branch(
+                each.present,
+                lambda yes=yes: print_(cx, *yes, **keywords),  # type: ignore[misc]
+                lambda no=no: print_(cx, *no, **keywords),  # type: ignore[misc]
+            )
+            return
+    call_in_place(cx, print, things, keywords)
+
+
+@intrinsic(warnings.warn)
+def warn(cx: Context, message: Any, category: Any = UserWarning, stacklevel: Any = 1) -> None:
+    place = cx.location
+    assert place is not None
+    call_in_place(cx, _warn, [message, category or UserWarning, place.file, place.line], {})
+
+
+_WARNED: dict[Any, Any] = {}
+
+
+def _warn(message: Any, category: Any, file: str, line: int) -> None:
+    warnings.warn_explicit(message, category, file, line, registry=_WARNED.setdefault(file, {}))
+
+
+@intrinsic(stop_gradient)
+def stop(cx: Context, x: Any) -> Any:
+    x = cx.definite(x)
+    if isinstance(x, Object):
+        contents = cx.contents(x)
+        is_written_out = isinstance(contents, list | dict)
+        stopped = (
+            cx.new(x.kind, stop(cx, contents), x.factory)
+            if is_written_out
+            else cx.call(list, cx.call(map, stop_gradient, x))
+        )
+        # In plain Python the two are one object.
+        cx.state.pair(stopped, {x, *cx.state.twins_of(x)})
+        return stopped
+    if (items := children(x)) is not None:
+        return assemble(x, items, [stop(cx, each) for each in items.values()])
+    if not (isinstance(x, Array) or number_type(x)) or type_of(cx, x)[0].kind != "f":
+        return x
+    result = cx.wrap(arithmetic.stop_gradient(operand(cx, x)), type_of(cx, x)[1])
+    if isinstance(x, Array):
+        cx.state.tie(result.cell, cx.state.overlapping(x.cell))
+    return result

@@ -1,0 +1,1 @@
+"""Complex numbers and arrays, written over their real and imaginary parts."""

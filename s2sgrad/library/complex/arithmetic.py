@@ -1,0 +1,115 @@
+"""Operators on complex numbers. Either operand may be real, and all parts have one dtype."""
+
+from typing import Any
+
+import numpy as np
+
+from s2sgrad.core.markers import stop_gradient
+from s2sgrad.library.markers import complex_from, is_constant
+from s2sgrad.library.registry import implements, on_complex
+
+# Up to here, NumPy and Python raise to a whole power by multiplying.
+_LARGEST_WHOLE_POWER = 100
+
+
+@on_complex(np.add)
+def add(z: Any, w: Any) -> Any:
+    return complex_from(z.real + w.real, z.imag + w.imag)
+
+
+@on_complex(np.subtract)
+def subtract(z: Any, w: Any) -> Any:
+    return complex_from(z.real - w.real, z.imag - w.imag)
+
+
+@on_complex(np.negative)
+def negative(z: Any) -> Any:
+    return complex_from(-z.real, -z.imag)
+
+
+@on_complex(np.positive)
+def positive(z: Any) -> Any:
+    return complex_from(z.real, z.imag)
+
+
+@implements(np.conjugate)
+def conjugate_of_real(x: Any, /) -> Any:
+    return np.array(x, np.int8 if np.asarray(x).dtype.kind == "b" else None)[()]
+
+
+@on_complex(np.conjugate)
+def conjugate(z: Any) -> Any:
+    return complex_from(z.real, -z.imag)
+
+
+def _product(times: Any, z: Any, w: Any) -> Any:
+    if not np.iscomplexobj(z):
+        return complex_from(times(z, w.real), times(z, w.imag))
+    if not np.iscomplexobj(w):
+        return complex_from(times(z.real, w), times(z.imag, w))
+    real = times(z.real, w.real) - times(z.imag, w.imag)
+    return complex_from(real, times(z.real, w.imag) + times(z.imag, w.real))
+
+
+@on_complex(np.multiply)
+def multiply(z: Any, w: Any) -> Any:
+    return _product(np.multiply, z, w)
+
+
+@on_complex(np.matmul)
+def matmul(z: Any, w: Any) -> Any:
+    return _product(np.matmul, z, w)
+
+
+@on_complex(np.divide)
+def divide(z: Any, w: Any) -> Any:
+    if not np.iscomplexobj(w):
+        return complex_from(z.real / w, z.imag / w)
+    # The quotient is the same in any unit, so this one needs no derivative. It averts overflow.
+    unit = stop_gradient(np.maximum(abs(w.real), abs(w.imag)))
+    w = complex_from(np.where(unit == 0, 1, w.real / unit), np.where(unit == 0, 0, w.imag / unit))
+    return z * conjugate(w) / (w.real * w.real + w.imag * w.imag) / unit
+
+
+@on_complex(np.absolute)
+def absolute(z: Any) -> Any:
+    return np.hypot(z.real, z.imag)
+
+
+@on_complex(np.equal)
+def equal(z: Any, w: Any) -> Any:
+    return (z.real == w.real) & (z.imag == w.imag)
+
+
+@on_complex(np.not_equal)
+def not_equal(z: Any, w: Any) -> Any:
+    return ~equal(z, w)
+
+
+@on_complex(np.exp)
+def exp(z: Any) -> Any:
+    size = np.exp(z.real)
+    return complex_from(size * np.cos(z.imag), size * np.sin(z.imag))
+
+
+@on_complex(np.log)
+def log(z: Any) -> Any:
+    return complex_from(np.log(abs(z)), np.arctan2(z.imag, z.real))
+
+
+@on_complex(np.power)
+def power(z: Any, w: Any) -> Any:
+    is_fixed = is_constant(w) and not np.iscomplexobj(w) and abs(w) < _LARGEST_WHOLE_POWER
+    if is_fixed and w == np.floor(w):
+        return _whole_power(z, int(w))
+    at_zero = np.where(w == 0, 1, np.where(w.real > 0, 0, np.nan)).astype(z.real.dtype)
+    return np.where(z == 0, at_zero, exp(w * log(complex_from(z.real, z.imag))))
+
+
+def _whole_power(z: Any, exponent: int) -> Any:
+    if exponent < 0:
+        return 1 / _whole_power(z, -exponent)
+    if exponent < 2:
+        return positive(z) if exponent else np.ones_like(z)[()]
+    half = _whole_power(z * z, exponent // 2)
+    return half * z if exponent % 2 else half

@@ -1,0 +1,101 @@
+"""Functions that take or give functions, and the methods of named tuples."""
+
+import copy
+import dataclasses
+import functools
+import operator
+from typing import Any
+
+import numpy as np
+
+from s2sgrad.library.markers import refuse, run_when_compiling, stretched
+from s2sgrad.library.registry import implements
+
+
+def applied(function: Any, arguments: Any, keywords: Any) -> Any:
+    return function(*arguments, **keywords)
+
+
+@implements(functools.reduce)
+def reduce(function: Any, iterable: Any, /, *initial: Any) -> Any:
+    total = initial[0] if initial else None
+    for item in iterable:
+        total = item if not initial and total is None else function(total, item)
+    if not initial and total is None:
+        raise TypeError("reduce() of empty iterable with no initial value")
+    return total
+
+
+@implements(functools.wraps)
+def wraps(wrapped: Any) -> Any:
+    return lambda wrapper: wrapper
+
+
+@implements(operator.itemgetter)
+def item_getter(*keys: Any) -> Any:
+    return lambda thing: thing[keys[0]] if len(keys) == 1 else tuple(thing[key] for key in keys)
+
+
+@implements(operator.attrgetter)
+def attribute_getter(name: str, /) -> Any:
+    return lambda thing: functools.reduce(getattr, name.split("."), thing)
+
+
+@implements(np.vectorize)
+def vectorize(
+    pyfunc: Any, otypes: Any = None, *, excluded: Any = None, signature: Any = None
+) -> Any:
+    if signature is not None or (otypes is not None and len(otypes) != 1):
+        refuse("np.vectorize is supported for functions from numbers to a number", "Use a loop.")
+    return functools.partial(vectorized, pyfunc, otypes and otypes[0], tuple(excluded or ()))
+
+
+def vectorized(
+    function: Any, dtype: Any, excluded: Any, /, *arguments: Any, **keywords: Any
+) -> Any:
+    given = dict(enumerate(arguments)) | keywords
+    mapped = [key for key in given if key not in excluded]
+    shape = np.broadcast_shapes(*[np.shape(given[key]) for key in mapped])
+    columns = {key: np.ravel(stretched(given[key], shape)) for key in mapped}
+
+    def at(k: int) -> Any:
+        row = given | {key: column[k] for key, column in columns.items()}
+        return function(
+            *[row[key] for key in range(len(arguments))], **{key: row[key] for key in keywords}
+        )
+
+    results = [at(k) for k in range(len(columns[mapped[0]]))]
+    return np.array(results, dtype).reshape(shape)[()]
+
+
+@implements(dataclasses.astuple)
+def as_tuple(obj: Any) -> Any:
+    return tuple(as_dict(obj).values())
+
+
+@implements(dataclasses.asdict)
+def as_dict(obj: Any) -> Any:
+    values = {name: getattr(obj, name) for name in _field_names(type(obj))}
+    if any(not (np.isscalar(each) or isinstance(each, np.ndarray)) for each in values.values()):
+        refuse("this is supported for a dataclass of numbers and arrays", "Read its fields.")
+    return {name: copy.copy(each) for name, each in values.items()}
+
+
+@run_when_compiling
+def _field_names(kind: Any) -> tuple[str, ...]:
+    return tuple(field.name for field in dataclasses.fields(kind))
+
+
+def _replace(record: Any, /, **changes: Any) -> Any:
+    return type(record)(**(_as_dict(record) | changes))
+
+
+def _as_dict(record: Any) -> Any:
+    return dict(zip(record._fields, record, strict=True))
+
+
+NAMED_TUPLE_METHODS = {
+    "_replace": _replace,
+    "_asdict": _as_dict,
+    "_make": lambda kind, iterable: kind(*iterable),
+}

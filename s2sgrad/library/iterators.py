@@ -1,0 +1,182 @@
+"""`itertools` and the builtins that give iterators, as generators."""
+
+import itertools
+import operator
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from s2sgrad.library.markers import constant
+from s2sgrad.library.registry import implements
+
+
+def numbered(items: Any, number: int) -> Iterator[Any]:
+    for item in items:
+        yield number, item
+        number += 1
+
+
+def zipped(items: Any, place: int, others: Any, strict: bool) -> Iterator[Any]:
+    """`zip` with a generator at `place`, which runs only as far as the rows of `others` go."""
+    count = 0
+    for item in items:
+        if others is not None and count == len(others):
+            count += 1
+            break
+        row = () if others is None else others[count]
+        yield (*row[:place], item, *row[place:])
+        count += 1
+    if strict and others is not None and count != len(others):
+        raise ValueError("zip() arguments have different lengths")
+
+
+@implements(next)
+def first_of(iterator: Any, /, *default: Any) -> Any:
+    for item in iterator:
+        return item
+    if not default:
+        raise StopIteration
+    return default[0]
+
+
+@implements(map)
+def mapped(function: Any, /, *iterables: Any) -> Iterator[Any]:
+    return star_mapped(function, zip(*iterables, strict=False))
+
+
+@implements(itertools.starmap)
+def star_mapped(function: Any, rows: Any, /) -> Iterator[Any]:
+    for row in rows:
+        yield function(*row)
+
+
+@implements(filter)
+def filtered(holds: Any, iterable: Any, /) -> Iterator[Any]:
+    return (item for item in iterable if (item if holds is None else holds(item)))
+
+
+@implements(itertools.takewhile)
+def taken_while(holds: Any, iterable: Any, /) -> Iterator[Any]:
+    for item in iterable:
+        if not holds(item):
+            return
+        yield item
+
+
+@implements(itertools.count)
+def count(start: Any = 0, step: Any = 1) -> Iterator[Any]:
+    while True:
+        yield start
+        start = start + step
+
+
+@implements(itertools.repeat)
+def repeat(object: Any, times: Any = None) -> Iterator[Any]:
+    for _ in count() if times is None else range(times):
+        yield object
+
+
+@implements(itertools.cycle)
+def cycle(iterable: Any, /) -> Iterator[Any]:
+    items = list(iterable)
+    for k in count() if items else range(0):
+        yield items[k % len(items)]
+
+
+@implements(itertools.chain)
+def chain(*iterables: Any) -> Iterator[Any]:
+    return flattened(iterables)
+
+
+@implements(itertools.chain.from_iterable)
+def flattened(iterables: Any, /) -> Iterator[Any]:
+    for iterable in iterables:
+        yield from iterable
+
+
+@implements(itertools.islice)
+def sliced(iterable: Any, /, *bounds: Any) -> Iterator[Any]:
+    part = slice(*bounds)
+    start, stop, step = part.start or 0, part.stop, part.step or 1
+    if stop is not None and stop <= 0:
+        return
+    for k, item in enumerate(iterable):
+        if k >= start and (k - start) % step == 0:
+            yield item
+        if stop is not None and k + 1 >= stop:
+            return
+
+
+@implements(itertools.accumulate)
+def accumulate(iterable: Any, func: Any = None, *, initial: Any = None) -> Iterator[Any]:
+    total = initial
+    if total is not None:
+        yield total
+    for item in iterable:
+        total = item if total is None else (func or operator.add)(total, item)
+        yield total
+
+
+@implements(itertools.pairwise)
+def pairwise(iterable: Any, /) -> Iterator[Any]:
+    items = list(iterable)
+    return zip(items[:-1], items[1:], strict=True)  # noqa: RUF007
+
+
+def _pool(iterable: Any) -> Any:
+    """What can be looped over again."""
+    return iterable if isinstance(iterable, (range, tuple, np.ndarray)) else list(iterable)
+
+
+@implements(itertools.product)
+def product(*iterables: Any, repeat: int = 1) -> Iterator[Any]:
+    return _product(tuple(_pool(each) for each in iterables) * repeat)
+
+
+def _product(pools: Any) -> Iterator[Any]:
+    if not pools:
+        yield ()
+        return
+    for first in pools[0]:
+        for rest in _product(pools[1:]):
+            yield (first, *rest)
+
+
+def _ascending(pool: Any, start: int, size: int, gap: int) -> Iterator[Any]:
+    if not size:
+        yield ()
+        return
+    for k in range(start, len(pool)):
+        for rest in _ascending(pool, k + gap, size - 1, gap):
+            yield (pool[k], *rest)
+
+
+@implements(itertools.combinations)
+def combinations(iterable: Any, r: int) -> Iterator[Any]:
+    return _ascending(_pool(iterable), 0, constant(r), 1)
+
+
+@implements(itertools.combinations_with_replacement)
+def combinations_with_replacement(iterable: Any, r: int) -> Iterator[Any]:
+    return _ascending(_pool(iterable), 0, constant(r), 0)
+
+
+@implements(itertools.permutations)
+def permutations(iterable: Any, r: Any = None) -> Iterator[Any]:
+    pool = _pool(iterable)
+    for places in product(range(len(pool)), repeat=len(pool) if r is None else r):
+        if all(a not in places[:k] for k, a in enumerate(places)):
+            yield tuple(pool[k] for k in places)
+
+
+@implements(np.ndindex)
+def ndindex(*shape: Any) -> Iterator[Any]:
+    sizes = shape[0] if len(shape) == 1 and not np.isscalar(shape[0]) else shape
+    return _product(tuple(range(size) for size in sizes))
+
+
+@implements(np.ndenumerate)
+def ndenumerate(arr: Any) -> Iterator[Any]:
+    array = np.asarray(arr)
+    return ((position, array[position]) for position in ndindex(array.shape))

@@ -1,0 +1,49 @@
+"""Calls from compiled code back to Python: prints, warnings and random draws."""
+
+from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.ir.builder import Builder
+from s2sgrad.ir.nodes import INT, Op, Value
+from s2sgrad.ir.primitive import Primitive, Signature, Tangents
+from s2sgrad.primitives.spelling import dtype_name, shape_slots, slots
+
+# A derivative that runs the function more than once makes its calls only the first time. These
+# two routines note how many have been made, and go back there to be given the same answers.
+MARK, REWIND = -1, -2
+
+
+class CallPython(Primitive):
+    """call_python(*shape, *arguments; routine, label, dtype, rank). `routine` is a number."""
+
+    has_effect = True
+    allocates = True
+
+    def infer(self, op: Op) -> Signature:
+        return op["dtype"], op.operands[: op["rank"]]
+
+    def jvp(self, b: Builder, op: Op, tangents: Tangents) -> Value | None:
+        raise UnsupportedError(
+            f"{op['label']} has no derivative in this argument",
+            "Wrap the argument in stop_gradient, or build the result from one that has.",
+            op.origin.location,
+        )
+
+    def spell(self, op: Op, target: str) -> str:
+        dtype, rank = dtype_name(op["dtype"]), op["rank"]
+        blank = f"np.empty({shape_slots(0, rank)}, {dtype})" if rank else f"{dtype}(0)"
+        arguments = "".join(f"{each}, " for each in slots(range(rank, len(op.operands))))
+        return f"call_python({op['routine']}, {op['label']!r}, {blank}, ({arguments}))"
+
+
+call_python = CallPython("call_python")
+
+
+def calls_python(op: Op) -> bool:
+    return any(inner.primitive is call_python for inner in op.walk())
+
+
+def mark(b: Builder) -> Value:
+    return b.emit(call_python, routine=MARK, label="mark", dtype=INT, rank=0)
+
+
+def rewind(b: Builder, place: Value) -> None:
+    b.emit(call_python, place, routine=REWIND, label="rewind", dtype=INT, rank=0)
