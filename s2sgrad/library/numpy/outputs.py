@@ -4,19 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from s2sgrad.library.markers import run_when_compiling
+from s2sgrad.library.numpy.conversions import check_cast
 from s2sgrad.library.registry import implements
-
-
-@run_when_compiling
-def _check_cast(source: Any, target: Any, casting: Any) -> None:
-    if not np.can_cast(source, target, casting):
-        raise TypeError(f"cannot cast from {source} to {target} by the rule {casting!r}")
 
 
 def cast(x: Any, dtype: Any, casting: str) -> Any:
     is_python = isinstance(x, (int, float, complex)) and not isinstance(x, np.generic)
-    _check_cast(np.result_type(x, dtype) if is_python else np.asarray(x).dtype, dtype, casting)
+    check_cast(np.result_type(x, dtype) if is_python else np.asarray(x).dtype, dtype, casting)
     return np.asarray(x, dtype)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from s2sgrad.library.markers import refuse, reshaped
+from s2sgrad.library.numpy.dimensions import as_tuple
 from s2sgrad.library.registry import implements, method
 
 
@@ -28,7 +29,7 @@ def ravel(a: Any, order: str = "C") -> Any:
 def reshape_function(a: Any, shape: Any, order: str = "C") -> Any:
     if not _is_column_major(a, order):
         return reshaped(a, shape)
-    return reshaped(np.transpose(a), shape if np.isscalar(shape) else shape[::-1]).T
+    return reshaped(np.transpose(a), as_tuple(shape)[::-1]).T
 
 
 def _is_column_major(a: Any, order: str) -> bool:
@@ -50,13 +51,3 @@ def reshape(a: Any, *shape: Any, order: str = "C") -> Any:
 @method("transpose")
 def transpose(a: Any, *axes: Any) -> Any:
     return np.transpose(a, axes[0] if len(axes) == 1 else axes or None)
-
-
-@method("astype")
-def astype(a: Any, dtype: Any) -> Any:
-    return np.array(a, dtype)
-
-
-@method("fill")
-def fill(a: Any, value: Any) -> None:
-    a[...] = value

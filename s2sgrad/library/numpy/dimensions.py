@@ -1,0 +1,61 @@
+"""Axis numbers, and the keys and shapes that are made from them."""
+
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+
+from s2sgrad.library.markers import run_when_compiling
+
+
+@run_when_compiling
+def axis_of(axis: Any, rank: int) -> int:
+    return normalize_axis_index(axis, rank)
+
+
+@run_when_compiling
+def axes_of(axes: Any, rank: int, repeats: bool = False) -> tuple[int, ...]:
+    """One axis or several, counted from the front. None stands for all."""
+    if axes is None:
+        return tuple(range(rank))
+    return normalize_axis_tuple(axes, rank, allow_duplicate=repeats)
+
+
+@run_when_compiling
+def key_with(chosen: Any, axes: tuple[int, ...], rank: int) -> tuple[Any, ...]:
+    """A key with `chosen` at each of `axes`, which leaves the other axes whole."""
+    return tuple(chosen if axis in axes else slice(None) for axis in range(rank))
+
+
+def along(axis: int, key: Any) -> tuple[Any, ...]:
+    """A key for one axis, which is not negative."""
+    return (*(slice(None),) * axis, key)
+
+
+def with_sizes(shape: tuple[int, ...], axis: int, *sizes: int) -> tuple[int, ...]:
+    """`shape`, with `sizes` in place of one axis."""
+    return (*shape[:axis], *sizes, *shape[axis + 1 :])
+
+
+def as_tuple(one_or_several: Any) -> tuple[Any, ...]:
+    return (one_or_several,) if np.ndim(one_or_several) == 0 else tuple(one_or_several)
+
+
+def with_rank(a: Any, rank: int) -> Any:
+    """A view of `a` with axes added in front, if it has fewer than `rank`."""
+    return np.array(a, copy=None, ndmin=rank)
+
+
+def array_and_axis(a: Any, axis: int | None) -> tuple[Any, int]:
+    """For the functions that work on the flattened array if there is no axis."""
+    a = np.ravel(a) if axis is None else with_rank(a, 1)
+    return a, axis_of(0 if axis is None else axis, a.ndim)
+
+
+def strides_of(shape: tuple[int, ...]) -> tuple[int, ...]:
+    """In elements, for row-major order."""
+    strides: tuple[int, ...] = ()
+    stride = 1
+    for size in shape[::-1]:
+        strides, stride = (stride, *strides), stride * size
+    return strides
