@@ -6,9 +6,8 @@ from s2sgrad.primitives.creation import full, iota, size
 from s2sgrad.primitives.elementwise import Elementwise
 from s2sgrad.primitives.gathering import Gather, Scatter
 from s2sgrad.primitives.indexing import Write
-from s2sgrad.primitives.layout import broadcast, transpose
-from s2sgrad.primitives.products import Matmul, matmul
-from s2sgrad.primitives.reductions import is_small
+from s2sgrad.primitives.layout import broadcast
+from s2sgrad.primitives.products import Matmul, has_small_matrices, matmul, unflipped
 
 
 def fused_arrays(function: Function) -> set[Value]:
@@ -18,8 +17,8 @@ def fused_arrays(function: Function) -> set[Value]:
 
 
 def calls_blas(op: Op) -> bool:
-    is_matrices = op.primitive is matmul and op.result.rank == 2 and op.result.is_float
-    return is_matrices and not all(map(is_small, op.operands))
+    is_matrices = op.primitive is matmul and op.result.rank >= 2 and op.result.is_float
+    return is_matrices and not has_small_matrices(op)
 
 
 class _Chooser:
@@ -72,8 +71,8 @@ class _Chooser:
         if isinstance(reader.primitive, Write | Scatter):
             return reader.operands[0] is not array
         if calls_blas(reader):
-            flip = array.made_by(transpose)
-            return flip is not None and flip.operands[0] not in self.sources
+            original = unflipped(array)
+            return original is not None and original not in self.sources
         return reader.primitive.fusible
 
 

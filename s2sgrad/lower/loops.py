@@ -24,8 +24,8 @@ from s2sgrad.primitives.indexing import (
     selected_shape,
     update,
 )
-from s2sgrad.primitives.layout import copy, transpose
-from s2sgrad.primitives.products import Matmul, gemm
+from s2sgrad.primitives.layout import copy
+from s2sgrad.primitives.products import Matmul, gemm, unflipped
 from s2sgrad.primitives.reductions import sum_
 
 # Takes a position in the nest and the array so far, and gives the array with one more write.
@@ -129,10 +129,8 @@ class _Expander(Rewriter):
                 target = update.apply(b, position, target, element)
             return target
         if calls_blas(op):
-            flips = [each.made_by(transpose) for each in op.operands]
-            matrices = [
-                x if f is None else f.operands[0] for x, f in zip(op.operands, flips, strict=True)
-            ]
+            flips = [unflipped(each) for each in op.operands]
+            matrices = [x if f is None else f for x, f in zip(op.operands, flips, strict=True)]
             return gemm(
                 target, *map(self.store, matrices), flips=tuple(f is not None for f in flips)
             )

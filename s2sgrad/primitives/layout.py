@@ -147,6 +147,8 @@ class Reshape(Rearrangement):
         literal, sizes = array.made_by(pack), tuple(known(size) for size in op.operands[1:])
         if literal is not None and None not in sizes and np.prod(sizes) == len(literal.operands):
             return b.emit(pack, *literal.operands, sizes=sizes)
+        if (inner := array.made_by(self)) is not None:
+            return self(inner.operands[0], *op.operands[1:])
         return array if array.shape == tuple(op.operands[1:]) else None
 
     def transpose(self, b: Builder, op: Op, cotangent: Value, out: Cotangents) -> None:

@@ -10,7 +10,10 @@ from s2sgrad.primitives.reductions import SMALL_ARRAY, is_small, sum_
 
 
 class Matmul(Primitive):
-    """`a @ b` for operands of rank 1 or 2, whose elements are multiplied by `times`."""
+    """`a @ b`, whose elements are multiplied by `times`.
+
+    Each operand is a vector or a matrix, or both are stacks of matrices with the same leading axes.
+    """
 
     fusible = True
     cost = 16.0
@@ -21,7 +24,7 @@ class Matmul(Primitive):
 
     def infer(self, op: Op) -> Signature:
         left, right = op.operands
-        return left.dtype, [*left.shape[:-1], *right.shape[1:]]
+        return left.dtype, [*left.shape[:-1], *right.shape[max(right.rank - 1, 1) :]]
 
     def jvp(self, b: Builder, op: Op, tangents: Tangents) -> Value | None:
         (left, right), (d_left, d_right) = op.operands, tangents
@@ -45,11 +48,11 @@ class Matmul(Primitive):
     def element(self, b: Builder, op: Op, indices: Indices, read: Read) -> Value:
         left, right = op.operands
         row, column = indices[: left.rank - 1], indices[left.rank - 1 :]
-        small = is_small(left) and is_small(right)
+        stack, small = row[:-1], has_small_matrices(op)
         dtype = left.dtype if small else sum_.working_dtype(left.dtype)
 
         def step(k: Value, total: Value) -> list[Value]:
-            term = self.times(read(left, [*row, k]), read(right, [k, *column]))
+            term = self.times(read(left, [*row, k]), read(right, [*stack, k, *column]))
             term = convert(term, dtype=dtype)
             return [term if total is const(0, dtype) else total.called("total") + term]
 
@@ -60,8 +63,23 @@ class Matmul(Primitive):
         return self.source
 
 
-def _flipped(matrix: Value) -> Value:
-    return transpose(matrix, order=(1, 0))
+def has_small_matrices(op: Op) -> bool:
+    return all(is_small(Value(each.dtype, each.shape[-2:])) for each in op.operands)
+
+
+def _flip_order(rank: int) -> tuple[int, ...]:
+    return (*range(rank - 2), rank - 1, rank - 2)
+
+
+def _flipped(matrices: Value) -> Value:
+    return transpose(matrices, order=_flip_order(matrices.rank))
+
+
+def unflipped(matrices: Value) -> Value | None:
+    """What `matrices` were made from, if that was by transposing each of them."""
+    maker = matrices.made_by(transpose)
+    is_flip = maker is not None and maker["order"] == _flip_order(matrices.rank)
+    return maker.operands[0] if maker is not None and is_flip else None
 
 
 def _outer(b: Builder, column: Value, row: Value) -> Value:
@@ -73,7 +91,7 @@ def _outer(b: Builder, column: Value, row: Value) -> Value:
 
 
 class Gemm(Primitive):
-    """gemm(out, a, b; flips): BLAS writes the product of two matrices, each perhaps transposed."""
+    """gemm(out, a, b; flips): BLAS writes `a @ b`, with the matrices of each perhaps transposed."""
 
     writes_in_place = True
 

@@ -37,7 +37,7 @@ def scale_matmul(left: Array, right: Array) -> Any:
     product = np.array(left @ right)
     for position in map(tuple, np.argwhere(np.isnan(product))):
         row, column = position[: left.ndim - 1], position[left.ndim - 1 :]
-        product[position] = scale(left[row], right[(slice(None), *column)]).sum()
+        product[position] = scale(left[row], right[(*row[:-1], slice(None), *column)]).sum()
     return product[()]
 
 
