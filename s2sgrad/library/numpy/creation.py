@@ -1,6 +1,6 @@
 """New arrays."""
 
-import math
+import itertools
 from typing import Any
 
 import numpy as np
@@ -10,41 +10,59 @@ from s2sgrad.library.registry import implements, method
 
 
 @implements(np.zeros)
-def zeros(shape: Any, dtype: Any = None) -> Any:
-    return np.full(shape, 0, float if dtype is None else dtype)
+def zeros(shape: Any, dtype: Any = None, order: Any = "C") -> Any:
+    return np.full(shape, 0, float if dtype is None else dtype, order)
 
 
 @implements(np.ones)
-def ones(shape: Any, dtype: Any = None) -> Any:
-    return np.full(shape, 1, float if dtype is None else dtype)
-
-
-@implements(np.full_like)
-def full_like(a: Any, fill_value: Any, dtype: Any = None, *, shape: Any = None) -> Any:
-    dtype = np.asarray(a).dtype if dtype is None else dtype
-    return np.full(np.shape(a) if shape is None else shape, fill_value, dtype)
-
-
-@implements(np.zeros_like)
-def zeros_like(a: Any, dtype: Any = None, *, shape: Any = None) -> Any:
-    return full_like(a, 0, dtype, shape=shape)
-
-
-@implements(np.ones_like)
-def ones_like(a: Any, dtype: Any = None, *, shape: Any = None) -> Any:
-    return full_like(a, 1, dtype, shape=shape)
+def ones(shape: Any, dtype: Any = None, order: Any = "C") -> Any:
+    return np.full(shape, 1, float if dtype is None else dtype, order)
 
 
 @implements(np.empty_like)
-def empty_like(prototype: Any, dtype: Any = None, *, shape: Any = None) -> Any:
+def empty_like(
+    prototype: Any, dtype: Any = None, order: Any = "K", subok: bool = True, shape: Any = None
+) -> Any:
     dtype = np.asarray(prototype).dtype if dtype is None else dtype
-    return np.empty(np.shape(prototype) if shape is None else shape, dtype)
+    return _laid_out(np.empty(np.shape(prototype) if shape is None else shape, dtype), order)
+
+
+@implements(np.full_like)
+def full_like(
+    a: Any,
+    fill_value: Any,
+    dtype: Any = None,
+    order: Any = "K",
+    subok: bool = True,
+    shape: Any = None,
+) -> Any:
+    dtype = np.asarray(a).dtype if dtype is None else dtype
+    return _laid_out(np.full(np.shape(a) if shape is None else shape, fill_value, dtype), order)
+
+
+def _laid_out(a: Any, order: Any) -> Any:
+    """A transposed view is never taken for row-major, as a plain array like its prototype is."""
+    return a.T.copy().T if order == "F" else a
+
+
+@implements(np.zeros_like)
+def zeros_like(
+    a: Any, dtype: Any = None, order: Any = "K", subok: bool = True, shape: Any = None
+) -> Any:
+    return full_like(a, 0, dtype, order, subok, shape)
+
+
+@implements(np.ones_like)
+def ones_like(
+    a: Any, dtype: Any = None, order: Any = "K", subok: bool = True, shape: Any = None
+) -> Any:
+    return full_like(a, 1, dtype, order, subok, shape)
 
 
 @implements(np.eye)
-def eye(N: int, M: int | None = None, k: int = 0, dtype: Any = float) -> Any:  # noqa: N803
+def eye(N: int, M: Any = None, k: int = 0, dtype: Any = float, order: Any = "C") -> Any:  # noqa: N803
     columns = N if M is None else M
-    matrix = np.zeros((N, columns), dtype)
+    matrix = zeros((N, columns), dtype, order)
     for row in range(max(0, -k), min(N, columns - k)):
         matrix[row, row + k] = 1
     return matrix
@@ -55,32 +73,6 @@ def identity(n: int, dtype: Any = None) -> Any:
     return eye(n, dtype=dtype)
 
 
-@implements(np.arange)
-def arange(start: Any, stop: Any = None, step: Any = 1, dtype: Any = None) -> Any:
-    if stop is None:
-        start, stop = 0, start
-    if step == 0:
-        raise ZeroDivisionError("the step of arange is zero")
-    if np.result_type(start, stop, step).kind == "f":
-        values = start + count_to(math.ceil((stop - start) / step)) * ((start + step) - start)
-    else:
-        values = start + count_to(len(range(start, stop, step))) * step
-    return np.asarray(values, dtype)
-
-
-@implements(np.linspace)
-def linspace(
-    start: Any, stop: Any, num: int = 50, endpoint: bool = True, *, dtype: Any = None
-) -> Any:
-    if num < 0:
-        raise ValueError("the number of samples must not be negative")
-    step = (float(stop) - float(start)) / max(num - 1 if endpoint else num, 1)
-    points = count_to(num) * step + start
-    if endpoint and num > 1:
-        points[-1] = stop
-    return np.asarray(points, np.result_type(start, stop, 1.0) if dtype is None else dtype)
-
-
 @implements(np.copy)
 def copy(a: Any, order: Any = "K") -> Any:
     return np.array(a, order=order)
@@ -89,3 +81,54 @@ def copy(a: Any, order: Any = "K") -> Any:
 @method("copy")
 def copy_method(a: Any, order: Any = "C") -> Any:
     return np.array(a, order=order) if isinstance(a, np.ndarray) else a
+
+
+@implements(np.fromfunction)
+def fromfunction(function: Any, shape: Any, *, dtype: Any = float, **kwargs: Any) -> Any:
+    return function(*np.indices(shape, dtype), **kwargs)
+
+
+@implements(np.fromiter)
+def fromiter(iter: Any, dtype: Any, count: int = -1) -> Any:
+    values = np.array(list(iter if count < 0 else itertools.islice(iter, count)), dtype)
+    if values.ndim != 1 or len(values) < count:
+        raise ValueError("the iterator has to give enough numbers")
+    return values
+
+
+@implements(np.vander)
+def vander(x: Any, N: int | None = None, increasing: bool = False) -> Any:  # noqa: N803
+    x = np.asarray(x)
+    if x.ndim != 1:
+        raise ValueError("np.vander takes a vector")
+    matrix = ones((len(x), len(x) if N is None else N), np.result_type(x, int))
+    powers = matrix[:, :: 1 if increasing else -1]
+    for k in range(1, matrix.shape[1]):
+        powers[:, k] = powers[:, k - 1] * x
+    return matrix
+
+
+def _across_window(count: int) -> Any:
+    """From -1 to 1, or just the centre."""
+    return (2.0 * count_to(count) - (count - 1)) / max(count - 1, 1)
+
+
+@implements(np.hanning)
+def hanning(M: int) -> Any:  # noqa: N803
+    return 0.5 + 0.5 * np.cos(np.pi * _across_window(M))
+
+
+@implements(np.hamming)
+def hamming(M: int) -> Any:  # noqa: N803
+    return 0.54 + 0.46 * np.cos(np.pi * _across_window(M))
+
+
+@implements(np.blackman)
+def blackman(M: int) -> Any:  # noqa: N803
+    angles = np.pi * _across_window(M)
+    return 0.42 + 0.5 * np.cos(angles) + 0.08 * np.cos(2 * angles)
+
+
+@implements(np.bartlett)
+def bartlett(M: int) -> Any:  # noqa: N803
+    return 1 - np.abs(_across_window(M))

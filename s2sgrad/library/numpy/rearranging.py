@@ -1,11 +1,10 @@
 """New arrays whose elements are repeated, shifted, padded, inserted or left out."""
 
-import math
 from typing import Any
 
 import numpy as np
 
-from s2sgrad.library.markers import count_to, refuse, stretched
+from s2sgrad.library.markers import add_at, count_to, refuse, stretched
 from s2sgrad.library.numpy.dimensions import (
     along,
     array_and_axis,
@@ -14,6 +13,7 @@ from s2sgrad.library.numpy.dimensions import (
     with_rank,
     with_sizes,
 )
+from s2sgrad.library.numpy.positions import as_integers
 from s2sgrad.library.registry import implements
 
 
@@ -43,27 +43,18 @@ def repeat(a: Any, repeats: Any, axis: int | None = None) -> Any:
     counts = np.broadcast_to(as_integers(repeats), a.shape[axis])
     if np.any(counts < 0):
         raise ValueError("a count of repeats must not be negative")
-    sources, start = np.empty(np.sum(counts), int), 0
-    for source, count in enumerate(counts):
-        sources[start : start + count] = source
-        start += int(count)
-    return a[along(axis, sources)]
-
-
-def as_integers(indices: Any) -> Any:
-    """NumPy truncates floats in a list, but does not accept an array of them."""
-    if isinstance(indices, np.ndarray):
-        return indices.astype(int, casting="same_kind")
-    return np.array(indices, int)
+    # An element comes from the source whose number is that of the runs that have ended.
+    endings = np.zeros(np.sum(counts) + 1, int)
+    add_at(endings, np.cumsum(counts), 1)
+    return a[along(axis, np.cumsum(endings[:-1]))]
 
 
 @implements(np.resize)
 def resize(a: Any, new_shape: Any) -> Any:
-    elements, resized = np.ravel(a), np.zeros(new_shape, np.asarray(a).dtype)
-    if len(elements):
-        positions = count_to(math.prod(resized.shape)) % len(elements)
-        resized[...] = elements[positions].reshape(resized.shape)
-    return resized
+    elements, blank = np.ravel(a), np.zeros(new_shape, np.asarray(a).dtype)
+    if len(elements) == 0:
+        return blank
+    return np.array(elements[count_to(blank.size) % len(elements)].reshape(blank.shape))
 
 
 @implements(np.roll)
