@@ -7,6 +7,7 @@ from s2sgrad.primitives.elementwise import Elementwise
 from s2sgrad.primitives.gathering import Gather, Scatter
 from s2sgrad.primitives.indexing import Write
 from s2sgrad.primitives.layout import broadcast, transpose
+from s2sgrad.primitives.ordering import search
 from s2sgrad.primitives.products import Matmul, matmul
 from s2sgrad.primitives.reductions import is_small
 
@@ -86,6 +87,8 @@ def _rereads(reader: Op, array: Value) -> bool:
         return reader.result.rank >= array.rank
     if isinstance(reader.primitive, Gather):
         return array is reader.operands[0] or reader.result.rank > array.rank
+    if reader.primitive is search:
+        return array is reader.operands[0]
     if reader.primitive is not broadcast:
         return False
     added = [each for axis, each in enumerate(reader.operands[1:]) if axis not in reader["kept"]]

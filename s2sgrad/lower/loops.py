@@ -11,6 +11,7 @@ from s2sgrad.ir.regions import is_region
 from s2sgrad.ir.rewriter import Rewriter
 from s2sgrad.lower.fusion import calls_blas, fused_arrays
 from s2sgrad.optimize.unroll import MOST_ITERATIONS
+from s2sgrad.primitives.arithmetic import convert
 from s2sgrad.primitives.creation import empty, full, pack, positions, size
 from s2sgrad.primitives.elementwise import Elementwise
 from s2sgrad.primitives.gathering import Scatter, scatter_add
@@ -147,15 +148,18 @@ class _Expander(Rewriter):
     def sum_rows(self, op: Op) -> Value:
         b, primitive, whole = self.b, op.primitive, op.operands[-1]
         kept = (1,) if isinstance(primitive, Matmul) else sum_.kept(op)
+        dtype = sum_.working_dtype(whole.dtype)
 
         def step(indices: list[Value], totals: Value) -> Value:
             term = self.read(whole, indices)
             if isinstance(primitive, Matmul):
                 term = primitive.times(self.read(op.operands[0], indices[:1]), term)
+            term = convert(term, dtype=dtype)
             return accumulate.apply(b, [indices[axis] for axis in kept], totals, term)
 
-        zeros = b.emit(full, const(0, whole.dtype), *op.result.shape).called(op.result.name)
-        return self.nest(whole.shape, self.store(zeros), step)
+        zeros = b.emit(full, const(0, dtype), *op.result.shape).called(op.result.name)
+        totals = self.nest(whole.shape, self.store(zeros), step)
+        return self.store(convert(totals, dtype=whole.dtype))
 
     def write(
         self, primitive: Write, selectors: list[Selector], array: Value, value: Value

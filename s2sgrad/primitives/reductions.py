@@ -1,18 +1,20 @@
-"""Sums and extremes over axes."""
+"""Sums, products and extremes over axes."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from s2sgrad.ir.builder import Builder
-from s2sgrad.ir.nodes import FLOAT, DType, Op, Value, const, known
+from s2sgrad.ir.nodes import FLOAT, INT, ONE, ZERO, DType, Op, Value, const, known
 from s2sgrad.ir.primitive import Cotangents, Indices, Primitive, Read, Signature, Tangents
-from s2sgrad.primitives.arithmetic import add, convert
+from s2sgrad.primitives.arithmetic import add, convert, multiply, scale, wrapping_multiply
 from s2sgrad.primitives.creation import static_count
 from s2sgrad.primitives.elementwise import Elementwise
 from s2sgrad.primitives.indexing import index
 from s2sgrad.primitives.layout import broadcast
-from s2sgrad.primitives.logic import equal, maximum, minimum, select
+from s2sgrad.primitives.logic import equal, greater, less, maximum, minimum, not_equal, select
+from s2sgrad.primitives.scans import products_before
+from s2sgrad.primitives.spelling import dtype_name
 
 # Arrays of at most this many elements are handled one element at a time, without loops.
 SMALL_ARRAY = 16
@@ -28,14 +30,13 @@ class Reduction(Primitive):
 
     fusible = True
 
-    def __init__(self, name: str, combine: Elementwise) -> None:
-        super().__init__(name)
-        self.combine = combine
-
     def kept(self, op: Op) -> tuple[int, ...]:
         return tuple(axis for axis in range(op.operands[0].rank) if axis not in op["axes"])
 
     def identity(self, dtype: DType) -> Value:
+        raise NotImplementedError
+
+    def combine(self, total: Value, term: Value) -> Value:
         raise NotImplementedError
 
     def working_dtype(self, dtype: DType) -> DType:
@@ -75,13 +76,20 @@ class Reduction(Primitive):
         return b.emit(broadcast, reduced, *op.operands[0].shape, kept=self.kept(op))
 
     def spell(self, op: Op, target: str) -> str:
-        axes = op["axes"][0] if len(op["axes"]) == 1 else op["axes"]
-        return f"np.{self.name}({{0}}, axis={axes})" if op.result.rank else f"np.{self.name}({{0}})"
+        return f"np.{self.name}({_arguments(op)})"
+
+
+def _arguments(op: Op) -> str:
+    axes = op["axes"][0] if len(op["axes"]) == 1 else op["axes"]
+    return f"{{0}}, axis={axes}" if op.result.rank else "{0}"
 
 
 class Sum(Reduction):
     def identity(self, dtype: DType) -> Value:
         return const(0, dtype)
+
+    def combine(self, total: Value, term: Value) -> Value:
+        return add(total, term)
 
     def working_dtype(self, dtype: DType) -> DType:
         # A running float32 total loses digits that NumPy's pairwise sum keeps.
@@ -94,26 +102,92 @@ class Sum(Reduction):
     def transpose(self, b: Builder, op: Op, cotangent: Value, out: Cotangents) -> None:
         out.add(op.operands[0], self.spread(b, op, cotangent))
 
+    def spell(self, op: Op, target: str) -> str:
+        dtype, working = op.result.dtype, self.working_dtype(op.result.dtype)
+        if dtype.itemsize == 8:
+            return super().spell(op, target)
+        # NumPy widens integers, and sums pairwise only in a layout that may not be ours.
+        return f"np.sum({_arguments(op)}, dtype={dtype_name(working)}).astype({dtype_name(dtype)})"
+
+
+class Product(Reduction):
+    """Over one axis, of floats or of 64-bit integers."""
+
+    def identity(self, dtype: DType) -> Value:
+        return const(1, dtype)
+
+    def combine(self, total: Value, term: Value) -> Value:
+        return (multiply if total.is_float else wrapping_multiply)(total, term)
+
+    def jvp(self, b: Builder, op: Op, tangents: Tangents) -> Value | None:
+        assert tangents[0] is not None
+        (array,), (axis,) = op.operands, op["axes"]
+        before, after = (products_before(array, axis=axis, reverse=way) for way in (False, True))
+        return sum_(scale(scale(before, after), tangents[0]), **op.attributes)
+
 
 class Extremum(Reduction):
     """Ties share the derivative equally."""
 
+    def __init__(self, name: str, choose: Elementwise) -> None:
+        super().__init__(name)
+        self.choose = choose
+
     def identity(self, dtype: DType) -> Value:
         if dtype.kind == "f":
-            return const(-np.inf if self.combine is maximum else np.inf, dtype)
+            return const(-np.inf if self.choose is maximum else np.inf, dtype)
         limits = np.iinfo(dtype)
-        return const(limits.min if self.combine is maximum else limits.max, dtype)
+        return const(limits.min if self.choose is maximum else limits.max, dtype)
+
+    def combine(self, total: Value, term: Value) -> Value:
+        return self.choose(total, term)
 
     def jvp(self, b: Builder, op: Op, tangents: Tangents) -> Value | None:
         assert tangents[0] is not None
         wins = equal(op.operands[0], self.spread(b, op, op.result))
-        winners = sum_(convert(wins, dtype=op.result.dtype), **op.attributes)
+        # Nothing equals a result that is NaN.
+        winners = maximum(sum_(convert(wins, dtype=op.result.dtype), **op.attributes), 1)
         return sum_(select(wins, tangents[0], 0), **op.attributes) / winners
 
 
-sum_ = Sum("sum", add)
+class Winner(Primitive):
+    """winner(array; axis): the position of the first NaN, or else of the first extreme."""
+
+    differentiable = False
+    fusible = True
+
+    def __init__(self, name: str, beats: Elementwise) -> None:
+        super().__init__(name)
+        self.beats = beats
+
+    def infer(self, op: Op) -> Signature:
+        return INT, [size for k, size in enumerate(op.operands[0].shape) if k != op["axis"]]
+
+    def element(self, b: Builder, op: Op, indices: Indices, read: Read) -> Value:
+        (array,), axis = op.operands, op["axis"]
+
+        def at(k: Value) -> Value:
+            return read(array, [*indices[:axis], k, *indices[axis:]])
+
+        def step(k: Value, position: Value, best: Value) -> list[Value]:
+            candidate = at(k)
+            wins = self.beats(candidate, best.called("best"))
+            if best.is_float:
+                wins |= not_equal(candidate, candidate) & equal(best, best)
+            return [select(wins, k, position), select(wins, candidate, best)]
+
+        return b.loop(array.shape[axis], [ZERO, at(ZERO)], step, "k", start=ONE)[0]
+
+    def spell(self, op: Op, target: str) -> str:
+        return f"np.{self.name}({{0}}, axis={op['axis']})"
+
+
+sum_ = Sum("sum")
+product = Product("prod")
 max_ = Extremum("max", maximum)
 min_ = Extremum("min", minimum)
+argmax = Winner("argmax", greater)
+argmin = Winner("argmin", less)
 
 
 def total(value: Value) -> Value:

@@ -1,0 +1,59 @@
+"""Positions in sorted order, where NaN comes last. None of these has a derivative."""
+
+from s2sgrad.ir.builder import Builder
+from s2sgrad.ir.nodes import FLOAT, INT, ZERO, Op, Value
+from s2sgrad.ir.primitive import Indices, Primitive, Read, Signature
+from s2sgrad.primitives.arithmetic import convert
+from s2sgrad.primitives.functions import ceil, isnan, log2
+from s2sgrad.primitives.logic import select
+
+
+def _precedes(x: Value, y: Value) -> Value:
+    return (x < y) | (isnan(y) & ~isnan(x)) if x.is_float else x < y
+
+
+class Argsort(Primitive):
+    """argsort(array; axis). Equal elements keep their order."""
+
+    differentiable = False
+    cost = 64.0
+
+    def infer(self, op: Op) -> Signature:
+        return INT, op.operands[0].shape
+
+    def spell(self, op: Op, target: str) -> str:
+        if target == "cpu":
+            return f"stable_argsort({{0}}, {op['axis']})"
+        return f"np.argsort({{0}}, {op['axis']}, stable=True)"
+
+
+class Search(Primitive):
+    """search(table, values; side): where each value would go in the sorted vector `table`."""
+
+    differentiable = False
+    fusible = True
+    cost = 32.0
+
+    def infer(self, op: Op) -> Signature:
+        return INT, op.operands[1].shape
+
+    def element(self, b: Builder, op: Op, indices: Indices, read: Read) -> Value:
+        table, values = op.operands
+        value, (size,) = read(values, indices) if values.rank else values, table.shape
+
+        # Each step halves the places that are left, with no branch to mispredict.
+        def step(_: Value, first: Value, places: Value) -> list[Value]:
+            half = places // 2
+            entry = read(table, [first + half - 1])
+            is_later = _precedes(entry, value) if op["side"] == "left" else ~_precedes(value, entry)
+            return [select(is_later, first + half, first).called("first"), places - half]
+
+        steps = convert(ceil(log2(convert(size + 1, dtype=FLOAT))), dtype=INT)
+        return b.loop(steps, [ZERO, size + 1], step, "k")[0]
+
+    def spell(self, op: Op, target: str) -> str:
+        return f"np.searchsorted({{0}}, {{1}}, {op['side']!r})"
+
+
+argsort = Argsort("argsort")
+search = Search("search")
