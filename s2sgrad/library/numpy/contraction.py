@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from s2sgrad.library.markers import run_when_compiling, stretched
+from s2sgrad.library.numpy.dimensions import picked
 from s2sgrad.library.numpy.views import unit_axes
 from s2sgrad.primitives.products import matmul
 
@@ -25,13 +26,6 @@ def without(labels: Labels, others: Labels) -> Labels:
 @run_when_compiling
 def _places(chosen: Labels, labels: Labels) -> tuple[int, ...]:
     return tuple(labels.index(each) for each in chosen)
-
-
-def picked(items: tuple[int, ...], places: tuple[int, ...]) -> tuple[int, ...]:
-    chosen: tuple[int, ...] = ()
-    for place in places:
-        chosen = (*chosen, items[place])
-    return chosen
 
 
 def arranged(a: Any, labels: Labels, wanted: Labels) -> Any:

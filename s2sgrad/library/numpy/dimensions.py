@@ -37,6 +37,13 @@ def with_sizes(shape: tuple[int, ...], axis: int, *sizes: int) -> tuple[int, ...
     return (*shape[:axis], *sizes, *shape[axis + 1 :])
 
 
+def picked(items: tuple[int, ...], places: tuple[int, ...]) -> tuple[int, ...]:
+    chosen: tuple[int, ...] = ()
+    for place in places:
+        chosen = (*chosen, items[place])
+    return chosen
+
+
 def as_tuple(one_or_several: Any) -> tuple[Any, ...]:
     return (one_or_several,) if np.ndim(one_or_several) == 0 else tuple(one_or_several)
 

@@ -12,16 +12,17 @@ from s2sgrad.library.registry import implements, subscript
 
 
 @implements(np.arange)
-def arange(start: Any, stop: Any = None, step: Any = 1, dtype: Any = None) -> Any:
+def arange(start: Any = 0, stop: Any = None, step: Any = 1, dtype: Any = None) -> Any:
     if stop is None:
         start, stop = 0, start
     if step == 0:
         raise ZeroDivisionError("the step of arange is zero")
-    if np.result_type(start, stop, step).kind == "f":
-        values = start + count_to(math.ceil((stop - start) / step)) * ((start + step) - start)
-    else:
-        values = start + count_to(len(range(start, stop, step))) * step
-    return np.asarray(values, dtype)
+    if np.result_type(start, stop, step).kind != "f":
+        return np.asarray(start + count_to(len(range(start, stop, step))) * step, dtype)
+    # The spacing is that of the first two values, once they have the dtype.
+    dtype = float if dtype is None else dtype
+    first, second = np.asarray(start, dtype), np.asarray(start + step, dtype)
+    return first + count_to(math.ceil((stop - start) / step)).astype(dtype) * (second - first)
 
 
 @implements(np.linspace)

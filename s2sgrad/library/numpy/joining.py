@@ -12,11 +12,11 @@ from s2sgrad.library.numpy.dimensions import along, axis_of, with_rank, with_siz
 from s2sgrad.library.registry import implements
 
 
-def _joined(parts: Any, shaped: Any, axis: int, dtype: Any, casting: Any) -> Any:
-    """The arrays `shaped(part)` end to end. `shaped` keeps the elements in their order."""
+def _joined(parts: Any, shaped: Any, axis: int, dtype: Any, casting: Any, *how: Any) -> Any:
+    """The arrays `shaped(part, *how)` end to end. `shaped` keeps the elements in their order."""
     if len(parts) == 0:
         raise ValueError("there must be at least one array to join")
-    first = shaped(parts[0])
+    first = shaped(parts[0], *how)
     axis = axis_of(axis, first.ndim)
     if isinstance(parts, np.ndarray):
         blocks = np.moveaxis(parts.reshape(len(parts), *first.shape), 0, axis)
@@ -24,14 +24,14 @@ def _joined(parts: Any, shaped: Any, axis: int, dtype: Any, casting: Any) -> Any
         return blocks.reshape(shape).astype(parts.dtype if dtype is None else dtype, "K", casting)
     length, common = 0, first.dtype
     for part in parts:
-        block = shaped(part)
+        block = shaped(part, *how)
         if with_sizes(block.shape, axis, 0) != with_sizes(first.shape, axis, 0):
             raise ValueError("arrays can only be joined if their other axes match exactly")
         length, common = length + block.shape[axis], np.result_type(common, block)
     joined = np.empty(with_sizes(first.shape, axis, length), common if dtype is None else dtype)
     start = 0
     for part in parts:
-        block = shaped(part)
+        block = shaped(part, *how)
         check_cast(block.dtype, joined.dtype, casting)
         joined[along(axis, slice(start, start + block.shape[axis]))] = block
         start += block.shape[axis]
@@ -66,7 +66,7 @@ def concatenate(
 
 @implements(np.stack)
 def stack(arrays: Any, axis: int = 0, *, dtype: Any = None, casting: str = "same_kind") -> Any:
-    return _joined(arrays, lambda part: np.expand_dims(part, axis), axis, dtype, casting)
+    return _joined(arrays, np.expand_dims, axis, dtype, casting, axis)
 
 
 @implements(np.vstack)
@@ -126,4 +126,4 @@ def _depth_and_rank(arrays: Any) -> tuple[int, int]:
 def _assembled(arrays: Any, depth: int, rank: int) -> Any:
     if depth == 0:
         return with_rank(arrays, rank)
-    return _joined(arrays, lambda each: _assembled(each, depth - 1, rank), -depth, None, "safe")
+    return _joined(arrays, _assembled, -depth, None, "safe", depth - 1, rank)

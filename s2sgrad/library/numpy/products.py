@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from s2sgrad.library.markers import refuse, run_when_compiling
-from s2sgrad.library.numpy.contraction import Labels, contracted, picked
-from s2sgrad.library.numpy.dimensions import axes_of, with_rank
+from s2sgrad.library.numpy.contraction import Labels, contracted
+from s2sgrad.library.numpy.dimensions import axes_of, picked, with_rank
 from s2sgrad.library.registry import implements
 from s2sgrad.primitives.proofs import is_certain
 
@@ -120,14 +120,15 @@ def cross(
     if axis is not None:
         axisa = axisb = axisc = axis
     u, v = _components(a, axisa), _components(b, axisb)
-
-    def term(i: int, j: int) -> Any:
-        return u[i] * v[j] if i < len(u) and j < len(v) else 0
-
-    z = term(0, 1) - term(1, 0)
     if len(u) == len(v) == 2:
-        return z
-    return np.stack((term(1, 2) - term(2, 1), term(2, 0) - term(0, 2), z), axisc)
+        return _minor(u, v, 0, 1)
+    return np.stack((_minor(u, v, 1, 2), _minor(u, v, 2, 0), _minor(u, v, 0, 1)), axisc)
+
+
+def _minor(u: Any, v: Any, i: int, j: int) -> Any:
+    """A vector in the plane has no third component, rather than a zero to multiply by."""
+    forward = u[i] * v[j] if i < len(u) and j < len(v) else 0
+    return forward - (u[j] * v[i] if j < len(u) and i < len(v) else 0)
 
 
 def _components(vectors: Any, axis: int) -> tuple[Any, ...]:

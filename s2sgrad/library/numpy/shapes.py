@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from s2sgrad.library.markers import refuse, reshaped
-from s2sgrad.library.numpy.dimensions import as_tuple
+from s2sgrad.library.numpy.dimensions import as_tuple, axes_of, picked
 from s2sgrad.library.registry import implements, method
 
 
@@ -17,7 +17,7 @@ def ndim(a: Any) -> int:
 
 @implements(np.size)
 def size(a: Any, axis: Any = None) -> int:
-    return math.prod(np.shape(a)) if axis is None else int(np.shape(a)[axis])
+    return math.prod(np.shape(a) if axis is None else picked(np.shape(a), axes_of(axis, ndim(a))))
 
 
 @implements(np.ravel)

@@ -33,9 +33,14 @@ def take_along_axis(arr: Any, indices: Any, axis: int | None = -1) -> Any:
     return arr[_key_along(arr, indices, axis)]
 
 
+def _as_vector(a: Any) -> Any:
+    """The elements in row-major order, as a view whatever the layout."""
+    return as_view(a.flatten(), a, 0, (1,))
+
+
 @implements(np.put_along_axis)
 def put_along_axis(arr: Any, indices: Any, values: Any, axis: int | None) -> None:
-    arr, axis = array_and_axis(arr, axis)
+    arr, axis = (_as_vector(arr), 0) if axis is None else (arr, axis_of(axis, arr.ndim))
     arr[_key_along(arr, indices, axis)] = values
 
 
@@ -84,7 +89,7 @@ class Flat:
         if np.isscalar(key):
             self.base[coordinates(_from_the_front(key, len(self)), self.base.shape)] = values
         elif np.size(values):
-            view = as_view(self.base.flatten(), self.base, 0, (1,))
+            view = _as_vector(self.base)
             view[key] = np.resize(values, view[key].shape) if np.ndim(values) else values
 
 

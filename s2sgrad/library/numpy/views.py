@@ -125,7 +125,7 @@ def rot90(m: Any, k: int = 1, axes: Any = (0, 1)) -> Any:
 
 @implements(np.array_split)
 def array_split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Any]:
-    axis = axis_of(axis, ary.ndim)
+    ary, axis = np.asarray(ary), axis_of(axis, np.ndim(ary))
     size = ary.shape[axis]
     parts: list[Any] = []
     if np.ndim(indices_or_sections):
@@ -145,23 +145,23 @@ def array_split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Any]:
 
 @implements(np.split)
 def split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Any]:
-    if np.ndim(indices_or_sections) == 0 and ary.shape[axis] % indices_or_sections:
+    if np.ndim(indices_or_sections) == 0 and np.shape(ary)[axis] % indices_or_sections:
         raise ValueError("the array does not split into equal sections")
     return array_split(ary, indices_or_sections, axis)
 
 
 def _split_axis(ary: Any, indices_or_sections: Any, axis: int) -> list[Any]:
-    return split(ary, indices_or_sections, axis_of(axis, ary.ndim))
+    return split(ary, indices_or_sections, axis_of(axis, np.ndim(ary)))
 
 
 @implements(np.hsplit)
 def hsplit(ary: Any, indices_or_sections: Any) -> list[Any]:
-    return _split_axis(ary, indices_or_sections, 1 if ary.ndim > 1 else 0)
+    return _split_axis(ary, indices_or_sections, 1 if np.ndim(ary) > 1 else 0)
 
 
 @implements(np.vsplit)
 def vsplit(ary: Any, indices_or_sections: Any) -> list[Any]:
-    if ary.ndim < 2:
+    if np.ndim(ary) < 2:
         raise ValueError("vsplit needs two or more axes")
     return split(ary, indices_or_sections)
 

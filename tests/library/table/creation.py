@@ -118,7 +118,7 @@ ROWS = [
         (np.take, np.take_along_axis),
         "mn",
         call=lambda a: (
-            np.take(a, [[1, 9]], 1, mode="clip"),
+            np.take(a, [[1, 90]], mode="clip"),
             np.take_along_axis(a, (a > 0) * 2, 0),
         ),
     ),
