@@ -4,6 +4,8 @@ import math
 import operator
 from typing import Any
 
+import numpy as np
+
 from s2sgrad.core.markers import stop_gradient
 from s2sgrad.library.registry import implements
 
@@ -20,9 +22,8 @@ def degrees(x: float, /) -> float:
 
 @implements(math.modf)
 def modf(x: float, /) -> tuple[float, float]:
-    fraction = math.copysign(0.0, x) if math.isinf(x) else math.fmod(x, 1.0)
-    # The whole part is piecewise constant, and this difference has slope 0.
-    return fraction, math.copysign(float(x) - fraction, x)
+    fraction, whole = np.modf(float(x))
+    return float(fraction), float(whole)
 
 
 @implements(math.remainder)
@@ -37,20 +38,13 @@ def remainder(x: float, y: float, /) -> float:
 
 @implements(math.ldexp)
 def ldexp(x: float, i: int, /) -> float:
-    # In three steps, because 2 ** i may overflow where the product does not.
-    exponent = min(max(operator.index(i), -2400), 2400)
-    third = exponent // 3
-    return float(x) * math.pow(2, exponent - 2 * third) * math.pow(2, third) * math.pow(2, third)
+    return float(np.ldexp(float(x), operator.index(i)))
 
 
 @implements(math.frexp)
 def frexp(x: float, /) -> tuple[float, int]:
-    exponent = 0
-    if x != 0 and math.isfinite(x):
-        exponent = math.floor(math.log2(math.fabs(x))) + 1
-        # Just below a power of two, the logarithm rounds up.
-        exponent -= math.fabs(math.ldexp(x, -exponent)) < 0.5
-    return math.ldexp(x, -exponent), exponent
+    fraction, exponent = np.frexp(float(x))
+    return float(fraction), int(exponent)
 
 
 @implements(math.ulp)

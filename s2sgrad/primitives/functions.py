@@ -13,6 +13,7 @@ from s2sgrad.ir.facts import Facts
 from s2sgrad.ir.nodes import FLOAT, INT, Op, Value, const, known
 from s2sgrad.primitives.arithmetic import convert, is_index, scale, unscale
 from s2sgrad.primitives.elementwise import Elementwise, Partial
+from s2sgrad.primitives.logic import equal, select
 from s2sgrad.primitives.spelling import dtype_name, slots
 
 # Up to here, repeated multiplication is faster than `pow` and about as accurate.
@@ -78,8 +79,19 @@ class IntegerPower(Elementwise):
         if exponent > 0 or target == "numpy":
             return f"{{0}} ** {exponent}"
         # Numba raises for a negative power of zero.
-        one = "1.0" if op.result.dtype == FLOAT else f"{dtype_name(op.result.dtype)}(1.0)"
-        return f"{one} / {{0}}" + (f" ** {-exponent}" if exponent < -1 else "")
+        return f"{_one(op)} / {{0}}" + (f" ** {-exponent}" if exponent < -1 else "")
+
+
+class Logistic(Elementwise):
+    def template(self, op: Op, target: str) -> str:
+        if target == "numpy":
+            return "special.expit({0})"
+        return f"{_one(op)} / ({_one(op)} + math.exp(-{{0}}))"
+
+
+def _one(op: Op) -> str:
+    """Numba would widen a float32 beside a bare literal."""
+    return "1.0" if op.result.dtype == FLOAT else f"{dtype_name(op.result.dtype)}(1.0)"
 
 
 class Polygamma(Elementwise):
@@ -102,6 +114,20 @@ def _digamma(x: Value) -> Value:
 def _angle_slope(side: Value, y: Value, x: Value) -> Value:
     radius = hypot(y, x)
     return unscale(unscale(side, radius), radius)
+
+
+def _share(x: Value, y: Value, log_base: float) -> Value:
+    """base ** x / (base ** x + base ** y). Equal infinities share as any other tie does."""
+    return expit(log_base * select(isinf(x) & equal(x, y), 0, x - y))
+
+
+def _log_of_sum(name: str, log_base: float) -> Elementwise:
+    return _numpy(
+        name,
+        lambda x, y, z, dx: scale(_share(x, y, log_base), dx),
+        lambda x, y, z, dy: scale(_share(y, x, log_base), dy),
+        cost=45.0,
+    )
 
 
 _LN2, _LN10, _ERF_SLOPE = math.log(2), math.log(10), 2 / math.sqrt(math.pi)
@@ -158,6 +184,16 @@ log: Elementwise = _numpy("log", lambda x, y, dx: unscale(dx, x), math_name="log
 log2 = _numpy("log2", lambda x, y, dx: unscale(dx, _LN2 * x), math_name="log2")
 log10 = _numpy("log10", lambda x, y, dx: unscale(dx, x) / _LN10, math_name="log10")
 log1p = _numpy("log1p", lambda x, y, dx: unscale(dx, 1 + x), math_name="log1p")
+logaddexp = _log_of_sum("logaddexp", 1.0)
+logaddexp2 = _log_of_sum("logaddexp2", _LN2)
+# 1 - y would lose the slope where y rounds to 1.
+expit: Elementwise = Logistic(
+    "expit",
+    lambda x: 1 / (1 + np.exp(-x)),
+    "",
+    lambda x, y, dx: scale(y * expit(-x), dx),
+    cost=25.0,
+)
 
 sin = _numpy("sin", lambda x, y, dx: scale(cos(x), dx), math_name="sin")
 cos: Elementwise = _numpy("cos", lambda x, y, dx: -scale(sin(x), dx), math_name="cos")

@@ -1,43 +1,99 @@
-"""Elementwise functions that are compositions of others."""
+"""Elementwise arithmetic that is a composition of other ufuncs."""
 
 import math
 from typing import Any
 
 import numpy as np
 
+from s2sgrad.library.promotion import converted, promoted
 from s2sgrad.library.registry import implements
+
+# Of sin(y) / y in powers of y ** 2, highest first. Enough for several derivatives if |y| < 1.
+_SINC_SERIES = tuple((-1) ** k / math.factorial(2 * k + 1) for k in reversed(range(11)))
+
+
+@implements(np.positive)
+def positive(x: Any, /) -> Any:
+    return +np.asarray(x)
 
 
 @implements(np.square)
 def square(x: Any, /) -> Any:
-    return np.multiply(x, x)
+    x = promoted(np.square, x)
+    return x * x
+
+
+@implements(np.reciprocal)
+def reciprocal(x: Any, /) -> Any:
+    x = promoted(np.reciprocal, x)
+    return x * (np.abs(x) == 1) if x.dtype.kind in "iu" else 1 / x
+
+
+@implements(np.float_power)
+def float_power(x1: Any, x2: Any, /) -> Any:
+    return np.power(*promoted(np.float_power, x1, x2))
 
 
 @implements(np.fabs)
 def fabs(x: Any, /) -> Any:
-    return np.absolute(np.multiply(x, 1.0))
+    return np.absolute(promoted(np.fabs, x))
 
 
-@implements(np.clip)
-def clip(a: Any, a_min: Any = None, a_max: Any = None) -> Any:
-    raised = np.array(a) if a_min is None else np.maximum(a, a_min)
-    return raised if a_max is None else np.minimum(raised, a_max)
+@implements(np.logical_xor)
+def logical_xor(x1: Any, x2: Any, /) -> Any:
+    return np.logical_not(x1) != np.logical_not(x2)
+
+
+@implements(np.divmod)
+def quotient_and_remainder(x1: Any, x2: Any, /) -> tuple[Any, Any]:
+    return np.floor_divide(x1, x2), np.remainder(x1, x2)
+
+
+@implements(np.gcd)
+def gcd(x1: Any, x2: Any, /) -> Any:
+    first, second = promoted(np.gcd, x1, x2)
+    divisor, rest = first + 0 * second, second + 0 * first
+    while np.any(rest):
+        divisor, rest = np.where(rest == 0, divisor, rest)[()], divisor % rest
+    return np.abs(divisor)
+
+
+@implements(np.lcm)
+def lcm(x1: Any, x2: Any, /) -> Any:
+    first, second = promoted(np.lcm, x1, x2)
+    return np.abs(first) // gcd(first, second) * np.abs(second)
+
+
+@implements(np.fix)
+def fix(x: Any) -> Any:
+    return np.trunc(x)
 
 
 @implements(np.round, np.around)
 def round_(a: Any, decimals: int = 0) -> Any:
-    if decimals >= 0:
-        is_whole = np.asarray(a).dtype.kind != "f"
-        rounded = a if is_whole else np.rint(np.multiply(a, 10.0**decimals)) / 10.0**decimals
-        return np.array(rounded)
-    return np.array(np.rint(np.divide(a, 10.0**-decimals)) * 10.0**-decimals, np.asarray(a).dtype)
+    a, unit = promoted(np.round, a), 10.0 ** abs(decimals)
+    if decimals < 0:
+        return converted(np.rint(a / unit) * unit, a.dtype)
+    return +a if a.dtype.kind in "iu" else np.rint(a * unit) / unit
 
 
 @implements(np.radians, np.deg2rad)
 def radians(x: Any, /) -> Any:
-    return np.multiply(x, math.pi / 180)
+    return promoted(np.radians, x) * (math.pi / 180)
 
 
 @implements(np.degrees, np.rad2deg)
 def degrees(x: Any, /) -> Any:
-    return np.multiply(x, 180 / math.pi)
+    return promoted(np.degrees, x) * (180 / math.pi)
+
+
+@implements(np.sinc)
+def sinc(x: Any) -> Any:
+    # The derivatives of the quotient cancel catastrophically near 0.
+    angle = math.pi * np.asarray(x)
+    is_small = np.abs(angle) < 1
+    near, far = np.where(is_small, angle, 0), np.where(is_small, 1, angle)
+    series = _SINC_SERIES[0]
+    for coefficient in _SINC_SERIES[1:]:
+        series = series * (near * near) + coefficient
+    return np.where(is_small, series, np.sin(far) / far)[()]

@@ -1,0 +1,41 @@
+"""The dtype that an elementwise function gives, found by asking the real one."""
+
+from typing import Any
+
+import numpy as np
+
+from s2sgrad.library.markers import run_when_compiling
+
+
+def is_python_number(x: Any) -> bool:
+    return isinstance(x, (int, float, complex)) and not isinstance(x, np.generic)
+
+
+@run_when_compiling
+def _dtype_on_ones(function: Any, kinds: tuple[tuple[Any, bool], ...]) -> Any:
+    ones = [dtype.type(1).item() if is_weak else np.ones(1, dtype) for dtype, is_weak in kinds]
+    with np.errstate(all="ignore"):
+        result = function(*ones)
+    return np.asarray(result[0] if isinstance(result, tuple) else result).dtype
+
+
+def result_dtype(function: Any, *operands: Any) -> Any:
+    """Of its first result. Operands that it does not take raise what they would in Python."""
+    kinds: tuple[Any, ...] = ()
+    for each in operands:
+        kinds += ((np.asarray(each).dtype, is_python_number(each)),)
+    return _dtype_on_ones(function, kinds)
+
+
+def promoted(function: Any, *operands: Any) -> Any:
+    """The operands as arrays of the result's dtype: a tuple, unless there is only one."""
+    dtype = result_dtype(function, *operands)
+    arrays: tuple[Any, ...] = ()
+    for each in operands:
+        arrays += (np.asarray(each, dtype),)
+    return arrays if len(arrays) > 1 else arrays[0]
+
+
+def converted(x: Any, dtype: Any) -> Any:
+    """A result as a ufunc gives it: a new array, or a scalar in place of a 0-d one."""
+    return np.array(x, dtype) if np.ndim(x) else np.asarray(x, dtype)[()]
