@@ -11,6 +11,7 @@ from s2sgrad.optimize.hoist_checks import hoist_checks
 from s2sgrad.optimize.scalarize import scalarize
 from s2sgrad.optimize.simplify import simplify
 from s2sgrad.optimize.sink import sink
+from s2sgrad.optimize.spectra import pair_values_with_vectors
 from s2sgrad.optimize.unroll import unroll
 
 Pass = Callable[[Function], Function]
@@ -45,4 +46,4 @@ def optimize(function: Function, *, whole_arrays: bool) -> Function:
     function = settle(run_passes(settle(function), split_choices))
     if not whole_arrays:
         function = settle(run_passes(function, unroll, scalarize))
-    return settle(run_passes(function, hoist_checks, sink))
+    return settle(run_passes(function, hoist_checks, sink, pair_values_with_vectors))

@@ -1,0 +1,94 @@
+"""Square systems, inverses and determinants."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.linalg import LinAlgError
+
+from s2sgrad.library.markers import run_when_compiling
+from s2sgrad.library.numpy.linalg.stacks import (
+    check_square,
+    each_matrix,
+    each_matrix_to_several,
+    identity_like,
+    real_doubles,
+    rounded,
+    stacked_alike,
+)
+from s2sgrad.library.registry import implements
+from s2sgrad.primitives.linalg import determinants, solves
+
+SlogdetResult: Any = type(np.linalg.slogdet(np.eye(1)))
+
+
+def solve_general(a: Any, b: Any) -> Any:
+    if determinants.det_sign(a) == 0:
+        raise LinAlgError("Singular matrix")
+    return solves.solve(b, a, transposed=False, guarded=False)
+
+
+def solve_each(solver: Callable[[Any, Any], Any], a: Any, b: Any) -> Any:
+    """`solver` takes two matrices. `b` is one vector, or broadcasts against `a` as matrices."""
+    if np.ndim(b) == 0 or np.shape(b)[-min(np.ndim(b), 2)] != np.shape(a)[-1]:
+        raise ValueError("the right side does not have a row for each of the matrix")
+    right = real_doubles(b)
+    systems, sides = stacked_alike(real_doubles(a), right[:, None] if right.ndim == 1 else right)
+    x = each_matrix(solver, sides.shape[-2:], systems, sides)
+    return rounded(x[..., 0] if right.ndim == 1 else x, a, b)
+
+
+@implements(np.linalg.solve)
+def solve(a: Any, b: Any) -> Any:
+    check_square(a)
+    return solve_each(solve_general, a, b)
+
+
+@implements(np.linalg.inv)
+def inv(a: Any) -> Any:
+    check_square(a)
+    return solve_each(solve_general, a, identity_like(np.asarray(a)))
+
+
+@implements(np.linalg.det)
+def det(a: Any) -> Any:
+    check_square(a)
+    return rounded(each_matrix(determinants.det, (), real_doubles(a)), a)
+
+
+@implements(np.linalg.slogdet)
+def slogdet(a: Any) -> Any:
+    def of_one(matrix: Any) -> tuple[Any, Any]:
+        return determinants.det_sign(matrix), determinants.log_det(matrix)
+
+    check_square(a)
+    sign, logarithm = each_matrix_to_several(of_one, ((), ()), real_doubles(a))
+    return SlogdetResult(rounded(sign, a), rounded(logarithm, a))
+
+
+@run_when_compiling
+def _with_last(axes: Any, rank: int) -> tuple[int, ...]:
+    order = list(range(rank))
+    for axis in axes:
+        order.remove(axis)
+        order.append(axis)
+    return tuple(order)
+
+
+@implements(np.linalg.tensorsolve)
+def tensorsolve(a: Any, b: Any, axes: Any = None) -> Any:
+    a = np.transpose(a, _with_last(() if axes is None else axes, np.ndim(a)))
+    shape = a.shape[np.ndim(b) :]
+    order = math.prod(shape)
+    if a.size != order * order:
+        raise LinAlgError("the axes of `b` and the other axes of `a` must have as many elements")
+    return solve(a.reshape(order, order), np.ravel(b)).reshape(shape)
+
+
+@implements(np.linalg.tensorinv)
+def tensorinv(a: Any, ind: int = 2) -> Any:
+    if ind <= 0:
+        raise ValueError("`ind` must be positive")
+    inner, outer = np.shape(a)[:ind], np.shape(a)[ind:]
+    return inv(np.reshape(a, (math.prod(outer), -1))).reshape((*outer, *inner))
