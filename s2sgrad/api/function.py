@@ -80,7 +80,7 @@ class Function(Wrapper):
         if "wrt" in options and self._maker is not None:
             return _derived(self._maker, changed)._binding(self._bound)
         for name in options.keys() & {"wrt", "outputs", "static"}:
-            self._derivation.parameters.keys(getattr(changed, name))
+            self._derivation.parameters.keys(getattr(changed, name), name)
         return Function(self._derivation, changed, self._maker)._binding(self._bound)
 
     @property

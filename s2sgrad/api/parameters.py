@@ -62,13 +62,15 @@ class Parameters:
         extra = key - len(self._positional)
         return self._positional[key] if extra < 0 else f"{self._rest}_{extra}"
 
-    def keys(self, wrt: Wrt) -> tuple[Key, ...]:
-        keys = tuple(map(self._key, wrt if isinstance(wrt, tuple) else (wrt,)))
+    def keys(self, wrt: Wrt, option: str = "wrt") -> tuple[Key, ...]:
+        keys = tuple(
+            self._key(each, option) for each in (wrt if isinstance(wrt, tuple) else (wrt,))
+        )
         if len(set(keys)) < len(keys):
-            raise ValueError(f"wrt={wrt!r} names a parameter of {self.owner} twice")
+            raise ValueError(f"{option}={wrt!r} names a parameter of {self.owner} twice")
         return keys
 
-    def _key(self, parameter: Key) -> Key:
+    def _key(self, parameter: Key, option: str) -> Key:
         named = [each.name for each in self._all if each.kind is Parameter.KEYWORD_ONLY]
         if parameter in self._positional:
             return self._positional.index(str(parameter))
@@ -80,7 +82,9 @@ class Parameters:
             return parameter
         elif not self._rest and -len(self._positional) <= parameter < 0:
             return parameter + len(self._positional)
-        raise ValueError(f"wrt={parameter!r} is not a parameter of {self.owner}{self.signature}")
+        raise ValueError(
+            f"{option}={parameter!r} is not a parameter of {self.owner}{self.signature}"
+        )
 
     def with_tangents(self, keys: tuple[Key, ...], owner: str) -> "Parameters":
         """The same, with each of `keys` followed by its tangent."""

@@ -5,7 +5,7 @@ import enum
 import functools
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from types import MemberDescriptorType, SimpleNamespace
+from types import MemberDescriptorType, SimpleNamespace, WrapperDescriptorType
 from typing import Any
 
 from s2sgrad.core.packages import is_users
@@ -20,7 +20,9 @@ def is_plain_class(kind: Any) -> bool:
         return False
     if kind is SimpleNamespace or dataclasses.is_dataclass(kind):
         return True
-    return kind.__new__ is object.__new__ and kind is not object and is_users(kind)
+    members = [each for base in kind.__mro__[:-1] for each in vars(base).values()]
+    is_compiled = not members or any(isinstance(each, WrapperDescriptorType) for each in members)
+    return kind.__new__ is object.__new__ and not is_compiled and is_users(kind)
 
 
 @functools.cache

@@ -8,6 +8,7 @@ a loop, or from a branch within a branch, is refused if it ever happens.
 import contextlib
 import warnings
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NoReturn
 
 import gast
@@ -75,9 +76,7 @@ class Attempt:
             *cx.b.scopes, scope = cx.b.scopes
             if is_alive:
                 fork.end(scope, None)
-            with cx.b.inside(escape.edge.scope):
-                if _survives(lambda escape=escape: self._handle(cx, escape)):  # type: ignore[misc]
-                    fork.end(escape.edge.scope, None)
+            fork.follow(escape.edge.scope, partial(self._handle, cx, escape))
             is_alive = _survives(fork.join)
         if not is_alive:
             raise Unreachable

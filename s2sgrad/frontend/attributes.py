@@ -17,6 +17,7 @@ from s2sgrad.frontend.values import (
     Closure,
     Foreign,
     Object,
+    OneOf,
     Partial,
     Range,
     Super,
@@ -32,6 +33,8 @@ from s2sgrad.library.registry import METHODS, PROPERTIES
 
 def get_attribute(cx: Context, thing: Any, name: str) -> Any:
     thing = cx.definite(thing)
+    if isinstance(thing, OneOf):
+        return cx.in_each_case(lambda each: get_attribute(cx, each, name), thing)
     if name == "__class__":
         return class_of(thing)
     if isinstance(thing, Array | Complex) or number_type(thing):

@@ -77,7 +77,7 @@ class Call:
         """`tree` has an `Output` for each number and array."""
         if isinstance(tree, Output):
             output = outputs[tree.position]
-            return output.item() if tree.weak and isinstance(output, np.generic) else output
+            return output.item() if tree.weak else output
         if isinstance(tree, Foreign):
             return tree.fetch(self)
         if isinstance(tree, Opaque):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from s2sgrad.frontend.context import Context, Unreachable
 from s2sgrad.frontend.holes import Edge
 from s2sgrad.frontend.merge import merged
-from s2sgrad.frontend.values import UNUSED
+from s2sgrad.frontend.values import UNUSED, next_age
 from s2sgrad.ir.builder import Scope
 from s2sgrad.ir.nodes import Op, Value
 from s2sgrad.ir.regions import IF
@@ -24,22 +24,13 @@ def branch(
     cx: Context, condition: Value, then: Callable[[], Any], otherwise: Callable[[], Any]
 ) -> Any:
     """Gives what the arm that runs gives."""
-    b, truth = cx.b, cx.b.facts.truth(condition)
+    truth = cx.b.facts.truth(condition)
     if truth is not None:
         return then() if truth else otherwise()
-    fork, escapes = Fork(cx, condition), []
+    fork = Fork(cx, condition)
     for scope, arm in zip(fork.scopes, (then, otherwise), strict=True):
         cx.state = fork.base.copy()
-        try:
-            with b.inside(scope):
-                fork.end(scope, arm())
-        except Escape as raised:
-            escapes.append(raised)
-        except Unreachable:
-            continue
-    for escape in escapes:
-        if len(fork.edges) == 1 and escape.attempt.can_resume(cx, escape, fork):
-            return escape.attempt.postpone(cx, escape, fork)
+        fork.follow(scope, arm)
     return fork.join()
 
 
@@ -53,8 +44,18 @@ class Escape(Unreachable):
 class Fork:
     def __init__(self, cx: Context, condition: Value) -> None:
         self.cx, self.condition, self.base = cx, condition, cx.state
-        self.scopes = cx.b.branch_scopes(condition)
+        self.scopes, self.since = cx.b.branch_scopes(condition), next_age()
         self.edges: dict[Scope, Edge] = {}  # For the arms that do not raise.
+        self.escapes: list[Escape] = []
+
+    def follow(self, scope: Scope, arm: Callable[[], Any]) -> None:
+        try:
+            with self.cx.b.inside(scope):
+                self.end(scope, arm())
+        except Escape as escape:
+            self.escapes.append(escape)
+        except Unreachable:
+            pass
 
     def end(self, scope: Scope, outcome: Any) -> None:
         self.cx.state.variables[_OUTCOME] = outcome
@@ -67,6 +68,10 @@ class Fork:
 
     def join(self) -> Any:
         cx, b, condition, scopes = self.cx, self.cx.b, self.condition, self.scopes
+        escapes, self.escapes = self.escapes, []
+        for escape in escapes:
+            if len(self.edges) == 1 and escape.attempt.can_resume(cx, escape, self):
+                return escape.attempt.postpone(cx, escape, self)
         if len(self.edges) == 1:
             # The other arm raises, so this one is simply what comes next.
             (scope,) = self.edges
@@ -76,7 +81,9 @@ class Fork:
         if not self.edges:
             b.region(IF, [condition], scopes)
             cx.never_reached()
-        merge = merged(cx, self.base, [self.edges[scope] for scope in scopes], {}, condition)
+        merge = merged(
+            cx, self.base, [self.edges[scope] for scope in scopes], {}, condition, self.since
+        )
         for k, scope in enumerate(scopes):
             with b.inside(scope):
                 scope.block.yields = merge.feed(k, list(merge.holes))

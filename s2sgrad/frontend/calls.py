@@ -19,14 +19,15 @@ from s2sgrad.frontend.attributes import get_attribute
 from s2sgrad.frontend.captures import adopted, attribute_of_static
 from s2sgrad.frontend.constants import constant, frozen
 from s2sgrad.frontend.context import Context
+from s2sgrad.frontend.entry_calls import call_at_entry
 from s2sgrad.frontend.exceptions import is_exception_class
 from s2sgrad.frontend.exports import text
 from s2sgrad.frontend.known_calls import UnknownArgumentsError, title
 from s2sgrad.frontend.nesting import Local, Tracer, as_callable
 from s2sgrad.frontend.program import Pullback
-from s2sgrad.frontend.python_calls import call_at_entry, call_in_place
+from s2sgrad.frontend.python_calls import call_in_place
 from s2sgrad.frontend.ufuncs import apply_primitive
-from s2sgrad.frontend.values import Closure, Foreign, Partial, Raised, describe, is_static
+from s2sgrad.frontend.values import Closure, Foreign, OneOf, Partial, Raised, describe, is_static
 from s2sgrad.ir.primitive import Primitive
 from s2sgrad.library import functions
 
@@ -35,6 +36,8 @@ _IMMUTABLE_CLASSES = (str, tuple, frozenset, int, float, range)
 
 def call(cx: Context, function: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
     function = cx.definite(function)
+    if isinstance(function, OneOf):
+        return cx.in_each_case(lambda each: call(cx, each, arguments, keywords), function)
     if isinstance(function, Closure):
         return inlining.inline_closure(cx, function, arguments, keywords)
     if isinstance(function, Partial):
@@ -77,7 +80,6 @@ _UNKNOWN = object()
 
 
 def _call_other(cx: Context, function: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
-    owner = getattr(function, "__self__", None)
     if _makes_wrapper(function):
         first = [as_callable(cx, each) for each in arguments[:1]]
         rest, options = constant(cx, (arguments[1:], keywords), "an option of a transform")
@@ -98,8 +100,9 @@ def _call_other(cx: Context, function: Any, arguments: list[Any], keywords: dict
             return text(cx, functions.applied, function, tuple(arguments), keywords)
         if is_static(constants := frozen(cx, (arguments, keywords))):
             return cx.thawed(cx.on_constants(function, *constants[0], **constants[1]))
-    is_log = isinstance(owner, logging.Logger) or module_of(function) == "logging"
-    if (is_log and function.__name__ in _LOG_LEVELS) or owner is sys.stdout or owner is sys.stderr:
+    if _writes_a_log(
+        function.fetch(cx.settings.call) if isinstance(function, Foreign) else function
+    ):
         return call_in_place(cx, function, arguments, keywords)
     if not callable(function) and not (
         isinstance(function, Foreign) and "__call__" in dir(function.kind)
@@ -108,7 +111,11 @@ def _call_other(cx: Context, function: Any, arguments: list[Any], keywords: dict
     return _UNKNOWN
 
 
-_LOG_LEVELS = ("debug", "info", "warning", "error", "critical", "log")
+def _writes_a_log(function: Any) -> bool:
+    owner, name = getattr(function, "__self__", None), getattr(function, "__name__", "")
+    is_logger = isinstance(owner, logging.Logger) or module_of(function) == "logging"
+    is_level = name in ("debug", "info", "warning", "error", "critical", "log")
+    return (is_logger and is_level) or owner is sys.stdout or owner is sys.stderr
 
 
 def _makes_wrapper(function: Any) -> bool:

@@ -61,7 +61,7 @@ class Stretch(Record):
 
 class Kind(Symbolic):
     def __eq__(self, other: object) -> bool:
-        return type(other) is type(self) and vars(other) == vars(self)
+        return type(other) is type(self) and vars(other) | {"age": 0} == vars(self) | {"age": 0}
 
     def __hash__(self) -> int:
         return hash(type(self))

@@ -12,7 +12,7 @@ from s2sgrad.core.records import Complex
 from s2sgrad.core.trees import assemble, children, leaves
 from s2sgrad.frontend.columns import Rows
 from s2sgrad.frontend.context import Context, Loop, StartOver
-from s2sgrad.frontend.values import Number, Object, is_static
+from s2sgrad.frontend.values import Number, Object, OneOf, is_static
 from s2sgrad.ir.dataflow import closure
 from s2sgrad.ir.nodes import Const, Value, known
 from s2sgrad.ir.regions import IF, is_region
@@ -50,6 +50,8 @@ def _values_in(cx: Context, thing: Any) -> Iterator[Value]:
             yield from _values_in(cx, [leaf.start, leaf.stop, leaf.step])
         elif isinstance(leaf, Object) and isinstance(rows := cx.contents(leaf), Rows):
             yield from (*_values_in(cx, rows.count), rows.cause.value)
+        elif isinstance(leaf, OneOf):
+            yield leaf.tag
         elif isinstance(leaf, Number):
             yield leaf.value
 

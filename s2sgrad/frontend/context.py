@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from types import FunctionType
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -28,6 +29,7 @@ from s2sgrad.frontend.values import (
     Maybe,
     Number,
     Object,
+    OneOf,
     describe,
     is_dict,
     is_list,
@@ -36,6 +38,7 @@ from s2sgrad.frontend.values import (
 from s2sgrad.ir.builder import Builder
 from s2sgrad.ir.nodes import FALSE, INT, TRUE, Function, Origin, Value
 from s2sgrad.primitives.checks import Failure, require
+from s2sgrad.primitives.logic import equal
 
 if TYPE_CHECKING:
     from s2sgrad.frontend.attempts import Attempt
@@ -126,6 +129,7 @@ class Context:
         self.tied_views: dict[Cell, Site] = {}  # Where each copy that stands for a view was made.
         self.row_major: set[Cell] = set()  # Array parameters whose layout the result depends on.
         self.held_constant: dict[Value, UnsupportedError] = {}  # Parameters that Python is given.
+        self.options: list[Any] = []  # The position of each is its tag in a `OneOf`.
         self.loops: dict[Value, Loop] = {}  # For each counter, carried value and result.
         self.list_causes: list[Value] = []  # What made lists of arrays or objects vary in length.
         self.outside_objects: dict[int, tuple[Any, Object]] = {}  # By id, which this keeps valid.
@@ -222,6 +226,19 @@ class Context:
                 raise StartOver
         for cause in causes:
             self.insist([cause])
+
+    def in_each_case(self, action: Callable[..., Any], *things: Any) -> Any:
+        """`action(*things)`, on a branch of its own for each option of a `OneOf` among them."""
+        for k, thing in enumerate(things):
+            if isinstance(thing, OneOf):
+                (tag, first), *rest = thing.options.items()
+                cases = first, OneOf(thing.tag, dict(rest)) if rest[1:] else rest[0][1]
+                arms = (
+                    partial(self.in_each_case, action, *things[:k], x, *things[k + 1 :])
+                    for x in cases
+                )
+                return self.branch(equal(thing.tag, tag), *arms)
+        return action(*things)
 
     # Lists, dicts and instances
 

@@ -1,6 +1,7 @@
 """`raise` and `assert`."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypeGuard
 
 import gast
@@ -64,7 +65,7 @@ def _message(cx: Context, node: Node) -> Any:
 def _raise(cx: Context, raised: Any) -> None:
     if not isinstance(raised, Raised):
         cx.fail(TypeError, "exceptions must derive from BaseException")
-    export, call = Exporter(cx), Call(None)
+    export = Exporter(cx)
     template = printable(export(raised))
     if any(each.rank for each in export.values) or any(
         isinstance(x, Foreign) for x in leaves(template)
@@ -73,11 +74,7 @@ def _raise(cx: Context, raised: Any) -> None:
         if not cx.is_caught(raised.kind):
             call_in_place(cx, _throw, [raised], {})
         export.values, template = [], Deferred(raised.kind, ())
-
-    def make(*details: Any) -> BaseException:
-        error: BaseException = call.decoded(template, details)
-        return error
-
+    make = partial(export.decoder(template), Call(None))
     message = ", ".join(escaped(x) if isinstance(x, str) else "..." for x in raised.arguments)
     cx.check(FALSE, Failure(raised.kind, message, cx.location, make), export.values)
 

@@ -1,5 +1,6 @@
 """Things as trees of Python's own containers, with an `Output` for each number and array."""
 
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -9,6 +10,7 @@ from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.records import Deferred, Packed
 from s2sgrad.core.trees import assemble, children, leaves, map_leaves
 from s2sgrad.frontend import lists
+from s2sgrad.frontend.boundary import Call
 from s2sgrad.frontend.columns import Arrays, Numbers, kinds_in
 from s2sgrad.frontend.constants import frozen
 from s2sgrad.frontend.context import Context
@@ -18,6 +20,7 @@ from s2sgrad.frontend.values import (
     Foreign,
     Number,
     Object,
+    OneOf,
     Output,
     Raised,
     Range,
@@ -60,6 +63,8 @@ class Exporter:
                 for x in (thing.start, thing.stop, thing.step)
             ]
             return Deferred(range if isinstance(thing, Range) else slice, self(tuple(bounds)))
+        if isinstance(thing, OneOf):
+            return Deferred(operator.getitem, (thing.options, self.output(thing.tag, weak=True)))
         if isinstance(thing, Raised):
             return Deferred(thing.kind, self(tuple(thing.arguments)))
         if isinstance(thing, Object):
@@ -70,6 +75,16 @@ class Exporter:
     def output(self, value: Value, weak: bool = False) -> Output:
         self.values.append(value)
         return Output(len(self.values) - 1, weak)
+
+    def decoder(self, template: Any) -> Callable[..., Any]:
+        """Takes a call, and the values as compiled code hands them to Python."""
+        types = [None if each.rank else each.dtype.type for each in self.values]
+
+        def decoded(call: Call, *outputs: Any) -> Any:
+            pairs = zip(types, outputs, strict=True)
+            return call.decoded(template, [x if kind is None else kind(x) for kind, x in pairs])
+
+        return decoded
 
     def container(self, container: Object) -> Any:
         cx, contents = self.cx, self.cx.contents(container)

@@ -17,6 +17,7 @@ from s2sgrad.frontend.values import (
     Generator,
     Iterator,
     Object,
+    OneOf,
     Range,
     describe,
     is_list,
@@ -85,6 +86,8 @@ def _sequence(cx: Context, thing: Any) -> Elements:
     if isinstance(cx.opened(thing), tuple | list | dict | str | frozenset | enum.EnumType):
         items = list(cx.opened(thing))
         return Elements(const(len(items)), lambda k: items[known(k)], most=len(items))
+    if isinstance(thing, OneOf):
+        cx.insist([thing.tag])
     if thing is None or number_type(thing):
         cx.fail(TypeError, f"{describe(thing)} is not iterable")
     raise UnsupportedError(

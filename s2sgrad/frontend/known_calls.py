@@ -5,6 +5,7 @@ import inspect
 import math
 import operator
 from collections.abc import Callable
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ from s2sgrad.frontend.intrinsics import INTRINSICS
 from s2sgrad.frontend.operands import is_complex
 from s2sgrad.frontend.operators import apply_operator
 from s2sgrad.frontend.ufuncs import UFUNCS, apply_ufunc, has_primitive
-from s2sgrad.frontend.values import Foreign, Symbolic, describe, is_static, next_age
+from s2sgrad.frontend.values import Foreign, OneOf, Symbolic, describe, is_static, next_age
 from s2sgrad.library import markers, registry
 from s2sgrad.library.numpy import outputs
 
@@ -87,6 +88,17 @@ def call(cx: Context, function: Any, arguments: list[Any], keywords: dict[str, A
     """`NotImplemented` if the function is not known."""
     if not _is_hashable(function):
         return NotImplemented
+    things, is_stored = [*arguments, *keywords.values()], function in (list.append, setattr)
+    if any(isinstance(each, OneOf) for each in things) and not is_stored:
+
+        def with_options(*things: Any) -> Any:
+            named = zip(keywords, things[len(arguments) :], strict=True)
+            return cx.call(function, *things[: len(arguments)], **dict(named))
+
+        is_read = isinstance(function, FunctionType) and not (
+            is_known(function) or function in markers.RUN_WHEN_COMPILING
+        )
+        return NotImplemented if is_read else cx.in_each_case(with_options, *things)
     owner = getattr(function, "__self__", None)
     if (function in _PURE_ON_CONSTANTS or owner is math) and is_static([arguments, keywords]):
         # On an error the general route decides: math.sqrt(-1.0) is NaN there.
@@ -150,7 +162,9 @@ def _handler(
         raise UnknownArgumentsError(function, "an argument is of an unknown class", "Pass arrays.")
     is_primitive = has_primitive(function) and function not in registry.IMPLEMENTATIONS
     has_complex_form = is_primitive or function in registry.COMPLEX_IMPLEMENTATIONS
-    if has_complex_form and any(is_complex(cx, x) or _is_complex_dtype(x) for x in things):
+    if has_complex_form and (
+        any(is_complex(cx, x) for x in things) or _has_complex_dtype(function, arguments, keywords)
+    ):
         if isinstance(function, np.ufunc) and not keywords:
             return lambda cx, *operands: complex_numbers.apply_ufunc(cx, function, operands)
         function = registry.COMPLEX_IMPLEMENTATIONS.get(function, function)
@@ -185,11 +199,14 @@ def _is_foreign(thing: Any) -> bool:
     return isinstance(thing, Foreign) or not (is_ours or isinstance(thing, slice))
 
 
-def _is_complex_dtype(thing: Any) -> bool:
+def _has_complex_dtype(function: Any, arguments: list[Any], keywords: dict[str, Any]) -> bool:
+    form = registry.COMPLEX_IMPLEMENTATIONS.get(function)
+    given = (
+        dict(zip(_signature(form).parameters if form else (), arguments, strict=False)) | keywords
+    )
     try:
-        is_dtype = isinstance(thing, type | np.dtype | str) or package_of(type(thing)) == "numba"
-        return is_dtype and markers.numpy_dtype(thing).kind == "c"
-    except (TypeError, ValueError, SyntaxError):
+        return bool(markers.numpy_dtype(given.get("dtype")).kind == "c")
+    except (TypeError, ValueError):
         return False
 
 

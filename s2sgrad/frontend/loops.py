@@ -20,7 +20,15 @@ from s2sgrad.frontend.merge import merged
 from s2sgrad.frontend.operands import truth
 from s2sgrad.frontend.state import State
 from s2sgrad.frontend.syntax import Node, assigned_names, breaks, returns, written_names, yields
-from s2sgrad.frontend.values import Array, Elements, Generator, Number, number, number_type
+from s2sgrad.frontend.values import (
+    Array,
+    Elements,
+    Generator,
+    Number,
+    next_age,
+    number,
+    number_type,
+)
 from s2sgrad.ir.builder import Scope
 from s2sgrad.ir.nodes import BOOL, FALSE, INT, TRUE, ZERO, Type, Value, const, known
 from s2sgrad.ir.regions import FOR, WHILE
@@ -231,6 +239,7 @@ class _Head:
         forget_all_but(cx, cx.frame.definition.live_in_loop[node])
         self.cx, self.node, self.loop = cx, node, loop
         self.keys: list[Key] = []
+        self.since = next_age()
         cx.loops[loop.counter] = loop
         self.start_from(cx.state)
 
@@ -241,7 +250,7 @@ class _Head:
             Edge(_guess(entry, cx.frame, self.node), cx.b.scope()),
         ]
         self.joins: dict[Key, Any] = {}
-        self.merge = merged(cx, entry, self.edges, self.joins, self.loop.counter)
+        self.merge = merged(cx, entry, self.edges, self.joins, self.loop.counter, self.since)
 
     def settle(self, begin: Callable[[], object], body: Callable[[], list[Value]]) -> Scope:
         """`begin` adds the loop's own parameters, and `body` gives the values that follow them."""
@@ -263,7 +272,9 @@ class _Head:
                     scope.block.yields = scope.block.parameters[own[0].dtype == INT :]
                     return scope
             self.edges.append(Edge(cx.state, scope))
-            self.merge = merged(cx, self.entry, self.edges, self.joins, self.loop.counter)
+            self.merge = merged(
+                cx, self.entry, self.edges, self.joins, self.loop.counter, self.since
+            )
             if self.edges[0].state is not self.entry:
                 # A list grows or shrinks.
                 unroll(cx, [self.loop], SHORT_LIST)

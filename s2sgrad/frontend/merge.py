@@ -20,29 +20,38 @@ from s2sgrad.frontend.values import (
     UNUSED,
     Array,
     Buffer,
+    Closure,
     Conflict,
+    Foreign,
+    Iterator,
+    Marker,
     Maybe,
     Number,
     Object,
+    OneOf,
+    Partial,
+    Range,
     Symbolic,
+    Text,
     describe,
+    is_static,
     number,
     number_type,
     type_for_any,
 )
 from s2sgrad.frontend.views import View
 from s2sgrad.ir.facts import INT_MAX, INT_MIN
-from s2sgrad.ir.nodes import BOOL, FALSE, TRUE, DType, Value, const
+from s2sgrad.ir.nodes import BOOL, FALSE, INT, TRUE, DType, Value, const
 from s2sgrad.primitives.indexing import decode, encode
 
 
 def merged(
-    cx: Context, base: State, edges: list[Edge], joins: dict[Key, Any], cause: Value
+    cx: Context, base: State, edges: list[Edge], joins: dict[Key, Any], cause: Value, since: int
 ) -> Merge:
     """Lists that differ in length are first spread out, at the end of each edge."""
     outside = cx.state
     while True:
-        merge = Merge(cx, base, edges, joins, cause)
+        merge = Merge(cx, base, edges, joins, cause, since)
         if not any([_even_out(cx, edges, sources, cause) for sources in merge.uneven]):  # noqa: C419
             cx.state = outside
             return merge
@@ -66,12 +75,22 @@ def _even_out(cx: Context, edges: list[Edge], sources: Sources, cause: Value) ->
 
 
 class Merge(ObjectMerge):
-    """`base` is the state before the region; `joins` keeps the cells that earlier merges made."""
+    """`base` is the state before the region; `joins` keeps the cells that earlier merges made.
+
+    `cause` is the region's condition or counter, and `since` the age of the first thing inside it.
+    """
 
     def __init__(
-        self, cx: Context, base: State, edges: list[Edge], joins: dict[Key, Any], cause: Value
+        self,
+        cx: Context,
+        base: State,
+        edges: list[Edge],
+        joins: dict[Key, Any],
+        cause: Value,
+        since: int,
     ) -> None:
         super().__init__(cx.b, base, edges, joins)
+        self.since, self.frames, self.options = since, cx.frames, cx.options
         self.cause, self.is_loop = cause, cause in cx.loops and cx.loops[cause].counter is cause
         for variable in dict.fromkeys(key for state in self.states for key in state.variables):
             frame, name = variable if isinstance(variable, tuple) else (None, "")
@@ -97,6 +116,8 @@ class Merge(ObjectMerge):
                 scalar = copy.copy(each)
                 scalar.value = filled(each.value)
                 return scalar
+            if isinstance(each, OneOf):
+                return OneOf(filled(each.tag), each.options) if isinstance(each.tag, Hole) else each
             if isinstance(each, Maybe):
                 present, value = filled(each.present), thing(each.value)
                 is_same = present is each.present and value is each.value
@@ -131,9 +152,7 @@ class Merge(ObjectMerge):
         is_unanimous = all(_is_same(first, each) for each in present)
         if is_unanimous and len(present) == len(things):
             return first
-        if is_unanimous and (
-            first is UNBOUND or not any(isinstance(x, Symbolic) for x in leaves(first))
-        ):
+        if is_unanimous and all(map(self.is_constant, leaves(first))):
             return self.decide(key, first, id(type(first)))
         for each in present:
             if isinstance(each, Conflict):
@@ -156,6 +175,8 @@ class Merge(ObjectMerge):
             return self.object(key, name, tuple(sources))
         if isinstance(first, Buffer):
             return self.buffer(key, name, sources)
+        if all(isinstance(x, OneOf) or (self.is_constant(x) and not _is_data(x)) for x in present):
+            return self.one_of(key, name, things)
         parts = [children(each) for each in present]
         if parts[0] is not None and all(
             type(each) is type(first) and list(items or ()) == list(parts[0])
@@ -172,6 +193,35 @@ class Merge(ObjectMerge):
             ]
             return assemble(first, parts[0], items)
         return self.conflict(key, present)
+
+    def is_constant(self, thing: Any) -> bool:
+        """Whether it means the same after the region, with nothing passed out."""
+        if isinstance(thing, Closure) and thing.frame in self.frames and is_static(thing.defaults):
+            return True
+        if isinstance(thing, Partial) and thing.age >= self.since:
+            return all(
+                map(self.is_constant, leaves([thing.function, thing.arguments, thing.keywords]))
+            )
+        if isinstance(thing, Closure | Partial | Iterator | Range | Text):
+            return thing.age < self.since
+        return isinstance(thing, Foreign | Marker) or not isinstance(thing, Symbolic)
+
+    def one_of(self, key: Key, name: str, things: list[Any]) -> OneOf:
+        tags: list[Value | None] = []
+        options = {}
+        for each in things:
+            if each is UNUSED or isinstance(each, OneOf):
+                tags.append(getattr(each, "tag", None))
+                options |= getattr(each, "options", {})
+                continue
+            tag = next(
+                (k for k, x in enumerate(self.options) if _is_same(x, each)), len(self.options)
+            )
+            self.options[tag : tag + 1] = [each]
+            tags.append(const(tag))
+            options[tag] = each
+        self.decisions[key] = frozenset(options)
+        return OneOf(self.scalar((*key, OneOf), name, tags, INT), options)
 
     def conflict(self, key: Key, things: list[Any]) -> Any:
         kinds = list(dict.fromkeys(map(describe, things)))
@@ -271,6 +321,10 @@ def _stands_for(thing: Any, otherwise: Any) -> bool:
     return _is_same(thing.otherwise if isinstance(thing, Maybe) else thing, otherwise)
 
 
+def _is_data(thing: Any) -> bool:
+    return bool(number_type(thing)) or children(thing) is not None
+
+
 def _as_complex(thing: Any) -> Any:
     return Complex(thing, 0.0) if number_type(thing) else thing
 
@@ -278,6 +332,8 @@ def _as_complex(thing: Any) -> Any:
 def _is_same(a: Any, b: Any) -> bool:
     if isinstance(a, Number) and isinstance(b, Number):
         return a.value is b.value and a.weak == b.weak
+    if isinstance(a, Closure) and isinstance(b, Closure) and not (a.defaults or b.defaults):
+        return a.definition is b.definition and a.frame is b.frame
     is_plain = type(a) is type(b) and (number_type(a) is not None or isinstance(a, str))
     are_dtypes = isinstance(a, np.dtype) and isinstance(b, np.dtype)
     return a is b or ((is_plain or are_dtypes) and repr(a) == repr(b))

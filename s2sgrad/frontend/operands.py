@@ -16,6 +16,7 @@ from s2sgrad.frontend.values import (
     Maybe,
     Number,
     Object,
+    OneOf,
     Range,
     Text,
     class_of,
@@ -205,6 +206,8 @@ def truth(cx: Context, thing: Any) -> Value:
         arms = (lambda: number(truth(cx, thing.value), True)), lambda: bool(thing.otherwise)
         return truth(cx, cx.branch(thing.present, *arms))
     thing = cx.opened(thing)
+    if isinstance(thing, OneOf):
+        return truth(cx, cx.call(bool, thing))
     if isinstance(thing, Complex):
         return truth(cx, thing.real) | truth(cx, thing.imag)
     if isinstance(thing, Object | Range):

@@ -3,6 +3,7 @@
 import dataclasses
 import operator
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,16 +13,17 @@ from s2sgrad.core.records import Complex
 from s2sgrad.frontend import complex_numbers
 from s2sgrad.frontend.constants import constant, frozen
 from s2sgrad.frontend.context import Context
+from s2sgrad.frontend.entry_calls import call_at_entry
 from s2sgrad.frontend.exports import text
 from s2sgrad.frontend.instances import is_instance, special
 from s2sgrad.frontend.operands import is_array_like, is_complex
-from s2sgrad.frontend.python_calls import call_at_entry
 from s2sgrad.frontend.ufuncs import Operator, on_numbers
 from s2sgrad.frontend.values import (
     Array,
     Maybe,
     Number,
     Object,
+    OneOf,
     Text,
     class_of,
     describe,
@@ -61,6 +63,8 @@ def apply_operator(cx: Context, function: Operator, *things: Any) -> Any:
                 lambda no=no: apply_operator(cx, function, *no),  # type: ignore[misc]
             )
     things = tuple(map(cx.definite, things))
+    if any(isinstance(each, OneOf) for each in things):
+        return cx.in_each_case(partial(apply_operator, cx, function), *things)
     are_numbers = [isinstance(each, Array | Complex) or bool(number_type(each)) for each in things]
     if not all(are_numbers) and (result := _overloaded(cx, function, things)) is not NotImplemented:
         return result

@@ -15,7 +15,7 @@ from s2sgrad.frontend.nesting import Tracer
 from s2sgrad.frontend.program import Changes, Program, Uses
 from s2sgrad.frontend.state import SpoiledError
 from s2sgrad.frontend.syntax import Node
-from s2sgrad.frontend.values import Array, Foreign, Object, Output
+from s2sgrad.frontend.values import UNBOUND, Array, Foreign, Object, Output
 from s2sgrad.frontend.views import View
 from s2sgrad.ir.nodes import FLOAT, Value, const
 from s2sgrad.library import registry
@@ -148,6 +148,12 @@ class _Translator(Context):
                 )
             return thing
 
+        if isinstance(contents, dict) and container.fetch is not None:
+            initial, fetch = container.initial(), container.fetch
+            same = [key for key, each in contents.items() if initial.get(key, UNBOUND) is each]
+            contents = contents | {
+                key: Foreign(object, captures.item_getter(fetch, key)) for key in same
+            }
         return self.new(
             container.kind,
             map_leaves(kept, contents) if isinstance(contents, list | dict) else contents,

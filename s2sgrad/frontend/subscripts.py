@@ -2,6 +2,7 @@
 
 import enum
 import operator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,15 +13,16 @@ from s2sgrad.frontend import lists
 from s2sgrad.frontend.array_subscripts import read_array, read_number, write_array
 from s2sgrad.frontend.constants import constant, unroll_for
 from s2sgrad.frontend.context import Context
+from s2sgrad.frontend.entry_calls import call_at_entry
 from s2sgrad.frontend.instances import special
 from s2sgrad.frontend.operands import integer, type_of
 from s2sgrad.frontend.positions import position, span
-from s2sgrad.frontend.python_calls import call_at_entry
 from s2sgrad.frontend.values import (
     UNBOUND,
     Array,
     Number,
     Object,
+    OneOf,
     Range,
     describe,
     is_dict,
@@ -37,6 +39,8 @@ from s2sgrad.primitives.indexing import Span
 
 def get_item(cx: Context, container: Any, key: Any) -> Any:
     container = cx.definite(container)
+    if isinstance(key, OneOf):
+        return cx.in_each_case(partial(get_item, cx, container), key)
     if isinstance(container, Array):
         return read_array(cx, container, key)
     if isinstance(container, Complex):
@@ -114,7 +118,9 @@ def _dict_item(cx: Context, container: Object, key: Any) -> Any:
 def set_item(cx: Context, container: Any, key: Any, thing: Any) -> None:
     """Assigning `UNBOUND` deletes."""
     container, deletes = cx.definite(container), thing is UNBOUND
-    if isinstance(container, Array) and not deletes:
+    if isinstance(key, OneOf):
+        cx.in_each_case(lambda each: set_item(cx, container, each, thing), key)
+    elif isinstance(container, Array) and not deletes:
         write_array(cx, container, key, thing)
     elif isinstance(container, Complex) and not deletes:
         cx.call(COMPLEX_IMPLEMENTATIONS[operator.setitem], container, key, thing)

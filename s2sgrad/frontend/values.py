@@ -10,7 +10,7 @@ import numbers
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from types import EllipsisType, FunctionType, GeneratorType, ModuleType, NoneType, UnionType
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeGuard
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeGuard
 
 import numpy as np
 
@@ -26,10 +26,19 @@ if TYPE_CHECKING:
     from s2sgrad.frontend.syntax import Definition
 
 
+next_age = itertools.count().__next__
+
+
 class Symbolic:
     """The base of all these. They are leaves to `core.trees`, so none is a dataclass."""
 
     description = "a value"
+    age: int
+
+    def __new__(cls, /, *arguments: Any, **keywords: Any) -> Self:
+        thing = super().__new__(cls)
+        thing.age = next_age()
+        return thing
 
 
 class Number(Symbolic):
@@ -42,9 +51,6 @@ class Number(Symbolic):
         self.literal: Any = None  # In a loop: the constant that it was on entry.
         self.is_array = False  # A 0-d array, which unlike a number can be changed in place.
         self.viewed: tuple[Cell, Value] | None = None  # For `a[i, ...]`: `a`, as it was then.
-
-
-next_age = itertools.count().__next__
 
 
 @dataclass(eq=False)
@@ -199,6 +205,15 @@ class Maybe(Symbolic):
 
     def __init__(self, present: Value, value: Any, otherwise: Any) -> None:
         self.present, self.value, self.otherwise = present, value, otherwise
+
+
+class OneOf(Symbolic):
+    """A string, a function or another constant that differs between paths: `options[tag]`."""
+
+    description = "a constant that differs between paths"
+
+    def __init__(self, tag: Value, options: dict[int, Any]) -> None:
+        self.tag, self.options = tag, options
 
 
 class Conflict(Symbolic):

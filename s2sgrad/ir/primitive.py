@@ -68,7 +68,7 @@ class Primitive:
         raise self._lacks("constant")
 
     def infer(self, op: Op) -> Signature:
-        """The dtype and shape of the result."""
+        """The dtype and shape of the result. It may not emit, even to compute a size."""
         raise self._lacks("type")
 
     def fold(self, b: Builder, op: Op) -> Value | None:

@@ -26,6 +26,7 @@ from s2sgrad.frontend.values import (
     Maybe,
     Number,
     Object,
+    OneOf,
     Partial,
     Symbolic,
     class_of,
@@ -74,6 +75,8 @@ def identical(cx: Context, left: Any, right: Any, /) -> Any:
     if left is None or right is None:
         return all(cx.definite(each) is None for each in (left, right))
     left, right = cx.definite(left), cx.definite(right)
+    if isinstance(left, OneOf) or isinstance(right, OneOf):
+        return cx.call(operator.is_, left, right)
     if left is right or class_of(left) is not class_of(right) or _are_apart(cx, left, right):
         return left is right
     if isinstance(left, Array) and (left.cell, left.view) == (right.cell, right.view):

@@ -1,0 +1,129 @@
+"""What runs in Python: prints and warnings in their place, and unknown functions at entry."""
+
+import bisect
+import itertools
+import logging
+import statistics
+import warnings
+
+import numpy as np
+import pytest
+from checker import assert_close, check, sample
+from scipy import interpolate, stats
+
+import s2sgrad as sg
+
+
+def chatty(x):
+    total = 0.0
+    for k in range(len(x)):
+        total += np.sqrt(x[k]) if k else 0.0 * np.sqrt(x[k])
+        print(f"{k:>2}: {total:.3f}", x[: k + 1], "%d%%" % k, round(float(total), 2), sep="|")  # noqa: UP031
+    print({"total": total}, [v for v in x if v > 1], None if total > 99 else total)
+    return total
+
+
+def test_a_print_fires_as_in_one_plain_call(capsys, target):
+    x = np.array([0.0, 1.0, 2.0, 3.0, 4.0])
+    chatty(x)
+    expected, f = capsys.readouterr().out, sg.differentiate(chatty, target=target)
+    calls = [f.grad, f, f.hessian, lambda x: f.vjp(x)[1](1.0), lambda x: f.hvp(x, x), f.grad.vjp]
+    for call in calls[: 1 if target == "cpu" else None]:
+        call(x)
+        assert capsys.readouterr().out == expected
+
+
+def test_warnings_and_logs_are_passed_on(caplog):
+    def careful(x):
+        if x > 0:
+            warnings.warn(f"{x} is positive", RuntimeWarning, stacklevel=2)
+            logging.getLogger("model").warning("got %s", x)
+        return x
+
+    with pytest.warns(RuntimeWarning, match="2.0 is positive"):
+        sg.differentiate(careful, target="numpy").grad(2.0)
+    assert caplog.messages == ["got 2.0"]
+
+
+def test_a_message_holds_the_values_of_the_call(target):
+    def strict(x):
+        if x[0] > 0:
+            raise KeyError("{} and {:.1f}".format(x[:2], x[0]) + "!")  # noqa: UP032
+        raise ValueError("only " + str(len(x)), x[1])
+
+    f = sg.differentiate(strict, target=target)
+    with pytest.raises(KeyError, match=r"\[1. 1.\] and 1.0!"):
+        f(np.ones(5))
+    with pytest.raises(ValueError, match="only 6") as error:
+        f(np.zeros(6))
+    assert error.value.args == ("only 6", 0.0)
+
+
+def uses_unknown_functions(x, data, order):
+    nodes, weights = np.polynomial.legendre.leggauss(order + len(x))
+    spline = interpolate.CubicSpline(np.arange(len(data)), 2 * data)
+    total = statistics.median(data.tolist()) * x[bisect.bisect(sorted(data), 0.0)]
+    for k in range(len(x)):
+        total += np.sum(weights * np.sin(x[k] * spline(nodes))) * spline.c[0, 0]
+    return total
+
+
+def test_an_unknown_call_on_constants_runs_at_each_call():
+    f = sg.differentiate(uses_unknown_functions, target="numpy")
+    check(uses_unknown_functions, sample(6), sample(5), 3, target="numpy")
+    sources = set()
+    for seed in range(3):
+        arguments = sample(6 + seed), sample(5, seed=seed), seed
+        assert_close(f(*arguments), uses_unknown_functions(*arguments))
+        sources.add(f.source())
+    assert len(sources) == 1
+    with pytest.raises(sg.UnsupportedError, match="carry no derivative"):
+        sg.grad(f, wrt=1)(sample(6), sample(5), 3)
+
+
+def test_it_runs_once_and_sees_stop_gradient():
+    counter = itertools.count(1).__next__
+    f = sg.differentiate(
+        lambda x: counter() * statistics.fmean(sg.stop_gradient(x)) * x[0], target="numpy"
+    )
+    assert [f.grad(np.full(5, 2.0))[0] for _ in range(3)] == [2.0, 4.0, 6.0]
+
+
+def test_its_exception_is_raised_only_if_the_call_is_reached():
+    f = sg.differentiate(lambda x, data: statistics.stdev(data) * x if x > 0 else x, target="numpy")
+    assert f.grad(-1.0, np.ones(1)) == 1.0
+    with pytest.raises(statistics.StatisticsError):
+        f.grad(1.0, np.ones(1))
+
+
+def test_what_one_call_at_entry_cannot_stand_for_is_refused():
+    counter = itertools.count().__next__
+
+    def mutates(x):
+        items = [1.0, 3.0]
+        bisect.insort(items, 2.0)
+        return x[0] * items[1]
+
+    for function, reason in [
+        (lambda x: sum(counter() * v for v in x), "has an effect"),
+        (mutates, "changes an argument"),
+        (lambda x: sum(statistics.fmean([k, 1]) * x[k] for k in range(len(x))), "known at entry"),
+    ]:
+        with pytest.raises(sg.UnsupportedError, match=reason):
+            sg.differentiate(function, target="numpy").grad(sample(6))
+
+
+def test_an_unknown_call_that_draws_waits_its_turn():
+    def noisy(x):
+        np.random.seed(3)
+        rng = np.random.default_rng(4)
+        total = rng.random()
+        for value in x:
+            total += (
+                value
+                * stats.skewnorm.rvs(2.0)
+                * stats.pareto.rvs(3, size=len(x), random_state=rng)[1]
+            )
+        return total**2
+
+    check(noisy, sample(5), target="numpy", order=1)
