@@ -38,10 +38,7 @@ def with_sizes(shape: tuple[int, ...], axis: int, *sizes: int) -> tuple[int, ...
 
 
 def picked(items: tuple[int, ...], places: tuple[int, ...]) -> tuple[int, ...]:
-    chosen: tuple[int, ...] = ()
-    for place in places:
-        chosen = (*chosen, items[place])
-    return chosen
+    return tuple(items[place] for place in places)
 
 
 def as_tuple(one_or_several: Any) -> tuple[Any, ...]:

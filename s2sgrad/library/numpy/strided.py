@@ -23,9 +23,7 @@ def _broadcast_view(a: Any, shape: tuple[int, ...], writeable: bool) -> Any:
     if a.ndim > len(shape):
         raise ValueError("cannot broadcast an array to fewer axes than it has")
     a = with_rank(a, len(shape))
-    strides: tuple[int, ...] = ()
-    for size, stride in zip(a.shape, strides_of(a.shape), strict=True):
-        strides = (*strides, stride * (size != 1))
+    strides = [step * (size != 1) for size, step in zip(a.shape, strides_of(a.shape), strict=True)]
     return as_view(stretched(a, shape), a, 0, strides, writeable)
 
 
@@ -36,13 +34,8 @@ def broadcast_to(array: Any, shape: Any, subok: bool = False) -> Any:
 
 @implements(np.broadcast_arrays)
 def broadcast_arrays(*args: Any, subok: bool = False) -> tuple[Any, ...]:
-    shape: tuple[int, ...] = ()
-    views: tuple[Any, ...] = ()
-    for each in args:
-        shape = broadcast_shapes(shape, np.shape(each))
-    for each in args:
-        views = (*views, _broadcast_view(np.asarray(each), shape, True))
-    return views
+    shape = broadcast_shapes(*[np.shape(each) for each in args])
+    return tuple(_broadcast_view(np.asarray(each), shape, True) for each in args)
 
 
 def diagonal_view(a: Any, offset: int, axis1: int, axis2: int, writeable: bool) -> Any:

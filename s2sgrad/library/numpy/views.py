@@ -16,6 +16,8 @@ from s2sgrad.library.numpy.dimensions import (
 from s2sgrad.library.registry import attribute, implements
 from s2sgrad.primitives.proofs import is_certain
 
+_MOST_WRITTEN_OUT = 16
+
 
 @run_when_compiling
 def _order_after(rearrange: str, rank: int, *arguments: Any) -> tuple[int, ...]:
@@ -47,11 +49,7 @@ def matrix_transpose(x: Any, /) -> Any:
 
 def unit_axes(a: Any) -> tuple[int, ...]:
     """The axes that are known to have size 1."""
-    axes: tuple[int, ...] = ()
-    for axis, size in enumerate(a.shape):
-        if is_certain(size == 1):
-            axes = (*axes, axis)
-    return axes
+    return tuple(axis for axis, size in enumerate(a.shape) if is_certain(size == 1))
 
 
 @implements(np.squeeze)
@@ -78,9 +76,7 @@ def _order_with_new(places: tuple[int, ...], rank: int) -> tuple[int, ...]:
 
 
 def _each(change: Any, arrays: tuple[Any, ...]) -> Any:
-    changed: tuple[Any, ...] = ()
-    for each in arrays:
-        changed = (*changed, change(each))
+    changed = tuple(change(each) for each in arrays)
     return changed[0] if len(changed) == 1 else changed
 
 
@@ -123,31 +119,37 @@ def rot90(m: Any, k: int = 1, axes: Any = (0, 1)) -> Any:
     return swapaxes(flipped, first, second) if turns % 2 else flipped
 
 
-@implements(np.array_split)
-def array_split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Any]:
+def _divided(ary: Any, indices_or_sections: Any, axis: int, is_even: bool) -> list[Any]:
     ary, axis = np.asarray(ary), axis_of(axis, np.ndim(ary))
     size = ary.shape[axis]
-    parts: list[Any] = []
     if np.ndim(indices_or_sections):
-        cuts = tuple(indices_or_sections)
-        for start, stop in zip((0, *cuts), (*cuts, size), strict=True):
-            parts = [*parts, ary[along(axis, slice(start, stop))]]
-        return parts
-    sections = constant(int(indices_or_sections))
+        cuts = [0, *indices_or_sections, size]
+        return [ary[along(axis, slice(cuts[k], cuts[k + 1]))] for k in _parts(len(cuts) - 1)]
+    sections = int(indices_or_sections)
+    if is_even and size % sections:
+        raise ValueError("the array does not split into equal sections")
     if sections <= 0:
         raise ValueError("the number of sections must be positive")
-    each, longer = divmod(size, sections)
-    for k in tuple(range(sections)):
-        start = k * each + min(k, longer)
-        parts = [*parts, ary[along(axis, slice(start, start + each + (k < longer)))]]
-    return parts
+    each, longer = size // sections, 0 if is_even else size % sections
+    return [
+        ary[along(axis, slice(k * each + min(k, longer), (k + 1) * each + min(k + 1, longer)))]
+        for k in _parts(sections)
+    ]
+
+
+def _parts(count: int) -> Any:
+    """A list of known length holds the views themselves, where any other has to copy them."""
+    return tuple(range(count)) if is_certain(count <= _MOST_WRITTEN_OUT) else range(count)
+
+
+@implements(np.array_split)
+def array_split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Any]:
+    return _divided(ary, indices_or_sections, axis, is_even=False)
 
 
 @implements(np.split)
 def split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Any]:
-    if np.ndim(indices_or_sections) == 0 and np.shape(ary)[axis] % indices_or_sections:
-        raise ValueError("the array does not split into equal sections")
-    return array_split(ary, indices_or_sections, axis)
+    return _divided(ary, indices_or_sections, axis, is_even=True)
 
 
 def _split_axis(ary: Any, indices_or_sections: Any, axis: int) -> list[Any]:
