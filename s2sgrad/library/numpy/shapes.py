@@ -40,7 +40,7 @@ def _is_column_major(a: Any, order: str) -> bool:
 
 @method("flatten")
 def flatten(a: Any, order: str = "C") -> Any:
-    return ravel(a, order).copy()
+    return ravel(np.array(a), order).copy()
 
 
 @method("reshape")

@@ -83,7 +83,7 @@ class Flat:
     def __getitem__(self, key: Any) -> Any:
         if np.isscalar(key):
             return self.base[coordinates(_from_the_front(key, len(self)), self.base.shape)]
-        return self.base.ravel()[key].copy()
+        return self.base.flatten()[key].copy()
 
     def __setitem__(self, key: Any, values: Any) -> None:
         if np.isscalar(key):
