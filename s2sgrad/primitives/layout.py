@@ -147,6 +147,8 @@ class Reshape(Rearrangement):
         literal, sizes = array.made_by(pack), tuple(known(size) for size in op.operands[1:])
         if literal is not None and None not in sizes and np.prod(sizes) == len(literal.operands):
             return b.emit(pack, *literal.operands, sizes=sizes)
+        if (inner := array.made_by(self)) is not None:
+            return self(inner.operands[0], *op.operands[1:])
         return array if array.shape == tuple(op.operands[1:]) else None
 
     def transpose(self, b: Builder, op: Op, cotangent: Value, out: Cotangents) -> None:
@@ -186,6 +188,14 @@ class Grow(LinearInArray):
         return "grow({0}, {1})"
 
 
+class Extend(Grow):
+    """extend(buffer, capacity): the same for a buffer that several lists may share."""
+
+    def transpose(self, b: Builder, op: Op, cotangent: Value, out: Cotangents) -> None:
+        buffer = op.operands[0]
+        out.add(buffer, b.emit(PRIMITIVES["index"], cotangent, 0, buffer.shape[0], 1, axes="s"))
+
+
 broadcast = Broadcast("broadcast")
 stretch = Stretch("stretch")
 shrink = Shrink("shrink")
@@ -193,3 +203,4 @@ transpose = Transpose("transpose")
 reshape = Reshape("reshape")
 copy = Copy("copy")
 grow = Grow("grow")
+extend = Extend("extend")
