@@ -27,6 +27,22 @@ class Argsort(Primitive):
         return f"np.argsort({{0}}, {op['axis']}, stable=True)"
 
 
+class Ranked(Primitive):
+    """ranked(array, ranks; axis): `argsort` taken at `ranks`, in linear time if they are few."""
+
+    differentiable = False
+    cost = 16.0
+
+    def infer(self, op: Op) -> Signature:
+        return INT, op.operands[1].shape
+
+    def spell(self, op: Op, target: str) -> str:
+        axis = op["axis"]
+        if target == "cpu":
+            return f"ranked({{0}}, {{1}}, {axis})"
+        return f"np.take_along_axis(np.argsort({{0}}, {axis}, stable=True), {{1}}, {axis})"
+
+
 class Search(Primitive):
     """search(table, values; side): where each value would go in the sorted vector `table`."""
 
@@ -56,4 +72,5 @@ class Search(Primitive):
 
 
 argsort = Argsort("argsort")
+ranked = Ranked("ranked")
 search = Search("search")

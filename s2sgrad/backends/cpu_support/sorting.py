@@ -1,4 +1,7 @@
-"""A stable merge sort."""
+"""A quicksort that goes only as far as the ranks asked for.
+
+Elements compare by value and then by position, so it is stable and repeats cost nothing extra.
+"""
 
 from typing import Any
 
@@ -7,50 +10,66 @@ import numpy as np
 from s2sgrad.backends.cpu_support.basics import kernel
 from s2sgrad.backends.cpu_support.scans import lanes
 
-__all__ = ["stable_argsort"]
+__all__ = ["ranked", "stable_argsort"]
 
 
 @kernel()
 def stable_argsort(array: Any, axis: int) -> Any:
     result = np.empty(array.shape, np.int64)
-    x, y = lanes(array, axis), lanes(result, axis)
-    outer, length, inner = x.shape
-    keys, order = np.empty((2, length), array.dtype), np.empty((2, length), np.int64)
-    for i in range(outer):
-        for k in range(inner):
-            # NaNs are set aside first, so that the merges need one comparison for each element.
-            count = 0
-            for j in range(length):
-                keys[0, count], order[0, count] = x[i, j, k], j
-                count += x[i, j, k] == x[i, j, k]
-            side = _merge_sort(keys, order, count)
-            for j in range(count):
-                y[i, j, k] = order[side, j]
-            for j in range(length if count < length else 0):
-                if x[i, j, k] != x[i, j, k]:
-                    y[i, count, k] = j
-                    count += 1
+    _rank_lanes(lanes(array, axis), lanes(result, axis), False)
     return result
 
 
 @kernel()
-def _merge_sort(keys: Any, order: Any, count: int) -> int:
-    """Sorts the start of row 0, merging from one row to the other. Gives the row it ends in."""
-    side, width = 0, 1
-    while width < count:
-        for start in range(0, count, 2 * width):
-            middle, stop = min(start + width, count), min(start + 2 * width, count)
-            left, right = start, middle
-            for place in range(start, stop):
-                if left < middle and right < stop:
-                    takes_right = keys[side, right] < keys[side, left]
-                else:
-                    takes_right = right < stop
-                # Arithmetic, since a branch here would be mispredicted half of the time.
-                taken = left + takes_right * (right - left)
-                keys[1 - side, place] = keys[side, taken]
-                order[1 - side, place] = order[side, taken]
-                right += takes_right
-                left += 1 - takes_right
-        side, width = 1 - side, 2 * width
-    return side
+def ranked(array: Any, ranks: Any, axis: int) -> Any:
+    result = ranks.copy()
+    _rank_lanes(lanes(array, axis), lanes(result, axis), True)
+    return result
+
+
+@kernel()
+def _rank_lanes(x: Any, y: Any, holds_ranks: bool) -> None:
+    """Fills `y` with positions in `x`: for the ranks that it holds, or else for all in order."""
+    outer, length, inner = x.shape
+    keys, places = np.empty(length, x.dtype), np.empty(length, np.int64)
+    is_final = np.empty(length, np.bool_)
+    for i in range(outer):
+        for k in range(inner):
+            is_sorted = True
+            for j in range(length):
+                keys[j], places[j], is_final[j] = x[i, j, k], j, False
+                is_sorted &= x[i, max(j - 1, 0), k] <= keys[j]
+                if keys[j] != keys[j]:
+                    # As an infinity beyond the end, NaN needs no comparison of its own.
+                    keys[j], places[j] = np.inf, j + length
+            for j in range(y.shape[1]):
+                rank = y[i, j, k] if holds_ranks else j
+                if not (is_sorted or is_final[rank]):
+                    _settle(keys, places, is_final, rank)
+                y[i, j, k] = places[rank] - length * (places[rank] >= length)
+
+
+@kernel()
+def _settle(keys: Any, places: Any, is_final: Any, rank: int) -> None:
+    """Partitions the unsorted stretch around `rank` until that element is a pivot."""
+    low = high = rank
+    while low > 0 and not is_final[low - 1]:
+        low -= 1
+    while high + 1 < len(keys) and not is_final[high + 1]:
+        high += 1
+    while not is_final[rank]:
+        # A pivot chosen by a hash, so that no common pattern takes quadratic time.
+        chosen = low + ((low + high + 1) * 0x9E3779B1 >> 8) % (high - low + 1)
+        pivot, pivot_place = keys[chosen], places[chosen]
+        keys[chosen], places[chosen] = keys[high], places[high]
+        split = low
+        for j in range(low, high):
+            # Every element is swapped, since a branch would be mispredicted half of the time.
+            here, there = np.uint64(j), np.uint64(split)
+            key, place = keys[here], places[here]
+            keys[here], places[here] = keys[there], places[there]
+            keys[there], places[there] = key, place
+            split += (key < pivot) | ((key == pivot) & (place < pivot_place))
+        keys[high], places[high] = keys[split], places[split]
+        keys[split], places[split], is_final[split] = pivot, pivot_place, True
+        low, high = (split + 1, high) if split < rank else (low, split - 1)

@@ -3,37 +3,36 @@
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from s2sgrad.library.markers import extremum, run_when_compiling, stretched, summed
+from s2sgrad.library.numpy.dimensions import (
+    array_and_axis,
+    axes_of,
+    key_with,
+)
 from s2sgrad.library.registry import implements
 from s2sgrad.primitives import reductions
 
 
 @run_when_compiling
-def reduced_axes(axis: Any, rank: int) -> tuple[int, ...]:
-    return tuple(range(rank) if axis is None else sorted(normalize_axis_tuple(axis, rank)))
+def _ascending(axis: Any, rank: int) -> tuple[int, ...]:
+    return tuple(sorted(axes_of(axis, rank)))
 
 
-@run_when_compiling
-def one_axis(axis: int, rank: int) -> int:
-    return normalize_axis_index(axis, rank)
-
-
-def along(a: Any, axis: Any) -> tuple[Any, int]:
-    """An array and one of its axes, where None or a number stands for the flattened array."""
-    a = np.ravel(a) if axis is None or np.ndim(a) == 0 else np.asarray(a)
-    return a, one_axis(0 if axis is None else axis, a.ndim)
-
-
-@run_when_compiling
-def _restoring_key(axis: Any, rank: int) -> tuple[Any, ...]:
-    return (..., *(None if k in reduced_axes(axis, rank) else slice(None) for k in range(rank)))
+def as_rows(a: Any, axis: Any) -> Any:
+    """`a`, with the axes that are to be reduced merged into its first."""
+    axes = _ascending(axis, a.ndim)
+    moved = np.moveaxis(a, axes, tuple(range(len(axes))))
+    if len(axes) == 1:
+        return moved
+    return moved.reshape((reduced_count(a, axis), *moved.shape[len(axes) :]))
 
 
 def with_axes_kept(result: Any, axis: Any, rank: int, keepdims: bool) -> Any:
     """The result of a reduction, with the axes that it lost among its last `rank` put back."""
-    return np.asarray(result)[_restoring_key(axis, rank)] if keepdims and rank else result
+    if not (keepdims and rank):
+        return result
+    return np.asarray(result)[(..., *key_with(None, axes_of(axis, rank), rank))]
 
 
 @run_when_compiling
@@ -47,7 +46,7 @@ def widened(a: Any, dtype: Any) -> Any:
     return np.asarray(np.asarray(a, dtype), dtype if dtype.kind in "fc" else np.int64)
 
 
-def _masked(a: Any, where: Any, filling: Any) -> Any:
+def masked(a: Any, where: Any, filling: Any) -> Any:
     if where is True:
         return a
     a = np.asarray(a)
@@ -61,7 +60,7 @@ def reduced_count(a: Any, axis: Any, keepdims: bool = False, where: Any = True) 
     if where is not True:
         return count_nonzero(stretched(where, np.shape(a)), axis, keepdims=keepdims)
     count = 1
-    for each in reduced_axes(axis, np.ndim(a)):
+    for each in axes_of(axis, np.ndim(a)):
         count *= np.shape(a)[each]
     return count
 
@@ -76,7 +75,7 @@ def sum_(
     initial: Any = None,
     where: Any = True,
 ) -> Any:
-    total = summed(_masked(a, where, 0), axis, dtype, keepdims)
+    total = summed(masked(a, where, 0), axis, dtype, keepdims)
     return total if initial is None else total + np.asarray(initial, total.dtype)
 
 
@@ -90,10 +89,10 @@ def prod(
     initial: Any = None,
     where: Any = True,
 ) -> Any:
-    a = np.asarray(_masked(a, where, 1))
+    a = np.asarray(masked(a, where, 1))
     dtype = total_dtype(a.dtype, dtype)
     product = widened(np.ravel(a) if axis is None else a, dtype)
-    for each in reduced_axes(axis, product.ndim)[::-1]:
+    for each in _ascending(axis, product.ndim)[::-1]:
         product = reductions.product(product, axes=(each,))
     product = with_axes_kept(np.array(product, dtype)[()], axis, a.ndim, keepdims)
     return product if initial is None else product * np.asarray(initial, dtype)
@@ -108,7 +107,7 @@ def _extreme(a: Any, axis: Any, keepdims: bool, initial: Any, where: Any, larges
     initial = np.asarray(initial, a.dtype)
     if reduced_count(a, axis) == 0:
         return summed(a, axis, a.dtype, keepdims) + initial
-    found = extremum(_masked(a, where, initial), axis, keepdims, largest)
+    found = extremum(masked(a, where, initial), axis, keepdims, largest)
     return np.maximum(found, initial) if largest else np.minimum(found, initial)
 
 
@@ -132,7 +131,7 @@ def ptp(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
 
 
 def _winner(primitive: Any, a: Any, axis: Any, keepdims: bool) -> Any:
-    values, searched = along(a, axis)
+    values, searched = array_and_axis(a, axis)
     if values.shape[searched] == 0:
         raise ValueError("an empty sequence has no largest or smallest element")
     return with_axes_kept(primitive(values, axis=searched), axis, np.ndim(a), keepdims)

@@ -4,21 +4,26 @@ from typing import Any
 
 import numpy as np
 
-from s2sgrad.library.numpy.reductions import along, total_dtype, widened
+from s2sgrad.library.numpy.dimensions import (
+    along,
+    array_and_axis,
+    with_sizes,
+)
+from s2sgrad.library.numpy.reductions import total_dtype, widened
 from s2sgrad.library.registry import implements
 from s2sgrad.primitives.scans import products_before, running_sum
 
 
 @implements(np.cumsum)
 def cumsum(a: Any, axis: Any = None, dtype: Any = None) -> Any:
-    a, axis = along(a, axis)
+    a, axis = array_and_axis(a, axis)
     dtype = total_dtype(a.dtype, dtype)
     return np.asarray(running_sum(widened(a, dtype), axis=axis, reverse=False), dtype)
 
 
 @implements(np.cumprod)
 def cumprod(a: Any, axis: Any = None, dtype: Any = None) -> Any:
-    a, axis = along(a, axis)
+    a, axis = array_and_axis(a, axis)
     dtype = total_dtype(a.dtype, dtype)
     factors = widened(a, dtype)
     return np.asarray(products_before(factors, axis=axis, reverse=False) * factors, dtype)
@@ -27,14 +32,12 @@ def cumprod(a: Any, axis: Any = None, dtype: Any = None) -> Any:
 def _cumulative(scan: Any, x: Any, axis: Any, dtype: Any, first: Any) -> Any:
     if axis is None and np.ndim(x) > 1:
         raise ValueError("an array with more than one axis needs `axis`")
-    x, axis = along(x, axis)
+    x, axis = array_and_axis(x, axis)
     scanned = scan(x, axis, dtype)
     if first is None:
         return scanned
-    longer = np.full(
-        (*x.shape[:axis], x.shape[axis] + 1, *x.shape[axis + 1 :]), first, scanned.dtype
-    )
-    longer[(*(slice(None),) * axis, slice(1, None))] = scanned
+    longer = np.full(with_sizes(x.shape, axis, x.shape[axis] + 1), first, scanned.dtype)
+    longer[along(axis, slice(1, None))] = scanned
     return longer
 
 

@@ -5,7 +5,10 @@ from typing import Any
 import numpy as np
 
 from s2sgrad.library.markers import constant, run_when_compiling
-from s2sgrad.library.numpy.reductions import along, one_axis
+from s2sgrad.library.numpy.dimensions import (
+    array_and_axis,
+    axis_of,
+)
 from s2sgrad.library.registry import implements, method
 from s2sgrad.primitives import ordering
 
@@ -15,35 +18,27 @@ def _check_kind(kind: Any, stable: Any) -> None:
     np.sort([0], kind=kind, stable=stable)
 
 
-def _taken(a: Any, order: Any, axis: int) -> Any:
-    key: tuple[Any, ...] = ()
-    for k, _ in enumerate(a.shape):
-        own = np.arange(a.shape[k])[(slice(None), *(None,) * (a.ndim - 1 - k))]
-        key = (*key, order if k == axis else own)
-    return a[key]
-
-
 @implements(np.argsort)
 def argsort(a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> Any:
     _check_kind(kind, stable)
-    a, axis = along(a, axis)
+    a, axis = array_and_axis(a, axis)
     return ordering.argsort(a, axis=axis)
 
 
 @implements(np.sort)
 def sort(a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> Any:
     a = np.ravel(a) if axis is None else np.asarray(a)
-    axis = one_axis(0 if axis is None else axis, a.ndim)
-    return _taken(a, argsort(a, axis, kind, stable=stable), axis)
+    axis = axis_of(0 if axis is None else axis, a.ndim)
+    return np.take_along_axis(a, argsort(a, axis, kind, stable=stable), axis)
 
 
 @method("sort")
 def sort_in_place(a: Any, axis: int = -1, kind: Any = None, *, stable: Any = None) -> None:
-    a[...] = sort(a, one_axis(axis, a.ndim), kind, stable=stable)
+    a[...] = sort(a, axis_of(axis, a.ndim), kind, stable=stable)
 
 
 def _check_partition(a: Any, kth: Any, axis: Any, kind: str) -> None:
-    a, axis = along(a, axis)
+    a, axis = array_and_axis(a, axis)
     kth, length = np.asarray(kth), a.shape[axis]
     if kth.dtype.kind == "f":
         raise TypeError("the index of a partition must be an integer")
@@ -78,12 +73,13 @@ def partition_in_place(a: Any, kth: Any, axis: int = -1, kind: str = "introselec
 def lexsort(keys: Any, axis: int = -1) -> Any:
     if len(keys) == 0:
         raise TypeError("lexsort needs at least one key")
-    axis = one_axis(axis, np.ndim(keys[0]))
+    axis = axis_of(axis, np.ndim(keys[0]))
     order = argsort(keys[0], axis)
     for key in keys[1:]:
         if np.shape(key) != order.shape:
             raise ValueError("the keys must all have the same shape")
-        order = _taken(order, argsort(_taken(np.asarray(key), order, axis), axis), axis)
+        refinement = argsort(np.take_along_axis(np.asarray(key), order, axis), axis)
+        order = np.take_along_axis(order, refinement, axis)
     return order
 
 

@@ -5,7 +5,10 @@ from typing import Any
 import numpy as np
 
 from s2sgrad.library.markers import add_at, run_when_compiling, stretched
-from s2sgrad.library.numpy.reductions import one_axis, reduced_axes, with_axes_kept
+from s2sgrad.library.numpy.dimensions import (
+    axis_of,
+)
+from s2sgrad.library.numpy.reductions import as_rows, with_axes_kept
 from s2sgrad.library.registry import ufunc_method
 
 
@@ -13,32 +16,6 @@ from s2sgrad.library.registry import ufunc_method
 def _result_dtype(ufunc: Any, of: Any, rank: int, axis: Any, requested: Any) -> Any:
     """It also raises what NumPy does where this ufunc cannot reduce these axes."""
     return ufunc.reduce(np.ones((1,) * rank, of), axis, requested, keepdims=True).dtype
-
-
-@run_when_compiling
-def _order_with_first(axes: tuple[int, ...], rank: int) -> tuple[int, ...]:
-    return (*axes, *(k for k in range(rank) if k not in axes))
-
-
-def as_rows(a: Any, axis: Any) -> Any:
-    """`a`, with the axes that are to be reduced merged into its first."""
-    axes = reduced_axes(axis, a.ndim)
-    moved = np.transpose(a, _order_with_first(axes, a.ndim))
-    if len(axes) == 1:
-        return moved
-    count = 1
-    for size in moved.shape[: len(axes)]:
-        count *= size
-    return moved.reshape((count, *moved.shape[len(axes) :]))
-
-
-def _first_axis_to(axis: int, a: Any) -> Any:
-    return np.transpose(a, _order_from_first(axis, a.ndim))
-
-
-@run_when_compiling
-def _order_from_first(axis: int, rank: int) -> tuple[int, ...]:
-    return (*range(1, axis + 1), 0, *range(axis + 1, rank))
 
 
 def folded(ufunc: Any, a: Any, axis: Any, initial: Any, where: Any = True) -> Any:
@@ -89,7 +66,7 @@ def _scanned_rows(ufunc: Any, array: Any, axis: int, dtype: Any) -> tuple[Any, i
     a = np.asarray(array)
     if a.ndim == 0:
         raise TypeError("a number has no axis to run along")
-    axis = one_axis(axis, a.ndim)
+    axis = axis_of(axis, a.ndim)
     return np.asarray(a, _result_dtype(ufunc, a.dtype, a.ndim, axis, dtype)), axis
 
 
@@ -102,7 +79,7 @@ def accumulated(ufunc: Any, a: Any, axis: int) -> Any:
         for k in range(1, len(rows)):
             total = ufunc(total, rows[k])
             totals[k] = total
-    return _first_axis_to(axis, totals)
+    return np.moveaxis(totals, 0, axis)
 
 
 @ufunc_method("accumulate")
@@ -127,7 +104,7 @@ def reduceat(ufunc: Any, array: Any, indices: Any, axis: int = 0, dtype: Any = N
         totals[k] = (
             rows[start] if stop <= start + 1 else reduce(ufunc, rows[start:stop], 0, a.dtype)
         )
-    return _first_axis_to(axis, totals)
+    return np.moveaxis(totals, 0, axis)
 
 
 @ufunc_method("outer")

@@ -1,0 +1,61 @@
+"""Calculus on grids, convolution and polynomials."""
+
+import numpy as np
+from numpy.polynomial import chebyshev, hermite, hermite_e, laguerre, legendre, polynomial
+from rows import row
+
+ORTHOGONAL = (
+    chebyshev.chebval,
+    legendre.legval,
+    hermite.hermval,
+    hermite_e.hermeval,
+    laguerre.lagval,
+)
+
+
+def grid(steps):
+    return np.cumsum(steps + 1.5) / 4 - 1
+
+
+ROWS = [
+    row(
+        (np.diff, np.ediff1d),
+        "mn",
+        "",
+        call=lambda a, s: (np.diff(a, 2, 0), np.diff(a, prepend=s), np.ediff1d(a, to_end=s)),
+    ),
+    row(np.gradient, "mn", "n", call=lambda a, t: np.gradient(a, 0.5, grid(t), edge_order=2)),
+    row(
+        np.trapezoid,
+        "mn",
+        "m",
+        call=lambda a, t: (np.trapezoid(a, t, axis=0), np.trapezoid(a, dx=0.5)),
+    ),
+    row(np.interp, "k", "n", "n", call=lambda x, t, y: np.interp(2 * x, grid(t), y, left=0.5)),
+    row(
+        (np.convolve, np.correlate),
+        "n",
+        "k",
+        call=lambda x, y: (np.convolve(x, y, "valid"), np.correlate(x, y, "same")),
+        compiled=True,
+    ),
+    row(
+        (np.polyval, np.polyder, np.polyint),
+        "n",
+        "k",
+        call=lambda p, x: (np.polyval(p, x), np.polyder(p, 2), np.polyint(p, k=3)),
+    ),
+    row(
+        (np.polyadd, np.polysub, np.polymul),
+        "n",
+        "3",
+        call=lambda p, q: (np.polyadd(p, q), np.polysub(q, p), np.polymul(p, q)),
+    ),
+    row(
+        (polynomial.polyval, polynomial.polyval2d, polynomial.polyder),
+        "k",
+        "3n",
+        call=lambda x, c: (polynomial.polyval2d(x, x * x, c), polynomial.polyder(c, scl=2)),
+    ),
+    row(ORTHOGONAL, "k", "4", call=lambda x, c: [series(x, c) for series in ORTHOGONAL]),
+]

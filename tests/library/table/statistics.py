@@ -1,0 +1,68 @@
+"""Moments, quantiles, histograms and sets."""
+
+import numpy as np
+from rows import row
+
+
+def with_gaps(a):
+    return np.where(a > 0.6, np.nan, a)
+
+
+def totals_without_nan(a):
+    a = with_gaps(a)
+    return np.nansum(a, 0), np.nanprod(a, 1), np.nancumsum(a), np.nancumprod(a, 0)
+
+
+def moments_without_nan(a):
+    a = with_gaps(a)
+    return np.nanmean(a, 0), np.nanvar(a, 1, ddof=1), np.nanstd(a)
+
+
+def extremes_without_nan(a):
+    a = with_gaps(a)
+    return np.nanmax(a, 0), np.nanmin(a), np.nanargmax(a, 1), np.nanargmin(a)
+
+
+def quantiles_without_nan(a):
+    a = with_gaps(a)
+    return np.nanmedian(a, 0), np.nanquantile(a, [0.3, 0.8]), np.nanpercentile(a, 45)
+
+
+def combined_sets(x):
+    head, tail = x[:4], x[2:]
+    exclusive = np.setdiff1d(head, tail), np.setxor1d(head, tail)
+    return exclusive, np.intersect1d(head, tail), np.union1d(head, tail), np.isin(x, head)
+
+
+ROWS = [
+    row((np.var, np.std), "mn", call=lambda a: (np.var(a, 0, keepdims=True), a.std(ddof=1))),
+    row(np.average, "mn", "m", call=lambda a, w: np.average(a, 0, w, returned=True), low=0.1),
+    row(
+        (np.cov, np.corrcoef),
+        "3n",
+        "n",
+        call=lambda a, w: (np.cov(a, aweights=w * w, bias=True), np.corrcoef(a, w)),
+    ),
+    row(np.median, "mn", call=lambda a: (np.median(a, 0), np.median(a, -1, keepdims=True))),
+    row(
+        (np.quantile, np.percentile),
+        "mn",
+        "2",
+        call=lambda a, q: (np.quantile(a, q, axis=1), np.percentile(a, 30, method="hazen")),
+        low=0.0,
+    ),
+    row((np.nansum, np.nanprod, np.nancumsum, np.nancumprod), "mn", call=totals_without_nan),
+    row((np.nanmean, np.nanvar, np.nanstd), "mn", call=moments_without_nan),
+    row((np.nanmax, np.nanmin, np.nanargmax, np.nanargmin), "mn", call=extremes_without_nan),
+    row((np.nanmedian, np.nanquantile, np.nanpercentile), "mn", call=quantiles_without_nan),
+    row(np.bincount, call=lambda x: np.bincount(np.arange(len(x)) % 3 * 2, x, minlength=6)),
+    row(
+        (np.histogram, np.histogram_bin_edges),
+        "mn",
+        "mn",
+        call=lambda a, w: np.histogram(a, 4, density=True, weights=w),
+        low=0.1,
+    ),
+    row(np.unique, call=lambda x: np.unique(x[np.arange(len(x)) % 4], True, True, True)),
+    row((np.setdiff1d, np.setxor1d, np.intersect1d, np.union1d, np.isin), call=combined_sets),
+]
