@@ -29,6 +29,7 @@ def test_nan_wins_a_search_and_sorts_last(target):
     check_value(order, SPECIAL, target=target)
 
 
+@pytest.mark.filterwarnings("ignore:All-NaN")
 def test_nan_and_infinity_in_statistics():
     def results(x):
         knots = np.arange(len(x))

@@ -124,7 +124,7 @@ def interp(
     x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period: Any = None
 ) -> Any:
     """At a knot the slope is that of the segment to its right, except at the last."""
-    x, xp, fp = np.asarray(x, float), np.asarray(xp, float), np.asarray(fp)
+    x, xp, fp = cast(x, float, "safe"), cast(xp, float, "safe"), np.asarray(fp)
     if xp.ndim != 1 or xp.shape != fp.shape or (len(xp) == 0 and x.size):
         raise ValueError("the knots and their values must be vectors of one length, not empty")
     fp = np.asarray(fp, np.result_type(fp, np.float64))

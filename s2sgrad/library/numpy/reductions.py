@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sgrad.library.markers import extremum, run_when_compiling, stretched, summed
+from s2sgrad.library.markers import constant, extremum, run_when_compiling, stretched, summed
 from s2sgrad.library.numpy.dimensions import (
     array_and_axis,
     axes_of,
@@ -30,7 +30,7 @@ def as_rows(a: Any, axis: Any) -> Any:
 
 def with_axes_kept(result: Any, axis: Any, rank: int, keepdims: bool) -> Any:
     """The result of a reduction, with the axes that it lost among its last `rank` put back."""
-    if not (keepdims and rank):
+    if not (constant(keepdims) and rank):
         return result
     return np.asarray(result)[(..., *key_with(None, axes_of(axis, rank), rank))]
 

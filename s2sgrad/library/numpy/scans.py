@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from s2sgrad.library.markers import constant
 from s2sgrad.library.numpy.dimensions import (
     along,
     array_and_axis,
@@ -45,11 +46,11 @@ def _cumulative(scan: Any, x: Any, axis: Any, dtype: Any, first: Any) -> Any:
 def cumulative_sum(
     x: Any, /, *, axis: Any = None, dtype: Any = None, include_initial: bool = False
 ) -> Any:
-    return _cumulative(cumsum, x, axis, dtype, 0 if include_initial else None)
+    return _cumulative(np.cumsum, x, axis, dtype, 0 if constant(include_initial) else None)
 
 
 @implements(np.cumulative_prod)
 def cumulative_prod(
     x: Any, /, *, axis: Any = None, dtype: Any = None, include_initial: bool = False
 ) -> Any:
-    return _cumulative(cumprod, x, axis, dtype, 1 if include_initial else None)
+    return _cumulative(np.cumprod, x, axis, dtype, 1 if constant(include_initial) else None)

@@ -40,8 +40,7 @@ ROWS = [
     row(
         (np.cov, np.corrcoef),
         "3n",
-        "n",
-        call=lambda a, w: (np.cov(a, aweights=w * w, bias=True), np.corrcoef(a, w)),
+        call=lambda a: (np.cov(a[1:], aweights=a[0] ** 2, bias=True), np.corrcoef(a[0], a[1])),
     ),
     row(np.median, "mn", call=lambda a: (np.median(a, 0), np.median(a, -1, keepdims=True))),
     row(
@@ -55,12 +54,12 @@ ROWS = [
     row((np.nanmean, np.nanvar, np.nanstd), "mn", call=moments_without_nan),
     row((np.nanmax, np.nanmin, np.nanargmax, np.nanargmin), "mn", call=extremes_without_nan),
     row((np.nanmedian, np.nanquantile, np.nanpercentile), "mn", call=quantiles_without_nan),
-    row(np.bincount, call=lambda x: np.bincount(np.arange(len(x)) % 3 * 2, x, minlength=6)),
+    row(np.bincount, "5", call=lambda x: np.bincount([4, 0, 2, 0, 4], x, minlength=6)),
     row(
         (np.histogram, np.histogram_bin_edges),
         "mn",
         "mn",
-        call=lambda a, w: np.histogram(a, 4, density=True, weights=w),
+        call=lambda a, w: np.histogram(a, 3, density=True, weights=w),
         low=0.1,
     ),
     row(np.unique, call=lambda x: np.unique(x[np.arange(len(x)) % 4], True, True, True)),

@@ -1,0 +1,40 @@
+"""Cumulative sums, which treat the two parts alike, and products, which take a loop."""
+
+from typing import Any
+
+import numpy as np
+
+from s2sgrad.library.markers import complex_from
+from s2sgrad.library.numpy import reductions, scans
+from s2sgrad.library.numpy.dimensions import array_and_axis
+from s2sgrad.library.numpy.ufunc_methods import accumulated, folded
+from s2sgrad.library.registry import on_complex
+
+
+@on_complex(np.cumsum)
+def cumsum(a: Any, axis: Any = None, dtype: Any = None) -> Any:
+    z = np.asarray(a, dtype)
+    if not np.iscomplexobj(z):
+        return scans.cumsum(z, axis, dtype)
+    return complex_from(scans.cumsum(z.real, axis), scans.cumsum(z.imag, axis))
+
+
+@on_complex(np.cumprod)
+def cumprod(a: Any, axis: Any = None, dtype: Any = None) -> Any:
+    z, axis = array_and_axis(np.asarray(a, dtype), axis)
+    return accumulated(np.multiply, z, axis)
+
+
+@on_complex(np.prod)
+def prod(
+    a: Any,
+    axis: Any = None,
+    dtype: Any = None,
+    *,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: Any = True,
+) -> Any:
+    z = np.asarray(a, dtype)
+    product = folded(np.multiply, z, axis, 1 if initial is None else initial, where)
+    return reductions.with_axes_kept(product, axis, z.ndim, keepdims)
