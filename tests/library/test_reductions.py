@@ -40,6 +40,15 @@ def test_nan_and_infinity_in_statistics():
     check_value(results, SPECIAL, target="numpy")
 
 
+def test_complex_numbers():
+    def parts(x, y):
+        z = x + 1j * y
+        results = np.cumsum(z), np.cumprod(z), np.prod(z), np.var(z), np.correlate(z, z[:3])
+        return [(np.real(each), np.imag(each)) for each in results]
+
+    check_value(parts, sample(5), sample(5, seed=1), target="numpy")
+
+
 def test_every_method_for_quantiles():
     def quantiles(x):
         discrete = ("lower", "higher", "nearest", "inverted_cdf", "closest_observation")

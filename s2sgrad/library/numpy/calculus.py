@@ -125,7 +125,7 @@ def interp(
 ) -> Any:
     """At a knot the slope is that of the segment to its right, except at the last."""
     x, xp, fp = cast(x, float, "safe"), cast(xp, float, "safe"), np.asarray(fp)
-    if xp.ndim != 1 or xp.shape != fp.shape or (len(xp) == 0 and x.size):
+    if xp.ndim != 1 or xp.shape != fp.shape or len(xp) == 0:
         raise ValueError("the knots and their values must be vectors of one length, not empty")
     fp = np.asarray(fp, np.result_type(fp, np.float64))
     if period is not None:
@@ -133,8 +133,6 @@ def interp(
             raise ValueError("the period must not be zero")
         x, left, right = x % abs(period), None, None
         xp, fp = _one_period(xp, fp, abs(period))
-    if len(xp) == 0:
-        return np.zeros(x.shape, fp.dtype)[()]
     knot = np.maximum(np.searchsorted(xp, x, "right") - 1, 0)
     end = np.minimum(knot + 1, len(xp) - 1)
     start = np.maximum(end - 1, 0)

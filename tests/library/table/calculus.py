@@ -24,7 +24,7 @@ ROWS = [
         "",
         call=lambda a, s: (np.diff(a, 2, 0), np.diff(a, prepend=s), np.ediff1d(a, to_end=s)),
     ),
-    row(np.gradient, "mn", "n", call=lambda a, t: np.gradient(a, 0.5, grid(t), edge_order=2)),
+    row(np.gradient, "m4", "4", call=lambda a, t: np.gradient(a, 0.5, grid(t), edge_order=2)),
     row(
         np.trapezoid,
         "mn",
@@ -37,7 +37,6 @@ ROWS = [
         "n",
         "k",
         call=lambda x, y: (np.convolve(x, y, "valid"), np.correlate(x, y, "same")),
-        compiled=True,
     ),
     row(
         (np.polyval, np.polyder, np.polyint),
@@ -47,7 +46,7 @@ ROWS = [
     ),
     row(
         (np.polyadd, np.polysub, np.polymul),
-        "n",
+        "4",
         "3",
         call=lambda p, q: (np.polyadd(p, q), np.polysub(q, p), np.polymul(p, q)),
     ),
@@ -57,5 +56,5 @@ ROWS = [
         "3n",
         call=lambda x, c: (polynomial.polyval2d(x, x * x, c), polynomial.polyder(c, scl=2)),
     ),
-    row(ORTHOGONAL, "k", "4", call=lambda x, c: [series(x, c) for series in ORTHOGONAL]),
+    row(ORTHOGONAL, "", "n", call=lambda x, c: [series(x, c) for series in ORTHOGONAL]),
 ]

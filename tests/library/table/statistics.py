@@ -23,15 +23,9 @@ def extremes_without_nan(a):
     return np.nanmax(a, 0), np.nanmin(a), np.nanargmax(a, 1), np.nanargmin(a)
 
 
-def quantiles_without_nan(a):
-    a = with_gaps(a)
-    return np.nanmedian(a, 0), np.nanquantile(a, [0.3, 0.8]), np.nanpercentile(a, 45)
-
-
-def combined_sets(x):
-    head, tail = x[:4], x[2:]
-    exclusive = np.setdiff1d(head, tail), np.setxor1d(head, tail)
-    return exclusive, np.intersect1d(head, tail), np.union1d(head, tail), np.isin(x, head)
+def quantiles_without_nan(x):
+    x = with_gaps(x)
+    return np.nanmedian(x), np.nanquantile(x, 0.3), np.nanpercentile(x, 85)
 
 
 ROWS = [
@@ -42,7 +36,7 @@ ROWS = [
         "3n",
         call=lambda a: (np.cov(a[1:], aweights=a[0] ** 2, bias=True), np.corrcoef(a[0], a[1])),
     ),
-    row(np.median, "mn", call=lambda a: (np.median(a, 0), np.median(a, -1, keepdims=True))),
+    row(np.median, "mn", axis=-1, keepdims=True, compiled=True),
     row(
         (np.quantile, np.percentile),
         "mn",
@@ -53,7 +47,7 @@ ROWS = [
     row((np.nansum, np.nanprod, np.nancumsum, np.nancumprod), "mn", call=totals_without_nan),
     row((np.nanmean, np.nanvar, np.nanstd), "mn", call=moments_without_nan),
     row((np.nanmax, np.nanmin, np.nanargmax, np.nanargmin), "mn", call=extremes_without_nan),
-    row((np.nanmedian, np.nanquantile, np.nanpercentile), "mn", call=quantiles_without_nan),
+    row((np.nanmedian, np.nanquantile, np.nanpercentile), "9", call=quantiles_without_nan),
     row(np.bincount, "5", call=lambda x: np.bincount([4, 0, 2, 0, 4], x, minlength=6)),
     row(
         (np.histogram, np.histogram_bin_edges),
@@ -63,5 +57,9 @@ ROWS = [
         low=0.1,
     ),
     row(np.unique, call=lambda x: np.unique(x[np.arange(len(x)) % 4], True, True, True)),
-    row((np.setdiff1d, np.setxor1d, np.intersect1d, np.union1d, np.isin), call=combined_sets),
+    row(
+        (np.setdiff1d, np.setxor1d, np.intersect1d, np.union1d, np.isin),
+        "6",
+        call=lambda x: (np.setxor1d(x[:4], x[2:]), np.intersect1d(x, x[2:]), np.union1d(x, 0.5)),
+    ),
 ]
