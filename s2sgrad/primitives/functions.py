@@ -1,9 +1,7 @@
-"""Elementary and special functions. A rule takes the operands, the result and one tangent."""
+"""Elementary functions. A rule takes the operands, the result and one tangent."""
 
 import math
 from collections.abc import Iterable
-from importlib import import_module
-from typing import Any
 
 import numpy as np
 
@@ -11,7 +9,7 @@ from s2sgrad.ir.affine import Affine, affine
 from s2sgrad.ir.builder import Builder
 from s2sgrad.ir.facts import Facts
 from s2sgrad.ir.nodes import FLOAT, INT, Op, Value, const, known
-from s2sgrad.primitives.arithmetic import convert, is_index, scale, unscale
+from s2sgrad.primitives.arithmetic import is_index, scale, unscale
 from s2sgrad.primitives.elementwise import Elementwise, Partial
 from s2sgrad.primitives.logic import equal, select
 from s2sgrad.primitives.spelling import dtype_name, slots
@@ -29,14 +27,6 @@ def _numpy(
     cpu = f"math.{math_name}({arguments})" if math_name else None
     source = f"np.{name}({arguments})"
     return Elementwise(name, ufunc, source, *partials, cpu=cpu, cost=cost, predicate=predicate)
-
-
-def _special(name: str, math_name: str, partial: Partial) -> Elementwise:
-    def function(x: Any) -> Any:
-        return getattr(import_module("scipy.special"), name)(x)
-
-    source, cpu = f"special.{name}({{0}})", f"math.{math_name}({{0}})"
-    return Elementwise(name, function, source, partial, cpu=cpu, cost=40.0)
 
 
 class Absolute(Elementwise):
@@ -94,23 +84,6 @@ def _one(op: Op) -> str:
     return "1.0" if op.result.dtype == FLOAT else f"{dtype_name(op.result.dtype)}(1.0)"
 
 
-class Polygamma(Elementwise):
-    """polygamma(x; order), on float64."""
-
-    def template(self, op: Op, target: str) -> str:
-        if target == "cpu":
-            return f"polygamma({op['order']}, {{0}})"
-        return f"special.polygamma({op['order']}, {{0}})[()]"
-
-
-def _polygamma(x: Any, order: int) -> Any:
-    return import_module("scipy.special").polygamma(order, x)
-
-
-def _digamma(x: Value) -> Value:
-    return convert(polygamma(convert(x, dtype=FLOAT), order=0), dtype=x.dtype)
-
-
 def _angle_slope(side: Value, y: Value, x: Value) -> Value:
     radius = hypot(y, x)
     return unscale(unscale(side, radius), radius)
@@ -130,7 +103,7 @@ def _log_of_sum(name: str, log_base: float) -> Elementwise:
     )
 
 
-_LN2, _LN10, _ERF_SLOPE = math.log(2), math.log(10), 2 / math.sqrt(math.pi)
+_LN2, _LN10 = math.log(2), math.log(10)
 
 sign = _numpy("sign", cost=2.0)
 floor = _numpy("floor", cost=1.0)
@@ -216,15 +189,3 @@ arccosh = _numpy(
     "arccosh", lambda x, y, dx: unscale(dx, sqrt(x - 1) * sqrt(x + 1)), math_name="acosh"
 )
 arctanh = _numpy("arctanh", lambda x, y, dx: unscale(dx, (1 - x) * (1 + x)), math_name="atanh")
-
-erf = _special("erf", "erf", lambda x, y, dx: scale(_ERF_SLOPE * exp(-(x * x)), dx))
-erfc = _special("erfc", "erfc", lambda x, y, dx: -scale(_ERF_SLOPE * exp(-(x * x)), dx))
-gamma = _special("gamma", "gamma", lambda x, y, dx: scale(y * _digamma(x), dx))
-gammaln = _special("gammaln", "lgamma", lambda x, y, dx: scale(_digamma(x), dx))
-polygamma: Elementwise = Polygamma(
-    "polygamma",
-    _polygamma,
-    "",
-    lambda x, y, dx, order: scale(polygamma(x, order=order + 1), dx),
-    cost=80.0,
-)

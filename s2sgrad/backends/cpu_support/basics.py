@@ -16,7 +16,6 @@ __all__ = [
     "grow",
     "kernel",
     "opaque",
-    "polygamma",
     "power_fits",
     "product_fits",
     "scale",
@@ -144,42 +143,3 @@ def _copy_memory(context: Any, target: Any, source: Any) -> Any:
         return context.get_dummy_value()
 
     return types.void(source, source), generate
-
-
-_BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510)
-
-
-@kernel()
-def polygamma(order: int, x: float) -> float:
-    """The derivative of `lgamma` of one order more. Formulas are from DLMF 5.11 and 5.15."""
-    sign, factorial = (-1.0) ** (order + 1), math.gamma(order + 1.0)
-    reflected, pole = x < 0, 0.0
-    if reflected:
-        pole, x = math.pi ** (order + 1) * _cotangent_derivative(order, math.pi * (x % 1.0)), 1 - x
-    total = 0.0
-    while x < 15 + order:
-        total += factorial / x ** (order + 1.0)
-        x += 1
-    total += factorial / order / x**order if order else -math.log(x)
-    total += factorial / (2 * x ** (order + 1.0))
-    for k in range(1, len(_BERNOULLI) + 1):
-        weight = math.gamma(2.0 * k + order) / math.gamma(2.0 * k + 1)
-        total += _BERNOULLI[k - 1] * weight / x ** (2.0 * k + order)
-    return float(-total - pole if reflected else sign * total)
-
-
-@kernel()
-def _cotangent_derivative(order: int, angle: float) -> float:
-    """Each derivative of c = cot(angle) is a polynomial in c, since c' = -(1 + c^2)."""
-    coefficients = np.zeros(order + 3)
-    coefficients[1] = 1.0
-    for _ in range(order):
-        derived = np.zeros(order + 3)
-        for power in range(1, order + 2):
-            derived[power - 1] -= power * coefficients[power]
-            derived[power + 1] -= power * coefficients[power]
-        coefficients = derived
-    cotangent, value = 1 / math.tan(angle), coefficients[order + 1]
-    for power in range(order, -1, -1):
-        value = value * cotangent + coefficients[power]
-    return float(value)

@@ -7,6 +7,7 @@ import numpy as np
 
 from s2sgrad.library.promotion import converted, promoted
 from s2sgrad.library.registry import implements
+from s2sgrad.primitives.special import bessel
 
 # Of sin(y) / y in powers of y ** 2, highest first. Enough for several derivatives if |y| < 1.
 _SINC_SERIES = tuple((-1) ** k / math.factorial(2 * k + 1) for k in reversed(range(11)))
@@ -97,3 +98,8 @@ def sinc(x: Any) -> Any:
     for coefficient in _SINC_SERIES[1:]:
         series = series * (near * near) + coefficient
     return np.where(is_small, series, np.sin(far) / far)[()]
+
+
+@implements(np.i0)
+def i0(x: Any) -> Any:
+    return bessel.i0(np.multiply(x, 1.0))

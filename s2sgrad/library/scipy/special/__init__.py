@@ -1,0 +1,1 @@
+"""What `scipy.special` needs beyond the ufuncs that are primitives."""
