@@ -1,30 +1,31 @@
-"""The derivative rule of every elementwise primitive that NumPy has a name for."""
+"""What the table of library functions leaves out: single precision, and extreme values."""
 
 import numpy as np
-import pytest
-from checker import assert_close, check, module_from, sample
+from checker import assert_close, sample
 
 import s2sgrad as sg
 from s2sgrad.frontend.operators import has_primitive
 from s2sgrad.ir.nodes import PRIMITIVES
 
 UFUNCS = [
-    name
+    getattr(np, name)
     for name, primitive in PRIMITIVES.items()
     if has_primitive(getattr(np, name, None)) and primitive.differentiable
 ]
 
 
-@pytest.mark.parametrize("name", UFUNCS)
-def test_rule_on_arrays_and_scalars(name, tmp_path):
-    calls = "{0}(x) * {0}(y)" if getattr(np, name).nin == 1 else "{0}(x, y) * {0}(y, x + 1)"
-    source = f"import numpy as np\ndef f(x, y):\n    return np.sum({calls.format(f'np.{name}')})\n"
-    f, shift = module_from(tmp_path / "rule.py", source).f, name == "arccosh"
-    x = sample(5, low=0.2, high=0.9) + shift
-    check(f, x, 0.47 + shift, target="numpy", wrt=(0, 1))
-    single = sg.differentiate(f, target="cpu").grad(x.astype(np.float32), np.float32(0.47 + shift))
+def test_compiled_rules_in_single_precision():
+    def total(x, y):
+        terms = np.zeros_like(x)
+        for ufunc in UFUNCS:
+            shifted = x + 1 if ufunc is np.arccosh else x
+            terms = terms + (ufunc(shifted) if ufunc.nin == 1 else ufunc(x, y) * ufunc(y, x))
+        return np.sum(terms)
+
+    x = sample(5, low=0.2, high=0.9)
+    single = sg.differentiate(total, target="cpu").grad(x.astype(np.float32), np.float32(0.47))
     assert single.dtype == np.float32
-    assert_close(single, sg.differentiate(f, target="numpy").grad(x, 0.47 + shift), 1e-5)
+    assert_close(single, sg.differentiate(total, target="numpy").grad(x, 0.47), 1e-5)
 
 
 def test_zero_times_infinity_is_zero_in_a_derivative(target):
