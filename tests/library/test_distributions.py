@@ -56,6 +56,15 @@ def test_arguments_bind_as_in_scipy():
         sg.differentiate(lambda x: stats.gamma.pdf(x), target="numpy")(1.0)
 
 
+def test_the_forms_of_multivariate_arguments():
+    def densities(x, shares):
+        normal, alpha = stats.multivariate_normal, [1.0, 2.0, 3.0]
+        diagonal = normal.pdf(x, x[0], shares), normal(x[0], cov=2).logpdf(x[1])
+        return *diagonal, normal.logpdf(x[0], 0.5), stats.dirichlet.logpdf(shares, alpha)
+
+    assert_same(densities, np.linspace(0, 1, 18).reshape(6, 3), np.array([0.2, 0.3, 0.5]))
+
+
 def test_slopes_at_the_edge_and_outside_of_the_support():
     def masses(p):
         outside = stats.lognorm.pdf(p - 1, 0.5)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from s2sgrad.library.numpy.dimensions import along, axis_of
 from s2sgrad.library.promotion import converted, promoted
 from s2sgrad.library.registry import implements
 from s2sgrad.primitives.special import bessel
@@ -86,6 +87,21 @@ def radians(x: Any, /) -> Any:
 @implements(np.degrees, np.rad2deg)
 def degrees(x: Any, /) -> Any:
     return promoted(np.degrees, x) * (180 / math.pi)
+
+
+@implements(np.unwrap)
+def unwrap(p: Any, discont: Any = None, axis: int = -1, *, period: Any = 2 * math.pi) -> Any:
+    result = np.array(p, np.result_type(np.asarray(p), period))
+    axis = axis_of(axis, result.ndim)
+    later = along(axis, slice(1, None))
+    steps = result[later] - result[along(axis, slice(-1))]
+    half = period / 2 if result.dtype.kind == "f" else period // 2
+    wrapped = (steps + half) % period - half
+    # A step of exactly half a period keeps its direction.
+    wrapped = np.where((2 * wrapped == -period) & (steps > 0), half, wrapped)
+    is_small = np.abs(steps) < (period / 2 if discont is None else discont)
+    result[later] += np.cumsum(np.where(is_small, 0, wrapped - steps), axis)
+    return result
 
 
 @implements(np.sinc)

@@ -43,7 +43,17 @@ def _row(distribution, methods, call):
     return row(covers, "5", "", call=call, low=0.05, high=0.95)
 
 
+def of_vectors(x, v):
+    normal = stats.multivariate_normal.logpdf(x, v, x.T @ x + np.eye(3))
+    return normal, stats.dirichlet(1 + v).pdf(x[:, :2].T / 3)
+
+
+_VECTORS = [
+    each for d in (stats.multivariate_normal, stats.dirichlet) for each in (d, d.pdf, d.logpdf)
+]
+
 ROWS = [
+    row(tuple(_VECTORS), "53", "3", call=of_vectors, low=0.1),
     *(continuous(*each) for each in CONTINUOUS.items()),
     *(discrete(*each) for each in DISCRETE.items()),
 ]

@@ -39,7 +39,8 @@ def cases(x, y):
 
 
 def parts(x):
-    return np.ldexp(x, 3), np.round(7 * x, 1), np.around(x), np.invert(np.int64(5 * x))
+    steps = np.round(7 * x, 1), np.around(x), np.invert(np.int64(5 * x))
+    return *steps, np.ldexp(x, 3), np.unwrap(6 * x)
 
 
 def sequences(x, y):
@@ -67,7 +68,7 @@ ROWS = [
         low=-3.0,
         high=3.0,
     ),
-    row((np.ldexp, np.round, np.around, np.invert), "5", call=parts),
+    row((np.ldexp, np.round, np.around, np.invert, np.unwrap), "5", call=parts),
     each_of(
         *(np.subtract, np.multiply, np.divide, np.power, np.float_power, np.hypot, np.arctan2),
         shapes=PAIR,

@@ -13,7 +13,7 @@ from s2sgrad.library.registry import implements
 Formula = Callable[..., Any]
 
 
-def _unsupported(*arguments: Any, **keywords: Any) -> Any:
+def unsupported(*arguments: Any, **keywords: Any) -> Any:
     refuse("this method of a distribution is not supported", "Call it outside the function.")
 
 
@@ -103,7 +103,7 @@ class Frozen(NamedTuple):
 
 
 class Continuous(Frozen):
-    entropy = expect = interval = moment = rvs = stats = support = _unsupported
+    entropy = expect = interval = moment = rvs = stats = support = unsupported
 
     def pdf(self, x: Any) -> Any:
         return self._at(self.family.density, self._standard(x), 0.0) / self.scale
@@ -122,8 +122,8 @@ class Continuous(Frozen):
 
 
 class Discrete(Frozen):
-    entropy = expect = interval = moment = rvs = stats = support = _unsupported
-    isf = median = ppf = _unsupported
+    entropy = expect = interval = moment = rvs = stats = support = unsupported
+    isf = median = ppf = unsupported
 
     def _mass(self, formula: Formula, k: Any, zero: float) -> Any:
         z = self._standard(k)
@@ -204,8 +204,8 @@ def define(
     density: Formula | None = None,
     log_cdf: Formula | None = None,
     log_sf: Formula | None = None,
-    ppf: Formula = _unsupported,
-    isf: Formula = _unsupported,
+    ppf: Formula = unsupported,
+    isf: Formula = unsupported,
     support: Formula = half_line,
     accepts: Formula = _all_positive,
     is_open: bool = False,
@@ -222,5 +222,5 @@ def define(
     names = (*shapes, "loc") if kind is Discrete else (*shapes, "loc", "scale")
     _register(distribution, kind, family, names, lambda frozen: frozen)
     for name, method in (vars(Frozen) | vars(kind)).items():
-        if inspect.isfunction(method) and not method.__name__.startswith("_"):
+        if inspect.isfunction(method) and method is not unsupported and name[0] != "_":
             _register(getattr(distribution, name), kind, family, names, method)

@@ -1,0 +1,97 @@
+"""Distributions of vectors."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import special, stats
+
+from s2sgrad.library.markers import constant, refuse
+from s2sgrad.library.registry import implements
+from s2sgrad.library.scipy.stats.families import unsupported
+
+
+class MultivariateNormal(NamedTuple):
+    mean: Any
+    cov: Any
+    factor: Any
+
+    cdf = entropy = logcdf = marginal = rvs = unsupported  # type: ignore[misc]
+
+    def logpdf(self, x: Any) -> Any:
+        x, size = np.asarray(x, np.float64), len(self.mean)
+        deviations = (x[:, None] if x.ndim == 1 and size == 1 else x) - self.mean
+        whitened = np.linalg.solve(self.factor, deviations.reshape(-1, size).T)
+        squares = np.sum(whitened**2, axis=0).reshape(deviations.shape[:-1])
+        log_volume = np.sum(np.log(np.diagonal(self.factor)))
+        return np.squeeze(-0.5 * (squares + size * math.log(2 * math.pi)) - log_volume)[()]
+
+    def pdf(self, x: Any) -> Any:
+        return np.exp(self.logpdf(x))
+
+
+@implements(stats.multivariate_normal)
+def multivariate_normal(mean: Any = None, cov: Any = 1, allow_singular: bool = False) -> Any:
+    if constant(allow_singular):
+        refuse("a singular covariance is not supported", "Add a small multiple of the identity.")
+    cov = np.asarray(1 if cov is None else cov, np.float64)
+    if mean is None:
+        mean = np.zeros(len(cov) if cov.ndim > 1 else 1)
+    if np.ndim(mean) > 1 and np.size(mean) > 1:
+        raise ValueError("the mean must be a vector")
+    mean = np.ravel(np.asarray(mean, np.float64))
+    matrix = cov * np.eye(len(mean)) if cov.ndim == 0 else np.diag(cov) if cov.ndim == 1 else cov
+    if matrix.shape != (len(mean), len(mean)):
+        raise ValueError("the covariance must have a row and a column for each mean")
+    return MultivariateNormal(mean, matrix, np.linalg.cholesky(matrix))
+
+
+@implements(stats.multivariate_normal.logpdf)
+def normal_logpdf(x: Any, mean: Any = None, cov: Any = 1, allow_singular: bool = False) -> Any:
+    return multivariate_normal(mean, cov, allow_singular).logpdf(x)
+
+
+@implements(stats.multivariate_normal.pdf)
+def normal_pdf(x: Any, mean: Any = None, cov: Any = 1, allow_singular: bool = False) -> Any:
+    return multivariate_normal(mean, cov, allow_singular).pdf(x)
+
+
+class Dirichlet(NamedTuple):
+    alpha: Any
+
+    cov = entropy = mean = rvs = var = unsupported  # type: ignore[misc]
+
+    def logpdf(self, x: Any) -> Any:
+        """The shares lie along the first axis, and the last of them may be left out."""
+        x, alpha = np.asarray(x), self.alpha
+        if len(x) == len(alpha) - 1:
+            x = np.concatenate((x, 1 - np.sum(x, axis=0, keepdims=True)))
+        if len(x) != len(alpha):
+            raise ValueError("there must be as many shares as parameters, or one fewer")
+        if np.any((x < 0) | (x > 1)) or np.any(np.abs(np.sum(x, axis=0) - 1) > 1e-9):
+            raise ValueError("the shares must lie between 0 and 1, and add up to 1")
+        if np.any((x.T == 0) & (alpha < 1)):
+            raise ValueError("a share must not be zero where its parameter is below 1")
+        log_beta = np.sum(special.gammaln(alpha)) - special.gammaln(np.sum(alpha))
+        return np.squeeze(np.sum(special.xlogy(alpha - 1, x.T).T, axis=0) - log_beta)[()]
+
+    def pdf(self, x: Any) -> Any:
+        return np.exp(self.logpdf(x))
+
+
+@implements(stats.dirichlet)
+def dirichlet(alpha: Any) -> Any:
+    alpha = np.asarray(alpha)
+    if alpha.ndim != 1 or np.min(alpha) <= 0:
+        raise ValueError("the parameters must be a vector of positive numbers")
+    return Dirichlet(alpha)
+
+
+@implements(stats.dirichlet.logpdf)
+def dirichlet_logpdf(x: Any, alpha: Any) -> Any:
+    return dirichlet(alpha).logpdf(x)
+
+
+@implements(stats.dirichlet.pdf)
+def dirichlet_pdf(x: Any, alpha: Any) -> Any:
+    return dirichlet(alpha).pdf(x)
