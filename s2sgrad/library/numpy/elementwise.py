@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from s2sgrad.library.numpy.dimensions import along, axis_of
 from s2sgrad.library.promotion import converted, promoted
 from s2sgrad.library.registry import implements
+from s2sgrad.primitives.special import bessel
 
 # Of sin(y) / y in powers of y ** 2, highest first. Enough for several derivatives if |y| < 1.
 _SINC_SERIES = tuple((-1) ** k / math.factorial(2 * k + 1) for k in reversed(range(11)))
@@ -87,6 +89,21 @@ def degrees(x: Any, /) -> Any:
     return promoted(np.degrees, x) * (180 / math.pi)
 
 
+@implements(np.unwrap)
+def unwrap(p: Any, discont: Any = None, axis: int = -1, *, period: Any = 2 * math.pi) -> Any:
+    result = np.array(p, np.result_type(np.asarray(p), period))
+    axis = axis_of(axis, result.ndim)
+    later = along(axis, slice(1, None))
+    steps = result[later] - result[along(axis, slice(-1))]
+    half = period / 2 if result.dtype.kind == "f" else period // 2
+    wrapped = (steps + half) % period - half
+    # A step of exactly half a period keeps its direction.
+    wrapped = np.where((2 * wrapped == -period) & (steps > 0), half, wrapped)
+    is_small = np.abs(steps) < (period / 2 if discont is None else discont)
+    result[later] += np.cumsum(np.where(is_small, 0, wrapped - steps), axis)
+    return result
+
+
 @implements(np.sinc)
 def sinc(x: Any) -> Any:
     # The derivatives of the quotient cancel catastrophically near 0.
@@ -97,3 +114,8 @@ def sinc(x: Any) -> Any:
     for coefficient in _SINC_SERIES[1:]:
         series = series * (near * near) + coefficient
     return np.where(is_small, series, np.sin(far) / far)[()]
+
+
+@implements(np.i0)
+def i0(x: Any) -> Any:
+    return bessel.i0(np.multiply(x, 1.0))
