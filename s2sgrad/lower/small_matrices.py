@@ -22,9 +22,10 @@ def unroll_routines(function: Function) -> Function:
 
 class _Unroller(Rewriter):
     def visit(self, op: Op) -> None:
-        if op.primitive not in _UNROLLED or not all(map(_is_small, self.all(op.operands))):
+        matrices = [self[each] for each in op.operands if each.rank and op.primitive in _UNROLLED]
+        if not matrices or not all(map(_is_small, matrices)):
             return super().visit(op)
-        rows = _UNROLLED[op.primitive](*map(_elements, self.all(op.operands)), **op.attributes)
+        rows = _UNROLLED[op.primitive](*map(_elements, matrices), **op.attributes)
         elements = [element for row in rows for element in row]
         return self.bind(op.result, self.b.emit(pack, *elements, sizes=(len(rows), len(rows[0]))))
 

@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Sequence
 
 from s2sgrad.ir.builder import Builder
 from s2sgrad.ir.nodes import FLOAT, INT, ZERO, Op, Value, const, known
@@ -29,6 +30,26 @@ class MatrixOperation(Primitive):
     def expand(self, b: Builder, op: Op) -> Value:
         """The result, from operations that need not be differentiable."""
         raise self._lacks("expansion")
+
+
+class Sized(Primitive):
+    """For a result whose sizes take arithmetic, which `infer` may not emit.
+
+    They are computed when the operation is first emitted, and follow its `arity` own operands.
+    """
+
+    arity = 1
+
+    def sizes(self, op: Op) -> Sequence[Value]:
+        raise self._lacks("type")
+
+    def fold(self, b: Builder, op: Op) -> Value | None:
+        if len(op.operands) > self.arity:
+            return None
+        return b.emit(self, *op.operands, *self.sizes(op), **op.attributes)
+
+    def infer(self, op: Op) -> Signature:
+        return FLOAT, op.operands[self.arity :]
 
 
 def product(*matrices: Value) -> Value:

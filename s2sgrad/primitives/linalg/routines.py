@@ -2,28 +2,28 @@
 
 from collections.abc import Callable, Sequence
 
-from s2sgrad.ir.nodes import FLOAT, Op, Value
-from s2sgrad.ir.primitive import Primitive, Signature
+from s2sgrad.ir.nodes import Op, Value
+from s2sgrad.primitives.linalg.matrices import Sized
 from s2sgrad.primitives.logic import minimum
 from s2sgrad.primitives.spelling import slots
 
 
-class Routine(Primitive):
+class Routine(Sized):
     """A call to the support function of its name, with the operands and then the attributes."""
 
     differentiable = False
     cost = 100.0
 
-    def __init__(self, name: str, shape: Callable[..., Sequence[Value]]) -> None:
+    def __init__(self, name: str, shape: Callable[..., Sequence[Value]], arity: int = 1) -> None:
         super().__init__(name)
-        self.shape = shape
+        self.shape, self.arity = shape, arity
 
-    def infer(self, op: Op) -> Signature:
-        return FLOAT, self.shape(*op.operands, **op.attributes)
+    def sizes(self, op: Op) -> Sequence[Value]:
+        return self.shape(*op.operands, **op.attributes)
 
     def spell(self, op: Op, target: str) -> str:
         keywords = [f"{name}={value!r}" for name, value in op.attributes.items()]
-        return f"{self.name}({', '.join([*slots(range(len(op.operands))), *keywords])})"
+        return f"{self.name}({', '.join([*slots(range(self.arity)), *keywords])})"
 
 
 def _like_first(first: Value, *operands: Value, **attributes: bool) -> Sequence[Value]:
@@ -45,23 +45,23 @@ def _band_factors_shape(bands: Value, above: Value) -> Sequence[Value]:
 # (a): the transpose of L and U in one square, then a row of the pivots.
 lu_factor = Routine("lu_factor", _with_a_row)
 # (b, factors; transposed)
-lu_solve = Routine("lu_solve", _like_first)
+lu_solve = Routine("lu_solve", _like_first, arity=2)
 # (a): L, from the lower triangle. Its diagonal has a negative element if there is no such factor.
 cholesky_factor = Routine("cholesky_factor", _like_first)
 # (b, a; lower, unit, transposed)
-triangular_solve = Routine("triangular_solve", _like_first)
+triangular_solve = Routine("triangular_solve", _like_first, arity=2)
 # (x, b): `x`, but zero in each column where `b` is.
-keep_zero_columns = Routine("keep_zero_columns", _like_first)
+keep_zero_columns = Routine("keep_zero_columns", _like_first, arity=2)
 
 # (bands, above): a row for each column of the matrix, whose pivot is last.
-band_factor = Routine("band_factor", _band_factors_shape)
+band_factor = Routine("band_factor", _band_factors_shape, arity=2)
 # (b, factors, above; transposed)
-band_solve = Routine("band_solve", _like_first)
+band_solve = Routine("band_solve", _like_first, arity=3)
 # (bands): the diagonal of `cholesky_factor`, from the bands on and below the diagonal.
 band_cholesky_diagonal = Routine("band_cholesky_diagonal", lambda bands: bands.shape[1:])
 
 # (a, columns): so many columns of Q, for a matrix that is not wide.
-householder_basis = Routine("householder_basis", lambda a, columns: (a.shape[0], columns))
+householder_basis = Routine("householder_basis", lambda a, columns: (a.shape[0], columns), arity=2)
 
 # These give NaN if they do not converge.
 # (a): in ascending order.

@@ -3,22 +3,29 @@
 Values within `resolution` of each other, relative to the largest, count as repeated. Their vectors
 have no derivative, and what depends on one is NaN. The values themselves have a first derivative
 as long as they are used symmetrically. But beside the vectors, as in a function of the matrix or a
-second derivative, theirs would be only the diagonal of what is needed, so `with_vectors` makes it
-NaN too. `optimize.spectra` sets that attribute.
+second derivative, theirs is only the diagonal of what is needed, and a zero factor can hide the
+NaN of the rest. So `optimize.spectra` gives such values the attribute `beside_vectors`. If it says
+that "all" are used, a repeated one is refused; if "some", its derivative is NaN.
 """
 
+import functools
+
+from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.ir.builder import Builder
-from s2sgrad.ir.nodes import FLOAT, ZERO, Op, Value, const
+from s2sgrad.ir.nodes import FLOAT, TRUE, ZERO, Op, Value, const
 from s2sgrad.ir.primitive import Signature, Tangents
 from s2sgrad.primitives.arithmetic import convert, scale
+from s2sgrad.primitives.checks import Failure, require
 from s2sgrad.primitives.creation import full, zeros_like
 from s2sgrad.primitives.functions import absolute
 from s2sgrad.primitives.indexing import Span, load, update
 from s2sgrad.primitives.linalg import routines
 from s2sgrad.primitives.linalg.matrices import (
     MatrixOperation,
+    Sized,
     by_column,
     by_row,
+    count,
     flipped,
     nan_where,
     on_diagonal,
@@ -26,22 +33,36 @@ from s2sgrad.primitives.linalg.matrices import (
     row_at,
     rows_of,
 )
-from s2sgrad.primitives.logic import maximum, minimum, not_equal, select
+from s2sgrad.primitives.logic import equal, maximum, minimum, not_equal, select
 from s2sgrad.primitives.reductions import sum_, total
 
 # Relative to the largest value, a difference that may be no more than rounding in float64.
 RESOLUTION = 2.0**-46
 
+_REPEATED = (
+    "an eigenvalue or singular value is repeated here, and this derivative needs their vectors",
+    "Write it with solve, det, pinv, expm or sqrtm, or perturb the matrix.",
+)
+
 
 class Spectral(MatrixOperation):
-    def related(self, op: Op, other: MatrixOperation, **extra: bool) -> Value:
+    def related(self, op: Op, other: MatrixOperation) -> Value:
         """Another part of the same decomposition."""
-        shared = {name: x for name, x in op.attributes.items() if name != "with_vectors"}
-        return other(*op.operands, **shared, **extra)
+        shared = {name: x for name, x in op.attributes.items() if name != "beside_vectors"}
+        return other(op.operands[0], **shared)
+
+    def checked(self, b: Builder, op: Op, slopes: Value, is_repeated: Value) -> Value:
+        """The tangent of the values, from the one that they would have on their own."""
+        use, location = op.attributes.get("beside_vectors"), op.origin.location
+        if use == "all":
+            refusal = functools.partial(UnsupportedError, *_REPEATED, location)
+            failure = Failure(UnsupportedError, _REPEATED[0], location, refusal)
+            b.effect(require, equal(count(is_repeated), 0), TRUE, failure=failure)
+        return scale(nan_where(is_repeated), slopes) if use == "some" else slopes
 
 
 class Eigenvalues(Spectral):
-    """eigenvalues(a; lower, by_mrrr, resolution, with_vectors)"""
+    """eigenvalues(a; lower, by_mrrr, resolution)"""
 
     def infer(self, op: Op) -> Signature:
         return FLOAT, op.operands[0].shape[:1]
@@ -50,12 +71,10 @@ class Eigenvalues(Spectral):
         assert tangents[0] is not None
         v = self.related(op, eigenvectors)
         slopes = sum_(scale(v, product(tangents[0], v)), axes=(0,))
-        if not op["with_vectors"]:
-            return slopes
-        return scale(nan_where(_Spacing(b, op.result, op["resolution"]).repeated()), slopes)
+        return self.checked(b, op, slopes, _Spacing(b, op.result, op["resolution"]).repeated())
 
     def expand(self, b: Builder, op: Op) -> Value:
-        if not op["with_vectors"]:
+        if "beside_vectors" not in op.attributes:
             return routines.symmetric_values(*op.operands)
         return row_at(b, _symmetric_system(op), op.operands[0].shape[0])
 
@@ -65,7 +84,7 @@ class Eigenvectors(Spectral):
 
     def jvp(self, b: Builder, op: Op, tangents: Tangents) -> Value | None:
         assert tangents[0] is not None
-        v, values = op.result, self.related(op, eigenvalues, with_vectors=True)
+        v, values = op.result, self.related(op, eigenvalues)
         spacing = _Spacing(b, values, op["resolution"])
         return product(v, spacing.over_gaps(product(flipped(v), tangents[0], v)))
 
@@ -77,40 +96,40 @@ def _symmetric_system(op: Op) -> Value:
     return routines.symmetric_system(*op.operands, lower=op["lower"], by_mrrr=op["by_mrrr"])
 
 
-class SingularValues(Spectral):
-    """singular_values(a; resolution, with_vectors)"""
+class SingularValues(Sized, Spectral):
+    """singular_values(a; resolution)"""
 
-    def infer(self, op: Op) -> Signature:
-        return FLOAT, [minimum(*op.operands[0].shape)]
+    def sizes(self, op: Op) -> list[Value]:
+        return [minimum(*op.operands[0].shape)]
 
     def jvp(self, b: Builder, op: Op, tangents: Tangents) -> Value | None:
         assert tangents[0] is not None
-        (a,) = op.operands
+        a = op.operands[0]
         u, v = _sides(b, a, self.related(op, singular_vectors))
         slopes = sum_(scale(u, product(tangents[0], v)), axes=(0,))
-        if not op["with_vectors"]:
-            return slopes
         # A matrix that is not square has more zeros than it lists.
         spacing = _Spacing(b, op.result, op["resolution"])
         is_repeated = spacing.repeated() | (spacing.is_zero(op.result) & not_equal(*a.shape))
-        return scale(nan_where(is_repeated), slopes)
+        return self.checked(b, op, slopes, is_repeated)
 
     def expand(self, b: Builder, op: Op) -> Value:
-        (a,) = op.operands
-        return constant_svd(b, a)[1] if op["with_vectors"] else routines.svd_values(a)
+        a = op.operands[0]
+        return (
+            constant_svd(b, a)[1] if "beside_vectors" in op.attributes else routines.svd_values(a)
+        )
 
 
-class SingularVectors(Spectral):
+class SingularVectors(Sized, Spectral):
     """singular_vectors(a; resolution): the thin U above the thin V."""
 
-    def infer(self, op: Op) -> Signature:
+    def sizes(self, op: Op) -> list[Value]:
         rows, columns = op.operands[0].shape
-        return FLOAT, [rows + columns, minimum(rows, columns)]
+        return [rows + columns, minimum(rows, columns)]
 
     def jvp(self, b: Builder, op: Op, tangents: Tangents) -> Value | None:
-        (a,), (d_a,) = op.operands, tangents
+        a, d_a = op.operands[0], tangents[0]
         assert d_a is not None
-        (u, v), s = _sides(b, a, op.result), self.related(op, singular_values, with_vectors=True)
+        (u, v), s = _sides(b, a, op.result), self.related(op, singular_values)
         spacing, right, left = (
             _Spacing(b, s, op["resolution"]),
             product(d_a, v),
@@ -132,7 +151,7 @@ class SingularVectors(Spectral):
         return update.apply(b, [Span(*a.shape), None], d_both, d_v)
 
     def expand(self, b: Builder, op: Op) -> Value:
-        (a,) = op.operands
+        a = op.operands[0]
         return rows_of(b, routines.thin_svd(a), a.shape[0] + a.shape[1])
 
 

@@ -43,7 +43,7 @@ def cholesky(a: Any, /, *, upper: bool = False) -> Any:
 
 
 def completed(thin: Any, whole: Any, a: Any, magnitudes: Any) -> Any:
-    """An orthonormal basis of the columns of `a`, followed by the other columns of `whole()`.
+    """An orthonormal basis of the columns of `a`, followed by the other columns of `whole`.
 
     `a` has full rank unless one of `magnitudes` is negligible.
     """
@@ -53,7 +53,7 @@ def completed(thin: Any, whole: Any, a: Any, magnitudes: Any) -> Any:
     if rows > columns:
         is_full_rank = np.all(magnitudes > spectra.RESOLUTION * np.sum(magnitudes))
         is_unique = rows == columns + 1 and is_full_rank
-        basis[:, columns:] = spectra.complement(whole()[:, columns:], a, is_unique)
+        basis[:, columns:] = spectra.complement(whole[:, columns:], a, is_unique)
     return basis
 
 
@@ -67,7 +67,7 @@ def _complete_qr(a: Any) -> tuple[Any, Any]:
     (q, r), padded = _reduced_qr(a), np.zeros(a.shape)
     padded[: len(r)] = r
     magnitudes = np.abs(diagonal_of(r))
-    return completed(q, lambda: routines.householder_basis(a, len(a)), a, magnitudes), padded
+    return completed(q, routines.householder_basis(a, len(a)), a, magnitudes), padded
 
 
 @implements(np.linalg.qr)

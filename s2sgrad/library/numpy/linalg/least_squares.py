@@ -6,7 +6,7 @@ import numpy as np
 from numpy.linalg import LinAlgError
 
 from s2sgrad.library.markers import constant, count_to, stretched
-from s2sgrad.library.numpy.linalg.spectra import as_read, largest, thin_svd
+from s2sgrad.library.numpy.linalg.spectra import as_read, check_decomposable, largest, thin_svd
 from s2sgrad.library.numpy.linalg.stacks import (
     check_matrices,
     each_matrix,
@@ -26,13 +26,14 @@ def pseudo_inverse(a: Any, share: Any, floor: Any = 0.0, *, may_truncate: bool) 
 
     Unless `may_truncate`, those are only rounding errors.
     """
-    u, s, v = thin_svd(a, a.dtype)
+    check_decomposable(a)
     # The factorisation that the result will come from, so that the two agree on the rank.
     values = routines.thin_svd(a)[-1]
     top = largest(values)[0]
     cutoff = np.float64(floor + share * top)
     kept = values > cutoff
     if may_truncate and np.any(~kept & (values > spectra.RESOLUTION * top)):
+        u, s, v = thin_svd(a, a.dtype)
         inverse = (v * np.where(kept, 1 / s, 0)) @ u.T
     elif a.shape[0] < a.shape[1]:
         inverse = spectra.pseudo_inverse(a, cutoff, is_wide=True)

@@ -57,13 +57,14 @@ def det(a: Any) -> Any:
     return rounded(each_matrix(determinants.det, (), real_doubles(a)), a)
 
 
+def _sign_and_logarithm(matrix: Any) -> tuple[Any, Any]:
+    return determinants.det_sign(matrix), determinants.log_det(matrix)
+
+
 @implements(np.linalg.slogdet)
 def slogdet(a: Any) -> Any:
-    def of_one(matrix: Any) -> tuple[Any, Any]:
-        return determinants.det_sign(matrix), determinants.log_det(matrix)
-
     check_square(a)
-    sign, logarithm = each_matrix_to_several(of_one, ((), ()), real_doubles(a))
+    sign, logarithm = each_matrix_to_several(_sign_and_logarithm, ((), ()), real_doubles(a))
     return SlogdetResult(rounded(sign, a), rounded(logarithm, a))
 
 

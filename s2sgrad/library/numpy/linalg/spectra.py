@@ -38,7 +38,7 @@ def _is_lower(part: str) -> bool:
 def eigensystem(symmetric: Any, dtype: Any, lower: bool, by_mrrr: bool) -> tuple[Any, Any]:
     """Of one matrix, which was given in `dtype`."""
     options = {"lower": lower, "by_mrrr": by_mrrr, "resolution": _resolution(dtype)}
-    values = spectra.eigenvalues(symmetric, **options, with_vectors=False)
+    values = spectra.eigenvalues(symmetric, **options)
     # Up to order 2 LAPACK has nothing to iterate, and passes NaN on.
     if len(values) > 2 and np.isnan(values[0]):
         raise LinAlgError("Eigenvalues did not converge")
@@ -62,11 +62,14 @@ def eigvalsh(a: Any, UPLO: str = "L") -> Any:  # noqa: N803
     return eigh(a, UPLO).eigenvalues
 
 
-def thin_svd(a: Any, dtype: Any) -> tuple[Any, Any, Any]:
-    """U, the values and V of one matrix, which was given in `dtype`."""
-    s = spectra.singular_values(a, resolution=_resolution(dtype), with_vectors=False)
+def check_decomposable(a: Any) -> None:
     if np.any(np.isnan(a)):
         raise LinAlgError("SVD did not converge")
+
+
+def thin_svd(a: Any, dtype: Any) -> tuple[Any, Any, Any]:
+    """U, the values and V of one matrix, which was given in `dtype`."""
+    s = spectra.singular_values(a, resolution=_resolution(dtype))
     vectors = spectra.singular_vectors(a, resolution=_resolution(dtype))
     return vectors[: len(a)], s, vectors[len(a) :]
 
@@ -76,10 +79,11 @@ def svd(
     a: Any, full_matrices: bool = True, compute_uv: bool = True, hermitian: bool = False
 ) -> Any:
     def of_one(matrix: Any) -> tuple[Any, Any, Any]:
+        check_decomposable(matrix)
         u, s, v = thin_svd(matrix, precision(a))
         if is_full:
-            u = completed(u, lambda: routines.full_svd(matrix, left=True), matrix, s)
-            v = completed(v, lambda: routines.full_svd(matrix, left=False), matrix.T, s)
+            u = completed(u, routines.full_svd(matrix, left=True), matrix, s)
+            v = completed(v, routines.full_svd(matrix, left=False), matrix.T, s)
         return u, s, v.T
 
     is_full = constant(compute_uv) and constant(full_matrices)

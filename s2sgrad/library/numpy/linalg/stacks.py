@@ -43,6 +43,8 @@ def check_square(a: Any, error: type[Exception] = LinAlgError) -> None:
 
 def each_matrix(function: Callable[..., Any], shape: tuple[int, ...], *stacks: Any) -> Any:
     """`function` of the matrices at each place in `stacks`, for which it gives such a shape."""
+    if stacks[0].ndim == 2:
+        return function(*stacks)
     return each_matrix_to_several(lambda *matrices: (function(*matrices),), (shape,), *stacks)[0]
 
 
