@@ -49,10 +49,16 @@ def lu_solves(a, b):
     return factors, sl.lu_solve(factors, b), sl.lu_solve(factors, b, trans=1)
 
 
+def complex_systems(a, b):
+    z = regular(a) + 1j * b
+    return la.solve(z, b[0]), la.det(z), sl.solve_banded((1, 1), z[:3], b[0]), sl.expm(1j * b)
+
+
 ROWS = [
     row((la.solve, la.inv, la.det, la.slogdet), "nn", "nm", call=systems, compiled=True),
     row(la.solve, "33", "3", call=small_systems, compiled=True),
     row(la.solve, "m144", "k42", call=lambda a, b: la.solve(regular(a), b)),
+    row(la.solve, "55", "55", call=complex_systems),
     row(la.det, "k44"),
     row((la.tensorsolve, la.tensorinv), "66", "23", call=tensor_systems),
     row(la.cholesky, "mnn", call=lambda a: la.cholesky(positive(a), upper=True)),

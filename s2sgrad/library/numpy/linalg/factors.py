@@ -6,20 +6,18 @@ import numpy as np
 from numpy.linalg import LinAlgError
 
 from s2sgrad.library.markers import constant, refuse
+from s2sgrad.library.numpy.linalg.operations import factors, routines, spectra
 from s2sgrad.library.numpy.linalg.stacks import (
     check_matrices,
     check_square,
-    depths,
     diagonal_of,
     each_matrix,
     each_matrix_to_several,
-    flipped,
     mirrored,
     real_doubles,
     rounded,
 )
 from s2sgrad.library.registry import implements
-from s2sgrad.primitives.linalg import factors, routines, spectra
 
 QRResult: Any = type(np.linalg.qr(np.eye(1)))
 
@@ -39,7 +37,7 @@ def lower_factor(symmetric: Any) -> Any:
 def cholesky(a: Any, /, *, upper: bool = False) -> Any:
     check_square(a)
     factor = each_matrix(lower_factor, np.shape(a)[-2:], mirrored(real_doubles(a), not upper))
-    return rounded(flipped(factor) if upper else factor, a)
+    return rounded(factor.mT if upper else factor, a)
 
 
 def completed(thin: Any, whole: Any, a: Any, magnitudes: Any) -> Any:
@@ -60,7 +58,7 @@ def completed(thin: Any, whole: Any, a: Any, magnitudes: Any) -> Any:
 def _reduced_qr(a: Any) -> tuple[Any, Any]:
     q = factors.orthonormal_basis(a[:, : min(a.shape)])
     r = q.T @ a
-    return q, np.where(depths(r) <= 0, r, 0)
+    return q, np.triu(r)
 
 
 def _complete_qr(a: Any) -> tuple[Any, Any]:

@@ -5,17 +5,24 @@ from typing import Any
 import numpy as np
 from numpy.linalg import LinAlgError
 
-from s2sgrad.library.markers import constant, count_to, stretched
-from s2sgrad.library.numpy.linalg.spectra import as_read, check_decomposable, largest, thin_svd
+from s2sgrad.library.markers import constant, stretched
+from s2sgrad.library.numpy.linalg.embedding import embedded, extracted
+from s2sgrad.library.numpy.linalg.operations import routines, spectra
+from s2sgrad.library.numpy.linalg.spectra import (
+    as_read,
+    check_decomposable,
+    largest,
+    svdvals,
+    thin_svd,
+)
 from s2sgrad.library.numpy.linalg.stacks import (
     check_matrices,
+    doubles,
     each_matrix,
     precision,
-    real_doubles,
     rounded,
 )
 from s2sgrad.library.registry import implements
-from s2sgrad.primitives.linalg import routines, spectra
 
 EPSILON = float(np.finfo(np.float64).eps)
 _NOT_GIVEN = "not given"
@@ -26,6 +33,9 @@ def pseudo_inverse(a: Any, share: Any, floor: Any = 0.0, *, may_truncate: bool) 
 
     Unless `may_truncate`, those are only rounding errors.
     """
+    if np.iscomplexobj(a):
+        inverse, rank = pseudo_inverse(embedded(a), share, floor, may_truncate=may_truncate)
+        return extracted(inverse), rank // 2
     check_decomposable(a)
     # The factorisation that the result will come from, so that the two agree on the rank.
     values = routines.thin_svd(a)[-1]
@@ -60,16 +70,16 @@ def pinv(a: Any, rcond: Any = None, hermitian: bool = False, *, rtol: Any = _NOT
 
 def fit(a: Any, b: Any, share: Any, *, may_truncate: bool) -> tuple[Any, Any, Any, Any]:
     """The solution, the sums of squared residuals if they are determined, the rank, the values."""
-    matrix, right = real_doubles(a), real_doubles(b)
+    matrix, right = doubles(a), doubles(b)
     # LAPACK takes any share outside this range for its own rounding error.
     share = np.float64(share) if 0 < share < 1 else np.float64(EPSILON / 2)
     inverse, rank = pseudo_inverse(matrix, share, may_truncate=may_truncate)
     x = inverse @ right
-    sums = np.reshape(np.sum(np.square(matrix @ x - right), axis=0), -1)
+    misfit = matrix @ x - right
+    sums = np.reshape(np.sum((misfit * misfit.conj()).real, axis=0), -1)
     rows, columns = matrix.shape
     sums = sums[: len(sums) if rank == columns and rows > columns else 0]
-    s = thin_svd(matrix, precision(a))[1]
-    return rounded(x, a, b), rounded(sums, a, b), rank, rounded(s, a, b)
+    return rounded(x, a, b), rounded(sums, a, b), rank, rounded(svdvals(matrix), a, b)
 
 
 @implements(np.linalg.lstsq)
@@ -90,13 +100,13 @@ def polyfit(
         raise ValueError("the degree must not be negative")
     if x.ndim != 1 or y.ndim not in (1, 2) or len(x) != len(y) or len(x) == 0:
         raise TypeError("`x` must be a vector with an element for each row of `y`, and not empty")
-    design = x[:, None] ** (int(deg) - count_to(int(deg) + 1))
+    design = np.vander(x, int(deg) + 1)
     if w is not None:
         if np.ndim(w) != 1 or len(w) != len(x):
             raise TypeError("`w` must be a vector as long as `x`")
         design, y = design * np.asarray(w)[:, None], np.asarray((y.T * np.asarray(w)).T, y.dtype)
     # Columns of unit length keep high powers from swamping the others.
-    lengths = np.sqrt(np.sum(np.square(design), axis=0))
+    lengths = np.sqrt(np.sum(design * design, axis=0))
     design = design / lengths
     share = len(x) * np.finfo(x.dtype).eps if rcond is None else rcond
     may_truncate = rcond is not None or x.dtype != np.float64

@@ -7,6 +7,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.linalg import LinAlgError
 
 from s2sgrad.library.markers import constant, run_when_compiling
+from s2sgrad.library.numpy.linalg.operations import determinants, solves
 from s2sgrad.library.numpy.linalg.spectra import largest, svdvals
 from s2sgrad.library.numpy.linalg.stacks import (
     check_square,
@@ -16,7 +17,6 @@ from s2sgrad.library.numpy.linalg.stacks import (
     rounded,
 )
 from s2sgrad.library.registry import implements
-from s2sgrad.primitives.linalg import determinants, solves
 
 
 @run_when_compiling
@@ -119,4 +119,4 @@ def cond(x: Any, p: Any = None) -> Any:
         check_square(x)
         inverse = each_matrix(_inverse_or_nan, x.shape[-2:], real_doubles(x))
         ratio = rounded(matrix_norm(x, ord=p) * matrix_norm(inverse, ord=p), x)
-    return np.where(np.isnan(ratio) & ~np.any(np.isnan(x), axis=(-2, -1)), np.inf, ratio)
+    return np.where(np.isnan(ratio) & np.all(x == x, axis=(-2, -1)), np.inf, ratio)

@@ -5,11 +5,14 @@ from typing import Any
 import numpy as np
 from numpy.linalg import LinAlgError
 
-from s2sgrad.library.markers import constant, refuse, run_when_compiling
+from s2sgrad.library.markers import complex_from, constant, refuse, run_when_compiling
+from s2sgrad.library.numpy.linalg.embedding import embedded
 from s2sgrad.library.numpy.linalg.factors import completed
+from s2sgrad.library.numpy.linalg.operations import routines, spectra
 from s2sgrad.library.numpy.linalg.stacks import (
     check_matrices,
     check_square,
+    doubles,
     each_matrix_to_several,
     mirrored,
     precision,
@@ -17,7 +20,6 @@ from s2sgrad.library.numpy.linalg.stacks import (
     rounded,
 )
 from s2sgrad.library.registry import implements
-from s2sgrad.primitives.linalg import routines, spectra
 
 EighResult: Any = type(np.linalg.eigh(np.eye(1)))
 SVDResult: Any = type(np.linalg.svd(np.eye(1)))
@@ -59,7 +61,15 @@ def eigh(a: Any, UPLO: str = "L") -> Any:  # noqa: N803
 
 @implements(np.linalg.eigvalsh)
 def eigvalsh(a: Any, UPLO: str = "L") -> Any:  # noqa: N803
-    return eigh(a, UPLO).eigenvalues
+    if not np.iscomplexobj(a):
+        return eigh(a, UPLO).eigenvalues
+    check_square(a)
+    return rounded(eigvalsh(embedded(_hermitian(a, _is_lower(UPLO))))[..., ::2].copy(), a)
+
+
+def _hermitian(z: Any, lower: bool) -> Any:
+    half = np.tril(np.imag(z), -1) if lower else np.triu(np.imag(z), 1)
+    return complex_from(mirrored(np.real(z), lower), half - half.mT)
 
 
 def check_decomposable(a: Any) -> None:
@@ -90,16 +100,18 @@ def svd(
     if hermitian and compute_uv:
         refuse("svd gives no vectors with hermitian=True", "Use np.linalg.eigh, or leave it out.")
     check_matrices(a)
+    if np.iscomplexobj(a) and not (hermitian or compute_uv):
+        return rounded(svdvals(embedded(np.asarray(a)))[..., ::2].copy(), a)
     rows, columns = np.shape(a)[-2:]
     count = min(rows, columns)
     shapes = (rows, rows if is_full else count), (count,), (columns if is_full else count, columns)
-    u, s, vh = each_matrix_to_several(of_one, shapes, as_read(a, hermitian))
+    u, s, vh = each_matrix_to_several(of_one, shapes, real_doubles(as_read(a, hermitian)))
     return SVDResult(rounded(u, a), rounded(s, a), rounded(vh, a)) if compute_uv else rounded(s, a)
 
 
 def as_read(a: Any, hermitian: bool) -> Any:
     if not hermitian:
-        return real_doubles(a)
+        return doubles(a)
     check_square(a)
     return mirrored(real_doubles(a), lower=True)
 

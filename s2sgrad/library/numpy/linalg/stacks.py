@@ -18,7 +18,12 @@ def precision(*arrays: Any) -> Any:
 
 
 def rounded(result: Any, *arguments: Any) -> Any:
-    return np.asarray(result, precision(*arguments))[()]
+    least = np.complex64 if np.iscomplexobj(result) else np.float32
+    return np.asarray(result, np.result_type(least, precision(*arguments)))[()]
+
+
+def doubles(a: Any) -> Any:
+    return np.asarray(a, np.complex128 if np.iscomplexobj(a) else np.float64)
 
 
 def real_doubles(a: Any) -> Any:
@@ -27,7 +32,7 @@ def real_doubles(a: Any) -> Any:
             "this function does not support complex matrices",
             "Use the real matrix np.block([[a.real, -a.imag], [a.imag, a.real]]).",
         )
-    return np.asarray(a, np.float64)
+    return doubles(a)
 
 
 def check_matrices(a: Any, error: type[Exception] = LinAlgError) -> None:
@@ -55,7 +60,7 @@ def each_matrix_to_several(
         return function(*stacks)
     results: Any = ()
     for shape in shapes:
-        results += (np.empty((*stacks[0].shape[:-2], *shape)),)
+        results += (np.empty((*stacks[0].shape[:-2], *shape), stacks[0].dtype),)
     for k in range(len(stacks[0])):
         items: Any = ()
         for stack in stacks:
@@ -70,12 +75,8 @@ def stacked_alike(a: Any, b: Any) -> tuple[Any, Any]:
     """With their leading axes broadcast."""
     if a.ndim == 2 and b.ndim == 2:
         return a, b
-    leading = (np.empty(a.shape[:-2]) + np.empty(b.shape[:-2])).shape
+    leading = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
     return stretched(a, (*leading, *a.shape[-2:])), stretched(b, (*leading, *b.shape[-2:]))
-
-
-def flipped(a: Any) -> Any:
-    return np.transpose(a, (*range(a.ndim - 2), a.ndim - 1, a.ndim - 2))
 
 
 def depths(a: Any) -> Any:
@@ -93,4 +94,4 @@ def diagonal_of(matrix: Any) -> Any:
 
 def mirrored(a: Any, lower: bool) -> Any:
     """The symmetric matrices that have one triangle of `a`."""
-    return np.where(depths(a) >= 0 if lower else depths(a) <= 0, a, flipped(a))
+    return np.where(depths(a) >= 0 if lower else depths(a) <= 0, a, a.mT)

@@ -9,8 +9,9 @@ from s2sgrad.library.markers import refuse
 
 def validate(check_finite: bool, *arrays: Any) -> None:
     for each in arrays:
-        if check_finite and not np.all(np.isfinite(each)):
-            raise ValueError("array must not contain infs or NaNs")
+        for part in (np.real(each), np.imag(each)) if np.iscomplexobj(each) else (each,):
+            if check_finite and not np.all(np.isfinite(part)):
+                raise ValueError("array must not contain infs or NaNs")
 
 
 def as_matrices(a: Any) -> Any:

@@ -36,7 +36,7 @@ def _as_vector(c: Any) -> Any:
 @implements(scipy.linalg.toeplitz)
 def toeplitz(c: Any, r: Any = None) -> Any:
     column = _as_vector(c)
-    row = (column.conj() if np.iscomplexobj(c) else column) if r is None else _as_vector(r)
+    row = column.conj() if r is None else _as_vector(r)
     depths = count_to(len(column))[:, None] - count_to(len(row))
     return np.where(depths >= 0, column[np.maximum(depths, 0)], row[np.maximum(-depths, 0)])
 

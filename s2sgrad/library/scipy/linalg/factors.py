@@ -6,6 +6,7 @@ import numpy as np
 import scipy.linalg
 
 from s2sgrad.library.markers import constant, count_to, refuse
+from s2sgrad.library.numpy.linalg.operations import factors, routines
 from s2sgrad.library.numpy.linalg.solving import solve_each
 from s2sgrad.library.numpy.linalg.stacks import (
     check_matrices,
@@ -17,7 +18,6 @@ from s2sgrad.library.numpy.linalg.stacks import (
 from s2sgrad.library.registry import implements
 from s2sgrad.library.scipy.linalg.checks import as_matrices, check_unstacked, validate
 from s2sgrad.library.scipy.linalg.solving import is_transposed, substitute
-from s2sgrad.primitives.linalg import factors, routines
 
 
 @implements(scipy.linalg.cholesky)

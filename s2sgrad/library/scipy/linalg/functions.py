@@ -1,6 +1,7 @@
 """Functions of matrices. They need no eigenvectors, so repeated eigenvalues do no harm."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,8 @@ import scipy.linalg
 
 from s2sgrad.core.markers import stop_gradient
 from s2sgrad.library.markers import refuse
+from s2sgrad.library.numpy.linalg.embedding import embedded, extracted
+from s2sgrad.library.numpy.linalg.operations import determinants, solves
 from s2sgrad.library.numpy.linalg.stacks import (
     check_square,
     each_matrix,
@@ -18,7 +21,6 @@ from s2sgrad.library.numpy.linalg.stacks import (
 )
 from s2sgrad.library.registry import implements
 from s2sgrad.library.scipy.linalg.checks import as_matrices
-from s2sgrad.primitives.linalg import determinants, solves
 
 PADE_DEGREE = 13
 # Up to this norm, the approximant and its derivative are exact to rounding.
@@ -31,6 +33,13 @@ LAST_STEPS, CLOSE = 3, 1e-6
 
 # From this order on, doubling is cheaper than one system for all the elements.
 SMALLEST_DOUBLED = 10
+
+
+def _apply(function: Callable[[Any], Any], a: Any) -> Any:
+    check_square(a)
+    if np.iscomplexobj(a):
+        return rounded(extracted(_apply(function, embedded(a))), a)
+    return rounded(each_matrix(function, a.shape[-2:], real_doubles(a)), a)
 
 
 def _norm(a: Any) -> Any:
@@ -63,9 +72,7 @@ def _exponential(a: Any) -> Any:
 
 @implements(scipy.linalg.expm)
 def expm(A: Any) -> Any:  # noqa: N803
-    a = as_matrices(A)
-    check_square(a)
-    return rounded(each_matrix(_exponential, a.shape[-2:], real_doubles(a)), a)
+    return _apply(_exponential, as_matrices(A))
 
 
 def _square_root(a: Any) -> Any:
@@ -88,9 +95,7 @@ def _square_root(a: Any) -> Any:
 
 @implements(scipy.linalg.sqrtm)
 def sqrtm(A: Any) -> Any:  # noqa: N803
-    a = as_matrices(A)
-    check_square(a)
-    return rounded(each_matrix(_square_root, a.shape[-2:], real_doubles(a)), a)
+    return _apply(_square_root, as_matrices(A))
 
 
 def _stationary(a: Any, q: Any) -> Any:

@@ -9,11 +9,12 @@ from numpy.linalg import LinAlgError
 from s2sgrad.library.markers import constant, run_when_compiling
 from s2sgrad.library.numpy.linalg import least_squares
 from s2sgrad.library.numpy.linalg.factors import lower_factor
+from s2sgrad.library.numpy.linalg.operations import solves
 from s2sgrad.library.numpy.linalg.solving import solve_each, solve_general
 from s2sgrad.library.numpy.linalg.stacks import (
     check_square,
     depths,
-    flipped,
+    doubles,
     identity_like,
     mirrored,
     precision,
@@ -22,7 +23,6 @@ from s2sgrad.library.numpy.linalg.stacks import (
 )
 from s2sgrad.library.registry import implements
 from s2sgrad.library.scipy.linalg.checks import as_matrices, check_unstacked, validate
-from s2sgrad.primitives.linalg import solves
 
 # How far below and above the diagonal each kind of matrix is read.
 _REACH = {
@@ -68,7 +68,7 @@ def solve(
     check_square(a, ValueError)
     a = _as_assumed(a, constant(assume_a), lower)
     solver = _solve_positive if assume_a in _POSITIVE else solve_general
-    return solve_each(solver, flipped(a) if transposed else a, b)
+    return solve_each(solver, a.mT if transposed else a, b)
 
 
 @implements(scipy.linalg.inv)
@@ -88,7 +88,7 @@ def inv(
 def det(a: Any, overwrite_a: bool = False, check_finite: bool = True) -> Any:
     validate(check_finite, a)
     check_square(a, ValueError)
-    return np.linalg.det(np.asarray(a, np.result_type(np.asarray(a), np.float64)))
+    return np.linalg.det(doubles(a))
 
 
 @run_when_compiling
@@ -101,7 +101,9 @@ def is_transposed(trans: Any) -> bool:
 def substitute(a: Any, b: Any, lower: Any, unit: Any, transposed: bool) -> Any:
     """Solve with a triangle of one matrix."""
     options = {"lower": bool(constant(lower)), "unit": bool(constant(unit))}
-    return solves.solve_triangular(b, a, **options, transposed=transposed, guarded=False)
+    return solves.solve_triangular(
+        b, real_doubles(a), **options, transposed=transposed, guarded=False
+    )
 
 
 @implements(scipy.linalg.solve_triangular)
@@ -164,9 +166,7 @@ def pinv(
     floor, is_given = 0.0 if atol is None else atol, atol is not None or rtol is not None
     if share < 0 or floor < 0:
         raise ValueError("`atol` and `rtol` must not be negative")
-    inverse, rank = least_squares.pseudo_inverse(
-        real_doubles(a), share, floor, may_truncate=is_given
-    )
+    inverse, rank = least_squares.pseudo_inverse(doubles(a), share, floor, may_truncate=is_given)
     return (rounded(inverse, a), rank) if constant(return_rank) else rounded(inverse, a)
 
 

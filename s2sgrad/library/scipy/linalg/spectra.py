@@ -8,6 +8,7 @@ import scipy.linalg
 from s2sgrad.library.markers import constant, refuse
 from s2sgrad.library.numpy.linalg.factors import lower_factor
 from s2sgrad.library.numpy.linalg.spectra import eigensystem
+from s2sgrad.library.numpy.linalg.spectra import svd as decompose
 from s2sgrad.library.numpy.linalg.stacks import (
     check_matrices,
     check_square,
@@ -97,7 +98,7 @@ def svd(
 ) -> Any:
     validate(check_finite, a)
     check_matrices(a, ValueError)
-    result = np.linalg.svd(a, full_matrices, compute_uv)
+    result = decompose(a, full_matrices, compute_uv)
     return tuple(result) if compute_uv else result
 
 
