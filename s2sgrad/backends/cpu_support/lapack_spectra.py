@@ -70,7 +70,8 @@ def _eigh(a: Any, job: Any, part: Any, by_mrrr: bool) -> tuple[Any, Any]:
 
 @kernel()
 def symmetric_values(a: Any) -> Any:
-    return _eigh(a, NONE, LOWER, False)[0]
+    # For a literal, Numba would compile `_eigh` a second time.
+    return _eigh(a, NONE, LOWER, np.bool_(False))[0]
 
 
 @kernel()

@@ -6,7 +6,7 @@ import operator
 from collections.abc import Callable, Sequence
 
 from s2sgrad.ir.builder import Builder
-from s2sgrad.ir.nodes import FLOAT, Op, Value, const, known
+from s2sgrad.ir.nodes import BOOL, FLOAT, Op, Value, const, known
 from s2sgrad.ir.primitive import Cotangents, Signature, Tangents
 from s2sgrad.primitives.arithmetic import convert, scale
 from s2sgrad.primitives.creation import iota, pack, positions, zeros_like
@@ -44,9 +44,19 @@ class NumberOfMatrix(MatrixOperation):
         return diagonal(b, routines.lu_factor(*op.operands))
 
 
-class DetSign(NumberOfMatrix):
-    """det_sign(a), which is 0 where elimination finds no pivot."""
+class IsSingular(NumberOfMatrix):
+    """is_singular(a): whether elimination finds no pivot in some column."""
 
+    differentiable = False
+
+    def infer(self, op: Op) -> Signature:
+        return BOOL, ()
+
+    def expand(self, b: Builder, op: Op) -> Value:
+        return count(equal(self.pivots(b, op), 0)) > 0
+
+
+class DetSign(NumberOfMatrix):
     differentiable = False
 
     def expand(self, b: Builder, op: Op) -> Value:
@@ -54,7 +64,7 @@ class DetSign(NumberOfMatrix):
         taken = row_at(b, routines.lu_factor(*op.operands), order)
         swaps = count(not_equal(taken, convert(b.emit(iota, order), dtype=FLOAT)))
         is_odd = equal(bitwise_and(swaps + count(pivots < 0), 1), 1)
-        return select(count(equal(pivots, 0)) > 0, 0, select(is_odd, -1, _ONE))
+        return select(is_singular(*op.operands), 0, select(is_odd, -1, _ONE))
 
 
 class LogDet(NumberOfMatrix):
@@ -171,6 +181,7 @@ def _rotated_back(u: Value, core: Value, v: Value) -> Value:
     return det_sign(u) * det_sign(v) * product(u, core, flipped(v))
 
 
+is_singular = IsSingular("is_singular")
 det_sign = DetSign("det_sign")
 log_det = LogDet("log_det")
 det = Det("det")

@@ -104,7 +104,7 @@ def matrix_norm(x: Any, /, *, keepdims: bool = False, ord: Any = "fro") -> Any:
 
 def _inverse_or_nan(a: Any) -> Any:
     inverse = solves.solve(identity_like(a), a, transposed=False, guarded=False)
-    return np.where(determinants.det_sign(a) == 0, np.nan, inverse)
+    return np.where(determinants.is_singular(a), np.nan, inverse)
 
 
 @implements(np.linalg.cond)

@@ -27,7 +27,7 @@ SlogdetResult: Any = type(np.linalg.slogdet(np.eye(1)))
 def solve_general(a: Any, b: Any) -> Any:
     if np.iscomplexobj(a):
         return joined_rows(solve_general(embedded(a), split_rows(b)))
-    if determinants.det_sign(a) == 0:
+    if determinants.is_singular(a):
         raise LinAlgError("Singular matrix")
     return solves.solve(b, a, transposed=False, guarded=False)
 

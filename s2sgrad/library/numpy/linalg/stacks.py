@@ -89,6 +89,7 @@ def identity_like(a: Any) -> Any:
 
 
 def diagonal_of(matrix: Any) -> Any:
+    """By a sum, which leaves a small matrix in registers."""
     return np.sum(np.where(depths(matrix) == 0, matrix, 0), axis=0)
 
 

@@ -80,7 +80,7 @@ def _square_root(a: Any) -> Any:
     size, identity = _norm(a), identity_like(a)
     root, inverse, steps, remaining = a / size, identity.copy(), 0, LAST_STEPS
     while remaining:
-        if steps == MOST_STEPS or determinants.det_sign(root) == 0:
+        if steps == MOST_STEPS or determinants.is_singular(root):
             refuse(
                 "sqrtm is not supported where an eigenvalue is zero or negative",
                 "Add a small multiple of the identity to a matrix that is semidefinite.",
