@@ -49,17 +49,23 @@ def lu_solves(a, b):
     return factors, sl.lu_solve(factors, b), sl.lu_solve(factors, b, trans=1)
 
 
+def complex_systems(a, b):
+    z = regular(a) + 1j * b
+    return la.solve(z, b[0]), la.det(z), sl.solve_banded((1, 1), z[:3], b[0]), sl.expm(1j * b)
+
+
 ROWS = [
-    row((la.solve, la.inv, la.det, la.slogdet), "nn", "nm", call=systems, compiled=True),
+    row((la.solve, la.inv, la.det, la.slogdet), "nn", "nm", call=systems),
     row(la.solve, "33", "3", call=small_systems, compiled=True),
     row(la.solve, "m144", "k42", call=lambda a, b: la.solve(regular(a), b)),
-    row(la.det, "k44"),
+    row(la.solve, "55", "55", call=complex_systems),
+    row(la.det, "k44", compiled=True),
     row((la.tensorsolve, la.tensorinv), "66", "23", call=tensor_systems),
     row(la.cholesky, "mnn", call=lambda a: la.cholesky(positive(a), upper=True)),
-    row(la.qr, "65", call=orthogonal_decompositions, compiled=True),
+    row(la.qr, "65", call=orthogonal_decompositions),
     row(la.qr, "mn", call=lambda a: (la.qr(a), la.qr(a.T, mode="r"))),
     row(la.eigh, "mnn", UPLO="U"),
-    row(la.eigvalsh, "nn"),
+    row(la.eigvalsh, "nn", compiled=True),
     row(la.svd, "2km", full_matrices=False),
     row(la.svd, "56"),
     row((la.svdvals, la.matrix_rank), "mk", call=lambda a: (la.svdvals(a), la.matrix_rank(a))),
@@ -76,7 +82,6 @@ ROWS = [
         "66",
         "6",
         call=structured_systems,
-        compiled=True,
     ),
     row(sl.solve, "nn", "n", call=lambda a, b: sl.solve(positive(a), b, True, assume_a="pos")),
     row((sl.inv, sl.det, sl.norm), "nn", call=lambda a: (sl.inv(a), sl.det(a), sl.norm(a))),
