@@ -38,6 +38,8 @@ def get_attribute(cx: Context, thing: Any, name: str) -> Any:
         return _of_numbers(cx, thing, name)
     if instances.is_instance(thing):
         return instances.attribute(cx, thing, name, cx.contents(thing))
+    if isinstance(thing, Stream) and name == "handle":
+        return thing.handle
     if isinstance(thing, Object | Stream | Text) or type(thing) in (
         tuple,
         list,

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from s2sgrad.core.errors import UnsupportedError
-from s2sgrad.core.packages import package_of
+from s2sgrad.core.packages import module_of, package_of
 from s2sgrad.core.trees import children, leaves, map_leaves
 from s2sgrad.frontend import complex_numbers, jitted, windows
 from s2sgrad.frontend.captures import adopted
@@ -127,7 +127,7 @@ def _with_keywords(
     keywords, is_ufunc = dict(keywords), isinstance(function, np.ufunc)
     if is_ufunc and len(arguments) > function.nin:
         arguments, keywords["out"] = arguments[: function.nin], tuple(arguments[function.nin :])
-    out = cx.definite(keywords.pop("out", None))
+    out = None if _handles_out(function) else cx.definite(keywords.pop("out", None))
     where = keywords.pop("where", True) if is_ufunc else True
     dtype = keywords.pop("dtype", None) if is_ufunc else None
     casting = keywords.pop("casting", "same_kind") if is_ufunc else "same_kind"
@@ -140,6 +140,12 @@ def _with_keywords(
     elif function in registry.IMPLEMENTATIONS and function not in _CREATORS:
         windows.lay_out(result, None, since)
     return result if out is None else cx.call(outputs.delivered, result, out, where, casting)
+
+
+def _handles_out(function: Any) -> bool:
+    """A random draw takes its shape from `out`."""
+    implementation = registry.IMPLEMENTATIONS.get(function)
+    return implementation is not None and "out" in _signature(implementation).parameters
 
 
 def _handler(
@@ -171,6 +177,8 @@ def _handler(
 
 
 def _takes_numbers(function: Any) -> bool:
+    if module_of(function).startswith("numpy.random"):
+        return False
     packages = ("numpy", "scipy", "math")
     return package_of(function) in packages or function in (len, float, int, bool, list, tuple, sum)
 
