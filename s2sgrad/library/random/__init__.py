@@ -1,0 +1,1 @@
+"""Random draws. The real generator makes each of them, so the stream is its own."""
