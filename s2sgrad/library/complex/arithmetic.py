@@ -42,7 +42,10 @@ def conjugate(z: Any) -> Any:
     return complex_from(z.real, -z.imag)
 
 
-def _product(times: Any, z: Any, w: Any) -> Any:
+def bilinear(times: Any, z: Any, w: Any) -> Any:
+    """`times`, which is linear in each of two real operands, for complex ones too."""
+    if not (np.iscomplexobj(z) or np.iscomplexobj(w)):
+        return times(z, w)
     if not np.iscomplexobj(z):
         return complex_from(times(z, w.real), times(z, w.imag))
     if not np.iscomplexobj(w):
@@ -51,24 +54,32 @@ def _product(times: Any, z: Any, w: Any) -> Any:
     return complex_from(real, times(z.real, w.imag) + times(z.imag, w.real))
 
 
+def _imaginary(z: Any) -> Any:
+    """A real operand's zero takes part too: the sign that it leaves picks the side of a cut."""
+    return z.imag if np.iscomplexobj(z) else 0.0
+
+
 @on_complex(np.multiply)
 def multiply(z: Any, w: Any) -> Any:
-    return _product(np.multiply, z, w)
+    b, d = _imaginary(z), _imaginary(w)
+    return complex_from(z.real * w.real - b * d, z.real * d + b * w.real)
 
 
 @on_complex(np.matmul)
 def matmul(z: Any, w: Any) -> Any:
-    return _product(np.matmul, z, w)
+    return bilinear(np.matmul, z, w)
 
 
 @on_complex(np.divide)
 def divide(z: Any, w: Any) -> Any:
     if not np.iscomplexobj(w):
-        return complex_from(z.real / w, z.imag / w)
+        zero = np.copysign(0.0, w)
+        return complex_from((z.real + z.imag * zero) / w, (z.imag - z.real * zero) / w)
     # The quotient is the same in any unit, so this one needs no derivative. It averts overflow.
-    unit = stop_gradient(np.maximum(abs(w.real), abs(w.imag)))
-    w = complex_from(np.where(unit == 0, 1, w.real / unit), np.where(unit == 0, 0, w.imag / unit))
-    return z * conjugate(w) / (w.real * w.real + w.imag * w.imag) / unit
+    unit = stop_gradient(np.where(abs(w.real) >= abs(w.imag), w.real, w.imag))
+    c, d = np.where(unit == 0, 1, w.real / unit), np.where(unit == 0, 0, w.imag / unit)
+    top, bottom = multiply(z, complex_from(c, -d)), (c * c + d * d) * unit
+    return complex_from(top.real / bottom, top.imag / bottom)
 
 
 @on_complex(np.absolute)
