@@ -4,12 +4,19 @@ from s2sgrad.ir.nodes import Function, Op
 from s2sgrad.ir.primitive import Primitive
 from s2sgrad.ir.rewriter import Rewriter
 from s2sgrad.lower.reciprocals import worth_inverting
+from s2sgrad.primitives import sparse
 from s2sgrad.primitives.arithmetic import divide, multiply, scale, stop_gradient, unscale
 from s2sgrad.primitives.checks import assume
 from s2sgrad.primitives.products import matmul, scale_matmul
 
 # Where one of these differs from its plain form, the plain form gives NaN.
-_PLAIN: dict[Primitive, Primitive] = {scale: multiply, unscale: divide, scale_matmul: matmul}
+_PLAIN: dict[Primitive, Primitive] = {
+    scale: multiply,
+    unscale: divide,
+    scale_matmul: matmul,
+    sparse.scale_product: sparse.product,
+    sparse.scale_sampled_product: sparse.sampled_product,
+}
 
 
 def has_guards(function: Function) -> bool:
@@ -41,8 +48,7 @@ class _MarkerRemover(Rewriter):
         elif op in self.inverted:
             self.bind(op.result, self[op.operands[0]] * (1 / self[op.operands[1]]))
         elif op.primitive in self.replacements:
-            self.bind(
-                op.result, self.b.emit(self.replacements[op.primitive], *self.all(op.operands))
-            )
+            plain = self.replacements[op.primitive]
+            self.bind(op.result, self.b.emit(plain, *self.all(op.operands), **op.attributes))
         else:
             super().visit(op)

@@ -1,0 +1,1 @@
+"""Matrices that are compressed by rows or by columns."""
