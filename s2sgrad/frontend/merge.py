@@ -208,7 +208,7 @@ class Merge(ObjectMerge):
 
     def one_of(self, key: Key, name: str, things: list[Any]) -> OneOf:
         tags: list[Value | None] = []
-        options = {}
+        options: dict[int, Any] = {}
         for each in things:
             if each is UNUSED or isinstance(each, OneOf):
                 tags.append(getattr(each, "tag", None))

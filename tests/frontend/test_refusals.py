@@ -9,11 +9,8 @@ from checker import module_from, sample
 import s2sgrad as sg
 
 
-def catches(x):
-    try:
-        return x[0]
-    except IndexError:
-        return 0.0
+def takes_its_axis_from_data(x):
+    return np.sum(x.reshape(2, 3), axis=int(x[0] > 0))[0]
 
 
 def calls_a_library(x):
@@ -29,7 +26,7 @@ def calls_c(x):
 
 def changes_rank(x):
     y = x[0]
-    for _ in range(len(x)):
+    for _ in range(int(9 * x[0])):
         y = np.array([y, y])
     return np.sum(y)
 
@@ -57,14 +54,14 @@ def outgrows_64_bits(x):
 @pytest.mark.parametrize(
     ("function", "line"),
     [
-        (catches, "try:"),
+        (takes_its_axis_from_data, "return np.sum(x.reshape(2, 3), axis=int(x[0] > 0))[0]"),
         (calls_a_library, "return statistics.fmean(x)"),
         (calls_c, "return opaque(x[0])"),
         (changes_rank, "y = np.array([y, y])"),
         (assigns_a_global, "opaque = x[0]"),
         (reuses_an_iterator, "for _, value in pairs:"),
         (outgrows_64_bits, "product *= k"),
-        (lambda x: 1 + catches(x), "try:"),
+        (lambda x: 1 + calls_c(x), "return opaque(x[0])"),
     ],
 )
 def test_a_refusal_has_the_file_the_line_and_a_way_out(function, line, target):

@@ -15,9 +15,22 @@ def _define(function: Any, ufunc: np.ufunc) -> None:
         return ufunc(complex(z)).item()
 
 
-for _name in "cos cosh exp isfinite isinf isnan log10 sin sinh sqrt tan tanh".split():
+for _name in [
+    "cos",
+    "cosh",
+    "exp",
+    "isfinite",
+    "isinf",
+    "isnan",
+    "log10",
+    "sin",
+    "sinh",
+    "sqrt",
+    "tan",
+    "tanh",
+]:
     _define(getattr(cmath, _name), getattr(np, _name))
-for _name in "cos cosh sin sinh tan tanh".split():
+for _name in ["cos", "cosh", "sin", "sinh", "tan", "tanh"]:
     _define(getattr(cmath, f"a{_name}"), getattr(np, f"arc{_name}"))
 
 

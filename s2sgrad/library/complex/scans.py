@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from s2sgrad.library.markers import complex_from
-from s2sgrad.library.numpy.reductions import along, reduced_axes, with_axes_kept
+from s2sgrad.library.numpy.dimensions import array_and_axis, axes_of
+from s2sgrad.library.numpy.reductions import with_axes_kept
 from s2sgrad.library.registry import on_complex
 
 
@@ -19,7 +20,7 @@ def cumsum(a: Any, axis: Any = None, dtype: Any = None) -> Any:
 
 @on_complex(np.cumprod)
 def cumprod(a: Any, axis: Any = None, dtype: Any = None) -> Any:
-    z, axis = along(np.asarray(a, dtype), axis)
+    z, axis = array_and_axis(np.asarray(a, dtype), axis)
     products = np.array(np.moveaxis(z, axis, 0))
     for k in range(1, len(products)):
         products[k] = products[k - 1] * products[k]
@@ -29,7 +30,7 @@ def cumprod(a: Any, axis: Any = None, dtype: Any = None) -> Any:
 @on_complex(np.prod)
 def prod(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Any:
     product = np.array(a, dtype)
-    for each in reduced_axes(axis, product.ndim)[::-1]:
+    for each in sorted(axes_of(axis, product.ndim), reverse=True):
         factors = np.moveaxis(product, each, 0)
         product = np.ones(factors.shape[1:], factors.dtype)[()]
         for factor in factors:

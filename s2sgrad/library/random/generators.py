@@ -28,7 +28,7 @@ def _define_constructor(kind: type) -> None:
         return Stream(kind, in_python(kind, arguments, keywords, Generator).handle)
 
 
-for _name in "Generator RandomState MT19937 PCG64 PCG64DXSM Philox SFC64".split():
+for _name in ["Generator", "RandomState", "MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64"]:
     _define_constructor(getattr(np.random, _name))
 
 

@@ -16,8 +16,31 @@ from s2sgrad.library.registry import extends, implements
 from s2sgrad.primitives.sparse import product
 
 # These change nothing, so SciPy may run them on a copy of the matrix.
-_PURE_METHODS = """asformat count_nonzero getcol getnnz getrow max maximum mean min minimum multiply
-nonzero power reshape sorted_indices sum tobsr tocoo todense todia todok tolil trace""".split()
+_PURE_METHODS = [
+    "asformat",
+    "count_nonzero",
+    "getcol",
+    "getnnz",
+    "getrow",
+    "max",
+    "maximum",
+    "mean",
+    "min",
+    "minimum",
+    "multiply",
+    "nonzero",
+    "power",
+    "reshape",
+    "sorted_indices",
+    "sum",
+    "tobsr",
+    "tocoo",
+    "todense",
+    "todia",
+    "todok",
+    "tolil",
+    "trace",
+]
 
 
 @implements(sparse.issparse)
