@@ -93,6 +93,8 @@ def pad(array: Any, pad_width: Any, mode: Any = "constant", *, constant_values: 
         if mode == "constant":
             values = 0 if constant_values is None else constant_values
             slabs[:before], slabs[before + size :] = _pair(values, axis, array.ndim)
+        elif size and mode == "edge":
+            slabs[:before], slabs[before + size :] = slabs[before], slabs[before + size - 1]
         elif size:
             slabs[:before] = slabs[before + _folded(count_to(before) - before, size, mode)]
             slabs[before + size :] = slabs[before + _folded(count_to(after) + size, size, mode)]
@@ -122,8 +124,6 @@ def _widths(pad_width: Any, axis: int, rank: int) -> tuple[int, int]:
 
 def _folded(positions: Any, size: int, mode: Any) -> Any:
     """The positions inside an axis that those outside it copy."""
-    if mode == "edge":
-        return np.minimum(np.maximum(positions, 0), size - 1)
     if mode == "wrap":
         return positions % size
     if mode == "reflect":
