@@ -1,10 +1,10 @@
-"""The dtype that an elementwise function gives, found by asking the real one."""
+"""The dtypes in which elementwise functions compute, mostly found by asking the real ones."""
 
 from typing import Any
 
 import numpy as np
 
-from s2sgrad.library.markers import run_when_compiling
+from s2sgrad.library.markers import refuse, run_when_compiling
 
 
 def is_python_number(x: Any) -> bool:
@@ -21,19 +21,21 @@ def _dtype_on_ones(function: Any, kinds: tuple[tuple[Any, bool], ...]) -> Any:
 
 def result_dtype(function: Any, *operands: Any) -> Any:
     """Of its first result. Operands that it does not take raise what they would in Python."""
-    kinds: tuple[Any, ...] = ()
-    for each in operands:
-        kinds += ((np.asarray(each).dtype, is_python_number(each)),)
+    kinds = tuple((np.asarray(each).dtype, is_python_number(each)) for each in operands)
     return _dtype_on_ones(function, kinds)
 
 
 def promoted(function: Any, *operands: Any) -> Any:
     """The operands as arrays of the result's dtype: a tuple, unless there is only one."""
     dtype = result_dtype(function, *operands)
-    arrays: tuple[Any, ...] = ()
-    for each in operands:
-        arrays += (np.asarray(each, dtype),)
+    arrays = tuple(np.asarray(each, dtype) for each in operands)
     return arrays if len(arrays) > 1 else arrays[0]
+
+
+def as_float64(x: Any) -> Any:
+    if np.iscomplexobj(x):
+        refuse("this function of complex numbers is not supported", "Pass real numbers.")
+    return np.asarray(x, np.float64)
 
 
 def converted(x: Any, dtype: Any) -> Any:

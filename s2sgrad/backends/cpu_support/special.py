@@ -1,4 +1,4 @@
-"""Special functions: direct calls to SciPy's compiled code, and the one that it does not export."""
+"""Special functions: direct calls to SciPy's compiled code, where it has a real form to call."""
 
 import ctypes
 import math
@@ -16,7 +16,7 @@ from numba.extending import get_cython_function_address, intrinsic
 from s2sgrad.backends.cpu_support.basics import kernel
 from s2sgrad.core.errors import InternalError
 
-__all__ = ["polygamma", "scipy_special"]
+__all__ = ["lambert_w", "polygamma", "scipy_special"]
 
 _MODULE = "scipy.special.cython_special"
 _signature_in = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(
@@ -53,6 +53,19 @@ def scipy_special(context: Any, name: Any, *operands: Any) -> Any:
         return builder.call(function, arguments)
 
     return types.float64(name, types.StarArgTuple.from_types(kinds)), generate
+
+
+@kernel()
+def lambert_w(x: float) -> float:
+    """Halley's iteration on w - x exp(-w), from a guess that four steps make exact."""
+    if x == math.inf:
+        return x
+    w = math.sqrt(2 * (math.e * x + 1)) - 1 if x < -0.25 else math.log1p(x)
+    w -= math.log(w) if w > 2 else 0.0
+    for _ in range(4):
+        rest = x * math.exp(-w)
+        w -= (w - rest) / (1 + rest + (w - rest) * rest / (2 + 2 * rest))
+    return w
 
 
 _BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510)

@@ -91,4 +91,4 @@ def array_equal(a1: Any, a2: Any, equal_nan: bool = False) -> bool:
     a1, a2 = np.asarray(a1), np.asarray(a2)
     if a1.shape != a2.shape:
         return False
-    return bool(np.all((a1 == a2) | (equal_nan & np.isnan(a1) & np.isnan(a2))))
+    return bool(np.all((a1 == a2) | (equal_nan & (a1 != a1) & (a2 != a2))))

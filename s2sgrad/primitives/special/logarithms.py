@@ -1,10 +1,12 @@
 """Products with a logarithm, which are zero where their factor is, and the logistic family."""
 
+from importlib import import_module
+
 import numpy as np
 
 from s2sgrad.primitives.arithmetic import scale, unscale
 from s2sgrad.primitives.elementwise import Elementwise
-from s2sgrad.primitives.functions import expit, log, log1p
+from s2sgrad.primitives.functions import exp, expit, log, log1p
 from s2sgrad.primitives.special.base import Special
 
 xlogy = Special("xlogy", lambda x, y, z: log(y), lambda x, y, z: unscale(x, y), cost=25.0)
@@ -43,4 +45,14 @@ beta_kernel: Elementwise = Elementwise(
     lambda x, a, b, c, y, dc: scale(y, dc),
     cpu="math.exp(scipy_special('xlogy', {1}, {0}) + scipy_special('xlog1py', {2}, -{0}) + {3})",
     cost=70.0,
+)
+
+# The principal branch of Lambert's function, where it is real.
+lambert_w = Elementwise(
+    "lambert_w",
+    lambda x: import_module("scipy.special").lambertw(x).real,
+    "special.lambertw({0}).real.copy()",
+    lambda x, w, dx: scale(exp(-w) / (1 + w), dx),
+    cpu="lambert_w({0})",
+    cost=150.0,
 )

@@ -33,7 +33,8 @@ def counts(x):
 
 
 def compiled_calls(x):
-    return sc.log_ndtr(x), sc.polygamma(1, x), sc.spherical_jn(2, x), sc.eval_hermite(3, x)
+    whole_orders = sc.polygamma(1, x), sc.spherical_jn(2, x), sc.eval_hermite(3, x)
+    return *whole_orders, sc.log_ndtr(x), sc.lambertw(x).real
 
 
 UNIT, POSITIVE = {"low": 0.1, "high": 0.9}, {"low": 0.4, "high": 3.0}
@@ -74,7 +75,7 @@ ROWS = [
         high=1.5,
     ),
     row(
-        (sc.log_ndtr, sc.polygamma, sc.spherical_jn, sc.eval_hermite),
+        (sc.log_ndtr, sc.polygamma, sc.spherical_jn, sc.eval_hermite, sc.lambertw),
         "5",
         call=compiled_calls,
         **POSITIVE,

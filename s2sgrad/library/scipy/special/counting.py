@@ -7,6 +7,7 @@ import numpy as np
 from scipy import special
 
 from s2sgrad.library.markers import constant, refuse
+from s2sgrad.library.promotion import as_float64
 from s2sgrad.library.registry import implements
 
 
@@ -18,7 +19,7 @@ def factorial(n: Any, exact: bool = False) -> Any:
         if np.asarray(n).dtype.kind == "f":
             raise ValueError("an exact factorial needs an integer")
         return math.factorial(n) if n >= 0 else 0
-    n = np.asarray(n, np.float64) if np.ndim(n) else np.multiply(n, 1.0)
+    n = as_float64(n) if np.ndim(n) else np.multiply(n, 1.0)
     return np.where(n < 0, 0, special.gamma(np.abs(n + 1)))[()]
 
 

@@ -6,8 +6,10 @@ import numpy as np
 from scipy import special
 
 from s2sgrad.core.markers import stop_gradient
-from s2sgrad.library.promotion import promoted
+from s2sgrad.library.markers import complex_from, refuse
+from s2sgrad.library.promotion import as_float64, promoted
 from s2sgrad.library.registry import implements
+from s2sgrad.primitives.special.logarithms import lambert_w
 
 
 def _shift(x: Any, axis: Any) -> Any:
@@ -57,6 +59,17 @@ def log_softmax(x: Any, axis: Any = None) -> Any:
 @implements(*filter(None, [getattr(special, "softplus", None)]))
 def softplus(x: Any) -> Any:
     return np.logaddexp(0, x)
+
+
+@implements(special.lambertw)
+def lambertw(z: Any, k: int = 0) -> Any:
+    x = as_float64(z)
+    if k != 0 or np.any(x < -1 / np.e):
+        refuse(
+            "lambertw is supported only where its main branch is real",
+            "Keep to k = 0 and z >= -1 / e.",
+        )
+    return complex_from(lambert_w(x), np.where(np.isnan(x), np.nan, 0.0)[()])
 
 
 def _box_cox(base: Any, logarithm: Any, exponent: Any, lmbda: Any) -> Any:

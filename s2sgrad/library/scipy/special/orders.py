@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from s2sgrad.library.markers import constant, refuse
-from s2sgrad.library.promotion import converted, result_dtype
+from s2sgrad.library.promotion import as_float64, converted, result_dtype
 from s2sgrad.library.registry import implements
 from s2sgrad.primitives.special import bessel, gammas, hypergeometric
 
@@ -15,7 +15,7 @@ def _whole(n: Any) -> Any:
     """As float64, which is how a primitive takes it."""
     if np.asarray(n).dtype.kind == "f" and np.any(np.floor(n) != n):
         refuse("an order or degree that is not whole is not supported", "Pass an integer.")
-    return np.asarray(n, np.float64)
+    return as_float64(n)
 
 
 def _of_whole_order(function: Any, primitive: Any) -> None:

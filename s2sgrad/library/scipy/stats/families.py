@@ -3,11 +3,13 @@
 import inspect
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from s2sgrad.library.markers import refuse, run_when_compiling
+from s2sgrad.library.promotion import as_float64
 from s2sgrad.library.registry import implements
 
 Formula = Callable[..., Any]
@@ -38,7 +40,8 @@ class Family(NamedTuple):
     is_open: bool
 
 
-class Frozen(NamedTuple):
+@dataclass
+class Frozen:
     """A distribution and its parameters, with SciPy's methods."""
 
     family: Family
@@ -47,7 +50,7 @@ class Frozen(NamedTuple):
     scale: Any
 
     def _standard(self, x: Any) -> Any:
-        return (np.asarray(x, np.float64) - self.loc) / self.scale
+        return (as_float64(x) - self.loc) / self.scale
 
     def _checked(self, result: Any) -> Any:
         return np.where(self.family.accepts(*self.shapes) & (self.scale > 0), result, np.nan)[()]
@@ -73,7 +76,7 @@ class Frozen(NamedTuple):
         return self._checked(self._inside(formula, z, (z <= low) | (z >= high), fill))
 
     def _quantile(self, formula: Formula, q: Any, lowest: int) -> Any:
-        q, (low, high) = np.asarray(q, np.float64), self.family.support(*self.shapes)
+        q, (low, high) = as_float64(q), self.family.support(*self.shapes)
         is_inside = (q > 0) & (q < 1)
         end = np.where(q == lowest, low, np.where(q == 1 - lowest, high, np.nan))
         z = np.where(is_inside, formula(np.where(is_inside, q, 0.5), *self.shapes), end)
@@ -187,9 +190,8 @@ def _register(function: Any, kind: Any, family: Family, names: tuple[str, ...], 
     @implements(function)
     def implementation(*arguments: Any, **keywords: Any) -> Any:
         given = (*arguments, *keywords.values(), 0, 1)
-        values: tuple[Any, ...] = ()
-        for position in _positions(own + names, len(arguments), tuple(keywords)):
-            values += (np.asarray(given[position], np.float64),)
+        positions = _positions(own + names, len(arguments), tuple(keywords))
+        values = tuple(as_float64(given[position]) for position in positions)
         *shapes, loc, scale = values[len(own) :] + (1.0,) * is_discrete
         return call(kind(family, tuple(shapes), loc, scale), *values[: len(own)])
 

@@ -1,25 +1,28 @@
 """Distributions of vectors."""
 
 import math
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy import special, stats
 
 from s2sgrad.library.markers import constant, refuse
+from s2sgrad.library.promotion import as_float64
 from s2sgrad.library.registry import implements
 from s2sgrad.library.scipy.stats.families import unsupported
 
 
-class MultivariateNormal(NamedTuple):
+@dataclass
+class MultivariateNormal:
     mean: Any
     cov: Any
     factor: Any
 
-    cdf = entropy = logcdf = marginal = rvs = unsupported  # type: ignore[misc]
+    cdf = entropy = logcdf = marginal = rvs = unsupported
 
     def logpdf(self, x: Any) -> Any:
-        x, size = np.asarray(x, np.float64), len(self.mean)
+        x, size = as_float64(x), len(self.mean)
         deviations = (x[:, None] if x.ndim == 1 and size == 1 else x) - self.mean
         whitened = np.linalg.solve(self.factor, deviations.reshape(-1, size).T)
         squares = np.sum(whitened**2, axis=0).reshape(deviations.shape[:-1])
@@ -34,15 +37,17 @@ class MultivariateNormal(NamedTuple):
 def multivariate_normal(mean: Any = None, cov: Any = 1, allow_singular: bool = False) -> Any:
     if constant(allow_singular):
         refuse("a singular covariance is not supported", "Add a small multiple of the identity.")
-    cov = np.asarray(1 if cov is None else cov, np.float64)
+    cov = as_float64(1 if cov is None else cov)
     if mean is None:
         mean = np.zeros(len(cov) if cov.ndim > 1 else 1)
     if np.ndim(mean) > 1 and np.size(mean) > 1:
         raise ValueError("the mean must be a vector")
-    mean = np.ravel(np.asarray(mean, np.float64))
+    mean = np.ravel(as_float64(mean))
     matrix = cov * np.eye(len(mean)) if cov.ndim == 0 else np.diag(cov) if cov.ndim == 1 else cov
     if matrix.shape != (len(mean), len(mean)):
         raise ValueError("the covariance must have a row and a column for each mean")
+    if not np.all(np.isfinite(matrix)):
+        raise ValueError("the covariance must be finite")
     return MultivariateNormal(mean, matrix, np.linalg.cholesky(matrix))
 
 
@@ -56,10 +61,11 @@ def normal_pdf(x: Any, mean: Any = None, cov: Any = 1, allow_singular: bool = Fa
     return multivariate_normal(mean, cov, allow_singular).pdf(x)
 
 
-class Dirichlet(NamedTuple):
+@dataclass
+class Dirichlet:
     alpha: Any
 
-    cov = entropy = mean = rvs = var = unsupported  # type: ignore[misc]
+    cov = entropy = mean = rvs = var = unsupported
 
     def logpdf(self, x: Any) -> Any:
         """The shares lie along the first axis, and the last of them may be left out."""
