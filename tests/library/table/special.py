@@ -43,7 +43,7 @@ ROWS = [
     each_of(sc.erf, sc.erfc, sc.erfi, sc.erfcx, sc.dawsn, sc.ndtr, sc.erfinv),
     each_of(sc.erfcinv, sc.ndtri, sc.logit, sc.entr, sc.ellipk, sc.ellipe, **UNIT),
     each_of(
-        *(sc.expit, sc.log_expit, sc.exprel, sc.expm1, sc.wrightomega),
+        *(sc.expit, sc.log_expit, sc.exprel, sc.expm1, sc.exp2, sc.cbrt, sc.wrightomega),
         *([sc.softplus] if hasattr(sc, "softplus") else []),
         low=-3.0,
         high=3.0,
