@@ -46,7 +46,7 @@ def cholesky_factor(a: Array) -> Array:
     try:
         return np.linalg.cholesky(a)
     except np.linalg.LinAlgError:
-        return np.full(a.shape, -1.0)
+        return -np.tri(len(a))
 
 
 def triangular_solve(b: Array, a: Array, lower: bool, unit: bool, transposed: bool) -> Any:
