@@ -5,11 +5,14 @@ from typing import Any
 import numpy as np
 from numpy.linalg import LinAlgError
 
-from s2sgrad.library.markers import constant, refuse, run_when_compiling
+from s2sgrad.library.markers import complex_from, constant, refuse, run_when_compiling
+from s2sgrad.library.numpy.linalg.embedding import embedded
 from s2sgrad.library.numpy.linalg.factors import completed
+from s2sgrad.library.numpy.linalg.operations import routines, spectra
 from s2sgrad.library.numpy.linalg.stacks import (
     check_matrices,
     check_square,
+    doubles,
     each_matrix_to_several,
     mirrored,
     precision,
@@ -17,7 +20,6 @@ from s2sgrad.library.numpy.linalg.stacks import (
     rounded,
 )
 from s2sgrad.library.registry import implements
-from s2sgrad.primitives.linalg import routines, spectra
 
 EighResult: Any = type(np.linalg.eigh(np.eye(1)))
 SVDResult: Any = type(np.linalg.svd(np.eye(1)))
@@ -38,7 +40,7 @@ def _is_lower(part: str) -> bool:
 def eigensystem(symmetric: Any, dtype: Any, lower: bool, by_mrrr: bool) -> tuple[Any, Any]:
     """Of one matrix, which was given in `dtype`."""
     options = {"lower": lower, "by_mrrr": by_mrrr, "resolution": _resolution(dtype)}
-    values = spectra.eigenvalues(symmetric, **options, with_vectors=False)
+    values = spectra.eigenvalues(symmetric, **options)
     # Up to order 2 LAPACK has nothing to iterate, and passes NaN on.
     if len(values) > 2 and np.isnan(values[0]):
         raise LinAlgError("Eigenvalues did not converge")
@@ -59,14 +61,25 @@ def eigh(a: Any, UPLO: str = "L") -> Any:  # noqa: N803
 
 @implements(np.linalg.eigvalsh)
 def eigvalsh(a: Any, UPLO: str = "L") -> Any:  # noqa: N803
-    return eigh(a, UPLO).eigenvalues
+    if not np.iscomplexobj(a):
+        return eigh(a, UPLO).eigenvalues
+    check_square(a)
+    return rounded(eigvalsh(embedded(_hermitian(a, _is_lower(UPLO))))[..., ::2].copy(), a)
+
+
+def _hermitian(z: Any, lower: bool) -> Any:
+    half = np.tril(np.imag(z), -1) if lower else np.triu(np.imag(z), 1)
+    return complex_from(mirrored(np.real(z), lower), half - half.mT)
+
+
+def check_decomposable(a: Any) -> None:
+    if np.any(np.isnan(a)):
+        raise LinAlgError("SVD did not converge")
 
 
 def thin_svd(a: Any, dtype: Any) -> tuple[Any, Any, Any]:
     """U, the values and V of one matrix, which was given in `dtype`."""
-    s = spectra.singular_values(a, resolution=_resolution(dtype), with_vectors=False)
-    if np.any(np.isnan(a)):
-        raise LinAlgError("SVD did not converge")
+    s = spectra.singular_values(a, resolution=_resolution(dtype))
     vectors = spectra.singular_vectors(a, resolution=_resolution(dtype))
     return vectors[: len(a)], s, vectors[len(a) :]
 
@@ -76,26 +89,29 @@ def svd(
     a: Any, full_matrices: bool = True, compute_uv: bool = True, hermitian: bool = False
 ) -> Any:
     def of_one(matrix: Any) -> tuple[Any, Any, Any]:
+        check_decomposable(matrix)
         u, s, v = thin_svd(matrix, precision(a))
         if is_full:
-            u = completed(u, lambda: routines.full_svd(matrix, left=True), matrix, s)
-            v = completed(v, lambda: routines.full_svd(matrix, left=False), matrix.T, s)
+            u = completed(u, routines.full_svd(matrix, left=True), matrix, s)
+            v = completed(v, routines.full_svd(matrix, left=False), matrix.T, s)
         return u, s, v.T
 
     is_full = constant(compute_uv) and constant(full_matrices)
     if hermitian and compute_uv:
         refuse("svd gives no vectors with hermitian=True", "Use np.linalg.eigh, or leave it out.")
     check_matrices(a)
+    if np.iscomplexobj(a) and not (hermitian or compute_uv):
+        return rounded(svdvals(embedded(np.asarray(a)))[..., ::2].copy(), a)
     rows, columns = np.shape(a)[-2:]
     count = min(rows, columns)
     shapes = (rows, rows if is_full else count), (count,), (columns if is_full else count, columns)
-    u, s, vh = each_matrix_to_several(of_one, shapes, as_read(a, hermitian))
+    u, s, vh = each_matrix_to_several(of_one, shapes, real_doubles(as_read(a, hermitian)))
     return SVDResult(rounded(u, a), rounded(s, a), rounded(vh, a)) if compute_uv else rounded(s, a)
 
 
 def as_read(a: Any, hermitian: bool) -> Any:
     if not hermitian:
-        return real_doubles(a)
+        return doubles(a)
     check_square(a)
     return mirrored(real_doubles(a), lower=True)
 

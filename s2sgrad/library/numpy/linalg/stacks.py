@@ -18,7 +18,12 @@ def precision(*arrays: Any) -> Any:
 
 
 def rounded(result: Any, *arguments: Any) -> Any:
-    return np.asarray(result, precision(*arguments))[()]
+    least = np.complex64 if np.iscomplexobj(result) else np.float32
+    return np.asarray(result, np.result_type(least, precision(*arguments)))[()]
+
+
+def doubles(a: Any) -> Any:
+    return np.asarray(a, np.complex128 if np.iscomplexobj(a) else np.float64)
 
 
 def real_doubles(a: Any) -> Any:
@@ -27,7 +32,7 @@ def real_doubles(a: Any) -> Any:
             "this function does not support complex matrices",
             "Use the real matrix np.block([[a.real, -a.imag], [a.imag, a.real]]).",
         )
-    return np.asarray(a, np.float64)
+    return doubles(a)
 
 
 def check_matrices(a: Any, error: type[Exception] = LinAlgError) -> None:
@@ -43,6 +48,8 @@ def check_square(a: Any, error: type[Exception] = LinAlgError) -> None:
 
 def each_matrix(function: Callable[..., Any], shape: tuple[int, ...], *stacks: Any) -> Any:
     """`function` of the matrices at each place in `stacks`, for which it gives such a shape."""
+    if stacks[0].ndim == 2:
+        return function(*stacks)
     return each_matrix_to_several(lambda *matrices: (function(*matrices),), (shape,), *stacks)[0]
 
 
@@ -53,7 +60,7 @@ def each_matrix_to_several(
         return function(*stacks)
     results: Any = ()
     for shape in shapes:
-        results += (np.empty((*stacks[0].shape[:-2], *shape)),)
+        results += (np.empty((*stacks[0].shape[:-2], *shape), stacks[0].dtype),)
     for k in range(len(stacks[0])):
         items: Any = ()
         for stack in stacks:
@@ -68,12 +75,8 @@ def stacked_alike(a: Any, b: Any) -> tuple[Any, Any]:
     """With their leading axes broadcast."""
     if a.ndim == 2 and b.ndim == 2:
         return a, b
-    leading = (np.empty(a.shape[:-2]) + np.empty(b.shape[:-2])).shape
+    leading = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
     return stretched(a, (*leading, *a.shape[-2:])), stretched(b, (*leading, *b.shape[-2:]))
-
-
-def flipped(a: Any) -> Any:
-    return np.transpose(a, (*range(a.ndim - 2), a.ndim - 1, a.ndim - 2))
 
 
 def depths(a: Any) -> Any:
@@ -86,9 +89,10 @@ def identity_like(a: Any) -> Any:
 
 
 def diagonal_of(matrix: Any) -> Any:
+    """By a sum, which leaves a small matrix in registers."""
     return np.sum(np.where(depths(matrix) == 0, matrix, 0), axis=0)
 
 
 def mirrored(a: Any, lower: bool) -> Any:
     """The symmetric matrices that have one triangle of `a`."""
-    return np.where(depths(a) >= 0 if lower else depths(a) <= 0, a, flipped(a))
+    return np.where(depths(a) >= 0 if lower else depths(a) <= 0, a, a.mT)
