@@ -28,7 +28,7 @@ from s2sgrad.frontend.values import (
     number,
     number_type,
 )
-from s2sgrad.library.registry import METHODS, PROPERTIES
+from s2sgrad.library.registry import COUNTERPARTS, METHODS, PROPERTIES
 
 
 def get_attribute(cx: Context, thing: Any, name: str) -> Any:
@@ -53,6 +53,10 @@ def get_attribute(cx: Context, thing: Any, name: str) -> Any:
         return Partial(cx.on_constants(getattr, class_of(thing), name), thing)
     if isinstance(thing, Super):
         return instances.inherited(cx, thing, name)
+    if class_of(thing) in COUNTERPARTS and not cx.frame.is_library:
+        ours = cx.call(COUNTERPARTS[class_of(thing)], thing)
+        if instances.is_instance(ours) and hasattr(ours.kind, name):
+            return get_attribute(cx, ours, name)
     if isinstance(thing, Foreign):
         cx.on_constants(getattr, thing.fetch(cx.settings.call), name)
         return capture(

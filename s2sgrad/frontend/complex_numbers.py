@@ -39,7 +39,7 @@ def apply_ufunc(cx: Context, ufunc: np.ufunc, things: Sequence[Any]) -> Any:
     """The library is given parts of the final dtype. A real operand stays real."""
     if ufunc not in COMPLEX_IMPLEMENTATIONS:
         raise UnsupportedError(
-            f"np.{ufunc.__name__} of complex numbers is not supported",
+            f"{ufunc.__name__} of complex numbers is not supported",
             "Work on their .real and .imag parts.",
         )
     dtype = np.finfo(common_dtype(cx, things)).dtype

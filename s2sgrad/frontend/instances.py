@@ -1,5 +1,6 @@
 """Instances of the user's classes: making them, and finding their attributes as Python does."""
 
+from s2sgrad.core.packages import package_of
 import dataclasses
 import functools
 import inspect
@@ -77,7 +78,7 @@ def attribute(cx: Context, thing: Any, name: str, fields: dict[str, Any]) -> Any
         return _described(cx, thing, base, name, member)
     if (fallback := special(cx, thing, "__getattr__")) is not None:
         return cx.call(fallback, name)
-    if isinstance(thing, Record):
+    if package_of(class_of(thing)) == "s2sgrad":
         raise UnsupportedError(
             f"the attribute `{name}` of a {class_of(thing).__name__} is not supported",
             "Use it outside the function, and pass the result in.",

@@ -1,5 +1,6 @@
 """Statements."""
 
+import numpy as np
 import importlib
 from collections.abc import Callable
 from functools import partial
@@ -110,6 +111,8 @@ def _augment(cx: Context, node: Node) -> None:
         return
     key = value_of(cx, target.slice)
     old = get_item(cx, container, key)
+    if class_of(container) is class_of(old) is np.ndarray and not cx.call(np.ndim, old):
+        old = get_item(cx, old, ())
     new = augmented(cx, function, old, cx.evaluate(node.value))
     is_shared = is_list(container) or (
         class_of(container) is np.ndarray and not is_copied_by(cx, container, key)

@@ -33,44 +33,44 @@ class _Verifier:
         for op in block.ops:
             self.use(op.operands)
             for inner in op.blocks:
-                _expect(inner.depth == block.depth + 1, f"a block of {op} has the wrong depth")
+                _expect(inner.depth == block.depth + 1, "a block of {} has the wrong depth", op)
                 self.block(inner, labels | {op["label"]} if op.primitive is RECURSIVE else labels)
             if is_region(op):
                 self.region(op, labels)
             elif op.results:
                 dtype, shape = op.primitive.infer(op)
                 agrees = (dtype, len(shape)) == (op.result.dtype, op.result.rank)
-                _expect(agrees, f"{op} has the wrong type")
+                _expect(agrees, "{} has the wrong type", op)
             self.define(op.results, block)
         self.use(block.yields)
         self.visible.difference_update(block.parameters, *(op.results for op in block.ops))
 
     def region(self, op: Op, labels: frozenset[Label]) -> None:
         if op.primitive is RECURSE:
-            _expect(op["label"] in labels, f"{op} is outside its recursion")
+            _expect(op["label"] in labels, "{} is outside its recursion", op)
             return
         steering = {IF: [BOOL], WHILE: [BOOL], FOR: [INT, INT]}.get(op.primitive, [])  # type: ignore[call-overload]
         for operand, dtype in zip(op.operands, steering, strict=False):
-            _expect(operand.dtype == dtype and not operand.rank, f"{operand!r} cannot steer {op}")
+            _expect(operand.dtype == dtype and not operand.rank, "{} cannot steer {}", operand, op)
         try:
             pairs = [*transfers(op), *twins(op)]
         except ValueError:
             raise InternalError(f"the channels of {op} differ in number") from None
         for a, b in pairs:
-            _expect((a.dtype, a.rank) == (b.dtype, b.rank), f"{a!r} flows into {b!r}")
+            _expect((a.dtype, a.rank) == (b.dtype, b.rank), "{} flows into {}", a, b)
 
     def define(self, values: list[Value], block: Block) -> None:
         for value in values:
-            _expect(value not in self.defined, f"{value!r} is defined twice")
-            _expect(value.block is block, f"{value!r} names another block")
+            _expect(value not in self.defined, "{} is defined twice", value)
+            _expect(value.block is block, "{} names another block", value)
             self.defined.add(value)
             self.visible.add(value)
 
     def use(self, values: list[Value]) -> None:
         for value in values:
-            _expect(isinstance(value, Const) or value in self.visible, f"{value!r} is out of scope")
+            _expect(isinstance(value, Const) or value in self.visible, "{} is out of scope", value)
 
 
-def _expect(condition: bool, fault: str) -> None:
+def _expect(condition: bool, fault: str, *culprits: object) -> None:
     if not condition:
-        raise InternalError(fault)
+        raise InternalError(fault.format(*culprits))

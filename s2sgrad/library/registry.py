@@ -31,6 +31,8 @@ UFUNC_METHODS: dict[str, Any] = {}
 COMPLEX_IMPLEMENTATIONS: dict[Any, Any] = {}
 # For a record, the class that holds its methods and properties.
 EXTENSIONS: dict[type, type] = {}
+# For a class of SciPy's: what makes the library's own version of an instance from outside.
+COUNTERPARTS: dict[type, Any] = {}
 
 
 def implements(*functions: Any) -> Callable[[F], F]:
@@ -59,6 +61,10 @@ def ufunc_method(name: str) -> Callable[[F], F]:
 
 def on_complex(function: Any) -> Callable[[F], F]:
     return _entered_in(COMPLEX_IMPLEMENTATIONS, function)
+
+
+def counterpart(kind: type) -> Callable[[F], F]:
+    return _entered_in(COUNTERPARTS, kind)
 
 
 def extends(record: type) -> Callable[[F], F]:
