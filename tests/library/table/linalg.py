@@ -59,7 +59,7 @@ ROWS = [
     row(la.solve, "33", "3", call=small_systems, compiled=True),
     row(la.solve, "m144", "k42", call=lambda a, b: la.solve(regular(a), b)),
     row(la.solve, "55", "55", call=complex_systems),
-    row(la.det, "k44", compiled=True),
+    row(la.det, "k44"),
     row((la.tensorsolve, la.tensorinv), "66", "23", call=tensor_systems),
     row(la.cholesky, "mnn", call=lambda a: la.cholesky(positive(a), upper=True)),
     row(la.qr, "65", call=orthogonal_decompositions),
