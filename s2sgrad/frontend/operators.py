@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from s2sgrad.core.errors import UnsupportedError
-from s2sgrad.core.records import Complex
+from s2sgrad.core.packages import module_of
+from s2sgrad.core.records import Complex, Sparse
 from s2sgrad.frontend import complex_numbers
 from s2sgrad.frontend.constants import constant, frozen
 from s2sgrad.frontend.context import Context
@@ -63,6 +64,8 @@ def apply_operator(cx: Context, function: Operator, *things: Any) -> Any:
                 lambda no=no: apply_operator(cx, function, *no),  # type: ignore[misc]
             )
     things = tuple(map(cx.definite, things))
+    if function is operator.matmul and any(class_of(each) is np.ndarray for each in things):
+        things = tuple(_compressed(cx, each) for each in things)
     if any(isinstance(each, OneOf) for each in things):
         return cx.in_each_case(partial(apply_operator, cx, function), *things)
     are_numbers = [isinstance(each, Array | Complex) or bool(number_type(each)) for each in things]
@@ -78,6 +81,14 @@ def apply_operator(cx: Context, function: Operator, *things: Any) -> Any:
             return complex_numbers.apply_operator(cx, function, things)
         return on_numbers(cx, function, things)
     return _on_objects(cx, function, things)
+
+
+def _compressed(cx: Context, thing: Any) -> Any:
+    """A sparse matrix of any format, as one that compiled code can multiply by."""
+    kind: Any = class_of(thing)
+    if isinstance(thing, Sparse) or not module_of(kind).startswith("scipy.sparse._"):
+        return thing
+    return cx.call(kind.tocsr, thing)
 
 
 def _overloaded(cx: Context, function: Operator, things: Sequence[Any]) -> Any:
