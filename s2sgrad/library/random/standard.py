@@ -81,12 +81,3 @@ def shuffle(x: Any) -> None:
     if isinstance(x, np.ndarray) and x.ndim > 1:
         refuse("random.shuffle loses rows of an array", "Use NumPy's shuffle.")
     reorder(x, in_python(_shuffled_positions, (len(x),), {}, int, len(x)))
-
-
-# Run at entry, these would be out of turn with the draws around them.
-_OTHERS = "binomialvariate getrandbits getstate randbytes setstate"
-
-
-@implements(*(getattr(random, name) for name in _OTHERS.split() if hasattr(random, name)))
-def out_of_turn(*arguments: Any, **keywords: Any) -> None:
-    refuse("this function of `random` is not supported", "Call it outside the function.")
