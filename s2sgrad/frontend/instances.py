@@ -1,6 +1,5 @@
 """Instances of the user's classes: making them, and finding their attributes as Python does."""
 
-from s2sgrad.core.packages import package_of
 import dataclasses
 import functools
 import inspect
@@ -9,8 +8,7 @@ from typing import Any
 
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.markers import Wrapper
-from s2sgrad.core.packages import is_users
-from s2sgrad.core.records import Record
+from s2sgrad.core.packages import is_users, package_of
 from s2sgrad.frontend.binding import bound
 from s2sgrad.frontend.captures import adopted, attribute_of_static
 from s2sgrad.frontend.context import Context

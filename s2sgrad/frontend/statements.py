@@ -1,6 +1,5 @@
 """Statements."""
 
-import numpy as np
 import importlib
 from collections.abc import Callable
 from functools import partial

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from checker import assert_close, check_value
+from checker import assert_close, check, check_value, sample
 from scipy import stats
 from table.distributions import CONTINUOUS, DISCRETE
 
@@ -89,3 +89,12 @@ def test_folded_distributions_are_smooth_at_their_centre():
 def test_what_has_no_formula_is_refused(function):
     with pytest.raises(sg.UnsupportedError):
         sg.differentiate(function, target="numpy").grad(2.0)
+
+
+def test_a_distribution_frozen_outside():
+    prior, joint = stats.gamma(2, scale=1.5), stats.multivariate_normal(np.zeros(5), 2.0)
+
+    def density(x, given):
+        return np.sum(prior.logpdf(x) * given.cdf(x)) + joint.logpdf(x) * prior.entropy()
+
+    check(density, sample(5, low=0.1), stats.norm(0.3, 2.0), target="numpy", order=1)

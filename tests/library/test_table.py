@@ -13,6 +13,8 @@ from rows import INPUTS
 
 import s2sgrad as sg
 from s2sgrad.core.trees import leaves
+from s2sgrad.frontend import catalog
+from s2sgrad.library import registry
 
 ROWS = [
     row
@@ -119,3 +121,10 @@ def test_compiled_code_agrees(row):
         for target in ("cpu", "numpy")
     )
     assert_close(ours, theirs, 1e-9)
+
+
+def test_every_registered_function_has_a_row():
+    covered = [each for row in ROWS for each in row.covers]
+    names = [f".{name}" for name in catalog.members()]
+    assert [each for each in catalog.functions() + names if each not in covered] == []
+    assert registry.SUBSCRIPTS.keys() <= set(map(id, covered))

@@ -56,9 +56,10 @@ def _eigh(a: Any, job: Any, part: Any, by_mrrr: bool) -> tuple[Any, Any]:
     if n and not failed and by_mrrr:
         vectors, supports = np.empty((n, n)), np.empty(2 * n, np.int32)
         no_subset = (0.0, 0.0, 1, n, 0.0, 0)
-        failed = syevr(
-            job, ALL, part, n, copy, n, *no_subset, values, vectors, n, supports, *spaces
-        ) != 0
+        failed = (
+            syevr(job, ALL, part, n, copy, n, *no_subset, values, vectors, n, supports, *spaces)
+            != 0
+        )
     elif n and not failed:
         failed = syevd(job, part, n, vectors, n, values, *spaces) != 0
     if failed:

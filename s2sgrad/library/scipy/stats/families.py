@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import stats
 
 from s2sgrad.library.markers import refuse, run_when_compiling
 from s2sgrad.library.promotion import as_float64
-from s2sgrad.library.registry import implements
+from s2sgrad.library.registry import counterpart, implements
 
 Formula = Callable[..., Any]
 
@@ -226,3 +227,11 @@ def define(
     for name, method in (vars(Frozen) | vars(kind)).items():
         if inspect.isfunction(method) and method is not unsupported and name[0] != "_":
             _register(getattr(distribution, name), kind, family, names, method)
+
+
+@counterpart(type(stats.norm()))
+@counterpart(type(stats.poisson(1)))
+def _frozen_outside(frozen: Any) -> Any:
+    name = frozen.dist.name
+    is_scipys = type(frozen.dist) is type(getattr(stats, name, None))
+    return getattr(stats, name)(*frozen.args, **frozen.kwds) if is_scipys else None

@@ -9,7 +9,7 @@ from scipy import special, stats
 
 from s2sgrad.library.markers import constant, refuse
 from s2sgrad.library.promotion import as_float64
-from s2sgrad.library.registry import implements
+from s2sgrad.library.registry import counterpart, implements
 from s2sgrad.library.scipy.stats.families import unsupported
 
 
@@ -49,6 +49,11 @@ def multivariate_normal(mean: Any = None, cov: Any = 1, allow_singular: bool = F
     if not np.all(np.isfinite(matrix)):
         raise ValueError("the covariance must be finite")
     return MultivariateNormal(mean, matrix, np.linalg.cholesky(matrix))
+
+
+@counterpart(type(stats.multivariate_normal()))
+def _frozen_outside(frozen: Any) -> Any:
+    return None if frozen.allow_singular else multivariate_normal(frozen.mean, frozen.cov)
 
 
 @implements(stats.multivariate_normal.logpdf)
