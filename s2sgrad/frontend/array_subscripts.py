@@ -11,6 +11,7 @@ from s2sgrad.frontend.positions import position, span
 from s2sgrad.frontend.values import (
     Array,
     Number,
+    as_number,
     class_of,
     describe,
     number_type,
@@ -93,7 +94,7 @@ def write_picked(cx: Context, array: Array, key: Any, thing: Any, adds: bool = F
 
 
 def _keys(cx: Context, key: Any) -> list[Any]:
-    return [cx.definite(each) for each in (key if isinstance(key, tuple) else [key])]
+    return [as_number(cx.definite(each)) for each in (key if isinstance(key, tuple) else [key])]
 
 
 def subarray(cx: Context, array: Array, key: Any) -> Array:

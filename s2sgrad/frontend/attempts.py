@@ -19,14 +19,16 @@ from s2sgrad.frontend import jumps, names
 from s2sgrad.frontend.branches import Escape, Fork
 from s2sgrad.frontend.constants import constant
 from s2sgrad.frontend.context import Context, Unreachable
+from s2sgrad.frontend.exceptions import throw
 from s2sgrad.frontend.holes import Edge
 from s2sgrad.frontend.instances import special
-from s2sgrad.frontend.syntax import Node
+from s2sgrad.frontend.operands import truth
+from s2sgrad.frontend.source import definition_of
+from s2sgrad.frontend.syntax import Node, within_scope
 from s2sgrad.frontend.values import Raised, describe
 from s2sgrad.ir.nodes import FALSE
-from s2sgrad.primitives.checks import Failure
 
-Handler = tuple[Any, Callable[[Failure], None]]  # The classes that it catches, and its body.
+Handler = tuple[Any, Callable[[Raised], None]]  # The classes that it catches, and its body.
 
 
 class Attempt:
@@ -37,14 +39,14 @@ class Attempt:
     def catches(self, kind: type[BaseException]) -> bool:
         return kind is not UnsupportedError and any(issubclass(kind, x) for x, _ in self.handlers)
 
-    def escape(self, cx: Context, failure: Failure) -> NoReturn:
+    def escape(self, cx: Context, raised: Raised) -> NoReturn:
         with contextlib.suppress(Unreachable):
             cx.require_supported(
                 FALSE,
-                f"this raises {failure.kind.__name__} too deep inside a `try` to be caught",
+                f"this raises {raised.kind.__name__} too deep inside a `try` to be caught",
                 "Put the `try` around this statement alone, or test the condition with `if`.",
             )
-        raise Escape(self, failure, cx.b.block.ops[-1], Edge(cx.state, cx.b.scopes[-1]))
+        raise Escape(self, raised, cx.b.block.ops[-1], Edge(cx.state, cx.b.scopes[-1]))
 
     def can_resume(self, cx: Context, escape: Escape, fork: Fork) -> bool:
         is_beside = cx.b.scopes[-1] is self.scope and escape.edge.scope in fork.scopes
@@ -57,8 +59,8 @@ class Attempt:
         cx.b.scopes = [*cx.b.scopes, self.scope]
         return fork.resume(self.scope)
 
-    def run(self, cx: Context, body: Callable[[], None], afterwards: Callable[[], None]) -> None:
-        def guarded() -> None:
+    def run(self, cx: Context, body: Callable[[], None], afterwards: Callable[[], Any]) -> None:
+        def guarded() -> Any:
             cx.attempts.append(self)
             try:
                 body()
@@ -85,8 +87,8 @@ class Attempt:
         escape.edge.scope.block.ops.remove(escape.refusal)
         cx.state = escape.edge.state
         jumps.clear(cx)
-        next(run for kinds, run in self.handlers if issubclass(escape.failure.kind, kinds))(
-            escape.failure
+        next(run for kinds, run in self.handlers if issubclass(escape.raised.kind, kinds))(
+            escape.raised
         )
 
 
@@ -100,10 +102,10 @@ def _survives(path: Callable[[], object]) -> bool:
 
 def try_statement(cx: Context, node: Node) -> None:
     def handler(clause: Node) -> Handler:
-        def run(failure: Failure) -> None:
+        def run(raised: Raised) -> None:
             if clause.name is not None:
-                names.store(cx, clause.name.id, Raised(failure.kind, [failure.message]))
-            cx.handling.append(failure)
+                names.store(cx, clause.name.id, raised)
+            cx.handling.append(raised)
             try:
                 cx.execute(clause.body)
             finally:
@@ -115,20 +117,45 @@ def try_statement(cx: Context, node: Node) -> None:
     def otherwise() -> None:
         cx.branch(jumps.flag(cx, jumps.SKIPPING), lambda: None, lambda: cx.execute(node.orelse))
 
-    Attempt(cx, list(map(handler, node.handlers))).run(cx, lambda: cx.execute(node.body), otherwise)
-    _whatever_happened(cx, lambda: cx.execute(node.finalbody))
+    def body() -> None:
+        Attempt(cx, list(map(handler, node.handlers))).run(
+            cx, lambda: cx.execute(node.body), otherwise
+        )
+
+    if not node.finalbody:
+        return body()
+    return _with_clean_up(cx, body, lambda _: cx.execute(node.finalbody), may_swallow=False)
 
 
-def _whatever_happened(cx: Context, clean_up: Callable[[], object]) -> None:
+def _with_clean_up(
+    cx: Context,
+    body: Callable[[], None],
+    clean_up: Callable[[Raised | None], Any],
+    *,
+    may_swallow: bool,
+) -> None:
+    """An exception that nothing can catch skips `clean_up`, since the call ends there."""
+
+    def on_error(raised: Raised) -> None:
+        is_swallowed = truth(cx, _whatever_happened(cx, partial(clean_up, raised)))
+        cx.branch(is_swallowed, lambda: None, lambda: throw(cx, raised))
+
+    expected = tuple(kinds for attempt in cx.attempts for kinds, _ in attempt.handlers)
+    attempt = Attempt(cx, [(BaseException if may_swallow else expected, on_error)])
+    attempt.run(cx, body, lambda: _whatever_happened(cx, partial(clean_up, None)))
+
+
+def _whatever_happened(cx: Context, clean_up: Callable[[], Any]) -> Any:
     before = {name: cx.get(name) for name in jumps.FLAGS}
     jumps.clear(cx)
-    clean_up()
+    result = clean_up()
     if cx.get(jumps.SKIPPING) is not False:
         raise UnsupportedError(
             "a jump out of `finally` is not supported", "Move it after the `try`."
         )
     for name, thing in before.items():
         cx.set(name, thing)
+    return result
 
 
 def with_statement(
@@ -164,5 +191,14 @@ def with_statement(
     entered = cx.call(enter)
     if item.optional_vars is not None:
         assign(item.optional_vars, entered)
-    body()
-    return _whatever_happened(cx, lambda: cx.call(leave, None, None, None))
+
+    def clean_up(raised: Raised | None) -> Any:
+        return cx.call(leave, raised and raised.kind, raised, None)
+
+    results = [
+        x.value
+        for x in within_scope(definition_of(leave.function).body)
+        if isinstance(x, gast.Return)
+    ]
+    may_swallow = any(each is not None and getattr(each, "value", True) for each in results)
+    return _with_clean_up(cx, body, clean_up, may_swallow=may_swallow)

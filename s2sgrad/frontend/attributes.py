@@ -19,6 +19,7 @@ from s2sgrad.frontend.values import (
     Object,
     OneOf,
     Partial,
+    Raised,
     Range,
     Super,
     Symbolic,
@@ -43,6 +44,10 @@ def get_attribute(cx: Context, thing: Any, name: str) -> Any:
         return instances.attribute(cx, thing, name, cx.contents(thing))
     if isinstance(thing, Stream) and name == "handle":
         return thing.handle
+    if type(thing) is frozenset and not hasattr(thing, name) and hasattr(set, name):
+        raise UnsupportedError("changing a set is not supported", "Use a list, or a boolean array.")
+    if isinstance(thing, Raised) and name == "args":
+        return tuple(thing.arguments)
     if isinstance(thing, Object | Stream | Text) or type(thing) in (
         tuple,
         list,
@@ -89,12 +94,14 @@ def _of_numbers(cx: Context, thing: Any, name: str) -> Any:
 def _unsupported(thing: Any, name: str) -> UnsupportedError:
     return UnsupportedError(
         f"the attribute `{name}` of {describe(thing)} is not supported",
-        "Write it as a loop over the elements.",
+        "Compute it outside the function, or from supported operations.",
     )
 
 
 def set_attribute(cx: Context, target: Any, name: str, thing: Any) -> None:
-    if instances.is_instance(target):
+    if isinstance(target, OneOf):
+        cx.in_each_case(lambda each: set_attribute(cx, each, name, thing), target)
+    elif instances.is_instance(target):
         instances.set_attribute(cx, target, name, thing)
     elif class_of(target) is np.ndarray and name in ("real", "imag", "flat"):
         set_item(cx, get_attribute(cx, target, name), slice(None), thing)

@@ -1,14 +1,14 @@
 """Python's values as trees of real numbers and arrays, on the way in, and back on the way out."""
 
 import sys
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
 
 from s2sgrad.core.records import Complex, Deferred, Opaque, Packed, Record, Sparse, Stream
 from s2sgrad.core.trees import assemble, children, map_leaves
-from s2sgrad.frontend.values import Foreign, Output, is_static
+from s2sgrad.frontend.values import Foreign, Output, Symbolic, is_static
 
 # A longer list of numbers of one type is passed as an array, whose length is not compiled in.
 LONGEST_LIST = 16
@@ -28,7 +28,7 @@ class Call:
         self.given: list[Any] = []  # The numbers and arrays among them, once encoded.
         self.objects: list[Any] = []  # What each `Stream` and `Opaque` stands for.
         self.containers: list[Any] = []  # Those among the arguments that can be changed.
-        self.outcomes: dict[Hashable, Any] = {}  # Of the functions that run in Python at entry.
+        self.outcomes: dict[Hashable, Any] = {}  # Of what has to be worked out only once.
 
     def place_of(self, thing: Any) -> int:
         self.objects.append(thing)
@@ -73,22 +73,56 @@ class Call:
             return Sparse(type(thing), thing.format, thing.shape, data, thing.indices, thing.indptr)
         return None
 
-    def decoded(self, tree: Any, outputs: Sequence[Any]) -> Any:
-        """`tree` has an `Output` for each number and array."""
-        if isinstance(tree, Output):
-            output = outputs[tree.position]
-            return output.item() if tree.weak else output
-        if isinstance(tree, Foreign):
-            return tree.fetch(self)
-        if isinstance(tree, Opaque):
-            return self.objects[tree.place]
-        items = children(tree)
-        if items is None:
-            return tree
-        tree = assemble(tree, items, [self.decoded(each, outputs) for each in items.values()])
-        if isinstance(tree, Stream):
-            return self.objects[tree.handle]
-        return _DECODERS.get(type(tree), lambda same: same)(tree)
+
+Decoder = Callable[[Call, Sequence[Any]], Any]
+
+
+class Shared(Symbolic):
+    """A part of a tree that stands in several places, and is to be one object in all of them."""
+
+    def __init__(self, tree: Any) -> None:
+        self.tree = tree
+
+
+def decoder(tree: Any) -> Decoder:
+    """Makes Python's value from a call and its outputs. `tree` has an `Output` for each."""
+    if isinstance(tree, Output):
+        position = tree.position
+        return (
+            (lambda _, outputs: outputs[position].item())
+            if tree.weak
+            else lambda _, outputs: outputs[position]
+        )
+    if isinstance(tree, Foreign):
+        return lambda call, _: tree.fetch(call)
+    if isinstance(tree, Opaque):
+        return lambda call, _: call.objects[tree.place]
+    if isinstance(tree, Shared):
+        return _once(tree, decoder(tree.tree))
+    items = children(tree)
+    if items is None:
+        return lambda call, outputs: tree
+    parts = [decoder(each) for each in items.values()]
+    if isinstance(tree, Stream):
+        return lambda call, outputs: call.objects[parts[1](call, outputs)]
+    if isinstance(tree, Deferred):
+        function, arguments = parts
+        return lambda call, outputs: function(call, outputs)(*arguments(call, outputs))
+    if type(tree) is tuple:
+        return lambda call, outputs: tuple([part(call, outputs) for part in parts])
+    finish = _RECORDS.get(type(tree), lambda same: same)
+    return lambda call, outputs: finish(
+        assemble(tree, items, [part(call, outputs) for part in parts])
+    )
+
+
+def _once(key: Shared, decode: Decoder) -> Decoder:
+    def decode_once(call: Call, outputs: Sequence[Any]) -> Any:
+        if key not in call.outcomes:
+            call.outcomes[key] = decode(call, outputs)
+        return call.outcomes[key]
+
+    return decode_once
 
 
 def _complex(parts: Complex) -> Any:
@@ -114,9 +148,8 @@ def _list(packed: Packed) -> list[Any]:
     return list(map(row, range(first.shape[axis])))
 
 
-_DECODERS: dict[type, Any] = {
+_RECORDS: dict[type, Any] = {
     Complex: _complex,
     Packed: _list,
     Sparse: lambda x: x.kind((x.data, x.indices, x.indptr), shape=x.shape),
-    Deferred: lambda x: x.function(*x.arguments),
 }

@@ -8,11 +8,10 @@ from typing import TYPE_CHECKING, Any
 from s2sgrad.frontend.context import Context, Unreachable
 from s2sgrad.frontend.holes import Edge
 from s2sgrad.frontend.merge import merged
-from s2sgrad.frontend.values import UNUSED, next_age
+from s2sgrad.frontend.values import UNUSED, Raised, next_age
 from s2sgrad.ir.builder import Scope
 from s2sgrad.ir.nodes import Op, Value
 from s2sgrad.ir.regions import IF
-from s2sgrad.primitives.checks import Failure
 
 if TYPE_CHECKING:
     from s2sgrad.frontend.attempts import Attempt
@@ -37,8 +36,8 @@ def branch(
 class Escape(Unreachable):
     """The path raises what an open `try` catches. `refusal` stands there until it is handled."""
 
-    def __init__(self, attempt: Attempt, failure: Failure, refusal: Op, edge: Edge) -> None:
-        self.attempt, self.failure, self.refusal, self.edge = attempt, failure, refusal, edge
+    def __init__(self, attempt: Attempt, raised: Raised, refusal: Op, edge: Edge) -> None:
+        self.attempt, self.raised, self.refusal, self.edge = attempt, raised, refusal, edge
 
 
 class Fork:

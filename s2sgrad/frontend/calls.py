@@ -162,6 +162,12 @@ def _construct(cx: Context, kind: Any, arguments: list[Any], keywords: dict[str,
         return Raised(kind, arguments)
     if issubclass(kind, enum.Enum):
         return cx.on_constants(kind, *constant(cx, arguments, "the value of an enum"))
+    if (
+        isinstance(kind.__new__, FunctionType)
+        and is_users(kind.__new__)
+        and kind.__new__.__code__.co_filename != "<string>"
+    ):
+        return _UNKNOWN
     if issubclass(kind, Record) or (issubclass(kind, tuple) and hasattr(kind, "_fields")):
         return adopted(cx, cx.on_constants(kind, *arguments, **keywords), kind.__name__)
     if is_plain_class(kind):

@@ -87,11 +87,14 @@ def _captured(cx: Context, key: Hashable, fetch: Getter, name: str, lasting: boo
         return assemble(thing, items, items.values())
     if children(thing) is not None:
         return _container(cx, key, fetch, name, lasting)
-    if lasting or (is_static(thing) and not inspect.isroutine(thing)):
+    # Code that knows lists and dicts would read a subclass of one as a constant.
+    if (lasting and not isinstance(thing, list | dict)) or (
+        is_static(thing) and not inspect.isroutine(thing)
+    ):
         del guards[key, type]
         guards[key] = fetch, thing
         return thing
-    return Foreign(type(thing), fetch)
+    return Foreign(type(thing), fetch, name)
 
 
 def _container(cx: Context, key: Hashable, fetch: Getter, name: str, lasting: bool) -> Object:

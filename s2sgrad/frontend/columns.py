@@ -1,13 +1,15 @@
 """Lists whose length is known only at run time.
 
 All items have one `Kind`, which says how they are kept: each number of an item in a buffer of its
-own, the elements of arrays end to end, and the items of inner lists in one more list. An array or
-an object is copied in, and tied to the list, so that a later change is never silently missed.
+own, the elements of arrays end to end, and what inner lists and objects hold in further lists. An
+array or an object is copied in, and tied to the list, so that a later change is never silently
+missed.
 """
 
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from s2sgrad.core.records import Record
@@ -17,17 +19,21 @@ from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.values import (
     Array,
     Buffer,
+    Maybe,
+    Member,
     Number,
     Object,
+    OneOf,
     Symbolic,
     Window,
     is_list,
     is_static,
+    may_be_int,
     number,
     number_type,
     type_for_any,
 )
-from s2sgrad.ir.nodes import INT, DType, Value, const, known
+from s2sgrad.ir.nodes import BOOL, INT, DType, Value, const, known
 from s2sgrad.library import containers
 from s2sgrad.primitives.arithmetic import convert
 from s2sgrad.primitives.creation import element_count, empty
@@ -81,25 +87,64 @@ class Kind(Symbolic):
 
 
 class Constants(Kind):
-    def __init__(self, thing: Any) -> None:
-        self.thing = thing
+    def __init__(self, options: dict[int, Any]) -> None:
+        self.options = options
+
+    def joined(self, other: Constants) -> Kind:
+        return Constants(self.options | other.options)
+
+    def blank(self, cx: Context) -> Buffer:
+        return Numbers().blank(cx)
+
+    def get(self, cx: Context, storage: Buffer, at: Value) -> Any:
+        first, *others = self.options.values()
+        return OneOf(load(storage.value, [at]), self.options) if others else first
+
+    def put(self, cx: Context, storage: Buffer, at: Value, item: Any, *, is_new: bool) -> Buffer:
+        tag = number(item.tag, weak=True) if isinstance(item, OneOf) else cx.tag_of(item)
+        return Numbers().put(cx, storage, at, tag, is_new=is_new)
+
+
+class Optionals(Kind):
+    """None, or an item of the `inner` kind, if there is one yet."""
+
+    def __init__(self, inner: Kind | None) -> None:
+        self.inner = inner
+
+    def blank(self, cx: Context) -> Any:
+        return Numbers(BOOL).blank(cx), self.inner and self.inner.blank(cx)
 
     def get(self, cx: Context, storage: Any, at: Value) -> Any:
-        return self.thing
+        inner, (flags, items) = self.inner, storage
+        return inner and cx.branch(
+            load(flags.value, [at]), lambda: inner.get(cx, items, at), lambda: None
+        )
+
+    def put(self, cx: Context, storage: Any, at: Value, item: Any, *, is_new: bool) -> Any:
+        if isinstance(item, Maybe):
+            arms = (
+                partial(self.put, cx, storage, at, x, is_new=is_new) for x in (item.value, None)
+            )
+            return cx.branch(item.present, *arms)
+        flags, items = storage
+        if item is not None and self.inner is not None:
+            items = self.inner.put(cx, items, at, item, is_new=True)
+        return Numbers(BOOL).put(cx, flags, at, item is not None, is_new=is_new), items
 
 
 class Numbers(Kind):
-    def __init__(self, dtype: DType = INT, weak: bool = True) -> None:
-        self.dtype, self.weak = dtype, weak
+    def __init__(self, dtype: DType = INT, weak: bool = True, may_be_int: bool = False) -> None:
+        self.dtype, self.weak, self.may_be_int = dtype, weak, may_be_int or dtype.kind != "f"
 
     def joined(self, other: Numbers) -> Kind:
-        return Numbers(*type_for_any([Number(Value(x.dtype), x.weak) for x in (self, other)]))
+        dtype, weak = type_for_any([Number(Value(x.dtype), x.weak) for x in (self, other)])
+        return Numbers(dtype, weak, self.may_be_int or other.may_be_int)
 
     def blank(self, cx: Context) -> Buffer:
         return Buffer(cx.b.emit(empty, 0, dtype=self.dtype))
 
     def get(self, cx: Context, storage: Buffer, at: Value) -> Any:
-        return number(load(storage.value, [at]), self.weak)
+        return number(load(storage.value, [at]), self.weak, may_be_int=self.may_be_int)
 
     def put(self, cx: Context, storage: Buffer, at: Value, item: Any, *, is_new: bool) -> Buffer:
         buffer = _with_room(cx, storage.value, at + 1) if is_new else storage.value
@@ -107,7 +152,7 @@ class Numbers(Kind):
 
 
 class Fields(Kind):
-    """Tuples and records. `put` takes the contents of any other container too."""
+    """Tuples and records."""
 
     def __init__(self, container: type, kinds: dict[Any, Kind]) -> None:
         self.container, self.kinds = container, kinds
@@ -116,7 +161,7 @@ class Fields(Kind):
         if (self.container, list(self.kinds)) != (other.container, list(other.kinds)):
             return None
         kinds: Any = {key: joined([kind, other.kinds[key]]) for key, kind in self.kinds.items()}
-        return None if None in kinds.values() else type(self)(self.container, kinds)
+        return None if None in kinds.values() else Fields(self.container, kinds)
 
     def blank(self, cx: Context) -> Any:
         return tuple(kind.blank(cx) for kind in self.kinds.values())
@@ -129,30 +174,45 @@ class Fields(Kind):
 
     def put(self, cx: Context, storage: Any, at: Value, item: Any, *, is_new: bool) -> Any:
         parts = zip(self.kinds.values(), storage, (children(item) or {}).values(), strict=True)
-        return tuple(
-            kind.put(cx, x, at, cx.definite(part), is_new=is_new) for kind, x, part in parts
-        )
+        return tuple(kind.put(cx, x, at, part, is_new=is_new) for kind, x, part in parts)
 
 
-class Instances(Fields):
-    """Dicts and instances. Each is a twin of a witness, which a change to it spoils."""
+class Instances(Kind):
+    """Dicts and instances: a position in one pool for each attribute."""
+
+    def __init__(self, container: type, names: tuple[Any, ...]) -> None:
+        self.container, self.names = container, names
 
     def blank(self, cx: Context) -> Any:
-        return super().blank(cx), cx.new(list, [])
+        return Numbers().blank(cx), tuple(cx.new(list, []) for _ in self.names)
 
     def get(self, cx: Context, storage: Any, at: Value) -> Any:
-        columns, witness = storage
-        cx.contents(witness)
-        item = cx.new(
-            self.container, dict(zip(self.kinds, self.parts(cx, columns, at), strict=True))
+        places, pools = storage
+        return cx.new(
+            self.container,
+            Member(dict(zip(self.names, pools, strict=True)), Numbers().get(cx, places, at)),
         )
-        cx.state.pair(item, {witness, *cx.state.twins_of(witness)})
-        return item
 
     def put(self, cx: Context, storage: Any, at: Value, item: Any, *, is_new: bool) -> Any:
-        columns, witness = storage
-        cx.state.pair(witness, {item, *cx.state.twins_of(item)} - {witness})
-        return super().put(cx, columns, at, cx.contents(item), is_new=is_new), witness
+        (places, pools), held = storage, cx.state.held_by(item)
+        others = tuple(held.pools.values()) if isinstance(held, Member) else ()
+        if others != pools:
+            place = cx.call(len, pools[0])
+            for pool, field in zip(pools, cx.contents(item).values(), strict=True):
+                _pool_up(cx, pool, (field,), item, *others)
+        return Numbers().put(
+            cx, places, at, held.place if others == pools else place, is_new=is_new
+        ), pools
+
+
+def _pool_up(cx: Context, pool: Object, items: Any, *sources: Object) -> None:
+    """Earlier items stay where they are, so their twins are not spoiled."""
+    twins, cx.state.twins = cx.state.twins, frozenset()
+    cx.call(containers.extend, pool, items)
+    cx.state.twins |= twins
+    # What is pooled twice makes the pool its own twin: a change to one copy would miss the other.
+    shared = {twin for source in sources for twin in cx.state.twins_of(source)}
+    cx.state.pair(pool, {*sources, *shared})
 
 
 def _integers(count: int) -> Fields:
@@ -218,14 +278,7 @@ class Lists(Kind):
                 cx, places, at, (contents.start, contents.count), is_new=is_new
             ), pool
         place = cx.call(len, pool), cx.call(len, item)
-        # Earlier items stay where they are, so their twins are not spoiled.
-        twins, cx.state.twins = cx.state.twins, frozenset()
-        cx.call(containers.extend, pool, item)
-        cx.state.twins |= twins
-        cx.state.pair(
-            pool,
-            {contents.pool if isinstance(contents, Stretch) else item, *cx.state.twins_of(item)},
-        )
+        _pool_up(cx, pool, item, contents.pool if isinstance(contents, Stretch) else item)
         return self.places.put(cx, places, at, place, is_new=is_new), pool
 
 
@@ -246,18 +299,27 @@ def _with_room(cx: Context, buffer: Value, count: Value) -> Value:
 def kind_of(cx: Context, item: Any) -> Kind | None:
     """None if a list of unknown length cannot hold it."""
     if (scalar := number_type(item)) is not None:
-        return Numbers(*scalar)
+        return Numbers(*scalar, may_be_int(item))
     if isinstance(item, Array):
         return Arrays(item.dtype, tuple(map(known, cx.state.shape(item))))
+    if item is None:
+        return Optionals(None)
+    if isinstance(item, Maybe) and item.otherwise is None:
+        inner = kind_of(cx, item.value)
+        return inner and Optionals(inner)
+    if isinstance(item, OneOf) and is_static(item.options):
+        return Constants(item.options)
     if is_list(item):
         return Lists()
-    parts = children(cx.state.held_by(item) if isinstance(item, Object) else item)
+    if isinstance(item, Object):
+        held = cx.state.held_by(item)
+        names = held.pools if isinstance(held, Member) else held
+        return Instances(item.kind, tuple(names)) if isinstance(names, dict) and names else None
+    parts = children(item)
     if parts is None:
-        return Constants(item) if is_static(item) else None
+        return Constants({cx.tag_of(item): item}) if is_static(item) else None
     kinds: Any = {key: kind_of(cx, part) for key, part in parts.items()}
-    if None in kinds.values():
-        return None
-    return Instances(item.kind, kinds) if isinstance(item, Object) else Fields(type(item), kinds)
+    return None if None in kinds.values() else Fields(type(item), kinds)
 
 
 def kinds_in(cx: Context, contents: Any) -> list[Kind | None]:
@@ -269,6 +331,9 @@ def kinds_in(cx: Context, contents: Any) -> list[Kind | None]:
 
 
 def joined(kinds: list[Kind | None]) -> Kind | None:
+    if any(isinstance(each, Optionals) for each in kinds):
+        inner = [getattr(each, "inner", each) for each in kinds if each != Optionals(None)]
+        return (found := joined(inner)) and Optionals(found) if inner else Optionals(None)
     first, *others = kinds or [None]
     for other in others:
         first = first.joined(other) if first is not None and type(other) is type(first) else None

@@ -12,7 +12,7 @@ from s2sgrad.core.records import Complex
 from s2sgrad.core.trees import assemble, children, leaves
 from s2sgrad.frontend.columns import Rows
 from s2sgrad.frontend.context import Context, Loop, StartOver
-from s2sgrad.frontend.values import Number, Object, OneOf, is_static
+from s2sgrad.frontend.values import DictView, Number, Object, OneOf, is_static
 from s2sgrad.ir.dataflow import closure
 from s2sgrad.ir.nodes import Const, Value, known
 from s2sgrad.ir.regions import IF, is_region
@@ -36,6 +36,8 @@ def constant(cx: Context, thing: Any, what: str) -> Any:
 def frozen(cx: Context, thing: Any) -> Any:
     """With Python's own dicts, and lists where the length is known, at every depth."""
     thing = cx.opened(thing)
+    if isinstance(thing, DictView) and thing.part == "keys":
+        return tuple(cx.opened(thing.mapping))
     items = children(thing)
     if isinstance(thing, Complex) and is_static(thing):
         return thing.real + 1j * thing.imag

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
@@ -23,16 +24,23 @@ from s2sgrad.frontend.picks import Pick
 from s2sgrad.frontend.state import State
 from s2sgrad.frontend.syntax import Definition, Node
 from s2sgrad.frontend.values import (
+    SPOILED,
+    UNBOUND,
     Array,
     Cell,
     Conflict,
     Maybe,
+    Member,
+    Namespace,
     Number,
     Object,
     OneOf,
+    Raised,
     describe,
     is_dict,
     is_list,
+    is_same,
+    next_age,
     number,
 )
 from s2sgrad.ir.builder import Builder
@@ -66,6 +74,10 @@ class Findings:
     # Inputs that are compiled in: by their key, and an axis or None for the number itself.
     exact: set[tuple[Hashable, int | None]] = field(default_factory=set)
     exact_views: set[Site] = field(default_factory=set)  # See `windows`.
+    # Whether a name for one of several objects is a `OneOf`, not a twin of each.
+    chooses_objects: bool = False
+    # Recursive functions that were refused as such, and are now inlined as far as they go.
+    inlined: dict[Definition, UnsupportedError] = field(default_factory=dict)
     needs_links: bool = False  # See `State.links`, which cost too much to keep unasked.
 
 
@@ -93,6 +105,7 @@ class Frame:
     has_closures: bool = False
     site: Site = ()  # Of the call.
     consumer: Consumer | None = None  # For a generator.
+    age: int = field(default_factory=next_age)
 
 
 @dataclass
@@ -119,7 +132,7 @@ class Context:
         self.state = State(links={} if findings.needs_links else None)
         self.frames: list[Frame] = []
         self.attempts: list[Attempt] = []  # The open `try` statements.
-        self.handling: list[Failure] = []  # What the open handlers have caught.
+        self.handling: list[Raised] = []  # What the open handlers have caught.
         self.jitted_depth = 0  # How many of the open calls are to Numba functions.
         self.captures = Captures()
         self.captured: dict[Hashable, Any] = {}
@@ -129,6 +142,12 @@ class Context:
         self.tied_views: dict[Cell, Site] = {}  # Where each copy that stands for a view was made.
         self.row_major: set[Cell] = set()  # Array parameters whose layout the result depends on.
         self.held_constant: dict[Value, UnsupportedError] = {}  # Parameters that Python is given.
+        self.writes = 0  # How often the user's code has written to an array or an outer variable.
+        # While a generator runs early: when it began, and tests that what it read is unchanged.
+        self.observed: tuple[int, list[Callable[[], bool]]] | None = None
+        self.unfolded_calls = 0  # See `Findings.inlined`.
+        # For unknown functions that call the user's code, which has to see all as it is at entry.
+        self.callbacks: list[UnsupportedError] = []
         self.options: list[Any] = []  # The position of each is its tag in a `OneOf`.
         self.loops: dict[Value, Loop] = {}  # For each counter, carried value and result.
         self.list_causes: list[Value] = []  # What made lists of arrays or objects vary in length.
@@ -227,6 +246,11 @@ class Context:
         for cause in causes:
             self.insist([cause])
 
+    def tag_of(self, option: Any) -> int:
+        if not any(is_same(option, each) for each in self.options):
+            self.options.append(option)
+        return next(k for k, each in enumerate(self.options) if is_same(option, each))
+
     def in_each_case(self, action: Callable[..., Any], *things: Any) -> Any:
         """`action(*things)`, on a branch of its own for each option of a `OneOf` among them."""
         for k, thing in enumerate(things):
@@ -240,6 +264,11 @@ class Context:
                 return self.branch(equal(thing.tag, tag), *arms)
         return action(*things)
 
+    def observe(self, age: int, current: Callable[[], Any]) -> None:
+        if self.observed is not None and age < self.observed[0]:
+            first = current()
+            self.observed[1].append(lambda: current() is first)
+
     # Lists, dicts and instances
 
     def new(self, kind: type, contents: Any, factory: Any = None) -> Object:
@@ -248,15 +277,48 @@ class Context:
         return container
 
     def contents(self, container: Object) -> Any:
-        return self.definite(self.state.held_by(container), f"this {container.kind.__name__}")
+        self.observe(container.age, lambda: self.state.objects.get(container))
+        held = self.state.held_by(container)
+        if held is SPOILED:
+            self.track_objects()
+            raise UnsupportedError(
+                f"this {container.kind.__name__} may be the same object as one that has changed",
+                "Reach the object by one name, or make a copy where the two part ways.",
+            )
+        if isinstance(held, Namespace):
+            return self.contents(held.instance)
+        if isinstance(held, Member):
+            return {k: self.call(operator.getitem, x, held.place) for k, x in held.pools.items()}
+        return self.definite(held, f"this {container.kind.__name__}")
+
+    def track_objects(self) -> None:
+        """Start over with a costlier way to tell objects apart, if one is left."""
+        if not self.findings.chooses_objects:
+            self.findings.chooses_objects = True
+            raise StartOver
+        for cause in self.list_causes:
+            self.insist([cause])
+
+    def change_entry(self, container: Object, key: Any, thing: Any) -> None:
+        """Of a dict or an instance. `UNBOUND` deletes it."""
+        held = self.state.held_by(container)
+        if isinstance(held, Namespace):
+            self.change_entry(held.instance, key, thing)
+        elif isinstance(held, Member) and key in held.pools and thing is not UNBOUND:
+            self.call(operator.setitem, held.pools[key], held.place, thing)
+        elif isinstance(held, Member):
+            self.track_objects()
+            raise UnsupportedError(
+                f"adding or deleting {key!r} in an item of a long list is not supported",
+                "Give every item all its attributes when it is made.",
+            )
+        elif self.contents(container).get(key, UNBOUND) is not thing:
+            entries = self.contents(container) | {key: thing}
+            self.change(container, {k: each for k, each in entries.items() if each is not UNBOUND})
 
     def change(self, container: Object, contents: Any) -> None:
         self.state.objects[container] = contents
-        for twin in self.state.twins_of(container):
-            self.state.objects[twin] = Conflict(
-                "perhaps the same object as one that has been changed, which is not tracked",
-                tuple(self.list_causes),
-            )
+        self.state.objects |= dict.fromkeys(self.state.twins_of(container), SPOILED)
 
     def opened(self, thing: Any) -> Any:
         """A dict, or a list of known length, as Python's own. Anything else as it is."""
@@ -278,11 +340,13 @@ class Context:
     # Arrays
 
     def read(self, array: Array, pick: Pick | None = None) -> Value:
+        self.observe(array.cell.owner.age, lambda: self.state.stored(array.cell.owner))
         return self.state.read(self.b, array, pick)
 
     def write(self, array: Array, value: Value, pick: Pick | None = None) -> None:
         if array.cell.is_read_only:
             self.fail(ValueError, "assignment destination is read-only")
+        self.writes += bool(self.frames) and not self.frame.is_library
         self.state.write(self.b, array, value, pick)
 
     def wrap(self, value: Value, weak: bool = False) -> Any:
@@ -296,10 +360,19 @@ class Context:
     ) -> None:
         self.check(condition, Failure(kind, message, self.location), details)
 
-    def check(self, condition: Value, failure: Failure, details: Sequence[Value] = ()) -> None:
+    def check(
+        self,
+        condition: Value,
+        failure: Failure,
+        details: Sequence[Value] = (),
+        raised: Raised | None = None,
+    ) -> None:
         attempts = [each for each in self.attempts if each.catches(failure.kind)]
         if attempts and self.b.facts.truth(condition) is not True:
-            self.branch(condition, lambda: None, lambda: attempts[-1].escape(self, failure))
+            error = raised or Raised(
+                failure.kind, [failure.message.format(*["..."] * len(details))]
+            )
+            self.branch(condition, lambda: None, lambda: attempts[-1].escape(self, error))
             return
         is_hopeless = self.b.facts.truth(condition) is False
         self.b.effect(require, FALSE if is_hopeless else condition, TRUE, *details, failure=failure)
@@ -332,7 +405,7 @@ class Context:
         def refusal() -> UnsupportedError:
             return UnsupportedError(problem, remedy, location)
 
-        self.check(condition, Failure(UnsupportedError, problem, location, refusal))
+        self.check(condition, Failure(UnsupportedError, escaped(problem), location, refusal))
 
 
 def escaped(text: str) -> str:

@@ -2,21 +2,22 @@
 
 import random
 from collections.abc import Sequence
+from types import FunctionType, MethodType
 from typing import Any
 
 import numpy as np
 
 from s2sgrad.core.errors import UnsupportedError
-from s2sgrad.core.packages import module_of, package_of
+from s2sgrad.core.packages import is_users, module_of, package_of
 from s2sgrad.core.records import Deferred, Stream
-from s2sgrad.core.trees import leaves, outline
-from s2sgrad.frontend.boundary import Call
+from s2sgrad.core.trees import children, leaves, outline
+from s2sgrad.frontend.boundary import Call, decoder
 from s2sgrad.frontend.captures import capture
 from s2sgrad.frontend.context import Context, escaped
 from s2sgrad.frontend.exports import Exporter, strangers
 from s2sgrad.frontend.operands import operand, type_of
 from s2sgrad.frontend.python_calls import call_in_place
-from s2sgrad.frontend.values import Array, Object, number_type
+from s2sgrad.frontend.values import Array, Foreign, Object, is_static, number_type
 from s2sgrad.ir.builder import Builder
 from s2sgrad.ir.dataflow import Dependencies, varied
 from s2sgrad.ir.nodes import FALSE, Block, Const, Function, Value
@@ -63,17 +64,17 @@ class _EntryCall:
     def __init__(self, cx: Context, parts: tuple[Any, ...], refusal: UnsupportedError) -> None:
         self.refusal, export = refusal, Exporter(cx)
         self.draws = False
-        self.template = export(
+        template = export(
             (
                 parts[0],
                 tuple(map(self.for_trial, parts[1])),
                 {k: self.for_trial(x) for k, x in parts[2].items()},
             )
         )
-        preamble = None if strangers(self.template) else _preamble(cx, export.values)
+        preamble = None if strangers(template) else _preamble(cx, export.values)
         if preamble is None:
             raise refusal
-        function, parameters = preamble
+        (function, parameters), self.decode = preamble, decoder(template)
         self.compute, self.inputs = (
             cx.settings.interpret(function),
             [cx.inputs[x][1] for x in parameters],
@@ -84,6 +85,13 @@ class _EntryCall:
         # In a loop or a branch, one call at entry has to stand for any number of them.
         self.must_be_pure = len(cx.b.scopes) > 1 and not _is_pure(parts[0])
         self.is_first = True
+        callee = parts[0].fetch(cx.settings.call) if isinstance(parts[0], Foreign) else parts[0]
+        if self.must_be_pure and _may_change_its_owner(callee):
+            raise self.refused("it may have an effect, inside a loop or a branch")
+        if any(isinstance(x, FunctionType | MethodType) and is_users(x) for x in leaves(template)):
+            cx.callbacks.append(
+                self.refused("it may read an outer array or object that is changed")
+            )
 
     def for_trial(self, thing: Any) -> Any:
         if not isinstance(thing, Stream):
@@ -114,7 +122,7 @@ class _EntryCall:
 
     def attempt(self, call: Call) -> tuple[Any, Any]:
         outputs = self.compute([fetch(call) for fetch in self.inputs])
-        given = call.decoded(self.template, [np.array(x) if np.ndim(x) else x for x in outputs])
+        given = self.decode(call, [np.array(x) if np.ndim(x) else x for x in outputs])
         before = _summary(given[1:])
         result = self.without_drawing(given) if self.draws or self.is_first else applied(*given)
         self.is_first = False
@@ -159,6 +167,14 @@ def _is_pure(function: Any) -> bool:
     return (
         is_numerical and "random" not in module_of(function) and not hasattr(function, "__self__")
     )
+
+
+def _may_change_its_owner(function: Any) -> bool:
+    owner = getattr(function, "__self__", None)
+    is_inert = package_of(type(owner)) in ("numpy", "scipy", "pandas", "logging") or is_static(
+        owner
+    )
+    return not is_inert and children(owner) is None and function.__name__ not in ("get", "__call__")
 
 
 def _summary(tree: Any) -> Any:

@@ -1,6 +1,5 @@
 """`raise` and `assert`."""
 
-from dataclasses import replace
 from functools import partial
 from typing import Any, TypeGuard
 
@@ -26,9 +25,7 @@ def is_exception_class(thing: Any) -> TypeGuard[type[BaseException]]:
 
 def raise_statement(cx: Context, node: Node) -> None:
     if node.exc is None and cx.handling:
-        cx.check(
-            FALSE, replace(cx.handling[-1], message=escaped(cx.handling[-1].message), make=None)
-        )
+        throw(cx, cx.handling[-1])
     if node.exc is None:
         cx.fail(RuntimeError, "No active exception to reraise")
     is_call = isinstance(node.exc, gast.Call) and not node.exc.keywords
@@ -40,12 +37,12 @@ def raise_statement(cx: Context, node: Node) -> None:
         thing = cx.definite(cx.evaluate(node.exc))
     if isinstance(thing, BaseException):
         thing = Raised(type(thing), list(thing.args))
-    _raise(cx, Raised(thing, []) if is_exception_class(thing) else thing)
+    throw(cx, Raised(thing, []) if is_exception_class(thing) else thing)
 
 
 def assert_statement(cx: Context, node: Node) -> None:
     def fail() -> None:
-        _raise(cx, Raised(AssertionError, [_message(cx, node.msg)] if node.msg else []))
+        throw(cx, Raised(AssertionError, [_message(cx, node.msg)] if node.msg else []))
 
     if __debug__:
         branch(cx, cx.condition(node.test), lambda: None, fail)
@@ -62,7 +59,7 @@ def _message(cx: Context, node: Node) -> Any:
         return gast.unparse(node)
 
 
-def _raise(cx: Context, raised: Any) -> None:
+def throw(cx: Context, raised: Any) -> None:
     if not isinstance(raised, Raised):
         cx.fail(TypeError, "exceptions must derive from BaseException")
     export = Exporter(cx)
@@ -72,12 +69,12 @@ def _raise(cx: Context, raised: Any) -> None:
     ):
         # An exception of compiled code can carry only numbers.
         if not cx.is_caught(raised.kind):
-            call_in_place(cx, _throw, [raised], {})
+            call_in_place(cx, _raise_now, [raised], {})
         export.values, template = [], Deferred(raised.kind, ())
-    make = partial(export.decoder(template), Call(None))
+    make = partial(export.routine(template), Call(None))
     message = ", ".join(escaped(x) if isinstance(x, str) else "..." for x in raised.arguments)
-    cx.check(FALSE, Failure(raised.kind, message, cx.location, make), export.values)
+    cx.check(FALSE, Failure(raised.kind, message, cx.location, make), export.values, raised)
 
 
-def _throw(error: BaseException) -> None:
+def _raise_now(error: BaseException) -> None:
     raise error

@@ -10,8 +10,8 @@ from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.records import Deferred, Packed
 from s2sgrad.core.trees import assemble, children, leaves, map_leaves
 from s2sgrad.frontend import lists
-from s2sgrad.frontend.boundary import Call
-from s2sgrad.frontend.columns import Arrays, Numbers, kinds_in
+from s2sgrad.frontend.boundary import Shared, decoder
+from s2sgrad.frontend.columns import Arrays, Numbers, Optionals, kinds_in
 from s2sgrad.frontend.constants import frozen
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.operands import operand
@@ -64,7 +64,10 @@ class Exporter:
             ]
             return Deferred(range if isinstance(thing, Range) else slice, self(tuple(bounds)))
         if isinstance(thing, OneOf):
-            return Deferred(operator.getitem, (thing.options, self.output(thing.tag, weak=True)))
+            return Deferred(
+                operator.getitem,
+                ({k: self(x) for k, x in thing.options.items()}, self.output(thing.tag, weak=True)),
+            )
         if isinstance(thing, Raised):
             return Deferred(thing.kind, self(tuple(thing.arguments)))
         if isinstance(thing, Object):
@@ -76,15 +79,11 @@ class Exporter:
         self.values.append(value)
         return Output(len(self.values) - 1, weak)
 
-    def decoder(self, template: Any) -> Callable[..., Any]:
+    def routine(self, template: Any) -> Callable[..., Any]:
         """Takes a call, and the values as compiled code hands them to Python."""
-        types = [None if each.rank else each.dtype.type for each in self.values]
-
-        def decoded(call: Call, *outputs: Any) -> Any:
-            pairs = zip(types, outputs, strict=True)
-            return call.decoded(template, [x if kind is None else kind(x) for kind, x in pairs])
-
-        return decoded
+        decode = decoder(template)
+        types = [np.asarray if each.rank else each.dtype.type for each in self.values]
+        return lambda call, *outputs: decode(call, list(map(operator.call, types, outputs)))
 
     def container(self, container: Object) -> Any:
         cx, contents = self.cx, self.cx.contents(container)
@@ -95,6 +94,7 @@ class Exporter:
         kind = next(iter(kinds_in(cx, contents)), None)
         if not isinstance(kind, Numbers):
             cx.insist([lists.length(cx, container)])
+        kind = kind.inner if isinstance(kind, Optionals) else kind
         if not isinstance(kind, Numbers | Arrays):
             return container
         is_weak = isinstance(kind, Numbers) and kind.weak
@@ -106,7 +106,9 @@ class Exporter:
 def strangers(tree: Any) -> list[Symbolic]:
     """What is left in an exported tree that Python has no value for."""
     return [
-        x for x in leaves(tree) if isinstance(x, Symbolic) and not isinstance(x, Output | Foreign)
+        x
+        for x in leaves(tree)
+        if isinstance(x, Symbolic) and not isinstance(x, Output | Foreign | Shared)
     ]
 
 

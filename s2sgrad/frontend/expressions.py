@@ -27,6 +27,7 @@ from s2sgrad.frontend.values import (
     number,
 )
 from s2sgrad.ir.nodes import BOOL, Value, const
+from s2sgrad.library import iterators
 
 OPERATORS: dict[type, Callable[..., Any]] = {
     gast.Add: operator.add,
@@ -125,7 +126,12 @@ def _dict(cx: Context, node: Node) -> Any:
 
 
 def _call(cx: Context, node: Node) -> Any:
-    function, arguments = value_of(cx, node.func), _items(cx, node.args)
+    function = value_of(cx, node.func)
+    if function is zip and [type(each) for each in node.args + node.keywords] == [gast.Starred]:
+        rows = cx.call(list, evaluate(cx, node.args[0].value))
+        is_short = isinstance(cx.contents(rows), list)
+        return cx.call(zip, *unpack(cx, rows)) if is_short else cx.call(iterators.unzipped, rows)
+    arguments = _items(cx, node.args)
     keywords = _mapping(cx, [(each.arg or ..., each.value) for each in node.keywords])
     if function is super and not arguments:
         (first, *_) = cx.frame.definition.node.args.posonlyargs + cx.frame.definition.node.args.args

@@ -14,7 +14,7 @@ from s2sgrad.frontend.operands import type_of
 from s2sgrad.frontend.operators import apply_operator, may_be_a_start, method_name
 from s2sgrad.frontend.subscripts import set_item
 from s2sgrad.frontend.ufuncs import Operator
-from s2sgrad.frontend.values import Number, class_of, describe, is_dict, is_list
+from s2sgrad.frontend.values import Number, OneOf, class_of, describe, is_dict, is_list
 
 
 def augmented(cx: Context, function: Operator, old: Any, other: Any) -> Any:
@@ -26,6 +26,10 @@ def augmented(cx: Context, function: Operator, old: Any, other: Any) -> Any:
             lambda: augmented(cx, function, old.otherwise, other),
         )
     old = cx.definite(old)
+    if isinstance(old, OneOf):
+        return cx.in_each_case(lambda each: augmented(cx, function, each, other), old)
+    if isinstance(old, frozenset):
+        raise UnsupportedError("changing a set is not supported", "Write `s = s | t`.")
     method = special(cx, old, method_name(function, "i"))
     if method is not None and (result := cx.call(method, other)) is not NotImplemented:
         return result

@@ -16,9 +16,11 @@ from s2sgrad.frontend.captures import capture
 from s2sgrad.frontend.context import Context, Frame, StartOver
 from s2sgrad.frontend.iteration import iterator
 from s2sgrad.frontend.source import definition_of
+from s2sgrad.frontend.state import SpoiledError
 from s2sgrad.frontend.values import Closure, Generator, number_type
 
 DEEPEST_INLINING = 40
+MOST_UNFOLDED_CALLS = 500
 
 
 def inline_closure(
@@ -69,7 +71,7 @@ def _enter(cx: Context, frame: Frame, arguments: dict[str, Any]) -> Any:
     frame.site = cx.site(definition)
     if definition.is_generator:
         return iterator(cx, Generator(frame, arguments))
-    if frame.is_library:
+    if frame.is_library or definition in cx.findings.inlined:
         return run(cx, frame, arguments)
     frame.signature = (
         frame.function,
@@ -84,7 +86,15 @@ def _enter(cx: Context, frame: Frame, arguments: dict[str, Any]) -> Any:
             cx.findings.recursive.add(definition)
             raise StartOver
     if definition in cx.findings.recursive:
-        return recursion.Recursion(frame).begin(cx, arguments, run)
+        try:
+            return recursion.Recursion(frame).begin(cx, arguments, run)
+        except SpoiledError:
+            raise
+        except UnsupportedError as refusal:
+            # Where constants decide how deep it goes, it needs no region.
+            refusal.location = refusal.location or cx.location
+            cx.findings.inlined[definition] = refusal
+            raise StartOver from None
     return run(cx, frame, arguments)
 
 
@@ -92,7 +102,12 @@ def run(cx: Context, frame: Frame, arguments: dict[str, Any]) -> Any:
     def fall_off() -> None:
         jumps.give_back(cx, None)
 
-    if sum(each.is_library == frame.is_library for each in cx.frames) > DEEPEST_INLINING:
+    depth = sum(each.is_library == frame.is_library for each in cx.frames)
+    if frame.definition in cx.findings.inlined:
+        cx.unfolded_calls += 1
+        if depth > DEEPEST_INLINING or cx.unfolded_calls > MOST_UNFOLDED_CALLS:
+            raise cx.findings.inlined[frame.definition]
+    if depth > DEEPEST_INLINING:
         raise UnsupportedError(
             f"calls nest more than {DEEPEST_INLINING} deep here",
             "A recursive function has to pass on arguments of the same types and structure.",

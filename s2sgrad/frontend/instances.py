@@ -15,6 +15,7 @@ from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.values import (
     UNBOUND,
     Maybe,
+    Namespace,
     Object,
     Partial,
     Super,
@@ -25,8 +26,6 @@ from s2sgrad.frontend.values import (
 )
 from s2sgrad.library.registry import EXTENSIONS
 
-_ABSENT = object()
-
 
 def is_instance(thing: Any) -> bool:
     return isinstance(thing, Object) and not (is_list(thing) or is_dict(thing))
@@ -36,9 +35,24 @@ def _class_with_members(thing: Any) -> type:
     return EXTENSIONS.get(type(thing), class_of(thing))
 
 
-def _lookup(kind: type, name: str, after: type | None = None) -> tuple[type, Any]:
+def _lookup(cx: Context, kind: type, name: str, after: type | None = None) -> tuple[type, Any]:
     bases = kind.__mro__[kind.__mro__.index(after) + 1 :] if after else kind.__mro__
-    return next(((base, vars(base)[name]) for base in bases if name in vars(base)), (kind, _ABSENT))
+
+    def owner(call: Any = None) -> type | None:
+        return next((base for base in bases if name in vars(base)), None)
+
+    base, guards = owner(), cx.captures.guards
+    member = UNBOUND if base is None else vars(base)[name]
+    if is_users(kind) and package_of(kind) != "s2sgrad":
+        guards[kind, name, after] = owner, base
+        if base is not None and hasattr(type(member), "__get__"):
+            guards[base, name] = (lambda _: vars(base)[name]), member
+    return base or kind, member
+
+
+def _descriptor_method(member: Any, name: str) -> Any:
+    method = getattr(type(member), name, None)
+    return method if isinstance(method, FunctionType) and is_users(method) else None
 
 
 def _is_generated(base: type, member: Any) -> bool:
@@ -51,7 +65,7 @@ def special(cx: Context, thing: Any, name: str) -> Any:
     """A method such as `__add__` that is written in Python, bound to `thing`; else None."""
     if isinstance(thing, Symbolic) and not is_instance(thing):
         return None
-    base, member = _lookup(_class_with_members(thing), name)
+    base, member = _lookup(cx, _class_with_members(thing), name)
     if (
         not isinstance(member, FunctionType | Wrapper)
         or _is_generated(base, member)
@@ -63,16 +77,21 @@ def special(cx: Context, thing: Any, name: str) -> Any:
 
 def attribute(cx: Context, thing: Any, name: str, fields: dict[str, Any]) -> Any:
     """`fields` are the instance's own attributes."""
-    base, member = _lookup(_class_with_members(thing), name)
+    base, member = _lookup(cx, _class_with_members(thing), name)
     field = fields.get(name, UNBOUND)
     if isinstance(field, Maybe) and field.otherwise is UNBOUND:
         cx.require(field.present, AttributeError, f"the attribute '{name}' has not been set")
         field = field.value
-    if field is not UNBOUND and not isinstance(member, property):
+    if special(cx, thing, "__getattribute__") is not None:
+        raise UnsupportedError("`__getattribute__` is not supported", "Use properties.")
+    is_overridden = isinstance(member, property) or all(
+        _descriptor_method(member, x) for x in ("__get__", "__set__")
+    )
+    if field is not UNBOUND and not is_overridden:
         return field
     if name == "__dict__":
-        return dict(fields)
-    if member is not _ABSENT and not isinstance(member, MemberDescriptorType):
+        return cx.new(dict, Namespace(thing))
+    if member is not UNBOUND and not isinstance(member, MemberDescriptorType):
         return _described(cx, thing, base, name, member)
     if (fallback := special(cx, thing, "__getattr__")) is not None:
         return cx.call(fallback, name)
@@ -87,9 +106,9 @@ def attribute(cx: Context, thing: Any, name: str, fields: dict[str, Any]) -> Any
 def inherited(cx: Context, proxy: Super, name: str) -> Any:
     instance = proxy.instance
     base, member = _lookup(
-        instance if isinstance(instance, type) else class_of(instance), name, proxy.after
+        cx, instance if isinstance(instance, type) else class_of(instance), name, proxy.after
     )
-    if member is _ABSENT:
+    if member is UNBOUND:
         cx.fail(AttributeError, f"'super' object has no attribute '{name}'")
     return _described(cx, instance, base, name, member)
 
@@ -106,6 +125,8 @@ def _described(cx: Context, thing: Any, base: type, name: str, member: Any) -> A
         return value
     if isinstance(member, classmethod):
         return Partial(member.__func__, thing if isinstance(thing, type) else class_of(thing))
+    if (getter := _descriptor_method(member, "__get__")) is not None:
+        return cx.call(getter, adopted(cx, member, name), thing, class_of(thing))
     found = attribute_of_static(cx, base, name)
     if isinstance(member, Wrapper):
         return found.__get__(thing)
@@ -116,8 +137,20 @@ def _described(cx: Context, thing: Any, base: type, name: str, member: Any) -> A
     return Partial(found, thing)
 
 
+def member_of(cx: Context, kind: type, name: str) -> Any:
+    return _lookup(cx, kind, name)[1]
+
+
+def has_setter(cx: Context, thing: Any, name: str) -> bool:
+    """Whether storing what an attribute already holds can do anything."""
+    base, _ = _lookup(cx, class_of(thing), "__setattr__")
+    return is_instance(thing) and (
+        is_users(base) or hasattr(_lookup(cx, thing.kind, name)[1], "__set__")
+    )
+
+
 def set_attribute(cx: Context, instance: Object, name: str, thing: Any) -> None:
-    base, setter = _lookup(instance.kind, "__setattr__")
+    base, setter = _lookup(cx, instance.kind, "__setattr__")
     if _is_generated(base, setter):
         cx.fail(dataclasses.FrozenInstanceError, f"cannot assign to field '{name}'")
     if (method := special(cx, instance, "__setattr__")) is not None:
@@ -128,21 +161,22 @@ def set_attribute(cx: Context, instance: Object, name: str, thing: Any) -> None:
 
 def store(cx: Context, instance: Object, name: str, thing: Any) -> None:
     """`object.__setattr__`. Storing `UNBOUND` deletes."""
-    _, member = _lookup(instance.kind, name)
+    _, member = _lookup(cx, instance.kind, name)
     if isinstance(member, property):
         if member.fset is None or thing is UNBOUND:
             cx.fail(AttributeError, f"property '{name}' has no setter")
         cx.call(member.fset, instance, thing)
-    elif cx.contents(instance).get(name, UNBOUND) is not thing:
-        fields = cx.contents(instance) | {name: thing}
-        cx.change(instance, {key: each for key, each in fields.items() if each is not UNBOUND})
+    elif (setter := _descriptor_method(member, "__set__")) is not None:
+        cx.call(setter, adopted(cx, member, name), instance, thing)
+    else:
+        cx.change_entry(instance, name, thing)
 
 
 def construct(cx: Context, kind: type, arguments: list[Any], keywords: dict[str, Any]) -> Object:
     if kind is SimpleNamespace:
         return cx.new(kind, dict(keywords))
     instance = cx.new(kind, {})
-    base, initializer = _lookup(kind, "__init__")
+    base, initializer = _lookup(cx, kind, "__init__")
     cx.call(_described(cx, instance, base, "__init__", initializer), *arguments, **keywords)
     return instance
 

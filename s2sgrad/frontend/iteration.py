@@ -2,6 +2,7 @@
 
 import enum
 import operator
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 from s2sgrad.core.errors import UnsupportedError
@@ -13,18 +14,24 @@ from s2sgrad.frontend.operands import TOO_BIG, integer
 from s2sgrad.frontend.positions import range_length
 from s2sgrad.frontend.values import (
     Array,
+    DictView,
     Elements,
+    Foreign,
     Generator,
+    Indexed,
     Iterator,
     Object,
     OneOf,
     Range,
     describe,
+    is_dict,
     is_list,
+    next_age,
     number,
     number_type,
 )
 from s2sgrad.ir.nodes import Value, const, known
+from s2sgrad.library import iterators
 from s2sgrad.primitives.checks import difference_fits
 from s2sgrad.primitives.logic import equal
 
@@ -43,7 +50,8 @@ def iterated(cx: Context, thing: Any) -> Elements | Generator:
         thing.made_in = None
         return thing
     if (method := special(cx, thing, "__iter__")) is not None:
-        return iterated(cx, cx.call(method))
+        result = cx.call(method)
+        return iterated(cx, cx.call(iterators.stepped, thing) if result is thing else result)
     if special(cx, thing, "__getitem__") and special(cx, thing, "__len__"):
         return Elements(
             integer(cx, cx.call(len, thing), "a length"),
@@ -81,11 +89,17 @@ def _sequence(cx: Context, thing: Any) -> Elements:
         return Elements(
             cx.state.shape(real)[0], lambda k: Complex(_row(cx, real, k), _row(cx, imag, k))
         )
+    if isinstance(thing, Indexed):
+        return thing.source
+    if is_dict(thing) or isinstance(thing, DictView):
+        return _dict_items(cx, thing if isinstance(thing, DictView) else DictView(thing, "keys"))
     if is_list(thing):
         return _list_items(cx, thing)
     if isinstance(cx.opened(thing), tuple | list | dict | str | frozenset | enum.EnumType):
         items = list(cx.opened(thing))
         return Elements(const(len(items)), lambda k: items[known(k)], most=len(items))
+    if isinstance(thing, Foreign):
+        return _sequence(cx, cx.call(list, thing))
     if isinstance(thing, OneOf):
         cx.insist([thing.tag])
     if thing is None or number_type(thing):
@@ -94,6 +108,24 @@ def _sequence(cx: Context, thing: Any) -> Elements:
         f"looping over {describe(thing)} is not supported",
         "Loop over a range, an array, a tuple or a list.",
     )
+
+
+def _dict_items(cx: Context, view: DictView) -> Elements:
+    keys = list(cx.opened(view.mapping))
+
+    def check() -> None:
+        if len(cx.opened(view.mapping)) != len(keys):
+            cx.fail(RuntimeError, "dictionary changed size during iteration")
+
+    def at(position: Value) -> Any:
+        check()
+        key = keys[known(position)]
+        value = cx.on_constants(operator.getitem, cx.opened(view.mapping), key)
+        return {"keys": key, "values": value, "items": (key, value)}[view.part]
+
+    items = Elements(const(len(keys)), at, most=len(keys))
+    items.checks = [check]
+    return items
 
 
 def _list_items(cx: Context, container: Object) -> Elements:
@@ -130,6 +162,34 @@ def _current_loop(cx: Context) -> object:
 def _row(cx: Context, array: Array, position: Value) -> Any:
     row = Array(array.cell, array.view.narrowed([position, *[None] * (array.rank - 1)]))
     return row if row.rank else cx.wrap(cx.read(row))
+
+
+def ahead_of_time(cx: Context, generator: Generator) -> Elements:
+    """The items of a generator that should take turns with other code, if it cannot tell."""
+    before, routines, writes = cx.state.copy(), len(cx.captures.routines), cx.writes
+    observed: list[Callable[[], bool]] = []
+    outer, cx.observed = cx.observed, (next_age(), observed)
+    items = elements(cx, iterator(cx, generator))
+    cx.observed = outer
+    is_changed = any(
+        cx.state.objects.get(each) is not held for each, held in before.objects.items()
+    )
+    if is_changed or (len(cx.captures.routines), cx.writes) != (routines, writes):
+        raise _out_of_turn("changes an array, an object or a variable, prints or draws")
+
+    def check() -> None:
+        if not all(is_same() for is_same in observed):
+            raise _out_of_turn("reads what the loop changes")
+
+    items.checks = [check]
+    return items
+
+
+def _out_of_turn(reason: str) -> UnsupportedError:
+    return UnsupportedError(
+        f"zipping two generators is not supported where the second {reason}",
+        "Advance both computations in one loop.",
+    )
 
 
 def unpack(cx: Context, thing: Any, count: int | None = None) -> list[Any]:

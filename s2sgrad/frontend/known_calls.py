@@ -63,6 +63,8 @@ class UnknownArgumentsError(UnsupportedError):
 
 
 def title(function: Any) -> str:
+    if isinstance(function, Foreign):
+        return function.name
     name, package = getattr(function, "__name__", None), getattr(function, "__module__", None)
     if name is None:
         return describe(function)

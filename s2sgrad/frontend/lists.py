@@ -18,7 +18,17 @@ from s2sgrad.frontend.columns import (
 from s2sgrad.frontend.constants import MOST_UNROLLED, constant, unroll_for
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.operands import operand
-from s2sgrad.frontend.values import Array, Buffer, Object, describe, number, number_type, promoted
+from s2sgrad.frontend.values import (
+    Array,
+    Buffer,
+    Maybe,
+    Object,
+    describe,
+    may_be_int,
+    number,
+    number_type,
+    promoted,
+)
 from s2sgrad.ir.nodes import Value, const, known
 from s2sgrad.primitives.indexing import load
 
@@ -55,7 +65,9 @@ def pick(cx: Context, items: tuple[Any, ...] | list[Any], at: Value) -> Any:
         unroll_for(cx, at, len(items) if are_alike else MOST_UNROLLED)
     if None not in kinds:
         dtype, weak = promoted([kind for kind in kinds if kind])
-        return cx.wrap(load(operand(cx, items, dtype), [at]), weak)
+        return number(
+            load(operand(cx, items, dtype), [at]), weak, may_be_int=any(map(may_be_int, items))
+        )
 
     def among(first: int, stop: int) -> Any:
         middle = (first + stop) // 2
@@ -108,7 +120,8 @@ def _resizable(cx: Context, contents: Rows | Stretch) -> Rows:
 
 
 def _store(cx: Context, container: Object, at: Value, item: Any, *, is_new: bool) -> None:
-    item, contents = cx.definite(item), cx.contents(container)
+    is_optional = isinstance(item, Maybe) and item.otherwise is None
+    item, contents = item if is_optional else cx.definite(item), cx.contents(container)
     if is_new:
         _resizable(cx, contents)
     cause = contents.cause.value if isinstance(contents, Rows) else at

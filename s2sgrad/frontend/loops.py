@@ -227,7 +227,7 @@ def while_loop(cx: Context, node: Node) -> None:
         head.close(cx.b.region(WHILE, [runs, *head.inputs()], [scope]).results)
     if getattr(node.test, "value", None) in (True, 1) and not breaks(node.body):
         if not _may_return(cx, node):
-            cx.never_reached()
+            cx.require_supported(FALSE, "this loop has no way to end", "Give it a `break`.")
         cx.set(jumps.RETURNED, True)
     _finish(cx, node)
 

@@ -6,8 +6,6 @@ import copy
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
 from s2sgrad.core.records import Complex
 from s2sgrad.core.trees import assemble, children, leaves
 from s2sgrad.frontend.columns import Cause, Kind, Rows, joined, kinds_in, spread
@@ -22,7 +20,9 @@ from s2sgrad.frontend.values import (
     Buffer,
     Closure,
     Conflict,
+    DictView,
     Foreign,
+    Indexed,
     Iterator,
     Marker,
     Maybe,
@@ -34,7 +34,9 @@ from s2sgrad.frontend.values import (
     Symbolic,
     Text,
     describe,
+    is_same,
     is_static,
+    may_be_int,
     number,
     number_type,
     type_for_any,
@@ -90,7 +92,8 @@ class Merge(ObjectMerge):
         since: int,
     ) -> None:
         super().__init__(cx.b, base, edges, joins)
-        self.since, self.frames, self.options = since, cx.frames, cx.options
+        self.since, self.frames, self.tag_of = since, cx.frames, cx.tag_of
+        self.chooses_objects = cx.findings.chooses_objects
         self.cause, self.is_loop = cause, cause in cx.loops and cx.loops[cause].counter is cause
         for variable in dict.fromkeys(key for state in self.states for key in state.variables):
             frame, name = variable if isinstance(variable, tuple) else (None, "")
@@ -120,17 +123,17 @@ class Merge(ObjectMerge):
                 return OneOf(filled(each.tag), each.options) if isinstance(each.tag, Hole) else each
             if isinstance(each, Maybe):
                 present, value = filled(each.present), thing(each.value)
-                is_same = present is each.present and value is each.value
-                return each if is_same else Maybe(present, value, each.otherwise)
+                is_unchanged = present is each.present and value is each.value
+                return each if is_unchanged else Maybe(present, value, each.otherwise)
             if isinstance(each, Array):
                 axes, operands = encode(each.view.selectors)
                 selectors = tuple(decode(axes, [filled(operand) for operand in operands]))
-                is_same = selectors == each.view.selectors
-                return each if is_same else Array(each.cell, View(selectors, each.view.axes))
+                is_unchanged = selectors == each.view.selectors
+                return each if is_unchanged else Array(each.cell, View(selectors, each.view.axes))
             items = children(each) or {}
             new = [thing(item) for item in items.values()]
-            is_same = all(a is b for a, b in zip(new, items.values(), strict=True))
-            return each if is_same else assemble(each, items, new)
+            is_unchanged = all(a is b for a, b in zip(new, items.values(), strict=True))
+            return each if is_unchanged else assemble(each, items, new)
 
         state = self.template.copy()
         state.variables = {key: thing(each) for key, each in state.variables.items()}
@@ -149,7 +152,7 @@ class Merge(ObjectMerge):
         if not present:
             return UNUSED
         first = present[0]
-        is_unanimous = all(_is_same(first, each) for each in present)
+        is_unanimous = all(is_same(first, each) for each in present)
         if is_unanimous and len(present) == len(things):
             return first
         if is_unanimous and all(map(self.is_constant, leaves(first))):
@@ -171,11 +174,12 @@ class Merge(ObjectMerge):
         sources = [None if each is UNUSED else each for each in things]
         if all(isinstance(each, Array) for each in present):
             return self.array(key, name, sources)
-        if all(isinstance(each, Object) for each in present):
+        are_chosen = self.chooses_objects and not is_unanimous and all(map(self.is_option, present))
+        if all(isinstance(each, Object) for each in present) and not are_chosen:
             return self.object(key, name, tuple(sources))
         if isinstance(first, Buffer):
             return self.buffer(key, name, sources)
-        if all(isinstance(x, OneOf) or (self.is_constant(x) and not _is_data(x)) for x in present):
+        if all(map(self.is_option, present)):
             return self.one_of(key, name, things)
         parts = [children(each) for each in present]
         if parts[0] is not None and all(
@@ -202,9 +206,16 @@ class Merge(ObjectMerge):
             return all(
                 map(self.is_constant, leaves([thing.function, thing.arguments, thing.keywords]))
             )
-        if isinstance(thing, Closure | Partial | Iterator | Range | Text):
+        if isinstance(thing, Object):
+            return self.outlives(thing)
+        if isinstance(thing, Closure | Partial | Iterator | Range | Text | DictView | Indexed):
             return thing.age < self.since
         return isinstance(thing, Foreign | Marker) or not isinstance(thing, Symbolic)
+
+    def is_option(self, thing: Any) -> bool:
+        if isinstance(thing, OneOf):
+            return all(map(self.is_constant, thing.options.values()))
+        return self.is_constant(thing) and not _is_data(thing)
 
     def one_of(self, key: Key, name: str, things: list[Any]) -> OneOf:
         tags: list[Value | None] = []
@@ -214,12 +225,8 @@ class Merge(ObjectMerge):
                 tags.append(getattr(each, "tag", None))
                 options |= getattr(each, "options", {})
                 continue
-            tag = next(
-                (k for k, x in enumerate(self.options) if _is_same(x, each)), len(self.options)
-            )
-            self.options[tag : tag + 1] = [each]
-            tags.append(const(tag))
-            options[tag] = each
+            tags.append(const(self.tag_of(each)))
+            options[self.tag_of(each)] = each
         self.decisions[key] = frozenset(options)
         return OneOf(self.scalar((*key, OneOf), name, tags, INT), options)
 
@@ -253,11 +260,11 @@ class Merge(ObjectMerge):
         flags: list[Value | None] = []
         values = []
         for each in things:
-            if isinstance(each, Maybe) and _is_same(each.otherwise, otherwise):
+            if isinstance(each, Maybe) and is_same(each.otherwise, otherwise):
                 flags.append(each.present)
                 values.append(each.value)
             else:
-                is_absent = _is_same(each, otherwise)
+                is_absent = is_same(each, otherwise)
                 flags.append(None if each is UNUSED else FALSE if is_absent else TRUE)
                 values.append(UNUSED if is_absent else each)
         present = self.scalar((*key, otherwise), f"has_{name}", flags, BOOL)
@@ -279,7 +286,7 @@ class Merge(ObjectMerge):
         ]
         self.decisions[key] = dtype, weak
         merged = self.scalar((*key, Number), name, values, dtype)
-        result = number(merged, weak)
+        result = number(merged, weak, may_be_int=any(map(may_be_int, things)))
         if isinstance(result, Number):
             first, *later = (each for each in things if each is not UNUSED)
             if all(
@@ -318,7 +325,7 @@ class Merge(ObjectMerge):
 
 
 def _stands_for(thing: Any, otherwise: Any) -> bool:
-    return _is_same(thing.otherwise if isinstance(thing, Maybe) else thing, otherwise)
+    return is_same(thing.otherwise if isinstance(thing, Maybe) else thing, otherwise)
 
 
 def _is_data(thing: Any) -> bool:
@@ -327,13 +334,3 @@ def _is_data(thing: Any) -> bool:
 
 def _as_complex(thing: Any) -> Any:
     return Complex(thing, 0.0) if number_type(thing) else thing
-
-
-def _is_same(a: Any, b: Any) -> bool:
-    if isinstance(a, Number) and isinstance(b, Number):
-        return a.value is b.value and a.weak == b.weak
-    if isinstance(a, Closure) and isinstance(b, Closure) and not (a.defaults or b.defaults):
-        return a.definition is b.definition and a.frame is b.frame
-    is_plain = type(a) is type(b) and (number_type(a) is not None or isinstance(a, str))
-    are_dtypes = isinstance(a, np.dtype) and isinstance(b, np.dtype)
-    return a is b or ((is_plain or are_dtypes) and repr(a) == repr(b))

@@ -7,7 +7,7 @@ from s2sgrad.frontend.columns import Rows, Stretch
 from s2sgrad.frontend.holes import Edge, Key
 from s2sgrad.frontend.merge_memory import MemoryMerge
 from s2sgrad.frontend.state import State
-from s2sgrad.frontend.values import UNBOUND, UNUSED, Conflict, Object, is_dict
+from s2sgrad.frontend.values import SPOILED, UNBOUND, UNUSED, Conflict, Member, Object, is_dict
 from s2sgrad.ir.builder import Builder
 
 Sources = tuple[Object | None, ...]  # What an object of the merged state is on each edge.
@@ -57,7 +57,10 @@ class ObjectMerge(MemoryMerge):
         held: list[Any] = [UNUSED if each is None else state.held_by(each) for each, state in pairs]
         present = [each for each in held if each is not UNUSED]
         self.merged.append(container)
-        if any(isinstance(each, Conflict) for each in present):
+        if any(each is SPOILED for each in present):
+            self.template.objects[container] = self.decide((container,), SPOILED, SPOILED)
+            return
+        if any(isinstance(each, Conflict | Member) for each in present):
             pass
         elif container.kind is list and len(set(map(_form, present))) > 1:
             self.uneven.append(sources)

@@ -26,6 +26,8 @@ def load(cx: Context, name: str) -> Any:
     if frame is None:
         return _load_outer(cx, name)
     thing = cx.state.variables.get((frame, name), UNBOUND)
+    if frame is not cx.frame:
+        cx.observe(frame.age, lambda: cx.state.variables.get((frame, name)))
     message = f"cannot access local variable '{name}' where it is not associated with a value"
     if thing is UNBOUND:
         cx.fail(UnboundLocalError, message)
@@ -43,6 +45,7 @@ def store(cx: Context, name: str, thing: Any) -> None:
             "Return the new value instead, or keep it in an array.",
         )
     if not cx.frame.is_library:
+        cx.writes += frame is not cx.frame
         if isinstance(thing, Number):
             thing.value.called(name)
         elif isinstance(thing, Object):

@@ -166,7 +166,7 @@ class Tracer(Conformer):
     ) -> Program:
         cx, scope, before = self.cx, self.cx.b.scope(), self.cx.state
         export, never_returns = Exporter(cx, constants=True), False
-        cx.state, attempts, cx.attempts = before.copy(), cx.attempts, []
+        cx.state = before.copy()
         with cx.b.inside(scope):
             given = {}
             for key, (label, tree, _) in arguments.items():
@@ -182,7 +182,7 @@ class Tracer(Conformer):
             except Unreachable:
                 result, never_returns = export(0.0), True
         # A derivative changes nothing.
-        cx.state, cx.attempts, scope.block.yields = before, attempts, export.values
+        cx.state, scope.block.yields = before, export.values
         ir, outer = _cut_out(scope.block, name)
         captures = Captures([(lambda _: None, _spec(each)) for each in outer])
         return Program(ir, result, captures, never_returns=never_returns)

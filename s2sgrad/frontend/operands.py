@@ -1,5 +1,6 @@
 """Things as IR values: conversion to a dtype, truth, and broadcasting."""
 
+import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,6 +13,7 @@ from s2sgrad.frontend.columns import Numbers, Rows, Stretch, value_of
 from s2sgrad.frontend.context import Context, shape_template
 from s2sgrad.frontend.values import (
     Array,
+    DictView,
     Foreign,
     Maybe,
     Number,
@@ -19,10 +21,12 @@ from s2sgrad.frontend.values import (
     OneOf,
     Range,
     Text,
+    as_number,
     class_of,
     describe,
     is_list,
     is_static,
+    may_be_int,
     number,
     number_type,
     promoted,
@@ -33,7 +37,7 @@ from s2sgrad.library.containers import stacked_rows
 from s2sgrad.primitives.arithmetic import convert
 from s2sgrad.primitives.checks import Failure
 from s2sgrad.primitives.creation import element_count, empty, pack
-from s2sgrad.primitives.functions import absolute
+from s2sgrad.primitives.functions import absolute, isnan, trunc
 from s2sgrad.primitives.indexing import Span, index, load, update
 from s2sgrad.primitives.layout import broadcast, reshape, stretch
 from s2sgrad.primitives.logic import equal, select
@@ -67,7 +71,7 @@ def is_complex(cx: Context, thing: Any) -> bool:
 
 def _as_array(cx: Context, thing: Any) -> Any:
     """A list as Python's own, or else as an array. The same for what can give an array."""
-    thing = cx.opened(thing)
+    thing = as_number(cx.opened(thing))
     if is_list(thing):
         rows = cx.contents(thing)
         if isinstance(rows, Rows) and isinstance(rows.kind, Numbers):
@@ -75,6 +79,8 @@ def _as_array(cx: Context, thing: Any) -> Any:
                 index.apply(cx.b, [Span(ZERO, value_of(rows.count))], rows.storage.value)
             )
         return cx.call(stacked_rows, thing)
+    if isinstance(thing, OneOf):
+        return cx.call(np.array, thing)
     if isinstance(thing, Object) and hasattr(thing.kind, "__array__"):
         return cx.call(thing.kind.__array__, thing)
     return thing
@@ -152,6 +158,8 @@ def truncated(cx: Context, value: Value) -> Value:
         kind = ValueError if np.isnan(number) else OverflowError
         return kind(f"cannot convert float {number} to integer")
 
+    if cx.is_caught(ValueError):
+        cx.require(~isnan(value), ValueError, "cannot convert float NaN to integer")
     failure = Failure(OverflowError, "cannot convert float {} to integer", location, error)
     cx.check(absolute(value) < 2.0**63, failure, [value])
     return convert(value, dtype=INT)
@@ -191,12 +199,14 @@ def scalar(cx: Context, thing: Any, dtype: DType | None = None) -> Value:
 
 def integer(cx: Context, thing: Any, role: str, error: type[Exception] = TypeError) -> Value:
     """`operator.index(thing)`"""
-    thing = cx.definite(thing)
-    kind = number_type(thing)
-    if kind is None or kind[0].kind == "f":
-        hint = " (a variable that is a float on one path is a float on all)"
-        is_unsure = isinstance(thing, Number) and thing.weak
-        cx.fail(error, f"{role} must be an integer, not {describe(thing)}{hint * is_unsure}")
+    thing = as_number(cx.definite(thing))
+    if isinstance(thing, OneOf):
+        thing = cx.call(operator.index, thing)
+    if not may_be_int(thing):
+        cx.fail(error, f"{role} must be an integer, not {describe(thing)}")
+    if isinstance(thing, Number) and thing.value.is_float:
+        is_whole = equal(trunc(thing.value), thing.value) & (absolute(thing.value) < 2.0**53)
+        cx.require(is_whole, error, f"{role} must be an integer, not {{}}", thing.value)
     return operand(cx, thing, INT)
 
 
@@ -210,6 +220,8 @@ def truth(cx: Context, thing: Any) -> Value:
         return truth(cx, cx.call(bool, thing))
     if isinstance(thing, Complex):
         return truth(cx, thing.real) | truth(cx, thing.imag)
+    if isinstance(thing, DictView):
+        return truth(cx, thing.mapping)
     if isinstance(thing, Object | Range):
         kind = class_of(thing)
         test = getattr(kind, "__bool__", None) if isinstance(thing, Object) else None

@@ -26,11 +26,13 @@ from s2sgrad.frontend.values import (
     Object,
     OneOf,
     Text,
+    as_number,
     class_of,
     describe,
     is_dict,
     is_list,
     is_static,
+    may_be_int,
     number_type,
 )
 from s2sgrad.library import containers
@@ -63,7 +65,7 @@ def apply_operator(cx: Context, function: Operator, *things: Any) -> Any:
                 lambda yes=yes: apply_operator(cx, function, *yes),  # type: ignore[misc]
                 lambda no=no: apply_operator(cx, function, *no),  # type: ignore[misc]
             )
-    things = tuple(map(cx.definite, things))
+    things = tuple(as_number(cx.definite(each)) for each in things)
     if function is operator.matmul and any(class_of(each) is np.ndarray for each in things):
         things = tuple(_compressed(cx, each) for each in things)
     if any(isinstance(each, OneOf) for each in things):
@@ -79,7 +81,14 @@ def apply_operator(cx: Context, function: Operator, *things: Any) -> Any:
     ):
         if any(is_complex(cx, each) for each in things):
             return complex_numbers.apply_operator(cx, function, things)
-        return on_numbers(cx, function, things)
+        result = on_numbers(cx, function, things)
+        if (
+            isinstance(result, Number)
+            and function is not operator.truediv
+            and result.value.is_float
+        ):
+            result.may_be_int = all(map(may_be_int, things))
+        return result
     return _on_objects(cx, function, things)
 
 

@@ -11,7 +11,7 @@ from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.records import Record
 from s2sgrad.core.trees import map_leaves
 from s2sgrad.frontend.arguments import Captures, Getter
-from s2sgrad.frontend.boundary import Call
+from s2sgrad.frontend.boundary import Call, decoder
 from s2sgrad.frontend.values import Output
 from s2sgrad.ir.nodes import DType, Function
 
@@ -21,6 +21,7 @@ class Backward:
 
     def __init__(self, function: Function, result: Any, like: Any, dtypes: list[DType]) -> None:
         self.function, self.result, self.like, self.dtypes = function, result, like, dtypes
+        self._decode = decoder(result)
         self.run: Callable[[list[Any]], list[Any]] | None = None  # Once it is compiled.
 
     def __call__(self, pullback: "Pullback", cotangent: Any) -> Any:
@@ -33,7 +34,7 @@ class Backward:
         ]
         like = map_leaves(lambda x: examples[x.position] if isinstance(x, Output) else x, self.like)
         seeds = Conformer().conform(call.encoded(cotangent), like, "the cotangent", "the result")
-        return call.decoded(self.result, self.run([*pullback.residuals, *float_leaves(seeds)]))
+        return self._decode(call, self.run([*pullback.residuals, *float_leaves(seeds)]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +76,7 @@ class Changes:
 
     first_output: int  # The outputs for `objects` follow, and last the written arrays.
     objects: list[tuple[Getter, Any]]  # Each with a tree of its new contents.
+    result: Any  # The same result, in which an object from outside is itself and no copy.
 
 
 @dataclass

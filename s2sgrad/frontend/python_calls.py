@@ -25,9 +25,12 @@ def call_in_place(
 ) -> Any:
     """`returns` is a dtype, the class of a random generator, or None to ignore the result."""
     export = Exporter(cx)
-    run = export.decoder(
-        Deferred(applied, printable(export((function, tuple(arguments), keywords))))
+    parts = (
+        (applied, (function, tuple(arguments), keywords))
+        if keywords
+        else (function, tuple(arguments))
     )
+    run = export.routine(Deferred(*printable(export(parts))))
     is_stream = returns in (np.random.Generator, np.random.RandomState)
 
     def routine(call: Call, *outputs: Any) -> Any:

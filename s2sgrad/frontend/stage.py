@@ -3,20 +3,18 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
-
 from s2sgrad.core.errors import UnsupportedError
-from s2sgrad.core.trees import leaves, map_leaves
+from s2sgrad.core.trees import leaves
 from s2sgrad.frontend import branches, calls, captures, constants, expressions, inlining, statements
-from s2sgrad.frontend.arguments import Getter, Spec
+from s2sgrad.frontend.arguments import Spec
+from s2sgrad.frontend.changes import changes
 from s2sgrad.frontend.context import Context, Findings, Frame, Settings, StartOver, Unreachable
 from s2sgrad.frontend.exports import Exporter, returnable
 from s2sgrad.frontend.nesting import Tracer
-from s2sgrad.frontend.program import Changes, Program, Uses
+from s2sgrad.frontend.program import Program, Uses
 from s2sgrad.frontend.state import SpoiledError
 from s2sgrad.frontend.syntax import Node
-from s2sgrad.frontend.values import UNBOUND, Array, Foreign, Object, Output
-from s2sgrad.frontend.views import View
+from s2sgrad.frontend.values import Array, Output
 from s2sgrad.ir.nodes import FLOAT, Value, const
 from s2sgrad.library import registry
 
@@ -99,8 +97,9 @@ class _Translator(Context):
         }
         export, parameters = Exporter(self, constants=True), self.b.block.parameters
         try:
-            result = returnable(export(Tracer(self).call(function, given, outputs)))
-            changes = Changes(len(export.values), self.changed_objects(export))
+            returned = Tracer(self).call(function, given, outputs)
+            result = returnable(export(returned))
+            left_behind = changes(self, export.values, returned, result)
         except Unreachable:
             ir = self.b.finish(name, [const(0, FLOAT)])
             return Program(ir, Output(0), self.captures, never_returns=True)
@@ -115,46 +114,10 @@ class _Translator(Context):
             [k for k, cell in self.cells.items() if cell in self.row_major],
             {parameters.index(each): reason for each, reason in self.held_constant.items()},
         )
+        first_captured = len(parameters) - len(self.captures.inputs)
+        if self.callbacks and (
+            left_behind.objects or any(k >= first_captured for k in uses.written)
+        ):
+            raise self.callbacks[0]
         ir = self.b.finish(name, export.values + [finals[k] for k in uses.written])
-        return Program(ir, result, self.captures, uses, changes)
-
-    def changed_objects(self, export: Exporter) -> list[tuple[Getter, Any]]:
-        changed = []
-        for container, contents in list(self.state.objects.items()):
-            if container.fetch is not None and contents is not container.initial():
-                self.captures.changed_kinds.add(container.kind)
-                changed.append(
-                    (container.fetch, returnable(export(self.with_identities(container))))
-                )
-        return changed
-
-    def with_identities(self, container: Object) -> Object:
-        """A copy in which arrays and objects from outside stand for themselves, not for copies."""
-        contents, parameters = self.contents(container), self.b.block.parameters
-        arrays = {cell: self.inputs[parameters[k]][1] for k, cell in self.cells.items()}
-
-        def kept(thing: Any) -> Any:
-            if (
-                isinstance(thing, Array)
-                and thing.cell in arrays
-                and thing.view == View.whole(thing.cell.rank)
-            ):
-                return Foreign(np.ndarray, arrays[thing.cell])
-            if isinstance(thing, Object):
-                return (
-                    self.with_identities(thing)
-                    if thing.fetch is None
-                    else Foreign(thing.kind, thing.fetch)
-                )
-            return thing
-
-        if isinstance(contents, dict) and container.fetch is not None:
-            initial, fetch = container.initial(), container.fetch
-            same = [key for key, each in contents.items() if initial.get(key, UNBOUND) is each]
-            contents = contents | {
-                key: Foreign(object, captures.item_getter(fetch, key)) for key in same
-            }
-        return self.new(
-            container.kind,
-            map_leaves(kept, contents) if isinstance(contents, list | dict) else contents,
-        )
+        return Program(ir, result, self.captures, uses, left_behind)

@@ -8,7 +8,7 @@ from typing import Any
 import gast
 import numpy as np
 
-from s2sgrad.frontend import attempts, exceptions, jumps, loops, names
+from s2sgrad.frontend import attempts, exceptions, jumps, lists, loops, names
 from s2sgrad.frontend.array_subscripts import is_copied_by
 from s2sgrad.frontend.attributes import get_attribute, set_attribute
 from s2sgrad.frontend.branches import branch, forget_all_but
@@ -16,7 +16,7 @@ from s2sgrad.frontend.captures import attribute_of_static
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.expressions import OPERATORS, closure, unsupported_syntax, value_of
 from s2sgrad.frontend.in_place import augmented
-from s2sgrad.frontend.instances import is_instance
+from s2sgrad.frontend.instances import has_setter
 from s2sgrad.frontend.iteration import unpack
 from s2sgrad.frontend.operators import may_be_a_start
 from s2sgrad.frontend.subscripts import get_item, set_item
@@ -80,11 +80,11 @@ def _spread(cx: Context, targets: list[Node], thing: Any) -> list[Any]:
     stars = [k for k, each in enumerate(targets) if isinstance(each, gast.Starred)]
     if not stars:
         return unpack(cx, thing, len(targets))
-    items = unpack(cx, thing)
-    end = len(items) - (len(targets) - stars[0] - 1)
-    if end < stars[0]:
-        cx.fail(ValueError, f"expected at least {len(targets) - 1} values to unpack")
-    return [*items[: stars[0]], cx.new(list, items[stars[0] : end]), *items[end:]]
+    items, after = cx.call(list, thing), len(targets) - stars[0] - 1
+    message = f"expected at least {len(targets) - 1} values to unpack"
+    cx.require(lists.length(cx, items) >= len(targets) - 1, ValueError, message)
+    keys = [*range(stars[0]), slice(stars[0], -after or None), *range(-after, 0)]
+    return [get_item(cx, items, key) for key in keys]
 
 
 def _assign(cx: Context, node: Node) -> None:
@@ -105,7 +105,7 @@ def _augment(cx: Context, node: Node) -> None:
     if isinstance(target, gast.Attribute):
         old = get_attribute(cx, container, target.attr)
         new = augmented(cx, function, old, cx.evaluate(node.value))
-        if new is not old or is_instance(container):
+        if new is not old or has_setter(cx, container, target.attr):
             set_attribute(cx, container, target.attr, new)
         return
     key = value_of(cx, target.slice)
@@ -140,7 +140,10 @@ def _expression(cx: Context, node: Node) -> None:
 
 
 def _for(cx: Context, node: Node) -> None:
-    loops.for_loop(cx, node, value_of(cx, node.iter), lambda item: assign(cx, node.target, item))
+    def loop_over(iterable: Any) -> None:
+        loops.for_loop(cx, node, iterable, partial(assign, cx, node.target))
+
+    cx.in_each_case(loop_over, value_of(cx, node.iter))
 
 
 def _define(cx: Context, node: Node) -> None:

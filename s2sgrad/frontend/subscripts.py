@@ -20,6 +20,7 @@ from s2sgrad.frontend.positions import position, span
 from s2sgrad.frontend.values import (
     UNBOUND,
     Array,
+    Indexed,
     Number,
     Object,
     OneOf,
@@ -31,7 +32,7 @@ from s2sgrad.frontend.values import (
     number,
     number_type,
 )
-from s2sgrad.ir.nodes import ZERO, Value, const
+from s2sgrad.ir.nodes import ZERO, Value, const, known
 from s2sgrad.library import containers
 from s2sgrad.library.registry import COMPLEX_IMPLEMENTATIONS, SUBSCRIPTS
 from s2sgrad.primitives.indexing import Span
@@ -39,8 +40,8 @@ from s2sgrad.primitives.indexing import Span
 
 def get_item(cx: Context, container: Any, key: Any) -> Any:
     container = cx.definite(container)
-    if isinstance(key, OneOf):
-        return cx.in_each_case(partial(get_item, cx, container), key)
+    if isinstance(container, OneOf) or isinstance(key, OneOf):
+        return cx.in_each_case(partial(get_item, cx), container, key)
     if isinstance(container, Array):
         return read_array(cx, container, key)
     if isinstance(container, Complex):
@@ -57,6 +58,13 @@ def get_item(cx: Context, container: Any, key: Any) -> Any:
         return _dict_item(cx, container, constant(cx, key, "the key of a dict"))
     if isinstance(container, tuple | list) and isinstance(key := cx.definite(key), Number):
         return lists.pick(cx, container, _position(cx, key, const(len(container))))
+    if isinstance(container, Indexed):
+        source, at = container.source, integer(cx, key, "an index")
+        for check in source.checks:
+            check()
+        if source.most is None or known(at) is not None:
+            return source.at(at)
+        return lists.pick(cx, [source.at(const(k)) for k in range(source.most)], at)
     if isinstance(container, Range):
         return _range_item(cx, container, key)
     if isinstance(container, tuple | list | dict | str | range | enum.EnumType):
@@ -118,8 +126,8 @@ def _dict_item(cx: Context, container: Object, key: Any) -> Any:
 def set_item(cx: Context, container: Any, key: Any, thing: Any) -> None:
     """Assigning `UNBOUND` deletes."""
     container, deletes = cx.definite(container), thing is UNBOUND
-    if isinstance(key, OneOf):
-        cx.in_each_case(lambda each: set_item(cx, container, each, thing), key)
+    if isinstance(container, OneOf) or isinstance(key, OneOf):
+        cx.in_each_case(partial(set_item, cx, thing=thing), container, key)
     elif isinstance(container, Array) and not deletes:
         write_array(cx, container, key, thing)
     elif isinstance(container, Complex) and not deletes:
@@ -131,9 +139,10 @@ def set_item(cx: Context, container: Any, key: Any, thing: Any) -> None:
     elif is_list(container):
         _set_list_item(cx, container, key, thing)
     elif is_dict(container):
-        items, key = dict(cx.contents(container)), constant(cx, key, "the key of a dict")
-        cx.on_constants(*((items.__delitem__, key) if deletes else (items.__setitem__, key, thing)))
-        cx.change(container, items)
+        key = constant(cx, key, "the key of a dict")
+        if deletes:
+            cx.on_constants(operator.getitem, cx.contents(container), key)
+        cx.change_entry(container, key, thing)
     elif isinstance(container, tuple | str | Object | None) or (
         number_type(container) and not getattr(container, "is_array", False)
     ):

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeGuard
 import numpy as np
 
 from s2sgrad.core.markers import Wrapper
-from s2sgrad.core.records import Complex, Sparse, Stream
+from s2sgrad.core.records import Complex, Record, Sparse, Stream
 from s2sgrad.core.trees import MAPPINGS, leaves
 from s2sgrad.frontend.views import View
 from s2sgrad.ir.nodes import BOOL, FLOAT, INT, Const, DType, Value
@@ -49,6 +49,7 @@ class Number(Symbolic):
     def __init__(self, value: Value, weak: bool) -> None:
         self.value, self.weak = value, weak
         self.literal: Any = None  # In a loop: the constant that it was on entry.
+        self.may_be_int = False  # A float here, which in Python is an integer on some paths.
         self.is_array = False  # A 0-d array, which unlike a number can be changed in place.
         self.viewed: tuple[Cell, Value] | None = None  # For `a[i, ...]`: `a`, as it was then.
 
@@ -117,6 +118,28 @@ class Object(Symbolic):
         self.initial: Callable[[], Any] = dict
 
 
+@dataclass(frozen=True, eq=False)
+class Member(Record):
+    """The contents of an item of a long list: each attribute is at `place` in a list of its own."""
+
+    pools: dict[Any, Object]
+    place: Any
+
+
+@dataclass(frozen=True, eq=False)
+class Namespace(Record):
+    """The contents of `instance.__dict__`."""
+
+    instance: Object
+
+
+class DictView(Symbolic):
+    description = "a view of a dict"
+
+    def __init__(self, mapping: Any, part: str) -> None:
+        self.mapping, self.part = mapping, part  # "keys", "values" or "items".
+
+
 class Buffer(Symbolic):
     """An array that no name can refer to, and that therefore needs no cell."""
 
@@ -127,9 +150,10 @@ class Buffer(Symbolic):
 class Foreign(Symbolic):
     """An object from outside that only Python can work with."""
 
-    def __init__(self, kind: type, fetch: Getter) -> None:
+    def __init__(self, kind: type, fetch: Getter, name: str = "") -> None:
         self.kind, self.fetch = kind, fetch
         self.description = f"an object of type {kind.__name__}"
+        self.name = name or self.description
 
 
 class Super(Symbolic):
@@ -159,6 +183,13 @@ class Elements(Iterator):
         self.most = most  # If set, positions must be constants, and stay below this.
         self.as_range: Range | None = None  # The same items, where they are consecutive integers.
         self.checks: list[Callable[[], None]] = []  # That each list still has its length.
+
+
+class Indexed(Symbolic):
+    """For the library: elements as a sequence, whose items are read only when it is indexed."""
+
+    def __init__(self, source: Elements) -> None:
+        self.source = source
 
 
 class Generator(Iterator):
@@ -198,6 +229,7 @@ class Marker(Symbolic):
 
 UNBOUND = Marker("no value")
 UNUSED = Marker("a value that this path never reads")
+SPOILED = Marker("the contents of an object whose twin has been changed")
 
 
 class Maybe(Symbolic):
@@ -275,11 +307,18 @@ def _fits(constant: float, dtype: DType) -> bool:
     return not 0 < size < np.inf or float(limits.tiny) <= size <= float(limits.max)
 
 
-def number(value: Value, weak: bool) -> Any:
+def number(value: Value, weak: bool, *, may_be_int: bool = False) -> Any:
     """A scalar: as a Python object if it is constant, so that it can steer the translation."""
     if isinstance(value, Const):
         return value.number if weak else value.dtype.type(value.number)
-    return Number(value, weak)
+    scalar = Number(value, weak)
+    scalar.may_be_int = may_be_int
+    return scalar
+
+
+def may_be_int(thing: Any) -> bool:
+    kind = number_type(thing)
+    return kind is not None and (kind[0].kind != "f" or getattr(thing, "may_be_int", False))
 
 
 def is_static(thing: Any) -> bool:
@@ -322,7 +361,7 @@ def is_dict(thing: Any) -> TypeGuard[Object]:
 
 def class_of(thing: Any) -> type:
     """What `type(thing)` would be."""
-    if isinstance(thing, Array) or getattr(thing, "is_array", False) is True:
+    if isinstance(thing, Array) or (isinstance(thing, Number) and thing.is_array):
         return np.ndarray
     if isinstance(thing, Object | Foreign | Raised | Sparse | Stream):
         return thing.kind
@@ -339,3 +378,18 @@ def class_of(thing: Any) -> type:
         return type(example.item() if thing.weak else example)
     stand_ins = {Range: range, Text: str, Closure: FunctionType, Partial: functools.partial}
     return GeneratorType if isinstance(thing, Iterator) else stand_ins.get(type(thing), type(thing))
+
+
+def is_same(a: Any, b: Any) -> bool:
+    if isinstance(a, Number) and isinstance(b, Number):
+        return a.value is b.value and a.weak == b.weak
+    if isinstance(a, Closure) and isinstance(b, Closure) and not (a.defaults or b.defaults):
+        return a.definition is b.definition and a.frame is b.frame
+    is_plain = type(a) is type(b) and (number_type(a) is not None or isinstance(a, str))
+    are_dtypes = isinstance(a, np.dtype) and isinstance(b, np.dtype)
+    return a is b or ((is_plain or are_dtypes) and repr(a) == repr(b))
+
+
+def as_number(thing: Any) -> Any:
+    """The value of an `IntEnum` or its like. Anything else as it is."""
+    return thing.value if isinstance(thing, enum.Enum) and isinstance(thing, int | float) else thing

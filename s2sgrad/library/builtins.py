@@ -59,8 +59,13 @@ def sorted_(iterable: Any, /, *, key: Any = None, reverse: bool = False) -> Any:
         return [items[k] for k in _order_of(keys, reverse)]
     if not items:
         return items
+    is_compound = isinstance(keys[0], (tuple, list))
+    if is_compound and is_constant(len(keys)):
+        leaders = [each[0] for each in keys]
+        if is_constant(leaders) and len(frozenset(leaders)) == len(leaders):
+            return [items[k] for k in _order_of(leaders, reverse)]
     # A stable sort by each part of the key, the last part first.
-    width = len(keys[0]) if isinstance(keys[0], tuple) else 0
+    width = len(keys[0]) if is_compound else 0
     order = np.arange(len(items))
     for part in tuple(range(width))[::-1] or (None,):
         column = np.array([each if part is None else each[part] for each in keys])[order]

@@ -3,11 +3,12 @@
 import itertools
 import operator
 from collections.abc import Iterator
+from types import GeneratorType
 from typing import Any
 
 import numpy as np
 
-from s2sgrad.library.markers import constant
+from s2sgrad.library.markers import constant, endless, refuse
 from s2sgrad.library.registry import implements
 
 
@@ -31,9 +32,42 @@ def zipped(items: Any, place: int, others: Any, strict: bool) -> Iterator[Any]:
         raise ValueError("zip() arguments have different lengths")
 
 
+class Cursor:
+    """What `iter` gives for a sequence."""
+
+    def __init__(self, items: Any) -> None:
+        self.items, self.position = items, 0
+
+    def __iter__(self) -> Iterator[Any]:
+        for k in range(self.position, len(self.items)):
+            if self.position != k:
+                refuse(
+                    "`next` inside a loop over the same iterator is not supported", "Use indices."
+                )
+            self.position = k + 1
+            yield self.items[k]
+
+    def __next__(self) -> Any:
+        if self.position == len(self.items):
+            raise StopIteration
+        self.position += 1
+        return self.items[self.position - 1]
+
+
+def stepped(iterator: Any) -> Iterator[Any]:
+    while True:
+        try:
+            item = iterator.__next__()
+        except StopIteration:
+            return
+        yield item
+
+
 @implements(next)
-def first_of(iterator: Any, /, *default: Any) -> Any:
-    for item in iterator:
+def next_item(iterator: Any, /, *default: Any) -> Any:
+    if not isinstance(iterator, GeneratorType) and not default:
+        return iterator.__next__()
+    for item in iterator if isinstance(iterator, GeneratorType) else stepped(iterator):
         return item
     if not default:
         raise StopIteration
@@ -65,23 +99,29 @@ def taken_while(holds: Any, iterable: Any, /) -> Iterator[Any]:
 
 
 @implements(itertools.count)
-def count(start: Any = 0, step: Any = 1) -> Iterator[Any]:
+def count(start: Any = 0, step: Any = 1) -> Any:
+    return (
+        endless(lambda k: start + k * step)
+        if isinstance(start + step, int)
+        else _added_up(start, step)
+    )
+
+
+def _added_up(total: Any, step: Any) -> Iterator[Any]:
     while True:
-        yield start
-        start = start + step
+        yield total
+        total = total + step
 
 
 @implements(itertools.repeat)
-def repeat(object: Any, times: Any = None) -> Iterator[Any]:
-    for _ in count() if times is None else range(times):
-        yield object
+def repeat(object: Any, times: Any = None) -> Any:
+    return endless(lambda _: object) if times is None else (object for _ in range(times))
 
 
 @implements(itertools.cycle)
-def cycle(iterable: Any, /) -> Iterator[Any]:
+def cycle(iterable: Any, /) -> Any:
     items = list(iterable)
-    for k in count() if items else range(0):
-        yield items[k % len(items)]
+    return endless(lambda k: items[k % len(items)], bool(items))
 
 
 @implements(itertools.chain)
@@ -120,13 +160,25 @@ def accumulate(iterable: Any, func: Any = None, *, initial: Any = None) -> Itera
 
 @implements(itertools.pairwise)
 def pairwise(iterable: Any, /) -> Iterator[Any]:
-    items = list(iterable)
-    return zip(items[:-1], items[1:], strict=True)  # noqa: RUF007
+    last = None
+    for item in iterable:
+        if last is not None:
+            yield last[0], item
+        last = (item,)
 
 
 def _pool(iterable: Any) -> Any:
-    """What can be looped over again."""
-    return iterable if isinstance(iterable, (range, tuple, np.ndarray)) else list(iterable)
+    """The items as they are now, to be looped over again and again."""
+    if isinstance(iterable, np.ndarray):
+        return iterable.copy() if iterable.ndim == 1 else iterable
+    return iterable if isinstance(iterable, (range, tuple)) else list(iterable)
+
+
+def unzipped(rows: Any) -> Any:
+    """`zip(*rows)`, for a list of unknown length. Each column is a list."""
+    if not rows:
+        refuse("`zip(*rows)` of an empty list is not supported", "Test whether it is empty first.")
+    return tuple([row[k] for row in rows] for k in range(constant(len(rows[0]))))
 
 
 @implements(itertools.product)

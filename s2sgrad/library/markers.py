@@ -59,6 +59,10 @@ def complex_from(real: Any, imag: Any) -> Any:
     """`real + 1j * imag` in new memory, where either part may be infinite."""
 
 
+def endless(item_at: Any, has_items: bool = True) -> Any:
+    """An iterator over `item_at(0)`, `item_at(1)` and so on."""
+
+
 def is_constant(value: Any) -> bool:
     """Whether `value` is known when compiling."""
 

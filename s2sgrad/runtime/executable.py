@@ -9,8 +9,8 @@ import numpy as np
 
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.trees import refill
-from s2sgrad.frontend.boundary import Call
-from s2sgrad.frontend.program import Program, Pullback
+from s2sgrad.frontend.boundary import Call, decoder
+from s2sgrad.frontend.program import Changes, Program, Pullback
 from s2sgrad.ir.printer import show
 from s2sgrad.runtime.kernels import Kernels
 
@@ -27,6 +27,9 @@ class Executable:
             fastmath=fastmath,
             guarded=program.captures.has_derivatives,
         )
+        changes = program.changes or Changes(0, [], program.result)
+        self._result = decoder(changes.result)
+        self._changes = [(fetch, decoder(tree)) for fetch, tree in changes.objects]
         if backward is not None:
             backward.run = lambda given: self.kernels.run(1, self._passed(1, given))
 
@@ -45,10 +48,9 @@ class Executable:
         )
         if self.writable:
             self._write_back(given, passed, outputs)
-        result = call.decoded(program.result, outputs)
-        changes = program.changes.objects if program.changes else ()
+        result = self._result(call, outputs)
         for container, contents in [
-            (fetch(call), call.decoded(tree, outputs)) for fetch, tree in changes
+            (fetch(call), new(call, outputs)) for fetch, new in self._changes
         ]:
             refill(container, contents)
         if program.backward is None:

@@ -62,7 +62,7 @@ def test_a_message_holds_the_values_of_the_call(target):
 def uses_unknown_functions(x, data, order):
     nodes, weights = np.polynomial.legendre.leggauss(order + len(x))
     spline = interpolate.CubicSpline(np.arange(len(data)), 2 * data)
-    total = statistics.median(data.tolist()) * x[bisect.bisect(sorted(data), 0.0)]
+    total = statistics.median(data.tolist()) * x[statistics.mode(np.argsort(data).tolist())]
     for k in range(len(x)):
         total += np.sum(weights * np.sin(x[k] * spline(nodes))) * spline.c[0, 0]
     return total
@@ -105,7 +105,7 @@ def test_what_one_call_at_entry_cannot_stand_for_is_refused():
         return x[0] * items[1]
 
     for function, reason in [
-        (lambda x: sum(counter() * v for v in x), "has an effect"),
+        (lambda x: sum(counter() * v for v in x), "an effect"),
         (mutates, "changes an argument"),
         (lambda x: sum(statistics.fmean([k, 1]) * x[k] for k in range(len(x))), "known at entry"),
     ]:

@@ -23,6 +23,7 @@ from s2sgrad.frontend.subscripts import get_item, set_item
 from s2sgrad.frontend.values import (
     UNBOUND,
     Array,
+    DictView,
     Object,
     class_of,
     is_list,
@@ -88,7 +89,7 @@ def make_defaultdict(cx: Context, factory: Any = None, /, *items: Any, **keyword
 
 for _name in ("keys", "values", "items"):
     intrinsic(getattr(dict, _name), getattr(OrderedDict, _name))(
-        lambda cx, mapping, /, *, name=_name: tuple(getattr(cx.opened(mapping), name)())
+        lambda cx, mapping, /, *, name=_name: DictView(mapping, name)
     )
 
 

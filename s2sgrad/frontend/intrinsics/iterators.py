@@ -6,11 +6,12 @@ from s2sgrad.frontend.constants import constant
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.instances import special
 from s2sgrad.frontend.intrinsics.registry import intrinsic
-from s2sgrad.frontend.iteration import elements, iterated, iterator
-from s2sgrad.frontend.operands import integer
+from s2sgrad.frontend.iteration import ahead_of_time, elements, iterated, iterator
+from s2sgrad.frontend.operands import integer, truth
 from s2sgrad.frontend.values import (
     Elements,
     Generator,
+    Indexed,
     Iterator,
     Range,
     describe,
@@ -18,8 +19,11 @@ from s2sgrad.frontend.values import (
     number_type,
 )
 from s2sgrad.ir.nodes import ONE, ZERO, const
-from s2sgrad.library import iterators
-from s2sgrad.primitives.logic import minimum, not_equal
+from s2sgrad.library import iterators, markers
+from s2sgrad.primitives.logic import minimum, not_equal, select
+
+# No loop gets this far.
+ENDLESS = 2**60
 
 
 @intrinsic(len)
@@ -41,7 +45,23 @@ def make_range(cx: Context, first: Any, stop: Any = None, step: Any = 1, /) -> R
 
 @intrinsic(iter)
 def make_iterator(cx: Context, iterable: Any, /) -> Any:
-    return iterator(cx, iterated(cx, iterable))
+    source = iterated(cx, iterable)
+    return (
+        cx.call(iterators.Cursor, Indexed(source))
+        if isinstance(source, Elements)
+        else iterator(cx, source)
+    )
+
+
+@intrinsic(markers.endless)
+def endless(cx: Context, item_at: Any, has_items: Any = True) -> Elements:
+    return iterator(
+        cx,
+        Elements(
+            select(truth(cx, has_items), const(ENDLESS), ZERO),
+            lambda k: cx.call(item_at, number(k, weak=True)),
+        ),
+    )
 
 
 def _derived(cx: Context, derived: Elements, *sources: Elements) -> Elements:
@@ -66,7 +86,9 @@ def make_zip(cx: Context, *iterables: Any, strict: bool = False) -> Any:
     )
     lazy = [k for k, each in enumerate(given) if isinstance(each, Generator)]
     sources = [
-        elements(cx, iterator(cx, each)) for k, each in enumerate(given) if k not in lazy[:1]
+        ahead_of_time(cx, each) if isinstance(each, Generator) else each
+        for k, each in enumerate(given)
+        if k not in lazy[:1]
     ]
     count = sources[0].count if sources else ZERO
     for source in sources[1:]:
@@ -80,8 +102,13 @@ def make_zip(cx: Context, *iterables: Any, strict: bool = False) -> Any:
     )
     if not lazy:
         return rows
-    others = cx.call(list, rows) if sources else None
-    return cx.call(iterators.zipped, iterator(cx, given[lazy[0]]), lazy[0], others, strict)
+    return cx.call(
+        iterators.zipped,
+        iterator(cx, given[lazy[0]]),
+        lazy[0],
+        Indexed(rows) if sources else None,
+        strict,
+    )
 
 
 @intrinsic(reversed)

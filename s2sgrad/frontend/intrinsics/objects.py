@@ -15,6 +15,7 @@ from s2sgrad.core.records import Complex
 from s2sgrad.core.trees import assemble, children
 from s2sgrad.frontend import instances
 from s2sgrad.frontend.attributes import get_attribute, set_attribute
+from s2sgrad.frontend.columns import Stretch
 from s2sgrad.frontend.constants import constant
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.intrinsics.registry import intrinsic
@@ -24,6 +25,7 @@ from s2sgrad.frontend.values import (
     Array,
     Foreign,
     Maybe,
+    Member,
     Number,
     Object,
     OneOf,
@@ -77,10 +79,15 @@ def identical(cx: Context, left: Any, right: Any, /) -> Any:
     left, right = cx.definite(left), cx.definite(right)
     if isinstance(left, OneOf) or isinstance(right, OneOf):
         return cx.call(operator.is_, left, right)
+    a, b = (cx.state.held_by(x) if isinstance(x, Object) else None for x in (left, right))
+    if isinstance(a, Member) and isinstance(b, Member) and a.pools == b.pools:
+        return cx.call(operator.eq, a.place, b.place)
     if left is right or class_of(left) is not class_of(right) or _are_apart(cx, left, right):
         return left is right
     if isinstance(left, Array) and (left.cell, left.view) == (right.cell, right.view):
         return True
+    if isinstance(left, Object):
+        cx.track_objects()
     raise UnsupportedError(
         "`is` between these run-time values is not supported", "Compare values, or keep a flag."
     )
@@ -92,7 +99,8 @@ def _are_apart(cx: Context, left: Any, right: Any) -> bool:
         are_outside = all(any(cell.initial is not None for cell in cells) for cells in overlapping)
         return not are_outside and right.cell not in overlapping[0]
     if isinstance(left, Object) and isinstance(right, Object):
-        return not (left.fetch and right.fetch) and right not in cx.state.twins_of(left)
+        are_pooled = any(isinstance(cx.state.held_by(x), Member | Stretch) for x in (left, right))
+        return not (are_pooled or (left.fetch and right.fetch) or right in cx.state.twins_of(left))
     return not any(isinstance(each, Symbolic) or children(each) for each in (left, right))
 
 
@@ -103,7 +111,7 @@ def has_attribute(cx: Context, thing: Any, name: Any, /) -> Any:
         field = cx.contents(thing).get(name, UNBOUND)
         if isinstance(field, Maybe) and field.otherwise is UNBOUND:
             return number(field.present, weak=True)
-        member = inspect.getattr_static(thing.kind, name, UNBOUND)
+        member = instances.member_of(cx, thing.kind, name)
         return field is not UNBOUND or not (member is UNBOUND or inspect.ismemberdescriptor(member))
     if isinstance(thing, Foreign):
         return hasattr(thing.fetch(cx.settings.call), name)

@@ -15,7 +15,7 @@ from s2sgrad.frontend.operands import integer, operand, scalar, truncated, truth
 from s2sgrad.frontend.operators import apply_operator
 from s2sgrad.frontend.python_calls import call_in_place
 from s2sgrad.frontend.ufuncs import as_in_python
-from s2sgrad.frontend.values import UNBOUND, Array, number, number_type, type_for_any
+from s2sgrad.frontend.values import UNBOUND, Array, may_be_int, number, number_type, type_for_any
 from s2sgrad.ir.nodes import FLOAT, INT, PRIMITIVES, DType
 from s2sgrad.library import builtins as library
 from s2sgrad.primitives import functions, logic
@@ -135,7 +135,8 @@ def _extreme(
         dtype, weak = type_for_any([cx.definite(first), cx.definite(other)])
         a, b = (scalar(cx, each, dtype) for each in (first, other))
         on_indices = logic.maximum if largest else logic.minimum
-        first = number(on_indices(a, b) if dtype == INT else logic.select(wins, b, a), weak)
+        chosen = on_indices(a, b) if dtype == INT else logic.select(wins, b, a)
+        first = number(chosen, weak, may_be_int=may_be_int(first) or may_be_int(other))
     return first
 
 

@@ -1,12 +1,13 @@
 """Builtins, containers and the standard library."""
 
+import bisect
 import copy
 import dataclasses
 import functools
 import itertools
 import operator
 import warnings
-from collections import OrderedDict, defaultdict
+from collections import OrderedDict, defaultdict, deque
 
 import numpy as np
 from rows import row
@@ -125,6 +126,15 @@ def functions(x):
     return ramp(picked), functools.reduce(operator.mul, x, 1.0), sg.stop_gradient(2.0) * x
 
 
+def queues(x):
+    window, grid = deque([0.0], maxlen=3), [-0.5, 0.0, 0.5]
+    for value in x:
+        window.append(
+            value * window[-1] + bisect.bisect_left(grid, value) + bisect.bisect(grid, value)
+        )
+    return np.mean(window)
+
+
 def words(x):
     warnings.simplefilter("ignore")
     warnings.filterwarnings("ignore")
@@ -178,6 +188,7 @@ ROWS = [
         call=lists,
     ),
     row((sorted, list.sort), call=sorting),
+    row((deque, bisect.bisect_left, bisect.bisect_right), call=queues),
     row(
         (
             *DICTS,
@@ -248,7 +259,8 @@ ROWS = [
     ),
     row(
         members(
-            "sum prod all any cumsum cumprod trace diagonal swapaxes squeeze repeat dot round nonzero"
+            "sum prod all any cumsum cumprod trace diagonal swapaxes squeeze repeat dot round "
+            "nonzero"
         ),
         "mn",
         call=methods,

@@ -107,8 +107,6 @@ class Frozen:
 
 
 class Continuous(Frozen):
-    entropy = expect = interval = moment = rvs = stats = support = unsupported
-
     def pdf(self, x: Any) -> Any:
         return self._at(self.family.density, self._standard(x), 0.0) / self.scale
 
@@ -126,7 +124,6 @@ class Continuous(Frozen):
 
 
 class Discrete(Frozen):
-    entropy = expect = interval = moment = rvs = stats = support = unsupported
     isf = median = ppf = unsupported
 
     def _mass(self, formula: Formula, k: Any, zero: float) -> Any:
@@ -225,7 +222,7 @@ def define(
     names = (*shapes, "loc") if kind is Discrete else (*shapes, "loc", "scale")
     _register(distribution, kind, family, names, lambda frozen: frozen)
     for name, method in (vars(Frozen) | vars(kind)).items():
-        if inspect.isfunction(method) and method is not unsupported and name[0] != "_":
+        if inspect.isfunction(method) and name[0] != "_":
             _register(getattr(distribution, name), kind, family, names, method)
 
 

@@ -10,7 +10,6 @@ from scipy import special, stats
 from s2sgrad.library.markers import constant, refuse
 from s2sgrad.library.promotion import as_float64
 from s2sgrad.library.registry import counterpart, implements
-from s2sgrad.library.scipy.stats.families import unsupported
 
 
 @dataclass
@@ -18,8 +17,6 @@ class MultivariateNormal:
     mean: Any
     cov: Any
     factor: Any
-
-    cdf = entropy = logcdf = marginal = rvs = unsupported
 
     def logpdf(self, x: Any) -> Any:
         x, size = as_float64(x), len(self.mean)
@@ -69,8 +66,6 @@ def normal_pdf(x: Any, mean: Any = None, cov: Any = 1, allow_singular: bool = Fa
 @dataclass
 class Dirichlet:
     alpha: Any
-
-    cov = entropy = mean = rvs = var = unsupported
 
     def logpdf(self, x: Any) -> Any:
         """The shares lie along the first axis, and the last of them may be left out."""
