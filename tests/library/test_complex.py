@@ -53,7 +53,7 @@ def test_large_arguments_do_not_overflow():
 def test_types():
     def results(x, z):
         singles = np.sqrt(x + 1j), np.tanh(x * 1j), np.fft.rfft(x), np.fft.irfft(x), np.angle(x)
-        return *singles, cmath.sqrt(-1), cmath.phase(z), cmath.log(z, 2), np.sin(z)
+        return *singles, cmath.sqrt(-1), cmath.phase(z), cmath.log(z, 2), z.conjugate()
 
     check_results(results, sample(5).astype(np.float32), 1 - 2j)
 

@@ -45,7 +45,7 @@ def test_an_infinite_element_that_is_not_used_adds_nothing():
         (lambda x, a: a @ x[1:], ValueError),
         (lambda x, a: a.setdiag(x[0]), sg.UnsupportedError),
         (lambda x, a: (x[0] * a + a).sum(), sg.UnsupportedError),
-        (lambda x, a: sparse.csr_array((x[:1], [9], [0, 1]), (1, 6)) @ x, sg.UnsupportedError),
+        (lambda x, a: sparse.csr_array((x[:1], [9], [0, 1]), (1, 6)).data[0], sg.UnsupportedError),
     ],
 )
 def test_errors(use, error):

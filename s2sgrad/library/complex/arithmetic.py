@@ -6,7 +6,8 @@ import numpy as np
 
 from s2sgrad.core.markers import stop_gradient
 from s2sgrad.library.markers import complex_from, is_constant
-from s2sgrad.library.registry import implements, on_complex
+from s2sgrad.library.promotion import is_python_number
+from s2sgrad.library.registry import implements, method, on_complex
 
 # Up to here, NumPy and Python raise to a whole power by multiplying.
 _LARGEST_WHOLE_POWER = 100
@@ -40,6 +41,15 @@ def conjugate_of_real(x: Any, /) -> Any:
 @on_complex(np.conjugate)
 def conjugate(z: Any) -> Any:
     return complex_from(z.real, -z.imag)
+
+
+@method("conj")
+@method("conjugate")
+def conjugate_method(z: Any) -> Any:
+    """Unlike the ufunc, it gives a real array itself, and keeps a Python number one."""
+    if not np.iscomplexobj(z):
+        return z
+    return complex(z.real, -z.imag) if is_python_number(z) else conjugate(z)
 
 
 def bilinear(times: Any, z: Any, w: Any) -> Any:

@@ -31,8 +31,9 @@ def sqrt(z: Any) -> Any:
     x, y = z.real, z.imag
     larger = np.where(np.isinf(y), np.inf, np.sqrt(0.5 * abs(z) + 0.5 * _sign(x) * x))
     smaller = np.where((larger == 0) | np.isinf(y), y, y / (2 * larger))
+    is_left = _sign(x) < 0
     return complex_from(
-        np.where(x < 0, _sign(y) * smaller, larger), np.where(x < 0, _sign(y) * larger, smaller)
+        np.where(is_left, _sign(y) * smaller, larger), np.where(is_left, _sign(y) * larger, smaller)
     )
 
 

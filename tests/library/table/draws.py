@@ -97,7 +97,13 @@ ROWS = [
     each_of("geometric logseries", 0.3),
     each_of("noncentral_f", 3, 4, 1),
     row(
-        (*LEGACY, RandomState.rand, RandomState.randn, RandomState.randint, *methods("random_sample")),
+        (
+            *LEGACY,
+            RandomState.rand,
+            RandomState.randn,
+            RandomState.randint,
+            *methods("random_sample"),
+        ),
         call=legacy,
     ),
     row((Generator, Generator.integers, np.random.default_rng, *BITS), call=from_bits),

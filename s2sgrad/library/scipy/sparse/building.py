@@ -44,7 +44,8 @@ def _from_parts(
     data, indices = data[: indptr[-1]], indices[: indptr[-1]]
     if np.any(indptr[1:] < indptr[:-1]) or not _are_below(indices, width):
         refuse("this sparse matrix is malformed", "Keep `indptr` in order and `indices` in range.")
-    return Sparse(kind, format, (int(count), int(width))[::step], data, indices, indptr)
+    shape = (int(count), int(width))[::step]
+    return Sparse(kind, format, shape, data, indices, indptr)
 
 
 def _define(kind: type) -> None:
