@@ -8,6 +8,7 @@ from scipy import sparse
 import s2sgrad as sg
 
 DENSE = sample(5, 6) * (sample(5, 6, seed=1) > 0)
+SPARSE = sparse.csc_array(DENSE)
 
 
 @pytest.mark.parametrize(
@@ -22,6 +23,14 @@ def test_products(kind, dtype, index_dtype):
         return a @ x, y @ a, a.T.dot(y.T), (2 * a).toarray()
 
     check_value(products, sample(6).astype(dtype), sample(7, 5), target="numpy")
+
+
+def test_conversions():
+    def conversions(factor):
+        a = factor * SPARSE
+        return a.toarray(), a.tocsr().data, a.T.tocsc().indptr, a.diagonal(-2), a.shape
+
+    check_value(conversions, 1.5, target="numpy")
 
 
 def test_the_rest_is_left_to_scipy():

@@ -11,9 +11,9 @@ def products(data, x, block):
     return (block.T @ a.transpose()) * (a @ x), a.T.dot(a * block)
 
 
-def conversions(data, factor):
+def multiple(data, factor):
     a = -(factor * sparse.csc_array((data, INDICES, INDPTR), shape=(4, 3)) / 3)
-    return a.toarray() * a.nnz * sparse.issparse(a), a.tocsr().data, a.diagonal(-2)
+    return (a @ np.eye(3)) * a.nnz * sparse.issparse(a)
 
 
 def assembled(data, x):
@@ -24,6 +24,6 @@ def assembled(data, x):
 
 ROWS = [
     row(sparse.csr_matrix, "6", "4", "45", call=products, compiled=True),
-    row((sparse.csc_array, sparse.issparse), "6", "", call=conversions),
+    row((sparse.csc_array, sparse.issparse), "6", "", call=multiple),
     row((sparse.csr_array, sparse.csc_matrix), "7", "4", call=assembled),
 ]
