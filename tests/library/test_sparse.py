@@ -8,6 +8,7 @@ from scipy import sparse
 import s2sgrad as sg
 
 DENSE = sample(5, 6) * (sample(5, 6, seed=1) > 0)
+SPARSE = sparse.csc_array(DENSE)
 
 
 @pytest.mark.parametrize(
@@ -22,6 +23,14 @@ def test_products(kind, dtype, index_dtype):
         return a @ x, y @ a, a.T.dot(y.T), (2 * a).toarray()
 
     check_value(products, sample(6).astype(dtype), sample(7, 5), target="numpy")
+
+
+def test_conversions():
+    def conversions(factor):
+        a = factor * SPARSE
+        return a.toarray(), a.tocsr().data, a.T.tocsc().indptr, a.diagonal(-2), a.shape
+
+    check_value(conversions, 1.5, target="numpy")
 
 
 def test_the_rest_is_left_to_scipy():
@@ -45,7 +54,7 @@ def test_an_infinite_element_that_is_not_used_adds_nothing():
         (lambda x, a: a @ x[1:], ValueError),
         (lambda x, a: a.setdiag(x[0]), sg.UnsupportedError),
         (lambda x, a: (x[0] * a + a).sum(), sg.UnsupportedError),
-        (lambda x, a: sparse.csr_array((x[:1], [9], [0, 1]), (1, 6)) @ x, sg.UnsupportedError),
+        (lambda x, a: sparse.csr_array((x[:1], [9], [0, 1]), (1, 6)).data[0], sg.UnsupportedError),
     ],
 )
 def test_errors(use, error):
