@@ -34,7 +34,7 @@ class _Keeper(Exporter):
     def __init__(self, cx: Context, values: list[Value]) -> None:
         super().__init__(cx, constants=False)
         self.values, parameters = values, cx.b.block.parameters
-        self.known: dict[Cell | Object, Any] = {
+        self.known: dict[Any, Any] = {
             cell: Foreign(np.ndarray, cx.inputs[parameters[k]][1]) for k, cell in cx.cells.items()
         }
 
@@ -75,7 +75,7 @@ class _Keeper(Exporter):
             if any(twin.fetch for each in related for twin in self.cx.state.twins_of(each)):
                 self.cx.track_objects()
                 raise UnsupportedError(
-                    "storing one of several objects, chosen by the data, in an argument is not supported",
+                    "storing an object that the data chose, in an argument, is not supported",
                     "Store its position, or a copy.",
                 )
             self.known[container] = Shared(returnable(super().container(container)))
