@@ -106,7 +106,8 @@ class Plain(Derivation):
 
     def build(self, specs: Arguments, settings: Settings) -> Program:
         named = {
-            self.place(key): (self.parameters.name(key), tree, key) for key, tree in specs.items()
+            self.place(key): (self.parameters.name(key), tree, settings.keys.get(key, key))
+            for key, tree in specs.items()
         }
         outputs = self.places(settings.options.outputs)
         if settings.tracer is not None:

@@ -1,5 +1,6 @@
 """`jvp` and `hvp`."""
 
+from dataclasses import replace
 from typing import Any
 
 from s2sgrad.api.derivation import (
@@ -59,7 +60,8 @@ class Jvp(Transform):
         return arguments
 
     def build(self, specs: Arguments, settings: Settings) -> Program:
-        inner = inner_program(self, self.primals(specs), settings)
+        keys = self.primals({key: settings.keys.get(key, key) for key in specs})
+        inner = inner_program(self, self.primals(specs), replace(settings, keys=keys))
         assembly = Assembly(self, specs, inner)
         primals = self.primals(assembly.given)
         assembly.arguments = assembly.passed(primals)

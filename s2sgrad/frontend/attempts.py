@@ -50,12 +50,17 @@ class Attempt:
 
     def can_resume(self, cx: Context, escape: Escape, fork: Fork) -> bool:
         is_beside = cx.b.scopes[-1] is self.scope and escape.edge.scope in fork.scopes
-        return is_beside and cx.attempts[-1] is self
+        return is_beside and not any(each.postponed for each in self._inner(cx))
+
+    def _inner(self, cx: Context) -> list["Attempt"]:
+        return cx.attempts[cx.attempts.index(self) + 1 :]
 
     def postpone(self, cx: Context, escape: Escape, fork: Fork) -> Any:
         """Stay inside the arm that goes on, until the body ends."""
         self.postponed.append((escape, fork))
         (self.scope,) = fork.edges
+        for attempt in self._inner(cx):
+            attempt.scope = self.scope
         cx.b.scopes = [*cx.b.scopes, self.scope]
         return fork.resume(self.scope)
 
@@ -67,21 +72,23 @@ class Attempt:
             except Escape as escape:
                 if escape.attempt is not self or escape.edge.scope is not cx.b.scopes[-1]:
                     raise
-                cx.attempts.pop()
+                cx.attempts.remove(self)
                 return self._handle(cx, escape)
             finally:
                 cx.attempts[:] = [each for each in cx.attempts if each is not self]
             return afterwards()
 
-        is_alive = _survives(guarded)
+        ending = _ending_of(guarded)
         for escape, fork in reversed(self.postponed):
             *cx.b.scopes, scope = cx.b.scopes
-            if is_alive:
+            if ending is None:
                 fork.end(scope, None)
+            elif isinstance(ending, Escape):
+                fork.escapes.append(ending)
             fork.follow(escape.edge.scope, partial(self._handle, cx, escape))
-            is_alive = _survives(fork.join)
-        if not is_alive:
-            raise Unreachable
+            ending = _ending_of(fork.join)
+        if ending is not None:
+            raise ending
 
     def _handle(self, cx: Context, escape: Escape) -> None:
         escape.edge.scope.block.ops.remove(escape.refusal)
@@ -92,12 +99,12 @@ class Attempt:
         )
 
 
-def _survives(path: Callable[[], object]) -> bool:
+def _ending_of(path: Callable[[], object]) -> Unreachable | None:
     try:
         path()
-    except Unreachable:
-        return False
-    return True
+    except Unreachable as ending:
+        return ending
+    return None
 
 
 def try_statement(cx: Context, node: Node) -> None:

@@ -8,6 +8,7 @@ from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.records import Complex, Record, Stream
 from s2sgrad.core.trees import children
 from s2sgrad.frontend import instances
+from s2sgrad.frontend.boundary import once
 from s2sgrad.frontend.captures import attribute_of_static, capture
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.operands import type_of
@@ -64,9 +65,14 @@ def get_attribute(cx: Context, thing: Any, name: str) -> Any:
             return get_attribute(cx, ours, name)
     if isinstance(thing, Foreign):
         cx.on_constants(getattr, thing.fetch(cx.settings.call), name)
-        return capture(
-            cx, (thing, name), lambda call: getattr(thing.fetch(call), name), name, lasting=False
+        # It is read in its turn among the calls at entry, each of which has a guard.
+        key = thing, name, len(cx.callbacks)
+        fetch = once(key, lambda call: getattr(thing.fetch(call), name))
+        cx.captures.guards[key, type] = (
+            (lambda call: type(fetch(call))),
+            type(fetch(cx.settings.call)),
         )
+        return capture(cx, key, fetch, name, lasting=False)
     if isinstance(thing, Range | slice) and name in ("start", "stop", "step"):
         part = getattr(thing, name)
         return number(part, weak=True) if isinstance(thing, Range) else part

@@ -1,11 +1,15 @@
 """Python's values as trees of real numbers and arrays, on the way in, and back on the way out."""
 
+import functools
+import gc
 import sys
 from collections.abc import Callable, Hashable, Sequence
+from types import FunctionType, MethodType
 from typing import Any
 
 import numpy as np
 
+from s2sgrad.core.markers import Wrapper
 from s2sgrad.core.records import Complex, Deferred, Opaque, Packed, Record, Sparse, Stream
 from s2sgrad.core.trees import assemble, children, map_leaves
 from s2sgrad.frontend.values import Foreign, Output, Symbolic, is_static
@@ -28,6 +32,7 @@ class Call:
         self.given: list[Any] = []  # The numbers and arrays among them, once encoded.
         self.objects: list[Any] = []  # What each `Stream` and `Opaque` stands for.
         self.containers: list[Any] = []  # Those among the arguments that can be changed.
+        self.functions: list[Any] = []  # Those that such containers hold.
         self.outcomes: dict[Hashable, Any] = {}  # Of what has to be worked out only once.
 
     def place_of(self, thing: Any) -> int:
@@ -49,8 +54,19 @@ class Call:
                 tree, items, [self.encoded(x, (*ancestors, id(tree))) for x in items.values()]
             )
         is_numeric = isinstance(tree, np.ndarray) and tree.dtype.kind in "fiub"
+        if ancestors and callable(tree):
+            self.functions.append(tree)
         is_compiled_in = is_numeric or is_static(tree) or callable(tree)
         return tree if is_compiled_in else Opaque(type(tree), self.place_of(tree))
+
+    def referred_to(self) -> set[int]:
+        """The ids of what those functions are bound to, as after `self.step = self.euler`."""
+        found, pending = set(), list(self.functions)
+        while pending:
+            if id(thing := pending.pop()) not in found:
+                found.add(id(thing))
+                pending += bound_to(thing)
+        return found
 
     def as_record(self, thing: Any) -> Record | None:
         if isinstance(thing, complex | np.complexfloating) or (
@@ -72,6 +88,17 @@ class Call:
             data = self.as_record(thing.data) or thing.data
             return Sparse(type(thing), thing.format, thing.shape, data, thing.indices, thing.indptr)
         return None
+
+
+def bound_to(thing: Any) -> list[Any]:
+    if isinstance(thing, MethodType):
+        return [thing.__self__]
+    if isinstance(thing, functools.partial):
+        return [thing.func, *thing.args, *thing.keywords.values()]
+    if isinstance(thing, FunctionType):
+        cells = gc.get_referents(*thing.__closure__ or ())
+        return [*cells, *(thing.__defaults__ or ())]
+    return list(getattr(thing, "_bound", {}).values()) if isinstance(thing, Wrapper) else []
 
 
 Decoder = Callable[[Call, Sequence[Any]], Any]
@@ -98,7 +125,7 @@ def decoder(tree: Any) -> Decoder:
     if isinstance(tree, Opaque):
         return lambda call, _: call.objects[tree.place]
     if isinstance(tree, Shared):
-        return _once(tree, decoder(tree.tree))
+        return once(tree, decoder(tree.tree))
     items = children(tree)
     if items is None:
         return lambda call, outputs: tree
@@ -116,13 +143,15 @@ def decoder(tree: Any) -> Decoder:
     )
 
 
-def _once(key: Shared, decode: Decoder) -> Decoder:
-    def decode_once(call: Call, outputs: Sequence[Any]) -> Any:
+def once(key: Hashable, find: Callable[..., Any]) -> Callable[..., Any]:
+    """`find`, which takes a call first, with one outcome for each call."""
+
+    def find_once(call: Call, *arguments: Any) -> Any:
         if key not in call.outcomes:
-            call.outcomes[key] = decode(call, outputs)
+            call.outcomes[key] = find(call, *arguments)
         return call.outcomes[key]
 
-    return decode_once
+    return find_once
 
 
 def _complex(parts: Complex) -> Any:

@@ -4,6 +4,7 @@ import enum
 import functools
 import logging
 import sys
+import time
 from types import BuiltinMethodType, FunctionType, MethodType
 from typing import Any
 
@@ -28,6 +29,7 @@ from s2sgrad.frontend.program import Pullback
 from s2sgrad.frontend.python_calls import call_in_place
 from s2sgrad.frontend.ufuncs import apply_primitive
 from s2sgrad.frontend.values import Closure, Foreign, OneOf, Partial, Raised, describe, is_static
+from s2sgrad.ir.nodes import FLOAT
 from s2sgrad.ir.primitive import Primitive
 from s2sgrad.library import functions
 
@@ -84,6 +86,10 @@ def _call_other(cx: Context, function: Any, arguments: list[Any], keywords: dict
         first = [as_callable(cx, each) for each in arguments[:1]]
         rest, options = constant(cx, (arguments[1:], keywords), "an option of a transform")
         return function(*first, *rest, **options)
+    if isinstance(function, functools._lru_cache_wrapper):
+        # Only Python can hand out the very array that it has cached.
+        is_shared = is_static(frozen(cx, (arguments, keywords)))
+        return _UNKNOWN if is_shared else call(cx, function.__wrapped__, arguments, keywords)
     if (inner := _unwrapped(cx, function)) is not None:
         return call(cx, inner, arguments, keywords)
     if isinstance(function, FunctionType) and is_users(function) and not _is_generated(function):
@@ -97,10 +103,17 @@ def _call_other(cx: Context, function: Any, arguments: list[Any], keywords: dict
             "rjust",
             "ljust",
         ):
+            if function.__name__ == "join":
+                arguments = [arguments[0], *(cx.call(list, each) for each in arguments[1:])]
             return text(cx, functions.applied, function, tuple(arguments), keywords)
         if is_static(constants := frozen(cx, (arguments, keywords))):
             return cx.thawed(cx.on_constants(function, *constants[0], **constants[1]))
-    if _writes_a_log(
+    if any(
+        function is each
+        for each in (time.time, time.perf_counter, time.monotonic, time.process_time)
+    ):
+        return cx.wrap(call_in_place(cx, function, arguments, keywords, FLOAT).value, weak=True)
+    if _only_has_an_effect(
         function.fetch(cx.settings.call) if isinstance(function, Foreign) else function
     ):
         return call_in_place(cx, function, arguments, keywords)
@@ -111,11 +124,12 @@ def _call_other(cx: Context, function: Any, arguments: list[Any], keywords: dict
     return _UNKNOWN
 
 
-def _writes_a_log(function: Any) -> bool:
+def _only_has_an_effect(function: Any) -> bool:
     owner, name = getattr(function, "__self__", None), getattr(function, "__name__", "")
     is_logger = isinstance(owner, logging.Logger) or module_of(function) == "logging"
     is_level = name in ("debug", "info", "warning", "error", "critical", "log")
-    return (is_logger and is_level) or owner is sys.stdout or owner is sys.stderr
+    is_saving = any(function is each for each in (np.save, np.savetxt, np.savez, time.sleep))
+    return (is_logger and is_level) or is_saving or owner is sys.stdout or owner is sys.stderr
 
 
 def _makes_wrapper(function: Any) -> bool:
@@ -146,8 +160,6 @@ def _unwrapped(cx: Context, function: Any) -> Any:
     if isinstance(function, functools.partial):
         first, given = (attribute_of_static(cx, function, name) for name in ("args", "keywords"))
         return Partial(adopted(cx, function.func, "function"), *first, **cx.opened(given))
-    if isinstance(function, functools._lru_cache_wrapper):
-        return function.__wrapped__
     if isinstance(function, np.vectorize):
         options = {name: getattr(function, name) for name in ("otypes", "excluded", "signature")}
         options["excluded"] = frozenset(options["excluded"])

@@ -172,6 +172,11 @@ def argument(cx: Context, tree: Any, name: str, fetch: Getter) -> Any:
         return assemble(tree, items, parts)
     container = Object(list if isinstance(tree, Packed) else type(tree), factory_of(tree))
     container.name, container.fetch, container.initial = name, fetch, lambda: contents
+    if isinstance(tree, Packed):
+        return container
+    call = cx.settings.call
+    if call.functions and id(thing := fetch(call)) in call.referred_to():
+        cx.outside_objects[id(thing)] = thing, container
     return container
 
 

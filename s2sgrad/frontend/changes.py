@@ -6,13 +6,13 @@ import numpy as np
 
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.records import Deferred
-from s2sgrad.core.trees import assemble, leaves
+from s2sgrad.core.trees import leaves
 from s2sgrad.frontend.boundary import Shared
 from s2sgrad.frontend.captures import item_getter
 from s2sgrad.frontend.context import Context
-from s2sgrad.frontend.exports import Exporter, returnable
+from s2sgrad.frontend.exports import Exporter, first_that_is, returnable
 from s2sgrad.frontend.program import Changes
-from s2sgrad.frontend.values import UNBOUND, Array, Cell, Foreign, Member, Object, number
+from s2sgrad.frontend.values import UNBOUND, Array, Cell, Foreign, Maybe, Member, Object, number
 from s2sgrad.frontend.views import View
 from s2sgrad.ir.nodes import Value
 from s2sgrad.primitives.indexing import Span
@@ -33,12 +33,14 @@ class _Keeper(Exporter):
 
     def __init__(self, cx: Context, values: list[Value]) -> None:
         super().__init__(cx, constants=False)
-        self.values, parameters = values, cx.b.block.parameters
+        self.values = values
         self.known: dict[Any, Any] = {
-            cell: Foreign(np.ndarray, cx.inputs[parameters[k]][1]) for k, cell in cx.cells.items()
+            cell: Foreign(np.ndarray, fetch) for cell, fetch in cx.array_getters().items()
         }
 
     def __call__(self, thing: Any) -> Any:
+        if isinstance(thing, Maybe):
+            return self.optional(thing)
         thing = self.cx.definite(thing, "the result")
         if not isinstance(thing, Array) or thing.cell.window is not None:
             return super().__call__(thing)
@@ -63,7 +65,7 @@ class _Keeper(Exporter):
                 for x in self.known
                 if (x, cell) in state.aliases
             ]
-            self.known[cell] = Shared(Deferred(_first_that_is, (array, *older)))
+            self.known[cell] = Shared(Deferred(first_that_is, (array, *older)))
         return self.known[cell]
 
     def container(self, container: Object) -> Any:
@@ -78,25 +80,18 @@ class _Keeper(Exporter):
                     "storing an object that the data chose, in an argument, is not supported",
                     "Store its position, or a copy.",
                 )
-            self.known[container] = Shared(returnable(super().container(container)))
+            self.known[container] = Shared(returnable(self.contents(container)))
         return self.known[container]
 
     def contents(self, container: Object) -> Any:
-        """Of an object from outside."""
-        contents, initial = self.cx.contents(container), container.initial()
-        if not isinstance(contents, dict) or container.fetch is None:
+        contents, initial, fetch = self.cx.contents(container), container.initial(), container.fetch
+        if not isinstance(contents, dict) or fetch is None:
             return super().container(container)
-        items = [
-            Foreign(object, item_getter(container.fetch, key))
-            if initial.get(key, UNBOUND) is each
-            else self(each)
-            for key, each in contents.items()
-        ]
-        return assemble(container.kind, contents, items)
-
-
-def _first_that_is(copy: Any, *candidates: tuple[bool, Any]) -> Any:
-    return next((array for is_it, array in candidates if is_it), copy)
+        same = [key for key, each in contents.items() if initial.get(key, UNBOUND) is each]
+        return self.entries(
+            container.kind,
+            contents | {key: Foreign(object, item_getter(fetch, key)) for key in same},
+        )
 
 
 def _view(root: Any, picks: tuple[Any, ...], axes: tuple[int | None, ...]) -> Any:

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from s2sgrad.core.records import Record
+from s2sgrad.core.records import Complex, Record
 from s2sgrad.core.trees import assemble, children
 from s2sgrad.frontend import windows
 from s2sgrad.frontend.context import Context
@@ -26,14 +26,13 @@ from s2sgrad.frontend.values import (
     OneOf,
     Symbolic,
     Window,
-    is_list,
     is_static,
     may_be_int,
     number,
     number_type,
     type_for_any,
 )
-from s2sgrad.ir.nodes import BOOL, INT, DType, Value, const, known
+from s2sgrad.ir.nodes import BOOL, FLOAT, INT, DType, Value, const, known
 from s2sgrad.library import containers
 from s2sgrad.primitives.arithmetic import convert
 from s2sgrad.primitives.creation import element_count, empty
@@ -66,15 +65,23 @@ class Stretch(Record):
 
 
 class Kind(Symbolic):
+    # Where the items are kept already, if they come from such a list. A new list joins them there.
+    pools: tuple[Object, ...] = ()
+
     def __eq__(self, other: object) -> bool:
-        return type(other) is type(self) and vars(other) | {"age": 0} == vars(self) | {"age": 0}
+        ignored = {"age": 0, "pools": ()}
+        return type(other) is type(self) and vars(other) | ignored == vars(self) | ignored
 
     def __hash__(self) -> int:
         return hash(type(self))
 
     def joined(self, other: Any) -> Kind | None:
         """A kind for the items of both, of which `other` has this class."""
-        return self if self == other else None
+        return (self if self.pools else other) if self == other else None
+
+    def pooled(self, cx: Context, count: int) -> tuple[Object, ...]:
+        is_at_hand = self.pools and all(each in cx.state.objects for each in self.pools)
+        return self.pools if is_at_hand else tuple(cx.new(list, []) for _ in range(count))
 
     def blank(self, cx: Context) -> Any:
         """The storage for no items."""
@@ -173,7 +180,8 @@ class Fields(Kind):
         return [kind.get(cx, x, at) for kind, x in zip(self.kinds.values(), storage, strict=True)]
 
     def put(self, cx: Context, storage: Any, at: Value, item: Any, *, is_new: bool) -> Any:
-        parts = zip(self.kinds.values(), storage, (children(item) or {}).values(), strict=True)
+        fields = children(Complex(item, 0.0) if number_type(item) else item) or {}
+        parts = zip(self.kinds.values(), storage, fields.values(), strict=True)
         return tuple(kind.put(cx, x, at, part, is_new=is_new) for kind, x, part in parts)
 
 
@@ -184,7 +192,7 @@ class Instances(Kind):
         self.container, self.names = container, names
 
     def blank(self, cx: Context) -> Any:
-        return Numbers().blank(cx), tuple(cx.new(list, []) for _ in self.names)
+        return Numbers().blank(cx), self.pooled(cx, len(self.names))
 
     def get(self, cx: Context, storage: Any, at: Value) -> Any:
         places, pools = storage
@@ -197,22 +205,25 @@ class Instances(Kind):
         (places, pools), held = storage, cx.state.held_by(item)
         others = tuple(held.pools.values()) if isinstance(held, Member) else ()
         if others != pools:
-            place = cx.call(len, pools[0])
+            place, sources = cx.call(len, pools[0]), _with_twins(cx, item, *others)
             for pool, field in zip(pools, cx.contents(item).values(), strict=True):
-                _pool_up(cx, pool, (field,), item, *others)
+                _pool_up(cx, pool, (field,), sources)
         return Numbers().put(
             cx, places, at, held.place if others == pools else place, is_new=is_new
         ), pools
 
 
-def _pool_up(cx: Context, pool: Object, items: Any, *sources: Object) -> None:
+def _pool_up(cx: Context, pool: Object, items: Any, sources: set[Object]) -> None:
     """Earlier items stay where they are, so their twins are not spoiled."""
     twins, cx.state.twins = cx.state.twins, frozenset()
     cx.call(containers.extend, pool, items)
     cx.state.twins |= twins
     # What is pooled twice makes the pool its own twin: a change to one copy would miss the other.
-    shared = {twin for source in sources for twin in cx.state.twins_of(source)}
-    cx.state.pair(pool, {*sources, *shared})
+    cx.state.pair(pool, sources)
+
+
+def _with_twins(cx: Context, *containers: Object) -> set[Object]:
+    return set(containers).union(*map(cx.state.twins_of, containers))
 
 
 def _integers(count: int) -> Fields:
@@ -265,7 +276,7 @@ class Lists(Kind):
     places = _integers(2)  # Where each starts in the pool, and its length.
 
     def blank(self, cx: Context) -> Any:
-        return self.places.blank(cx), cx.new(list, [])
+        return self.places.blank(cx), *self.pooled(cx, 1)
 
     def get(self, cx: Context, storage: Any, at: Value) -> Any:
         places, pool = storage
@@ -278,7 +289,8 @@ class Lists(Kind):
                 cx, places, at, (contents.start, contents.count), is_new=is_new
             ), pool
         place = cx.call(len, pool), cx.call(len, item)
-        _pool_up(cx, pool, item, contents.pool if isinstance(contents, Stretch) else item)
+        source = contents.pool if isinstance(contents, Stretch) else item
+        _pool_up(cx, pool, item, _with_twins(cx, source))
         return self.places.put(cx, places, at, place, is_new=is_new), pool
 
 
@@ -309,17 +321,23 @@ def kind_of(cx: Context, item: Any) -> Kind | None:
         return inner and Optionals(inner)
     if isinstance(item, OneOf) and is_static(item.options):
         return Constants(item.options)
-    if is_list(item):
-        return Lists()
     if isinstance(item, Object):
-        held = cx.state.held_by(item)
-        names = held.pools if isinstance(held, Member) else held
-        return Instances(item.kind, tuple(names)) if isinstance(names, dict) and names else None
+        return _kind_of_object(item.kind, cx.state.held_by(item))
     parts = children(item)
     if parts is None:
         return Constants({cx.tag_of(item): item}) if is_static(item) else None
     kinds: Any = {key: kind_of(cx, part) for key, part in parts.items()}
     return None if None in kinds.values() else Fields(type(item), kinds)
+
+
+def _kind_of_object(container: type, held: Any) -> Kind | None:
+    names = held.pools if isinstance(held, Member) else held
+    if container is not list and not (isinstance(names, dict) and names):
+        return None
+    kind = Lists() if container is list else Instances(container, tuple(names))
+    if isinstance(held, Member | Stretch):
+        kind.pools = tuple(held.pools.values()) if isinstance(held, Member) else (held.pool,)
+    return kind
 
 
 def kinds_in(cx: Context, contents: Any) -> list[Kind | None]:
@@ -334,6 +352,11 @@ def joined(kinds: list[Kind | None]) -> Kind | None:
     if any(isinstance(each, Optionals) for each in kinds):
         inner = [getattr(each, "inner", each) for each in kinds if each != Optionals(None)]
         return (found := joined(inner)) and Optionals(found) if inner else Optionals(None)
+    if any(getattr(each, "container", None) is Complex for each in kinds):
+        kinds = [
+            Fields(Complex, {"real": x, "imag": Numbers(FLOAT)}) if isinstance(x, Numbers) else x
+            for x in kinds
+        ]
     first, *others = kinds or [None]
     for other in others:
         first = first.joined(other) if first is not None and type(other) is type(first) else None

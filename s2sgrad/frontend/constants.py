@@ -37,7 +37,7 @@ def frozen(cx: Context, thing: Any) -> Any:
     """With Python's own dicts, and lists where the length is known, at every depth."""
     thing = cx.opened(thing)
     if isinstance(thing, DictView) and thing.part == "keys":
-        return tuple(cx.opened(thing.mapping))
+        return frozenset(cx.opened(thing.mapping))
     items = children(thing)
     if isinstance(thing, Complex) and is_static(thing):
         return thing.real + 1j * thing.imag

@@ -90,6 +90,7 @@ class Settings:
     whole_arrays: bool  # Whether the target runs array operations faster than scalar ones.
     call: Call  # The one that it is compiled for.
     interpret: Callable[[Function], Callable[[list[Any]], list[Any]]]
+    keys: dict[Any, Any] = field(default_factory=dict)  # Where tangents have moved arguments to.
     tracer: Tracer | None = None  # For a derivative that is taken inside other code.
 
 
@@ -148,6 +149,7 @@ class Context:
         self.unfolded_calls = 0  # See `Findings.inlined`.
         # For unknown functions that call the user's code, which has to see all as it is at entry.
         self.callbacks: list[UnsupportedError] = []
+        self.lent: dict[Cell, Value | None] = {}  # Arrays that objects made in Python may hold.
         self.options: list[Any] = []  # The position of each is its tag in a `OneOf`.
         self.loops: dict[Value, Loop] = {}  # For each counter, carried value and result.
         self.list_causes: list[Value] = []  # What made lists of arrays or objects vary in length.
@@ -338,6 +340,11 @@ class Context:
         return self.new(type(tree), contents, factory_of(tree))
 
     # Arrays
+
+    def array_getters(self) -> dict[Cell, Getter]:
+        """How a call finds each array from outside."""
+        parameters = self.b.scopes[0].block.parameters
+        return {cell: self.inputs[parameters[k]][1] for k, cell in self.cells.items()}
 
     def read(self, array: Array, pick: Pick | None = None) -> Value:
         self.observe(array.cell.owner.age, lambda: self.state.stored(array.cell.owner))

@@ -17,7 +17,7 @@ from s2sgrad.frontend.context import Context, escaped
 from s2sgrad.frontend.exports import Exporter, strangers
 from s2sgrad.frontend.operands import operand, type_of
 from s2sgrad.frontend.python_calls import call_in_place
-from s2sgrad.frontend.values import Array, Foreign, Object, is_static, number_type
+from s2sgrad.frontend.values import Array, Foreign, Object, Output, is_static, number_type
 from s2sgrad.ir.builder import Builder
 from s2sgrad.ir.dataflow import Dependencies, varied
 from s2sgrad.ir.nodes import FALSE, Block, Const, Function, Value
@@ -54,6 +54,10 @@ def call_at_entry(
         return cx.wrap(
             operand(cx, call_in_place(cx, function, arguments, keywords, dtype, shape)), weak
         )
+    if any(isinstance(each, Foreign) for each in leaves(result)):
+        cx.lent |= {
+            x.cell: cx.state.stored(x.cell) for x in _arrays(cx, [*arguments, *keywords.values()])
+        }
     for array in _arrays(cx, result) if _overlap(*first) else ():
         for source in _arrays(cx, [*arguments, *keywords.values()]):
             cx.state.tie(array.cell, cx.state.overlapping(source.cell))
@@ -83,15 +87,17 @@ class _EntryCall:
             if own.is_float and not varied(function.body, [own]).isdisjoint(function.outputs):
                 cx.held_constant.setdefault(parameter, refusal)
         # In a loop or a branch, one call at entry has to stand for any number of them.
-        self.must_be_pure = len(cx.b.scopes) > 1 and not _is_pure(parts[0])
+        self.is_inside = len(cx.b.scopes) > 1
+        self.must_be_pure = self.is_inside and not _is_pure(parts[0])
         self.is_first = True
         callee = parts[0].fetch(cx.settings.call) if isinstance(parts[0], Foreign) else parts[0]
         if self.must_be_pure and _may_change_its_owner(callee):
             raise self.refused("it may have an effect, inside a loop or a branch")
-        if any(isinstance(x, FunctionType | MethodType) and is_users(x) for x in leaves(template)):
-            cx.callbacks.append(
-                self.refused("it may read an outer array or object that is changed")
-            )
+        if any(map(_may_hold_arrays, leaves(template))):
+            refusal = self.refused("it may read an outer array or object that is changed")
+            cx.callbacks.append(refusal)
+            if any(cx.state.stored(cell) is not held for cell, held in cx.lent.items()):
+                raise refusal
 
     def for_trial(self, thing: Any) -> Any:
         if not isinstance(thing, Stream):
@@ -129,7 +135,9 @@ class _EntryCall:
         if _summary(given[1:]) != before:
             raise self.refused("it changes an argument")
         is_checked = self.must_be_pure and not self.draws
-        if is_checked and (result is None or _summary(applied(*given)) != _summary(result)):
+        if (self.is_inside and result is None) or (
+            is_checked and _summary(applied(*given)) != _summary(result)
+        ):
             raise self.refused("it has an effect, inside a loop or a branch")
         return result, given[1:]
 
@@ -167,6 +175,14 @@ def _is_pure(function: Any) -> bool:
     return (
         is_numerical and "random" not in module_of(function) and not hasattr(function, "__self__")
     )
+
+
+def _may_hold_arrays(thing: Any) -> bool:
+    """Whether it is the user's function, or an object that the compiler cannot see into."""
+    if isinstance(thing, FunctionType):
+        return is_users(thing)
+    is_function = isinstance(thing, Output) or is_static(thing) or hasattr(thing, "__name__")
+    return isinstance(thing, MethodType) or not is_function
 
 
 def _may_change_its_owner(function: Any) -> bool:

@@ -16,8 +16,11 @@ from s2sgrad.frontend.constants import frozen
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.operands import operand
 from s2sgrad.frontend.values import (
+    UNBOUND,
     Array,
+    DictView,
     Foreign,
+    Maybe,
     Number,
     Object,
     OneOf,
@@ -34,6 +37,8 @@ from s2sgrad.frontend.values import (
 )
 from s2sgrad.ir.nodes import Value
 
+_ABSENT = object()
+
 
 class Exporter:
     """With `constants`, even a number that is known when compiling becomes an output."""
@@ -41,6 +46,7 @@ class Exporter:
     def __init__(self, cx: Context, *, constants: bool = False) -> None:
         self.cx, self.constants = cx, constants
         self.values: list[Value] = []
+        self.objects: list[Object] = []
 
     def __call__(self, thing: Any) -> Any:
         """What Python has no value for, such as an inner function, stays as it is."""
@@ -68,6 +74,8 @@ class Exporter:
                 operator.getitem,
                 ({k: self(x) for k, x in thing.options.items()}, self.output(thing.tag, weak=True)),
             )
+        if isinstance(thing, DictView):
+            return Deferred(getattr(dict, thing.part), (self(thing.mapping),))
         if isinstance(thing, Raised):
             return Deferred(thing.kind, self(tuple(thing.arguments)))
         if isinstance(thing, Object):
@@ -85,12 +93,27 @@ class Exporter:
         types = [np.asarray if each.rank else each.dtype.type for each in self.values]
         return lambda call, *outputs: decode(call, list(map(operator.call, types, outputs)))
 
+    def optional(self, thing: Maybe) -> Deferred:
+        otherwise = _ABSENT if thing.otherwise is UNBOUND else thing.otherwise
+        return Deferred(first_that_is, (otherwise, (self.output(thing.present), self(thing.value))))
+
+    def entries(self, kind: type, contents: dict[Any, Any]) -> Any:
+        unsure = [isinstance(x, Maybe) and x.otherwise is UNBOUND for x in contents.values()]
+        items = [
+            self.optional(x) if is_unsure else self(x)
+            for x, is_unsure in zip(contents.values(), unsure, strict=True)
+        ]
+        if any(unsure):
+            return Deferred(_without_absent, (kind, tuple(contents), tuple(items)))
+        return assemble(kind, contents, items)
+
     def container(self, container: Object) -> Any:
         cx, contents = self.cx, self.cx.contents(container)
+        self.objects.append(container)
         if isinstance(contents, list):
             return list(map(self, contents))
         if not is_list(container):
-            return assemble(container.kind, contents, map(self, contents.values()))
+            return self.entries(container.kind, contents)
         kind = next(iter(kinds_in(cx, contents)), None)
         if not isinstance(kind, Numbers):
             cx.insist([lists.length(cx, container)])
@@ -101,6 +124,15 @@ class Exporter:
         return Packed(
             self(cx.call(np.array, container)), type(kind.dtype.type(0).item()) if is_weak else None
         )
+
+
+def _without_absent(kind: type, keys: tuple[Any, ...], items: tuple[Any, ...]) -> Any:
+    kept = {key: item for key, item in zip(keys, items, strict=True) if item is not _ABSENT}
+    return assemble(kind, kept, kept.values())
+
+
+def first_that_is(copy: Any, *candidates: tuple[bool, Any]) -> Any:
+    return next((array for is_it, array in candidates if is_it), copy)
 
 
 def strangers(tree: Any) -> list[Symbolic]:

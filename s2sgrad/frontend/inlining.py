@@ -17,7 +17,7 @@ from s2sgrad.frontend.context import Context, Frame, StartOver
 from s2sgrad.frontend.iteration import iterator
 from s2sgrad.frontend.source import definition_of
 from s2sgrad.frontend.state import SpoiledError
-from s2sgrad.frontend.values import Closure, Generator, number_type
+from s2sgrad.frontend.values import Closure, Generator, Number, number_type
 
 DEEPEST_INLINING = 40
 MOST_UNFOLDED_CALLS = 500
@@ -71,6 +71,9 @@ def _enter(cx: Context, frame: Frame, arguments: dict[str, Any]) -> Any:
     frame.site = cx.site(definition)
     if definition.is_generator:
         return iterator(cx, Generator(frame, arguments))
+    for each in arguments.values() if definition in cx.findings.inlined else ():
+        if isinstance(each, Number) and not each.value.is_float:
+            cx.insist([each.value])
     if frame.is_library or definition in cx.findings.inlined:
         return run(cx, frame, arguments)
     frame.signature = (

@@ -233,7 +233,12 @@ class Merge(ObjectMerge):
     def conflict(self, key: Key, things: list[Any]) -> Any:
         kinds = list(dict.fromkeys(map(describe, things)))
         text = f"{kinds[0]} on one path and {kinds[1] if kinds[1:] else 'another'} on another"
-        return self.decide(key, Conflict(text, (self.cause,)), Conflict)
+        are_dicts = all(isinstance(each, dict) for each in things)
+        return self.unsettled(key, "one whose keys depend on the path" if are_dicts else text)
+
+    def unsettled(self, key: Key, description: str) -> Conflict:
+        self.decisions[key] = Conflict
+        return Conflict(description, (self.cause,))
 
     def causes(self, earlier: tuple[Value, ...]) -> tuple[Value, ...]:
         return (*earlier, self.cause) if self.is_loop and self.cause not in earlier else earlier

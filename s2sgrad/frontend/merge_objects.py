@@ -12,6 +12,8 @@ from s2sgrad.ir.builder import Builder
 
 Sources = tuple[Object | None, ...]  # What an object of the merged state is on each edge.
 
+_UNEVEN = "of unknown length, and holds functions or items that differ in type or rank"
+
 
 class ObjectMerge(MemoryMerge):
     def __init__(self, b: Builder, base: State, edges: list[Edge], joins: dict[Key, Any]) -> None:
@@ -24,6 +26,9 @@ class ObjectMerge(MemoryMerge):
         raise NotImplementedError
 
     def conflict(self, key: Key, things: list[Any]) -> Any:
+        raise NotImplementedError
+
+    def unsettled(self, key: Key, description: str) -> Conflict:
         raise NotImplementedError
 
     def outlives(self, container: Object) -> bool:
@@ -64,8 +69,7 @@ class ObjectMerge(MemoryMerge):
             pass
         elif container.kind is list and len(set(map(_form, present))) > 1:
             self.uneven.append(sources)
-            present = [each if isinstance(each, list) else container for each in present]
-            self.template.objects[container] = self.conflict((container,), present)
+            self.template.objects[container] = self.unsettled((container,), _UNEVEN)
             return
         elif container.kind is not list and not is_dict(container):
             names = list(dict.fromkeys(attribute for each in present for attribute in each))

@@ -19,6 +19,7 @@ from s2sgrad.core.records import Complex
 from s2sgrad.core.trees import children, leaves, map_leaves, named_leaves
 from s2sgrad.frontend.arguments import Captures, Spec, held_constant
 from s2sgrad.frontend.binding import signature_of
+from s2sgrad.frontend.boundary import bound_to
 from s2sgrad.frontend.captures import adopted
 from s2sgrad.frontend.context import Context, Settings, Unreachable, shape_template
 from s2sgrad.frontend.exports import Exporter, imported, strangers
@@ -121,9 +122,27 @@ class Tracer(Conformer):
             )
         if any(isinstance(each, Object) for each in strangers(tree)):
             raise UnsupportedError(f"{name} holds a list of unknown length", "Use an array.")
+        if any(
+            each is held
+            for leaf in leaves(tree)
+            for held in self._bound_to(leaf)
+            for each in export.objects
+        ):
+            raise UnsupportedError(
+                f"{name} holds a function that refers back to it", "Call its methods directly."
+            )
         if isinstance(tree, Output) and export.values[0].dtype.kind in "iu":
             export.values[0] = convert(export.values[0], dtype=FLOAT)
         return held_constant(_specs(tree, export.values))
+
+    def _bound_to(self, function: Any) -> list[Any]:
+        if isinstance(function, Closure):
+            names = function.frame.definition.shared
+            return [self.cx.state.variables.get((function.frame, name)) for name in names]
+        if isinstance(function, Partial):
+            return [*function.arguments, *function.keywords.values()]
+        outside = self.cx.outside_objects
+        return [outside[id(each)][1] for each in bound_to(function) if id(each) in outside]
 
     def conformed(self, given: Any, like: Any, role: str, owner: str) -> Any:
         if any(isinstance(each, Spec) for each in leaves(given)):

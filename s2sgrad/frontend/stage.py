@@ -116,7 +116,8 @@ class _Translator(Context):
         )
         first_captured = len(parameters) - len(self.captures.inputs)
         if self.callbacks and (
-            left_behind.objects or any(k >= first_captured for k in uses.written)
+            any(k >= first_captured for k in uses.written)
+            or any(fetch in self.captures.containers for fetch, _ in left_behind.objects)
         ):
             raise self.callbacks[0]
         ir = self.b.finish(name, export.values + [finals[k] for k in uses.written])

@@ -9,6 +9,7 @@ import numpy as np
 
 from s2sgrad.core.mapping import tree_map
 from s2sgrad.library.markers import is_constant, refuse
+from s2sgrad.library.queues import Deque
 from s2sgrad.library.registry import F, implements
 
 _NOTHING = object
@@ -202,7 +203,7 @@ def matches_anything(subject: Any) -> bool:
 
 
 def matches_length(subject: Any, count: int, has_star: bool) -> bool:
-    if not isinstance(subject, (tuple, list, range)):
+    if not isinstance(subject, (tuple, list, range, Deque)):
         return False
     return len(subject) >= count - 1 if has_star else len(subject) == count
 

@@ -21,7 +21,7 @@ PROPERTIES: dict[str, Any] = {
     "size": np.size,
     "T": np.transpose,
 }
-_SAME_AS_FUNCTIONS = """all any argmax argmin argpartition argsort clip conj conjugate cumprod
+_SAME_AS_FUNCTIONS = """all any argmax argmin argpartition argsort clip cumprod
 cumsum diagonal dot max mean min nonzero prod ravel repeat round searchsorted squeeze std sum
 swapaxes take trace var"""
 METHODS: dict[str, Any] = {name: getattr(np, name) for name in _SAME_AS_FUNCTIONS.split()}

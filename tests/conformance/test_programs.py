@@ -8,32 +8,28 @@ from run_programs import CHECKS, load, run_case
 
 PROGRAMS = Path(__file__).parent / "programs"
 
-# These use what docs/supported.md lists as refused, and must be refused at their line.
-REFUSED = {
-    "add_at_accumulates_repeats",
-    "asarray_aliases_while_array_and_astype_copy",
-    "chained_targets_fill_and_diagonal_writes",
-    "cumprod_with_zeros",
-    "det_of_a_singular_matrix",
-    "fortran_ordered_and_read_only_arguments",
-    "logaddexp_at_a_tie_and_far_away",
-    "one_broadcast_against_none",
-    "paired_outer_and_triangular_index_arrays",
-    "prod_with_a_zero",
-    "sinc_at_zero",
-    "ufuncs_with_out_into_views",
-    "views_kept_in_a_list_see_later_writes",
-    "write_through_permuted_and_inserted_axes",
-}
-
 CASES = [(path.name, name) for path in sorted(PROGRAMS.glob("*.py")) for name in load(str(path))]
+# Compiling all of them takes an hour, so that is for run_programs.py. These are about lowering.
+LOWERED = [case for case in CASES if case[0] in ("loops.py", "pitfalls.py", "views.py")]
+SAMPLED = [case for case in CASES if case not in LOWERED][::8]
+
+
+def fault_in(file, name, target, checks=tuple(CHECKS)):
+    return run_case(
+        str(PROGRAMS / file), name, Namespace(target=target, checks=",".join(checks), timeout=600)
+    )
 
 
 @pytest.mark.parametrize(("file", "name"), CASES)
-def test_program(file, name, target):
-    options = Namespace(target=target, checks=",".join(CHECKS), timeout=600)
-    fault = run_case(str(PROGRAMS / file), name, options)
-    if name in REFUSED:
-        assert str(fault).startswith("refused:")
-    else:
-        assert fault is None
+def test_program(file, name):
+    assert fault_in(file, name, "numpy") is None
+
+
+@pytest.mark.parametrize(("file", "name"), LOWERED)
+def test_program_on_cpu(file, name):
+    assert fault_in(file, name, "cpu") is None
+
+
+@pytest.mark.parametrize(("file", "name"), SAMPLED)
+def test_gradient_on_cpu(file, name):
+    assert fault_in(file, name, "cpu", ["grad"]) is None

@@ -64,7 +64,33 @@ def raised_again(x):
         return x[1] ** 2
 
 
-@pytest.mark.parametrize("function", [handlers_in_a_loop, known_when_compiling, raised_again])
+class Guard:
+    def __init__(self, swallows):
+        self.exits, self.swallows = 0, swallows
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, kind, error, traceback):
+        self.exits += 1
+        return self.swallows
+
+
+def cleaned_up_on_the_way_out(x):
+    passing, swallowing, total = Guard(False), Guard(True), x[0]
+    with swallowing:
+        try:
+            with passing:
+                checked(abs(x[1]) + 1)
+        finally:
+            total *= x[2]
+        total = 0.0
+    return total * passing.exits * swallowing.exits
+
+
+@pytest.mark.parametrize(
+    "function", [handlers_in_a_loop, known_when_compiling, raised_again, cleaned_up_on_the_way_out]
+)
 def test_derivatives(function):
     check(function, sample(8), target="numpy")
 

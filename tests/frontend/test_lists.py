@@ -64,6 +64,40 @@ def records_in_a_history(x):
     return sum(entry["state"][1] * entry["step"] for entry in history if entry["tag"] == "ok") / 99
 
 
+class Particle:
+    def __init__(self, position):
+        self.position, self.speed = position, 0.0
+
+
+def particles_changed_in_place(x):
+    particles = [Particle(value) for value in x]
+    for p in particles[:5]:
+        for q in particles:
+            if p is not q:
+                p.speed += 0.01 * q.position
+        p.position += p.speed**2
+    particles[0] = particles[1]
+    particles[0].position *= 2
+    return particles[1].position * particles[4].speed
+
+
+def slots_filled_later(x):
+    slots, tags = [None] * len(x), []
+    for k in range(0, len(x), 2):
+        slots[k] = x[k : k + 2] ** 2
+        tags.append((k, "up" if x[k] > 0 else "down"))
+    places, _ = zip(*tags)
+    return (
+        sum(slots[k][0] for k, tag in tags if tag == "up" and slots[k + 1] is None) * x[places[2]]
+    )
+
+
+def indices_beside_floats(x):
+    pairs = [[k, value] for k, value in enumerate(x)]
+    first, *others = pairs
+    return sum(x[pair[0] - 1] * pair[1] for pair in others) * first[1]
+
+
 def copies_grow_apart(x):
     first = list(x)
     second = first + [1.0]
@@ -99,6 +133,9 @@ def rebuilt_on_every_pass(x):
         table_of_lists,
         items_written_in_place,
         records_in_a_history,
+        particles_changed_in_place,
+        slots_filled_later,
+        indices_beside_floats,
         copies_grow_apart,
         buffers_swapped,
         rebuilt_on_every_pass,
@@ -139,6 +176,8 @@ def iterators(x):
         list(itertools.takewhile(lambda k: k * k < len(x), itertools.count())),
         [b - a for a, b in itertools.pairwise(x)],
         sum(a * b for a, b in itertools.permutations(x[:5], 2)),
+        [k * sign * v for k, sign, v in zip(itertools.count(1), itertools.cycle([1, -1]), x)],
+        [next(rest := iter(x)), next(rest), sum(rest)],
         list(filter(None, map(int, 2 * x))),
     )
 
@@ -163,10 +202,10 @@ def repeats_one_row(x):
 
 
 def changes_a_record_later(x):
-    history = []
+    history, record = [], {"value": 0.0}
     for value in x:
-        history.append({"value": value})
-    history[3]["value"] = 0.0
+        record["value"] = value
+        history.append(record)
     return history[3]["value"]
 
 
@@ -205,3 +244,15 @@ def test_a_long_list_is_passed_as_an_array_and_changed_in_place():
     assert [type(each) for each in f.grad([1.0] * 20, 2.0)] == [float] * 20
     rows = sg.jacobian(lambda v: np.array([v[0], 2 * v[19]]))([1.0] * 20)
     assert [len(rows), rows[19].tolist()] == [20, [0, 2]]
+
+
+def test_generators_that_would_have_to_take_turns_are_refused():
+    def states(x):
+        state = x.copy()
+        for _ in range(3):
+            state *= 0.5
+            yield state
+
+    f = sg.differentiate(lambda x: sum(a @ b for a, b in zip(states(x), states(x))), target="numpy")
+    with pytest.raises(sg.UnsupportedError, match="zipping two generators"):
+        f(sample(5))

@@ -189,6 +189,51 @@ def state_machine(x):
     return hours["day"] * hours["night"]
 
 
+def chosen_by_the_data(x):
+    a, b, buckets = Disc(x[0]), Disc(x[1]), [[], [], []]
+    for value in x:
+        chosen = a if value > 0 else b
+        chosen.radius += value**2
+        buckets[int(abs(3 * value))].append(value)
+    return a.area() * b.area() + sum(buckets[2]) ** 2
+
+
+class Positive:
+    def __get__(self, instance, owner):
+        return instance.__dict__["stored"]
+
+    def __set__(self, instance, value):
+        instance.__dict__.update(stored=abs(value))
+
+
+class Axis(enum.IntEnum):
+    X, Y = 0, 1
+
+
+class Spring:
+    stiffness = Positive()
+
+
+def descriptors_and_live_views(x):
+    spring, table = Spring(), {"b": x[Axis.X], "a": x[Axis.Y + 1]}
+    spring.stiffness = x[1]
+    for name, value in table.items():
+        table["a"] *= value * spring.stiffness * len(name)
+    return sorted(table.items())[0][1]
+
+
+def recursion_that_appends(x):
+    def halve(start, stop, out):
+        if stop - start == 1:
+            out.append(x[start] * len(out))
+        else:
+            halve((start + stop) // 2, stop, out)
+            halve(start, (start + stop) // 2, out)
+        return out
+
+    return sum(halve(0, len(x), [])) ** 2
+
+
 def dtype_widens_in_a_loop(x):
     counts = np.arange(len(x))
     for value in x:
@@ -207,6 +252,9 @@ def dtype_widens_in_a_loop(x):
         patterns,
         added_to_on_some_paths,
         state_machine,
+        chosen_by_the_data,
+        descriptors_and_live_views,
+        recursion_that_appends,
         dtype_widens_in_a_loop,
     ],
 )
@@ -268,15 +316,42 @@ def test_one_object_under_two_names_is_refused_if_it_is_changed():
         f(shared, shared)
 
 
-def test_a_change_through_a_name_for_either_of_two_objects_is_never_missed():
-    def choose(x):
-        a, b = Disc(x[0]), Disc(x[1])
-        chosen = a if x[2] > 0 else b
-        chosen.radius = 3.0
-        return a.area()
+def test_what_is_stored_in_an_argument_keeps_its_identity():
+    def store(model, x):
+        model.first = model.second = x * 2
+        model.log.append(model.first)
+        model.head = model.weights[:2]
+        if x[0] > 9:
+            model.weights, model.extra = x * 3, 1.0
+        return model
 
-    with pytest.raises(sg.UnsupportedError, match="same object"):
-        sg.differentiate(choose, target="numpy")(sample(5))
+    model = Model()
+    weights = model.weights
+    assert sg.differentiate(store, target="numpy")(model, sample(5)) is model
+    assert model.first is model.second is model.log[0]
+    assert (model.weights is weights, model.head.base is weights) == (True, True)
+    assert not hasattr(model, "extra")
+
+
+def test_the_members_of_a_class_are_never_stale():
+    class Ring(Disc):
+        pass
+
+    f = sg.differentiate(lambda r: Ring(r).area() * getattr(Ring(r), "factor", 1), target="numpy")
+    assert f(1.0) == 3
+    Ring.area, Ring.factor = lambda self: 2 * self.radius, 5
+    assert f(1.0) == 10
+
+
+def test_a_subclass_of_dict_is_never_stale():
+    class Bunch(dict):
+        __getattr__ = dict.__getitem__
+
+    settings = Bunch(a=2.0)
+    f = sg.differentiate(lambda x: x * settings.a * settings["a"] * len(settings), target="numpy")
+    assert f(1.0) == 4
+    settings.update(a=3.0, b=0)
+    assert f(1.0) == 18
 
 
 def test_an_object_that_contains_itself_is_refused_only_through_that_reference():
@@ -308,3 +383,23 @@ def test_errors_are_pythons():
     check_value(
         lambda x: (Fixed(x) == Fixed(1.0), Fixed(x), (x, 2) < (1.0, 3)), 1.0, target="numpy"
     )
+
+
+class Oscillator:
+    def __init__(self, stiffness):
+        self.stiffness = stiffness
+        self.force, self.energy = self.linear, lambda x: self.stiffness * x**2
+
+    def linear(self, x):
+        return self.stiffness * x
+
+
+def test_a_function_that_an_argument_keeps_of_itself_sees_that_argument():
+    def total(x, model):
+        return model.force(x) + model.energy(x)
+
+    f, model = sg.differentiate(total, wrt=(0, 1), target="numpy"), Oscillator(1.0)
+    assert f.grad(2.0, model)[1].stiffness == 6.0
+    assert f.jvp(2.0, 0.0, model, Oscillator(1.0))[1] == 6.0
+    with pytest.raises(sg.UnsupportedError, match="refers back"):
+        sg.differentiate(lambda k: f.grad(2.0, Oscillator(k))[0], target="numpy")(1.0)

@@ -9,7 +9,7 @@ import warnings
 import numpy as np
 import pytest
 from checker import assert_close, check, sample
-from scipy import interpolate, stats
+from scipy import interpolate, optimize, stats
 
 import s2sgrad as sg
 
@@ -19,6 +19,7 @@ def chatty(x):
     for k in range(len(x)):
         total += np.sqrt(x[k]) if k else 0.0 * np.sqrt(x[k])
         print(f"{k:>2}: {total:.3f}", x[: k + 1], "%d%%" % k, round(float(total), 2), sep="|")  # noqa: UP031
+    print(", ".join(f"{v:.1f}" for v in x))
     print({"total": total}, [v for v in x if v > 1], None if total > 99 else total)
     return total
 
@@ -127,3 +128,17 @@ def test_an_unknown_call_that_draws_waits_its_turn():
         return total**2
 
     check(noisy, sample(5), target="numpy", order=1)
+
+
+def test_a_callback_that_would_see_stale_data_is_refused():
+    target = np.array([2.0])
+
+    def residual(t):
+        return t * t - target[0]
+
+    def root(x):
+        target[0] = x
+        return optimize.brentq(residual, 0.0, 5.0)
+
+    with pytest.raises(sg.UnsupportedError, match="outer array"):
+        sg.differentiate(root, target="numpy").grad(3.0)

@@ -14,6 +14,7 @@ from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.records import Complex
 from s2sgrad.core.trees import assemble, children
 from s2sgrad.frontend import instances
+from s2sgrad.frontend.arguments import Getter
 from s2sgrad.frontend.attributes import get_attribute, set_attribute
 from s2sgrad.frontend.columns import Stretch
 from s2sgrad.frontend.constants import constant
@@ -35,7 +36,8 @@ from s2sgrad.frontend.values import (
     is_list,
     number,
 )
-from s2sgrad.ir.nodes import BOOL
+from s2sgrad.frontend.views import View
+from s2sgrad.ir.nodes import BOOL, FALSE
 
 intrinsic(type)(lambda cx, thing, /: class_of(thing))
 intrinsic(functools.partial)(lambda cx, /, *arguments, **keywords: Partial(*arguments, **keywords))
@@ -52,9 +54,15 @@ intrinsic(vars)(lambda cx, thing, /: get_attribute(cx, thing, "__dict__"))
 
 @intrinsic(isinstance)
 def is_instance(cx: Context, thing: Any, classes: Any, /) -> bool:
-    is_instance: bool = cx.on_constants(
-        issubclass, class_of(thing), constant(cx, classes, "a class")
-    )
+    classes = constant(cx, classes, "a class")
+    # A set is kept as a frozen one.
+    kinds = (set, frozenset) if isinstance(thing, frozenset) else [class_of(thing)]
+    is_instance = any(cx.on_constants(issubclass, kind, classes) for kind in kinds)
+    is_unsure = isinstance(thing, Number) and thing.value.is_float and thing.may_be_int
+    if is_unsure and is_instance != any(issubclass(x, classes) for x in (int, np.int64)):
+        raise UnsupportedError(
+            "this is an integer on some paths and a float on others", "Start it as a float: 0.0."
+        )
     return is_instance
 
 
@@ -84,13 +92,29 @@ def identical(cx: Context, left: Any, right: Any, /) -> Any:
         return cx.call(operator.eq, a.place, b.place)
     if left is right or class_of(left) is not class_of(right) or _are_apart(cx, left, right):
         return left is right
-    if isinstance(left, Array) and (left.cell, left.view) == (right.cell, right.view):
-        return True
+    first, second = _fetcher(cx, left), _fetcher(cx, right)
+    if first is not None and second is not None:
+        is_one = first(cx.settings.call) is second(cx.settings.call)
+        cx.captures.guards[first, second] = (lambda call: first(call) is second(call)), is_one
+        return is_one
+    if isinstance(left, Array) and left.view == right.view == View.whole(left.cell.rank):
+        flag = cx.state.same(left.cell, right.cell)
+        if flag is not FALSE:
+            return number(flag, weak=True)
     if isinstance(left, Object):
         cx.track_objects()
     raise UnsupportedError(
         "`is` between these run-time values is not supported", "Compare values, or keep a flag."
     )
+
+
+def _fetcher(cx: Context, thing: Any) -> Getter | None:
+    """How a call finds it, if it comes from outside."""
+    if isinstance(thing, Array) and thing.view == View.whole(thing.cell.rank):
+        return cx.array_getters().get(thing.cell)
+    if isinstance(thing, Symbolic):
+        return thing.fetch if isinstance(thing, Object | Foreign) else None
+    return None if isinstance(thing, tuple) else lambda _: thing
 
 
 def _are_apart(cx: Context, left: Any, right: Any) -> bool:
