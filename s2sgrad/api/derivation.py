@@ -12,13 +12,13 @@ from s2sgrad.core.errors import Location, UnsupportedError
 from s2sgrad.core.options import Wrt
 from s2sgrad.core.records import Sparse, Stream
 from s2sgrad.core.trees import children, leaves, map_leaves, named_leaves, with_leaves
-from s2sgrad.frontend.arguments import Spec
-from s2sgrad.frontend.context import Settings
-from s2sgrad.frontend.jitted import is_jitted
-from s2sgrad.frontend.program import Program
-from s2sgrad.frontend.source import first_line
+from s2sgrad.frontend.calling.jitted import is_jitted
+from s2sgrad.frontend.findings import Settings
+from s2sgrad.frontend.outside.arguments import Spec
+from s2sgrad.frontend.outside.program import Program
+from s2sgrad.frontend.reading.source import first_line
 from s2sgrad.frontend.stage import stage
-from s2sgrad.frontend.values import Output
+from s2sgrad.frontend.things.values import Output
 from s2sgrad.ir.builder import Builder
 from s2sgrad.ir.nodes import Function, Value
 from s2sgrad.optimize.pipeline import optimize

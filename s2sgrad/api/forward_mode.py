@@ -15,8 +15,8 @@ from s2sgrad.api.parameters import Arguments, Key
 from s2sgrad.api.reverse_mode import Grad
 from s2sgrad.autodiff.linearize import jvp
 from s2sgrad.core.options import Wrt
-from s2sgrad.frontend.context import Settings
-from s2sgrad.frontend.program import Program
+from s2sgrad.frontend.findings import Settings
+from s2sgrad.frontend.outside.program import Program
 from s2sgrad.ir.nodes import Value
 from s2sgrad.primitives.checks import assume_sizes
 

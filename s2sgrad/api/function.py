@@ -17,9 +17,9 @@ from s2sgrad.api.reverse_mode import Grad, ValueAndGrad, Vjp
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.markers import Wrapper, makes_wrappers
 from s2sgrad.core.options import Options, Wrt
-from s2sgrad.frontend.boundary import Call
-from s2sgrad.frontend.context import Settings
-from s2sgrad.frontend.nesting import Tracer
+from s2sgrad.frontend.calling.nesting import Tracer
+from s2sgrad.frontend.findings import Settings
+from s2sgrad.frontend.outside.boundary import Call
 from s2sgrad.runtime.dispatch import Dispatcher
 from s2sgrad.runtime.executable import Executable
 from s2sgrad.runtime.kernels import interpreted

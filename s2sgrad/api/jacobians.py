@@ -14,9 +14,9 @@ from s2sgrad.core.errors import ResultError
 from s2sgrad.core.options import Wrt
 from s2sgrad.core.records import Complex, Packed
 from s2sgrad.core.trees import assemble, children, leaves, map_leaves
-from s2sgrad.frontend.context import Settings
-from s2sgrad.frontend.program import Program
-from s2sgrad.frontend.values import Output
+from s2sgrad.frontend.findings import Settings
+from s2sgrad.frontend.outside.program import Program
+from s2sgrad.frontend.things.values import Output
 from s2sgrad.ir.builder import Builder
 from s2sgrad.ir.nodes import FLOAT, ZERO, Value, const
 from s2sgrad.ir.rewriter import inline

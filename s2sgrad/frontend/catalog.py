@@ -6,8 +6,8 @@ import numpy as np
 from scipy import special
 
 from s2sgrad.core.packages import module_of
+from s2sgrad.frontend.arrays.ufuncs import has_primitive
 from s2sgrad.frontend.intrinsics import INTRINSICS
-from s2sgrad.frontend.ufuncs import has_primitive
 from s2sgrad.library import markers, registry
 
 

@@ -10,9 +10,11 @@ from typing import Any
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.records import Complex
 from s2sgrad.core.trees import assemble, children, leaves
-from s2sgrad.frontend.columns import Rows
-from s2sgrad.frontend.context import Context, Loop, StartOver
-from s2sgrad.frontend.values import DictView, Number, Object, OneOf, is_static
+from s2sgrad.frontend.context import Context
+from s2sgrad.frontend.findings import Loop, StartOver
+from s2sgrad.frontend.objects.columns import Rows
+from s2sgrad.frontend.things.classify import is_static
+from s2sgrad.frontend.things.values import DictView, Number, Object, OneOf
 from s2sgrad.ir.dataflow import closure
 from s2sgrad.ir.nodes import Const, Value, known
 from s2sgrad.ir.regions import IF, is_region

@@ -6,24 +6,23 @@ import operator
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from functools import partial
-from types import FunctionType
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import gast
 import numpy as np
 
 from s2sgrad.core.errors import Location, UnsupportedError
-from s2sgrad.core.options import Options
 from s2sgrad.core.records import Complex, Record
 from s2sgrad.core.trees import assemble, children
-from s2sgrad.frontend.arguments import Captures, Getter
-from s2sgrad.frontend.boundary import Call
-from s2sgrad.frontend.picks import Pick
-from s2sgrad.frontend.state import State
-from s2sgrad.frontend.syntax import Definition, Node
-from s2sgrad.frontend.values import (
+from s2sgrad.frontend.findings import Findings, Loop, Settings, Site, StartOver
+from s2sgrad.frontend.frames import Frame
+from s2sgrad.frontend.outside.arguments import Captures, Getter
+from s2sgrad.frontend.reading.syntax import Node
+from s2sgrad.frontend.things.classify import describe, is_dict, is_list, is_same
+from s2sgrad.frontend.things.picks import Pick
+from s2sgrad.frontend.things.state import State
+from s2sgrad.frontend.things.values import (
     SPOILED,
     UNBOUND,
     Array,
@@ -36,94 +35,19 @@ from s2sgrad.frontend.values import (
     Object,
     OneOf,
     Raised,
-    describe,
-    is_dict,
-    is_list,
-    is_same,
-    next_age,
     number,
 )
 from s2sgrad.ir.builder import Builder
-from s2sgrad.ir.nodes import FALSE, INT, TRUE, Function, Origin, Value
+from s2sgrad.ir.nodes import FALSE, TRUE, Origin, Value
 from s2sgrad.primitives.checks import Failure, require
 from s2sgrad.primitives.logic import equal
 
 if TYPE_CHECKING:
-    from s2sgrad.frontend.attempts import Attempt
-    from s2sgrad.frontend.nesting import Tracer
-    from s2sgrad.frontend.recursion import Recursion
+    from s2sgrad.frontend.control.attempts import Attempt
 
 
 class Unreachable(Exception):  # noqa: N818 - it is control flow, not an error
     """The path being translated has just been made to raise, so nothing follows on it."""
-
-
-class StartOver(Exception):  # noqa: N818
-    """Something was added to `Findings` that changes code already translated."""
-
-
-# A place in the inlined program. It is the same in each attempt at translation.
-Site = tuple[Hashable, ...]
-
-
-@dataclass
-class Findings:
-    recursive: set[Definition] = field(default_factory=set)
-    unrolled: set[Site] = field(default_factory=set)  # Loops whose counter has to be a constant.
-    peeled: set[Site] = field(default_factory=set)  # Loops whose first pass changes a type.
-    # Inputs that are compiled in: by their key, and an axis or None for the number itself.
-    exact: set[tuple[Hashable, int | None]] = field(default_factory=set)
-    exact_views: set[Site] = field(default_factory=set)  # See `windows`.
-    # Whether a name for one of several objects is a `OneOf`, not a twin of each.
-    chooses_objects: bool = False
-    # Recursive functions that were refused as such, and are now inlined as far as they go.
-    inlined: dict[Definition, UnsupportedError] = field(default_factory=dict)
-    needs_links: bool = False  # See `State.links`, which cost too much to keep unasked.
-
-
-@dataclass(frozen=True)
-class Settings:
-    """All that a translation depends on, besides the function and the types of its arguments."""
-
-    options: Options
-    specialized: bool
-    whole_arrays: bool  # Whether the target runs array operations faster than scalar ones.
-    call: Call  # The one that it is compiled for.
-    interpret: Callable[[Function], Callable[[list[Any]], list[Any]]]
-    keys: dict[Any, Any] = field(default_factory=dict)  # Where tangents have moved arguments to.
-    tracer: Tracer | None = None  # For a derivative that is taken inside other code.
-
-
-@dataclass(eq=False)
-class Frame:
-    definition: Definition
-    function: FunctionType  # Whose globals and closure it sees.
-    enclosing: Frame | None = None  # For an inner function: where it was defined.
-    is_library: bool = False
-    signature: Hashable = None
-    recursion: Recursion | None = None
-    loops: list[Node] = field(default_factory=list)
-    has_closures: bool = False
-    site: Site = ()  # Of the call.
-    consumer: Consumer | None = None  # For a generator.
-    age: int = field(default_factory=next_age)
-
-
-@dataclass
-class Consumer:
-    """The loop over a generator."""
-
-    frame: Frame
-    loop: Node
-    may_stop: bool
-    take: Callable[[Any], Value]  # Runs a pass on an item, and gives whether the loop has ended.
-
-
-@dataclass(frozen=True)
-class Loop:
-    site: Site
-    count: Value | None
-    counter: Value = field(default_factory=lambda: Value(INT))  # Stands for the loop as a cause.
 
 
 class Context:

@@ -8,24 +8,18 @@ import gast
 
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.frontend import names
-from s2sgrad.frontend.attributes import get_attribute
-from s2sgrad.frontend.branches import branch
+from s2sgrad.frontend.arrays.operands import truth
 from s2sgrad.frontend.constants import constant
 from s2sgrad.frontend.context import Context, escaped
-from s2sgrad.frontend.desugar import Comprehension
-from s2sgrad.frontend.exports import text
-from s2sgrad.frontend.iteration import unpack
-from s2sgrad.frontend.operands import truth
-from s2sgrad.frontend.operators import apply_operator, may_be_a_start
-from s2sgrad.frontend.subscripts import get_item
-from s2sgrad.frontend.syntax import Node
-from s2sgrad.frontend.values import (
-    Closure,
-    Maybe,
-    Number,
-    Super,
-    number,
-)
+from s2sgrad.frontend.control.branches import branch
+from s2sgrad.frontend.control.iteration import unpack
+from s2sgrad.frontend.objects.attributes import get_attribute
+from s2sgrad.frontend.objects.operators import apply_operator, may_be_a_start
+from s2sgrad.frontend.objects.subscripts import get_item
+from s2sgrad.frontend.outside.exports import text
+from s2sgrad.frontend.reading.desugar import Comprehension
+from s2sgrad.frontend.reading.syntax import Node
+from s2sgrad.frontend.things.values import Closure, Maybe, Number, Super, number
 from s2sgrad.ir.nodes import BOOL, Value, const
 from s2sgrad.library import iterators
 

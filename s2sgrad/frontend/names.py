@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from s2sgrad.core.errors import UnsupportedError
-from s2sgrad.frontend.boundary import Call
-from s2sgrad.frontend.captures import adopted, capture
-from s2sgrad.frontend.context import Context, Frame
-from s2sgrad.frontend.values import UNBOUND, Array, Maybe, Number, Object
+from s2sgrad.frontend.context import Context
+from s2sgrad.frontend.frames import Frame
+from s2sgrad.frontend.outside.boundary import Call
+from s2sgrad.frontend.outside.captures import adopted, capture
+from s2sgrad.frontend.things.values import UNBOUND, Array, Maybe, Number, Object
 
 
 def _owner(cx: Context, name: str) -> Frame | None:

@@ -5,16 +5,21 @@ from typing import Any
 
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.trees import leaves
-from s2sgrad.frontend import branches, calls, captures, constants, expressions, inlining, statements
-from s2sgrad.frontend.arguments import Spec
-from s2sgrad.frontend.changes import changes
-from s2sgrad.frontend.context import Context, Findings, Frame, Settings, StartOver, Unreachable
-from s2sgrad.frontend.exports import Exporter, returnable
-from s2sgrad.frontend.nesting import Tracer
-from s2sgrad.frontend.program import Program, Uses
-from s2sgrad.frontend.state import SpoiledError
-from s2sgrad.frontend.syntax import Node
-from s2sgrad.frontend.values import Array, Output
+from s2sgrad.frontend import constants, expressions, statements
+from s2sgrad.frontend.calling import calls, inlining
+from s2sgrad.frontend.calling.nesting import Tracer
+from s2sgrad.frontend.context import Context, Unreachable
+from s2sgrad.frontend.control import branches
+from s2sgrad.frontend.findings import Findings, Settings, StartOver
+from s2sgrad.frontend.frames import Frame
+from s2sgrad.frontend.outside import captures
+from s2sgrad.frontend.outside.arguments import Spec
+from s2sgrad.frontend.outside.changes import changes
+from s2sgrad.frontend.outside.exports import Exporter, returnable
+from s2sgrad.frontend.outside.program import Program, Uses
+from s2sgrad.frontend.reading.syntax import Node
+from s2sgrad.frontend.things.state import SpoiledError
+from s2sgrad.frontend.things.values import Array, Output
 from s2sgrad.ir.nodes import FLOAT, Value, const
 from s2sgrad.library import registry
 

@@ -8,20 +8,23 @@ from typing import Any
 import gast
 import numpy as np
 
-from s2sgrad.frontend import attempts, exceptions, jumps, lists, loops, names
-from s2sgrad.frontend.array_subscripts import is_copied_by
-from s2sgrad.frontend.attributes import get_attribute, set_attribute
-from s2sgrad.frontend.branches import branch, forget_all_but
-from s2sgrad.frontend.captures import attribute_of_static
+from s2sgrad.frontend import names
+from s2sgrad.frontend.arrays.array_subscripts import is_copied_by
 from s2sgrad.frontend.context import Context
+from s2sgrad.frontend.control import attempts, exceptions, jumps, loops
+from s2sgrad.frontend.control.branches import branch, forget_all_but
+from s2sgrad.frontend.control.iteration import unpack
 from s2sgrad.frontend.expressions import OPERATORS, closure, unsupported_syntax, value_of
-from s2sgrad.frontend.in_place import augmented
-from s2sgrad.frontend.instances import has_setter
-from s2sgrad.frontend.iteration import unpack
-from s2sgrad.frontend.operators import may_be_a_start
-from s2sgrad.frontend.subscripts import get_item, set_item
-from s2sgrad.frontend.syntax import Node, always_jumps
-from s2sgrad.frontend.values import UNBOUND, class_of, is_list
+from s2sgrad.frontend.objects import lists
+from s2sgrad.frontend.objects.attributes import get_attribute, set_attribute
+from s2sgrad.frontend.objects.in_place import augmented
+from s2sgrad.frontend.objects.instances import has_setter
+from s2sgrad.frontend.objects.operators import may_be_a_start
+from s2sgrad.frontend.objects.subscripts import get_item, set_item
+from s2sgrad.frontend.outside.captures import attribute_of_static
+from s2sgrad.frontend.reading.syntax import Node, always_jumps
+from s2sgrad.frontend.things.classify import class_of, is_list
+from s2sgrad.frontend.things.values import UNBOUND
 from s2sgrad.library import registry
 
 

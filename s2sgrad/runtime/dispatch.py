@@ -10,8 +10,8 @@ import numpy as np
 
 from s2sgrad.core.records import Opaque
 from s2sgrad.core.trees import leaves, map_leaves, outline
-from s2sgrad.frontend.arguments import Spec, held_constant, spec_of
-from s2sgrad.frontend.boundary import Call
+from s2sgrad.frontend.outside.arguments import Spec, held_constant, spec_of
+from s2sgrad.frontend.outside.boundary import Call
 from s2sgrad.runtime.executable import Executable
 
 # After this many, code is compiled for arrays of any size, so that compiling comes to an end.

@@ -9,8 +9,8 @@ import numpy as np
 
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.trees import refill
-from s2sgrad.frontend.boundary import Call, decoder
-from s2sgrad.frontend.program import Changes, Program, Pullback
+from s2sgrad.frontend.outside.boundary import Call, decoder
+from s2sgrad.frontend.outside.program import Changes, Program, Pullback
 from s2sgrad.ir.printer import show
 from s2sgrad.runtime.kernels import Kernels
 

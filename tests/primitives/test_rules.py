@@ -4,7 +4,7 @@ import numpy as np
 from checker import assert_close, sample
 
 import s2sgrad as sg
-from s2sgrad.frontend.ufuncs import has_primitive
+from s2sgrad.frontend.arrays.ufuncs import has_primitive
 from s2sgrad.ir.nodes import PRIMITIVES
 
 UFUNCS = [

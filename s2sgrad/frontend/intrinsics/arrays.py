@@ -7,14 +7,10 @@ import numpy as np
 
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.trees import leaves
-from s2sgrad.frontend import windows
-from s2sgrad.frontend.array_subscripts import write_picked
-from s2sgrad.frontend.constants import constant
-from s2sgrad.frontend.context import Context, shape_template
-from s2sgrad.frontend.fancy_indexing import set_positions
-from s2sgrad.frontend.intrinsics.registry import intrinsic
-from s2sgrad.frontend.iteration import unpack
-from s2sgrad.frontend.operands import (
+from s2sgrad.frontend.arrays import windows
+from s2sgrad.frontend.arrays.array_subscripts import write_picked
+from s2sgrad.frontend.arrays.fancy_indexing import set_positions
+from s2sgrad.frontend.arrays.operands import (
     broadcast_into,
     broadcast_together,
     common_dtype,
@@ -22,9 +18,14 @@ from s2sgrad.frontend.operands import (
     operand,
     type_of,
 )
-from s2sgrad.frontend.ufuncs import matrix_product
-from s2sgrad.frontend.values import Array, Number, Window, is_supported, number, number_type
-from s2sgrad.frontend.views import View
+from s2sgrad.frontend.arrays.ufuncs import matrix_product
+from s2sgrad.frontend.constants import constant
+from s2sgrad.frontend.context import Context, shape_template
+from s2sgrad.frontend.control.iteration import unpack
+from s2sgrad.frontend.intrinsics.registry import intrinsic
+from s2sgrad.frontend.things.classify import is_supported, number_type
+from s2sgrad.frontend.things.values import Array, Number, Window, number
+from s2sgrad.frontend.things.views import View
 from s2sgrad.ir.nodes import BOOL, INT, ONE, DType, Value, known
 from s2sgrad.library import markers
 from s2sgrad.primitives import creation, layout, reductions

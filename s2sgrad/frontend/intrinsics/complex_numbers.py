@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 
 from s2sgrad.core.records import Complex
-from s2sgrad.frontend.complex_numbers import from_parts
+from s2sgrad.frontend.arrays.complex_numbers import from_parts
+from s2sgrad.frontend.arrays.operands import is_complex, scalar, type_of
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.intrinsics.registry import intrinsic
-from s2sgrad.frontend.operands import is_complex, scalar, type_of
-from s2sgrad.frontend.values import Array, number, number_type
+from s2sgrad.frontend.things.classify import number_type
+from s2sgrad.frontend.things.values import Array, number
 from s2sgrad.ir.nodes import FLOAT
 from s2sgrad.library import markers
 from s2sgrad.library.complex.arrays import parts_of

@@ -10,26 +10,18 @@ import numpy as np
 from s2sgrad.core.mapping import matching, tree_map
 from s2sgrad.core.records import Complex, Record
 from s2sgrad.core.trees import assemble, children
-from s2sgrad.frontend import lists
-from s2sgrad.frontend.columns import Numbers, Rows
+from s2sgrad.frontend.arrays.operands import type_of
 from s2sgrad.frontend.constants import constant, frozen
 from s2sgrad.frontend.context import Context
-from s2sgrad.frontend.instances import special
+from s2sgrad.frontend.control.iteration import unpack
 from s2sgrad.frontend.intrinsics.registry import INTRINSICS, intrinsic
-from s2sgrad.frontend.iteration import unpack
-from s2sgrad.frontend.operands import type_of
-from s2sgrad.frontend.operators import apply_operator
-from s2sgrad.frontend.subscripts import get_item, set_item
-from s2sgrad.frontend.values import (
-    UNBOUND,
-    Array,
-    DictView,
-    Object,
-    class_of,
-    is_list,
-    is_static,
-    number_type,
-)
+from s2sgrad.frontend.objects import lists
+from s2sgrad.frontend.objects.columns import Numbers, Rows
+from s2sgrad.frontend.objects.instances import special
+from s2sgrad.frontend.objects.operators import apply_operator
+from s2sgrad.frontend.objects.subscripts import get_item, set_item
+from s2sgrad.frontend.things.classify import class_of, is_list, is_static, number_type
+from s2sgrad.frontend.things.values import UNBOUND, Array, DictView, Object
 from s2sgrad.ir.nodes import known
 from s2sgrad.library import containers
 

@@ -2,22 +2,14 @@
 
 from typing import Any
 
+from s2sgrad.frontend.arrays.operands import integer, truth
 from s2sgrad.frontend.constants import constant
 from s2sgrad.frontend.context import Context
-from s2sgrad.frontend.instances import special
+from s2sgrad.frontend.control.iteration import ahead_of_time, elements, iterated, iterator
 from s2sgrad.frontend.intrinsics.registry import intrinsic
-from s2sgrad.frontend.iteration import ahead_of_time, elements, iterated, iterator
-from s2sgrad.frontend.operands import integer, truth
-from s2sgrad.frontend.values import (
-    Elements,
-    Generator,
-    Indexed,
-    Iterator,
-    Range,
-    describe,
-    number,
-    number_type,
-)
+from s2sgrad.frontend.objects.instances import special
+from s2sgrad.frontend.things.classify import describe, number_type
+from s2sgrad.frontend.things.values import Elements, Generator, Indexed, Iterator, Range, number
 from s2sgrad.ir.nodes import ONE, ZERO, const
 from s2sgrad.library import iterators, markers
 from s2sgrad.primitives.logic import minimum, not_equal, select

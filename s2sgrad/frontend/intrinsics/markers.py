@@ -7,14 +7,15 @@ import numpy as np
 
 from s2sgrad.core.markers import stop_gradient
 from s2sgrad.core.trees import assemble, children
+from s2sgrad.frontend.arrays.operands import integer, operand, type_of
+from s2sgrad.frontend.calling.python_calls import call_in_place
 from s2sgrad.frontend.constants import constant, frozen
 from s2sgrad.frontend.context import Context
-from s2sgrad.frontend.exports import text
+from s2sgrad.frontend.control.iteration import unpack
 from s2sgrad.frontend.intrinsics.registry import intrinsic
-from s2sgrad.frontend.iteration import unpack
-from s2sgrad.frontend.operands import integer, operand, type_of
-from s2sgrad.frontend.python_calls import call_in_place
-from s2sgrad.frontend.values import Array, Maybe, Object, is_static, number_type
+from s2sgrad.frontend.outside.exports import text
+from s2sgrad.frontend.things.classify import is_static, number_type
+from s2sgrad.frontend.things.values import Array, Maybe, Object
 from s2sgrad.ir.nodes import FALSE
 from s2sgrad.library import markers
 from s2sgrad.primitives import arithmetic

@@ -13,15 +13,16 @@ import numpy as np
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.records import Complex
 from s2sgrad.core.trees import assemble, children
-from s2sgrad.frontend import instances
-from s2sgrad.frontend.arguments import Getter
-from s2sgrad.frontend.attributes import get_attribute, set_attribute
-from s2sgrad.frontend.columns import Stretch
+from s2sgrad.frontend.arrays.operands import truth
 from s2sgrad.frontend.constants import constant
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.intrinsics.registry import intrinsic
-from s2sgrad.frontend.operands import truth
-from s2sgrad.frontend.values import (
+from s2sgrad.frontend.objects import instances
+from s2sgrad.frontend.objects.attributes import get_attribute, set_attribute
+from s2sgrad.frontend.objects.columns import Stretch
+from s2sgrad.frontend.outside.arguments import Getter
+from s2sgrad.frontend.things.classify import class_of, is_list
+from s2sgrad.frontend.things.values import (
     UNBOUND,
     Array,
     Foreign,
@@ -32,11 +33,9 @@ from s2sgrad.frontend.values import (
     OneOf,
     Partial,
     Symbolic,
-    class_of,
-    is_list,
     number,
 )
-from s2sgrad.frontend.views import View
+from s2sgrad.frontend.things.views import View
 from s2sgrad.ir.nodes import BOOL, FALSE
 
 intrinsic(type)(lambda cx, thing, /: class_of(thing))

@@ -8,14 +8,15 @@ from typing import Any
 import numpy as np
 
 from s2sgrad.core.markers import stop_gradient
+from s2sgrad.frontend.arrays.operands import integer, operand, scalar, truncated, truth, type_of
+from s2sgrad.frontend.arrays.ufuncs import as_in_python
+from s2sgrad.frontend.calling.python_calls import call_in_place
 from s2sgrad.frontend.context import Context
-from s2sgrad.frontend.instances import special
 from s2sgrad.frontend.intrinsics.registry import INTRINSICS, intrinsic
-from s2sgrad.frontend.operands import integer, operand, scalar, truncated, truth, type_of
-from s2sgrad.frontend.operators import apply_operator
-from s2sgrad.frontend.python_calls import call_in_place
-from s2sgrad.frontend.ufuncs import as_in_python
-from s2sgrad.frontend.values import UNBOUND, Array, may_be_int, number, number_type, type_for_any
+from s2sgrad.frontend.objects.instances import special
+from s2sgrad.frontend.objects.operators import apply_operator
+from s2sgrad.frontend.things.classify import may_be_int, number_type, type_for_any
+from s2sgrad.frontend.things.values import UNBOUND, Array, number
 from s2sgrad.ir.nodes import FLOAT, INT, PRIMITIVES, DType
 from s2sgrad.library import builtins as library
 from s2sgrad.primitives import functions, logic

@@ -1,0 +1,259 @@
+"""Operators and ufuncs on real numbers and arrays, with the types and errors of each."""
+
+import functools
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.frontend.arrays.operands import (
+    TOO_BIG,
+    broadcast_together,
+    common_dtype,
+    operand,
+    type_of,
+)
+from s2sgrad.frontend.arrays.windows import lay_out
+from s2sgrad.frontend.context import Context, shape_template
+from s2sgrad.frontend.things.classify import is_supported, number_type
+from s2sgrad.ir.nodes import BOOL, FLOAT, INT, PRIMITIVES, DType, Value, const, known
+from s2sgrad.ir.primitive import Primitive
+from s2sgrad.library.numpy.products import stacked_product
+from s2sgrad.primitives import checks, functions, logic
+from s2sgrad.primitives.arithmetic import convert
+from s2sgrad.primitives.elementwise import Elementwise
+from s2sgrad.primitives.products import matmul
+from s2sgrad.primitives.reductions import total
+
+Operator = Callable[..., Any]
+
+UFUNCS: dict[Operator, np.ufunc] = {
+    operator.add: np.add,
+    operator.sub: np.subtract,
+    operator.mul: np.multiply,
+    operator.truediv: np.divide,
+    operator.floordiv: np.floor_divide,
+    operator.mod: np.remainder,
+    operator.pow: np.power,
+    operator.lshift: np.left_shift,
+    operator.rshift: np.right_shift,
+    operator.and_: np.bitwise_and,
+    operator.or_: np.bitwise_or,
+    operator.xor: np.bitwise_xor,
+    operator.neg: np.negative,
+    operator.pos: np.positive,
+    operator.invert: np.invert,
+    operator.abs: np.absolute,
+    operator.lt: np.less,
+    operator.le: np.less_equal,
+    operator.gt: np.greater,
+    operator.ge: np.greater_equal,
+    operator.eq: np.equal,
+    operator.ne: np.not_equal,
+}
+
+_ON_BOOLEANS = {
+    "add": "logical_or",
+    "maximum": "logical_or",
+    "bitwise_or": "logical_or",
+    "multiply": "logical_and",
+    "minimum": "logical_and",
+    "bitwise_and": "logical_and",
+    "bitwise_xor": "not_equal",
+    "invert": "logical_not",
+}
+_FITS = {
+    "add": checks.sum_fits,
+    "subtract": checks.difference_fits,
+    "multiply": checks.product_fits,
+}
+_IDENTITY_ON_INTEGERS = {"floor", "ceil", "trunc"}
+_COMPARISONS = {"less", "less_equal", "greater", "greater_equal", "equal", "not_equal"}
+
+
+def has_primitive(ufunc: Any) -> bool:
+    return isinstance(ufunc, np.ufunc) and isinstance(PRIMITIVES.get(ufunc.__name__), Elementwise)
+
+
+def on_numbers(cx: Context, function: Operator, things: Sequence[Any]) -> Any:
+    """An operator on real numbers and arrays."""
+    if function is operator.matmul:
+        return lay_out(matrix_product(cx, *things), things)
+    kinds = [number_type(each) for each in things]
+    if not all(kind is not None and kind[1] for kind in kinds):
+        return lay_out(apply_ufunc(cx, UFUNCS[function], things), things)
+    # Python's own integers are exact, so a constant may be as large as it likes.
+    if all(type(each) in (int, bool) for each in things) and function is not operator.truediv:
+        return cx.on_constants(function, *things)
+    name = UFUNCS[function].__name__
+    dtypes = {kind[0] for kind in kinds if kind}
+    keeps_booleans = dtypes == {BOOL} and name.startswith("bitwise")
+    is_inverse = name == "power" and type(things[1]) is int and things[1] < 0
+    if FLOAT in dtypes or name == "divide" or is_inverse:
+        if name.startswith("bitwise") or name.endswith("shift") or name == "invert":
+            cx.fail(TypeError, f"{name} takes integers, not floats")
+        values = [operand(cx, each, FLOAT) for each in things]
+        if name in ("divide", "floor_divide", "remainder") and cx.is_caught(ZeroDivisionError):
+            cx.require(logic.not_equal(values[1], 0), ZeroDivisionError, "float division by zero")
+        result = _apply(name, values)
+        return cx.wrap(as_in_python(cx, result, values) if name == "power" else result, weak=True)
+    values = [operand(cx, each, BOOL if keeps_booleans else INT) for each in things]
+    return cx.wrap(_apply(name, values) if keeps_booleans else _exact(cx, name, *values), weak=True)
+
+
+def as_in_python(cx: Context, result: Value, operands: Sequence[Value]) -> Value:
+    """Where Python raises, compiled code gives inf or NaN, unless a `try` expects the error."""
+    if not cx.attempts:
+        return result
+    is_ordinary = functools.reduce(operator.and_, map(functions.isfinite, operands))
+    is_pole = functions.isinf(result) & logic.equal(operands[0], 0)
+    errors = [
+        (functions.isnan(result) | is_pole, ValueError, "math domain error"),
+        (functions.isinf(result) & ~is_pole, OverflowError, "math range error"),
+    ]
+    for happens, kind, message in errors:
+        if cx.is_caught(kind):
+            cx.require(~(is_ordinary & happens), kind, message)
+    return result
+
+
+def _exact(cx: Context, name: str, *values: Value) -> Value:
+    """An operation on Python integers, which is refused if 64 bits do not hold its result."""
+    x, y = values[0], values[-1]
+    fits = None
+    if name in _FITS:
+        fits = _FITS[name](x, y)
+    elif name in ("negative", "absolute"):
+        fits = checks.difference_fits(0, x)
+    elif name in ("floor_divide", "remainder"):
+        cx.require(logic.not_equal(y, 0), ZeroDivisionError, "integer division or modulo by zero")
+        if name == "floor_divide":
+            fits = logic.not_equal(y, -1) | checks.difference_fits(0, x)
+    elif name == "power" and known(x) in (1, -1):
+        return logic.select(logic.equal(logic.bitwise_and(y, 1), 0), 1, x)
+    elif name == "power":
+        cx.require_supported(
+            y >= 0,
+            "an integer to a negative power is a float, and to other powers an integer",
+            "Make the base a float: 2.0 ** -k.",
+        )
+        fits = checks.power_fits(x, y)
+    elif name.endswith("shift"):
+        cx.require(y >= 0, ValueError, "negative shift count")
+        if name == "left_shift":
+            fits = logic.equal(_apply("right_shift", [_apply(name, values), y]), x)
+    if fits is not None:
+        cx.require_supported(fits, *TOO_BIG)
+    return _apply(name, values)
+
+
+def _apply(name: str, values: Sequence[Value]) -> Value:
+    dtype = values[0].dtype
+    if name.endswith("shift"):
+        return logic.shifted(getattr(logic, name), *values)
+    is_whole = dtype.kind != "f" and name in _IDENTITY_ON_INTEGERS
+    if name == "positive" or is_whole or (dtype == BOOL and name == "absolute"):
+        return values[0]
+    return PRIMITIVES[_ON_BOOLEANS.get(name, name) if dtype == BOOL else name](*values)
+
+
+def apply_ufunc(cx: Context, ufunc: np.ufunc, things: Sequence[Any]) -> Any:
+    name, dtype = ufunc.__name__, _loop_dtype(cx, ufunc, things)
+    values = broadcast_together(cx, [operand(cx, each, dtype) for each in things])
+    if dtype.kind not in "iu":
+        return cx.wrap(_apply(name, values))
+    result = _wrapping(cx, name, *values)
+    if cx.jitted_depth and result.dtype == dtype and dtype.itemsize < 8 and not result.rank:
+        wide = _wrapping(cx, name, *(convert(each, dtype=INT) for each in values))
+        cx.require_supported(
+            logic.equal(convert(result, dtype=INT), wide),
+            f"this overflows {dtype} in Python, but not in Numba, which computes in 64 bits",
+            "Convert an operand with int() or np.int64(), so that both agree.",
+        )
+    return cx.wrap(result)
+
+
+def apply_primitive(
+    cx: Context, primitive: Primitive, things: Sequence[Any], attributes: dict[str, Any]
+) -> Any:
+    """For the library. The operands of an elementwise primitive are promoted and broadcast."""
+    if isinstance(primitive, Elementwise):
+        dtype = common_dtype(cx, things)
+        values = broadcast_together(cx, [operand(cx, each, dtype) for each in things])
+    else:
+        values = [operand(cx, each) for each in things]
+    return cx.wrap(cx.b.emit(primitive, *values, **attributes))
+
+
+def _loop_dtype(cx: Context, ufunc: np.ufunc, things: Sequence[Any]) -> DType:
+    """The dtype that NumPy converts the operands to."""
+    kinds = [type_of(cx, each) for each in things]
+    if ufunc.__name__.startswith("logical"):
+        return BOOL
+    if ufunc.__name__ in _COMPARISONS and all(np.can_cast(dtype, INT) for dtype, _ in kinds):
+        return INT
+    if ufunc.__name__ in ("isnan", "isinf", "isfinite") and kinds[0][0].kind != "f":
+        return FLOAT
+    python_types = {INT: int, FLOAT: float}
+    given = [python_types.get(dtype, dtype) if weak else dtype for dtype, weak in kinds]
+    try:
+        *dtypes, _ = ufunc.resolve_dtypes((*given, None))
+    except TypeError as error:
+        cx.fail(TypeError, str(error))
+    if len(set(dtypes)) > 1 or not is_supported(dtypes[0]):
+        raise UnsupportedError(
+            f"np.{ufunc.__name__} would compute in {' and '.join(map(str, set(dtypes)))} here",
+            "Convert its operands to float64, float32 or int64 first.",
+        )
+    return dtypes[0]
+
+
+def _wrapping(cx: Context, name: str, *values: Value) -> Value:
+    """An operation on NumPy's integers, which wrap around and divide by zero quietly."""
+    x, y = values[0], values[-1]
+    if name in _FITS:
+        is_exact = x.dtype == INT and not (x.rank or y.rank) and known(_FITS[name](x, y))
+        return _apply(name if is_exact else f"wrapping_{name}", values)
+    if name == "negative":
+        return _wrapping(cx, "subtract", const(0, x.dtype), x)
+    if name == "absolute":
+        return logic.select(x < 0, _wrapping(cx, "negative", x), x)
+    # Numba's own `sign` is wrong for unsigned integers, and its `fmod` for negative ones.
+    if name == "sign":
+        return convert(x > 0, dtype=x.dtype) - convert(x < 0, dtype=x.dtype)
+    if name == "fmod":
+        rest = _wrapping(cx, "remainder", x, y)
+        overshoots = logic.not_equal(rest, 0) & logic.not_equal(x < 0, y < 0)
+        return logic.select(overshoots, _wrapping(cx, "subtract", rest, y), rest)
+    if name in ("floor_divide", "remainder"):
+        is_zero = logic.equal(y, 0)
+        return logic.select(is_zero, 0, _apply(name, [x, logic.select(is_zero, 1, y)]))
+    if name == "power":
+        negatives = total(convert(y < 0, dtype=INT))
+        message = "Integers to negative integer powers are not allowed."
+        cx.require(logic.equal(negatives, 0) if y.rank else y >= 0, ValueError, message)
+    return _apply(name, values)
+
+
+def matrix_product(cx: Context, *things: Any) -> Any:
+    dtype = common_dtype(cx, things)
+    left, right = (operand(cx, each, dtype) for each in things)
+    if not (left.rank and right.rank):
+        cx.fail(ValueError, "matmul: an operand has no dimensions; use * to multiply by a number")
+    if dtype == BOOL:
+        counts = matrix_product(cx, *(cx.wrap(operand(cx, each, INT)) for each in things))
+        return cx.wrap(operand(cx, counts, BOOL))
+    shapes = f"{shape_template(left.rank)} and {shape_template(right.rank)}"
+    is_aligned = logic.equal(left.shape[-1], right.shape[max(right.rank - 2, 0)])
+    cx.require(
+        is_aligned,
+        ValueError,
+        f"matmul: shapes {shapes} are not aligned",
+        *left.shape,
+        *right.shape,
+    )
+    if max(left.rank, right.rank) > 2:
+        return cx.call(stacked_product, cx.wrap(left), cx.wrap(right))
+    return cx.wrap(matmul(left, right))

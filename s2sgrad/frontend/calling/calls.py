@@ -1,0 +1,171 @@
+"""Calls. A callee is found by the object that it is, never by its name."""
+
+import enum
+import functools
+import sys
+from types import BuiltinMethodType, FunctionType, MethodType
+from typing import Any
+
+import numpy as np
+
+from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.core.markers import WRAPPER_MAKERS, Wrapper
+from s2sgrad.core.packages import is_users
+from s2sgrad.core.records import Record
+from s2sgrad.core.trees import children, is_plain_class
+from s2sgrad.frontend.arrays.ufuncs import apply_primitive
+from s2sgrad.frontend.calling import inlining, jitted, known_calls
+from s2sgrad.frontend.calling.entry_calls import call_at_entry
+from s2sgrad.frontend.calling.known_calls import UnknownArgumentsError, title
+from s2sgrad.frontend.calling.nesting import Local, Tracer, as_callable
+from s2sgrad.frontend.calling.python_calls import call_if_ordered
+from s2sgrad.frontend.constants import constant, frozen
+from s2sgrad.frontend.context import Context
+from s2sgrad.frontend.control.exceptions import is_exception_class
+from s2sgrad.frontend.objects import instances
+from s2sgrad.frontend.objects.attributes import get_attribute
+from s2sgrad.frontend.outside.captures import adopted, attribute_of_static
+from s2sgrad.frontend.outside.exports import text
+from s2sgrad.frontend.outside.program import Pullback
+from s2sgrad.frontend.things.classify import describe, is_static
+from s2sgrad.frontend.things.values import Closure, Foreign, OneOf, Partial, Raised
+from s2sgrad.ir.primitive import Primitive
+from s2sgrad.library import functions
+
+_IMMUTABLE_CLASSES = (str, tuple, frozenset, int, float, range)
+
+
+def call(cx: Context, function: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
+    function = cx.definite(function)
+    if isinstance(function, OneOf):
+        return cx.in_each_case(lambda each: call(cx, each, arguments, keywords), function)
+    if isinstance(function, Closure):
+        return inlining.inline_closure(cx, function, arguments, keywords)
+    if isinstance(function, Partial):
+        return call(
+            cx, function.function, [*function.arguments, *arguments], function.keywords | keywords
+        )
+    if isinstance(function, Primitive):
+        return apply_primitive(cx, function, arguments, frozen(cx, keywords))
+    if isinstance(function, instances.Initializer):
+        return function.run(cx, *arguments, **keywords)
+    if isinstance(function, Wrapper):
+        return function._translate(Tracer(cx), tuple(arguments), keywords)
+    if isinstance(function, Pullback):
+        return Tracer(cx).pull_back(function, *arguments, **keywords)
+    if jitted.is_jitted(function):
+        return jitted.call(cx, function, arguments, keywords)
+    refusal = None
+    try:
+        outcome = known_calls.call(cx, function, arguments, keywords)
+        if outcome is not NotImplemented:
+            return outcome
+    except UnknownArgumentsError as error:
+        if error.function is not function:
+            raise
+        refusal = UnsupportedError(error.problem, error.remedy)
+    if (
+        refusal is None
+        and (outcome := _call_other(cx, function, arguments, keywords)) is not _UNKNOWN
+    ):
+        return outcome
+    refusal = refusal or UnsupportedError(
+        f"calling {title(function)} is supported only on values that are known at entry and "
+        "carry no derivative",
+        "Write it with loops and supported functions, or call it outside and pass the result in.",
+    )
+    return call_at_entry(cx, function, arguments, keywords, refusal)
+
+
+_UNKNOWN = object()
+
+
+def _call_other(cx: Context, function: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
+    if _makes_wrapper(function):
+        first = [as_callable(cx, each) for each in arguments[:1]]
+        rest, options = constant(cx, (arguments[1:], keywords), "an option of a transform")
+        return function(*first, *rest, **options)
+    if isinstance(function, functools._lru_cache_wrapper):
+        # Only Python can hand out the very array that it has cached.
+        is_shared = is_static(frozen(cx, (arguments, keywords)))
+        return _UNKNOWN if is_shared else call(cx, function.__wrapped__, arguments, keywords)
+    if (inner := _unwrapped(cx, function)) is not None:
+        return call(cx, inner, arguments, keywords)
+    if isinstance(function, FunctionType) and is_users(function) and not _is_generated(function):
+        return inlining.inline(cx, function, arguments, keywords)
+    if isinstance(function, type):
+        return _construct(cx, function, arguments, keywords)
+    if getattr(function, "__objclass__", None) in _IMMUTABLE_CLASSES:
+        if function.__objclass__ is str and function.__name__ in (
+            "format",
+            "join",
+            "rjust",
+            "ljust",
+        ):
+            if function.__name__ == "join":
+                arguments = [arguments[0], *(cx.call(list, each) for each in arguments[1:])]
+            return text(cx, functions.applied, function, tuple(arguments), keywords)
+        if is_static(constants := frozen(cx, (arguments, keywords))):
+            return cx.thawed(cx.on_constants(function, *constants[0], **constants[1]))
+    if (outcome := call_if_ordered(cx, function, arguments, keywords)) is not NotImplemented:
+        return outcome
+    if not callable(function) and not (
+        isinstance(function, Foreign) and "__call__" in dir(function.kind)
+    ):
+        cx.fail(TypeError, f"{describe(function)} is not callable")
+    return _UNKNOWN
+
+
+def _makes_wrapper(function: Any) -> bool:
+    plain = getattr(function, "__func__", function)
+    return isinstance(plain, FunctionType) and plain in WRAPPER_MAKERS
+
+
+def _is_generated(function: FunctionType) -> bool:
+    """The methods of a named tuple claim the user's module."""
+    return function.__code__.co_filename == sys.modules["collections"].__file__
+
+
+def _unwrapped(cx: Context, function: Any) -> Any:
+    """What a call comes down to, for a callable that only passes it on."""
+    owner = getattr(function, "__self__", None)
+    if isinstance(function, Local):
+        return function.thing
+    if isinstance(function, MethodType | BuiltinMethodType) or isinstance(
+        owner, np.random.RandomState
+    ):
+        if isinstance(function, MethodType) and is_users(function.__func__):
+            return Partial(function.__func__, adopted(cx, owner, "self"))
+        is_ours = children(owner) is not None or isinstance(
+            owner, (np.ndarray, *_IMMUTABLE_CLASSES)
+        )
+        if is_ours or cx.settings.call.as_record(owner) is not None:
+            return get_attribute(cx, adopted(cx, owner, "self"), function.__name__)
+    if isinstance(function, functools.partial):
+        first, given = (attribute_of_static(cx, function, name) for name in ("args", "keywords"))
+        return Partial(adopted(cx, function.func, "function"), *first, **cx.opened(given))
+    if isinstance(function, np.vectorize):
+        options = {name: getattr(function, name) for name in ("otypes", "excluded", "signature")}
+        options["excluded"] = frozenset(options["excluded"])
+        return cx.call(np.vectorize, adopted(cx, function.pyfunc, "function"), **options)
+    if isinstance(function, FunctionType) and _is_generated(function):
+        return functions.NAMED_TUPLE_METHODS.get(function.__name__)
+    return jitted.as_vectorized(function) or instances.special(cx, function, "__call__")
+
+
+def _construct(cx: Context, kind: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
+    if is_exception_class(kind):
+        return Raised(kind, arguments)
+    if issubclass(kind, enum.Enum):
+        return cx.on_constants(kind, *constant(cx, arguments, "the value of an enum"))
+    if (
+        isinstance(kind.__new__, FunctionType)
+        and is_users(kind.__new__)
+        and kind.__new__.__code__.co_filename != "<string>"
+    ):
+        return _UNKNOWN
+    if issubclass(kind, Record) or (issubclass(kind, tuple) and hasattr(kind, "_fields")):
+        return adopted(cx, cx.on_constants(kind, *arguments, **keywords), kind.__name__)
+    if is_plain_class(kind):
+        return instances.construct(cx, kind, arguments, keywords)
+    return _UNKNOWN

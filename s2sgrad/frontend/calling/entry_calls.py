@@ -1,0 +1,221 @@
+"""Calls to unknown functions, which Python makes at entry."""
+
+import random
+from collections.abc import Sequence
+from types import FunctionType, MethodType
+from typing import Any
+
+import numpy as np
+
+from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.core.packages import is_users, module_of, package_of
+from s2sgrad.core.records import Deferred, Stream
+from s2sgrad.core.trees import children, leaves, outline
+from s2sgrad.frontend.arrays.operands import operand, type_of
+from s2sgrad.frontend.calling.python_calls import call_in_place
+from s2sgrad.frontend.context import Context, escaped
+from s2sgrad.frontend.outside.boundary import Call, decoder
+from s2sgrad.frontend.outside.captures import capture
+from s2sgrad.frontend.outside.exports import Exporter, strangers
+from s2sgrad.frontend.things.classify import is_static, number_type
+from s2sgrad.frontend.things.values import Array, Foreign, Object, Output
+from s2sgrad.ir.builder import Builder
+from s2sgrad.ir.dataflow import Dependencies, varied
+from s2sgrad.ir.nodes import FALSE, Block, Const, Function, Value
+from s2sgrad.ir.regions import RECURSE, defined_in
+from s2sgrad.ir.rewriter import Pruner
+from s2sgrad.library.functions import applied
+from s2sgrad.primitives.checks import Failure
+from s2sgrad.primitives.python import call_python
+
+
+def call_at_entry(
+    cx: Context,
+    function: Any,
+    arguments: Sequence[Any],
+    keywords: dict[str, Any],
+    refusal: UnsupportedError,
+) -> Any:
+    """Possible if the arguments follow from those of the call, and carry no derivative."""
+    refusal.location = refusal.location or cx.location
+    entry = _EntryCall(cx, (function, tuple(arguments), keywords), refusal)
+    cx.captures.guards[entry] = entry.failure, entry.failure(cx.settings.call)
+    first = entry.outcome(cx.settings.call)
+    if isinstance(first, Exception):
+        cx.check(FALSE, Failure(type(first), escaped(str(first)), cx.location, lambda: first))
+    name = getattr(function, "__name__", "result")
+    result = capture(
+        cx, (entry, "result"), lambda call: entry.outcome(call)[0], name, lasting=False
+    )
+    if entry.draws:
+        # The call at entry was a trial, for the type. The real one has to wait its turn.
+        if not (isinstance(result, Array) or number_type(result)):
+            raise entry.refused("it draws random numbers, and gives neither a number nor an array")
+        (dtype, weak), shape = type_of(cx, result), operand(cx, result).shape
+        return cx.wrap(
+            operand(cx, call_in_place(cx, function, arguments, keywords, dtype, shape)), weak
+        )
+    if any(isinstance(each, Foreign) for each in leaves(result)):
+        cx.lent |= {
+            x.cell: cx.state.stored(x.cell) for x in _arrays(cx, [*arguments, *keywords.values()])
+        }
+    for array in _arrays(cx, result) if _overlap(*first) else ():
+        for source in _arrays(cx, [*arguments, *keywords.values()]):
+            cx.state.tie(array.cell, cx.state.overlapping(source.cell))
+    return result
+
+
+class _EntryCall:
+    def __init__(self, cx: Context, parts: tuple[Any, ...], refusal: UnsupportedError) -> None:
+        self.refusal, export = refusal, Exporter(cx)
+        self.draws = False
+        template = export(
+            (
+                parts[0],
+                tuple(map(self.for_trial, parts[1])),
+                {k: self.for_trial(x) for k, x in parts[2].items()},
+            )
+        )
+        preamble = None if strangers(template) else _preamble(cx, export.values)
+        if preamble is None:
+            raise refusal
+        (function, parameters), self.decode = preamble, decoder(template)
+        self.compute, self.inputs = (
+            cx.settings.interpret(function),
+            [cx.inputs[x][1] for x in parameters],
+        )
+        for own, parameter in zip(function.parameters, parameters, strict=True):
+            if own.is_float and not varied(function.body, [own]).isdisjoint(function.outputs):
+                cx.held_constant.setdefault(parameter, refusal)
+        # In a loop or a branch, one call at entry has to stand for any number of them.
+        self.is_inside = len(cx.b.scopes) > 1
+        self.must_be_pure = self.is_inside and not _is_pure(parts[0])
+        self.is_first = True
+        callee = parts[0].fetch(cx.settings.call) if isinstance(parts[0], Foreign) else parts[0]
+        if self.must_be_pure and _may_change_its_owner(callee):
+            raise self.refused("it may have an effect, inside a loop or a branch")
+        if any(map(_may_hold_arrays, leaves(template))):
+            refusal = self.refused("it may read an outer array or object that is changed")
+            cx.callbacks.append(refusal)
+            if any(cx.state.stored(cell) is not held for cell, held in cx.lent.items()):
+                raise refusal
+
+    def for_trial(self, thing: Any) -> Any:
+        if not isinstance(thing, Stream):
+            return thing
+        self.draws = True
+        return Deferred(
+            np.random.default_rng if thing.kind is np.random.Generator else thing.kind, (0,)
+        )
+
+    def refused(self, reason: str) -> UnsupportedError:
+        refusal = self.refusal
+        return UnsupportedError(f"{refusal.problem}: {reason}", refusal.remedy, refusal.location)
+
+    def outcome(self, call: Call) -> Any:
+        """The result with the arguments, or the exception."""
+        if self not in call.outcomes:
+            try:
+                call.outcomes[self] = self.attempt(call)
+            except UnsupportedError:
+                raise
+            except Exception as error:
+                call.outcomes[self] = error
+        return call.outcomes[self]
+
+    def failure(self, call: Call) -> tuple[type, str] | None:
+        error = self.outcome(call)
+        return (type(error), str(error)) if isinstance(error, Exception) else None
+
+    def attempt(self, call: Call) -> tuple[Any, Any]:
+        outputs = self.compute([fetch(call) for fetch in self.inputs])
+        given = self.decode(call, [np.array(x) if np.ndim(x) else x for x in outputs])
+        before = _summary(given[1:])
+        result = self.without_drawing(given) if self.draws or self.is_first else applied(*given)
+        self.is_first = False
+        if _summary(given[1:]) != before:
+            raise self.refused("it changes an argument")
+        is_checked = self.must_be_pure and not self.draws
+        if (self.is_inside and result is None) or (
+            is_checked and _summary(applied(*given)) != _summary(result)
+        ):
+            raise self.refused("it has an effect, inside a loop or a branch")
+        return result, given[1:]
+
+    def without_drawing(self, given: Any) -> Any:
+        numpys, pythons = np.random.get_state(), random.getstate()
+        try:
+            return applied(*given)
+        finally:
+            self.draws |= (
+                _summary(np.random.get_state()) != _summary(numpys) or random.getstate() != pythons
+            )
+            np.random.set_state(numpys)
+            random.setstate(pythons)
+
+
+def _preamble(cx: Context, values: list[Value]) -> tuple[Function, list[Value]] | None:
+    """A function that computes `values` from some of the parameters, and those parameters."""
+    ops = [op for scope in cx.b.scopes for op in scope.block.ops]
+    part, local = Dependencies(Block(ops=ops)).slice(values), defined_in(Block(ops=ops))
+    outer = sorted((x for x in part.values - local if not isinstance(x, Const)), key=hash)
+    has_calls = any(op.primitive in (call_python, RECURSE) for op in part.ops)
+    if has_calls or not all(each in cx.inputs for each in outer):
+        return None
+    copier = Pruner(part.values, part.ops, Builder())
+    for each in outer:
+        copier.bind(each, copier.b.parameter(each.type, each.name))
+    copier.visit_all(ops)
+    return copier.b.finish("arguments", copier.all(values)), outer
+
+
+def _is_pure(function: Any) -> bool:
+    is_numerical = package_of(function) in ("numpy", "scipy", "math") or isinstance(
+        function, np.ufunc
+    )
+    return (
+        is_numerical and "random" not in module_of(function) and not hasattr(function, "__self__")
+    )
+
+
+def _may_hold_arrays(thing: Any) -> bool:
+    """Whether it is the user's function, or an object that the compiler cannot see into."""
+    if isinstance(thing, FunctionType):
+        return is_users(thing)
+    is_function = isinstance(thing, Output) or is_static(thing) or hasattr(thing, "__name__")
+    return isinstance(thing, MethodType) or not is_function
+
+
+def _may_change_its_owner(function: Any) -> bool:
+    owner = getattr(function, "__self__", None)
+    is_inert = package_of(type(owner)) in ("numpy", "scipy", "pandas", "logging") or is_static(
+        owner
+    )
+    return not is_inert and children(owner) is None and function.__name__ not in ("get", "__call__")
+
+
+def _summary(tree: Any) -> Any:
+    def describe(leaf: Any) -> Any:
+        if isinstance(leaf, np.ndarray | np.number | float | int | complex | str):
+            return np.asarray(leaf).tobytes()
+        return type(leaf)
+
+    return outline(Call(None).encoded(tree), describe)
+
+
+def _overlap(result: Any, arguments: Any) -> bool:
+    ours, theirs = (
+        [x for x in leaves(tree) if isinstance(x, np.ndarray)] for tree in (result, arguments)
+    )
+    return any(np.may_share_memory(a, b) for a in ours for b in theirs)
+
+
+def _arrays(cx: Context, tree: Any) -> list[Array]:
+    found: list[Array] = []
+    for leaf in leaves(tree):
+        found += (
+            _arrays(cx, cx.contents(leaf))
+            if isinstance(leaf, Object)
+            else [leaf] * isinstance(leaf, Array)
+        )
+    return found

@@ -1,0 +1,137 @@
+"""Calls to functions whose source is read. Each is translated in place, unless it recurses."""
+
+import functools
+from types import FunctionType
+from typing import Any
+
+import gast
+
+from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.core.packages import module_of
+from s2sgrad.frontend import names
+from s2sgrad.frontend.calling.binding import bind
+from s2sgrad.frontend.context import Context
+from s2sgrad.frontend.control import jumps, recursion
+from s2sgrad.frontend.control.branches import branch
+from s2sgrad.frontend.control.iteration import iterator
+from s2sgrad.frontend.findings import StartOver
+from s2sgrad.frontend.frames import Frame
+from s2sgrad.frontend.outside.boundary import Call
+from s2sgrad.frontend.outside.captures import capture
+from s2sgrad.frontend.reading.source import definition_of
+from s2sgrad.frontend.things.classify import number_type
+from s2sgrad.frontend.things.state import SpoiledError
+from s2sgrad.frontend.things.values import Closure, Generator, Number
+
+DEEPEST_INLINING = 40
+MOST_UNFOLDED_CALLS = 500
+
+
+def inline_closure(
+    cx: Context, closure: Closure, arguments: list[Any], keywords: dict[str, Any]
+) -> Any:
+    outer = closure.frame
+    frame = Frame(closure.definition, outer.function, outer, outer.is_library)
+    return _enter(cx, frame, bind(cx, closure.definition, closure.defaults, arguments, keywords))
+
+
+def inline(
+    cx: Context, function: FunctionType, arguments: list[Any], keywords: dict[str, Any]
+) -> Any:
+    definition = definition_of(function)
+    frame = Frame(
+        definition, function, is_library=module_of(function).startswith("s2sgrad.library")
+    )
+
+    def defaults() -> dict[str, Any]:
+        positional = function.__code__.co_varnames[: function.__code__.co_argcount]
+        given = zip(reversed(positional), reversed(function.__defaults__ or ()), strict=False)
+        return dict(given) | (function.__kwdefaults__ or {})
+
+    def default(name: str, call: Call) -> Any:
+        return defaults()[name]
+
+    known, guards, first = defaults(), cx.captures.guards, function.__defaults__
+    if not frame.is_library:
+        guards[id(function), "code"] = (lambda _: function.__code__), function.__code__
+        guards[id(function), "defaults"] = (lambda _: function.__defaults__ is first), True
+        given = set(keywords) | set(function.__code__.co_varnames[: len(arguments)])
+        for name, thing in known.items():
+            if name not in given and not number_type(thing):
+                known[name] = capture(
+                    cx, (id(function), name), functools.partial(default, name), name
+                )
+    return _enter(cx, frame, bind(cx, definition, known, arguments, keywords))
+
+
+def _enter(cx: Context, frame: Frame, arguments: dict[str, Any]) -> Any:
+    definition = frame.definition
+    if isinstance(definition.node, gast.AsyncFunctionDef):
+        raise UnsupportedError(
+            f"{definition.name} is a coroutine, which is not supported",
+            "Make it a plain function.",
+            definition.location(definition.node),
+        )
+    frame.site = cx.site(definition)
+    if definition.is_generator:
+        return iterator(cx, Generator(frame, arguments))
+    for each in arguments.values() if definition in cx.findings.inlined else ():
+        if isinstance(each, Number) and not each.value.is_float:
+            cx.insist([each.value])
+    if frame.is_library or definition in cx.findings.inlined:
+        return run(cx, frame, arguments)
+    frame.signature = (
+        frame.function,
+        frame.enclosing,
+        definition,
+        recursion.signature(cx, arguments),
+    )
+    for active in reversed(cx.frames):
+        if active.signature == frame.signature and active.recursion is not None:
+            return active.recursion.call_again(cx, arguments)
+        if active.signature == frame.signature:
+            cx.findings.recursive.add(definition)
+            raise StartOver
+    if definition in cx.findings.recursive:
+        try:
+            return recursion.Recursion(frame).begin(cx, arguments, run)
+        except SpoiledError:
+            raise
+        except UnsupportedError as refusal:
+            # Where constants decide how deep it goes, it needs no region.
+            refusal.location = refusal.location or cx.location
+            cx.findings.inlined[definition] = refusal
+            raise StartOver from None
+    return run(cx, frame, arguments)
+
+
+def run(cx: Context, frame: Frame, arguments: dict[str, Any]) -> Any:
+    def fall_off() -> None:
+        jumps.give_back(cx, None)
+
+    depth = sum(each.is_library == frame.is_library for each in cx.frames)
+    if frame.definition in cx.findings.inlined:
+        cx.unfolded_calls += 1
+        if depth > DEEPEST_INLINING or cx.unfolded_calls > MOST_UNFOLDED_CALLS:
+            raise cx.findings.inlined[frame.definition]
+    if depth > DEEPEST_INLINING:
+        raise UnsupportedError(
+            f"calls nest more than {DEEPEST_INLINING} deep here",
+            "A recursive function has to pass on arguments of the same types and structure.",
+        )
+    cx.frames.append(frame)
+    try:
+        jumps.clear(cx)
+        for name, thing in arguments.items():
+            names.store(cx, name, thing)
+        cx.execute(frame.definition.body)
+        branch(cx, jumps.flag(cx, jumps.RETURNED), lambda: None, fall_off)
+        result = cx.get(jumps.RESULT)
+    finally:
+        cx.frames.pop()
+    kept = frame.definition.shared if frame.has_closures else ()
+    variables = cx.state.variables
+    for key in [key for key in variables if isinstance(key, tuple) and key[0] is frame]:
+        if key[1] not in kept:
+            del variables[key]
+    return result

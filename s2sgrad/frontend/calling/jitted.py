@@ -1,0 +1,67 @@
+"""Helpers that Numba compiles. Their Python source is read, under the types that they declare."""
+
+import inspect
+from typing import Any
+
+import numpy as np
+
+from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.core.packages import package_of
+from s2sgrad.frontend.arrays.operands import operand
+from s2sgrad.frontend.context import Context
+from s2sgrad.frontend.things.classify import is_supported, number_type
+from s2sgrad.frontend.things.values import Partial, number
+from s2sgrad.ir.nodes import BOOL, FLOAT, INT
+from s2sgrad.library import functions
+from s2sgrad.primitives.arithmetic import convert
+
+
+def is_jitted(function: Any) -> bool:
+    return type(function).__module__.startswith("numba.") and hasattr(function, "py_func")
+
+
+def as_vectorized(function: Any) -> Partial | None:
+    """For what `numba.vectorize` made. With one signature, that gives the dtype of the result."""
+    if type(function).__name__ != "DUFunc" or package_of(type(function)) != "numba":
+        return None
+    dtype = (
+        np.dtype(function.types[0][-1]) if function._frozen and len(function.types) == 1 else None
+    )
+    return Partial(functions.vectorized, function._dispatcher.py_func, dtype, ())
+
+
+def call(cx: Context, function: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
+    if any(str(each) != "float64" for each in getattr(function, "locals", {}).values()):
+        raise UnsupportedError(
+            f"{function.__name__} declares types for its local variables, which is not supported",
+            "Convert them in its code instead, as in k = int(k).",
+        )
+    # `@njit("float64(int64)")` converts what goes in and what comes out.
+    signatures = function.nopython_signatures
+    declared = signatures[0] if len(signatures) == 1 and not function._can_compile else None
+    names = list(inspect.signature(function.py_func).parameters)
+    types = dict(zip(names, declared.args if declared else (), strict=False))
+    by_position = dict(enumerate(types.values()))
+    arguments = [converted(cx, each, by_position.get(k)) for k, each in enumerate(arguments)]
+    keywords = {name: converted(cx, each, types.get(name)) for name, each in keywords.items()}
+    cx.jitted_depth += 1
+    try:
+        result = cx.call(function.py_func, *arguments, **keywords)
+    finally:
+        cx.jitted_depth -= 1
+    return converted(cx, result, declared and declared.return_type)
+
+
+def converted(cx: Context, thing: Any, numba_type: Any) -> Any:
+    """A number as a scalar type of Numba's holds it. Numba computes with integers in 64 bits."""
+    kind = number_type(thing)
+    if kind is None or type(numba_type).__name__ not in ("Boolean", "Integer", "Float"):
+        return thing
+    dtype = np.dtype(str(numba_type))
+    if (kind[0] == dtype and dtype.itemsize == 8) or not is_supported(dtype):
+        return thing
+    source = INT if kind[0].kind == "f" and dtype.kind in "iu" else None
+    value = convert(operand(cx, thing, source), dtype=dtype)
+    if dtype.kind in "iu" and dtype.itemsize < 8:
+        return number(convert(value, dtype=INT), weak=False)
+    return number(value, weak=dtype in (BOOL, INT, FLOAT))

@@ -1,0 +1,247 @@
+"""Calls to what the library and the intrinsics cover, with the keywords that NumPy shares."""
+
+import functools
+import inspect
+import math
+import operator
+from collections.abc import Callable
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.core.packages import module_of, package_of
+from s2sgrad.core.trees import children, leaves, map_leaves
+from s2sgrad.frontend.arrays import complex_numbers, windows
+from s2sgrad.frontend.arrays.operands import is_complex
+from s2sgrad.frontend.arrays.ufuncs import UFUNCS, apply_ufunc, has_primitive
+from s2sgrad.frontend.calling import jitted
+from s2sgrad.frontend.constants import constant
+from s2sgrad.frontend.context import Context
+from s2sgrad.frontend.intrinsics import INTRINSICS
+from s2sgrad.frontend.objects.operators import apply_operator
+from s2sgrad.frontend.outside.captures import adopted
+from s2sgrad.frontend.things.classify import describe, is_static
+from s2sgrad.frontend.things.values import Foreign, OneOf, Symbolic, next_age
+from s2sgrad.library import markers, registry
+from s2sgrad.library.numpy import outputs
+
+_PURE_ON_CONSTANTS = {
+    np.dtype,
+    np.finfo,
+    np.iinfo,
+    np.issubdtype,
+    round,
+    int,
+    float,
+    bool,
+    pow,
+    issubclass,
+}
+# What these give has the memory order of their operands, as a ufunc's result has.
+_KEEP_ORDER = {np.where, np.clip, np.zeros_like, np.ones_like, np.empty_like, np.full_like, np.dot}
+# These leave the order to the intrinsic that they call. For any other, NumPy's may differ.
+_CREATORS = {
+    np.zeros,
+    np.ones,
+    np.eye,
+    np.identity,
+    np.copy,
+    np.reshape,
+    np.ravel,
+    np.ascontiguousarray,
+}
+# These can be given what is None on some paths only, or differs between them.
+_TAKE_ANY_PATH = {bool, list.append, operator.is_, operator.is_not, operator.not_, print, setattr}
+
+
+class UnknownArgumentsError(UnsupportedError):
+    """The function is known, but not with these arguments."""
+
+    def __init__(self, function: Any, problem: str, remedy: str) -> None:
+        super().__init__(f"this call to {title(function)} is not supported: {problem}", remedy)
+        self.function = function
+
+
+def title(function: Any) -> str:
+    if isinstance(function, Foreign):
+        return function.name
+    name, package = getattr(function, "__name__", None), getattr(function, "__module__", None)
+    if name is None:
+        return describe(function)
+    return name if package in (None, "builtins") else f"{package}.{name}"
+
+
+def is_known(function: Any) -> bool:
+    tables = INTRINSICS, registry.IMPLEMENTATIONS
+    return _is_hashable(function) and (
+        any(function in x for x in tables) or has_primitive(function)
+    )
+
+
+def _is_hashable(thing: Any) -> bool:
+    try:
+        hash(thing)
+    except TypeError:
+        return False
+    return True
+
+
+def call(cx: Context, function: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
+    """`NotImplemented` if the function is not known."""
+    if not _is_hashable(function):
+        return NotImplemented
+    things, is_stored = [*arguments, *keywords.values()], function in (list.append, setattr)
+    if any(isinstance(each, OneOf) for each in things) and not is_stored:
+
+        def with_options(*things: Any) -> Any:
+            named = zip(keywords, things[len(arguments) :], strict=True)
+            return cx.call(function, *things[: len(arguments)], **dict(named))
+
+        is_read = isinstance(function, FunctionType) and not (
+            is_known(function) or function in markers.RUN_WHEN_COMPILING
+        )
+        return NotImplemented if is_read else cx.in_each_case(with_options, *things)
+    owner = getattr(function, "__self__", None)
+    if (function in _PURE_ON_CONSTANTS or owner is math) and is_static([arguments, keywords]):
+        # On an error the general route decides: math.sqrt(-1.0) is NaN there.
+        try:
+            return function(*arguments, **keywords)
+        except (ArithmeticError, TypeError, ValueError):
+            pass
+    if function in markers.RUN_WHEN_COMPILING:
+        arguments, keywords = constant(cx, (arguments, keywords), "this argument")
+        result = cx.on_constants(function, *arguments, **keywords)
+        return cx.thawed(
+            map_leaves(
+                lambda x: adopted(cx, x, "constant") if isinstance(x, np.ndarray) else x, result
+            )
+        )
+    if (
+        isinstance(owner, np.ufunc)
+        and is_known(owner)
+        and function.__name__ in registry.UFUNC_METHODS
+    ):
+        implementation = registry.UFUNC_METHODS[function.__name__]
+        return _with_keywords(cx, implementation, [owner, *arguments], keywords)
+    if package_of(function) == "numba" and getattr(function, "__name__", "") == "prange":
+        function = range
+    if type(function).__module__ == "numba.core.types.scalars" and len(arguments) == 1:
+        return jitted.converted(cx, arguments[0], function)
+    if (function in UFUNCS or function is operator.matmul) and not keywords:
+        return apply_operator(cx, function, *arguments)
+    return (
+        _with_keywords(cx, function, arguments, keywords) if is_known(function) else NotImplemented
+    )
+
+
+def _with_keywords(
+    cx: Context, function: Any, arguments: list[Any], keywords: dict[str, Any]
+) -> Any:
+    """`out` means the same everywhere, and so do `where` and `dtype` among ufuncs."""
+    keywords, is_ufunc = dict(keywords), isinstance(function, np.ufunc)
+    if is_ufunc and len(arguments) > function.nin:
+        arguments, keywords["out"] = arguments[: function.nin], tuple(arguments[function.nin :])
+    out = None if _handles_out(function) else cx.definite(keywords.pop("out", None))
+    where = keywords.pop("where", True) if is_ufunc else True
+    dtype = keywords.pop("dtype", None) if is_ufunc else None
+    casting = keywords.pop("casting", "same_kind") if is_ufunc else "same_kind"
+    if dtype is not None:
+        arguments = [cx.call(outputs.cast, each, dtype, casting) for each in arguments]
+    since = next_age()
+    result = _handler(cx, function, arguments, keywords)(cx, *arguments, **keywords)
+    if is_ufunc or function in _KEEP_ORDER:
+        windows.lay_out(result, leaves([arguments, keywords]), since)
+    elif function in registry.IMPLEMENTATIONS and function not in _CREATORS:
+        windows.lay_out(result, None, since)
+    return result if out is None else cx.call(outputs.delivered, result, out, where, casting)
+
+
+def _handles_out(function: Any) -> bool:
+    """A random draw takes its shape from `out`."""
+    implementation = registry.IMPLEMENTATIONS.get(function)
+    return implementation is not None and "out" in _signature(implementation).parameters
+
+
+def _handler(
+    cx: Context, function: Any, arguments: list[Any], keywords: dict[str, Any]
+) -> Callable[..., Any]:
+    things = [*arguments, *keywords.values()]
+    if any(map(_is_foreign, things)) and _takes_numbers(function):
+        raise UnknownArgumentsError(function, "an argument is of an unknown class", "Pass arrays.")
+    is_primitive = has_primitive(function) and function not in registry.IMPLEMENTATIONS
+    has_complex_form = is_primitive or function in registry.COMPLEX_IMPLEMENTATIONS
+    if has_complex_form and (
+        any(is_complex(cx, x) for x in things) or _has_complex_dtype(function, arguments, keywords)
+    ):
+        if isinstance(function, np.ufunc) and not keywords:
+            return lambda cx, *operands: complex_numbers.apply_ufunc(cx, function, operands)
+        function = registry.COMPLEX_IMPLEMENTATIONS.get(function, function)
+    if function in INTRINSICS:
+        _check_arguments(function, INTRINSICS[function], [None, *arguments], keywords)
+        return functools.partial(_call_intrinsic, function)
+    if is_primitive:
+        if keywords or len(arguments) != function.nin:
+            raise UnknownArgumentsError(
+                function,
+                "it has other arguments",
+                f"It can be given {function.nin} operands, out, where, dtype and casting.",
+            )
+        return lambda cx, *operands: apply_ufunc(cx, function, operands)
+    implementation = registry.IMPLEMENTATIONS.get(function, function)
+    _check_arguments(function, implementation, arguments, keywords)
+    return lambda cx, /, *arguments, **keywords: cx.call(implementation, *arguments, **keywords)
+
+
+def _takes_numbers(function: Any) -> bool:
+    if module_of(function).startswith("numpy.random"):
+        return False
+    packages = ("numpy", "scipy", "math")
+    return package_of(function) in packages or function in (len, float, int, bool, list, tuple, sum)
+
+
+def _is_foreign(thing: Any) -> bool:
+    is_ours = (
+        isinstance(thing, Symbolic)
+        or is_static(thing)
+        or callable(thing)
+        or children(thing) is not None
+    )
+    return isinstance(thing, Foreign) or not (is_ours or isinstance(thing, slice))
+
+
+def _has_complex_dtype(function: Any, arguments: list[Any], keywords: dict[str, Any]) -> bool:
+    form = registry.COMPLEX_IMPLEMENTATIONS.get(function)
+    given = (
+        dict(zip(_signature(form).parameters if form else (), arguments, strict=False)) | keywords
+    )
+    try:
+        return bool(markers.numpy_dtype(given.get("dtype")).kind == "c")
+    except (TypeError, ValueError):
+        return False
+
+
+def _call_intrinsic(function: Any, cx: Context, /, *arguments: Any, **keywords: Any) -> Any:
+    if function not in _TAKE_ANY_PATH:
+        arguments = tuple(map(cx.definite, arguments))
+        keywords = {name: cx.definite(each) for name, each in keywords.items()}
+    return INTRINSICS[function](cx, *arguments, **keywords)
+
+
+_signature = functools.cache(inspect.signature)
+
+
+def _check_arguments(
+    function: Any, handler: Any, arguments: list[Any], keywords: dict[str, Any]
+) -> None:
+    signature = _signature(handler)
+    try:
+        signature.bind(*arguments, **keywords)
+    except TypeError as error:
+        accepted = ", ".join(name for name in signature.parameters if name != "cx")
+        raise UnknownArgumentsError(
+            function,
+            str(error),
+            f"It can be given: {accepted}.",
+        ) from None

@@ -1,0 +1,80 @@
+"""`raise` and `assert`."""
+
+from functools import partial
+from typing import Any, TypeGuard
+
+import gast
+
+from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.core.records import Deferred
+from s2sgrad.core.trees import leaves
+from s2sgrad.frontend.calling.python_calls import call_in_place
+from s2sgrad.frontend.context import Context, escaped
+from s2sgrad.frontend.control.branches import branch
+from s2sgrad.frontend.outside.boundary import Call
+from s2sgrad.frontend.outside.exports import Exporter, printable
+from s2sgrad.frontend.reading.syntax import Node
+from s2sgrad.frontend.things.values import Foreign, Raised
+from s2sgrad.ir.nodes import FALSE
+from s2sgrad.primitives.checks import Failure
+
+
+def is_exception_class(thing: Any) -> TypeGuard[type[BaseException]]:
+    return isinstance(thing, type) and issubclass(thing, BaseException)
+
+
+def raise_statement(cx: Context, node: Node) -> None:
+    if node.exc is None and cx.handling:
+        throw(cx, cx.handling[-1])
+    if node.exc is None:
+        cx.fail(RuntimeError, "No active exception to reraise")
+    is_call = isinstance(node.exc, gast.Call) and not node.exc.keywords
+    kind = cx.evaluate(node.exc.func) if is_call else None
+    thing: Any
+    if is_exception_class(kind):
+        thing = Raised(kind, [_message(cx, each) for each in node.exc.args])
+    else:
+        thing = cx.definite(cx.evaluate(node.exc))
+    if isinstance(thing, BaseException):
+        thing = Raised(type(thing), list(thing.args))
+    throw(cx, Raised(thing, []) if is_exception_class(thing) else thing)
+
+
+def assert_statement(cx: Context, node: Node) -> None:
+    def fail() -> None:
+        throw(cx, Raised(AssertionError, [_message(cx, node.msg)] if node.msg else []))
+
+    if __debug__:
+        branch(cx, cx.condition(node.test), lambda: None, fail)
+
+
+def _message(cx: Context, node: Node) -> Any:
+    """A message is not worth a refusal: its source can stand in for it."""
+    is_formatted = isinstance(node, gast.BinOp | gast.Call | gast.JoinedStr)
+    try:
+        return cx.evaluate(node)
+    except UnsupportedError:
+        if not is_formatted:
+            raise
+        return gast.unparse(node)
+
+
+def throw(cx: Context, raised: Any) -> None:
+    if not isinstance(raised, Raised):
+        cx.fail(TypeError, "exceptions must derive from BaseException")
+    export = Exporter(cx)
+    template = printable(export(raised))
+    if any(each.rank for each in export.values) or any(
+        isinstance(x, Foreign) for x in leaves(template)
+    ):
+        # An exception of compiled code can carry only numbers.
+        if not cx.is_caught(raised.kind):
+            call_in_place(cx, _raise_now, [raised], {})
+        export.values, template = [], Deferred(raised.kind, ())
+    make = partial(export.routine(template), Call(None))
+    message = ", ".join(escaped(x) if isinstance(x, str) else "..." for x in raised.arguments)
+    cx.check(FALSE, Failure(raised.kind, message, cx.location, make), export.values, raised)
+
+
+def _raise_now(error: BaseException) -> None:
+    raise error

@@ -1,0 +1,204 @@
+"""What can be looped over or unpacked."""
+
+import enum
+import operator
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.core.records import Complex
+from s2sgrad.frontend.arrays.operands import TOO_BIG, integer
+from s2sgrad.frontend.arrays.positions import range_length
+from s2sgrad.frontend.context import Context
+from s2sgrad.frontend.objects import lists
+from s2sgrad.frontend.objects.instances import special
+from s2sgrad.frontend.things.classify import describe, is_dict, is_list, number_type
+from s2sgrad.frontend.things.values import (
+    Array,
+    DictView,
+    Elements,
+    Foreign,
+    Generator,
+    Indexed,
+    Iterator,
+    Object,
+    OneOf,
+    Range,
+    next_age,
+    number,
+)
+from s2sgrad.ir.nodes import Value, const, known
+from s2sgrad.library import iterators
+from s2sgrad.primitives.checks import difference_fits
+from s2sgrad.primitives.logic import equal
+
+Source = TypeVar("Source", bound=Iterator)
+
+
+def iterated(cx: Context, thing: Any) -> Elements | Generator:
+    """`iter(thing)`, for one use."""
+    thing = cx.definite(thing)
+    if isinstance(thing, Elements | Generator):
+        if thing.made_in is not _current_loop(cx):
+            raise UnsupportedError(
+                "an iterator that is used more than once is not supported",
+                "Make it in the `for` statement itself, or make a list of it.",
+            )
+        thing.made_in = None
+        return thing
+    if (method := special(cx, thing, "__iter__")) is not None:
+        result = cx.call(method)
+        return iterated(cx, cx.call(iterators.stepped, thing) if result is thing else result)
+    if special(cx, thing, "__getitem__") and special(cx, thing, "__len__"):
+        return Elements(
+            integer(cx, cx.call(len, thing), "a length"),
+            lambda k: cx.call(operator.getitem, thing, number(k, True)),
+        )
+    return _sequence(cx, thing)
+
+
+def elements(cx: Context, thing: Any) -> Elements:
+    """The same, by position. A generator has to run to its end for that."""
+    source = iterated(cx, thing)
+    return (
+        source
+        if isinstance(source, Elements)
+        else _sequence(cx, cx.call(list, iterator(cx, source)))
+    )
+
+
+def _sequence(cx: Context, thing: Any) -> Elements:
+    if isinstance(thing, range):
+        thing = cx.call(range, thing.start, thing.stop, thing.step)
+    if isinstance(thing, Range):
+        start, step = thing.start, thing.step
+        if known(step) not in (1, -1):
+            fits = difference_fits(thing.stop, start) & difference_fits(start, thing.stop)
+            cx.require_supported(fits, *TOO_BIG)
+        count = range_length(start, thing.stop, step)
+        integers = Elements(count, lambda k: number(step * k + start, weak=True))
+        integers.as_range = thing if known(step) in (1, -1) else None
+        return integers
+    if isinstance(thing, Array):
+        return Elements(cx.state.shape(thing)[0], lambda k: _row(cx, thing, k))
+    if isinstance(thing, Complex) and isinstance(thing.real, Array):
+        real, imag = thing.real, thing.imag
+        return Elements(
+            cx.state.shape(real)[0], lambda k: Complex(_row(cx, real, k), _row(cx, imag, k))
+        )
+    if isinstance(thing, Indexed):
+        return thing.source
+    if is_dict(thing) or isinstance(thing, DictView):
+        return _dict_items(cx, thing if isinstance(thing, DictView) else DictView(thing, "keys"))
+    if is_list(thing):
+        return _list_items(cx, thing)
+    if isinstance(cx.opened(thing), tuple | list | dict | str | frozenset | enum.EnumType):
+        items = list(cx.opened(thing))
+        return Elements(const(len(items)), lambda k: items[known(k)], most=len(items))
+    if isinstance(thing, Foreign):
+        return _sequence(cx, cx.call(list, thing))
+    if isinstance(thing, OneOf):
+        cx.insist([thing.tag])
+    if thing is None or number_type(thing):
+        cx.fail(TypeError, f"{describe(thing)} is not iterable")
+    raise UnsupportedError(
+        f"looping over {describe(thing)} is not supported",
+        "Loop over a range, an array, a tuple or a list.",
+    )
+
+
+def _dict_items(cx: Context, view: DictView) -> Elements:
+    keys = list(cx.opened(view.mapping))
+
+    def check() -> None:
+        if len(cx.opened(view.mapping)) != len(keys):
+            cx.fail(RuntimeError, "dictionary changed size during iteration")
+
+    def at(position: Value) -> Any:
+        check()
+        key = keys[known(position)]
+        value = cx.on_constants(operator.getitem, cx.opened(view.mapping), key)
+        return {"keys": key, "values": value, "items": (key, value)}[view.part]
+
+    items = Elements(const(len(keys)), at, most=len(keys))
+    items.checks = [check]
+    return items
+
+
+def _list_items(cx: Context, container: Object) -> Elements:
+    """Each item is read as the loop reaches it, so the loop sees changes to later ones."""
+    count = lists.length(cx, container)
+
+    def check() -> None:
+        cx.require_supported(
+            equal(lists.length(cx, container), count),
+            "changing the length of a list while looping over it is not supported",
+            "Loop over a copy, or use `while`.",
+        )
+
+    def at(position: Value) -> Any:
+        check()
+        return lists.get(cx, container, position)
+
+    contents = cx.contents(container)
+    is_written_out = isinstance(contents, list)
+    items = Elements(count, at, most=known(count) if is_written_out else None)
+    items.checks = [check]
+    return items
+
+
+def iterator(cx: Context, source: Source) -> Source:
+    source.made_in = _current_loop(cx)
+    return source
+
+
+def _current_loop(cx: Context) -> object:
+    return next((scope for scope in reversed(cx.b.scopes) if scope.repeats), cx.b.scopes[0])
+
+
+def _row(cx: Context, array: Array, position: Value) -> Any:
+    row = Array(array.cell, array.view.narrowed([position, *[None] * (array.rank - 1)]))
+    return row if row.rank else cx.wrap(cx.read(row))
+
+
+def ahead_of_time(cx: Context, generator: Generator) -> Elements:
+    """The items of a generator that should take turns with other code, if it cannot tell."""
+    before, routines, writes = cx.state.copy(), len(cx.captures.routines), cx.writes
+    observed: list[Callable[[], bool]] = []
+    outer, cx.observed = cx.observed, (next_age(), observed)
+    items = elements(cx, iterator(cx, generator))
+    cx.observed = outer
+    is_changed = any(
+        cx.state.objects.get(each) is not held for each, held in before.objects.items()
+    )
+    if is_changed or (len(cx.captures.routines), cx.writes) != (routines, writes):
+        raise _out_of_turn("changes an array, an object or a variable, prints or draws")
+
+    def check() -> None:
+        if not all(is_same() for is_same in observed):
+            raise _out_of_turn("reads what the loop changes")
+
+    items.checks = [check]
+    return items
+
+
+def _out_of_turn(reason: str) -> UnsupportedError:
+    return UnsupportedError(
+        f"zipping two generators is not supported where the second {reason}",
+        "Advance both computations in one loop.",
+    )
+
+
+def unpack(cx: Context, thing: Any, count: int | None = None) -> list[Any]:
+    """All the items. Their number has to be `count`, or else known when compiling."""
+    source = elements(cx, thing)
+    if count is not None:
+        message = f"expected {count} values to unpack, and got {{}}"
+        cx.require(equal(source.count, count), ValueError, message, source.count)
+    elif (count := known(source.count)) is None:
+        cx.insist([source.count])
+        raise UnsupportedError(
+            f"the number of items in {describe(thing)} is not known when compiling",
+            "Keep them in a NumPy array, and take parts of it with slices.",
+        )
+    return [source.at(const(k)) for k in range(count)]

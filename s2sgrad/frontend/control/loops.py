@@ -1,0 +1,318 @@
+"""`for` and `while`.
+
+The types of the variables at the top of a loop depend on its body. So the body is translated
+from a guess, and again if it ends in a state that the guess does not cover.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.frontend.arrays.operands import truth
+from s2sgrad.frontend.constants import MOST_UNROLLED, unroll
+from s2sgrad.frontend.context import Context, Unreachable
+from s2sgrad.frontend.control import jumps
+from s2sgrad.frontend.control.branches import branch, forget_all_but
+from s2sgrad.frontend.control.iteration import iterated
+from s2sgrad.frontend.findings import Loop
+from s2sgrad.frontend.frames import Consumer, Frame
+from s2sgrad.frontend.merging.holes import Edge, Key
+from s2sgrad.frontend.merging.merge import merged
+from s2sgrad.frontend.reading.desugar import Comprehension
+from s2sgrad.frontend.reading.syntax import (
+    Node,
+    assigned_names,
+    breaks,
+    returns,
+    written_names,
+    yields,
+)
+from s2sgrad.frontend.things.classify import number_type
+from s2sgrad.frontend.things.state import State
+from s2sgrad.frontend.things.values import Array, Elements, Generator, Number, next_age, number
+from s2sgrad.ir.builder import Scope
+from s2sgrad.ir.nodes import BOOL, FALSE, INT, TRUE, ZERO, Type, Value, const, known
+from s2sgrad.ir.regions import FOR, WHILE
+
+MOST_ROUNDS = 16
+SHORT_LIST = 4  # A loop of up to this many passes is unrolled, to keep the length of a list known.
+
+_NO_FIRST_PASS = (
+    "the first pass of this loop changes the type or rank of a variable, but it did not run",
+    "Start from an array of the final shape, such as np.zeros(n).",
+)
+
+
+def for_loop(cx: Context, node: Node, iterable: Any, assign: Callable[[Any], None]) -> None:
+    source = iterated(cx, iterable)
+    if isinstance(source, Generator):
+        _over_generator(cx, node, source, assign)
+    else:
+        _over_elements(cx, node, source, assign)
+        for check in source.checks:
+            branch(cx, jumps.flag(cx, jumps.STOPPED), lambda: None, check)
+    _finish(cx, node)
+
+
+def _over_elements(
+    cx: Context, node: Node, source: Elements, assign: Callable[[Any], None]
+) -> None:
+    count, span, loop = known(source.count), source.as_range, Loop(cx.site(node), source.count)
+    is_short = (
+        count is not None
+        and count <= SHORT_LIST
+        and isinstance(cx.frame.definition.node, Comprehension)
+    )
+    if (
+        source.most is not None
+        or is_short
+        or (loop.site in cx.findings.unrolled and count is not None)
+    ):
+        return _unrolled(cx, node, source, assign)
+    descends = False
+    ends: tuple[Value, Value] = ZERO, source.count
+    if span is not None:
+        descends = known(span.step) == -1
+        ends = (span.stop + 1, span.start + 1) if descends else (span.start, span.stop)
+
+    def run_pass(counter: Value) -> None:
+        assign(source.at(counter) if span is None else number(counter, weak=True))
+        _body(cx, node)
+
+    if loop.site in cx.findings.peeled:
+        start, stop = ends
+        cx.require_supported(start < stop, *_NO_FIRST_PASS)
+        run_pass(stop - 1 if descends else start)
+        ends = (start, stop - 1) if descends else (start + 1, stop)
+    translate = _stoppable_for if _may_stop(cx, node) else _plain_for
+    return translate(cx, node, loop, ends, descends, run_pass)
+
+
+def _over_generator(
+    cx: Context, node: Node, source: Generator, assign: Callable[[Any], None]
+) -> None:
+    frame, origin, may_stop = cx.frame, cx.b.origin, _may_stop(cx, node)
+    attempts = list(cx.attempts)
+
+    def take(item: Any) -> Value:
+        cx.frames.append(frame)
+        # An exception in the loop does not pass through the generator.
+        inside, cx.attempts = cx.attempts, attempts
+        try:
+            with cx.b.at(origin):
+                assign(item)
+                _body(cx, node)
+            return jumps.flag(cx, jumps.STOPPED) if may_stop else FALSE
+        finally:
+            cx.frames.pop()
+            cx.attempts = inside
+
+    forget_all_but(cx, frame.definition.live_in_loop[node])
+    source.frame.consumer = Consumer(frame, node, may_stop, take)
+    cx.run(source.frame, source.arguments)
+
+
+def _may_stop(cx: Context, node: Node) -> bool:
+    return breaks(node.body) or _may_return(cx, node)
+
+
+def _may_return(cx: Context, node: Node) -> bool:
+    consumer = cx.frame.consumer
+    return returns(node.body) or (consumer is not None and consumer.may_stop and yields(node.body))
+
+
+def _body(cx: Context, node: Node) -> None:
+    jumps.clear(cx)
+    cx.frame.loops.append(node)
+    try:
+        cx.execute(node.body)
+    finally:
+        cx.frame.loops.pop()
+    cx.set(jumps.SKIPPING, False)
+    forget_all_but(cx, cx.frame.definition.live_in_loop[node])
+
+
+def _finish(cx: Context, node: Node) -> None:
+    def stopped() -> None:
+        jumps.leave_loop(cx)
+        forget_all_but(cx, cx.frame.definition.live_after[node])
+
+    def ran_out() -> None:
+        jumps.clear(cx)
+        cx.execute(node.orelse)
+        forget_all_but(cx, cx.frame.definition.live_after[node] | jumps.live_at_target(cx))
+
+    if node.orelse:
+        branch(cx, jumps.flag(cx, jumps.STOPPED), stopped, ran_out)
+    else:
+        jumps.leave_loop(cx)
+
+
+def _unrolled(cx: Context, node: Node, source: Elements, assign: Callable[[Any], None]) -> None:
+    def run_pass(k: int) -> None:
+        assign(source.at(const(k)))
+        _body(cx, node)
+
+    for k in range(known(source.count) if source.most is None else source.most):
+        runs = ~jumps.flag(cx, jumps.STOPPED) & (source.count > k)
+        branch(cx, runs, lambda k=k: run_pass(k), lambda: None)  # type: ignore[misc]
+
+
+def _plain_for(
+    cx: Context,
+    node: Node,
+    loop: Loop,
+    ends: tuple[Value, Value],
+    descends: bool,
+    run_pass: Callable[[Value], None],
+) -> None:
+    def body() -> list[Value]:
+        run_pass(cx.b.block.parameters[0])
+        return []
+
+    if cx.b.facts.truth(ends[0] < ends[1]) is not False:
+        head = _Head(cx, node, loop)
+        scope = head.settle(lambda: cx.b.counter(*ends), body)
+        head.close(cx.b.region(FOR, [*ends, *head.inputs()], [scope], reverse=descends).results)
+
+
+def _stoppable_for(
+    cx: Context,
+    node: Node,
+    loop: Loop,
+    ends: tuple[Value, Value],
+    descends: bool,
+    run_pass: Callable[[Value], None],
+) -> None:
+    b, (start, stop) = cx.b, ends
+
+    def begin() -> None:
+        b.parameter(Type(BOOL), "running")
+        b.learn_range(b.parameter(Type(INT)), start, stop)
+
+    def body() -> list[Value]:
+        counter = b.block.parameters[1]
+        run_pass(counter)
+        following = counter - 1 if descends else counter + 1
+        remains = following >= start if descends else following < stop
+        return [remains & ~jumps.flag(cx, jumps.STOPPED), following]
+
+    runs = (start < stop) & ~jumps.flag(cx, jumps.STOPPED)
+    if b.facts.truth(runs) is not False:
+        head = _Head(cx, node, loop)
+        scope = head.settle(begin, body)
+        operands = [runs, stop - 1 if descends else start, *head.inputs()]
+        head.close(b.region(WHILE, operands, [scope]).results)
+
+
+def while_loop(cx: Context, node: Node) -> None:
+    def test() -> Any:
+        with cx.at(node.test):
+            return number(cx.condition(node.test), weak=True)
+
+    def body() -> list[Value]:
+        _body(cx, node)
+        return [truth(cx, branch(cx, jumps.flag(cx, jumps.STOPPED), lambda: False, test))]
+
+    runs, loop = truth(cx, test()), Loop(cx.site(node), None)
+    if loop.site in cx.findings.peeled:
+        cx.require_supported(runs, *_NO_FIRST_PASS)
+        (runs,) = body()
+    # A test on constants alone may keep them constant, which a list of arrays or a rank needs.
+    for _ in range(MOST_UNROLLED if loop.site in cx.findings.unrolled else 0):
+        (runs,) = body() if runs is TRUE else [runs]
+    if runs is not FALSE:
+        is_counted = runs is TRUE and loop.site not in cx.findings.unrolled
+        head = _Head(cx, node, replace(loop, count=const(MOST_UNROLLED)) if is_counted else loop)
+        scope = head.settle(lambda: cx.b.parameter(Type(BOOL), "running"), body)
+        head.close(cx.b.region(WHILE, [runs, *head.inputs()], [scope]).results)
+    if getattr(node.test, "value", None) in (True, 1) and not breaks(node.body):
+        if not _may_return(cx, node):
+            cx.require_supported(FALSE, "this loop has no way to end", "Give it a `break`.")
+        cx.set(jumps.RETURNED, True)
+    _finish(cx, node)
+
+
+class _Head:
+    """The state at the top of a loop."""
+
+    def __init__(self, cx: Context, node: Node, loop: Loop) -> None:
+        forget_all_but(cx, cx.frame.definition.live_in_loop[node])
+        self.cx, self.node, self.loop = cx, node, loop
+        self.keys: list[Key] = []
+        self.since = next_age()
+        cx.loops[loop.counter] = loop
+        self.start_from(cx.state)
+
+    def start_from(self, entry: State) -> None:
+        cx, self.entry = self.cx, entry
+        self.edges = [
+            Edge(entry, cx.b.scopes[-1]),
+            Edge(_guess(entry, cx.frame, self.node), cx.b.scope()),
+        ]
+        self.joins: dict[Key, Any] = {}
+        self.merge = merged(cx, entry, self.edges, self.joins, self.loop.counter, self.since)
+
+    def settle(self, begin: Callable[[], object], body: Callable[[], list[Value]]) -> Scope:
+        """`begin` adds the loop's own parameters, and `body` gives the values that follow them."""
+        cx, b = self.cx, self.cx.b
+        for _ in range(MOST_ROUNDS):
+            scope, guess = b.scope(repeats=True), self.merge
+            self.keys = list(guess.holes)
+            with b.inside(scope):
+                begin()
+                own = list(scope.block.parameters)
+                holes = {
+                    key: b.parameter(h.kind, h.name, h.sizes) for key, h in guess.holes.items()
+                }
+                cx.loops |= dict.fromkeys(scope.block.parameters, self.loop)
+                cx.state = guess.state(holes)
+                try:
+                    steering = body()
+                except Unreachable:
+                    scope.block.yields = scope.block.parameters[own[0].dtype == INT :]
+                    return scope
+            self.edges.append(Edge(cx.state, scope))
+            self.merge = merged(
+                cx, self.entry, self.edges, self.joins, self.loop.counter, self.since
+            )
+            if self.edges[0].state is not self.entry:
+                # A list grows or shrinks.
+                unroll(cx, [self.loop], SHORT_LIST)
+                self.start_from(self.edges[0].state)
+            elif self.merge.decisions == guess.decisions:
+                with b.inside(scope):
+                    scope.block.yields = steering + self.merge.feed(-1, self.keys)
+                return scope
+        cx.insist([self.loop.counter])
+        raise UnsupportedError(
+            "the variables of this loop never settle on one type and rank",
+            "Give each variable its final type before the loop.",
+        )
+
+    def inputs(self) -> list[Value]:
+        return self.merge.feed(0, self.keys)
+
+    def close(self, results: list[Value]) -> None:
+        own = len(results) - len(self.keys)
+        self.cx.loops |= dict.fromkeys(results, self.loop)
+        self.cx.state = self.merge.state(dict(zip(self.keys, results[own:], strict=True)))
+
+
+def _guess(entry: State, frame: Frame, node: Node) -> State:
+    """A state in which what the loop visibly assigns has changed. Most loops need no other."""
+    consumer = frame.consumer if yields(node.body) else None
+    state = entry.copy() if consumer is None else _guess(entry, consumer.frame, consumer.loop)
+    for name in assigned_names([node]) & frame.definition.locals:
+        thing = state.variables.get((frame, name))
+        if (kind := number_type(thing)) is not None:
+            changed = state.variables[frame, name] = Number(Value(kind[0]), kind[1])
+            changed.literal = getattr(thing, "literal", thing)
+    for name in sorted(written_names(node.body) - assigned_names([node])):
+        array = state.variables.get((frame, name))
+        if not isinstance(array, Array) or state.stand_ins(array.cell):
+            continue
+        if (root := state.stored(array.cell)) is not None:
+            state.memory[array.cell] = Value(root.dtype, root.shape)
+    return state

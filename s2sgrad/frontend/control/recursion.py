@@ -1,0 +1,291 @@
+"""Functions that call themselves.
+
+An array is passed as its whole root and the integers of its view, so a slice costs O(1), and it
+comes back if it is written to. What the function returns is found by iteration: at first a
+recursive call is taken never to return.
+"""
+
+import sys
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from typing import Any
+
+from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.core.trees import leaves, map_leaves, named_leaves, outline, with_leaves
+from s2sgrad.frontend.arrays.operands import operand
+from s2sgrad.frontend.context import Context, Unreachable
+from s2sgrad.frontend.frames import Frame
+from s2sgrad.frontend.things.classify import describe, is_dict, is_list, number_type
+from s2sgrad.frontend.things.state import State
+from s2sgrad.frontend.things.values import Array, Cell, Number, Symbolic
+from s2sgrad.frontend.things.views import View
+from s2sgrad.ir.nodes import INT, ZERO, Type, Value
+from s2sgrad.ir.regions import RECURSE, RECURSIVE, Label
+from s2sgrad.primitives.indexing import decode, encode
+
+MOST_ROUNDS = 8
+# Compiled frames live on the thread's stack, which a higher limit could overrun.
+DEEPEST_RECURSION = 10_000
+
+Run = Callable[[Context, Frame, dict[str, Any]], Any]
+
+
+def signature(cx: Context, arguments: dict[str, Any]) -> Hashable:
+    """Two calls with one signature can share a body."""
+    arguments = _by_value(cx, arguments)
+    cells = _cells(arguments)
+
+    def kind(thing: Any) -> Hashable:
+        if isinstance(thing, Array):
+            kinds, order = thing.view.form
+            return cells.index(thing.cell), thing.dtype, kinds.replace(":", "s"), order
+        return number_type(thing) or (thing if isinstance(thing, str) else id(thing))
+
+    return outline(arguments, kind)
+
+
+def _by_value(cx: Context, tree: Any) -> Any:
+    """Lists of known length and dicts as Python's own, which the callee then cannot change."""
+
+    def opened(thing: Any) -> Any:
+        held = cx.state.held_by(thing) if is_list(thing) or is_dict(thing) else None
+        return (
+            _by_value(cx, held) if isinstance(held, list | dict) and thing.fetch is None else thing
+        )
+
+    return map_leaves(opened, tree)
+
+
+def _cells(arguments: dict[str, Any]) -> list[Cell]:
+    return list(dict.fromkeys(each.cell for each in leaves(arguments) if isinstance(each, Array)))
+
+
+def _flatten(cx: Context, arguments: dict[str, Any]) -> list[Value]:
+    values = [cx.read(Array(cell)) for cell in _cells(arguments)]
+    for thing in leaves(arguments):
+        if isinstance(thing, Array):
+            values += encode(thing.view.spanned(cx.state.root(thing.cell)).selectors)[1]
+        elif number_type(thing):
+            values.append(operand(cx, thing))
+    return values
+
+
+class _Argument:
+    """In a result: the very array that was passed, by its place among the arguments."""
+
+    def __init__(self, place: int) -> None:
+        self.place = place
+
+    def __repr__(self) -> str:
+        return f"argument {self.place}"
+
+
+@dataclass
+class _Summary:
+    """What a call does, as its caller sees it."""
+
+    result: Any  # A tree, with an example for each number and array.
+    written: list[int]  # Positions among the cells of the arguments.
+    shares: bool  # Whether an array in the result may overlap one from before the call.
+
+    def key(self) -> Hashable:
+        def kind(thing: Any) -> Hashable:
+            is_array = isinstance(thing, Array)
+            return (thing.dtype, thing.rank) if is_array else number_type(thing) or repr(thing)
+
+        return outline(self.result, kind), tuple(self.written), self.shares
+
+
+class Recursion:
+    def __init__(self, frame: Frame) -> None:
+        self.frame, self.label = frame, Label(frame.definition.name)
+        self.summary: _Summary | None = None
+        self.depth: Value = ZERO
+        self.passed_together: set[frozenset[int]] = set()  # Argument cells that may overlap.
+        self.enclosing: list[Cell] = []  # Arrays that it writes to without being passed them.
+
+    def begin(self, cx: Context, arguments: dict[str, Any], run: Run) -> Any:
+        b, before, self.frame.recursion = cx.b, cx.state, self
+        arguments = _by_value(cx, arguments)
+        self._operands(cx, arguments)
+        for _ in range(MOST_ROUNDS):
+            assumed, scope = self._assumptions(), b.scope(repeats=True)
+            cx.state = before.copy()
+            with b.inside(scope):
+                scope.block.yields = self._body(cx, arguments, run, before)
+            cx.state = before
+            if self._assumptions() == assumed:
+                break
+        else:
+            raise UnsupportedError(
+                f"the result of {self.label} never settles on one type",
+                "Return the same kind of value from every call.",
+            )
+        operands, types = self._operands(cx, arguments), self._types(arguments)
+        results = b.region(RECURSIVE, operands, [scope], types, label=self.label).results
+        return self._receive(cx, arguments, results)
+
+    def call_again(self, cx: Context, arguments: dict[str, Any]) -> Any:
+        arguments = _by_value(cx, arguments)
+        operands = self._operands(cx, arguments)
+        if self.summary is None:
+            # A body that never returns still raises what it would before this point.
+            cx.fail(RecursionError, "maximum recursion depth exceeded")
+        results = cx.b.region(
+            RECURSE, operands, [], self._types(arguments), label=self.label
+        ).results
+        return self._receive(cx, arguments, results)
+
+    def _assumptions(self) -> Hashable:
+        return (
+            self.summary and self.summary.key(),
+            frozenset(self.passed_together),
+            len(self.enclosing),
+        )
+
+    def _operands(self, cx: Context, arguments: dict[str, Any]) -> list[Value]:
+        cells = _cells(arguments)
+        if not set(self.enclosing).isdisjoint(cells):
+            raise self._side_effect()
+        for k, cell in enumerate(cells):
+            overlapping = cx.state.overlapping(cell)
+            self.passed_together |= {frozenset((j, k)) for j in range(k) if cells[j] in overlapping}
+        depths = [frame.recursion.depth for frame in cx.frames if frame.recursion is not None]
+        enclosing = [cx.state.root(cell) for cell in self.enclosing]
+        return [depths[-1] + 1 if depths else ZERO, *enclosing, *_flatten(cx, arguments)]
+
+    def _body(self, cx: Context, arguments: dict[str, Any], run: Run, before: State) -> list[Value]:
+        self.depth = cx.b.parameter(Type(INT), "depth")
+        for cell in self.enclosing:
+            cx.state.memory[cell] = cx.b.parameter(_type_of(cell), cell.name)
+        outer = _cells(arguments)
+        inner, own = self._parameters(cx, arguments)
+        for k, cell in enumerate(outer):
+            # The caller's own name for an array does not follow writes made through the parameter.
+            if self.summary is not None and k in self.summary.written:
+                cx.state.memory.update(dict.fromkeys(before.overlapping(cell)))
+        for j, k in self.passed_together:
+            cx.state.tie(own[j], {own[k]})
+        start = cx.state.copy()
+        try:
+            limit = min(sys.getrecursionlimit(), DEEPEST_RECURSION)
+            cx.require(self.depth < limit, RecursionError, "maximum recursion depth exceeded")
+            result = _by_value(cx, map_leaves(cx.definite, run(cx, self.frame, inner)))
+        except Unreachable:
+            self.summary = None
+            return []
+        self._check_effects(cx, start, own, result)
+        finals = [cx.read(Array(cell)) for cell in own]
+        written = [k for k, cell in enumerate(own) if finals[k] is not start.root(cell)]
+        given = [each if isinstance(each, Array) else None for each in leaves(inner)]
+        result = map_leaves(
+            lambda x: _Argument(given.index(x)) if isinstance(x, Array) and x in given else x,
+            result,
+        )
+        older = {*start.memory, *cx.cells.values()}
+        returned = [each.cell for each in leaves(result) if isinstance(each, Array)]
+        shares = any(older & cx.state.overlapping(cell) for cell in returned)
+        self.summary = _Summary(result, written, shares or len(set(returned)) < len(returned))
+        values = [operand(cx, each) for each in leaves(result) if _is_numeric(each)]
+        return values + [finals[k] for k in written] + [cx.state.root(c) for c in self.enclosing]
+
+    def _parameters(
+        self, cx: Context, arguments: dict[str, Any]
+    ) -> tuple[dict[str, Any], list[Cell]]:
+        b, cells = cx.b, {}
+        for cell in _cells(arguments):
+            root = b.parameter(_type_of(cell), cell.name)
+            cells[cell] = cx.state.allocate(root).cell
+
+        def inner(name: str, thing: Any) -> Any:
+            if isinstance(thing, Array):
+                root = cx.state.root(cells[thing.cell])
+                axes, operands = encode(thing.view.spanned(root).selectors)
+                parameters = [b.parameter(Type(INT), f"{name}_at") for _ in operands]
+                return Array(
+                    cells[thing.cell], View(tuple(decode(axes, parameters)), thing.view.axes)
+                )
+            kind = number_type(thing)
+            return thing if kind is None else Number(b.parameter(Type(kind[0]), name), kind[1])
+
+        things = [inner(*pair) for pair in named_leaves(arguments, "")]
+        return with_leaves(arguments, things), list(cells.values())
+
+    def _check_effects(self, cx: Context, start: State, own: list[Cell], result: Any) -> None:
+        outer = [
+            cell for cell in dict.fromkeys([*start.memory, *cx.cells.values()]) if cell not in own
+        ]
+        changed = [cell for cell in outer if cx.state.stored(cell) is not start.stored(cell)]
+        self.enclosing += [cell for cell in changed if cell not in self.enclosing]
+        is_entangled = any(start.overlapping(cell) != {cell} for cell in changed)
+        is_rebound = any(
+            cx.state.variables.get(key) is not old for key, old in start.variables.items()
+        )
+        older = [x for x in cx.state.objects if x in start.objects or x.fetch is not None]
+        is_changed = any(cx.state.objects[each] is not start.held_by(each) for each in older)
+        if is_entangled or is_rebound or is_changed:
+            raise self._side_effect()
+        for thing in leaves(result):
+            if isinstance(thing, Symbolic) and not _is_numeric(thing):
+                raise UnsupportedError(
+                    f"the recursive function {self.label} returns {describe(thing)}",
+                    "Return numbers, arrays and tuples of them.",
+                )
+
+    def _side_effect(self) -> UnsupportedError:
+        return UnsupportedError(
+            f"the recursive function {self.label} changes an outer variable or object, or an "
+            "outer array that it may also know by another name",
+            "Pass the array as an argument only, or return the new value.",
+        )
+
+    def _types(self, arguments: dict[str, Any]) -> list[Type]:
+        if self.summary is None:
+            return []
+        cells = _cells(arguments)
+        things = [
+            *filter(_is_numeric, leaves(self.summary.result)),
+            *(Array(cells[k]) for k in self.summary.written),
+            *map(Array, self.enclosing),
+        ]
+        return [
+            Type(each.dtype, (None,) * each.rank)
+            if isinstance(each, Array)
+            else Type(_kind(each)[0])
+            for each in things
+        ]
+
+    def _receive(self, cx: Context, arguments: dict[str, Any], results: list[Value]) -> Any:
+        if self.summary is None:
+            cx.fail(RecursionError, "maximum recursion depth exceeded")
+        written = [_cells(arguments)[k] for k in self.summary.written] + self.enclosing
+        for cell, value in zip(written, results[len(results) - len(written) :], strict=True):
+            cx.state.write(cx.b, Array(cell), value)
+        values, shares = iter(results), self.summary.shares
+
+        def received(example: Any) -> Any:
+            if isinstance(example, _Argument):
+                return leaves(arguments)[example.place]
+            if not _is_numeric(example):
+                return example
+            thing = cx.wrap(next(values), weak=not isinstance(example, Array) and _kind(example)[1])
+            if isinstance(thing, Array) and shares:
+                everything = {*cx.state.memory, *cx.cells.values()}
+                cx.state.tie(thing.cell, {cell for cell in everything if cell.dtype == thing.dtype})
+            return thing
+
+        return cx.thawed(map_leaves(received, self.summary.result))
+
+
+def _type_of(cell: Cell) -> Type:
+    return Type(cell.dtype, (None,) * cell.rank)
+
+
+def _is_numeric(thing: Any) -> bool:
+    return isinstance(thing, Array) or number_type(thing) is not None
+
+
+def _kind(scalar: Any) -> tuple[Any, bool]:
+    kind = number_type(scalar)
+    assert kind is not None
+    return kind

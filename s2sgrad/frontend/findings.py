@@ -1,0 +1,59 @@
+"""What one attempt at translation learns for the next, and what all attempts are given."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.core.options import Options
+from s2sgrad.frontend.outside.boundary import Call
+from s2sgrad.frontend.reading.syntax import Definition
+from s2sgrad.ir.nodes import INT, Function, Value
+
+if TYPE_CHECKING:
+    from s2sgrad.frontend.calling.nesting import Tracer
+
+
+class StartOver(Exception):  # noqa: N818
+    """Something was added to `Findings` that changes code already translated."""
+
+
+# A place in the inlined program. It is the same in each attempt at translation.
+Site = tuple[Hashable, ...]
+
+
+@dataclass
+class Findings:
+    recursive: set[Definition] = field(default_factory=set)
+    unrolled: set[Site] = field(default_factory=set)  # Loops whose counter has to be a constant.
+    peeled: set[Site] = field(default_factory=set)  # Loops whose first pass changes a type.
+    # Inputs that are compiled in: by their key, and an axis or None for the number itself.
+    exact: set[tuple[Hashable, int | None]] = field(default_factory=set)
+    exact_views: set[Site] = field(default_factory=set)  # See `windows`.
+    # Whether a name for one of several objects is a `OneOf`, not a twin of each.
+    chooses_objects: bool = False
+    # Recursive functions that were refused as such, and are now inlined as far as they go.
+    inlined: dict[Definition, UnsupportedError] = field(default_factory=dict)
+    needs_links: bool = False  # See `State.links`, which cost too much to keep unasked.
+
+
+@dataclass(frozen=True)
+class Settings:
+    """All that a translation depends on, besides the function and the types of its arguments."""
+
+    options: Options
+    specialized: bool
+    whole_arrays: bool  # Whether the target runs array operations faster than scalar ones.
+    call: Call  # The one that it is compiled for.
+    interpret: Callable[[Function], Callable[[list[Any]], list[Any]]]
+    keys: dict[Any, Any] = field(default_factory=dict)  # Where tangents have moved arguments to.
+    tracer: Tracer | None = None  # For a derivative that is taken inside other code.
+
+
+@dataclass(frozen=True)
+class Loop:
+    site: Site
+    count: Value | None
+    counter: Value = field(default_factory=lambda: Value(INT))  # Stands for the loop as a cause.

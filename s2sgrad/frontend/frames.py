@@ -1,0 +1,43 @@
+"""The calls that are open while a function is translated."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from types import FunctionType
+from typing import TYPE_CHECKING, Any
+
+from s2sgrad.frontend.findings import Site
+from s2sgrad.frontend.reading.syntax import Definition, Node
+from s2sgrad.frontend.things.values import (
+    next_age,
+)
+from s2sgrad.ir.nodes import Value
+
+if TYPE_CHECKING:
+    from s2sgrad.frontend.control.recursion import Recursion
+
+
+@dataclass(eq=False)
+class Frame:
+    definition: Definition
+    function: FunctionType  # Whose globals and closure it sees.
+    enclosing: Frame | None = None  # For an inner function: where it was defined.
+    is_library: bool = False
+    signature: Hashable = None
+    recursion: Recursion | None = None
+    loops: list[Node] = field(default_factory=list)
+    has_closures: bool = False
+    site: Site = ()  # Of the call.
+    consumer: Consumer | None = None  # For a generator.
+    age: int = field(default_factory=next_age)
+
+
+@dataclass
+class Consumer:
+    """The loop over a generator."""
+
+    frame: Frame
+    loop: Node
+    may_stop: bool
+    take: Callable[[Any], Value]  # Runs a pass on an item, and gives whether the loop has ended.

@@ -1,0 +1,344 @@
+"""One state that describes several: the ends of a branch, or the entry and the end of a loop."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Mapping
+from typing import Any
+
+from s2sgrad.core.records import Complex
+from s2sgrad.core.trees import assemble, children, leaves
+from s2sgrad.frontend.context import Context
+from s2sgrad.frontend.merging.holes import Edge, Hole, Key
+from s2sgrad.frontend.merging.merge_objects import ObjectMerge, Sources
+from s2sgrad.frontend.objects.columns import Cause, Kind, Rows, joined, kinds_in, spread
+from s2sgrad.frontend.things.classify import (
+    describe,
+    is_same,
+    is_static,
+    may_be_int,
+    number_type,
+    type_for_any,
+)
+from s2sgrad.frontend.things.state import State
+from s2sgrad.frontend.things.values import (
+    UNBOUND,
+    UNUSED,
+    Array,
+    Buffer,
+    Closure,
+    Conflict,
+    DictView,
+    Foreign,
+    Indexed,
+    Iterator,
+    Marker,
+    Maybe,
+    Number,
+    Object,
+    OneOf,
+    Partial,
+    Range,
+    Symbolic,
+    Text,
+    number,
+)
+from s2sgrad.frontend.things.views import View
+from s2sgrad.ir.facts import INT_MAX, INT_MIN
+from s2sgrad.ir.nodes import BOOL, FALSE, INT, TRUE, DType, Value, const
+from s2sgrad.primitives.indexing import decode, encode
+
+
+def merged(
+    cx: Context, base: State, edges: list[Edge], joins: dict[Key, Any], cause: Value, since: int
+) -> Merge:
+    """Lists that differ in length are first spread out, at the end of each edge."""
+    outside = cx.state
+    while True:
+        merge = Merge(cx, base, edges, joins, cause, since)
+        if not any([_even_out(cx, edges, sources, cause) for sources in merge.uneven]):  # noqa: C419
+            cx.state = outside
+            return merge
+
+
+def _even_out(cx: Context, edges: list[Edge], sources: Sources, cause: Value) -> bool:
+    lists = [(edge, each) for edge, each in zip(edges, sources, strict=True) if each is not None]
+    kinds = []
+    for edge, container in lists:
+        cx.state = edge.state
+        kinds += kinds_in(cx, cx.state.held_by(container))
+    kind = joined(kinds)
+    for edge, container in lists if kind is not None else ():
+        held = edge.state.held_by(container)
+        if kind is not None and not (isinstance(held, Rows) and held.kind == kind):
+            cx.state = edge.state.copy()
+            with cx.b.inside(edge.scope):
+                spread(cx, container, kind, cause)
+            edge.state = cx.state
+    return kind is not None
+
+
+class Merge(ObjectMerge):
+    """`base` is the state before the region; `joins` keeps the cells that earlier merges made.
+
+    `cause` is the region's condition or counter, and `since` the age of the first thing inside it.
+    """
+
+    def __init__(
+        self,
+        cx: Context,
+        base: State,
+        edges: list[Edge],
+        joins: dict[Key, Any],
+        cause: Value,
+        since: int,
+    ) -> None:
+        super().__init__(cx.b, base, edges, joins)
+        self.since, self.frames, self.tag_of = since, cx.frames, cx.tag_of
+        self.chooses_objects = cx.findings.chooses_objects
+        self.cause, self.is_loop = cause, cause in cx.loops and cx.loops[cause].counter is cause
+        for variable in dict.fromkeys(key for state in self.states for key in state.variables):
+            frame, name = variable if isinstance(variable, tuple) else (None, "")
+            # A call that began and ended inside the region is no longer of any concern.
+            if frame is None or variable in base.variables or frame in cx.frames:
+                things = [state.variables.get(variable, UNBOUND) for state in self.states]
+                self.template.variables[variable] = self.thing(
+                    (variable,), name.strip("<>"), things
+                )
+        self.merge_objects()
+        self.merge_memory()
+
+    def state(self, values: Mapping[Key, Value]) -> State:
+        """The merged state, with its holes filled."""
+
+        def filled(value: Any) -> Any:
+            return values[value.key].called(value.name) if isinstance(value, Hole) else value
+
+        def thing(each: Any) -> Any:
+            if isinstance(each, Number | Buffer):
+                if not isinstance(each.value, Hole):
+                    return each
+                scalar = copy.copy(each)
+                scalar.value = filled(each.value)
+                return scalar
+            if isinstance(each, OneOf):
+                return OneOf(filled(each.tag), each.options) if isinstance(each.tag, Hole) else each
+            if isinstance(each, Maybe):
+                present, value = filled(each.present), thing(each.value)
+                is_unchanged = present is each.present and value is each.value
+                return each if is_unchanged else Maybe(present, value, each.otherwise)
+            if isinstance(each, Array):
+                axes, operands = encode(each.view.selectors)
+                selectors = tuple(decode(axes, [filled(operand) for operand in operands]))
+                is_unchanged = selectors == each.view.selectors
+                return each if is_unchanged else Array(each.cell, View(selectors, each.view.axes))
+            items = children(each) or {}
+            new = [thing(item) for item in items.values()]
+            is_unchanged = all(a is b for a, b in zip(new, items.values(), strict=True))
+            return each if is_unchanged else assemble(each, items, new)
+
+        state = self.template.copy()
+        state.variables = {key: thing(each) for key, each in state.variables.items()}
+        state.objects |= {each: thing(state.objects[each]) for each in self.merged}
+        state.memory = {cell: filled(each) for cell, each in state.memory.items()}
+        state.aliases = {pair: filled(each) for pair, each in state.aliases.items()}
+        if state.links is not None:
+            state.links = {
+                cell: [(filled(flag), thing(other)) for flag, other in links]
+                for cell, links in state.links.items()
+            }
+        return state
+
+    def thing(self, key: Key, name: str, things: list[Any]) -> Any:
+        present = [each for each in things if each is not UNUSED]
+        if not present:
+            return UNUSED
+        first = present[0]
+        is_unanimous = all(is_same(first, each) for each in present)
+        if is_unanimous and len(present) == len(things):
+            return first
+        if is_unanimous and all(map(self.is_constant, leaves(first))):
+            return self.decide(key, first, id(type(first)))
+        for each in present:
+            if isinstance(each, Conflict):
+                return self.decide(
+                    key, Conflict(each.description, self.causes(each.causes)), Conflict
+                )
+        if isinstance(first, Kind | Cause):
+            return first
+        for otherwise in (UNBOUND, None, *self.starting_values(present)):
+            if any(_stands_for(each, otherwise) for each in present):
+                return self.maybe(key, name, things, otherwise)
+        if any(isinstance(each, Complex) for each in present) and any(map(number_type, present)):
+            return self.thing(key, name, [_as_complex(each) for each in things])
+        if all(map(number_type, present)):
+            return self.number(key, name, things, *type_for_any(present, self.is_loop))
+        sources = [None if each is UNUSED else each for each in things]
+        if all(isinstance(each, Array) for each in present):
+            return self.array(key, name, sources)
+        are_chosen = self.chooses_objects and not is_unanimous and all(map(self.is_option, present))
+        if all(isinstance(each, Object) for each in present) and not are_chosen:
+            return self.object(key, name, tuple(sources))
+        if isinstance(first, Buffer):
+            return self.buffer(key, name, sources)
+        if all(map(self.is_option, present)):
+            return self.one_of(key, name, things)
+        parts = [children(each) for each in present]
+        if parts[0] is not None and all(
+            type(each) is type(first) and list(items or ()) == list(parts[0])
+            for each, items in zip(present, parts, strict=True)
+        ):
+            rows = [children(each) or {} for each in things]
+            items = [
+                self.thing(
+                    (*key, k),
+                    name if isinstance(first, Rows) and k != "count" else f"{name}_{k}",
+                    [row.get(k, UNUSED) for row in rows],
+                )
+                for k in parts[0]
+            ]
+            return assemble(first, parts[0], items)
+        return self.conflict(key, present)
+
+    def is_constant(self, thing: Any) -> bool:
+        """Whether it means the same after the region, with nothing passed out."""
+        if isinstance(thing, Closure) and thing.frame in self.frames and is_static(thing.defaults):
+            return True
+        if isinstance(thing, Partial) and thing.age >= self.since:
+            return all(
+                map(self.is_constant, leaves([thing.function, thing.arguments, thing.keywords]))
+            )
+        if isinstance(thing, Object):
+            return self.outlives(thing)
+        if isinstance(thing, Closure | Partial | Iterator | Range | Text | DictView | Indexed):
+            return thing.age < self.since
+        return isinstance(thing, Foreign | Marker) or not isinstance(thing, Symbolic)
+
+    def is_option(self, thing: Any) -> bool:
+        if isinstance(thing, OneOf):
+            return all(map(self.is_constant, thing.options.values()))
+        return self.is_constant(thing) and not _is_data(thing)
+
+    def one_of(self, key: Key, name: str, things: list[Any]) -> OneOf:
+        tags: list[Value | None] = []
+        options: dict[int, Any] = {}
+        for each in things:
+            if each is UNUSED or isinstance(each, OneOf):
+                tags.append(getattr(each, "tag", None))
+                options |= getattr(each, "options", {})
+                continue
+            tags.append(const(self.tag_of(each)))
+            options[self.tag_of(each)] = each
+        self.decisions[key] = frozenset(options)
+        return OneOf(self.scalar((*key, OneOf), name, tags, INT), options)
+
+    def conflict(self, key: Key, things: list[Any]) -> Any:
+        kinds = list(dict.fromkeys(map(describe, things)))
+        text = f"{kinds[0]} on one path and {kinds[1] if kinds[1:] else 'another'} on another"
+        are_dicts = all(isinstance(each, dict) for each in things)
+        return self.unsettled(key, "one whose keys depend on the path" if are_dicts else text)
+
+    def unsettled(self, key: Key, description: str) -> Conflict:
+        self.decisions[key] = Conflict
+        return Conflict(description, (self.cause,))
+
+    def causes(self, earlier: tuple[Value, ...]) -> tuple[Value, ...]:
+        return (*earlier, self.cause) if self.is_loop and self.cause not in earlier else earlier
+
+    def starting_values(self, things: list[Any]) -> list[Any]:
+        """`total = 0`, and then `total += row` on some paths only. A loop is peeled instead."""
+        starts = [each.otherwise for each in things if isinstance(each, Maybe)]
+        if not self.is_loop and any(isinstance(each, Array) for each in things):
+            starts += things
+        return [each for each in starts if type(each) in (int, float)][:1]
+
+    def buffer(self, key: Key, name: str, buffers: list[Buffer | None]) -> Buffer:
+        values = [None if each is None else each.value for each in buffers]
+        first, *others = (each for each in values if each is not None)
+        (size,) = first.shape
+        is_steady = self.is_visible(size) and all(each.shape[0] is size for each in others)
+        return Buffer(
+            self.hole(
+                Hole(key, first.dtype, [size if is_steady else None], name, values.__getitem__)
+            )
+        )
+
+    def maybe(self, key: Key, name: str, things: list[Any], otherwise: Any) -> Any:
+        flags: list[Value | None] = []
+        values = []
+        for each in things:
+            if isinstance(each, Maybe) and is_same(each.otherwise, otherwise):
+                flags.append(each.present)
+                values.append(each.value)
+            else:
+                is_absent = is_same(each, otherwise)
+                flags.append(None if each is UNUSED else FALSE if is_absent else TRUE)
+                values.append(UNUSED if is_absent else each)
+        present = self.scalar((*key, otherwise), f"has_{name}", flags, BOOL)
+        if present is FALSE:
+            return otherwise
+        return Maybe(present, self.thing((*key, Maybe), name, values), otherwise)
+
+    def number(self, key: Key, name: str, things: list[Any], dtype: DType, weak: bool) -> Any:
+        is_huge = any(type(each) is int and not INT_MIN <= each <= INT_MAX for each in things)
+        if is_huge and dtype.kind != "f":
+            return self.decide(key, Conflict("an integer beyond 64 bits on one path"), Conflict)
+        values = [
+            None
+            if each is UNUSED
+            else each.value
+            if isinstance(each, Number)
+            else const(each, dtype)
+            for each in things
+        ]
+        has_integers = any(map(may_be_int, things))
+        self.decisions[key] = dtype, weak, has_integers
+        merged = self.scalar((*key, Number), name, values, dtype)
+        result = number(merged, weak, may_be_int=has_integers)
+        if isinstance(result, Number):
+            first, *later = (each for each in things if each is not UNUSED)
+            if all(
+                getattr(each, "literal", None) is getattr(first, "literal", first) for each in later
+            ):
+                result.literal = getattr(first, "literal", first)
+            result.is_array = any(getattr(each, "is_array", False) for each in things)
+        return result
+
+    def array(self, key: Key, name: str, arrays: list[Array | None]) -> Any:
+        present = [each for each in arrays if each is not None]
+        first = present[0]
+        if any((each.dtype, each.rank) != (first.dtype, first.rank) for each in present):
+            return self.conflict(key, present)
+        views = [None if each is None else each.view for each in arrays]
+        if len({view.form for view in views if view}) > 1:
+            roots = [
+                None if each is None else state.stored(each.cell)
+                for each, state in zip(arrays, self.states, strict=True)
+            ]
+            views = [
+                v if v is None or r is None else v.spanned(r)
+                for v, r in zip(views, roots, strict=True)
+            ]
+        is_one_cell = self.survives(first.cell) and all(x.cell is first.cell for x in present)
+        has_windows = not is_one_cell and any(each.cell.window for each in present)
+        if has_windows or len({view.form for view in views if view}) > 1:
+            cell = self.join((*key, "copy"), name, first.dtype, first.rank, arrays)
+            self.snapshots.add(cell)
+            return Array(cell)
+        cell = first.cell
+        if not is_one_cell:
+            wholes = [each and Array(each.cell) for each in arrays]
+            cell = self.join(key, name, cell.dtype, cell.rank, wholes)
+        return self.decide(key, Array(cell, self.view(key, name, views)), cell)
+
+
+def _stands_for(thing: Any, otherwise: Any) -> bool:
+    return is_same(thing.otherwise if isinstance(thing, Maybe) else thing, otherwise)
+
+
+def _is_data(thing: Any) -> bool:
+    return bool(number_type(thing)) or children(thing) is not None
+
+
+def _as_complex(thing: Any) -> Any:
+    return Complex(thing, 0.0) if number_type(thing) else thing

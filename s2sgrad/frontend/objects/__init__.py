@@ -1,0 +1,1 @@
+"""Lists, dicts and instances, and the operations that apply to anything."""

@@ -1,0 +1,118 @@
+"""`thing.name`, to read and to assign."""
+
+from typing import Any
+
+import numpy as np
+
+from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.core.records import Complex, Record, Stream
+from s2sgrad.core.trees import children
+from s2sgrad.frontend.arrays.operands import type_of
+from s2sgrad.frontend.context import Context
+from s2sgrad.frontend.objects import instances
+from s2sgrad.frontend.objects.subscripts import set_item
+from s2sgrad.frontend.outside.boundary import once
+from s2sgrad.frontend.outside.captures import attribute_of_static, capture
+from s2sgrad.frontend.things.classify import class_of, describe, number_type
+from s2sgrad.frontend.things.values import (
+    Array,
+    Closure,
+    Foreign,
+    Object,
+    OneOf,
+    Partial,
+    Raised,
+    Range,
+    Super,
+    Symbolic,
+    Text,
+    number,
+)
+from s2sgrad.library.registry import COUNTERPARTS, METHODS, PROPERTIES
+
+
+def get_attribute(cx: Context, thing: Any, name: str) -> Any:
+    thing = cx.definite(thing)
+    if isinstance(thing, OneOf):
+        return cx.in_each_case(lambda each: get_attribute(cx, each, name), thing)
+    if name == "__class__":
+        return class_of(thing)
+    if isinstance(thing, Array | Complex) or number_type(thing):
+        return _of_numbers(cx, thing, name)
+    if instances.is_instance(thing):
+        return instances.attribute(cx, thing, name, cx.contents(thing))
+    if isinstance(thing, Stream) and name == "handle":
+        return thing.handle
+    if type(thing) is frozenset and not hasattr(thing, name) and hasattr(set, name):
+        raise UnsupportedError("changing a set is not supported", "Use a list, or a boolean array.")
+    if isinstance(thing, Raised) and name == "args":
+        return tuple(thing.arguments)
+    if isinstance(thing, Object | Stream | Text) or type(thing) in (
+        tuple,
+        list,
+        dict,
+        str,
+        frozenset,
+    ):
+        return Partial(cx.on_constants(getattr, class_of(thing), name), thing)
+    if isinstance(thing, Super):
+        return instances.inherited(cx, thing, name)
+    if class_of(thing) in COUNTERPARTS and not cx.frame.is_library:
+        ours = cx.call(COUNTERPARTS[class_of(thing)], thing)
+        if instances.is_instance(ours) and hasattr(ours.kind, name):
+            return get_attribute(cx, ours, name)
+    if isinstance(thing, Foreign):
+        cx.on_constants(getattr, thing.fetch(cx.settings.call), name)
+        # It is read in its turn among the calls at entry, each of which has a guard.
+        key = thing, name, len(cx.callbacks)
+        fetch = once(key, lambda call: getattr(thing.fetch(call), name))
+        cx.captures.guards[key, type] = (
+            (lambda call: type(fetch(call))),
+            type(fetch(cx.settings.call)),
+        )
+        return capture(cx, key, fetch, name, lasting=False)
+    if isinstance(thing, Range | slice) and name in ("start", "stop", "step"):
+        part = getattr(thing, name)
+        return number(part, weak=True) if isinstance(thing, Range) else part
+    if isinstance(thing, Closure) and name == "__name__":
+        return thing.definition.name
+    if isinstance(thing, tuple | Record) and (items := children(thing)) is not None:
+        fields = dict(zip(getattr(thing, "_fields", items), items.values(), strict=True))
+        return instances.attribute(cx, thing, name, fields)
+    if isinstance(thing, Symbolic):
+        raise _unsupported(thing, name)
+    return attribute_of_static(cx, thing, name)
+
+
+def _of_numbers(cx: Context, thing: Any, name: str) -> Any:
+    member = cx.on_constants(getattr, class_of(thing), name)
+    if name == "dtype":
+        return type_of(cx, thing)[0]
+    if name in PROPERTIES:
+        return cx.call(PROPERTIES[name], thing)
+    if name in METHODS or callable(member):
+        return Partial(METHODS.get(name, member), thing)
+    raise _unsupported(thing, name)
+
+
+def _unsupported(thing: Any, name: str) -> UnsupportedError:
+    return UnsupportedError(
+        f"the attribute `{name}` of {describe(thing)} is not supported",
+        "Compute it outside the function, or from supported operations.",
+    )
+
+
+def set_attribute(cx: Context, target: Any, name: str, thing: Any) -> None:
+    if isinstance(target, OneOf):
+        cx.in_each_case(lambda each: set_attribute(cx, each, name, thing), target)
+    elif instances.is_instance(target):
+        instances.set_attribute(cx, target, name, thing)
+    elif class_of(target) is np.ndarray and name in ("real", "imag", "flat"):
+        set_item(cx, get_attribute(cx, target, name), slice(None), thing)
+    elif isinstance(target, tuple):
+        cx.fail(AttributeError, "can't set attribute")
+    else:
+        raise UnsupportedError(
+            f"assigning to the attribute `{name}` of {describe(target)} is not supported",
+            "Keep the value in a variable, an array or an instance of a plain class.",
+        )

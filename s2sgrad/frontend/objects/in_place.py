@@ -1,0 +1,69 @@
+"""`x += y` and its like, which change an array, a list or an object, and replace anything else."""
+
+import operator
+from typing import Any
+
+import numpy as np
+
+from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.core.records import Complex
+from s2sgrad.core.trees import leaves
+from s2sgrad.frontend.arrays.operands import type_of
+from s2sgrad.frontend.arrays.ufuncs import Operator
+from s2sgrad.frontend.context import Context
+from s2sgrad.frontend.objects.instances import special
+from s2sgrad.frontend.objects.operators import apply_operator, may_be_a_start, method_name
+from s2sgrad.frontend.objects.subscripts import set_item
+from s2sgrad.frontend.things.classify import class_of, describe, is_dict, is_list
+from s2sgrad.frontend.things.values import Number, OneOf
+
+
+def augmented(cx: Context, function: Operator, old: Any, other: Any) -> Any:
+    """What the target is then bound to."""
+    if may_be_a_start(old):
+        return cx.branch(
+            old.present,
+            lambda: augmented(cx, function, old.value, other),
+            lambda: augmented(cx, function, old.otherwise, other),
+        )
+    old = cx.definite(old)
+    if isinstance(old, OneOf):
+        return cx.in_each_case(lambda each: augmented(cx, function, each, other), old)
+    if isinstance(old, frozenset):
+        raise UnsupportedError("changing a set is not supported", "Write `s = s | t`.")
+    method = special(cx, old, method_name(function, "i"))
+    if method is not None and (result := cx.call(method, other)) is not NotImplemented:
+        return result
+    if (is_list(old) and function is operator.add) or (is_dict(old) and function is operator.or_):
+        cx.call(list.extend if is_list(old) else dict.update, old, other)
+        return old
+    new = apply_operator(cx, function, old, other)
+    if is_list(old):
+        set_item(cx, old, slice(None), new)
+        return old
+    if class_of(old) is not np.ndarray:
+        return new
+    source, target = (type_of(cx, each)[0] for each in (new, old))
+    if not np.can_cast(source, target, "same_kind"):
+        cx.fail(TypeError, f"cannot store a result of dtype {source} in an array of {target}")
+    if (rank := cx.call(np.ndim, new)) > cx.call(np.ndim, old):
+        cx.fail(ValueError, f"cannot store a result with {rank} axes in {describe(old)}")
+    if rank:
+        set_item(cx, old, ..., new)
+        return old
+    _refuse_if_shared(cx, old)
+    return cx.call(np.array, new, target)
+
+
+def _refuse_if_shared(cx: Context, old: Number | Complex) -> None:
+    """A 0-d array is kept as a number, so a change to it reaches no other name."""
+    state, own = cx.state, leaves(old)
+    everything = leaves(
+        [list(state.variables.values()), list(state.objects.values()), cx.outside_numbers]
+    )
+    holders = [each for each in everything if isinstance(each, Number) and each.is_array]
+    if own[0].viewed or len(holders) > len(own):
+        raise UnsupportedError(
+            "changing a 0-d array in place is not supported while another name may refer to it",
+            "Write `x = x + y`, or use a number or an array of one element.",
+        )

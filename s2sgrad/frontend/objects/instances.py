@@ -1,0 +1,209 @@
+"""Instances of the user's classes: making them, and finding their attributes as Python does."""
+
+import dataclasses
+import functools
+import inspect
+from types import FunctionType, MemberDescriptorType, SimpleNamespace
+from typing import Any
+
+from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.core.markers import Wrapper
+from s2sgrad.core.packages import is_users, package_of
+from s2sgrad.frontend.calling.binding import bound
+from s2sgrad.frontend.context import Context
+from s2sgrad.frontend.outside.captures import adopted, attribute_of_static
+from s2sgrad.frontend.things.classify import class_of, is_dict, is_list
+from s2sgrad.frontend.things.values import (
+    UNBOUND,
+    Maybe,
+    Namespace,
+    Object,
+    Partial,
+    Super,
+    Symbolic,
+)
+from s2sgrad.library.registry import EXTENSIONS
+
+
+def is_instance(thing: Any) -> bool:
+    return isinstance(thing, Object) and not (is_list(thing) or is_dict(thing))
+
+
+def _class_with_members(thing: Any) -> type:
+    return EXTENSIONS.get(type(thing), class_of(thing))
+
+
+def _lookup(cx: Context, kind: type, name: str, after: type | None = None) -> tuple[type, Any]:
+    bases = kind.__mro__[kind.__mro__.index(after) + 1 :] if after else kind.__mro__
+
+    def owner(call: Any = None) -> type | None:
+        return next((base for base in bases if name in vars(base)), None)
+
+    base, guards = owner(), cx.captures.guards
+    member = UNBOUND if base is None else vars(base)[name]
+    if is_users(kind) and package_of(kind) != "s2sgrad":
+        guards[kind, name, after] = owner, base
+        if base is not None and hasattr(type(member), "__get__"):
+            guards[base, name] = (lambda _: vars(base)[name]), member
+    return base or kind, member
+
+
+def _descriptor_method(member: Any, name: str) -> Any:
+    method = getattr(type(member), name, None)
+    return method if isinstance(method, FunctionType) and is_users(method) else None
+
+
+def _is_generated(base: type, member: Any) -> bool:
+    """Whether `dataclass` wrote it, so that it has no source."""
+    code = getattr(inspect.unwrap(member), "__code__", None) if callable(member) else None
+    return dataclasses.is_dataclass(base) and code is not None and code.co_filename == "<string>"
+
+
+def special(cx: Context, thing: Any, name: str) -> Any:
+    """A method such as `__add__` that is written in Python, bound to `thing`; else None."""
+    if isinstance(thing, Symbolic) and not is_instance(thing):
+        return None
+    base, member = _lookup(cx, _class_with_members(thing), name)
+    if (
+        not isinstance(member, FunctionType | Wrapper)
+        or _is_generated(base, member)
+        or not is_users(base)
+    ):
+        return None
+    return _described(cx, thing, base, name, member)
+
+
+def attribute(cx: Context, thing: Any, name: str, fields: dict[str, Any]) -> Any:
+    """`fields` are the instance's own attributes."""
+    base, member = _lookup(cx, _class_with_members(thing), name)
+    field = fields.get(name, UNBOUND)
+    if isinstance(field, Maybe) and field.otherwise is UNBOUND:
+        cx.require(field.present, AttributeError, f"the attribute '{name}' has not been set")
+        field = field.value
+    if special(cx, thing, "__getattribute__") is not None:
+        raise UnsupportedError("`__getattribute__` is not supported", "Use properties.")
+    is_overridden = isinstance(member, property) or all(
+        _descriptor_method(member, x) for x in ("__get__", "__set__")
+    )
+    if field is not UNBOUND and not is_overridden:
+        return field
+    if name == "__dict__":
+        return cx.new(dict, Namespace(thing))
+    if member is not UNBOUND and not isinstance(member, MemberDescriptorType):
+        return _described(cx, thing, base, name, member)
+    if (fallback := special(cx, thing, "__getattr__")) is not None:
+        return cx.call(fallback, name)
+    if package_of(class_of(thing)) == "s2sgrad":
+        raise UnsupportedError(
+            f"the attribute `{name}` of a {class_of(thing).__name__} is not supported",
+            "Use it outside the function, and pass the result in.",
+        )
+    cx.fail(AttributeError, f"'{class_of(thing).__name__}' object has no attribute '{name}'")
+
+
+def inherited(cx: Context, proxy: Super, name: str) -> Any:
+    instance = proxy.instance
+    base, member = _lookup(
+        cx, instance if isinstance(instance, type) else class_of(instance), name, proxy.after
+    )
+    if member is UNBOUND:
+        cx.fail(AttributeError, f"'super' object has no attribute '{name}'")
+    return _described(cx, instance, base, name, member)
+
+
+def _described(cx: Context, thing: Any, base: type, name: str, member: Any) -> Any:
+    """What a member of a class is, seen through an instance."""
+    if name == "__init__" and (base is object or _is_generated(base, member)):
+        return Partial(Initializer(base), thing)
+    if isinstance(member, property):
+        return cx.call(member.fget, thing)
+    if isinstance(member, functools.cached_property):
+        value = cx.call(member.func, thing)
+        store(cx, thing, name, value)
+        return value
+    if isinstance(member, classmethod):
+        return Partial(member.__func__, thing if isinstance(thing, type) else class_of(thing))
+    if (getter := _descriptor_method(member, "__get__")) is not None:
+        return cx.call(getter, adopted(cx, member, name), thing, class_of(thing))
+    found = attribute_of_static(cx, base, name)
+    if isinstance(member, Wrapper):
+        return found.__get__(thing)
+    if isinstance(member, staticmethod) or not hasattr(type(member), "__get__"):
+        return found
+    if not callable(member):
+        raise UnsupportedError(f"the descriptor `{name}` is not supported", "Use a property.")
+    return Partial(found, thing)
+
+
+def member_of(cx: Context, kind: type, name: str) -> Any:
+    return _lookup(cx, kind, name)[1]
+
+
+def has_setter(cx: Context, thing: Any, name: str) -> bool:
+    """Whether storing what an attribute already holds can do anything."""
+    base, _ = _lookup(cx, class_of(thing), "__setattr__")
+    return is_instance(thing) and (
+        is_users(base) or hasattr(_lookup(cx, thing.kind, name)[1], "__set__")
+    )
+
+
+def set_attribute(cx: Context, instance: Object, name: str, thing: Any) -> None:
+    base, setter = _lookup(cx, instance.kind, "__setattr__")
+    if _is_generated(base, setter):
+        cx.fail(dataclasses.FrozenInstanceError, f"cannot assign to field '{name}'")
+    if (method := special(cx, instance, "__setattr__")) is not None:
+        cx.call(method, name, thing)
+    else:
+        store(cx, instance, name, thing)
+
+
+def store(cx: Context, instance: Object, name: str, thing: Any) -> None:
+    """`object.__setattr__`. Storing `UNBOUND` deletes."""
+    _, member = _lookup(cx, instance.kind, name)
+    if isinstance(member, property):
+        if member.fset is None or thing is UNBOUND:
+            cx.fail(AttributeError, f"property '{name}' has no setter")
+        cx.call(member.fset, instance, thing)
+    elif (setter := _descriptor_method(member, "__set__")) is not None:
+        cx.call(setter, adopted(cx, member, name), instance, thing)
+    else:
+        cx.change_entry(instance, name, thing)
+
+
+def construct(cx: Context, kind: type, arguments: list[Any], keywords: dict[str, Any]) -> Object:
+    if kind is SimpleNamespace:
+        return cx.new(kind, dict(keywords))
+    instance = cx.new(kind, {})
+    base, initializer = _lookup(cx, kind, "__init__")
+    cx.call(_described(cx, instance, base, "__init__", initializer), *arguments, **keywords)
+    return instance
+
+
+class Initializer(Symbolic):
+    """The `__init__` of `object` or of a dataclass."""
+
+    def __init__(self, kind: Any) -> None:
+        self.kind = kind
+
+    def run(self, cx: Context, instance: Object, /, *arguments: Any, **keywords: Any) -> None:
+        kind = self.kind
+        signature = inspect.signature(kind.__init__ if kind is not object else lambda self: None)
+        given = bound(cx, kind.__name__, signature, [instance, *arguments], keywords).arguments
+        if kind is object:
+            return
+        fields, extras = dataclasses.fields(kind), []
+        for field in kind.__dataclass_fields__.values():
+            if field.name in given:
+                value = given[field.name]
+            elif field.default_factory is not dataclasses.MISSING:
+                value = cx.call(field.default_factory)
+            elif field.default is not dataclasses.MISSING:
+                value = adopted(cx, field.default, field.name)
+            else:
+                continue
+            if field in fields:
+                store(cx, instance, field.name, value)
+            elif field.name in signature.parameters:
+                extras.append(value)
+        if (finish := special(cx, instance, "__post_init__")) is not None:
+            cx.call(finish, *extras)

@@ -1,0 +1,139 @@
+"""What is done to a list, whether or not its length is known. The library has the rest."""
+
+from dataclasses import replace
+from typing import Any, NoReturn
+
+from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.frontend.arrays.operands import operand
+from s2sgrad.frontend.constants import MOST_UNROLLED, constant, unroll_for
+from s2sgrad.frontend.context import Context
+from s2sgrad.frontend.objects.columns import (
+    Cause,
+    Numbers,
+    Rows,
+    Stretch,
+    joined,
+    kind_of,
+    kinds_in,
+    spread,
+    value_of,
+)
+from s2sgrad.frontend.things.classify import describe, may_be_int, number_type, promoted
+from s2sgrad.frontend.things.values import Array, Buffer, Maybe, Object, number
+from s2sgrad.ir.nodes import Value, const, known
+from s2sgrad.primitives.indexing import load
+
+
+def of_numbers(values: Value, weak: bool) -> Rows:
+    """The contents of a list with the elements of a vector."""
+    (count,) = values.shape
+    return Rows(Numbers(values.dtype, weak), number(count, True), Buffer(values), Cause(count))
+
+
+def length(cx: Context, container: Object) -> Value:
+    contents = cx.contents(container)
+    return const(len(contents)) if isinstance(contents, list) else value_of(contents.count)
+
+
+def get(cx: Context, container: Object, at: Value) -> Any:
+    """`at` is in bounds and not negative, here and in `put`."""
+    contents = cx.contents(container)
+    if isinstance(contents, Stretch):
+        return get(cx, contents.pool, value_of(contents.start) + at)
+    if isinstance(contents, Rows):
+        return contents.kind.get(cx, contents.storage, at)
+    return pick(cx, contents, at)
+
+
+def pick(cx: Context, items: tuple[Any, ...] | list[Any], at: Value) -> Any:
+    if not items:
+        cx.fail(IndexError, "index out of range")
+    if known(at) is not None:
+        return items[known(at)]
+    kinds = [number_type(each) for each in items]
+    if None in kinds or len(set(kinds)) > 1:
+        are_alike = len({(x.dtype, x.rank) if isinstance(x, Array) else id(x) for x in items}) == 1
+        unroll_for(cx, at, len(items) if are_alike else MOST_UNROLLED)
+    if None not in kinds:
+        dtype, weak = promoted([kind for kind in kinds if kind])
+        return number(
+            load(operand(cx, items, dtype), [at]), weak, may_be_int=any(map(may_be_int, items))
+        )
+
+    def among(first: int, stop: int) -> Any:
+        middle = (first + stop) // 2
+        if middle == first:
+            return items[first]
+        return cx.branch(at < middle, lambda: among(first, middle), lambda: among(middle, stop))
+
+    return among(0, len(items))
+
+
+def put(cx: Context, container: Object, at: Value, item: Any) -> None:
+    contents = cx.contents(container)
+    if isinstance(contents, Stretch):
+        put(cx, contents.pool, value_of(contents.start) + at, item)
+    elif isinstance(contents, list) and known(at) is not None:
+        cx.change(container, [*contents[: known(at)], item, *contents[known(at) + 1 :]])
+    else:
+        if isinstance(contents, list) and not all(map(number_type, [*contents, item])):
+            unroll_for(cx, at, MOST_UNROLLED)
+        _store(cx, container, at, item, is_new=False)
+
+
+def append(cx: Context, container: Object, item: Any) -> None:
+    contents = cx.contents(container)
+    if isinstance(contents, list):
+        cx.change(container, [*contents, item])
+    else:
+        _store(cx, container, length(cx, container), item, is_new=True)
+
+
+def truncate(cx: Context, container: Object, count: Value) -> None:
+    contents = cx.contents(container)
+    if isinstance(contents, list):
+        cx.change(container, contents[: constant(cx, number(count, True), "this position")])
+    else:
+        cx.change(container, replace(_resizable(cx, contents), count=number(count, weak=True)))
+
+
+def take_over(cx: Context, container: Object, fresh: Object) -> None:
+    """`container[:] = fresh`, where nothing else refers to `fresh`."""
+    if not isinstance(cx.contents(container), list):
+        _resizable(cx, cx.contents(container))
+    cx.change(container, cx.contents(fresh))
+
+
+def _resizable(cx: Context, contents: Rows | Stretch) -> Rows:
+    if isinstance(contents, Stretch):
+        _give_up(cx, "changing the length of a list inside a list of unknown length")
+    return contents
+
+
+def _store(cx: Context, container: Object, at: Value, item: Any, *, is_new: bool) -> None:
+    is_optional = isinstance(item, Maybe) and item.otherwise is None
+    item, contents = item if is_optional else cx.definite(item), cx.contents(container)
+    if is_new:
+        _resizable(cx, contents)
+    cause = contents.cause.value if isinstance(contents, Rows) else at
+    kind = joined([*kinds_in(cx, contents), kind_of(cx, item)])
+    if kind is None:
+        cx.insist([cause])
+        _give_up(cx, f"putting {describe(item)} beside other kinds in a list of unknown length")
+    if not isinstance(contents, Rows) or contents.kind != kind:
+        spread(cx, container, kind, cause)
+    rows = cx.contents(container)
+    storage = kind.put(cx, rows.storage, at, item, is_new=is_new)
+    cx.change(
+        container,
+        replace(rows, storage=storage, count=number(at + 1, True) if is_new else rows.count),
+    )
+
+
+def _give_up(cx: Context, what: str) -> NoReturn:
+    for cause in cx.list_causes:
+        cx.insist([cause])
+    raise UnsupportedError(
+        f"{what} is not supported",
+        "Give all items one type, rank and structure, or keep them in NumPy arrays.",
+    )

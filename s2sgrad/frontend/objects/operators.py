@@ -1,0 +1,162 @@
+"""Python's operators, on anything."""
+
+import dataclasses
+import operator
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.core.packages import module_of
+from s2sgrad.core.records import Complex, Sparse
+from s2sgrad.frontend.arrays import complex_numbers
+from s2sgrad.frontend.arrays.operands import is_array_like, is_complex
+from s2sgrad.frontend.arrays.ufuncs import Operator, on_numbers
+from s2sgrad.frontend.calling.entry_calls import call_at_entry
+from s2sgrad.frontend.constants import constant, frozen
+from s2sgrad.frontend.context import Context
+from s2sgrad.frontend.objects.instances import is_instance, special
+from s2sgrad.frontend.outside.exports import text
+from s2sgrad.frontend.things.classify import (
+    as_number,
+    class_of,
+    describe,
+    is_dict,
+    is_list,
+    is_static,
+    may_be_int,
+    number_type,
+)
+from s2sgrad.frontend.things.values import Array, Maybe, Number, Object, OneOf, Text
+from s2sgrad.library import containers
+
+_MIRRORED = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le", "eq": "eq", "ne": "ne"}
+
+
+def method_name(function: Operator, prefix: str = "") -> str:
+    name = function.__name__.rstrip("_")
+    return (
+        f"__{_MIRRORED[name]}__" if prefix == "r" and name in _MIRRORED else f"__{prefix}{name}__"
+    )
+
+
+def may_be_a_start(thing: Any) -> bool:
+    """Whether it is a number on some paths, where nothing has been added to it yet."""
+    return isinstance(thing, Maybe) and number_type(thing.otherwise) is not None
+
+
+def apply_operator(cx: Context, function: Operator, *things: Any) -> Any:
+    for k, each in enumerate(things):
+        if may_be_a_start(each) or (
+            isinstance(each, Maybe) and function in (operator.eq, operator.ne)
+        ):
+            yes, no = (
+                (*things[:k], case, *things[k + 1 :]) for case in (each.value, each.otherwise)
+            )
+            return cx.branch(
+                each.present,
+                lambda yes=yes: apply_operator(cx, function, *yes),  # type: ignore[misc]
+                lambda no=no: apply_operator(cx, function, *no),  # type: ignore[misc]
+            )
+    things = tuple(as_number(cx.definite(each)) for each in things)
+    if function is operator.matmul and any(class_of(each) is np.ndarray for each in things):
+        things = tuple(_compressed(cx, each) for each in things)
+    if any(isinstance(each, OneOf) for each in things):
+        return cx.in_each_case(partial(apply_operator, cx, function), *things)
+    are_numbers = [isinstance(each, Array | Complex) or bool(number_type(each)) for each in things]
+    if not all(are_numbers) and (result := _overloaded(cx, function, things)) is not NotImplemented:
+        return result
+    has_arrays = any(class_of(each) is np.ndarray for each in things)
+    has_numpy = any(issubclass(class_of(each), np.generic) for each in things)
+    is_numeric = all(x or is_array_like(each) for x, each in zip(are_numbers, things, strict=True))
+    if all(are_numbers) or (
+        is_numeric and (has_arrays or (has_numpy and function is not operator.mul))
+    ):
+        if any(is_complex(cx, each) for each in things):
+            return complex_numbers.apply_operator(cx, function, things)
+        result = on_numbers(cx, function, things)
+        if (
+            isinstance(result, Number)
+            and function is not operator.truediv
+            and result.value.is_float
+        ):
+            result.may_be_int = all(map(may_be_int, things))
+        return result
+    return _on_objects(cx, function, things)
+
+
+def _compressed(cx: Context, thing: Any) -> Any:
+    """A sparse matrix of any format, as one that compiled code can multiply by."""
+    kind: Any = class_of(thing)
+    if isinstance(thing, Sparse) or not module_of(kind).startswith("scipy.sparse._"):
+        return thing
+    return cx.call(kind.tocsr, thing)
+
+
+def _overloaded(cx: Context, function: Operator, things: Sequence[Any]) -> Any:
+    orders = [(things, "")] + [(things[::-1], "r")] * (len(things) == 2)
+    for (own, *others), prefix in orders:
+        method = special(cx, own, method_name(function, prefix))
+        result = NotImplemented if method is None else cx.call(method, *others)
+        if result is not NotImplemented:
+            return result
+    if function is operator.ne and any(special(cx, each, "__eq__") for each in things):
+        return cx.call(operator.not_, apply_operator(cx, operator.eq, *things))
+    return NotImplemented
+
+
+def _on_objects(cx: Context, function: Operator, things: Sequence[Any]) -> Any:
+    first, last = things[0], things[-1]
+    kinds = [class_of(each) for each in things]
+    are_alike = kinds[0] is kinds[-1] or all(issubclass(kind, tuple) for kind in kinds)
+    if function is operator.mul and issubclass(kinds[-1], tuple | list | str):
+        first, last = last, first
+    if function is operator.mul and is_list(first):
+        return cx.call(containers.repeated, first, last)
+    if function is operator.mul and isinstance(first, tuple | list):
+        return cx.on_constants(function, first, constant(cx, last, "the number of repeats"))
+    if function is operator.add and are_alike and issubclass(kinds[0], tuple | list):
+        return first + last if isinstance(first, tuple) else cx.call(containers.joined, first, last)
+    if function is operator.or_ and is_dict(first):
+        return cx.new(first.kind, cx.contents(first) | cx.opened(last), first.factory)
+    if is_static(constants := frozen(cx, tuple(things))):
+        return cx.thawed(cx.on_constants(function, *constants))
+    if kinds[0] is str and function in (operator.add, operator.mod, operator.mul):
+        return text(cx, function, *things)
+    if function.__name__ in _MIRRORED and are_alike and (pair := _comparable(cx, things)):
+        return cx.call(containers.compared, function, *pair)
+    is_plain = all(isinstance(each, Number | Object | tuple) or is_static(each) for each in things)
+    if function in (operator.eq, operator.ne) and is_plain:
+        return cx.call(operator.is_ if function is operator.eq else operator.is_not, *things)
+    if is_plain or any(each is None for each in things):
+        cx.fail(
+            TypeError,
+            f"unsupported operands for {function.__name__}: {' and '.join(map(describe, things))}",
+        )
+    refusal = UnsupportedError(
+        f"`{function.__name__}` on {' and '.join(map(describe, things))} is not supported here",
+        "Use numbers and NumPy arrays.",
+    )
+    if any(isinstance(each, Text) for each in things):
+        raise refusal
+    return call_at_entry(cx, function, things, {}, refusal)
+
+
+def _comparable(cx: Context, things: Sequence[Any]) -> list[Any] | None:
+    """Sequences that compare as `things`, which are of one class, do."""
+    first = things[0]
+    if isinstance(first, tuple | list) or is_list(first):
+        return list(things)
+    if is_dict(first):
+        a, b = map(cx.contents, things)
+        return [tuple(a.values()), tuple(map(b.get, a))] if a.keys() == b.keys() else [(0,), (1,)]
+    if (
+        is_instance(first)
+        and dataclasses.is_dataclass(first.kind)
+        and first.kind.__eq__ is not object.__eq__
+    ):
+        names = [field.name for field in dataclasses.fields(first.kind) if field.compare]
+        return [tuple(map(cx.contents(each).get, names)) for each in things]
+    return None

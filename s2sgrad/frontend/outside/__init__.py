@@ -1,0 +1,1 @@
+"""What crosses between Python and the translated function."""

@@ -1,0 +1,136 @@
+"""What compiled code is specialised on, for arguments and for values captured from outside."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from types import BuiltinMethodType, MethodType
+from typing import Any
+
+import numpy as np
+
+from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.core.records import Sparse, Stream
+from s2sgrad.core.trees import children, leaves
+from s2sgrad.frontend.outside.boundary import Call
+from s2sgrad.frontend.things.classify import is_supported, number_type
+from s2sgrad.frontend.things.values import Symbolic
+from s2sgrad.ir.builder import Builder
+from s2sgrad.ir.facts import INT_MAX, INT_MIN
+from s2sgrad.ir.nodes import INT, Type, Value, known
+from s2sgrad.primitives.checks import assume
+
+# Axes up to this size are compiled in. Any other is then known not to broadcast.
+SMALL_AXIS = 4
+# Integers from 0 up to this need no overflow or wraparound tests in index arithmetic.
+MODEST_INTEGER = 2**31
+
+
+class Spec(Symbolic):
+    """Stands for a number or an array in the tree of arguments."""
+
+    def __init__(
+        self, type_: Type, weak: bool = False, bounded: bool = False, is_array: bool = False
+    ) -> None:
+        self.type, self.weak, self.is_array = type_, weak, is_array
+        self.bounded = bounded  # An integer is modest; an array's unknown axes are not small.
+
+        self.is_constant = False  # It carries no derivative, and a gradient repeats it.
+        self.source: Any = None  # Its position in a call, or inside other code its value.
+
+    @property
+    def key(self) -> Hashable:
+        return self.type, self.weak, self.bounded, self.is_array
+
+    def parameter(self, b: Builder, name: str) -> Value:
+        value = b.parameter(self.type, name)
+        if self.bounded and not value.rank:
+            b.effect(assume, value >= 0)
+            b.effect(assume, value < MODEST_INTEGER)
+        for size in value.shape if self.bounded else ():
+            if known(size) is None:
+                b.effect(assume, size > SMALL_AXIS)
+        return value
+
+
+def spec_of(thing: Any, specialized: bool) -> Spec | None:
+    """None for a static object."""
+    if isinstance(thing, np.ndarray):
+        if isinstance(thing, np.matrix | np.ma.MaskedArray):
+            raise UnsupportedError(
+                f"{type(thing).__name__} arguments are not supported",
+                "Pass a plain array, from np.asarray or .filled().",
+            )
+        dtype = thing.dtype.newbyteorder("=")
+        if not is_supported(dtype):
+            raise _unsupported_dtype(dtype)
+        sizes = tuple(n if specialized and n <= SMALL_AXIS else None for n in thing.shape)
+        return Spec(Type(dtype, sizes), bounded=specialized and bool(sizes), is_array=True)
+    scalar = number_type(thing)
+    if scalar is None:
+        if isinstance(thing, np.number):
+            raise _unsupported_dtype(np.result_type(thing))
+        return None
+    if type(thing) is int and not INT_MIN <= thing <= INT_MAX:
+        raise UnsupportedError(
+            f"the integer {thing} needs more than 64 bits", "Pass it as a float."
+        )
+    is_modest = specialized and scalar[0] == INT and bool(0 <= thing < MODEST_INTEGER)
+    return Spec(Type(scalar[0]), scalar[1], is_modest)
+
+
+def _unsupported_dtype(dtype: np.dtype[Any]) -> UnsupportedError:
+    return UnsupportedError(
+        f"values of dtype {dtype} are not supported",
+        "Use float64, float32, integers or booleans.",
+    )
+
+
+Getter = Callable[[Call], Any]
+
+
+@dataclass
+class Captures:
+    """What a function needs from outside, besides its arguments. It is fetched for every call."""
+
+    inputs: list[tuple[Getter, Spec]] = field(default_factory=list)  # Passed after the arguments.
+    guards: dict[Hashable, tuple[Getter, Any]] = field(default_factory=dict)  # Compiled in.
+    routines: list[Callable[..., Any]] = field(default_factory=list)  # See `call_python`.
+    containers: list[Getter] = field(default_factory=list)  # Lists, dicts and instances.
+    changed_kinds: set[type] = field(default_factory=set)  # Of the containers that it changes.
+    has_derivatives: bool = False  # Whether the function itself takes any.
+
+    def current(self, call: Call) -> list[Any] | None:
+        """The inputs as they are now; None if the compiled code no longer applies."""
+        try:
+            for getter, expected in self.guards.values():
+                now = getter(call)
+                if now is not expected and not (
+                    type(now) is type(expected) and _equal(now, expected)
+                ):
+                    return None
+            values = [getter(call) for getter, _ in self.inputs]
+        except (LookupError, AttributeError, ValueError, TypeError):
+            return None
+        for value, (_, spec) in zip(values, self.inputs, strict=True):
+            found = spec_of(value, spec.bounded)
+            if found is None or found.key != spec.key:
+                return None
+        return values
+
+
+_BY_VALUE = (int, str, bytes, tuple, frozenset, slice, range, np.generic, np.dtype)
+
+
+def _equal(a: Any, b: Any) -> bool:
+    return isinstance(a, (*_BY_VALUE, MethodType, BuiltinMethodType)) and bool(a == b)
+
+
+def held_constant(specs: Any) -> Any:
+    """Mark the parts of sparse matrices and random generators."""
+    if isinstance(specs, Sparse | Stream):
+        for spec in leaves(specs):
+            if isinstance(spec, Spec):
+                spec.is_constant = True
+    else:
+        for item in (children(specs) or {}).values():
+            held_constant(item)
+    return specs

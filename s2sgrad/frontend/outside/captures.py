@@ -1,0 +1,202 @@
+"""What comes from outside the function, and is never stale."""
+
+import functools
+import inspect
+from collections.abc import Hashable
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.core.markers import Wrapper
+from s2sgrad.core.records import Opaque, Packed, Record
+from s2sgrad.core.trees import assemble, children
+from s2sgrad.frontend.context import Context, factory_of
+from s2sgrad.frontend.objects import lists
+from s2sgrad.frontend.outside.arguments import Getter, Spec, spec_of
+from s2sgrad.frontend.outside.boundary import Call, Cycle
+from s2sgrad.frontend.things.classify import is_static
+from s2sgrad.frontend.things.values import Array, Cell, Conflict, Foreign, Number, Object, Symbolic
+from s2sgrad.ir.nodes import const
+from s2sgrad.primitives.layout import reshape
+
+_CONSTANT_PACKAGES = {"builtins", "cmath", "math", "numba", "numpy", "operator", "s2sgrad", "scipy"}
+
+
+def attribute_of_static(cx: Context, owner: Any, name: str) -> Any:
+    try:
+        thing = getattr(owner, name)
+    except AttributeError as error:
+        cx.captures.guards[id(owner), name, "exists"] = (lambda _: hasattr(owner, name)), False
+        cx.fail(AttributeError, str(error))
+    module = owner.__name__ if isinstance(owner, ModuleType) else type(owner).__module__
+    is_constant = isinstance(owner, ModuleType | np.dtype | np.finfo | np.iinfo | str | Wrapper)
+    if (is_constant and module.partition(".")[0] in _CONSTANT_PACKAGES) or (
+        cx.frames and cx.frame.is_library and isinstance(owner, ModuleType)
+    ):
+        return thing
+    return capture(cx, (id(owner), name), lambda _: getattr(owner, name), name)
+
+
+def adopted(cx: Context, thing: Any, name: str) -> Any:
+    """A Python object that the compiler came by, such as a default, as a thing."""
+    is_ready = isinstance(thing, Symbolic) or (children(thing) is None and is_static(thing))
+    if isinstance(thing, tuple | Record) and (items := children(thing)) is not None:
+        return assemble(thing, items, [adopted(cx, each, name) for each in items.values()])
+    return thing if is_ready else capture(cx, id(thing), lambda _: thing, name)
+
+
+def capture(cx: Context, key: Hashable, fetch: Getter, name: str, *, lasting: bool = True) -> Any:
+    """Floats and arrays become hidden parameters. The rest is compiled in, under a guard.
+
+    What is not `lasting` is made anew for each call, so only its type can be compiled in.
+    """
+    if key not in cx.captured:
+        cx.captured[key] = _captured(cx, key, fetch, name, lasting)
+    return cx.captured[key]
+
+
+def _captured(cx: Context, key: Hashable, fetch: Getter, name: str, lasting: bool) -> Any:
+    thing, guards = fetch(cx.settings.call), cx.captures.guards
+    is_array = isinstance(thing, np.ndarray) and thing.dtype.kind in "fiub"
+    if is_array or isinstance(thing, float | np.floating) or (not lasting and type(thing) is int):
+        spec = spec_of(thing, cx.settings.specialized)
+        assert spec is not None
+        cx.captures.inputs.append((fetch, spec))
+        return parameter(cx, spec, name, key, fetch)
+    if isinstance(thing, set):
+        guards[key] = (lambda call: frozenset(fetch(call))), frozenset(thing)
+        return frozenset(thing)
+    guards[key, type] = (lambda call: type(fetch(call))), type(thing)
+    record = cx.settings.call.as_record(thing)
+    if record is not None and not isinstance(record, Packed):
+        return capture(
+            cx, (key, Record), lambda call: call.as_record(fetch(call)), name, lasting=False
+        )
+    if isinstance(thing, tuple | Record) and children(thing) is not None:
+        items = _items(cx, key, fetch, name, lasting)
+        return assemble(thing, items, items.values())
+    if children(thing) is not None:
+        return _container(cx, key, fetch, name, lasting)
+    # Code that knows lists and dicts would read a subclass of one as a constant.
+    if (lasting and not isinstance(thing, list | dict)) or (
+        is_static(thing) and not inspect.isroutine(thing)
+    ):
+        del guards[key, type]
+        guards[key] = fetch, thing
+        return thing
+    return Foreign(type(thing), fetch, name)
+
+
+def _container(cx: Context, key: Hashable, fetch: Getter, name: str, lasting: bool) -> Object:
+    """Its contents are captured only if they are used, since they may reach a great deal."""
+    thing = fetch(cx.settings.call)
+    if id(thing) in cx.outside_objects:
+        _, container = cx.outside_objects[id(thing)]
+        first = container.fetch or fetch
+        cx.captures.guards[key] = (lambda call: fetch(call) is first(call)), True
+        return container
+
+    @functools.cache
+    def initial() -> Any:
+        cx.captures.containers.append(fetch)
+        if (packed := cx.settings.call.as_record(thing)) is None:
+            items = _items(cx, key, fetch, name, lasting)
+            return list(items.values()) if isinstance(thing, list) else items
+        record = capture(cx, (key, Record), lambda call: call.as_record(fetch(call)), name)
+        return lists.of_numbers(
+            record.values.cell.initial, weak=isinstance(packed, Packed) and bool(packed.kind)
+        )
+
+    container = Object(type(thing), factory_of(thing))
+    container.name, container.fetch, container.initial = name, fetch, initial
+    cx.outside_objects[id(thing)] = thing, container
+    return container
+
+
+def _items(cx: Context, key: Hashable, fetch: Getter, name: str, lasting: bool) -> dict[Any, Any]:
+    def outline(call: Call) -> tuple[Any, ...]:
+        container = fetch(call)
+        return type(container), *(children(container) or ())
+
+    cx.captures.guards[key] = outline, outline(cx.settings.call)
+    return {
+        k: capture(cx, (key, k), item_getter(fetch, k), f"{name}_{k}", lasting=lasting)
+        for k in outline(cx.settings.call)[1:]
+    }
+
+
+def item_getter(fetch: Getter, key: Any) -> Getter:
+    def item(call: Call) -> Any:
+        container = fetch(call)
+        return (
+            container[key]
+            if isinstance(container, tuple | list | dict)
+            else getattr(container, key)
+        )
+
+    return item
+
+
+def argument(cx: Context, tree: Any, name: str, fetch: Getter) -> Any:
+    """`tree` has a `Spec` for each number and array, and `fetch` finds the argument itself."""
+    if isinstance(tree, Spec):
+        return parameter(cx, tree, name, tree.source, lambda call: call.given[tree.source])
+    if isinstance(tree, Opaque):
+        if tree.kind is Cycle:
+            return Conflict("a reference back to an argument that contains it")
+        return Foreign(tree.kind, lambda call: call.objects[tree.place])
+    items = children(tree)
+    if items is None:
+        return tree
+    names = getattr(tree, "_fields", items)
+    parts = [
+        argument(
+            cx, item, name if isinstance(tree, Packed) else f"{name}_{label}", item_getter(fetch, k)
+        )
+        for label, (k, item) in zip(names, items.items(), strict=True)
+    ]
+    contents: Any = parts if isinstance(tree, list) else dict(zip(items, parts, strict=True))
+    if isinstance(tree, Packed):
+        contents = lists.of_numbers(parts[0].cell.initial, weak=bool(tree.kind))
+    elif isinstance(tree, tuple | Record):
+        return assemble(tree, items, parts)
+    container = Object(list if isinstance(tree, Packed) else type(tree), factory_of(tree))
+    container.name, container.fetch, container.initial = name, fetch, lambda: contents
+    if isinstance(tree, Packed):
+        return container
+    call = cx.settings.call
+    if call.functions and id(thing := fetch(call)) in call.referred_to():
+        cx.outside_objects[id(thing)] = thing, container
+    return container
+
+
+def parameter(cx: Context, spec: Spec, name: str, key: Hashable, fetch: Getter) -> Any:
+    """Add a parameter to the function being built."""
+    root, call = cx.b.scopes[0], cx.settings.call
+    with cx.b.inside(root):
+        value = spec.parameter(cx.b, name)
+        cx.inputs[value] = key, fetch
+        exact = [axis for axis in range(value.rank) if (key, axis) in cx.findings.exact]
+        if exact:
+            sizes = fetch(call).shape
+            cx.captures.guards[key, "sizes"] = (
+                (lambda call: tuple(fetch(call).shape[axis] for axis in exact)),
+                tuple(sizes[axis] for axis in exact),
+            )
+            shape = [const(sizes[k]) if k in exact else n for k, n in enumerate(value.shape)]
+            value = reshape(value, *shape).called(name)
+    if value.rank:
+        cell = cx.cells[len(root.block.parameters) - 1] = Cell(value.dtype, value.rank, name, value)
+        return Array(cell)
+    if (key, None) in cx.findings.exact:
+        cx.captures.guards[key, "value"] = (lambda call: repr(fetch(call))), repr(fetch(call))
+        cx.held_constant[value] = UnsupportedError(
+            f"{name} is static, so no derivative can be taken by it", "Take it out of `static`."
+        )
+        return fetch(call)[()] if spec.is_array else fetch(call)
+    scalar = Number(value, spec.weak)
+    scalar.is_array = spec.is_array
+    cx.outside_numbers.append(scalar)
+    return scalar

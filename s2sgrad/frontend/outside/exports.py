@@ -1,0 +1,185 @@
+"""Things as trees of Python's own containers, with an `Output` for each number and array."""
+
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.core.records import Deferred, Packed
+from s2sgrad.core.trees import assemble, children, leaves, map_leaves
+from s2sgrad.frontend.arrays.operands import operand
+from s2sgrad.frontend.constants import frozen
+from s2sgrad.frontend.context import Context
+from s2sgrad.frontend.objects import lists
+from s2sgrad.frontend.objects.columns import Arrays, Numbers, Optionals, kinds_in
+from s2sgrad.frontend.outside.boundary import Shared, decoder
+from s2sgrad.frontend.things.classify import describe, is_list, is_static, number_type
+from s2sgrad.frontend.things.values import (
+    UNBOUND,
+    Array,
+    DictView,
+    Foreign,
+    Maybe,
+    Number,
+    Object,
+    OneOf,
+    Output,
+    Raised,
+    Range,
+    Symbolic,
+    Text,
+    number,
+)
+from s2sgrad.ir.nodes import Value
+
+_ABSENT = object()
+
+
+class Exporter:
+    """With `constants`, even a number that is known when compiling becomes an output."""
+
+    def __init__(self, cx: Context, *, constants: bool = False) -> None:
+        self.cx, self.constants = cx, constants
+        self.values: list[Value] = []
+        self.objects: list[Object] = []
+
+    def __call__(self, thing: Any) -> Any:
+        """What Python has no value for, such as an inner function, stays as it is."""
+        cx = self.cx
+        thing = cx.definite(thing, "the result")
+        kind = number_type(thing)
+        if isinstance(thing, Array | Number) or (kind is not None and self.constants):
+            return self.output(operand(cx, thing), weak=kind is not None and kind[1])
+        if isinstance(thing, Text):
+            outputs = [self.output(each) for each in thing.values]
+            return map_leaves(
+                lambda x: (
+                    Output(outputs[x.position].position, x.weak) if isinstance(x, Output) else x
+                ),
+                thing.template,
+            )
+        if isinstance(thing, Range | slice):
+            bounds = [
+                number(x, True) if isinstance(x, Value) else x
+                for x in (thing.start, thing.stop, thing.step)
+            ]
+            return Deferred(range if isinstance(thing, Range) else slice, self(tuple(bounds)))
+        if isinstance(thing, OneOf):
+            return Deferred(
+                operator.getitem,
+                ({k: self(x) for k, x in thing.options.items()}, self.output(thing.tag, weak=True)),
+            )
+        if isinstance(thing, DictView):
+            return Deferred(getattr(dict, thing.part), (self(thing.mapping),))
+        if isinstance(thing, Raised):
+            return Deferred(thing.kind, self(tuple(thing.arguments)))
+        if isinstance(thing, Object):
+            return self.container(thing)
+        items = children(thing)
+        return thing if items is None else assemble(thing, items, map(self, items.values()))
+
+    def output(self, value: Value, weak: bool = False) -> Output:
+        self.values.append(value)
+        return Output(len(self.values) - 1, weak)
+
+    def routine(self, template: Any) -> Callable[..., Any]:
+        """Takes a call, and the values as compiled code hands them to Python."""
+        decode = decoder(template)
+        types = [np.asarray if each.rank else each.dtype.type for each in self.values]
+        return lambda call, *outputs: decode(call, list(map(operator.call, types, outputs)))
+
+    def optional(self, thing: Maybe) -> Deferred:
+        otherwise = _ABSENT if thing.otherwise is UNBOUND else thing.otherwise
+        return Deferred(first_that_is, (otherwise, (self.output(thing.present), self(thing.value))))
+
+    def entries(self, kind: type, contents: dict[Any, Any]) -> Any:
+        unsure = [isinstance(x, Maybe) and x.otherwise is UNBOUND for x in contents.values()]
+        items = [
+            self.optional(x) if is_unsure else self(x)
+            for x, is_unsure in zip(contents.values(), unsure, strict=True)
+        ]
+        if any(unsure):
+            return Deferred(_without_absent, (kind, tuple(contents), tuple(items)))
+        return assemble(kind, contents, items)
+
+    def container(self, container: Object) -> Any:
+        cx, contents = self.cx, self.cx.contents(container)
+        self.objects.append(container)
+        if isinstance(contents, list):
+            return list(map(self, contents))
+        if not is_list(container):
+            return self.entries(container.kind, contents)
+        kind = next(iter(kinds_in(cx, contents)), None)
+        if not isinstance(kind, Numbers):
+            cx.insist([lists.length(cx, container)])
+        kind = kind.inner if isinstance(kind, Optionals) else kind
+        if not isinstance(kind, Numbers | Arrays):
+            return container
+        is_weak = isinstance(kind, Numbers) and kind.weak
+        return Packed(
+            self(cx.call(np.array, container)), type(kind.dtype.type(0).item()) if is_weak else None
+        )
+
+
+def _without_absent(kind: type, keys: tuple[Any, ...], items: tuple[Any, ...]) -> Any:
+    kept = {key: item for key, item in zip(keys, items, strict=True) if item is not _ABSENT}
+    return assemble(kind, kept, kept.values())
+
+
+def first_that_is(copy: Any, *candidates: tuple[bool, Any]) -> Any:
+    return next((array for is_it, array in candidates if is_it), copy)
+
+
+def strangers(tree: Any) -> list[Symbolic]:
+    """What is left in an exported tree that Python has no value for."""
+    return [
+        x
+        for x in leaves(tree)
+        if isinstance(x, Symbolic) and not isinstance(x, Output | Foreign | Shared)
+    ]
+
+
+def returnable(tree: Any) -> Any:
+    for thing in strangers(tree):
+        what = "a list of unknown length with such items" if is_list(thing) else describe(thing)
+        raise UnsupportedError(
+            f"returning {what} is not supported",
+            "Return numbers, arrays, and tuples, lists, dicts or objects of them.",
+        )
+    return tree
+
+
+def imported(cx: Context, tree: Any, values: Sequence[Value]) -> Any:
+    """The inverse of exporting."""
+    if isinstance(tree, Output):
+        return cx.wrap(values[tree.position], tree.weak)
+    if isinstance(tree, Packed):
+        if not isinstance(tree.values, Output):
+            raise UnsupportedError("this Jacobian of a long list is not supported", "Use an array.")
+        array = cx.call(np.moveaxis, imported(cx, tree.values, values), len(tree.axis), 0)
+        return (
+            cx.call(list, array)
+            if array.rank > 1
+            else cx.new(list, lists.of_numbers(cx.read(array), bool(tree.kind)))
+        )
+    if isinstance(tree, Deferred):
+        return cx.call(tree.function, *imported(cx, tree.arguments, values))
+    items = children(tree)
+    if items is None:
+        return tree
+    return cx.thawed(assemble(tree, items, [imported(cx, x, values) for x in items.values()]))
+
+
+def text(cx: Context, function: Callable[..., str], *things: Any) -> str | Text:
+    """The string that `function` makes of `things`, now if they are constants."""
+    if is_static(arguments := frozen(cx, things)):
+        return str(cx.on_constants(function, *arguments))
+    export = Exporter(cx)
+    return Text(Deferred(function, printable(export(things))), export.values)
+
+
+def printable(tree: Any) -> Any:
+    unprintable = strangers(tree)
+    return map_leaves(lambda x: f"<{describe(x)}>" if any(x is y for y in unprintable) else x, tree)

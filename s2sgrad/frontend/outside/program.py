@@ -1,0 +1,101 @@
+"""A translated function, and how its IR relates to Python's arguments and results."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from s2sgrad.core.conforming import Conformer, float_leaves
+from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.core.records import Record
+from s2sgrad.core.trees import map_leaves
+from s2sgrad.frontend.outside.arguments import Captures, Getter
+from s2sgrad.frontend.outside.boundary import Call, decoder
+from s2sgrad.frontend.things.values import Output
+from s2sgrad.ir.nodes import DType, Function
+
+
+class Backward:
+    """Takes the residuals of a pullback, then a cotangent for each float in `like`."""
+
+    def __init__(self, function: Function, result: Any, like: Any, dtypes: list[DType]) -> None:
+        self.function, self.result, self.like, self.dtypes = function, result, like, dtypes
+        self._decode = decoder(result)
+        self.run: Callable[[list[Any]], list[Any]] | None = None  # Once it is compiled.
+
+    def __call__(self, pullback: "Pullback", cotangent: Any) -> Any:
+        assert self.run is not None
+        call = Call(None)
+        call.objects += pullback.objects
+        examples = [
+            np.broadcast_to(x.type(0), shape)
+            for x, shape in zip(self.dtypes, pullback.shapes, strict=True)
+        ]
+        like = map_leaves(lambda x: examples[x.position] if isinstance(x, Output) else x, self.like)
+        seeds = Conformer().conform(call.encoded(cotangent), like, "the cotangent", "the result")
+        return self._decode(call, self.run([*pullback.residuals, *float_leaves(seeds)]))
+
+
+@dataclass(frozen=True, eq=False)
+class Pullback(Record):
+    """Gives the gradient, for a cotangent with the structure and shapes of the result."""
+
+    backward: Backward
+    residuals: tuple[Any, ...]
+    shapes: tuple[tuple[Any, ...], ...]  # Of the outputs.
+    objects: tuple[Any, ...] = ()
+
+    def __call__(self, cotangent: Any) -> Any:
+        return self.backward(self, cotangent)
+
+    def __repr__(self) -> str:
+        return f"<pullback {self.backward.function.name}>"
+
+
+@dataclass
+class Uses:
+    """What the user's code does with the parameters, by position."""
+
+    arrays: list[int] = field(default_factory=list)
+    written: list[int] = field(default_factory=list)
+    row_major: list[int] = field(default_factory=list)  # A reshape was taken to be a view.
+    held_constant: dict[int, UnsupportedError] = field(default_factory=dict)  # With the reason.
+
+    def moved(self, place: list[int]) -> "Uses":
+        lists = ([place[k] for k in each] for each in (self.arrays, self.written, self.row_major))
+        arrays, written, row_major = lists
+        return Uses(
+            arrays, written, row_major, {place[k]: x for k, x in self.held_constant.items()}
+        )
+
+
+@dataclass
+class Changes:
+    """What a plain call does to its arguments. A derivative drops it."""
+
+    first_output: int  # The outputs for `objects` follow, and last the written arrays.
+    objects: list[tuple[Getter, Any]]  # Each with a tree of its new contents.
+    result: Any  # The same result, in which an object from outside is itself and no copy.
+
+
+@dataclass
+class Program:
+    """The parameters are the leaves of the arguments, and then the inputs of `captures`."""
+
+    function: Function
+    result: Any
+    captures: Captures
+    uses: Uses = field(default_factory=Uses)
+    changes: Changes | None = None
+    never_returns: bool = False
+    backward: Backward | None = None  # Its residuals are the last outputs.
+
+    def drop_changes(self) -> None:
+        if self.changes is not None:
+            del self.function.outputs[self.changes.first_output :]
+        self.changes = None
+
+    def residuals(self, outputs: Sequence[Any]) -> tuple[Any, ...]:
+        assert self.backward is not None
+        return tuple(outputs[len(self.backward.dtypes) :])

@@ -1,0 +1,1 @@
+"""What expressions evaluate to, and the state that holds them."""

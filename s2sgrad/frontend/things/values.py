@@ -1,0 +1,256 @@
+"""What an expression evaluates to, when it is not simply a Python object."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
+
+from s2sgrad.core.records import Record
+from s2sgrad.frontend.things.views import View
+from s2sgrad.ir.nodes import Const, DType, Value
+
+if TYPE_CHECKING:
+    from s2sgrad.frontend.frames import Frame
+    from s2sgrad.frontend.outside.arguments import Getter
+    from s2sgrad.frontend.reading.syntax import Definition
+
+
+next_age = itertools.count().__next__
+
+
+class Symbolic:
+    """The base of all these. They are leaves to `core.trees`, so none is a dataclass."""
+
+    description = "a value"
+    age: int
+
+    def __new__(cls, /, *arguments: Any, **keywords: Any) -> Self:
+        thing = super().__new__(cls)
+        thing.age = next_age()
+        return thing
+
+
+class Number(Symbolic):
+    """`weak`: a Python number, which takes on the dtype of a NumPy value that it meets."""
+
+    description = "a number"
+
+    def __init__(self, value: Value, weak: bool) -> None:
+        self.value, self.weak = value, weak
+        self.literal: Any = None  # In a loop: the constant that it was on entry.
+        self.may_be_int = False  # A float here, which in Python is an integer on some paths.
+        self.is_array = False  # A 0-d array, which unlike a number can be changed in place.
+        self.viewed: tuple[Cell, Value] | None = None  # For `a[i, ...]`: `a`, as it was then.
+
+
+@dataclass(eq=False)
+class Cell:
+    """The memory of one NumPy array. A `State` says which IR value it holds."""
+
+    dtype: DType
+    rank: int
+    name: str = ""
+    initial: Value | None = None  # For an array from outside the function.
+    is_written: bool = False  # On any path, through any name.
+    is_read_only: bool = False
+    window: Window | None = None  # If set, the elements are really those of another array.
+    windows: list[Cell] = field(default_factory=list)  # Those that show this one.
+    # NumPy keeps it in row-major order if it does so with each of these. None: it may not.
+    laid_out_like: list[Array] | None = None
+    age: int = field(default_factory=next_age)
+
+    @property
+    def owner(self) -> Cell:
+        return self if self.window is None else self.window.base.cell.owner
+
+
+class Array(Symbolic):
+    description = "an array"
+
+    def __init__(self, cell: Cell, view: View | None = None) -> None:
+        self.cell, self.view = cell, view or View.whole(cell.rank)
+        self.dtype, self.rank = cell.dtype, len(self.view.axes)
+
+
+class Window(NamedTuple):
+    """Element `index` is element `offset + dot(index, strides)` of `base` in row-major order."""
+
+    base: Array
+    offset: Value
+    strides: tuple[Value, ...]
+
+
+class Closure(Symbolic):
+    description = "an inner function"
+
+    def __init__(self, definition: Definition, frame: Frame, defaults: dict[str, Any]) -> None:
+        self.definition, self.frame, self.defaults = definition, frame, defaults
+
+
+class Partial(Symbolic):
+    """A bound method, or a `functools.partial`."""
+
+    description = "a function"
+
+    def __init__(self, function: Any, /, *arguments: Any, **keywords: Any) -> None:
+        self.function, self.arguments, self.keywords = function, arguments, keywords
+
+
+class Object(Symbolic):
+    """A list, a dict or an instance. A `State` says what it holds."""
+
+    def __init__(self, kind: type, factory: Any = None) -> None:
+        self.kind, self.factory = kind, factory  # A `defaultdict` has a factory.
+        self.name, self.description = "", f"an object of type {kind.__name__}"
+        # For one from outside the function: how a call finds it, and what it holds at entry.
+        self.fetch: Getter | None = None
+        self.initial: Callable[[], Any] = dict
+
+
+@dataclass(frozen=True, eq=False)
+class Member(Record):
+    """The contents of an item of a long list: each attribute is at `place` in a list of its own."""
+
+    pools: dict[Any, Object]
+    place: Any
+
+
+@dataclass(frozen=True, eq=False)
+class Namespace(Record):
+    """The contents of `instance.__dict__`."""
+
+    instance: Object
+
+
+class DictView(Symbolic):
+    description = "a view of a dict"
+
+    def __init__(self, mapping: Any, part: str) -> None:
+        self.mapping, self.part = mapping, part  # "keys", "values" or "items".
+
+
+class Buffer(Symbolic):
+    """An array that no name can refer to, and that therefore needs no cell."""
+
+    def __init__(self, value: Value) -> None:
+        self.value = value
+
+
+class Foreign(Symbolic):
+    """An object from outside that only Python can work with."""
+
+    def __init__(self, kind: type, fetch: Getter, name: str = "") -> None:
+        self.kind, self.fetch = kind, fetch
+        self.description = f"an object of type {kind.__name__}"
+        self.name = name or self.description
+
+
+class Super(Symbolic):
+    description = "super()"
+
+    def __init__(self, after: type, instance: Any) -> None:
+        self.after, self.instance = after, instance
+
+
+class Range(Symbolic):
+    description = "a range"
+
+    def __init__(self, start: Value, stop: Value, step: Value) -> None:
+        self.start, self.stop, self.step = start, stop, step
+
+
+class Iterator(Symbolic):
+    description = "an iterator"
+    made_in: object = None  # While it can still be used: the loop in which it was made.
+
+
+class Elements(Iterator):
+    """What a loop can run over. `at` takes a position as an IR value."""
+
+    def __init__(self, count: Value, at: Callable[[Value], Any], most: int | None = None) -> None:
+        self.count, self.at = count, at
+        self.most = most  # If set, positions must be constants, and stay below this.
+        self.as_range: Range | None = None  # The same items, where they are consecutive integers.
+        self.checks: list[Callable[[], None]] = []  # That each list still has its length.
+
+
+class Indexed(Symbolic):
+    """For the library: elements as a sequence, whose items are read only when it is indexed."""
+
+    def __init__(self, source: Elements) -> None:
+        self.source = source
+
+
+class Generator(Iterator):
+    """A call that has yet to run. The loop over it becomes the body of each `yield`."""
+
+    def __init__(self, frame: Frame, arguments: dict[str, Any]) -> None:
+        self.frame, self.arguments = frame, arguments
+
+
+class Text(Symbolic):
+    """A string made from run-time values: `template` is a tree of outputs into `values`."""
+
+    description = "a string made from run-time values"
+
+    def __init__(self, template: Any, values: list[Value]) -> None:
+        self.template, self.values = template, values
+
+
+class Raised(Symbolic):
+    description = "an exception"
+
+    def __init__(self, kind: type[BaseException], arguments: list[Any]) -> None:
+        self.kind, self.arguments = kind, arguments
+
+
+class Output(Symbolic):
+    """Stands for a number or an array in a tree of results."""
+
+    def __init__(self, position: int, weak: bool = False) -> None:
+        self.position, self.weak = position, weak
+
+
+class Marker(Symbolic):
+    def __init__(self, description: str) -> None:
+        self.description = description
+
+
+UNBOUND = Marker("no value")
+UNUSED = Marker("a value that this path never reads")
+SPOILED = Marker("the contents of an object whose twin has been changed")
+
+
+class Maybe(Symbolic):
+    """`value` where `present` holds, and else `otherwise`: None, UNBOUND or a Python number."""
+
+    def __init__(self, present: Value, value: Any, otherwise: Any) -> None:
+        self.present, self.value, self.otherwise = present, value, otherwise
+
+
+class OneOf(Symbolic):
+    """A string, a function or another constant that differs between paths: `options[tag]`."""
+
+    description = "a constant that differs between paths"
+
+    def __init__(self, tag: Value, options: dict[int, Any]) -> None:
+        self.tag, self.options = tag, options
+
+
+class Conflict(Symbolic):
+    """Paths disagree on what this is. That is refused only if it is ever used."""
+
+    def __init__(self, description: str, causes: tuple[Value, ...] = ()) -> None:
+        self.description = description
+        self.causes = causes  # Conditions and loop counters that, as constants, might settle it.
+
+
+def number(value: Value, weak: bool, *, may_be_int: bool = False) -> Any:
+    """A scalar: as a Python object if it is constant, so that it can steer the translation."""
+    if isinstance(value, Const):
+        return value.number if weak else value.dtype.type(value.number)
+    scalar = Number(value, weak)
+    scalar.may_be_int = may_be_int
+    return scalar
