@@ -13,6 +13,11 @@ from s2sgrad.core.packages import is_users
 MAPPINGS = (dict, OrderedDict, defaultdict)
 
 
+def is_list_class(kind: Any) -> bool:
+    """Numba's typed list is taken for Python's own."""
+    return kind is list or (kind.__name__ == "List" and kind.__module__ == "numba.typed.typedlist")
+
+
 @functools.cache
 def is_plain_class(kind: Any) -> bool:
     """Whether an instance is no more than its attributes."""
@@ -38,7 +43,11 @@ def _slots(kind: Any) -> list[str]:
 def children(node: Any) -> dict[Any, Any] | None:
     """What a container holds, by position, key or attribute. None for a leaf."""
     kind: Any = type(node)
-    if kind is tuple or kind is list or (isinstance(node, tuple) and hasattr(node, "_fields")):
+    if (
+        kind is tuple
+        or is_list_class(kind)
+        or (isinstance(node, tuple) and hasattr(node, "_fields"))
+    ):
         return dict(enumerate(node))
     if kind in MAPPINGS:
         return dict(node)
@@ -51,7 +60,7 @@ def children(node: Any) -> dict[Any, Any] | None:
 def assemble(like: Any, keys: Iterable[Any], items: Iterable[Any]) -> Any:
     """The inverse of `children`, given a container or its class. It runs no constructor."""
     kind: Any = like if isinstance(like, type) else type(like)
-    if kind is list:
+    if is_list_class(kind):
         return list(items)
     if issubclass(kind, tuple):
         return tuple.__new__(kind, items)
@@ -72,8 +81,10 @@ def assemble(like: Any, keys: Iterable[Any], items: Iterable[Any]) -> Any:
 
 def refill(container: Any, like: Any) -> None:
     """Give a mutable container the contents of another."""
-    if isinstance(container, list):
-        container[:] = like
+    if is_list_class(type(container)):
+        container.clear()
+        for item in like:
+            container.append(item)
     elif isinstance(container, dict):
         container.clear()
         container.update(like)

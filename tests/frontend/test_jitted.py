@@ -45,3 +45,18 @@ def test_declared_locals_are_refused():
     truncates = numba.njit(locals={"k": numba.int64})(lambda x: (k := x) * k)
     with pytest.raises(sg.UnsupportedError, match="local variables"):
         sg.grad(lambda x: truncates(x))(0.7)
+
+
+@np.errstate(all="ignore")
+def squares(values):
+    kept = numba.typed.List.empty_list(numba.float64)
+    for value in values:
+        kept.append(value**2)
+    values.append(1.0)
+    return sum(numba.typed.List(kept))
+
+
+def test_typed_lists_are_lists_and_errstate_is_a_decorator():
+    values = numba.typed.List([1.0, 2.0])
+    f = sg.differentiate(lambda values: squares(values), target="numpy")
+    assert (f.grad(values), f(values), list(values)) == ([2.0, 4.0], 5.0, [1.0, 2.0, 1.0])

@@ -2,6 +2,7 @@
 
 import enum
 import functools
+import inspect
 import sys
 from types import BuiltinMethodType, FunctionType, MethodType
 from typing import Any
@@ -21,6 +22,7 @@ from s2sgrad.frontend.calling.nesting import Local, Tracer, as_callable
 from s2sgrad.frontend.calling.python_calls import call_if_ordered
 from s2sgrad.frontend.constants import constant, frozen
 from s2sgrad.frontend.context import Context
+from s2sgrad.frontend.control.attempts import refuse_loud_modes
 from s2sgrad.frontend.control.exceptions import is_exception_class
 from s2sgrad.frontend.objects import instances
 from s2sgrad.frontend.objects.attributes import get_attribute
@@ -32,6 +34,8 @@ from s2sgrad.frontend.things.values import Closure, Foreign, OneOf, Partial, Rai
 from s2sgrad.ir.primitive import Primitive
 from s2sgrad.library import functions
 
+# The wrapper that `@np.errstate(...)` puts around a function.
+_QUIETLY = np.errstate()(lambda: None).__code__
 _IMMUTABLE_CLASSES = (str, tuple, frozenset, int, float, range)
 
 
@@ -144,6 +148,10 @@ def _unwrapped(cx: Context, function: Any) -> Any:
     if isinstance(function, functools.partial):
         first, given = (attribute_of_static(cx, function, name) for name in ("args", "keywords"))
         return Partial(adopted(cx, function.func, "function"), *first, **cx.opened(given))
+    if isinstance(function, FunctionType) and function.__code__ is _QUIETLY:
+        wrapper = inspect.getclosurevars(function).nonlocals
+        refuse_loud_modes([getattr(wrapper["self"], f"_{name}") for name in ("all", *np.geterr())])
+        return wrapper["func"]
     if isinstance(function, np.vectorize):
         options = {name: getattr(function, name) for name in ("otypes", "excluded", "signature")}
         options["excluded"] = frozenset(options["excluded"])

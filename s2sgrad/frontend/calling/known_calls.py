@@ -12,7 +12,7 @@ import numpy as np
 
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.packages import module_of, package_of
-from s2sgrad.core.trees import children, leaves, map_leaves
+from s2sgrad.core.trees import children, is_list_class, leaves, map_leaves
 from s2sgrad.frontend.arrays import complex_numbers, windows
 from s2sgrad.frontend.arrays.operands import is_complex
 from s2sgrad.frontend.arrays.ufuncs import UFUNCS, apply_ufunc, has_primitive
@@ -127,6 +127,10 @@ def call(cx: Context, function: Any, arguments: list[Any], keywords: dict[str, A
         return _with_keywords(cx, implementation, [owner, *arguments], keywords)
     if package_of(function) == "numba" and getattr(function, "__name__", "") == "prange":
         function = range
+    if isinstance(function, type) and is_list_class(function):
+        function = list
+    if isinstance(owner, type) and is_list_class(owner) and function.__name__ == "empty_list":
+        return cx.call(list)
     if type(function).__module__ == "numba.core.types.scalars" and len(arguments) == 1:
         return jitted.converted(cx, arguments[0], function)
     if (function in UFUNCS or function is operator.matmul) and not keywords:

@@ -186,13 +186,11 @@ def with_statement(
     if maker is contextlib.suppress:
         kinds = constant(cx, tuple(map(cx.evaluate, call.args)), "the class of an exception")
         return Attempt(cx, [(kinds, lambda _: None)]).run(cx, body, lambda: None)
-    if maker in (np.errstate, warnings.catch_warnings, contextlib.nullcontext):
-        # Compiled arithmetic never warns, so silencing it changes nothing.
-        settings = [cx.evaluate(each.value) for each in call.keywords]
-        if item.optional_vars or any(each in ("raise", "call", "error") for each in settings):
-            raise UnsupportedError(
-                "this `with` statement is not supported", "Test the result with np.isfinite."
-            )
+    if (
+        maker in (np.errstate, warnings.catch_warnings, contextlib.nullcontext)
+        and not item.optional_vars
+    ):
+        refuse_loud_modes([cx.evaluate(each.value) for each in call.keywords])
         return body()
     manager = cx.definite(cx.evaluate(call))
     enter, leave = (special(cx, manager, name) for name in ("__enter__", "__exit__"))
@@ -215,3 +213,12 @@ def with_statement(
     ]
     may_swallow = any(each is not None and getattr(each, "value", True) for each in results)
     return _with_clean_up(cx, body, clean_up, may_swallow=may_swallow)
+
+
+def refuse_loud_modes(modes: list[Any]) -> None:
+    """Compiled arithmetic never warns, so silencing it changes nothing. It never raises either."""
+    if any(each in ("raise", "call", "error") for each in modes):
+        raise UnsupportedError(
+            "turning floating-point warnings into errors is not supported",
+            "Test the result with np.isfinite.",
+        )

@@ -11,7 +11,7 @@ import numpy as np
 
 from s2sgrad.core.markers import Wrapper
 from s2sgrad.core.records import Complex, Deferred, Opaque, Packed, Record, Sparse, Stream
-from s2sgrad.core.trees import assemble, children, map_leaves
+from s2sgrad.core.trees import assemble, children, is_list_class, map_leaves
 from s2sgrad.frontend.things.classify import is_static
 from s2sgrad.frontend.things.values import Foreign, Output, Symbolic
 
@@ -74,7 +74,7 @@ class Call:
             isinstance(thing, np.ndarray) and thing.dtype.kind == "c"
         ):
             return Complex(thing.real, thing.imag)
-        if type(thing) is list and len(thing) > LONGEST_LIST:
+        if is_list_class(type(thing)) and len(thing) > LONGEST_LIST:
             kind, *others = set(map(type, thing))
             if (
                 kind in _PACKED_TYPES

@@ -11,7 +11,7 @@ import numpy as np
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.markers import Wrapper
 from s2sgrad.core.records import Opaque, Packed, Record
-from s2sgrad.core.trees import assemble, children
+from s2sgrad.core.trees import assemble, children, is_list_class
 from s2sgrad.frontend.context import Context, factory_of
 from s2sgrad.frontend.objects import lists
 from s2sgrad.frontend.outside.arguments import Getter, Spec, spec_of
@@ -103,13 +103,13 @@ def _container(cx: Context, key: Hashable, fetch: Getter, name: str, lasting: bo
         cx.captures.containers.append(fetch)
         if (packed := cx.settings.call.as_record(thing)) is None:
             items = _items(cx, key, fetch, name, lasting)
-            return list(items.values()) if isinstance(thing, list) else items
+            return list(items.values()) if container.kind is list else items
         record = capture(cx, (key, Record), lambda call: call.as_record(fetch(call)), name)
         return lists.of_numbers(
             record.values.cell.initial, weak=isinstance(packed, Packed) and bool(packed.kind)
         )
 
-    container = Object(type(thing), factory_of(thing))
+    container = Object(list if is_list_class(type(thing)) else type(thing), factory_of(thing))
     container.name, container.fetch, container.initial = name, fetch, initial
     cx.outside_objects[id(thing)] = thing, container
     return container
@@ -132,7 +132,7 @@ def item_getter(fetch: Getter, key: Any) -> Getter:
         container = fetch(call)
         return (
             container[key]
-            if isinstance(container, tuple | list | dict)
+            if isinstance(container, dict) or isinstance(key, int)
             else getattr(container, key)
         )
 

@@ -18,6 +18,7 @@ def grid(steps):
 
 
 ROWS = [
+    row(np.roots, call=lambda p: np.roots(p) + 0j),
     row(
         (np.diff, np.ediff1d),
         "mn",
