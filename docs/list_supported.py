@@ -18,7 +18,8 @@ builtins math cmath operator itertools functools collections bisect copy datacla
 random numpy numpy.linalg numpy.fft numpy.lib.scimath numpy.lib.stride_tricks
 numpy.polynomial.polynomial numpy.polynomial.chebyshev numpy.polynomial.legendre
 numpy.polynomial.hermite numpy.polynomial.hermite_e numpy.polynomial.laguerre numpy.random
-scipy.special scipy.linalg scipy.fft scipy.sparse scipy.stats s2sgrad
+scipy.special scipy.linalg scipy.fft scipy.sparse scipy.stats scipy.integrate
+scipy.spatial.distance s2sgrad
 """
 CLASSES = {
     "list": list,

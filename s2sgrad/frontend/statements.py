@@ -8,6 +8,7 @@ from typing import Any
 import gast
 import numpy as np
 
+from s2sgrad.core.trees import leaves
 from s2sgrad.frontend import names
 from s2sgrad.frontend.arrays.array_subscripts import is_copied_by
 from s2sgrad.frontend.context import Context
@@ -17,14 +18,14 @@ from s2sgrad.frontend.control.iteration import unpack
 from s2sgrad.frontend.expressions import OPERATORS, closure, unsupported_syntax, value_of
 from s2sgrad.frontend.objects import lists
 from s2sgrad.frontend.objects.attributes import get_attribute, set_attribute
-from s2sgrad.frontend.objects.in_place import augmented
+from s2sgrad.frontend.objects.in_place import augmented, with_item
 from s2sgrad.frontend.objects.instances import has_setter
 from s2sgrad.frontend.objects.operators import may_be_a_start
 from s2sgrad.frontend.objects.subscripts import get_item, set_item
 from s2sgrad.frontend.outside.captures import attribute_of_static
 from s2sgrad.frontend.reading.syntax import Node, always_jumps
 from s2sgrad.frontend.things.classify import class_of, is_list
-from s2sgrad.frontend.things.values import UNBOUND
+from s2sgrad.frontend.things.values import UNBOUND, Array
 from s2sgrad.library import registry
 
 
@@ -71,12 +72,20 @@ def assign(cx: Context, target: Node, thing: Any) -> None:
     if isinstance(target, gast.Name):
         names.store(cx, target.id, thing)
     elif isinstance(target, gast.Subscript):
-        set_item(cx, value_of(cx, target.value), value_of(cx, target.slice), thing)
+        _store_item(cx, target, value_of(cx, target.value), value_of(cx, target.slice), thing)
     elif isinstance(target, gast.Tuple | gast.List):
         for each, item in zip(target.elts, _spread(cx, target.elts, thing), strict=True):
             assign(cx, each.value if isinstance(each, gast.Starred) else each, item)
     else:
         set_attribute(cx, value_of(cx, target.value), target.attr, thing)
+
+
+def _store_item(cx: Context, target: Node, container: Any, key: Any, thing: Any) -> None:
+    has_no_axes = class_of(container) is np.ndarray and not isinstance(leaves(container)[0], Array)
+    if has_no_axes and isinstance(target.value, gast.Name):
+        names.store(cx, target.value.id, with_item(cx, container, key, thing))
+    else:
+        set_item(cx, container, key, thing)
 
 
 def _spread(cx: Context, targets: list[Node], thing: Any) -> list[Any]:
@@ -120,7 +129,7 @@ def _augment(cx: Context, node: Node) -> None:
         class_of(container) is np.ndarray and not is_copied_by(cx, container, key)
     )
     if not (new is old and is_shared):
-        set_item(cx, container, key, new)
+        _store_item(cx, target, container, key, new)
 
 
 def _delete(cx: Context, node: Node) -> None:

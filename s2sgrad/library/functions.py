@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sgrad.library.markers import refuse, run_when_compiling, stretched
+from s2sgrad.library.markers import may_be_integer, refuse, run_when_compiling, stretched
 from s2sgrad.library.registry import implements
 
 
@@ -65,7 +65,19 @@ def vectorized(
         )
 
     results = [at(k) for k in range(len(columns[mapped[0]]))]
+    if dtype is None and results:
+        check_first_result(results[0], np.array(results))
     return np.array(results, dtype).reshape(shape)[()]
+
+
+def check_first_result(first: Any, results: Any) -> None:
+    """NumPy gives all results the dtype of the first."""
+    is_mixed = may_be_integer(first) and results.dtype.kind == "f"
+    if is_mixed and first == np.floor(first) and np.any(results != np.floor(results)):
+        refuse(
+            "the first result may be an integer, and NumPy would then truncate all the others",
+            "Return 0.0 and not 0.",
+        )
 
 
 @implements(dataclasses.astuple)

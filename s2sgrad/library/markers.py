@@ -63,6 +63,10 @@ def endless(item_at: Any, has_items: bool = True) -> Any:
     """An iterator over `item_at(0)`, `item_at(1)` and so on."""
 
 
+def may_be_integer(number: Any) -> bool:
+    """Whether Python has an integer here on some paths, even if compiled code has a float."""
+
+
 def is_constant(value: Any) -> bool:
     """Whether `value` is known when compiling."""
 

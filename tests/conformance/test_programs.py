@@ -9,9 +9,10 @@ from run_programs import CHECKS, load, run_case
 PROGRAMS = Path(__file__).parent / "programs"
 
 CASES = [(path.name, name) for path in sorted(PROGRAMS.glob("*.py")) for name in load(str(path))]
-# Compiling all of them takes an hour, so that is for run_programs.py. These are about lowering.
-LOWERED = [case for case in CASES if case[0] in ("loops.py", "pitfalls.py", "views.py")]
-SAMPLED = [case for case in CASES if case not in LOWERED][::8]
+# Every check of every program takes an hour to compile, so that is for run_programs.py.
+LOOPS = [case for case in CASES if case[0] == "loops.py"]
+MEMORY = [case for case in CASES if case[0] in ("pitfalls.py", "views.py")]
+SAMPLE = [case for case in CASES if case not in LOOPS + MEMORY][::8]
 
 
 def fault_in(file, name, target, checks=tuple(CHECKS)):
@@ -25,11 +26,11 @@ def test_program(file, name):
     assert fault_in(file, name, "numpy") is None
 
 
-@pytest.mark.parametrize(("file", "name"), LOWERED)
+@pytest.mark.parametrize(("file", "name"), LOOPS)
 def test_program_on_cpu(file, name):
     assert fault_in(file, name, "cpu") is None
 
 
-@pytest.mark.parametrize(("file", "name"), SAMPLED)
-def test_gradient_on_cpu(file, name):
-    assert fault_in(file, name, "cpu", ["grad"]) is None
+@pytest.mark.parametrize(("file", "name"), MEMORY + SAMPLE)
+def test_first_order_on_cpu(file, name):
+    assert fault_in(file, name, "cpu", ["value", "grad"]) is None

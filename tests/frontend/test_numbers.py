@@ -136,3 +136,16 @@ def test_an_unshared_array_with_no_axes_works():
         return total
 
     assert_close(sg.differentiate(accumulates, target="numpy").grad(np.ones(2)), [6.0, 4.0])
+
+
+def test_code_for_a_number_or_an_array_takes_a_number():
+    def clipped(angle, floor):
+        angle, floor, total = np.array(angle), np.asarray(floor), np.empty(1)
+        weight = np.where(angle > 0, angle, 0.5)
+        angle[angle < floor] *= 3
+        weight[weight > 9] = 0.0
+        angle[...] = angle**2
+        np.dot(np.ones((1, 2)), [angle, weight], total)
+        return total[0]
+
+    check(clipped, 0.3, 1.0, target="numpy")

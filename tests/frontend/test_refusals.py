@@ -105,3 +105,10 @@ def test_missing_source_is_refused():
 def test_lambdas_on_one_line_are_told_apart():
     functions = [lambda x: 2 * x, lambda x: 3 * x, (lambda k: lambda x: k * x)(4)]
     assert [sg.differentiate(f, target="numpy").grad(1.0) for f in functions] == [2.0, 3.0, 4.0]
+
+
+def test_results_that_numpy_would_truncate_are_refused():
+    f = sg.differentiate(lambda x: np.vectorize(lambda t: max(t, 0))(x), target="numpy")
+    assert f(np.array([0.5, -1.0, 1, 1, 1]))[:2].tolist() == [0.5, 0.0]
+    with pytest.raises(sg.UnsupportedError, match="truncate"):
+        f(np.array([-1.0, 0.5, 1, 1, 1]))

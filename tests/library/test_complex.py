@@ -5,7 +5,7 @@ import cmath
 import numpy as np
 import pytest
 import scipy.fft
-from checker import assert_close, sample
+from checker import assert_close, check, check_value, sample
 
 import s2sgrad as sg
 
@@ -73,3 +73,16 @@ def test_refusals(function):
     z = -np.ones(3) if function is np.emath.sqrt else GRID[0]
     with pytest.raises(sg.UnsupportedError):
         sg.differentiate(lambda z: function(z), target="numpy")(z)
+
+
+def test_whole_powers_are_products_even_at_zero():
+    def response(w, order):
+        powers = (1j * w)[:, None] ** np.arange(3) @ [1, 2.0, 3]
+        return np.sum((1 / powers).imag) + abs((w[1] + 1j) ** order)
+
+    check(response, np.array([0.0, 0.5]), -2.0, target="numpy", wrt=(0, 1))
+    check_value(
+        lambda n: (np.isreal(1j ** np.arange(n)), abs(n / np.array([np.inf + 0j]))),
+        5,
+        target="numpy",
+    )

@@ -34,7 +34,8 @@ def read_array(cx: Context, array: Array, key: Any) -> Any:
     if not any(each is Ellipsis for each in _keys(cx, key)):
         return cx.wrap(cx.read(part))
     view = Number(cx.read(part), weak=False)
-    view.is_array, view.viewed = True, (part.cell.owner, cx.state.root(part.cell.owner))
+    view.identities = frozenset([view.age])
+    view.viewed = part.cell.owner, cx.state.root(part.cell.owner)
     return view
 
 

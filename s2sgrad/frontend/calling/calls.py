@@ -76,7 +76,7 @@ def call(cx: Context, function: Any, arguments: list[Any], keywords: dict[str, A
     refusal = refusal or UnsupportedError(
         f"calling {title(function)} is supported only on values that are known at entry and "
         "carry no derivative",
-        "Write it with loops and supported functions, or call it outside and pass the result in.",
+        "Write it with supported functions, or wrap its arguments in stop_gradient.",
     )
     return call_at_entry(cx, function, arguments, keywords, refusal)
 

@@ -147,6 +147,12 @@ def _with_keywords(
     keywords, is_ufunc = dict(keywords), isinstance(function, np.ufunc)
     if is_ufunc and len(arguments) > function.nin:
         arguments, keywords["out"] = arguments[: function.nin], tuple(arguments[function.nin :])
+    elif (names := _parameters_from_out(function, len(arguments))) and not is_ufunc:
+        first = len(arguments) - len(names)
+        arguments, keywords = (
+            arguments[:first],
+            keywords | dict(zip(names, arguments[first:], strict=True)),
+        )
     out = None if _handles_out(function) else cx.definite(keywords.pop("out", None))
     where = keywords.pop("where", True) if is_ufunc else True
     dtype = keywords.pop("dtype", None) if is_ufunc else None
@@ -160,6 +166,23 @@ def _with_keywords(
     elif function in registry.IMPLEMENTATIONS and function not in _CREATORS:
         windows.lay_out(result, None, since)
     return result if out is None else cx.call(outputs.delivered, result, out, where, casting)
+
+
+@functools.cache
+def _parameters_from_out(function: Any, count: int) -> list[str]:
+    """Of the first `count` parameters of one of NumPy's functions, `out` and those after it."""
+    try:
+        parameters = (
+            _signature(function).parameters.values() if package_of(function) == "numpy" else ()
+        )
+    except (TypeError, ValueError):
+        return []
+    names = [
+        each.name
+        for each in parameters
+        if each.kind is each.POSITIONAL_OR_KEYWORD or each.kind is each.POSITIONAL_ONLY
+    ]
+    return names[names.index("out") : count] if "out" in names and count <= len(names) else []
 
 
 def _handles_out(function: Any) -> bool:

@@ -112,7 +112,7 @@ def array(
     if value.rank:
         return _in_order(cx.wrap(value), order, object)
     scalar = Number(value, weak=False)
-    scalar.is_array = True
+    scalar.identities = frozenset([scalar.age])
     return scalar
 
 
@@ -232,7 +232,8 @@ def where(cx: Context, condition: Any, x: Any = None, y: Any = None, /) -> Any:
         return cx.call(np.nonzero, condition)
     dtype = common_dtype(cx, [x, y])
     values = [operand(cx, condition, BOOL), operand(cx, x, dtype), operand(cx, y, dtype)]
-    return cx.wrap(select(*broadcast_together(cx, values)))
+    chosen = cx.wrap(select(*broadcast_together(cx, values)))
+    return chosen if cx.frames and cx.frame.is_library else asarray(cx, chosen)
 
 
 def _reduce(reduction: Reduction, cx: Context, value: Value, axis: Any, keepdims: Any) -> Any:

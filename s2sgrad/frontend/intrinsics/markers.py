@@ -14,13 +14,14 @@ from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.control.iteration import unpack
 from s2sgrad.frontend.intrinsics.registry import intrinsic
 from s2sgrad.frontend.outside.exports import text
-from s2sgrad.frontend.things.classify import is_static, number_type
+from s2sgrad.frontend.things.classify import is_static, may_be_int, number_type
 from s2sgrad.frontend.things.values import Array, Maybe, Object
 from s2sgrad.ir.nodes import FALSE
 from s2sgrad.library import markers
 from s2sgrad.primitives import arithmetic
 
 intrinsic(markers.constant)(lambda cx, value: cx.thawed(constant(cx, value, "this argument")))
+intrinsic(markers.may_be_integer)(lambda cx, number: may_be_int(number))
 intrinsic(markers.is_constant)(lambda cx, value: is_static(frozen(cx, value)))
 intrinsic(markers.refuse)(lambda cx, problem, remedy: cx.require_supported(FALSE, problem, remedy))
 intrinsic(warnings.simplefilter, warnings.filterwarnings)(

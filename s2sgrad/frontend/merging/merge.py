@@ -301,7 +301,7 @@ class Merge(ObjectMerge):
                 getattr(each, "literal", None) is getattr(first, "literal", first) for each in later
             ):
                 result.literal = getattr(first, "literal", first)
-            result.is_array = any(getattr(each, "is_array", False) for each in things)
+            result.identities = frozenset().union(*(getattr(x, "identities", ()) for x in things))
         return result
 
     def array(self, key: Key, name: str, arrays: list[Array | None]) -> Any:

@@ -13,7 +13,7 @@ from s2sgrad.frontend.arrays.ufuncs import Operator
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.objects.instances import special
 from s2sgrad.frontend.objects.operators import apply_operator, may_be_a_start, method_name
-from s2sgrad.frontend.objects.subscripts import set_item
+from s2sgrad.frontend.objects.subscripts import get_item, set_item
 from s2sgrad.frontend.things.classify import class_of, describe, is_dict, is_list
 from s2sgrad.frontend.things.values import Number, OneOf
 
@@ -55,13 +55,26 @@ def augmented(cx: Context, function: Operator, old: Any, other: Any) -> Any:
     return cx.call(np.array, new, target)
 
 
+def with_item(cx: Context, old: Any, key: Any, thing: Any) -> Any:
+    """A 0-d array after `old[key] = thing`."""
+    _refuse_if_shared(cx, old)
+    if key is not ... and key != () and type_of(cx, key)[0] != np.bool_:
+        cx.fail(IndexError, "too many indices for an array without axes")
+    vector = cx.call(np.array, (old,))
+    set_item(cx, vector, ... if key is ... or key == () else ((key,),), thing)
+    return cx.call(np.array, get_item(cx, vector, 0))
+
+
 def _refuse_if_shared(cx: Context, old: Number | Complex) -> None:
     """A 0-d array is kept as a number, so a change to it reaches no other name."""
     state, own = cx.state, leaves(old)
+    identities = frozenset().union(*(each.identities for each in own))
     everything = leaves(
         [list(state.variables.values()), list(state.objects.values()), cx.outside_numbers]
     )
-    holders = [each for each in everything if isinstance(each, Number) and each.is_array]
+    holders = [
+        each for each in everything if isinstance(each, Number) and each.identities & identities
+    ]
     if own[0].viewed or len(holders) > len(own):
         raise UnsupportedError(
             "changing a 0-d array in place is not supported while another name may refer to it",

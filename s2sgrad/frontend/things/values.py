@@ -41,8 +41,13 @@ class Number(Symbolic):
         self.value, self.weak = value, weak
         self.literal: Any = None  # In a loop: the constant that it was on entry.
         self.may_be_int = False  # A float here, which in Python is an integer on some paths.
-        self.is_array = False  # A 0-d array, which unlike a number can be changed in place.
+        # For a 0-d array, which unlike a number can be changed in place: which ones it may be.
+        self.identities: frozenset[int] = frozenset()
         self.viewed: tuple[Cell, Value] | None = None  # For `a[i, ...]`: `a`, as it was then.
+
+    @property
+    def is_array(self) -> bool:
+        return bool(self.identities)
 
 
 @dataclass(eq=False)

@@ -11,6 +11,7 @@ from s2sgrad.library.registry import implements, method, on_complex
 
 # Up to here, NumPy and Python raise to a whole power by multiplying.
 _LARGEST_WHOLE_POWER = 100
+_BITS = _LARGEST_WHOLE_POWER.bit_length()
 
 
 @on_complex(np.add)
@@ -87,7 +88,8 @@ def divide(z: Any, w: Any) -> Any:
         return complex_from((z.real + z.imag * zero) / w, (z.imag - z.real * zero) / w)
     # The quotient is the same in any unit, so this one needs no derivative. It averts overflow.
     unit = stop_gradient(np.where(abs(w.real) >= abs(w.imag), w.real, w.imag))
-    c, d = np.where(unit == 0, 1, w.real / unit), np.where(unit == 0, 0, w.imag / unit)
+    is_extreme = (unit == 0) | (np.isinf(w.real) != np.isinf(w.imag))
+    c, d = np.where(is_extreme, 1, w.real / unit), np.where(is_extreme, 0, w.imag / unit)
     top, bottom = multiply(z, complex_from(c, -d)), (c * c + d * d) * unit
     return complex_from(top.real / bottom, top.imag / bottom)
 
@@ -123,6 +125,20 @@ def power(z: Any, w: Any) -> Any:
     is_fixed = is_constant(w) and not np.iscomplexobj(w) and abs(w) < _LARGEST_WHOLE_POWER
     if is_fixed and w == np.floor(w):
         return _whole_power(z, int(w))
+    if is_constant(w):
+        return _any_power(z, w)
+    # What is left of a whole exponent is 0, and still carries the derivative in it.
+    is_whole = (w == np.rint(w.real)) & (abs(w.real) < _LARGEST_WHOLE_POWER)
+    whole = np.where(is_whole, np.rint(w.real), 0)
+    product, bits = _any_power(z, w - whole), abs(whole).astype(np.int64)
+    square = np.where(whole < 0, 1 / complex_from(z.real, z.imag), z)
+    for _ in range(_BITS):
+        product = np.where(bits & 1, product * square, product)
+        square, bits = square * square, bits >> 1
+    return product
+
+
+def _any_power(z: Any, w: Any) -> Any:
     at_zero = np.where(w == 0, 1, np.where(w.real > 0, 0, np.nan)).astype(z.real.dtype)
     return np.where(z == 0, at_zero, exp(w * log(complex_from(z.real, z.imag))))
 

@@ -51,3 +51,8 @@ def reshape(a: Any, *shape: Any, order: str = "C") -> Any:
 @method("transpose")
 def transpose(a: Any, *axes: Any) -> Any:
     return np.transpose(a, axes[0] if len(axes) == 1 else axes or None)
+
+
+@implements(np.iterable)
+def iterable(y: Any) -> bool:
+    return y.ndim > 0 if isinstance(y, np.ndarray) else hasattr(y, "__iter__")

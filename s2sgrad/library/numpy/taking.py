@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from s2sgrad.library.functions import check_first_result
 from s2sgrad.library.markers import as_view, count_to
 from s2sgrad.library.numpy.dimensions import along, array_and_axis, axis_of, with_sizes
 from s2sgrad.library.numpy.grids import open_grid
@@ -163,11 +164,13 @@ def apply_along_axis(func1d: Any, axis: int, arr: Any, *args: Any, **kwargs: Any
     stack = lines.shape[:-1]
     if math.prod(stack) == 0:
         raise ValueError("there is no line to apply the function to")
-    first = np.asarray(func1d(lines[coordinates(0, stack)], *args, **kwargs))
+    given = func1d(lines[coordinates(0, stack)], *args, **kwargs)
+    first = np.asarray(given)
     if not stack:
         return first.copy()
     results = np.empty(stack + first.shape, first.dtype)
     results[coordinates(0, stack)] = first
     for k in range(1, math.prod(stack)):
         results[coordinates(k, stack)] = func1d(lines[coordinates(k, stack)], *args, **kwargs)
+    check_first_result(given, results)
     return np.moveaxis(results, (*range(-first.ndim, 0),), (*range(axis, axis + first.ndim),))

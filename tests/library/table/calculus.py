@@ -3,6 +3,8 @@
 import numpy as np
 from numpy.polynomial import chebyshev, hermite, hermite_e, laguerre, legendre, polynomial
 from rows import row
+from scipy import integrate
+from scipy.spatial import distance
 
 ORTHOGONAL = (
     chebyshev.chebval,
@@ -18,6 +20,25 @@ def grid(steps):
 
 
 ROWS = [
+    row(
+        (integrate.cumulative_trapezoid, integrate.trapezoid, np.iterable),
+        "mn",
+        "m",
+        call=lambda y, t: (
+            integrate.cumulative_trapezoid(y, t, axis=0, initial=0),
+            integrate.trapezoid(y, dx=0.3),
+            np.iterable(y),
+        ),
+    ),
+    row(
+        (distance.cdist, distance.pdist, distance.squareform),
+        "m3",
+        "n3",
+        call=lambda a, b: (
+            distance.cdist(a, b, "sqeuclidean"),
+            distance.squareform(distance.pdist(a)),
+        ),
+    ),
     row(np.roots, call=lambda p: np.roots(p) + 0j),
     row(
         (np.diff, np.ediff1d),

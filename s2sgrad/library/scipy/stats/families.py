@@ -222,7 +222,8 @@ def define(
     names = (*shapes, "loc") if kind is Discrete else (*shapes, "loc", "scale")
     _register(distribution, kind, family, names, lambda frozen: frozen)
     for name, method in (vars(Frozen) | vars(kind)).items():
-        if inspect.isfunction(method) and name[0] != "_":
+        is_missing = ppf is unsupported and name in ("ppf", "isf", "median")
+        if inspect.isfunction(method) and name[0] != "_" and not is_missing:
             _register(getattr(distribution, name), kind, family, names, method)
 
 

@@ -1,0 +1,27 @@
+"""Integrals of samples."""
+
+from typing import Any
+
+import numpy as np
+from scipy import integrate
+
+from s2sgrad.library.numpy.calculus import trapezoid
+from s2sgrad.library.registry import implements
+
+implements(integrate.trapezoid)(trapezoid)
+
+
+@implements(integrate.cumulative_trapezoid)
+def cumulative_trapezoid(
+    y: Any, x: Any = None, dx: Any = 1.0, axis: int = -1, initial: Any = None
+) -> Any:
+    samples = np.moveaxis(np.asarray(y), axis, -1)
+    if samples.shape[-1] == 0 or (initial is not None and initial != 0):
+        raise ValueError("there must be a sample, and `initial` must be None or 0")
+    steps = dx if x is None else np.diff(x if np.ndim(x) == 1 else np.moveaxis(x, axis, -1))
+    if x is not None and steps.shape[-1] != samples.shape[-1] - 1:
+        raise ValueError("there must be one coordinate for each sample")
+    areas = np.cumsum(steps * (samples[..., 1:] + samples[..., :-1]) / 2.0, axis=-1)
+    if initial is not None:
+        areas = np.concatenate([np.zeros((*areas.shape[:-1], 1), areas.dtype), areas], axis=-1)
+    return np.moveaxis(areas, -1, axis)
