@@ -37,6 +37,9 @@ from s2sgrad.library import functions
 # The wrapper that `@np.errstate(...)` puts around a function.
 _QUIETLY = np.errstate()(lambda: None).__code__
 _IMMUTABLE_CLASSES = (str, tuple, frozenset, int, float, range)
+_TEXT_METHODS = (str.format, str.join, str.rjust, str.ljust)
+# NotImplemented will not do for "no translation": the user's own function may return that.
+_UNKNOWN = object()
 
 
 def call(cx: Context, function: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
@@ -59,29 +62,23 @@ def call(cx: Context, function: Any, arguments: list[Any], keywords: dict[str, A
         return Tracer(cx).pull_back(function, *arguments, **keywords)
     if jitted.is_jitted(function):
         return jitted.call(cx, function, arguments, keywords)
-    refusal = None
     try:
         outcome = known_calls.call(cx, function, arguments, keywords)
-        if outcome is not NotImplemented:
-            return outcome
     except UnknownArgumentsError as error:
         if error.function is not function:
             raise
         refusal = UnsupportedError(error.problem, error.remedy)
-    if (
-        refusal is None
-        and (outcome := _call_other(cx, function, arguments, keywords)) is not _UNKNOWN
-    ):
-        return outcome
-    refusal = refusal or UnsupportedError(
-        f"calling {title(function)} is supported only on values that are known at entry and "
-        "carry no derivative",
-        "Write it with supported functions, or wrap its arguments in stop_gradient.",
-    )
+    else:
+        if outcome is not NotImplemented:
+            return outcome
+        if (outcome := _call_other(cx, function, arguments, keywords)) is not _UNKNOWN:
+            return outcome
+        refusal = UnsupportedError(
+            f"calling {title(function)} is supported only on values that are known at entry and "
+            "carry no derivative",
+            "Write it with supported functions, or wrap its arguments in stop_gradient.",
+        )
     return call_at_entry(cx, function, arguments, keywords, refusal)
-
-
-_UNKNOWN = object()
 
 
 def _call_other(cx: Context, function: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
@@ -100,22 +97,16 @@ def _call_other(cx: Context, function: Any, arguments: list[Any], keywords: dict
     if isinstance(function, type):
         return _construct(cx, function, arguments, keywords)
     if getattr(function, "__objclass__", None) in _IMMUTABLE_CLASSES:
-        if function.__objclass__ is str and function.__name__ in (
-            "format",
-            "join",
-            "rjust",
-            "ljust",
-        ):
-            if function.__name__ == "join":
+        if function in _TEXT_METHODS:
+            if function is str.join:
                 arguments = [arguments[0], *(cx.call(list, each) for each in arguments[1:])]
             return text(cx, functions.applied, function, tuple(arguments), keywords)
         if is_static(constants := frozen(cx, (arguments, keywords))):
             return cx.thawed(cx.on_constants(function, *constants[0], **constants[1]))
     if (outcome := call_if_ordered(cx, function, arguments, keywords)) is not NotImplemented:
         return outcome
-    if not callable(function) and not (
-        isinstance(function, Foreign) and "__call__" in dir(function.kind)
-    ):
+    is_foreign_callable = isinstance(function, Foreign) and "__call__" in dir(function.kind)
+    if not (callable(function) or is_foreign_callable):
         cx.fail(TypeError, f"{describe(function)} is not callable")
     return _UNKNOWN
 
@@ -135,14 +126,12 @@ def _unwrapped(cx: Context, function: Any) -> Any:
     owner = getattr(function, "__self__", None)
     if isinstance(function, Local):
         return function.thing
-    if isinstance(function, MethodType | BuiltinMethodType) or isinstance(
-        owner, np.random.RandomState
-    ):
+    is_method = isinstance(function, MethodType | BuiltinMethodType)
+    if is_method or isinstance(owner, np.random.RandomState):
         if isinstance(function, MethodType) and is_users(function.__func__):
             return Partial(function.__func__, adopted(cx, owner, "self"))
-        is_ours = children(owner) is not None or isinstance(
-            owner, (np.ndarray, *_IMMUTABLE_CLASSES)
-        )
+        is_value = isinstance(owner, (np.ndarray, *_IMMUTABLE_CLASSES))
+        is_ours = is_value or children(owner) is not None
         if is_ours or cx.settings.call.as_record(owner) is not None:
             return get_attribute(cx, adopted(cx, owner, "self"), function.__name__)
     if isinstance(function, functools.partial):
@@ -166,14 +155,17 @@ def _construct(cx: Context, kind: Any, arguments: list[Any], keywords: dict[str,
         return Raised(kind, arguments)
     if issubclass(kind, enum.Enum):
         return cx.on_constants(kind, *constant(cx, arguments, "the value of an enum"))
-    if (
-        isinstance(kind.__new__, FunctionType)
-        and is_users(kind.__new__)
-        and kind.__new__.__code__.co_filename != "<string>"
-    ):
+    if _has_own_new(kind):
         return _UNKNOWN
     if issubclass(kind, Record) or (issubclass(kind, tuple) and hasattr(kind, "_fields")):
         return adopted(cx, cx.on_constants(kind, *arguments, **keywords), kind.__name__)
     if is_plain_class(kind):
         return instances.construct(cx, kind, arguments, keywords)
     return _UNKNOWN
+
+
+def _has_own_new(kind: type) -> bool:
+    """Whether the user wrote its `__new__`. That of a named tuple is made from a string."""
+    new: Any = kind.__new__
+    is_written = isinstance(new, FunctionType) and new.__code__.co_filename != "<string>"
+    return is_written and is_users(new)

@@ -38,7 +38,7 @@ def call_at_entry(
 ) -> Any:
     """Possible if the arguments follow from those of the call, and carry no derivative."""
     refusal.location = refusal.location or cx.location
-    entry = _EntryCall(cx, (function, tuple(arguments), keywords), refusal)
+    entry = _EntryCall(cx, function, arguments, keywords, refusal)
     cx.captures.guards[entry] = entry.failure, entry.failure(cx.settings.call)
     first = entry.outcome(cx.settings.call)
     if isinstance(first, Exception):
@@ -52,46 +52,47 @@ def call_at_entry(
         if not (isinstance(result, Array) or number_type(result)):
             raise entry.refused("it draws random numbers, and gives neither a number nor an array")
         (dtype, weak), shape = type_of(cx, result), operand(cx, result).shape
-        return cx.wrap(
-            operand(cx, call_in_place(cx, function, arguments, keywords, dtype, shape)), weak
-        )
+        drawn = call_in_place(cx, function, arguments, keywords, dtype, shape)
+        return cx.wrap(operand(cx, drawn), weak)
+    given = [*arguments, *keywords.values()]
     if any(isinstance(each, Foreign) for each in leaves(result)):
-        cx.lent |= {
-            x.cell: cx.state.stored(x.cell) for x in _arrays(cx, [*arguments, *keywords.values()])
-        }
+        cx.lent |= {x.cell: cx.state.stored(x.cell) for x in _arrays(cx, given)}
     for array in _arrays(cx, result) if _overlap(*first) else ():
-        for source in _arrays(cx, [*arguments, *keywords.values()]):
+        for source in _arrays(cx, given):
             cx.state.tie(array.cell, cx.state.overlapping(source.cell))
     return result
 
 
 class _EntryCall:
-    def __init__(self, cx: Context, parts: tuple[Any, ...], refusal: UnsupportedError) -> None:
+    """One call site: how to compute its arguments before the compiled code runs, and call it."""
+
+    def __init__(
+        self,
+        cx: Context,
+        callee: Any,
+        arguments: Sequence[Any],
+        keywords: dict[str, Any],
+        refusal: UnsupportedError,
+    ) -> None:
         self.refusal, export = refusal, Exporter(cx)
         self.draws = False
-        template = export(
-            (
-                parts[0],
-                tuple(map(self.for_trial, parts[1])),
-                {k: self.for_trial(x) for k, x in parts[2].items()},
-            )
-        )
+        named = {name: self.for_trial(each) for name, each in keywords.items()}
+        template = export((callee, tuple(map(self.for_trial, arguments)), named))
         preamble = None if strangers(template) else _preamble(cx, export.values)
         if preamble is None:
             raise refusal
         (function, parameters), self.decode = preamble, decoder(template)
-        self.compute, self.inputs = (
-            cx.settings.interpret(function),
-            [cx.inputs[x][1] for x in parameters],
-        )
+        self.compute = cx.settings.interpret(function)
+        self.inputs = [cx.inputs[x][1] for x in parameters]
         for own, parameter in zip(function.parameters, parameters, strict=True):
             if own.is_float and not varied(function.body, [own]).isdisjoint(function.outputs):
                 cx.held_constant.setdefault(parameter, refusal)
         # In a loop or a branch, one call at entry has to stand for any number of them.
         self.is_inside = len(cx.b.scopes) > 1
-        self.must_be_pure = self.is_inside and not _is_pure(parts[0])
+        self.must_be_pure = self.is_inside and not _is_pure(callee)
         self.is_first = True
-        callee = parts[0].fetch(cx.settings.call) if isinstance(parts[0], Foreign) else parts[0]
+        if isinstance(callee, Foreign):
+            callee = callee.fetch(cx.settings.call)
         if self.must_be_pure and _may_change_its_owner(callee):
             raise self.refused("it may have an effect, inside a loop or a branch")
         if any(map(_may_hold_arrays, leaves(template))):
@@ -104,9 +105,8 @@ class _EntryCall:
         if not isinstance(thing, Stream):
             return thing
         self.draws = True
-        return Deferred(
-            np.random.default_rng if thing.kind is np.random.Generator else thing.kind, (0,)
-        )
+        make = np.random.default_rng if thing.kind is np.random.Generator else thing.kind
+        return Deferred(make, (0,))
 
     def refused(self, reason: str) -> UnsupportedError:
         refusal = self.refusal
@@ -147,9 +147,8 @@ class _EntryCall:
         try:
             return applied(*given)
         finally:
-            self.draws |= (
-                _summary(np.random.get_state()) != _summary(numpys) or random.getstate() != pythons
-            )
+            self.draws |= _summary(np.random.get_state()) != _summary(numpys)
+            self.draws |= random.getstate() != pythons
             np.random.set_state(numpys)
             random.setstate(pythons)
 
@@ -170,12 +169,9 @@ def _preamble(cx: Context, values: list[Value]) -> tuple[Function, list[Value]] 
 
 
 def _is_pure(function: Any) -> bool:
-    is_numerical = package_of(function) in ("numpy", "scipy", "math") or isinstance(
-        function, np.ufunc
-    )
-    return (
-        is_numerical and "random" not in module_of(function) and not hasattr(function, "__self__")
-    )
+    if "random" in module_of(function) or hasattr(function, "__self__"):
+        return False
+    return isinstance(function, np.ufunc) or package_of(function) in ("numpy", "scipy", "math")
 
 
 def _may_hold_arrays(thing: Any) -> bool:
@@ -188,10 +184,9 @@ def _may_hold_arrays(thing: Any) -> bool:
 
 def _may_change_its_owner(function: Any) -> bool:
     owner = getattr(function, "__self__", None)
-    is_inert = package_of(type(owner)) in ("numpy", "scipy", "pandas", "logging") or is_static(
-        owner
-    )
-    return not is_inert and children(owner) is None and function.__name__ not in ("get", "__call__")
+    if is_static(owner) or package_of(type(owner)) in ("numpy", "scipy", "pandas", "logging"):
+        return False
+    return children(owner) is None and function.__name__ not in ("get", "__call__")
 
 
 def _summary(tree: Any) -> Any:
@@ -213,9 +208,8 @@ def _overlap(result: Any, arguments: Any) -> bool:
 def _arrays(cx: Context, tree: Any) -> list[Array]:
     found: list[Array] = []
     for leaf in leaves(tree):
-        found += (
-            _arrays(cx, cx.contents(leaf))
-            if isinstance(leaf, Object)
-            else [leaf] * isinstance(leaf, Array)
-        )
+        if isinstance(leaf, Object):
+            found += _arrays(cx, cx.contents(leaf))
+        elif isinstance(leaf, Array):
+            found.append(leaf)
     return found
