@@ -1,5 +1,6 @@
 """Rewrites the list of functions in supported.md from the registry. Run it after adding one."""
 
+import operator
 import re
 from importlib import import_module
 from pathlib import Path
@@ -8,6 +9,7 @@ import numpy as np
 from scipy import stats
 
 from s2sgrad.frontend import catalog
+from s2sgrad.frontend.arrays.ufuncs import UFUNCS
 from s2sgrad.library import registry
 
 PAGE = Path(__file__).with_name("supported.md")
@@ -32,8 +34,12 @@ CLASSES = {
 }
 
 
+def public_names(owner: object) -> list[str]:
+    return [name for name in getattr(owner, "__all__", dir(owner)) if not name.startswith("_")]
+
+
 def table(page: str) -> str:
-    known = catalog.functions()
+    known = [*catalog.functions(), *UFUNCS, operator.matmul]
     owners = {name: import_module(name) for name in MODULES.split()} | CLASSES
 
     def is_known(owner: object, name: str) -> bool:
@@ -45,7 +51,7 @@ def table(page: str) -> str:
         )
 
     rows = {
-        title: {name for name in dir(owner) if not name.startswith("_") and is_known(owner, name)}
+        title: {name for name in public_names(owner) if is_known(owner, name)}
         for title, owner in owners.items()
     }
     rows["numpy.ndarray"] = {*registry.PROPERTIES, *registry.METHODS, "dtype"}
