@@ -36,6 +36,12 @@ def test_python_dash_c():
     assert subprocess.check_output([sys.executable, "-c", PROGRAM, "extra"], text=True) == "5.0\n"
 
 
+def test_eval_is_not_taken_for_the_command():
+    program = PROGRAM + "sg.grad(eval('lambda x: x'))(1.0)"
+    outcome = subprocess.run([sys.executable, "-c", program], text=True, capture_output=True)
+    assert "the source of <lambda> cannot be found" in outcome.stderr
+
+
 def test_a_doctest():
     text = """
     >>> def f(x):

@@ -50,12 +50,6 @@ def _read(function: FunctionType) -> Definition:
     linecache.checkcache(code.co_filename)
     lines = linecache.getlines(code.co_filename, function.__globals__) or _command(code)
     first, place = code.co_firstlineno, first_line(code)
-    if not lines:
-        raise UnsupportedError(
-            f"the source of {code.co_name} cannot be found",
-            "Define the function in a file or a notebook cell, or give its text to from_source.",
-            place,
-        )
     flags = code.co_flags & __future__.annotations.compiler_flag
     candidates = [
         each for each in _functions_in("".join(lines), flags) if each[0].co_name == code.co_name
@@ -66,6 +60,13 @@ def _read(function: FunctionType) -> Definition:
             return Definition(
                 desugared(gast.ast_to_gast(node), _class_of(code)), code.co_filename, lines
             )
+    # `python -c` shares its file name with `exec` and `eval`, and its text cannot be edited.
+    if not lines or code.co_filename == "<string>":
+        raise UnsupportedError(
+            f"the source of {code.co_name} cannot be found",
+            "Define the function in a file or a notebook cell, or give its text to from_source.",
+            place,
+        )
     raise UnsupportedError(
         f"the source of {code.co_name} has changed since it was imported",
         "Reload its module or restart Python, so that the file and the running code agree.",
