@@ -43,9 +43,8 @@ class Dispatcher:
             with self._lock:
                 specialized = self._specializations < MOST_SPECIALIZATIONS
                 key = _key(arguments, target, specialized)
-                found = self._lookup(key, call) or self._add(
-                    key, call, arguments, target, specialized
-                )
+                found = self._lookup(key, call)
+                found = found or self._add(key, call, arguments, target, specialized)
         executable, captured = found
         return executable, call.given + captured
 

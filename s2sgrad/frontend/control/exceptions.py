@@ -64,9 +64,8 @@ def throw(cx: Context, raised: Any) -> None:
         cx.fail(TypeError, "exceptions must derive from BaseException")
     export = Exporter(cx)
     template = printable(export(raised))
-    if any(each.rank for each in export.values) or any(
-        isinstance(x, Foreign) for x in leaves(template)
-    ):
+    has_arrays = any(each.rank for each in export.values)
+    if has_arrays or any(isinstance(each, Foreign) for each in leaves(template)):
         # An exception of compiled code can carry only numbers.
         if not cx.is_caught(raised.kind):
             call_in_place(cx, _raise_now, [raised], {})

@@ -24,14 +24,13 @@ intrinsic(markers.constant)(lambda cx, value: cx.thawed(constant(cx, value, "thi
 intrinsic(markers.may_be_integer)(lambda cx, number: may_be_int(number))
 intrinsic(markers.is_constant)(lambda cx, value: is_static(frozen(cx, value)))
 intrinsic(markers.refuse)(lambda cx, problem, remedy: cx.require_supported(FALSE, problem, remedy))
-intrinsic(warnings.simplefilter, warnings.filterwarnings)(
-    lambda cx, action, *_, **__: (
-        action == "ignore"
-        or cx.require_supported(
-            FALSE, "only the filter 'ignore' is supported here", "Set it outside."
-        )
-    )
-)
+
+
+@intrinsic(warnings.simplefilter, warnings.filterwarnings)
+def _filter_warnings(cx: Context, action: Any, *_: Any, **__: Any) -> None:
+    if action != "ignore":
+        cx.require_supported(FALSE, "only the filter 'ignore' is supported here", "Set it outside.")
+
 
 for _function in (str, repr, format):
     intrinsic(_function)(lambda cx, /, *things, function=_function: text(cx, function, *things))

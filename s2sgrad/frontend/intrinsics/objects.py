@@ -177,9 +177,8 @@ def shallow_copy(cx: Context, x: Any) -> Any:
 
 
 def _unshared(thing: Any) -> Any:
-    if isinstance(thing, Foreign) or issubclass(
-        class_of(thing), np.random.Generator | np.random.RandomState
-    ):
+    is_generator = issubclass(class_of(thing), np.random.Generator | np.random.RandomState)
+    if is_generator or isinstance(thing, Foreign):
         raise UnsupportedError(
             "copying this object is not supported", "Copy it outside the function."
         )

@@ -82,9 +82,8 @@ def attribute(cx: Context, thing: Any, name: str, fields: dict[str, Any]) -> Any
         field = field.value
     if special(cx, thing, "__getattribute__") is not None:
         raise UnsupportedError("`__getattribute__` is not supported", "Use properties.")
-    is_overridden = isinstance(member, property) or all(
-        _descriptor_method(member, x) for x in ("__get__", "__set__")
-    )
+    accessors = (_descriptor_method(member, each) for each in ("__get__", "__set__"))
+    is_overridden = isinstance(member, property) or all(accessors)
     if field is not UNBOUND and not is_overridden:
         return field
     if name == "__dict__":
