@@ -2,13 +2,15 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 from s2sgrad.ir.builder import Builder
-from s2sgrad.ir.dataflow import varied
+from s2sgrad.ir.dataflow import useful, varied
 from s2sgrad.ir.nodes import INT, ZERO, Block, Function, Op, Type, Value
 from s2sgrad.ir.regions import WHILE, is_region
 from s2sgrad.ir.rewriter import Lane, Rewriter
 from s2sgrad.primitives.creation import number_in, size, zeros_like
+from s2sgrad.primitives.linalg import spectra
 
 
 def jvp(
@@ -31,6 +33,11 @@ class Linearizer(Rewriter):
         self.tangents = {function.parameters[k]: tangent for k, tangent in tangents.items()}
         self.active = varied(function.body, self.tangents)
         self.trip_counts: dict[Op, Value] = {}
+        self._body = function.body
+
+    @cached_property
+    def useful(self) -> set[Value]:
+        return useful(self._body)
 
     def tangent(self, old: Value) -> Value:
         return self.tangents[old] if old in self.tangents else zeros_like(self.b, self[old])
@@ -43,6 +50,8 @@ class Linearizer(Rewriter):
         if any(each is not None for each in tangents):
             primal = replace(op, operands=self.all(op.operands), results=[self[op.result]])
             with self.b.at(replace(op.origin, derived=True)):
+                if spectra.needs_distinct_values(primal) and op.result in self.useful:
+                    spectra.require_distinct_values(self.b, primal)
                 tangent = op.primitive.jvp(self.b, primal, tangents)
             if tangent is not None and number_in(tangent) != 0:
                 self.tangents[op.result] = tangent.called(derivative_name(op.result.name))

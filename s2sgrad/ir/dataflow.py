@@ -44,13 +44,24 @@ def channel_edges(op: Op) -> Iterator[tuple[Value, Value]]:
 def varied(block: Block, seeds: Iterable[Value]) -> set[Value]:
     """The floating-point values whose derivative with respect to `seeds` may not be zero."""
     targets = defaultdict(list)
-    for op in block.walk():
-        for source, target in channel_edges(op):
-            targets[source].append(target)
-        if not is_region(op) and op.results and op.primitive.differentiable and op.result.is_float:
-            for operand in op.operands:
-                targets[operand].append(op.result)
+    for source, target in _derivative_edges(block):
+        targets[source].append(target)
     return closure(seeds, targets.__getitem__)
+
+
+def useful(block: Block) -> set[Value]:
+    """The values whose derivative may reach that of what `block` yields."""
+    sources = defaultdict(list)
+    for source, target in _derivative_edges(block):
+        sources[target].append(source)
+    return closure(block.yields, sources.__getitem__)
+
+
+def _derivative_edges(block: Block) -> Iterator[tuple[Value, Value]]:
+    for op in block.walk():
+        yield from channel_edges(op)
+        if not is_region(op) and op.results and op.primitive.differentiable and op.result.is_float:
+            yield from ((operand, op.result) for operand in op.operands)
 
 
 @dataclass

@@ -69,6 +69,34 @@ def test_what_needs_the_vectors_of_repeated_values_is_refused(target):
         on_numpy(strain).hvp(np.eye(3), 1 - np.eye(3))
 
 
+def by_slices(a):
+    w, v = la.eigh(a)
+    return ((v[:, :2] * w[:2]) @ v[:, :2].T)[1, 0]
+
+
+def by_pairs(a):
+    w, v = la.eigh(a)
+    total = 0.0
+    for k in range(len(w)):
+        total += np.sin(w[k]) * v[0, k] * v[1, k]
+    return total
+
+
+def by_singular_slices(a):
+    u, s, vt = la.svd(a + np.eye(len(a)))
+    return ((u[:, -2:] * (s[-2:] - 1)) @ vt[-2:])[1, 0]
+
+
+@pytest.mark.parametrize("f", [by_slices, by_pairs, by_singular_slices])
+def test_a_zero_factor_does_not_hide_a_repeated_value(f):
+    a = np.diag([0.0, 0.0, 1.0, 2.0, 3.0])
+    with pytest.raises(sg.UnsupportedError, match="repeated"):
+        on_numpy(f).grad(a)
+    with pytest.raises(sg.UnsupportedError, match="repeated"):
+        on_numpy(f).jvp(a, np.ones_like(a))
+    check(f, a + 0.1 * sample(5, 5), target="numpy")
+
+
 def test_functions_of_a_matrix_with_repeated_values():
     def functions(a):
         return np.sum(np.sin(sl.sqrtm(a) + sl.expm(3 * a - 3 * np.eye(3)) + la.pinv(a)))

@@ -5,7 +5,7 @@ have no derivative, and what depends on one is NaN. The values themselves have a
 as long as they are used symmetrically. But beside the vectors, as in a function of the matrix or a
 second derivative, theirs is only the diagonal of what is needed, and a zero factor can hide the
 NaN of the rest. So `optimize.spectra` gives such values the attribute `beside_vectors`. If it says
-that "all" are used, a repeated one is refused; if "some", its derivative is NaN.
+that "all" are used, a repeated one is refused at once; if "some", where its derivative is used.
 """
 
 import functools
@@ -18,7 +18,7 @@ from s2sgrad.primitives.arithmetic import convert, scale
 from s2sgrad.primitives.checks import Failure, require
 from s2sgrad.primitives.creation import full, zeros_like
 from s2sgrad.primitives.functions import absolute
-from s2sgrad.primitives.indexing import Span, load, update
+from s2sgrad.primitives.indexing import Span, index, load, update
 from s2sgrad.primitives.linalg import routines
 from s2sgrad.primitives.linalg.matrices import (
     MatrixOperation,
@@ -51,27 +51,51 @@ class Spectral(MatrixOperation):
         shared = {name: x for name, x in op.attributes.items() if name != "beside_vectors"}
         return other(op.operands[0], **shared)
 
-    def checked(self, b: Builder, op: Op, slopes: Value, is_repeated: Value) -> Value:
-        """The tangent of the values, from the one that they would have on their own."""
-        use, location = op.attributes.get("beside_vectors"), op.origin.location
-        if use == "all":
-            refusal = functools.partial(UnsupportedError, *_REPEATED, location)
-            failure = Failure(UnsupportedError, _REPEATED[0], location, refusal)
-            b.effect(require, equal(count(is_repeated), 0), TRUE, failure=failure)
-        return scale(nan_where(is_repeated), slopes) if use == "some" else slopes
+
+class SpectralValues(Spectral):
+    def slopes(self, b: Builder, op: Op, tangent: Value) -> Value:
+        """The tangent that the values have on their own."""
+        raise NotImplementedError
+
+    def repeated(self, b: Builder, op: Op) -> Value:
+        return _Spacing(b, op.result, op["resolution"]).repeated()
+
+    def jvp(self, b: Builder, op: Op, tangents: Tangents) -> Value | None:
+        assert tangents[0] is not None
+        if op.attributes.get("beside_vectors") == "all":
+            _refuse_any(b, op, self.repeated(b, op))
+        return self.slopes(b, op, tangents[0])
 
 
-class Eigenvalues(Spectral):
+def needs_distinct_values(read: Op) -> bool:
+    """Whether it takes some of the values, beside their vectors."""
+    source = read.operands[0].op if read.primitive is index else None
+    return source is not None and source.attributes.get("beside_vectors") == "some"
+
+
+def require_distinct_values(b: Builder, read: Op) -> None:
+    source = read.operands[0].op
+    assert source is not None and isinstance(source.primitive, SpectralValues)
+    is_repeated = source.primitive.repeated(b, source)
+    _refuse_any(b, source, index.apply(b, index.selectors(read), is_repeated))
+
+
+def _refuse_any(b: Builder, op: Op, is_repeated: Value) -> None:
+    location = op.origin.location
+    refusal = functools.partial(UnsupportedError, *_REPEATED, location)
+    failure = Failure(UnsupportedError, _REPEATED[0], location, refusal)
+    b.effect(require, equal(count(is_repeated), 0), TRUE, failure=failure)
+
+
+class Eigenvalues(SpectralValues):
     """eigenvalues(a; lower, by_mrrr, resolution)"""
 
     def infer(self, op: Op) -> Signature:
         return FLOAT, op.operands[0].shape[:1]
 
-    def jvp(self, b: Builder, op: Op, tangents: Tangents) -> Value | None:
-        assert tangents[0] is not None
+    def slopes(self, b: Builder, op: Op, tangent: Value) -> Value:
         v = self.related(op, eigenvectors)
-        slopes = sum_(scale(v, product(tangents[0], v)), axes=(0,))
-        return self.checked(b, op, slopes, _Spacing(b, op.result, op["resolution"]).repeated())
+        return sum_(scale(v, product(tangent, v)), axes=(0,))
 
     def expand(self, b: Builder, op: Op) -> Value:
         if "beside_vectors" not in op.attributes:
@@ -96,21 +120,20 @@ def _symmetric_system(op: Op) -> Value:
     return routines.symmetric_system(*op.operands, lower=op["lower"], by_mrrr=op["by_mrrr"])
 
 
-class SingularValues(Sized, Spectral):
+class SingularValues(Sized, SpectralValues):
     """singular_values(a; resolution)"""
 
     def sizes(self, op: Op) -> list[Value]:
         return [minimum(*op.operands[0].shape)]
 
-    def jvp(self, b: Builder, op: Op, tangents: Tangents) -> Value | None:
-        assert tangents[0] is not None
-        a = op.operands[0]
-        u, v = _sides(b, a, self.related(op, singular_vectors))
-        slopes = sum_(scale(u, product(tangents[0], v)), axes=(0,))
+    def slopes(self, b: Builder, op: Op, tangent: Value) -> Value:
+        u, v = _sides(b, op.operands[0], self.related(op, singular_vectors))
+        return sum_(scale(u, product(tangent, v)), axes=(0,))
+
+    def repeated(self, b: Builder, op: Op) -> Value:
         # A matrix that is not square has more zeros than it lists.
         spacing = _Spacing(b, op.result, op["resolution"])
-        is_repeated = spacing.repeated() | (spacing.is_zero(op.result) & not_equal(*a.shape))
-        return self.checked(b, op, slopes, is_repeated)
+        return spacing.repeated() | (spacing.is_zero(op.result) & not_equal(*op.operands[0].shape))
 
     def expand(self, b: Builder, op: Op) -> Value:
         a = op.operands[0]
