@@ -73,7 +73,10 @@ class ModuleWriter:
     def define(self, name: str, parameters: list[Value], body: Block, liveness: Liveness) -> None:
         lines = FunctionWriter(self, liveness).write(name, parameters, body)
         if self.target == "cpu":
-            lines.insert(0, "@kernel(fastmath=True)" if self.fastmath else "@kernel()")
+            flags = {"fastmath": self.fastmath, "recursive": name in self.names.values()}
+            lines.insert(
+                0, f"@kernel({', '.join(f'{flag}=True' for flag in flags if flags[flag])})"
+            )
         self._definitions.append("\n".join(lines))
 
     def recursion(self, op: Op, liveness: Liveness) -> tuple[str, list[Value]]:

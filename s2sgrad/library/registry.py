@@ -9,6 +9,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from s2sgrad.core.errors import InternalError
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 IMPLEMENTATIONS: dict[Any, Any] = {}
@@ -21,7 +23,7 @@ PROPERTIES: dict[str, Any] = {
     "size": np.size,
     "T": np.transpose,
 }
-_SAME_AS_FUNCTIONS = """all any argmax argmin argpartition argsort clip cumprod
+_SAME_AS_FUNCTIONS = """all any argmax argmin argpartition argsort cumprod
 cumsum diagonal dot max mean min nonzero prod ravel repeat round searchsorted squeeze std sum
 swapaxes take trace var"""
 METHODS: dict[str, Any] = {name: getattr(np, name) for name in _SAME_AS_FUNCTIONS.split()}
@@ -36,16 +38,14 @@ COUNTERPARTS: dict[type, Any] = {}
 
 
 def implements(*functions: Any) -> Callable[[F], F]:
+    return _entered_in(IMPLEMENTATIONS, *functions)
+
+
+def _entered_in(table: dict[Any, Any], *keys: Any) -> Callable[[F], F]:
     def register(implementation: F) -> F:
-        IMPLEMENTATIONS.update(dict.fromkeys(functions, implementation))
-        return implementation
-
-    return register
-
-
-def _entered_in(table: dict[Any, Any], key: Any) -> Callable[[F], F]:
-    def register(implementation: F) -> F:
-        table[key] = implementation
+        for key in keys:
+            if table.setdefault(key, implementation) is not implementation:
+                raise InternalError(f"{key} is registered twice")
         return implementation
 
     return register

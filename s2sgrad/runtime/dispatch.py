@@ -13,6 +13,7 @@ from s2sgrad.core.trees import leaves, map_leaves, outline
 from s2sgrad.frontend.outside.arguments import Spec, held_constant, spec_of
 from s2sgrad.frontend.outside.boundary import Call
 from s2sgrad.runtime.executable import Executable
+from s2sgrad.runtime.loading import collector_paused
 
 # After this many, code is compiled for arrays of any size, so that compiling comes to an end.
 MOST_SPECIALIZATIONS = 8
@@ -55,6 +56,7 @@ class Dispatcher:
                 return executable, captured
         return None
 
+    @collector_paused()
     def _add(
         self, key: Hashable, call: Call, arguments: Arguments, target: str, specialized: bool
     ) -> tuple[Executable, list[Any]]:

@@ -2,10 +2,12 @@
 
 import atexit
 import functools
+import gc
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -27,6 +29,18 @@ def _folder(process: int) -> str:
     return folder
 
 
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Compiling makes many objects that all stay alive, and looking them over is slow."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
 def load(source: str, name: str) -> dict[str, Any]:
     folder = _folder(os.getpid())
     os.makedirs(folder, mode=0o700, exist_ok=True)
@@ -38,6 +52,7 @@ def load(source: str, name: str) -> dict[str, Any]:
     return namespace
 
 
+@collector_paused()
 def compiled(kernel: Any, types: Sequence[Type]) -> Callable[..., Any]:
     """Have Numba compile a kernel now, for arguments of exactly these types."""
     import numba

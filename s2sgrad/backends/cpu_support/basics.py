@@ -3,12 +3,13 @@
 import math
 from typing import Any
 
-import numba
 import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
+
+from s2sgrad.backends.jit.pipeline import kernel
 
 __all__ = [
     "add_in_any_order",
@@ -26,11 +27,6 @@ __all__ = [
     "wrapping_power",
     "wrapping_subtract",
 ]
-
-
-def kernel(fastmath: bool = False) -> Any:
-    """`numba.njit`. Division gives inf or NaN as NumPy's does, and multiply-adds may fuse."""
-    return numba.njit(error_model="numpy", fastmath=fastmath or {"contract"}, nogil=True)
 
 
 @intrinsic

@@ -52,16 +52,19 @@ def _eigh(a: Any, job: Any, part: Any, by_mrrr: bool) -> tuple[Any, Any]:
     values, vectors, failed = np.empty(n), copy, not _is_finite(a)
     work = np.empty(1 + BLOCK * n + (2 * n * n if job == VECTORS else 0))
     integers = np.empty(3 + 10 * n, np.int32)
-    spaces = (work, len(work), integers, len(integers))
+    room, places = len(work), len(integers)
     if n and not failed and by_mrrr:
         vectors, supports = np.empty((n, n)), np.empty(2 * n, np.int32)
         no_subset = (0.0, 0.0, 1, n, 0.0, 0)
         failed = (
-            syevr(job, ALL, part, n, copy, n, *no_subset, values, vectors, n, supports, *spaces)
+            syevr(
+                *(job, ALL, part, n, copy, n, *no_subset),
+                *(values, vectors, n, supports, work, room, integers, places),
+            )
             != 0
         )
     elif n and not failed:
-        failed = syevd(job, part, n, vectors, n, values, *spaces) != 0
+        failed = syevd(job, part, n, vectors, n, values, work, room, integers, places) != 0
     if failed:
         fill(values, np.nan)
         fill(vectors, np.nan)
@@ -70,8 +73,7 @@ def _eigh(a: Any, job: Any, part: Any, by_mrrr: bool) -> tuple[Any, Any]:
 
 @kernel()
 def symmetric_values(a: Any) -> Any:
-    # For a literal, Numba would compile `_eigh` a second time.
-    return _eigh(a, NONE, LOWER, np.bool_(False))[0]
+    return _eigh(a, NONE, LOWER, False)[0]
 
 
 @kernel()
@@ -90,11 +92,14 @@ def _svd(a: Any, job: Any) -> tuple[Any, Any, Any]:
     """The transpose of U, the values, and V."""
     m, n = a.shape
     k = min(m, n)
-    lefts, rights = (m, n) if job == ALL else (k, k) if job == THIN else (1, 1)
+    kept = k if job == THIN else 1
+    lefts, rights = m if job == ALL else kept, n if job == ALL else kept
     u, s, v = np.empty((lefts, m)), np.empty(k), np.empty((n, rights))
     work = np.empty(BLOCK * (m + n) + (0 if job == NONE else 4 * k * k))
-    spaces = (work, len(work), np.empty(8 * k, np.int32))
-    if k and (not _is_finite(a) or gesdd(job, m, n, flipped(a), m, s, u, m, v, rights, *spaces)):
+    integers, failed = np.empty(8 * k, np.int32), not _is_finite(a)
+    if k and not failed:
+        failed = gesdd(job, m, n, flipped(a), m, s, u, m, v, rights, work, len(work), integers) != 0
+    if failed:
         fill(u, np.nan)
         fill(s, np.nan)
         fill(v, np.nan)

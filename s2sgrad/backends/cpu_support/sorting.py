@@ -65,11 +65,13 @@ def _settle(keys: Any, places: Any, is_final: Any, rank: int) -> None:
         split = low
         for j in range(low, high):
             # Every element is swapped, since a branch would be mispredicted half of the time.
-            here, there = np.uint64(j), np.uint64(split)
-            key, place = keys[here], places[here]
-            keys[here], places[here] = keys[there], places[there]
-            keys[there], places[there] = key, place
+            key, place = keys[j], places[j]
+            keys[j], places[j] = keys[split], places[split]
+            keys[split], places[split] = key, place
             split += (key < pivot) | ((key == pivot) & (place < pivot_place))
         keys[high], places[high] = keys[split], places[split]
         keys[split], places[split], is_final[split] = pivot, pivot_place, True
-        low, high = (split + 1, high) if split < rank else (low, split - 1)
+        if split < rank:
+            low = split + 1
+        else:
+            high = split - 1

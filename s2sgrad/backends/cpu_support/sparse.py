@@ -1,4 +1,4 @@
-"""Products with a matrix that is compressed by rows. Unsigned indices need no wraparound test."""
+"""Products with a matrix that is compressed by rows."""
 
 from typing import Any
 
@@ -20,21 +20,21 @@ def sparse_product(
 ) -> Any:
     result = np.zeros((length, *x.shape[1:]), x.dtype)
     for i in range(len(indptr) - 1):
-        stored = range(np.uint64(indptr[i]), np.uint64(indptr[i + 1]))
+        start, stop = indptr[i], indptr[i + 1]
         if x.ndim == 2:
-            for p in stored:
+            for p in range(start, stop):
                 j = np.int64(indices[p])
-                target, source = (j, i) if transposed else (i, j)
+                target, source = j if transposed else i, i if transposed else j
                 for k in range(x.shape[1]):
                     result[target, k] += _times(data[p], x[source, k], guarded)
         elif transposed:
             factor = x[i]
-            for p in stored:
-                result[np.uint64(indices[p])] += _times(data[p], factor, guarded)
+            for p in range(start, stop):
+                result[indices[p]] += _times(data[p], factor, guarded)
         else:
             total = result[i]
-            for p in stored:
-                total += _times(data[p], x[np.uint64(indices[p])], guarded)
+            for p in range(start, stop):
+                total += _times(data[p], x[indices[p]], guarded)
             result[i] = total
     return result
 
@@ -43,8 +43,8 @@ def sparse_product(
 def sampled_product(u: Any, v: Any, indices: Any, indptr: Any, length: int, guarded: bool) -> Any:
     result = np.zeros(length, u.dtype)
     for i in range(len(indptr) - 1):
-        for p in range(np.uint64(indptr[i]), np.uint64(indptr[i + 1])):
-            j = np.uint64(indices[p])
+        for p in range(indptr[i], indptr[i + 1]):
+            j = indices[p]
             if u.ndim == 2:
                 for k in range(u.shape[1]):
                     result[p] += _times(u[i, k], v[j, k], guarded)

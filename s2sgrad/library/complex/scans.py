@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from s2sgrad.library.markers import complex_from
-from s2sgrad.library.numpy.dimensions import array_and_axis, axes_of
+from s2sgrad.library.numpy.dimensions import array_and_axis
 from s2sgrad.library.numpy.reductions import with_axes_kept
+from s2sgrad.library.numpy.ufunc_methods import accumulated, folded
 from s2sgrad.library.registry import on_complex
 
 
@@ -21,18 +22,19 @@ def cumsum(a: Any, axis: Any = None, dtype: Any = None) -> Any:
 @on_complex(np.cumprod)
 def cumprod(a: Any, axis: Any = None, dtype: Any = None) -> Any:
     z, axis = array_and_axis(np.asarray(a, dtype), axis)
-    products = np.array(np.moveaxis(z, axis, 0))
-    for k in range(1, len(products)):
-        products[k] = products[k - 1] * products[k]
-    return np.moveaxis(products, 0, axis).copy()
+    return accumulated(np.multiply, z, axis)
 
 
 @on_complex(np.prod)
-def prod(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Any:
-    product = np.array(a, dtype)
-    for each in sorted(axes_of(axis, product.ndim), reverse=True):
-        factors = np.moveaxis(product, each, 0)
-        product = np.ones(factors.shape[1:], factors.dtype)[()]
-        for factor in factors:
-            product = product * factor
-    return with_axes_kept(product, axis, np.ndim(a), keepdims)
+def prod(
+    a: Any,
+    axis: Any = None,
+    dtype: Any = None,
+    *,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: Any = True,
+) -> Any:
+    z = np.asarray(a, dtype)
+    product = folded(np.multiply, z, axis, 1 if initial is None else initial, where)
+    return with_axes_kept(product, axis, z.ndim, keepdims)

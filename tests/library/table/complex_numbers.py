@@ -47,6 +47,12 @@ ROWS = [
     on_parts(np.arcsinh, np.arccosh, np.arctanh),
     on_parts(np.isreal, np.iscomplex, np.isrealobj, np.isnan, np.isinf, np.isfinite, np.rint),
     on_parts(np.cumsum, np.cumprod, np.prod, np.round, np.nan_to_num),
+    row(
+        np.prod,
+        "56",
+        "56",
+        call=lambda x, y: np.prod(x + 1j * y, 1, initial=2j, where=y > -0.5, keepdims=True),
+    ),
     on_parts(cmath.exp, cmath.log, cmath.log10, cmath.sqrt, cmath.phase, shape=""),
     on_parts(cmath.sin, cmath.cos, cmath.tan, cmath.sinh, cmath.cosh, cmath.tanh, shape=""),
     on_parts(cmath.asin, cmath.acos, cmath.atan, cmath.asinh, cmath.acosh, cmath.atanh, shape=""),

@@ -1,0 +1,57 @@
+"""Conveniences over llvmlite."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from llvmlite import ir
+from numba.core import cgutils
+
+BIT, INT32, INT64, POINTER = ir.IntType(1), ir.IntType(32), ir.IntType(64), cgutils.voidptr_t
+VOID = ir.VoidType()
+
+
+def call_external(builder: Any, name: str, result: Any, arguments: Sequence[Any]) -> Any:
+    prototype = ir.FunctionType(result, [each.type for each in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, prototype, name), arguments)
+
+
+def call_shared(
+    builder: Any, define: Callable[..., Any], result: Any, arguments: Sequence[Any]
+) -> Any:
+    """Call code that stands once in the module. `define` takes a builder and the parameters."""
+    name = f"s2sgrad.{define.__name__}.{len(arguments)}"
+    function = builder.module.globals.get(name)
+    if function is None:
+        prototype = ir.FunctionType(result, [each.type for each in arguments])
+        function = ir.Function(builder.module, prototype, name)
+        function.linkage = "internal"
+        function.attributes.add("noinline")
+        inside = ir.IRBuilder(function.append_basic_block())
+        returned = define(inside, *function.args)
+        inside.ret_void() if result == VOID else inside.ret(returned)
+    return builder.call(function, arguments)
+
+
+class Distinct(ir.MDValue):  # type: ignore[misc]
+    """Metadata that is told apart by identity, as that of loops and their accesses has to be."""
+
+    __eq__, __hash__ = object.__eq__, object.__hash__
+
+    def __init__(self, module: Any) -> None:
+        super().__init__(module, (), str(len(module.metadata)))
+
+    def descr(self, text: list[str]) -> None:
+        text.append("distinct ")
+        super().descr(text)
+
+
+def annotate_loop(latch: Any, hints: dict[str, Any]) -> None:
+    """Each hint is the end of a name that starts with `llvm.loop.`, with its operand or None."""
+    module = latch.module
+    operands = [
+        module.add_metadata([f"llvm.loop.{name}", *([] if value is None else [value])])
+        for name, value in hints.items()
+    ]
+    loop = Distinct(module)
+    loop.operands = (loop, *operands)
+    latch.set_metadata("llvm.loop", loop)

@@ -1,0 +1,256 @@
+"""Compiles statements. Control flow is structured, so variables go straight to SSA form."""
+
+import ast
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from numba import types
+
+from s2sgrad.backends.jit.bridge import Bridge
+from s2sgrad.backends.jit.expressions import Expressions
+from s2sgrad.backends.jit.liveness import Liveness, Names
+from s2sgrad.backends.jit.llvm import INT32, INT64, Distinct, annotate_loop
+from s2sgrad.backends.jit.ranges import vrange
+from s2sgrad.backends.jit.terms import Array, Native, OutsideSubset, Static, Term
+
+_RARELY = [1, 10_000]
+
+
+class Statements(Expressions):
+    def __init__(self, bridge: Bridge, namespace: Mapping[str, Any]) -> None:
+        super().__init__(bridge, namespace)
+        self.context, self.owners = bridge.context, bridge.owners
+        self.liveness = Liveness()
+        self.result_type: Any = None
+
+    def function(self, body: list[ast.stmt], arguments: dict[str, Term]) -> None:
+        assigned = self.liveness.of_body(body).may_assign
+        self.locals = assigned.union(arguments)
+        self.variables = {k: term for k, term in arguments.items() if k not in assigned}
+        self.assign({k: term for k, term in arguments.items() if k in assigned}, self.locals)
+        self.body([*body, ast.Return()], frozenset())
+
+    def body(self, statements: Sequence[ast.stmt], after: Names) -> None:
+        before, *lives = self.liveness.after_each(statements, after)
+        self.assign({}, before)
+        for statement, live in zip(statements, lives, strict=True):
+            compile_ = getattr(self, f"run_{type(statement).__name__.lower()}", None)
+            if compile_ is None or _is_loop_with_else(statement):
+                raise OutsideSubset(type(statement).__name__)
+            assigned = compile_(statement, live)
+            if self.builder.block.is_terminated:
+                self.owners.temporaries.clear()
+                return
+            self.assign(assigned or {}, live)
+
+    def assign(self, terms: dict[str, Term], live: Names) -> None:
+        """Assign all at once, and let go of the memory of whatever is no longer `live`."""
+        ending = [self.variables.pop(k) for k in self.variables.keys() - (live - terms.keys())]
+        dying = [t.owner for t in ending if isinstance(t, Array) and (t.owner or 0) >= 0]
+        moves = []
+        for name in filter(live.__contains__, terms):
+            term = self.variables[name] = terms[name]
+            if isinstance(term, Array):
+                moves.append((term.owner, self.owners.slot(name)))
+                self.variables[name] = replace(term, owner=moves[-1][1])
+            elif isinstance(term, tuple) and not all(isinstance(t, Native) for t in term):
+                raise OutsideSubset("a variable that holds a tuple of more than numbers")
+        self.owners.hand_over(moves, [slot for slot in dying if slot is not None])
+
+    # Simple statements give what they assign.
+
+    def run_pass(self, node: ast.Pass, live: Names) -> None:
+        pass
+
+    def run_expr(self, node: ast.Expr, live: Names) -> None:
+        self.visit(node.value)
+
+    def run_assign(self, node: ast.Assign, live: Names) -> dict[str, Term]:
+        term, assigned = self.visit(node.value), dict[str, Term]()
+        for target in node.targets:
+            self._write(target, term, assigned)
+        return assigned
+
+    def _write(self, target: ast.expr, term: Term, assigned: dict[str, Term]) -> None:
+        if isinstance(target, ast.Name):
+            assigned[target.id] = term
+        elif isinstance(target, ast.Tuple) and isinstance(term, tuple):
+            for each, item in zip(target.elts, term, strict=True):
+                self._write(each, item, assigned)
+        elif assigned:
+            raise OutsideSubset("an assignment to both variables and elements")
+        else:
+            self.arrays.store(self._element(target), term)
+
+    def _element(self, target: ast.expr) -> Array:
+        array = self.visit(target.value) if isinstance(target, ast.Subscript) else None
+        if not isinstance(array, Array) or not isinstance(target, ast.Subscript):
+            raise OutsideSubset("an assignment to neither a variable nor an element")
+        return self.arrays.part(array, self.visit(target.slice))
+
+    def run_augassign(self, node: ast.AugAssign, live: Names) -> dict[str, Term]:
+        target, term = node.target, self.visit(node.value)
+        if isinstance(target, ast.Name):
+            return {target.id: self.operate(node.op, self.visit_Name(target), term)}
+        element = self._element(target)
+        self.arrays.store(element, self.operate(node.op, self.arrays.load(element), term))
+        return {}
+
+    def run_return(self, node: ast.Return, live: Names) -> None:
+        builder, term = self.builder, self.visit(node.value) if node.value else Static(None)
+        kind = self.bridge.type_of(term)
+        if self.result_type not in (None, kind):
+            raise OutsideSubset("results of different types")
+        self.result_type = kind
+        value = self.context.get_return_value(builder, kind, self.bridge.packed(term, owned=True))
+        builder.store(value, builder.bitcast(builder.function.args[0], value.type.as_pointer()))
+        builder.ret(INT32(0))
+
+    def run_raise(self, node: ast.Raise, live: Names) -> None:
+        if not isinstance(node.exc, ast.Call):
+            raise OutsideSubset("an exception that is not made on the spot")
+        kind, terms = self.visit(node.exc.func).object, self.all(node.exc.args)
+        arguments = tuple(
+            t.object if isinstance(t, Static) else self.bridge.packed(t) for t in terms
+        )
+        kinds = tuple(None if isinstance(t, Static) else self.bridge.type_of(t) for t in terms)
+        if any(isinstance(each, Array | tuple) for each in terms):
+            raise OutsideSubset("an exception that holds more than numbers")
+        if any(kinds):
+            self.context.call_conv.return_dynamic_user_exc(self.builder, kind, arguments, kinds)
+        else:
+            self.context.call_conv.return_user_exc(self.builder, kind, arguments)
+
+    # Control flow
+
+    def run_if(self, node: ast.If, live: Names) -> None:
+        builder, test = self.builder, self.visit(node.test)
+        if isinstance(test, Native) and test.literal is not None:
+            return self.body(node.body if test.literal else node.orelse, live)
+        blocks, before, ends = [builder.append_basic_block() for _ in range(2)], self.variables, []
+        condition = self.truth(test)
+        self.owners.hand_over([], [])
+        branch = builder.cbranch(condition, *blocks)
+        if isinstance(node.body[-1], ast.Raise):
+            branch.set_weights(_RARELY)
+        for block, statements in zip(blocks, (node.body, node.orelse), strict=True):
+            builder.position_at_end(block)
+            self.variables = dict(before)
+            self.body(statements, live)
+            if not builder.block.is_terminated:
+                ends.append((builder.block, self.variables))
+        return self._join(ends) if ends else None
+
+    def _join(self, ends: list[tuple[Any, dict[str, Term]]]) -> None:
+        builder, first, last = self.builder, ends[0][1], ends[-1][1]
+        join = builder.append_basic_block()
+        builder.position_at_end(join)
+        self.variables = {name: term for name, term in first.items() if name in last}
+        differing = [name for name, term in self.variables.items() if last[name] is not term]
+        for name in differing:
+            kind = self.bridge.unified([first[name], last[name]])
+            self.variables[name] = self._phi(first[name], kind)
+        for block, variables in ends:
+            with builder.goto_block(block):
+                for name in differing:
+                    self._feed(self.variables[name], variables[name])
+                builder.branch(join)
+
+    def _phi(self, like: Term, kind: Any) -> Term:
+        if not isinstance(like, Array):
+            return Native(self.builder.phi(self.context.get_value_type(kind)), kind)
+        data, *shape = (self.builder.phi(each.type) for each in (like.data, *like.shape))
+        return Array(data, tuple(shape), like.dtype, like.owner)
+
+    def _feed(self, phi: Term, term: Term) -> None:
+        """Give a phi its value for control that comes from the current block."""
+        if self.bridge.unified([phi, term]) != self.bridge.type_of(phi):
+            raise OutsideSubset("a variable whose type widens in a loop")
+        if isinstance(phi, Array) and isinstance(term, Array):
+            pairs = list(zip((phi.data, *phi.shape), (term.data, *term.shape), strict=True))
+        else:
+            assert isinstance(phi, Native)
+            pairs = [(phi.value, self.bridge.cast(term, phi.type))]
+        for node, value in pairs:
+            node.add_incoming(value, self.builder.block)
+
+    def run_while(self, node: ast.While, live: Names) -> None:
+        self._loop(node, live, lambda: self.truth(self.visit(node.test)), self.body, {})
+
+    def run_for(self, node: ast.For, live: Names) -> None:
+        counted = self.visit(node.iter.func) if isinstance(node.iter, ast.Call) else None
+        if not isinstance(counted, Static) or not isinstance(node.iter, ast.Call):
+            raise OutsideSubset("a loop over more than a range")
+        if not isinstance(node.target, ast.Name) or node.target.id in live:
+            raise OutsideSubset("a counter that outlives its loop")
+        self.count(node, node.target.id, counted.object, self.all(node.iter.args), live)
+
+    def count(
+        self, node: ast.For, name: str, kind: Any, bounds: tuple[Term, ...], live: Names
+    ) -> None:
+        builder, arrays = self.builder, self.arrays
+        start, stop = [INT64(0), *arrays.integers(bounds[:2])][-2:]
+        step = getattr(bounds[2], "literal", None) if bounds[2:] else 1
+        if kind not in (range, vrange) or not step:
+            raise OutsideSubset("a loop over more than a range with a constant step")
+        hidden, hints = f"{name}.{node.lineno}", dict[str, Any]()
+        self.variables[hidden] = Native(start, types.int64)
+        outside = arrays.access_group
+        if kind is vrange:
+            arrays.access_group = hints["parallel_accesses"] = Distinct(builder.module)
+        else:
+            hints["unroll.runtime.disable"] = None
+
+        def test() -> Any:
+            counter = self.bridge.packed(self.variables[hidden])
+            return builder.icmp_signed("<" if step > 0 else ">", counter, stop)
+
+        def run(statements: Sequence[ast.stmt], head: Names) -> None:
+            counter = self.variables[name] = self.variables.pop(hidden)
+            self.body(statements, head)
+            if not builder.block.is_terminated:
+                following = builder.add(self.bridge.packed(counter), INT64(step), flags=["nsw"])
+                self.variables[hidden] = Native(following, types.int64)
+
+        self._loop(node, live, test, run, hints, hidden)
+        arrays.access_group = outside
+
+    def _loop(
+        self,
+        node: ast.For | ast.While,
+        live: Names,
+        test: Callable[[], Any],
+        run: Callable[[Sequence[ast.stmt], Names], None],
+        hints: dict[str, Any],
+        *counters: str,
+    ) -> None:
+        builder, usage = self.builder, self.liveness.of(node)
+        needed = live | usage.reads
+        self.assign({}, needed.union(counters))
+        changing = sorted(usage.may_assign.union(counters) & self.variables.keys())
+        entry, (head, body, end) = builder.block, (builder.append_basic_block() for _ in range(3))
+        builder.position_at_end(head)
+        firsts = [self.variables[name] for name in changing]
+        phis = [self._phi(term, self.bridge.unified([term])) for term in firsts]
+        with builder.goto_block(entry):
+            for phi, first in zip(phis, firsts, strict=True):
+                self._feed(phi, first)
+            builder.branch(head)
+        at_head = self.variables = self.variables | dict(zip(changing, phis, strict=True))
+        condition = test()
+        self.owners.hand_over([], [])
+        builder.cbranch(condition, body, end)
+        builder.position_at_end(body)
+        self.variables = dict(at_head)
+        run(node.body, needed & at_head.keys())
+        if not builder.block.is_terminated:
+            for phi, name in zip(phis, changing, strict=True):
+                self._feed(phi, self.variables[name])
+            annotate_loop(builder.branch(head), hints)
+        builder.position_at_end(end)
+        self.variables = at_head
+
+
+def _is_loop_with_else(statement: ast.stmt) -> bool:
+    return isinstance(statement, ast.For | ast.While) and bool(statement.orelse)
