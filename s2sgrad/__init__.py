@@ -12,10 +12,11 @@ from s2sgrad.api.transforms import (
     jvp,
     value_and_grad,
     vjp,
+    vmap,
 )
 from s2sgrad.core.errors import S2SGradError, UnsupportedError
 from s2sgrad.core.mapping import tree_map
-from s2sgrad.core.markers import stop_gradient
+from s2sgrad.core.markers import checkpoint, stop_gradient
 from s2sgrad.library.trees import ravel
 
 __version__ = "0.1.0"
@@ -25,6 +26,7 @@ __all__ = [
     "S2SGradError",
     "UnsupportedError",
     "check_grads",
+    "checkpoint",
     "differentiate",
     "from_source",
     "grad",
@@ -37,4 +39,5 @@ __all__ = [
     "tree_map",
     "value_and_grad",
     "vjp",
+    "vmap",
 ]

@@ -6,6 +6,11 @@ import pytest
 os.environ["S2SGRAD_VERIFY"] = "1"
 
 
+@pytest.fixture(autouse=True, scope="session")
+def private_cache(tmp_path_factory):
+    os.environ["S2SGRAD_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
+
+
 @pytest.fixture(params=["numpy", "cpu"])
 def target(request):
     return request.param

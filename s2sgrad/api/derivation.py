@@ -63,6 +63,7 @@ class Derivation:
     name: str
     parameters: Parameters
     location: Location | None
+    checks_shapes = False  # Whether `prepare` compares the shapes of arguments.
 
     def prepare(self, arguments: Arguments, adapter: Adapter) -> Arguments:
         """Check and convert the arguments of a call."""
@@ -70,6 +71,14 @@ class Derivation:
 
     def build(self, specs: Arguments, settings: Settings) -> Program:
         raise NotImplementedError
+
+    def translate(self, specs: Arguments, settings: Settings) -> Program:
+        """The user's function, as this derivation takes it."""
+        raise NotImplementedError
+
+    def recipe(self) -> list[Any]:
+        """The transforms between that function and this derivation, with their settings."""
+        return []
 
     def program(
         self, specs: Arguments, settings: Settings, *, results_only: bool = False
@@ -105,6 +114,11 @@ class Plain(Derivation):
         return places if isinstance(option, tuple) else places[0]
 
     def build(self, specs: Arguments, settings: Settings) -> Program:
+        if settings.primal is not None and settings.tracer is None:
+            return settings.primal
+        return self.translate(specs, settings)
+
+    def translate(self, specs: Arguments, settings: Settings) -> Program:
         named = {
             self.place(key): (self.parameters.name(key), tree, settings.keys.get(key, key))
             for key, tree in specs.items()
@@ -124,6 +138,7 @@ class Transform(Derivation):
     def __init__(self, inner: Derivation, wrt: Wrt) -> None:
         self.inner, self.is_tuple = inner, isinstance(wrt, tuple)
         self.keys = inner.parameters.keys(wrt)
+        self.checks_shapes = self.checks_shapes or inner.checks_shapes
         self.name, self.location = f"{inner.name}_{self.suffix}", inner.location
         self.parameters = Parameters(inner.parameters.signature, self.name)
 
@@ -138,6 +153,22 @@ class Transform(Derivation):
                 raise TypeError(f"{self.name} is taken with respect to {name}, which was not given")
             arguments[key] = adapter.differentiable(arguments[key], name)
         return self.inner.prepare(arguments, adapter)
+
+    def inward(self, specs: Arguments, settings: Settings) -> tuple[Arguments, Settings]:
+        """What the inner derivation is built for."""
+        return specs, settings
+
+    def translate(self, specs: Arguments, settings: Settings) -> Program:
+        return self.inner.translate(*self.inward(specs, settings))
+
+    def recipe(self) -> list[Any]:
+        settings = {k: v for k, v in vars(self).items() if isinstance(v, str | int | tuple)}
+        return [
+            *self.inner.recipe(),
+            type(self).__name__,
+            settings,
+            list(self.parameters.signature.parameters),
+        ]
 
     def grouped(self, trees: list[Any]) -> Any:
         return tuple(trees) if self.is_tuple else trees[0]
@@ -229,7 +260,7 @@ def values_in(tree: Any) -> list[Value]:
 
 
 def inner_program(transform: Transform, specs: Arguments, settings: Settings) -> Program:
-    program = transform.inner.program(specs, settings, results_only=True)
+    program = transform.inner.program(*transform.inward(specs, settings), results_only=True)
     if program.backward is not None:
         raise UnsupportedError(
             f"{transform.inner.name} returns a pullback, which cannot be differentiated",

@@ -23,6 +23,7 @@ from s2sgrad.primitives.checks import assume_sizes
 
 class Jvp(Transform):
     suffix = "jvp"
+    checks_shapes = True
 
     def __init__(self, inner: Derivation, wrt: Wrt) -> None:
         super().__init__(inner, wrt)
@@ -59,9 +60,12 @@ class Jvp(Transform):
             )
         return arguments
 
-    def build(self, specs: Arguments, settings: Settings) -> Program:
+    def inward(self, specs: Arguments, settings: Settings) -> tuple[Arguments, Settings]:
         keys = self.primals({key: settings.keys.get(key, key) for key in specs})
-        inner = inner_program(self, self.primals(specs), replace(settings, keys=keys))
+        return self.primals(specs), replace(settings, keys=keys)
+
+    def build(self, specs: Arguments, settings: Settings) -> Program:
+        inner = inner_program(self, specs, settings)
         assembly = Assembly(self, specs, inner)
         primals = self.primals(assembly.given)
         assembly.arguments = assembly.passed(primals)
@@ -70,7 +74,7 @@ class Jvp(Transform):
         tangents = {assembly.arguments.index(x): dx for x, dx in zip(moving, given, strict=True)}
         assume_sizes(assembly.b, moving + given, moving + moving)
         outputs = jvp(assembly.b, inner.function, assembly.arguments, tangents)
-        return assembly.finish(self.arrange(assembly, *outputs))
+        return assembly.finish(self.arrange(assembly, outputs[0], outputs[1]))
 
     def arrange(self, assembly: Assembly, values: list[Value], tangents: list[Value]) -> Any:
         return tuple(assembly.result(assembly.inner.result, each) for each in (values, tangents))

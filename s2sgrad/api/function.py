@@ -9,12 +9,13 @@ from dataclasses import replace
 from types import FunctionType, MethodType
 from typing import Any
 
+from s2sgrad.api.compiling import compile_derivation
 from s2sgrad.api.derivation import Derivation, Plain, Transform, ValueAdapter
 from s2sgrad.api.forward_mode import Hvp, Jvp
 from s2sgrad.api.jacobians import Hessian, Jacobian
 from s2sgrad.api.parameters import INSTANCE, Arguments
 from s2sgrad.api.reverse_mode import Grad, ValueAndGrad, Vjp
-from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.core.errors import OtherSizesError, UnsupportedError
 from s2sgrad.core.markers import Wrapper, makes_wrappers
 from s2sgrad.core.options import Options, Wrt
 from s2sgrad.frontend.calling.nesting import Tracer
@@ -23,6 +24,7 @@ from s2sgrad.frontend.outside.boundary import Call
 from s2sgrad.runtime.dispatch import Dispatcher
 from s2sgrad.runtime.executable import Executable
 from s2sgrad.runtime.kernels import interpreted
+from s2sgrad.runtime.shortcuts import Shortcut, no_shortcut
 
 # Makes a transform, given what it is taken with respect to.
 Maker = Callable[[Wrt], Transform]
@@ -36,6 +38,7 @@ class Function(Wrapper):
     ) -> None:
         self._derivation, self._options, self._maker = derivation, options, maker
         self._dispatcher = Dispatcher(self._compile)
+        self._shortcut: Shortcut = no_shortcut
         self._related: dict[Any, Function] = {}  # Derivatives, and the same function as a method.
         self._bound: dict[str, Any] = {}  # For a method: its instance, as a keyword argument.
         self.__name__ = self.__qualname__ = derivation.name
@@ -48,11 +51,23 @@ class Function(Wrapper):
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         try:
+            if not kwargs and (result := self._shortcut(args)) is not NotImplemented:
+                return result
             call, executable, values = self._find(args, kwargs)
             self._dispatcher.latest = executable
-            return executable(call, values)
+            result = executable(call, values)
+        except OtherSizesError:
+            self._dispatcher.give_up_guessing(executable)
+            self._shortcut = no_shortcut
+            return self(*args, **kwargs)
         except UnsupportedError as refusal:
             raise self._located(refusal) from None
+        if kwargs or self._bound:
+            self._shortcut = no_shortcut
+        else:
+            same_shapes = self._derivation.checks_shapes
+            self._shortcut = self._dispatcher.shortcut(executable, call, len(args), same_shapes)
+        return result
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
         if instance is None or self._bound:
@@ -67,11 +82,23 @@ class Function(Wrapper):
 
     def source(self, /, *args: Any, **kwargs: Any) -> str:
         """The module that runs for such arguments. With none: for the latest call."""
-        return self._inspected(args, kwargs).kernels.source
+        executable, values = self._inspected(args, kwargs)
+        try:
+            return executable.source(values)
+        except UnsupportedError as refusal:
+            raise self._located(refusal) from None
 
     def ir(self, /, *args: Any, **kwargs: Any) -> str:
         """The optimised IR for such arguments. With none: for the latest call."""
-        return self._inspected(args, kwargs).ir()
+        return self._inspected(args, kwargs)[0].ir()
+
+    def explain(self, /, *args: Any, **kwargs: Any) -> str:
+        """What such a call stores, recomputes, copies and runs in parallel, by line."""
+        try:
+            _, executable, values = self._find(args, kwargs)
+            return executable.explain(values)
+        except UnsupportedError as refusal:
+            raise self._located(refusal) from None
 
     @makes_wrappers
     def with_options(self, **options: Any) -> Function:
@@ -123,7 +150,7 @@ class Function(Wrapper):
         if not bound:
             return self
         method = copy.copy(self)
-        method._bound = bound
+        method._bound, method._shortcut = bound, no_shortcut
         kept = [each for name, each in self.__signature__.parameters.items() if name not in bound]
         method.__signature__ = self.__signature__.replace(parameters=kept)
         return method
@@ -139,11 +166,13 @@ class Function(Wrapper):
         arguments = self._derivation.prepare(encoded, ValueAdapter())
         return call, *self._dispatcher.find(call, arguments, self._options.resolved_target())
 
-    def _inspected(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Executable:
+    def _inspected(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> tuple[Executable, list[Any] | None]:
         if not args and not kwargs and self._dispatcher.latest is not None:
-            return self._dispatcher.latest
+            return self._dispatcher.latest, None
         try:
-            return self._find(args, kwargs)[1]
+            return self._find(args, kwargs)[1:]
         except UnsupportedError as refusal:
             raise self._located(refusal) from None
         except TypeError:
@@ -153,16 +182,13 @@ class Function(Wrapper):
                 f"{self.__name__} has not been called yet: pass example arguments"
             ) from None
 
-    def _compile(self, specs: Arguments, call: Call, target: str, specialized: bool) -> Executable:
-        settings = Settings(self._options, specialized, target == "numpy", call, interpreted)
-        try:
-            program = self._derivation.program(specs, settings)
-            return Executable(program, target, fastmath=self._options.fastmath)
-        except RecursionError:
-            raise UnsupportedError(
-                "this function's calls, branches and loops nest too deeply to compile",
-                "Flatten the deepest part, or raise the limit with sys.setrecursionlimit.",
-            ) from None
+    def _compile(
+        self, specs: Arguments, call: Call, target: str, specialized: bool, guesses: bool
+    ) -> Executable:
+        settings = Settings(
+            self._options, specialized, target == "numpy", call, interpreted, guesses_sizes=guesses
+        )
+        return compile_derivation(self._derivation, specs, settings, target)
 
     def _translate(self, tracer: Tracer, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         derivation, options = self._derivation, self._options

@@ -1,6 +1,6 @@
 """`jacobian` and `hessian`: one derivative for each element, in a compiled loop."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from s2sgrad.api.derivation import Assembly, Derivation, Transform, inner_program
 from s2sgrad.api.parameters import Arguments
 from s2sgrad.api.reverse_mode import float_outputs
+from s2sgrad.autodiff.checkpoints import Budget
 from s2sgrad.autodiff.linearize import jvp
 from s2sgrad.autodiff.reverse import Reverse
 from s2sgrad.core.errors import ResultError
@@ -17,15 +18,21 @@ from s2sgrad.core.trees import assemble, children, leaves, map_leaves
 from s2sgrad.frontend.findings import Settings
 from s2sgrad.frontend.outside.program import Program
 from s2sgrad.frontend.things.values import Output
-from s2sgrad.ir.builder import Builder
-from s2sgrad.ir.nodes import FLOAT, ZERO, Value, const
+from s2sgrad.ir.nodes import FLOAT, ZERO, Value, const, known
+from s2sgrad.ir.regions import repeats
 from s2sgrad.ir.rewriter import inline
+from s2sgrad.optimize.invariants import hoist_invariants
 from s2sgrad.primitives import python
 from s2sgrad.primitives.arithmetic import convert
 from s2sgrad.primitives.creation import element_count, empty, full, zeros_like
-from s2sgrad.primitives.indexing import Selector, update
+from s2sgrad.primitives.indexing import Span, index, update
+from s2sgrad.primitives.layout import reshape, transpose
 
 MODES = ("auto", "forward", "reverse")
+
+# Outside loops, the function's own work is done once. Inside, this many directions share it,
+# unless the function is so long that compiling it that many times over would be felt.
+DIRECTIONS, LARGEST_FOR_DIRECTIONS = 4, 600
 
 Blocks = dict[tuple[int, int], Value]  # By the positions of an output and an argument.
 
@@ -46,7 +53,7 @@ class Jacobian(Transform):
         if not any(isinstance(leaf, Output) for leaf in leaves(inner.result)):
             raise ResultError(f"{self.inner.name} returns no number or array to differentiate")
         assembly = Assembly(self, specs, inner)
-        table = _Table(assembly)
+        table = _Table(assembly, settings.budget)
         if self.mode == "auto":
             blocks = assembly.b.branch(table.is_tall(), table.by_columns, table.by_rows)
         else:
@@ -104,7 +111,8 @@ def _dtype(output: Value, argument: Value) -> np.dtype[Any]:
 class _Table:
     """The blocks of a Jacobian: one for each floating-point output and argument."""
 
-    def __init__(self, assembly: Assembly) -> None:
+    def __init__(self, assembly: Assembly, budget: Budget | None) -> None:
+        self.budget = budget
         self.b, self.function, self.arguments = (
             assembly.b,
             assembly.inner.function,
@@ -132,18 +140,24 @@ class _Table:
 
     def by_columns(self) -> list[Value]:
         blocks: Blocks = {}
+        has_loops = any(map(repeats, self.function.body.walk()))
+        is_short = self.function.size() <= LARGEST_FOR_DIRECTIONS
         for column in self.columns:
 
-            def derivatives(unit: Value, column: int = column) -> list[Value]:
-                _, tangents = jvp(self.b, self.function, self.again(), {column: unit})
-                return [tangents[row] for row in self.rows]
+            def derivatives(units: list[Value], column: int = column) -> list[list[Value]]:
+                directions = [{column: unit} for unit in units]
+                _, *tangents = jvp(self.b, self.function, self.again(), *directions)
+                return [[each[row] for row in self.rows] for each in tangents]
 
-            pairs = [(row, column) for row in self.rows]
-            blocks |= self.fill(pairs, self.arguments[column], derivatives, leading=False)
+            pairs, width = (
+                [(row, column) for row in self.rows],
+                DIRECTIONS if has_loops and is_short else 1,
+            )
+            blocks |= self.fill(pairs, self.arguments[column], derivatives, width, leading=False)
         return [blocks[pair] for pair in self.pairs]
 
     def by_rows(self) -> list[Value]:
-        reverse = Reverse(self.function, self.columns, self.rows)
+        reverse = Reverse(self.function, self.columns, self.rows, self.budget)
         if [self.outputs[row].rank for row in self.rows] == [0]:
             seeds: list[Value] = [const(1, self.outputs[self.rows[0]].dtype)]
             _, gradients = reverse.together(self.b, self.again(), seeds)
@@ -152,51 +166,70 @@ class _Table:
         _, residuals = reverse.forward(self.b, self.again())
         for row in self.rows:
 
-            def derivatives(unit: Value, row: int = row) -> list[Value]:
+            def derivatives(units: list[Value], row: int = row) -> list[list[Value]]:
                 seeds = [
-                    unit if k == row else zeros_like(self.b, self.outputs[k]) for k in self.rows
+                    units[0] if k == row else zeros_like(self.b, self.outputs[k]) for k in self.rows
                 ]
-                return reverse.backward(self.b, residuals, seeds)
+                return [reverse.backward(self.b, residuals, seeds)]
 
             pairs = [(row, column) for column in self.columns]
-            blocks |= self.fill(pairs, self.outputs[row], derivatives, leading=True)
+            blocks |= self.fill(pairs, self.outputs[row], derivatives, 1, leading=True)
         return [blocks[pair] for pair in self.pairs]
 
     def fill(
         self,
         pairs: list[tuple[int, int]],
         varied: Value,
-        derivatives: Callable[[Value], list[Value]],
+        derivatives: Callable[[list[Value]], list[list[Value]]],
+        width: int,
         leading: bool,
     ) -> Blocks:
-        """The blocks whose `leading` or trailing axes run over the elements of `varied`."""
-        b = self.b
+        """The blocks whose `leading` or trailing axes run over the elements of `varied`.
 
-        def over(position: list[Value], blocks: list[Value]) -> list[Value]:
-            if len(position) < varied.rank:
-                size = varied.shape[len(position)]
-                return b.loop(
-                    size, blocks, lambda k, *blocks: over([*position, k], list(blocks)), "k"
+        `derivatives` takes `width` directions at once. Those past the last element are zero.
+        """
+        b, count = self.b, element_count(varied)
+        ends = [(self.outputs[row], self.arguments[column]) for row, column in pairs]
+        dtypes, others = [_dtype(*pair) for pair in ends], [pair[leading] for pair in ends]
+        if not varied.rank:
+            (parts,) = derivatives([const(1, varied.dtype)])
+            return {
+                k: convert(x, dtype=dtype) for k, x, dtype in zip(pairs, parts, dtypes, strict=True)
+            }
+        width = min(width, known(count) or width)
+        groups = (count + (width - 1)) // width
+
+        def unit(position: Value) -> Value:
+            zeros = b.emit(full, const(0, varied.dtype), groups * width).called("direction")
+            ones = update.apply(b, [position], zeros, const(1, varied.dtype))
+            return reshape(index.apply(b, [Span(ZERO, count)], ones), *varied.shape)
+
+        def run_group(group: Value, *tables: Value) -> Sequence[Value]:
+            positions = [group * width + lane for lane in range(width)]
+            for position, parts in zip(
+                positions, derivatives(list(map(unit, positions))), strict=True
+            ):
+                tables = tuple(
+                    update.apply(
+                        b, [position, *[None] * x.rank], table, convert(x, dtype=table.dtype)
+                    )
+                    for table, x in zip(tables, parts, strict=True)
                 )
-            parts = derivatives(
-                _put(b, zeros_like(b, varied), list(position), const(1, varied.dtype))
-            )
-            rests: list[list[Selector]] = [[None] * part.rank for part in parts]
-            return [
-                _put(b, block, [*position, *rest] if leading else [*rest, *position], part)
-                for block, part, rest in zip(blocks, parts, rests, strict=True)
-            ]
+            return tables
 
-        def blank(row: int, column: int) -> Value:
-            output, argument = self.outputs[row], self.arguments[column]
-            shape, dtype = (*output.shape, *argument.shape), _dtype(output, argument)
-            return (
-                b.emit(empty, *shape, dtype=dtype).called("jacobian") if shape else const(0, dtype)
-            )
+        def block(table: Value) -> Value:
+            rest = table.rank - 1
+            rows = index.apply(b, [Span(ZERO, count), *[None] * rest], table)
+            if leading:
+                return reshape(rows, *varied.shape, *table.shape[1:])
+            columns = transpose(rows, order=(*range(1, rest + 1), 0))
+            return reshape(columns, *table.shape[1:], *varied.shape)
 
-        return dict(zip(pairs, over([], [blank(*pair) for pair in pairs]), strict=True))
-
-
-def _put(b: Builder, array: Value, selectors: list[Selector], part: Value) -> Value:
-    part = convert(part, dtype=array.dtype)
-    return update.apply(b, selectors, array, part) if array.rank else part
+        blanks = [
+            b.emit(empty, groups * width, *other.shape, dtype=dtype).called("jacobian")
+            for other, dtype in zip(others, dtypes, strict=True)
+        ]
+        tables = b.loop(groups, blanks, run_group, "k")
+        if tables and (loop := tables[0].op) is not None and known(groups) not in (0, 1):
+            hoist_invariants(loop, b.block)
+        return dict(zip(pairs, map(block, tables), strict=True))

@@ -33,7 +33,7 @@ class Grad(Transform):
         value, aux = self.split(inner)
         assembly, scalar = Assembly(self, specs, inner), inner.function.outputs[value.position]
         seeded = [value.position] * scalar.is_float
-        reverse = Reverse(inner.function, assembly.active(), seeded)
+        reverse = Reverse(inner.function, assembly.active(), seeded, settings.budget)
         seeds = [const(1, scalar.dtype) for _ in seeded]
         outputs, gradients = reverse.together(assembly.b, assembly.arguments, seeds)
         return assembly.finish(self.arrange(assembly, outputs, gradients, value, aux))
@@ -111,7 +111,7 @@ class Vjp(Transform):
     def build(self, specs: Arguments, settings: Settings) -> Program:
         inner = inner_program(self, specs, settings)
         forward, seeded = Assembly(self, specs, inner), float_outputs(inner)
-        reverse = Reverse(inner.function, forward.active(), seeded)
+        reverse = Reverse(inner.function, forward.active(), seeded, settings.budget)
         outputs, residuals = reverse.forward(forward.b, forward.arguments)
         result = forward.result(inner.result, outputs)
         dtypes = [each.dtype for each in forward.outputs]

@@ -4,9 +4,11 @@ import functools
 from collections.abc import Callable
 from typing import Any, overload
 
+from s2sgrad.api.derivation import Plain
 from s2sgrad.api.forward_mode import Hvp, Jvp
 from s2sgrad.api.function import Function, as_function, derive
 from s2sgrad.api.jacobians import Hessian, Jacobian
+from s2sgrad.api.mapping import Mapped
 from s2sgrad.api.reverse_mode import Grad, ValueAndGrad, Vjp
 from s2sgrad.core.markers import makes_wrappers
 from s2sgrad.core.options import Options, Wrt
@@ -67,3 +69,10 @@ def jacobian(f: AnyFunction, wrt: Wrt | None = None, mode: str = "auto") -> Func
 def hessian(f: AnyFunction, wrt: Wrt | None = None) -> Function:
     """Every second derivative, in shape `out.shape + in.shape + in.shape`."""
     return derive(as_function(f), Hessian, wrt)
+
+
+@makes_wrappers
+def vmap(f: AnyFunction, in_axes: Any = 0) -> Function:
+    """`f` for each row along an axis of its arguments, stacked. `None` in `in_axes` shares one."""
+    function = as_function(f)
+    return Function(Plain(Mapped(function, in_axes)), function._options.changed(outputs=()))

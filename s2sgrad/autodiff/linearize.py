@@ -14,12 +14,16 @@ from s2sgrad.primitives.linalg import spectra
 
 
 def jvp(
-    b: Builder, function: Function, arguments: Sequence[Value], tangents: dict[int, Value]
-) -> tuple[list[Value], list[Value]]:
-    """Emit the outputs of `function` and their tangents, given those of some of its arguments."""
-    linearizer = Linearizer(b, function, tangents)
+    b: Builder, function: Function, arguments: Sequence[Value], *directions: dict[int, Value]
+) -> list[list[Value]]:
+    """Emit the outputs of `function`, and then their tangents for each direction.
+
+    A direction gives the tangents of some of the arguments, by position.
+    """
+    linearizer = Linearizer(b, function, directions)
     outputs = linearizer.inline(function.body, arguments)
-    return outputs, [linearizer.tangent(each) for each in function.outputs]
+    lanes = range(len(directions))
+    return [outputs, *([linearizer.tangent(each, k) for each in function.outputs] for k in lanes)]
 
 
 def derivative_name(name: str) -> str:
@@ -27,11 +31,15 @@ def derivative_name(name: str) -> str:
 
 
 class Linearizer(Rewriter):
-    def __init__(self, b: Builder, function: Function, tangents: dict[int, Value]) -> None:
+    def __init__(
+        self, b: Builder, function: Function, directions: Sequence[dict[int, Value]]
+    ) -> None:
         super().__init__(b)
         # A value that is not listed has a tangent of zero, for which no code is emitted.
-        self.tangents = {function.parameters[k]: tangent for k, tangent in tangents.items()}
-        self.active = varied(function.body, self.tangents)
+        self.directions = [
+            {function.parameters[k]: v for k, v in each.items()} for each in directions
+        ]
+        self.active = varied(function.body, self.directions[0])
         self.trip_counts: dict[Op, Value] = {}
         self._body = function.body
 
@@ -39,40 +47,45 @@ class Linearizer(Rewriter):
     def useful(self) -> set[Value]:
         return useful(self._body)
 
-    def tangent(self, old: Value) -> Value:
-        return self.tangents[old] if old in self.tangents else zeros_like(self.b, self[old])
+    def tangent(self, old: Value, direction: int = 0) -> Value:
+        tangents = self.directions[direction]
+        return tangents[old] if old in tangents else zeros_like(self.b, self[old])
 
     def visit(self, op: Op) -> None:
         super().visit(op)
         if is_region(op) or not op.results or op.result not in self.active:
             return
-        tangents = [self.tangents.get(each) for each in op.operands]
-        if any(each is not None for each in tangents):
-            primal = replace(op, operands=self.all(op.operands), results=[self[op.result]])
+        primal = replace(op, operands=self.all(op.operands), results=[self[op.result]])
+        for direction in self.directions:
+            tangents = [direction.get(each) for each in op.operands]
+            if all(each is None for each in tangents):
+                continue
             with self.b.at(replace(op.origin, derived=True)):
                 if spectra.needs_distinct_values(primal) and op.result in self.useful:
                     spectra.require_distinct_values(self.b, primal)
                 tangent = op.primitive.jvp(self.b, primal, tangents)
             if tangent is not None and number_in(tangent) != 0:
-                self.tangents[op.result] = tangent.called(derivative_name(op.result.name))
+                direction[op.result] = tangent.called(derivative_name(op.result.name))
+
+    def width(self, channel: Value) -> int:
+        return len(self.directions) if channel in self.active else 0
 
     def lanes(self, channel: Value, plain: Lane) -> list[Lane]:
-        tangent = replace(plain, name=derivative_name(plain.name))
-        return [plain, tangent] if channel in self.active else [plain]
+        return [plain, *[replace(plain, name=derivative_name(plain.name))] * self.width(channel)]
 
     def send(self, channel: Value, source: Value) -> list[Value]:
-        return [self[source], self.tangent(source)] if channel in self.active else [self[source]]
+        return [self[source], *(self.tangent(source, k) for k in range(self.width(channel)))]
 
     def receive(self, channel: Value, values: Sequence[Value]) -> None:
-        self.bind(channel, values[0])
-        if channel in self.active:
-            primal, tangent = values
+        primal, *tangents = values
+        self.bind(channel, primal)
+        for direction, tangent in zip(self.directions, tangents, strict=False):
             # Reverse mode never computes tangents, so no size may be read from one.
             tangent.shape = tuple(
                 shared if _is_measured(own, tangent) else own
                 for own, shared in zip(tangent.shape, primal.shape, strict=True)
             )
-            self.tangents[channel] = tangent
+            direction[channel] = tangent
 
     # Each `while` counts its iterations, for its transpose. Forward mode drops the count as dead.
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from s2sgrad.autodiff.schedule import Adjoint
+from s2sgrad.autodiff.adjoint import Adjoint
 from s2sgrad.ir.affine import affine
 from s2sgrad.ir.dataflow import Dependencies, closure, users
 from s2sgrad.ir.nodes import Block, Const, Op, Value, known
@@ -18,7 +18,8 @@ from s2sgrad.ir.regions import FOR, IF, defined_in, is_region, recurses, repeats
 from s2sgrad.primitives.creation import size
 from s2sgrad.primitives.gathering import Picking
 from s2sgrad.primitives.indexing import Access, Selector, Span, index
-from s2sgrad.primitives.reductions import SMALL_ARRAY
+from s2sgrad.primitives.logic import equal
+from s2sgrad.primitives.reductions import SMALL_ARRAY, is_small
 
 TYPICAL_LENGTH = 16  # Stands for any trip count or size that is not known.
 TAPE_COST = 10.0  # Writing a number to memory and reading it back, in additions.
@@ -84,14 +85,65 @@ def recipe(region: Op, results: Iterable[Value]) -> tuple[set[Value], set[Op]]:
     return part.values, part.ops
 
 
-class _Costs:
-    def __init__(self, adjoint: Adjoint, root: Block, computed_anyway: set[Op]) -> None:
-        self.adjoint, self.computed_anyway = adjoint, computed_anyway
+class _Layout:
+    """Where values are used, among the loops of a block."""
+
+    def __init__(self, root: Block) -> None:
         self.nests = dict(nests(root))
         self.users = users(root)
         self.blocks = {op: block for block in self.nests for op in block.ops}
         loops = [op for op in root.walk() if op.primitive is FOR]
         self.counters = {loop.blocks[0].parameters[0]: loop for loop in loops}
+
+    def is_swept(self, array: Value) -> bool:
+        """Whether the program already visits about all of the array each time it exists."""
+        maker = array.op
+        if maker is not None and not is_region(maker) and not maker.primitive.writes_in_place:
+            return True
+        for user in self.users[array]:
+            if isinstance(user, Block) or is_region(user) or user.primitive is size:
+                continue
+            if isinstance(user.primitive, Picking) and array is user.operands[0]:
+                continue
+            inner = self.nests[self.blocks[user]][len(self.nests[array.block]) :]  # type: ignore[index]
+            if any(op.primitive is IF for op in inner):
+                continue
+            if not isinstance(user.primitive, Access) or array is not user.operands[0]:
+                return True
+            if user.primitive is index:
+                loops = list(inner)
+                pairs = zip(index.selectors(user), array.shape, strict=True)
+                if all(self.covers(selector, length, loops) for selector, length in pairs):
+                    return True
+        return False
+
+    def covers(self, selector: Selector, length: Value, loops: list[Op]) -> bool:
+        """Whether all but a margin of an axis is read. A loop that does so leaves `loops`."""
+        if selector is None or (isinstance(length, Const) and length.number <= SMALL_ARRAY):
+            return True
+        if isinstance(selector, Span):
+            return not (affine(selector.length) - affine(length)).terms
+        for atom, _ in affine(selector).terms:
+            loop = self.counters.get(atom)
+            if loop in loops and loop is not None:
+                margin = affine(length) - trip_count(loop)
+                if not margin.terms and 2 * margin.constant <= (known(length) or math.inf):
+                    loops.remove(loop)
+                    return True
+        return False
+
+
+def is_swept(array: Value, loop: Op) -> bool:
+    """Whether each pass visits about all of an array that the loop carries, or of one as large."""
+    layout, (body,) = _Layout(Block(ops=[loop])), loop.blocks
+    like = [v for v in defined_in(body) if v.block is body and v.shape == array.shape]
+    return is_small(array) or any(map(layout.is_swept, like))
+
+
+class _Costs(_Layout):
+    def __init__(self, adjoint: Adjoint, root: Block, computed_anyway: set[Op]) -> None:
+        super().__init__(root)
+        self.adjoint, self.computed_anyway = adjoint, computed_anyway
         self._recipes: dict[Value, tuple[list[Value], set[Op]] | None] = {}
 
     def is_candidate(self, value: Value) -> bool:
@@ -157,46 +209,11 @@ class _Costs:
             cost *= 0.9 if self.is_swept(value) else PARTIAL_USE_PENALTY
         return cost
 
-    def is_swept(self, array: Value) -> bool:
-        """Whether the program already visits about all of the array each time it exists."""
-        maker = array.op
-        if maker is not None and not is_region(maker) and not maker.primitive.writes_in_place:
-            return True
-        for user in self.users[array]:
-            if isinstance(user, Block) or is_region(user) or user.primitive is size:
-                continue
-            if isinstance(user.primitive, Picking) and array is user.operands[0]:
-                continue
-            inner = self.nests[self.blocks[user]][len(self.nests[array.block]) :]  # type: ignore[index]
-            if any(op.primitive is IF for op in inner):
-                continue
-            if not isinstance(user.primitive, Access) or array is not user.operands[0]:
-                return True
-            if user.primitive is index:
-                loops = list(inner)
-                pairs = zip(index.selectors(user), array.shape, strict=True)
-                if all(self.covers(selector, length, loops) for selector, length in pairs):
-                    return True
-        return False
-
-    def covers(self, selector: Selector, length: Value, loops: list[Op]) -> bool:
-        """Whether all but a margin of an axis is read. A loop that does so leaves `loops`."""
-        if selector is None or (isinstance(length, Const) and length.number <= SMALL_ARRAY):
-            return True
-        if isinstance(selector, Span):
-            return not (affine(selector.length) - affine(length)).terms
-        for atom, _ in affine(selector).terms:
-            loop = self.counters.get(atom)
-            if loop in loops and loop is not None:
-                margin = affine(length) - trip_count(loop)
-                if not margin.terms and 2 * margin.constant <= (known(length) or math.inf):
-                    loops.remove(loop)
-                    return True
-        return False
-
 
 def _can_repeat(op: Op) -> bool:
-    return not (op.primitive.writes_in_place or op.primitive.has_effect)
+    # Computed a second time, with other multiply-adds fused, an element might miss its maximum.
+    is_tie = op.primitive is equal and any(v.rank and v.is_float and v.op for v in op.operands[:1])
+    return not (op.primitive.writes_in_place or op.primitive.has_effect or is_tie)
 
 
 def _elements(value: Value) -> float:

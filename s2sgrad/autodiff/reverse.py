@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
+from s2sgrad.autodiff.adjoint import Adjoint
+from s2sgrad.autodiff.checkpoints import Budget
 from s2sgrad.autodiff.linearize import Linearizer, derivative_name
 from s2sgrad.autodiff.residuals import nests
-from s2sgrad.autodiff.schedule import Adjoint
 from s2sgrad.autodiff.sweeps import BackwardSweep, ForwardSweep, Plan, run_together
 from s2sgrad.autodiff.transpose import Transposer
 from s2sgrad.core.errors import InternalError
@@ -18,11 +19,13 @@ from s2sgrad.optimize.sink import sink
 class Reverse:
     """The sweeps of `function`, from cotangents of the outputs `of` to the parameters `wrt`."""
 
-    def __init__(self, function: Function, wrt: Sequence[int], of: Sequence[int]) -> None:
-        b = Builder()
+    def __init__(
+        self, function: Function, wrt: Sequence[int], of: Sequence[int], budget: Budget | None
+    ) -> None:
+        b, self.budget = Builder(), budget
         self.parameters = [b.parameter(each.type, each.name) for each in function.parameters]
         inputs = [self._derivative_of(b, self.parameters[k]) for k in wrt]
-        linearizer = Linearizer(b, function, dict(zip(wrt, inputs, strict=True)))
+        linearizer = Linearizer(b, function, [dict(zip(wrt, inputs, strict=True))])
         self.outputs = linearizer.inline(function.body, self.parameters)
         ends = [linearizer.tangent(function.outputs[k]) for k in of]
         forward = b.finish(function.name, self.outputs + ends)
@@ -49,7 +52,7 @@ class Reverse:
 
     def _plan(self, together: bool) -> Plan:
         adjoint = self.adjoint
-        return Plan(adjoint, adjoint.forward, adjoint.backward, self.outputs, together)
+        return Plan(adjoint, adjoint.forward, adjoint.backward, self.outputs, self.budget, together)
 
     def together(
         self, b: Builder, arguments: Sequence[Value], seeds: Sequence[Value]

@@ -7,41 +7,30 @@ the value and the gradient together.
 
 from dataclasses import dataclass, field
 
-from s2sgrad.ir.dataflow import Dependencies, consumed_in, free_values, has_effects, uses, viewed
+from s2sgrad.autodiff.adjoint import Adjoint
+from s2sgrad.autodiff.checkpoints import Budget, Replay
+from s2sgrad.ir.dataflow import Dependencies, free_values, has_effects, uses, viewed
 from s2sgrad.ir.nodes import Block, Op, Value
 from s2sgrad.ir.regions import FOR, IF, carried, controls, defined_in, is_region, recurses
+from s2sgrad.ir.rewriter import varying_axes
 from s2sgrad.optimize.chains import chain_of
 from s2sgrad.primitives.python import calls_python
-
-
-@dataclass
-class Adjoint:
-    """A linearized function and its transpose."""
-
-    forward: Block
-    backward: Block
-    mirrors: dict[Op, Op]
-    tangents: set[Value]
-
-    def __post_init__(self) -> None:
-        self.primals = defined_in(self.forward) - self.tangents
-        self.consumed = consumed_in(self.forward.ops)
-
-    def is_stable(self, array: Value) -> bool:
-        """Whether the array keeps its contents for as long as it is in scope."""
-        return viewed(array) not in self.consumed
 
 
 @dataclass
 class Schedule:
     rerun: set[Op] = field(default_factory=set)
     deferred: set[Op] = field(default_factory=set)
+    checkpointed: dict[Op, Replay] = field(default_factory=dict)
+    could_save: set[Op] = field(default_factory=set)  # Taped loops that a budget may checkpoint.
     late: list[Op] = field(default_factory=list)  # These use what is deferred, so they come last.
     needs: set[Value] = field(default_factory=set)  # Forward values that the backward sweep reads.
 
 
-def schedule(adjoint: Adjoint, forward: Block, backward: Block, *, may_defer: bool) -> Schedule:
-    scheduler = _Scheduler(adjoint, forward)
+def schedule(
+    adjoint: Adjoint, forward: Block, backward: Block, budget: Budget | None, *, may_defer: bool
+) -> Schedule:
+    scheduler = _Scheduler(adjoint, forward, budget)
     scheduler.plan.needs = scheduler.needs_in(backward)
     if may_defer:
         scheduler.defer({adjoint.mirrors[op] for op in backward.ops if op in adjoint.mirrors})
@@ -49,20 +38,39 @@ def schedule(adjoint: Adjoint, forward: Block, backward: Block, *, may_defer: bo
 
 
 class _Scheduler:
-    def __init__(self, adjoint: Adjoint, root: Block) -> None:
-        self.adjoint, self.root, self.plan = adjoint, root, Schedule()
+    def __init__(self, adjoint: Adjoint, root: Block, budget: Budget | None) -> None:
+        self.adjoint, self.root, self.budget, self.plan = adjoint, root, budget, Schedule()
 
     def needs_of(self, op: Op) -> set[Value]:
         """The forward values that a backward operation needs to find stored or recomputable."""
         primals, loop = self.adjoint.primals, self.adjoint.mirrors.get(op)
         needs = primals.intersection(op.operands)
-        if loop is not None and self.only_accumulates(loop):
+        if loop is not None and (self.only_accumulates(loop) or self.only_fills(loop)):
             read = primals.intersection(value for value, _ in uses(op.blocks[0]))
             outer = Dependencies(loop.blocks[0]).slice(read).values - defined_in(loop.blocks[0])
             if all(self.outlives_loops(each) for each in outer if each.rank):
                 self.plan.rerun.add(loop)
                 return needs | (outer & primals)
+        if loop is not None and (replay := self.checkpoint(loop, op)) is not None:
+            self.plan.checkpointed[loop] = replay
+            return needs | replay.outer
         return needs.union(*map(self.needs_in, op.blocks))
+
+    def checkpoint(self, loop: Op, mirror: Op) -> Replay | None:
+        is_asked, budget = "snapshots" in loop.attributes, self.budget
+        replay = Replay.of(self.adjoint, loop, mirror) if is_asked or budget else None
+        if replay is None or is_asked or budget is None:
+            return replay
+        if replay.saves_memory():
+            if budget.takes_snapshots:
+                return replay
+            self.plan.could_save.add(loop)
+        return None
+
+    def only_fills(self, loop: Op) -> bool:
+        """Whether it is that of a `vmap`, whose passes each write their own rows and read none."""
+        is_steady = "mapped" in loop.attributes and not any(varying_axes(loop))
+        return is_steady and not (recurses(loop) or calls_python(loop))
 
     def needs_in(self, block: Block) -> set[Value]:
         return self.adjoint.primals.intersection(block.yields).union(*map(self.needs_of, block.ops))

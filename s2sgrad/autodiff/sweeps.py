@@ -2,10 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
 
-from s2sgrad.autodiff.residuals import choose_residuals, nests, recipe
-from s2sgrad.autodiff.schedule import Adjoint, schedule
-from s2sgrad.autodiff.tapes import Saved, Store, stores_for
+from s2sgrad.autodiff.adjoint import Adjoint
+from s2sgrad.autodiff.checkpoints import Budget, Recomputer, Snapshots
+from s2sgrad.autodiff.residuals import choose_residuals, nests
+from s2sgrad.autodiff.schedule import schedule
+from s2sgrad.autodiff.tapes import Saved, Store, Table, stores_for
 from s2sgrad.ir.builder import Builder, Scope
 from s2sgrad.ir.dataflow import Dependencies, closure
 from s2sgrad.ir.nodes import Block, Const, Op, Value, const
@@ -28,11 +31,13 @@ class Plan:
         forward: Block,
         backward: Block,
         wanted: Sequence[Value] | None,
+        budget: Budget | None,
         together: bool = True,
     ) -> None:
+        self.budget, self.is_rerun = budget, wanted is None
         self.adjoint, self.forward, self.backward = adjoint, forward, backward
         self.schedule = schedule(
-            adjoint, forward, backward, may_defer=together and wanted is not None
+            adjoint, forward, backward, budget, may_defer=together and wanted is not None
         )
         dependencies = Dependencies(forward)
         roots: list[Value | Op] = [] if wanted is None else [*wanted, *dependencies.effects]
@@ -47,6 +52,8 @@ class Plan:
             for block, nest in nests(forward)
         }
         self.stores = [store for stores in self.stores_in.values() for store in stores]
+        for store in self.stores:
+            store.budget = None if self.schedule.could_save.isdisjoint(store.nest) else budget
         self.store_of = {value: store for store in self.stores for value in store.values}
         geometry = [value for store in self.stores for value in store.geometry()]
         self.live = dependencies.slice([*roots, *residuals.stored, *geometry])
@@ -59,6 +66,7 @@ class ForwardSweep(Pruner):
     def __init__(self, b: Builder, plan: Plan, outer: Lookup) -> None:
         super().__init__(plan.live.values, plan.live.ops, b)
         self.plan, self.outer = plan, outer
+        self.role = "recomputed" * plan.is_rerun
 
     def __getitem__(self, old: Value) -> Value:
         is_local = isinstance(old, Const) or old.block in self.plan.stores_in
@@ -84,7 +92,12 @@ class ForwardSweep(Pruner):
         return lanes
 
     def copy_region(self, op: Op) -> Op:
-        for store in self.plan.stores_within(op):
+        stores = self.plan.stores_within(op)
+        tables = [each for each in stores if isinstance(each, Table) and each.loops[0] is op]
+        if budget := next((each.budget for each in tables if each.budget is not None), None):
+            earlier = [v for k, v in self.state.items() if isinstance(k, Value) and v.rank > k.rank]
+            budget.check(self.b, earlier + [tape for each in tables for tape in each.planned(self)])
+        for store in stores:
             store.before(self, op)
         return super().copy_region(op)
 
@@ -105,6 +118,7 @@ class BackwardSweep(Rewriter):
         self.state = {key: saved[key] for store in plan.stores for key in store.cursors()}
         self.scopes: dict[Block, Scope] = {}
         self.readers: dict[Store, Lookup] = {}
+        self.snapshots: dict[Op, Snapshots] = {}
         # Deferred sums that began at zero, each with the first value that it still lacks.
         self.unfinished: dict[Value, tuple[Value, Value]] = {}
 
@@ -143,10 +157,11 @@ class BackwardSweep(Rewriter):
             return
         assert old.op is not None
         if not is_region(old.op):
-            self.visit_all([old.op])
+            with self.b.at(replace(old.op.origin, role="recomputed")):
+                self.visit(old.op)
             return
         results = [each for each in old.op.results if each in self.plan.recomputed]
-        copier = _Recomputer(self.b, old.op, results, self.__getitem__)
+        copier = Recomputer(self.b, old.op, results, self.__getitem__)
         copier.visit_all([old.op])
         self.values.update({each: copier[each] for each in results})
 
@@ -154,6 +169,8 @@ class BackwardSweep(Rewriter):
         lanes, mirror = super().threaded(op), self.plan.adjoint.mirrors[op]
         for store in self.plan.stores_within(mirror):
             lanes |= store.cursors()
+        if op in self.snapshots:
+            lanes |= self.snapshots[op].lanes()
         return lanes | {each: Lane(each.type, each.name) for each in self.deferred_results(mirror)}
 
     def deferred_results(self, region: Op) -> list[Value]:
@@ -162,6 +179,11 @@ class BackwardSweep(Rewriter):
 
     def copy_region(self, op: Op) -> Op:
         mirror = self.plan.adjoint.mirrors[op]
+        if (replay := self.plan.schedule.checkpointed.get(mirror)) is not None:
+            self.snapshots[op] = Snapshots(self, replay, op, self.plan.budget)
+            new = super().copy_region(op)
+            self.snapshots.pop(op).discard()
+            return new
         if mirror in self.plan.schedule.rerun:
             # Sums can be formed in any order, and memory prefers the original one.
             op.attributes["reverse"] = mirror["reverse"]
@@ -198,10 +220,18 @@ class BackwardSweep(Rewriter):
             sums = {carried(mirror)[k]: self.state[mirror.results[k]] for k in ends if counter}
             wanted = [original.yields[k] for k in ends]
             self.state.update(
-                zip(results, self.nest(original, block, counter, sums, wanted), strict=True)
+                zip(
+                    results,
+                    self.nest(original, block, counter | sums, wanted, self.plan.budget),
+                    strict=True,
+                )
             )
+        elif op in self.snapshots:
+            state = self.snapshots[op].state_at(self[block.parameters[0]])
+            budget = self.plan.budget
+            self.nest(original, block, counter | state, None, budget and budget.inside())
         elif mirror in self.plan.schedule.rerun:
-            self.nest(original, block, counter, {}, None)
+            self.nest(original, block, counter, None, self.plan.budget)
         else:
             self.enter(original)
             super().visit_block(op, block)
@@ -210,27 +240,18 @@ class BackwardSweep(Rewriter):
         self,
         original: Block,
         block: Block,
-        counter: dict[Value, Value],
-        sums: dict[Value, Value],
+        arguments: dict[Value, Value],
         wanted: list[Value] | None,
+        budget: Budget | None,
     ) -> list[Value]:
         """Differentiate one pass of a region by itself, with tapes of its own."""
-        plan = Plan(self.plan.adjoint, original, block, wanted)
+        plan = Plan(self.plan.adjoint, original, block, wanted, budget)
         primals, cotangents = run_together(
-            self.b, plan, counter | sums, {}, self.__getitem__, wanted or []
+            self.b, plan, arguments, {}, self.__getitem__, wanted or []
         )
         yielded = zip(block.yields, cotangents, strict=True)
         self.values.update({old: new for old, new in yielded if old.block in (block, original)})
         return primals
-
-
-class _Recomputer(Pruner):
-    def __init__(self, b: Builder, region: Op, results: list[Value], outer: Lookup) -> None:
-        super().__init__(*recipe(region, results), b)
-        self.outer = outer
-
-    def __getitem__(self, old: Value) -> Value:
-        return self.values[old] if old in self.values else self.outer(old)
 
 
 def run_together(

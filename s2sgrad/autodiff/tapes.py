@@ -4,7 +4,9 @@ A tape is an ordinary array, so differentiating a sweep again needs no further r
 """
 
 from collections.abc import Callable, Hashable, Mapping
+from dataclasses import replace
 
+from s2sgrad.autodiff.checkpoints import Budget
 from s2sgrad.autodiff.residuals import Nest
 from s2sgrad.ir.affine import Affine, affine
 from s2sgrad.ir.nodes import INT, ZERO, Block, Op, Type, Value
@@ -44,6 +46,21 @@ class Store:
     def __init__(self, nest: Nest, values: list[Value]) -> None:
         self.nest, self.values = nest, values
         self.loops = [op for op in nest if repeats(op)]
+        self.budget: Budget | None = None  # If a loop around it could take snapshots instead.
+
+    def reserve(self, sweep: Rewriter, keys: list[Hashable], rows: Value) -> None:
+        """Make room in tapes of one length. Doubling keeps the copying in proportion."""
+        b, tapes = sweep.b, [sweep.state[key] for key in keys]
+
+        def larger() -> list[Value]:
+            if self.budget is not None:
+                self.budget.check(b, [Value(t.dtype, [2 * rows, *t.shape[1:]]) for t in tapes])
+            return [grow(tape, 2 * rows) for tape in tapes]
+
+        news = b.branch(rows > tapes[0].shape[0], larger, lambda: tapes)
+        sweep.state.update(
+            {k: new.called(old.name) for k, old, new in zip(keys, tapes, news, strict=True)}
+        )
 
     def geometry(self) -> list[Value]:
         """Forward values that the store itself needs."""
@@ -75,19 +92,19 @@ def _tape_name(value: Value) -> str:
     return f"{value.name}_tape" if value.name else "tape"
 
 
-def _integer(sweep: Rewriter, form: Affine) -> Value:
-    terms = (affine(sweep[atom]) * factor for atom, factor in form.terms)
-    return sweep.b.integer(sum(terms, Affine((), form.constant)))
-
-
 def _atoms(forms: list[Affine]) -> list[Value]:
     return [atom for form in forms for atom, _ in form.terms]
 
 
-def _allocate(sweep: Rewriter, value: Value, leading: list[Value]) -> Value:
+def _sizes(sweep: Rewriter, value: Value) -> list[Value]:
     # The check that a size is not negative may lie ahead, on a path that is never taken.
-    sizes = [maximum(_integer(sweep, affine(size)), 0) for size in value.shape]
-    return sweep.b.emit(empty, *leading, *sizes, dtype=value.dtype).called(_tape_name(value))
+    return [maximum(sweep.integer(affine(size)), 0) for size in value.shape]
+
+
+def _allocate(sweep: Rewriter, value: Value, leading: list[Value]) -> Value:
+    sizes = _sizes(sweep, value)
+    with sweep.b.at(replace(value.op.origin if value.op else sweep.b.origin, role="stored")):
+        return sweep.b.emit(empty, *leading, *sizes, dtype=value.dtype).called(_tape_name(value))
 
 
 def _rows(leading: list[Value], value: Value) -> list[Selector]:
@@ -108,9 +125,16 @@ class Table(Store):
             for value in self.values
         }
 
+    def _counts(self, sweep: Rewriter) -> list[Value]:
+        return [maximum(sweep.integer(trip_count(loop)), 0) for loop in self.loops]
+
+    def planned(self, sweep: Rewriter) -> list[Value]:
+        """Stand-ins with the shapes that the tapes will have."""
+        return [Value(v.dtype, self._counts(sweep) + _sizes(sweep, v)) for v in self.values]
+
     def before(self, sweep: Rewriter, region: Op) -> None:
         if region is self.loops[0]:
-            counts = [maximum(_integer(sweep, trip_count(loop)), 0) for loop in self.loops]
+            counts = self._counts(sweep)
             sweep.state.update({value: _allocate(sweep, value, counts) for value in self.values})
 
     def _slot(self, sweep: Rewriter, value: Value) -> list[Selector]:
@@ -153,7 +177,7 @@ class Stack(Store):
             sweep.state.update({value: _allocate(sweep, value, [ZERO]) for value in self.values})
         if region is self.loops[-1] and self.reserves_ahead:
             start, stop = sweep.all(region.operands[:2])
-            _reserve(sweep, list(self.values), sweep.state[self] + (stop - start))
+            self.reserve(sweep, list(self.values), sweep.state[self] + (stop - start))
 
     def write(self, sweep: Rewriter, value: Value) -> None:
         if not self.writes_last:
@@ -163,7 +187,7 @@ class Stack(Store):
         top = sweep.state[self]
         if top is not self.row_reserved and not self.reserves_ahead:
             self.row_reserved = top
-            _reserve(sweep, list(self.values), top + 1)
+            self.reserve(sweep, list(self.values), top + 1)
         row = _rows([top], value)
         sweep.state[value] = update.apply(sweep.b, row, sweep.state[value], sweep[value])
 
@@ -201,15 +225,16 @@ class RaggedStack(Stack):
     def before(self, sweep: Rewriter, region: Op) -> None:
         if region is self.loops[0]:
             for key, lane in self.lanes().items():
-                sweep.state[key] = sweep.b.placeholder(lane.type)
+                with sweep.b.at(replace(sweep.b.origin, role="stored")):
+                    sweep.state[key] = sweep.b.placeholder(lane.type)
 
     def _put(self, sweep: Rewriter, value: Value) -> None:
         b, state, array = sweep.b, sweep.state, sweep[value]
         span = Span(state[self], element_count(array))
-        _reserve(sweep, [value], span.start + span.length)
+        self.reserve(sweep, [value], span.start + span.length)
         state[value] = update.apply(b, [span], state[value], reshape(array, span.length))
         state[self] = span.start + span.length
-        _reserve(sweep, [self.sizes], state[self.sizes_top] + array.rank)
+        self.reserve(sweep, [self.sizes], state[self.sizes_top] + array.rank)
         for size in array.shape:
             state[self.sizes] = update.apply(b, [state[self.sizes_top]], state[self.sizes], size)
             state[self.sizes_top] += 1
@@ -229,15 +254,3 @@ class RaggedStack(Stack):
 
 def _growing(type_: Type, name: str) -> Lane:
     return Lane(type_, name, varying=frozenset({0}))
-
-
-def _reserve(sweep: Rewriter, keys: list[Hashable], rows: Value) -> None:
-    """Make room in tapes of one length. Doubling keeps the copying in proportion."""
-    b = sweep.b
-    tapes = [sweep.state[key] for key in keys]
-    grown = b.branch(
-        rows > tapes[0].shape[0], lambda: [grow(tape, 2 * rows) for tape in tapes], lambda: tapes
-    )
-    sweep.state.update(
-        {key: new.called(old.name) for key, old, new in zip(keys, tapes, grown, strict=True)}
-    )

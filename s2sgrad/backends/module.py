@@ -8,12 +8,14 @@ from dataclasses import dataclass
 from itertools import groupby
 from operator import itemgetter
 
+from s2sgrad.autodiff.checkpoints import OVER_BUDGET
 from s2sgrad.backends.names import MODULES, RESERVED, support_modules, variants
 from s2sgrad.backends.statements import FunctionWriter
 from s2sgrad.ir.liveness import Liveness
 from s2sgrad.ir.nodes import Block, Function, Op, Value
 from s2sgrad.ir.regions import RECURSIVE, Label, is_region
 from s2sgrad.primitives.checks import Failure
+from s2sgrad.primitives.python import REWIND, call_python
 
 # Emitted code raises one of these with a message and its details. The caller then looks the
 # message up, and raises the exception that the user's code would have.
@@ -34,6 +36,9 @@ class Module:
     source: str
     entries: list[str]
     failures: dict[str, Failure]
+    has_threads: bool = False
+    may_repeat: bool = False  # Whether calls to Python may have to be given the same answers again.
+    needs_guards: bool = False  # Whether zero times infinity could arise in a derivative.
 
 
 def write_module(functions: Sequence[Function], target: str, *, fastmath: bool) -> Module:
@@ -52,14 +57,24 @@ def write_module(functions: Sequence[Function], target: str, *, fastmath: bool) 
                 writer.names[op["label"]] = writer.claim(op["label"].name)
     for name, function in zip(entries, functions, strict=True):
         writer.define(name, function.parameters, function.body, Liveness(function.body))
-    return Module(writer.source(), entries, writer.failures)
+    ops = [op for function in functions for op in function.body.walk()]
+    return Module(
+        writer.source(),
+        entries,
+        writer.failures,
+        has_threads=any(
+            "parallel" in op.attributes or op.attributes.get("threads", 1) > 1 for op in ops
+        ),
+        may_repeat=OVER_BUDGET in writer.failures.values()
+        or any(op.primitive is call_python and op["routine"] == REWIND for op in ops),
+    )
 
 
 class ModuleWriter:
     def __init__(self, target: str, fastmath: bool) -> None:
         self.target, self.fastmath = target, fastmath
         self.reserved = set(RESERVED)
-        self.imported = {"kernel"} if target == "cpu" else set()
+        self.imported = {"kernel", "prange", "vrange"} if target == "cpu" else set()
         self.names: dict[Label, str] = {}
         self.failures: dict[str, Failure] = {}
         self._closures: dict[Label, list[Value]] = {}

@@ -15,13 +15,14 @@ _current: ContextVar["Routines"] = ContextVar("routines")
 class Routines:
     """Those of one call. If it `repeats` its work, each answer is kept to be given again."""
 
-    def __init__(self, routines: Sequence[Callable[..., Any]], *, repeats: bool) -> None:
-        self._routines, self._repeats = routines, repeats
+    def __init__(self, routines: Sequence[Callable[..., Any]]) -> None:
+        self._routines, self._repeats = routines, False
         self._answers: list[Any] = []
         self._place = 0
 
     @contextmanager
-    def from_the_start(self) -> Iterator[None]:
+    def from_the_start(self, *, repeats: bool) -> Iterator[None]:
+        self._repeats |= repeats
         self._place, token = 0, _current.set(self)
         try:
             yield

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -13,14 +13,14 @@ from s2sgrad.backends.expressions import Expression, fill, slots_in, variable
 from s2sgrad.backends.names import comment, identifier
 from s2sgrad.backends.variables import Variables
 from s2sgrad.core.errors import Location
-from s2sgrad.ir.affine import affine
 from s2sgrad.ir.liveness import Liveness
 from s2sgrad.ir.nodes import BOOL, INT, TRUE, ZERO, Block, Const, Op, Value
 from s2sgrad.ir.regions import FOR, IF, LOOPS, RECURSIVE, carried, inputs, is_region
 from s2sgrad.primitives.arithmetic import is_index
 from s2sgrad.primitives.checks import require
 from s2sgrad.primitives.creation import size
-from s2sgrad.primitives.indexing import Access, index
+from s2sgrad.primitives.indexing import index
+from s2sgrad.primitives.parallel import own_copy
 from s2sgrad.primitives.spelling import dtype_name
 
 if TYPE_CHECKING:
@@ -50,9 +50,17 @@ class FunctionWriter:
         self.count_uses(body)
         variables = self.variables
         names = [variables.put(each, variables.fresh(each.name)) for each in parameters]
+        for parameter, array in zip(parameters, names, strict=True):
+            self.state_sizes(parameter, array)
         self.block(body)
         self.line(f"return {', '.join(map(str, self.take_all(body.yields)))}".rstrip())
         return [f"def {name}({', '.join(names)}):", *self.lines]
+
+    def state_sizes(self, parameter: Value, name: str) -> None:
+        """Those that strides depend on."""
+        for axis, length in enumerate(parameter.type.sizes if self.target == "cpu" else ()):
+            if axis and length is not None and self.uses[parameter]:
+                self.line(f"assert {name}.shape[{axis}] == {length}")
 
     def count_uses(self, block: Block) -> None:
         def use(values: Sequence[Value]) -> None:
@@ -153,6 +161,9 @@ class FunctionWriter:
 
     def operation(self, op: Op) -> None:
         result, primitive = op.result, op.primitive
+        if primitive is own_copy:
+            self.variables.put(result, self.variables.home[op.operands[0]])
+            return
         if primitive.writes_in_place and op.operands[0] in self.waiting:
             array = op.operands[0]
             name = self.variables.put(array, self.variables.fresh(array.name or result.name))
@@ -178,23 +189,7 @@ class FunctionWriter:
             self.line(expressions.assignment(name, expression, bool(result.rank)), op)
 
     def operand(self, op: Op, position: int) -> Expression:
-        value, primitive = op.operands[position], op.primitive
-        expression = self.take(value, primitive.needs_typed_constants)
-        is_position = isinstance(primitive, Access) and position >= primitive.first_selector
-        if self.target == "cpu" and is_position and self.hides_its_sign(value):
-            return fill("np.uint64({0})", [expression])
-        return expression
-
-    def hides_its_sign(self, position: Value) -> bool:
-        """Whether Numba would test the position for wraparound in a loop that could vectorise."""
-        if not (self.loops and self.loops[-1].attributes.get("vector")) or position.block is None:
-            return False
-        loop, form = self.loops[-1], affine(position)
-        if position.block.depth < loop.blocks[0].depth:
-            return False
-        counts_up = loop.operands[0] is ZERO and not loop["reverse"]
-        is_counter = counts_up and form.terms == ((loop.blocks[0].parameters[0], 1),)
-        return not (is_counter and form.constant >= 0)
+        return self.take(op.operands[position], op.primitive.needs_typed_constants)
 
     def is_offset(self, value: Value) -> bool:
         assert value.op is not None
@@ -262,7 +257,7 @@ class FunctionWriter:
         if op.primitive is FOR:
             counter = body.parameters[0]
             name = variables.choose(counter, counter.name.strip("_") or "step", live, taken=taken)
-            header = f"for {variables.put(counter, name)} in {bounds}:"
+            header = f"for {variables.put(counter, name)} in {self.qualified(op, bounds)}:"
         else:
             header = f"while {names[0]}:"
         self.loops.append(op)
@@ -277,6 +272,20 @@ class FunctionWriter:
         else:
             text = f"range({stop})" if op.operands[0] is ZERO else f"range({start}, {stop})"
         return Expression(text, start.variables | stop.variables)
+
+    def qualified(self, loop: Op, bounds: Expression) -> str:
+        """The range, with what it says about vectors or threads."""
+        if "parallel" not in loop.attributes:
+            return f"v{bounds}" if "vector" in loop.attributes else str(bounds)
+        totals = defaultdict(list)
+        for op in loop.blocks[0].ops:
+            if op.primitive is own_copy:
+                totals[op["kind"]].append(self.variables.home[op.operands[0]])
+        keywords = (
+            f", {kind}=({', '.join(names)}{',' * (len(names) == 1)})"
+            for kind, names in totals.items()
+        )
+        return f"p{bounds.text.removesuffix(')')}{''.join(keywords)})"
 
     def body(self, header: str, block: Block, names: list[str]) -> None:
         for value, name in zip(block.yields, names, strict=True):

@@ -40,3 +40,11 @@ class ResultError(S2SGradError, TypeError, ValueError):
 
 class InternalError(S2SGradError):
     """A fault in the compiler itself, never in the user's code."""
+
+
+class OtherSizesError(Exception):
+    """Code that was compiled for one call's slices and broadcasts met a call with others."""
+
+
+class TapeTooLargeError(Exception):
+    """A sweep would store more than its budget, so it needs code that takes snapshots."""

@@ -2,12 +2,24 @@
 
 from typing import Any, TypeVar
 
+from s2sgrad.core.options import positive_integer
+
 T = TypeVar("T")
 
 
 def stop_gradient(x: T) -> T:
     """`x`, treated as a constant by derivatives of every order."""
     return x
+
+
+def checkpoint(iterable: T, snapshots: int | None = None) -> T:
+    """The same items. A loop over them keeps that many snapshots of its state, and no tape.
+
+    By default it keeps enough that no pass is repeated more than twice.
+    """
+    if snapshots is not None:
+        positive_integer(snapshots, "snapshots takes None or a number")
+    return iterable
 
 
 class Wrapper:

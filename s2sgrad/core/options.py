@@ -2,9 +2,11 @@
 
 import os
 from dataclasses import dataclass, fields, replace
+from numbers import Real
 from typing import Any
 
 TARGETS = ("cpu", "numpy")
+MOST_THREADS = 128
 
 Parameter = int | str
 Wrt = Parameter | tuple[Parameter, ...]
@@ -18,6 +20,9 @@ class Options:
     static: Wrt = ()
     boundscheck: bool = True
     fastmath: bool = False
+    threads: int | None = None
+    memory: int | None = None
+    cache: bool = True
 
     def __post_init__(self) -> None:
         for option in ("wrt", "outputs", "static"):
@@ -32,9 +37,18 @@ class Options:
                 )
         if self.target is not None:
             _check_target(self.target, "target")
-        for flag in ("boundscheck", "fastmath"):
+        for flag in ("boundscheck", "fastmath", "cache"):
             if not isinstance(getattr(self, flag), bool):
                 raise TypeError(f"{flag} takes True or False, not {getattr(self, flag)!r}")
+        for option, meaning in (
+            ("threads", "a number of threads"),
+            ("memory", "a number of bytes"),
+        ):
+            given = getattr(self, option)
+            if given is not None:
+                object.__setattr__(
+                    self, option, positive_integer(given, f"{option} takes None or {meaning}")
+                )
 
     def changed(self, **changes: Any) -> "Options":
         known = [field.name for field in fields(self)]
@@ -47,6 +61,16 @@ class Options:
         if self.target is not None:
             return self.target
         return _check_target(os.environ.get("S2SGRAD_TARGET") or "cpu", "S2SGRAD_TARGET")
+
+
+def positive_integer(given: Any, wish: str) -> int:
+    """A whole float will do, such as `1e9`."""
+    is_number = isinstance(given, Real) and not isinstance(given, bool)
+    if not is_number or not float(given).is_integer():
+        raise TypeError(f"{wish}, not {given!r}")
+    if given < 1:
+        raise ValueError(f"{wish} that is at least 1, not {given!r}")
+    return int(given)
 
 
 def _check_target(target: str, source: str) -> str:

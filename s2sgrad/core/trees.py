@@ -129,3 +129,10 @@ def outline(tree: Any, describe: Callable[[Any], Hashable]) -> Hashable:
         return describe(tree)
     parts: tuple[Any, ...] = type(tree), *items, *[outline(x, describe) for x in items.values()]
     return parts
+
+
+def nodes(tree: Any) -> Iterator[Any]:
+    """The containers as well as the leaves."""
+    yield tree
+    for item in (children(tree) or {}).values():
+        yield from nodes(item)

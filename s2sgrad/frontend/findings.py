@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from s2sgrad.autodiff.checkpoints import Budget
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.options import Options
 from s2sgrad.frontend.outside.boundary import Call
@@ -14,6 +15,7 @@ from s2sgrad.ir.nodes import INT, Function, Value
 
 if TYPE_CHECKING:
     from s2sgrad.frontend.calling.nesting import Tracer
+    from s2sgrad.frontend.outside.program import Program
 
 
 class StartOver(Exception):  # noqa: N818
@@ -50,6 +52,9 @@ class Settings:
     interpret: Callable[[Function], Callable[[list[Any]], list[Any]]]
     keys: dict[Any, Any] = field(default_factory=dict)  # Where tangents have moved arguments to.
     tracer: Tracer | None = None  # For a derivative that is taken inside other code.
+    primal: Program | None = None  # The translation, if it has been made already.
+    guesses_sizes: bool = True  # See `steady_sizes`.
+    budget: Budget | None = None
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,7 @@ from s2sgrad.frontend.things.state import SpoiledError
 from s2sgrad.frontend.things.values import Array, Output
 from s2sgrad.ir.nodes import FLOAT, Value, const
 from s2sgrad.library import registry
+from s2sgrad.optimize.steady_sizes import steady_sizes
 
 # By position or keyword: a name, a tree with a `Spec` for each number, and its key in the call.
 Arguments = dict[Any, tuple[str, Any, Any]]
@@ -126,4 +127,6 @@ class _Translator(Context):
         ):
             raise self.callbacks[0]
         ir = self.b.finish(name, export.values + [finals[k] for k in uses.written])
+        if self.settings.guesses_sizes:
+            ir = steady_sizes(ir, [self.inputs[each][1](self.settings.call) for each in parameters])
         return Program(ir, result, self.captures, uses, left_behind)

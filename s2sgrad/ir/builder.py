@@ -29,7 +29,7 @@ from s2sgrad.ir.nodes import (
     known,
 )
 from s2sgrad.ir.primitive import Primitive
-from s2sgrad.ir.regions import FOR, IF, LOOPS, Region, carried, inputs
+from s2sgrad.ir.regions import FOR, IF, LOOPS, WHILE, Region, carried, inputs
 
 # The sizes of an array that crosses the edge of a region. None: it is read from the array.
 Sizes = Sequence[Value | None]
@@ -247,10 +247,12 @@ class Builder:
         name: str = "i",
         unroll: int = 1,
         start: Value = ZERO,
+        reverse: bool = False,
+        **attributes: Any,
     ) -> list[Value]:
         """`state = body(index, *state)` for each index in the range. Shapes stay as they are."""
         if start is ZERO and known(stop) is not None and known(stop) <= unroll:
-            for index in range(known(stop)):
+            for index in range(known(stop))[:: -1 if reverse else 1]:
                 state = body(const(index), *state)
             return list(state)
         scope = self.scope(repeats=True)
@@ -258,7 +260,21 @@ class Builder:
             counter = self.counter(start, stop, name)
             current = [self.parameter(each.type, each.name, each.shape) for each in state]
             scope.block.yields = list(body(counter, *current))
-        results = self.region(FOR, [start, stop, *state], [scope], reverse=False).results
+        results = self.region(
+            FOR, [start, stop, *state], [scope], reverse=reverse, **attributes
+        ).results
+        return [result.called(each.name) for result, each in zip(results, state, strict=True)]
+
+    def repeat(
+        self, runs: Value, state: Sequence[Value], body: Callable[..., Sequence[Value]]
+    ) -> list[Value]:
+        """`runs, *state = body(*state)` for as long as `runs` holds. Shapes stay as they are."""
+        scope = self.scope(repeats=True)
+        with self.inside(scope):
+            self.parameter(Type(BOOL), "running")
+            current = [self.parameter(each.type, each.name, each.shape) for each in state]
+            scope.block.yields = list(body(*current))
+        results = self.region(WHILE, [runs, *state], [scope]).results[1:]
         return [result.called(each.name) for result, each in zip(results, state, strict=True)]
 
 

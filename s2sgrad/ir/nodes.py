@@ -183,6 +183,7 @@ class Origin:
 
     location: Location | None = None
     derived: bool = False
+    role: str = ""  # For `explain`: "stored", "recomputed" or "copied".
 
 
 @dataclass(eq=False)
@@ -236,6 +237,9 @@ class Function:
     @property
     def outputs(self) -> list[Value]:
         return self.body.yields
+
+    def blocks(self) -> list[Block]:
+        return [self.body, *(block for op in self.body.walk() for block in op.blocks)]
 
     def size(self) -> int:
         return sum(1 + len(op.results) for op in self.body.walk())

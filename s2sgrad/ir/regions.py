@@ -21,6 +21,8 @@ class Region(Primitive):
 # if(condition): two blocks without parameters.
 IF = Region("if", controls=1)
 # for(start, stop, *inputs; reverse): the block takes each index of the half-open range.
+# It may be `mapped` by vmap, and either loop may ask for `snapshots`.
+# Lowering may mark it `parallel`, `independent`, `serial` or `vector`.
 FOR = Region("for", controls=2, counters=1)
 # while(*inputs): the block runs as long as the first carried value is true.
 WHILE = Region("while")
@@ -48,6 +50,10 @@ def is_region(op: Op) -> bool:
 def repeats(op: Op) -> bool:
     """Whether the operation's block may run more than once."""
     return op.primitive in (FOR, WHILE, RECURSIVE)
+
+
+def is_serial_loop(op: Op) -> bool:
+    return op.primitive in LOOPS and "parallel" not in op.attributes
 
 
 def controls(op: Op) -> list[Value]:

@@ -1,9 +1,10 @@
 """Copies IR into a builder. A pass is a subclass that overrides the steps it cares about."""
 
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
+from s2sgrad.ir.affine import Affine, affine
 from s2sgrad.ir.builder import Builder, Scope
 from s2sgrad.ir.nodes import Block, Const, Function, Op, Type, Value
 from s2sgrad.ir.regions import (
@@ -38,6 +39,8 @@ class Rewriter:
     which `threaded` names them.
     """
 
+    role = ""  # Given to the origin of all that is copied.
+
     def __init__(self, builder: Builder | None = None) -> None:
         self.b = builder or Builder()
         self.values: dict[Value, Value] = {}
@@ -53,13 +56,24 @@ class Rewriter:
     def bind(self, old: Value, new: Value) -> None:
         self.values[old] = new.called(old.name)
 
+    def bind_all(self, olds: Iterable[Value], news: Iterable[Value]) -> None:
+        for old, new in zip(olds, news, strict=True):
+            self.bind(old, new)
+
+    def __contains__(self, old: Value) -> bool:
+        return isinstance(old, Const) or old in self.values
+
+    def integer(self, form: Affine) -> Value:
+        """The value of an affine form in old integers."""
+        terms = (affine(self[atom]) * factor for atom, factor in form.terms)
+        return self.b.integer(sum(terms, Affine((), form.constant)))
+
     def run(self, function: Function) -> Function:
         arguments = [self.b.parameter(each.type, each.name) for each in function.parameters]
         return self.b.finish(function.name, self.inline(function.body, arguments))
 
     def inline(self, block: Block, arguments: Sequence[Value] = ()) -> list[Value]:
-        for parameter, argument in zip(block.parameters, arguments, strict=True):
-            self.bind(parameter, argument)
+        self.bind_all(block.parameters, arguments)
         self.visit_all(block.ops)
         return [self.output(each) for each in block.yields]
 
@@ -68,7 +82,7 @@ class Rewriter:
 
     def visit_all(self, ops: Iterable[Op]) -> None:
         for op in ops:
-            with self.b.at(op.origin):
+            with self.b.at(replace(op.origin, role=self.role) if self.role else op.origin):
                 self.visit(op)
 
     def visit(self, op: Op) -> None:

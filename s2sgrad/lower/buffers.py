@@ -6,7 +6,7 @@ that shape it has finished with, so a state that is rebuilt on every pass ends u
 
 from s2sgrad.ir.dataflow import consumed_in, viewed
 from s2sgrad.ir.nodes import ZERO, Block, Const, Function, Op, Value
-from s2sgrad.ir.regions import IF, LOOPS, carried
+from s2sgrad.ir.regions import IF, carried, is_serial_loop
 from s2sgrad.lower.editing import insert, like, substitute
 from s2sgrad.lower.ownership import shared_results
 from s2sgrad.primitives.creation import empty, size
@@ -19,8 +19,8 @@ def hoist_buffers(function: Function) -> Function:
     """Works in place, on a function whose copies are explicit."""
     hoister = _Hoister(shared_results(function))
     hoister.block(function.body, in_loop=False)
-    for buffer, branches in hoister.hoisted.items():
-        _make_harmless(buffer, branches)
+    for buffer in hoister.hoisted:
+        _make_harmless(buffer, hoister.branches_of(buffer))
     return function
 
 
@@ -29,9 +29,21 @@ class _Hoister:
         self.shared = shared
         self.hoisted: dict[Value, list[Branch]] = {}  # With the branches that each has left.
 
+    def branches_of(self, buffer: Value) -> list[Branch]:
+        """Those outside which it is never used. Buffers of one shape may change places."""
+        peers = [v for v in self.hoisted if (v.dtype, v.shape) == (buffer.dtype, buffer.shape)]
+
+        def binds(peer: Value, branch: Branch) -> bool:
+            home, place = branch[0].block, peer.block
+            return branch in self.hoisted[peer] and bool(
+                home and place and home.depth <= place.depth
+            )
+
+        return [each for each in self.hoisted[buffer] if all(binds(peer, each) for peer in peers)]
+
     def block(self, block: Block, in_loop: bool) -> None:
         for op in list(block.ops):
-            hoists = op.primitive in LOOPS or (op.primitive is IF and in_loop)
+            hoists = is_serial_loop(op) or (op.primitive is IF and in_loop)
             for inner in op.blocks:
                 self.block(inner, hoists)
                 for allocation in [
@@ -49,6 +61,8 @@ class _Hoister:
         if finished is None:
             return
         first = insert(outside, region, empty, *buffer.shape, **allocation.attributes)
+        assert first.op is not None
+        first.op.origin = allocation.origin
         first.name = buffer.name or "buffer"
         left = [(region.operands[0], body is region.blocks[0])] * (region.primitive is IF)
         self.hoisted[first] = self.hoisted.pop(buffer, []) + left
@@ -84,9 +98,8 @@ def _make_harmless(buffer: Value, branches: list[Branch]) -> None:
     assert block is not None
     op.operands = [n if _is_a_size(n) else insert(block, op, maximum, n, ZERO) for n in op.operands]
     for condition, holds in branches:
-        if condition.block is not None and condition.block.depth <= block.depth:
-            arms = (op.operands[0], ZERO) if holds else (ZERO, op.operands[0])
-            op.operands[0] = insert(block, op, select, condition, *arms)
+        arms = (op.operands[0], ZERO) if holds else (ZERO, op.operands[0])
+        op.operands[0] = insert(block, op, select, condition, *arms)
 
 
 def _is_a_size(value: Value) -> bool:

@@ -21,7 +21,8 @@ WIDEST = 8
 
 
 def carry_stencils(function: Function) -> Function:
-    return _Carrier(function).run(function)
+    loops = filter(is_innermost, function.body.walk())
+    return _Carrier(function).run(function) if any(map(_rows, loops)) else function
 
 
 @dataclass(eq=False)
@@ -47,7 +48,7 @@ def _rows(loop: Op) -> list[_Row]:
         return []
     found: dict[tuple[int, tuple[Value | None, ...]], dict[Op, int]] = defaultdict(dict)
     for op in body.ops:
-        slots = [k for k, v in enumerate(carried(loop)) if op in dependence.additions.get(v, ())]
+        slots = [k for k, v in enumerate(carried(loop)) if op in dependence.additions(v)]
         position = position_of(op) if slots and op.primitive is accumulate else []
         moving = [each for each in position if not is_invariant(each, loop)]
         offset = offset_between(moving[0], body.parameters[0]) if len(moving) == 1 else None

@@ -10,12 +10,12 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 
 from s2sgrad.ir.affine import offset_between
-from s2sgrad.ir.nodes import TRUE, Function, Op, Value
+from s2sgrad.ir.nodes import Function, Op, Value
 from s2sgrad.ir.regions import FOR, carried, inputs, is_region
 from s2sgrad.ir.rewriter import Rewriter
 from s2sgrad.lower.dependence import Dependence, is_invariant, position_of
 from s2sgrad.primitives.indexing import Write, accumulate
-from s2sgrad.primitives.logic import maximum, select
+from s2sgrad.primitives.logic import all_of, maximum, select
 
 # Each neighbour repeats the body, which pays only if that is vector arithmetic, not library calls.
 COSTLIEST_OPERATION = 10.0
@@ -27,7 +27,10 @@ OnWrite = Callable[[Op, list[Value]], Value]
 
 
 def gather_stencils(function: Function) -> Function:
-    return _Gatherer().run(function)
+    loops = (op for op in function.body.walk() if op.primitive is FOR)
+    return (
+        _Gatherer().run(function) if any(_Stencil(op).is_worthwhile() for op in loops) else function
+    )
 
 
 class _Stencil:
@@ -61,13 +64,13 @@ class _Stencil:
             return
         outer, innermost = analyses[0], self.loops[-1]
         for slot, array in enumerate(carried(self.loops[0])):
-            if array in outer.additions:
-                for op in outer.additions[array]:
+            if outer.additions(array):
+                for op in outer.additions(array):
                     if op.primitive is accumulate and (offset := self._offset(op)) is not None:
                         self.scatters[op] = slot, offset
                 continue
             # Neighbours will read this array as it was before the nest.
-            chain = outer.chains[array]
+            chain = outer.chain(array)
             if chain is None or any(
                 op.operands[0] is not carried(innermost)[slot] for op in chain.reads
             ):
@@ -232,7 +235,5 @@ class _Nest:
 
 
 def _within(point: Sequence[Value], box: Sequence[tuple[Value, Value]]) -> Value:
-    holds: Value = TRUE
-    for position, (start, stop) in zip(point, box, strict=False):
-        holds &= (position >= start) & (position < stop)
-    return holds
+    pairs = zip(point, box, strict=False)
+    return all_of((position >= start) & (position < stop) for position, (start, stop) in pairs)

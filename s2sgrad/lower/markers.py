@@ -1,12 +1,19 @@
 """Removes what mattered only until the last differentiation."""
 
-from s2sgrad.ir.nodes import Function, Op
+from collections import defaultdict
+from itertools import product
+
+from s2sgrad.autodiff.checkpoints import OVER_BUDGET
+from s2sgrad.ir.dataflow import channel_edges, closure
+from s2sgrad.ir.nodes import Function, Op, Value
 from s2sgrad.ir.primitive import Primitive
+from s2sgrad.ir.regions import is_region
 from s2sgrad.ir.rewriter import Rewriter
 from s2sgrad.lower.reciprocals import worth_inverting
 from s2sgrad.primitives import sparse
-from s2sgrad.primitives.arithmetic import divide, multiply, scale, stop_gradient, unscale
-from s2sgrad.primitives.checks import assume
+from s2sgrad.primitives.arithmetic import convert, divide, multiply, scale, stop_gradient, unscale
+from s2sgrad.primitives.checks import assume, assume_size
+from s2sgrad.primitives.layout import grow
 from s2sgrad.primitives.products import matmul, scale_matmul
 
 # Where one of these differs from its plain form, the plain form gives NaN.
@@ -17,10 +24,32 @@ _PLAIN: dict[Primitive, Primitive] = {
     sparse.scale_product: sparse.product,
     sparse.scale_sampled_product: sparse.sampled_product,
 }
+# These and their derivatives give NaN for NaN, or else do not depend on it.
+_PASS_NAN_ON = """accumulate add broadcast cos divide exp full gather grow half_power index
+integer_power log matmul multiply negative pack reshape scatter_add select shrink sin size sqrt
+stretch subtract sum tanh transpose update"""
 
 
 def has_guards(function: Function) -> bool:
     return any(op.primitive in _PLAIN for op in function.body.walk())
+
+
+def may_hide_nan(function: Function) -> bool:
+    """Whether a NaN from an unguarded product could steer the function, and so leave no trace."""
+    ops = list(function.body.walk())
+    targets: dict[Value, list[Value]] = defaultdict(list)
+    for op in ops:
+        edges = channel_edges(op) if is_region(op) else product(op.operands, op.results)
+        for source, target in edges:
+            targets[source] += [target] * target.is_float
+    tainted = closure((op.result for op in ops if op.primitive in _PLAIN), targets.__getitem__)
+    users = (op for op in ops if not is_region(op) and not tainted.isdisjoint(op.operands))
+    return not all(map(_passes_nan_on, users))
+
+
+def _passes_nan_on(op: Op) -> bool:
+    is_listed = op.primitive.name in _PASS_NAN_ON.split() or op.primitive in _PLAIN
+    return is_listed or (op.primitive is convert and op.result.is_float)
 
 
 def remove_markers(function: Function, *, guarded: bool, invert: bool) -> Function:
@@ -29,11 +58,18 @@ def remove_markers(function: Function, *, guarded: bool, invert: bool) -> Functi
     return _MarkerRemover({} if guarded else _PLAIN, inverted).run(function)
 
 
+def remove_budget_checks(function: Function) -> Function:
+    """Works in place. Those of tapes that grow stay, since no size of an argument bounds them."""
+    for block in function.blocks():
+        if not any(op.primitive is grow for op in block.ops):
+            block.ops = [op for op in block.ops if op.attributes.get("failure") is not OVER_BUDGET]
+    return function
+
+
 def remove_assumptions(function: Function) -> Function:
     """Works in place."""
-    blocks = [function.body, *(block for op in function.body.walk() for block in op.blocks)]
-    for block in blocks:
-        block.ops = [op for op in block.ops if op.primitive is not assume]
+    for block in function.blocks():
+        block.ops = [op for op in block.ops if op.primitive not in (assume, assume_size)]
     return function
 
 

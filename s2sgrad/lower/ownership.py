@@ -5,7 +5,7 @@ over the memory of its operand, as do the channels of a region and the outputs o
 """
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from s2sgrad.ir.dataflow import consumed_by, viewed
 from s2sgrad.ir.liveness import Liveness
@@ -55,12 +55,20 @@ def insert_copies(function: Function, writable: Collection[int] = ()) -> Functio
         is_assignment = op.primitive is update or isinstance(op.primitive, Scatter)
         for k, operand in enumerate(op.operands[1:] if is_assignment else (), 1):
             if viewed(operand) is op.operands[0] and op.result.block is not None:
-                op.operands[k] = insert(op.result.block, op, copy, operand)
+                op.operands[k] = _copy(op.result.block, op, operand)
     for at in list(_handovers(function, shared)):
         if must_copy(at):
             array = at.values[at.position]
-            at.values[at.position] = insert(at.block, at.op, copy, array).called(_new_name(at))
+            at.values[at.position] = _copy(at.block, at.op, array).called(_new_name(at))
     return function
+
+
+def _copy(block: Block, before: Op | None, array: Value) -> Value:
+    copied = insert(block, before, copy, array)
+    assert copied.op is not None
+    cause = before or array.op or copied.op
+    copied.op.origin = replace(cause.origin, role="copied")
+    return copied
 
 
 def _new_name(at: _Handover) -> str:

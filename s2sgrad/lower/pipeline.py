@@ -7,25 +7,54 @@ from s2sgrad.ir.nodes import Function
 from s2sgrad.lower.buffers import hoist_buffers
 from s2sgrad.lower.carries import carry_stencils
 from s2sgrad.lower.dependence import run_upwards
+from s2sgrad.lower.fusion import fuse
 from s2sgrad.lower.gathers import gather_stencils
-from s2sgrad.lower.loops import expand_arrays
-from s2sgrad.lower.markers import remove_assumptions, remove_markers
+from s2sgrad.lower.loops import expand_arrays, expand_copies
+from s2sgrad.lower.markers import remove_assumptions, remove_budget_checks, remove_markers
 from s2sgrad.lower.matrices import expand_matrix_operations
 from s2sgrad.lower.ownership import insert_copies
+from s2sgrad.lower.products import add_in_place, batch_products
 from s2sgrad.lower.scratch import reuse_scratch
+from s2sgrad.lower.sizes import settle_sizes
+from s2sgrad.lower.stages import split_stages
+from s2sgrad.lower.threads import use_threads
+from s2sgrad.lower.totals import keep_totals
+from s2sgrad.lower.tuning import Tuning
 from s2sgrad.lower.vectors import prepare_vectors
+from s2sgrad.lower.wavefronts import skew_tables
+from s2sgrad.optimize.dead_code import remove_dead_code
 from s2sgrad.optimize.pipeline import run_passes, settle
+from s2sgrad.optimize.scalarize import scalarize
 from s2sgrad.optimize.simplify import simplify
+from s2sgrad.optimize.sink import sink
 
 
-def lower(function: Function, target: str, writable: Collection[int], *, guarded: bool) -> Function:
+def lower(
+    function: Function, target: str, writable: Collection[int], tuning: Tuning, *, guarded: bool
+) -> Function:
     """Leaves `function` as it was."""
     own = partial(insert_copies, writable=writable)
     function = expand_matrix_operations(function, whole_arrays=target == "numpy")
-    function = settle(remove_markers(function, guarded=guarded, invert=target != "numpy"))
+    invert = target != "numpy" and tuning.may_invert
+    function = remove_markers(function, guarded=guarded, invert=invert)
+    if not tuning.checks_budget:
+        function = remove_budget_checks(function)
     if target == "numpy":
-        return run_passes(function, remove_assumptions, own)
-    function = run_passes(function, expand_arrays, simplify, run_upwards)
-    function = run_passes(function, gather_stencils, simplify, carry_stencils, simplify)
-    function = run_passes(function, own, expand_arrays, reuse_scratch, remove_assumptions)
-    return run_passes(function, hoist_buffers, own, prepare_vectors)
+        return run_passes(settle(function), remove_assumptions, remove_dead_code, own)
+    function = run_passes(_to_loops(remove_dead_code(function), tuning), run_upwards)
+    if (
+        reshaped := run_passes(function, gather_stencils, carry_stencils, keep_totals)
+    ) is not function:
+        function = run_passes(reshaped, simplify)
+    if tuning.is_large:
+        threads = partial(use_threads, tuning=tuning)
+        function = run_passes(function, skew_tables, threads, split_stages, sink)
+    function = run_passes(function, own, expand_copies, reuse_scratch, remove_assumptions)
+    return run_passes(function, remove_dead_code, hoist_buffers, own, prepare_vectors)
+
+
+def _to_loops(function: Function, tuning: Tuning) -> Function:
+    example, batching = (tuning.example, [batch_products]) if tuning.is_large else (None, [])
+    function = run_passes(function, partial(settle_sizes, example=example), *batching, simplify)
+    # Rows, and sizes that turn out to be constants, may be small arrays.
+    return run_passes(function, add_in_place, fuse, scalarize, expand_arrays, simplify)

@@ -7,18 +7,19 @@ from collections.abc import Hashable
 
 from s2sgrad.ir.dataflow import users
 from s2sgrad.ir.nodes import FALSE, Block, Function, Op, Value
-from s2sgrad.ir.regions import FOR, IF, LOOPS, carried, inputs, recurses
+from s2sgrad.ir.regions import FOR, IF, carried, inputs, is_serial_loop, recurses
 from s2sgrad.ir.rewriter import Lane, Rewriter
 from s2sgrad.lower.dependence import is_invariant
 from s2sgrad.optimize.chains import chain_of
 from s2sgrad.primitives.creation import empty
-from s2sgrad.primitives.indexing import Access
+from s2sgrad.primitives.indexing import is_element_access
 from s2sgrad.primitives.logic import maximum
 
 
 def reuse_scratch(function: Function) -> Function:
     """For a function whose copies are explicit, and already loops."""
-    return _Reuser(function).run(function)
+    reuser = _Reuser(function)
+    return reuser.run(function) if reuser.within else function
 
 
 class _Reuser(Rewriter):
@@ -31,7 +32,7 @@ class _Reuser(Rewriter):
 
     def find(self, block: Block, around: list[Op]) -> None:
         for op in block.ops:
-            is_open = op.primitive in LOOPS or (op.primitive is IF and bool(around))
+            is_open = is_serial_loop(op) or (op.primitive is IF and bool(around))
             for inner in op.blocks:
                 self.find(inner, [*around, op] if is_open and not recurses(op) else [])
             varies = (
@@ -58,7 +59,7 @@ class _Reuser(Rewriter):
             else:
                 accesses = [user]
                 following = user.result if user.primitive.writes_in_place else following
-            if not all(isinstance(each.primitive, Access) for each in accesses):
+            if not all(map(is_element_access, accesses)):
                 return None
         if following is array:
             return array

@@ -1,52 +1,49 @@
-"""Removes the last obstacles between an innermost loop and LLVM's vectoriser."""
+"""Marks the innermost loops that can run in vector lanes, and removes their last obstacles."""
 
-from s2sgrad.ir.dataflow import Dependencies, free_values
 from s2sgrad.ir.nodes import Function, Op
-from s2sgrad.ir.regions import FOR, carried
+from s2sgrad.ir.regions import carried, is_region
 from s2sgrad.lower.dependence import Dependence, is_innermost
-from s2sgrad.lower.editing import insert, substitute
-from s2sgrad.primitives.arithmetic import add_in_any_order, negative, opaque, subtract
+from s2sgrad.lower.editing import insert
+from s2sgrad.primitives.arithmetic import add, negative, subtract
+from s2sgrad.primitives.elementwise import Elementwise
+from s2sgrad.primitives.lanes import IN_ANY_ORDER, IN_LANES
+
+# From this cost on, a function is a call into a library, unless we have a form of our own.
+_CALL_COST = 10.0
+
+
+def has_vector_form(op: Op) -> bool:
+    if is_region(op) or op.primitive.has_effect:
+        return not op.primitive.has_effect
+    if isinstance(op.primitive, Elementwise):
+        return op.primitive in IN_LANES or op.primitive.cost < _CALL_COST
+    return not op.result.rank or ("axes" in op.attributes and set(op["axes"]) == {"i"})
 
 
 def prepare_vectors(function: Function) -> Function:
     """Works in place. A loop with a recurrence stays scalar anyway, and reads better untouched."""
-    loops = [op for op in function.body.walk() if op.primitive is FOR]
-    ready = [loop for loop in loops if is_innermost(loop) and not _has_recurrence(loop)]
-    for loop in ready:
-        loop.attributes["vector"] = True
-        _free_sums(loop)
-    for loop in loops:
-        if loop["reverse"]:
-            _hide_direction(loop, [op for op in loop.blocks[0].ops if op in ready])
+    in_lanes: set[object] = set()
+    for loop in filter(is_innermost, function.body.walk()):
+        if "serial" in loop.attributes or not all(map(has_vector_form, loop.walk())):
+            continue
+        dependence = Dependence(loop)
+        if dependence.suits_lanes():
+            loop.attributes["vector"] = True
+            _free_totals(dependence)
+            in_lanes.update((op.primitive, op.origin.location) for op in loop.walk())
+    # A value that is computed again for the backward sweep has to come out the same.
+    for op in function.body.walk():
+        if op.primitive in IN_LANES and (op.primitive, op.origin.location) in in_lanes:
+            op.primitive = IN_LANES[op.primitive]
     return function
 
 
-def _has_recurrence(loop: Op) -> bool:
-    (body,), dependence = loop.blocks, Dependence(loop)
-    needs = Dependencies(body)
-    return any(
-        old.is_float and not dependence.is_separable(old) and old in needs.slice([new]).values
-        for old, new in zip(carried(loop), body.yields, strict=True)
-    )
-
-
-def _free_sums(loop: Op) -> None:
+def _free_totals(dependence: Dependence) -> None:
     """A compensated sum reads its own total, so it is no accumulator and keeps its order."""
-    for total, additions in Dependence(loop).additions.items():
-        for op in additions if total.is_float and not total.rank else ():
+    for total in carried(dependence.loop):
+        chain = dependence.chain(total) if total.is_float and dependence.is_total(total) else None
+        for op in chain.steps if chain else ():
             if op.primitive is subtract and op.result.block is not None:
+                op.primitive = add
                 op.operands[1] = insert(op.result.block, op, negative, op.operands[1])
-            op.primitive = add_in_any_order
-
-
-def _hide_direction(loop: Op, inner: list[Op]) -> None:
-    """LLVM widens an inner loop's overlap tests to all of the loop around it. If that one
-    descends through an array, as a backward sweep does through its tape, they always fail.
-    """
-    (body,) = loop.blocks
-    counter = body.parameters[0]
-    read = [value for op in inner for value in free_values(op) if not value.rank]
-    if any(v is counter or (v.affine is not None and v.affine.factor(counter)) for v in read):
-        hidden = insert(body, body.ops[0], opaque, counter).called(counter.name or "step")
-        substitute(body, counter, hidden)
-        body.ops[0].operands = [counter]
+            op.primitive = IN_ANY_ORDER[op.primitive]

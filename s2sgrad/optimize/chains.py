@@ -8,10 +8,12 @@ from s2sgrad.ir.regions import IF, LOOPS, carried, inputs, is_region
 from s2sgrad.primitives.arithmetic import add, subtract, wrapping_add, wrapping_subtract
 from s2sgrad.primitives.creation import size
 from s2sgrad.primitives.gathering import scatter_add
-from s2sgrad.primitives.indexing import accumulate
+from s2sgrad.primitives.indexing import accumulate, add_to
+from s2sgrad.primitives.logic import maximum, minimum
+from s2sgrad.primitives.products import gemm
 
 _ADDS = (add, wrapping_add)
-_ADDS_TO_FIRST = (subtract, wrapping_subtract, accumulate, scatter_add)
+_ADDS_TO_FIRST = (subtract, wrapping_subtract, accumulate, add_to, scatter_add)
 
 
 @dataclass
@@ -24,7 +26,11 @@ class Chain:
     @property
     def only_accumulates(self) -> bool:
         """Whether the loop could make its additions in any order."""
-        return not self.reads and all(op.primitive in _ADDS + _ADDS_TO_FIRST for op in self.steps)
+        return not self.reads and all(map(_adds, self.steps))
+
+
+def _adds(op: Op) -> bool:
+    return op.primitive in _ADDS + _ADDS_TO_FIRST or (op.primitive is gemm and op["adds"])
 
 
 class _Forked(Exception):  # noqa: N818 - it is control flow, not an error
@@ -90,4 +96,4 @@ def _advances(op: Op, latest: Value) -> bool:
     if not op.results or op.result.rank != latest.rank:
         return False
     takes_first = op.primitive.writes_in_place or op.primitive in _ADDS_TO_FIRST
-    return op.primitive in _ADDS or (takes_first and op.operands[0] is latest)
+    return op.primitive in (*_ADDS, maximum, minimum) or (takes_first and op.operands[0] is latest)

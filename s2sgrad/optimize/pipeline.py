@@ -21,18 +21,24 @@ _MOST_ROUNDS = 8
 
 
 def run_passes(function: Function, *passes: Pass) -> Function:
-    """Run each pass and clear up after it. With S2SGRAD_VERIFY set, verify every step."""
+    """Run each pass. With S2SGRAD_VERIFY set, verify every step.
+
+    A pass that builds a new function is cleared up after. One that works in place, or finds nothing
+    to do, gives the function back, and leaves no dead code.
+    """
     checking = bool(os.environ.get("S2SGRAD_VERIFY"))
-    for step in (remove_dead_code, *(s for each in passes for s in (each, remove_dead_code))):
+    for step in passes:
+        before, function = function, step(function)
         if checking:
             verify(function)
-        function = step(function)
+        if function is not before:
+            remove_dead_code(function)
     return function
 
 
 def settle(function: Function) -> Function:
     """Simplify until nothing more goes."""
-    function = run_passes(function)
+    function = run_passes(function, remove_dead_code)
     for _ in range(_MOST_ROUNDS):
         size = function.size()
         function = run_passes(function, simplify)
@@ -41,9 +47,15 @@ def settle(function: Function) -> Function:
     return function
 
 
+def and_settle(function: Function, *passes: Pass) -> Function:
+    """Run passes that build anew, and simplify if any of them had something to do."""
+    changed = run_passes(function, *passes)
+    return function if changed is function else settle(changed)
+
+
 def optimize(function: Function, *, whole_arrays: bool) -> Function:
     """`whole_arrays` is for a target that runs array operations faster than scalar ones."""
-    function = settle(run_passes(settle(function), split_choices))
+    function = and_settle(settle(function), split_choices)
     if not whole_arrays:
-        function = settle(run_passes(function, unroll, scalarize))
+        function = and_settle(function, unroll, scalarize)
     return settle(run_passes(function, hoist_checks, sink, pair_values_with_vectors))

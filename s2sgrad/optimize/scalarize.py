@@ -16,12 +16,15 @@ from s2sgrad.ir.regions import RECURSIVE, is_region
 from s2sgrad.ir.rewriter import Lane, Rewriter
 from s2sgrad.primitives.creation import empty, pack, positions
 from s2sgrad.primitives.gathering import Picking
-from s2sgrad.primitives.indexing import Access, Write, accumulate, load, locate, selected_shape
+from s2sgrad.primitives.indexing import Access, Accumulate, Write, load, locate, selected_shape
 from s2sgrad.primitives.layout import Resize
 from s2sgrad.primitives.reductions import Extremum, is_small
 
 
 def scalarize(function: Function) -> Function:
+    values = (value for op in function.body.walk() for value in op.operands + op.results)
+    if not any(map(is_small, values)):
+        return function
     return _Scalarizer(_held_in_memory(function)).run(function)
 
 
@@ -87,7 +90,9 @@ class _Scalarizer(Rewriter):
             # A position out of bounds lies behind a check that fails.
             old = elements.get(position)
             if old is not None:
-                elements[position] = old + element if op.primitive is accumulate else element
+                elements[position] = (
+                    old + element if isinstance(op.primitive, Accumulate) else element
+                )
         return list(elements.values())
 
     def bind_elements(self, array: Value, elements: Sequence[Value]) -> None:

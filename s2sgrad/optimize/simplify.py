@@ -38,29 +38,25 @@ class Simplifier(Rewriter):
         elif op.primitive in LOOPS:
             self.visit_loop(op)
         elif op.primitive is RECURSIVE and not recursive_calls(op):
-            self.take(op, self.inline(op.blocks[0], self.all(op.operands)))
+            self.bind_all(op.results, self.inline(op.blocks[0], self.all(op.operands)))
         else:
             if op.primitive is RECURSIVE:
                 self.find_constant_arguments(op)
             super().visit(op)
-
-    def take(self, op: Op, results: Sequence[Value]) -> None:
-        for old, new in zip(op.results, results, strict=True):
-            self.bind(old, new)
 
     def visit_if(self, op: Op) -> None:
         condition = self[op.operands[0]]
         truth = self.b.facts.truth(condition)
         fails = [any(map(always_fails, block.ops)) for block in op.blocks]
         if truth is not None:
-            self.take(op, self.inline(op.blocks[not truth]))
+            self.bind_all(op.results, self.inline(op.blocks[not truth]))
         elif any(fails):
             failing = fails.index(True)
             self.guard(op.blocks[failing], ~condition if failing else condition)
-            self.take(op, self.inline(op.blocks[1 - failing]))
+            self.bind_all(op.results, self.inline(op.blocks[1 - failing]))
         elif not any(block.ops for block in op.blocks) and not any(v.rank for v in op.results):
             arms = zip(*(self.all(block.yields) for block in op.blocks), strict=True)
-            self.take(op, [self.b.emit(select, condition, *pair) for pair in arms])
+            self.bind_all(op.results, [self.b.emit(select, condition, *pair) for pair in arms])
         else:
             for result, *pair in zip(op.results, *(b.yields for b in op.blocks), strict=True):
                 if pair[0] is pair[1]:
@@ -88,11 +84,11 @@ class Simplifier(Rewriter):
         if op.primitive is FOR:
             start, stop = self.all(op.operands[:2])
             if known(stop - start) == 1:
-                self.take(op, self.inline(body, [start, *self.all(inputs(op))]))
+                self.bind_all(op.results, self.inline(body, [start, *self.all(inputs(op))]))
                 return
             runs = start < stop
         if self.b.facts.truth(runs) is False:
-            self.take(op, self.all(inputs(op)))
+            self.bind_all(op.results, self.all(inputs(op)))
             return
         channels = list(zip(inputs(op), carried(op), body.yields, op.results, strict=True))
         for first, parameter, following, result in channels[op.primitive is WHILE :]:

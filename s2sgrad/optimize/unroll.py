@@ -35,5 +35,4 @@ class _Unroller(Rewriter):
         start, state = self[op.operands[0]], self.all(inputs(op))
         for step in range(trip_count(op).constant)[:: -1 if op["reverse"] else 1]:
             state = self.inline(op.blocks[0], [start + step, *state])
-        for old, new in zip(op.results, state, strict=True):
-            self.bind(old, new)
+        self.bind_all(op.results, state)

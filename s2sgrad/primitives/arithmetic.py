@@ -287,12 +287,6 @@ convert: Elementwise = Convert(
 )
 stop_gradient = Elementwise("stop_gradient", lambda x: x, "{0}", cost=0.0)
 
-# A sum whose order does not matter, which lets a loop of them vectorise.
-add_in_any_order = Elementwise("add_in_any_order", np.add, "add_in_any_order({0}, {1})")
-
-# The identity, where LLVM is better off not knowing it.
-opaque = Elementwise("opaque", lambda x: x, "opaque({0})")
-
 
 def _wrapping(name: str, symbol: str) -> Elementwise:
     """NumPy's integers wrap around. Neither our reasoning about indices nor Numba's `+` does."""

@@ -72,6 +72,17 @@ class Assume(Primitive):
         facts.learn(op.operands[0])
 
 
+class AssumeSize(Primitive):
+    """assume_size(array, size; axis): from here on, that value stands for the size of the axis."""
+
+    has_effect = True
+
+    def fold(self, b: Builder, op: Op) -> Value | None:
+        array, size = op.operands
+        array.shape = tuple(size if k == op["axis"] else n for k, n in enumerate(array.shape))
+        return None
+
+
 def assume_sizes(b: Builder, given: Sequence[Value], originals: Sequence[Value]) -> None:
     """Sizes that are one value among `originals` are equal among `given`, which stand for them."""
     first = {old: new for old, new in zip(originals, given, strict=True) if not old.rank}
@@ -138,6 +149,7 @@ def _clipped_power(base: int, exponent: int) -> int:
 
 require = Require("require")
 assume = Assume("assume")
+assume_size = AssumeSize("assume_size")
 in_bounds = InBounds("in_bounds", lambda i, n: -n <= i < n, "-{1} <= {0} < {1}", predicate=True)
 wrap = Wrap("wrap", lambda i, n: i + n if i < 0 else i, "{0} + {1} if {0} < 0 else {0}")
 sum_fits = Fits("sum_fits", operator.add)

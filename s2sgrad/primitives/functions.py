@@ -15,7 +15,7 @@ from s2sgrad.primitives.logic import equal, select
 from s2sgrad.primitives.spelling import dtype_name, slots
 
 # Up to here, repeated multiplication is faster than `pow` and about as accurate.
-LARGEST_UNROLLED_POWER = 16
+LARGEST_UNROLLED_POWER, LARGEST_HALF_POWER = 16, 5
 
 
 def _numpy(
@@ -47,7 +47,9 @@ class Power(Elementwise):
             return None
         if abs(exponent) <= LARGEST_UNROLLED_POWER and exponent == int(exponent):
             return integer_power(x, exponent=int(exponent))
-        return sqrt(x) if exponent == 0.5 else None
+        if abs(exponent) < LARGEST_HALF_POWER and exponent % 1 == 0.5:
+            return half_power(x, exponent=exponent)
+        return None
 
     def never_raises(self, op: Op) -> bool:
         return op.operands[0].is_float
@@ -70,6 +72,20 @@ class IntegerPower(Elementwise):
             return f"{{0}} ** {exponent}"
         # Numba raises for a negative power of zero.
         return f"{_one(op)} / {{0}}" + (f" ** {-exponent}" if exponent < -1 else "")
+
+
+class HalfPower(Elementwise):
+    """half_power(x; exponent), for an odd number of halves: a root and some products."""
+
+    def simplify(self, b: Builder, op: Op, x: Value) -> Value | None:
+        return sqrt(x) if op["exponent"] == 0.5 else None
+
+    def template(self, op: Op, target: str) -> str:
+        whole = int(abs(op["exponent"]))
+        if target == "numpy":
+            return f"{{0}} ** {op['exponent']}"
+        power = " * ".join([*["{0}"] * whole, "math.sqrt({0})"])
+        return power if op["exponent"] > 0 else f"{_one(op)} / ({power})"
 
 
 class Logistic(Elementwise):
@@ -140,6 +156,13 @@ integer_power: Elementwise = IntegerPower(
     lambda x, exponent: x**exponent,
     "",
     lambda x, y, dx, exponent: scale(exponent * integer_power(x, exponent=exponent - 1), dx),
+)
+half_power: Elementwise = HalfPower(
+    "half_power",
+    lambda x, exponent: x**exponent,
+    "",
+    lambda x, y, dx, exponent: scale(exponent * half_power(x, exponent=exponent - 1), dx),
+    cost=9.0,
 )
 sqrt = _numpy("sqrt", lambda x, y, dx: unscale(dx, 2 * y), math_name="sqrt", cost=6.0)
 cbrt = _numpy("cbrt", lambda x, y, dx: unscale(dx, 3 * y * y))

@@ -38,6 +38,16 @@ def decode(axes: str, operands: Sequence[Value]) -> list[Selector]:
     ]
 
 
+def free_axes(selectors: Sequence[Selector]) -> list[int]:
+    return [k for k, each in enumerate(selectors) if not isinstance(each, Value)]
+
+
+def has_unit_stride(selectors: Sequence[Selector]) -> bool:
+    """Whether the last axis is kept, and no span skips or runs backwards."""
+    steps = [each.step for each in selectors if isinstance(each, Span)]
+    return not isinstance(selectors[-1], Value) and all(step is ONE for step in steps)
+
+
 def selected_shape(array: Value, selectors: Sequence[Selector]) -> list[Value]:
     return [
         size if each is None else each.length
@@ -129,7 +139,7 @@ class Index(Access):
         if uniform(array) is not array:
             return b.emit(full, uniform(array), *self.infer(op)[1])
         if set(op["axes"]) != {"i"}:
-            return None
+            return _added_to_zeros(array, selectors)
         reshaping = array.made_by(PRIMITIVES["reshape"])
         if reshaping is not None and array.block is b.block and any(s.repeats for s in b.scopes):
             # The cotangent of a reshape is a whole array, which is too much for one element.
@@ -155,6 +165,15 @@ class Index(Access):
 
     def spell(self, op: Op, target: str) -> str:
         return self.subscript(op)
+
+
+def _added_to_zeros(array: Value, selectors: list[Selector]) -> Value | None:
+    """The part that a derivative has just added, where that is all there is."""
+    maker = array.made_by(accumulate)
+    if maker is None or not maker.origin.derived or accumulate.selectors(maker) != selectors:
+        return None
+    zeros, part = maker.operands[:2]
+    return part if number_in(zeros) == 0 and part.rank else None
 
 
 def raveled(position: Indices, shape: Indices) -> Value:
@@ -270,6 +289,20 @@ class Accumulate(Write):
         return f"{self.subscript(op)} += {{1}}"
 
 
+class AddTo(Accumulate):
+    """For `lower`, which wants even an addition to the whole array kept in place."""
+
+    def simplify(self, b: Builder, op: Op, selectors: list[Selector]) -> Value | None:
+        return (
+            None if set(op["axes"]) == {":"} else accumulate.apply(b, selectors, *op.operands[:2])
+        )
+
+
+def is_element_access(op: Op) -> bool:
+    return isinstance(op.primitive, Access) and set(op["axes"]) == {"i"}
+
+
+add_to = AddTo("add_to")
 index = Index("index")
 update = Update("update")
 accumulate = Accumulate("accumulate")

@@ -220,3 +220,10 @@ def shifted(shift: Shift, x: Value, count: Value) -> Value:
     is_within = (count >= 0) & (count <= last)
     moved = shift(x, select(is_within, count, last))
     return moved if shift is right_shift and x.dtype.kind == "i" else select(is_within, moved, 0)
+
+
+def all_of(conditions: Iterable[Value]) -> Value:
+    holds: Value = TRUE
+    for condition in conditions:
+        holds &= condition
+    return holds

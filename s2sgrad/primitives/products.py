@@ -5,6 +5,7 @@ from s2sgrad.ir.nodes import Op, Value, const
 from s2sgrad.ir.primitive import Cotangents, Indices, Primitive, Read, Signature, Tangents
 from s2sgrad.primitives.arithmetic import convert, multiply, scale
 from s2sgrad.primitives.elementwise import Elementwise
+from s2sgrad.primitives.indexing import Access
 from s2sgrad.primitives.layout import broadcast, transpose
 from s2sgrad.primitives.reductions import SMALL_ARRAY, is_small, sum_
 
@@ -25,6 +26,15 @@ class Matmul(Primitive):
     def infer(self, op: Op) -> Signature:
         left, right = op.operands
         return left.dtype, [*left.shape[:-1], *right.shape[max(right.rank - 1, 1) :]]
+
+    def fold(self, b: Builder, op: Op) -> Value | None:
+        """Beside a vector, a transposed matrix changes sides, and is then read along its rows."""
+        operands = op.operands[::-1]
+        for k, (matrix, vector) in enumerate((operands, op.operands)):
+            if (matrix.rank, vector.rank) == (2, 1) and (flip := matrix.made_by(transpose)):
+                operands[k] = flip.operands[0]
+                return b.emit(self, *operands)
+        return None
 
     def jvp(self, b: Builder, op: Op, tangents: Tangents) -> Value | None:
         (left, right), (d_left, d_right) = op.operands, tangents
@@ -48,7 +58,8 @@ class Matmul(Primitive):
     def element(self, b: Builder, op: Op, indices: Indices, read: Read) -> Value:
         left, right = op.operands
         row, column = indices[: left.rank - 1], indices[left.rank - 1 :]
-        stack, small = row[:-1], has_small_matrices(op)
+        stack = row[:-1]
+        small = has_small_matrices(op) or (right.rank > 1 and has_small_right_factor(op))
         dtype = left.dtype if small else sum_.working_dtype(left.dtype)
 
         def step(k: Value, total: Value) -> list[Value]:
@@ -67,19 +78,16 @@ def has_small_matrices(op: Op) -> bool:
     return all(is_small(Value(each.dtype, each.shape[-2:])) for each in op.operands)
 
 
+def has_small_right_factor(op: Op) -> bool:
+    return is_small(Value(op.result.dtype, op.operands[1].shape[-2:]))
+
+
 def _flip_order(rank: int) -> tuple[int, ...]:
     return (*range(rank - 2), rank - 1, rank - 2)
 
 
 def _flipped(matrices: Value) -> Value:
     return transpose(matrices, order=_flip_order(matrices.rank))
-
-
-def unflipped(matrices: Value) -> Value | None:
-    """What `matrices` were made from, if that was by transposing each of them."""
-    maker = matrices.made_by(transpose)
-    is_flip = maker is not None and maker["order"] == _flip_order(matrices.rank)
-    return maker.operands[0] if maker is not None and is_flip else None
 
 
 def _outer(b: Builder, column: Value, row: Value) -> Value:
@@ -90,16 +98,24 @@ def _outer(b: Builder, column: Value, row: Value) -> Value:
     return scale(columns, b.emit(broadcast, row, *shape, kept=(1,)))
 
 
-class Gemm(Primitive):
-    """gemm(out, a, b; flips): BLAS writes `a @ b`, with the matrices of each perhaps transposed."""
+class Gemm(Access):
+    """gemm(array, a, b, *selectors; axes, adds, threads): a part of the array is set to `a @ b`."""
 
+    first_selector = 3
     writes_in_place = True
 
     def infer(self, op: Op) -> Signature:
         return op.operands[0].dtype, op.operands[0].shape
 
+    def fold(self, b: Builder, op: Op) -> Value | None:
+        return None
+
     def spell(self, op: Op, target: str) -> str:
-        return "gemm({{0}}, {{1}}, {{2}}, {}, {})".format(*op["flips"])
+        part = "{0}" if op["axes"] == "::" else self.subscript(op)
+        arguments = f"{part}, {{1}}, {{2}}, adds={op['adds']}"
+        if op["threads"] == 1:
+            return f"multiply_matrices({arguments})"
+        return f"multiply_matrices_in_parallel({arguments}, threads={op['threads']})"
 
 
 matmul = Matmul("matmul", multiply, "{0} @ {1}")

@@ -7,7 +7,7 @@ import numpy as np
 from s2sgrad.ir.builder import Builder
 from s2sgrad.ir.nodes import FLOAT, INT, ONE, ZERO, DType, Op, Value, const, known
 from s2sgrad.ir.primitive import Cotangents, Indices, Primitive, Read, Signature, Tangents
-from s2sgrad.primitives.arithmetic import add, convert, multiply, scale, wrapping_multiply
+from s2sgrad.primitives.arithmetic import add, convert, multiply, negative, scale, wrapping_multiply
 from s2sgrad.primitives.creation import static_count
 from s2sgrad.primitives.elementwise import Elementwise
 from s2sgrad.primitives.indexing import index
@@ -90,6 +90,22 @@ class Sum(Reduction):
 
     def combine(self, total: Value, term: Value) -> Value:
         return add(total, term)
+
+    def fold(self, b: Builder, op: Op) -> Value | None:
+        """In a derivative, a common factor moves out: what is left is often a sum already known."""
+        maker = op.operands[0].op
+        if (
+            maker
+            and maker.primitive in (negative, multiply)
+            and b.origin.derived
+            and op.operands[0].is_float
+        ):
+            if maker.primitive is negative:
+                return -b.emit(self, *maker.operands, **op.attributes)
+            terms, factor = sorted(maker.operands, key=lambda each: -each.rank)
+            if not factor.rank and known(factor) is None:
+                return b.emit(self, terms, **op.attributes) * factor
+        return super().fold(b, op)
 
     def working_dtype(self, dtype: DType) -> DType:
         # A running float32 total loses digits that NumPy's pairwise sum keeps.

@@ -14,6 +14,7 @@ from s2sgrad.frontend.outside.arguments import Spec, held_constant, spec_of
 from s2sgrad.frontend.outside.boundary import Call
 from s2sgrad.runtime.executable import Executable
 from s2sgrad.runtime.loading import collector_paused
+from s2sgrad.runtime.shortcuts import Shortcut, no_shortcut, shortcut
 
 # After this many, code is compiled for arrays of any size, so that compiling comes to an end.
 MOST_SPECIALIZATIONS = 8
@@ -21,8 +22,9 @@ MOST_SPECIALIZATIONS = 8
 MOST_VARIANTS = 32
 
 Arguments = dict[int | str, Any]
-# Takes the arguments with a `Spec` for each number and array, the call, the target, `specialized`.
-Compile = Callable[[Arguments, Call, str, bool], Executable]
+# Takes the arguments with a `Spec` for each number and array, the call, the target, whether small
+# axes are compiled in, and whether sizes may be guessed from the call.
+Compile = Callable[[Arguments, Call, str, bool, bool], Executable]
 
 _COMPARED_BY_VALUE = (str, bytes, enum.Enum, range, np.dtype, MethodType, frozenset)
 
@@ -32,7 +34,9 @@ class Dispatcher:
         self._compile = compile_
         self._variants: dict[Hashable, list[Executable]] = {}
         self._statics: list[Any] = []  # Kept alive, since keys hold their ids.
+        self._shortcuts: dict[Hashable, Shortcut | None] = {}
         self._specializations = 0
+        self._guesses_sizes = True
         self._lock = threading.RLock()
         self.latest: Executable | None = None
 
@@ -48,6 +52,26 @@ class Dispatcher:
                 found = found or self._add(key, call, arguments, target, specialized)
         executable, captured = found
         return executable, call.given + captured
+
+    def give_up_guessing(self, executable: Executable) -> None:
+        """Drop code whose translation took something about sizes for granted, wrongly."""
+        with self._lock:
+            self._guesses_sizes = False
+            self._variants = {
+                key: [each for each in variants if each is not executable]
+                for key, variants in self._variants.items()
+            }
+
+    def shortcut(
+        self, executable: Executable, call: Call, count: int, same_shapes: bool
+    ) -> Shortcut:
+        """Writing one takes a while, so that waits for a second call of the same code."""
+        key = executable.kernels.variant(), count
+        if key not in self._shortcuts:
+            self._shortcuts[key] = None
+        elif self._shortcuts[key] is None:
+            self._shortcuts[key] = shortcut(executable, call, count, same_shapes=same_shapes)
+        return self._shortcuts[key] or no_shortcut
 
     def _lookup(self, key: Hashable, call: Call) -> tuple[Executable, list[Any]] | None:
         for executable in self._variants.get(key, ()):
@@ -65,8 +89,9 @@ class Dispatcher:
         )
         for position, spec in enumerate(each for each in leaves(specs) if isinstance(each, Spec)):
             spec.source = position
-        executable = self._compile(specs, call, target, specialized)
+        executable = self._compile(specs, call, target, specialized, self._guesses_sizes)
         self._statics.append(specs)
+        self._shortcuts.clear()
         self._specializations += 1
         self._variants[key] = [executable, *self._variants.get(key, [])][:MOST_VARIANTS]
         return executable, [fetch(call) for fetch, _ in executable.program.captures.inputs]

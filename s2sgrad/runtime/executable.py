@@ -1,51 +1,87 @@
 """A compiled program, called with Python's values."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.backends.routines import Routines
+from s2sgrad.core.errors import TapeTooLargeError, UnsupportedError
 from s2sgrad.core.trees import refill
 from s2sgrad.frontend.outside.boundary import Call, decoder
 from s2sgrad.frontend.outside.program import Changes, Program, Pullback
+from s2sgrad.ir.nodes import Function
 from s2sgrad.ir.printer import show
-from s2sgrad.runtime.kernels import Kernels
+from s2sgrad.runtime.cache import Cache
+from s2sgrad.runtime.explanation import explanation
+from s2sgrad.runtime.kernels import Kernels, Needs
 
 
 class Executable:
-    def __init__(self, program: Program, target: str, *, fastmath: bool) -> None:
-        self.program, backward = program, program.backward
-        self.functions = [program.function, *([backward.function] if backward else [])]
+    def __init__(
+        self,
+        program: Program,
+        in_full: Callable[[], Program],
+        needs: Needs,
+        cache: Cache | None,
+        with_snapshots: Callable[[], "Executable"],
+    ) -> None:
+        """`program` may have come from the cache, without the bodies of its functions.
+
+        `with_snapshots` gives the same with one more level of loops checkpointed.
+        """
+        self.with_snapshots = with_snapshots
+        self.program, self.in_full, backward = program, in_full, program.backward
+        self.functions = _functions_of(program)
         self.writable = program.uses.written if program.changes else []
-        self.kernels = Kernels(
-            self.functions,
-            target,
-            self.writable,
-            fastmath=fastmath,
-            guarded=program.captures.has_derivatives,
+        can_rerun = not self.writable and backward is None
+        needs = replace(
+            needs,
+            writable=self.writable,
+            has_derivatives=program.captures.has_derivatives,
+            starts_guarded=needs.starts_guarded
+            or (program.captures.has_derivatives and not can_rerun),
+            wants_threads=program.captures.wants_threads,
         )
+        self.kernels = Kernels(self.functions, lambda: _functions_of(in_full()), needs, cache)
         changes = program.changes or Changes(0, [], program.result)
         self._result = decoder(changes.result)
         self._changes = [(fetch, decoder(tree)) for fetch, tree in changes.objects]
         if backward is not None:
+            backward.in_full = lambda: _functions_of(in_full())[1]
             backward.run = lambda given: self.kernels.run(1, self._passed(1, given))
 
     def ir(self) -> str:
-        return "\n".join(map(show, self.functions))
+        return "\n".join(map(show, _functions_of(self.in_full())))
+
+    def source(self, given: Sequence[Any] | None) -> str:
+        return self.kernels.variant(given).module.source
+
+    def explain(self, given: Sequence[Any]) -> str:
+        text, stored = explanation(self.kernels.lowered(given), given)
+        is_over = self.kernels.checks_budget(given) and stored > self.kernels.needs.budget
+        return self.with_snapshots().explain(given) if is_over else text
 
     def __call__(self, call: Call, given: Sequence[Any]) -> Any:
         """`given`: the numbers and arrays among the arguments, then the captured ones."""
+        callbacks = [partial(each, call) for each in self.program.captures.routines]
+        executable, routines = self, Routines(callbacks) if callbacks else None
+        while True:
+            try:
+                return executable._run(call, given, routines)
+            except TapeTooLargeError:
+                executable = executable.with_snapshots()
+
+    def _run(self, call: Call, given: Sequence[Any], routines: Routines | None) -> Any:
         program = self.program
         self._refuse_overlaps(given)
         if program.captures.changed_kinds:
             self._refuse_shared_containers(call)
         passed = self._passed(0, given)
-        outputs = self.kernels.run(
-            0, passed, [partial(each, call) for each in program.captures.routines]
-        )
+        outputs = self.kernels.run(0, passed, routines)
         if self.writable:
             self._write_back(given, passed, outputs)
         result = self._result(call, outputs)
@@ -125,7 +161,13 @@ class Executable:
                 given[k][...] = final
 
 
+def _functions_of(program: Program) -> list[Function]:
+    return [program.function, *([program.backward.function] if program.backward else [])]
+
+
 def _plain(array: Any, dtype: np.dtype[Any]) -> Any:
     """Compiled code is specialised on one layout, so any other is copied."""
     is_plain = type(array) is np.ndarray and array.flags.carray and array.dtype == dtype
-    return array if is_plain else np.array(array, dtype, order="C")
+    # Equal dtypes may have different classes, as `long` and `longlong` do.
+    array = array if is_plain else np.array(array, dtype, order="C")
+    return array if array.dtype.char not in "qQ" else array.view(np.dtype(dtype.name))

@@ -1,149 +1,220 @@
 """IR functions as something that Python can call."""
 
-import math
+import os
 import threading
 from collections.abc import Callable, Collection, Sequence
 from contextlib import nullcontext
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-import numpy as np
-
+from s2sgrad.autodiff.checkpoints import OVER_BUDGET
+from s2sgrad.backends.interface import Interface, Parameter
 from s2sgrad.backends.module import Module, write_module
 from s2sgrad.backends.routines import Routines
-from s2sgrad.core.errors import UnsupportedError
-from s2sgrad.ir.nodes import INT, Function, Type
+from s2sgrad.core.errors import InternalError, OtherSizesError
+from s2sgrad.core.options import Options
+from s2sgrad.ir.nodes import INT, Function, Value
+from s2sgrad.ir.regions import FOR, trip_count
 from s2sgrad.lower.markers import has_guards
 from s2sgrad.lower.pipeline import lower
-from s2sgrad.primitives.python import REWIND, call_python
-from s2sgrad.runtime.loading import compiled, load
+from s2sgrad.lower.tuning import Tuning
+from s2sgrad.runtime.cache import Cache
+from s2sgrad.runtime.loading import collector_paused, thread_count
+from s2sgrad.runtime.variants import Variant, too_nested, within_recursion_limit
+
+# An array of this many elements, or an integer or a loop of this many passes, makes a call large.
+LARGE_ARRAY, LARGE_COUNT = 1024, 256
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What the calls of a program ask of its code."""
+
+    target: str
+    options: Options
+    budget: int = 0  # In bytes.
+    writable: Collection[int] = ()
+    least_size: int = 0  # Of an axis of an argument, unless that is compiled in.
+    has_derivatives: bool = False  # Whether the user's function itself takes any.
+    starts_guarded: bool = False  # Where no second run is possible, or none would be called for.
+    wants_threads: bool = False
+
+
+@dataclass(frozen=True)
+class _Level:
+    is_large: bool = False
+    guesses_sizes: bool = True
 
 
 class Kernels:
-    """One module of functions. Nothing is compiled before it is called.
+    """A program's functions, lowered as the calls so far require. That only ever goes one way.
+
+    Small calls get plain loops, and the first large one brings threads and the like. Those take the
+    slices and broadcasts of that call for granted, until another call differs.
 
     The last function first runs with plain products, and again with guarded ones if that gives
     NaN or inf: guarding every product against zero times infinity would slow every call.
-    A function that acts on derivatives of its own could hide a NaN, and is always `guarded`.
     """
 
     def __init__(
         self,
-        functions: Sequence[Function],
-        target: str,
-        writable: Collection[int],
-        *,
-        fastmath: bool,
-        guarded: bool = False,
+        signatures: Sequence[Function],
+        functions: Callable[[], Sequence[Function]],
+        needs: Needs,
+        cache: Cache | None = None,
     ) -> None:
-        self.functions, self.target, self.fastmath = functions, target, fastmath
-        self.writable = writable
-        self._may_need_guards = has_guards(functions[-1]) and not (fastmath or guarded)
-        self._starts_guarded = guarded and not fastmath
-        routines = {op["routine"] for op in functions[0].body.walk() if op.primitive is call_python}
-        self._repeats = self._may_need_guards or REWIND in routines
-        self._calls_python = bool(routines)
-        self._parameters = [[each.type for each in function.parameters] for function in functions]
-        self._outputs = [[each.type for each in function.outputs] for function in functions]
-        self._modules = {self._starts_guarded: self._write(self._starts_guarded)}
-        self._namespaces: dict[bool, dict[str, Any]] = {}
-        self._entries: dict[tuple[int, bool], Callable[..., Any]] = {}
-        self._lock = threading.Lock()
+        self.signatures, self.needs = signatures, needs
+        self._functions, self._cache = functions, cache
+        self._is_eager = bool(os.environ.get("S2SGRAD_ALWAYS_LARGE"))
+        self._level = _Level(is_large=needs.wants_threads or self._is_eager)
+        self._starts_guarded = needs.starts_guarded and not needs.options.fastmath
+        self._variants: dict[tuple[_Level, bool], Variant] = {}
+        self._lock = threading.RLock()
 
-    @property
-    def source(self) -> str:
-        return self._modules[self._starts_guarded].source
+    def variant(self, arguments: Sequence[Any] | None = None, guarded: bool = False) -> Variant:
+        """For a call of the first function with these arguments; without, for the latest call."""
+        parameters = self.signatures[0].parameters
+        if not self._level.is_large and any(map(_is_large, arguments or (), parameters)):
+            self._level = _Level(is_large=True)
+        key = self._level, guarded or self._starts_guarded
+        if key not in self._variants:
+            with self._lock:
+                if key not in self._variants:
+                    self._variants[key] = self._make(*key, arguments)
+        return self._variants[key]
 
-    def _write(self, guarded: bool) -> Module:
-        last = self.functions[-1]
-        lowered = [
-            lower(each, self.target, self.writable, guarded=guarded or each is not last)
-            for each in self.functions
-        ]
-        try:
-            return write_module(lowered, self.target, fastmath=self.fastmath)
-        except SyntaxError as error:
-            raise _too_nested(error) from None
+    def checks_budget(self, arguments: Sequence[Any]) -> bool:
+        return OVER_BUDGET in self.variant(arguments).module.failures.values()
+
+    def lowered(self, arguments: Sequence[Any]) -> list[Function]:
+        """As they run for such arguments."""
+        self.variant(arguments)
+        tuning = self._tuning(self._level)
+        example = arguments if self._level.guesses_sizes else None
+        return self._lower(replace(tuning, example=example), self._starts_guarded)
 
     def run(
-        self, which: int, arguments: Sequence[Any], routines: Sequence[Callable[..., Any]] = ()
+        self, which: int, arguments: Sequence[Any], routines: Routines | None = None
     ) -> list[Any]:
         """Arrays must be C-contiguous and of the right dtype. Scalars come back as NumPy's."""
-        types = self._parameters[which]
         arguments = [
-            each if kind.sizes else int(each) if kind.dtype == INT else kind.dtype.type(each)
-            for each, kind in zip(arguments, types, strict=True)
+            each if like.rank else int(each) if like.dtype == INT else like.dtype.type(each)
+            for each, like in zip(arguments, self.signatures[which].parameters, strict=True)
         ]
-        start = (
-            Routines(routines, repeats=self._repeats).from_the_start
-            if self._calls_python
-            else nullcontext
-        )
-        with start():
-            outputs = self._run(which, arguments, self._starts_guarded)
-        is_last = which == len(self.functions) - 1
-        if self._may_need_guards and is_last and any(map(_is_suspect, outputs)):
-            with start():
-                outputs = self._run(which, arguments, guarded=True)
-        return outputs
-
-    def _run(self, which: int, arguments: list[Any], guarded: bool) -> list[Any]:
-        entry = self._entries.get((which, guarded)) or self._load(which, guarded)
+        example = None if which else arguments
         try:
-            returned = entry(*arguments)
-        except Exception as error:
-            message = error.args[0] if error.args and isinstance(error.args[0], str) else ""
-            failure = self._modules[guarded].failures.get(message)
-            if failure is None:
-                raise
-            raise failure.exception(error.args[1:]).with_traceback(error.__traceback__) from None
-        types = self._outputs[which]
-        outputs = [returned] if len(types) == 1 else returned or ()
+            return self._run(which, arguments, example, routines)
+        except OtherSizesError:
+            self._level = _Level(is_large=True, guesses_sizes=False)
+            return self._run(which, arguments, example, routines)
+
+    def _run(
+        self, which: int, arguments: list[Any], example: Any, routines: Routines | None
+    ) -> list[Any]:
+        variant = self.variant(example)
+        repeats = variant.module.may_repeat or variant.interfaces[which].checks_finite
+        start = partial(routines.from_the_start, repeats=repeats) if routines else nullcontext
+        with start():
+            outputs = variant.run(which, arguments)
+        if outputs is ...:
+            with start():
+                outputs = self.variant(example, guarded=True).run(which, arguments)
+        if outputs is NotImplemented:
+            raise InternalError(f"{self.signatures[which].name} was given the wrong arguments")
+        return list(outputs)
+
+    @collector_paused()
+    def _make(self, level: _Level, guarded: bool, example: Sequence[Any] | None) -> Variant:
+        needs, cache = self.needs, self._cache
+        # A wrong guess in a second run would come too late, after the first one's prints.
+        guesses = level.guesses_sizes and guarded == self._starts_guarded
+        tuning = self._tuning(level)
+        key = tuning, guesses, guarded
+        module = cache.load_module(key) if cache else None
+        if module is None:
+            module = self._write(replace(tuning, example=example if guesses else None), guarded)
+            if cache:
+                cache.save_module(key, module)
+        checks = module.needs_guards and not (guarded or needs.options.fastmath)
+        common = Interface(
+            (),
+            threads=tuning.threads if module.has_threads else 1,
+            pools_memory=level.is_large or "grow(" in module.source,
+        )
+        interfaces = [
+            replace(
+                common,
+                parameters=self._parameters(each, level),
+                results=tuple(value.type for value in each.outputs),
+                checks_finite=checks and each is self.signatures[-1],
+            )
+            for each in self.signatures
+        ]
+        return Variant(module, needs.target, interfaces, cache=cache is not None)
+
+    def _tuning(self, level: _Level) -> Tuning:
+        needs = self.needs
+        threads = thread_count(needs.options) if needs.target == "cpu" else 1
+        return Tuning(
+            level.is_large,
+            threads,
+            checks_budget=level.is_large or needs.options.memory is not None,
+            may_invert=not needs.has_derivatives,
+            is_eager=self._is_eager,
+        )
+
+    def _parameters(self, function: Function, level: _Level) -> tuple[Parameter, ...]:
+        if function is not self.signatures[0]:
+            return tuple(Parameter(each.type) for each in function.parameters)
+        writable, least_size = self.needs.writable, self.needs.least_size
+        return tuple(
+            Parameter(
+                each.type, k in writable, least_size, None if level.is_large else _limit(each)
+            )
+            for k, each in enumerate(function.parameters)
+        )
+
+    @within_recursion_limit()
+    def _lower(self, tuning: Tuning, guarded: bool) -> list[Function]:
+        functions, needs = self._functions(), self.needs
+        if any(map(_has_long_loop, functions)):
+            tuning = replace(tuning, is_large=True)
         return [
-            v if kind.sizes else kind.dtype.type(v) for v, kind in zip(outputs, types, strict=True)
+            lower(
+                each,
+                needs.target,
+                needs.writable,
+                tuning if each is functions[0] else replace(tuning, example=None),
+                guarded=guarded or each is not functions[-1],
+            )
+            for each in functions
         ]
 
-    def _load(self, which: int, guarded: bool) -> Callable[..., Any]:
-        with self._lock:
-            if (which, guarded) in self._entries:
-                return self._entries[which, guarded]
-            if guarded not in self._modules:
-                self._modules[guarded] = self._write(guarded)
-            module = self._modules[guarded]
-            if guarded not in self._namespaces:
-                try:
-                    self._namespaces[guarded] = load(module.source, module.entries[0])
-                except SyntaxError as error:
-                    raise _too_nested(error) from None
-            entry = self._namespaces[guarded][module.entries[which]]
-            return self._entries.setdefault(
-                (which, guarded), self._prepare(entry, self._parameters[which])
-            )
+    @within_recursion_limit()
+    def _write(self, tuning: Tuning, guarded: bool) -> Module:
+        lowered, needs = self._lower(tuning, guarded), self.needs
+        try:
+            module = write_module(lowered, needs.target, fastmath=needs.options.fastmath)
+        except SyntaxError as error:
+            raise too_nested(error) from None
+        return replace(module, needs_guards=has_guards(self._functions()[-1]))
 
-    def _prepare(self, entry: Callable[..., Any], types: list[Type]) -> Callable[..., Any]:
-        return (
-            np.errstate(all="ignore")(entry) if self.target == "numpy" else compiled(entry, types)
-        )
+
+def _limit(parameter: Value) -> int | None:
+    return LARGE_ARRAY if parameter.rank else LARGE_COUNT if parameter.dtype == INT else None
+
+
+def _is_large(argument: Any, parameter: Value) -> bool:
+    limit = _limit(parameter)
+    return limit is not None and bool((argument.size if parameter.rank else argument) >= limit)
+
+
+def _has_long_loop(function: Function) -> bool:
+    counts = (trip_count(op) for op in function.body.walk() if op.primitive is FOR)
+    return any(not each.terms and each.constant >= LARGE_COUNT for each in counts)
 
 
 def interpreted(function: Function) -> Callable[[list[Any]], list[Any]]:
     """For code that runs once at entry, and is not worth compiling."""
-    return partial(Kernels([function], "numpy", (), fastmath=False).run, 0)
-
-
-def _too_nested(error: SyntaxError) -> Exception:
-    if "too many" not in error.msg:
-        return error
-    return UnsupportedError(
-        "with its helpers inlined, this function nests deeper than Python allows",
-        "Merge some nested loops, or replace a long chain of branches by a table.",
-    )
-
-
-def _is_suspect(output: Any) -> bool:
-    if output.dtype.kind != "f":
-        return False
-    if not output.ndim:
-        return not math.isfinite(output)
-    # One pass and no temporary. Unlike `sum`, it does not warn when inf meets -inf.
-    return not math.isfinite(np.einsum("i->", output.reshape(-1)))
+    return partial(Kernels([function], lambda: [function], Needs("numpy", Options())).run, 0)

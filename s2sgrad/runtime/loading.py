@@ -6,14 +6,13 @@ import gc
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import numpy as np
-
+from s2sgrad.backends.interface import Interface
 from s2sgrad.core.errors import InternalError, S2SGradError
-from s2sgrad.ir.nodes import Type
+from s2sgrad.core.options import MOST_THREADS, Options
 
 
 @functools.cache
@@ -52,35 +51,33 @@ def load(source: str, name: str) -> dict[str, Any]:
     return namespace
 
 
+def thread_count(options: Options) -> int:
+    from numba import config
+
+    return min(options.threads or config.NUMBA_NUM_THREADS, MOST_THREADS)
+
+
 @collector_paused()
-def compiled(kernel: Any, types: Sequence[Type]) -> Callable[..., Any]:
-    """Have Numba compile a kernel now, for arguments of exactly these types."""
-    import numba
+def compiled(kernel: Callable[[], Any], interface: Interface, origin: object) -> Callable[..., Any]:
+    """The machine code of a kernel. `origin` tells it from others in the cache, if it is cached."""
+    # Numba takes a while to import, and the `numpy` target does without.
+    from numba import config
 
-    if not hasattr(kernel, "compile"):
+    from s2sgrad.backends.jit import machine_code, pool, workers
+
+    if config.DISABLE_JIT:
         raise S2SGradError('NUMBA_DISABLE_JIT is set: to run uncompiled, use target="numpy"')
-
-    def numba_type(type_: Type) -> Any:
-        scalar = numba.from_dtype(type_.dtype)
-        return numba.types.Array(scalar, len(type_.sizes), "C") if type_.sizes else scalar
-
     try:
-        kernel.compile(tuple(map(numba_type, types)))
+        entry = machine_code.as_function(kernel, interface, origin)
+    except S2SGradError:
+        raise
     except Exception as error:
         raise InternalError(
-            f"s2sgrad emitted code for {kernel.__name__} that does not compile. This is a bug in "
+            f"s2sgrad emitted code for {kernel().__name__} that does not compile. This is a bug in "
             's2sgrad, not in your function; target="numpy" avoids the compiler.'
         ) from error
-    kernel.disable_compile()
-    _keep_freed_memory()
-    entry: Callable[..., Any] = kernel
+    if interface.pools_memory:
+        pool.install(cache=origin is not None)
+    if interface.threads > 1:
+        workers.hire(interface.threads, cache=origin is not None)
     return entry
-
-
-@functools.cache
-def _keep_freed_memory() -> None:
-    """glibc hands freed blocks back to the system, so each call would fault its tapes in again.
-
-    It stops doing so for blocks up to the largest that it has seen freed, to a limit of 32 MiB.
-    """
-    np.empty(2**25 - 2**16, np.uint8)

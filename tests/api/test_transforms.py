@@ -7,6 +7,7 @@ import numba
 import numpy as np
 import pytest
 from checker import assert_close, sample
+from emitted import inside_loops
 
 import s2sgrad as sg
 
@@ -179,3 +180,28 @@ def test_check_grads_finds_the_order_at_which_a_derivative_is_wrong():
     sg.check_grads(f, (1.0,), order=1)
     with pytest.raises(AssertionError, match="finite differences"):
         sg.check_grads(f, (1.0,), order=2)
+
+
+def test_a_jacobian_does_the_functions_own_work_once():
+    def spread(x):
+        return np.exp(np.outer(x, x)).sum(axis=0)
+
+    f, x = sg.jacobian(sg.differentiate(spread, target="numpy"), mode="forward"), sample(7)
+    assert_close(f(x), f.with_options(target="cpu")(x))
+    assert "np.exp(" not in inside_loops(f.source())
+
+
+@pytest.mark.parametrize("size", [0, 3, 9])
+def test_directions_share_a_loop(size, target):
+    def chain(x):
+        y = x.copy()
+        for i in range(1, len(y)):
+            y[i] = np.sin(y[i - 1] * y[i])
+        return y
+
+    f, x = sg.differentiate(chain, target=target), sample(size)
+    forward, reverse = (sg.jacobian(f, mode=mode) for mode in ("forward", "reverse"))
+    assert forward(x).shape == (size, size)
+    assert_close(forward(x), reverse(x))
+    if size == 9:
+        assert inside_loops(forward.source()).count("cos(") <= 2

@@ -43,7 +43,7 @@ def test_a_loop_that_only_accumulates_keeps_no_tape(function):
 def test_value_and_gradient_of_a_sum_come_from_one_pass():
     source = gradient_source(pair_energy, sample(9))
     assert len(loops(source)) == 2
-    assert code(source).count("math.exp(") == 1
+    assert code(source).count("exp(") == 1
 
 
 def test_a_recurrence_inside_a_sum_reuses_one_short_tape():

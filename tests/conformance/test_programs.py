@@ -9,7 +9,7 @@ from run_programs import CHECKS, load, run_case
 PROGRAMS = Path(__file__).parent / "programs"
 
 CASES = [(path.name, name) for path in sorted(PROGRAMS.glob("*.py")) for name in load(str(path))]
-# Every check of every program takes an hour to compile, so that is for run_programs.py.
+# Every check of every program takes ten minutes to compile, so that is for run_programs.py.
 LOOPS = [case for case in CASES if case[0] == "loops.py"]
 MEMORY = [case for case in CASES if case[0] in ("pitfalls.py", "views.py")]
 SAMPLE = [case for case in CASES if case not in LOOPS + MEMORY][::8]

@@ -111,6 +111,6 @@ def test_errors(call, error):
         (lambda a: np.einsum("ij,kj,k->i", a[0], a[1], a[2, :, 0]), 0),
     ],
 )
-def test_only_products_of_matrices_call_blas(product, calls):
+def test_only_products_of_matrices_are_calls(product, calls):
     source = sg.differentiate(product, target="cpu").source(sample(5, 6, 7))
-    assert source.count("gemm(") == calls
+    assert source.count(" multiply_matrices(") == calls

@@ -21,7 +21,7 @@ ROWS = [
     for module in pkgutil.iter_modules(table.__path__, "table.")
     for row in import_module(module.name).ROWS
 ]
-# The whole table takes hours on `cpu`, so that is for a run by hand.
+# The whole table is slow to compile for `cpu`, so that is for a run by hand.
 TARGET = os.environ.get("S2SGRAD_TARGET", "numpy")
 
 

@@ -2,7 +2,7 @@ import re
 
 import numpy as np
 import pytest
-from checker import assert_close, check, sample
+from checker import assert_close, check, module_from, sample
 
 import s2sgrad as sg
 
@@ -55,9 +55,8 @@ def test_carries_are_paid_however_short_the_loop(n):
 @pytest.mark.parametrize(
     ("function", "arguments"), [(weighted_line, (sample(40), 0.7)), (cube, (sample(9, 9, 40),))]
 )
-def test_the_adjoint_vectorises(function, arguments):
-    namespace = {}
-    exec(sg.differentiate(function, target="cpu").grad.source(*arguments), namespace)
-    kernel = namespace[f"{function.__name__}_grad"]
+def test_the_adjoint_vectorises(function, arguments, tmp_path):
+    source = sg.differentiate(function, target="cpu").grad.source(*arguments)
+    kernel = getattr(module_from(tmp_path / "emitted.py", source), f"{function.__name__}_grad")
     assert np.isfinite(kernel(*arguments)).all()
     assert re.search(r"fmul[a-z ]* <\d+ x double>", kernel.inspect_llvm(kernel.signatures[0]))

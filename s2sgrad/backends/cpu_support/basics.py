@@ -4,24 +4,34 @@ import math
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
 from s2sgrad.backends.jit.pipeline import kernel
+from s2sgrad.backends.jit.ranges import (
+    add_in_any_order,
+    maximum_in_any_order,
+    minimum_in_any_order,
+    prange,
+    vrange,
+)
 
 __all__ = [
     "add_in_any_order",
     "difference_fits",
     "grow",
     "kernel",
-    "opaque",
+    "maximum_in_any_order",
+    "minimum_in_any_order",
     "power_fits",
+    "prange",
     "product_fits",
     "scale",
     "sum_fits",
+    "threads_for",
     "unscale",
+    "vrange",
     "wrapping_add",
     "wrapping_multiply",
     "wrapping_power",
@@ -29,25 +39,10 @@ __all__ = [
 ]
 
 
-@intrinsic
-def add_in_any_order(context: Any, x: Any, y: Any) -> Any:
-    """`x + y`, flagged so that LLVM may split a running sum across vector lanes."""
-
-    def generate(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
-        return builder.fadd(*operands, flags=("reassoc", "contract"))
-
-    return x(x, x), generate
-
-
-@intrinsic
-def opaque(context: Any, index: Any) -> Any:
-    """`index`, through an empty instruction that LLVM's loop analyses cannot see into."""
-
-    def generate(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
-        prototype = ir.FunctionType(operands[0].type, [operands[0].type])
-        return builder.asm(prototype, "", "=r,0", operands, side_effect=False)
-
-    return types.int64(types.int64), generate
+@kernel()
+def threads_for(most: int, shares: float) -> int:
+    """How many threads to use, for work that is worth that many."""
+    return max(int(min(shares, float(most))), 1)
 
 
 def _guarded(divides: bool) -> Any:

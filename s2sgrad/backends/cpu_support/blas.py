@@ -1,64 +1,43 @@
-"""Matrix products by direct calls to SciPy's BLAS, which read transposed operands in place."""
+"""A direct call to SciPy's BLAS, which reads transposed and strided factors in place."""
 
-from functools import reduce
 from typing import Any
 
-from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import get_cython_function_address, intrinsic
+from numba.extending import intrinsic
 
-__all__ = ["gemm"]
+from s2sgrad.backends.jit.bridge import Bridge, bridged
+from s2sgrad.backends.jit.llvm import BYTE, INT32, INT64, POINTER, VOID
+from s2sgrad.backends.jit.symbols import cython_function
+from s2sgrad.backends.jit.terms import Array, Native
+
+__all__: list[str] = []
 
 
 @intrinsic
-def gemm(context: Any, out: Any, left: Any, right: Any, flip_left: Any, flip_right: Any) -> Any:
-    """`out[:] = left @ right` for C-contiguous stacks of matrices, transposed first if flipped."""
-    routine = "dgemm" if out.dtype == types.float64 else "sgemm"
-    symbol = f"s2sgrad_{routine}"
-    binding.add_symbol(symbol, get_cython_function_address("scipy.linalg.cython_blas", routine))
+def blas_product(context: Any, out: Any, left: Any, right: Any, adds: Any) -> Any:
+    """`out (+)= left @ right`. Each has an axis of unit stride, and none has a size below 2."""
 
-    def generate(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
-        c, a, b = (
-            context.make_array(kind)(context, builder, value)
-            for kind, value in zip(signature.args[:3], operands, strict=False)
-        )
-        flip_a, flip_b = operands[3:]
-        byte, integer, real = ir.IntType(8), ir.IntType(32), context.get_value_type(out.dtype)
-
-        def shape(stack: Any) -> Any:
-            return cgutils.unpack_tuple(builder, stack.shape)
-
-        def size(stack: Any, axis: int) -> Any:
-            return builder.trunc(shape(stack)[axis - 2], integer)
-
-        def stride(stack: Any) -> Any:
-            columns = size(stack, 1)
-            return builder.select(
-                builder.icmp_signed(">", columns, integer(0)), columns, integer(1)
-            )
-
-        def matrix(stack: Any, position: Any) -> Any:
-            return builder.gep(stack.data, [reduce(builder.mul, shape(stack)[-2:], position)])
-
-        def mode(flip: Any) -> Any:
-            return builder.select(flip, byte(ord("T")), byte(ord("N")))
+    def generate(bridge: Bridge, out: Array, left: Array, right: Array, adds: Native) -> None:
+        builder, real = bridge.builder, out.data.type.pointee
 
         def slot(scalar: Any) -> Any:
-            return cgutils.alloca_once_value(builder, scalar)
+            narrow = builder.trunc(scalar, INT32) if scalar.type == INT64 else scalar
+            return cgutils.alloca_once_value(builder, narrow)
 
-        inner = builder.select(flip_a, size(a, 0), size(a, 1))
-        count = reduce(builder.mul, shape(c)[:-2], cgutils.intp_t(1))
-        with cgutils.for_range(builder, count) as loop:
-            # Fortran reads each matrix as its transpose, so this asks for C' = B' A'.
-            pointers = [
-                *map(slot, (mode(flip_b), mode(flip_a), size(c, 1), size(c, 0), inner, real(1.0))),
-                *(matrix(b, loop.index), slot(stride(b)), matrix(a, loop.index), slot(stride(a))),
-                *(slot(real(0.0)), matrix(c, loop.index), slot(stride(c))),
-            ]
-            prototype = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t] * len(pointers))
-            function = cgutils.get_or_insert_function(builder.module, prototype, symbol)
-            builder.call(function, [builder.bitcast(each, cgutils.voidptr_t) for each in pointers])
-        return context.get_dummy_value()
+        def layout(matrix: Array) -> tuple[Any, Any, Any]:
+            down, across = matrix.steps(builder)
+            is_plain = builder.icmp_signed("==", across, INT64(1))
+            mode = builder.select(is_plain, BYTE(ord("N")), BYTE(ord("T")))
+            return slot(mode), matrix.data, slot(builder.select(is_plain, down, across))
 
-    return types.void(out, left, right, types.boolean, types.boolean), generate
+        # Fortran reads each matrix as its transpose, so this asks for C' = B' A'.
+        (mode_b, *b), (mode_a, *a), (_, *c) = map(layout, (right, left, out))
+        sizes = map(slot, (*out.shape[::-1], left.shape[1]))
+        alpha, beta = slot(real(1.0)), slot(builder.uitofp(adds.value, real))
+        arguments = [mode_b, mode_a, *sizes, alpha, *b, *a, beta, *c]
+        routine = "dgemm" if out.dtype == types.float64 else "sgemm"
+        pointers = [builder.bitcast(each, POINTER) for each in arguments]
+        cython_function(builder, "scipy.linalg.cython_blas", routine, VOID, pointers)
+
+    return types.void(out, left, right, types.boolean), bridged(generate)

@@ -3,12 +3,13 @@
 from typing import Any
 
 import numpy as np
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import get_cython_function_address, intrinsic
+from numba.extending import intrinsic
 
 from s2sgrad.backends.cpu_support.basics import kernel
+from s2sgrad.backends.jit.symbols import cython_function
 
 __all__: list[str] = []
 
@@ -18,7 +19,7 @@ def routine(name: str, library: str = "lapack") -> Any:
 
     An integer becomes 32 bits, and one of `letters` a character.
     """
-    symbol, integer = f"s2sgrad_{name}", ir.IntType(32)
+    integer = ir.IntType(32)
 
     def generate(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
         def pointer(kind: Any, value: Any) -> Any:
@@ -32,15 +33,12 @@ def routine(name: str, library: str = "lapack") -> Any:
         info = cgutils.alloca_once_value(builder, integer(0))
         pointers = list(map(pointer, signature.args[0], cgutils.unpack_tuple(builder, operands[0])))
         pointers += [info] if library == "lapack" else []
-        prototype = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t] * len(pointers))
-        function = cgutils.get_or_insert_function(builder.module, prototype, symbol)
-        builder.call(function, [builder.bitcast(each, cgutils.voidptr_t) for each in pointers])
+        arguments = [builder.bitcast(each, cgutils.voidptr_t) for each in pointers]
+        cython_function(builder, f"scipy.linalg.cython_{library}", name, ir.VoidType(), arguments)
         return builder.load(info)
 
     @intrinsic
     def call(context: Any, *arguments: Any) -> Any:
-        address = get_cython_function_address(f"scipy.linalg.cython_{library}", name)
-        binding.add_symbol(symbol, address)
         return types.int32(types.StarArgTuple.from_types(arguments)), generate
 
     return call

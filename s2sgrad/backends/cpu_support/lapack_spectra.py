@@ -125,8 +125,9 @@ def thin_svd(a: Any) -> Any:
 
 @kernel()
 def full_svd(a: Any, left: bool) -> Any:
-    u, _, v = _svd(a, ALL)
-    vectors = flipped(u) if left else v
+    u, _, vectors = _svd(a, ALL)
+    if left:
+        vectors = flipped(u)
     for i in range(0 if a.size else len(vectors)):
         for j in range(len(vectors)):
             vectors[i, j] = i == j

@@ -8,12 +8,13 @@ from importlib import import_module
 from typing import Any
 
 import numpy as np
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import get_cython_function_address, intrinsic
+from numba.extending import intrinsic
 
 from s2sgrad.backends.cpu_support.basics import kernel
+from s2sgrad.backends.jit.symbols import cython_function
 from s2sgrad.core.errors import InternalError
 
 __all__ = ["lambert_w", "polygamma", "scipy_special"]
@@ -42,15 +43,11 @@ def scipy_special(context: Any, name: Any, *operands: Any) -> Any:
         return None
     kinds = [types.unliteral(each) for each in operands]
     export, has_options = _export(name.literal_value, kinds)
-    symbol = f"s2sgrad_{export}"
-    binding.add_symbol(symbol, get_cython_function_address(_MODULE, export))
 
     def generate(context: Any, builder: Any, signature: Any, given: Any) -> Any:
         arguments = [*cgutils.unpack_tuple(builder, given[1]), ir.IntType(32)(0)]
         arguments += [cgutils.voidptr_t(None)] * has_options
-        prototype = ir.FunctionType(ir.DoubleType(), [each.type for each in arguments])
-        function = cgutils.get_or_insert_function(builder.module, prototype, symbol)
-        return builder.call(function, arguments)
+        return cython_function(builder, _MODULE, export, ir.DoubleType(), arguments)
 
     return types.float64(name, types.StarArgTuple.from_types(kinds)), generate
 

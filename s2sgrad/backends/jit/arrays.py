@@ -3,17 +3,22 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
+from itertools import compress
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
 from numba import from_dtype, types
 from numba.core import cgutils
 
+from s2sgrad.backends.jit import symbols
 from s2sgrad.backends.jit.bridge import Bridge
-from s2sgrad.backends.jit.llvm import INT32, INT64, POINTER, call_external, call_shared
+from s2sgrad.backends.jit.llvm import INT32, INT64, POINTER, call_external, call_shared, is_negative
 from s2sgrad.backends.jit.terms import Array, Native, OutsideSubset, Static, Term
 
 ALIGNMENT = 64  # A cache line, and the widest vector.
+POOLED_SIZE = 2**16  # From here on, `malloc` may hand memory back to the system.
+ALLOCATOR = "allocator"  # The shared word in which `pool` leaves its address.
 
 
 class Arrays:
@@ -32,20 +37,47 @@ class Arrays:
 
     # Parts
 
-    def part(self, array: Array, position: Term) -> Array:
-        """The row or the element at a position. Only a constant may count from the end."""
-        builder, indices = self.builder, self.integers(position)
-        if len(indices) > len(array.shape):
+    def part(self, array: Array, position: Term | slice) -> Array:
+        """The element or the view at a position. A slice holds terms, and has no step."""
+        builder, keys = self.builder, position if isinstance(position, tuple) else (position,)
+        if len(keys) > len(array.shape):
             raise OutsideSubset("too many indices")
-        offset = None
+        shape, kept, starts = list(array.shape), [True] * len(array.shape), {}
+        for axis, key in enumerate(keys):
+            if not isinstance(key, slice):
+                starts[axis], kept[axis] = self._position(key, shape[axis]), False
+                continue
+            start, stop = (self._bound(end, shape[axis]) for end in (key.start, key.stop))
+            starts[axis] = start or INT64(0)
+            shape[axis] = self._first_in_order(stop or shape[axis], starts[axis], ">")
+            shape[axis] = builder.sub(shape[axis], starts[axis])
+        is_contiguous = array.strides is None and not any(kept[: len(keys) - (len(shape) == 1)])
+        data = builder.gep(array.data, [self._offset(array, starts)], inbounds=True)
+        strides = None if is_contiguous else tuple(compress(array.steps(builder), kept))
+        return Array(data, tuple(compress(shape, kept)), array.dtype, array.owner, strides)
+
+    def _position(self, key: Term, size: Any) -> Any:
+        (index,) = self.integers((key,))
+        return self.builder.add(index, size) if is_negative(index) else index
+
+    def _bound(self, end: Term | None, size: Any) -> Any:
+        return end and self._first_in_order(self._position(end, size), size, "<")
+
+    def _first_in_order(self, x: Any, y: Any, order: str) -> Any:
+        return self.builder.select(self.builder.icmp_signed(order, x, y), x, y)
+
+    def _offset(self, array: Array, starts: dict[int, Any]) -> Any:
+        builder, offset = self.builder, None
         for axis, size in enumerate(array.shape):
-            offset = offset and builder.mul(offset, size, flags=["nsw"])
-            if axis < len(indices):
-                index = indices[axis]
-                index = builder.add(index, size) if getattr(index, "constant", 0) < 0 else index
-                offset = builder.add(offset, index, flags=["nsw"]) if offset else index
-        data = builder.gep(array.data, [offset], inbounds=True)
-        return Array(data, array.shape[len(indices) :], array.dtype, array.owner)
+            index = starts.get(axis)
+            if array.strides is None:
+                offset = offset and builder.mul(offset, size, flags=["nsw"])
+            else:
+                index = index and builder.mul(index, array.strides[axis], flags=["nsw"])
+            offset = (
+                builder.add(offset, index, flags=["nsw"]) if offset and index else offset or index
+            )
+        return offset
 
     def load(self, element: Array) -> Native:
         value = self._grouped(self.builder.load(element.data))
@@ -73,16 +105,24 @@ class Arrays:
             return self.bridge.constant(len(array.shape))
         if name == "dtype":
             return Static(np.dtype(array.dtype.name))
-        if name == "flat":
+        if name == "T":
+            steps = array.steps(self.builder)
+            return replace(array, shape=array.shape[::-1], strides=steps[::-1])
+        if name == "itemsize":
+            return self.bridge.constant(self._item_size(array.dtype).constant)
+        if name == "strides":
+            steps, size = array.steps(self.builder), self._item_size(array.dtype)
+            return tuple(Native(self.builder.mul(step, size), types.int64) for step in steps)
+        if name == "flat" and array.strides is None:
             return Array(array.data, (self.count(array.shape),), array.dtype, array.owner)
         raise OutsideSubset(f"the attribute {name}")
 
     def reshape(self, array: Array, *shape: Term) -> Array:
         """To sizes that are all given, and agree."""
         sizes = [size for each in shape for size in self.integers(each)]
-        if any(getattr(size, "constant", 0) < 0 for size in sizes):
-            raise OutsideSubset("a size that is left open")
-        return replace(array, shape=tuple(sizes), parent=None)
+        if array.strides or any(map(is_negative, sizes)):
+            raise OutsideSubset("a reshape that has to work out strides or a size")
+        return replace(array, shape=tuple(sizes))
 
     # New arrays
 
@@ -92,8 +132,15 @@ class Arrays:
 
     def zeros(self, shape: Term, dtype: Term | None = None) -> Array:
         array = self.empty(shape, dtype)
-        cgutils.memset(self.builder, array.data, self._bytes_in(array), 0)
+        self.clear(array)
         return array
+
+    def clear(self, array: Array) -> None:
+        cgutils.memset(self.builder, array.data, self._bytes_in(array), 0)
+
+    def empty_rows(self, count: Native, like: Array) -> Array:
+        """Each with room for all the elements of an array."""
+        return self._allocate([count.value, self.count(like.shape)], like.dtype)
 
     def full(self, shape: Term, value: Native, dtype: Term | None = None) -> Array:
         array = self.empty(shape, dtype or Static(value.type.name))
@@ -103,6 +150,8 @@ class Arrays:
         return array
 
     def copy(self, array: Array) -> Array:
+        if array.strides:
+            raise OutsideSubset("a copy of a strided view")
         new = self._allocate(array.shape, array.dtype)
         cgutils.raw_memcpy(self.builder, new.data, array.data, self._bytes_in(array), 1)
         return new
@@ -131,11 +180,21 @@ def _allocate(builder: Any, slot: Any, size: Any, *shape: Any) -> Any:
     for length in shape:
         size, overflows = cgutils.unpack_tuple(builder, builder.smul_with_overflow(size, length), 2)
         is_bad = builder.or_(is_bad, builder.or_(overflows, cgutils.is_neg_int(builder, length)))
-    with builder.if_then(is_bad):
+    with builder.if_then(builder.or_(is_bad, builder.icmp_signed(">", size, INT64(2**60)))):
         builder.ret(POINTER(None))
+    pool = builder.load(symbols.shared_words(builder, ALLOCATOR, 1))
+    is_large = builder.icmp_signed(">=", size, INT64(POOLED_SIZE))
+    is_pooled = builder.and_(is_large, cgutils.is_not_null(builder, pool))
+
+    def memory_of(reference: Any) -> Any:
+        with builder.if_then(cgutils.is_null(builder, reference)):
+            builder.ret(reference)
+        builder.store(reference, slot)
+        return call_external(builder, "NRT_MemInfo_data_fast", POINTER, [reference])
+
+    with builder.if_then(is_pooled):
+        take = builder.inttoptr(pool, ir.FunctionType(POINTER, [INT64]).as_pointer())
+        ticket = memory_of(builder.call(take, [size]))
+        builder.ret(builder.load(builder.bitcast(ticket, POINTER.as_pointer())))
     arguments = [size, INT32(ALIGNMENT)]
-    reference = call_external(builder, "NRT_MemInfo_alloc_aligned", POINTER, arguments)
-    with builder.if_then(cgutils.is_null(builder, reference)):
-        builder.ret(reference)
-    builder.store(reference, slot)
-    return call_external(builder, "NRT_MemInfo_data_fast", POINTER, [reference])
+    return memory_of(call_external(builder, "NRT_MemInfo_alloc_aligned", POINTER, arguments))

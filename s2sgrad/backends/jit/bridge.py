@@ -1,7 +1,8 @@
 """Hands terms to Numba, which types a call and generates its code, and takes the result back."""
 
 import inspect
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -47,12 +48,11 @@ class Bridge:
             return context.make_tuple(builder, kind, [self.packed(t, owned=owned) for t in term])
         if isinstance(term, Static):
             return context.get_constant_generic(builder, kind, term.object)
-        strides = [INT64(context.get_abi_sizeof(term.data.type.pointee))]
-        for size in term.shape[:0:-1]:
-            strides.insert(0, builder.mul(strides[0], size))
+        size = INT64(context.get_abi_sizeof(term.data.type.pointee))
+        strides = [builder.mul(step, size) for step in term.steps(builder)]
         reference = (self.owners.new_reference if owned else self.owners.reference)(term.owner)
         array = context.make_array(kind)(context, builder)
-        populate_array(array, term.data, term.shape, strides, strides[-1], reference, term.parent)
+        populate_array(array, term.data, term.shape, strides, size, reference)
         return array._getvalue()
 
     def unpacked(self, value: Any, kind: Any, *, owned: bool) -> Term:
@@ -62,20 +62,27 @@ class Bridge:
             return tuple(self.unpacked(*part, owned=owned) for part in parts)
         if kind == types.none:
             return Static(None)
+        if isinstance(kind, types.StringLiteral):
+            return Static(kind.literal_value)
         if isinstance(kind, types.Number | types.Boolean):
             return Native(value, types.unliteral(kind))
-        if not (isinstance(kind, types.Array) and kind.layout == "C" and kind.ndim):
+        if not (isinstance(kind, types.Array) and kind.ndim):
             raise OutsideSubset(f"a value of type {kind}")
         model = self.context.data_model_manager[kind]
-        data, shape, parent, reference = (
-            model.get(builder, value, field) for field in ("data", "shape", "parent", "meminfo")
+        data, shape, strides, reference = (
+            model.get(builder, value, field) for field in ("data", "shape", "strides", "meminfo")
         )
         if owned:
             owner = self.owners.temporary()
             builder.store(builder.bitcast(reference, POINTER), self.owners.address(owner))
         else:
             owner = self.owners.borrow(reference)
-        return Array(data, tuple(cgutils.unpack_tuple(builder, shape)), kind.dtype, owner, parent)
+        array = Array(data, tuple(cgutils.unpack_tuple(builder, shape)), kind.dtype, owner)
+        if kind.layout == "C":
+            return array
+        size = INT64(self.context.get_abi_sizeof(data.type.pointee))
+        steps = (builder.sdiv(each, size) for each in cgutils.unpack_tuple(builder, strides))
+        return replace(array, strides=tuple(steps))
 
     def cast(self, term: Term, kind: Any) -> Any:
         if isinstance(kind, types.Literal):
@@ -139,3 +146,15 @@ def _in_order(
     if definition is None:
         raise OutsideSubset("keyword arguments")
     return inspect.signature(definition).bind(*leading, *arguments, **keywords).args[len(leading) :]
+
+
+def bridged(generate: Callable[..., Term | None]) -> Any:
+    """An intrinsic's code generator, from one that takes a bridge and terms, and gives a term."""
+
+    def lower(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
+        bridge = Bridge(context, builder, Owners(builder, None))
+        pairs = zip(operands, signature.args, strict=True)
+        result = generate(bridge, *(bridge.unpacked(*pair, owned=False) for pair in pairs))
+        return context.get_dummy_value() if result is None else bridge.packed(result, owned=True)
+
+    return lower

@@ -65,6 +65,11 @@ class Expressions(ast.NodeVisitor):
         is_global = node.id in self.namespace
         return self.bridge.constant((self.namespace if is_global else vars(builtins))[node.id])
 
+    def visit_Slice(self, node: ast.Slice) -> slice:
+        if node.step is not None:
+            raise OutsideSubset("a slice with a step")
+        return slice(*(end and self.visit(end) for end in (node.lower, node.upper)))
+
     def visit_Tuple(self, node: ast.Tuple) -> Term:
         return self.all(node.elts)
 

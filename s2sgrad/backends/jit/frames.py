@@ -25,6 +25,11 @@ class Frame:
         builder = ir.IRBuilder(self.function.append_basic_block())
         self.bridge = Bridge(context, builder, Owners(builder, slots))
 
+    def give(self, result: Any) -> None:
+        builder = self.bridge.builder
+        builder.store(result, builder.bitcast(self.function.args[0], result.type.as_pointer()))
+        builder.ret(INT32(0))
+
     def call(self, builder: Any, result: Any, exception: Any, arguments: Sequence[Any]) -> Any:
         count = len(self.bridge.owners)
         slots = cgutils.alloca_once(builder, POINTER, size=count)

@@ -1,13 +1,18 @@
 """Conveniences over llvmlite."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 from llvmlite import ir
 from numba.core import cgutils
 
 BIT, INT32, INT64, POINTER = ir.IntType(1), ir.IntType(32), ir.IntType(64), cgutils.voidptr_t
-VOID = ir.VoidType()
+BYTE, VOID = ir.IntType(8), ir.VoidType()
+
+
+def is_negative(integer: Any) -> bool:
+    """Only a constant can be."""
+    return isinstance(integer, ir.Constant) and integer.constant < 0
 
 
 def call_external(builder: Any, name: str, result: Any, arguments: Sequence[Any]) -> Any:
@@ -55,3 +60,34 @@ def annotate_loop(latch: Any, hints: dict[str, Any]) -> None:
     loop = Distinct(module)
     loop.operands = (loop, *operands)
     latch.set_metadata("llvm.loop", loop)
+
+
+def keep_for_vectorizer(
+    module: Any, name: str, scalar: Any, widths: Collection[int], define: Callable[[Any], None]
+) -> Any:
+    """A pure function of one number, for which a vectorised loop calls a twin of its width."""
+    if name in module.globals:
+        return module.globals[name]
+    kinds = {name: scalar} | {f"{name}_{n}": ir.VectorType(scalar, n) for n in sorted(widths)}
+    functions = [ir.Function(module, ir.FunctionType(t, [t]), each) for each, t in kinds.items()]
+    variants = ",".join(f"_ZGV_LLVM_N{n}v_{name}({name}_{n})" for n in sorted(widths))
+    # llvmlite knows only some of LLVM's attributes.
+    set.add(functions[0].attributes, f'"vector-function-abi-variant"="{variants}"')
+    for function in functions:
+        function.linkage = "linkonce_odr"
+        set.update(
+            function.attributes, ["noinline", "nounwind", "readnone", "speculatable", "willreturn"]
+        )
+        define(function)
+    # Nothing calls the twins yet, and only this list keeps them from being dropped.
+    if "llvm.compiler.used" not in module.globals:
+        ir.GlobalVariable(module, ir.ArrayType(POINTER, 0), "llvm.compiler.used")
+    used = module.globals["llvm.compiler.used"]
+    kept = [
+        *getattr(used.initializer, "constant", ()),
+        *(f.bitcast(POINTER) for f in functions[1:]),
+    ]
+    used.initializer = ir.Constant.literal_array(kept)
+    used.section = "llvm.metadata"
+    used.linkage, used.value_type = "appending", used.initializer.type
+    return functions[0]

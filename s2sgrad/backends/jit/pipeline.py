@@ -12,15 +12,20 @@ from numba import types
 from numba.core import bytecode, codegen, compiler, funcdesc, targetconfig, typing
 from numba.core.environment import Environment
 
+from s2sgrad.backends.jit.c_functions import as_builtin
 from s2sgrad.backends.jit.frames import Frame
 from s2sgrad.backends.jit.statements import Statements
 from s2sgrad.backends.jit.terms import OutsideSubset
 
 log = logging.getLogger(__name__)
 
+# Kernels keep nothing in the environment that Numba gives each function, so one serves them all.
+ENVIRONMENT_PREFIX = "_ZN08NumbaEnv"
+_SHARED_ENVIRONMENT = f"{ENVIRONMENT_PREFIX}_s2sgrad"
+
 
 def kernel(*, fastmath: bool = False, recursive: bool = False) -> Any:
-    """`numba.njit`, for code in which no index is negative unless it is a constant.
+    """`numba.njit`, for code in which no index or step is negative unless it is a constant.
 
     Division gives inf or NaN as NumPy's does, and multiply-adds may fuse.
     """
@@ -45,19 +50,31 @@ class _Library(codegen.JITCodeLibrary):  # type: ignore[misc]
         passes.run(self._final_module, pass_builder)
 
 
+class Unoptimized(_Library):
+    """Only for linking to: it is optimised, and becomes machine code, as part of its callers."""
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
 class _Pipeline(compiler.Compiler):  # type: ignore[misc]
     def compile_extra(self, function: Any) -> Any:
+        is_callee = targetconfig.ConfigStack.top_or_none() is not None
         try:
             with targetconfig.ConfigStack().enter(self.state.flags.copy()):
-                return self._compile_directly(function)
+                return self._compile_directly(function, is_callee)
         except OutsideSubset as reason:
             log.info("%s takes Numba's own front end, for %s", function.__name__, reason)
             return super().compile_extra(function)
 
-    def _compile_directly(self, function: Any) -> Any:
+    def _compile_directly(self, function: Any, is_callee: bool) -> Any:
         state, definition = self.state, _definition(function)
-        library = _Library(state.targetctx.codegen(), function.__qualname__)
-        library.enable_object_caching()
+        library = (Unoptimized if is_callee else _Library)(
+            state.targetctx.codegen(), function.__name__
+        )
         descriptor = self._descriptor(function)
         environment = Environment.from_fndesc(descriptor)
         context = state.targetctx.subtarget(environment=environment, fndesc=descriptor)
@@ -67,8 +84,15 @@ class _Pipeline(compiler.Compiler):  # type: ignore[misc]
             _define(context, module, descriptor, definition, function.__globals__)
             context.post_lowering(module, library)
             library.add_ir_module(module)
-            context.create_cpython_wrapper(library, descriptor, environment, None, True)
-        entry_point = context.get_executable(library, descriptor, environment)
+            if not is_callee:
+                context.create_cpython_wrapper(library, descriptor, environment, None, True)
+        if is_callee:
+            # Should Python call it after all, a twin is compiled for that.
+            entry_point = as_builtin(
+                kernel(fastmath=state.flags.fastmath.flags == {"fast"})(function)
+            )
+        else:
+            entry_point = context.get_executable(library, descriptor, environment)
         context.insert_user_function(entry_point, descriptor, [library])
         return compiler.compile_result(
             typing_context=state.typingctx,
@@ -100,6 +124,7 @@ class _Pipeline(compiler.Compiler):  # type: ignore[misc]
             mangler=self.state.targetctx.mangler,
             argtypes=tuple(self.state.args),
             uid=identity.unique_id,
+            env_name=_SHARED_ENVIRONMENT,
         )
 
 
@@ -117,6 +142,8 @@ def _define(
     )
     descriptor.restype = statements.result_type or types.none
     entry = context.declare_function(module, descriptor)
+    if any(isinstance(each, ast.For | ast.While) for each in ast.walk(definition)):
+        entry.attributes.add("noinline")
     builder = ir.IRBuilder(entry.append_basic_block())
     arguments = context.call_conv.decode_arguments(builder, kinds, entry)
     builder.ret(frame.call(builder, entry.args[0], entry.args[1], arguments))

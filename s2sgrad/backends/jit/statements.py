@@ -10,11 +10,17 @@ from numba import types
 from s2sgrad.backends.jit.bridge import Bridge
 from s2sgrad.backends.jit.expressions import Expressions
 from s2sgrad.backends.jit.liveness import Liveness, Names
-from s2sgrad.backends.jit.llvm import INT32, INT64, Distinct, annotate_loop
-from s2sgrad.backends.jit.ranges import vrange
+from s2sgrad.backends.jit.llvm import INT32, INT64, Distinct, annotate_loop, is_negative
+from s2sgrad.backends.jit.parallel import run_prange
+from s2sgrad.backends.jit.ranges import prange, vrange
 from s2sgrad.backends.jit.terms import Array, Native, OutsideSubset, Static, Term
 
 _RARELY = [1, 10_000]
+
+# Copies of a body gain little where its passes wait on one another, and are slow to compile.
+_SERIAL = {"unroll.runtime.disable": None, "interleave.count": INT32(1)}
+# A longer body keeps the processor busy as it is, and copies of it would only be slow to compile.
+_MOST_ACCESSES_TO_INTERLEAVE = 3
 
 
 class Statements(Expressions):
@@ -107,6 +113,19 @@ class Statements(Expressions):
         builder.store(value, builder.bitcast(builder.function.args[0], value.type.as_pointer()))
         builder.ret(INT32(0))
 
+    def run_assert(self, node: ast.Assert, live: Names) -> None:
+        """One on the size of an axis also makes that a constant, which LLVM can index with."""
+        with self.builder.if_then(self.builder.not_(self.truth(self.visit(node.test))), False):
+            self.context.call_conv.return_user_exc(self.builder, AssertionError)
+        match node.test:
+            case ast.Compare(
+                ast.Subscript(ast.Attribute(ast.Name(name), "shape"), ast.Constant(int(axis))),
+                [ast.Eq()],
+                [ast.Constant(int(size))],
+            ) if isinstance(array := self.variables[name], Array):
+                shape = tuple(INT64(size) if k == axis else n for k, n in enumerate(array.shape))
+                self.variables[name] = replace(array, shape=shape)
+
     def run_raise(self, node: ast.Raise, live: Names) -> None:
         if not isinstance(node.exc, ast.Call):
             raise OutsideSubset("an exception that is not made on the spot")
@@ -160,15 +179,17 @@ class Statements(Expressions):
     def _phi(self, like: Term, kind: Any) -> Term:
         if not isinstance(like, Array):
             return Native(self.builder.phi(self.context.get_value_type(kind)), kind)
-        data, *shape = (self.builder.phi(each.type) for each in (like.data, *like.shape))
-        return Array(data, tuple(shape), like.dtype, like.owner)
+        if kind != like.type:
+            raise OutsideSubset("arrays of different layouts meet")
+        return like.with_fields([self.builder.phi(each.type) for each in like.fields])
 
     def _feed(self, phi: Term, term: Term) -> None:
         """Give a phi its value for control that comes from the current block."""
         if self.bridge.unified([phi, term]) != self.bridge.type_of(phi):
             raise OutsideSubset("a variable whose type widens in a loop")
         if isinstance(phi, Array) and isinstance(term, Array):
-            pairs = list(zip((phi.data, *phi.shape), (term.data, *term.shape), strict=True))
+            steps = term.steps(self.builder) if phi.strides else None
+            pairs = list(zip(phi.fields, replace(term, strides=steps).fields, strict=True))
         else:
             assert isinstance(phi, Native)
             pairs = [(phi.value, self.bridge.cast(term, phi.type))]
@@ -176,41 +197,43 @@ class Statements(Expressions):
             node.add_incoming(value, self.builder.block)
 
     def run_while(self, node: ast.While, live: Names) -> None:
-        self._loop(node, live, lambda: self.truth(self.visit(node.test)), self.body, {})
+        self._loop(node, live, lambda: self.truth(self.visit(node.test)), self.body, _SERIAL)
 
-    def run_for(self, node: ast.For, live: Names) -> None:
+    def run_for(self, node: ast.For, live: Names) -> dict[str, Term]:
         counted = self.visit(node.iter.func) if isinstance(node.iter, ast.Call) else None
         if not isinstance(counted, Static) or not isinstance(node.iter, ast.Call):
             raise OutsideSubset("a loop over more than a range")
         if not isinstance(node.target, ast.Name) or node.target.id in live:
             raise OutsideSubset("a counter that outlives its loop")
+        if counted.object is prange:
+            return run_prange(self, node, node.target.id, live)
         self.count(node, node.target.id, counted.object, self.all(node.iter.args), live)
+        return {}
 
     def count(
         self, node: ast.For, name: str, kind: Any, bounds: tuple[Term, ...], live: Names
     ) -> None:
         builder, arrays = self.builder, self.arrays
         start, stop = [INT64(0), *arrays.integers(bounds[:2])][-2:]
-        step = getattr(bounds[2], "literal", None) if bounds[2:] else 1
-        if kind not in (range, vrange) or not step:
-            raise OutsideSubset("a loop over more than a range with a constant step")
-        hidden, hints = f"{name}.{node.lineno}", dict[str, Any]()
+        (step,) = arrays.integers(bounds[2:]) or [INT64(1)]
+        if kind not in (range, vrange):
+            raise OutsideSubset("a loop over more than a range")
+        hidden, hints = f"{name}.{node.lineno}", _SERIAL
         self.variables[hidden] = Native(start, types.int64)
         outside = arrays.access_group
         if kind is vrange:
+            hints = _vector_hints(node)
             arrays.access_group = hints["parallel_accesses"] = Distinct(builder.module)
-        else:
-            hints["unroll.runtime.disable"] = None
 
         def test() -> Any:
             counter = self.bridge.packed(self.variables[hidden])
-            return builder.icmp_signed("<" if step > 0 else ">", counter, stop)
+            return builder.icmp_signed(">" if is_negative(step) else "<", counter, stop)
 
         def run(statements: Sequence[ast.stmt], head: Names) -> None:
             counter = self.variables[name] = self.variables.pop(hidden)
             self.body(statements, head)
             if not builder.block.is_terminated:
-                following = builder.add(self.bridge.packed(counter), INT64(step), flags=["nsw"])
+                following = builder.add(self.bridge.packed(counter), step, flags=["nsw"])
                 self.variables[hidden] = Native(following, types.int64)
 
         self._loop(node, live, test, run, hints, hidden)
@@ -254,3 +277,10 @@ class Statements(Expressions):
 
 def _is_loop_with_else(statement: ast.stmt) -> bool:
     return isinstance(statement, ast.For | ast.While) and bool(statement.orelse)
+
+
+def _vector_hints(loop: ast.For) -> dict[str, Any]:
+    """They name no width: LLVM would then print a complaint for each loop that it leaves scalar."""
+    accesses = sum(isinstance(each, ast.Subscript) for each in ast.walk(loop))
+    copies = 2 if accesses <= _MOST_ACCESSES_TO_INTERLEAVE else 1
+    return {"unroll.disable": None, "interleave.count": INT32(copies)}

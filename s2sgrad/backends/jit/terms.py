@@ -1,5 +1,6 @@
 """What an expression stands for while its function is compiled."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,17 +22,33 @@ class Native:
 
 @dataclass(frozen=True)
 class Array:
-    """A C-contiguous array. Its memory is kept alive by the reference in the slot `owner`."""
+    """Its memory is kept alive by the reference in the slot `owner`, or else by the caller."""
 
     data: Any
     shape: tuple[Any, ...]
     dtype: Any
     owner: int | None
-    parent: Any = None  # The Python object, for an argument.
+    strides: tuple[Any, ...] | None = None  # In elements. None: it is C-contiguous.
 
     @property
     def type(self) -> Any:
-        return types.Array(self.dtype, len(self.shape), "C")
+        return types.Array(self.dtype, len(self.shape), "C" if self.strides is None else "A")
+
+    @property
+    def fields(self) -> list[Any]:
+        return [self.data, *self.shape, *(self.strides or ())]
+
+    def with_fields(self, fields: Sequence[Any]) -> "Array":
+        end = 1 + len(self.shape)
+        strides = self.strides and tuple(fields[end:])
+        return Array(fields[0], tuple(fields[1:end]), self.dtype, self.owner, strides)
+
+    def steps(self, builder: Any) -> tuple[Any, ...]:
+        """The strides, also of a contiguous array."""
+        steps = [self.shape[0].type(1)]
+        for size in self.shape[:0:-1] if self.strides is None else ():
+            steps.insert(0, builder.mul(steps[0], size))
+        return self.strides or tuple(steps)
 
 
 @dataclass(frozen=True)

@@ -126,7 +126,7 @@ def call(cx: Context, function: Any, arguments: list[Any], keywords: dict[str, A
         implementation = registry.UFUNC_METHODS[function.__name__]
         return _with_keywords(cx, implementation, [owner, *arguments], keywords)
     if package_of(function) == "numba" and getattr(function, "__name__", "") == "prange":
-        function = range
+        function, cx.captures.wants_threads = range, True
     if isinstance(function, type) and is_list_class(function):
         function = list
     if isinstance(owner, type) and is_list_class(owner) and function.__name__ == "empty_list":

@@ -109,7 +109,7 @@ class Tracer(Conformer):
         )
         values = [operand(cx, each) for each in pullback.residuals]
         values += [each.source for each in leaves(seeds) if isinstance(each, Spec)]
-        return imported(cx, backward.result, inline(cx.b, backward.function, values))
+        return imported(cx, backward.result, inline(cx.b, backward.in_full(), values))
 
     # Arguments
 

@@ -32,7 +32,7 @@ from s2sgrad.frontend.things.classify import number_type
 from s2sgrad.frontend.things.state import State
 from s2sgrad.frontend.things.values import Array, Elements, Generator, Number, next_age, number
 from s2sgrad.ir.builder import Scope
-from s2sgrad.ir.nodes import BOOL, FALSE, INT, TRUE, ZERO, Type, Value, const, known
+from s2sgrad.ir.nodes import BOOL, FALSE, INT, TRUE, ZERO, Op, Type, Value, const, known
 from s2sgrad.ir.regions import FOR, WHILE
 
 MOST_ROUNDS = 16
@@ -86,7 +86,10 @@ def _over_elements(
         run_pass(stop - 1 if descends else start)
         ends = (start, stop - 1) if descends else (start + 1, stop)
     translate = _stoppable_for if _may_stop(cx, node) else _plain_for
-    return translate(cx, node, loop, ends, descends, run_pass)
+    region = translate(cx, node, loop, ends, descends, run_pass)
+    if region is not None and source.snapshots is not None:
+        region.attributes["snapshots"] = source.snapshots
+    return None
 
 
 def _over_generator(
@@ -166,15 +169,16 @@ def _plain_for(
     ends: tuple[Value, Value],
     descends: bool,
     run_pass: Callable[[Value], None],
-) -> None:
+) -> Op | None:
     def body() -> list[Value]:
         run_pass(cx.b.block.parameters[0])
         return []
 
-    if cx.b.facts.truth(ends[0] < ends[1]) is not False:
-        head = _Head(cx, node, loop)
-        scope = head.settle(lambda: cx.b.counter(*ends), body)
-        head.close(cx.b.region(FOR, [*ends, *head.inputs()], [scope], reverse=descends).results)
+    if cx.b.facts.truth(ends[0] < ends[1]) is False:
+        return None
+    head = _Head(cx, node, loop)
+    scope = head.settle(lambda: cx.b.counter(*ends), body)
+    return head.close(cx.b.region(FOR, [*ends, *head.inputs()], [scope], reverse=descends))
 
 
 def _stoppable_for(
@@ -184,7 +188,7 @@ def _stoppable_for(
     ends: tuple[Value, Value],
     descends: bool,
     run_pass: Callable[[Value], None],
-) -> None:
+) -> Op | None:
     b, (start, stop) = cx.b, ends
 
     def begin() -> None:
@@ -199,11 +203,12 @@ def _stoppable_for(
         return [remains & ~jumps.flag(cx, jumps.STOPPED), following]
 
     runs = (start < stop) & ~jumps.flag(cx, jumps.STOPPED)
-    if b.facts.truth(runs) is not False:
-        head = _Head(cx, node, loop)
-        scope = head.settle(begin, body)
-        operands = [runs, stop - 1 if descends else start, *head.inputs()]
-        head.close(b.region(WHILE, operands, [scope]).results)
+    if b.facts.truth(runs) is False:
+        return None
+    head = _Head(cx, node, loop)
+    scope = head.settle(begin, body)
+    operands = [runs, stop - 1 if descends else start, *head.inputs()]
+    return head.close(b.region(WHILE, operands, [scope]))
 
 
 def while_loop(cx: Context, node: Node) -> None:
@@ -226,7 +231,7 @@ def while_loop(cx: Context, node: Node) -> None:
         is_counted = runs is TRUE and loop.site not in cx.findings.unrolled
         head = _Head(cx, node, replace(loop, count=const(MOST_UNROLLED)) if is_counted else loop)
         scope = head.settle(lambda: cx.b.parameter(Type(BOOL), "running"), body)
-        head.close(cx.b.region(WHILE, [runs, *head.inputs()], [scope]).results)
+        head.close(cx.b.region(WHILE, [runs, *head.inputs()], [scope]))
     if getattr(node.test, "value", None) in (True, 1) and not breaks(node.body):
         if not _may_return(cx, node):
             cx.require_supported(FALSE, "this loop has no way to end", "Give it a `break`.")
@@ -294,10 +299,12 @@ class _Head:
     def inputs(self) -> list[Value]:
         return self.merge.feed(0, self.keys)
 
-    def close(self, results: list[Value]) -> None:
+    def close(self, region: Op) -> Op:
+        results = region.results
         own = len(results) - len(self.keys)
         self.cx.loops |= dict.fromkeys(results, self.loop)
         self.cx.state = self.merge.state(dict(zip(self.keys, results[own:], strict=True)))
+        return region
 
 
 def _guess(entry: State, frame: Frame, node: Node) -> State:

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.core.markers import checkpoint
 from s2sgrad.frontend.arrays.operands import integer, truth
 from s2sgrad.frontend.constants import constant
 from s2sgrad.frontend.context import Context
@@ -58,7 +60,21 @@ def endless(cx: Context, item_at: Any, has_items: Any = True) -> Elements:
 
 def _derived(cx: Context, derived: Elements, *sources: Elements) -> Elements:
     derived.checks = [check for source in sources for check in source.checks]
+    derived.snapshots = next((x.snapshots for x in sources if x.snapshots is not None), None)
     return iterator(cx, derived)
+
+
+@intrinsic(checkpoint)
+def make_checkpointed(cx: Context, iterable: Any, snapshots: Any = None) -> Any:
+    source, wanted = iterated(cx, iterable), constant(cx, snapshots, "the number of snapshots")
+    cx.on_constants(checkpoint, (), wanted)
+    if isinstance(source, Generator):
+        raise UnsupportedError(
+            "checkpointing a loop over a generator is not supported",
+            "Put checkpoint on the loop inside the generator, or set the memory option.",
+        )
+    source.snapshots = int(wanted or 0)
+    return iterator(cx, source)
 
 
 @intrinsic(enumerate)

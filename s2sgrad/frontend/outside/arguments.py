@@ -97,15 +97,13 @@ class Captures:
     containers: list[Getter] = field(default_factory=list)  # Lists, dicts and instances.
     changed_kinds: set[type] = field(default_factory=set)  # Of the containers that it changes.
     has_derivatives: bool = False  # Whether the function itself takes any.
+    wants_threads: bool = False  # Whether it has a `prange` or a `vmap`.
 
     def current(self, call: Call) -> list[Any] | None:
         """The inputs as they are now; None if the compiled code no longer applies."""
         try:
             for getter, expected in self.guards.values():
-                now = getter(call)
-                if now is not expected and not (
-                    type(now) is type(expected) and _equal(now, expected)
-                ):
+                if not is_same(getter(call), expected):
                     return None
             values = [getter(call) for getter, _ in self.inputs]
         except (LookupError, AttributeError, ValueError, TypeError):
@@ -120,8 +118,9 @@ class Captures:
 _BY_VALUE = (int, str, bytes, tuple, frozenset, slice, range, np.generic, np.dtype)
 
 
-def _equal(a: Any, b: Any) -> bool:
-    return isinstance(a, (*_BY_VALUE, MethodType, BuiltinMethodType)) and bool(a == b)
+def is_same(a: Any, b: Any) -> bool:
+    is_by_value = type(a) is type(b) and isinstance(a, (*_BY_VALUE, MethodType, BuiltinMethodType))
+    return a is b or (is_by_value and bool(a == b))
 
 
 def held_constant(specs: Any) -> Any:

@@ -23,6 +23,7 @@ class Backward:
         self.function, self.result, self.like, self.dtypes = function, result, like, dtypes
         self._decode = decoder(result)
         self.run: Callable[[list[Any]], list[Any]] | None = None  # Once it is compiled.
+        self.in_full: Callable[[], Function] = lambda: function  # From the cache, it has no body.
 
     def __call__(self, pullback: "Pullback", cotangent: Any) -> Any:
         assert self.run is not None

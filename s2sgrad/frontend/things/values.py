@@ -179,6 +179,7 @@ class Elements(Iterator):
         self.most = most  # If set, positions must be constants, and stay below this.
         self.as_range: Range | None = None  # The same items, where they are consecutive integers.
         self.checks: list[Callable[[], None]] = []  # That each list still has its length.
+        self.snapshots: int | None = None  # From `checkpoint`. Zero leaves their number open.
 
 
 class Indexed(Symbolic):

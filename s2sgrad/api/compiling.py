@@ -1,0 +1,62 @@
+"""From a derivation and the types of its arguments to something that can be called."""
+
+import functools
+from dataclasses import replace
+
+from s2sgrad.api.derivation import Derivation, Plain
+from s2sgrad.api.parameters import Arguments
+from s2sgrad.autodiff.checkpoints import Budget
+from s2sgrad.core.machine import available_memory
+from s2sgrad.frontend.findings import Settings
+from s2sgrad.frontend.outside.arguments import SMALL_AXIS
+from s2sgrad.frontend.outside.boundary import Call
+from s2sgrad.frontend.outside.program import Program
+from s2sgrad.lower.markers import may_hide_nan
+from s2sgrad.runtime.cache import Cache
+from s2sgrad.runtime.executable import Executable
+from s2sgrad.runtime.kernels import Needs
+from s2sgrad.runtime.variants import within_recursion_limit
+
+
+def compile_derivation(
+    derivation: Derivation, specs: Arguments, settings: Settings, target: str
+) -> Executable:
+    """The user's function is translated now. All else waits, since the cache may hold it."""
+    options = settings.options
+    with within_recursion_limit():
+        primal = derivation.translate(specs, settings)
+    # What follows may run much later, and must not keep this call's arguments alive.
+    settings = replace(settings, call=Call(None), primal=primal)
+    needs = Needs(
+        target,
+        options,
+        budget=options.memory or _default_budget(),
+        least_size=(SMALL_AXIS + 1) * settings.specialized,
+        starts_guarded=primal.captures.has_derivatives and may_hide_nan(primal.function),
+    )
+    recipe = derivation.recipe(), needs
+    first_cache = Cache(primal, specs, recipe) if options.cache else None
+
+    @functools.cache
+    def with_levels(levels: int) -> Executable:
+        cache = first_cache and first_cache.of_part(levels)
+
+        @functools.cache
+        @within_recursion_limit()
+        def in_full() -> Program:
+            return derivation.program(specs, replace(settings, budget=Budget(needs.budget, levels)))
+
+        is_plain = isinstance(derivation, Plain)
+        program = primal if is_plain else cache.load_program() if cache else None
+        if program is None:
+            program = in_full()
+            if cache:
+                cache.save_program(program)
+        return Executable(program, in_full, needs, cache, lambda: with_levels(levels + 1))
+
+    return with_levels(0)
+
+
+def _default_budget() -> int:
+    """Half of what is available, as a power of two, so that the source seldom changes with it."""
+    return 1 << (available_memory() // 2).bit_length() - 1

@@ -1,0 +1,146 @@
+"""`vmap`: a loop over rows of the arguments, whose passes cannot see one another.
+
+Each pass starts from the same state, and what it changes is dropped, as for a derivative.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.core.records import Complex, Packed, Record
+from s2sgrad.core.trees import assemble, children, nodes
+from s2sgrad.frontend.context import Context, Unreachable, escaped, shape_template
+from s2sgrad.frontend.outside.exports import Exporter, imported, returnable
+from s2sgrad.frontend.things.values import Output
+from s2sgrad.ir.builder import Scope
+from s2sgrad.ir.nodes import ZERO, Type, Value
+from s2sgrad.ir.regions import FOR
+from s2sgrad.primitives.creation import empty
+from s2sgrad.primitives.indexing import index, update
+from s2sgrad.primitives.logic import all_of, equal, maximum
+
+# An argument with its name, and its axis: an integer, None, or a container of these like its own.
+Mapped = tuple[Any, str, Any]
+
+
+def map_over(cx: Context, call: Callable[[list[Any]], Any], arguments: list[Mapped]) -> Any:
+    b, before, rows = cx.b, cx.state, _Rows(cx)
+    trees = [rows.split(*each) for each in arguments]
+    if not rows.axes:
+        cx.fail(ValueError, "vmap needs at least one argument that is mapped over")
+    count, scope, export = rows.count(), b.scope(repeats=True), Exporter(cx, constants=True)
+    cx.captures.wants_threads, cx.state = True, before.copy()
+    with b.inside(scope):
+        counter = b.counter(ZERO, count, "example")
+        try:
+            result = returnable(export(call([rows.at(counter, tree) for tree in trees])))
+        except Unreachable:
+            result = None
+    cx.state = before
+    if any(
+        isinstance(each, Record) and not isinstance(each, Complex | Packed)
+        for each in nodes(result)
+    ):
+        raise UnsupportedError(
+            "a mapped function may return only numbers and arrays, and containers of them",
+            "Apply a pullback, or format a string, inside the function.",
+        )
+    stacks = [_stack(cx, scope, count, value) for value in export.values]
+    loop = b.region(FOR, [ZERO, count, *stacks], [scope], reverse=False, mapped=True)
+    return imported(cx, _stacked(result), loop.results)
+
+
+def _stacked(tree: Any) -> Any:
+    """A list of unknown length gives a further axis, as an array does."""
+    if isinstance(tree, Output | Packed):
+        return Output(tree.position) if isinstance(tree, Output) else _stacked(tree.values)
+    items = children(tree)
+    return tree if items is None else assemble(tree, items, map(_stacked, items.values()))
+
+
+class _Shared:
+    def __init__(self, thing: Any) -> None:
+        self.thing = thing
+
+
+class _Rows:
+    def __init__(self, cx: Context) -> None:
+        self.cx, self.export = cx, Exporter(cx, constants=True)
+        self.axes: list[int] = []  # For each exported array.
+        self.names: list[str] = []
+
+    def split(self, thing: Any, name: str, axes: Any) -> Any:
+        """A tree with an `Output` for each array that is mapped."""
+        cx = self.cx
+        if axes is None:
+            return _Shared(thing)
+        if not isinstance(axes, int):
+            opened, wanted = cx.opened(thing), children(axes) or {}
+            items = children(opened)
+            if items is None or items.keys() != wanted.keys():
+                cx.fail(ValueError, f"in_axes has {axes!r} for {name}, which has another structure")
+            return assemble(
+                opened, items, [self.split(x, name, wanted[k]) for k, x in items.items()]
+            )
+        tree = self.export(thing)
+        for value in self.export.values[len(self.axes) :]:
+            if not -value.rank <= axes < value.rank:
+                kind = f"a {value.rank}-D array" if value.rank else "a number"
+                cx.fail(
+                    ValueError,
+                    f"vmap cannot map over axis {axes} of {name}, which holds {kind}: "
+                    "pass an array, or put None in in_axes",
+                )
+            self.axes.append(axes % value.rank)
+            self.names.append(name)
+        return _stacked(tree)
+
+    def count(self) -> Value:
+        first, *others = (
+            v.shape[axis] for v, axis in zip(self.export.values, self.axes, strict=True)
+        )
+        for size, name in zip(others, self.names[1:], strict=True):
+            message = (
+                f"vmap maps over {{}} rows of {escaped(self.names[0])}, but {{}} of {escaped(name)}"
+            )
+            self.cx.require(equal(first, size), ValueError, message, first, size)
+        return first
+
+    def at(self, counter: Value, tree: Any) -> Any:
+        if isinstance(tree, _Shared):
+            return tree.thing
+        if isinstance(tree, Output):
+            whole, axis = self.export.values[tree.position], self.axes[tree.position]
+            row = index.apply(
+                self.cx.b, [counter if k == axis else None for k in range(whole.rank)], whole
+            )
+            return self.cx.wrap(row)
+        items = children(tree)
+        if items is None:
+            return tree
+        return self.cx.thawed(assemble(tree, items, [self.at(counter, x) for x in items.values()]))
+
+
+def _stack(cx: Context, scope: Scope, count: Value, value: Value) -> Value:
+    """Have the loop write `value` to a row of one more array. Gives that array as it starts."""
+    b, counter = cx.b, scope.block.parameters[0]
+    is_known = [size.block is not scope.block for size in value.shape]
+    sizes = [
+        maximum(n, 0) if known else ZERO for n, known in zip(value.shape, is_known, strict=True)
+    ]
+    first = b.emit(empty, count, *sizes, dtype=value.dtype)
+    with b.inside(scope):
+        steady = [count, *(n if known else None for n, known in zip(sizes, is_known, strict=True))]
+        stack = b.parameter(Type(value.dtype, (None,) * first.rank), value.name, steady)
+        if not all(is_known):
+            # Only the first pass can tell the shape.
+            (stack,) = b.branch(
+                equal(counter, 0),
+                lambda: [b.emit(empty, count, *value.shape, dtype=value.dtype)],
+                lambda: [stack],
+            )
+            agrees = all_of(map(equal, value.shape, stack.shape[1:]))
+            message = "vmap got results of shapes {0} and {0}".format(shape_template(value.rank))
+            cx.require(agrees, ValueError, message, *stack.shape[1:], *value.shape)
+        scope.block.yields.append(update.apply(b, [counter, *[None] * value.rank], stack, value))
+    return first

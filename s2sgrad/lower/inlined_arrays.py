@@ -1,0 +1,110 @@
+"""Chooses the arrays that are never formed, because their readers compute them as they go."""
+
+from s2sgrad.ir.dataflow import consumed_in, users, uses, viewed
+from s2sgrad.ir.nodes import ONE, Block, Function, Op, Value
+from s2sgrad.primitives.creation import full, iota, size
+from s2sgrad.primitives.elementwise import Elementwise
+from s2sgrad.primitives.gathering import Gather, Scatter
+from s2sgrad.primitives.indexing import Write, has_unit_stride
+from s2sgrad.primitives.layout import broadcast
+from s2sgrad.primitives.ordering import search
+from s2sgrad.primitives.products import Matmul, has_small_right_factor, matmul
+
+
+def inlined_arrays(function: Function) -> set[Value]:
+    chooser = _Chooser(function)
+    chooser.choose(function.body)
+    return set(chooser.sources)
+
+
+def is_large_product(op: Op) -> bool:
+    """Whether it multiplies matrices that are worth a call."""
+    is_matrices = op.primitive is matmul and op.result.rank >= 2 and op.result.is_float
+    return is_matrices and not has_small_right_factor(op)
+
+
+class _Chooser:
+    def __init__(self, function: Function) -> None:
+        self.users = users(function.body)
+        self.sources: dict[Value, set[Value]] = {}  # The real arrays behind each inlined one.
+        self.costly: set[Value] = set()  # Inlined arrays whose elements take arithmetic.
+
+    def choose(self, block: Block) -> None:
+        last_use: dict[Value, int] = {}
+        consumed_at: dict[Value, list[int]] = {}
+        for position, op in enumerate(block.ops):
+            used = [*op.operands, *(value for inner in op.blocks for value, _ in uses(inner))]
+            last_use.update(dict.fromkeys(used, position))
+            for array in consumed_in([op]):
+                consumed_at.setdefault(array, []).append(position)
+        for position, op in enumerate(block.ops):
+            for inner in op.blocks:
+                self.choose(inner)
+            if op.blocks or not op.results or not self.suits_readers(op, block):
+                continue
+            arrays = [each for each in op.operands if each.rank]
+            sources = set().union(*(self.sources.get(each, {viewed(each)}) for each in arrays))
+            # A write that takes the array as its value orders its own reads: see `loops`.
+            last = last_use.get(op.result, position)
+            end = last + bool(block.ops[last].blocks)
+            if not any(position < at < end for each in sources for at in consumed_at.get(each, ())):
+                self.sources[op.result] = sources
+
+    def suits_readers(self, op: Op, block: Block) -> bool:
+        primitive, array = op.primitive, op.results[0]
+        is_free = primitive.is_view or primitive in (full, iota)
+        is_cheap = is_free or isinstance(primitive, Elementwise | Gather)
+        if not (array.rank and primitive.fusible and (is_cheap or is_large_product(op))):
+            return False
+        readers = [user for user in dict.fromkeys(self.users[array]) if not _measures(user)]
+        if is_large_product(op):
+            return (
+                len(readers) == 1
+                and readers[0] in block.ops
+                and _can_take_product(readers[0], array)
+            )
+        is_costly = not is_free or bool(self.costly.intersection(op.operands) & self.sources.keys())
+        if is_costly:
+            self.costly.add(array)
+        for reader in readers:
+            if isinstance(reader, Block) or not self.reads_elements(reader, array):
+                return False
+            is_repeated = len(readers) > 1 or reader not in block.ops or _rereads(reader, array)
+            if is_costly and (is_repeated or self.leads_to_product(reader)):
+                return False
+        return True
+
+    def leads_to_product(self, reader: Op | Block) -> bool:
+        """A product reads views of memory, and needs any other array formed first."""
+        if isinstance(reader, Block) or not reader.primitive.is_view:
+            return isinstance(reader, Op) and is_large_product(reader)
+        return any(map(self.leads_to_product, self.users[reader.result]))
+
+    def reads_elements(self, reader: Op, array: Value) -> bool:
+        if isinstance(reader.primitive, Write | Scatter):
+            return reader.operands[0] is not array
+        return reader.primitive.fusible
+
+
+def _can_take_product(reader: Op | Block, product: Value) -> bool:
+    """Whether it writes the product to rows that lie along memory."""
+    if not isinstance(reader, Op) or not isinstance(reader.primitive, Write):
+        return False
+    return reader.operands[0] is not product and has_unit_stride(reader.primitive.selectors(reader))
+
+
+def _measures(user: Op | Block) -> bool:
+    return isinstance(user, Op) and user.primitive is size
+
+
+def _rereads(reader: Op, array: Value) -> bool:
+    if isinstance(reader.primitive, Matmul):
+        return reader.result.rank >= array.rank
+    if isinstance(reader.primitive, Gather):
+        return array is reader.operands[0] or reader.result.rank > array.rank
+    if reader.primitive is search:
+        return array is reader.operands[0]
+    if reader.primitive is not broadcast:
+        return False
+    added = [each for axis, each in enumerate(reader.operands[1:]) if axis not in reader["kept"]]
+    return any(each is not ONE for each in added)

@@ -1,0 +1,62 @@
+"""Keeps a sum in a variable while a loop adds to one and the same element of an array."""
+
+from collections import defaultdict
+from collections.abc import Hashable
+
+from s2sgrad.ir.nodes import Function, Op, Type, Value, const
+from s2sgrad.ir.regions import carried
+from s2sgrad.ir.rewriter import Lane, Rewriter
+from s2sgrad.lower.dependence import Dependence, is_innermost, is_invariant, position_of
+from s2sgrad.primitives.indexing import accumulate, is_element_access
+from s2sgrad.primitives.logic import not_equal
+
+# The slot of an array among those that a loop carries, and a position in it.
+Element = tuple[int, tuple[Value, ...]]
+
+
+def keep_totals(function: Function) -> Function:
+    elements = {op: found for op in function.body.walk() if (found := _elements(op))}
+    return _Keeper(elements).run(function) if elements else function
+
+
+def _elements(loop: Op) -> dict[Element, list[Op]]:
+    found, dependence = defaultdict(list), Dependence(loop)
+    for slot, array in enumerate(carried(loop) if is_innermost(loop) else ()):
+        for op in dependence.additions(array) if array.is_float and array.rank else ():
+            if is_element_access(op) and all(is_invariant(each, loop) for each in position_of(op)):
+                found[slot, tuple(position_of(op))].append(op)
+    return found
+
+
+class _Keeper(Rewriter):
+    def __init__(self, elements: dict[Op, dict[Element, list[Op]]]) -> None:
+        super().__init__()
+        self.elements = elements
+        self.keys = {op: key for each in elements.values() for key in each for op in each[key]}
+
+    def threaded(self, op: Op) -> dict[Hashable, Lane]:
+        inside = (each for each in op.walk() if each in self.keys and self.keys[each] in self.state)
+        return {self.keys[each]: Lane(Type(each.result.dtype), "subtotal") for each in inside}
+
+    def visit(self, op: Op) -> None:
+        if op in self.keys:
+            self.state[self.keys[op]] += self[op.operands[1]]
+            return self.bind(op.result, self[op.operands[0]])
+        elements = self.elements.get(op, {})
+        self.state.update({key: const(0, op.results[key[0]].dtype) for key in elements})
+        super().visit(op)
+        for key, additions in elements.items():
+            self.settle(op, key, is_certain=any(each in op.blocks[0].ops for each in additions))
+        return None
+
+    def settle(self, loop: Op, key: Element, is_certain: bool) -> None:
+        """Unless some pass reached the element, its position may be out of bounds."""
+        b, total, result = self.b, self.state.pop(key), loop.results[key[0]]
+        array, (start, stop) = self[result], self.all(loop.operands[:2])
+        was_reached = start < stop if is_certain else not_equal(total, 0)
+        (settled,) = b.branch(
+            was_reached,
+            lambda: [accumulate.apply(b, self.all(key[1]), array, total)],
+            lambda: [array],
+        )
+        self.bind(result, settled)

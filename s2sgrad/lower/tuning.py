@@ -1,0 +1,20 @@
+"""What lowering knows of the calls that it compiles for."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Tuning:
+    # Whether the work may repay the transformations that lengthen the source.
+    is_large: bool = False
+    threads: int = 1
+    # Arguments whose slices and broadcasts later calls are expected to share. See `sizes`.
+    example: Sequence[Any] | None = None
+    # Whether tapes of known sizes could outgrow the `memory` option.
+    checks_budget: bool = False
+    # Whether an infinity in a derivative is sure to reach the result. See `reciprocals`.
+    may_invert: bool = True
+    # For tests: use threads however little there is to do.
+    is_eager: bool = False

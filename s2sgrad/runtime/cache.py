@@ -1,0 +1,182 @@
+"""What a later process needs to call a function without differentiating or compiling it.
+
+That process still translates the user's function, so nothing stale can be found: the key is the
+translation itself. The user's own objects are stored as their places in it and in the arguments.
+"""
+
+import copy
+import sys
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import astuple
+from typing import Any
+
+import numpy as np
+
+from s2sgrad.backends.module import Module
+from s2sgrad.core import disk
+from s2sgrad.core.errors import Location
+from s2sgrad.core.records import Complex
+from s2sgrad.core.trees import assemble, children
+from s2sgrad.frontend.outside.arguments import Spec
+from s2sgrad.frontend.outside.program import Backward, Program, Uses
+from s2sgrad.frontend.things.values import Output
+from s2sgrad.ir.builder import Builder
+from s2sgrad.ir.fingerprint import fingerprint
+from s2sgrad.ir.nodes import Function, Type
+from s2sgrad.primitives.checks import Failure, require
+
+
+class _NotStorableError(Exception):
+    pass
+
+
+class Cache:
+    """The entries of one translation. `recipe` says what is made of it, and how."""
+
+    def __init__(self, primal: Program, specs: Any, recipe: object) -> None:
+        self.primal = primal
+        failures = [op["failure"] for op in primal.function.body.walk() if op.primitive is require]
+        self._things: list[Any] = [None, tuple, list, Complex]
+        self._places = {id(thing): k for k, thing in enumerate(self._things)}
+        outline = [list(self._outline(each)) for each in (specs, primal.result, failures)]
+        uses, captures = primal.uses, primal.captures
+        self.key = disk.digest(
+            fingerprint(primal.function),
+            outline,
+            (uses.arrays, uses.written, uses.row_major, list(uses.held_constant)),
+            (primal.changes and primal.changes.first_output, primal.never_returns),
+            (
+                [spec.key for _, spec in captures.inputs],
+                captures.has_derivatives,
+                captures.wants_threads,
+            ),
+            recipe,
+        )
+
+    def of_part(self, part: object) -> "Cache":
+        other = copy.copy(self)
+        other.key = disk.digest(self.key, part)
+        return other
+
+    def _outline(self, tree: Any) -> Iterator[Any]:
+        if isinstance(tree, Spec | Output):
+            yield (
+                (tree.key, tree.is_constant)
+                if isinstance(tree, Spec)
+                else (tree.position, tree.weak)
+            )
+        elif (items := None if isinstance(tree, Failure) else children(tree)) is None:
+            yield self._number(tree), type(tree).__name__
+        else:
+            yield self._number(type(tree)), type(tree).__name__, len(items)
+            for key, item in items.items():
+                yield key if type(key) in (int, str) else [self._number(key)]
+                yield from self._outline(item)
+
+    def _number(self, thing: Any) -> int:
+        if id(thing) not in self._places:
+            self._places[id(thing)] = len(self._things)
+            self._things.append(thing)
+        return self._places[id(thing)]
+
+    def _place(self, thing: Any) -> int:
+        if id(thing) not in self._places or thing is defaultdict:
+            raise _NotStorableError
+        return self._places[id(thing)]
+
+    # The program, less the bodies of its functions
+
+    def save_program(self, program: Program) -> None:
+        uses, backward = program.uses, program.backward
+        try:
+            entry = {
+                "function": _signature(program.function),
+                "result": self._encoded(program.result),
+                "uses": [uses.arrays, uses.written, uses.row_major],
+            }
+            if backward is not None:
+                trees = map(self._encoded, (backward.result, backward.like))
+                dtypes = [each.name for each in backward.dtypes]
+                entry["backward"] = [_signature(backward.function), *trees, dtypes]
+        except _NotStorableError:
+            return
+        disk.write(self.key, entry)
+
+    def load_program(self) -> Program | None:
+        entry, primal = disk.read(self.key), self.primal
+        if entry is None:
+            return None
+        result, uses = self._decoded(entry["result"]), Uses(*entry["uses"])
+        program = Program(_stub(*entry["function"]), result, primal.captures, uses)
+        if "backward" in entry:
+            signature, gradient, like, dtypes = entry["backward"]
+            trees = self._decoded(gradient), self._decoded(like)
+            program.backward = Backward(_stub(*signature), *trees, list(map(np.dtype, dtypes)))
+        return program
+
+    def _encoded(self, tree: Any) -> Any:
+        if isinstance(tree, Output):
+            return {"output": [tree.position, tree.weak]}
+        if (items := children(tree)) is None:
+            return {"thing": self._place(tree)}
+        keys = [key if type(key) in (int, str) else [self._place(key)] for key in items]
+        return {
+            "kind": self._place(type(tree)),
+            "keys": keys,
+            "items": list(map(self._encoded, items.values())),
+        }
+
+    def _decoded(self, entry: Any) -> Any:
+        if "output" in entry:
+            return Output(*entry["output"])
+        if "thing" in entry:
+            return self._things[entry["thing"]]
+        keys = [self._things[key[0]] if isinstance(key, list) else key for key in entry["keys"]]
+        return assemble(self._things[entry["kind"]], keys, map(self._decoded, entry["items"]))
+
+    # Its source, for each way of lowering it
+
+    def save_module(self, variant: object, module: Module) -> None:
+        try:
+            failures = {text: self._encoded_failure(each) for text, each in module.failures.items()}
+        except _NotStorableError:
+            return
+        disk.write(disk.digest(self.key, variant), vars(module) | {"failures": failures})
+
+    def load_module(self, variant: object) -> Module | None:
+        entry = disk.read(disk.digest(self.key, variant))
+        if entry is None:
+            return None
+        failures = {text: self._decoded_failure(each) for text, each in entry["failures"].items()}
+        return Module(**entry | {"failures": failures})
+
+    def _encoded_failure(self, failure: Failure) -> Any:
+        kind, location = failure.kind, failure.location
+        is_ours = kind.__module__.partition(".")[0] in ("builtins", "numpy", "s2sgrad")
+        if id(failure) in self._places or failure.make is not None or not is_ours:
+            return self._place(failure)
+        return [kind.__module__, kind.__name__, failure.message, location and astuple(location)]
+
+    def _decoded_failure(self, entry: Any) -> Any:
+        if isinstance(entry, int):
+            return self._things[entry]
+        module, name, message, location = entry
+        return Failure(
+            getattr(sys.modules[module], name), message, location and Location(*location)
+        )
+
+
+def _signature(function: Function) -> list[Any]:
+    ends = function.parameters, function.outputs
+    return [function.name, *([[v.name, v.dtype.name, v.type.sizes] for v in end] for end in ends)]
+
+
+def _stub(name: str, parameters: list[Any], outputs: list[Any]) -> Function:
+    b = Builder()
+    values = [
+        b.parameter(Type(np.dtype(dtype), tuple(sizes)), label)
+        for label, dtype, sizes in parameters + outputs
+    ]
+    del b.block.parameters[len(parameters) :]
+    return b.finish(name, values[len(parameters) :])

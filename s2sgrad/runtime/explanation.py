@@ -1,0 +1,107 @@
+"""`explain`: what the code stores, recomputes, copies and runs in parallel, by the user's line."""
+
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from s2sgrad.core.errors import Location
+from s2sgrad.ir.dataflow import channel_edges, closure
+from s2sgrad.ir.nodes import Block, Function, Op, Value, known
+from s2sgrad.ir.regions import is_region, repeats
+from s2sgrad.optimize.examples import Example
+from s2sgrad.primitives.elementwise import Elementwise
+from s2sgrad.primitives.layout import grow
+
+
+def explanation(functions: Sequence[Function], arguments: Sequence[Any]) -> tuple[str, int]:
+    """The text, and the bytes stored, for a call of the first function with these arguments."""
+    reader = _Reader(Example(functions[0], arguments, checked=True))
+    for function in functions:
+        reader.read(function)
+    lines = [
+        f"{functions[0].name}: {_amount(reader.total)} stored"
+        + ", and more as it runs" * reader.grows
+    ]
+    for place in sorted(reader.notes, key=lambda each: (each.file, each.line)):
+        lines += ["", f"{os.path.basename(place.file)}:{place.line}: {place.text}"]
+        for label, details in reader.notes[place].items():
+            lines.append(f"    {label}: {', '.join(details)}" if details else f"    {label}")
+    return "\n".join(lines), reader.total
+
+
+def _amount(count: int) -> str:
+    return f"{count:,} bytes"
+
+
+class _Reader:
+    def __init__(self, example: Example) -> None:
+        self.example = example
+        self.notes: dict[Location, dict[str, dict[str, None]]] = defaultdict(dict)
+        self.total, self.grows = 0, False
+
+    def note(self, op: Op, label: str, detail: str = "") -> None:
+        if op.origin.location is not None:
+            self.notes[op.origin.location].setdefault(label, {}).update(
+                {detail: None} if detail else {}
+            )
+
+    def read(self, function: Function) -> None:
+        ops = list(function.body.walk())
+        self.versions: dict[Value, list[Value]] = defaultdict(list)
+        for op in ops:
+            renames = op.primitive.writes_in_place or op.primitive is grow or op.primitive.is_view
+            for old, new in [
+                *channel_edges(op),
+                *zip(op.operands[:renames], op.results, strict=False),
+            ]:
+                self.versions[old] += [new] * bool(new.rank)
+        self.growing = {op.result for op in ops if op.primitive is grow}
+        self.read_by_derivative = {
+            v for op in ops if op.origin.derived and not is_region(op) for v in op.operands
+        }
+        self.block(function.body, in_loop=False)
+
+    def block(self, block: Block, in_loop: bool) -> None:
+        for op in block.ops:
+            for inner in op.blocks:
+                self.block(inner, in_loop or repeats(op))
+            if op.primitive.allocates and op.result.rank:
+                self.allocation(op, in_loop)
+            elif (
+                op.origin.role == "recomputed"
+                and isinstance(op.primitive, Elementwise)
+                and op.result.is_float
+            ):
+                self.note(op, "recomputed", op.result.name)
+            if "parallel" in op.attributes or op.attributes.get("threads", 1) > 1:
+                self.note_all(op, "runs in parallel", "on threads, when there is enough to do")
+            if "vector" in op.attributes:
+                self.note_all(op, "runs in parallel", "in vector lanes")
+
+    def note_all(self, region: Op, label: str, detail: str) -> None:
+        for op in region.walk():
+            self.note(op, label, detail)
+
+    def allocation(self, op: Op, in_loop: bool) -> None:
+        array, role = op.result, op.origin.role
+        versions = closure([array], self.versions.__getitem__)
+        is_kept = not (
+            role or op.origin.derived or in_loop or versions.isdisjoint(self.read_by_derivative)
+        )
+        if role not in ("stored", "copied") and not is_kept:
+            return
+        grows, count = not versions.isdisjoint(self.growing), array.dtype.itemsize
+        sizes = [
+            None if n is None else known(n) for n in map(self.example.number, array.shape[grows:])
+        ]
+        for each in sizes:
+            count *= max(each or 0, 0)
+        amount = "a size that depends on the data" if None in sizes else _amount(count)
+        if grows:
+            amount += " for each pass"
+        name = array.name or "an array"
+        self.note(op, "copied" if role == "copied" else "stored", f"{name} ({amount})")
+        if role != "copied":
+            self.grows |= grows or None in sizes
+            self.total += 0 if grows else count

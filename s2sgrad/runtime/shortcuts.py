@@ -1,0 +1,163 @@
+"""A call like the last one goes straight to the machine code, through checks written for it.
+
+The general route walks the arguments several times, which takes a hundred times as long as a
+small kernel. A shortcut gives `NotImplemented` for any call that it is not sure of.
+"""
+
+import os
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from s2sgrad.core.errors import OtherSizesError, TapeTooLargeError
+from s2sgrad.core.records import Opaque, Record
+from s2sgrad.core.trees import children, leaves, nodes
+from s2sgrad.frontend.outside.arguments import MODEST_INTEGER, is_same, spec_of
+from s2sgrad.frontend.outside.boundary import Call, decoder
+from s2sgrad.frontend.things.values import Output, Symbolic
+from s2sgrad.runtime.executable import Executable
+
+Shortcut = Callable[[tuple[Any, ...]], Any]
+
+# What fetching a global raises once it is gone, or when it asks for the call that it is part of.
+_CHANGED = (LookupError, AttributeError, ValueError, TypeError)
+
+
+def no_shortcut(arguments: tuple[Any, ...]) -> Any:
+    return NotImplemented
+
+
+def shortcut(executable: Executable, call: Call, count: int, *, same_shapes: bool) -> Shortcut:
+    """For calls with `count` positional arguments like those of `call`, and the same defaults."""
+    program, arguments = executable.program, list(call.arguments.values())
+    numbers = [each for each in leaves(arguments) if spec_of(each, False) is not None]
+    # Arguments that had to be converted, or put in another order, need the general route.
+    is_plain = list(map(id, numbers)) == list(map(id, call.given)) and not call.objects
+    is_plain = is_plain and not (same_shapes and len(set(map(id, numbers))) < len(numbers))
+    captures = program.captures
+    has_effects = program.uses.written or captures.changed_kinds or captures.routines
+    if not is_plain or has_effects or program.backward or program.uses.row_major:
+        return no_shortcut
+    if executable.kernels.needs.target != "cpu" or (program.changes and program.changes.objects):
+        return no_shortcut
+    try:
+        return _Writer(executable, same_shapes).write(arguments, count)
+    except _CHANGED:
+        return no_shortcut
+
+
+class _Writer:
+    def __init__(self, executable: Executable, same_shapes: bool) -> None:
+        self.executable, self.same_shapes = executable, same_shapes
+        self.namespace: dict[str, Any] = {"children": children, "is_same": is_same}
+        self.lines: list[str] = []
+        self.passed: list[str] = []
+
+    def name_for(self, thing: Any) -> str:
+        """Nothing of the user's is ever spelled out."""
+        name = f"c{len(self.namespace)}"
+        self.namespace[name] = thing
+        return name
+
+    def unless(self, condition: str) -> None:
+        self.lines.append(f"if not ({condition}): return NotImplemented")
+
+    def write(self, arguments: list[Any], count: int) -> Shortcut:
+        program, kernels = self.executable.program, self.executable.kernels
+        self.unless(f"len(arguments) == {count}")
+        self.unpack("arguments", arguments[:count], "a")
+        for default in arguments[count:]:
+            self.check(self.name_for(default), default)
+        if kernels.needs.options.target is None:
+            # `os.environ.get` would take as long as all the rest.
+            table, key = vars(os.environ)["_data"], os.environ.encodekey("S2SGRAD_TARGET")
+            get, name, value = map(self.name_for, (table.get, key, table.get(key)))
+            self.unless(f"{get}({name}) == {value}")
+        for fetch, expected in program.captures.guards.values():
+            fetch(None)  # type: ignore[arg-type]
+            wanted = self.name_for(expected)
+            self.unless(
+                f"(now := {self.name_for(fetch)}(None)) is {wanted} or is_same(now, {wanted})"
+            )
+        for k, (fetch, _) in enumerate(program.captures.inputs):
+            self.lines.append(f"g{k} = {self.name_for(fetch)}(None)")
+            self.check(f"g{k}", fetch(None))  # type: ignore[arg-type]
+        variant = kernels.variant()
+        source = _TEMPLATE.format(
+            checks="\n        ".join(self.lines),
+            passed=", ".join(self.passed),
+            result=self.result(),
+        )
+        self.namespace |= {"entry": variant.entry(0), "translated": variant.translated}
+        self.namespace |= {"CHANGED": _CHANGED, "OUTGROWN": (OtherSizesError, TapeTooLargeError)}
+        exec(source, self.namespace)
+        function: Shortcut = self.namespace["shortcut"]
+        return function
+
+    def unpack(self, source: str, items: Sequence[Any], stem: str) -> None:
+        names = [f"{stem}_{k}" for k in range(len(items))]
+        self.lines.append(f"[{', '.join(names)}] = {source}")
+        for name, item in zip(names, items, strict=True):
+            self.check(name, item)
+
+    def check(self, name: str, like: Any) -> None:
+        kind, items, spec = self.name_for(type(like)), children(like), spec_of(like, True)
+        if isinstance(like, Record) or (spec is not None and spec.is_array and not like.ndim):
+            raise TypeError("no plain argument")
+        if spec is not None:
+            self.passed.append(name)
+            # The machine code checks arrays itself.
+            if not spec.is_array:
+                self.unless(
+                    f"type({name}) is {kind}"
+                    + f" and 0 <= {name} < {MODEST_INTEGER}" * spec.bounded
+                )
+            elif self.same_shapes:
+                self.unless(f"{name}.shape == {like.shape}")
+        elif items is None:
+            self.unless(f"is_same({name}, {self.name_for(like)})")
+        elif isinstance(like, tuple | list):
+            self.unless(f"type({name}) is {kind} and len({name}) == {len(like)}")
+            self.unpack(name, like, name)
+        else:
+            keys = self.name_for(list(items))
+            self.unless(f"type({name}) is {kind} and list(items := children({name})) == {keys}")
+            self.unpack("items.values()", list(items.values()), name)
+
+    def result(self) -> str:
+        program = self.executable.program
+        tree = program.changes.result if program.changes else program.result
+
+        def spelled(part: Any) -> str:
+            if isinstance(part, Output):
+                return f"outputs[{part.position}]" + ".item()" * part.weak
+            if type(part) is tuple:
+                return f"({''.join(f'{spelled(each)}, ' for each in part)})"
+            if any(
+                isinstance(each, Record | Opaque | Symbolic)
+                for each in nodes(part)
+                if not isinstance(each, Output)
+            ):
+                raise TypeError("no plain result")
+            return f"{self.name_for(decoder(part))}(None, outputs)"
+
+        text = spelled(tree)
+        is_flat = (
+            text == f"({''.join(f'outputs[{k}], ' for k in range(len(program.function.outputs)))})"
+        )
+        return "outputs" if is_flat else text
+
+
+_TEMPLATE = """
+def shortcut(arguments):
+    try:
+        {checks}
+    except CHANGED:
+        return NotImplemented
+    try:
+        outputs = entry({passed})
+    except Exception as error:
+        if isinstance(error := translated(error), OUTGROWN):
+            return NotImplemented
+        raise error from None
+    return {result} if type(outputs) is tuple else NotImplemented
+"""

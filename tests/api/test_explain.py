@@ -1,0 +1,47 @@
+import re
+
+import numpy as np
+from checker import sample
+
+import s2sgrad as sg
+
+
+def relax(u, steps):
+    for _ in range(steps):
+        u = u + 0.01 * np.sin(u)
+    return u.sum()
+
+
+def notes_on(text, line):
+    return next(block for block in text.split("\n\n") if line in block.splitlines()[0])
+
+
+def test_a_tape_and_its_bytes(target):
+    text = sg.differentiate(relax, target=target).grad.explain(sample(2000), 50)
+    assert "tape (800,000 bytes)" in text
+    assert re.match(r"relax_grad: 8[01]\d,000 bytes stored", text)
+
+
+def test_what_runs_in_parallel():
+    text = sg.differentiate(relax, target="cpu", threads=2).grad.explain(sample(2000), 50)
+    assert "threads" in notes_on(text, "np.sin(u)")
+    assert "vector lanes" in notes_on(text, "np.sin(u)")
+
+
+def test_snapshots_past_the_budget():
+    text = sg.differentiate(relax, target="cpu", memory=400_000).grad.explain(sample(2000), 50)
+    assert "u_snapshots (192,000 bytes)" in notes_on(text, "for _ in range(steps)")
+    assert "recomputed" in notes_on(text, "np.sin(u)")
+
+
+def test_a_copy_and_a_tape_that_grows():
+    def halve(x):
+        x[0] = 1.0
+        level = x[1]
+        while level < 100:
+            level = level * level + x[2] + 2
+        return level + x[x.argmax()]
+
+    text = sg.differentiate(halve, target="cpu").grad.explain(sample(10))
+    assert "copied: x (80 bytes)" in notes_on(text, "x[0] = 1.0")
+    assert "(8 bytes for each pass)" in text
