@@ -123,7 +123,7 @@ def compare(path: Path, options) -> dict[str, dict]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "names", nargs="*", help="workloads or kinds (loops, arrays, small); default all"
+        "names", nargs="*", help="workloads or kinds (loops, arrays, small, layers); default all"
     )
     parser.add_argument("--folder", type=Path, default=Path(__file__).parent / "workloads")
     parser.add_argument("--scale", type=int, default=1)

@@ -1,5 +1,8 @@
 """Source-to-source automatic differentiation for Python and NumPy."""
 
+from importlib import import_module
+from types import ModuleType
+
 from s2sgrad.api.checking import check_grads
 from s2sgrad.api.function import Function
 from s2sgrad.api.sources import from_source
@@ -16,28 +19,43 @@ from s2sgrad.api.transforms import (
 )
 from s2sgrad.core.errors import S2SGradError, UnsupportedError
 from s2sgrad.core.mapping import tree_map
-from s2sgrad.core.markers import checkpoint, stop_gradient
+from s2sgrad.core.markers import checkpoint, probe, stop_gradient
+from s2sgrad.debug.nonfinite import find_nonfinite
+from s2sgrad.debug.report import Report, load_report
+from s2sgrad.debug.watching import watch
 from s2sgrad.library.trees import ravel
 
 __version__ = "0.1.0"
 
 __all__ = [
     "Function",
+    "Report",
     "S2SGradError",
     "UnsupportedError",
     "check_grads",
     "checkpoint",
     "differentiate",
+    "find_nonfinite",
     "from_source",
     "grad",
     "hessian",
     "hvp",
     "jacobian",
     "jvp",
+    "load_report",
+    "probe",
     "ravel",
     "stop_gradient",
     "tree_map",
     "value_and_grad",
     "vjp",
     "vmap",
+    "watch",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    """`nn` is imported on first use, since it brings `scipy.special` with it."""
+    if name != "nn":
+        raise AttributeError(f"module 's2sgrad' has no attribute {name!r}")
+    return import_module("s2sgrad.nn")

@@ -15,3 +15,22 @@ def test_the_quickstart_reaches_the_fit_that_scipys_integrator_gives(capsys, mon
     found = {name: float(value) for name, value in re.findall(r"(\w+) = (\S+) +\+/-", printed)}
     assert found == pytest.approx(FIT, rel=1e-4)
     assert "sum of squares = 2.01866" in printed
+
+
+def test_the_digits_classifier_reaches_97_percent(capsys):
+    runpy.run_path(str(ROOT / "examples" / "digits.py"), run_name="__main__")
+    printed = capsys.readouterr()
+    assert float(re.search(r"test accuracy: (\S+)%", printed.out)[1]) >= 97
+    assert "20/20" in printed.err
+
+
+def test_the_debugging_example_finds_both_faults(capsys, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MPLBACKEND", "agg")
+    runpy.run_path(str(ROOT / "examples" / "debugging.py"), run_name="__main__")
+    printed = capsys.readouterr().out
+    small, orthogonal = map(float, re.findall(r"first state gets (\S+)", printed))
+    assert small < 1e-15 < 1e-3 < orthogonal
+    assert re.search(r"enters the value at sqrt\n.*\n +outflow = leak", printed)
+    assert "the level is -" in printed
+    assert (tmp_path / "vanishing_gradient.png").stat().st_size

@@ -32,7 +32,8 @@ def compile_derivation(
         options,
         budget=options.memory or _default_budget(),
         least_size=(SMALL_AXIS + 1) * settings.specialized,
-        starts_guarded=primal.captures.has_derivatives and may_hide_nan(primal.function),
+        starts_guarded=derivation.starts_guarded
+        or (primal.captures.has_derivatives and may_hide_nan(primal.function)),
     )
     recipe = derivation.recipe(), needs
     first_cache = Cache(primal, specs, recipe) if options.cache else None

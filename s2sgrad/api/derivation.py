@@ -64,6 +64,7 @@ class Derivation:
     parameters: Parameters
     location: Location | None
     checks_shapes = False  # Whether `prepare` compares the shapes of arguments.
+    starts_guarded = False  # Whether its result would not show a NaN from an unguarded product.
 
     def prepare(self, arguments: Arguments, adapter: Adapter) -> Arguments:
         """Check and convert the arguments of a call."""

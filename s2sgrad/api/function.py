@@ -13,6 +13,7 @@ from s2sgrad.api.compiling import compile_derivation
 from s2sgrad.api.derivation import Derivation, Plain, Transform, ValueAdapter
 from s2sgrad.api.forward_mode import Hvp, Jvp
 from s2sgrad.api.jacobians import Hessian, Jacobian
+from s2sgrad.api.listings import Listing
 from s2sgrad.api.parameters import INSTANCE, Arguments
 from s2sgrad.api.reverse_mode import Grad, ValueAndGrad, Vjp
 from s2sgrad.core.errors import OtherSizesError, UnsupportedError
@@ -84,19 +85,19 @@ class Function(Wrapper):
         """The module that runs for such arguments. With none: for the latest call."""
         executable, values = self._inspected(args, kwargs)
         try:
-            return executable.source(values)
+            return Listing(executable.source(values))
         except UnsupportedError as refusal:
             raise self._located(refusal) from None
 
     def ir(self, /, *args: Any, **kwargs: Any) -> str:
         """The optimised IR for such arguments. With none: for the latest call."""
-        return self._inspected(args, kwargs)[0].ir()
+        return Listing(self._inspected(args, kwargs)[0].ir())
 
     def explain(self, /, *args: Any, **kwargs: Any) -> str:
         """What such a call stores, recomputes, copies and runs in parallel, by line."""
         try:
             _, executable, values = self._find(args, kwargs)
-            return executable.explain(values)
+            return Listing(executable.explain(values))
         except UnsupportedError as refusal:
             raise self._located(refusal) from None
 

@@ -11,7 +11,7 @@ from s2sgrad.api.reverse_mode import float_outputs
 from s2sgrad.autodiff.checkpoints import Budget
 from s2sgrad.autodiff.linearize import jvp
 from s2sgrad.autodiff.reverse import Reverse
-from s2sgrad.core.errors import ResultError
+from s2sgrad.core.errors import ResultError, UnsupportedError
 from s2sgrad.core.options import Wrt
 from s2sgrad.core.records import Complex, Packed
 from s2sgrad.core.trees import assemble, children, leaves, map_leaves
@@ -27,6 +27,7 @@ from s2sgrad.primitives.arithmetic import convert
 from s2sgrad.primitives.creation import element_count, empty, full, zeros_like
 from s2sgrad.primitives.indexing import Span, index, update
 from s2sgrad.primitives.layout import reshape, transpose
+from s2sgrad.primitives.watching import tap
 
 MODES = ("auto", "forward", "reverse")
 
@@ -120,6 +121,12 @@ class _Table:
         )
         self.rows, self.columns = float_outputs(assembly.inner), assembly.active()
         self.pairs = [(row, column) for row in self.rows for column in self.columns]
+        if taps := [op for op in self.function.body.walk() if op.primitive is tap]:
+            raise UnsupportedError(
+                "watching inside a Jacobian is not supported, since it runs this line many times",
+                "Watch its arguments and its result instead.",
+                taps[0].origin.location,
+            )
         self.start = (
             python.mark(self.b) if any(map(python.calls_python, self.function.body.ops)) else None
         )

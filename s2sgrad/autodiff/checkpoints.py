@@ -11,7 +11,7 @@ from s2sgrad.autodiff.adjoint import Adjoint
 from s2sgrad.autodiff.residuals import is_swept, recipe
 from s2sgrad.core.errors import TapeTooLargeError
 from s2sgrad.ir.builder import Builder
-from s2sgrad.ir.dataflow import uses
+from s2sgrad.ir.dataflow import runs_once, uses
 from s2sgrad.ir.nodes import FLOAT, INT, TRUE, ZERO, Op, Value, const
 from s2sgrad.ir.regions import FOR, LOOPS, WHILE, carried, defined_in, inputs, recurses
 from s2sgrad.ir.rewriter import Lane, Pruner, Rewriter, varying_axes
@@ -22,7 +22,6 @@ from s2sgrad.primitives.creation import element_count, empty
 from s2sgrad.primitives.functions import sqrt
 from s2sgrad.primitives.indexing import index, load, update
 from s2sgrad.primitives.logic import maximum, minimum
-from s2sgrad.primitives.python import calls_python
 
 # With fewer, the time would grow much faster than the loop. A budget that allows fewer is exceeded.
 FEWEST_SNAPSHOTS = 8
@@ -68,7 +67,7 @@ class Replay:
     @staticmethod
     def of(adjoint: Adjoint, loop: Op, mirror: Op) -> "Replay | None":
         """None for a loop that cannot be run again, or whose mirror needs nothing of its state."""
-        if loop.primitive not in LOOPS or recurses(loop) or calls_python(loop):
+        if loop.primitive not in LOOPS or recurses(loop) or runs_once(loop):
             return None
         read = adjoint.primals.intersection(value for value, _ in uses(mirror.blocks[0]))
         values, _ = recipe(loop, read)

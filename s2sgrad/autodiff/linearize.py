@@ -60,7 +60,8 @@ class Linearizer(Rewriter):
             tangents = [direction.get(each) for each in op.operands]
             if all(each is None for each in tangents):
                 continue
-            with self.b.at(replace(op.origin, derived=True)):
+            operation = op.origin.operation or op.primitive.name
+            with self.b.at(replace(op.origin, derived=True, operation=operation)):
                 if spectra.needs_distinct_values(primal) and op.result in self.useful:
                     spectra.require_distinct_values(self.b, primal)
                 tangent = op.primitive.jvp(self.b, primal, tangents)

@@ -9,12 +9,11 @@ from dataclasses import dataclass, field
 
 from s2sgrad.autodiff.adjoint import Adjoint
 from s2sgrad.autodiff.checkpoints import Budget, Replay
-from s2sgrad.ir.dataflow import Dependencies, free_values, has_effects, uses, viewed
+from s2sgrad.ir.dataflow import Dependencies, free_values, has_effects, runs_once, uses, viewed
 from s2sgrad.ir.nodes import Block, Op, Value
 from s2sgrad.ir.regions import FOR, IF, carried, controls, defined_in, is_region, recurses
 from s2sgrad.ir.rewriter import varying_axes
 from s2sgrad.optimize.chains import chain_of
-from s2sgrad.primitives.python import calls_python
 
 
 @dataclass
@@ -70,7 +69,7 @@ class _Scheduler:
     def only_fills(self, loop: Op) -> bool:
         """Whether it is that of a `vmap`, whose passes each write their own rows and read none."""
         is_steady = "mapped" in loop.attributes and not any(varying_axes(loop))
-        return is_steady and not (recurses(loop) or calls_python(loop))
+        return is_steady and not (recurses(loop) or runs_once(loop))
 
     def needs_in(self, block: Block) -> set[Value]:
         return self.adjoint.primals.intersection(block.yields).union(*map(self.needs_of, block.ops))
@@ -80,7 +79,7 @@ class _Scheduler:
         return base is None or base.depth <= self.root.depth
 
     def only_accumulates(self, loop: Op) -> bool:
-        if loop.primitive is not FOR or recurses(loop) or calls_python(loop):
+        if loop.primitive is not FOR or recurses(loop) or runs_once(loop):
             return False
         chains = (chain_of(loop, each) for each in carried(loop) if each in self.adjoint.primals)
         return all(chain is not None and chain.only_accumulates for chain in chains)
@@ -94,7 +93,7 @@ class _Scheduler:
                 continue
             reads = self.primal_reads(op)
             is_free = not results & early and all(map(self.adjoint.is_stable, _arrays(reads)))
-            is_free = is_free and not (_arrays(results) or recurses(op) or calls_python(op))
+            is_free = is_free and not (_arrays(results) or recurses(op) or runs_once(op))
             if is_free and op in mirrored and (op in self.plan.rerun or op.primitive is IF):
                 self.plan.deferred.add(op)
                 # A sum can start from zero and be added to its first value afterwards.

@@ -40,6 +40,23 @@ def stores_for(block: Block, nest: Nest, values: list[Value]) -> list["Store"]:
     return stores + [(Table if is_box else Stack)(nest, regular)] * bool(regular)
 
 
+def reserve(
+    sweep: Rewriter, keys: list[Hashable], rows: Value, budget: Budget | None = None
+) -> None:
+    """Make room in tapes of one length. Doubling keeps the copying in proportion."""
+    b, tapes = sweep.b, [sweep.state[key] for key in keys]
+
+    def larger() -> list[Value]:
+        if budget is not None:
+            budget.check(b, [Value(t.dtype, [2 * rows, *t.shape[1:]]) for t in tapes])
+        return [grow(tape, 2 * rows) for tape in tapes]
+
+    news = b.branch(rows > tapes[0].shape[0], larger, lambda: tapes)
+    sweep.state.update(
+        {k: new.called(old.name) for k, old, new in zip(keys, tapes, news, strict=True)}
+    )
+
+
 class Store:
     """Values outside every loop, which simply stay alive. Subclasses keep one for each pass."""
 
@@ -47,20 +64,6 @@ class Store:
         self.nest, self.values = nest, values
         self.loops = [op for op in nest if repeats(op)]
         self.budget: Budget | None = None  # If a loop around it could take snapshots instead.
-
-    def reserve(self, sweep: Rewriter, keys: list[Hashable], rows: Value) -> None:
-        """Make room in tapes of one length. Doubling keeps the copying in proportion."""
-        b, tapes = sweep.b, [sweep.state[key] for key in keys]
-
-        def larger() -> list[Value]:
-            if self.budget is not None:
-                self.budget.check(b, [Value(t.dtype, [2 * rows, *t.shape[1:]]) for t in tapes])
-            return [grow(tape, 2 * rows) for tape in tapes]
-
-        news = b.branch(rows > tapes[0].shape[0], larger, lambda: tapes)
-        sweep.state.update(
-            {k: new.called(old.name) for k, old, new in zip(keys, tapes, news, strict=True)}
-        )
 
     def geometry(self) -> list[Value]:
         """Forward values that the store itself needs."""
@@ -167,7 +170,7 @@ class Stack(Store):
 
     def lanes(self) -> dict[Hashable, Lane]:
         return self.cursors() | {
-            value: _growing(Type(value.dtype, (None, *value.type.sizes)), _tape_name(value))
+            value: growing(Type(value.dtype, (None, *value.type.sizes)), _tape_name(value))
             for value in self.values
         }
 
@@ -177,7 +180,7 @@ class Stack(Store):
             sweep.state.update({value: _allocate(sweep, value, [ZERO]) for value in self.values})
         if region is self.loops[-1] and self.reserves_ahead:
             start, stop = sweep.all(region.operands[:2])
-            self.reserve(sweep, list(self.values), sweep.state[self] + (stop - start))
+            reserve(sweep, list(self.values), sweep.state[self] + (stop - start), self.budget)
 
     def write(self, sweep: Rewriter, value: Value) -> None:
         if not self.writes_last:
@@ -187,7 +190,7 @@ class Stack(Store):
         top = sweep.state[self]
         if top is not self.row_reserved and not self.reserves_ahead:
             self.row_reserved = top
-            self.reserve(sweep, list(self.values), top + 1)
+            reserve(sweep, list(self.values), top + 1, self.budget)
         row = _rows([top], value)
         sweep.state[value] = update.apply(sweep.b, row, sweep.state[value], sweep[value])
 
@@ -218,8 +221,8 @@ class RaggedStack(Stack):
 
     def lanes(self) -> dict[Hashable, Lane]:
         return self.cursors() | {
-            self.array: _growing(Type(self.array.dtype, (None,)), _tape_name(self.array)),
-            self.sizes: _growing(Type(INT, (None,)), "sizes_tape"),
+            self.array: growing(Type(self.array.dtype, (None,)), _tape_name(self.array)),
+            self.sizes: growing(Type(INT, (None,)), "sizes_tape"),
         }
 
     def before(self, sweep: Rewriter, region: Op) -> None:
@@ -231,10 +234,10 @@ class RaggedStack(Stack):
     def _put(self, sweep: Rewriter, value: Value) -> None:
         b, state, array = sweep.b, sweep.state, sweep[value]
         span = Span(state[self], element_count(array))
-        self.reserve(sweep, [value], span.start + span.length)
+        reserve(sweep, [value], span.start + span.length, self.budget)
         state[value] = update.apply(b, [span], state[value], reshape(array, span.length))
         state[self] = span.start + span.length
-        self.reserve(sweep, [self.sizes], state[self.sizes_top] + array.rank)
+        reserve(sweep, [self.sizes], state[self.sizes_top] + array.rank, self.budget)
         for size in array.shape:
             state[self.sizes] = update.apply(b, [state[self.sizes_top]], state[self.sizes], size)
             state[self.sizes_top] += 1
@@ -252,5 +255,5 @@ class RaggedStack(Stack):
         return lambda value: reshape(index.apply(b, [Span(start, count)], saved[value]), *sizes)
 
 
-def _growing(type_: Type, name: str) -> Lane:
+def growing(type_: Type, name: str) -> Lane:
     return Lane(type_, name, varying=frozenset({0}))

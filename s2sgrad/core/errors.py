@@ -38,6 +38,10 @@ class ResultError(S2SGradError, TypeError, ValueError):
     """A function's result has the wrong type or shape for the transform applied to it."""
 
 
+class ReportFileError(S2SGradError, ValueError):
+    """A file is no gradient report, or is damaged."""
+
+
 class InternalError(S2SGradError):
     """A fault in the compiler itself, never in the user's code."""
 

@@ -12,6 +12,17 @@ def stop_gradient(x: T) -> T:
     return x
 
 
+def probe(x: T, name: str) -> T:
+    """`x`. Under `watch`, the report has its value and its gradient by that name."""
+    check_probe_name(name)
+    return x
+
+
+def check_probe_name(name: object) -> None:
+    if not isinstance(name, str):
+        raise TypeError(f"a probe's name must be a string, not {name!r}")
+
+
 def checkpoint(iterable: T, snapshots: int | None = None) -> T:
     """The same items. A loop over them keeps that many snapshots of its state, and no tape.
 

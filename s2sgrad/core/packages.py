@@ -18,6 +18,11 @@ def package_of(thing: Any) -> str:
     return module_of(thing).partition(".")[0]
 
 
+def is_library(thing: Any) -> bool:
+    """Whether it is our own supported Python, whose lines and names users never see."""
+    return module_of(thing).startswith(_WRITTEN_TO_BE_READ)
+
+
 def is_users(thing: Any) -> bool:
     """Whether to read its source. Inside a library, a refusal would name a line beyond reach."""
     package = package_of(thing)
@@ -25,4 +30,4 @@ def is_users(thing: Any) -> bool:
         # A script may have the name of a standard module.
         file = getattr(sys.modules.get(package), "__file__", None)
         return file is not None and not file.startswith(_STANDARD)
-    return package not in _FOREIGN or module_of(thing).startswith(_WRITTEN_TO_BE_READ)
+    return package not in _FOREIGN or is_library(thing)

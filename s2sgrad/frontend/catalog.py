@@ -17,7 +17,8 @@ def functions() -> list[Any]:
         each for module in (np, special) for each in vars(module).values() if has_primitive(each)
     ]
     known = dict.fromkeys([*registry.IMPLEMENTATIONS, *INTRINSICS, *ufuncs])
-    return [each for each in known if module_of(each) != markers.__name__]
+    private = markers.__name__, "s2sgrad.backends"
+    return [each for each in known if not module_of(each).startswith(private)]
 
 
 def members() -> list[str]:

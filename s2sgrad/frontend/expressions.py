@@ -130,6 +130,7 @@ def _call(cx: Context, node: Node) -> Any:
     if function is super and not arguments:
         (first, *_) = cx.frame.definition.node.args.posonlyargs + cx.frame.definition.node.args.args
         arguments = [names.load(cx, "__class__"), names.load(cx, first.id)]
+    cx.frame.latest_call = node
     return Super(*arguments) if function is super else cx.call(function, *arguments, **keywords)
 
 

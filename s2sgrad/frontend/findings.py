@@ -39,6 +39,7 @@ class Findings:
     # Recursive functions that were refused as such, and are now inlined as far as they go.
     inlined: dict[Definition, UnsupportedError] = field(default_factory=dict)
     needs_links: bool = False  # See `State.links`, which cost too much to keep unasked.
+    taps_in_place: bool = False  # Whether no watched array is a copy. See `watching`.
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,7 @@ class Settings:
     primal: Program | None = None  # The translation, if it has been made already.
     guesses_sizes: bool = True  # See `steady_sizes`.
     budget: Budget | None = None
+    watched: tuple[Any, ...] | None = None  # Under `watch`: its patterns.
 
 
 @dataclass(frozen=True)

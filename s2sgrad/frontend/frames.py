@@ -30,6 +30,7 @@ class Frame:
     has_closures: bool = False
     site: Site = ()  # Of the call.
     consumer: Consumer | None = None  # For a generator.
+    latest_call: Node = None  # Tells two probes on one line apart.
     age: int = field(default_factory=next_age)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.frontend import watching
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.frames import Frame
 from s2sgrad.frontend.outside.boundary import Call
@@ -47,6 +48,8 @@ def store(cx: Context, name: str, thing: Any) -> None:
         )
     if not cx.frame.is_library:
         cx.writes += frame is not cx.frame
+        if cx.settings.watched:
+            thing = watching.assigned(cx, frame, name, thing)
         if isinstance(thing, Number):
             thing.value.called(name)
         elif isinstance(thing, Object):

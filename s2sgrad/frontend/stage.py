@@ -93,6 +93,9 @@ class _Translator(Context):
         if not self.findings.needs_links:
             self.findings.needs_links = True
             raise StartOver
+        if self.captures.watched and not self.findings.taps_in_place:
+            self.findings.taps_in_place = True
+            raise StartOver
 
     def translate(self, function: Any, name: str, arguments: Arguments, outputs: Any) -> Program:
         given = {

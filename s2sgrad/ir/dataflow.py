@@ -138,6 +138,10 @@ def has_effects(op: Op) -> bool:
     return any(inner.primitive.has_effect for inner in op.walk())
 
 
+def runs_once(op: Op) -> bool:
+    return any(inner.primitive.runs_once for inner in op.walk())
+
+
 def viewed(value: Value) -> Value:
     """The array whose memory `value` uses: itself, unless it is a view."""
     while value.rank and value.op is not None and value.op.primitive.is_view:

@@ -184,6 +184,7 @@ class Origin:
     location: Location | None = None
     derived: bool = False
     role: str = ""  # For `explain`: "stored", "recomputed" or "copied".
+    operation: str = ""  # In a derivative: the primitive that it is the derivative of.
 
 
 @dataclass(eq=False)

@@ -36,6 +36,7 @@ class Cotangents:
 
 class Primitive:
     has_effect = False  # It is never dropped, merged or recomputed, and may have no result.
+    runs_once = False  # Nor may a derivative run the code around it a second time.
     differentiable = True  # False where the derivative is zero.
     writes_in_place = False  # The result takes over the memory of operand 0.
     is_view = False  # An array result shares the memory of operand 0.

@@ -90,6 +90,13 @@ def compared(holds: Any, first: Any, second: Any) -> Any:
     """Sequences compare as their first items that differ do, or else as their lengths."""
     if holds in (operator.eq, operator.ne) and len(first) != len(second):
         return holds is operator.ne
+    is_shape = isinstance(first, tuple) and all(type(each) is int for each in (*first, *second))
+    if is_shape and holds in (operator.eq, operator.ne):
+        # With no branch, a check on shapes keeps its place among the others, and settles sizes.
+        is_same = True
+        for a, b in zip(first, second, strict=False):
+            is_same &= a == b
+        return is_same if holds is operator.eq else not is_same
     for a, b in zip(first, second, strict=False):
         if a != b:
             return bool(holds(a, b))

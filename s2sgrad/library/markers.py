@@ -20,6 +20,11 @@ def constant(value: Any) -> Any:
     """`value`, as known when compiling. Code is specialised on the arguments that decide it."""
 
 
+def setting(number: Any) -> Any:
+    """`number`. If it is an integer argument, code is specialised on it: it seldom changes."""
+    return number
+
+
 def refuse(problem: str, remedy: str) -> Any:
     """Raise `UnsupportedError` at the user's line, if the call gets here."""
 

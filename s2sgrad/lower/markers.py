@@ -10,11 +10,12 @@ from s2sgrad.ir.primitive import Primitive
 from s2sgrad.ir.regions import is_region
 from s2sgrad.ir.rewriter import Rewriter
 from s2sgrad.lower.reciprocals import worth_inverting
-from s2sgrad.primitives import sparse
+from s2sgrad.primitives import convolution, sparse
 from s2sgrad.primitives.arithmetic import convert, divide, multiply, scale, stop_gradient, unscale
 from s2sgrad.primitives.checks import assume, assume_size
 from s2sgrad.primitives.layout import grow
 from s2sgrad.primitives.products import matmul, scale_matmul
+from s2sgrad.primitives.watching import nudge
 
 # Where one of these differs from its plain form, the plain form gives NaN.
 _PLAIN: dict[Primitive, Primitive] = {
@@ -23,6 +24,7 @@ _PLAIN: dict[Primitive, Primitive] = {
     scale_matmul: matmul,
     sparse.scale_product: sparse.product,
     sparse.scale_sampled_product: sparse.sampled_product,
+    **{convolution.SCALING[factor]: each for factor, each in convolution.PLAIN.items()},
 }
 # These and their derivatives give NaN for NaN, or else do not depend on it.
 _PASS_NAN_ON = """accumulate add broadcast cos divide exp full gather grow half_power index
@@ -79,7 +81,7 @@ class _MarkerRemover(Rewriter):
         self.replacements, self.inverted = replacements, inverted
 
     def visit(self, op: Op) -> None:
-        if op.primitive is stop_gradient:
+        if op.primitive in (stop_gradient, nudge):
             self.bind(op.result, self[op.operands[0]])
         elif op in self.inverted:
             self.bind(op.result, self[op.operands[0]] * (1 / self[op.operands[1]]))

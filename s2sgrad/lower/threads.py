@@ -10,11 +10,12 @@ from dataclasses import replace
 
 from s2sgrad.ir.affine import Affine, affine
 from s2sgrad.ir.nodes import FLOAT, Function, Op, Value, const
-from s2sgrad.ir.regions import FOR, IF, carried, inputs, repeats, trip_count
+from s2sgrad.ir.regions import FOR, IF, WHILE, carried, inputs, repeats, trip_count
 from s2sgrad.ir.rewriter import Rewriter
 from s2sgrad.lower.dependence import Dependence, is_invariant
 from s2sgrad.lower.tuning import Tuning
 from s2sgrad.primitives.arithmetic import convert
+from s2sgrad.primitives.convolution import Convolution
 from s2sgrad.primitives.creation import element_count
 from s2sgrad.primitives.indexing import Access
 from s2sgrad.primitives.logic import minimum
@@ -41,13 +42,14 @@ class _Threader(Rewriter):
         blocks = function.blocks()
         self.neighbours = {op: block.ops for block in blocks for op in block.ops}
         self.work = {op: _work(op, op) for op in self.neighbours if op.primitive is FOR}
+        whiles = (op for op in self.neighbours if op.primitive is WHILE)
+        self.under_while = {inner for op in whiles for inner in op.blocks[0].ops}
         self.tuning, self.is_inside = tuning, False
 
     def visit(self, op: Op) -> None:
-        if self.is_inside or op.primitive not in (FOR, gemm):
-            return super().visit(op)
-        if op.primitive is gemm:
+        if "threads" in op.attributes and not self.is_inside:
             op.attributes["threads"] = self.tuning.threads
+        if self.is_inside or op.primitive is not FOR:
             return super().visit(op)
         count, work = trip_count(op), self.work[op]
         is_short = not count.terms and count.constant < FEWEST_PASSES
@@ -66,7 +68,12 @@ class _Threader(Rewriter):
         return None
 
     def is_outweighed(self, loop: Op) -> bool:
-        """Whether a loop beside it does more than it does, times a further length."""
+        """Whether a loop beside it does more than it does, times a further length.
+
+        Under a `while`, that length may well be 1, and data would move between cores on each pass.
+        """
+        if loop in self.under_while:
+            return False
         work = self.work[loop]
         beside = [self.work[op] for op in self.neighbours[loop] if op.primitive is FOR]
         return not self.tuning.is_eager and all(
@@ -137,6 +144,8 @@ def _work(op: Op, outermost: Op) -> Work:
     if op.primitive is gemm:
         lengths = [affine(each) for each in (*op.operands[1].shape, op.operands[2].shape[1])]
         inside[()] = 0.25
+    elif isinstance(op.primitive, Convolution):
+        lengths, inside[()] = list(map(affine, op.primitive.extents(op))), 0.25
     elif op.primitive is FOR:
         lengths = [trip_count(op)]
     elif not op.blocks:

@@ -288,14 +288,23 @@ convert: Elementwise = Convert(
 stop_gradient = Elementwise("stop_gradient", lambda x: x, "{0}", cost=0.0)
 
 
-def _wrapping(name: str, symbol: str) -> Elementwise:
+class Wrapping(Elementwise):
     """NumPy's integers wrap around. Neither our reasoning about indices nor Numba's `+` does."""
-    scalar, cpu = f"np.{name}({{0}}, {{1}})", f"wrapping_{name}({{0}}, {{1}})"
-    return Elementwise(
-        f"wrapping_{name}", getattr(np, name), f"{{0}} {symbol} {{1}}", scalar=scalar, cpu=cpu
-    )
+
+    def __init__(self, name: str, symbol: str) -> None:
+        scalar, cpu = f"np.{name}({{0}}, {{1}})", f"wrapping_{name}({{0}}, {{1}})"
+        source = f"{{0}} {symbol} {{1}}"
+        super().__init__(f"wrapping_{name}", getattr(np, name), source, scalar=scalar, cpu=cpu)
+
+    def simplify(self, b: Builder, op: Op, x: Value, y: Value) -> Value | None:
+        for operand, other in ((y, x),) if self is wrapping_subtract else ((y, x), (x, y)):
+            if known(operand) == int(self is wrapping_multiply):
+                return other
+            if known(operand) == 0:
+                return operand
+        return None
 
 
-wrapping_add = _wrapping("add", "+")
-wrapping_subtract = _wrapping("subtract", "-")
-wrapping_multiply = _wrapping("multiply", "*")
+wrapping_add = Wrapping("add", "+")
+wrapping_subtract = Wrapping("subtract", "-")
+wrapping_multiply = Wrapping("multiply", "*")

@@ -15,6 +15,7 @@ class CallPython(Primitive):
     """call_python(*shape, *arguments; routine, label, dtype, rank). `routine` is a number."""
 
     has_effect = True
+    runs_once = True
     allocates = True
 
     def infer(self, op: Op) -> Signature:

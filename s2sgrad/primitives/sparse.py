@@ -1,33 +1,12 @@
-"""Products with a matrix that is compressed by rows. Dense operands are vectors or matrices."""
+"""Products with a matrix that is compressed by rows. Dense operands are vectors or matrices.
+
+After the two factors come `indices`, `indptr` and the length of the result.
+"""
 
 from s2sgrad.ir.builder import Builder
 from s2sgrad.ir.nodes import Op, Value
-from s2sgrad.ir.primitive import Cotangents, Primitive, Signature, Tangents
-
-
-class Bilinear(Primitive):
-    """Its operands are two factors, `indices`, `indptr` and the length of the result."""
-
-    cost = 16.0
-
-    def __init__(self, name: str, *, guarded: bool) -> None:
-        super().__init__(f"scale_{name}" if guarded else name)
-        self.routine, self.guarded = name, guarded
-
-    def scaling(self) -> "Bilinear":
-        """The same, with products formed by `scale`."""
-        raise NotImplementedError
-
-    def jvp(self, b: Builder, op: Op, tangents: Tangents) -> Value | None:
-        (left, right, *rest), (d_left, d_right, *_) = op.operands, tangents
-        pairs = [] if d_left is None else [(d_left, right)]
-        pairs += [] if d_right is None else [(left, d_right)]
-        shares = [self.scaling()(*pair, *rest, **op.attributes) for pair in pairs]
-        return sum(shares[1:], shares[0])
-
-    def spell(self, op: Op, target: str) -> str:
-        options = "".join(f", {name}={value}" for name, value in op.attributes.items())
-        return f"{self.routine}({{0}}, {{1}}, {{2}}, {{3}}, {{4}}{options}, guarded={self.guarded})"
+from s2sgrad.ir.primitive import Cotangents, Signature
+from s2sgrad.primitives.bilinear import Bilinear
 
 
 class Product(Bilinear):

@@ -67,7 +67,7 @@ def test_compilations_are_bounded_whatever_the_sizes():
     for n, m in np.ndindex(8, 8):
         a, b = sample(n, m), sample(m)
         assert_close(f(a, b), np.broadcast_to(b, (n, m)))
-        sources.add(id(f.source()))
+        sources.add(f._dispatcher.latest)
     assert len(sources) == MOST_SPECIALIZATIONS + 1
 
 

@@ -1,7 +1,8 @@
 """The inner loops of a matrix product, in vector registers."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple
 
 from llvmlite import ir
 from numba import types
@@ -134,36 +135,76 @@ def multiply_panel(context: Any, out: Any, left: Any, panel: Any, adds: Any) -> 
     """`out (+)= left @ panel`, where the rows of `out` have unit stride."""
 
     def generate(bridge: Bridge, out: Array, left: Array, panel: Array, adds: Any) -> None:
-        builder, v = bridge.builder, _Vectors(bridge, panel)
-        needed = builder.sdiv(builder.add(out.shape[1], INT64(v.lanes - 1)), INT64(v.lanes))
-        for count in range(1, VECTORS + 1):
-            with (
-                builder.if_then(builder.icmp_signed("==", needed, INT64(count))),
-                cgutils.for_range_slice(builder, INT64(0), out.shape[0], INT64(ROWS)) as (top, _),
-            ):
-                _tile(v, out, left, panel, top, count, adds.value)
+        builder, (down, across) = bridge.builder, left.steps(bridge.builder)
+        places = partial(builder.mul, down), partial(builder.mul, across)
+        _tiles(_Vectors(bridge, panel), out, _Left(left.data, left.shape[1], *places), panel, adds)
 
     return types.void(out, left, panel, types.boolean), bridged(generate)
 
 
+@intrinsic
+def multiply_windows(
+    context: Any, out: Any, flat: Any, rows: Any, columns: Any, panel: Any, adds: Any
+) -> Any:
+    """The same, where `left[i, k]` is `flat[rows[i] + columns[k]]`."""
+
+    def generate(
+        bridge: Bridge,
+        out: Array,
+        flat: Array,
+        rows: Array,
+        columns: Array,
+        panel: Array,
+        adds: Any,
+    ) -> None:
+        def entry(table: Array, position: Any) -> Any:
+            return bridge.builder.load(bridge.builder.gep(table.data, [position]))
+
+        left = _Left(flat.data, columns.shape[0], partial(entry, rows), partial(entry, columns))
+        _tiles(_Vectors(bridge, panel), out, left, panel, adds)
+
+    return types.void(out, flat, rows, columns, panel, types.boolean), bridged(generate)
+
+
+class _Left(NamedTuple):
+    """Element `(i, k)` of the left factor lies at `data + row(i) + column(k)`."""
+
+    data: Any
+    depth: Any
+    row: Callable[[Any], Any]
+    column: Callable[[Any], Any]
+
+
+def _tiles(v: _Vectors, out: Array, left: _Left, panel: Array, adds: Any) -> None:
+    builder = v.builder
+    needed = builder.sdiv(builder.add(out.shape[1], INT64(v.lanes - 1)), INT64(v.lanes))
+    for count in range(1, VECTORS + 1):
+        with (
+            builder.if_then(builder.icmp_signed("==", needed, INT64(count))),
+            cgutils.for_range_slice(builder, INT64(0), out.shape[0], INT64(ROWS)) as (top, _),
+        ):
+            _tile(v, out, left, panel, top, count, adds.value)
+
+
 def _tile(
-    v: _Vectors, out: Array, left: Array, panel: Array, top: Any, count: int, adds: Any
+    v: _Vectors, out: Array, left: _Left, panel: Array, top: Any, count: int, adds: Any
 ) -> None:
     """Rows past the end repeat the last one. All are read before any is written, so they agree."""
-    builder, (down, across) = v.builder, left.steps(v.builder)
+    builder = v.builder
     last, name = builder.sub(out.shape[0], INT64(1)), f"llvm.fmuladd.{type_suffix(v.type)}"
     rows = [v.least(builder.add(top, INT64(r)), last) for r in range(ROWS)]
-    starts = [v.at(left.data, (row, down)) for row in rows]
+    starts = [builder.gep(left.data, [left.row(row)]) for row in rows]
     totals = [[cgutils.alloca_once(builder, v.type) for _ in range(count)] for _ in rows]
     for total in (each for row in totals for each in row):
         builder.store(v.zero, total)
-    with cgutils.for_range(builder, left.shape[1]) as k:
+    with cgutils.for_range(builder, left.depth) as k:
+        column = left.column(k.index)
         line = [
             v.load(v.at(panel.data, (k.index, VECTORS * v.lanes), (j, v.lanes)))
             for j in range(count)
         ]
         for start, row in zip(starts, totals, strict=True):
-            factor = v.splat(builder.load(v.at(start, (k.index, across))))
+            factor = v.splat(builder.load(builder.gep(start, [column])))
             for vector, total in zip(line, row, strict=True):
                 operands = [factor, vector, builder.load(total)]
                 builder.store(call_external(builder, name, v.type, operands), total)

@@ -7,7 +7,7 @@ from typing import Any
 import gast
 
 from s2sgrad.core.errors import UnsupportedError
-from s2sgrad.core.packages import module_of
+from s2sgrad.core.packages import is_library
 from s2sgrad.frontend import names
 from s2sgrad.frontend.calling.binding import bind
 from s2sgrad.frontend.context import Context
@@ -39,9 +39,7 @@ def inline(
     cx: Context, function: FunctionType, arguments: list[Any], keywords: dict[str, Any]
 ) -> Any:
     definition = definition_of(function)
-    frame = Frame(
-        definition, function, is_library=module_of(function).startswith("s2sgrad.library")
-    )
+    frame = Frame(definition, function, is_library=is_library(function))
 
     def defaults() -> dict[str, Any]:
         positional = function.__code__.co_varnames[: function.__code__.co_argcount]
@@ -122,8 +120,9 @@ def run(cx: Context, frame: Frame, arguments: dict[str, Any]) -> Any:
     cx.frames.append(frame)
     try:
         jumps.clear(cx)
-        for name, thing in arguments.items():
-            names.store(cx, name, thing)
+        with cx.at(frame.definition.node):
+            for name, thing in arguments.items():
+                names.store(cx, name, thing)
         cx.execute(frame.definition.body)
         branch(cx, jumps.flag(cx, jumps.RETURNED), lambda: None, fall_off)
         result = cx.get(jumps.RESULT)

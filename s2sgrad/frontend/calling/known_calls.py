@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.core.markers import probe
 from s2sgrad.core.packages import module_of, package_of
 from s2sgrad.core.trees import children, is_list_class, leaves, map_leaves
 from s2sgrad.frontend.arrays import complex_numbers, windows
@@ -53,7 +54,16 @@ _CREATORS = {
     np.ascontiguousarray,
 }
 # These can be given what is None on some paths only, or differs between them.
-_TAKE_ANY_PATH = {bool, list.append, operator.is_, operator.is_not, operator.not_, print, setattr}
+_TAKE_ANY_PATH = {
+    bool,
+    list.append,
+    operator.is_,
+    operator.is_not,
+    operator.not_,
+    print,
+    probe,
+    setattr,
+}
 
 
 class UnknownArgumentsError(UnsupportedError):

@@ -1,5 +1,6 @@
 """`raise` and `assert`."""
 
+import string
 from functools import partial
 from typing import Any, TypeGuard
 
@@ -14,7 +15,7 @@ from s2sgrad.frontend.control.branches import branch
 from s2sgrad.frontend.outside.boundary import Call
 from s2sgrad.frontend.outside.exports import Exporter, printable
 from s2sgrad.frontend.reading.syntax import Node
-from s2sgrad.frontend.things.values import Foreign, Raised
+from s2sgrad.frontend.things.values import Foreign, Output, Raised
 from s2sgrad.ir.nodes import FALSE
 from s2sgrad.primitives.checks import Failure
 
@@ -71,8 +72,22 @@ def throw(cx: Context, raised: Any) -> None:
             call_in_place(cx, _raise_now, [raised], {})
         export.values, template = [], Deferred(raised.kind, ())
     make = partial(export.routine(template), Call(None))
-    message = ", ".join(escaped(x) if isinstance(x, str) else "..." for x in raised.arguments)
+    message = ", ".join(map(_wording, template.arguments)) or "..." * bool(raised.arguments)
     cx.check(FALSE, Failure(raised.kind, message, cx.location, make), export.values, raised)
+
+
+def _wording(tree: Any) -> str:
+    """A message for whoever reads the generated source, with `{}` for each number."""
+    if isinstance(tree, Output):
+        return "{}"
+    if type(tree) is tuple:
+        return f"({', '.join(map(_wording, tree))}{',' * (len(tree) == 1)})"
+    if isinstance(tree, Deferred) and tree.function is str.format:
+        template, *things = tree.arguments
+        fields = map(_wording, things[::2])  # Each is followed by its format.
+        pieces = string.Formatter().parse(template)
+        return "".join(escaped(x) + ("" if key is None else next(fields)) for x, key, *_ in pieces)
+    return escaped(str(tree)) if type(tree) in (str, int, float) else "..."
 
 
 def _raise_now(error: BaseException) -> None:

@@ -142,6 +142,8 @@ def count_to(cx: Context, count: Any) -> Any:
 
 @intrinsic(np.shape)
 def shape_of(cx: Context, a: Any) -> tuple[Any, ...]:
+    if a is None or isinstance(a, str):
+        return ()
     sizes = cx.state.shape(a) if isinstance(a, Array) else operand(cx, a).shape
     return tuple(number(size, weak=True) for size in sizes)
 

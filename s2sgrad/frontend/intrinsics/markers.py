@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from s2sgrad.core.markers import stop_gradient
+from s2sgrad.core.markers import check_probe_name, probe, stop_gradient
 from s2sgrad.core.trees import assemble, children
+from s2sgrad.frontend import watching
 from s2sgrad.frontend.arrays.operands import integer, operand, type_of
 from s2sgrad.frontend.calling.python_calls import call_in_place
 from s2sgrad.frontend.constants import constant, frozen
@@ -15,7 +16,7 @@ from s2sgrad.frontend.control.iteration import unpack
 from s2sgrad.frontend.intrinsics.registry import intrinsic
 from s2sgrad.frontend.outside.exports import text
 from s2sgrad.frontend.things.classify import is_static, may_be_int, number_type
-from s2sgrad.frontend.things.values import Array, Maybe, Object
+from s2sgrad.frontend.things.values import Array, Maybe, Number, Object, Text
 from s2sgrad.ir.nodes import FALSE
 from s2sgrad.library import markers
 from s2sgrad.primitives import arithmetic
@@ -24,6 +25,13 @@ intrinsic(markers.constant)(lambda cx, value: cx.thawed(constant(cx, value, "thi
 intrinsic(markers.may_be_integer)(lambda cx, number: may_be_int(number))
 intrinsic(markers.is_constant)(lambda cx, value: is_static(frozen(cx, value)))
 intrinsic(markers.refuse)(lambda cx, problem, remedy: cx.require_supported(FALSE, problem, remedy))
+
+
+@intrinsic(markers.setting)
+def setting(cx: Context, number: Any) -> Any:
+    if isinstance(number, Number) and number.value in cx.inputs:
+        cx.insist([number.value])
+    return number
 
 
 @intrinsic(warnings.simplefilter, warnings.filterwarnings)
@@ -77,6 +85,19 @@ _WARNED: dict[Any, Any] = {}
 
 def _warn(message: Any, category: Any, file: str, line: int) -> None:
     warnings.warn_explicit(message, category, file, line, registry=_WARNED.setdefault(file, {}))
+
+
+@intrinsic(probe)
+def probe_(cx: Context, x: Any, name: Any) -> Any:
+    if cx.settings.watched is None:
+        if not isinstance(name, Text):
+            cx.on_constants(check_probe_name, name)
+        return x
+    if isinstance(name, Text):
+        cx.insist(name.values)
+    name = constant(cx, name, "the name of a probe")
+    cx.on_constants(check_probe_name, name)
+    return watching.probed(cx, name, x)
 
 
 @intrinsic(stop_gradient)

@@ -30,6 +30,11 @@ def of_numbers(values: Value, weak: bool) -> Rows:
     return Rows(Numbers(values.dtype, weak), number(count, True), Buffer(values), Cause(count))
 
 
+def with_numbers(contents: Rows, values: Value) -> Rows:
+    """The same list of numbers, with other values."""
+    return replace(contents, storage=Buffer(values))
+
+
 def length(cx: Context, container: Object) -> Value:
     contents = cx.contents(container)
     return const(len(contents)) if isinstance(contents, list) else value_of(contents.count)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.core.errors import Location, UnsupportedError
 from s2sgrad.core.records import Sparse, Stream
 from s2sgrad.core.trees import children, leaves
 from s2sgrad.frontend.outside.boundary import Call
@@ -88,6 +88,17 @@ Getter = Callable[[Call], Any]
 
 
 @dataclass
+class Watched:
+    """An assignment or a probe that has taps, one for each `Output` in `tree`."""
+
+    name: str
+    location: Location
+    probe: Any  # The call in the source, for a probe.
+    tree: Any = None
+    types: list[Type] = field(default_factory=list)
+
+
+@dataclass
 class Captures:
     """What a function needs from outside, besides its arguments. It is fetched for every call."""
 
@@ -98,6 +109,7 @@ class Captures:
     changed_kinds: set[type] = field(default_factory=set)  # Of the containers that it changes.
     has_derivatives: bool = False  # Whether the function itself takes any.
     wants_threads: bool = False  # Whether it has a `prange` or a `vmap`.
+    watched: list[Watched] = field(default_factory=list)  # By the sites of their taps.
 
     def current(self, call: Call) -> list[Any] | None:
         """The inputs as they are now; None if the compiled code no longer applies."""

@@ -123,7 +123,11 @@ def functions(x):
 
     ramp = np.vectorize(functools.partial(scaled, 2.0), otypes=[float])
     picked = operator.attrgetter("real")(operator.itemgetter(1)((0, x)))
-    marked = sg.stop_gradient(2.0) * sum(np.tanh(k * x) for k in sg.checkpoint(range(3)))
+    marked = (
+        sg.stop_gradient(2.0)
+        * sg.probe(x, "x")
+        * sum(np.tanh(k * x) for k in sg.checkpoint(range(3)))
+    )
     return ramp(picked), functools.reduce(operator.mul, x, 1.0), marked
 
 
@@ -251,6 +255,7 @@ ROWS = [
             np.vectorize,
             sg.stop_gradient,
             sg.checkpoint,
+            sg.probe,
             *of([functools], "wraps partial reduce"),
             *of([operator], "attrgetter itemgetter"),
         ),

@@ -1,0 +1,83 @@
+"""The commands."""
+
+import argparse
+import contextlib
+import importlib.util
+import sys
+from collections.abc import Sequence
+from importlib.machinery import SourceFileLoader
+from pathlib import Path
+from typing import Any
+
+from s2sgrad.api.function import Function, as_function
+from s2sgrad.command_line import examples
+from s2sgrad.core.errors import S2SGradError
+from s2sgrad.core.options import TARGETS
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser("python -m s2sgrad")
+    commands = parser.add_subparsers(dest="command", required=True)
+    summary = "print the source that is generated for a function or a derivative"
+    show = commands.add_parser("show", help=summary, description=summary)
+    show.add_argument("function", help="file.py:function, or a derivative: file.py:function.grad")
+    show.add_argument("types", nargs="*", help=examples.HELP)
+    show.add_argument(
+        "--wrt", help="parameters to differentiate by: names or positions, with commas"
+    )
+    show.add_argument("--target", choices=TARGETS)
+    # Argparse cannot take a list that options interrupt, so it hands back the rest.
+    given, rest = parser.parse_known_args(arguments)
+    if unknown := [each for each in rest if each.startswith("--")]:
+        show.error(f"unrecognized arguments: {' '.join(unknown)}")
+    options: dict[str, Any] = {"target": given.target} if given.target else {}
+    if given.wrt:
+        keys = tuple(int(x) if x.isdigit() else x for x in map(str.strip, given.wrt.split(",")))
+        options["wrt"] = keys if keys[1:] else keys[0]
+    try:
+        args, kwargs = examples.examples(given.types + rest)
+        function = _find(given.function, options)
+        if function.__signature__.parameters and not (args or kwargs):
+            raise ValueError(
+                f"give types for {function.__name__}{function.__signature__}: see --help"
+            )
+        print(function.source(*args, **kwargs), end="")
+    except (S2SGradError, TypeError, ValueError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+    return 0
+
+
+def _find(place: str, options: dict[str, Any]) -> Function:
+    file, _, path = place.rpartition(":")
+    if not (file and path):
+        raise ValueError(f"{place!r} is not of the form file.py:function")
+    found, names = _imported(Path(file)), path.split(".")
+    while names and hasattr(found, names[0]) and not isinstance(found, Function):
+        found = getattr(found, names.pop(0))
+    if not callable(found):
+        raise ValueError(f"{file} has no function {path}")
+    function = as_function(found).with_options(**options)
+    for name in names:
+        if not isinstance(getattr(function, name, None), Function):
+            raise ValueError(f"{name!r} is no derivative of {function.__name__}: try grad or jvp")
+        function = getattr(function, name)
+    return function
+
+
+def _imported(file: Path) -> Any:
+    """As `import` would run it from its own folder. What it prints stays out of the output."""
+    if not file.is_file():
+        raise ValueError(f"there is no file {file}")
+    name = file.stem if file.stem not in sys.modules else f"_shown_{file.stem}"
+    loader = SourceFileLoader(name, str(file.resolve()))
+    spec = importlib.util.spec_from_file_location(name, loader.path, loader=loader)
+    assert spec is not None
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    sys.path.insert(0, str(file.resolve().parent))
+    try:
+        with contextlib.redirect_stdout(sys.stderr):
+            loader.exec_module(module)
+    except Exception as error:
+        raise ValueError(f"importing {file} raised {type(error).__name__}: {error}") from None
+    return module

@@ -1,0 +1,1 @@
+"""Looking inside a gradient: `watch` with its reports, and `find_nonfinite`."""

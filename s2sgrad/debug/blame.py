@@ -1,0 +1,134 @@
+"""Follows each NaN and infinity from the operation that made it.
+
+Every float gets a shadow of its shape. That is `FINITE` where the float is, and elsewhere says when
+and where the earliest cause arose. So a NaN that is masked or overwritten takes no blame.
+"""
+
+import math
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+
+from s2sgrad.ir.nodes import FLOAT, INT, ZERO, Block, Const, Function, Op, Type, Value, const
+from s2sgrad.ir.regions import is_region
+from s2sgrad.ir.rewriter import Lane, Rewriter
+from s2sgrad.primitives.arithmetic import convert
+from s2sgrad.primitives.creation import element_count, empty, full, pack
+from s2sgrad.primitives.elementwise import Elementwise
+from s2sgrad.primitives.functions import isfinite
+from s2sgrad.primitives.gathering import gather, scatter, scatter_add
+from s2sgrad.primitives.indexing import Accumulate, index, update
+from s2sgrad.primitives.layout import Grow, Rearrangement, stretch
+from s2sgrad.primitives.logic import minimum, select
+from s2sgrad.primitives.reductions import min_
+
+FINITE = const(math.inf, FLOAT)
+# A shadow is `time * MOST_CULPRITS + culprit`, which a float64 holds exactly.
+MOST_CULPRITS = 2**20
+
+_MOVERS = (full, gather, index, pack, scatter, select, stretch, update)
+_CLOCK = "clock"
+
+
+class Blame(Rewriter):
+    def __init__(self) -> None:
+        super().__init__()
+        self.culprits: list[Op | Value] = []  # Operations, and the function's parameters.
+        self.shadows: dict[Value, Value] = {}
+        self.current: list[Op | Value] = []
+        self.state[_CLOCK] = ZERO
+
+    def earliest_causes(self, function: Function, groups: Sequence[Sequence[int]]) -> Function:
+        """A function that gives the least shadow in each group of outputs."""
+        arguments = [self.b.parameter(each.type, each.name) for each in function.parameters]
+        for old, new in zip(function.parameters, arguments, strict=True):
+            if old.is_float:
+                self.current = [old]
+                self.shadows[old] = self.judged(new, [])
+        self.inline(function.body, arguments)
+        causes = []
+        for group in groups:
+            self.current = [function.outputs[k] for k in group[:1]]
+            shadows = [self.least(self.shadow(function.outputs[k])) for k in group]
+            causes.append(_earliest([FINITE, *shadows]))
+        return self.b.finish(function.name, causes)
+
+    def accusation(self) -> Value:
+        """Of the current operation, now. Between two ticks, the numbers give the order."""
+        if self.culprits[-1:] != self.current[-1:]:
+            self.culprits.append(self.current[-1])
+        return convert(self.state[_CLOCK] * MOST_CULPRITS + len(self.culprits) - 1, dtype=FLOAT)
+
+    def shadow(self, old: Value) -> Value:
+        if isinstance(old, Const):
+            return FINITE if math.isfinite(old.number) else self.accusation()
+        return self.shadows[old]
+
+    def judged(self, value: Value, inherited: Sequence[Value]) -> Value:
+        cause = _earliest([*inherited, self.accusation()])
+        shadow = self.b.emit(select, isfinite(value), FINITE, cause)
+        return shadow if shadow.rank else self.b.emit(full, shadow, *value.shape)
+
+    def least(self, shadow: Value) -> Value:
+        if not shadow.rank:
+            return shadow
+        axes = tuple(range(shadow.rank))
+        has_elements = element_count(shadow) > 0
+        return self.b.branch(has_elements, lambda: [min_(shadow, axes=axes)], lambda: [FINITE])[0]
+
+    def visit(self, op: Op) -> None:
+        self.current.append(op)
+        super().visit(op)
+        if is_region(op):
+            self.state[_CLOCK] += 1
+        elif op.results and op.result.is_float:
+            self.shadows[op.result] = self.shadow_of(op)
+        self.current.pop()
+
+    def shadow_of(self, op: Op) -> Value:
+        b, primitive, result = self.b, op.primitive, self[op.result]
+        shadows = [self.shadow(each) for each in op.operands if each.is_float]
+        if primitive in _MOVERS or isinstance(primitive, Rearrangement | Grow):
+            remaining = iter(shadows)
+            operands = [next(remaining) if each.is_float else self[each] for each in op.operands]
+            return b.emit(primitive, *operands, **op.attributes)
+        if primitive is empty:
+            return b.emit(full, FINITE, *result.shape)
+        if isinstance(primitive, Elementwise):
+            return self.judged(result, shadows)
+        if isinstance(primitive, Accumulate) or primitive is scatter_add:
+            # Only the part that changes is looked at, so that a write stays as cheap as it was.
+            is_scatter, places = primitive is scatter_add, self.all(op.operands[2:])
+            read, write = (gather, scatter) if is_scatter else (index, update)
+            new, old = (
+                b.emit(read, each, *places, **op.attributes) for each in (result, shadows[0])
+            )
+            part = self.judged(new, [old, self.least(shadows[1]) if is_scatter else shadows[1]])
+            return b.emit(write, shadows[0], part, *places, **op.attributes)
+        return self.judged(result, list(map(self.least, shadows)))
+
+    def threaded(self, op: Op) -> dict[Hashable, Lane]:
+        return {_CLOCK: Lane(Type(INT), _CLOCK)}
+
+    def visit_block(self, op: Op, block: Block) -> None:
+        self.state[_CLOCK] += 1
+        super().visit_block(op, block)
+
+    def lanes(self, channel: Value, plain: Lane) -> list[Lane]:
+        shadow = Lane(replace(plain.type, dtype=FLOAT), "cause", plain.varying)
+        return [plain, shadow] if channel.is_float else [plain]
+
+    def send(self, channel: Value, source: Value) -> list[Value]:
+        return [self[source], self.shadow(source)] if channel.is_float else [self[source]]
+
+    def receive(self, channel: Value, values: Sequence[Value]) -> None:
+        self.bind(channel, values[0])
+        if channel.is_float:
+            values[1].shape = values[0].shape
+            self.shadows[channel] = values[1]
+
+
+def _earliest(shadows: Sequence[Value]) -> Value:
+    first, *rest = [each for each in shadows if each is not FINITE] or [FINITE]
+    for each in rest:
+        first = minimum(first, each)
+    return first

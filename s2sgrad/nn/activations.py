@@ -1,0 +1,47 @@
+"""Activation functions. None overflows where its result is finite."""
+
+import math
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from s2sgrad.core.markers import stop_gradient
+
+
+def relu(x: Any) -> Any:
+    """`max(x, 0)`, with slope 0 at 0. NaN stays NaN."""
+    y = np.where(np.less_equal(x, 0), 0, x)
+    return y if np.ndim(y) else y[()]
+
+
+def sigmoid(x: Any) -> Any:
+    """`1 / (1 + exp(-x))`"""
+    return special.expit(x)
+
+
+def softplus(x: Any) -> Any:
+    """`log(1 + exp(x))`"""
+    return np.logaddexp(x, 0.0)
+
+
+def gelu(x: Any) -> Any:
+    """`x` times the normal distribution function of `x`: the exact form."""
+    return 0.5 * x * special.erfc(-math.sqrt(0.5) * x)
+
+
+def softmax(x: Any, axis: Any = -1) -> Any:
+    """`exp(x)`, scaled to sum to 1 along `axis`."""
+    weights = np.exp(_below_zero(x, axis))
+    return weights / weights.sum(axis, keepdims=True)
+
+
+def log_softmax(x: Any, axis: Any = -1) -> Any:
+    """`log(softmax(x, axis))`"""
+    shifted = _below_zero(x, axis)
+    return shifted - np.log(np.exp(shifted).sum(axis, keepdims=True))
+
+
+def _below_zero(x: Any, axis: Any) -> Any:
+    # Neither function depends on the shift, so it needs no derivative.
+    return x - stop_gradient(np.max(x, axis, keepdims=True))

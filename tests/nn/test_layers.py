@@ -1,0 +1,131 @@
+import numpy as np
+import pytest
+from checker import assert_close, sample
+from scipy import special
+
+import s2sgrad as sg
+from s2sgrad import nn
+from s2sgrad.core.conforming import float_leaves
+
+
+def layers(dtype):
+    rng, options = np.random.default_rng(0), {"dtype": dtype}
+    return {
+        "Dense": nn.Dense.init(rng, 3, 5, nn.gelu, **options),
+        "Conv": nn.Conv.init(rng, (2,), 3, 5, activation=nn.softplus, strides=2, **options),
+        "ConvTranspose": nn.ConvTranspose.init(rng, (3,), 3, 2, dilations=2, **options),
+        "DepthwiseConv": nn.DepthwiseConv.init(rng, (2,), 3, 2, bias=False, **options),
+        "SeparableConv": nn.SeparableConv.init(rng, (2,), 3, 4, 2, padding="same", **options),
+        "LayerNorm": nn.LayerNorm.init(rng, (6, 3), axis=(1, 2), **options),
+        **{
+            cell.__name__: nn.RNN(cell.init(rng, 3, 5, **options))
+            for cell in (nn.SimpleRNNCell, nn.LSTMCell, nn.GRUCell)
+        },
+        "Sequential": nn.Sequential(
+            [
+                nn.ZeroPadding(1),
+                nn.UpSampling(2),
+                nn.AvgPool(3, 2, "same"),
+                nn.Lambda(nn.sigmoid),
+                nn.Reshape((-1, 2, 3)),
+                nn.GlobalAvgPool(),
+                nn.Flatten(),
+                nn.Dense.init(rng, 3, 4, **options),
+                nn.log_softmax,
+            ]
+        ),
+    }
+
+
+def cubes(layer, x):
+    y = layer(x)
+    return np.sum((y[0] if isinstance(y, tuple) else y) ** 3)
+
+
+@pytest.mark.parametrize("name", layers(np.float64))
+def test_every_layer_to_second_order_in_both_modes(name):
+    args = layers(np.float64)[name], sample(2, 6, 3)
+    f = sg.differentiate(cubes, wrt=(0, 1), target="numpy")
+    assert_close(f(*args), cubes(*args))
+    if name == "LayerNorm":  # Its epsilon has a slope, which the gradient leaves out.
+        f = f.with_options(wrt=1)
+    sg.check_grads(f, args)
+
+
+@pytest.mark.parametrize("name", layers(np.float32))
+def test_compiled_layers_stay_in_float32(name):
+    args = layers(np.float32)[name], sample(5, 6, 3).astype(np.float32)
+    ours, reference = (
+        sg.differentiate(cubes, target=target).value_and_grad(*args) for target in ("cpu", "numpy")
+    )
+    assert type(ours[1]) is type(args[0])
+    assert {x.dtype.name for x in float_leaves(ours) if type(x) is not float} == {"float32"}
+    assert cubes(*args).dtype == np.float32
+    assert_close(ours, reference, 1e-4)
+
+
+def test_running_statistics_and_settings_get_no_gradient(target):
+    def loss(layer, x):
+        return np.sum(layer.updated(x)(x) ** 3 + layer(x) ** 3 + layer(x, training=True) ** 3)
+
+    layer = nn.BatchNorm(sample(3), sample(3, seed=1), sample(3, seed=2), 1 + sample(3) ** 2)
+    gradient = sg.differentiate(loss, target=target).grad(layer, sample(5, 3))
+    assert gradient.scale.all()
+    assert not np.any([*gradient.mean, *gradient.variance, gradient.momentum, gradient.epsilon])
+
+
+def test_a_sequence_trains_its_batch_norms():
+    x, norm = sample(8, 3), nn.BatchNorm.init(None, 3, momentum=0.5, dtype=np.float64)
+    model = nn.Sequential((np.exp, nn.Sequential([norm])))
+    assert_close(model(x, training=True).mean(0) + 1, np.ones(3))
+    for advance in (model.updated, sg.differentiate(lambda x: model.updated(x), target="numpy")):
+        (seen,) = advance(x).layers[1].layers
+        assert_close(
+            (seen.mean, seen.variance), (np.exp(x).mean(0) / 2, (1 + np.exp(x).var(0)) / 2)
+        )
+    assert not norm.mean.any()
+
+
+def test_a_layer_can_be_drawn_inside_compiled_code():
+    def draw(rng):
+        return nn.Conv.init(rng, (2, 2), 3, 5), nn.LSTMCell.init(rng, 2, 3)
+
+    drawn = sg.differentiate(draw, target="numpy")(np.random.default_rng(0))
+    assert_close(drawn, draw(np.random.default_rng(0)), 1e-6)
+    assert_close(drawn[1].recurrent_kernel @ drawn[1].recurrent_kernel.T, np.eye(3), 1e-6)
+
+
+def test_any_cell_runs_under_rnn(target):
+    def running_sum(xs):
+        outputs, last = nn.RNN(lambda x, state: (state[:, :1], state + x))(xs, xs[:, 0] * 0)
+        return outputs.sum() + last.sum()
+
+    gradient = sg.differentiate(running_sum, target=target).grad(sample(1, 5, 2))
+    assert gradient[0].T.tolist() == [[5, 4, 3, 2, 1], [1] * 5]
+
+
+def normal_density(x):
+    return np.exp(-x * x / 2) / np.sqrt(2 * np.pi)
+
+
+@pytest.mark.parametrize(
+    ("function", "value", "slope"),
+    [
+        (nn.relu, lambda x: np.maximum(x, 0), lambda x: (x > 0) * 1.0),
+        (nn.sigmoid, special.expit, lambda x: special.expit(x) * special.expit(-x)),
+        (nn.softplus, lambda x: -special.log_expit(-x), special.expit),
+        (nn.gelu, lambda x: x * special.ndtr(x), lambda x: special.ndtr(x) + x * normal_density(x)),
+    ],
+)
+def test_activations_far_from_zero(function, value, slope, target):
+    x = np.array([-1e4, -30, -1, 0, 1, 30, 1e4])
+    got = sg.differentiate(function, target=target).jvp(x, np.ones(7))
+    np.testing.assert_allclose(got, (value(x), slope(x)), 1e-12, 1e-300)
+    assert sg.differentiate(function, target="numpy").grad(1.0) == pytest.approx(slope(1.0))
+
+
+def test_softmax_of_huge_and_masked_logits(target):
+    x = np.array([[1e4, 1e4, -np.inf], [-1e4, 0, 0]])
+    f = sg.differentiate(lambda x: nn.log_softmax(x)[:, 0].sum(), target=target)
+    assert f.grad(x).tolist() == [[0.5, -0.5, 0], [1, -0.5, -0.5]]
+    assert nn.softmax(x, 0).tolist() == [[1, 1, 0], [0, 0, 1]]
