@@ -1,4 +1,4 @@
-"""Ratios that `run.py` leaves out: checkpointing, growth at second order, and a warm start."""
+"""Ratios that `run.py` leaves out: checkpointing, growth with size, and a warm start."""
 
 import argparse
 import math
@@ -11,6 +11,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+from run import run_contender
 
 import s2sgrad as sg
 
@@ -95,6 +96,18 @@ def second_order() -> None:
         print(f"  {model.__name__:<20}hvp {ratios[0]:.1f}, reverse over reverse {ratios[1]:.1f}")
 
 
+def growth() -> None:
+    print("ten times the size: time, and peak memory of the process")
+    for path in sorted(WORKLOADS.glob("*.py")):
+        with tempfile.TemporaryDirectory() as folder:
+            small, large = (
+                run_contender(path, "s2sgrad", argparse.Namespace(scale=scale, seconds=1), folder)
+                for scale in (1, 10)
+            )
+        slower, larger = (large[key] / small[key] for key in ("time", "peak_mb"))
+        print(f"  {path.stem:<20}{slower:6.1f} {larger:6.1f}", flush=True)
+
+
 START = """
 import sys, importlib
 sys.path.insert(0, sys.argv[1])
@@ -125,7 +138,7 @@ def warm_start() -> None:
 
 
 if __name__ == "__main__":
-    measures = {each.__name__: each for each in (checkpointing, second_order, warm_start)}
+    measures = {each.__name__: each for each in (checkpointing, growth, second_order, warm_start)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", default=list(measures), help=", ".join(measures))
     for name in parser.parse_args().names:

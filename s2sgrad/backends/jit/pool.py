@@ -25,9 +25,10 @@ from s2sgrad.backends.jit.system import (
 from s2sgrad.core.machine import physical_memory
 from s2sgrad.ir.nodes import INT, Type
 
-# The words of the pool. The heads of the lists follow.
-LOCK, KEPT, IN_USE, PEAK, MOST_KEPT, COLOUR, LISTS = range(7)
-WORDS = LISTS + 4 * 64
+# The words of the pool. The heads of the lists follow, and then how many blocks each has lost.
+LOCK, KEPT, IN_USE, PEAK, REGRETTED, MOST_KEPT, COLOUR, LISTS = range(8)
+SIZES = 4 * 64
+WORDS = LISTS + 2 * SIZES
 NEXT, ORIGIN = 8, 16  # Bytes ahead of a block's data.
 
 PAGE, HUGE_PAGE, ADVISE_HUGE_PAGES = 4096, 2**21, 14
@@ -59,8 +60,12 @@ def _take(size: int) -> Any:
         pool[head] = words_at(block - NEXT)[0]
         pool[KEPT] -= capacity
     else:
-        # More than was ever needed at once: what is kept no longer fits what is asked for.
-        if pool[KEPT] > pool[PEAK]:
+        # If more is kept than was ever needed at once, it may no longer fit what is asked for.
+        # But a call can also use many sizes in turn, which shows when a freed one is missed.
+        if pool[head + SIZES]:
+            pool[head + SIZES] -= 1
+            pool[REGRETTED] += capacity
+        elif pool[KEPT] > pool[PEAK] + pool[REGRETTED]:
             _drain()
         block = _allocate(capacity)
     if block:
@@ -116,10 +121,11 @@ def _give_back(ticket: int) -> Any:
 def _drain() -> None:
     pool = shared_words("pool", WORDS)
     head = LISTS
-    while head < WORDS:
+    while head < LISTS + SIZES:
         block = pool[head]
         if block:
             pool[head] = words_at(block - NEXT)[0]
+            pool[head + SIZES] += 1
             c_call("PyMem_RawFree", words_at(block - ORIGIN)[0])
         else:
             head += 1
