@@ -65,6 +65,7 @@ class Grad(Transform):
             )
         if not isinstance(value, Output) or inner.function.outputs[value.position].rank:
             is_pair = isinstance(value, tuple) and len(value) == 2 and not self.has_aux
+            is_pair &= self.suffix.endswith("grad")
             raise ResultError(
                 f"{self.suffix} needs a scalar result, but {name} returns "
                 f"{_describe(inner, value)}. Use jacobian for all its derivatives, or vjp for a "

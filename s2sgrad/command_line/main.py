@@ -37,7 +37,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         args, kwargs = examples.examples(given.types + rest)
         function = _find(given.function, options)
-        if function.__signature__.parameters and not (args or kwargs):
+        parameters = function.__signature__.parameters.values()
+        if any(each.default is each.empty for each in parameters) and not (args or kwargs):
             raise ValueError(
                 f"give types for {function.__name__}{function.__signature__}: see --help"
             )

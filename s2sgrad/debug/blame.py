@@ -2,6 +2,7 @@
 
 Every float gets a shadow of its shape. That is `FINITE` where the float is, and elsewhere says when
 and where the earliest cause arose. So a NaN that is masked or overwritten takes no blame.
+Infinities are often meant, as a mask or the start of a search, so theirs rank after any NaN's.
 """
 
 import math
@@ -14,16 +15,18 @@ from s2sgrad.ir.rewriter import Lane, Rewriter
 from s2sgrad.primitives.arithmetic import convert
 from s2sgrad.primitives.creation import element_count, empty, full, pack
 from s2sgrad.primitives.elementwise import Elementwise
-from s2sgrad.primitives.functions import isfinite
+from s2sgrad.primitives.functions import isfinite, isnan
 from s2sgrad.primitives.gathering import gather, scatter, scatter_add
 from s2sgrad.primitives.indexing import Accumulate, index, update
-from s2sgrad.primitives.layout import Grow, Rearrangement, stretch
+from s2sgrad.primitives.layout import Grow, Rearrangement, broadcast, stretch
 from s2sgrad.primitives.logic import minimum, select
-from s2sgrad.primitives.reductions import min_
+from s2sgrad.primitives.products import Matmul
+from s2sgrad.primitives.reductions import Reduction, min_
 
 FINITE = const(math.inf, FLOAT)
-# A shadow is `time * MOST_CULPRITS + culprit`, which a float64 holds exactly.
+# A shadow is `time * MOST_CULPRITS + culprit`, plus `_INFINITE` for an infinity: exact in float64.
 MOST_CULPRITS = 2**20
+_INFINITE = 2.0**52
 
 _MOVERS = (full, gather, index, pack, scatter, select, stretch, update)
 _CLOCK = "clock"
@@ -59,21 +62,47 @@ class Blame(Rewriter):
         return convert(self.state[_CLOCK] * MOST_CULPRITS + len(self.culprits) - 1, dtype=FLOAT)
 
     def shadow(self, old: Value) -> Value:
-        if isinstance(old, Const):
-            return FINITE if math.isfinite(old.number) else self.accusation()
-        return self.shadows[old]
+        if not isinstance(old, Const):
+            return self.shadows[old]
+        if math.isfinite(old.number):
+            return FINITE
+        self.culprits.append(Op(full, [old], origin=self.b.origin))
+        self.current.append(self.culprits[-1])
+        shadow = self.accusation() + _INFINITE * math.isinf(old.number)
+        self.current.pop()
+        return shadow
 
     def judged(self, value: Value, inherited: Sequence[Value]) -> Value:
-        cause = _earliest([*inherited, self.accusation()])
+        cause = _earliest([*inherited, self.accusation() + _INFINITE])
+        cause = select(cause < _INFINITE, cause, cause - _INFINITE)
+        cause = self.b.emit(select, isnan(value), cause, cause + _INFINITE)
         shadow = self.b.emit(select, isfinite(value), FINITE, cause)
         return shadow if shadow.rank else self.b.emit(full, shadow, *value.shape)
 
-    def least(self, shadow: Value) -> Value:
+    def least(self, shadow: Value, axes: Sequence[int] | None = None) -> Value:
         if not shadow.rank:
             return shadow
-        axes = tuple(range(shadow.rank))
-        has_elements = element_count(shadow) > 0
-        return self.b.branch(has_elements, lambda: [min_(shadow, axes=axes)], lambda: [FINITE])[0]
+        axes = tuple(range(shadow.rank) if axes is None else axes)
+        kept = [size for axis, size in enumerate(shadow.shape) if axis not in axes]
+        (least,) = self.b.branch(
+            element_count(shadow) > 0,
+            lambda: [min_(shadow, axes=axes)],
+            lambda: [self.b.emit(full, FINITE, *kept)],
+        )
+        least.shape = tuple(kept)
+        return least
+
+    def least_of_factors(self, result: Value, left: Value, right: Value) -> list[Value]:
+        """For each element of a matrix product: in its row, and in its column."""
+        stack = range(max(left.rank - 2, 0))
+        sides = (
+            (left, left.rank - 1, range(left.rank - 1)),
+            (right, len(stack), [*stack, result.rank - 1] if right.rank > 1 else []),
+        )
+        return [
+            self.b.emit(broadcast, self.least(shadow, [axis]), *result.shape, kept=tuple(kept))
+            for shadow, axis, kept in sides
+        ]
 
     def visit(self, op: Op) -> None:
         self.current.append(op)
@@ -104,6 +133,10 @@ class Blame(Rewriter):
             )
             part = self.judged(new, [old, self.least(shadows[1]) if is_scatter else shadows[1]])
             return b.emit(write, shadows[0], part, *places, **op.attributes)
+        if isinstance(primitive, Reduction) and shadows[0].rank:
+            return self.judged(result, [self.least(shadows[0], op["axes"])])
+        if isinstance(primitive, Matmul) and result.rank:
+            return self.judged(result, self.least_of_factors(result, *shadows))
         return self.judged(result, list(map(self.least, shadows)))
 
     def threaded(self, op: Op) -> dict[Hashable, Lane]:

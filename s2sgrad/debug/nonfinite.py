@@ -82,7 +82,7 @@ class Search(Transform):
                 "constant" if is_region(culprit) else culprit.primitive.name
             )
             place = origin.location or place
-            is_derived = origin.derived and origin.role != "recomputed"
+            is_derived = origin.derived
         place = place or Location("<unknown>", 0, "")
         return Nonfinite(place.file, place.line, place.text, _NAMES.get(name, name), is_derived, "")
 

@@ -14,6 +14,8 @@ from s2sgrad.frontend.outside.boundary import Call, Decoder, decoder
 
 Path = str | os.PathLike[str]
 
+_EMPTY = "It is empty: a pattern has to match a whole name, and a helper's are helper.name."
+
 
 class Report(Mapping[str, Any]):
     """`report[name]` is the gradient at that variable's last assignment."""
@@ -84,8 +86,12 @@ class Report(Mapping[str, Any]):
             ax.legend()
         return ax
 
+    # A mapping's own comparison would ask arrays for their truth.
+    __eq__, __hash__ = object.__eq__, object.__hash__
+
     def __repr__(self) -> str:
-        return tables.as_text(tables.rows(self._logs, self._records))
+        table = tables.as_text(tables.rows(self._logs, self._records))
+        return table if self else f"{table}\n{_EMPTY}"
 
     def _repr_html_(self) -> str:
         return tables.as_html(tables.rows(self._logs, self._records))
@@ -97,11 +103,12 @@ class Report(Mapping[str, Any]):
             return self._records[name]
         if any(site.name == name for site in self._logs.sites):
             raise UnknownNameError(
-                f"{name!r} was watched, but no number or array was assigned to it"
+                f"{name!r} was watched, but no number or array was assigned to it. "
+                "For a list of arrays that grows, probe each item as it is appended."
             )
         in_helpers = [each for each in self if each.rpartition(".")[2] == name.rpartition(".")[2]]
         near = dict.fromkeys(in_helpers + difflib.get_close_matches(name, self, 5, 0.5))
-        hint = "Did you mean {}?" if near else "It has {}." if self else "It is empty."
+        hint = "Did you mean {}?" if near else "It has {}." if self else _EMPTY
         listed = ", ".join(map(repr, list(near or self)[:20]))
         raise UnknownNameError(f"the report has no {name!r}. {hint.format(listed)}")
 

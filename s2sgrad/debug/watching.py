@@ -11,6 +11,7 @@ from s2sgrad.api.function import as_function, derive
 from s2sgrad.api.parameters import Arguments
 from s2sgrad.api.reverse_mode import Grad
 from s2sgrad.autodiff.reverse import Reverse
+from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.options import Wrt
 from s2sgrad.core.records import Deferred
 from s2sgrad.debug.logs import Logs, Site
@@ -51,6 +52,14 @@ class Watch(Grad):
 
     def inward(self, specs: Arguments, settings: Settings) -> tuple[Arguments, Settings]:
         return specs, replace(settings, watched=self.patterns)
+
+    def translate(self, specs: Arguments, settings: Settings) -> Program:
+        try:
+            return super().translate(specs, settings)
+        except UnsupportedError as error:
+            self.inner.translate(specs, settings)
+            remedy = "Unwatched it compiles. A watched float is no constant: watch fewer names."
+            raise UnsupportedError(error.problem, remedy, error.location) from None
 
     def build(self, specs: Arguments, settings: Settings) -> Program:
         inner = inner_program(self, specs, settings)

@@ -1,6 +1,7 @@
 """Taps the assignments and probes that `watch` asks for."""
 
 import copy
+import inspect
 import re
 from typing import Any
 
@@ -27,9 +28,11 @@ def assigned(cx: Context, frame: Frame, name: str, thing: Any) -> Any:
     """What a variable of `frame` is to hold in place of `thing`."""
     if not name.isidentifier() or name.startswith("_comprehension"):
         return thing
+    # After `u += ...` the name has the array that it had, whose other names may be read next.
+    in_place = thing is cx.state.variables.get((frame, name))
     name = _prefix(cx, frame) + name
     is_watched = any(re.fullmatch(each, name) for each in cx.settings.watched or ())
-    return _tapped(cx, name, thing, None) if is_watched else thing
+    return _tapped(cx, name, thing, None, in_place) if is_watched else thing
 
 
 def probed(cx: Context, name: str, thing: Any) -> Any:
@@ -45,15 +48,17 @@ def probed(cx: Context, name: str, thing: Any) -> Any:
 def _prefix(cx: Context, frame: Frame) -> str:
     while isinstance(frame.definition.node, Comprehension) and frame.enclosing is not None:
         frame = frame.enclosing
-    name = frame.definition.name
-    if frame.definition is next(each for each in cx.frames if not each.is_library).definition:
+    name, users = frame.definition.name, [each for each in cx.frames if not each.is_library]
+    # A decorator's wrapper stands for the function that it wraps.
+    innermost = inspect.unwrap(users[0].function)
+    if frame.definition is users[0].definition or frame.function is innermost:
         return ""
     # `__call__` would say nothing.
     *owners, _ = frame.function.__qualname__.split(".")
     return f"{owners[-1] if name.startswith('__') and name.endswith('__') and owners else name}."
 
 
-def _tapped(cx: Context, name: str, thing: Any, probe: Any) -> Any:
+def _tapped(cx: Context, name: str, thing: Any, probe: Any, in_place: bool = False) -> Any:
     if isinstance(thing, Maybe):
         return cx.branch(
             thing.present,
@@ -63,13 +68,14 @@ def _tapped(cx: Context, name: str, thing: Any, probe: Any) -> Any:
     location = cx.location or Location("", 0, "")
     watched = Watched(name, location, probe)
     cx.captures.watched.append(watched)
-    thing, watched.tree = _Tapper(cx, watched).visit(thing)
+    thing, watched.tree = _Tapper(cx, watched, in_place).visit(thing)
     return thing
 
 
 class _Tapper:
-    def __init__(self, cx: Context, watched: Watched) -> None:
+    def __init__(self, cx: Context, watched: Watched, in_place: bool) -> None:
         self.cx, self.watched = cx, watched
+        self.in_place = in_place or cx.findings.taps_in_place
         self.open_objects: set[Object] = set()
 
     def visit(self, thing: Any) -> tuple[Any, Any]:
@@ -118,7 +124,7 @@ class _Tapper:
         value = self.value(cx.read(array))
         if not value.is_float:
             return array
-        is_shared = cx.findings.taps_in_place or site in cx.findings.exact_views
+        is_shared = self.in_place or site in cx.findings.exact_views
         if is_shared and not array.cell.is_read_only:
             cx.state.write(cx.b, array, value)
             return array

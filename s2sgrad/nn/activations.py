@@ -7,6 +7,7 @@ import numpy as np
 from scipy import special
 
 from s2sgrad.core.markers import stop_gradient
+from s2sgrad.nn.checks import as_floats
 
 
 def relu(x: Any) -> Any:
@@ -27,7 +28,8 @@ def softplus(x: Any) -> Any:
 
 def gelu(x: Any) -> Any:
     """`x` times the normal distribution function of `x`: the exact form."""
-    return 0.5 * x * special.erfc(-math.sqrt(0.5) * x)
+    weight = 0.5 * special.erfc(np.multiply(-math.sqrt(0.5), x))
+    return np.where(weight == 0, 0, x) * weight
 
 
 def softmax(x: Any, axis: Any = -1) -> Any:
@@ -44,4 +46,5 @@ def log_softmax(x: Any, axis: Any = -1) -> Any:
 
 def _below_zero(x: Any, axis: Any) -> Any:
     # Neither function depends on the shift, so it needs no derivative.
+    (x,) = as_floats(x)
     return x - stop_gradient(np.max(x, axis, keepdims=True))

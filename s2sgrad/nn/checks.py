@@ -67,6 +67,8 @@ def finished(check: Check, y: Any, bias: Any, activation: Any) -> Any:
             fits, f"the bias does not broadcast against a result of shape {y.shape}"
         )
         y = y + bias
+    problem = "the activation must be a function, such as nn.relu"
+    check.that(not isinstance(activation, str), problem, TypeError)
     return y if activation is None else activation(y)
 
 

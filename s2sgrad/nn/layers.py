@@ -8,7 +8,6 @@ import numpy as np
 
 from s2sgrad.nn.checks import Check, finished
 from s2sgrad.nn.initializers import glorot, zero_bias
-from s2sgrad.nn.normalization import BatchNorm
 
 
 @dataclass(eq=False)
@@ -76,7 +75,7 @@ class Reshape:
     shape: Any
 
     def __call__(self, x: Any) -> Any:
-        x, shape = np.asarray(x), tuple(self.shape)
+        x, shape = np.asarray(x), (self.shape,) if np.isscalar(self.shape) else tuple(self.shape)
         check = Check("Reshape", x, "each result is to have", shape)
         check.that(x.ndim > 0, "the input needs a batch axis")
         count, given, open_sizes = math.prod(x.shape[1:]), 1, 0
@@ -127,4 +126,4 @@ class Sequential:
 
 
 def _has_statistics(layer: Any) -> bool:
-    return isinstance(layer, (BatchNorm, Sequential))
+    return hasattr(layer, "updated")

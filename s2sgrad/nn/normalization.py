@@ -7,7 +7,7 @@ import numpy as np
 
 from s2sgrad.core.markers import stop_gradient
 from s2sgrad.library.numpy.dimensions import as_tuple, axes_of, picked
-from s2sgrad.nn.checks import Check
+from s2sgrad.nn.checks import Check, as_floats
 
 Axes = tuple[int, ...]
 
@@ -53,7 +53,7 @@ class BatchNorm:
 
     def updated(self, x: Any) -> Self:
         """A copy whose running statistics have moved towards those of the batch `x`."""
-        x = np.asarray(x)
+        (x,) = as_floats(x)
         check = Check("BatchNorm", x)
         kept, momentum = _axes(check, self.axis), float(self.momentum)
 
@@ -93,7 +93,7 @@ class LayerNorm:
 def _batch_norm(
     name: str, x: Any, scale: Any, offset: Any, mean: Any, variance: Any, axis: Any, epsilon: Any
 ) -> Any:
-    x = np.asarray(x)
+    (x,) = as_floats(x)
     check = Check(name, x)
     kept = _axes(check, axis)
     reduced = _others(kept, x.ndim)
@@ -107,7 +107,7 @@ def _batch_norm(
 
 
 def _layer_norm(name: str, x: Any, scale: Any, offset: Any, axis: Any, epsilon: Any) -> Any:
-    x = np.asarray(x)
+    (x,) = as_floats(x)
     check = Check(name, x)
     reduced = _axes(check, axis)
     centred = x - x.mean(reduced, keepdims=True)

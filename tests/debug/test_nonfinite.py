@@ -67,6 +67,25 @@ def recursive(x):
     return descend(x[4], int(x[4]))
 
 
+def beside_a_mask(x):
+    mask = np.where(x > 2, -np.inf, 0.0)
+    return nn.softmax(mask + np.sqrt(x))[2]  # value: sqrt
+
+
+def in_one_row(x):
+    unused = np.log(x)
+    rows = np.stack([unused, np.arccos(x)])  # value: arccos
+    return rows.sum(1)[1] + (rows @ np.outer(x, x))[1, 0]
+
+
+def times_a_constant(x):
+    return (x * np.nan).sum()  # value: constant
+
+
+def steep_power(x):
+    return np.sum((x + 1) ** 0.3)  # gradient: power
+
+
 X = np.array([-1.0, 0.0, 2.0, 3.0, 4.0])
 
 
@@ -81,6 +100,10 @@ X = np.array([-1.0, 0.0, 2.0, 3.0, 4.0])
         scattered,
         with_a_constant,
         recursive,
+        beside_a_mask,
+        in_one_row,
+        times_a_constant,
+        steep_power,
     ],
 )
 def test_the_line_that_says_so_is_blamed(function, target):

@@ -105,7 +105,8 @@ def test_a_file_of_format_version_1_opens(report):
 def test_an_empty_report(tmp_path):
     sg.watch(sg.differentiate(damp, target="numpy"))(1.0).save(tmp_path / "empty.npz")
     empty = sg.load_report(tmp_path / "empty.npz")
-    assert (len(empty), len(str(empty).splitlines())) == (0, 1)
+    assert len(empty) == 0
+    assert str(empty).splitlines()[1].startswith("It is empty: a pattern has to match")
     assert not empty.plot(ax=Figure().subplots()).lines
 
 

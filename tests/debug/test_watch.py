@@ -1,3 +1,4 @@
+import functools
 import math
 import re
 from collections import namedtuple
@@ -282,3 +283,41 @@ def test_a_bound_method():
 def test_bad_input(call, kind, message):
     with pytest.raises(kind, match=message):
         call()
+
+
+def advance(u, dt):
+    u += dt * u
+
+
+def stepped_through_other_names(x):
+    out = np.outer(x, x)
+    for i in range(len(x)):
+        row = out[i]
+        row += x
+        advance(out[i], 0.5)
+    return np.sum(out**2)
+
+
+def test_an_array_that_is_changed_in_place_counts_the_uses_of_its_other_names(target):
+    x = sample(5)
+    report = watched(stepped_through_other_names, target, "row", r"advance\.u")(x)
+    last_row = 1.5 * (x[-1] * x + x)
+    assert_close(report["advance.u"], 2 * last_row)
+    assert_close(report["row"], 3 * last_row)
+
+
+def test_a_decorated_function_keeps_its_plain_names():
+    @functools.wraps(halvings)
+    def wrapper(*args):
+        return halvings(*args)
+
+    assert "count" in watched(wrapper, "numpy", "count")(9.0)
+
+
+def test_a_refusal_that_watching_causes_says_so():
+    def f(x):
+        rank = 2.0
+        return np.sum(x.reshape((1,) * int(rank) + (-1,)))
+
+    with pytest.raises(sg.UnsupportedError, match="watch fewer names"):
+        watched(f, "numpy", "rank")(sample(5))

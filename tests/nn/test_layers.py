@@ -129,3 +129,30 @@ def test_softmax_of_huge_and_masked_logits(target):
     f = sg.differentiate(lambda x: nn.log_softmax(x)[:, 0].sum(), target=target)
     assert f.grad(x).tolist() == [[0.5, -0.5, 0], [1, -0.5, -0.5]]
     assert nn.softmax(x, 0).tolist() == [[1, 1, 0], [0, 0, 1]]
+
+
+def test_small_integers_do_not_wrap_around():
+    x = np.array([[3, 250], [7, 1]], np.uint8)
+    for function in (nn.softmax, nn.log_softmax, lambda a: nn.batch_norm(a, None, None, x[0])):
+        np.testing.assert_allclose(function(x), function(x.astype(np.float32)))
+
+
+def test_vmap_shares_the_settings_of_stacked_layers(target):
+    rng = np.random.default_rng(0)
+    layers = [nn.Conv.init(rng, (3,), 2, 4, strides=2) for _ in range(3)]
+    stacked, x = sg.tree_map(lambda *each: np.stack(each), *layers), rng.normal(size=(2, 9, 2))
+    apply = sg.differentiate(lambda layer, x: layer(x), target=target)
+    expected = [layer(x) for layer in layers]
+    np.testing.assert_allclose(sg.vmap(apply, (0, None))(stacked, x), expected)
+
+
+def test_a_block_with_an_updated_method_is_told_of_training(target):
+    class Block:
+        def __call__(self, x, training):
+            return x * (2.0 if training else 1.0)
+
+        def updated(self, x):
+            return self
+
+    model = nn.Sequential([Block()])
+    assert sg.differentiate(lambda x: model(x, True), target=target).grad(1.0) == 2.0

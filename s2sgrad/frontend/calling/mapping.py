@@ -11,7 +11,8 @@ from s2sgrad.core.records import Complex, Packed, Record
 from s2sgrad.core.trees import assemble, children, nodes
 from s2sgrad.frontend.context import Context, Unreachable, escaped, shape_template
 from s2sgrad.frontend.outside.exports import Exporter, imported, returnable
-from s2sgrad.frontend.things.values import Output
+from s2sgrad.frontend.things.classify import is_list, number_type
+from s2sgrad.frontend.things.values import Object, Output
 from s2sgrad.ir.builder import Scope
 from s2sgrad.ir.nodes import ZERO, Type, Value
 from s2sgrad.ir.regions import FOR
@@ -82,7 +83,7 @@ class _Rows:
             return assemble(
                 opened, items, [self.split(x, name, wanted[k]) for k, x in items.items()]
             )
-        tree = self.export(thing)
+        tree = self.exported(thing, is_field=False)
         for value in self.export.values[len(self.axes) :]:
             if not -value.rank <= axes < value.rank:
                 kind = f"a {value.rank}-D array" if value.rank else "a number"
@@ -93,7 +94,18 @@ class _Rows:
                 )
             self.axes.append(axes % value.rank)
             self.names.append(name)
-        return _stacked(tree)
+        return tree
+
+    def exported(self, thing: Any, *, is_field: bool) -> Any:
+        """Integers inside a container are settings, such as a layer's strides, and are shared."""
+        if is_field and (kind := number_type(thing)) and kind[0].kind != "f":
+            return _Shared(thing)
+        is_object = isinstance(thing, Object) and not is_list(thing)
+        items = self.cx.contents(thing) if is_object else children(thing)
+        if items is None or isinstance(thing, Record):
+            return _stacked(self.export(thing))
+        parts = [self.exported(each, is_field=True) for each in items.values()]
+        return assemble(thing.kind if is_object else thing, items, parts)
 
     def count(self) -> Value:
         first, *others = (
