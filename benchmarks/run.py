@@ -3,6 +3,7 @@
 Every contender has a process of its own, so that thread pools do not fight. A figure is the median
 call of the best round. All gradients are compared first: a wrong one gets no time.
 Peers: pip install jax torch warp-lang casadi (JAX is required; `--at-least` needs them all).
+With `--gpu`, the peers are JAX and PyTorch, in their CUDA builds, and all data stays on the device.
 """
 
 import argparse
@@ -44,27 +45,49 @@ def build(workload, contender: str, args: tuple):
     return getattr(workload, f"{contender}_peer")(*args)
 
 
+def build_for_gpu(workload, contender: str, args: tuple):
+    """Each call returns once the device has finished."""
+    if contender == "s2sgrad":
+        cupy = importlib.import_module("cupy")
+
+        def moved(tree):
+            if isinstance(tree, tuple):
+                return tuple(map(moved, tree))
+            return cupy.asarray(tree) if isinstance(tree, np.ndarray) else tree
+
+        return build(workload, contender, moved(args))
+    if contender == "jax":
+        call = build(workload, contender, args)
+        if importlib.import_module("jax").default_backend() != "gpu":
+            raise RuntimeError("this JAX has no GPU")
+        return call
+    torch = importlib.import_module("torch")
+    torch.set_default_device("cuda")
+    call = build(workload, contender, args)
+    return lambda: (call(), torch.cuda.synchronize())[0]
+
+
 def flatten(tree) -> np.ndarray:
     if isinstance(tree, tuple | list):
         return np.concatenate([flatten(item) for item in tree])
-    for method in ("detach", "numpy"):
+    for method in ("detach", "cpu", "numpy", "get"):
         tree = getattr(tree, method)() if hasattr(tree, method) else tree
     return np.asarray(tree, float).ravel()
 
 
-def measure(path: Path, contender: str, scale: int, seconds: float, out: str) -> None:
+def measure(path: Path, contender: str, out: str, options) -> None:
     workload = load(path)
-    args = workload.inputs(scale)
+    args = workload.inputs(options.scale)
     importlib.import_module({"primal": "numba", "manual": "numba"}.get(contender, contender))
     start = time.perf_counter()
-    call = build(workload, contender, args)
+    call = (build_for_gpu if options.gpu else build)(workload, contender, args)
     result = call()
     first = time.perf_counter() - start
     early = flatten(result).copy()
     start = time.perf_counter()
     call()
     batch = max(1, int(2e-3 / (time.perf_counter() - start)))
-    samples, deadline = [], time.perf_counter() + seconds
+    samples, deadline = [], time.perf_counter() + options.seconds
     while len(samples) < 5 or time.perf_counter() < deadline:
         start = time.perf_counter()
         for _ in range(batch):
@@ -79,6 +102,7 @@ def run_contender(path: Path, contender: str, options, folder: str) -> dict:
     out = f"{folder}/{contender}.npy"
     command = [sys.executable, __file__, "--measure", str(path), contender, out]
     command += ["--scale", str(options.scale), "--seconds", str(options.seconds)]
+    command += ["--gpu"] * options.gpu
     environment = {**os.environ, "S2SGRAD_CACHE_DIR": tempfile.mkdtemp(dir=folder)}
     environment |= {} if contender == "s2sgrad" else TUNED_MALLOC
     done = subprocess.run(command, capture_output=True, text=True, env=environment, check=False)
@@ -103,6 +127,7 @@ def compare(path: Path, options) -> dict[str, dict]:
     workload = load(path)
     contenders = [name for name in (*PEERS, "manual") if hasattr(workload, f"{name}_peer")]
     contenders += ["primal"] * hasattr(workload, "numba_primal") + ["s2sgrad"]
+    contenders = [x for x in contenders if not options.gpu or x in ("jax", "torch", "s2sgrad")]
     active = workload.inputs(1)[0]
     single = np.asarray(active[0] if isinstance(active, tuple) else active).dtype == np.float32
     best: dict[str, dict] = {}
@@ -129,6 +154,7 @@ def main() -> int:
     parser.add_argument("--scale", type=int, default=1)
     parser.add_argument("--rounds", type=int, default=1)
     parser.add_argument("--seconds", type=float, default=1.0)
+    parser.add_argument("--gpu", action="store_true", help="run on the GPU")
     parser.add_argument("--json", type=Path, help="also write every figure here")
     parser.add_argument(
         "--at-least", type=float, default=0.0, help="fail below this geometric mean"
@@ -140,7 +166,7 @@ def main() -> int:
     options = parser.parse_args()
     if options.measure:
         path, contender, out = options.measure
-        measure(Path(path), contender, options.scale, options.seconds, out)
+        measure(Path(path), contender, out, options)
         return 0
 
     paths = [

@@ -13,6 +13,7 @@ from s2sgrad.frontend.outside.boundary import Call
 from s2sgrad.frontend.outside.program import Program
 from s2sgrad.lower.markers import may_hide_nan
 from s2sgrad.runtime.cache import Cache
+from s2sgrad.runtime.device_calls import DeviceExecutable
 from s2sgrad.runtime.executable import Executable
 from s2sgrad.runtime.kernels import Needs
 from s2sgrad.runtime.variants import within_recursion_limit
@@ -53,7 +54,8 @@ def compile_derivation(
             program = in_full()
             if cache:
                 cache.save_program(program)
-        return Executable(program, in_full, needs, cache, lambda: with_levels(levels + 1))
+        kind = DeviceExecutable if target == "cuda" else Executable
+        return kind(program, in_full, needs, cache, lambda: with_levels(levels + 1))
 
     return with_levels(0)
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from s2sgrad.api.parameters import INSTANCE, Arguments, Key, Parameters
 from s2sgrad.core.conforming import Conformer
+from s2sgrad.core.device_arrays import DeviceArray
 from s2sgrad.core.errors import Location, UnsupportedError
 from s2sgrad.core.options import Wrt
 from s2sgrad.core.records import Sparse, Stream
@@ -21,6 +22,7 @@ from s2sgrad.frontend.stage import stage
 from s2sgrad.frontend.things.values import Output
 from s2sgrad.ir.builder import Builder
 from s2sgrad.ir.nodes import Function, Value
+from s2sgrad.lower.device.reruns import ask_for_reruns
 from s2sgrad.optimize.pipeline import optimize
 from s2sgrad.primitives.creation import zeros_like
 
@@ -33,10 +35,13 @@ class Adapter(Protocol):
     def conformed(self, given: Any, like: Any, role: str, owner: str) -> Any: ...
 
 
+_NUMERIC = np.ndarray | np.generic | DeviceArray
+
+
 class ValueAdapter(Conformer):
     def differentiable(self, argument: Any, name: str) -> Any:
         is_container = children(argument) is not None and not isinstance(argument, Sparse | Stream)
-        if is_container or isinstance(argument, np.ndarray | np.generic | float | int):
+        if is_container or isinstance(argument, _NUMERIC | float | int):
             return as_floats(argument)
         if argument is None or isinstance(argument, str | bytes) or inspect.isroutine(argument):
             raise TypeError(
@@ -54,7 +59,7 @@ class ValueAdapter(Conformer):
 
 def as_floats(argument: Any) -> Any:
     """Integers that are given directly as a `wrt` argument are read as float64."""
-    if isinstance(argument, np.ndarray | np.generic) and argument.dtype.kind in "iu":
+    if isinstance(argument, _NUMERIC) and argument.dtype.kind in "iu":
         return argument.astype(np.float64)
     return float(argument) if type(argument) is int else argument
 
@@ -267,4 +272,6 @@ def inner_program(transform: Transform, specs: Arguments, settings: Settings) ->
             f"{transform.inner.name} returns a pullback, which cannot be differentiated",
             "Apply vjp last, or use jacobian.",
         )
+    if settings.target == "cuda":
+        ask_for_reruns(program.function)
     return program

@@ -165,7 +165,8 @@ class Function(Wrapper):
         call = Call(self._bind(args, kwargs))
         encoded = {key: call.encoded(each) for key, each in call.arguments.items()}
         arguments = self._derivation.prepare(encoded, ValueAdapter())
-        return call, *self._dispatcher.find(call, arguments, self._options.resolved_target())
+        target = self._options.resolved_target(call.is_on_device)
+        return call, *self._dispatcher.find(call, arguments, target)
 
     def _inspected(
         self, args: tuple[Any, ...], kwargs: dict[str, Any]
@@ -187,7 +188,7 @@ class Function(Wrapper):
         self, specs: Arguments, call: Call, target: str, specialized: bool, guesses: bool
     ) -> Executable:
         settings = Settings(
-            self._options, specialized, target == "numpy", call, interpreted, guesses_sizes=guesses
+            self._options, specialized, target, call, interpreted, guesses_sizes=guesses
         )
         return compile_derivation(self._derivation, specs, settings, target)
 

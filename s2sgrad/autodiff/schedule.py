@@ -47,7 +47,8 @@ class _Scheduler:
         if loop is not None and (self.only_accumulates(loop) or self.only_fills(loop)):
             read = primals.intersection(value for value, _ in uses(op.blocks[0]))
             outer = Dependencies(loop.blocks[0]).slice(read).values - defined_in(loop.blocks[0])
-            if all(self.outlives_loops(each) for each in outer if each.rank):
+            is_forced = loop.attributes.get("rerun") == "always"
+            if is_forced or all(self.outlives_loops(each) for each in outer if each.rank):
                 self.plan.rerun.add(loop)
                 return needs | (outer & primals)
         if loop is not None and (replay := self.checkpoint(loop, op)) is not None:
@@ -67,9 +68,16 @@ class _Scheduler:
         return None
 
     def only_fills(self, loop: Op) -> bool:
-        """Whether it is that of a `vmap`, whose passes each write their own rows and read none."""
-        is_steady = "mapped" in loop.attributes and not any(varying_axes(loop))
-        return is_steady and not (recurses(loop) or runs_once(loop))
+        """Whether its passes each write their own rows and read none, and it asks to be rerun."""
+        if not loop.attributes.keys() & {"mapped", "rerun"}:
+            return False
+        if any(varying_axes(loop)) or recurses(loop) or runs_once(loop):
+            return False
+        chains = {v: chain_of(loop, v) for v in carried(loop) if v in self.adjoint.primals}
+        return "mapped" in loop.attributes or all(
+            chain is not None and (not chain.reads if value.rank else chain.only_accumulates)
+            for value, chain in chains.items()
+        )
 
     def needs_in(self, block: Block) -> set[Value]:
         return self.adjoint.primals.intersection(block.yields).union(*map(self.needs_of, block.ops))

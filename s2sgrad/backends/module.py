@@ -3,7 +3,7 @@
 import ast
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from operator import itemgetter
@@ -14,7 +14,7 @@ from s2sgrad.backends.statements import FunctionWriter
 from s2sgrad.ir.liveness import Liveness
 from s2sgrad.ir.nodes import Block, Function, Op, Value
 from s2sgrad.ir.regions import RECURSIVE, Label, is_region
-from s2sgrad.primitives.checks import Failure
+from s2sgrad.primitives.checks import Failure, require
 from s2sgrad.primitives.python import REWIND, call_python
 
 # Emitted code raises one of these with a message and its details. The caller then looks the
@@ -42,43 +42,44 @@ class Module:
 
 
 def write_module(functions: Sequence[Function], target: str, *, fastmath: bool) -> Module:
-    writer = ModuleWriter(target, fastmath)
-    for function in functions:
-        spelled = [op for op in function.body.walk() if op.results and not is_region(op)]
-        words = {
-            word for op in spelled for word in re.findall(r"\w+", op.primitive.spell(op, target))
-        }
-        writer.imported |= words & support_modules(target).keys()
-    writer.reserved |= writer.imported
-    entries = [writer.claim(function.name) for function in functions]
-    for function in functions:
-        for op in function.body.walk():
-            if op.primitive is RECURSIVE:
-                writer.names[op["label"]] = writer.claim(op["label"].name)
-    for name, function in zip(entries, functions, strict=True):
-        writer.define(name, function.parameters, function.body, Liveness(function.body))
-    ops = [op for function in functions for op in function.body.walk()]
-    return Module(
-        writer.source(),
-        entries,
-        writer.failures,
-        has_threads=any(
-            "parallel" in op.attributes or op.attributes.get("threads", 1) > 1 for op in ops
-        ),
-        may_repeat=OVER_BUDGET in writer.failures.values()
-        or any(op.primitive is call_python and op["routine"] == REWIND for op in ops),
-    )
+    return ModuleWriter(target, fastmath).write(functions)
 
 
 class ModuleWriter:
     def __init__(self, target: str, fastmath: bool) -> None:
         self.target, self.fastmath = target, fastmath
+        self.dialect = "cpu" if target == "cpu" else "numpy"  # How primitives are spelled.
         self.reserved = set(RESERVED)
         self.imported = {"kernel", "prange", "vrange"} if target == "cpu" else set()
         self.names: dict[Label, str] = {}
         self.failures: dict[str, Failure] = {}
         self._closures: dict[Label, list[Value]] = {}
-        self._definitions: list[str] = []
+        self.definitions: list[str] = []
+
+    def write(self, functions: Sequence[Function]) -> Module:
+        ops = [op for function in functions for op in function.body.walk()]
+        self.import_all(op.primitive.spell(op, self.dialect) for op in ops if _is_spelled(op))
+        entries = [self.claim(function.name) for function in functions]
+        for op in ops:
+            if op.primitive is RECURSIVE:
+                self.names[op["label"]] = self.claim(op["label"].name)
+        for name, function in zip(entries, functions, strict=True):
+            self.define(name, function.parameters, function.body, Liveness(function.body))
+        return Module(
+            self.source(),
+            entries,
+            self.failures,
+            has_threads=any(
+                "parallel" in op.attributes or op.attributes.get("threads", 1) > 1 for op in ops
+            ),
+            may_repeat=OVER_BUDGET in self.failures.values()
+            or any(op.primitive is call_python and op["routine"] == REWIND for op in ops),
+        )
+
+    def import_all(self, templates: Iterable[str]) -> None:
+        words = {word for each in templates for word in re.findall(r"\w+", each)}
+        self.imported |= words & support_modules(self.target).keys()
+        self.reserved |= self.imported
 
     def claim(self, hint: str) -> str:
         name = next(each for each in variants(hint) if each not in self.reserved)
@@ -87,12 +88,12 @@ class ModuleWriter:
 
     def define(self, name: str, parameters: list[Value], body: Block, liveness: Liveness) -> None:
         lines = FunctionWriter(self, liveness).write(name, parameters, body)
-        if self.target == "cpu":
-            flags = {"fastmath": self.fastmath, "recursive": name in self.names.values()}
-            lines.insert(
-                0, f"@kernel({', '.join(f'{flag}=True' for flag in flags if flags[flag])})"
-            )
-        self._definitions.append("\n".join(lines))
+        self.definitions.append("\n".join([*self.decorators(name), *lines]))
+
+    def decorators(self, name: str) -> list[str]:
+        flags = {"fastmath": self.fastmath, "recursive": name in self.names.values()}
+        options = ", ".join(f"{flag}=True" for flag in flags if flags[flag])
+        return [f"@kernel({options})"] if self.target == "cpu" else []
 
     def recursion(self, op: Op, liveness: Liveness) -> tuple[str, list[Value]]:
         """The function that a recursive call goes to, and the outer values that it also takes."""
@@ -118,7 +119,7 @@ class ModuleWriter:
         return kind.__name__, message
 
     def source(self) -> str:
-        code = "\n\n\n".join(self._definitions)
+        code = "\n\n\n".join(self.definitions)
         used = {node.id for node in ast.walk(ast.parse(code)) if isinstance(node, ast.Name)}
         imports = [line for name, line in MODULES.items() if name in used]
         homes = support_modules(self.target)
@@ -126,3 +127,7 @@ class ModuleWriter:
         for module, pairs in groupby(support, key=itemgetter(0)):
             imports.append(f"from {module} import {', '.join(name for _, name in pairs)}")
         return "\n\n\n".join(filter(None, ["\n".join(imports), code])) + "\n"
+
+
+def _is_spelled(op: Op) -> bool:
+    return not is_region(op) and op.primitive is not require

@@ -26,7 +26,9 @@ def support_modules(target: str) -> dict[str, str]:
     """For each support function of a target, the module that defines it."""
     package = import_module(f"s2sgrad.backends.{target}_support")
     modules = [each.name for each in pkgutil.iter_modules(package.__path__, f"{package.__name__}.")]
-    return {name: module for module in modules for name in import_module(module).__all__}
+    own = {name: module for module in modules for name in import_module(module).__all__}
+    # The host's scalar arithmetic is CPython's.
+    return support_modules("numpy") | own if target == "cuda" else own
 
 
 def identifier(text: str) -> str:

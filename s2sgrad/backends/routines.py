@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -49,3 +50,11 @@ def answer(routine: int, blank: Any, arguments: tuple[Any, ...]) -> Any:
         blank[...] = result
         return blank
     return type(blank)(result or 0)
+
+
+def rewinder() -> Callable[[], object]:
+    """What it gives has the calls from here on answered as they were."""
+    routines = _current.get(None)
+    if routines is None:
+        return lambda: None
+    return partial(routines.answer, REWIND, (routines.answer(MARK, ()),))

@@ -35,7 +35,7 @@ class FunctionWriter:
     """A value that is used once waits, as an expression, to be written where it is used."""
 
     def __init__(self, module: ModuleWriter, liveness: Liveness) -> None:
-        self.module, self.target, self.liveness = module, module.target, liveness
+        self.module, self.target, self.liveness = module, module.dialect, liveness
         self.variables = Variables(module.reserved)
         self.waiting: dict[Value, Expression] = {}
         self.offsets: dict[Value, Expression] = {}  # Like `i + 1`: written out at every use.
@@ -71,8 +71,8 @@ class FunctionWriter:
         for op in reversed(block.ops):
             if is_region(op) or op.primitive is require:
                 use(op.operands)
-            elif self.uses[op.result] or op.primitive.has_effect:
-                use([op.operands[k] for k in slots_in(op.primitive.spell(op, self.target))])
+            elif op.primitive.has_effect or self.uses[op.result]:
+                use([op.operands[k] for k in slots_in(self.template(op))])
             if op.primitive is RECURSIVE or (is_region(op) and not op.blocks):
                 self.used_elsewhere.update(self.liveness.captured[op])
                 self.uses.update(self.liveness.captured[op])
@@ -81,6 +81,12 @@ class FunctionWriter:
                 self.count_uses(inner)
 
     # Lines and expressions
+
+    def template(self, op: Op) -> str:
+        return op.primitive.spell(op, self.target)
+
+    def literal(self, constant: Const, typed: bool) -> Expression:
+        return expressions.literal(constant, self.target, typed)
 
     def line(self, text: str, op: Op | None = None) -> None:
         is_adjoint = op is not None and op.origin.derived and not op.primitive.allocates
@@ -104,7 +110,7 @@ class FunctionWriter:
 
     def take(self, value: Value, typed: bool = True) -> Expression:
         if isinstance(value, Const):
-            return expressions.literal(value, self.target, typed)
+            return self.literal(value, typed)
         if value in self.waiting:
             return self.waiting.pop(value)
         return self.offsets.get(value) or variable(self.variables.home[value], bool(value.rank))
@@ -156,8 +162,21 @@ class FunctionWriter:
                 self.loop(op)
             elif is_region(op):
                 self.call(op)
-            elif self.uses[op.result] or op.primitive.has_effect:
+            elif op.primitive.has_effect and not any(self.uses[each] for each in op.results):
+                self.effect(op)
+            elif self.uses[op.result]:
                 self.operation(op)
+
+    def spelled(self, op: Op) -> Expression:
+        template = self.template(op)
+        slots = dict.fromkeys(slots_in(template))
+        expression = fill(template, {k: self.operand(op, k) for k in slots})
+        if op.primitive.writes_in_place or op.primitive.changes_memory:
+            self.settle((), memory=True)
+        return expression
+
+    def effect(self, op: Op) -> None:
+        self.line(expressions.tidied(self.spelled(op).text), op)
 
     def operation(self, op: Op) -> None:
         result, primitive = op.result, op.primitive
@@ -168,16 +187,10 @@ class FunctionWriter:
             array = op.operands[0]
             name = self.variables.put(array, self.variables.fresh(array.name or result.name))
             self.line(f"{name} = {self.waiting.pop(array)}", array.op)
-        template = primitive.spell(op, self.target)
-        expression = fill(
-            template, {k: self.operand(op, k) for k in dict.fromkeys(slots_in(template))}
-        )
+        expression = self.spelled(op)
         if primitive.writes_in_place:
-            self.settle((), memory=True)
             self.variables.put(result, self.variables.home[op.operands[0]])
             self.line(expressions.tidied(expression.text), op)
-        elif not self.uses[result]:
-            self.line(expression.text)
         elif self.is_offset(result):
             self.offsets[result] = expression
         elif self.can_wait(result, expression) and not primitive.has_effect:
@@ -208,11 +221,14 @@ class FunctionWriter:
         if not isinstance(condition, Const):
             is_ordered = condition.op is not None and is_index(condition.op)
             tests.append(expressions.negation(self.take(condition), is_ordered))
-        kind, message = self.module.failure(op["failure"])
-        arguments = ", ".join([repr(message), *(str(self.take(each)) for each in details)])
+        given = [self.take(each) for each in details]
         test = fill(" and ".join(f"{{{k}}}" for k in range(len(tests))) or "True", tests)
         with self.indented(f"if {test}:"):
-            self.line(f"raise {kind}({arguments})")
+            self.fail(op, given)
+
+    def fail(self, check: Op, details: list[Expression]) -> None:
+        kind, message = self.module.failure(check["failure"])
+        self.line(f"raise {kind}({', '.join([repr(message), *map(str, details)])})")
 
     # Regions
 
@@ -257,14 +273,18 @@ class FunctionWriter:
         if op.primitive is FOR:
             counter = body.parameters[0]
             name = variables.choose(counter, counter.name.strip("_") or "step", live, taken=taken)
-            header = f"for {variables.put(counter, name)} in {self.qualified(op, bounds)}:"
-        else:
-            header = f"while {names[0]}:"
+            variables.put(counter, name)
         self.loops.append(op)
-        self.body(header, body, names)
+        if op.primitive is FOR:
+            self.count(op, name, bounds, names)
+        else:
+            self.body(f"while {names[0]}:", body, names)
         self.loops.pop()
         for result, name in zip(op.results, names, strict=True):
             variables.put(result, name)
+
+    def count(self, loop: Op, counter: str, bounds: Expression, names: list[str]) -> None:
+        self.body(f"for {counter} in {self.qualified(loop, bounds)}:", loop.blocks[0], names)
 
     def range(self, op: Op, start: Expression, stop: Expression) -> Expression:
         if op["reverse"]:

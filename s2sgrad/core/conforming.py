@@ -4,15 +4,17 @@ from typing import Any
 
 import numpy as np
 
+from s2sgrad.core.device_arrays import DeviceArray, described
 from s2sgrad.core.records import Complex, Packed, Sparse
 from s2sgrad.core.trees import assemble, children, leaves
 
 
 def is_float(leaf: Any) -> bool:
     """Real or complex."""
-    return isinstance(leaf, float | complex | np.inexact) or (
-        isinstance(leaf, np.ndarray) and leaf.dtype.kind in "fc"
-    )
+    if isinstance(leaf, float | complex | np.inexact):
+        return True
+    leaf = described(leaf)
+    return isinstance(leaf, np.ndarray | DeviceArray) and leaf.dtype.kind in "fc"
 
 
 def float_leaves(tree: Any) -> list[Any]:
@@ -75,8 +77,9 @@ class Conformer:
         )
 
     def conform_leaf(self, given: Any, like: Any, role: str, owner: str) -> Any:
+        array: Any = given.values if isinstance(given, Packed) else given
         try:
-            array = np.asarray(given.values if isinstance(given, Packed) else given)
+            array = array if isinstance(array, DeviceArray) and array.ndim else np.asarray(array)
         except ValueError:
             array = np.asarray(None)
         if array.dtype.kind not in "biuf":
@@ -95,7 +98,7 @@ def _outline(tree: Any) -> str:
     items = children(tree)
     if isinstance(tree, Complex):
         return "complex"
-    if isinstance(tree, np.ndarray):
+    if isinstance(tree, np.ndarray | DeviceArray):
         return f"an array of {tree.dtype} with shape {tree.shape}"
     if items is None:
         return "None" if tree is None else f"a {type(tree).__name__}"

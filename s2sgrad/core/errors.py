@@ -52,3 +52,15 @@ class OtherSizesError(Exception):
 
 class TapeTooLargeError(Exception):
     """A sweep would store more than its budget, so it needs code that takes snapshots."""
+
+
+class NotFiniteError(Exception):
+    """A derivative on a device gave NaN or inf, so it has to run again with guarded products."""
+
+
+class ScratchTooSmallError(Exception):
+    """The threads of a kernel need more memory of their own than they were given."""
+
+
+class DeviceError(S2SGradError, RuntimeError):
+    """The `cuda` target lacks a GPU or its packages."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields, replace
 from numbers import Real
 from typing import Any
 
-TARGETS = ("cpu", "numpy")
+TARGETS = ("cpu", "cuda", "numpy")
 MOST_THREADS = 128
 
 Parameter = int | str
@@ -57,10 +57,11 @@ class Options:
                 raise TypeError(f"unknown option {name!r}; the options are {', '.join(known)}")
         return replace(self, **changes)
 
-    def resolved_target(self) -> str:
+    def resolved_target(self, is_on_device: bool) -> str:
         if self.target is not None:
             return self.target
-        return _check_target(os.environ.get("S2SGRAD_TARGET") or "cpu", "S2SGRAD_TARGET")
+        default = "cuda" if is_on_device else "cpu"
+        return _check_target(os.environ.get("S2SGRAD_TARGET") or default, "S2SGRAD_TARGET")
 
 
 def positive_integer(given: Any, wish: str) -> int:

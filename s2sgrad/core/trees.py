@@ -8,6 +8,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from types import MemberDescriptorType, SimpleNamespace, WrapperDescriptorType
 from typing import Any
 
+from s2sgrad.core.device_arrays import DeviceArray
 from s2sgrad.core.packages import is_users
 
 MAPPINGS = (dict, OrderedDict, defaultdict)
@@ -21,7 +22,7 @@ def is_list_class(kind: Any) -> bool:
 @functools.cache
 def is_plain_class(kind: Any) -> bool:
     """Whether an instance is no more than its attributes."""
-    if issubclass(kind, enum.Enum):
+    if issubclass(kind, enum.Enum | DeviceArray) or hasattr(kind, "__dlpack_device__"):
         return False
     if kind is SimpleNamespace or dataclasses.is_dataclass(kind):
         return True

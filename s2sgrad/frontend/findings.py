@@ -48,7 +48,7 @@ class Settings:
 
     options: Options
     specialized: bool
-    whole_arrays: bool  # Whether the target runs array operations faster than scalar ones.
+    target: str
     call: Call  # The one that it is compiled for.
     interpret: Callable[[Function], Callable[[list[Any]], list[Any]]]
     keys: dict[Any, Any] = field(default_factory=dict)  # Where tangents have moved arguments to.
@@ -57,6 +57,11 @@ class Settings:
     guesses_sizes: bool = True  # See `steady_sizes`.
     budget: Budget | None = None
     watched: tuple[Any, ...] | None = None  # Under `watch`: its patterns.
+
+    @property
+    def whole_arrays(self) -> bool:
+        """Whether the target runs array operations faster than scalar ones."""
+        return self.target == "numpy"
 
 
 @dataclass(frozen=True)

@@ -265,6 +265,26 @@ class Builder:
         ).results
         return [result.called(each.name) for result, each in zip(results, state, strict=True)]
 
+    def nest(
+        self,
+        sizes: Sequence[Value],
+        array: Value,
+        step: Callable[[list[Value], Value], Value],
+        unroll: int = 1,
+    ) -> Value:
+        """`array = step(point, array)` at each point of a box. The last loop may be unrolled."""
+
+        def level(point: list[Value], array: Value) -> Value:
+            if len(point) == len(sizes):
+                return step(point, array)
+            most = unroll if len(point) + 1 == len(sizes) else 1
+            name = "ijkl"[len(point) % 4]
+            return self.loop(
+                sizes[len(point)], [array], lambda i, a: [level([*point, i], a)], name, most
+            )[0]
+
+        return level([], array)
+
     def repeat(
         self, runs: Value, state: Sequence[Value], body: Callable[..., Sequence[Value]]
     ) -> list[Value]:

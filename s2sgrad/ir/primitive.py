@@ -39,6 +39,7 @@ class Primitive:
     runs_once = False  # Nor may a derivative run the code around it a second time.
     differentiable = True  # False where the derivative is zero.
     writes_in_place = False  # The result takes over the memory of operand 0.
+    changes_memory = False  # It may write to any array. Only after outlining for a device.
     is_view = False  # An array result shares the memory of operand 0.
     allocates = False  # The result is memory to write to, so two are never merged.
     fusible = False  # `element` works at any index.

@@ -21,7 +21,7 @@ class Region(Primitive):
 # if(condition): two blocks without parameters.
 IF = Region("if", controls=1)
 # for(start, stop, *inputs; reverse): the block takes each index of the half-open range.
-# It may be `mapped` by vmap, and either loop may ask for `snapshots`.
+# It may be `mapped` by vmap or ask for a `rerun`, and either loop may ask for `snapshots`.
 # Lowering may mark it `parallel`, `independent`, `serial` or `vector`.
 FOR = Region("for", controls=2, counters=1)
 # while(*inputs): the block runs as long as the first carried value is true.

@@ -27,10 +27,14 @@ def position_of(access: Op) -> list[Value]:
 
 
 class Dependence:
-    """What a `for` over single elements does with each value that it carries."""
+    """What a `for` over single elements does with each value that it carries.
 
-    def __init__(self, loop: Op) -> None:
+    With the `counter` of a loop inside it, passes are told apart by that instead.
+    """
+
+    def __init__(self, loop: Op, counter: Value | None = None) -> None:
         self.loop = loop
+        self.counter = loop.blocks[0].parameters[0] if counter is None else counter
         self._chains: dict[Value, Chain | None] = {}
 
     def chain(self, parameter: Value) -> Chain | None:
@@ -93,7 +97,7 @@ class Dependence:
         """Whether two positions along one axis differ, when they are taken in different passes."""
         if first is None or second is None or first.terms != second.terms:
             return False
-        counter = self.loop.blocks[0].parameters[0]
+        counter = self.counter
         if not all(atom is counter or is_invariant(atom, self.loop) for atom, _ in first.terms):
             return False
         gap, stride = first.constant - second.constant, first.factor(counter)

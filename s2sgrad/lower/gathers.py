@@ -28,32 +28,30 @@ OnWrite = Callable[[Op, list[Value]], Value]
 
 def gather_stencils(function: Function) -> Function:
     loops = (op for op in function.body.walk() if op.primitive is FOR)
-    return (
-        _Gatherer().run(function) if any(_Stencil(op).is_worthwhile() for op in loops) else function
-    )
+    gatherer = Gatherer()
+    return gatherer.run(function) if any(map(gatherer.worthwhile_stencil, loops)) else function
 
 
-class _Stencil:
+class Stencil:
     """A rectangular nest of independent loops, and the additions in it that go to neighbours."""
 
-    def __init__(self, outermost: Op) -> None:
+    def __init__(self, outermost: Op, fewest_loops: int, costliest: float) -> None:
         self.loops = [outermost]
         while inner := [op for op in self.loops[-1].blocks[0].ops if op.primitive is FOR]:
             self.loops.append(inner[0])
         self.scatters: dict[Op, tuple[int, Offset]] = {}  # The array's slot, and the offset.
-        if len(self.loops) > 1 and self._is_box():
+        if len(self.loops) >= fewest_loops and self._is_box(costliest):
             self._find_scatters()
         self.offsets = sorted({offset for _, offset in self.scatters.values()})
 
-    def _is_box(self) -> bool:
+    def _is_box(self, costliest: float) -> bool:
         outermost = self.loops[0]
         for outer, inner in zip(self.loops, self.loops[1:], strict=False):
             is_perfect = inputs(inner) == carried(outer) and inner.results == outer.blocks[0].yields
             if not is_perfect or not all(is_invariant(v, outermost) for v in inner.operands[:2]):
                 return False
         return all(
-            not (is_region(op) or op.primitive.has_effect)
-            and op.primitive.cost <= COSTLIEST_OPERATION
+            not (is_region(op) or op.primitive.has_effect) and op.primitive.cost <= costliest
             for op in outermost.walk()
             if op not in self.loops
         )
@@ -84,11 +82,6 @@ class _Stencil:
         counters = [loop.blocks[0].parameters[0] for loop in self.loops]
         offsets = [offset_between(*pair) for pair in zip(moving, counters, strict=True)]
         return None if None in offsets else tuple(each or 0 for each in offsets)
-
-    def is_worthwhile(self) -> bool:
-        rows = {(slot, offset[:-1]) for slot, offset in self.scatters.values()}
-        size = sum(1 for _ in self.loops[0].walk()) * len(self.offsets)
-        return len(rows) > len({slot for slot, _ in rows}) and size <= MOST_OPERATIONS
 
 
 class _Point(Rewriter):
@@ -121,22 +114,32 @@ class _Point(Rewriter):
             super().visit(op)
 
 
-class _Gatherer(Rewriter):
+class Gatherer(Rewriter):
     def __init__(self) -> None:
         super().__init__()
         self.done: set[Op] = set()
         self.replaced: dict[Value, Value] = {}  # New inputs, by the parameter that takes them.
 
+    def worthwhile_stencil(self, loop: Op) -> Stencil | None:
+        stencil = Stencil(loop, fewest_loops=2, costliest=COSTLIEST_OPERATION)
+        rows = {(slot, offset[:-1]) for slot, offset in stencil.scatters.values()}
+        size = sum(1 for _ in loop.walk()) * len(stencil.offsets)
+        overlaps = len(rows) > len({slot for slot, _ in rows})
+        return stencil if overlaps and size <= MOST_OPERATIONS else None
+
+    def collect(self, nest: "StencilNest", arrays: dict[int, Value]) -> dict[int, Value]:
+        return nest.frame(nest.interior(arrays))
+
     def visit(self, op: Op) -> None:
         if op in self.done:
             return self.bind(op.result, self[op.operands[0]])
         is_new = op.primitive is FOR and self.done.isdisjoint(op.walk())
-        stencil = _Stencil(op) if is_new else None
-        if stencil is None or not stencil.is_worthwhile():
+        stencil = self.worthwhile_stencil(op) if is_new else None
+        if stencil is None:
             return super().visit(op)
         slots = sorted({slot for slot, _ in stencil.scatters.values()})
-        nest = _Nest(self, stencil, self.all(inputs(op)))
-        sums = nest.frame(nest.interior({slot: nest.before[slot] for slot in slots}))
+        nest = StencilNest(self, stencil, self.all(inputs(op)))
+        sums = self.collect(nest, {slot: nest.before[slot] for slot in slots})
         # What is left of the nest comes last, since it may overwrite what the others read.
         self.done.update(stencil.scatters)
         self.replaced = {carried(op)[slot]: total for slot, total in sums.items()}
@@ -146,8 +149,8 @@ class _Gatherer(Rewriter):
         return [self.replaced.pop(channel)] if channel in self.replaced else [self[source]]
 
 
-class _Nest:
-    def __init__(self, outer: Rewriter, stencil: _Stencil, before: list[Value]) -> None:
+class StencilNest:
+    def __init__(self, outer: Rewriter, stencil: Stencil, before: list[Value]) -> None:
         self.outer, self.b, self.stencil, self.before = outer, outer.b, stencil, before
         self.ranges = [outer.all(loop.operands[:2]) for loop in stencil.loops]
         self.reach = [(min(axis), max(axis)) for axis in zip(*stencil.offsets, strict=True)]
@@ -213,9 +216,7 @@ class _Nest:
         ]
 
         def gap(row: list[Value]) -> Value:
-            return select(_within(row, core), maximum(core[-1][1] - core[-1][0], 0), 0).called(
-                "gap"
-            )
+            return select(within(row, core), maximum(core[-1][1] - core[-1][0], 0), 0).called("gap")
 
         def bounds(point: list[Value]) -> tuple[Value, Value]:
             start, stop = self.ranges[len(point)]
@@ -226,7 +227,7 @@ class _Nest:
             point = [*row, select(step < core[-1][0], step, step + gap(row))]
             for op, term, position in self.scatters_at(point):
                 slot, offset = self.stencil.scatters[op]
-                is_done = _within([p + o for p, o in zip(point, offset, strict=True)], self.inside)
+                is_done = within([p + o for p, o in zip(point, offset, strict=True)], self.inside)
                 arrays[slot] = accumulate.apply(
                     self.b, position, arrays[slot], select(is_done, 0, term)
                 )
@@ -234,6 +235,6 @@ class _Nest:
         return self.over(arrays, bounds, scatter)
 
 
-def _within(point: Sequence[Value], box: Sequence[tuple[Value, Value]]) -> Value:
+def within(point: Sequence[Value], box: Sequence[Sequence[Value]]) -> Value:
     pairs = zip(point, box, strict=False)
     return all_of((position >= start) & (position < stop) for position, (start, stop) in pairs)

@@ -1,6 +1,5 @@
 """Turns whole-array operations into loop nests over their elements."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from s2sgrad.ir.affine import offset_between
@@ -30,10 +29,7 @@ from s2sgrad.primitives.indexing import (
 )
 from s2sgrad.primitives.layout import copy
 from s2sgrad.primitives.products import Matmul, gemm
-from s2sgrad.primitives.reductions import Extremum, Reduction, sum_
-
-# Takes a position in the nest and the array so far, and gives the array with one more write.
-Step = Callable[[list[Value], Value], Value]
+from s2sgrad.primitives.reductions import Extremum, Reduction, Sum, sum_
 
 
 def expand_copies(function: Function) -> Function:
@@ -46,15 +42,17 @@ def expand_copies(function: Function) -> Function:
     return function if is_plain else expand_arrays(function)
 
 
-def expand_arrays(function: Function) -> Function:
-    return _Expander(function).run(function)
+def expand_arrays(function: Function, *, entirely: bool = False) -> Function:
+    """Unless `entirely`, filling and copying outside loops stay as they are."""
+    return _Expander(function, entirely).run(function)
 
 
 class _Expander(Rewriter):
     """Array operations are first copied as they are; those that nobody reads whole then die."""
 
-    def __init__(self, function: Function) -> None:
+    def __init__(self, function: Function, entirely: bool) -> None:
         super().__init__()
+        self.kept_whole = () if entirely else (full, copy)
         self.inlined = inlined_arrays(function)
         self.users = users(function.body)
         self.in_memory: set[Value] = set()
@@ -108,20 +106,6 @@ class _Expander(Rewriter):
 
         return read
 
-    def nest(
-        self, sizes: Sequence[Value], array: Value, step: Step, unroll: int = MOST_ITERATIONS
-    ) -> Value:
-        def level(indices: list[Value], array: Value) -> Value:
-            if len(indices) == len(sizes):
-                return step(indices, array)
-            most = unroll if len(indices) + 1 == len(sizes) else 1
-            name = "ijkl"[len(indices) % 4]
-            return self.b.loop(
-                sizes[len(indices)], [array], lambda i, a: [level([*indices, i], a)], name, most
-            )[0]
-
-        return level([], array)
-
     def spare_operand(self, op: Op, result: Value) -> Value | None:
         """An array that only this expression reads, whose memory can hold its result."""
         for each in op.operands if isinstance(op.primitive, Elementwise) else ():
@@ -142,7 +126,7 @@ class _Expander(Rewriter):
         if op is None or not (self.is_inlined(array) or op.primitive is pack):
             return array
         # Outside loops, `np.zeros` and `copy` read better, and allocation costs nothing.
-        if op.primitive in (full, copy) and not any(scope.repeats for scope in b.scopes):
+        if op.primitive in self.kept_whole and not any(scope.repeats for scope in b.scopes):
             self.in_memory.add(array)
             return array
         if spare is not None and not self.is_inlined(spare):
@@ -160,7 +144,7 @@ class _Expander(Rewriter):
         """Whether a reduction keeps the last axis, so that going row by row follows memory."""
         if isinstance(op.primitive, Matmul):
             return [each.rank for each in op.operands] == [1, 2]
-        is_free = op.primitive is sum_ or isinstance(op.primitive, Extremum)
+        is_free = isinstance(op.primitive, Sum | Extremum)
         return is_free and op.operands[0].rank - 1 not in op["axes"]
 
     def reduce_rows(self, op: Op) -> Value:
@@ -177,7 +161,7 @@ class _Expander(Rewriter):
             return update.apply(b, place, totals, total)
 
         start = b.emit(full, reduction.identity(dtype), *op.result.shape).called(op.result.name)
-        totals = self.nest(whole.shape, self.store(start), step)
+        totals = b.nest(whole.shape, self.store(start), step, MOST_ITERATIONS)
         return self.store(convert(totals, dtype=whole.dtype))
 
     def write(
@@ -191,7 +175,7 @@ class _Expander(Rewriter):
             element = self.reader({array: current})(value, indices) if value.rank else value
             return primitive.apply(self.b, locate(selectors, indices), current, element)
 
-        return self.nest(selected_shape(array, selectors), array, step)
+        return self.b.nest(selected_shape(array, selectors), array, step, MOST_ITERATIONS)
 
     def multiply(self, selectors: list[Selector], array: Value, product: Op, adds: bool) -> Value:
         leading = product.result.shape[:-2]
@@ -213,7 +197,7 @@ class _Expander(Rewriter):
 
         stacks = list(map(readable, product.operands))
         with self.b.at(product.origin):
-            return self.nest(leading, array, step, unroll=1)
+            return self.b.nest(leading, array, step)
 
     def scatter(self, primitive: Scatter, op: Op) -> Value:
         array = op.operands[0]
@@ -224,7 +208,7 @@ class _Expander(Rewriter):
             element = self.read(values, indices) if values.rank else values
             return write.apply(self.b, primitive.locate(op, indices, self.read), current, element)
 
-        return self.nest(primitive.picked_shape(op), array, step)
+        return self.b.nest(primitive.picked_shape(op), array, step, MOST_ITERATIONS)
 
     def apart_from(self, array: Value, written: list[Selector], value: Value) -> Value:
         """`value`, safe from a write to `array`. With nothing `written`, any element may be."""

@@ -7,6 +7,12 @@ from s2sgrad.ir.nodes import Function
 from s2sgrad.lower.buffers import hoist_buffers
 from s2sgrad.lower.carries import carry_stencils
 from s2sgrad.lower.dependence import run_upwards
+from s2sgrad.lower.device.arrays import restate_arrays
+from s2sgrad.lower.device.finite import check_finite
+from s2sgrad.lower.device.grids import form_grids
+from s2sgrad.lower.device.long_sums import block_long_sums
+from s2sgrad.lower.device.merging import merge_nests
+from s2sgrad.lower.device.stencils import gather_everywhere
 from s2sgrad.lower.fusion import fuse
 from s2sgrad.lower.gathers import gather_stencils
 from s2sgrad.lower.loops import expand_arrays, expand_copies
@@ -35,12 +41,14 @@ def lower(
     """Leaves `function` as it was."""
     own = partial(insert_copies, writable=writable)
     function = expand_matrix_operations(function, whole_arrays=target == "numpy")
-    invert = target != "numpy" and tuning.may_invert
+    invert = target == "cpu" and tuning.may_invert
     function = remove_markers(function, guarded=guarded, invert=invert)
     if not tuning.checks_budget:
         function = remove_budget_checks(function)
     if target == "numpy":
         return run_passes(settle(function), remove_assumptions, remove_dead_code, own)
+    if target == "cuda":
+        return _for_device(remove_dead_code(function), tuning)
     function = run_passes(_to_loops(remove_dead_code(function), tuning), run_upwards)
     if (
         reshaped := run_passes(function, gather_stencils, carry_stencils, keep_totals)
@@ -58,3 +66,16 @@ def _to_loops(function: Function, tuning: Tuning) -> Function:
     function = run_passes(function, partial(settle_sizes, example=example), *batching, simplify)
     # Rows, and sizes that turn out to be constants, may be small arrays.
     return run_passes(function, add_in_place, fuse, scalarize, expand_arrays, simplify)
+
+
+def _for_device(function: Function, tuning: Tuning) -> Function:
+    """What is left to do is to outline the kernels. No argument is written to."""
+    sizes = partial(settle_sizes, example=tuning.example if tuning.is_large else None)
+    loops, totals = partial(expand_arrays, entirely=True), partial(keep_totals, at_any_depth=True)
+    function = run_passes(function, sizes, restate_arrays, simplify, add_in_place, scalarize)
+    function = run_passes(function, loops, simplify, gather_everywhere, totals, simplify)
+    function = run_passes(function, *[check_finite] * tuning.checks_finite, insert_copies, loops)
+    grids = partial(form_grids, arguments=tuning.typical)
+    function = run_passes(function, merge_nests, simplify, grids, totals, block_long_sums, simplify)
+    function = run_passes(function, insert_copies, remove_assumptions, remove_dead_code)
+    return run_passes(function, hoist_buffers, insert_copies)

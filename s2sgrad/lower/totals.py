@@ -4,27 +4,37 @@ from collections import defaultdict
 from collections.abc import Hashable
 
 from s2sgrad.ir.nodes import Function, Op, Type, Value, const
-from s2sgrad.ir.regions import carried
+from s2sgrad.ir.regions import FOR, carried, recurses
 from s2sgrad.ir.rewriter import Lane, Rewriter
 from s2sgrad.lower.dependence import Dependence, is_innermost, is_invariant, position_of
 from s2sgrad.primitives.indexing import accumulate, is_element_access
 from s2sgrad.primitives.logic import not_equal
 
-# The slot of an array among those that a loop carries, and a position in it.
-Element = tuple[int, tuple[Value, ...]]
+# An array as a loop leaves it, and a position in it.
+Element = tuple[Value, tuple[Value, ...]]
 
 
-def keep_totals(function: Function) -> Function:
-    elements = {op: found for op in function.body.walk() if (found := _elements(op))}
+def keep_totals(function: Function, *, at_any_depth: bool = False) -> Function:
+    """In innermost loops, or else each in the outermost loop that allows it."""
+    elements: dict[Op, dict[Element, list[Op]]] = {}
+    kept: set[Op] = set()
+    for op in function.body.walk():
+        is_candidate = (
+            op.primitive is FOR and not recurses(op) if at_any_depth else is_innermost(op)
+        )
+        if is_candidate and (found := _elements(op, kept)):
+            elements[op] = found
+            kept.update(*found.values())
     return _Keeper(elements).run(function) if elements else function
 
 
-def _elements(loop: Op) -> dict[Element, list[Op]]:
+def _elements(loop: Op, kept: set[Op]) -> dict[Element, list[Op]]:
     found, dependence = defaultdict(list), Dependence(loop)
-    for slot, array in enumerate(carried(loop) if is_innermost(loop) else ()):
+    for array in carried(loop):
         for op in dependence.additions(array) if array.is_float and array.rank else ():
-            if is_element_access(op) and all(is_invariant(each, loop) for each in position_of(op)):
-                found[slot, tuple(position_of(op))].append(op)
+            is_plain = op.primitive is accumulate and is_element_access(op) and op not in kept
+            if is_plain and all(is_invariant(each, loop) for each in position_of(op)):
+                found[loop.results[carried(loop).index(array)], tuple(position_of(op))].append(op)
     return found
 
 
@@ -43,7 +53,7 @@ class _Keeper(Rewriter):
             self.state[self.keys[op]] += self[op.operands[1]]
             return self.bind(op.result, self[op.operands[0]])
         elements = self.elements.get(op, {})
-        self.state.update({key: const(0, op.results[key[0]].dtype) for key in elements})
+        self.state.update({key: const(0, key[0].dtype) for key in elements})
         super().visit(op)
         for key, additions in elements.items():
             self.settle(op, key, is_certain=any(each in op.blocks[0].ops for each in additions))
@@ -51,7 +61,7 @@ class _Keeper(Rewriter):
 
     def settle(self, loop: Op, key: Element, is_certain: bool) -> None:
         """Unless some pass reached the element, its position may be out of bounds."""
-        b, total, result = self.b, self.state.pop(key), loop.results[key[0]]
+        b, total, result = self.b, self.state.pop(key), key[0]
         array, (start, stop) = self[result], self.all(loop.operands[:2])
         was_reached = start < stop if is_certain else not_equal(total, 0)
         (settled,) = b.branch(

@@ -18,3 +18,6 @@ class Tuning:
     may_invert: bool = True
     # For tests: use threads however little there is to do.
     is_eager: bool = False
+    # On a device: arguments of the sizes to plan for, and whether results are tested there.
+    typical: Sequence[Any] | None = None
+    checks_finite: bool = False

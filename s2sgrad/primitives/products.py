@@ -79,7 +79,7 @@ def has_small_matrices(op: Op) -> bool:
 
 
 def has_small_right_factor(op: Op) -> bool:
-    return is_small(Value(op.result.dtype, op.operands[1].shape[-2:]))
+    return is_small(Value(op.operands[1].dtype, op.operands[1].shape[-2:]))
 
 
 def _flip_order(rank: int) -> tuple[int, ...]:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from s2sgrad.backends.routines import Routines
+from s2sgrad.core.device_arrays import DeviceArray, on_the_host
 from s2sgrad.core.errors import TapeTooLargeError, UnsupportedError
 from s2sgrad.core.trees import refill
 from s2sgrad.frontend.outside.boundary import Call, decoder
@@ -52,7 +53,7 @@ class Executable:
         self._changes = [(fetch, decoder(tree)) for fetch, tree in changes.objects]
         if backward is not None:
             backward.in_full = lambda: _functions_of(in_full())[1]
-            backward.run = lambda given: self.kernels.run(1, self._passed(1, given))
+            backward.run = self._pull_back
 
     def ir(self) -> str:
         return "\n".join(map(show, _functions_of(self.in_full())))
@@ -61,7 +62,7 @@ class Executable:
         return self.kernels.variant(given).module.source
 
     def explain(self, given: Sequence[Any]) -> str:
-        text, stored = explanation(self.kernels.lowered(given), given)
+        text, stored = explanation(self.kernels.lowered(given), given, self.kernels.needs.target)
         is_over = self.kernels.checks_budget(given) and stored > self.kernels.needs.budget
         return self.with_snapshots().explain(given) if is_over else text
 
@@ -77,13 +78,10 @@ class Executable:
 
     def _run(self, call: Call, given: Sequence[Any], routines: Routines | None) -> Any:
         program = self.program
-        self._refuse_overlaps(given)
+        self._check_memory(given)
         if program.captures.changed_kinds:
             self._refuse_shared_containers(call)
-        passed = self._passed(0, given)
-        outputs = self.kernels.run(0, passed, routines)
-        if self.writable:
-            self._write_back(given, passed, outputs)
+        outputs = self._outputs(given, routines)
         result = self._result(call, outputs)
         for container, contents in [
             (fetch(call), new(call, outputs)) for fetch, new in self._changes
@@ -96,10 +94,20 @@ class Executable:
             program.backward, program.residuals(outputs), shapes, tuple(call.objects)
         )
 
+    def _outputs(self, given: Sequence[Any], routines: Routines | None) -> list[Any]:
+        passed = self._passed(0, given)
+        outputs = self.kernels.run(0, passed, routines)
+        if self.writable:
+            self._write_back(given, passed, outputs)
+        return outputs
+
+    def _pull_back(self, given: list[Any]) -> list[Any]:
+        return self.kernels.run(1, self._passed(1, list(map(on_the_host, given))))
+
     def _passed(self, which: int, given: Sequence[Any]) -> list[Any]:
         pairs = zip(given, self.functions[which].parameters, strict=True)
         return [
-            _plain(each, parameter.dtype) if parameter.rank else each for each, parameter in pairs
+            plain(each, parameter.dtype) if parameter.rank else each for each, parameter in pairs
         ]
 
     def _refuse_shared_containers(self, call: Call) -> None:
@@ -112,6 +120,14 @@ class Executable:
                     f"a {kind.__name__} is changed, and one can be reached in two ways",
                     "Pass a copy for one of them.",
                 )
+
+    def _check_memory(self, given: Sequence[Any]) -> None:
+        if any(isinstance(each, DeviceArray) for each in given):
+            raise TypeError(
+                f"an array is on a GPU, but the target is {self.kernels.needs.target!r}: "
+                'set target="cuda", or copy the array to the host'
+            )
+        self._refuse_overlaps(given)
 
     def _refuse_overlaps(self, given: Sequence[Any]) -> None:
         parameters = self.program.function.parameters
@@ -165,7 +181,7 @@ def _functions_of(program: Program) -> list[Function]:
     return [program.function, *([program.backward.function] if program.backward else [])]
 
 
-def _plain(array: Any, dtype: np.dtype[Any]) -> Any:
+def plain(array: Any, dtype: np.dtype[Any]) -> Any:
     """Compiled code is specialised on one layout, so any other is copied."""
     is_plain = type(array) is np.ndarray and array.flags.carray and array.dtype == dtype
     # Equal dtypes may have different classes, as `long` and `longlong` do.

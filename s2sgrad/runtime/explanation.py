@@ -2,23 +2,29 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from s2sgrad.core.errors import Location
 from s2sgrad.ir.dataflow import channel_edges, closure
 from s2sgrad.ir.nodes import Block, Function, Op, Value, known
 from s2sgrad.ir.regions import is_region, repeats
+from s2sgrad.lower.device.notes import device_notes
 from s2sgrad.optimize.examples import Example
 from s2sgrad.primitives.elementwise import Elementwise
 from s2sgrad.primitives.layout import grow
 
 
-def explanation(functions: Sequence[Function], arguments: Sequence[Any]) -> tuple[str, int]:
+def explanation(
+    functions: Sequence[Function], arguments: Sequence[Any], target: str
+) -> tuple[str, int]:
     """The text, and the bytes stored, for a call of the first function with these arguments."""
     reader = _Reader(Example(functions[0], arguments, checked=True))
     for function in functions:
         reader.read(function)
+        for op, label, detail in (device_notes if target == "cuda" else _cpu_notes)(function):
+            for inner in op.walk():
+                reader.note(inner, label, detail)
     lines = [
         f"{functions[0].name}: {_amount(reader.total)} stored"
         + ", and more as it runs" * reader.grows
@@ -28,6 +34,14 @@ def explanation(functions: Sequence[Function], arguments: Sequence[Any]) -> tupl
         for label, details in reader.notes[place].items():
             lines.append(f"    {label}: {', '.join(details)}" if details else f"    {label}")
     return "\n".join(lines), reader.total
+
+
+def _cpu_notes(function: Function) -> Iterator[tuple[Op, str, str]]:
+    for op in function.body.walk():
+        if "parallel" in op.attributes or op.attributes.get("threads", 1) > 1:
+            yield op, "runs in parallel", "on threads, when there is enough to do"
+        if "vector" in op.attributes:
+            yield op, "runs in parallel", "in vector lanes"
 
 
 def _amount(count: int) -> str:
@@ -74,14 +88,6 @@ class _Reader:
                 and op.result.is_float
             ):
                 self.note(op, "recomputed", op.result.name)
-            if "parallel" in op.attributes or op.attributes.get("threads", 1) > 1:
-                self.note_all(op, "runs in parallel", "on threads, when there is enough to do")
-            if "vector" in op.attributes:
-                self.note_all(op, "runs in parallel", "in vector lanes")
-
-    def note_all(self, region: Op, label: str, detail: str) -> None:
-        for op in region.walk():
-            self.note(op, label, detail)
 
     def allocation(self, op: Op, in_loop: bool) -> None:
         array, role = op.result, op.origin.role

@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any
 
 from s2sgrad.autodiff.checkpoints import OVER_BUDGET
+from s2sgrad.backends.cuda.writing import write_device_module
 from s2sgrad.backends.interface import Interface, Parameter
 from s2sgrad.backends.module import Module, write_module
 from s2sgrad.backends.routines import Routines
@@ -45,6 +46,8 @@ class Needs:
 class _Level:
     is_large: bool = False
     guesses_sizes: bool = True
+    # On a device, which loops get the threads depends on how long each is.
+    magnitudes: tuple[int, ...] = ()
 
 
 class Kernels:
@@ -77,6 +80,9 @@ class Kernels:
         parameters = self.signatures[0].parameters
         if not self._level.is_large and any(map(_is_large, arguments or (), parameters)):
             self._level = _Level(is_large=True)
+        if self.needs.target == "cuda" and arguments is not None:
+            magnitudes = _magnitudes(arguments, parameters)
+            self._level = replace(self._level, magnitudes=magnitudes)
         key = self._level, guarded or self._starts_guarded
         if key not in self._variants:
             with self._lock:
@@ -92,7 +98,8 @@ class Kernels:
         self.variant(arguments)
         tuning = self._tuning(self._level)
         example = arguments if self._level.guesses_sizes else None
-        return self._lower(replace(tuning, example=example), self._starts_guarded)
+        tuning = replace(tuning, example=example, typical=arguments)
+        return self._lower(tuning, self._starts_guarded)
 
     def run(
         self, which: int, arguments: Sequence[Any], routines: Routines | None = None
@@ -130,10 +137,11 @@ class Kernels:
         # A wrong guess in a second run would come too late, after the first one's prints.
         guesses = level.guesses_sizes and guarded == self._starts_guarded
         tuning = self._tuning(level)
-        key = tuning, guesses, guarded
+        key = tuning, guesses, guarded, level.magnitudes
         module = cache.load_module(key) if cache else None
         if module is None:
-            module = self._write(replace(tuning, example=example if guesses else None), guarded)
+            sized = replace(tuning, example=example if guesses else None, typical=example)
+            module = self._write(sized, guarded)
             if cache:
                 cache.save_module(key, module)
         checks = module.needs_guards and not (guarded or needs.options.fastmath)
@@ -180,22 +188,23 @@ class Kernels:
         functions, needs = self._functions(), self.needs
         if any(map(_has_long_loop, functions)):
             tuning = replace(tuning, is_large=True)
-        return [
-            lower(
-                each,
-                needs.target,
-                needs.writable,
-                tuning if each is functions[0] else replace(tuning, example=None),
-                guarded=guarded or each is not functions[-1],
-            )
-            for each in functions
-        ]
+        lowered = []
+        for each in functions:
+            own = tuning if each is functions[0] else replace(tuning, example=None, typical=None)
+            is_guarded = guarded or each is not functions[-1]
+            if needs.target == "cuda" and not (is_guarded or needs.options.fastmath):
+                own = replace(own, checks_finite=has_guards(each))
+            lowered.append(lower(each, needs.target, needs.writable, own, guarded=is_guarded))
+        return lowered
 
     @within_recursion_limit()
     def _write(self, tuning: Tuning, guarded: bool) -> Module:
         lowered, needs = self._lower(tuning, guarded), self.needs
         try:
-            module = write_module(lowered, needs.target, fastmath=needs.options.fastmath)
+            if needs.target == "cuda":
+                module = write_device_module(lowered)
+            else:
+                module = write_module(lowered, needs.target, fastmath=needs.options.fastmath)
         except SyntaxError as error:
             raise too_nested(error) from None
         return replace(module, needs_guards=has_guards(self._functions()[-1]))
@@ -208,6 +217,13 @@ def _limit(parameter: Value) -> int | None:
 def _is_large(argument: Any, parameter: Value) -> bool:
     limit = _limit(parameter)
     return limit is not None and bool((argument.size if parameter.rank else argument) >= limit)
+
+
+def _magnitudes(arguments: Sequence[Any], parameters: Sequence[Value]) -> tuple[int, ...]:
+    """Of sizes and integers, in powers of 16."""
+    pairs = zip(arguments, parameters, strict=True)
+    sizes = [x.shape if like.rank else [x] * (like.dtype == INT) for x, like in pairs]
+    return tuple(int(size).bit_length() // 4 for each in sizes for size in each)
 
 
 def _has_long_loop(function: Function) -> bool:

@@ -4,13 +4,14 @@ import functools
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from s2sgrad.backends.interface import Interface
 from s2sgrad.backends.module import Module
-from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.core.errors import NotFiniteError, UnsupportedError
 from s2sgrad.runtime.loading import compiled, load
 
 
@@ -41,7 +42,7 @@ class Variant:
         try:
             return entry(*arguments)
         except Exception as error:
-            raise self.translated(error) from None
+            raise self.translated(error) from error.__cause__
 
     def translated(self, error: Exception) -> BaseException:
         """The exception that the user's code would have raised."""
@@ -56,8 +57,25 @@ class Variant:
         name, interface = self.module.entries[which], self.interfaces[which]
         if self.target == "numpy":
             return _interpreted(self._namespace[name], interface)
+        if self.target == "cuda":
+            return self._on_device(self._namespace[name], interface)
         origin = (self.module.source, name) if self.cache else None
         return compiled(lambda: self._namespace[name], interface, origin)
+
+    def _on_device(self, function: Callable[..., Any], interface: Interface) -> Callable[..., Any]:
+        """Its kernels test the results themselves."""
+        host = functools.partial(function, cache=self.cache)
+        run = _interpreted(host, replace(interface, checks_finite=False))
+
+        def call(*arguments: Any) -> Any:
+            try:
+                return run(*arguments)
+            except RuntimeError as error:
+                if isinstance(self.translated(error), NotFiniteError):
+                    return ...
+                raise
+
+        return call
 
     @functools.cached_property
     def _namespace(self) -> dict[str, Any]:

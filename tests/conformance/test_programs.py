@@ -34,3 +34,9 @@ def test_program_on_cpu(file, name):
 @pytest.mark.parametrize(("file", "name"), MEMORY + SAMPLE)
 def test_first_order_on_cpu(file, name):
     assert fault_in(file, name, "cpu", ["value", "grad"]) is None
+
+
+@pytest.mark.parametrize(("file", "name"), LOOPS + MEMORY[::3] + SAMPLE)
+def test_first_order_on_an_emulated_gpu(file, name, monkeypatch):
+    monkeypatch.setenv("S2SGRAD_CUDA_EMULATE", "1")
+    assert fault_in(file, name, "cuda", ["value", "grad"]) is None

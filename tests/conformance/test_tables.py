@@ -20,3 +20,10 @@ def test_on_numpy(name, monkeypatch):
 def test_on_cpu(name, monkeypatch):
     monkeypatch.setenv("S2SGRAD_TARGET", "cpu")
     CHECKS[name]()
+
+
+@pytest.mark.parametrize("name", list(CHECKS)[2::5])
+def test_on_an_emulated_gpu(name, monkeypatch):
+    monkeypatch.setenv("S2SGRAD_TARGET", "cuda")
+    monkeypatch.setenv("S2SGRAD_CUDA_EMULATE", "1")
+    CHECKS[name]()

@@ -24,12 +24,12 @@ def test_globals_are_never_stale(tmp_path, target):
     module = module_from(tmp_path / "model.py", SOURCE)
     gradient = sg.differentiate(module.f, target=target).grad
     assert gradient(1.0) == 20.0
-    first = gradient.source()
+    first = gradient._dispatcher.latest
     module.SCALE = 3.0
     module.WEIGHTS[0] = 2.0
     module.TABLE["shift"] = 1.0
     assert gradient(1.0) == 72.0
-    assert gradient.source() is first
+    assert gradient._dispatcher.latest is first
     module.POWER = 3
     assert gradient(1.0) == 216.0
     module.helper = np.negative

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from s2sgrad.core.device_arrays import on_the_host
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.packages import is_users, module_of, package_of
 from s2sgrad.core.records import Deferred, Stream
@@ -128,7 +129,7 @@ class _EntryCall:
         return (type(error), str(error)) if isinstance(error, Exception) else None
 
     def attempt(self, call: Call) -> tuple[Any, Any]:
-        outputs = self.compute([fetch(call) for fetch in self.inputs])
+        outputs = self.compute([on_the_host(fetch(call)) for fetch in self.inputs])
         given = self.decode(call, [np.array(x) if np.ndim(x) else x for x in outputs])
         before = _summary(given[1:])
         result = self.without_drawing(given) if self.draws or self.is_first else applied(*given)

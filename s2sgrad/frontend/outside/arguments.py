@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from s2sgrad.core.device_arrays import DeviceArray
 from s2sgrad.core.errors import Location, UnsupportedError
 from s2sgrad.core.records import Sparse, Stream
 from s2sgrad.core.trees import children, leaves
@@ -53,7 +54,7 @@ class Spec(Symbolic):
 
 def spec_of(thing: Any, specialized: bool) -> Spec | None:
     """None for a static object."""
-    if isinstance(thing, np.ndarray):
+    if isinstance(thing, np.ndarray | DeviceArray):
         if isinstance(thing, np.matrix | np.ma.MaskedArray):
             raise UnsupportedError(
                 f"{type(thing).__name__} arguments are not supported",

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from s2sgrad.core.device_arrays import DeviceArray, as_given, described, is_on_device
 from s2sgrad.core.markers import Wrapper
 from s2sgrad.core.records import Complex, Deferred, Opaque, Packed, Record, Sparse, Stream
 from s2sgrad.core.trees import assemble, children, is_list_class, map_leaves
@@ -34,6 +35,7 @@ class Call:
         self.objects: list[Any] = []  # What each `Stream` and `Opaque` stands for.
         self.containers: list[Any] = []  # Those among the arguments that can be changed.
         self.functions: list[Any] = []  # Those that such containers hold.
+        self.is_on_device = False  # Whether any argument is.
         self.outcomes: dict[Hashable, Any] = {}  # Of what has to be worked out only once.
 
     def place_of(self, thing: Any) -> int:
@@ -43,6 +45,9 @@ class Call:
     def encoded(self, tree: Any, ancestors: tuple[int, ...] = ()) -> Any:
         if type(tree) is float or (type(tree) is np.ndarray and tree.dtype.kind in "fiub"):
             return tree
+        if isinstance(tree := described(tree), DeviceArray):
+            self.is_on_device = True
+            return self.as_record(tree) or tree
         if id(tree) in ancestors:
             return Opaque(Cycle, self.place_of(tree))
         record, items = self.as_record(tree), children(tree)
@@ -71,7 +76,7 @@ class Call:
 
     def as_record(self, thing: Any) -> Record | None:
         if isinstance(thing, complex | np.complexfloating) or (
-            isinstance(thing, np.ndarray) and thing.dtype.kind == "c"
+            isinstance(thing, np.ndarray | DeviceArray) and thing.dtype.kind == "c"
         ):
             return Complex(thing.real, thing.imag)
         if is_list_class(type(thing)) and len(thing) > LONGEST_LIST:
@@ -122,7 +127,7 @@ def decoder(tree: Any) -> Decoder:
             else lambda _, outputs: outputs[position]
         )
     if isinstance(tree, Foreign):
-        return lambda call, _: tree.fetch(call)
+        return lambda call, _: as_given(tree.fetch(call))
     if isinstance(tree, Opaque):
         return lambda call, _: call.objects[tree.place]
     if isinstance(tree, Shared):
@@ -158,6 +163,8 @@ def once(key: Hashable, find: Callable[..., Any]) -> Callable[..., Any]:
 def _complex(parts: Complex) -> Any:
     if type(parts.real) is float:
         return complex(parts.real, parts.imag)
+    if is_on_device(parts.real):
+        return parts.real + 1j * parts.imag
     number = np.empty(np.shape(parts.real), np.result_type(parts.real, np.complex64))
     number.real, number.imag = parts.real, parts.imag
     return number[()]

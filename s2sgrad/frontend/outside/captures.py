@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from s2sgrad.core.device_arrays import DeviceArray, described, is_on_device
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.markers import Wrapper
 from s2sgrad.core.records import Opaque, Packed, Record
@@ -59,7 +60,9 @@ def capture(cx: Context, key: Hashable, fetch: Getter, name: str, *, lasting: bo
 
 def _captured(cx: Context, key: Hashable, fetch: Getter, name: str, lasting: bool) -> Any:
     thing, guards = fetch(cx.settings.call), cx.captures.guards
-    is_array = isinstance(thing, np.ndarray) and thing.dtype.kind in "fiub"
+    if is_on_device(thing):
+        return _captured(cx, key, lambda call: described(fetch(call)), name, lasting)
+    is_array = isinstance(thing, np.ndarray | DeviceArray) and thing.dtype.kind in "fiub"
     if is_array or isinstance(thing, float | np.floating) or (not lasting and type(thing) is int):
         spec = spec_of(thing, cx.settings.specialized)
         assert spec is not None

@@ -84,7 +84,9 @@ def var(
         squares = deviations * deviations
     total = np.sum(squares, axis, dtype, keepdims=keepdims)
     freedom = degrees_of_freedom(a, axis, keepdims, where, ddof, correction)
-    return np.asarray(total / np.maximum(freedom, 0), total.dtype)[()]
+    # A Python number leaves a float32 total as it is.
+    divisor = np.maximum(freedom, 0) if np.ndim(freedom) else max(freedom, 0)
+    return np.asarray(total / divisor, total.dtype)[()]
 
 
 def deviation_from(variance: Any) -> Any:

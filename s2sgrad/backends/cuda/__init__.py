@@ -1,0 +1,1 @@
+"""Source for the `cuda` target, and the devices that run it."""

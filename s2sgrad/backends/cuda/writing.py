@@ -1,0 +1,109 @@
+"""Writes the kernels and the host code as one module."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from s2sgrad.backends.cuda import spelling
+from s2sgrad.backends.expressions import Expression
+from s2sgrad.backends.module import Module, ModuleWriter
+from s2sgrad.backends.names import comment, support_modules
+from s2sgrad.backends.statements import FunctionWriter
+from s2sgrad.core.errors import ScratchTooSmallError, UnsupportedError
+from s2sgrad.ir.liveness import Liveness
+from s2sgrad.ir.nodes import Const, Function, Op
+from s2sgrad.lower.device.outlining import outline
+from s2sgrad.primitives import device
+
+_FAILURES = "FAILURES"
+_AS_BITS = {
+    "bool": "int64({})",
+    "float32": "int64(libdevice.float_as_int({}))",
+    "float64": "libdevice.double_as_longlong({})",
+}
+
+
+def write_device_module(functions: Sequence[Function]) -> Module:
+    writer = _DeviceModuleWriter()
+    outlines = [outline(each, writer.claim) for each in functions]
+    writer.cells = max(each.cells for each in outlines)
+    for op in (op for each in outlines for op in each.host.body.walk()):
+        if op.primitive is device.launch:
+            writer.define_kernel(op)
+        elif op.primitive is device.in_library:
+            _check_library(op)
+    rows = "".join(f"    {each},\n" for each in writer.codes)
+    writer.definitions.append(f"{_FAILURES} = [\n{rows}]" if rows else f"{_FAILURES} = []")
+    module = writer.write([each.host for each in outlines])
+    has_scratch = any(each.kind is ScratchTooSmallError for each in module.failures.values())
+    return replace(module, may_repeat=module.may_repeat or has_scratch)
+
+
+def _check_library(op: Op) -> None:
+    name, kind = op["routine"].name, op.attributes.get("kind", "")
+    function = op.primitive.spell(op, "cuda").partition("(")[0]
+    if function not in support_modules("cuda") or kind[-1:] in ("1", "4"):
+        raise UnsupportedError(
+            f"the CUDA libraries have no {kind or name.replace('_', ' ')} routine",
+            'Use a dense matrix or another type of transform, or target="cpu".',
+            op.origin.location,
+        )
+
+
+class _DeviceModuleWriter(ModuleWriter):
+    def __init__(self) -> None:
+        super().__init__("cuda", fastmath=False)
+        self.import_all(support_modules("cuda").keys() - support_modules("numpy").keys())
+        self.reserved |= {_FAILURES, "status"}
+        self.cells = 0
+        self.codes: dict[str, int] = {}  # What a kernel's check raises, and its number.
+
+    def decorators(self, name: str) -> list[str]:
+        is_entry = name not in self.names.values()
+        return [f"@host({_FAILURES}, cells={self.cells})"] * is_entry
+
+    def define_kernel(self, launch: Op) -> None:
+        kernel = launch["kernel"]
+        lines = _KernelWriter(self, Liveness(kernel.body)).write(
+            kernel.name, kernel.parameters, kernel.body
+        )
+        options = [repr(" ".join(map(spelling.type_name, kernel.parameters)))]
+        options += [f"scratch={launch['scratch']}"] * bool(launch["scratch"])
+        has_totals = any(op.primitive is device.store_block_total for op in kernel.body.ops)
+        options += ["totals=True"] * has_totals
+        places = (op.origin.location for op in kernel.body.walk() if op.origin.location)
+        head = [comment(each.text) for each in [next(places, None)] if each and each.text]
+        head.append(f"@device_kernel({', '.join(options)})")
+        signature = lines[0].replace("(", "(status, " if kernel.parameters else "(status", 1)
+        # After a failed check, positions in memory may be anything.
+        guard = ["    if status[0] != 0:", "        return"]
+        self.definitions.append("\n".join([*head, signature, *guard, *lines[1:-1]]))
+
+    def code_of(self, check: Op) -> int:
+        kind, message = self.failure(check["failure"])
+        dtypes = " ".join(each.dtype.name for each in check.operands[2:])
+        return self.codes.setdefault(f"({kind}, {message!r}, {dtypes!r})", len(self.codes) + 1)
+
+
+class _KernelWriter(FunctionWriter):
+    module: _DeviceModuleWriter
+
+    def template(self, op: Op) -> str:
+        return spelling.template(op)
+
+    def literal(self, constant: Const, typed: bool) -> Expression:
+        return spelling.literal(constant)
+
+    def fail(self, check: Op, details: list[Expression]) -> None:
+        report = f"report_failure(status, {self.module.code_of(check)})"
+        self.line(f"if {report}:" if details else report)
+        for k, (value, text) in enumerate(zip(check.operands[2:], details, strict=True), 1):
+            self.line(f"    status[{k}] = {_AS_BITS.get(value.dtype.name, '{}').format(text)}")
+        self.line("return")
+
+    def count(self, loop: Op, counter: str, bounds: Expression, names: list[str]) -> None:
+        """A grid-stride loop. As a `range` it would take six times the instructions."""
+        if "parallel" not in loop.attributes:
+            return super().count(loop, counter, bounds, names)
+        self.line(f"{counter} = thread_index()")
+        self.body(f"while {counter} < {bounds.text[len('range(') : -1]}:", loop.blocks[0], names)
+        return self.line(f"    {counter} += thread_count()")

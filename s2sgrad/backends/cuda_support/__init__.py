@@ -1,0 +1,1 @@
+"""What source for the `cuda` target imports."""

@@ -1,0 +1,79 @@
+"""The words that kernels are written in. The compiler and the emulator each give them a meaning."""
+
+import math
+from collections.abc import Callable
+from types import FunctionType
+from typing import Any
+
+__all__ = [
+    "LARGEST_BLOCK",
+    "cuda",
+    "device_kernel",
+    "float32",
+    "float64",
+    "inf",
+    "int8",
+    "int16",
+    "int32",
+    "int64",
+    "libdevice",
+    "nan",
+    "uint8",
+    "uint16",
+    "uint32",
+    "uint64",
+]
+
+LARGEST_BLOCK = 256
+inf, nan = math.inf, math.nan
+
+
+class Intrinsic:
+    """Numba's `cuda` or `libdevice` module, or one of its types."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+
+def _intrinsics(names: str) -> list[Any]:
+    return [Intrinsic(name) for name in names.split()]
+
+
+cuda, libdevice, float32, float64 = _intrinsics("cuda libdevice float32 float64")
+int8, int16, int32, int64 = _intrinsics("int8 int16 int32 int64")
+uint8, uint16, uint32, uint64 = _intrinsics("uint8 uint16 uint32 uint64")
+
+
+class DeviceFunction:
+    """Python that only a kernel can call."""
+
+    def __init__(self, function: Any) -> None:
+        self.function, self.name = function, function.__name__
+
+    def bound(self, meaning: Callable[[str], Any], prepare: Callable[[Any], Any]) -> FunctionType:
+        """A copy in which intrinsics have their meanings, and what it calls is prepared."""
+        code, namespace = self.function.__code__, {}
+        for name in self.function.__globals__.keys() & code.co_names:
+            thing = self.function.__globals__[name]
+            if isinstance(thing, Intrinsic):
+                thing = meaning(thing.name)
+            namespace[name] = prepare(thing) if isinstance(thing, DeviceFunction) else thing
+        return FunctionType(code, {"__name__": __name__, **namespace})
+
+
+def device_function(function: Any) -> Any:
+    return DeviceFunction(function)
+
+
+class Kernel(DeviceFunction):
+    def __init__(self, function: Any, types: str, scratch: int, totals: bool) -> None:
+        super().__init__(function)
+        self.types, self.has_totals = ["int64*", *types.split()], totals
+        self.scratch = [each.rstrip("*") for each in self.types[-1 - scratch : -1]]
+        self.room = 256  # Elements of each kind of scratch for a thread. It grows on demand.
+        self.loaded: dict[Any, Any] = {}  # By device.
+
+
+def device_kernel(types: str, scratch: int = 0, totals: bool = False) -> Callable[[Any], Kernel]:
+    """`types` are those of the parameters after `status`. A star makes one a pointer."""
+    return lambda function: Kernel(function, types, scratch, totals)

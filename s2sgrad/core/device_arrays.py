@@ -1,0 +1,86 @@
+"""Arrays that are on a GPU: CuPy's, PyTorch's and JAX's, told by the DLPack protocol."""
+
+import math
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from s2sgrad.core.errors import UnsupportedError
+
+CUDA, CUDA_MANAGED = 2, 13  # DLPack's kinds of device.
+
+
+def is_on_device(thing: Any) -> bool:
+    if isinstance(thing, np.ndarray) or not hasattr(type(thing), "__dlpack_device__"):
+        return False
+    return thing.__dlpack_device__()[0] in (CUDA, CUDA_MANAGED)
+
+
+class DeviceArray:
+    """What dispatch needs to know of one. `dtype` is the one wanted, which it may not have yet.
+
+    `library` is the package whose arrays the caller gets back. It is "numpy" for a residual of a
+    call whose arguments were on the host.
+    """
+
+    def __init__(self, original: Any, dtype: Any = None, library: str = "") -> None:
+        self.original, self.number = original, int(original.__dlpack_device__()[1])
+        self.library = library or type(original).__module__.partition(".")[0]
+        self.dtype = dtype_of(original) if dtype is None else np.dtype(dtype)
+        self.shape = tuple(map(int, original.shape))
+        self.ndim, self.size = len(self.shape), math.prod(self.shape)
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        """A copy on the host, for the calls that run in Python."""
+        original = self.original
+        if hasattr(original, "detach"):
+            original = original.detach().cpu()
+        array = np.asarray(original.get() if hasattr(original, "get") else original, self.dtype)
+        return np.asarray(array, dtype)
+
+    def astype(self, dtype: Any, copy: bool = False) -> "DeviceArray":
+        return DeviceArray(self.original, dtype, self.library)
+
+    @property
+    def real(self) -> Any:
+        return described(self.original.real)
+
+    @property
+    def imag(self) -> Any:
+        return described(self.original.imag)
+
+
+def dtype_of(array: Any) -> np.dtype[Any]:
+    name = str(array.dtype).removeprefix("torch.")
+    if name not in np.sctypeDict:
+        raise UnsupportedError(
+            f"values of dtype {name} are not supported",
+            "Use float64, float32, integers or booleans.",
+        )
+    return np.dtype(name)
+
+
+def described(thing: Any) -> Any:
+    """A `DeviceArray` for an array on a device, and anything else as it is."""
+    return DeviceArray(thing) if is_on_device(thing) else thing
+
+
+def as_given(thing: Any) -> Any:
+    return thing.original if isinstance(thing, DeviceArray) else thing
+
+
+def on_the_host(thing: Any) -> Any:
+    return np.asarray(thing) if isinstance(thing, DeviceArray) else thing
+
+
+def exported(array: Any, library: str) -> Any:
+    """A CuPy array, as that library's own with the same memory."""
+    if library == "torch":
+        return import_module("torch").from_dlpack(array)
+    if library in ("jax", "jaxlib"):
+        return import_module("jax.dlpack").from_dlpack(array)
+    return array

@@ -1,0 +1,44 @@
+"""Has the device test the results of a derivative that runs with plain products."""
+
+from functools import partial, reduce
+
+from s2sgrad.core.errors import NotFiniteError
+from s2sgrad.ir.builder import Builder
+from s2sgrad.ir.nodes import ONE, TRUE, Function, Value
+from s2sgrad.ir.rewriter import inline
+from s2sgrad.primitives.checks import Failure, require
+from s2sgrad.primitives.creation import element_count
+from s2sgrad.primitives.functions import isfinite
+from s2sgrad.primitives.indexing import load
+from s2sgrad.primitives.layout import reshape
+from s2sgrad.primitives.logic import maximum
+
+NOT_FINITE = Failure(NotFiniteError, "a result is not finite")
+
+
+def check_finite(function: Function) -> Function:
+    b = Builder()
+    parameters = [b.parameter(each.type, each.name) for each in function.parameters]
+    outputs = inline(b, function, parameters)
+
+    floats = [each for each in outputs if each.is_float]
+    flat = [reshape(each, element_count(each)) if each.rank else each for each in floats]
+
+    def check(k: Value, output: Value) -> list[Value]:
+        b.effect(
+            require,
+            isfinite(load(output, [k]) if output.rank else output),
+            TRUE,
+            failure=NOT_FINITE,
+        )
+        return []
+
+    # One loop for all, so that it takes one launch.
+    def check_all(k: Value) -> list[Value]:
+        for output in flat:
+            b.branch(k < element_count(output), partial(check, k, output), list)
+        return []
+
+    counts: list[Value] = [ONE, *map(element_count, flat)]
+    b.loop(reduce(maximum, counts), [], check_all)
+    return b.finish(function.name, outputs)

@@ -1,0 +1,147 @@
+"""What `lower.device` adds to a program.
+
+The first four still treat arrays as values. The rest come after outlining, where memory is changed
+in place: none of them is ever merged or moved, so their order is the program's.
+"""
+
+from s2sgrad.ir.builder import Builder
+from s2sgrad.ir.nodes import INT, DType, Op, Value
+from s2sgrad.ir.primitive import Primitive, Signature
+from s2sgrad.primitives.arithmetic import wrapping_add
+from s2sgrad.primitives.creation import Empty
+from s2sgrad.primitives.indexing import Accumulate, Selector
+from s2sgrad.primitives.layout import Grow
+from s2sgrad.primitives.products import matmul
+from s2sgrad.primitives.reductions import Sum
+from s2sgrad.primitives.spelling import dtype_name, shape_slots, slots
+
+
+class NarrowSum(Sum):
+    """A float32 total stays float32. Adding in a tree keeps its digits instead."""
+
+    def working_dtype(self, dtype: DType) -> DType:
+        return dtype
+
+    def combine(self, total: Value, term: Value) -> Value:
+        return total + term if total.is_float else wrapping_add(total, term)
+
+
+class SharedAccumulate(Accumulate):
+    """An addition to an element that other threads may add to."""
+
+    def simplify(self, b: Builder, op: Op, selectors: list[Selector]) -> Value | None:
+        return None
+
+
+class LastWriters(Primitive):
+    """last_writers(places, count): for each place, 1 + the last position that has it, or else 0."""
+
+    def infer(self, op: Op) -> Signature:
+        return INT, op.operands[1:]
+
+
+class StackedProduct(Primitive):
+    """`matmul` of two stacks of matrices, as one call."""
+
+    def infer(self, op: Op) -> Signature:
+        return matmul.infer(op)
+
+
+last_writers = LastWriters("last_writers")
+stacked_product = StackedProduct("stacked_product")
+narrow_sum = NarrowSum("narrow_sum")
+accumulate_atomically = SharedAccumulate("accumulate_atomically")
+
+
+class Instruction(Primitive):
+    """A call to the support function of its name. Its result, if any, is an integer."""
+
+    allocates = True
+
+    def __init__(self, name: str, *, has_effect: bool = True) -> None:
+        super().__init__(name)
+        self.has_effect = self.changes_memory = has_effect
+
+    def infer(self, op: Op) -> Signature:
+        return INT, ()
+
+    def arguments(self, op: Op) -> list[str]:
+        keywords = [f"{name}={value!r}" for name, value in op.attributes.items()]
+        return [*slots(range(len(op.operands))), *keywords]
+
+    def spell(self, op: Op, target: str) -> str:
+        return f"{self.name}({', '.join(self.arguments(op))})"
+
+
+class Load(Instruction):
+    """It takes flat memory and a position, and gives that element."""
+
+    def infer(self, op: Op) -> Signature:
+        return op.operands[0].dtype, ()
+
+
+class Position(Instruction):
+    allocates = False
+
+
+# In a kernel
+
+thread_index = Position("thread_index", has_effect=False)
+thread_count = Position("thread_count", has_effect=False)
+peek = Load("peek", has_effect=False)
+# (memory, position, value; adds)
+poke = Instruction("poke")
+# (memory, position, value)
+atomic_add = Instruction("atomic_add")
+# (partials, total; kind): all threads of a block combine their totals, into its element.
+store_block_total = Instruction("store_block_total")
+
+
+# On the host
+
+
+class Launch(Instruction):
+    """launch(count, *arguments; kernel, scratch) gives the number of blocks.
+
+    The kernel's parameters go on with so many kinds of scratch, and then the room in each.
+    """
+
+    def arguments(self, op: Op) -> list[str]:
+        return [op["kernel"].name, *slots(range(len(op.operands)))]
+
+
+class Allocate(Empty):
+    def spell(self, op: Op, target: str) -> str:
+        return f"{self.name}({shape_slots(0, len(op.operands))}, {dtype_name(op['dtype'])})"
+
+
+class Cells(Empty):
+    """cells(0; dtype): the memory in which kernels leave their scalars, seen as that dtype."""
+
+    def spell(self, op: Op, target: str) -> str:
+        return f"cells({dtype_name(op['dtype'])})"
+
+
+class InLibrary(Instruction):
+    """in_library(*operands; routine, ...): that primitive, as one of NVIDIA's libraries runs it."""
+
+    def infer(self, op: Op) -> Signature:
+        signature: Signature = op["routine"].infer(op)
+        return signature
+
+    def spell(self, op: Op, target: str) -> str:
+        routine, count = op["routine"], len(op.operands)
+        _, *keywords = self.arguments(op)[count:]
+        operands = slots(range(getattr(routine, "arity", count)))
+        name = "grow" if isinstance(routine, Grow) else routine.name
+        return f"{name}_on_device({', '.join(operands + keywords)})"
+
+
+launch = Launch("launch")
+allocate = Allocate("allocate")
+cells = Cells("cells")
+in_library = InLibrary("in_library", has_effect=False)
+# It waits for the device.
+read = Load("read")
+# (result, a, b; adds)
+multiply_matrices = Instruction("multiply_matrices")
