@@ -1,11 +1,14 @@
 """From a derivation and the types of its arguments to something that can be called."""
 
+import contextlib
 import functools
 from dataclasses import replace
 
 from s2sgrad.api.derivation import Derivation, Plain
 from s2sgrad.api.parameters import Arguments
 from s2sgrad.autodiff.checkpoints import Budget
+from s2sgrad.backends.cuda.devices import current_device
+from s2sgrad.core.errors import DeviceError
 from s2sgrad.core.machine import available_memory
 from s2sgrad.frontend.findings import Settings
 from s2sgrad.frontend.outside.arguments import SMALL_AXIS
@@ -31,7 +34,7 @@ def compile_derivation(
     needs = Needs(
         target,
         options,
-        budget=options.memory or _default_budget(),
+        budget=options.memory or _default_budget(target),
         least_size=(SMALL_AXIS + 1) * settings.specialized,
         starts_guarded=derivation.starts_guarded
         or (primal.captures.has_derivatives and may_hide_nan(primal.function)),
@@ -60,6 +63,10 @@ def compile_derivation(
     return with_levels(0)
 
 
-def _default_budget() -> int:
+def _default_budget(target: str) -> int:
     """Half of what is available, as a power of two, so that the source seldom changes with it."""
-    return 1 << (available_memory() // 2).bit_length() - 1
+    memory = available_memory()
+    # Source can be written with no GPU.
+    with contextlib.suppress(DeviceError):
+        memory = current_device().memory() if target == "cuda" else memory
+    return 1 << (memory // 2).bit_length() - 1

@@ -24,6 +24,9 @@ class Device(Protocol):
     def selected(self, number: int | None) -> AbstractContextManager[Any]:
         """Inside it, work goes to that GPU. None: to the current one."""
 
+    def memory(self) -> int:
+        """In bytes."""
+
     def empty(self, shape: Any, dtype: Any) -> Any: ...
 
     def zeros(self, shape: Any, dtype: Any) -> Any: ...

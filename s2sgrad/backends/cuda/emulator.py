@@ -17,6 +17,7 @@ from s2sgrad.backends.cuda.emulated_threads import run_grid
 from s2sgrad.backends.cuda.spelling import pointee
 from s2sgrad.backends.cuda_support.language import Kernel
 from s2sgrad.core.device_arrays import CUDA
+from s2sgrad.core.machine import available_memory
 
 MOST_THREADS, MOST_PARAMETER_BYTES = 1024, 32764
 
@@ -76,6 +77,9 @@ class Emulator:
 
     def selected(self, number: int | None) -> AbstractContextManager[Any]:
         return contextlib.nullcontext()
+
+    def memory(self) -> int:
+        return available_memory()
 
     def empty(self, shape: Any, dtype: Any) -> Buffer:
         """It is filled with what spoils a result, or an index, if it is used."""

@@ -38,6 +38,9 @@ class Gpu:
         device: AbstractContextManager[Any] = self.cupy.cuda.Device(number)
         return device
 
+    def memory(self) -> int:
+        return int(self.cupy.cuda.Device().mem_info[1])
+
     def upload(self, array: Any) -> Any:
         return self.cupy.asarray(array)
 

@@ -11,13 +11,13 @@ import numpy as np
 from s2sgrad.backends import routines
 from s2sgrad.backends.cuda.devices import Device, current_device
 from s2sgrad.backends.cuda_support.language import LARGEST_BLOCK, Kernel
-from s2sgrad.lower.device.outlining import MOST_PARTIALS
+from s2sgrad.lower.device.launches import MOST_PARTIALS
 
 __all__ = ["allocate", "call_python", "cells", "host", "launch", "multiply_matrices", "read"]
 
 MOST_BLOCKS = 2**16
-# Fewer threads run at once, if they would need more than this of one kind of scratch.
-MOST_SCRATCH_ELEMENTS = 2**27
+# Of threads that have scratch: enough to fill any GPU, unless they would need this many elements.
+MOST_HUNGRY_THREADS, MOST_SCRATCH_ELEMENTS = 2**18, 2**27
 
 # An exception, its message, and the dtypes of its details.
 Failures = Sequence[tuple[type[Exception], str, str]]
@@ -44,12 +44,12 @@ class _Run:
             raise kind(message, *(word.view(dtype)[0] for word, dtype in pairs))
         return self.seen[self.first_cell :]
 
-    def scratch_for(self, kernel: Kernel, threads: int) -> Iterator[Any]:
+    def scratch_for(self, kernel: Kernel, elements: int) -> Iterator[Any]:
         self.hungry[kernel.name] = kernel
         for position, dtype in enumerate(kernel.scratch):
             key = f"{dtype} {kernel.scratch[:position].count(dtype)}"
-            if key not in self.scratch or len(self.scratch[key]) < threads * kernel.room:
-                self.scratch[key] = self.device.empty(threads * kernel.room, dtype)
+            if key not in self.scratch or len(self.scratch[key]) < elements:
+                self.scratch[key] = self.device.empty(elements, dtype)
             yield self.scratch[key]
 
     def has_made_room(self, error: Exception) -> bool:
@@ -121,13 +121,13 @@ def launch(kernel: Kernel, count: int, *arguments: Any) -> int:
     """On threads for `count` items, or on fewer that each take several. Gives the blocks."""
     if count <= 0:
         return 0
-    run, count = _run.get(), int(count)
+    run, count, room = _run.get(), int(count), kernel.room
     if kernel.scratch:
-        count = max(min(count, MOST_SCRATCH_ELEMENTS // kernel.room), 1)
+        count = max(min(count, MOST_HUNGRY_THREADS, MOST_SCRATCH_ELEMENTS // room), 1)
     size = min(1 << (count - 1).bit_length(), LARGEST_BLOCK)
     blocks = min(-(-count // size), MOST_PARTIALS if kernel.has_totals else MOST_BLOCKS)
     if kernel.scratch:
-        arguments = (*arguments, *run.scratch_for(kernel, blocks * size), kernel.room)
+        arguments = (*arguments, *run.scratch_for(kernel, blocks * size * room), room)
     run.seen = None
     run.device.launch(kernel, blocks, size, (run.words, *arguments), cache=run.cache)
     return blocks

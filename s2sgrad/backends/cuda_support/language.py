@@ -70,7 +70,7 @@ class Kernel(DeviceFunction):
         super().__init__(function)
         self.types, self.has_totals = ["int64*", *types.split()], totals
         self.scratch = [each.rstrip("*") for each in self.types[-1 - scratch : -1]]
-        self.room = 256  # Elements of each kind of scratch for a thread. It grows on demand.
+        self.room = 32  # Elements of each kind of scratch for a thread. It grows on demand.
         self.loaded: dict[Any, Any] = {}  # By device.
 
 

@@ -32,10 +32,12 @@ def fourier_with(arrays: Any, fft: Any, kind: str, x: Any, length: int, axis: in
     if kind == "rfft":
         return split(fft.rfft(x, axis=axis))
     if kind == "transposed_rfft":
-        # `irfft` counts twice each frequency that has a mirror image.
-        halved = joined().copy()
-        halved.swapaxes(0, axis)[1 : (length + 1) // 2] *= 0.5
-        return fft.irfft(halved, length, axis, norm="forward")
+        # `irfft` counts twice each frequency that has a mirror image. cuFFT needs the rest real.
+        x = x.copy()
+        frequencies, mirrored = x.swapaxes(0, axis), (length + 1) // 2
+        frequencies[1:mirrored] *= 0.5
+        frequencies[:1, ..., 1] = frequencies[mirrored:, ..., 1] = 0
+        return fft.irfft(joined(), length, axis, norm="forward")
     return getattr(fft, kind[:-1])(x, int(kind[-1]), axis=axis, norm="ortho")
 
 
