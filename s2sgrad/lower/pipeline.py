@@ -10,7 +10,7 @@ from s2sgrad.lower.dependence import run_upwards
 from s2sgrad.lower.device.arrays import restate_arrays
 from s2sgrad.lower.device.finite import check_finite
 from s2sgrad.lower.device.grids import form_grids
-from s2sgrad.lower.device.long_sums import block_long_sums
+from s2sgrad.lower.device.long_sums import compensate_sums
 from s2sgrad.lower.device.merging import merge_nests
 from s2sgrad.lower.device.stencils import gather_everywhere
 from s2sgrad.lower.fusion import fuse
@@ -76,6 +76,6 @@ def _for_device(function: Function, tuning: Tuning) -> Function:
     function = run_passes(function, loops, simplify, gather_everywhere, totals, simplify)
     function = run_passes(function, *[check_finite] * tuning.checks_finite, insert_copies, loops)
     grids = partial(form_grids, arguments=tuning.typical)
-    function = run_passes(function, merge_nests, simplify, grids, totals, block_long_sums, simplify)
+    function = run_passes(function, merge_nests, simplify, grids, totals, compensate_sums, simplify)
     function = run_passes(function, insert_copies, remove_assumptions, remove_dead_code)
     return run_passes(function, hoist_buffers, insert_copies)

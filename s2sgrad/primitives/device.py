@@ -17,7 +17,7 @@ from s2sgrad.primitives.spelling import dtype_name, shape_slots, slots
 
 
 class NarrowSum(Sum):
-    """A float32 total stays float32. Adding in a tree keeps its digits instead."""
+    """A float32 total stays float32. Trees and `long_sums` keep its digits instead."""
 
     def working_dtype(self, dtype: DType) -> DType:
         return dtype

@@ -220,10 +220,10 @@ def _is_large(argument: Any, parameter: Value) -> bool:
 
 
 def _magnitudes(arguments: Sequence[Any], parameters: Sequence[Value]) -> tuple[int, ...]:
-    """Of sizes and integers, in powers of 16."""
+    """Of sizes and integers, in powers of 16. All below 256 are alike."""
     pairs = zip(arguments, parameters, strict=True)
     sizes = [x.shape if like.rank else [x] * (like.dtype == INT) for x, like in pairs]
-    return tuple(int(size).bit_length() // 4 for each in sizes for size in each)
+    return tuple(max(int(size).bit_length() - 1, 4) // 4 for each in sizes for size in each)
 
 
 def _has_long_loop(function: Function) -> bool:

@@ -228,10 +228,11 @@ def test_zero_times_infinity_runs_again_guarded(device):
 
 
 def test_long_float32_sums_keep_their_digits(device):
-    x = np.full((200, 300), 0.1, np.float32)
-    rows, total = on_device(lambda x: (x.reshape(200, -1).sum(1), x.sum()))(x)
-    np.testing.assert_allclose(rows, 300 * float(x[0, 0]), 3e-6)
-    np.testing.assert_allclose(total, 60_000 * float(x[0, 0]), 3e-6)
+    x = np.full((1000, 100), 0.1, np.float32)
+    x[-1, -1] = np.inf
+    f = on_device(lambda x: (x.sum(0), x.sum(1), x[:-1].sum()))
+    for ours, exact in zip(f(x), f.__wrapped__(x.astype(float)), strict=True):
+        np.testing.assert_allclose(ours, exact, 3e-7)
 
 
 def test_float32_kernels_hold_no_float64(device):

@@ -7,11 +7,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from s2sgrad.ir.dataflow import free_values, users, viewed
-from s2sgrad.ir.nodes import INT, ONE, DType, Function, Op, Value, const
+from s2sgrad.ir.nodes import INT, ONE, ZERO, DType, Function, Op, Value, const
 from s2sgrad.ir.regions import carried, inputs, is_region
 from s2sgrad.ir.rewriter import Rewriter
 from s2sgrad.lower.dependence import Dependence
 from s2sgrad.lower.device.formulas import expand_formulas
+from s2sgrad.lower.device.long_sums import compensated_loop
 from s2sgrad.lower.device.placement import (
     origins,
 )
@@ -191,7 +192,9 @@ class Launcher(Rewriter):
         def step(k: Value, total: Value) -> list[Value]:
             return [reduction.combine(total, convert(device.peek(memory, k), dtype=total.dtype))]
 
-        (total,) = b.loop(blocks, [reduction.identity(first.dtype)], step, "block")
+        start = [reduction.identity(first.dtype)]
+        slots = [0] if (kind, first.dtype.name) == ("sums", "float32") else []
+        (total,) = compensated_loop(b, (ZERO, blocks), start, slots, step, "block")
         return reduction.combine(thread[first], total)
 
 

@@ -1,44 +1,76 @@
-"""Adds a thread's long float32 sums in blocks, which keeps the digits that float64 would."""
+"""Compensates a thread's long float32 sums, which keeps the digits that float64 would."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from s2sgrad.ir.builder import Builder
 from s2sgrad.ir.nodes import Function, Op, Value, const
-from s2sgrad.ir.regions import FOR, carried, repeats, trip_count
+from s2sgrad.ir.regions import FOR, carried, inputs, trip_count
 from s2sgrad.ir.rewriter import Rewriter
 from s2sgrad.lower.dependence import Dependence
-from s2sgrad.lower.strips import in_strips, keeps_its_shapes
+from s2sgrad.lower.device.nests import counter_of
+from s2sgrad.lower.device.placement import fits_a_thread
+from s2sgrad.lower.strips import keeps_its_shapes
+from s2sgrad.primitives.functions import isfinite
+from s2sgrad.primitives.logic import select
 
-BLOCK = 256
+LONGEST_PLAIN_SUM = 16
 
 
-def block_long_sums(function: Function) -> Function:
-    return _Blocker().run(function) if any(map(_long_sums, function.body.walk())) else function
+def compensate_sums(function: Function) -> Function:
+    return _Compensator().run(function) if any(map(_long_sums, function.body.walk())) else function
+
+
+def compensated_loop(
+    b: Builder,
+    bounds: tuple[Value, Value],
+    state: Sequence[Value],
+    slots: list[int],
+    body: Callable[..., Sequence[Value]],
+    name: str,
+    reverse: bool = False,
+) -> list[Value]:
+    """As `b.loop`, for a body that only adds to the `slots`. Their errors are kept by TwoSum."""
+    zero, count = const(0, np.dtype(np.float32)), len(state)
+
+    def run_pass(counter: Value, *values: Value) -> list[Value]:
+        old, errors = values[:count], list(values[count:])
+        new = list(body(counter, *(zero if k in slots else v for k, v in enumerate(old))))
+        for position, k in enumerate(slots):
+            term, new[k] = new[k], old[k] + new[k]
+            added = new[k] - old[k]
+            errors[position] = errors[position].called("error") + (
+                (old[k] - (new[k] - added)) + (term - added)
+            )
+        return new + errors
+
+    start, stop = bounds
+    ends = b.loop(stop, [*state, *[zero] * len(slots)], run_pass, name, 1, start, reverse)
+    for k, error in zip(slots, ends[count:], strict=True):
+        ends[k] += select(isfinite(error), error, 0)
+    return ends[:count]
 
 
 def _long_sums(op: Op) -> list[int]:
-    if op.primitive is not FOR or "parallel" in op.attributes or not keeps_its_shapes(op):
-        return []
-    is_short = not trip_count(op).terms and trip_count(op).constant <= BLOCK
-    if is_short or any(map(repeats, op.blocks[0].walk())):
+    if op.primitive is not FOR or not keeps_its_shapes(op):
         return []
     singles = [k for k, v in enumerate(carried(op)) if v.dtype == np.float32 and not v.rank]
+    is_short = not trip_count(op).terms and trip_count(op).constant <= LONGEST_PLAIN_SUM
+    if is_short or not singles or not fits_a_thread(op):
+        return []
     return [k for k in singles if Dependence(op).additions(carried(op)[k])]
 
 
-class _Blocker(Rewriter):
+class _Compensator(Rewriter):
     def visit(self, op: Op) -> None:
-        slots = _long_sums(op)
-        if not slots:
+        if not (slots := _long_sums(op)):
             return super().visit(op)
 
-        def run_strip(first: Value, count: Value, state: Sequence[Value]) -> Sequence[Value]:
-            def run_pass(k: Value, *state: Value) -> list[Value]:
-                return self.inline(op.blocks[0], [first + k, *state])
+        def run_pass(*arguments: Value) -> list[Value]:
+            return self.inline(op.blocks[0], arguments)
 
-            fresh = [const(0, each.dtype) if k in slots else each for k, each in enumerate(state)]
-            ends = self.b.loop(count, fresh, run_pass, "k", reverse=op["reverse"])
-            return [state[k] + each if k in slots else each for k, each in enumerate(ends)]
-
-        return in_strips(self, op, const(BLOCK), run_strip)
+        (start, stop), state = self.all(op.operands[:2]), self.all(inputs(op))
+        name, reverse = counter_of(op).name, op["reverse"]
+        ends = compensated_loop(self.b, (start, stop), state, slots, run_pass, name, reverse)
+        return self.bind_all(op.results, ends)
