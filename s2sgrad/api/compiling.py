@@ -38,6 +38,7 @@ def compile_derivation(
         least_size=(SMALL_AXIS + 1) * settings.specialized,
         starts_guarded=derivation.starts_guarded
         or (primal.captures.has_derivatives and may_hide_nan(primal.function)),
+        is_frozen=bool(settings.frozen_for),
     )
     recipe = derivation.recipe(), needs
     first_cache = Cache(primal, specs, recipe) if options.cache else None

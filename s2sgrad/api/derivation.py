@@ -15,7 +15,8 @@ from s2sgrad.core.records import Sparse, Stream
 from s2sgrad.core.trees import children, leaves, map_leaves, named_leaves, with_leaves
 from s2sgrad.frontend.calling.jitted import is_jitted
 from s2sgrad.frontend.findings import Settings
-from s2sgrad.frontend.outside.arguments import Spec
+from s2sgrad.frontend.outside.arguments import Spec, spec_of
+from s2sgrad.frontend.outside.boundary import Call
 from s2sgrad.frontend.outside.program import Program
 from s2sgrad.frontend.reading.source import first_line
 from s2sgrad.frontend.stage import stage
@@ -74,6 +75,14 @@ class Derivation:
     def prepare(self, arguments: Arguments, adapter: Adapter) -> Arguments:
         """Check and convert the arguments of a call."""
         return arguments
+
+    def call_with(self, arguments: Arguments) -> tuple[Call, Arguments]:
+        """A call from Python, and its arguments as trees of real numbers and arrays."""
+        call = Call(arguments)
+        encoded = {key: call.encoded(each) for key, each in arguments.items()}
+        prepared = self.prepare(encoded, ValueAdapter())
+        call.given = [each for each in leaves(prepared) if spec_of(each, False) is not None]
+        return call, prepared
 
     def build(self, specs: Arguments, settings: Settings) -> Program:
         raise NotImplementedError

@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import functools
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from types import FunctionType, MethodType
 from typing import Any
 
+from s2sgrad.api.buffers import filled, gradient_place
 from s2sgrad.api.compiling import compile_derivation
-from s2sgrad.api.derivation import Derivation, Plain, Transform, ValueAdapter
+from s2sgrad.api.derivation import Derivation, Plain, Transform
 from s2sgrad.api.forward_mode import Hvp, Jvp
+from s2sgrad.api.freezing import Purpose, freeze
 from s2sgrad.api.jacobians import Hessian, Jacobian
 from s2sgrad.api.listings import Listing
 from s2sgrad.api.parameters import INSTANCE, Arguments
 from s2sgrad.api.reverse_mode import Grad, ValueAndGrad, Vjp
 from s2sgrad.core.errors import OtherSizesError, UnsupportedError
+from s2sgrad.core.files import replacing
 from s2sgrad.core.markers import Wrapper, makes_wrappers
 from s2sgrad.core.options import Options, Wrt
 from s2sgrad.frontend.calling.nesting import Tracer
@@ -24,8 +29,9 @@ from s2sgrad.frontend.findings import Settings
 from s2sgrad.frontend.outside.boundary import Call
 from s2sgrad.runtime.dispatch import Dispatcher
 from s2sgrad.runtime.executable import Executable
+from s2sgrad.runtime.frozen import Frozen
 from s2sgrad.runtime.kernels import interpreted
-from s2sgrad.runtime.shortcuts import Shortcut, no_shortcut
+from s2sgrad.runtime.shortcuts import Shortcut, no_shortcut, shortcut
 
 # Makes a transform, given what it is taken with respect to.
 Maker = Callable[[Wrt], Transform]
@@ -38,14 +44,40 @@ class Function(Wrapper):
         self, derivation: Derivation, options: Options, maker: Maker | None = None
     ) -> None:
         self._derivation, self._options, self._maker = derivation, options, maker
-        self._dispatcher = Dispatcher(self._compile)
-        self._shortcut: Shortcut = no_shortcut
-        self._related: dict[Any, Function] = {}  # Derivatives, and the same function as a method.
+        self._start_afresh()
         self._bound: dict[str, Any] = {}  # For a method: its instance, as a keyword argument.
         self.__name__ = self.__qualname__ = derivation.name
         self.__signature__ = derivation.parameters.signature
         if isinstance(derivation, Plain):
             functools.update_wrapper(self, derivation.function, updated=())
+
+    def _start_afresh(self) -> None:
+        self._dispatcher = Dispatcher(self._compile)
+        self._shortcut: Shortcut = no_shortcut
+        self._into: Shortcut = no_shortcut
+        self._related: dict[Any, Function] = {}  # Derivatives, and the same function as a method.
+
+    def __getstate__(self) -> dict[str, Any]:
+        compiled = "_dispatcher", "_shortcut", "_into", "_related"
+        return {name: each for name, each in vars(self).items() if name not in compiled}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._start_afresh()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from s2sgrad.api import pickling
+
+        return pickling.loads, pickling.dumps(self)
+
+    def __copy__(self) -> Function:
+        """It shares the compilations."""
+        twin = object.__new__(Function)
+        vars(twin).update(vars(self))
+        return twin
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Function:
+        return self._binding(copy.deepcopy(self._bound, memo))
 
     def __repr__(self) -> str:
         return f"<s2sgrad.Function {self.__name__}{self.__signature__}>"
@@ -84,10 +116,8 @@ class Function(Wrapper):
     def source(self, /, *args: Any, **kwargs: Any) -> str:
         """The module that runs for such arguments. With none: for the latest call."""
         executable, values = self._inspected(args, kwargs)
-        try:
+        with self._locating():
             return Listing(executable.source(values))
-        except UnsupportedError as refusal:
-            raise self._located(refusal) from None
 
     def ir(self, /, *args: Any, **kwargs: Any) -> str:
         """The optimised IR for such arguments. With none: for the latest call."""
@@ -95,11 +125,44 @@ class Function(Wrapper):
 
     def explain(self, /, *args: Any, **kwargs: Any) -> str:
         """What such a call stores, recomputes, copies and runs in parallel, by line."""
-        try:
+        with self._locating():
             _, executable, values = self._find(args, kwargs)
             return Listing(executable.explain(values))
-        except UnsupportedError as refusal:
-            raise self._located(refusal) from None
+
+    def into(self, buffer: Any, /, *args: Any, **kwargs: Any) -> Any:
+        """The result of a call, in which `buffer` has been filled and stands for the gradient."""
+        if not kwargs and (result := self._into((buffer, *args))) is not NotImplemented:
+            return result
+        place = gradient_place(self._derivation)
+        result = filled(self(*args, **kwargs), place, buffer)
+        if self._shortcut is not no_shortcut:
+            call, executable, _ = self._find(args, kwargs)
+            same_shapes, into = self._derivation.checks_shapes, (place, buffer)
+            self._into = shortcut(executable, call, len(args), same_shapes=same_shapes, into=into)
+        return result
+
+    def export(self, path: str | os.PathLike[str], /, *args: Any, **kwargs: Any) -> None:
+        """Write a module that defines this function for such arguments, and needs no s2sgrad."""
+        from s2sgrad.deploy.export.module import exported
+
+        with self._locating():
+            text = exported(self._frozen(args, kwargs, Purpose("an exported module")), self._bound)
+        with replacing(path) as file:
+            file.write(text.encode())
+
+    def cfunc(self, /, *args: Any, **kwargs: Any) -> Any:
+        """A Numba `cfunc` that takes such `args`. Keywords and defaults are compiled in."""
+        from s2sgrad.deploy.c_function import c_function
+
+        with self._locating():
+            frozen = self._frozen(args, kwargs, Purpose("a C function", is_native=True))
+            return c_function(frozen, range(len(args)))
+
+    @property
+    def _numba_type_(self) -> Any:
+        from s2sgrad.api import numba_type
+
+        return numba_type.FunctionType(self)
 
     @makes_wrappers
     def with_options(self, **options: Any) -> Function:
@@ -151,7 +214,7 @@ class Function(Wrapper):
         if not bound:
             return self
         method = copy.copy(self)
-        method._bound, method._shortcut = bound, no_shortcut
+        method._bound, method._shortcut, method._into = bound, no_shortcut, no_shortcut
         kept = [each for name, each in self.__signature__.parameters.items() if name not in bound]
         method.__signature__ = self.__signature__.replace(parameters=kept)
         return method
@@ -162,9 +225,7 @@ class Function(Wrapper):
     def _find(
         self, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> tuple[Call, Executable, list[Any]]:
-        call = Call(self._bind(args, kwargs))
-        encoded = {key: call.encoded(each) for key, each in call.arguments.items()}
-        arguments = self._derivation.prepare(encoded, ValueAdapter())
+        call, arguments = self._derivation.call_with(self._bind(args, kwargs))
         target = self._options.resolved_target(call.is_on_device)
         return call, *self._dispatcher.find(call, arguments, target)
 
@@ -203,6 +264,16 @@ class Function(Wrapper):
         return tracer.apply(
             specs, lambda settings: derivation.program(specs, replace(settings, options=options))
         )
+
+    def _frozen(self, args: tuple[Any, ...], kwargs: dict[str, Any], purpose: Purpose) -> Frozen:
+        return freeze(self._derivation, self._options, self._bind(args, kwargs), purpose)
+
+    @contextlib.contextmanager
+    def _locating(self) -> Iterator[None]:
+        try:
+            yield
+        except UnsupportedError as refusal:
+            raise self._located(refusal) from None
 
     def _located(self, refusal: UnsupportedError) -> UnsupportedError:
         refusal.location = refusal.location or self._derivation.location

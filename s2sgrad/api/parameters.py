@@ -19,6 +19,9 @@ class _Missing:
     def __repr__(self) -> str:
         return "<required>"
 
+    def __reduce__(self) -> str:
+        return "MISSING"
+
 
 MISSING = _Missing()
 
@@ -61,6 +64,9 @@ class Parameters:
             return key
         extra = key - len(self._positional)
         return self._positional[key] if extra < 0 else f"{self._rest}_{extra}"
+
+    def place(self, keyword: str) -> Key:
+        return self._positional.index(keyword) if keyword in self._positional else keyword
 
     def keys(self, wrt: Wrt, option: str = "wrt") -> tuple[Key, ...]:
         keys = tuple(

@@ -25,3 +25,7 @@ class Interface:
     checks_finite: bool = False
     threads: int = 1  # That the kernel uses.
     pools_memory: bool = False
+    # Results that are copied to further arguments. All memory then comes from the pool.
+    into: tuple[int, ...] = ()
+    # Whether the caller is Numba's own code, which has checked the arguments, and not Python.
+    is_native: bool = False

@@ -5,14 +5,18 @@ import functools
 import hashlib
 import json
 import os
+import re
+import stat
 import sys
-import tempfile
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from s2sgrad.core.files import replacing
+
 MOST_BYTES = 2**30
 _SUFFIX = ".entry"
+_OURS = re.compile(r"[0-9a-f]{64}\.entry(\.\w+\.draft)?")
 
 
 def folder() -> Path:
@@ -46,10 +50,10 @@ def read(key: str) -> Any:
     """None for an entry that is missing or damaged."""
     path = folder() / f"{key}{_SUFFIX}"
     try:
-        # An entry holds machine code, so one that another user could have written is not run.
-        if hasattr(os, "getuid") and path.stat().st_uid != os.getuid():
-            return None
-        checksum, _, text = path.read_bytes().partition(b"\n")
+        with open(path, "rb") as file:
+            if not _is_private(os.fstat(file.fileno())):
+                return None
+            checksum, _, text = file.read().partition(b"\n")
     except OSError:
         return None
     if checksum != _checksum(key, text):
@@ -59,31 +63,47 @@ def read(key: str) -> Any:
     return json.loads(text)
 
 
+def _is_private(status: os.stat_result) -> bool:
+    """An entry holds machine code, so one that another user could have written is not run."""
+    return not hasattr(os, "getuid") or (
+        status.st_uid == os.getuid() and not status.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
+    )
+
+
 def write(key: str, entry: Any) -> None:
-    """Readers see all of the entry or none of it."""
     text, place = json.dumps(entry).encode(), folder()
     with contextlib.suppress(OSError):
         place.mkdir(mode=0o700, parents=True, exist_ok=True)
-        descriptor, draft = tempfile.mkstemp(f".draft{_SUFFIX}", dir=place)
-        try:
-            with open(descriptor, "wb") as file:
-                file.write(_checksum(key, text) + b"\n" + text)
-            os.replace(draft, place / f"{key}{_SUFFIX}")
-        finally:
-            Path(draft).unlink(missing_ok=True)
-        # Keys are random, so this is one write in sixteen.
-        if key.startswith("0"):
-            _trim(place)
+        # Keys are random, so this is one small write in sixteen.
+        if key.startswith("0") or len(text) > MOST_BYTES // 256:
+            _trim(MOST_BYTES - len(text))
+        with replacing(place / f"{key}{_SUFFIX}", mode=0o600) as file:
+            file.write(_checksum(key, text) + b"\n" + text)
 
 
 def _checksum(key: str, text: bytes) -> bytes:
     return hashlib.sha256(key.encode() + text).hexdigest().encode()
 
 
-def _trim(place: Path) -> None:
+def entries() -> dict[Path, os.stat_result]:
+    """With the drafts of writers that were killed. Any other file in the folder is not ours."""
+    found = {}
+    with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+        for path in filter(lambda each: _OURS.fullmatch(each.name), folder().iterdir()):
+            # Another process may be trimming too.
+            with contextlib.suppress(FileNotFoundError):
+                found[path] = path.stat()
+    return found
+
+
+def clear() -> None:
+    _trim(-1)
+
+
+def _trim(most_bytes: int) -> None:
     """Drop the entries that have gone unused for longest."""
-    entries, total = [(each.stat(), each) for each in place.glob(f"*{_SUFFIX}")], 0
-    for status, path in sorted(entries, key=lambda entry: -entry[0].st_mtime):
+    total = 0
+    for path, status in sorted(entries().items(), key=lambda entry: -entry[1].st_mtime):
         total += status.st_size
-        if total > MOST_BYTES:
+        if total > most_bytes:
             path.unlink(missing_ok=True)

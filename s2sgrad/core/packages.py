@@ -1,10 +1,14 @@
 """Whose code a function or a class is."""
 
+import site
 import sys
 import sysconfig
+from importlib import import_module
+from types import ModuleType
 from typing import Any
 
 _STANDARD = sysconfig.get_path("stdlib")
+_INSTALLED = (*site.getsitepackages(), site.getusersitepackages())
 _FOREIGN = {"numpy", "scipy", "numba", "jax", "torch", "pandas", "matplotlib", "tqdm", "s2sgrad"}
 _WRITTEN_TO_BE_READ = ("s2sgrad.library", "s2sgrad.nn")
 
@@ -31,3 +35,20 @@ def is_users(thing: Any) -> bool:
         file = getattr(sys.modules.get(package), "__file__", None)
         return file is not None and not file.startswith(_STANDARD)
     return package not in _FOREIGN or is_library(thing)
+
+
+def is_local(module: str) -> bool:
+    """Whether it is the user's own and no installed package, so that other machines may lack it."""
+    file = getattr(sys.modules.get(module), "__file__", None)
+    is_installed = file is None or file.startswith((_STANDARD, *_INSTALLED))
+    return module == "__main__" or not (is_installed or module.partition(".")[0] in _FOREIGN)
+
+
+def required(module: str, extra: str) -> ModuleType:
+    """A package that one of our extras installs."""
+    try:
+        return import_module(module)
+    except ModuleNotFoundError as error:
+        raise ModuleNotFoundError(
+            f"this needs {module}: pip install 's2sgrad[{extra}]'", name=error.name
+        ) from error

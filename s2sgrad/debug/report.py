@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from s2sgrad.core.packages import required
 from s2sgrad.debug import storage, tables
 from s2sgrad.debug.logs import Array, Logs
 from s2sgrad.frontend.outside.boundary import Call, Decoder, decoder
@@ -136,8 +137,4 @@ def load_report(path: Path) -> Report:
 
 
 def _new_axes() -> Any:
-    try:
-        from matplotlib import pyplot
-    except ImportError:
-        raise ImportError("plot needs Matplotlib: pip install 's2sgrad[plot]'") from None
-    return pyplot.subplots()[1]
+    return required("matplotlib.pyplot", "plot").subplots()[1]

@@ -2,18 +2,17 @@
 
 import json
 import os
-import secrets
 import zipfile
 import zlib
 from collections import namedtuple
 from dataclasses import astuple
-from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from s2sgrad.core.errors import Location, ReportFileError
+from s2sgrad.core.files import replacing
 from s2sgrad.core.records import Complex, Packed
 from s2sgrad.core.trees import children, leaves
 from s2sgrad.debug.logs import Logs, Site
@@ -41,18 +40,10 @@ _DAMAGE = (
 
 
 def save(logs: Logs, path: str | os.PathLike[str]) -> None:
-    """An older file stays whole until the new one is."""
     sites = json.dumps(list(map(_encoded_site, logs.sites)))
     arrays = {name: getattr(logs, name) for name in _ARRAYS}
-    final = Path(path).resolve()
-    draft = final.with_name(f".{secrets.token_hex(8)}.npz")
-    try:
-        np.savez(draft, format=FORMAT, format_version=VERSION, sites=sites, **arrays)
-        os.replace(draft, final)
-    except OSError as error:
-        raise type(error)(error.errno, error.strerror, os.fspath(path)) from None
-    finally:
-        draft.unlink(missing_ok=True)
+    with replacing(path) as file:
+        np.savez(file, format=FORMAT, format_version=VERSION, sites=sites, **arrays)
 
 
 def load(path: str | os.PathLike[str]) -> Logs:

@@ -115,6 +115,11 @@ class Context:
     def location(self) -> Location | None:
         return self.b.origin.location
 
+    def is_argument(self, parameter: Value) -> bool:
+        """As opposed to a captured value. An argument's key is its position."""
+        key = self.inputs[parameter][0]
+        return type(key) is int and key < len(self.settings.call.given)
+
     def site(self, detail: Hashable = None) -> Site:
         return (*(self.frame.site if self.frames else ()), self.location, detail)
 

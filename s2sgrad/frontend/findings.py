@@ -57,6 +57,7 @@ class Settings:
     guesses_sizes: bool = True  # See `steady_sizes`.
     budget: Budget | None = None
     watched: tuple[Any, ...] | None = None  # Under `watch`: its patterns.
+    frozen_for: str = ""  # What it is translated for, if that runs with no Python to call back.
 
     @property
     def whole_arrays(self) -> bool:

@@ -8,11 +8,11 @@ from s2sgrad.lower.buffers import hoist_buffers
 from s2sgrad.lower.carries import carry_stencils
 from s2sgrad.lower.dependence import run_upwards
 from s2sgrad.lower.device.arrays import restate_arrays
-from s2sgrad.lower.device.finite import check_finite
 from s2sgrad.lower.device.grids import form_grids
 from s2sgrad.lower.device.long_sums import compensate_sums
 from s2sgrad.lower.device.merging import merge_nests
 from s2sgrad.lower.device.stencils import gather_everywhere
+from s2sgrad.lower.finite import check_finite, check_finite_on_device
 from s2sgrad.lower.fusion import fuse
 from s2sgrad.lower.gathers import gather_stencils
 from s2sgrad.lower.loops import expand_arrays, expand_copies
@@ -45,8 +45,10 @@ def lower(
     function = remove_markers(function, guarded=guarded, invert=invert)
     if not tuning.checks_budget:
         function = remove_budget_checks(function)
+    checks = [partial(check_finite, threads=tuning.threads if tuning.is_large else 1)]
+    checks *= tuning.checks_finite
     if target == "numpy":
-        return run_passes(settle(function), remove_assumptions, remove_dead_code, own)
+        return run_passes(settle(function), remove_assumptions, remove_dead_code, own, *checks)
     if target == "cuda":
         return _for_device(remove_dead_code(function), tuning)
     function = run_passes(_to_loops(remove_dead_code(function), tuning), run_upwards)
@@ -58,7 +60,7 @@ def lower(
         threads = partial(use_threads, tuning=tuning)
         function = run_passes(function, skew_tables, threads, split_stages, sink)
     function = run_passes(function, own, expand_copies, reuse_scratch, remove_assumptions)
-    return run_passes(function, remove_dead_code, hoist_buffers, own, prepare_vectors)
+    return run_passes(function, remove_dead_code, hoist_buffers, own, prepare_vectors, *checks)
 
 
 def _to_loops(function: Function, tuning: Tuning) -> Function:
@@ -74,7 +76,8 @@ def _for_device(function: Function, tuning: Tuning) -> Function:
     loops, totals = partial(expand_arrays, entirely=True), partial(keep_totals, at_any_depth=True)
     function = run_passes(function, sizes, restate_arrays, simplify, add_in_place, scalarize)
     function = run_passes(function, loops, simplify, gather_everywhere, totals, simplify)
-    function = run_passes(function, *[check_finite] * tuning.checks_finite, insert_copies, loops)
+    checks = [check_finite_on_device] * tuning.checks_finite
+    function = run_passes(function, *checks, insert_copies, loops)
     grids = partial(form_grids, arguments=tuning.typical)
     function = run_passes(function, merge_nests, simplify, grids, totals, compensate_sums, simplify)
     function = run_passes(function, insert_copies, remove_assumptions, remove_dead_code)

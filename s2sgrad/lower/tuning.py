@@ -18,6 +18,7 @@ class Tuning:
     may_invert: bool = True
     # For tests: use threads however little there is to do.
     is_eager: bool = False
-    # On a device: arguments of the sizes to plan for, and whether results are tested there.
+    # On a device: arguments of the sizes to plan for.
     typical: Sequence[Any] | None = None
+    # Whether the code itself tests its results for NaN and inf.
     checks_finite: bool = False

@@ -9,8 +9,8 @@ from s2sgrad.core.errors import Location
 from s2sgrad.ir.affine import Affine, affine
 from s2sgrad.ir.builder import Builder
 from s2sgrad.ir.facts import INT_MAX, INT_MIN, Facts
-from s2sgrad.ir.nodes import FALSE, TRUE, Op, Value
-from s2sgrad.ir.primitive import Primitive
+from s2sgrad.ir.nodes import BOOL, FALSE, TRUE, Op, Value
+from s2sgrad.ir.primitive import Primitive, Signature
 from s2sgrad.primitives import creation
 from s2sgrad.primitives.elementwise import Elementwise
 from s2sgrad.primitives.logic import equal
@@ -142,6 +142,18 @@ class Fits(Elementwise):
         return TRUE if all(self.function(*corner) for corner in corners) else None
 
 
+class AllFinite(Primitive):
+    """all_finite(array; threads)"""
+
+    def infer(self, op: Op) -> Signature:
+        return BOOL, ()
+
+    def spell(self, op: Op, target: str) -> str:
+        if op["threads"] > 1:
+            return f"all_finite_in_parallel({{0}}, {op['threads']})"
+        return "all_finite({0})" if target == "cpu" else "np.isfinite({0}).all()"
+
+
 def _clipped_power(base: int, exponent: int) -> int:
     """`base ** exponent`, or another integer on the same side of the 64-bit limit."""
     return int(base ** min(max(exponent, 0), 64 + exponent % 2))
@@ -150,6 +162,7 @@ def _clipped_power(base: int, exponent: int) -> int:
 require = Require("require")
 assume = Assume("assume")
 assume_size = AssumeSize("assume_size")
+all_finite = AllFinite("all_finite")
 in_bounds = InBounds("in_bounds", lambda i, n: -n <= i < n, "-{1} <= {0} < {1}", predicate=True)
 wrap = Wrap("wrap", lambda i, n: i + n if i < 0 else i, "{0} + {1} if {0} < 0 else {0}")
 sum_fits = Fits("sum_fits", operator.add)

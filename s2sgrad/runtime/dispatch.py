@@ -42,7 +42,6 @@ class Dispatcher:
 
     def find(self, call: Call, arguments: Arguments, target: str) -> tuple[Executable, list[Any]]:
         """The executable, and the numbers and arrays to call it with. `arguments` are encoded."""
-        call.given = [each for each in leaves(arguments) if spec_of(each, False) is not None]
         found = self._lookup(_key(arguments, target, specialized=True), call)
         if found is None:
             with self._lock:
@@ -84,17 +83,21 @@ class Dispatcher:
     def _add(
         self, key: Hashable, call: Call, arguments: Arguments, target: str, specialized: bool
     ) -> tuple[Executable, list[Any]]:
-        specs = held_constant(
-            map_leaves(lambda leaf: spec_of(leaf, specialized) or leaf, arguments)
-        )
-        for position, spec in enumerate(each for each in leaves(specs) if isinstance(each, Spec)):
-            spec.source = position
+        specs = specs_of(arguments, specialized)
         executable = self._compile(specs, call, target, specialized, self._guesses_sizes)
         self._statics.append(specs)
         self._shortcuts.clear()
         self._specializations += 1
         self._variants[key] = [executable, *self._variants.get(key, [])][:MOST_VARIANTS]
         return executable, [fetch(call) for fetch, _ in executable.program.captures.inputs]
+
+
+def specs_of(arguments: Arguments, specialized: bool) -> Arguments:
+    specs: Arguments = map_leaves(lambda leaf: spec_of(leaf, specialized) or leaf, arguments)
+    for position, spec in enumerate(each for each in leaves(specs) if isinstance(each, Spec)):
+        spec.source = position
+    held_constant(specs)
+    return specs
 
 
 def _key(arguments: Arguments, target: str, specialized: bool) -> Hashable:

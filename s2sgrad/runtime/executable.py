@@ -41,7 +41,7 @@ class Executable:
         can_rerun = not self.writable and backward is None
         needs = replace(
             needs,
-            writable=self.writable,
+            writable=() if needs.is_frozen else self.writable,
             has_derivatives=program.captures.has_derivatives,
             starts_guarded=needs.starts_guarded
             or (program.captures.has_derivatives and not can_rerun),

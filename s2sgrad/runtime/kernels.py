@@ -40,14 +40,16 @@ class Needs:
     has_derivatives: bool = False  # Whether the user's function itself takes any.
     starts_guarded: bool = False  # Where no second run is possible, or none would be called for.
     wants_threads: bool = False
+    is_frozen: bool = False  # Whether it runs without this package, so that nothing can recompile.
 
 
 @dataclass(frozen=True)
-class _Level:
+class Level:
     is_large: bool = False
     guesses_sizes: bool = True
     # On a device, which loops get the threads depends on how long each is.
     magnitudes: tuple[int, ...] = ()
+    suffix: str = ""  # Of the functions' names, where several variants share a file.
 
 
 class Kernels:
@@ -70,24 +72,31 @@ class Kernels:
         self.signatures, self.needs = signatures, needs
         self._functions, self._cache = functions, cache
         self._is_eager = bool(os.environ.get("S2SGRAD_ALWAYS_LARGE"))
-        self._level = _Level(is_large=needs.wants_threads or self._is_eager)
+        self._level = Level(is_large=needs.wants_threads or self._is_eager)
         self._starts_guarded = needs.starts_guarded and not needs.options.fastmath
-        self._variants: dict[tuple[_Level, bool], Variant] = {}
+        self._variants: dict[tuple[Level, bool], Variant] = {}
         self._lock = threading.RLock()
 
     def variant(self, arguments: Sequence[Any] | None = None, guarded: bool = False) -> Variant:
         """For a call of the first function with these arguments; without, for the latest call."""
+        return self.variant_at(self.reach(arguments), guarded, arguments)
+
+    def reach(self, arguments: Sequence[Any] | None) -> Level:
+        """The level once there has been a call with these."""
         parameters = self.signatures[0].parameters
         if not self._level.is_large and any(map(_is_large, arguments or (), parameters)):
-            self._level = _Level(is_large=True)
+            self._level = Level(is_large=True)
         if self.needs.target == "cuda" and arguments is not None:
             magnitudes = _magnitudes(arguments, parameters)
             self._level = replace(self._level, magnitudes=magnitudes)
-        key = self._level, guarded or self._starts_guarded
+        return self._level
+
+    def variant_at(self, level: Level, guarded: bool, example: Sequence[Any] | None) -> Variant:
+        key = level, guarded or self._starts_guarded
         if key not in self._variants:
             with self._lock:
                 if key not in self._variants:
-                    self._variants[key] = self._make(*key, arguments)
+                    self._variants[key] = self._make(*key, example)
         return self._variants[key]
 
     def checks_budget(self, arguments: Sequence[Any]) -> bool:
@@ -95,8 +104,7 @@ class Kernels:
 
     def lowered(self, arguments: Sequence[Any]) -> list[Function]:
         """As they run for such arguments."""
-        self.variant(arguments)
-        tuning = self._tuning(self._level)
+        tuning = self._tuning(self.reach(arguments))
         example = arguments if self._level.guesses_sizes else None
         tuning = replace(tuning, example=example, typical=arguments)
         return self._lower(tuning, self._starts_guarded)
@@ -113,7 +121,7 @@ class Kernels:
         try:
             return self._run(which, arguments, example, routines)
         except OtherSizesError:
-            self._level = _Level(is_large=True, guesses_sizes=False)
+            self._level = Level(is_large=True, guesses_sizes=False)
             return self._run(which, arguments, example, routines)
 
     def _run(
@@ -132,19 +140,19 @@ class Kernels:
         return list(outputs)
 
     @collector_paused()
-    def _make(self, level: _Level, guarded: bool, example: Sequence[Any] | None) -> Variant:
+    def _make(self, level: Level, guarded: bool, example: Sequence[Any] | None) -> Variant:
         needs, cache = self.needs, self._cache
         # A wrong guess in a second run would come too late, after the first one's prints.
         guesses = level.guesses_sizes and guarded == self._starts_guarded
         tuning = self._tuning(level)
-        key = tuning, guesses, guarded, level.magnitudes
+        key = tuning, guesses, guarded, level
         module = cache.load_module(key) if cache else None
         if module is None:
             sized = replace(tuning, example=example if guesses else None, typical=example)
-            module = self._write(sized, guarded)
+            module = self._write(sized, guarded, level.suffix)
             if cache:
                 cache.save_module(key, module)
-        checks = module.needs_guards and not (guarded or needs.options.fastmath)
+        checks = module.needs_guards and not (guarded or needs.options.fastmath or needs.is_frozen)
         common = Interface(
             (),
             threads=tuning.threads if module.has_threads else 1,
@@ -161,18 +169,19 @@ class Kernels:
         ]
         return Variant(module, needs.target, interfaces, cache=cache is not None)
 
-    def _tuning(self, level: _Level) -> Tuning:
+    def _tuning(self, level: Level) -> Tuning:
         needs = self.needs
         threads = thread_count(needs.options) if needs.target == "cpu" else 1
         return Tuning(
             level.is_large,
             threads,
-            checks_budget=level.is_large or needs.options.memory is not None,
+            checks_budget=(level.is_large and not needs.is_frozen)
+            or needs.options.memory is not None,
             may_invert=not needs.has_derivatives,
             is_eager=self._is_eager,
         )
 
-    def _parameters(self, function: Function, level: _Level) -> tuple[Parameter, ...]:
+    def _parameters(self, function: Function, level: Level) -> tuple[Parameter, ...]:
         if function is not self.signatures[0]:
             return tuple(Parameter(each.type) for each in function.parameters)
         writable, least_size = self.needs.writable, self.needs.least_size
@@ -192,14 +201,16 @@ class Kernels:
         for each in functions:
             own = tuning if each is functions[0] else replace(tuning, example=None, typical=None)
             is_guarded = guarded or each is not functions[-1]
-            if needs.target == "cuda" and not (is_guarded or needs.options.fastmath):
+            has_no_wrapper = needs.target == "cuda" or needs.is_frozen
+            if has_no_wrapper and not (is_guarded or needs.options.fastmath):
                 own = replace(own, checks_finite=has_guards(each))
             lowered.append(lower(each, needs.target, needs.writable, own, guarded=is_guarded))
         return lowered
 
     @within_recursion_limit()
-    def _write(self, tuning: Tuning, guarded: bool) -> Module:
-        lowered, needs = self._lower(tuning, guarded), self.needs
+    def _write(self, tuning: Tuning, guarded: bool, suffix: str) -> Module:
+        needs = self.needs
+        lowered = [replace(each, name=each.name + suffix) for each in self._lower(tuning, guarded)]
         try:
             if needs.target == "cuda":
                 module = write_device_module(lowered)

@@ -3,6 +3,7 @@
 import atexit
 import functools
 import gc
+import linecache
 import os
 import shutil
 import tempfile
@@ -41,11 +42,16 @@ def collector_paused() -> Iterator[None]:
 
 
 def load(source: str, name: str) -> dict[str, Any]:
-    folder = _folder(os.getpid())
-    os.makedirs(folder, mode=0o700, exist_ok=True)
-    descriptor, path = tempfile.mkstemp(".py", f"{name[:40]}_", folder)
-    with open(descriptor, "w", encoding="utf-8") as file:
-        file.write(source)
+    try:
+        folder = _folder(os.getpid())
+        os.makedirs(folder, mode=0o700, exist_ok=True)
+        descriptor, path = tempfile.mkstemp(".py", f"{name[:40]}_", folder)
+        with open(descriptor, "w", encoding="utf-8") as file:
+            file.write(source)
+    except OSError:
+        # With the disk full or read-only, the text is kept where tracebacks look first.
+        path = f"<s2sgrad {name} {hash(source):x}>"
+        linecache.cache[path] = len(source), None, source.splitlines(keepends=True), path
     namespace: dict[str, Any] = {"__name__": __name__, "__file__": path}
     exec(compile(source, path, "exec", dont_inherit=True), namespace)
     return namespace
@@ -58,7 +64,7 @@ def thread_count(options: Options) -> int:
 
 
 @collector_paused()
-def compiled(kernel: Callable[[], Any], interface: Interface, origin: object) -> Callable[..., Any]:
+def compiled(kernel: Callable[[], Any], interface: Interface, origin: object) -> Any:
     """The machine code of a kernel. `origin` tells it from others in the cache, if it is cached."""
     # Numba takes a while to import, and the `numpy` target does without.
     from numba import config

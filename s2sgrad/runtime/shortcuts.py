@@ -10,7 +10,7 @@ from typing import Any
 
 from s2sgrad.core.errors import OtherSizesError, TapeTooLargeError
 from s2sgrad.core.records import Opaque, Record
-from s2sgrad.core.trees import children, leaves, nodes
+from s2sgrad.core.trees import children, leaves, nodes, outline
 from s2sgrad.frontend.outside.arguments import MODEST_INTEGER, is_same, spec_of
 from s2sgrad.frontend.outside.boundary import Call, decoder
 from s2sgrad.frontend.things.values import Output, Symbolic
@@ -26,8 +26,18 @@ def no_shortcut(arguments: tuple[Any, ...]) -> Any:
     return NotImplemented
 
 
-def shortcut(executable: Executable, call: Call, count: int, *, same_shapes: bool) -> Shortcut:
-    """For calls with `count` positional arguments like those of `call`, and the same defaults."""
+def shortcut(
+    executable: Executable,
+    call: Call,
+    count: int,
+    *,
+    same_shapes: bool,
+    into: tuple[int | None, Any] | None = None,
+) -> Shortcut:
+    """For calls with `count` positional arguments like those of `call`, and the same defaults.
+
+    With `into`, a buffer comes first: like the one given, for that item of the result or for all.
+    """
     program, arguments = executable.program, list(call.arguments.values())
     numbers = [each for each in leaves(arguments) if spec_of(each, False) is not None]
     # Arguments that had to be converted, or put in another order, need the general route.
@@ -40,7 +50,7 @@ def shortcut(executable: Executable, call: Call, count: int, *, same_shapes: boo
     if executable.kernels.needs.target != "cpu" or (program.changes and program.changes.objects):
         return no_shortcut
     try:
-        return _Writer(executable, same_shapes).write(arguments, count)
+        return _Writer(executable, same_shapes).write(arguments, count, into)
     except _CHANGED:
         return no_shortcut
 
@@ -61,10 +71,10 @@ class _Writer:
     def unless(self, condition: str) -> None:
         self.lines.append(f"if not ({condition}): return NotImplemented")
 
-    def write(self, arguments: list[Any], count: int) -> Shortcut:
+    def write(self, arguments: list[Any], count: int, into: Any) -> Shortcut:
         program, kernels = self.executable.program, self.executable.kernels
-        self.unless(f"len(arguments) == {count}")
-        self.unpack("arguments", arguments[:count], "a")
+        self.unless(f"len(arguments) == {count + bool(into)}")
+        self.unpack("arguments[1:]" if into else "arguments", arguments[:count], "a")
         for default in arguments[count:]:
             self.check(self.name_for(default), default)
         if kernels.needs.options.target is None:
@@ -81,17 +91,36 @@ class _Writer:
         for k, (fetch, _) in enumerate(program.captures.inputs):
             self.lines.append(f"g{k} = {self.name_for(fetch)}(None)")
             self.check(f"g{k}", fetch(None))  # type: ignore[arg-type]
+        changes = {"into": self.buffers(*into), "pools_memory": True} if into else {}
         variant = kernels.variant()
         source = _TEMPLATE.format(
             checks="\n        ".join(self.lines),
             passed=", ".join(self.passed),
             result=self.result(),
         )
-        self.namespace |= {"entry": variant.entry(0), "translated": variant.translated}
+        self.namespace |= {"entry": variant.entry(0, **changes), "translated": variant.translated}
         self.namespace |= {"CHANGED": _CHANGED, "OUTGROWN": (OtherSizesError, TapeTooLargeError)}
         exec(source, self.namespace)
         function: Shortcut = self.namespace["shortcut"]
         return function
+
+    def buffers(self, place: int | None, buffer: Any) -> tuple[int, ...]:
+        """The outputs that have one."""
+        program, count = self.executable.program, len(self.passed)
+        self.lines.append("b = arguments[0]")
+        self.check("b", buffer)
+        names = self.passed[count:]
+        del self.passed[count:]
+        gradient, positions = program.result if place is None else program.result[place], []
+        outputs = [each for each in leaves(gradient) if isinstance(each, Output)]
+        if outline(buffer, lambda _: None) != outline(gradient, lambda _: None):
+            raise TypeError("no plain buffer")
+        for output, name in zip(outputs, names, strict=True):
+            value = program.function.outputs[output.position]
+            if value.rank and value.is_float:
+                self.passed.append(name)
+                positions.append(output.position)
+        return tuple(positions)
 
     def unpack(self, source: str, items: Sequence[Any], stem: str) -> None:
         names = [f"{stem}_{k}" for k in range(len(items))]

@@ -27,15 +27,18 @@ class Variant:
     ) -> None:
         self.module, self.target, self.interfaces = module, target, interfaces
         self.cache = cache
-        self._entries: dict[int, Callable[..., Any]] = {}
+        self._entries: dict[tuple[Any, ...], Any] = {}
         self._lock = threading.Lock()
 
-    def entry(self, which: int) -> Callable[..., Any]:
-        if which not in self._entries:
+    def entry(self, which: int, **changes: Any) -> Any:
+        """`changes` are to its interface."""
+        interface = self.interfaces[which]
+        key = which, *changes.items()
+        if key not in self._entries:
             with self._lock:
-                if which not in self._entries:
-                    self._entries[which] = self._load(which)
-        return self._entries[which]
+                if key not in self._entries:
+                    self._entries[key] = self._load(which, replace(interface, **changes))
+        return self._entries[key]
 
     def run(self, which: int, arguments: Sequence[Any]) -> Any:
         entry = self.entry(which)
@@ -53,8 +56,8 @@ class Variant:
         details = error.args[1:]
         return failure.exception(details).with_traceback(error.__traceback__)
 
-    def _load(self, which: int) -> Callable[..., Any]:
-        name, interface = self.module.entries[which], self.interfaces[which]
+    def _load(self, which: int, interface: Interface) -> Any:
+        name = self.module.entries[which]
         if self.target == "numpy":
             return _interpreted(self._namespace[name], interface)
         if self.target == "cuda":

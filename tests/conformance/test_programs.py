@@ -39,4 +39,8 @@ def test_first_order_on_cpu(file, name):
 @pytest.mark.parametrize(("file", "name"), LOOPS + MEMORY[::3] + SAMPLE)
 def test_first_order_on_an_emulated_gpu(file, name, monkeypatch):
     monkeypatch.setenv("S2SGRAD_CUDA_EMULATE", "1")
-    assert fault_in(file, name, "cuda", ["value", "grad"]) is None
+    fault = fault_in(file, name, "cuda", ["value", "grad"])
+    if name == "banded_solve":
+        assert fault.startswith("refused: the CUDA libraries have no band factor routine")
+    else:
+        assert fault is None

@@ -8,6 +8,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from s2sgrad.backends.jit.finite import all_finite, all_finite_in_parallel
 from s2sgrad.backends.jit.pipeline import kernel
 from s2sgrad.backends.jit.ranges import (
     add_in_any_order,
@@ -19,6 +20,8 @@ from s2sgrad.backends.jit.ranges import (
 
 __all__ = [
     "add_in_any_order",
+    "all_finite",
+    "all_finite_in_parallel",
     "difference_fits",
     "grow",
     "kernel",

@@ -153,8 +153,11 @@ class Arrays:
         if array.strides:
             raise OutsideSubset("a copy of a strided view")
         new = self._allocate(array.shape, array.dtype)
-        cgutils.raw_memcpy(self.builder, new.data, array.data, self._bytes_in(array), 1)
+        self.copy_into(new, array)
         return new
+
+    def copy_into(self, target: Array, array: Array) -> None:
+        cgutils.raw_memcpy(self.builder, target.data, array.data, self._bytes_in(array), 1)
 
     def _item_size(self, dtype: Any) -> Any:
         return INT64(self.context.get_abi_sizeof(self.context.get_data_type(dtype)))
@@ -174,6 +177,16 @@ class Arrays:
         return Array(data, tuple(shape), dtype, owner)
 
 
+def pooled_size(module: Any, chosen: int | None = None) -> Any:
+    """The variable that says what comes from the pool. A wrapper may choose for all its code."""
+    name = "s2sgrad.pooled_size"
+    variable = module.globals.get(name) or ir.GlobalVariable(module, INT64, name)
+    if chosen is not None or variable.initializer is None:
+        variable.initializer = INT64(POOLED_SIZE if chosen is None else chosen)
+        variable.linkage = "weak" if chosen is None else ""
+    return variable
+
+
 def _allocate(builder: Any, slot: Any, size: Any, *shape: Any) -> Any:
     """Memory for an array, or null. Its reference goes into the slot."""
     is_bad = cgutils.false_bit
@@ -183,7 +196,7 @@ def _allocate(builder: Any, slot: Any, size: Any, *shape: Any) -> Any:
     with builder.if_then(builder.or_(is_bad, builder.icmp_signed(">", size, INT64(2**60)))):
         builder.ret(POINTER(None))
     pool = builder.load(symbols.shared_words(builder, ALLOCATOR, 1))
-    is_large = builder.icmp_signed(">=", size, INT64(POOLED_SIZE))
+    is_large = builder.icmp_signed(">=", size, builder.load(pooled_size(builder.module)))
     is_pooled = builder.and_(is_large, cgutils.is_not_null(builder, pool))
 
     def memory_of(reference: Any) -> Any:
@@ -194,7 +207,6 @@ def _allocate(builder: Any, slot: Any, size: Any, *shape: Any) -> Any:
 
     with builder.if_then(is_pooled):
         take = builder.inttoptr(pool, ir.FunctionType(POINTER, [INT64]).as_pointer())
-        ticket = memory_of(builder.call(take, [size]))
-        builder.ret(builder.load(builder.bitcast(ticket, POINTER.as_pointer())))
+        builder.ret(memory_of(builder.call(take, [size])))
     arguments = [size, INT32(ALIGNMENT)]
     return memory_of(call_external(builder, "NRT_MemInfo_alloc_aligned", POINTER, arguments))

@@ -16,7 +16,7 @@ from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
 
 from s2sgrad.backends.interface import Interface
-from s2sgrad.backends.jit import symbols, wrapper
+from s2sgrad.backends.jit import native, symbols, wrapper
 from s2sgrad.backends.jit.c_functions import ARRAY_OF_ARGUMENTS, builtin
 from s2sgrad.backends.jit.pipeline import ENVIRONMENT_PREFIX, Unoptimized
 from s2sgrad.core import disk
@@ -35,7 +35,10 @@ class MachineCode:
 
 @compiler_lock.global_compiler_lock
 def _compile(kernel: Any, interface: Interface) -> MachineCode:
-    context, kinds = cpu_target.target_context, tuple(map(wrapper.numba_type, interface.parameters))
+    context, kinds = (
+        cpu_target.target_context,
+        tuple(wrapper.numba_type(x.type) for x in interface.parameters),
+    )
     # Inside a compilation, a kernel is left unoptimised until it has been linked to its caller.
     flags = compiler.Flags()
     flags.nrt = True
@@ -45,9 +48,8 @@ def _compile(kernel: Any, interface: Interface) -> MachineCode:
     with targetconfig.ConfigStack().enter(flags), context.push_code_library(library):
         kernel.compile(kinds)
         compiled = kernel.overloads[kinds]
-        wrapper.define_wrapper(
-            context.subtarget(enable_nrt=True), module, compiled.fndesc, interface
-        )
+        define = native.define_entry if interface.is_native else wrapper.define_wrapper
+        define(context.subtarget(enable_nrt=True), module, compiled.fndesc, interface)
     library.add_ir_module(module)
     library.add_linking_library(compiled.library)
     library.add_linking_library(rtsys.library)
@@ -85,7 +87,8 @@ def _optimized(module: Any) -> MachineCode:
 
 
 @compiler_lock.global_compiler_lock
-def _load(code: MachineCode) -> Callable[..., Any]:
+def _load(code: MachineCode) -> Any:
+    """The code lives as long as what this gives."""
     environment = _environment()
     # An engine to itself, so that its names clash with no others, and its memory goes with it.
     machine = binding.Target.from_default_triple().create_target_machine(jit=True)
@@ -105,7 +108,7 @@ def _load(code: MachineCode) -> Callable[..., Any]:
         slot.value = engine.get_function_address(name.removeprefix(_CALLEE))
     for name in set(code.blanks).difference(engine.callees):
         ctypes.c_void_p.from_address(engine.get_global_value_address(name)).value = id(environment)
-    return builtin(engine.get_function_address(wrapper.NAME), ARRAY_OF_ARGUMENTS, engine)
+    return engine
 
 
 @functools.cache
@@ -115,13 +118,18 @@ def _environment() -> Any:
     return Environment({})
 
 
-def as_function(
-    kernel: Callable[[], Any], interface: Interface, origin: object
-) -> Callable[..., Any]:
-    """From the cache if it is there under its `origin`. None: the cache is left alone."""
+def as_function(kernel: Callable[[], Any], interface: Interface, origin: object) -> Any:
+    """From the cache if it is there under its `origin`. None: the cache is left alone.
+
+    For a native interface, this gives an address, which stays valid for good.
+    """
     code = _compile(kernel(), interface) if origin is None else _cached(kernel, interface, origin)
-    function: Callable[..., Any] = _load(code)
-    return function
+    engine = _load(code)
+    address = engine.get_function_address(wrapper.NAME)
+    if not interface.is_native:
+        return builtin(address, ARRAY_OF_ARGUMENTS, engine)
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(engine))
+    return address
 
 
 def _cached(kernel: Callable[[], Any], interface: Interface, origin: object) -> MachineCode:

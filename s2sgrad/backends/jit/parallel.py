@@ -190,12 +190,12 @@ def _pass_on_failure(builder: Any, outcomes: Any, parts: Any) -> None:
                     builder.store(builder.load(status), first)
                     builder.store(builder.load(exception), place)
                 with otherwise:
-                    _discard(builder, builder.load(status), builder.load(exception))
+                    discard(builder, builder.load(status), builder.load(exception))
     with builder.if_then(cgutils.is_not_null(builder, builder.load(first)), likely=False):
         builder.ret(builder.load(first))
 
 
-def _discard(builder: Any, status: Any, exception: Any) -> None:
+def discard(builder: Any, status: Any, exception: Any) -> None:
     """Numba allocates the description of an exception that holds run-time values."""
     with builder.if_then(builder.icmp_signed(">=", status, callconv.RETCODE_USEREXC)):
         fields = builder.load(exception)

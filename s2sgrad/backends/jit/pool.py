@@ -1,7 +1,7 @@
 """Keeps large blocks of memory for the next call, which would otherwise fault each page in again.
 
-Free blocks lie in lists by size, four sizes to an octave. Ahead of its data, a block holds the
-next in its list and the address that it was allocated at.
+Free blocks lie in lists by size, four sizes to an octave. A block starts with a header, and then
+holds Numba's reference to it, so that taking one allocates nothing.
 """
 
 import os
@@ -29,7 +29,9 @@ from s2sgrad.ir.nodes import INT, Type
 LOCK, KEPT, IN_USE, PEAK, REGRETTED, MOST_KEPT, COLOUR, LISTS = range(8)
 SIZES = 4 * 64
 WORDS = LISTS + 2 * SIZES
-NEXT, ORIGIN = 8, 16  # Bytes ahead of a block's data.
+# The words of a block's header. The first four are an `NRT_ExternalAllocator`.
+MALLOC, _, FREE, SELF, NEXT, ORIGIN, HEAD, CAPACITY = range(8)
+HEADER, REFERENCE = 64, 256  # In bytes.
 
 PAGE, HUGE_PAGE, ADVISE_HUGE_PAGES = 4096, 2**21, 14
 HAS_HUGE_PAGES = sys.platform == "linux"
@@ -38,7 +40,7 @@ HAS_HUGE_PAGES = sys.platform == "linux"
 @kernel()
 def _size_class(size: int) -> tuple[int, int]:
     """The list for a size, and the size of the blocks in it."""
-    octave = 0
+    octave, size = 0, max(size, ALIGNMENT)
     while size > 8 << octave:
         octave += 1
     steps = ((size - 1) >> octave) + 1
@@ -47,17 +49,14 @@ def _size_class(size: int) -> tuple[int, int]:
 
 @kernel()
 def _take(size: int) -> Any:
-    """One of Numba's references, to a ticket: the address of a block or else zero, and `size`."""
-    reference = c_call("NRT_MemInfo_alloc_dtor", 16, address_of(_give_back))
-    if not reference:
-        return 0
+    """One of Numba's references to that many bytes, or else zero."""
     pool = shared_words("pool", WORDS)
     head, capacity = _size_class(size)
     while not replace(pool, LOCK, 0, 1):
         pause()
     block = pool[head]
     if block:
-        pool[head] = words_at(block - NEXT)[0]
+        pool[head] = words_at(block)[NEXT]
         pool[KEPT] -= capacity
     else:
         # If more is kept than was ever needed at once, it may no longer fit what is asked for.
@@ -67,20 +66,21 @@ def _take(size: int) -> Any:
             pool[REGRETTED] += capacity
         elif pool[KEPT] > pool[PEAK] + pool[REGRETTED]:
             _drain()
-        block = _allocate(capacity)
+        block = _allocate(head, capacity)
     if block:
         pool[IN_USE] += capacity
         pool[PEAK] = max(pool[PEAK], pool[IN_USE])
     swap(pool, LOCK, 0)
-    ticket = words_at(c_call("NRT_MemInfo_data", reference))
-    ticket[0], ticket[1] = block, size
-    return reference
+    if not block:
+        return 0
+    # Numba would fill the bytes that it is asked for, so it is asked for none.
+    return c_call("NRT_MemInfo_alloc_safe_aligned_external", 0, ALIGNMENT, block)
 
 
 @kernel()
-def _allocate(capacity: int) -> Any:
+def _allocate(head: int, capacity: int) -> Any:
     pool = shared_words("pool", WORDS)
-    origin = c_call("PyMem_RawMalloc", capacity + 2 * PAGE)
+    origin = c_call("PyMem_RawMalloc", HEADER + REFERENCE + capacity + 2 * PAGE)
     if not origin:
         return 0
     page = origin + PAGE & -PAGE
@@ -89,8 +89,15 @@ def _allocate(capacity: int) -> Any:
     # Arrays that began at the same place in their pages would compete for the same cache sets.
     pool[COLOUR] = (pool[COLOUR] + 9 * ALIGNMENT) % (PAGE - ALIGNMENT)
     block = page + ALIGNMENT + pool[COLOUR]
-    words_at(block - ORIGIN)[0] = origin
+    header = words_at(block)
+    header[MALLOC], header[FREE] = address_of(_place_for_reference), address_of(_give_back)
+    header[SELF], header[ORIGIN], header[HEAD], header[CAPACITY] = block, origin, head, capacity
     return block
+
+
+@kernel()
+def _place_for_reference(size: int, block: int) -> int:
+    return block + HEADER if size <= REFERENCE else 0
 
 
 @kernel()
@@ -100,20 +107,17 @@ def _ask_for_huge_pages(page: int, size: int) -> None:
 
 
 @kernel()
-def _give_back(ticket: int) -> Any:
-    pool, block = shared_words("pool", WORDS), words_at(ticket)[0]
-    if not block:
-        return 0
-    head, capacity = _size_class(words_at(ticket)[1])
+def _give_back(reference: int, block: int) -> Any:
+    pool, header = shared_words("pool", WORDS), words_at(block)
+    head, capacity = header[HEAD], header[CAPACITY]
     while not replace(pool, LOCK, 0, 1):
         pause()
     pool[IN_USE] -= capacity
     if pool[KEPT] + capacity <= pool[MOST_KEPT]:
-        words_at(block - NEXT)[0] = pool[head]
-        pool[head] = block
+        header[NEXT], pool[head] = pool[head], block
         pool[KEPT] += capacity
     else:
-        c_call("PyMem_RawFree", words_at(block - ORIGIN)[0])
+        c_call("PyMem_RawFree", header[ORIGIN])
     return swap(pool, LOCK, 0)
 
 
@@ -124,9 +128,9 @@ def _drain() -> None:
     while head < LISTS + SIZES:
         block = pool[head]
         if block:
-            pool[head] = words_at(block - NEXT)[0]
+            pool[head] = words_at(block)[NEXT]
             pool[head + SIZES] += 1
-            c_call("PyMem_RawFree", words_at(block - ORIGIN)[0])
+            c_call("PyMem_RawFree", words_at(block)[ORIGIN])
         else:
             head += 1
     pool[KEPT] = 0

@@ -9,33 +9,35 @@ from numba.core import cgutils
 
 from s2sgrad.backends.interface import Interface, Parameter
 from s2sgrad.backends.jit import symbols
-from s2sgrad.backends.jit.arrays import Arrays
+from s2sgrad.backends.jit.arrays import Arrays, pooled_size
 from s2sgrad.backends.jit.boxing import Boxing
+from s2sgrad.backends.jit.finite import all_finite, all_finite_in_parallel
 from s2sgrad.backends.jit.frames import Frame
 from s2sgrad.backends.jit.llvm import BIT, INT64, POINTER
-from s2sgrad.backends.jit.pipeline import kernel
-from s2sgrad.backends.jit.ranges import add_in_any_order, prange, vrange
 from s2sgrad.backends.jit.terms import Array, Native, Static, Term
+from s2sgrad.ir.nodes import Type
 
-NAME = "call_from_python"
-_SMALLEST_SHARE = 2**14  # Elements that are worth a thread to look over.
+NAME = "entry"
 
 
-def numba_type(parameter: Parameter) -> Any:
-    scalar, rank = from_dtype(parameter.type.dtype), len(parameter.type.sizes)
+def numba_type(kind: Type) -> Any:
+    scalar, rank = from_dtype(kind.dtype), len(kind.sizes)
     return types.Array(scalar, rank, "C") if rank else scalar
 
 
 def define_wrapper(context: Any, module: Any, callee: Any, interface: Interface) -> None:
     """`callee` is Numba's description of the kernel."""
     frame = Frame(context, module, [POINTER.as_pointer()])
+    if interface.into:
+        pooled_size(module, 0)
     _Wrapper(frame, interface).run(callee)
     prototype = ir.FunctionType(POINTER, [POINTER, POINTER.as_pointer(), INT64])
     function = ir.Function(module, prototype, NAME)
     builder = ir.IRBuilder(function.append_basic_block())
     _, boxes, count = function.args
     result = cgutils.alloca_once(builder, POINTER)
-    with builder.if_then(builder.icmp_signed("!=", count, INT64(len(interface.parameters)))):
+    expected = len(interface.parameters) + len(interface.into)
+    with builder.if_then(builder.icmp_signed("!=", count, INT64(expected))):
         builder.ret(_singleton(context.get_python_api(builder), "NotImplemented"))
     frame.call(builder, result, frame.function.args[1].type(None), [boxes])
     builder.ret(builder.load(result))
@@ -61,12 +63,13 @@ class _Wrapper:
     def run(self, callee: Any) -> None:
         builder, python, (array,) = self.builder, self.python, self.frame.parameters
         parameters = self.interface.parameters
+        parameters += tuple(Parameter(self.interface.results[k], True) for k in self.interface.into)
         boxes = [builder.load(builder.gep(array, [INT64(k)])) for k in range(len(parameters))]
-        terms = list(map(self.argument, boxes, parameters))
+        terms, count = list(map(self.argument, boxes, parameters)), len(self.interface.parameters)
         if any(isinstance(each, Native) for each in terms):
             self.insist(cgutils.is_null(builder, python.err_occurred()))
         function = self.context.declare_function(builder.module, callee)
-        arguments = list(map(self.bridge.packed, terms))
+        arguments = list(map(self.bridge.packed, terms[:count]))
         thread = python.save_thread()
         status, value = self.context.call_conv.call_function(
             builder, function, callee.restype, callee.argtypes, arguments
@@ -88,7 +91,7 @@ class _Wrapper:
         self.builder.position_at_end(following)
 
     def argument(self, box: Any, parameter: Parameter) -> Term:
-        builder, kind, limit = self.builder, numba_type(parameter), parameter.limit
+        builder, kind, limit = self.builder, numba_type(parameter.type), parameter.limit
         term: Array | Native
         if isinstance(kind, types.Array):
             self.insist(self.boxing.is_instance(box, "numpy", "ndarray"))
@@ -116,9 +119,25 @@ class _Wrapper:
         for term in terms if self.interface.checks_finite else ():
             with builder.if_then(self.is_suspect(term), likely=False):
                 self.frame.give(_singleton(self.python, "Ellipsis"))
-        pairs = zip(arguments, boxes, self.interface.parameters, strict=True)
-        written = [(term, box) for term, box, parameter in pairs if parameter.is_written]
-        self.frame.give(self.boxing.tuple_of([self.boxed(term, written) for term in terms]))
+        count = len(self.interface.parameters)
+        given = list(zip(arguments, boxes, strict=True))
+        written = [given[k] for k in range(count) if self.interface.parameters[k].is_written]
+        buffers = dict(zip(self.interface.into, given[count:], strict=True))
+        self.fill([(buffer, terms[k]) for k, (buffer, _) in buffers.items()])
+        for _, box in buffers.values():
+            self.python.incref(box)
+        items = [
+            buffers[k][1] if k in buffers else self.boxed(x, written) for k, x in enumerate(terms)
+        ]
+        self.frame.give(self.boxing.tuple_of(items))
+
+    def fill(self, pairs: list[tuple[Any, Any]]) -> None:
+        """Copy each result to its buffer, unless any of them has another shape."""
+        for buffer, result in pairs:
+            for sizes in zip(buffer.shape, result.shape, strict=True):
+                self.insist(self.builder.icmp_signed("==", *sizes))
+        for buffer, result in pairs:
+            Arrays(self.bridge).copy_into(buffer, result)
 
     def boxed(self, term: Term, written: list[tuple[Any, Any]]) -> Any:
         """An argument that was written in place is given back as it is."""
@@ -136,7 +155,7 @@ class _Wrapper:
         return builder.load(result)
 
     def is_suspect(self, term: Term) -> Any:
-        """Whether it holds NaN or inf: only those make `x - x` anything but zero."""
+        """Whether it holds NaN or inf."""
         builder = self.builder
         assert isinstance(term, Array | Native)
         if not isinstance(term.dtype if isinstance(term, Array) else term.type, types.Float):
@@ -146,24 +165,7 @@ class _Wrapper:
             return builder.fcmp_unordered("uno", gap, gap)
         flat, threads = Arrays(self.bridge).attribute(term, "flat"), self.interface.threads
         if threads > 1:
-            gap = self.bridge.call(_gap_in_parallel, [flat, self.bridge.constant(threads)])
+            test = self.bridge.call(all_finite_in_parallel, [flat, self.bridge.constant(threads)])
         else:
-            gap = self.bridge.call(_gap, [flat])
-        return self.is_suspect(gap)
-
-
-@kernel()
-def _gap(numbers: Any) -> Any:
-    total = numbers.dtype.type(0)
-    for k in vrange(len(numbers)):
-        total = add_in_any_order(total, numbers[k] - numbers[k])
-    return total
-
-
-@kernel()
-def _gap_in_parallel(numbers: Any, threads: int) -> Any:
-    total, count = numbers.dtype.type(0), len(numbers)
-    parts = max(min(threads, count // _SMALLEST_SHARE), 1)
-    for part in prange(parts, sums=(total,)):
-        total += _gap(numbers[count * part // parts : count * (part + 1) // parts])
-    return total
+            test = self.bridge.call(all_finite, [flat])
+        return builder.not_(self.bridge.packed(test))

@@ -83,6 +83,8 @@ class _EntryCall:
         if preamble is None:
             raise refusal
         (function, parameters), self.decode = preamble, decoder(template)
+        if (user := cx.settings.frozen_for) and any(cx.is_argument(each) for each in parameters):
+            raise self.refused(f"it would run in Python at each call, which {user} cannot do")
         self.compute = cx.settings.interpret(function)
         self.inputs = [cx.inputs[x][1] for x in parameters]
         for own, parameter in zip(function.parameters, parameters, strict=True):

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.packages import module_of
 from s2sgrad.core.records import Deferred, Stream
 from s2sgrad.frontend.context import Context
@@ -32,6 +33,13 @@ def call_in_place(
     shape: Sequence[Value] = (),
 ) -> Any:
     """`returns` is a dtype, the class of a random generator, or None to ignore the result."""
+    label = getattr(function, "__name__", "function")
+    if cx.settings.frozen_for:
+        raise UnsupportedError(
+            f"{label.lstrip('_')} runs in Python, which {cx.settings.frozen_for} cannot call",
+            "Remove it, or do it outside and pass the result as an argument.",
+        )
+    cx.captures.asks_python |= returns is not None and function is not round
     export = Exporter(cx)
     parts = (
         (applied, (function, tuple(arguments), keywords))
@@ -51,7 +59,7 @@ def call_in_place(
         *shape,
         *export.values,
         routine=len(cx.captures.routines) - 1,
-        label=getattr(function, "__name__", "function"),
+        label=label,
         dtype=INT if is_stream else BOOL if returns is None else returns,
         rank=len(shape),
     )

@@ -68,7 +68,7 @@ def throw(cx: Context, raised: Any) -> None:
     has_arrays = any(each.rank for each in export.values)
     if has_arrays or any(isinstance(each, Foreign) for each in leaves(template)):
         # An exception of compiled code can carry only numbers.
-        if not cx.is_caught(raised.kind):
+        if not (cx.is_caught(raised.kind) or cx.settings.frozen_for):
             call_in_place(cx, _raise_now, [raised], {})
         export.values, template = [], Deferred(raised.kind, ())
     make = partial(export.routine(template), Call(None))

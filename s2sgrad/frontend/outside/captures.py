@@ -184,7 +184,8 @@ def parameter(cx: Context, spec: Spec, name: str, key: Hashable, fetch: Getter) 
         exact = [axis for axis in range(value.rank) if (key, axis) in cx.findings.exact]
         if exact:
             sizes = fetch(call).shape
-            cx.captures.guards[key, "sizes"] = (
+            cx.captures.exact[key] = {axis: sizes[axis] for axis in exact}
+            cx.captures.guards[key, "exact"] = (
                 (lambda call: tuple(fetch(call).shape[axis] for axis in exact)),
                 tuple(sizes[axis] for axis in exact),
             )
@@ -194,7 +195,8 @@ def parameter(cx: Context, spec: Spec, name: str, key: Hashable, fetch: Getter) 
         cell = cx.cells[len(root.block.parameters) - 1] = Cell(value.dtype, value.rank, name, value)
         return Array(cell)
     if (key, None) in cx.findings.exact:
-        cx.captures.guards[key, "value"] = (lambda call: repr(fetch(call))), repr(fetch(call))
+        cx.captures.exact[key] = {None: fetch(call)}
+        cx.captures.guards[key, "exact"] = (lambda call: repr(fetch(call))), repr(fetch(call))
         cx.held_constant[value] = UnsupportedError(
             f"{name} is static, so no derivative can be taken by it", "Take it out of `static`."
         )

@@ -22,6 +22,8 @@ from s2sgrad.frontend.reading.desugar import desugared
 from s2sgrad.frontend.reading.syntax import Definition
 
 _definitions: WeakKeyDictionary[CodeType, dict[str, Definition]] = WeakKeyDictionary()
+# The lines of functions that came from another process.
+_received: dict[tuple[str, CodeType], list[str]] = {}
 
 # Instructions that depend on how the surrounding module was compiled, not on the function.
 _INCIDENTAL = {"PUSH_NULL", "EXTENDED_ARG", "NOP", "NOT_TAKEN"}
@@ -32,23 +34,44 @@ def definition_of(function: FunctionType) -> Definition:
     # Code objects from different files may compare equal.
     by_file = _definitions.setdefault(code, {})
     if code.co_filename not in by_file:
-        by_file[code.co_filename] = _read(function)
+        node, lines = _read(function)
+        tree = desugared(gast.ast_to_gast(node), _class_of(code))
+        by_file[code.co_filename] = Definition(tree, code.co_filename, lines)
     return by_file[code.co_filename]
+
+
+def excerpt(function: FunctionType) -> list[str]:
+    """The top-level statement that defines it, at its place among blank lines."""
+    node, lines = _read(function)
+    statement = next(
+        each for each in _parsed("".join(lines)).body if (each.end_lineno or 0) >= _start(node)
+    )
+    skipped = _start(statement) - 1
+    return ["\n"] * skipped + lines[skipped : statement.end_lineno]
+
+
+def receive(code: CodeType, lines: list[str]) -> None:
+    """From now on, an excerpt stands for the file of this code."""
+    for each in (code, *nested_code(code)):
+        _received[each.co_filename, each] = lines
 
 
 def first_line(code: CodeType) -> Location:
     """The line of the `def`, below any decorators."""
-    lines = enumerate(
-        linecache.getlines(code.co_filename)[code.co_firstlineno - 1 :], code.co_firstlineno
-    )
+    lines = enumerate(_lines(code)[code.co_firstlineno - 1 :], code.co_firstlineno)
     below = ((number, text.strip()) for number, text in lines if not text.lstrip().startswith("@"))
     return Location(code.co_filename, *next(below, (code.co_firstlineno, "")))
 
 
-def _read(function: FunctionType) -> Definition:
+def _lines(code: CodeType, namespace: dict[str, Any] | None = None) -> list[str]:
+    file = code.co_filename
+    return _received.get((file, code)) or linecache.getlines(file, namespace)
+
+
+def _read(function: FunctionType) -> tuple[ast.AST, list[str]]:
     code = function.__code__
     linecache.checkcache(code.co_filename)
-    lines = linecache.getlines(code.co_filename, function.__globals__) or _command(code)
+    lines = _lines(code, function.__globals__) or _command(code)
     first, place = code.co_firstlineno, first_line(code)
     flags = code.co_flags & __future__.annotations.compiler_flag
     candidates = [
@@ -57,9 +80,7 @@ def _read(function: FunctionType) -> Definition:
     candidates.sort(key=lambda each: each[0].co_firstlineno != first)
     for candidate, node in candidates:
         if _is_same_code(code, candidate, node):
-            return Definition(
-                desugared(gast.ast_to_gast(node), _class_of(code)), code.co_filename, lines
-            )
+            return node, lines
     # `python -c` shares its file name with `exec` and `eval`, and its text cannot be edited.
     if not lines or code.co_filename == "<string>":
         raise UnsupportedError(
@@ -88,10 +109,19 @@ def _class_of(code: CodeType) -> str | None:
 
 
 @lru_cache(maxsize=32)
+def _parsed(text: str) -> ast.Module:
+    return ast.parse(text)
+
+
+def _start(node: Any) -> int:
+    return int(min(each.lineno for each in [node, *getattr(node, "decorator_list", [])]))
+
+
+@lru_cache(maxsize=32)
 def _functions_in(text: str, flags: int) -> list[tuple[CodeType, ast.AST]]:
     try:
         with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(text)
+            tree = _parsed(text)
             flags |= ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
             module = compile(tree, "<source>", "exec", flags, dont_inherit=True)
     except (SyntaxError, ValueError):
@@ -99,20 +129,19 @@ def _functions_in(text: str, flags: int) -> list[tuple[CodeType, ast.AST]]:
     starting_at: dict[int, list[Any]] = {}
     for node in ast.walk(tree):
         if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda):
-            first = min(each.lineno for each in [node, *getattr(node, "decorator_list", [])])
-            starting_at.setdefault(first, []).append(node)
+            starting_at.setdefault(_start(node), []).append(node)
     return [
         (code, nodes[-1])
-        for code in _nested(module)
+        for code in nested_code(module)
         if (nodes := [n for n in starting_at.get(code.co_firstlineno, []) if _defines(n, code)])
     ]
 
 
-def _nested(code: CodeType) -> Iterator[CodeType]:
+def nested_code(code: CodeType) -> Iterator[CodeType]:
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             yield constant
-            yield from _nested(constant)
+            yield from nested_code(constant)
 
 
 def _defines(node: Any, code: CodeType) -> bool:
@@ -131,7 +160,9 @@ def _defines(node: Any, code: CodeType) -> bool:
 
 def _is_same_code(running: CodeType, written: CodeType, node: ast.AST) -> bool:
     if not any(
-        name.startswith("@py") for code in (running, *_nested(running)) for name in code.co_varnames
+        name.startswith("@py")
+        for code in (running, *nested_code(running))
+        for name in code.co_varnames
     ):
         return _fingerprint(running) == _fingerprint(written)
     # pytest rewrites `assert` statements on import, so only the other lines can be compared.
@@ -160,7 +191,7 @@ def _words(code: CodeType, skipped: set[int]) -> Counter[tuple[Any, str]]:
     return Counter(
         {
             (step.positions.lineno, step.argrepr.replace("NULL + ", ""))
-            for each in (code, *_nested(code))
+            for each in (code, *nested_code(code))
             for step in dis.get_instructions(each)
             if step.positions and step.positions.lineno not in {None, *skipped}
             if step.opcode in kinds and not isinstance(step.argval, CodeType | None)

@@ -1,12 +1,13 @@
-"""Has the device test the results of a derivative that runs with plain products."""
+"""Has a derivative that runs with plain products test its own results."""
 
 from functools import partial, reduce
 
 from s2sgrad.core.errors import NotFiniteError
 from s2sgrad.ir.builder import Builder
-from s2sgrad.ir.nodes import ONE, TRUE, Function, Value
+from s2sgrad.ir.nodes import ONE, TRUE, Function, Op, Value
 from s2sgrad.ir.rewriter import inline
-from s2sgrad.primitives.checks import Failure, require
+from s2sgrad.lower.editing import insert
+from s2sgrad.primitives.checks import Failure, all_finite, require
 from s2sgrad.primitives.creation import element_count
 from s2sgrad.primitives.functions import isfinite
 from s2sgrad.primitives.indexing import load
@@ -16,7 +17,19 @@ from s2sgrad.primitives.logic import maximum
 NOT_FINITE = Failure(NotFiniteError, "a result is not finite")
 
 
-def check_finite(function: Function) -> Function:
+def check_finite(function: Function, threads: int) -> Function:
+    """Works in place, on a lowered function."""
+    for output in filter(lambda each: each.is_float, list(function.outputs)):
+        test = (
+            insert(function.body, None, all_finite, output, threads=threads)
+            if output.rank
+            else insert(function.body, None, isfinite, output)
+        )
+        function.body.ops.append(Op(require, [test, TRUE], {"failure": NOT_FINITE}))
+    return function
+
+
+def check_finite_on_device(function: Function) -> Function:
     b = Builder()
     parameters = [b.parameter(each.type, each.name) for each in function.parameters]
     outputs = inline(b, function, parameters)

@@ -1,0 +1,147 @@
+"""From a derivation and example arguments to code that runs without this package."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from typing import Any
+
+from s2sgrad.api.compiling import compile_derivation
+from s2sgrad.api.derivation import Derivation
+from s2sgrad.api.parameters import Arguments
+from s2sgrad.autodiff.checkpoints import OVER_BUDGET
+from s2sgrad.core.errors import NotFiniteError, UnsupportedError
+from s2sgrad.core.options import Options
+from s2sgrad.core.trees import outline
+from s2sgrad.frontend.findings import Settings
+from s2sgrad.frontend.outside.boundary import Call
+from s2sgrad.frontend.outside.program import Program
+from s2sgrad.frontend.things.values import Output
+from s2sgrad.runtime.dispatch import specs_of
+from s2sgrad.runtime.executable import Executable
+from s2sgrad.runtime.frozen import Frozen, Version, specs_in
+from s2sgrad.runtime.kernels import Level, interpreted
+from s2sgrad.runtime.loading import collector_paused
+
+
+@dataclass(frozen=True)
+class Purpose:
+    name: str  # For refusals.
+    is_native: bool = False  # Whether it has to be machine code for the CPU.
+    has_real_examples: bool = True  # Or else only their types mean anything.
+
+
+@collector_paused()
+def freeze(
+    derivation: Derivation, options: Options, examples: Arguments, purpose: Purpose
+) -> Frozen:
+    call, arguments = derivation.call_with(examples)
+    target = options.resolved_target(call.is_on_device)
+    if purpose.is_native:
+        if options.target == "cuda" or call.is_on_device:
+            raise UnsupportedError(
+                f"{purpose.name} runs on the CPU, but the target is 'cuda'",
+                'Use with_options(target="cpu").',
+            )
+        target = "cpu"
+    settings = Settings(options, False, target, call, interpreted, frozen_for=purpose.name)
+    general = _Translation(derivation, arguments, replace(settings, guesses_sizes=False), purpose)
+    plain = general.version("_general")
+    guarded = general.version("_guarded", guarded=True) if plain.may_raise(NotFiniteError) else None
+    tuned = None
+    # A pullback's residuals would depend on the version.
+    if plain.program.backward is None:
+        settings = replace(settings, specialized=True, guesses_sizes=purpose.has_real_examples)
+        tuned = _Translation(derivation, arguments, settings, purpose).version("_tuned")
+    return Frozen(
+        derivation.name,
+        derivation.parameters.signature,
+        target,
+        examples,
+        general.specs,
+        call.given,
+        call.objects,
+        _tangents(derivation, general.specs),
+        tuned if tuned and _is_worth_having(tuned, plain) else None,
+        plain,
+        guarded,
+    )
+
+
+class _Translation:
+    def __init__(
+        self, derivation: Derivation, arguments: Arguments, settings: Settings, purpose: Purpose
+    ) -> None:
+        self.settings, self.purpose = settings, purpose
+        self.specs = specs_of(arguments, settings.specialized)
+        self.executable: Executable = compile_derivation(
+            derivation, self.specs, settings, settings.target
+        )
+        self.captured = _captured(self.executable.program, settings)
+
+    def version(self, suffix: str, guarded: bool = False) -> Version:
+        settings, kernels = self.settings, self.executable.kernels
+        example = [*settings.call.given, *self.captured]
+        level = kernels.reach(example) if self.purpose.has_real_examples else Level(is_large=True)
+        level = replace(level, guesses_sizes=settings.guesses_sizes, suffix=suffix)
+        variant = kernels.variant_at(level, guarded, example)
+        if OVER_BUDGET in variant.module.failures.values():
+            self.executable = self.executable.with_snapshots()
+            return self.version(suffix, guarded)
+        return Version(variant, self.executable.program, specs_in(self.specs), self.captured)
+
+
+def _captured(program: Program, settings: Settings) -> list[Any]:
+    """The values from outside, as they are now. They must be the same for all calls."""
+    captures, call, user = program.captures, settings.call, settings.frozen_for
+    count = len(call.given)
+    exact = [(position, "exact") for position in range(count)]
+    guards = {key: each for key, each in captures.guards.items() if key not in exact}
+    no_call = Call(None)
+    no_call.objects = call.objects
+    values = replace(captures, guards=guards).current(no_call)
+    if values is None:
+        raise UnsupportedError(
+            f"this function asks Python about its arguments at each call, which {user} cannot do",
+            "Pass it only numbers, arrays and containers of them, and compare none with `is`.",
+        )
+    changes = program.changes
+    if changes and (changes.objects or any(k >= count for k in program.uses.written)):
+        raise UnsupportedError(
+            f"this function changes a container or a global array, which {user} cannot do",
+            "Return the new contents instead.",
+        )
+    kinds = Counter(map(type, [*call.containers, *(each(call) for each in captures.containers)]))
+    for kind in (each for each in captures.changed_kinds if kinds[each] > 1):
+        raise UnsupportedError(
+            f"a {kind.__name__} is changed, and {user} cannot test whether another is the same one",
+            "Change a copy of it.",
+        )
+    return [each.copy() if hasattr(each, "copy") else each for each in values]
+
+
+def _is_worth_having(tuned: Version, general: Version) -> bool:
+    def results(version: Version) -> Any:
+        function, tree = version.program.function, version.program.result
+        kinds = [(each.dtype, each.rank) for each in function.outputs]
+        return kinds, outline(tree, lambda x: (x.position, x.weak) if type(x) is Output else x)
+
+    source = tuned.variant.module.source.replace("_tuned", "_general")
+    is_same = source == general.variant.module.source
+    return not is_same and results(tuned) == results(general)
+
+
+def _tangents(derivation: Derivation, specs: Arguments) -> dict[int, int]:
+    pairs: dict[int, int] = {}
+
+    class Recorder:
+        def differentiable(self, argument: Any, name: str) -> Any:
+            return argument
+
+        def conformed(self, given: Any, like: Any, role: str, owner: str) -> Any:
+            moving = [x for x in specs_in(like) if x.type.dtype.kind == "f" and not x.is_constant]
+            pairs.update(
+                (dx.source, x.source) for dx, x in zip(specs_in(given), moving, strict=True)
+            )
+            return given
+
+    derivation.prepare(dict(specs), Recorder())
+    return pairs

@@ -1,0 +1,157 @@
+"""A `Function` as Numba sees it: a constant that can be called, and that has derivatives."""
+
+from __future__ import annotations
+
+import inspect
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numba import types
+from numba.core import errors, typing
+from numba.core.imputils import lower_constant
+from numba.core.typing.templates import AttributeTemplate, infer_getattr
+from numba.extending import NativeValue, box, lower_getattr_generic, models, register_model, unbox
+from numba.np.numpy_support import as_dtype
+
+from s2sgrad.api.freezing import Purpose
+from s2sgrad.core.errors import S2SGradError, UnsupportedError
+from s2sgrad.core.records import Opaque
+from s2sgrad.core.trees import outline
+from s2sgrad.deploy.from_njit import adapter
+from s2sgrad.frontend.outside.arguments import SMALL_AXIS
+from s2sgrad.frontend.outside.boundary import Call
+from s2sgrad.runtime.frozen import Frozen, specs_in
+
+if TYPE_CHECKING:
+    from s2sgrad.api.function import Function
+
+_NJIT = Purpose("@njit code", is_native=True, has_real_examples=False)
+_ANY_SIZE = 2 * SMALL_AXIS
+_DERIVATIVES = ("grad", "value_and_grad", "jvp", "vjp", "hvp", "jacobian", "hessian")
+
+
+class FunctionType(types.Callable, types.Dummy):  # type: ignore[misc]
+    def __init__(self, function: Function) -> None:
+        bound = [id(each) for each in function._bound.values()]
+        super().__init__(f"s2sgrad.Function({id(function._dispatcher)}, {bound})")
+        self.function = function
+        self._calls: dict[tuple[Any, ...], tuple[Frozen, Any]] = {}
+        self._instance: Any = None  # For a method: what its instance held for those.
+
+    def get_call_type(self, context: Any, args: Any, kws: Any) -> Any:
+        kinds, keywords = (*args, *dict(kws).values()), tuple(dict(kws))
+        names = (*(f"_{k}" for k in range(len(args))), *keywords)
+        instance = outline(Call(None).encoded(self.function._bound), _state_of)
+        if instance != self._instance:
+            self._instance, self._calls = instance, {}
+        known = self._calls.get((kinds, names))
+        if known is None or not known[0].is_current():
+            try:
+                with self.function._locating():
+                    known = self._calls[kinds, names] = self._compile(kinds, keywords)
+            except (S2SGradError, TypeError, ValueError) as error:
+                raise errors.TypingError(f"in {self.function.__name__}: {error}") from error
+        parameters = [inspect.Parameter(x, inspect.Parameter.POSITIONAL_OR_KEYWORD) for x in names]
+        signature = known[1].overloads[kinds].signature
+        return typing.signature(signature.return_type, *kinds).replace(
+            pysig=inspect.Signature(parameters)
+        )
+
+    def _compile(self, kinds: tuple[Any, ...], keywords: tuple[str, ...]) -> tuple[Frozen, Any]:
+        function, count = self.function, len(kinds) - len(keywords)
+        examples = list(map(_example, kinds))
+        named = dict(zip(keywords, examples[count:], strict=True))
+        frozen = function._frozen(tuple(examples[:count]), named, _NJIT)
+        keys = [*range(count), *map(function._derivation.parameters.place, keywords)]
+        _refuse_invented_constants(frozen, dict(zip(keys, kinds, strict=True)))
+        jitted = adapter(frozen, keys, kinds)
+        jitted.compile(kinds)
+        return frozen, jitted
+
+    def get_call_signatures(self) -> Any:
+        return [], True
+
+    def get_impl_key(self, signature: Any) -> Any:
+        _, jitted = self._calls[signature.args, tuple(signature.pysig.parameters)]
+        return jitted.overloads[signature.args].entry_point
+
+
+def _state_of(leaf: Any) -> Any:
+    if isinstance(leaf, np.ndarray | np.generic):
+        return leaf.dtype, leaf.shape, leaf.tobytes()
+    return leaf.kind if isinstance(leaf, Opaque) else repr(leaf)
+
+
+def _example(kind: Any) -> Any:
+    match kind:
+        case types.Literal() if not isinstance(kind, types.BaseTuple):
+            return kind.literal_value
+        case types.Array():
+            return np.broadcast_to(np.ones((), as_dtype(kind.dtype)), [_ANY_SIZE] * kind.ndim)
+        case types.Number() | types.Boolean():
+            number = as_dtype(kind).type(1)
+            is_pythons = kind in (types.float64, types.int64, types.boolean, types.complex128)
+            return number.item() if is_pythons else number
+        case types.BaseNamedTuple():
+            return kind.instance_class(*map(_example, kind))
+        case types.BaseTuple():
+            return tuple(map(_example, kind))
+        case types.NoneType():
+            return None
+        case types.Omitted():
+            return kind.value
+        case types.Dispatcher():
+            return kind.dispatcher
+        case FunctionType():
+            return kind.function
+    raise UnsupportedError(
+        f"@njit code cannot pass it a value of type {kind}",
+        "Pass numbers, arrays, functions and literal strings, or tuples or named tuples of them.",
+    )
+
+
+def _refuse_invented_constants(frozen: Frozen, kinds: dict[Any, Any]) -> None:
+    """What was compiled in must have come from the caller, and not from our examples."""
+    exact, labels = frozen.program.captures.exact, frozen.labels()
+    for key, kind in kinds.items():
+        for spec in () if isinstance(kind, types.Literal) else specs_in(frozen.arguments[key]):
+            if spec.source in exact:
+                what = "value" if None in exact[spec.source] else "size"
+                raise UnsupportedError(
+                    f"the {what} of {labels[spec.source]} has to be known when compiling, and "
+                    "Numba knows only its type",
+                    "Pass a literal number, or a tuple for an array.",
+                )
+
+
+register_model(FunctionType)(models.OpaqueModel)
+
+
+@lower_constant(FunctionType)
+def _constant(context: Any, builder: Any, kind: FunctionType, function: Any) -> Any:
+    return context.get_dummy_value()
+
+
+@unbox(FunctionType)
+def _unbox(kind: FunctionType, function: Any, converter: Any) -> Any:
+    return NativeValue(converter.context.get_dummy_value())
+
+
+@box(FunctionType)
+def _box(kind: FunctionType, value: Any, converter: Any) -> Any:
+    function = converter.context.add_dynamic_addr(converter.builder, id(kind.function), "s2sgrad")
+    converter.pyapi.incref(function)
+    return function
+
+
+@infer_getattr
+class _Derivatives(AttributeTemplate):  # type: ignore[misc]
+    key = FunctionType
+
+    def generic_resolve(self, kind: FunctionType, name: str) -> Any:
+        return FunctionType(getattr(kind.function, name)) if name in _DERIVATIVES else None
+
+
+@lower_getattr_generic(FunctionType)
+def _derivative(context: Any, builder: Any, kind: FunctionType, value: Any, name: str) -> Any:
+    return context.get_dummy_value()

@@ -1,0 +1,115 @@
+"""A `Function` as bytes, for a process that may lack the user's files.
+
+The user's functions travel whole: code, source and the globals that they use. A class goes by name
+where the other side has it, since a copy would not be the class of the arguments there.
+"""
+
+import contextlib
+import io
+import pickle
+import sys
+import threading
+from collections.abc import Iterator
+from functools import reduce
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+import cloudpickle
+
+from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.core.markers import Wrapper
+from s2sgrad.core.packages import is_local, module_of
+from s2sgrad.frontend.reading.source import excerpt, nested_code, receive
+
+_registering = threading.RLock()
+
+
+def dumps(function: Wrapper) -> tuple[bytes, ...]:
+    """Pickles of it, to be tried in turn."""
+    by_name, names_classes = _dumps(function, copies_classes=False)
+    if names_classes:
+        # If a class cannot be copied, the other side has to have it.
+        with contextlib.suppress(pickle.PicklingError, TypeError):
+            return by_name, _dumps(function, copies_classes=True)[0]
+    return (by_name,)
+
+
+def loads(first: bytes, *others: bytes) -> Any:
+    unpickler = pickle.Unpickler(io.BytesIO(first))
+    try:
+        function = unpickler.load()
+    except (AttributeError, ImportError):
+        if not others:
+            raise
+        return loads(*others)
+    for code, lines in unpickler.load():
+        receive(code, lines)
+    return function
+
+
+def _dumps(function: Wrapper, *, copies_classes: bool) -> tuple[bytes, bool]:
+    words: set[str] = set()
+    while True:
+        file, known = io.BytesIO(), len(words)
+        pickler = _Pickler(file, words, copies_classes)
+        pickler.dump(function)
+        # Code that was met later may use more of a module than was taken.
+        if not pickler.has_modules or len(words) == known:
+            pickler.dump(pickler.sources)
+            return file.getvalue(), pickler.names_classes
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def __init__(self, file: io.BytesIO, words: set[str], copies_classes: bool) -> None:
+        super().__init__(file)
+        self.words = words  # The names and strings in the code so far.
+        self.copies_classes = copies_classes
+        self.sources: list[tuple[CodeType, list[str]]] = []
+        self.has_modules = self.names_classes = False
+
+    def reducer_override(self, thing: Any) -> Any:
+        if isinstance(thing, Wrapper):
+            # With its state apart, a function can be among its own globals.
+            return object.__new__, (type(thing),), thing.__getstate__()
+        if isinstance(thing, ModuleType) and is_local(thing.__name__):
+            self.has_modules = True
+            used = {name: each for name, each in vars(thing).items() if name in self.words}
+            return _module, (thing.__name__,), used
+        if not isinstance(thing, FunctionType | type):
+            return NotImplemented
+        module = module_of(thing)
+        is_local_class = isinstance(thing, type) and is_local(module)
+        if is_local_class and not self.copies_classes and _by_name(thing) is thing:
+            self.names_classes = True
+            return NotImplemented
+        with _copied(module):
+            recipe = super().reducer_override(thing)
+        if isinstance(thing, FunctionType) and recipe is not NotImplemented:
+            self.note(thing)
+        return recipe
+
+    def note(self, function: FunctionType) -> None:
+        for code in (function.__code__, *nested_code(function.__code__)):
+            self.words.update(code.co_names, (x for x in code.co_consts if isinstance(x, str)))
+        # The source may never be needed, and if it is, the other side says that it is missing.
+        with contextlib.suppress(UnsupportedError):
+            self.sources.append((function.__code__, excerpt(function)))
+
+
+def _module(name: str) -> ModuleType:
+    return ModuleType(name)
+
+
+def _by_name(kind: Any) -> Any:
+    module: Any = sys.modules[kind.__module__]
+    return reduce(lambda owner, x: getattr(owner, x, None), kind.__qualname__.split("."), module)
+
+
+@contextlib.contextmanager
+def _copied(module: str) -> Iterator[None]:
+    """Inside it, cloudpickle copies what a local module defines."""
+    with _registering, contextlib.ExitStack() as undo:
+        if is_local(module) and module not in cloudpickle.list_registry_pickle_by_value():
+            cloudpickle.register_pickle_by_value(sys.modules[module])
+            undo.callback(cloudpickle.unregister_pickle_by_value, sys.modules[module])
+        yield

@@ -1,0 +1,25 @@
+"""Writing a file so that readers see all of it or none."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str], mode: int = 0o666) -> Iterator[BinaryIO]:
+    """An older file stays whole until the new one is."""
+    final = Path(path).resolve()
+    draft = final.with_name(f"{final.name[:100]}.{secrets.token_hex(8)}.draft")
+    try:
+        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            try:
+                yield file
+                file.close()
+                os.replace(draft, final)
+            finally:
+                draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise type(error)(error.errno, error.strerror, os.fspath(path)) from None

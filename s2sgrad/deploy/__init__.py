@@ -1,0 +1,1 @@
+"""A frozen function as code that others call: Numba, C, or Python without this package."""

@@ -1,0 +1,171 @@
+"""What a call in `@njit` code becomes: a small jitted function that leads to a frozen one."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import numba
+import numpy as np
+from numba import types
+from numba.core import typing
+from numba.extending import intrinsic, lower_builtin, models, register_jitable, register_model
+from numba.np.numpy_support import as_dtype
+
+from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.core.records import Complex, Packed
+from s2sgrad.core.trees import children
+from s2sgrad.deploy.native_calls import NativeCall
+from s2sgrad.deploy.script import tuple_of
+from s2sgrad.frontend.outside.arguments import Spec
+from s2sgrad.frontend.things.values import Output
+from s2sgrad.runtime.frozen import Frozen, specs_in
+
+
+def adapter(frozen: Frozen, keys: Sequence[Any], kinds: Sequence[Any]) -> Any:
+    """It takes the arguments with those `keys`, of those types. All others are constants."""
+    call, program = _Call(frozen), frozen.program
+    parameters = [f"argument_{k}" for k in range(len(keys))]
+    for key, name, kind in zip(keys, parameters, kinds, strict=True):
+        call.unpack(frozen.arguments[key], name, kind)
+    for k, value in enumerate(frozen.given):
+        if k not in call.names:
+            call.names[k] = call.originals[k] = call.constant(value)
+    names, originals = ([x[k] for k in sorted(x)] for x in (call.names, call.originals))
+    call.check(names, originals)
+    call.run(names)
+    for k, output in frozen.written().items():
+        call.lines.append(f"{originals[k]}[...] = outputs[{output}]")
+    result = call.packed(program.result)
+    if program.backward is not None:
+        count = len(program.backward.dtypes)
+        ranks = [each.rank for each in program.function.outputs]
+        shapes = (f"outputs[{k}].shape" if ranks[k] else "()" for k in range(count))
+        residuals = (f"outputs[{k}]" for k in range(count, len(ranks)))
+        kept = tuple_of([tuple_of(residuals), tuple_of(shapes)])
+        result += f", {call.name_for(_pullback_maker(frozen))}({kept})"
+    call.lines.append(f"return {result}")
+    return numba.njit(call.function("call", parameters))
+
+
+class _Call(NativeCall):
+    def __init__(self, frozen: Frozen) -> None:
+        super().__init__(frozen)
+        # By position: the variable for each number and array, and where it came from.
+        self.names: dict[int, str] = {}
+        self.originals: dict[int, str] = {}
+
+    def unpack(self, tree: Any, source: str, kind: Any) -> None:
+        items = children(tree)
+        if isinstance(tree, Spec):
+            name = self.names[tree.source] = f"leaf_{tree.source}"
+            self.originals[tree.source] = source
+            self.lines.append(f"{name} = {_converted(source, kind, tree)}")
+        elif isinstance(tree, Complex):
+            for part in ("real", "imag"):
+                self.unpack(getattr(tree, part), f"{source}.{part}", _part_of(kind))
+        elif items is not None and specs_in(tree):
+            if not isinstance(kind, types.BaseTuple) or len(kind) != len(items):
+                raise TypeError(f"a tuple of {len(items)} is needed, not {kind}")
+            for k, item in enumerate(items.values()):
+                self.unpack(item, f"{source}[{k}]", kind[k])
+
+    def packed(self, tree: Any) -> str:
+        items = children(tree)
+        if isinstance(tree, Output):
+            return f"outputs[{tree.position}]"
+        if items is None:
+            return self.name_for(tree)
+        if isinstance(tree, Packed) and not tree.axis:
+            return f"list({self.packed(tree.values)})"
+        parts = list(map(self.packed, items.values()))
+        if isinstance(tree, Complex):
+            return f"{self.name_for(_complex)}{tuple_of(parts)}"
+        if isinstance(tree, tuple):
+            return ("" if type(tree) is tuple else self.name_for(type(tree))) + tuple_of(parts)
+        if type(tree) is list:
+            return f"[{', '.join(parts)}]"
+        raise UnsupportedError(
+            f"@njit code cannot take a {type(tree).__name__} as a result",
+            "Return numbers and arrays, or tuples or named tuples of them.",
+        )
+
+
+def _converted(source: str, kind: Any, spec: Spec) -> str:
+    rank, dtype = len(spec.type.sizes), spec.type.dtype
+    if getattr(kind, "ndim", 0) != rank:
+        raise TypeError(f"an array of {rank} dimensions is needed, not {kind}")
+    scalar = f"np.{dtype.type.__name__}" if dtype.kind != "b" else "np.bool_"
+    if not rank:
+        return f"{scalar}({source}{'[()]' * isinstance(kind, types.Array)})"
+    source = source if as_dtype(kind.dtype) == dtype else f"{source}.astype({scalar})"
+    return source if kind.layout == "C" else f"np.ascontiguousarray({source})"
+
+
+def _part_of(kind: Any) -> Any:
+    if isinstance(kind, types.Array):
+        return kind.copy(dtype=_part_of(kind.dtype), layout="A")
+    return getattr(kind, "underlying_float", kind)
+
+
+@register_jitable
+def _complex(real: Any, imag: Any) -> Any:
+    return real + np.complex64(1j) * imag
+
+
+class _PullbackType(types.Callable):  # type: ignore[misc]
+    """Its value is a tuple: the residuals, and the shapes of the results."""
+
+    def __init__(self, frozen: Frozen, kept: Any) -> None:
+        super().__init__(f"pullback {id(frozen)} of {kept}")
+        self.frozen, self.kept = frozen, kept
+        self.adapter = functools.cache(functools.partial(_backward, frozen))
+
+    def get_call_type(self, context: Any, args: Any, kws: Any) -> Any:
+        (cotangent,) = map(types.unliteral, args)
+        inner = types.Dispatcher(self.adapter(cotangent))
+        returned = inner.get_call_type(context, (self.kept, cotangent), {}).return_type
+        return typing.signature(returned, cotangent, recvr=self)
+
+    def get_call_signatures(self) -> Any:
+        return [], True
+
+    def get_impl_key(self, signature: Any) -> Any:
+        return _PullbackType
+
+
+@register_model(_PullbackType)
+class _PullbackModel(models.StructModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, kind: _PullbackType) -> None:
+        super().__init__(manager, kind, [("kept", kind.kept)])
+
+
+@lower_builtin(_PullbackType, _PullbackType, types.Any)
+def _pull_back(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
+    pullback, cotangent = signature.args
+    inner = signature.return_type(pullback.kept, cotangent)
+    function = context.get_function(types.Dispatcher(pullback.adapter(cotangent)), inner)
+    return function(builder, [builder.extract_value(operands[0], 0), operands[1]])
+
+
+def _pullback_maker(frozen: Frozen) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
+        context.nrt.incref(builder, signature.args[0], operands[0])
+        blank = context.get_constant_null(signature.return_type)
+        return builder.insert_value(blank, operands[0], 0)
+
+    return intrinsic(lambda context, kept: (_PullbackType(frozen, kept)(kept), generate))
+
+
+def _backward(frozen: Frozen, kind: Any) -> Any:
+    call, backward = _Call(frozen), frozen.program.backward
+    assert backward is not None
+    like = frozen.cotangent()
+    call.unpack(like, "cotangent", kind)
+    for spec in specs_in(like):
+        if spec.type.sizes:
+            same = f"{call.names[spec.source]}.shape == kept[1][{spec.source}]"
+            call.require(same, "the cotangent does not have the shape of the result")
+    count = len(backward.function.parameters) - len(call.names)
+    call.run([*(f"kept[0][{k}]" for k in range(count)), *call.names.values()], which=1)
+    call.lines.append(f"return {call.packed(backward.result)}")
+    return numba.njit(call.function("pull_back", ["kept", "cotangent"]))

@@ -1,0 +1,122 @@
+"""A function for one signature, compiled ahead of its calls, which can therefore compile nothing.
+
+It has up to three versions. The tuned one takes something about the sizes of its example for
+granted, the general one is right for all sizes, and the guarded one is also right where a
+derivative meets zero times infinity. None writes to an argument, so after one has declined, the
+next can run.
+"""
+
+import inspect
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from s2sgrad.backends.names import identifier
+from s2sgrad.core.trees import leaves, map_leaves
+from s2sgrad.frontend.outside.arguments import MODEST_INTEGER, SMALL_AXIS, Spec
+from s2sgrad.frontend.outside.boundary import Call
+from s2sgrad.frontend.outside.program import Program
+from s2sgrad.frontend.things.values import Output
+from s2sgrad.runtime.dispatch import Arguments
+from s2sgrad.runtime.variants import Variant
+
+
+def specs_in(tree: Any) -> list[Spec]:
+    return [each for each in leaves(tree) if isinstance(each, Spec)]
+
+
+@dataclass
+class Version:
+    variant: Variant
+    program: Program
+    specs: list[Spec]
+    captured: list[Any]  # What it takes after the arguments.
+
+    def may_raise(self, kind: type[Exception]) -> bool:
+        return any(each.kind is kind for each in self.variant.module.failures.values())
+
+    def conditions(self, names: Sequence[str]) -> list[str]:
+        """What must hold of the arguments, as Python, besides their dtypes and ranks."""
+        found = []
+        for spec, name in zip(self.specs, names, strict=False):
+            exact = self.program.captures.exact.get(spec.source, {})
+            if None in exact:
+                found.append(f"{name} == {_number(exact[None])}")
+            elif spec.bounded and not spec.type.sizes:
+                found.append(f"0 <= {name} < {MODEST_INTEGER}")
+            for axis, size in enumerate(spec.type.sizes):
+                if (size := exact.get(axis, size)) is not None:
+                    found.append(f"{name}.shape[{axis}] == {size}")
+                elif spec.bounded:
+                    found.append(f"{name}.shape[{axis}] > {SMALL_AXIS}")
+        return found
+
+
+def _number(number: Any) -> str:
+    text = repr(number if type(number) in (bool, int, float) else number.item())
+    return text.replace("inf", "np.inf").replace("nan", "np.nan")
+
+
+@dataclass
+class Frozen:
+    name: str
+    signature: inspect.Signature
+    target: str
+    examples: Arguments  # As they were given.
+    arguments: Arguments  # The same, with a `Spec` for each number and array.
+    given: list[Any]  # The examples' numbers and arrays, by the `source` of their specs.
+    objects: list[Any]  # See `Call`.
+    tangents: dict[int, int]  # For the position of each, that of the value whose shape it has.
+    tuned: Version | None
+    general: Version
+    guarded: Version | None
+
+    @property
+    def program(self) -> Program:
+        return self.general.program
+
+    @property
+    def versions(self) -> list[Version]:
+        return [each for each in (self.tuned, self.general, self.guarded) if each]
+
+    def is_current(self) -> bool:
+        """Whether the globals, closure variables and helpers are as they were."""
+        call = Call(self.examples)
+        call.given, call.objects = self.given, self.objects
+        now = self.program.captures.current(call)
+        return now is not None and all(
+            np.array_equal(*pair, equal_nan=True)
+            for pair in zip(now, self.general.captured, strict=True)
+        )
+
+    def overlaps(self) -> list[tuple[int, int]]:
+        """Pairs of parameters that must share no memory, since the first is written to."""
+        uses = self.program.uses
+        arrays = [k for k in uses.arrays if k < len(self.given)]
+        return [(k, other) for k in uses.written if k in arrays for other in arrays if other != k]
+
+    def labels(self) -> list[str]:
+        """The user's names for the general version's parameters."""
+        return [identifier(each.name) for each in self.program.function.parameters]
+
+    def cotangent(self) -> Any:
+        """What a pullback takes. The source of a `Spec` is the position of its result."""
+        assert self.program.backward is not None
+        outputs = self.program.function.outputs
+
+        def spec(leaf: Any) -> Spec | None:
+            if not (isinstance(leaf, Output) and outputs[leaf.position].is_float):
+                return None
+            found = Spec(outputs[leaf.position].type)
+            found.source = leaf.position
+            return found
+
+        return map_leaves(spec, self.program.backward.like)
+
+    def written(self) -> dict[int, int]:
+        """For each argument that a call changes, the position of the output that it ends as."""
+        positions = self.program.uses.written if self.program.changes else []
+        first = len(self.program.function.outputs) - len(positions)
+        return {k: output for output, k in enumerate(positions, first)}
