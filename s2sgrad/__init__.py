@@ -55,7 +55,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> ModuleType:
-    """`nn` is imported on first use, since it brings `scipy.special` with it."""
-    if name != "nn":
+    """These are imported on first use. `nn` brings `scipy.special` with it."""
+    if name not in ("distributed", "interop", "nn"):
         raise AttributeError(f"module 's2sgrad' has no attribute {name!r}")
-    return import_module("s2sgrad.nn")
+    return import_module(f"s2sgrad.{name}")

@@ -10,7 +10,7 @@ from typing import Any
 _STANDARD = sysconfig.get_path("stdlib")
 _INSTALLED = (*site.getsitepackages(), site.getusersitepackages())
 _FOREIGN = {"numpy", "scipy", "numba", "jax", "torch", "pandas", "matplotlib", "tqdm", "s2sgrad"}
-_WRITTEN_TO_BE_READ = ("s2sgrad.library", "s2sgrad.nn")
+_WRITTEN_TO_BE_READ = ("s2sgrad.interop.formulas", "s2sgrad.library", "s2sgrad.nn")
 
 
 def module_of(thing: Any) -> str:

@@ -20,7 +20,9 @@ _SCALARS = {"float32": np.float32, "float64": np.float64, "int64": np.int64}
 @functools.cache
 def real_device() -> "Gpu":
     if not (find_spec("cupy") and find_spec("numba_cuda_mlir")):
-        raise DeviceError("the cuda target needs its packages: pip install 's2sgrad[cuda]'")
+        raise DeviceError(
+            "the cuda target needs CuPy and numba-cuda-mlir: pip install 's2sgrad[cuda]'"
+        )
     cupy = import_module("cupy")
     try:
         cupy.cuda.runtime.getDeviceCount()

@@ -169,7 +169,7 @@ class Arrays:
         builder, owners = self.builder, self.bridge.owners
         owner = owners.temporary()
         arguments = [owners.address(owner), self._item_size(dtype), *shape]
-        memory = call_shared(builder, _allocate, POINTER, arguments)
+        memory = call_shared(builder, allocate, POINTER, arguments)
         memory.callee.return_value.add_attribute("noalias")
         with builder.if_then(cgutils.is_null(builder, memory), likely=False):
             self.context.call_conv.return_user_exc(builder, MemoryError, ("an array is too large",))
@@ -187,7 +187,7 @@ def pooled_size(module: Any, chosen: int | None = None) -> Any:
     return variable
 
 
-def _allocate(builder: Any, slot: Any, size: Any, *shape: Any) -> Any:
+def allocate(builder: Any, slot: Any, size: Any, *shape: Any) -> Any:
     """Memory for an array, or null. Its reference goes into the slot."""
     is_bad = cgutils.false_bit
     for length in shape:

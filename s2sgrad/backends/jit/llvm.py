@@ -50,6 +50,16 @@ class Distinct(ir.MDValue):  # type: ignore[misc]
         super().descr(text)
 
 
+# Copies of a body gain little where its passes wait on one another, and are slow to compile.
+SERIAL_HINTS = {"unroll.runtime.disable": None, "interleave.count": INT32(1)}
+
+
+def vector_hints(accesses: int) -> dict[str, Any]:
+    """They name no width: LLVM would then print a complaint for each loop that it leaves scalar."""
+    # A longer body keeps the processor busy as it is, and copies would only be slow to compile.
+    return {"unroll.disable": None, "interleave.count": INT32(2 if accesses <= 3 else 1)}
+
+
 def annotate_loop(latch: Any, hints: dict[str, Any]) -> None:
     """Each hint is the end of a name that starts with `llvm.loop.`, with its operand or None."""
     module = latch.module

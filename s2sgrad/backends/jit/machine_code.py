@@ -15,12 +15,13 @@ from numba.core.environment import Environment
 from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
 
-from s2sgrad.backends.interface import Interface
+from s2sgrad.backends.interface import Interface, Parameter
 from s2sgrad.backends.jit import native, symbols, wrapper
 from s2sgrad.backends.jit.c_functions import ARRAY_OF_ARGUMENTS, builtin
 from s2sgrad.backends.jit.pipeline import ENVIRONMENT_PREFIX, Unoptimized
 from s2sgrad.core import disk
 from s2sgrad.core.errors import InternalError
+from s2sgrad.ir.nodes import INT, Type
 
 # Like its environment, the address of a recursive callee is a blank that is filled in on loading.
 _CALLEE = ".numba.unresolved$"
@@ -142,9 +143,13 @@ def _cached(kernel: Callable[[], Any], interface: Interface, origin: object) -> 
     return code
 
 
-def support_function(kernel: Any, interface: Interface, *, cache: bool) -> Callable[..., Any]:
-    """A kernel of this package, which stays loaded for good."""
+def support_function(kernel: Any, *, cache: bool) -> Callable[..., Any]:
+    """A kernel of this package that takes integers and gives one or None. It stays for good."""
     if kernel not in _support:
+        *parameters, result = kernel.py_func.__annotations__.values()
+        interface = Interface(
+            (Parameter(Type(INT)),) * len(parameters), (Type(INT),) * bool(result)
+        )
         _support[kernel] = as_function(
             lambda: kernel, interface, kernel.__name__ if cache else None
         )

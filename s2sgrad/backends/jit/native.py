@@ -8,7 +8,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from s2sgrad.backends.interface import Interface
-from s2sgrad.backends.jit.parallel import discard
+from s2sgrad.backends.jit.failures import discard
 from s2sgrad.backends.jit.wrapper import NAME, numba_type
 
 

@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import callconv, cgutils
+from numba.core import cgutils
 
 from s2sgrad.backends.jit.bridge import Bridge
+from s2sgrad.backends.jit.failures import pass_on_failure
 from s2sgrad.backends.jit.frames import Frame
 from s2sgrad.backends.jit.liveness import Names
-from s2sgrad.backends.jit.llvm import INT32, INT64, POINTER, VOID, call_external
+from s2sgrad.backends.jit.llvm import INT32, INT64
 from s2sgrad.backends.jit.terms import Array, Native, OutsideSubset, Term
 from s2sgrad.core.options import MOST_THREADS
 
@@ -131,7 +132,7 @@ def _launch(
     outer.bridge.call(
         _workers().launch, [Native(each, types.int64) for each in (*addresses, parts)]
     )
-    _pass_on_failure(builder, outcomes, parts)
+    pass_on_failure(builder, outcomes, parts)
     return [
         lambda part, k=k: cgutils.gep_inbounds(builder, outcomes, part, 2, k)  # type: ignore[misc]
         for k in range(len(totals))
@@ -176,30 +177,3 @@ def _entry(frame: Frame, layout: Any) -> Any:
     builder.store(frame.call(builder, results, exception, arguments), status)
     builder.ret(INT64(0))
     return function
-
-
-def _pass_on_failure(builder: Any, outcomes: Any, parts: Any) -> None:
-    """That of the first part to have failed, as a serial loop would."""
-    first, place = cgutils.alloca_once_value(builder, INT32(0)), builder.function.args[1]
-    with cgutils.for_range(builder, parts) as loop:
-        status, exception = (cgutils.gep_inbounds(builder, outcomes, loop.index, k) for k in (0, 1))
-        with builder.if_then(cgutils.is_not_null(builder, builder.load(status)), likely=False):
-            is_first = cgutils.is_null(builder, builder.load(first))
-            with builder.if_else(is_first) as (then, otherwise):
-                with then:
-                    builder.store(builder.load(status), first)
-                    builder.store(builder.load(exception), place)
-                with otherwise:
-                    discard(builder, builder.load(status), builder.load(exception))
-    with builder.if_then(cgutils.is_not_null(builder, builder.load(first)), likely=False):
-        builder.ret(builder.load(first))
-
-
-def discard(builder: Any, status: Any, exception: Any) -> None:
-    """Numba allocates the description of an exception that holds run-time values."""
-    with builder.if_then(builder.icmp_signed(">=", status, callconv.RETCODE_USEREXC)):
-        fields = builder.load(exception)
-        is_allocated = builder.extract_value(fields, callconv.ALLOC_FLAG_IDX)
-        with builder.if_then(cgutils.is_not_null(builder, is_allocated)):
-            for each in (builder.extract_value(fields, callconv.HASH_BUF_IDX), exception):
-                call_external(builder, "NRT_Free", VOID, [builder.bitcast(each, POINTER)])

@@ -8,7 +8,6 @@ import os
 import sys
 from typing import Any
 
-from s2sgrad.backends.interface import Interface
 from s2sgrad.backends.jit import symbols
 from s2sgrad.backends.jit.arrays import ALIGNMENT, ALLOCATOR
 from s2sgrad.backends.jit.machine_code import support_function
@@ -23,7 +22,6 @@ from s2sgrad.backends.jit.system import (
     words_at,
 )
 from s2sgrad.core.machine import physical_memory
-from s2sgrad.ir.nodes import INT, Type
 
 # The words of the pool. The heads of the lists follow, and then how many blocks each has lost.
 LOCK, KEPT, IN_USE, PEAK, REGRETTED, MOST_KEPT, COLOUR, LISTS = range(8)
@@ -146,7 +144,7 @@ def install(*, cache: bool) -> None:
     hook = symbols.shared_array(ALLOCATOR, 1)
     if not hook[0]:
         symbols.shared_array("pool", WORDS)[MOST_KEPT] = physical_memory() // 8
-        hook[:] = support_function(_allocator, Interface((), (Type(INT),)), cache=cache)()
+        hook[:] = support_function(_allocator, cache=cache)()
 
 
 def _forget() -> None:

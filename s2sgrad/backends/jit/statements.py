@@ -10,17 +10,20 @@ from numba import types
 from s2sgrad.backends.jit.bridge import Bridge
 from s2sgrad.backends.jit.expressions import Expressions
 from s2sgrad.backends.jit.liveness import Liveness, Names
-from s2sgrad.backends.jit.llvm import INT32, INT64, Distinct, annotate_loop, is_negative
+from s2sgrad.backends.jit.llvm import (
+    INT32,
+    INT64,
+    SERIAL_HINTS,
+    Distinct,
+    annotate_loop,
+    is_negative,
+    vector_hints,
+)
 from s2sgrad.backends.jit.parallel import run_prange
 from s2sgrad.backends.jit.ranges import prange, vrange
 from s2sgrad.backends.jit.terms import Array, Native, OutsideSubset, Static, Term
 
 _RARELY = [1, 10_000]
-
-# Copies of a body gain little where its passes wait on one another, and are slow to compile.
-_SERIAL = {"unroll.runtime.disable": None, "interleave.count": INT32(1)}
-# A longer body keeps the processor busy as it is, and copies of it would only be slow to compile.
-_MOST_ACCESSES_TO_INTERLEAVE = 3
 
 
 class Statements(Expressions):
@@ -197,7 +200,7 @@ class Statements(Expressions):
             node.add_incoming(value, self.builder.block)
 
     def run_while(self, node: ast.While, live: Names) -> None:
-        self._loop(node, live, lambda: self.truth(self.visit(node.test)), self.body, _SERIAL)
+        self._loop(node, live, lambda: self.truth(self.visit(node.test)), self.body, SERIAL_HINTS)
 
     def run_for(self, node: ast.For, live: Names) -> dict[str, Term]:
         counted = self.visit(node.iter.func) if isinstance(node.iter, ast.Call) else None
@@ -218,11 +221,11 @@ class Statements(Expressions):
         (step,) = arrays.integers(bounds[2:]) or [INT64(1)]
         if kind not in (range, vrange):
             raise OutsideSubset("a loop over more than a range")
-        hidden, hints = f"{name}.{node.lineno}", _SERIAL
+        hidden, hints = f"{name}.{node.lineno}", SERIAL_HINTS
         self.variables[hidden] = Native(start, types.int64)
         outside = arrays.access_group
         if kind is vrange:
-            hints = _vector_hints(node)
+            hints = vector_hints(sum(isinstance(each, ast.Subscript) for each in ast.walk(node)))
             arrays.access_group = hints["parallel_accesses"] = Distinct(builder.module)
 
         def test() -> Any:
@@ -277,10 +280,3 @@ class Statements(Expressions):
 
 def _is_loop_with_else(statement: ast.stmt) -> bool:
     return isinstance(statement, ast.For | ast.While) and bool(statement.orelse)
-
-
-def _vector_hints(loop: ast.For) -> dict[str, Any]:
-    """They name no width: LLVM would then print a complaint for each loop that it leaves scalar."""
-    accesses = sum(isinstance(each, ast.Subscript) for each in ast.walk(loop))
-    copies = 2 if accesses <= _MOST_ACCESSES_TO_INTERLEAVE else 1
-    return {"unroll.disable": None, "interleave.count": INT32(copies)}

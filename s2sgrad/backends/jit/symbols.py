@@ -18,7 +18,7 @@ PREFIX = "s2sgrad:"
 _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)
 )
-_zeroed_memory = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.c_size_t, ctypes.c_size_t)(
+zeroed_memory = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.c_size_t, ctypes.c_size_t)(
     ("PyMem_RawCalloc", ctypes.pythonapi)
 )
 
@@ -76,6 +76,6 @@ def link(name: str) -> int:
             address = id(getattr(import_module(module), attribute))
         case ["words", _, count]:
             # Never freed: an array may give its memory back while the interpreter shuts down.
-            address = _zeroed_memory(int(count), 8)
+            address = zeroed_memory(int(count), 8)
     binding.add_symbol(name, address)
     return address

@@ -18,7 +18,7 @@ _ORDER = "seq_cst"
 
 def _as_words(context: Any, builder: Any, data: Any) -> Any:
     array = context.make_array(_WORDS)(context, builder)
-    return populate_array(array, data, [INT64(0)], [INT64(8)], 8, None)._getvalue()
+    return populate_array(array, data, [INT64(2**32)], [INT64(8)], 8, None)._getvalue()
 
 
 @intrinsic(prefer_literal=True)

@@ -10,14 +10,12 @@ import os
 import threading
 from typing import Any
 
-from s2sgrad.backends.interface import Interface, Parameter
 from s2sgrad.backends.jit import symbols
 from s2sgrad.backends.jit.machine_code import support_function
 from s2sgrad.backends.jit.pipeline import kernel
 from s2sgrad.backends.jit.ranges import vrange
 from s2sgrad.backends.jit.system import c_call, pause, read, replace, shared_words, swap
 from s2sgrad.core.options import MOST_THREADS
-from s2sgrad.ir.nodes import INT, Type
 
 # Each worker has two cache lines to itself. Those of number 0 are the caller's.
 SPACING = 16
@@ -98,7 +96,7 @@ _hiring = threading.Lock()
 def hire(threads: int, *, cache: bool) -> None:
     """Have that many threads ready, counting the caller."""
     words = symbols.shared_array("workers", WORDS)
-    serve = support_function(_serve, Interface((Parameter(Type(INT)),)), cache=cache)
+    serve = support_function(_serve, cache=cache)
     with _hiring:
         for part in range(threads):
             if not words[SPACING * part + BELL]:

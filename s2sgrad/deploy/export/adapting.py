@@ -1,0 +1,111 @@
+"""Restates kernels for Numba's own front end, which knows neither our `prange` nor our pool."""
+
+import ast
+import textwrap
+from collections.abc import Iterator
+
+from s2sgrad.backends.jit.liveness import Liveness
+from s2sgrad.backends.names import variants
+from s2sgrad.deploy.export.editing import Text
+from s2sgrad.deploy.script import tuple_of
+
+_HELPERS = {
+    "memory": ("empty", "zeros"),
+    "parts": ("add_copies", "for_each_part", "own_copy", "room_for_copies", "run_parts"),
+}
+_COMBINATIONS = {"sums": "{} + {}", "maxima": "np.maximum({}, {})", "minima": "np.minimum({}, {})"}
+
+
+def adapted(source: str, *, pools_memory: bool) -> str:
+    if "@kernel(" not in source:
+        return source
+    adapter = _Adapter(source)
+    for function in adapter.text.tree.body:
+        if isinstance(function, ast.FunctionDef) and (decorator := _kernel_decorator(function)):
+            if pools_memory:
+                adapter.use_the_pool(function)
+            for loop in filter(_is_prange, ast.walk(function)):
+                assert isinstance(loop, ast.For)
+                adapter.outline(loop, function, decorator)
+    imports = [
+        f"from s2sgrad.deploy.standalone.{module} import {name} as {adapter.helpers[name]}\n"
+        for module, names in _HELPERS.items()
+        for name in names
+    ]
+    return adapter.text.edited() + "".join([*adapter.outlined, "\nimport numpy as np\n", *imports])
+
+
+def _kernel_decorator(function: ast.FunctionDef) -> str:
+    return next(
+        (x for x in map(ast.unparse, function.decorator_list) if x.startswith("kernel(")), ""
+    )
+
+
+def _is_prange(node: ast.AST) -> bool:
+    return isinstance(node, ast.For) and ast.unparse(node.iter).startswith("prange(")
+
+
+class _Adapter:
+    def __init__(self, source: str) -> None:
+        self.text = Text(source)
+        fields = (
+            getattr(x, field, None)
+            for x in ast.walk(self.text.tree)
+            for field in ("id", "arg", "name")
+        )
+        self.taken = set(fields)
+        self.helpers = {name: self.claim(name) for names in _HELPERS.values() for name in names}
+        self.outlined: list[str] = []
+
+    def claim(self, hint: str) -> str:
+        name = next(each for each in variants(hint) if each not in self.taken)
+        self.taken.add(name)
+        return name
+
+    def use_the_pool(self, function: ast.FunctionDef) -> None:
+        for call in (each for each in ast.walk(function) if isinstance(each, ast.Call)):
+            if (name := ast.unparse(call.func)) in ("np.empty", "np.zeros"):
+                self.text.replace(self.text.span(call.func), self.helpers[name[3:]])
+                end = self.text.span(call)[1]
+                self.text.replace((end - 1, end), ")" if call.args[1:] else ", np.float64)")
+
+    def outline(self, loop: ast.For, function: ast.FunctionDef, decorator: str) -> None:
+        """The body becomes a kernel. Numbers come back through an array with one for each part."""
+        assert isinstance(loop.iter, ast.Call)
+        text, h, usage = self.text, self.helpers, Liveness().of(loop)
+        part, parts = ast.unparse(loop.target), ast.unparse(loop.iter.args[0])
+        given = sorted(usage.reads & _variables(function))
+        before, first, last, after = [], [], [], []
+        for name, kind in _totals(loop.iter):
+            shares = self.claim(f"{name}_by_part")
+            given.append(shares)
+            if name in usage.may_assign:
+                given.remove(name)
+                before.append(f"{shares} = {h['for_each_part']}({name}, {parts}, {kind == 'sums'})")
+                first.append(f"{name} = {shares}[{part}]")
+                last.append(f"{shares}[{part}] = {name}")
+                combination = _COMBINATIONS[kind].format(name, f"{shares}[{part}]")
+                after += [f"{name} = {shares}[0]", f"for {part} in range(1, {parts}):"]
+                after.append(f"    {name} = {combination}")
+            else:
+                before.append(f"{shares} = {h['room_for_copies']}({name}, {parts})")
+                first.append(f"{name} = {h['own_copy']}({name}, {shares}, {part})")
+                after.append(f"{h['run_parts']}({h['add_copies']}, {parts}, ({name}, {shares}))")
+        name = self.claim(f"{function.name}_part")
+        body = textwrap.dedent(text.edited(text.whole_lines(loop.body[0], loop))).splitlines()
+        header = f"\n\n@{decorator}\ndef {name}({', '.join([part, *given])}):"
+        self.outlined.append("\n    ".join([header, *first, *body, *last]) + "\n")
+        lines = [*before, f"{h['run_parts']}({name}, {parts}, {tuple_of(given)})", *after]
+        text.replace(text.span(loop), f"\n{' ' * loop.col_offset}".join(lines))
+
+
+def _variables(function: ast.FunctionDef) -> set[str]:
+    names = (each for each in ast.walk(function) if isinstance(each, ast.Name))
+    assigned = {each.id for each in names if isinstance(each.ctx, ast.Store)}
+    return assigned | {each.arg for each in function.args.args}
+
+
+def _totals(prange: ast.Call) -> Iterator[tuple[str, str]]:
+    for keyword in prange.keywords:
+        assert isinstance(keyword.value, ast.Tuple)
+        yield from ((ast.unparse(each), str(keyword.arg)) for each in keyword.value.elts)

@@ -1,0 +1,207 @@
+"""The statements that take an exported function's arguments apart, and put its result together."""
+
+import builtins
+import enum
+import inspect
+from typing import Any
+
+import numpy as np
+
+from s2sgrad.backends.names import identifier, variants
+from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.core.records import Complex, Packed, Record, Sparse
+from s2sgrad.core.trees import MAPPINGS, children
+from s2sgrad.deploy.export.literals import NoLiteralError, dtype_literal, literal
+from s2sgrad.deploy.script import tuple_of
+from s2sgrad.deploy.standalone.arguments import name_of
+from s2sgrad.frontend.outside.arguments import Spec
+from s2sgrad.frontend.things.values import Output
+from s2sgrad.ir.nodes import Value
+from s2sgrad.runtime.frozen import specs_in
+
+_ON_DEVICES = ("array", "check_apart", "interpret")
+
+
+class TreeWriter:
+    def __init__(self, target: str, reserved: set[str]) -> None:
+        self.target, self.taken = target, {"np", *vars(builtins), *reserved}
+        self.imports: dict[tuple[str, str], str] = {}
+        self.definitions: list[str] = []
+        self.lines: list[str] = []
+        # By position: the variable for each number and array, and for an array as it was given.
+        self.names: dict[int, str] = {}
+        self.originals: dict[int, str] = {}
+        self.kept: set[int] = set()  # The positions whose originals are needed.
+        self.found: dict[
+            int, str
+        ] = {}  # By id: how to get a class or an object from the arguments.
+
+    def claim(self, hint: str) -> str:
+        name = next(each for each in variants(hint) if each not in self.taken)
+        self.taken.add(name)
+        return name
+
+    def imported(self, module: str, name: str) -> str:
+        if (module, name) not in self.imports:
+            self.imports[module, name] = self.claim(name)
+        return self.imports[module, name]
+
+    def helper(self, name: str) -> str:
+        module = "devices" if self.target == "cuda" and name in _ON_DEVICES else "arguments"
+        return self.imported(f"s2sgrad.deploy.standalone.{module}", name)
+
+    def literal(self, value: Any) -> str:
+        return literal(value, self.helper)
+
+    def constant(self, hint: str, value: Any) -> str:
+        name = self.claim(identifier(hint).upper())
+        self.definitions.append(f"{name} = {self.literal(value)}")
+        return name
+
+    def check(self, condition: str, message: str) -> None:
+        self.lines += [f"if not ({condition}):", f"    raise ValueError({message!r})"]
+
+    # Arguments
+
+    def unpack(self, tree: Any, name: str, label: str, *, converts: bool = False) -> None:
+        """`converts`: it is a tangent, whose floats may come in any container or dtype."""
+        items = children(tree)
+        if isinstance(tree, Spec):
+            self.leaf(tree, name, label, converts)
+        elif converts and not specs_in(tree):
+            return
+        elif isinstance(tree, Packed):
+            self.lines.append(f"{name} = np.asarray({name})")
+            self.unpack(tree.values, name, label, converts=converts)
+        elif items is None:
+            self.static(tree, name, label)
+        elif isinstance(tree, Record) and not isinstance(tree, Complex | Sparse):
+            raise _unsupported(label, tree)
+        else:
+            self.container(tree, items, name, label, converts)
+
+    def leaf(self, spec: Spec, name: str, label: str, converts: bool) -> None:
+        rank, dtype = len(spec.type.sizes), dtype_literal(spec.type.dtype)
+        new = self.claim(f"{name}_in") if spec.source in self.kept else name
+        self.names[spec.source], self.originals[spec.source] = new, name
+        if rank:
+            options = ", converts=True" * converts
+            self.lines.append(
+                f"{new} = {self.helper('array')}({name}, {label!r}, {dtype}, {rank}{options})"
+            )
+            return
+        converting = f"{new} = {self.helper('number')}({name}, {label!r}, {dtype})"
+        quick = {
+            "np.float64": f"type({name}) is float",
+            "np.int64": f"type({name}) is int and abs({name}) < 2**63",
+        }
+        if self.target == "cpu" and dtype in quick:
+            self.lines += [f"if not ({quick[dtype]}):", f"    {converting}"]
+        else:
+            self.lines.append(converting)
+
+    def container(
+        self, tree: Any, items: dict[Any, Any], name: str, label: str, converts: bool
+    ) -> None:
+        is_sequence = isinstance(tree, tuple | list)
+        kind = tree.kind if isinstance(tree, Sparse) else type(tree)
+        self.found.setdefault(id(kind), f"type({name})")
+        if isinstance(tree, Sparse):
+            del items["kind"]
+        elif converts and not is_sequence:
+            items = {key: each for key, each in items.items() if specs_in(each)}
+        labels = getattr(tree, "_fields", items)
+        names = [self.claim(f"{name}_{key}") for key in labels]
+        try:
+            keys = len(items) if is_sequence else self.literal(tuple(items))
+        except NoLiteralError:
+            raise _unsupported(f"a key of {label}", next(iter(items))) from None
+        wanted = "" if converts or isinstance(tree, Record) else kind.__name__
+        self.lines.append(
+            f"[{', '.join(names)}] = {self.helper('items')}({name}, {label!r}, {wanted!r}, {keys})"
+        )
+        for key, item, own in zip(labels, items.values(), names, strict=True):
+            step = (
+                f"[{key!r}]" if labels is items and (is_sequence or kind in MAPPINGS) else f".{key}"
+            )
+            self.unpack(item, own, label + step, converts=converts)
+
+    def static(self, value: Any, name: str, label: str) -> None:
+        """It was compiled in, so it must be the same."""
+        self.found[id(value)] = name
+        if value is None or type(value) in (str, bytes):
+            test = (
+                f"{name} is None"
+                if value is None
+                else f"type({name}) is {type(value).__name__} and {name} == {value!r}"
+            )
+            return self.check(test, f"this was exported for {label} = {value!r}")
+        has_name = hasattr(value, "__name__") or isinstance(
+            value, enum.Enum | np.dtype | range | slice
+        )
+        if not has_name or "<" in name_of(value) or inspect.ismethod(value):
+            raise _unsupported(label, value)
+        test = f"{self.helper('name_of')}({name}) == {name_of(value)!r}"
+        return self.check(test, f"this was exported for {label} = {name_of(value)}")
+
+    # Results
+
+    def packed(self, tree: Any, names: list[str], values: list[Value]) -> str:
+        """`names` hold the outputs, which are like `values`."""
+        items = children(tree)
+        if isinstance(tree, Output):
+            value, name = values[tree.position], names[tree.position]
+            kind = (
+                type(value.dtype.type(0).item()).__name__
+                if tree.weak
+                else dtype_literal(value.dtype)
+            )
+            return name if value.rank else f"{kind}({name})"
+        if items is None:
+            return self.known(tree)
+        if isinstance(tree, Packed) and isinstance(tree.values, Output) and not tree.axis:
+            name = names[tree.values.position]
+            return f"{name}.tolist()" if tree.kind else f"list({name})"
+        parts = {key: self.packed(each, names, values) for key, each in items.items()}
+        if isinstance(tree, Complex):
+            return self.helper("joined") + tuple_of(parts.values())
+        if isinstance(tree, Sparse):
+            return "{kind}(({data}, {indices}, {indptr}), shape={shape})".format(**parts)
+        if isinstance(tree, Record):
+            raise _unsupported("a result", tree)
+        if type(tree) in (tuple, list):
+            return (
+                tuple_of(parts.values())
+                if type(tree) is tuple
+                else f"[{', '.join(parts.values())}]"
+            )
+        if isinstance(tree, tuple):
+            return f"{self.named_tuple(type(tree))}._make({tuple_of(parts.values())})"
+        mapping = f"{{{', '.join(f'{self.known(k)}: {x}' for k, x in parts.items())}}}"
+        if type(tree) in MAPPINGS:
+            return mapping
+        return f"{self.helper('instance')}({self.known(type(tree))}, {mapping})"
+
+    def named_tuple(self, kind: Any) -> str:
+        if id(kind) not in self.found:
+            name = self.found[id(kind)] = self.claim(kind.__name__)
+            maker = self.imported("collections", "namedtuple")
+            self.definitions.append(f"{name} = {maker}({name!r}, {kind._fields!r}, rename=True)")
+        return self.found[id(kind)]
+
+    def known(self, value: Any) -> str:
+        try:
+            return self.literal(value)
+        except NoLiteralError:
+            if id(value) not in self.found:
+                raise _unsupported("a result", value) from None
+            return self.found[id(value)]
+
+
+def _unsupported(role: str, thing: Any) -> UnsupportedError:
+    kind = thing if isinstance(thing, type) else getattr(thing, "kind", None)
+    kind = kind if isinstance(kind, type) else type(thing)
+    return UnsupportedError(
+        f"{role} is of type {kind.__name__}, which an exported module can neither check nor make",
+        "Close over such an argument. Return only tuples, lists, dicts and classes passed in.",
+    )

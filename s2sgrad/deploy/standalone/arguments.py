@@ -1,0 +1,116 @@
+"""Checks on arguments, and the way back to Python's own results and errors."""
+
+import base64
+import zlib
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+# Stands for a default that was compiled in.
+DEFAULT = type("Default", (), {"__repr__": lambda _: "<default>"})()
+
+_PYTHONS = {bool: "b", int: "i", float: "f"}
+_ACCEPTED = {"b": "b", "i": "iu", "u": "iu", "f": "fiu"}
+
+
+def array(given: Any, name: str, dtype: Any, rank: int, converts: bool = False) -> Any:
+    """In row-major order. It `converts` any real dtype, and otherwise only integers to float64."""
+    is_plain = type(given) is np.ndarray and given.dtype.type is dtype and given.ndim == rank
+    if is_plain and given.flags.carray and given.dtype.isnative:
+        return given
+    given = np.asarray(given) if converts else given
+    if not isinstance(given, np.ndarray) or isinstance(given, np.matrix | np.ma.MaskedArray):
+        raise TypeError(f"{name} must be an array, not a {type(given).__name__}")
+    check_array(given, name, dtype, rank, converts)
+    return np.array(given, dtype, order="C")
+
+
+def check_array(given: Any, name: str, dtype: Any, rank: int, converts: bool) -> None:
+    kinds = "fiub" if converts else "iu" if dtype is np.float64 else ""
+    fits = given.dtype.kind in kinds or given.dtype.newbyteorder("=") == dtype
+    if not fits or given.ndim != rank:
+        raise TypeError(
+            f"{name} must be a {rank}-D array of {np.dtype(dtype)}, "
+            f"not a {given.ndim}-D array of {given.dtype}"
+        )
+
+
+def number(given: Any, name: str, dtype: Any) -> Any:
+    is_numpys = isinstance(given, np.generic | np.ndarray) and not given.ndim
+    kind = given.dtype.kind if is_numpys else _PYTHONS.get(type(given), "?")
+    if kind not in _ACCEPTED[np.dtype(dtype).kind]:
+        raise TypeError(f"{name} must be a single {np.dtype(dtype)}, not {given!r:.60}")
+    if kind in "iu":
+        given = int(given)  # So that NumPy raises an error if it does not fit.
+    return int(dtype(given)) if dtype is np.int64 else dtype(given)
+
+
+def items(given: Any, name: str, kind: str, keys: Any) -> Any:
+    """What a container holds. Without its `kind`, any will do that has these `keys`."""
+    is_sequence = isinstance(keys, int)
+    if kind and type(given).__name__ != kind and {kind, type(given).__name__} != {"list", "tuple"}:
+        raise TypeError(f"{name} must be a {kind}, not a {type(given).__name__}")
+    try:
+        if is_sequence and len(given) == keys:
+            return given
+        if isinstance(given, Mapping) and (not kind or tuple(given) == keys):
+            return [given[key] for key in keys]
+        if not (is_sequence or isinstance(given, Mapping)):
+            return [getattr(given, key) for key in keys]
+    except (AttributeError, KeyError, TypeError):
+        pass
+    raise TypeError(f"{name} must hold {f'{keys} items' if is_sequence else list(keys)}")
+
+
+def check_apart(written: Any, other: Any, names: str) -> None:
+    if np.shares_memory(written, other):
+        raise ValueError(f"{names} overlap, and the first is written to: pass a copy")
+
+
+def name_of(thing: Any) -> Any:
+    """That of a function, class, module or member of an enum."""
+    return getattr(thing, "__qualname__", None) or getattr(thing, "__name__", None) or str(thing)
+
+
+def decoded(dtype: str, shape: tuple[int, ...], text: str) -> Any:
+    return np.frombuffer(bytearray(zlib.decompress(base64.b64decode(text))), dtype).reshape(shape)
+
+
+def instance(kind: Any, attributes: dict[str, Any]) -> Any:
+    """It runs no constructor."""
+    made = kind.__new__(kind)
+    for name, each in attributes.items():
+        object.__setattr__(made, name, each)
+    return made
+
+
+def joined(real: Any, imag: Any) -> Any:
+    whole = np.empty(np.shape(real), np.result_type(real, np.complex64))
+    whole.real, whole.imag = real, imag
+    return whole.item() if type(real) is float else whole[()]
+
+
+@np.errstate(all="ignore")
+def interpret(function: Any, *arguments: Any) -> Any:
+    return function(*arguments)
+
+
+def why_declined(error: RuntimeError) -> str:
+    """A version declines sizes that it is not for, and results that hold NaN or inf."""
+    reason = str(error).partition(":")[0]
+    if reason not in ("OtherSizesError", "NotFiniteError"):
+        raise error
+    return reason
+
+
+def translated(error: Exception, kinds: dict[str, type[Exception]]) -> Exception:
+    """Kernels raise a message with its details apart, and only the plainest exceptions."""
+    message, *details = error.args or [None]
+    if not isinstance(message, str):
+        return error
+    name, _, rest = message.partition(": ")
+    kind, message = (kinds[name], rest) if name in kinds else (type(error), message)
+    for detail in details:
+        message = message.replace("{}", str(detail), 1)
+    return kind(message.replace("{{", "{").replace("}}", "}")).with_traceback(error.__traceback__)

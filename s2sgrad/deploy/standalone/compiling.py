@@ -1,0 +1,130 @@
+"""The decorator for kernels: `numba.njit`, told what the generated code is known to do."""
+
+import contextlib
+import ctypes
+from collections.abc import Callable
+from typing import Any
+
+import numba
+from llvmlite import binding
+from numba import types
+from numba.core import compiler, compiler_machinery, ir_utils, lowering, typed_passes
+
+from s2sgrad.backends.jit.llvm import SERIAL_HINTS, Distinct, annotate_loop, vector_hints
+
+IDENTITY = "the digest of this file"
+
+# The passes may run side by side in vector lanes: none touches memory that another writes.
+vrange = range
+
+
+def kernel(*, fastmath: bool = False, recursive: bool = False) -> Callable[[Any], Any]:
+    """No index is negative unless it is a constant, and division gives inf or NaN."""
+
+    def decorate(function: Any) -> Any:
+        # Numba's cache imports a function's module by name, and links functions by name.
+        function.__module__, function.__qualname__ = "numba", f"{function.__name__}_{IDENTITY}"
+        jitted = numba.njit(
+            error_model="numpy",
+            fastmath=fastmath or {"contract"},
+            nogil=True,
+            no_cfunc_wrapper=True,
+            pipeline_class=_Compiler,
+        )(function)
+        # There may be no folder to write to.
+        with contextlib.suppress(RuntimeError):
+            jitted.enable_caching()
+        return jitted
+
+    return decorate
+
+
+def support_function(kernel: Any, *, cache: bool) -> Any:
+    """Compiled for integers. Threads and arrays may use its code until the process ends."""
+    kernel.compile((types.int64,) * kernel.py_func.__code__.co_argcount)
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(kernel))
+    return kernel
+
+
+class _Lower(lowering.Lower):  # type: ignore[misc]
+    def lower_getitem(self, result: Any, node: Any, array: Any, index: Any, signature: Any) -> Any:
+        return super().lower_getitem(result, node, array, index, self.unsigned(signature, index))
+
+    def lower_setitem(self, array: Any, index: Any, value: Any, signature: Any) -> Any:
+        return super().lower_setitem(array, index, value, self.unsigned(signature, index))
+
+    def unsigned(self, signature: Any, index: Any) -> Any:
+        """An unsigned index needs no test for whether it counts from the end."""
+        array, kind, *rest = signature.args
+        kinds = kind if isinstance(kind, types.BaseTuple) else [kind]
+        is_plain = isinstance(array, types.Array) and all(x == types.intp for x in kinds)
+        if not is_plain or self.is_negative(index):
+            return signature
+        kind = types.UniTuple(types.uintp, len(kind)) if kinds is kind else types.uintp
+        return signature.replace(args=(array, kind, *rest))
+
+    def is_negative(self, variable: Any) -> bool:
+        definition = self.definition(variable)
+        if isinstance(definition, numba.core.ir.Expr) and definition.op == "build_tuple":
+            return any(map(self.is_negative, definition.items))
+        constant = definition.value if isinstance(definition, numba.core.ir.Const) else 0
+        items = constant if isinstance(constant, tuple) else [constant]
+        return any(isinstance(each, int) and each < 0 for each in items)
+
+    def definition(self, variable: Any) -> Any:
+        return ir_utils.guard(ir_utils.get_definition, self.func_ir, variable)
+
+    def pre_lower(self) -> None:
+        super().pre_lower()
+        self.pieces: dict[Any, list[Any]] = {}  # LLVM's blocks for each of Numba's.
+        features = self.context.codegen()._tm_features
+        if "+sse2" in features and binding.llvm_version_info >= (18,):
+            # Single loads and stores are far quicker than x86's gathers and scatters.
+            features += ",+prefer-no-gather,+prefer-no-scatter"
+            set.add(self.function.attributes, f'"target-features"="{features}"')
+
+    def lower_block(self, block: Any) -> None:
+        first, count = self.builder.block, len(self.function.blocks)
+        super().lower_block(block)
+        self.pieces[id(block)] = [first, *self.function.blocks[count:]]
+
+    def post_lower(self) -> None:
+        super().post_lower()
+        for head, loop in ir_utils.compute_cfg_from_blocks(self.blocks).loops().items():
+            blocks = [self.blocks[label] for label in loop.body]
+            steps = [x for each in blocks for y in self.pieces[id(each)] for x in y.instructions]
+            hints = SERIAL_HINTS
+            if self.is_vrange(self.blocks[head]):
+                loads = [x for each in blocks for x in each.find_exprs("getitem")]
+                stores = [x for each in blocks for x in each.find_insts(numba.core.ir.SetItem)]
+                hints = vector_hints(len(loads) + len(stores))
+                hints["parallel_accesses"] = group = Distinct(self.module)
+                for step in (each for each in steps if each.opname in ("load", "store")):
+                    step.set_metadata("llvm.access.group", group)
+            first, *others = (x for x in steps if self.blkmap[head] in x.operands)
+            annotate_loop(first, hints)
+            for latch in others:
+                latch.metadata = first.metadata
+
+    def is_vrange(self, head: Any) -> bool:
+        found: Any = next(head.find_exprs("iternext"), None)
+        for op, field in (("iternext", "value"), ("getiter", "value"), ("call", "func")):
+            if not (isinstance(found, numba.core.ir.Expr) and found.op == op):
+                return False
+            found = self.definition(getattr(found, field))
+        return isinstance(found, numba.core.ir.Global) and found.name == "vrange"
+
+
+@compiler_machinery.register_pass(mutates_CFG=True, analysis_only=False)
+class _Lowering(typed_passes.NativeLowering):  # type: ignore[misc]
+    _name, lowering_class = f"lowering_{id(_Lower)}", _Lower
+
+
+class _Compiler(compiler.Compiler):  # type: ignore[misc]
+    def define_pipelines(self) -> list[Any]:
+        (manager,) = super().define_pipelines()
+        manager.passes = [
+            (_Lowering if each is typed_passes.NativeLowering else each, description)
+            for each, description in manager.passes
+        ]
+        return [manager]

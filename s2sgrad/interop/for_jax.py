@@ -1,0 +1,117 @@
+"""Operations as one JAX primitive. Each rule binds another operation, so every order exists."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+from jax.extend.core import Primitive
+from jax.interpreters import ad, batching, mlir
+
+from s2sgrad.api.function import Function
+from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.interop.operations import Calls, Operation, Positions
+
+Kinds = tuple[Any, ...]  # A `ShapedArray` for each output.
+
+_apply = Primitive("s2sgrad")
+_apply.multiple_results = True
+
+
+def wrapped(function: Function) -> Callable[..., Any]:
+    return functools.partial(_call, Calls(function, _is_array))
+
+
+def _is_array(thing: Any) -> bool:
+    return isinstance(thing, jax.Array)
+
+
+def _call(calls: Calls, /, *args: Any, **kwargs: Any) -> Any:
+    # No shape may depend on a traced integer, which two different stand-ins show.
+    prepared, other = (calls.prepare(args, kwargs, functools.partial(_example, k)) for k in (1, 7))
+    prepared.operation.refuse_if_random("JAX")
+    shapes = prepared.shapes()
+    if shapes != other.shapes() or any(None in each for each in shapes):
+        raise UnsupportedError(
+            f"the shape of a result of {calls.function.__name__} depends on values, "
+            "and JAX needs it beforehand",
+            "Return arrays of a fixed size, and pass a size as a static argument.",
+        )
+    dtypes = (jax.dtypes.canonicalize_dtype(each.dtype) for each in prepared.translation.outputs)
+    kinds = tuple(map(jax.core.ShapedArray, shapes, dtypes))
+    return prepared.rebuilt(_bind(prepared.operation, prepared.arrays, kinds))
+
+
+def _example(number: int, array: Any) -> Any:
+    if not isinstance(array, jax.core.Tracer):
+        return np.asarray(array)
+    return np.broadcast_to(np.array(number, array.dtype), array.shape)
+
+
+def _bind(
+    operation: Operation,
+    arrays: Sequence[Any],
+    kinds: Kinds,
+    tangents_of: tuple[Operation, Positions] | None = None,
+) -> Any:
+    return _apply.bind(*arrays, operation=operation, kinds=kinds, tangents_of=tangents_of)
+
+
+def _on_the_host(operation: Operation, kinds: Kinds, *arrays: Any) -> list[Any]:
+    outputs = operation(list(map(np.asarray, arrays)))
+    return [np.asarray(each, kind.dtype) for each, kind in zip(outputs, kinds, strict=True)]
+
+
+@_apply.def_impl
+def _eagerly(*arrays: Any, operation: Operation, kinds: Kinds, tangents_of: Any) -> Any:
+    return list(map(jax.numpy.asarray, _on_the_host(operation, kinds, *arrays)))
+
+
+def _called_back(*arrays: Any, operation: Operation, kinds: Kinds, tangents_of: Any) -> Any:
+    shapes = [jax.ShapeDtypeStruct(each.shape, each.dtype) for each in kinds]
+    return jax.pure_callback(functools.partial(_on_the_host, operation, kinds), shapes, *arrays)
+
+
+def _is_float(kind: Any) -> bool:
+    return bool(jax.numpy.issubdtype(kind.dtype, np.floating))
+
+
+def _jvp(arrays: Any, tangents: Any, *, operation: Operation, kinds: Kinds, **rest: Any) -> Any:
+    active = tuple(k for k, x in enumerate(tangents) if type(x) is not ad.Zero and _is_float(x))
+    given = [*arrays, *(tangents[k] for k in active)]
+    results = (
+        _bind(operation.pushed(active), given, kinds, (operation, active)) if active else kinds
+    )
+    return _bind(operation, arrays, kinds, **rest), [
+        each if active and _is_float(kind) else ad.Zero(kind.to_tangent_aval())
+        for each, kind in zip(results, kinds, strict=True)
+    ]
+
+
+def _transpose(cotangents: Any, *given: Any, kinds: Kinds, tangents_of: Any, **_: Any) -> Any:
+    if tangents_of is None:
+        raise TypeError("only a derivative is known to be linear, and can be transposed")
+    operation, active = tangents_of
+    arrays, tangents = given[: -len(active)], given[-len(active) :]
+    is_seeded = [
+        type(x) is not ad.Zero and _is_float(k) for x, k in zip(cotangents, kinds, strict=True)
+    ]
+    seeds = [each for each, wanted in zip(cotangents, is_seeded, strict=True) if wanted]
+    results = tuple(jax.core.ShapedArray(arrays[k].shape, arrays[k].dtype) for k in active)
+    gradients = _bind(operation.pulled(active, is_seeded), [*arrays, *seeds], results)
+    pairs = zip(gradients, tangents, strict=True)
+    return [None] * len(arrays) + [x if ad.is_undefined_primal(dx) else None for x, dx in pairs]
+
+
+def _batch(arrays: Any, axes: Any, *, operation: Operation, kinds: Kinds, **_: Any) -> Any:
+    size = next(x.shape[axis] for x, axis in zip(arrays, axes, strict=True) if axis is not None)
+    kinds = tuple(jax.core.ShapedArray((size, *each.shape), each.dtype) for each in kinds)
+    return _bind(operation.batched(axes), arrays, kinds), [0] * len(kinds)
+
+
+_apply.def_abstract_eval(lambda *_, kinds, **__: kinds)
+mlir.register_lowering(_apply, mlir.lower_fun(_called_back, multiple_results=True))
+ad.primitive_jvps[_apply] = _jvp
+ad.primitive_transposes[_apply] = _transpose
+batching.primitive_batchers[_apply] = _batch

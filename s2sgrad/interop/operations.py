@@ -1,0 +1,207 @@
+"""A call as a function from arrays to arrays, whose derivatives and batches are such functions."""
+
+from __future__ import annotations
+
+import inspect
+import threading
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from s2sgrad.api.derivation import Plain
+from s2sgrad.api.function import Function
+from s2sgrad.api.transforms import grad, jvp, vjp, vmap
+from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.core.markers import Wrapper
+from s2sgrad.core.records import Record
+from s2sgrad.core.trees import assemble, children, leaves, map_leaves, nodes, outline
+from s2sgrad.frontend.calling.nesting import Tracer
+from s2sgrad.frontend.outside.exports import Exporter, returnable
+from s2sgrad.frontend.things.values import Array, Output
+from s2sgrad.interop import formulas
+from s2sgrad.ir.nodes import Function as Translation
+from s2sgrad.ir.nodes import known
+from s2sgrad.optimize.examples import Example
+
+# Stands for an argument that is the other library's array.
+HOLE = object()
+
+Positions = tuple[int, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Operation:
+    """`function` gives a flat tuple. Positions count the holes among `given`."""
+
+    function: Function
+    given: tuple[Any, ...]
+    is_random: bool = False  # Whether a second run could give other results.
+
+    def __call__(self, arrays: Sequence[Any]) -> Any:
+        return self.function(*self.filled(arrays))
+
+    def filled(self, arrays: Sequence[Any]) -> list[Any]:
+        remaining = iter(arrays)
+        return [next(remaining) if each is HOLE else each for each in self.given]
+
+    def with_pullback(self, active: Positions, arrays: Sequence[Any]) -> Any:
+        wrt = self._places(active)
+        return self._related(("vjp", wrt), lambda: vjp(self.function, wrt))(*self.filled(arrays))
+
+    def pulled(self, active: Positions, is_float: Sequence[bool]) -> Operation:
+        """It also takes a cotangent for each result that is a float, and gives the gradients."""
+        wrt, count = self._places(active), len(self.given)
+
+        def make() -> Function:
+            return grad(self._like(formulas.weighted(self.function, count)), wrt)
+
+        given = (*self.given, *(HOLE if each else None for each in is_float))
+        return replace(self, function=self._related(("grad", wrt, count), make), given=given)
+
+    def pushed(self, active: Positions) -> Operation:
+        """It also takes the tangents, and gives those of the results."""
+        wrt, count = self._places(active), len(self.given)
+        order = [
+            x for k in range(count) for x in [k, *([count + wrt.index(k)] if k in wrt else [])]
+        ]
+
+        def make() -> Function:
+            return self._like(formulas.tangents_of(jvp(self.function, wrt), tuple(order)))
+
+        given = (*self.given, *[HOLE] * len(wrt))
+        return replace(self, function=self._related(("jvp", wrt, count), make), given=given)
+
+    def batched(self, axes: Sequence[int | None]) -> Operation:
+        """The results have the batch first."""
+        remaining = iter(axes)
+        in_axes = tuple(next(remaining) if each is HOLE else None for each in self.given)
+        return replace(
+            self, function=self._related(("vmap", in_axes), lambda: vmap(self.function, in_axes))
+        )
+
+    def refuse_if_random(self, library: str) -> None:
+        if self.is_random:
+            raise UnsupportedError(
+                f"this function draws or reads a clock, and {library} would run it again",
+                "Draw them outside, and pass them as an argument.",
+            )
+
+    def _places(self, active: Positions) -> Positions:
+        holes = [k for k, each in enumerate(self.given) if each is HOLE]
+        return tuple(holes[k] for k in active)
+
+    def _like(self, function: Callable[..., Any]) -> Function:
+        return Function(Plain(function), self.function._options.changed(wrt=0))
+
+    def _related(self, key: Hashable, make: Callable[[], Function]) -> Function:
+        related = self.function._related
+        return related[key] if key in related else related.setdefault(key, make())
+
+
+class _Flattened(Wrapper):
+    """The function, on the leaves of `template`, which holds its arguments and keywords."""
+
+    __signature__ = inspect.signature(lambda *leaves: None)
+
+    def __init__(self, function: Function, template: Any) -> None:
+        self.function, self.template, self.__name__ = function, template, function.__name__
+        self.result: Any = None  # With an `Output` for each number and array, once translated.
+
+    def __call__(self, *leaves: Any) -> Any:
+        raise TypeError("this function exists only to be compiled")
+
+    def _translate(self, tracer: Tracer, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        cx, remaining = tracer.cx, iter(args)
+
+        def filled(template: Any) -> Any:
+            if (items := children(template)) is not None:
+                return cx.thawed(assemble(template, items, list(map(filled, items.values()))))
+            # The other library's arrays must not change behind its back.
+            leaf = next(remaining)
+            return cx.call(np.copy, leaf) if isinstance(leaf, Array) else leaf
+
+        positional, keywords = self.template
+        given, named = list(map(filled, positional)), {k: filled(x) for k, x in keywords.items()}
+        export = Exporter(cx, constants=True)
+        self.result = returnable(export(cx.call(self.function, *given, **named)))
+        if any(isinstance(each, Record) for each in nodes(self.result)):
+            raise UnsupportedError(
+                "only real numbers and arrays, and containers of fixed length, can be handed over",
+                "Return real and imaginary parts, and an array for a list that grows.",
+            )
+        return tuple(map(cx.wrap, export.values))
+
+
+class Calls:
+    """The operations for the calls of one function, by the structure of their arguments."""
+
+    def __init__(self, function: Function, is_array: Callable[[Any], bool]) -> None:
+        self.function, self.is_array = function, is_array
+        self._flat: dict[Hashable, tuple[_Flattened, Function]] = {}
+        self._results: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()  # By executable.
+        self._lock = threading.Lock()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Calls, (self.function, self.is_array)
+
+    def split(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, list[Any]]:
+        """A template, and its leaves. A part that holds no array is one leaf."""
+        parts: list[Any] = []
+
+        def emptied(tree: Any) -> Any:
+            items = children(tree)
+            if items is not None and any(map(self.is_array, leaves(tree))):
+                return assemble(tree, items, list(map(emptied, items.values())))
+            if self.is_array(tree) and "complex" in str(tree.dtype):
+                raise TypeError("complex arrays cannot be handed over: pass their two parts")
+            parts.append(tree)
+            return None
+
+        return (tuple(map(emptied, args)), {k: emptied(x) for k, x in kwargs.items()}), parts
+
+    def prepare(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any], example: Callable[[Any], Any]
+    ) -> Prepared:
+        """`example` gives NumPy's stand-in for an array."""
+        template, parts = self.split(args, kwargs)
+        arrays = list(filter(self.is_array, parts))
+        examples = tuple(example(x) if self.is_array(x) else x for x in parts)
+        with self._lock:
+            flattened, function = self._flat_for(template)
+            with function._locating():
+                _, executable, values = function._find(examples, {})
+            result = self._results.setdefault(executable, flattened.result)
+        given = tuple(HOLE if self.is_array(each) else each for each in parts)
+        operation = Operation(function, given, executable.program.captures.asks_python)
+        return Prepared(operation, arrays, result, executable.program.function, values)
+
+    def _flat_for(self, template: Any) -> tuple[_Flattened, Function]:
+        key = outline(template, lambda _: None)
+        if key not in self._flat:
+            flattened = _Flattened(self.function, template)
+            options = self.function._options.changed(wrt=0, outputs=(), static=())
+            self._flat[key] = flattened, Function(Plain(flattened), options)
+        return self._flat[key]
+
+
+@dataclass
+class Prepared:
+    operation: Operation
+    arrays: list[Any]
+    result: Any
+    translation: Translation
+    examples: list[Any]  # For its parameters.
+
+    def rebuilt(self, outputs: Sequence[Any]) -> Any:
+        return map_leaves(
+            lambda x: outputs[x.position] if isinstance(x, Output) else x, self.result
+        )
+
+    def shapes(self) -> list[tuple[Any, ...]]:
+        """Of the outputs, with None for a size that depends on what arrays hold."""
+        example = Example(self.translation, self.examples, checked=True)
+        sizes = [map(example.number, each.shape) for each in self.translation.outputs]
+        return [tuple(None if size is None else known(size) for size in each) for each in sizes]

@@ -1,0 +1,78 @@
+"""Arrays go to the device for a call, and results to where those came from."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+
+from s2sgrad.backends.cuda.devices import Device, Libraries, current_device
+from s2sgrad.core.device_arrays import DeviceArray, exported, on_the_host
+from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.runtime.executable import plain
+
+
+class Transfer:
+    def __init__(self, given: Sequence[Any]) -> None:
+        self.given = given
+        arrays = [each for each in given if isinstance(each, DeviceArray)]
+        numbers = sorted({each.number for each in arrays})
+        if len(numbers) > 1:
+            raise ValueError(f"the arguments are on different GPUs, {numbers[0]} and {numbers[1]}")
+        self.number = numbers[0] if numbers else None
+        self.library = next((x.library for x in arrays if x.library != "numpy"), "numpy")
+        self.device: Device = current_device()
+
+    def passed(self, parameters: Sequence[Any]) -> list[Any]:
+        """Each as the `dtype` of its parameter."""
+        return [self.one(x, like.dtype) for x, like in zip(self.given, parameters, strict=True)]
+
+    def one(self, argument: Any, dtype: Any) -> Any:
+        if not getattr(argument, "ndim", 0):
+            return on_the_host(argument)
+        if isinstance(argument, DeviceArray):
+            return self.device.call(_as_dtype, self.device.adopt(argument.original), dtype)
+        return self.device.upload(plain(argument, dtype))
+
+    def layout(self, argument: Any) -> Any:
+        if not isinstance(argument, DeviceArray):
+            return argument
+        return np.asarray(_Addresses(self.device.adopt(argument.original)))
+
+    def write_back(self, argument: Any, final: Any) -> None:
+        if not isinstance(argument, DeviceArray):
+            contents = self.device.download(final)
+            if argument.flags.writeable or not np.array_equal(contents, argument, True):
+                argument[...] = contents
+        elif argument.library.startswith("jax"):
+            raise UnsupportedError(
+                "the function writes to an argument that is a JAX array, which cannot change",
+                "Write to a .copy() of it, and return that.",
+            )
+        else:
+            target = self.device.adopt(argument.original)
+            self.device.call(lambda on, old, new: on.numpy.copyto(old, new), target, final)
+            self.device.wait()
+
+    def delivered(self, outputs: list[Any], staying: Collection[int]) -> list[Any]:
+        """Those `staying` go where the arguments came from, and the others to the host."""
+        for k, output in enumerate(outputs):
+            if k in staying and self.library != "numpy":
+                array = output if output.ndim else self.device.upload(np.asarray(output))
+                outputs[k] = exported(array, self.library)
+            elif output.ndim:
+                outputs[k] = self.device.download(output)
+        return outputs
+
+    def kept(self, outputs: list[Any]) -> list[Any]:
+        return [DeviceArray(x, library=self.library) if x.ndim else x for x in outputs]
+
+
+class _Addresses:
+    def __init__(self, array: Any) -> None:
+        interface = array.__cuda_array_interface__
+        # NumPy takes no null address, which is what an empty array has.
+        self.__array_interface__ = interface | {"data": (interface["data"][0] or 8, False)}
+
+
+def _as_dtype(on: Libraries, array: Any, dtype: Any) -> Any:
+    return array.astype(dtype, copy=False)
