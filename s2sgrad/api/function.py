@@ -145,6 +145,11 @@ class Function(Wrapper):
         """Write a module that defines this function for such arguments, and needs no s2sgrad."""
         from s2sgrad.deploy.export.module import exported
 
+        origin = self._derivation.location
+        if origin and os.path.realpath(origin.file) == os.path.realpath(path):
+            raise ValueError(
+                f"{os.fspath(path)} holds the function's own source: choose another file"
+            )
         with self._locating():
             text = exported(self._frozen(args, kwargs, Purpose("an exported module")), self._bound)
         with replacing(path) as file:

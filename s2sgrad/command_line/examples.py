@@ -1,11 +1,13 @@
 """Example arguments, from types as they are written on a command line. Nothing is evaluated."""
 
 import ast
+import functools
 from typing import Any
 
 import numpy as np
 
 from s2sgrad.frontend.outside.arguments import SMALL_AXIS
+from s2sgrad.runtime.kernels import LARGE_ARRAY
 
 HELP = (
     "the type of each argument, or name=type: float, int, bool, a dtype such as float32 or f32, "
@@ -24,42 +26,45 @@ _DTYPES |= {
 }
 
 
-def examples(texts: list[str]) -> tuple[list[Any], dict[str, Any]]:
-    args, kwargs = [], {}
+def examples(texts: list[str], *, large: bool) -> tuple[list[Any], dict[str, Any]]:
+    """`large`: whether an axis of any size is long enough to make a large call."""
+    args, kwargs, any_size = [], {}, LARGE_ARRAY if large else _ANY_SIZE
     for text in texts:
         name, is_named, rest = text.partition("=")
         if is_named and name.isidentifier():
-            kwargs[name] = _example(rest)
+            kwargs[name] = _example(rest, any_size)
         else:
-            args.append(_example(text))
+            args.append(_example(text, any_size))
     return args, kwargs
 
 
-def _example(text: str) -> Any:
+def _example(text: str, any_size: int) -> Any:
     try:
         # The IR is printed with "?" for a size that is not compiled in.
         source = text if text.startswith(("'", '"')) else text.replace("?", ":")
-        return _value(ast.parse(source.strip(), mode="eval").body)
+        return _value(ast.parse(source.strip(), mode="eval").body, any_size)
     except (KeyError, MemoryError, SyntaxError, TypeError, ValueError):
         raise ValueError(f"{text!r} is not a type. Give {HELP}.") from None
 
 
-def _value(node: ast.expr) -> Any:
+def _value(node: ast.expr, any_size: int) -> Any:
+    value = functools.partial(_value, any_size=any_size)
     match node:
         case ast.Name(name):
             return _PYTHON_NUMBERS[name] if name in _PYTHON_NUMBERS else _DTYPES[name].type(1)
         case ast.Subscript(ast.Name(name), axes):
             sizes = axes.elts if isinstance(axes, ast.Tuple) else [axes]
-            return np.zeros(list(map(_size, sizes)), _DTYPES[name])
+            shape = [_size(each, any_size) for each in sizes]
+            return np.broadcast_to(np.zeros((), _DTYPES[name]), shape)
         case ast.Tuple(items):
-            return tuple(map(_value, items))
+            return tuple(map(value, items))
         case ast.List(items):
-            return list(map(_value, items))
+            return list(map(value, items))
         case ast.Dict(keys, items):
-            return {ast.literal_eval(k or ""): _value(x) for k, x in zip(keys, items, strict=True)}
+            return {ast.literal_eval(k or ""): value(x) for k, x in zip(keys, items, strict=True)}
     return ast.literal_eval(node)
 
 
-def _size(node: ast.expr) -> Any:
+def _size(node: ast.expr, any_size: int) -> Any:
     is_any = isinstance(node, ast.Slice) and node.lower is node.upper is None
-    return _ANY_SIZE if is_any else ast.literal_eval(node)
+    return any_size if is_any else ast.literal_eval(node)

@@ -11,42 +11,78 @@ from typing import Any
 
 from s2sgrad.api.function import Function, as_function
 from s2sgrad.command_line import examples
+from s2sgrad.core import disk
 from s2sgrad.core.errors import S2SGradError
 from s2sgrad.core.options import TARGETS
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser("python -m s2sgrad")
-    commands = parser.add_subparsers(dest="command", required=True)
-    summary = "print the source that is generated for a function or a derivative"
-    show = commands.add_parser("show", help=summary, description=summary)
-    show.add_argument("function", help="file.py:function, or a derivative: file.py:function.grad")
-    show.add_argument("types", nargs="*", help=examples.HELP)
-    show.add_argument(
-        "--wrt", help="parameters to differentiate by: names or positions, with commas"
-    )
-    show.add_argument("--target", choices=TARGETS)
+    parser = _parser()
     # Argparse cannot take a list that options interrupt, so it hands back the rest.
     given, rest = parser.parse_known_args(arguments)
-    if unknown := [each for each in rest if each.startswith("--")]:
-        show.error(f"unrecognized arguments: {' '.join(unknown)}")
+    if unknown := [each for each in rest if each.startswith("--") or given.command == "cache"]:
+        parser.error(f"unrecognized arguments: {' '.join(unknown)}")
+    try:
+        if given.command == "cache":
+            _cache(given.action)
+        else:
+            _generate(given, given.types + rest)
+    except (OSError, S2SGradError, TypeError, ValueError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("python -m s2sgrad")
+    commands = parser.add_subparsers(dest="command", required=True)
+    summaries = {
+        "show": "print the source that is generated for a function or a derivative",
+        "export": "write a function or a derivative as a module that needs no s2sgrad",
+        "cache": "describe or empty the cache of compiled code",
+    }
+    show, export, cache = (
+        commands.add_parser(name, help=text, description=text) for name, text in summaries.items()
+    )
+    for each in (show, export):
+        each.add_argument(
+            "function", help="file.py:function, or a derivative: file.py:function.grad"
+        )
+        each.add_argument("types", nargs="*", help=examples.HELP)
+        each.add_argument(
+            "--wrt", help="parameters to differentiate by: names or positions, with commas"
+        )
+        each.add_argument("--target", choices=TARGETS)
+    export.add_argument("-o", "--output", required=True, help="the file to write")
+    cache.add_argument("action", choices=("info", "clear"))
+    return parser
+
+
+def _generate(given: argparse.Namespace, types: list[str]) -> None:
     options: dict[str, Any] = {"target": given.target} if given.target else {}
     if given.wrt:
         keys = tuple(int(x) if x.isdigit() else x for x in map(str.strip, given.wrt.split(",")))
         options["wrt"] = keys if keys[1:] else keys[0]
-    try:
-        args, kwargs = examples.examples(given.types + rest)
-        function = _find(given.function, options)
-        parameters = function.__signature__.parameters.values()
-        if any(each.default is each.empty for each in parameters) and not (args or kwargs):
-            raise ValueError(
-                f"give types for {function.__name__}{function.__signature__}: see --help"
-            )
+    args, kwargs = examples.examples(types, large=given.command == "export")
+    function = _find(given.function, options)
+    parameters = function.__signature__.parameters.values()
+    if any(each.default is each.empty for each in parameters) and not (args or kwargs):
+        raise ValueError(f"give types for {function.__name__}{function.__signature__}: see --help")
+    if given.command == "show":
         print(function.source(*args, **kwargs), end="")
-    except (S2SGradError, TypeError, ValueError) as error:
-        print(f"error: {error}", file=sys.stderr)
-        return 1
-    return 0
+    else:
+        function.export(given.output, *args, **kwargs)
+        print(f"{given.output} defines {function.__name__}{function.__signature__}")
+
+
+def _cache(action: str) -> None:
+    sizes = [each.st_size for each in disk.entries().values()]
+    amount = f"{len(sizes)} entries, {sum(sizes) / 2**20:.1f} MiB"
+    if action == "clear":
+        disk.clear()
+        print(f"removed {amount}, from {disk.folder()}")
+    else:
+        print(f"{disk.folder()}: {amount} of at most {disk.MOST_BYTES // 2**20} MiB")
 
 
 def _find(place: str, options: dict[str, Any]) -> Function:

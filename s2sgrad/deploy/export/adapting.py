@@ -10,22 +10,28 @@ from s2sgrad.deploy.export.editing import Text
 from s2sgrad.deploy.script import tuple_of
 
 _HELPERS = {
-    "memory": ("empty", "zeros"),
+    "compiling": ("select",),
+    "memory": ("empty", "full", "zeros"),
     "parts": ("add_copies", "for_each_part", "own_copy", "room_for_copies", "run_parts"),
 }
 _COMBINATIONS = {"sums": "{} + {}", "maxima": "np.maximum({}, {})", "minima": "np.minimum({}, {})"}
 
 
 def adapted(source: str, *, pools_memory: bool) -> str:
-    if "@kernel(" not in source:
-        return source
     adapter = _Adapter(source)
-    for function in adapter.text.tree.body:
-        if isinstance(function, ast.FunctionDef) and (decorator := _kernel_decorator(function)):
+    aliases = (each for each in ast.walk(adapter.text.tree) if isinstance(each, ast.alias))
+    marks = tuple(f"{each.asname or each.name}(" for each in aliases if each.name == "kernel")
+    if not marks:
+        return source
+    for function in (each for each in adapter.text.tree.body if isinstance(each, ast.FunctionDef)):
+        for decorator in (
+            x for x in map(ast.unparse, function.decorator_list) if x.startswith(marks)
+        ):
             if pools_memory:
                 adapter.use_the_pool(function)
-            for loop in filter(_is_prange, ast.walk(function)):
-                assert isinstance(loop, ast.For)
+            for loop in _loops_over("vrange", function):
+                adapter.remove_branches(loop)
+            for loop in _loops_over("prange", function):
                 adapter.outline(loop, function, decorator)
     imports = [
         f"from s2sgrad.deploy.standalone.{module} import {name} as {adapter.helpers[name]}\n"
@@ -35,14 +41,9 @@ def adapted(source: str, *, pools_memory: bool) -> str:
     return adapter.text.edited() + "".join([*adapter.outlined, "\nimport numpy as np\n", *imports])
 
 
-def _kernel_decorator(function: ast.FunctionDef) -> str:
-    return next(
-        (x for x in map(ast.unparse, function.decorator_list) if x.startswith("kernel(")), ""
-    )
-
-
-def _is_prange(node: ast.AST) -> bool:
-    return isinstance(node, ast.For) and ast.unparse(node.iter).startswith("prange(")
+def _loops_over(kind: str, function: ast.FunctionDef) -> list[ast.For]:
+    loops = (each for each in ast.walk(function) if isinstance(each, ast.For))
+    return [each for each in loops if ast.unparse(each.iter).startswith(f"{kind}(")]
 
 
 class _Adapter:
@@ -64,10 +65,23 @@ class _Adapter:
 
     def use_the_pool(self, function: ast.FunctionDef) -> None:
         for call in (each for each in ast.walk(function) if isinstance(each, ast.Call)):
-            if (name := ast.unparse(call.func)) in ("np.empty", "np.zeros"):
+            if (name := ast.unparse(call.func)) in ("np.empty", "np.full", "np.zeros"):
                 self.text.replace(self.text.span(call.func), self.helpers[name[3:]])
+                has_dtype = len(call.args) > 1 + (name == "np.full")
                 end = self.text.span(call)[1]
-                self.text.replace((end - 1, end), ")" if call.args[1:] else ", np.float64)")
+                self.text.replace((end - 1, end), ")" if has_dtype else ", np.float64)")
+
+    def remove_branches(self, loop: ast.For) -> None:
+        """Vector lanes compute both sides anyway, but LLVM cannot tell that a load is safe."""
+        text = self.text
+        for node in reversed(list(ast.walk(loop))):
+            if isinstance(node, ast.IfExp) and _has_load(node.body, node.orelse):
+                parts = (text.edited(text.span(x)) for x in (node.test, node.body, node.orelse))
+                text.replace(text.span(node), self.helpers["select"] + tuple_of(parts))
+            elif isinstance(node, ast.BoolOp) and _has_load(*node.values[1:]):
+                symbol = " & " if isinstance(node.op, ast.And) else " | "
+                joined = symbol.join(f"({text.edited(text.span(x))})" for x in node.values)
+                text.replace(text.span(node), f"({joined})")
 
     def outline(self, loop: ast.For, function: ast.FunctionDef, decorator: str) -> None:
         """The body becomes a kernel. Numbers come back through an array with one for each part."""
@@ -75,7 +89,13 @@ class _Adapter:
         text, h, usage = self.text, self.helpers, Liveness().of(loop)
         part, parts = ast.unparse(loop.target), ast.unparse(loop.iter.args[0])
         given = sorted(usage.reads & _variables(function))
-        before, first, last, after = [], [], [], []
+        before, last, after = [], [], []
+        # Known sizes make strides constant.
+        first = [
+            ast.unparse(x)
+            for x in function.body
+            if isinstance(x, ast.Assert) and Liveness().of(x).reads <= set(given)
+        ]
         for name, kind in _totals(loop.iter):
             shares = self.claim(f"{name}_by_part")
             given.append(shares)
@@ -97,6 +117,10 @@ class _Adapter:
         self.outlined.append("\n    ".join([header, *first, *body, *last]) + "\n")
         lines = [*before, f"{h['run_parts']}({name}, {parts}, {tuple_of(given)})", *after]
         text.replace(text.span(loop), f"\n{' ' * loop.col_offset}".join(lines))
+
+
+def _has_load(*nodes: ast.expr) -> bool:
+    return any(isinstance(each, ast.Subscript) for node in nodes for each in ast.walk(node))
 
 
 def _variables(function: ast.FunctionDef) -> set[str]:

@@ -39,6 +39,12 @@ class Global(NamedTuple):
         return self.module.partition(".")[0] not in ("s2sgrad", "generated")
 
 
+class _Use(NamedTuple):
+    module: str
+    place: ast.expr
+    locals: frozenset[str]
+
+
 def bundled(generated: dict[str, str], public: Global, adapt: Callable[[str], str]) -> str:
     """`generated` has sources by module name. `public` keeps its name, and is what is needed."""
     return _Bundler(generated, adapt).write(public)
@@ -53,8 +59,7 @@ class _Bundler:
         self.generated, self.adapt = generated, adapt
         self.sources: dict[str, Source] = {}
         self.kept: dict[Definition, str] = {}  # With its module.
-        # For each global: where it is used, by what, and as which word.
-        self.uses: dict[Global, list[tuple[ast.expr, Definition, str]]] = defaultdict(list)
+        self.uses: dict[Global, list[_Use]] = defaultdict(list)
         self.builtins: set[str] = set()
 
     def source(self, module: str) -> Source:
@@ -81,17 +86,17 @@ class _Bundler:
         if definition in self.kept:
             return
         self.kept[definition] = module
-        for use in definition.uses:
+        for use, hidden in definition.uses:
             word = use.value if isinstance(use, ast.Attribute) else use
             assert isinstance(word, ast.Name)
-            found, place, spelling = self.resolved(module, word.id), word, word.id
-            if found and not found.is_foreign and found.name is None:
-                assert isinstance(use, ast.Attribute)
-                found, place, spelling = self.resolved(found.module, use.attr), use, ""  # type: ignore[assignment]
+            found = self.resolved(module, word.id)
+            is_member = found is not None and not found.is_foreign and found.name is None
+            if found and is_member and isinstance(use, ast.Attribute):
+                found = self.resolved(found.module, use.attr)
             if found is None:
                 self.builtins.add(word.id)
                 continue
-            self.uses[found].append((place, definition, spelling))
+            self.uses[found].append(_Use(module, use if is_member else word, hidden))
             if not found.is_foreign:
                 self.keep(self.source(found.module).by_name[str(found.name)], found.module)
         for effect in self.source(module).effects:
@@ -129,18 +134,14 @@ class _Bundler:
         taken = set(vars(builtins)) & self.builtins
         for found, uses in self.uses.items():
             own = found.name or found.module
-            hint = next((word for _, _, word in uses if word), own) if found.is_foreign else own
+            hint = ast.unparse(uses[0].place) if found.is_foreign else own
             stem = f"{found.module.rpartition('.')[2]}_{hint.strip('_')}"
-            names[found] = name = next(
-                each
-                for each in chain([hint], variants(stem))
-                if each not in taken
-                and all(word == each or each not in x.locals for _, x, word in uses)
-            )
+            unfit = taken.union(*(each.locals for each in uses))
+            names[found] = name = next(x for x in chain([hint], variants(stem)) if x not in unfit)
             taken.add(name)
-            for place, user, _ in uses:
-                text = self.source(self.kept[user]).text
-                text.replace(text.span(place), name)
+            for use in uses:
+                text = self.source(use.module).text
+                text.replace(text.span(use.place), name)
             if not found.is_foreign:
                 self.rename_definition(self.source(found.module), own, name)
         return names
@@ -155,7 +156,7 @@ class _Bundler:
         """Each module after those that it uses."""
         seen.append(module)
         for found, uses in self.uses.items():
-            is_used = any(self.kept[user] == module for _, user, _ in uses)
+            is_used = any(each.module == module for each in uses)
             if is_used and not found.is_foreign and found.module not in seen:
                 yield from self.in_order(found.module, seen)
         yield module

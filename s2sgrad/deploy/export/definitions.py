@@ -15,8 +15,8 @@ class Definition:
     """A statement, or a method of a class that has no base to call it."""
 
     node: Any
-    uses: list[ast.Name | ast.Attribute] = field(default_factory=list)  # Globals, or `global.name`.
-    locals: set[str] = field(default_factory=set)
+    # Each global or `global.name`, with the local names at that place.
+    uses: list[tuple[ast.expr, frozenset[str]]] = field(default_factory=list)
     attributes: set[str] = field(default_factory=set)
     methods: list["Definition"] = field(default_factory=list)
 
@@ -53,10 +53,9 @@ class Source:
             into.attributes.add(node.attr)
         if isinstance(base, ast.Name):
             is_field = in_class and isinstance(base.ctx, ast.Store)
-            into.uses += [] if base.id in hidden or is_field else [node]
+            into.uses += [] if base.id in hidden or is_field else [(node, hidden)]
             return
         inner = hidden | _locals_of(node) if isinstance(node, _SCOPES) else hidden
-        into.locals |= inner
         outside = [*getattr(node, "decorator_list", [])]
         for child in ast.iter_child_nodes(node):
             owner = into

@@ -9,6 +9,8 @@ import numba
 from llvmlite import binding
 from numba import types
 from numba.core import compiler, compiler_machinery, ir_utils, lowering, typed_passes
+from numba.core import ir as nodes
+from numba.extending import intrinsic
 
 from s2sgrad.backends.jit.llvm import SERIAL_HINTS, Distinct, annotate_loop, vector_hints
 
@@ -39,6 +41,13 @@ def kernel(*, fastmath: bool = False, recursive: bool = False) -> Callable[[Any]
     return decorate
 
 
+@intrinsic
+def select(context: Any, condition: Any, x: Any, y: Any) -> Any:
+    """`x if condition else y`, with no branch."""
+    kind = context.unify_types(types.unliteral(x), types.unliteral(y))
+    return kind(types.boolean, kind, kind), lambda _, builder, __, given: builder.select(*given)
+
+
 def support_function(kernel: Any, *, cache: bool) -> Any:
     """Compiled for integers. Threads and arrays may use its code until the process ends."""
     kernel.compile((types.int64,) * kernel.py_func.__code__.co_argcount)
@@ -64,15 +73,12 @@ class _Lower(lowering.Lower):  # type: ignore[misc]
         return signature.replace(args=(array, kind, *rest))
 
     def is_negative(self, variable: Any) -> bool:
-        definition = self.definition(variable)
-        if isinstance(definition, numba.core.ir.Expr) and definition.op == "build_tuple":
+        definition = ir_utils.guard(ir_utils.get_definition, self.func_ir, variable)
+        if isinstance(definition, nodes.Expr) and definition.op == "build_tuple":
             return any(map(self.is_negative, definition.items))
-        constant = definition.value if isinstance(definition, numba.core.ir.Const) else 0
+        constant = definition.value if isinstance(definition, nodes.Const) else 0
         items = constant if isinstance(constant, tuple) else [constant]
         return any(isinstance(each, int) and each < 0 for each in items)
-
-    def definition(self, variable: Any) -> Any:
-        return ir_utils.guard(ir_utils.get_definition, self.func_ir, variable)
 
     def pre_lower(self) -> None:
         super().pre_lower()
@@ -90,13 +96,16 @@ class _Lower(lowering.Lower):  # type: ignore[misc]
 
     def post_lower(self) -> None:
         super().post_lower()
+        words = (x.value for each in self.blocks.values() for x in each.find_insts(nodes.Assign))
+        vranges = {x.loc.line for x in words if isinstance(x, nodes.Global) and x.name == "vrange"}
         for head, loop in ir_utils.compute_cfg_from_blocks(self.blocks).loops().items():
             blocks = [self.blocks[label] for label in loop.body]
             steps = [x for each in blocks for y in self.pieces[id(each)] for x in y.instructions]
             hints = SERIAL_HINTS
-            if self.is_vrange(self.blocks[head]):
+            exits = (each for each in blocks if not loop.body >= set(each.terminator.get_targets()))
+            if any(x.loc.line in vranges for each in exits for x in each.find_exprs("iternext")):
                 loads = [x for each in blocks for x in each.find_exprs("getitem")]
-                stores = [x for each in blocks for x in each.find_insts(numba.core.ir.SetItem)]
+                stores = [x for each in blocks for x in each.find_insts(nodes.SetItem)]
                 hints = vector_hints(len(loads) + len(stores))
                 hints["parallel_accesses"] = group = Distinct(self.module)
                 for step in (each for each in steps if each.opname in ("load", "store")):
@@ -105,14 +114,6 @@ class _Lower(lowering.Lower):  # type: ignore[misc]
             annotate_loop(first, hints)
             for latch in others:
                 latch.metadata = first.metadata
-
-    def is_vrange(self, head: Any) -> bool:
-        found: Any = next(head.find_exprs("iternext"), None)
-        for op, field in (("iternext", "value"), ("getiter", "value"), ("call", "func")):
-            if not (isinstance(found, numba.core.ir.Expr) and found.op == op):
-                return False
-            found = self.definition(getattr(found, field))
-        return isinstance(found, numba.core.ir.Global) and found.name == "vrange"
 
 
 @compiler_machinery.register_pass(mutates_CFG=True, analysis_only=False)

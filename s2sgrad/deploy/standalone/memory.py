@@ -10,6 +10,7 @@ from numba.np.arrayobj import populate_array
 from s2sgrad.backends.jit.arrays import ALLOCATOR, allocate
 from s2sgrad.backends.jit.llvm import INT64, POINTER, call_shared
 from s2sgrad.backends.jit.pool import WORDS
+from s2sgrad.deploy.standalone.compiling import kernel, vrange
 from s2sgrad.deploy.standalone.linking import shared_array
 
 shared_array(ALLOCATOR, 1)
@@ -50,3 +51,12 @@ def _maker(*, clears: bool) -> Any:
 
 
 empty, zeros = _maker(clears=False), _maker(clears=True)
+
+
+@kernel()
+def full(shape: Any, value: Any, dtype: Any) -> Any:
+    array = empty(shape, dtype)
+    elements = array.reshape(array.size)
+    for k in vrange(array.size):
+        elements[k] = value
+    return array

@@ -72,9 +72,9 @@ def _task(context: Any, module: Any, body: Any, closure_type: Any) -> Any:
 @kernel()
 def for_each_part(number: Any, parts: int, is_sum: bool) -> Any:
     """Only the first part goes on from a sum so far."""
-    numbers = np.full(parts, number)
-    for part in range(1, parts if is_sum else 1):
-        numbers[part] = 0
+    numbers = empty(parts, np.asarray(number).dtype)
+    for part in range(parts):
+        numbers[part] = 0 if part and is_sum else number
     return numbers
 
 

@@ -33,10 +33,10 @@ def call_in_place(
     shape: Sequence[Value] = (),
 ) -> Any:
     """`returns` is a dtype, the class of a random generator, or None to ignore the result."""
-    label = getattr(function, "__name__", "function")
     if cx.settings.frozen_for:
         raise UnsupportedError(
-            f"{label.lstrip('_')} runs in Python, which {cx.settings.frozen_for} cannot call",
+            f"prints, warnings and random draws run in Python, which {cx.settings.frozen_for} "
+            "cannot call",
             "Remove it, or do it outside and pass the result as an argument.",
         )
     cx.captures.asks_python |= returns is not None and function is not round
@@ -59,7 +59,7 @@ def call_in_place(
         *shape,
         *export.values,
         routine=len(cx.captures.routines) - 1,
-        label=label,
+        label=getattr(function, "__name__", "function"),
         dtype=INT if is_stream else BOOL if returns is None else returns,
         rank=len(shape),
     )
