@@ -34,3 +34,9 @@ def test_the_debugging_example_finds_both_faults(capsys, monkeypatch, tmp_path):
     assert re.search(r"enters the value at sqrt\n.*\n +outflow = leak", printed)
     assert "the level is -" in printed
     assert (tmp_path / "vanishing_gradient.png").stat().st_size
+
+
+def test_the_sampler_covers_the_true_weights():
+    weights, chain = runpy.run_path(str(ROOT / "examples" / "sampler.py"))["main"]()
+    assert (abs(chain.mean(0) - weights) < 4 * chain.std(0)).all()
+    assert (chain.std(0) < 0.5).all()

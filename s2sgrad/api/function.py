@@ -31,7 +31,7 @@ from s2sgrad.runtime.dispatch import Dispatcher
 from s2sgrad.runtime.executable import Executable
 from s2sgrad.runtime.frozen import Frozen
 from s2sgrad.runtime.kernels import interpreted
-from s2sgrad.runtime.shortcuts import Shortcut, no_shortcut, shortcut
+from s2sgrad.runtime.shortcuts import Shortcut, no_shortcut
 
 # Makes a transform, given what it is taken with respect to.
 Maker = Callable[[Wrt], Transform]
@@ -135,10 +135,10 @@ class Function(Wrapper):
             return result
         place = gradient_place(self._derivation)
         result = filled(self(*args, **kwargs), place, buffer)
-        if self._shortcut is not no_shortcut:
+        if not (kwargs or self._bound):
             call, executable, _ = self._find(args, kwargs)
             same_shapes, into = self._derivation.checks_shapes, (place, buffer)
-            self._into = shortcut(executable, call, len(args), same_shapes=same_shapes, into=into)
+            self._into = self._dispatcher.shortcut(executable, call, len(args), same_shapes, into)
         return result
 
     def export(self, path: str | os.PathLike[str], /, *args: Any, **kwargs: Any) -> None:

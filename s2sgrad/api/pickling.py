@@ -9,6 +9,7 @@ import io
 import pickle
 import sys
 import threading
+import uuid
 from collections.abc import Iterator
 from functools import reduce
 from types import CodeType, FunctionType, ModuleType
@@ -18,7 +19,7 @@ import cloudpickle
 
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.markers import Wrapper
-from s2sgrad.core.packages import is_local, module_of
+from s2sgrad.core.packages import is_local, module_of, package_of
 from s2sgrad.frontend.reading.source import excerpt, nested_code, receive
 
 _registering = threading.RLock()
@@ -75,6 +76,9 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             self.has_modules = True
             used = {name: each for name, each in vars(thing).items() if name in self.words}
             return _module, (thing.__name__,), used
+        if package_of(type(thing)) == "numba" and hasattr(type(thing), "_reduce_states"):
+            # Numba would put the Python function in a pickle of its own.
+            return _jitted, (thing._reduce_class(), thing._reduce_states())
         if not isinstance(thing, FunctionType | type):
             return NotImplemented
         module = module_of(thing)
@@ -94,6 +98,11 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         # The source may never be needed, and if it is, the other side says that it is missing.
         with contextlib.suppress(UnsupportedError):
             self.sources.append((function.__code__, excerpt(function)))
+
+
+def _jitted(kind: Any, states: dict[str, Any]) -> Any:
+    """With its old identity, Numba would give the original if this process has one."""
+    return kind._rebuild(**states | ({"uuid": str(uuid.uuid4())} if "uuid" in states else {}))
 
 
 def _module(name: str) -> ModuleType:

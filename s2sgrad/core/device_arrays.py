@@ -56,7 +56,7 @@ class DeviceArray:
 
 def dtype_of(array: Any) -> np.dtype[Any]:
     name = str(array.dtype).removeprefix("torch.")
-    if name not in np.sctypeDict:
+    if name not in np.sctypeDict or np.dtype(name).kind not in "biufc":
         raise UnsupportedError(
             f"values of dtype {name} are not supported",
             "Use float64, float32, integers or booleans.",

@@ -62,14 +62,16 @@ class Dispatcher:
             }
 
     def shortcut(
-        self, executable: Executable, call: Call, count: int, same_shapes: bool
+        self, executable: Executable, call: Call, count: int, same_shapes: bool, into: Any = None
     ) -> Shortcut:
         """Writing one takes a while, so that waits for a second call of the same code."""
-        key = executable.kernels.variant(), count
+        key = executable.kernels.variant(), count, into and outline(into, type)
         if key not in self._shortcuts:
             self._shortcuts[key] = None
         elif self._shortcuts[key] is None:
-            self._shortcuts[key] = shortcut(executable, call, count, same_shapes=same_shapes)
+            self._shortcuts[key] = shortcut(
+                executable, call, count, same_shapes=same_shapes, into=into
+            )
         return self._shortcuts[key] or no_shortcut
 
     def _lookup(self, key: Hashable, call: Call) -> tuple[Executable, list[Any]] | None:

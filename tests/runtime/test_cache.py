@@ -1,6 +1,7 @@
 """A new `Function` finds the work of an earlier one on disk, unless anything differs."""
 
 import collections
+import errno
 import os
 import subprocess
 import sys
@@ -12,6 +13,8 @@ from checker import assert_close, module_from, sample
 import s2sgrad as sg
 from s2sgrad.api import derivation
 from s2sgrad.backends.jit import machine_code
+from s2sgrad.command_line.main import main
+from s2sgrad.core import disk
 from s2sgrad.runtime import kernels
 
 POWER = 2
@@ -132,3 +135,63 @@ def test_another_process_links_the_code_without_compiling(tmp_path):
     )
     assert cold[:2] == warm[:2]
     assert (cold[2], warm[2]) == ("True", "False")
+
+
+WRITER = """
+import os, signal, sys
+import numpy as np
+import s2sgrad as sg
+
+if sys.argv[1] == "killed":
+    os.replace = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
+if sys.argv[1] == "full":
+    import resource
+    signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
+
+def f(x):
+    return np.sum(x**3)
+
+print(sg.grad(f)(np.arange(6.0)).sum())
+"""
+
+
+def test_writers_that_race_die_or_find_the_disk_full(tmp_path, folder, capsys):
+    (tmp_path / "writer.py").write_text(WRITER)
+
+    def run(*modes):
+        commands = ([sys.executable, "-B", tmp_path / "writer.py", mode] for mode in modes)
+        writers = [subprocess.Popen(each, stdout=subprocess.PIPE, text=True) for each in commands]
+        return [each.communicate()[0].strip() for each in writers]
+
+    assert run("killed", "full") == ["", "165.0"]
+    assert [each.suffix for each in folder.iterdir()] == [".draft"]
+    assert run("plain", "plain", "plain") == ["165.0"] * 3
+    assert not any(each.stat().st_mode & 0o077 for each in [folder, *folder.iterdir()])
+    (folder / "notes.entry").write_text("not ours")
+    assert main(["cache", "info"]) == main(["cache", "clear"]) == 0
+    assert capsys.readouterr().out.count("4 entries") == 2
+    assert [each.name for each in folder.iterdir()] == ["notes.entry"]
+
+
+def test_it_is_bounded_private_and_may_be_read_only(folder, monkeypatch):
+    monkeypatch.setattr(disk, "MOST_BYTES", 10_000)
+    keys = [disk.digest(k) for k in range(30)]
+    for k, key in enumerate(keys):
+        disk.write(key, "x" * 1000)
+        os.utime(folder / f"{key}.entry", (k, k))
+    assert sum(each.st_size for each in disk.entries().values()) <= 10_100
+    assert [disk.read(key) is not None for key in (keys[0], *keys[-2:])] == [False, True, True]
+    (folder / f"{keys[-1]}.entry").chmod(0o666)
+    assert disk.read(keys[-1]) is None
+
+    def read_only(*_, **__):
+        raise OSError(errno.EROFS, "read-only")
+
+    # Permissions would not stop a test that runs as root.
+    for name in ("open", "utime", "unlink"):
+        monkeypatch.setattr(os, name, read_only)
+    disk.write(keys[0], "new")
+    found = disk.read(keys[0]), disk.read(keys[-2])
+    monkeypatch.undo()
+    assert found == (None, "x" * 1000)

@@ -1,3 +1,5 @@
+import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -76,3 +78,31 @@ def test_threads_share_one_compilation(target):
     inputs = [sample(50, seed=seed) for seed in range(16)]
     with ThreadPoolExecutor(4) as pool:
         assert_close(list(pool.map(f, inputs, [2.0] * 16)), [4 * x for x in inputs])
+
+
+def test_a_call_releases_the_gil_and_can_be_entered_again():
+    class Reentering:
+        def write(self, text):
+            inner.append(spin(1.0, 1, None)) if text == "again" else None
+
+    @sg.differentiate(target="cpu")
+    def spin(x, steps, file):
+        if file is not None:
+            print("again", file=file)
+        for _ in range(steps):
+            x = np.cos(x)
+        return x
+
+    inner, interval = [], sys.getswitchinterval()
+    assert spin(1.0, 1, Reentering()) == inner[0] == np.cos(1.0)
+    for _ in range(3):
+        spin(1.0, 1000, None)
+    # With no switching, this thread goes on only when the other gives the lock up.
+    sys.setswitchinterval(1000)
+    try:
+        (thread := threading.Thread(target=lambda: inner.append(spin(1.0, 10**7, None)))).start()
+        assert len(inner) == 1
+    finally:
+        sys.setswitchinterval(interval)
+    thread.join()
+    assert len(inner) == 2

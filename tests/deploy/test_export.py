@@ -1,0 +1,254 @@
+"""Exported modules."""
+
+import ast
+import collections
+import dataclasses
+import inspect
+import os
+import runpy
+import subprocess
+import sys
+import sysconfig
+import venv
+from pathlib import Path
+
+import numpy as np
+import pytest
+import scipy
+from checker import assert_close, module_from, sample
+from exporting import exported
+
+import s2sgrad as sg
+from s2sgrad.backends.cuda.emulator import EMULATOR
+from s2sgrad.backends.names import support_modules
+from s2sgrad.command_line.main import main
+from s2sgrad.deploy.export.adapting import adapted
+from s2sgrad.deploy.export.bundling import Global, bundled
+
+SMALL, LARGE = np.arange(3.0), sample(300)
+Pair = collections.namedtuple("Pair", "first second")
+
+
+@dataclasses.dataclass(frozen=True)
+class Spring:
+    rest: np.ndarray
+    stiffness: float
+
+
+def energy(x, k=1, stiffness=2.0, *, kind="square"):
+    assert kind == "square"
+    if stiffness < 0:
+        raise KeyError(f"stiffness {stiffness}")
+    roots = np.where(x > 0, np.sqrt(x), 0.0)
+    return stiffness * np.sum((x[1:] - x[:-1]) ** 2) + x[k] * roots.sum() * SMALL[1] * LARGE[7]
+
+
+def on_numpy(function, **options):
+    return sg.differentiate(function, target="numpy", **options)
+
+
+def imports_of(path):
+    nodes = list(ast.walk(ast.parse(Path(path).read_text())))
+    names = [x.module for x in nodes if isinstance(x, ast.ImportFrom)]
+    names += [alias.name for x in nodes if isinstance(x, ast.Import) for alias in x.names]
+    return {each.partition(".")[0] for each in names} - sys.stdlib_module_names
+
+
+def test_other_sizes_layouts_and_errors(target, tmp_path):
+    live = on_numpy(energy).value_and_grad
+    function = exported(live.with_options(target=target), tmp_path, sample(9))
+    assert str(inspect.signature(function)) == "(x, k=1, stiffness=2.0, *, kind='square')"
+    for args in [(sample(9),), (sample(2),), (sample(40)[::2], -1, 3), (np.arange(1, 7), 2)]:
+        assert_close(function(*args), live(*args))
+    assert type(function(sample(5))[0]) is np.float64
+    for args, kind, complaint in [
+        ((sample(5), 7), IndexError, r"index 7 .* size 5 \(test_export.py:\d+\)"),
+        ((sample(5), 1, -1.0), KeyError, "stiffness -1.0"),
+        ((sample(5, 2),), TypeError, "x must be a 1-D array of float64, not a 2-D"),
+        ((sample(5).astype("f4"),), TypeError, "not a 1-D array of float32"),
+        (([1.0, 2.0],), TypeError, "x must be an array"),
+        ((sample(5), 1.5), TypeError, "k must be a single int64"),
+    ]:
+        with pytest.raises(kind, match=complaint):
+            function(*args)
+    with pytest.raises(ValueError, match="exported for kind = 'square'"):
+        function(sample(5), kind="cube")
+    assert imports_of(tmp_path / "exported_0.py") == (
+        {"numpy"} if target == "numpy" else {"llvmlite", "numba", "numpy"}
+    )
+
+
+def test_containers_tangents_and_pullbacks(tmp_path):
+    def f(p, z, matrix):
+        spring, (low, high) = p["spring"], p["pair"]
+        stretch = matrix @ (spring.rest * low) - high[0]
+        return {"energy": spring.stiffness * stretch**2, "parts": Pair(abs(z), z * low)}
+
+    p = {"spring": Spring(sample(6), 2.0), "pair": Pair(0.5, [1.0, 2.0]), "label": "a"}
+    rest, live = (
+        (1 + 2j, scipy.sparse.random_array((6, 6), density=0.5, format="csr", rng=0)),
+        on_numpy(f),
+    )
+    for function, args in [(live.jvp, (p, p, *rest)), (on_numpy(f, wrt=(0, 1)).vjp, (p, *rest))]:
+        (value, second), wanted = exported(function, tmp_path, *args)(*args), function(*args)
+        pair = (second(value), wanted[1](value)) if callable(second) else (second, wanted[1])
+        assert repr(value) == repr(wanted[0])
+        assert repr(pair[0]) == repr(pair[1])
+    with pytest.raises(ValueError, match="cotangent has another shape"):
+        second(value | {"energy": np.ones(7)})
+    jvp = exported(live.jvp, tmp_path, p, p, *rest)
+    with pytest.raises(ValueError, match="tangent of p_spring_rest has another shape"):
+        jvp(p, p | {"spring": Spring(sample(7), 1.0)}, *rest)
+    with pytest.raises(TypeError, match=r"p\['spring'\] must be a Spring, not a Pair"):
+        jvp(p | {"spring": Pair(1, 2)}, p, *rest)
+
+
+def test_writes_and_what_is_compiled_in(tmp_path):
+    def fill(out, x, power):
+        out[:] = x**power
+
+    function, memory = (
+        exported(on_numpy(fill, static="power"), tmp_path, SMALL + 0, SMALL, 2),
+        np.zeros(6),
+    )
+    assert function(memory[::2], SMALL, 2) is None
+    assert memory.tolist() == [0, 0, 1, 0, 4, 0]
+    with pytest.raises(ValueError, match="exported for power == 2"):
+        function(memory[:3], SMALL, 3)
+    with pytest.raises(ValueError, match="out and x overlap"):
+        function(memory[:3], memory[1:4], 2)
+
+
+def test_a_method_freezes_its_instance_and_a_budget_holds(tmp_path):
+    class Decay:
+        rate = 0.9
+
+        def __init__(self):
+            self.start = sample(50)
+
+        def run(self, gain, steps):
+            state = self.start
+            for _ in range(steps):
+                state = np.sin(state * gain * self.rate)
+            return state.sum()
+
+    live = on_numpy(Decay().run, memory=4000).grad
+    assert_close(exported(live, tmp_path, 1.0, 3)(1.1, 60), live(1.1, 60))
+    assert "snapshot" in (tmp_path / "exported_0.py").read_text()
+
+
+def test_names_and_strings_stay_inert(tmp_path):
+    note = repr('\'\\\n"""{}')
+    text = f"def array(np, type, kernel, note={note}):\n    assert np > 0, note\n"
+    text += "    return np * type * kernel\n"
+    live = on_numpy(module_from(tmp_path / "odd {name}'.py", text).array)
+    function = exported(live, tmp_path, 1.0, 2.0, 3.0)
+    assert function(kernel=2.0, type=3.0, np=4.0) == 24
+    with pytest.raises(AssertionError):
+        function(-1.0, 1.0, 1.0)
+
+
+@pytest.mark.parametrize(
+    ("function", "args", "complaint"),
+    [
+        (lambda x: x * np.random.normal(), (1.0,), "random draws run in Python"),
+        (lambda x, k: x * np.bartlett(k).sum() * len(np.base_repr(k)), (1.0, 5), "at each call"),
+        (lambda x, f: f(x), (1.0, lambda x: x), "f is of type function"),
+        (lambda x: Spring(x, 1.0), (1.0,), "a result is of type Spring"),
+        (lambda x, y: x * (x is y), (SMALL, SMALL), "asks Python about its arguments"),
+        (lambda x, log: log.append(x), (1.0, []), "changes a container"),
+    ],
+)
+def test_a_refusal_leaves_the_old_file(function, args, complaint, tmp_path):
+    (path := tmp_path / "kept.py").write_text("old")
+    with pytest.raises(sg.UnsupportedError, match=f"(?s){complaint}.*test_export.py"):
+        on_numpy(function).export(path, *args)
+    assert [(each.name, each.read_text()) for each in tmp_path.iterdir()] == [("kept.py", "old")]
+
+
+def test_it_will_not_overwrite_the_source(tmp_path):
+    function = on_numpy(module_from(tmp_path / "model.py", "def f(x):\n    return x\n").f)
+    with pytest.raises(ValueError, match="own source"):
+        function.export(tmp_path / "model.py", 1.0)
+
+
+@pytest.mark.parametrize("target", ["cpu", "cuda", "numpy"])
+def test_all_support_code_can_be_carried(target):
+    homes = support_modules(target)
+    names = sorted(homes.keys() - {"call_python", "prange"})
+    source = "".join(f"from {homes[name]} import {name}\n" for name in names)
+    source += f"def everything():\n    return {', '.join(names)}\n"
+    text = bundled(
+        {"generated.all": source},
+        Global("generated.all", "everything"),
+        lambda each: adapted(each, pools_memory=True),
+    )
+    assert "from s2sgrad" not in text
+    namespace = {"__name__": "bundle"}
+    exec(compile(text, "<bundle>", "exec"), namespace)
+    assert len(namespace["everything"]()) == len(names)
+
+
+def test_for_a_gpu(tmp_path, monkeypatch):
+    """The emulator stands in for CuPy, and has to be taught the module's own classes."""
+    live = on_numpy(energy).value_and_grad
+    function = exported(live.with_options(target="cuda"), tmp_path, sample(9))
+    own = function.__globals__
+    own["real_device"] = lambda: EMULATOR
+    monkeypatch.setattr(
+        "s2sgrad.backends.cuda.emulated_threads.DeviceFunction", own["DeviceFunction"]
+    )
+    for x in (sample(9), sample(3)):
+        assert_close(function(x), live(x))
+    with pytest.raises(IndexError, match="index 9"):
+        function(sample(9), 9)
+
+
+MODEL = """
+import numpy as np
+from scipy import special
+
+def loss(x, a):
+    total = 0.0
+    for i in range(len(x)):
+        total += np.sum(np.tanh(x[i] * x))
+    return total + np.linalg.solve(a, special.erf(x[: len(a)])).sum() + np.fft.rfft(x).real[1]
+"""
+USER = """
+import importlib.util, os, sys
+import numpy as np
+assert importlib.util.find_spec("s2sgrad") is None
+import shipped
+x = np.linspace(0, 1, 700)
+for _ in range(2):
+    gradient = shipped.loss_grad(x, np.eye(5) + 1)
+if os.fork() == 0:
+    os._exit(not np.array_equal(gradient, shipped.loss_grad(x, np.eye(5) + 1)))
+assert os.wait()[1] == 0
+np.save("gradient.npy", gradient)
+print(len(shipped.loss_grad_tuned.stats.cache_hits))
+"""
+
+
+def test_from_the_command_line_to_an_environment_without_us(tmp_path):
+    model = module_from(tmp_path / "shipped_model.py", MODEL)
+    command = ["export", f"{tmp_path}/shipped_model.py:loss.grad", "f64[:]", "f64[:, :]"]
+    assert main([*command, "--target", "cpu", "-o", str(tmp_path / "shipped.py")]) == 0
+    venv.create(tmp_path / "bare", symlinks=True)
+    packages = Path(sysconfig.get_path("purelib", vars={"base": tmp_path / "bare"}))
+    for name in ("numpy", "numba", "llvmlite", "scipy"):
+        for each in Path(np.__file__).parents[1].glob(f"{name}*"):
+            if not (packages / each.name).exists() and "cuda" not in each.name:
+                (packages / each.name).symlink_to(each)
+    environment = {name: each for name, each in os.environ.items() if name != "PYTHONPATH"}
+    command = [tmp_path / "bare/bin/python", "-W", "ignore::DeprecationWarning", "-c", USER]
+    runs = [subprocess.check_output(command, cwd=tmp_path, env=environment) for _ in range(2)]
+    assert [each.strip() for each in runs] == [b"0", b"1"]
+    wanted = on_numpy(model.loss).grad(np.linspace(0, 1, 700), np.eye(5) + 1)
+    assert_close(np.load(tmp_path / "gradient.npy"), wanted)
+
+
+def test_a_module_of_format_version_1_still_runs():
+    module = runpy.run_path(str(Path(__file__).with_name("export_version_1.txt")))
+    assert module["__format_version__"] == 1
+    assert_close(module["cubes_grad"](np.arange(6.0)), 3 * np.arange(6.0) ** 2)

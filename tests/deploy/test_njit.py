@@ -1,0 +1,113 @@
+"""A `Function` inside the user's own jitted code."""
+
+import collections
+
+import numba
+import numpy as np
+import pytest
+from checker import assert_close, sample
+
+import s2sgrad as sg
+
+Model = collections.namedtuple("Model", "weights offset")
+SCALE = 2.0
+TABLE = np.arange(6.0)
+
+
+@sg.differentiate
+def energy(x, stiffness=2.0):
+    total = 0.0
+    for i in range(len(x) - 1):
+        total += stiffness * (x[i + 1] - x[i]) ** 2 * x[i]
+    return total
+
+
+def reference(function):
+    return function.with_options(target="numpy")
+
+
+def test_as_a_global_an_attribute_and_an_argument_in_parallel():
+    gradient = energy.grad
+
+    @numba.njit(parallel=True)
+    def rows(function, xs):
+        out = np.empty_like(xs)
+        for i in numba.prange(len(xs)):
+            out[i] = function(xs[i]) + gradient(xs[i], 2.0) + energy.grad(xs[i], stiffness=2.0)
+        return out
+
+    # Few columns, and so the general version; then the tuned one.
+    for xs in (sample(40, 3), sample(40, 9)):
+        assert_close(rows(energy.grad, xs), [3 * reference(energy.grad)(x) for x in xs])
+    assert not any(each.objectmode for each in rows.overloads.values())
+
+
+def test_transforms_layouts_and_conversions():
+    @numba.njit
+    def call(x, v):
+        value, pullback = energy.vjp(x)
+        return value, pullback(2), energy.hvp(x, v), energy.grad(np.arange(3))
+
+    x, v, live = sample(10)[::2], sample(5, seed=1), reference(energy)
+    wanted = live(x), 2 * live.grad(x), live.hvp(x, v), live.grad(np.arange(3))
+    assert_close(call(x, v), wanted)
+    with pytest.raises(ValueError, match="the tangent of x has another shape"):
+        call(x, v[:4])
+
+
+def test_named_tuples_functions_and_globals_which_are_frozen(monkeypatch):
+    @sg.grad
+    def gradient(model, activation):
+        return SCALE * activation(model.weights @ TABLE + model.offset)
+
+    @numba.njit
+    def square(x):
+        return x * x
+
+    def jitted():
+        return numba.njit(lambda model: gradient(model, square))
+
+    model, first = Model(np.ones(6), 1.0), jitted()
+    assert type(first(model)) is Model
+    assert_close(first(model), (64 * TABLE, 64.0))
+    monkeypatch.setitem(globals(), "SCALE", 1.0)
+    assert (first(model).offset, jitted()(model).offset) == (64, 32)
+
+
+def test_writes_errors_and_zero_times_infinity():
+    @sg.differentiate
+    def shift(out, x, k):
+        out[k] = np.sum(np.where(x > 0, np.sqrt(x), 0.0))
+        return out[k]
+
+    by_x = sg.grad(shift, wrt=1)
+    call = numba.njit(lambda out, x, k: (by_x(out, x, k), shift(out, x, k)))
+    out, x = np.zeros(4), np.array([4.0, 0.0, -1.0])
+    assert_close(call(out[::2], x, 1), ([0.25, 0, 0], 2))
+    assert out.tolist() == [0, 0, 2, 0]
+    with pytest.raises(IndexError):
+        call(out[::2], x, 2)
+    with pytest.raises(ValueError, match="out is written to, and overlaps x"):
+        call(x[::2], x, 0)
+
+
+def noisy(x):
+    return x * np.random.normal()
+
+
+def unrolled(x):
+    return sum([x.reshape((1,) * len(x) + (-1,)).sum()])
+
+
+@pytest.mark.parametrize(
+    ("function", "argument", "complaint"),
+    [
+        (sg.grad(noisy), 1.0, r"(?s)random draws run in Python.*test_njit.py"),
+        (sg.grad(unrolled), np.ones(2), "the size of x has to be known"),
+        (energy.with_options(target="cuda"), np.ones(2), "runs on the CPU"),
+        (energy, "text", "cannot pass it a value of type unicode_type"),
+    ],
+)
+def test_refusals(function, argument, complaint):
+    with pytest.raises(numba.TypingError, match=complaint):
+        numba.njit(lambda x: function(x))(argument)

@@ -1,0 +1,137 @@
+"""Functions go to processes that lack their source."""
+
+import copy
+import functools
+import multiprocessing
+import os
+import pickle
+import subprocess
+import sys
+
+import joblib
+import numpy as np
+import pytest
+from checker import assert_close, sample
+
+import s2sgrad as sg
+
+HELPERS = """
+import threading
+LOCK = threading.Lock()  # It cannot be pickled, and nothing needs it.
+SHIFT = 0.0
+def bend(x):
+    return x * x + SHIFT
+"""
+MODEL = """
+import dataclasses, enum
+import numba, numpy as np
+import s2sgrad as sg
+import vanishing_helpers as helpers
+
+SECRET = "stays at home"
+
+class Mode(enum.Enum):
+    FAST = 1
+
+@dataclasses.dataclass
+class Gain:
+    factor: float
+    def __call__(self, x):
+        return self.factor * x
+
+@numba.njit
+def cube(x):
+    return x * x * x
+
+@sg.differentiate(target="numpy")
+def power(x, n):
+    return 1.0 if n == 0 else x * power(x, n - 1)
+
+def make(gain, mode=Mode.FAST):
+    inner = lambda x: gain(helpers.bend(x)) * x * mode.value
+    return sg.differentiate(lambda x: inner(x) + cube(x) + power(x, 4), target="numpy")
+"""
+
+
+@pytest.fixture
+def orphan(tmp_path, monkeypatch):
+    """The pickle of 2 (x^2 + 5) x + x^3 + x^4, whose files are gone."""
+    files = {tmp_path / "vanishing_model.py": MODEL, tmp_path / "vanishing_helpers.py": HELPERS}
+    for path, text in files.items():
+        path.write_text(text)
+    with monkeypatch.context() as patch:
+        patch.syspath_prepend(tmp_path)
+        patch.setattr(sys, "dont_write_bytecode", True)
+        model = __import__("vanishing_model")
+    model.helpers.SHIFT = 5.0
+    pickled = pickle.dumps(model.make(model.Gain(2.0)).grad)
+    for path in files:
+        del sys.modules[path.stem]
+        path.unlink()
+    return pickled
+
+
+def test_only_what_is_used_travels_and_it_can_travel_on(orphan):
+    assert b"stays at home" not in orphan
+    script = "import pickle as p, sys; print(p.loads(p.dumps(p.load(sys.stdin.buffer)))(2.0))"
+    assert float(subprocess.check_output([sys.executable, "-c", script], input=orphan)) == 78
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+@pytest.mark.filterwarnings("ignore:os.fork:RuntimeWarning")
+def test_multiprocessing(orphan, method):
+    with multiprocessing.get_context(method).Pool(1) as pool:
+        assert pool.map(pickle.loads(orphan), [1.0, 2.0]) == [23, 78]
+
+
+def test_joblib(orphan):
+    gradient = pickle.loads(orphan).with_options(target="cpu")
+    with joblib.Parallel(n_jobs=2) as parallel:
+        assert parallel(joblib.delayed(gradient)(x) for x in (1.0, 2.0)) == [23, 78]
+
+
+class Scaled:
+    def __init__(self, factor):
+        self.factor = factor
+
+    @sg.differentiate(target="numpy")
+    def loss(self, x, y=1.0):
+        return self.factor * np.sum(x**3) * y if isinstance(self, Scaled) else 0.0
+
+
+def test_methods_transforms_and_copies():
+    model, x = Scaled(2.0), sample(3)
+    rows = sg.vmap(sg.differentiate(functools.partial(np.multiply, 2.0), target="numpy"))
+    for function, args in [
+        (model.loss.grad, (x,)),
+        (sg.hvp(model.loss, wrt="y"), (x, 1.0, 1.0)),
+        (rows, (x,)),
+    ]:
+        twins = pickle.loads(pickle.dumps(function)), copy.copy(function), copy.deepcopy(function)
+        assert_close([each(*args) for each in twins], [function(*args)] * 3, 0)
+    deep = copy.deepcopy(model.loss)
+    model.factor = 0.0
+    assert deep(x) != 0
+
+
+def test_importing_brings_no_optional_package():
+    script = (
+        "import sys, s2sgrad as sg; sg.interop, sg.distributed, sg.grad(abs); print(*sys.modules)"
+    )
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True, env=os.environ)
+    assert {"dask", "distributed", "jax", "llvmlite", "numba", "torch"}.isdisjoint(loaded.split())
+
+
+@pytest.mark.parametrize(
+    ("package", "extra", "use"),
+    [
+        ("torch", "torch", lambda: sg.interop.to_torch(abs)),
+        ("jax", "jax", lambda: sg.interop.to_jax(abs)),
+        ("distributed", "dask", lambda: sg.distributed.sum_over(abs, [], None)),
+    ],
+)
+def test_a_missing_extra_gives_the_command(package, extra, use, monkeypatch):
+    monkeypatch.setitem(sys.modules, package, None)
+    with pytest.raises(ImportError, match=rf"pip install 's2sgrad\[{extra}\]'"):
+        use()

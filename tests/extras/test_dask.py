@@ -1,0 +1,89 @@
+"""`sum_over`, on a real cluster of processes on this machine."""
+
+import gc
+import os
+import signal
+import threading
+
+import dask
+import numpy as np
+import pytest
+from checker import assert_close, sample
+from distributed import Client, LocalCluster
+
+import s2sgrad as sg
+
+RIDGE = 0.1
+SHARDS = [(sample(4000, 6, seed=k), sample(4000, seed=k + 9)) for k in range(5)]
+PARAMS = {"w": sample(6), "b": 0.5}
+
+
+@sg.differentiate(target="numpy")
+def loss(p, x, y):
+    y -= x @ p["w"] + p["b"]
+    return np.sum(np.cosh(y)) + RIDGE * p["b"] ** 2
+
+
+def locally(function, *args):
+    terms = [function(*args, x, y.copy()) for x, y in SHARDS]
+    return sg.tree_map(lambda a, b, c, d, e: (a + b) + (c + d) + e, *terms)
+
+
+@pytest.fixture(scope="module")
+def client():
+    cluster = LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+    )
+    with cluster, Client(cluster) as client:
+        yield client
+
+
+def test_sums_are_exact_current_and_move_no_shard(client, monkeypatch):
+    def compilations():
+        functions = (
+            x for x in gc.get_objects() if type(x) is sg.Function and x.__name__ == "loss_grad"
+        )
+        return sum(each._dispatcher._specializations for each in functions)
+
+    total = sg.distributed.sum_over(loss, SHARDS, client)
+    for _ in range(3):
+        assert_close(total.grad(PARAMS), locally(loss.grad, PARAMS), 0)
+        assert_close(total(PARAMS), locally(loss, PARAMS), 0)
+    assert list(client.run(compilations).values()) == [1, 1]
+    assert_close(total.hvp(PARAMS, PARAMS), locally(loss.hvp, PARAMS, PARAMS), 0)
+    received = client.run(
+        lambda dask_worker: [x["total"] for x in dask_worker.transfer_incoming_log]
+    )
+    assert 0 < max(size for sizes in received.values() for size in sizes) < SHARDS[0][1].nbytes
+    monkeypatch.setitem(globals(), "RIDGE", 100.0)
+    assert_close(total.value_and_grad(PARAMS), locally(loss.value_and_grad, PARAMS), 0)
+
+
+def test_bad_input(client):
+    with pytest.raises(TypeError, match="shard 0 is a ndarray"):
+        sg.distributed.sum_over(loss, [np.ones(3)], client)
+    with pytest.raises(ValueError, match="at least one shard"):
+        sg.distributed.sum_over(loss, [], client)
+    with pytest.raises(TypeError, match=r"distributed\.Client"):
+        sg.distributed.sum_over(loss, SHARDS, None)
+    with pytest.raises(ValueError, match="not aligned"):
+        sg.distributed.sum_over(loss, SHARDS, client).grad(PARAMS | {"w": sample(7)})
+
+
+@pytest.mark.parametrize("when", ["between calls", "during a call"])
+def test_a_killed_worker_costs_only_time(client, when):
+    client.wait_for_workers(2)
+    shards = [
+        *SHARDS[:3],
+        dask.delayed(SHARDS[3]),
+        (client.submit(np.copy, SHARDS[4][0]), SHARDS[4][1]),
+    ]
+    total = sg.distributed.sum_over(loss, shards, client)
+    victim = min(client.run(os.getpid).values())
+    if when == "between calls":
+        total.grad(PARAMS)
+        os.kill(victim, signal.SIGKILL)
+    else:
+        os.kill(victim, signal.SIGSTOP)
+        threading.Timer(1, os.kill, (victim, signal.SIGKILL)).start()
+    assert_close(total.grad(PARAMS), locally(loss.grad, PARAMS), 0)

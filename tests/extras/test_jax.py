@@ -1,0 +1,70 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from checker import assert_close, sample
+
+import s2sgrad as sg
+
+jax.config.update("jax_enable_x64", True)
+
+
+def relax(p, x, k, steps):
+    for _ in range(steps):
+        for i in range(1, len(x)):
+            x[i] += p["pull"] * np.sin(x[i - 1])
+    return {"tail": x[1:] * x[k], "count": np.sum(x > 0)}
+
+
+def in_jax(p, x, k, steps):
+    for _ in range(steps):
+        for i in range(1, len(x)):
+            x = x.at[i].add(p["pull"] * jnp.sin(x[i - 1]))
+    return {"tail": x[1:] * x[k], "count": jnp.sum(x > 0)}
+
+
+def loss_of(function):
+    return lambda p, x: jnp.sum(jnp.cos(function(p, x, jnp.argmax(x), steps=2)["tail"]))
+
+
+def batch_loss(loss):
+    return lambda p, x: jax.vmap(loss, (None, 1))(p, jnp.stack([x, -x], 1)).sum()
+
+
+TRANSFORMS = {
+    "plain": lambda f: f,
+    "grad": lambda f: jax.grad(f, (0, 1)),
+    "vmap of grad": lambda f: batch_loss(lambda p, x: jax.grad(f)(p, x)["pull"]),
+    "grad of vmap": lambda f: jax.grad(batch_loss(f), (0, 1)),
+    "hessian": lambda f: jax.hessian(f, 1),
+    "reverse over reverse": lambda f: jax.jacrev(jax.grad(f), 1),
+}
+
+
+@pytest.mark.parametrize(("name", "target"), [*((x, "numpy") for x in TRANSFORMS), ("grad", "cpu")])
+def test_against_jax_itself(name, target):
+    ours = sg.interop.to_jax(sg.differentiate(relax, target=target))
+    args, transform = ({"pull": jnp.array(0.3)}, jnp.array(sample(5))), TRANSFORMS[name]
+    wanted = jax.device_get(jax.jit(transform(loss_of(in_jax)))(*args))
+    for function in (transform(loss_of(ours)), jax.jit(transform(loss_of(ours)))):
+        assert_close(jax.device_get(function(*args)), wanted)
+
+
+def test_results_have_jaxs_precision():
+    function = sg.interop.to_jax(sg.differentiate(lambda x: np.sum(x * np.ones(3)), target="numpy"))
+    with jax.enable_x64(False):
+        value, gradient = jax.jit(jax.value_and_grad(function))(jnp.ones(3))
+    assert (value, value.dtype, gradient.dtype) == (3, np.float32, np.float32)
+
+
+@pytest.mark.parametrize(
+    ("function", "complaint"),
+    [
+        (lambda x, n: x[x > 0], "depends on values"),
+        (lambda x, n: np.ones(n) * x[0], "depends on values"),
+        (lambda x, n: x * np.random.normal(), "JAX would run it again"),
+    ],
+)
+def test_refusals(function, complaint):
+    with pytest.raises(sg.UnsupportedError, match=complaint):
+        jax.jit(sg.interop.to_jax(sg.differentiate(function, target="numpy")))(jnp.ones(3), 2)
