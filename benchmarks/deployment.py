@@ -90,7 +90,7 @@ def sampler(rounds: int) -> None:
             raise SystemExit("the two samplers disagree")
         ours, theirs = (DRAWS * LEAPS / each for each in best_of(rounds, *calls))
         print(
-            f"{rows:5} x {columns:2}  s2sgrad {ours:9,.0f}/s  JAX {theirs:9,.0f}/s  {ours / theirs:.2f}x"
+            f"{rows} x {columns}: s2sgrad {ours:,.0f}/s, JAX {theirs:,.0f}/s, {ours / theirs:.2f}x"
         )
 
 

@@ -39,7 +39,7 @@ def _matched(gradient: Any, buffer: Any, name: str, pairs: list[tuple[Any, Any]]
         parts = [_matched(x, others[k], f"{name}[{k!r}]", pairs) for k, x in items.items()]
         return assemble(gradient, items, parts)
     is_array = isinstance(buffer, np.ndarray) or is_on_device(buffer)
-    if not is_float(gradient) or not (is_array or getattr(gradient, "ndim", 0)):
+    if not is_float(gradient) or not (is_array or getattr(gradient, "shape", None)):
         return gradient
     if not is_array:
         raise TypeError(f"{name} must be an array, not a {type(buffer).__name__}")

@@ -70,10 +70,10 @@ class Source:
     def _drop_annotations(self, node: Any, in_class: bool) -> list[ast.AST]:
         text = self.text
         if isinstance(node, ast.arguments):
-            parameters = [*node.posonlyargs, *node.args][::-1], node.kwonlyargs
-            defaults = node.defaults[::-1], node.kw_defaults
-            for pairs in map(zip, parameters, defaults):
-                for parameter, default in (each for each in pairs if each[1]):
+            parameters = [*node.posonlyargs, *node.args, *node.kwonlyargs]
+            defaults = [*node.defaults, *node.kw_defaults]
+            for parameter, default in zip(parameters[::-1], defaults[::-1], strict=False):
+                if default:
                     text.replace((text.span(parameter)[1], text.span(default)[0]), "=")
         if isinstance(node, ast.arg) and node.annotation:
             text.replace(text.span(node), node.arg)

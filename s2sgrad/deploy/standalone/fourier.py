@@ -16,7 +16,7 @@ _LONGEST_KIND = 16
 
 def _array_at(address: int, shape: list[int], itemsize: int) -> Any:
     memory = (ctypes.c_char * (math.prod(shape) * itemsize)).from_address(address)
-    return np.frombuffer(memory, f"f{itemsize}").reshape(shape)
+    return np.frombuffer(memoryview(memory), f"f{itemsize}").reshape(shape)
 
 
 @ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.POINTER(ctypes.c_int64), ctypes.c_int64)
