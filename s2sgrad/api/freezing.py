@@ -43,14 +43,21 @@ def freeze(
             )
         target = "cpu"
     settings = Settings(options, False, target, call, interpreted, frozen_for=purpose.name)
-    general = _Translation(derivation, arguments, replace(settings, guesses_sizes=False), purpose)
+    settings = replace(settings, guesses_sizes=False)
+    general, tuned = _Translation(derivation, arguments, settings, purpose), None
+    settings = replace(settings, specialized=True)
+    sized = _Translation(
+        derivation, arguments, replace(settings, guesses_sizes=purpose.has_real_examples), purpose
+    )
+    if sized.results() != general.results():
+        # As after a squeeze, the kind of result depends on sizes, so the example's are required.
+        if purpose.has_real_examples:
+            general = _Translation(derivation, arguments, settings, purpose)
+    elif sized.executable.program.backward is None:
+        # A pullback's residuals would depend on the version.
+        tuned = sized.version("_tuned")
     plain = general.version("_general")
     guarded = general.version("_guarded", guarded=True) if plain.may_raise(NotFiniteError) else None
-    tuned = None
-    # A pullback's residuals would depend on the version.
-    if plain.program.backward is None:
-        settings = replace(settings, specialized=True, guesses_sizes=purpose.has_real_examples)
-        tuned = _Translation(derivation, arguments, settings, purpose).version("_tuned")
     return Frozen(
         derivation.name,
         derivation.parameters.signature,
@@ -60,7 +67,7 @@ def freeze(
         call.given,
         call.objects,
         _tangents(derivation, general.specs),
-        tuned if tuned and _is_worth_having(tuned, plain) else None,
+        None if tuned and _is_same_code(tuned, plain) else tuned,
         plain,
         guarded,
     )
@@ -76,6 +83,22 @@ class _Translation:
             derivation, self.specs, settings, settings.target
         )
         self.captured = _captured(self.executable.program, settings)
+
+    def results(self) -> Any:
+        program = self.executable.program
+        outputs = program.function.outputs
+
+        def described(leaf: Any) -> Any:
+            if not isinstance(leaf, Output):
+                return leaf
+            return (
+                leaf.position,
+                leaf.weak,
+                outputs[leaf.position].dtype,
+                outputs[leaf.position].rank,
+            )
+
+        return outline(program.result, described), program.changes and program.uses.written
 
     def version(self, suffix: str, guarded: bool = False) -> Version:
         settings, kernels = self.settings, self.executable.kernels
@@ -118,15 +141,9 @@ def _captured(program: Program, settings: Settings) -> list[Any]:
     return [each.copy() if hasattr(each, "copy") else each for each in values]
 
 
-def _is_worth_having(tuned: Version, general: Version) -> bool:
-    def results(version: Version) -> Any:
-        function, tree = version.program.function, version.program.result
-        kinds = [(each.dtype, each.rank) for each in function.outputs]
-        return kinds, outline(tree, lambda x: (x.position, x.weak) if type(x) is Output else x)
-
+def _is_same_code(tuned: Version, general: Version) -> bool:
     source = tuned.variant.module.source.replace("_tuned", "_general")
-    is_same = source == general.variant.module.source
-    return not is_same and results(tuned) == results(general)
+    return source == general.variant.module.source
 
 
 def _tangents(derivation: Derivation, specs: Arguments) -> dict[int, int]:

@@ -31,22 +31,13 @@ class NativeCall(Script):
     def check(self, names: Sequence[str], originals: Sequence[str]) -> None:
         """`originals`: the same arrays as the caller has them, in any layout."""
         frozen, labels = self.frozen, self.frozen.labels()
-        pairs = zip(*map(frozen.general.conditions, (names, labels)), strict=True)
-        for condition, wording in pairs:
-            self.require(condition, f"{frozen.name} was compiled for {wording}")
-        for tangent, value in frozen.tangents.items():
-            if np.ndim(frozen.given[value]):
-                same = f"{names[tangent]}.shape == {names[value]}.shape"
-                self.require(same, f"the tangent of {labels[value]} has another shape")
+        for requirement in frozen.requirements(names, originals):
+            self.require(*requirement)
         for k, other in frozen.overlaps():
             self.require(
                 f"{self.name_for(_are_apart)}({originals[k]}, {originals[other]})",
                 f"{labels[k]} is written to, and overlaps {labels[other]}: pass a copy",
             )
-        for k in frozen.program.uses.row_major:
-            if k < len(originals):
-                message = f"{labels[k]} is written through a reshape, so it must be C-contiguous"
-                self.require(f"{originals[k]}.flags.c_contiguous", message)
 
     def run(self, names: Sequence[str], which: int = 0) -> None:
         """Leaves the results in `outputs`.

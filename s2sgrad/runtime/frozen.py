@@ -7,7 +7,7 @@ next can run.
 """
 
 import inspect
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -90,6 +90,21 @@ class Frozen:
             np.array_equal(*pair, equal_nan=True)
             for pair in zip(now, self.general.captured, strict=True)
         )
+
+    def requirements(
+        self, names: Sequence[str], originals: Sequence[str]
+    ) -> Iterator[tuple[str, str]]:
+        """Conditions as Python, with complaints. `originals` are in their own layouts."""
+        labels = self.labels()
+        for condition, wording in zip(*map(self.general.conditions, (names, labels)), strict=True):
+            yield condition, f"{self.name} was compiled for {wording}"
+        for tangent, value in self.tangents.items():
+            if np.ndim(self.given[value]):
+                complaint = f"the tangent of {labels[value]} has another shape"
+                yield f"{names[tangent]}.shape == {names[value]}.shape", complaint
+        for k in filter(range(len(originals)).__contains__, self.program.uses.row_major):
+            complaint = f"{labels[k]} is written through a reshape, so it must be C-contiguous"
+            yield f"{originals[k]}.flags.c_contiguous", complaint
 
     def overlaps(self) -> list[tuple[int, int]]:
         """Pairs of parameters that must share no memory, since the first is written to."""

@@ -34,6 +34,10 @@ def jitted(function):
             if "in " + function.__name__ + ":" in str(error) or "pyobject" in str(error):
                 raise sg.UnsupportedError(str(error).partition("\n")[2][:200]) from None
             raise
+        except RuntimeError as error:
+            if str(error).startswith("UnsupportedError: "):
+                raise sg.UnsupportedError(str(error)) from None
+            raise
 
     return checked
 

@@ -113,7 +113,7 @@ def test_writes_and_what_is_compiled_in(tmp_path):
     )
     assert function(memory[::2], SMALL, 2) is None
     assert memory.tolist() == [0, 0, 1, 0, 4, 0]
-    with pytest.raises(ValueError, match="exported for power == 2"):
+    with pytest.raises(ValueError, match="compiled for power == 2"):
         function(memory[:3], SMALL, 3)
     with pytest.raises(ValueError, match="out and x overlap"):
         function(memory[:3], memory[1:4], 2)
@@ -252,3 +252,13 @@ def test_a_module_of_format_version_1_still_runs():
     module = runpy.run_path(str(Path(__file__).with_name("export_version_1.txt")))
     assert module["__format_version__"] == 1
     assert_close(module["cubes_grad"](np.arange(6.0)), 3 * np.arange(6.0) ** 2)
+
+
+def test_a_result_whose_rank_depends_on_sizes(tmp_path):
+    def squeezed(x):
+        return np.squeeze(x) * 2
+
+    function = exported(on_numpy(squeezed), tmp_path, np.ones((1, 6)))
+    assert function(np.ones((1, 7))).shape == (7,)
+    with pytest.raises(ValueError, match=r"compiled for x.shape\[0\] == 1"):
+        function(np.ones((5, 7)))

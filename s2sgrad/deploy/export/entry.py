@@ -126,23 +126,14 @@ class _EntryWriter(TreeWriter):
         return name
 
     def check_together(self, names: list[str], labels: list[str]) -> None:
-        frozen, originals = self.frozen, self.originals
-        for condition, wording in zip(
-            *map(frozen.general.conditions, (names, labels)), strict=True
-        ):
-            self.check(condition, f"this was exported for {wording}")
-        for tangent, value in frozen.tangents.items():
-            if np.ndim(frozen.given[value]):
-                same = f"{names[tangent]}.shape == {names[value]}.shape"
-                self.check(same, f"the tangent of {labels[value]} has another shape")
+        frozen, originals = self.frozen, [self.originals[k] for k in range(len(names))]
+        for requirement in frozen.requirements(names, originals):
+            self.check(*requirement)
         for k, other in frozen.overlaps():
             pair = f"{labels[k]} and {labels[other]}"
             self.lines.append(
                 f"{self.helper('check_apart')}({originals[k]}, {originals[other]}, {pair!r})"
             )
-        for k in filter(originals.__contains__, frozen.program.uses.row_major):
-            message = f"{labels[k]} is written through a reshape, so it must be C-contiguous"
-            self.check(f"{originals[k]}.flags.c_contiguous", message)
 
     def call(self, which: int, arguments: list[str], function: Any) -> list[str]:
         """Gives the variables that hold its outputs."""
