@@ -9,6 +9,7 @@ import numpy as np
 from numba import types
 from numba.core import errors, typing
 from numba.core.imputils import lower_constant
+from numba.core.registry import cpu_target
 from numba.core.typing.templates import AttributeTemplate, infer_getattr
 from numba.extending import NativeValue, box, lower_getattr_generic, models, register_model, unbox
 from numba.np.numpy_support import as_dtype
@@ -110,17 +111,22 @@ def _example(kind: Any) -> Any:
     )
 
 
+def _is_literal(kind: Any) -> bool:
+    is_tuple = isinstance(kind, types.BaseTuple)
+    return all(map(_is_literal, kind)) if is_tuple else isinstance(kind, types.Literal)
+
+
 def _refuse_invented_constants(frozen: Frozen, kinds: dict[Any, Any]) -> None:
     """What was compiled in must have come from the caller, and not from our examples."""
     exact, labels = frozen.program.captures.exact, frozen.labels()
     for key, kind in kinds.items():
-        for spec in () if isinstance(kind, types.Literal) else specs_in(frozen.arguments[key]):
+        for spec in () if _is_literal(kind) else specs_in(frozen.arguments[key]):
             if spec.source in exact:
                 what = "value" if None in exact[spec.source] else "size"
                 raise UnsupportedError(
                     f"the {what} of {labels[spec.source]} has to be known when compiling, and "
                     "Numba knows only its type",
-                    "Pass a literal number, or a tuple for an array.",
+                    "Pass a literal integer, a tuple in place of an array, or close over it.",
                 )
 
 
@@ -155,3 +161,8 @@ class _Derivatives(AttributeTemplate):  # type: ignore[misc]
 @lower_getattr_generic(FunctionType)
 def _derivative(context: Any, builder: Any, kind: FunctionType, value: Any, name: str) -> Any:
     return context.get_dummy_value()
+
+
+# This module may be imported in the middle of a compilation, which has already read the registries.
+cpu_target.typing_context.refresh()
+cpu_target.target_context.refresh()

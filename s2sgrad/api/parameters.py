@@ -57,7 +57,7 @@ class Parameters:
         for name, value in bound.arguments.items():
             if value is MISSING:
                 raise TypeError(f"{self.owner}{self.signature}: missing the tangent {name!r}")
-        return dict(enumerate(bound.args)) | dict(sorted(bound.kwargs.items()))
+        return dict(enumerate(bound.args)) | bound.kwargs
 
     def name(self, key: Key) -> str:
         if isinstance(key, str):

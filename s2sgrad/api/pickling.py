@@ -5,13 +5,14 @@ where the other side has it, since a copy would not be the class of the argument
 """
 
 import contextlib
+import functools
 import io
+import marshal
 import pickle
 import sys
 import threading
 import uuid
 from collections.abc import Iterator
-from functools import reduce
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -72,13 +73,20 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         if isinstance(thing, Wrapper):
             # With its state apart, a function can be among its own globals.
             return object.__new__, (type(thing),), thing.__getstate__()
+        if isinstance(thing, CodeType):
+            # cloudpickle would drop the name of its file. Version 2 gives the same bytes each time.
+            return marshal.loads, (marshal.dumps(thing, 2),)
         if isinstance(thing, ModuleType) and is_local(thing.__name__):
             self.has_modules = True
             used = {name: each for name, each in vars(thing).items() if name in self.words}
-            return _module, (thing.__name__,), used
+            return _module, (thing.__name__, sorted(vars(thing).keys() - used.keys())), used
         if package_of(type(thing)) == "numba" and hasattr(type(thing), "_reduce_states"):
             # Numba would put the Python function in a pickle of its own.
             return _jitted, (thing._reduce_class(), thing._reduce_states())
+        if isinstance(thing, functools._lru_cache_wrapper) and is_local(module_of(thing)):
+            return _cached, (thing.__wrapped__, thing.cache_parameters())
+        if isinstance(thing, functools.cached_property):
+            return functools.cached_property, (thing.func,), {"attrname": thing.attrname}
         if not isinstance(thing, FunctionType | type):
             return NotImplemented
         module = module_of(thing)
@@ -105,20 +113,39 @@ def _jitted(kind: Any, states: dict[str, Any]) -> Any:
     return kind._rebuild(**states | ({"uuid": str(uuid.uuid4())} if "uuid" in states else {}))
 
 
-def _module(name: str) -> ModuleType:
-    return ModuleType(name)
+def _module(name: str, left_behind: list[str]) -> ModuleType:
+    def missing(attribute: str) -> Any:
+        if attribute in left_behind and not attribute.startswith("__"):
+            raise UnsupportedError(
+                f"{name}.{attribute} was not pickled, since no code names it",
+                "Refer to it by its name somewhere in the function.",
+            )
+        raise AttributeError(f"module {name!r} has no attribute {attribute!r}")
+
+    module = ModuleType(name)
+    vars(module)["__getattr__"] = missing
+    return module
+
+
+def _cached(function: Any, parameters: dict[str, Any]) -> Any:
+    return functools.lru_cache(**parameters)(function)
 
 
 def _by_name(kind: Any) -> Any:
-    module: Any = sys.modules[kind.__module__]
-    return reduce(lambda owner, x: getattr(owner, x, None), kind.__qualname__.split("."), module)
+    module: Any = sys.modules.get(kind.__module__)
+    return functools.reduce(
+        lambda owner, x: getattr(owner, x, None), kind.__qualname__.split("."), module
+    )
 
 
 @contextlib.contextmanager
 def _copied(module: str) -> Iterator[None]:
     """Inside it, cloudpickle copies what a local module defines."""
     with _registering, contextlib.ExitStack() as undo:
-        if is_local(module) and module not in cloudpickle.list_registry_pickle_by_value():
+        is_copied = (
+            module not in sys.modules or module in cloudpickle.list_registry_pickle_by_value()
+        )
+        if is_local(module) and not is_copied:
             cloudpickle.register_pickle_by_value(sys.modules[module])
             undo.callback(cloudpickle.unregister_pickle_by_value, sys.modules[module])
         yield

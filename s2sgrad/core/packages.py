@@ -41,7 +41,8 @@ def is_local(module: str) -> bool:
     """Whether it is the user's own and no installed package, so that other machines may lack it."""
     file = getattr(sys.modules.get(module), "__file__", None)
     is_installed = file is None or file.startswith((_STANDARD, *_INSTALLED))
-    return module == "__main__" or not (is_installed or module.partition(".")[0] in _FOREIGN)
+    is_missing = module == "__main__" or module not in sys.modules
+    return is_missing or not (is_installed or module.partition(".")[0] in _FOREIGN)
 
 
 def required(module: str, extra: str) -> ModuleType:

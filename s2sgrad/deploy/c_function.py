@@ -24,8 +24,11 @@ def c_function(frozen: Frozen, keys: Collection[Any]) -> Any:
         raise UnsupportedError("a C function cannot return a pullback", "Use grad or jacobian.")
     call = _Call(frozen)
     specs = {spec.source: spec for key in keys for spec in specs_in(frozen.arguments[key])}
+    constants = frozen.constants(specs)
     names = [
-        call.parameter(specs[k].type.dtype, np.ndim(value)) if k in specs else call.constant(value)
+        call.constant(value)
+        if k in constants
+        else call.parameter(specs[k].type.dtype, np.ndim(value))
         for k, value in enumerate(frozen.given)
     ]
     values = program.function.outputs

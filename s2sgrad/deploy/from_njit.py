@@ -8,7 +8,7 @@ import numba
 import numpy as np
 from numba import types
 from numba.core import typing
-from numba.extending import intrinsic, lower_builtin, models, register_jitable, register_model
+from numba.extending import box, intrinsic, lower_builtin, models, overload, register_model
 from numba.np.numpy_support import as_dtype
 
 from s2sgrad.core.errors import UnsupportedError
@@ -27,9 +27,8 @@ def adapter(frozen: Frozen, keys: Sequence[Any], kinds: Sequence[Any]) -> Any:
     parameters = [f"argument_{k}" for k in range(len(keys))]
     for key, name, kind in zip(keys, parameters, kinds, strict=True):
         call.unpack(frozen.arguments[key], name, kind)
-    for k, value in enumerate(frozen.given):
-        if k not in call.names:
-            call.names[k] = call.originals[k] = call.constant(value)
+    for k, value in frozen.constants(call.names).items():
+        call.names[k] = call.originals[k] = call.constant(value)
     names, originals = ([x[k] for k in sorted(x)] for x in (call.names, call.originals))
     call.check(names, originals)
     call.run(names)
@@ -107,9 +106,23 @@ def _part_of(kind: Any) -> Any:
     return getattr(kind, "underlying_float", kind)
 
 
-@register_jitable
 def _complex(real: Any, imag: Any) -> Any:
-    return real + np.complex64(1j) * imag
+    """`real + 1j * imag`, where either may be infinite."""
+
+
+@overload(_complex)
+def _complex_for(real, imag):  # type: ignore[no-untyped-def]
+    if not isinstance(real, types.Array):
+        return lambda real, imag: complex(real, imag)
+    dtype = np.result_type(as_dtype(real.dtype), np.complex64)
+
+    def joined(real, imag):  # type: ignore[no-untyped-def]
+        whole = np.empty(real.shape, dtype)
+        for k in range(real.size):
+            whole.flat[k] = complex(real.flat[k], imag.flat[k])
+        return whole
+
+    return joined
 
 
 class _PullbackType(types.Callable):  # type: ignore[misc]
@@ -137,6 +150,13 @@ class _PullbackType(types.Callable):  # type: ignore[misc]
 class _PullbackModel(models.StructModel):  # type: ignore[misc]
     def __init__(self, manager: Any, kind: _PullbackType) -> None:
         super().__init__(manager, kind, [("kept", kind.kept)])
+
+
+@box(_PullbackType)
+def _box(kind: _PullbackType, value: Any, converter: Any) -> Any:
+    converter.context.nrt.decref(converter.builder, kind, value)
+    converter.pyapi.err_set_string("PyExc_TypeError", "a pullback cannot leave @njit code")
+    return converter.pyapi.get_null_object()
 
 
 @lower_builtin(_PullbackType, _PullbackType, types.Any)

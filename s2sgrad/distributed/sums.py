@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import copy
-import operator
 import pickle
 import threading
 import time
@@ -13,6 +12,7 @@ from concurrent.futures import CancelledError
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 from distributed import Future, KilledWorker
 
 from s2sgrad.api.derivation import as_floats
@@ -34,7 +34,9 @@ class Sum:
     def __init__(self, function: Function, shards: Iterable[Any], client: Any) -> None:
         if getattr(client, "asynchronous", None) is not False:
             raise TypeError(f"sum_over needs a synchronous distributed.Client, not {client!r}")
-        self._function, self._client = function.with_options(wrt=0), client
+        # `with_options` would also change what a derivative is taken by.
+        self._function = Function(function._derivation, function._options.changed(wrt=0))
+        self._function, self._client = self._function._binding(function._bound), client
         self._placement, self._lock = Placement(shards, client), threading.Lock()
         self._placement.repair(pickle.dumps(self._function))
 
@@ -137,7 +139,16 @@ def _term(function: Function, derivative: Parcel, arguments: Parcel, shard: Any)
 def _added(first: Parcel | Failed, second: Parcel | Failed) -> Parcel | Failed:
     if isinstance(first, Failed) or isinstance(second, Failed):
         return first if isinstance(first, Failed) else second
-    return Parcel(tree_map(operator.add, first.contents, second.contents))
+    try:
+        return Parcel(tree_map(_add, first.contents, second.contents))
+    except ValueError as error:
+        return Failed(error)
+
+
+def _add(x: Any, y: Any) -> Any:
+    if np.shape(x) != np.shape(y):
+        raise ValueError(f"two shards give results of shapes {np.shape(x)} and {np.shape(y)}")
+    return x + y
 
 
 def _unless_failed(outcome: Parcel | Failed) -> Any:

@@ -10,6 +10,7 @@ from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 
 from s2sgrad.api.function import Function
+from s2sgrad.core.device_arrays import dtype_of
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.interop.operations import Calls, Operation, Positions
 
@@ -20,7 +21,7 @@ _apply.multiple_results = True
 
 
 def wrapped(function: Function) -> Callable[..., Any]:
-    return functools.partial(_call, Calls(function, _is_array))
+    return Calls(function, _is_array).as_function(_call)
 
 
 def _is_array(thing: Any) -> bool:
@@ -28,25 +29,29 @@ def _is_array(thing: Any) -> bool:
 
 
 def _call(calls: Calls, /, *args: Any, **kwargs: Any) -> Any:
-    # No shape may depend on a traced integer, which two different stand-ins show.
-    prepared, other = (calls.prepare(args, kwargs, functools.partial(_example, k)) for k in (1, 7))
+    prepared = calls.prepare(args, kwargs, _example)
     prepared.operation.refuse_if_random("JAX")
-    shapes = prepared.shapes()
-    if shapes != other.shapes() or any(None in each for each in shapes):
+    pairs = zip(prepared.arrays, prepared.examples, strict=True)
+    traced = [example for array, example in pairs if isinstance(array, jax.core.Tracer)]
+    if (shapes := prepared.shapes(traced)) is None:
         raise UnsupportedError(
             f"the shape of a result of {calls.function.__name__} depends on values, "
             "and JAX needs it beforehand",
             "Return arrays of a fixed size, and pass a size as a static argument.",
         )
-    dtypes = (jax.dtypes.canonicalize_dtype(each.dtype) for each in prepared.translation.outputs)
+    dtypes = (
+        jax.dtypes.canonicalize_dtype(each.dtype) for each in prepared.program.function.outputs
+    )
     kinds = tuple(map(jax.core.ShapedArray, shapes, dtypes))
-    return prepared.rebuilt(_bind(prepared.operation, prepared.arrays, kinds))
+    operation = prepared.operation.with_own_arrays() if traced else prepared.operation
+    return prepared.rebuilt(_bind(operation, prepared.arrays, kinds))
 
 
-def _example(number: int, array: Any) -> Any:
+def _example(array: Any) -> Any:
+    dtype = dtype_of(array)
     if not isinstance(array, jax.core.Tracer):
         return np.asarray(array)
-    return np.broadcast_to(np.array(number, array.dtype), array.shape)
+    return np.broadcast_to(np.ones((), dtype), array.shape)
 
 
 def _bind(
@@ -78,7 +83,9 @@ def _is_float(kind: Any) -> bool:
 
 
 def _jvp(arrays: Any, tangents: Any, *, operation: Operation, kinds: Kinds, **rest: Any) -> Any:
-    active = tuple(k for k, x in enumerate(tangents) if type(x) is not ad.Zero and _is_float(x))
+    active = tuple(
+        k for k, x in enumerate(tangents) if type(x) is not ad.Zero and _is_float(jax.typeof(x))
+    )
     given = [*arrays, *(tangents[k] for k in active)]
     results = (
         _bind(operation.pushed(active), given, kinds, (operation, active)) if active else kinds
@@ -98,7 +105,9 @@ def _transpose(cotangents: Any, *given: Any, kinds: Kinds, tangents_of: Any, **_
         type(x) is not ad.Zero and _is_float(k) for x, k in zip(cotangents, kinds, strict=True)
     ]
     seeds = [each for each, wanted in zip(cotangents, is_seeded, strict=True) if wanted]
-    results = tuple(jax.core.ShapedArray(arrays[k].shape, arrays[k].dtype) for k in active)
+    results = tuple(
+        jax.core.ShapedArray(x.shape, x.dtype) for x in map(jax.typeof, (arrays[k] for k in active))
+    )
     gradients = _bind(operation.pulled(active, is_seeded), [*arrays, *seeds], results)
     pairs = zip(gradients, tangents, strict=True)
     return [None] * len(arrays) + [x if ad.is_undefined_primal(dx) else None for x, dx in pairs]

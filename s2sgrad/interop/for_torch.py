@@ -1,6 +1,5 @@
 """Operations as PyTorch's autograd functions. Each rule applies another, so every order exists."""
 
-import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -14,14 +13,14 @@ from s2sgrad.interop.operations import Calls, Operation, Positions
 
 
 def wrapped(function: Function) -> Callable[..., Any]:
-    """A partial, since that can be pickled with the model that holds it."""
-    return functools.partial(_call, Calls(function, torch.is_tensor))
+    return Calls(function, torch.is_tensor).as_function(_call)
 
 
 def _call(calls: Calls, /, *args: Any, **kwargs: Any) -> Any:
     prepared = calls.prepare(args, kwargs, _example)
     wanted = [each.requires_grad and torch.is_grad_enabled() for each in prepared.arrays]
-    run = _Run(prepared.operation, tuple(k for k, each in enumerate(wanted) if each))
+    operation = prepared.operation.with_own_arrays() if any(wanted) else prepared.operation
+    run = _Run(operation, tuple(k for k, each in enumerate(wanted) if each))
     return prepared.rebuilt(_Apply.apply(run, *prepared.arrays))
 
 

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
-import threading
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -20,9 +19,9 @@ from s2sgrad.core.records import Record
 from s2sgrad.core.trees import assemble, children, leaves, map_leaves, nodes, outline
 from s2sgrad.frontend.calling.nesting import Tracer
 from s2sgrad.frontend.outside.exports import Exporter, returnable
+from s2sgrad.frontend.outside.program import Program
 from s2sgrad.frontend.things.values import Array, Output
 from s2sgrad.interop import formulas
-from s2sgrad.ir.nodes import Function as Translation
 from s2sgrad.ir.nodes import known
 from s2sgrad.optimize.examples import Example
 
@@ -82,6 +81,11 @@ class Operation:
             self, function=self._related(("vmap", in_axes), lambda: vmap(self.function, in_axes))
         )
 
+    def with_own_arrays(self) -> Operation:
+        """For one that may run later, when the caller's NumPy arrays have changed."""
+        given = map_leaves(lambda x: x.copy() if isinstance(x, np.ndarray) else x, self.given)
+        return replace(self, given=given)
+
     def refuse_if_random(self, library: str) -> None:
         if self.is_random:
             raise UnsupportedError(
@@ -108,7 +112,6 @@ class _Flattened(Wrapper):
 
     def __init__(self, function: Function, template: Any) -> None:
         self.function, self.template, self.__name__ = function, template, function.__name__
-        self.result: Any = None  # With an `Output` for each number and array, once translated.
 
     def __call__(self, *leaves: Any) -> Any:
         raise TypeError("this function exists only to be compiled")
@@ -126,12 +129,14 @@ class _Flattened(Wrapper):
         positional, keywords = self.template
         given, named = list(map(filled, positional)), {k: filled(x) for k, x in keywords.items()}
         export = Exporter(cx, constants=True)
-        self.result = returnable(export(cx.call(self.function, *given, **named)))
-        if any(isinstance(each, Record) for each in nodes(self.result)):
+        result = returnable(export(cx.call(self.function, *given, **named)))
+        if any(isinstance(each, Record) for each in nodes(result)):
             raise UnsupportedError(
                 "only real numbers and arrays, and containers of fixed length, can be handed over",
                 "Return real and imaginary parts, and an array for a list that grows.",
             )
+        # A guard that always holds, so that each translation keeps its own tree of results.
+        cx.captures.guards[self] = (lambda _: result), result
         return tuple(map(cx.wrap, export.values))
 
 
@@ -141,8 +146,14 @@ class Calls:
     def __init__(self, function: Function, is_array: Callable[[Any], bool]) -> None:
         self.function, self.is_array = function, is_array
         self._flat: dict[Hashable, tuple[_Flattened, Function]] = {}
-        self._results: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()  # By executable.
-        self._lock = threading.Lock()
+
+    def as_function(self, call: Callable[..., Any]) -> Callable[..., Any]:
+        """A partial, since that can be pickled with the model that holds it."""
+        function = functools.partial(call, self)
+        vars(function).update(
+            __name__=self.function.__name__, __signature__=self.function.__signature__
+        )
+        return function
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Calls, (self.function, self.is_array)
@@ -167,23 +178,25 @@ class Calls:
     ) -> Prepared:
         """`example` gives NumPy's stand-in for an array."""
         template, parts = self.split(args, kwargs)
+        flattened, function = self._flat_for(template)
         arrays = list(filter(self.is_array, parts))
-        examples = tuple(example(x) if self.is_array(x) else x for x in parts)
-        with self._lock:
-            flattened, function = self._flat_for(template)
-            with function._locating():
-                _, executable, values = function._find(examples, {})
-            result = self._results.setdefault(executable, flattened.result)
+        examples = list(map(example, arrays))
         given = tuple(HOLE if self.is_array(each) else each for each in parts)
-        operation = Operation(function, given, executable.program.captures.asks_python)
-        return Prepared(operation, arrays, result, executable.program.function, values)
+        with function._locating():
+            _, executable, values = function._find(
+                tuple(Operation(function, given).filled(examples)), {}
+            )
+        program = executable.program
+        result = None if program.never_returns else program.captures.guards[flattened][1]
+        operation = Operation(function, given, program.captures.asks_python)
+        return Prepared(operation, arrays, examples, result, program, values)
 
     def _flat_for(self, template: Any) -> tuple[_Flattened, Function]:
         key = outline(template, lambda _: None)
         if key not in self._flat:
             flattened = _Flattened(self.function, template)
             options = self.function._options.changed(wrt=0, outputs=(), static=())
-            self._flat[key] = flattened, Function(Plain(flattened), options)
+            self._flat.setdefault(key, (flattened, Function(Plain(flattened), options)))
         return self._flat[key]
 
 
@@ -191,17 +204,27 @@ class Calls:
 class Prepared:
     operation: Operation
     arrays: list[Any]
+    examples: list[Any]  # For those.
     result: Any
-    translation: Translation
-    examples: list[Any]  # For its parameters.
+    program: Program
+    values: list[Any]  # For its parameters.
 
     def rebuilt(self, outputs: Sequence[Any]) -> Any:
         return map_leaves(
             lambda x: outputs[x.position] if isinstance(x, Output) else x, self.result
         )
 
-    def shapes(self) -> list[tuple[Any, ...]]:
-        """Of the outputs, with None for a size that depends on what arrays hold."""
-        example = Example(self.translation, self.examples, checked=True)
-        sizes = [map(example.number, each.shape) for each in self.translation.outputs]
-        return [tuple(None if size is None else known(size) for size in each) for each in sizes]
+    def shapes(self, unknown: list[Any]) -> list[tuple[Any, ...]] | None:
+        """Of the outputs, unless they depend on what arrays hold, or on the `unknown` examples."""
+        hidden = [
+            k for k, x in enumerate(self.values) if not np.ndim(x) and any(x is y for y in unknown)
+        ]
+        values = [None if k in hidden else each for k, each in enumerate(self.values)]
+        example = Example(self.program.function, values, checked=True)
+        sizes = [list(map(example.number, each.shape)) for each in self.program.function.outputs]
+        if (
+            any(x is None for each in sizes for x in each)
+            or self.program.captures.exact.keys() & hidden
+        ):
+            return None
+        return [tuple(known(size) for size in each if size is not None) for each in sizes]

@@ -35,7 +35,8 @@ class Example:
         if isinstance(value, Const) or value.rank:
             return None if value.rank else value
         if op is None:
-            return const(self._arguments[value], value.dtype) if value in self._arguments else None
+            number = self._arguments.get(value)
+            return None if number is None else const(number, value.dtype)
         if op.primitive is size:
             array = self._arguments.get(op.operands[0])
             return None if array is None else const(array.shape[op["axis"]])

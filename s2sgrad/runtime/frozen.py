@@ -7,13 +7,14 @@ next can run.
 """
 
 import inspect
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from s2sgrad.backends.names import identifier
+from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.trees import leaves, map_leaves
 from s2sgrad.frontend.outside.arguments import MODEST_INTEGER, SMALL_AXIS, Spec
 from s2sgrad.frontend.outside.boundary import Call
@@ -43,7 +44,7 @@ class Version:
         for spec, name in zip(self.specs, names, strict=False):
             exact = self.program.captures.exact.get(spec.source, {})
             if None in exact:
-                found.append(f"{name} == {_number(exact[None])}")
+                found.append(_is_same(name, np.asarray(exact[None]).item()))
             elif spec.bounded and not spec.type.sizes:
                 found.append(f"0 <= {name} < {MODEST_INTEGER}")
             for axis, size in enumerate(spec.type.sizes):
@@ -54,9 +55,12 @@ class Version:
         return found
 
 
-def _number(number: Any) -> str:
-    text = repr(number if type(number) in (bool, int, float) else number.item())
-    return text.replace("inf", "np.inf").replace("nan", "np.nan")
+def _is_same(name: str, number: float) -> str:
+    if number != number:
+        return f"np.isnan({name})"
+    test = f"{name} == {number!r}".removesuffix("inf") + "np.inf" * bool(np.isinf(number))
+    is_zero = type(number) is float and not number
+    return test + f" and np.signbit({name}) == {bool(np.signbit(number))}" * is_zero
 
 
 @dataclass
@@ -105,6 +109,15 @@ class Frozen:
         for k in filter(range(len(originals)).__contains__, self.program.uses.row_major):
             complaint = f"{labels[k]} is written through a reshape, so it must be C-contiguous"
             yield f"{originals[k]}.flags.c_contiguous", complaint
+
+    def constants(self, passed: Collection[int]) -> dict[int, Any]:
+        """By position, the numbers and arrays of the arguments that callers do not pass."""
+        for k in self.written().keys() - passed:
+            raise UnsupportedError(
+                f"this function writes to {self.labels()[k]}, which is compiled in",
+                "Pass that array as an argument, or write to a copy.",
+            )
+        return {k: value for k, value in enumerate(self.given) if k not in passed}
 
     def overlaps(self) -> list[tuple[int, int]]:
         """Pairs of parameters that must share no memory, since the first is written to."""

@@ -205,3 +205,11 @@ def test_directions_share_a_loop(size, target):
     assert_close(forward(x), reverse(x))
     if size == 9:
         assert inside_loops(forward.source()).count("cos(") <= 2
+
+
+def test_keywords_keep_their_order(target):
+    def first(x, **factors):
+        return x * list(factors.values())[0]  # noqa: RUF015
+
+    slope = sg.differentiate(first, target=target).grad
+    assert (slope(1.0, b=2.0, a=3.0), slope(1.0, a=3.0, b=2.0)) == (2, 3)

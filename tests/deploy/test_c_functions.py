@@ -69,3 +69,11 @@ def test_scipy_integrates_a_derivative_with_its_keywords_compiled_in():
 def test_a_pullback_is_refused():
     with pytest.raises(sg.UnsupportedError, match="cannot return a pullback"):
         sg.vjp(math.sin).cfunc(1.0)
+
+
+def test_a_write_to_what_is_compiled_in_is_refused():
+    def count(x, tally):
+        tally[0] += x
+
+    with pytest.raises(sg.UnsupportedError, match="writes to tally, which is compiled in"):
+        sg.differentiate(count).cfunc(1.0, tally=np.ones(2))

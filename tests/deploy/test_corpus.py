@@ -69,7 +69,7 @@ def test_program(route, name, tmp_path):
         assert_close(contents(ours), contents(theirs), tolerance)
 
 
-@pytest.mark.parametrize("row", ROWS if IS_WHOLE else [], ids=lambda row: row.name)
+@pytest.mark.parametrize("row", ROWS if IS_WHOLE else ROWS[:1], ids=lambda row: row.name)
 def test_library_function(row, tmp_path):
     arguments = row.arguments("strided")
     with warnings.catch_warnings(action="ignore"):

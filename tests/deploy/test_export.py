@@ -262,3 +262,17 @@ def test_a_result_whose_rank_depends_on_sizes(tmp_path):
     assert function(np.ones((1, 7))).shape == (7,)
     with pytest.raises(ValueError, match=r"compiled for x.shape\[0\] == 1"):
         function(np.ones((5, 7)))
+
+
+def test_arguments_that_only_look_alike_are_rejected(tmp_path):
+    def f(a, place, pair, sign):
+        a *= 0.5
+        return a[place].sum() + 10 * pair.first + pair.second + np.copysign(1, sign)
+
+    args = [np.ones((2, 3)), (0, 1), Pair(1.0, 2.0), 0.0]
+    function = exported(on_numpy(f, static="sign"), tmp_path, *args)
+    assert function(*args) == 13.5
+    swapped = collections.namedtuple("Pair", "second first")(1.0, 2.0)
+    for k, other in enumerate([np.ones((2, 3), int), [0, 1], swapped, -0.0]):
+        with pytest.raises((TypeError, ValueError), match=["a must", "place", "pair", "sign"][k]):
+            function(*args[:k], other, *args[k + 1 :])

@@ -1,6 +1,8 @@
 """A `Function` inside the user's own jitted code."""
 
 import collections
+import subprocess
+import sys
 
 import numba
 import numpy as np
@@ -111,3 +113,24 @@ def unrolled(x):
 def test_refusals(function, argument, complaint):
     with pytest.raises(numba.TypingError, match=complaint):
         numba.njit(lambda x: function(x))(argument)
+
+
+FRESH = """
+import numba, numpy as np, s2sgrad as sg
+
+@sg.differentiate
+def f(x):
+    return x * x
+
+@sg.differentiate
+def far(x):
+    return complex(1.0, x)
+
+print(numba.njit(lambda x: (f.grad(x), far(x * np.inf)))(3.0))
+"""
+
+
+def test_a_first_use_in_a_new_process_and_infinite_complex_numbers(tmp_path):
+    (tmp_path / "fresh.py").write_text(FRESH)
+    printed = subprocess.check_output([sys.executable, tmp_path / "fresh.py"], text=True)
+    assert printed.strip() == "(6.0, (1+infj))"

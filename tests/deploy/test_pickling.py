@@ -11,19 +11,22 @@ import sys
 import joblib
 import numpy as np
 import pytest
-from checker import assert_close, sample
+from checker import assert_close, module_from, sample
 
 import s2sgrad as sg
 
 HELPERS = """
-import threading
+import functools, threading
 LOCK = threading.Lock()  # It cannot be pickled, and nothing needs it.
 SHIFT = 0.0
 def bend(x):
-    return x * x + SHIFT
+    return x * x + SHIFT * one()
+@functools.lru_cache
+def one():
+    return 1.0
 """
 MODEL = """
-import dataclasses, enum
+import dataclasses, enum, functools
 import numba, numpy as np
 import s2sgrad as sg
 import vanishing_helpers as helpers
@@ -37,7 +40,10 @@ class Mode(enum.Enum):
 class Gain:
     factor: float
     def __call__(self, x):
-        return self.factor * x
+        return Gain(self.factor).factor * x
+    @functools.cached_property
+    def unused(self):
+        return 0
 
 @numba.njit
 def cube(x):
@@ -135,3 +141,13 @@ def test_a_missing_extra_gives_the_command(package, extra, use, monkeypatch):
     monkeypatch.setitem(sys.modules, package, None)
     with pytest.raises(ImportError, match=rf"pip install 's2sgrad\[{extra}\]'"):
         use()
+
+
+def test_an_attribute_that_was_left_behind_is_not_taken_for_absent(tmp_path):
+    settings = sys.modules["local_settings"] = module_from(tmp_path / "settings.py", "GAIN = 2.0")
+    vars(settings).update(__name__="local_settings", name="GAIN")
+    function = sg.differentiate(lambda x: x * getattr(settings, settings.name, 1.0), target="numpy")
+    twin = pickle.loads(pickle.dumps(function))
+    del sys.modules["local_settings"]
+    with pytest.raises(sg.UnsupportedError, match="GAIN was not pickled"):
+        twin(1.0)

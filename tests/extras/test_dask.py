@@ -59,6 +59,13 @@ def test_sums_are_exact_current_and_move_no_shard(client, monkeypatch):
     assert_close(total.value_and_grad(PARAMS), locally(loss.value_and_grad, PARAMS), 0)
 
 
+def test_a_derivative_keeps_what_it_is_taken_by(client):
+    slope = sg.differentiate(lambda p, d: np.sum(p * d * d), wrt=1, target="numpy").grad
+    assert_close(sg.distributed.sum_over(slope, [(np.arange(3.0),)] * 2, client)(2.0), [0, 8, 16])
+    with pytest.raises(ValueError, match="two shards give results of shapes"):
+        sg.distributed.sum_over(slope, [(np.ones(3),), (np.ones(1),)], client)(2.0)
+
+
 def test_bad_input(client):
     with pytest.raises(TypeError, match="shard 0 is a ndarray"):
         sg.distributed.sum_over(loss, [np.ones(3)], client)

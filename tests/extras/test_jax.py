@@ -61,10 +61,25 @@ def test_results_have_jaxs_precision():
     ("function", "complaint"),
     [
         (lambda x, n: x[x > 0], "depends on values"),
-        (lambda x, n: np.ones(n) * x[0], "depends on values"),
+        (lambda x, n: x[: min(n, 1)], "depends on values"),
         (lambda x, n: x * np.random.normal(), "JAX would run it again"),
     ],
 )
 def test_refusals(function, complaint):
     with pytest.raises(sg.UnsupportedError, match=complaint):
         jax.jit(sg.interop.to_jax(sg.differentiate(function, target="numpy")))(jnp.ones(3), 2)
+
+
+def test_plain_floats_numpy_arrays_that_change_and_odd_dtypes():
+    function = sg.interop.to_jax(sg.differentiate(lambda v, d: np.sum(v * v * d), target="numpy"))
+    data = np.ones(3)
+    assert (
+        jax.grad(function)(2.0, data)
+        == jax.jvp(lambda v: function(v, data), (2.0,), (1.0,))[1]
+        == 12
+    )
+    _, pullback = jax.vjp(lambda v: function(v, data), 2.0)
+    data[:] = 5
+    assert pullback(1.0) == (12,)
+    with pytest.raises(sg.UnsupportedError, match="bfloat16"):
+        function(jnp.ones(3, jnp.bfloat16), data)

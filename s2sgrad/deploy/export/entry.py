@@ -43,15 +43,15 @@ class _EntryWriter(TreeWriter):
         self.variables = {each.name: self.claim(each.name) for each in self.parameters}
         self.kept = {k for pair in frozen.overlaps() for k in pair}
         self.kept |= {*frozen.program.uses.row_major, *frozen.written()}
+        self.written = set(frozen.program.uses.written)
         self.captured: list[tuple[Any, str]] = []
 
     def write(self) -> str:
         frozen, program = self.frozen, self.frozen.program
         parameters = list(map(self.parameter, self.parameters))
         labels = frozen.labels()
-        for k, value in enumerate(frozen.given):
-            if k not in self.names:
-                self.names[k] = self.originals[k] = self.capture(labels[k], value)
+        for k, value in frozen.constants(self.names).items():
+            self.names[k] = self.originals[k] = self.capture(labels[k], value)
         names = [self.names[k] for k in range(len(frozen.given))]
         self.check_together(names, labels)
         outputs = self.call(0, names, program.function)
@@ -89,11 +89,11 @@ class _EntryWriter(TreeWriter):
             rest = [x for k, x in frozen.arguments.items() if isinstance(k, int)]
             tree: Any = tuple(rest[len(positional) :])
         elif parameter.kind is Parameter.VAR_KEYWORD:
-            named = frozen.signature.parameters
+            every = frozen.signature.parameters.values()
+            named = [each.name for each in every if each.kind is Parameter.KEYWORD_ONLY]
             tree = {
                 k: x for k, x in frozen.arguments.items() if isinstance(k, str) and k not in named
             }
-            self.lines.append(f"{variable} = dict(sorted({variable}.items()))")
         else:
             tree = frozen.arguments[key]
         default = parameter.default
@@ -221,7 +221,7 @@ class _EntryWriter(TreeWriter):
         )
         shapes = {x.source: self.claim("shape") for x in specs_in(like) if x.type.sizes}
         outer = self.lines + [f"{shape} = {outputs[k]}.shape" for k, shape in shapes.items()]
-        self.lines, self.names, self.kept = [], {}, set()
+        self.lines, self.names, self.kept, self.written = [], {}, set(), set()
         self.unpack(like, cotangent, "the cotangent", converts=True)
         for k, shape in shapes.items():
             self.check(

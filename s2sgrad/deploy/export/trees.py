@@ -32,6 +32,7 @@ class TreeWriter:
         self.names: dict[int, str] = {}
         self.originals: dict[int, str] = {}
         self.kept: set[int] = set()  # The positions whose originals are needed.
+        self.written: set[int] = set()
         self.found: dict[
             int, str
         ] = {}  # By id: how to get a class or an object from the arguments.
@@ -85,7 +86,12 @@ class TreeWriter:
         new = self.claim(f"{name}_in") if spec.source in self.kept else name
         self.names[spec.source], self.originals[spec.source] = new, name
         if rank:
-            options = ", converts=True" * converts
+            kinds = (
+                "fiub"
+                if converts
+                else "iu" * (dtype == "np.float64" and spec.source not in self.written)
+            )
+            options = f", {kinds!r}" * bool(kinds)
             self.lines.append(
                 f"{new} = {self.helper('array')}({name}, {label!r}, {dtype}, {rank}{options})"
             )
@@ -113,7 +119,8 @@ class TreeWriter:
         labels = getattr(tree, "_fields", items)
         names = [self.claim(f"{name}_{key}") for key in labels]
         try:
-            keys = len(items) if is_sequence else self.literal(tuple(items))
+            is_named = labels is not items and not converts
+            keys = len(items) if is_sequence and not is_named else self.literal(tuple(labels))
         except NoLiteralError:
             raise _unsupported(f"a key of {label}", next(iter(items))) from None
         wanted = "" if converts or isinstance(tree, Record) else kind.__name__

@@ -14,21 +14,20 @@ _PYTHONS = {bool: "b", int: "i", float: "f"}
 _ACCEPTED = {"b": "b", "i": "iu", "u": "iu", "f": "fiu"}
 
 
-def array(given: Any, name: str, dtype: Any, rank: int, converts: bool = False) -> Any:
-    """In row-major order. It `converts` any real dtype, and otherwise only integers to float64."""
+def array(given: Any, name: str, dtype: Any, rank: int, converts: str = "") -> Any:
+    """In row-major order. It `converts` those kinds of dtype, and with floats also lists."""
     is_plain = type(given) is np.ndarray and given.dtype.type is dtype and given.ndim == rank
     if is_plain and given.flags.carray and given.dtype.isnative:
         return given
-    given = np.asarray(given) if converts else given
+    given = np.asarray(given) if "f" in converts else given
     if not isinstance(given, np.ndarray) or isinstance(given, np.matrix | np.ma.MaskedArray):
         raise TypeError(f"{name} must be an array, not a {type(given).__name__}")
     check_array(given, name, dtype, rank, converts)
     return np.array(given, dtype, order="C")
 
 
-def check_array(given: Any, name: str, dtype: Any, rank: int, converts: bool) -> None:
-    kinds = "fiub" if converts else "iu" if dtype is np.float64 else ""
-    fits = given.dtype.kind in kinds or given.dtype.newbyteorder("=") == dtype
+def check_array(given: Any, name: str, dtype: Any, rank: int, converts: str) -> None:
+    fits = given.dtype.kind in converts or given.dtype.newbyteorder("=") == dtype
     if not fits or given.ndim != rank:
         raise TypeError(
             f"{name} must be a {rank}-D array of {np.dtype(dtype)}, "
@@ -49,14 +48,17 @@ def number(given: Any, name: str, dtype: Any) -> Any:
 def items(given: Any, name: str, kind: str, keys: Any) -> Any:
     """What a container holds. Without its `kind`, any will do that has these `keys`."""
     is_sequence = isinstance(keys, int)
-    if kind and type(given).__name__ != kind and {kind, type(given).__name__} != {"list", "tuple"}:
+    if kind and type(given).__name__ != kind:
         raise TypeError(f"{name} must be a {kind}, not a {type(given).__name__}")
     try:
         if is_sequence and len(given) == keys:
             return given
         if isinstance(given, Mapping) and (not kind or tuple(given) == keys):
             return [given[key] for key in keys]
-        if not (is_sequence or isinstance(given, Mapping)):
+        if (
+            not (is_sequence or isinstance(given, Mapping))
+            and getattr(given, "_fields", keys) == keys
+        ):
             return [getattr(given, key) for key in keys]
     except (AttributeError, KeyError, TypeError):
         pass

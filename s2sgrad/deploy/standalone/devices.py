@@ -21,7 +21,7 @@ def rewinder() -> Callable[[], None]:
     return lambda: None
 
 
-def array(given: Any, name: str, dtype: Any, rank: int, converts: bool = False) -> Any:
+def array(given: Any, name: str, dtype: Any, rank: int, converts: str = "") -> Any:
     if not isinstance(given := described(given), DeviceArray):
         return arguments.array(given, name, dtype, rank, converts)
     arguments.check_array(given, name, dtype, rank, converts)

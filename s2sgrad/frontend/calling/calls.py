@@ -11,7 +11,7 @@ import numpy as np
 
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.markers import WRAPPER_MAKERS, Wrapper
-from s2sgrad.core.packages import is_users
+from s2sgrad.core.packages import is_users, module_of
 from s2sgrad.core.records import Record
 from s2sgrad.core.trees import children, is_plain_class
 from s2sgrad.frontend.arrays.ufuncs import apply_primitive
@@ -167,5 +167,5 @@ def _construct(cx: Context, kind: Any, arguments: list[Any], keywords: dict[str,
 def _has_own_new(kind: type) -> bool:
     """Whether the user wrote its `__new__`. That of a named tuple is made from a string."""
     new: Any = kind.__new__
-    is_written = isinstance(new, FunctionType) and new.__code__.co_filename != "<string>"
+    is_written = isinstance(new, FunctionType) and not module_of(new).startswith("namedtuple_")
     return is_written and is_users(new)

@@ -56,7 +56,10 @@ def _descriptor_method(member: Any, name: str) -> Any:
 def _is_generated(base: type, member: Any) -> bool:
     """Whether `dataclass` wrote it, so that it has no source."""
     code = getattr(inspect.unwrap(member), "__code__", None) if callable(member) else None
-    return dataclasses.is_dataclass(base) and code is not None and code.co_filename == "<string>"
+    if code is None or not dataclasses.is_dataclass(base):
+        return False
+    # cloudpickle drops the name of the file.
+    return bool(code.co_filename == "<string>" or code.co_qualname.startswith("__create_fn__"))
 
 
 def special(cx: Context, thing: Any, name: str) -> Any:

@@ -23,7 +23,7 @@ from s2sgrad.frontend.reading.syntax import Definition
 
 _definitions: WeakKeyDictionary[CodeType, dict[str, Definition]] = WeakKeyDictionary()
 # The lines of functions that came from another process.
-_received: dict[tuple[str, CodeType], list[str]] = {}
+_received: dict[CodeType, list[str]] = {}
 
 # Instructions that depend on how the surrounding module was compiled, not on the function.
 _INCIDENTAL = {"PUSH_NULL", "EXTENDED_ARG", "NOP", "NOT_TAKEN"}
@@ -53,7 +53,7 @@ def excerpt(function: FunctionType) -> list[str]:
 def receive(code: CodeType, lines: list[str]) -> None:
     """From now on, an excerpt stands for the file of this code."""
     for each in (code, *nested_code(code)):
-        _received[each.co_filename, each] = lines
+        _received[each] = lines
 
 
 def first_line(code: CodeType) -> Location:
@@ -64,8 +64,7 @@ def first_line(code: CodeType) -> Location:
 
 
 def _lines(code: CodeType, namespace: dict[str, Any] | None = None) -> list[str]:
-    file = code.co_filename
-    return _received.get((file, code)) or linecache.getlines(file, namespace)
+    return _received.get(code) or linecache.getlines(code.co_filename, namespace)
 
 
 def _read(function: FunctionType) -> tuple[ast.AST, list[str]]:
