@@ -5,14 +5,17 @@ from types import ModuleType
 
 from s2sgrad.api.checking import check_grads
 from s2sgrad.api.function import Function
+from s2sgrad.api.rules import custom_jvp, custom_vjp, implicit
 from s2sgrad.api.sources import from_source
 from s2sgrad.api.transforms import (
+    derivative,
     differentiate,
     grad,
     hessian,
     hvp,
     jacobian,
     jvp,
+    taylor,
     value_and_grad,
     vjp,
     vmap,
@@ -34,18 +37,23 @@ __all__ = [
     "UnsupportedError",
     "check_grads",
     "checkpoint",
+    "custom_jvp",
+    "custom_vjp",
+    "derivative",
     "differentiate",
     "find_nonfinite",
     "from_source",
     "grad",
     "hessian",
     "hvp",
+    "implicit",
     "jacobian",
     "jvp",
     "load_report",
     "probe",
     "ravel",
     "stop_gradient",
+    "taylor",
     "tree_map",
     "value_and_grad",
     "vjp",

@@ -37,6 +37,7 @@ def compile_derivation(
         budget=options.memory or _default_budget(target),
         least_size=(SMALL_AXIS + 1) * settings.specialized,
         starts_guarded=derivation.starts_guarded
+        or primal.captures.hides_nan
         or (primal.captures.has_derivatives and may_hide_nan(primal.function)),
         is_frozen=bool(settings.frozen_for),
     )

@@ -140,7 +140,9 @@ class Plain(Derivation):
         }
         outputs = self.places(settings.options.outputs)
         if settings.tracer is not None:
-            return settings.tracer.translate(self.function, self.name, named, outputs)
+            return settings.tracer.translate(
+                self.function, self.name, named, outputs, settings.order
+            )
         static = leaves(self.places(settings.options.static))
         return stage(self.function, self.name, named, outputs, static, settings)
 
@@ -149,6 +151,7 @@ class Transform(Derivation):
     """A derivative of `inner` with respect to some of its parameters."""
 
     suffix = ""
+    order = 1
 
     def __init__(self, inner: Derivation, wrt: Wrt) -> None:
         self.inner, self.is_tuple = inner, isinstance(wrt, tuple)
@@ -171,7 +174,7 @@ class Transform(Derivation):
 
     def inward(self, specs: Arguments, settings: Settings) -> tuple[Arguments, Settings]:
         """What the inner derivation is built for."""
-        return specs, settings
+        return specs, replace(settings, order=settings.order + self.order)
 
     def translate(self, specs: Arguments, settings: Settings) -> Program:
         return self.inner.translate(*self.inward(specs, settings))

@@ -62,7 +62,7 @@ class Jvp(Transform):
 
     def inward(self, specs: Arguments, settings: Settings) -> tuple[Arguments, Settings]:
         keys = self.primals({key: settings.keys.get(key, key) for key in specs})
-        return self.primals(specs), replace(settings, keys=keys)
+        return super().inward(self.primals(specs), replace(settings, keys=keys))
 
     def build(self, specs: Arguments, settings: Settings) -> Program:
         inner = inner_program(self, specs, settings)
@@ -73,11 +73,12 @@ class Jvp(Transform):
         given = values_in([assembly.given[self.tangent_key(key)] for key in self.keys])
         tangents = {assembly.arguments.index(x): dx for x, dx in zip(moving, given, strict=True)}
         assume_sizes(assembly.b, moving + given, moving + moving)
-        outputs = jvp(assembly.b, inner.function, assembly.arguments, tangents)
-        return assembly.finish(self.arrange(assembly, outputs[0], outputs[1]))
+        return assembly.finish(self.along(assembly, tangents))
 
-    def arrange(self, assembly: Assembly, values: list[Value], tangents: list[Value]) -> Any:
-        return tuple(assembly.result(assembly.inner.result, each) for each in (values, tangents))
+    def along(self, assembly: Assembly, lines: dict[int, Value]) -> Any:
+        """The result, for the tangents of some arguments by position."""
+        both = jvp(assembly.b, assembly.inner.function, assembly.arguments, lines)
+        return tuple(assembly.result(assembly.inner.result, each) for each in both)
 
 
 class Hvp(Jvp):
@@ -89,5 +90,6 @@ class Hvp(Jvp):
         super().__init__(inner, wrt)
         self.inner = Grad(inner, wrt)
 
-    def arrange(self, assembly: Assembly, values: list[Value], tangents: list[Value]) -> Any:
+    def along(self, assembly: Assembly, lines: dict[int, Value]) -> Any:
+        _, tangents = jvp(assembly.b, assembly.inner.function, assembly.arguments, lines)
         return assembly.result(assembly.inner.result, tangents)

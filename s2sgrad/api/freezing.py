@@ -18,7 +18,7 @@ from s2sgrad.frontend.things.values import Output
 from s2sgrad.runtime.dispatch import specs_of
 from s2sgrad.runtime.executable import Executable
 from s2sgrad.runtime.frozen import Frozen, Version, specs_in
-from s2sgrad.runtime.kernels import Level, interpreted
+from s2sgrad.runtime.kernels import Level, auxiliary
 from s2sgrad.runtime.loading import collector_paused
 
 
@@ -42,7 +42,7 @@ def freeze(
                 'Use with_options(target="cpu").',
             )
         target = "cpu"
-    settings = Settings(options, False, target, call, interpreted, frozen_for=purpose.name)
+    settings = Settings(options, False, target, call, auxiliary, frozen_for=purpose.name)
     settings = replace(settings, guesses_sizes=False)
     general, tuned = _Translation(derivation, arguments, settings, purpose), None
     settings = replace(settings, specialized=True)

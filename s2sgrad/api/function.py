@@ -30,7 +30,7 @@ from s2sgrad.frontend.outside.boundary import Call
 from s2sgrad.runtime.dispatch import Dispatcher
 from s2sgrad.runtime.executable import Executable
 from s2sgrad.runtime.frozen import Frozen
-from s2sgrad.runtime.kernels import interpreted
+from s2sgrad.runtime.kernels import auxiliary
 from s2sgrad.runtime.shortcuts import Shortcut, no_shortcut
 
 # Makes a transform, given what it is taken with respect to.
@@ -254,7 +254,7 @@ class Function(Wrapper):
         self, specs: Arguments, call: Call, target: str, specialized: bool, guesses: bool
     ) -> Executable:
         settings = Settings(
-            self._options, specialized, target, call, interpreted, guesses_sizes=guesses
+            self._options, specialized, target, call, auxiliary, guesses_sizes=guesses
         )
         return compile_derivation(self._derivation, specs, settings, target)
 

@@ -1,6 +1,6 @@
 """`jacobian` and `hessian`: one derivative for each element, in a compiled loop."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ from s2sgrad.api.derivation import Assembly, Derivation, Transform, inner_progra
 from s2sgrad.api.parameters import Arguments
 from s2sgrad.api.reverse_mode import float_outputs
 from s2sgrad.autodiff.checkpoints import Budget
+from s2sgrad.autodiff.directions import directions_for, tabulate
 from s2sgrad.autodiff.linearize import jvp
 from s2sgrad.autodiff.reverse import Reverse
 from s2sgrad.core.errors import ResultError, UnsupportedError
@@ -18,24 +19,24 @@ from s2sgrad.core.trees import assemble, children, leaves, map_leaves
 from s2sgrad.frontend.findings import Settings
 from s2sgrad.frontend.outside.program import Program
 from s2sgrad.frontend.things.values import Output
-from s2sgrad.ir.nodes import FLOAT, ZERO, Value, const, known
-from s2sgrad.ir.regions import repeats
+from s2sgrad.ir.nodes import FLOAT, ZERO, Value, const
 from s2sgrad.ir.rewriter import inline
-from s2sgrad.optimize.invariants import hoist_invariants
 from s2sgrad.primitives import python
 from s2sgrad.primitives.arithmetic import convert
-from s2sgrad.primitives.creation import element_count, empty, full, zeros_like
+from s2sgrad.primitives.creation import element_count, full, zeros_like
 from s2sgrad.primitives.indexing import Span, index, update
 from s2sgrad.primitives.layout import reshape, transpose
 from s2sgrad.primitives.watching import tap
 
 MODES = ("auto", "forward", "reverse")
 
-# Outside loops, the function's own work is done once. Inside, this many directions share it,
-# unless the function is so long that compiling it that many times over would be felt.
-DIRECTIONS, LARGEST_FOR_DIRECTIONS = 4, 600
-
 Blocks = dict[tuple[int, int], Value]  # By the positions of an output and an argument.
+
+
+def check_mode(mode: str) -> str:
+    if mode not in MODES:
+        raise ValueError(f"mode is {mode!r}; the modes are {', '.join(MODES)}")
+    return mode
 
 
 class Jacobian(Transform):
@@ -44,10 +45,8 @@ class Jacobian(Transform):
     suffix = "jacobian"
 
     def __init__(self, inner: Derivation, wrt: Wrt, mode: str = "auto") -> None:
-        if mode not in MODES:
-            raise ValueError(f"mode is {mode!r}; the modes are {', '.join(MODES)}")
         super().__init__(inner, wrt)
-        self.mode = mode
+        self.mode = check_mode(mode)
 
     def build(self, specs: Arguments, settings: Settings) -> Program:
         inner = inner_program(self, specs, settings)
@@ -69,7 +68,9 @@ class Jacobian(Transform):
                 return assembly.output(leaf)
             pair = output.position, assembly.arguments.index(leaf)
             value = table.outputs[output.position]
-            zeros = assembly.b.emit(full, const(0, _dtype(value, leaf)), *value.shape, *leaf.shape)
+            zeros = assembly.b.emit(
+                full, const(0, result_dtype(value, leaf)), *value.shape, *leaf.shape
+            )
             return assembly.output(found.get(pair, zeros))
 
         def blocks_of(output: Output, tree: Any) -> Any:
@@ -85,7 +86,7 @@ class Jacobian(Transform):
         def row(output: Any) -> Any:
             return blocks_of(output, trees) if isinstance(output, Output) else output
 
-        if _has_complex(trees) and _has_complex(inner.result):
+        if has_complex(trees) and has_complex(inner.result):
             raise ResultError(
                 "a Jacobian of complex results by complex arguments is not supported. "
                 "Return the real and imaginary parts, or use jvp or vjp."
@@ -101,11 +102,11 @@ class Hessian(Jacobian):
         self.inner = Jacobian(inner, wrt, "reverse")
 
 
-def _has_complex(tree: Any) -> bool:
-    return isinstance(tree, Complex) or any(map(_has_complex, (children(tree) or {}).values()))
+def has_complex(tree: Any) -> bool:
+    return isinstance(tree, Complex) or any(map(has_complex, (children(tree) or {}).values()))
 
 
-def _dtype(output: Value, argument: Value) -> np.dtype[Any]:
+def result_dtype(output: Value, argument: Value) -> np.dtype[Any]:
     return np.result_type(*[each.dtype for each in (output, argument) if each.is_float] or [FLOAT])
 
 
@@ -147,8 +148,6 @@ class _Table:
 
     def by_columns(self) -> list[Value]:
         blocks: Blocks = {}
-        has_loops = any(map(repeats, self.function.body.walk()))
-        is_short = self.function.size() <= LARGEST_FOR_DIRECTIONS
         for column in self.columns:
 
             def derivatives(units: list[Value], column: int = column) -> list[list[Value]]:
@@ -156,10 +155,7 @@ class _Table:
                 _, *tangents = jvp(self.b, self.function, self.again(), *directions)
                 return [[each[row] for row in self.rows] for each in tangents]
 
-            pairs, width = (
-                [(row, column) for row in self.rows],
-                DIRECTIONS if has_loops and is_short else 1,
-            )
+            pairs, width = [(row, column) for row in self.rows], directions_for(self.function)
             blocks |= self.fill(pairs, self.arguments[column], derivatives, width, leading=False)
         return [blocks[pair] for pair in self.pairs]
 
@@ -168,7 +164,7 @@ class _Table:
         if [self.outputs[row].rank for row in self.rows] == [0]:
             seeds: list[Value] = [const(1, self.outputs[self.rows[0]].dtype)]
             _, gradients = reverse.together(self.b, self.again(), seeds)
-            return [convert(each, dtype=_dtype(seeds[0], each)) for each in gradients]
+            return [convert(each, dtype=result_dtype(seeds[0], each)) for each in gradients]
         blocks: Blocks = {}
         _, residuals = reverse.forward(self.b, self.again())
         for row in self.rows:
@@ -197,46 +193,26 @@ class _Table:
         """
         b, count = self.b, element_count(varied)
         ends = [(self.outputs[row], self.arguments[column]) for row, column in pairs]
-        dtypes, others = [_dtype(*pair) for pair in ends], [pair[leading] for pair in ends]
+        dtypes, others = [result_dtype(*pair) for pair in ends], [pair[leading] for pair in ends]
         if not varied.rank:
             (parts,) = derivatives([const(1, varied.dtype)])
             return {
                 k: convert(x, dtype=dtype) for k, x, dtype in zip(pairs, parts, dtypes, strict=True)
             }
-        width = min(width, known(count) or width)
-        groups = (count + (width - 1)) // width
 
         def unit(position: Value) -> Value:
-            zeros = b.emit(full, const(0, varied.dtype), groups * width).called("direction")
+            zeros = b.emit(full, const(0, varied.dtype), count + (width - 1)).called("direction")
             ones = update.apply(b, [position], zeros, const(1, varied.dtype))
             return reshape(index.apply(b, [Span(ZERO, count)], ones), *varied.shape)
 
-        def run_group(group: Value, *tables: Value) -> Sequence[Value]:
-            positions = [group * width + lane for lane in range(width)]
-            for position, parts in zip(
-                positions, derivatives(list(map(unit, positions))), strict=True
-            ):
-                tables = tuple(
-                    update.apply(
-                        b, [position, *[None] * x.rank], table, convert(x, dtype=table.dtype)
-                    )
-                    for table, x in zip(tables, parts, strict=True)
-                )
-            return tables
-
-        def block(table: Value) -> Value:
-            rest = table.rank - 1
-            rows = index.apply(b, [Span(ZERO, count), *[None] * rest], table)
+        def block(rows: Value) -> Value:
             if leading:
-                return reshape(rows, *varied.shape, *table.shape[1:])
-            columns = transpose(rows, order=(*range(1, rest + 1), 0))
-            return reshape(columns, *table.shape[1:], *varied.shape)
+                return reshape(rows, *varied.shape, *rows.shape[1:])
+            columns = transpose(rows, order=(*range(1, rows.rank), 0))
+            return reshape(columns, *rows.shape[1:], *varied.shape)
 
-        blanks = [
-            b.emit(empty, groups * width, *other.shape, dtype=dtype).called("jacobian")
-            for other, dtype in zip(others, dtypes, strict=True)
-        ]
-        tables = b.loop(groups, blanks, run_group, "k")
-        if tables and (loop := tables[0].op) is not None and known(groups) not in (0, 1):
-            hoist_invariants(loop, b.block)
+        likes = [Value(dtype, other.shape) for other, dtype in zip(others, dtypes, strict=True)]
+        tables = tabulate(
+            b, count, width, likes, lambda places: derivatives(list(map(unit, places)))
+        )
         return dict(zip(pairs, map(block, tables), strict=True))

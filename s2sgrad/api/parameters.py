@@ -4,7 +4,10 @@ import inspect
 from inspect import Parameter
 from typing import Any
 
+import numpy as np
+
 from s2sgrad.core.options import Wrt
+from s2sgrad.core.packages import package_of
 
 # An argument is known by its position, or by its name if it can only be given by keyword.
 Key = int | str
@@ -26,6 +29,17 @@ class _Missing:
 MISSING = _Missing()
 
 
+def _without_options(signature: inspect.Signature) -> inspect.Signature:
+    """The library knows only some options of NumPy's functions, so no default is passed on."""
+    needed = [
+        each
+        for each in signature.parameters.values()
+        if each.kind in _POSITIONAL and each.default is Parameter.empty
+    ]
+    rest = Parameter("args", Parameter.VAR_POSITIONAL), Parameter("kwargs", Parameter.VAR_KEYWORD)
+    return inspect.Signature([*needed, *rest])
+
+
 class Parameters:
     def __init__(self, signature: inspect.Signature, owner: str) -> None:
         self.signature, self.owner = signature, owner
@@ -39,6 +53,8 @@ class Parameters:
             signature = inspect.signature(function, follow_wrapped=False)
         except (TypeError, ValueError):
             signature = inspect.signature(lambda *args: None)
+        if package_of(function) in ("numpy", "scipy") or isinstance(function, np.ufunc):
+            signature = _without_options(signature)
         if is_method:
             first, *rest = signature.parameters.values()
             rest = [first] * (first.kind is Parameter.VAR_POSITIONAL) + rest

@@ -10,6 +10,8 @@ from s2sgrad.api.function import Function, as_function, derive
 from s2sgrad.api.jacobians import Hessian, Jacobian
 from s2sgrad.api.mapping import Mapped
 from s2sgrad.api.reverse_mode import Grad, ValueAndGrad, Vjp
+from s2sgrad.api.series import Derivative, Taylor
+from s2sgrad.api.sparse_jacobians import SparseHessian, SparseJacobian
 from s2sgrad.core.markers import makes_wrappers
 from s2sgrad.core.options import Options, Wrt
 
@@ -60,15 +62,35 @@ def hvp(f: AnyFunction, wrt: Wrt | None = None) -> Function:
 
 
 @makes_wrappers
-def jacobian(f: AnyFunction, wrt: Wrt | None = None, mode: str = "auto") -> Function:
-    """Every first derivative, in shape `out.shape + in.shape`, by "forward" or "reverse" mode."""
-    return derive(as_function(f), Jacobian, wrt, mode=mode)
+def jacobian(
+    f: AnyFunction, wrt: Wrt | None = None, mode: str = "auto", sparse: bool = False
+) -> Function:
+    """Every first derivative, in shape `out.shape + in.shape`, by "forward" or "reverse" mode.
+
+    With `sparse`, it is a SciPy CSR array of shape `(out.size, in.size)`.
+    """
+    return derive(as_function(f), SparseJacobian if sparse else Jacobian, wrt, mode=mode)
 
 
 @makes_wrappers
-def hessian(f: AnyFunction, wrt: Wrt | None = None) -> Function:
-    """Every second derivative, in shape `out.shape + in.shape + in.shape`."""
-    return derive(as_function(f), Hessian, wrt)
+def hessian(f: AnyFunction, wrt: Wrt | None = None, sparse: bool = False) -> Function:
+    """Every second derivative, in shape `out.shape + in.shape + in.shape`.
+
+    With `sparse`, `f` must be scalar, and it is a SciPy CSR array of shape `(in.size, in.size)`.
+    """
+    return derive(as_function(f), SparseHessian if sparse else Hessian, wrt)
+
+
+@makes_wrappers
+def derivative(f: AnyFunction, order: int = 1, wrt: Wrt | None = None) -> Function:
+    """The derivative of that order in one scalar parameter, at a cost that grows as its square."""
+    return derive(as_function(f), Derivative, wrt, order=order)
+
+
+@makes_wrappers
+def taylor(f: AnyFunction, order: int, wrt: Wrt | None = None) -> Function:
+    """The coefficients of `f(x + t * dx)` in `t`, on a first axis. Arguments are as for `jvp`."""
+    return derive(as_function(f), Taylor, wrt, order=order)
 
 
 @makes_wrappers

@@ -3,24 +3,35 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import cast
 
 from s2sgrad.ir.builder import Builder
 from s2sgrad.ir.dataflow import useful, varied
-from s2sgrad.ir.nodes import INT, ZERO, Block, Function, Op, Type, Value
+from s2sgrad.ir.nodes import INT, TRUE, ZERO, Block, Function, Op, Type, Value
+from s2sgrad.ir.primitive import Tangents
 from s2sgrad.ir.regions import WHILE, is_region
 from s2sgrad.ir.rewriter import Lane, Rewriter
 from s2sgrad.primitives.creation import number_in, size, zeros_like
 from s2sgrad.primitives.linalg import spectra
+from s2sgrad.primitives.python import call_python
+from s2sgrad.primitives.rules import is_moving, with_rule
+
+# Of each `while`. Tangents that are to be transposed are made with such a table, for filling.
+TripCounts = dict[Op, Value]
 
 
 def jvp(
-    b: Builder, function: Function, arguments: Sequence[Value], *directions: dict[int, Value]
+    b: Builder,
+    function: Function,
+    arguments: Sequence[Value],
+    *directions: dict[int, Value],
+    trip_counts: TripCounts | None = None,
 ) -> list[list[Value]]:
     """Emit the outputs of `function`, and then their tangents for each direction.
 
     A direction gives the tangents of some of the arguments, by position.
     """
-    linearizer = Linearizer(b, function, directions)
+    linearizer = Linearizer(b, function, directions, trip_counts)
     outputs = linearizer.inline(function.body, arguments)
     lanes = range(len(directions))
     return [outputs, *([linearizer.tangent(each, k) for each in function.outputs] for k in lanes)]
@@ -32,7 +43,11 @@ def derivative_name(name: str) -> str:
 
 class Linearizer(Rewriter):
     def __init__(
-        self, b: Builder, function: Function, directions: Sequence[dict[int, Value]]
+        self,
+        b: Builder,
+        function: Function,
+        directions: Sequence[dict[int, Value]],
+        trip_counts: TripCounts | None,
     ) -> None:
         super().__init__(b)
         # A value that is not listed has a tangent of zero, for which no code is emitted.
@@ -40,7 +55,7 @@ class Linearizer(Rewriter):
             {function.parameters[k]: v for k, v in each.items()} for each in directions
         ]
         self.active = varied(function.body, self.directions[0])
-        self.trip_counts: dict[Op, Value] = {}
+        self.trip_counts = trip_counts
         self._body = function.body
 
     @cached_property
@@ -52,6 +67,9 @@ class Linearizer(Rewriter):
         return tangents[old] if old in tangents else zeros_like(self.b, self[old])
 
     def visit(self, op: Op) -> None:
+        if op.primitive is is_moving and op.operands[0] in self.active:
+            self.bind(op.result, TRUE)
+            return
         super().visit(op)
         if is_region(op) or not op.results or op.result not in self.active:
             return
@@ -62,11 +80,21 @@ class Linearizer(Rewriter):
                 continue
             operation = op.origin.operation or op.primitive.name
             with self.b.at(replace(op.origin, derived=True, operation=operation)):
-                if spectra.needs_distinct_values(primal) and op.result in self.useful:
-                    spectra.require_distinct_values(self.b, primal)
-                tangent = op.primitive.jvp(self.b, primal, tangents)
+                tangent = self.by_rule(op.result, primal, tangents)
             if tangent is not None and number_in(tangent) != 0:
                 direction[op.result] = tangent.called(derivative_name(op.result.name))
+
+    def by_rule(self, old: Value, op: Op, tangents: Tangents) -> Value | None:
+        if op.primitive in (with_rule, call_python) and old not in self.useful:
+            return None
+        if op.primitive is with_rule:
+            # The rule's own result takes over, and leaves the plain call dead.
+            result, tangent = op["rule"].push(self.b, op, tangents, self.trip_counts)
+            self.bind(old, result)
+            return cast(Value, tangent)
+        if spectra.needs_distinct_values(op) and old in self.useful:
+            spectra.require_distinct_values(self.b, op)
+        return op.primitive.jvp(self.b, op, tangents)
 
     def width(self, channel: Value) -> int:
         return len(self.directions) if channel in self.active else 0
@@ -81,20 +109,17 @@ class Linearizer(Rewriter):
         primal, *tangents = values
         self.bind(channel, primal)
         for direction, tangent in zip(self.directions, tangents, strict=False):
-            # Reverse mode never computes tangents, so no size may be read from one.
-            tangent.shape = tuple(
-                shared if _is_measured(own, tangent) else own
-                for own, shared in zip(tangent.shape, primal.shape, strict=True)
-            )
+            share_sizes(tangent, primal.shape)
             direction[channel] = tangent
 
-    # Each `while` counts its iterations, for its transpose. Forward mode drops the count as dead.
+    def counts(self, op: Op) -> bool:
+        return op.primitive is WHILE and self.trip_counts is not None
 
     def threaded(self, op: Op) -> dict[Hashable, Lane]:
-        return {op: Lane(Type(INT), "iterations")} if op.primitive is WHILE else {}
+        return {op: Lane(Type(INT), "iterations")} if self.counts(op) else {}
 
     def copy_region(self, op: Op) -> Op:
-        if op.primitive is not WHILE:
+        if op.primitive is not WHILE or self.trip_counts is None:
             return super().copy_region(op)
         self.state[op] = ZERO
         loop = super().copy_region(op)
@@ -103,8 +128,14 @@ class Linearizer(Rewriter):
 
     def visit_block(self, op: Op, block: Block) -> None:
         super().visit_block(op, block)
-        if op.primitive is WHILE:
+        if self.counts(op):
             self.state[op] += 1
+
+
+def share_sizes(derivative: Value, shape: Sequence[Value]) -> None:
+    """Reverse mode never computes tangents, so no size may be read from one."""
+    pairs = zip(derivative.shape, shape, strict=True)
+    derivative.shape = tuple(new if _is_measured(own, derivative) else own for own, new in pairs)
 
 
 def _is_measured(length: Value, array: Value) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from s2sgrad.autodiff.adjoint import Adjoint
 from s2sgrad.autodiff.checkpoints import Budget
-from s2sgrad.autodiff.linearize import Linearizer, derivative_name
+from s2sgrad.autodiff.linearize import Linearizer, TripCounts, derivative_name
 from s2sgrad.autodiff.residuals import nests
 from s2sgrad.autodiff.sweeps import BackwardSweep, ForwardSweep, Plan, run_together
 from s2sgrad.autodiff.transpose import Transposer
@@ -25,7 +25,8 @@ class Reverse:
         b, self.budget = Builder(), budget
         self.parameters = [b.parameter(each.type, each.name) for each in function.parameters]
         inputs = [self._derivative_of(b, self.parameters[k]) for k in wrt]
-        linearizer = Linearizer(b, function, [dict(zip(wrt, inputs, strict=True))])
+        trip_counts: TripCounts = {}
+        linearizer = Linearizer(b, function, [dict(zip(wrt, inputs, strict=True))], trip_counts)
         self.outputs = linearizer.inline(function.body, self.parameters)
         ends = [linearizer.tangent(function.outputs[k]) for k in of]
         forward = b.finish(function.name, self.outputs + ends)
@@ -39,7 +40,7 @@ class Reverse:
 
         b.scopes, b.origin = [Scope(Block(), b.facts)], Origin(derived=True)
         self.seeds = [self._derivative_of(b, self.outputs[k]) for k in of]
-        transposer = Transposer(b, linear, linearizer.trip_counts)
+        transposer = Transposer(b, linear, trip_counts)
         for end, seed in zip(ends, self.seeds, strict=True):
             transposer.add(end, seed)
         transposer.transpose(forward.body)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
+from typing import Any
 
 from s2sgrad.autodiff.adjoint import Adjoint
 from s2sgrad.autodiff.checkpoints import Budget, Recomputer, Snapshots
@@ -13,7 +14,8 @@ from s2sgrad.ir.builder import Builder, Scope
 from s2sgrad.ir.dataflow import Dependencies, closure
 from s2sgrad.ir.nodes import Block, Const, Op, Value, const
 from s2sgrad.ir.regions import FOR, carried, inputs, is_region
-from s2sgrad.ir.rewriter import Lane, Pruner, Rewriter
+from s2sgrad.ir.rewriter import Lane, Pruner, Rewriter, inline
+from s2sgrad.primitives.rules import pulled
 
 Lookup = Callable[[Value], Value]
 
@@ -119,6 +121,7 @@ class BackwardSweep(Rewriter):
         self.scopes: dict[Block, Scope] = {}
         self.readers: dict[Store, Lookup] = {}
         self.snapshots: dict[Op, Snapshots] = {}
+        self.pulled: dict[tuple[Any, ...], list[Value]] = {}  # By a custom rule and its arguments.
         # Deferred sums that began at zero, each with the first value that it still lacks.
         self.unfinished: dict[Value, tuple[Value, Value]] = {}
 
@@ -144,6 +147,14 @@ class BackwardSweep(Rewriter):
                 with self.b.inside(self.scopes[value.block]):
                     self.restore(value)
         return self.values[old]
+
+    def visit(self, op: Op) -> None:
+        if op.primitive is not pulled:
+            return super().visit(op)
+        key = op["backward"], *self.all(op.operands[op["rank"] :])
+        if key not in self.pulled:
+            self.pulled[key] = inline(self.b, op["backward"], key[1:])
+        return self.bind(op.result, self.pulled[key][op["output"]])
 
     def missing_operands(self, value: Value) -> list[Value]:
         if value not in self.plan.recomputed or value.op is None or is_region(value.op):

@@ -1,6 +1,6 @@
 """The Python side of `call_python`."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
@@ -16,8 +16,8 @@ _current: ContextVar["Routines"] = ContextVar("routines")
 class Routines:
     """Those of one call. If it `repeats` its work, each answer is kept to be given again."""
 
-    def __init__(self, routines: Sequence[Callable[..., Any]]) -> None:
-        self._routines, self._repeats = routines, False
+    def __init__(self, routines: Sequence[Callable[..., Any]], unrecorded: Container[int]) -> None:
+        self._routines, self._unrecorded, self._repeats = routines, unrecorded, False
         self._answers: list[Any] = []
         self._place = 0
 
@@ -35,7 +35,7 @@ class Routines:
             (self._place,) = arguments
         if routine in (MARK, REWIND):
             return self._place
-        if not self._repeats:
+        if not self._repeats or routine in self._unrecorded:
             return self._routines[routine](*arguments)
         if self._place == len(self._answers):
             self._answers.append(self._routines[routine](*arguments))

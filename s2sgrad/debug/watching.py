@@ -51,7 +51,7 @@ class Watch(Grad):
         self.patterns = patterns
 
     def inward(self, specs: Arguments, settings: Settings) -> tuple[Arguments, Settings]:
-        return specs, replace(settings, watched=self.patterns)
+        return super().inward(specs, replace(settings, watched=self.patterns))
 
     def translate(self, specs: Arguments, settings: Settings) -> Program:
         try:

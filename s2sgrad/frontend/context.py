@@ -6,6 +6,7 @@ import operator
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -78,6 +79,8 @@ class Context:
         self.loops: dict[Value, Loop] = {}  # For each counter, carried value and result.
         self.list_causes: list[Value] = []  # What made lists of arrays or objects vary in length.
         self.outside_objects: dict[int, tuple[Any, Object]] = {}  # By id, which this keeps valid.
+        self.stands_for: dict[Value, Value] = {}  # What each parameter of a rule will be given.
+        self.nested_rules: dict[Hashable, Any] | None = None  # While a rule is being translated.
 
     # The translator supplies these, which lets its parts call one another.
 
@@ -136,6 +139,14 @@ class Context:
             except UnsupportedError as refusal:
                 refusal.location = refusal.location or location
                 raise
+
+    @contextmanager
+    def changing(self, **settings: Any) -> Iterator[None]:
+        before, self.settings = self.settings, replace(self.settings, **settings)
+        try:
+            yield
+        finally:
+            self.settings = before
 
     def get(self, name: str) -> Any:
         return self.state.variables[self.frame, name]
@@ -341,6 +352,8 @@ class Context:
         def refusal() -> UnsupportedError:
             return UnsupportedError(problem, remedy, location)
 
+        if self.settings.may_call_back and condition is FALSE:
+            raise refusal()
         self.check(condition, Failure(UnsupportedError, escaped(problem), location, refusal))
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from s2sgrad.autodiff.checkpoints import Budget
+from s2sgrad.autodiff.fragments import Compiler
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.options import Options
 from s2sgrad.frontend.outside.boundary import Call
@@ -38,6 +39,8 @@ class Findings:
     chooses_objects: bool = False
     # Recursive functions that were refused as such, and are now inlined as far as they go.
     inlined: dict[Definition, UnsupportedError] = field(default_factory=dict)
+    # By id, functions with a rule of their own that were refused, and now run in Python.
+    opaque: dict[int, UnsupportedError] = field(default_factory=dict)
     needs_links: bool = False  # See `State.links`, which cost too much to keep unasked.
     taps_in_place: bool = False  # Whether no watched array is a copy. See `watching`.
 
@@ -50,19 +53,32 @@ class Settings:
     specialized: bool
     target: str
     call: Call  # The one that it is compiled for.
-    interpret: Callable[[Function], Callable[[list[Any]], list[Any]]]
+    auxiliary: Callable[[Function, str, Options], Callable[[list[Any]], list[Any]]]
     keys: dict[Any, Any] = field(default_factory=dict)  # Where tangents have moved arguments to.
     tracer: Tracer | None = None  # For a derivative that is taken inside other code.
     primal: Program | None = None  # The translation, if it has been made already.
     guesses_sizes: bool = True  # See `steady_sizes`.
     budget: Budget | None = None
     watched: tuple[Any, ...] | None = None  # Under `watch`: its patterns.
+    order: int = 0  # How many derivatives will be taken of what is translated.
+    may_call_back: bool = False  # Whether Python may compute what cannot be translated.
     frozen_for: str = ""  # What it is translated for, if that runs with no Python to call back.
 
     @property
     def whole_arrays(self) -> bool:
         """Whether the target runs array operations faster than scalar ones."""
         return self.target == "numpy"
+
+    def interpret(self, function: Function) -> Callable[[list[Any]], list[Any]]:
+        """For code that runs once at entry, and is not worth compiling."""
+        return self.auxiliary(function, "numpy", Options())
+
+    @property
+    def compile(self) -> Compiler:
+        """For code that Python runs on behalf of a running function. It stays on the host."""
+        make, options = self.auxiliary, self.options
+        target = "numpy" if self.target == "numpy" else "cpu"
+        return lambda function: make(function, target, options)
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from s2sgrad.frontend.outside.changes import changes
 from s2sgrad.frontend.outside.exports import Exporter, returnable
 from s2sgrad.frontend.outside.program import Program, Uses
 from s2sgrad.frontend.reading.syntax import Node
+from s2sgrad.frontend.rules import solvers  # noqa: F401 - it has intrinsics
 from s2sgrad.frontend.things.state import SpoiledError
 from s2sgrad.frontend.things.values import Array, Output
 from s2sgrad.ir.nodes import FLOAT, Value, const

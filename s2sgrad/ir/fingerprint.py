@@ -22,6 +22,9 @@ def fingerprint(function: Function) -> list[Any]:
     def attribute(thing: Any) -> Any:
         if isinstance(thing, Label):
             return thing.name, numbers.setdefault(thing, len(numbers))
+        if isinstance(thing, Function):
+            is_new = thing not in numbers
+            return numbers.setdefault(thing, len(numbers)), is_new and block(thing.body)
         if is_dataclass(thing):
             return [attribute(getattr(thing, each.name)) for each in fields(thing)]
         # A function makes an exception, which is done by whoever loads the code.

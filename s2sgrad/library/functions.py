@@ -111,3 +111,9 @@ NAMED_TUPLE_METHODS = {
     "_asdict": _as_dict,
     "_make": lambda kind, iterable: kind(*iterable),
 }
+
+
+def with_arguments(function: Any, args: Any) -> Any:
+    """As SciPy's solvers take `args`."""
+    extra = args if isinstance(args, tuple) else (args,)
+    return None if function is None else lambda x: function(x, *extra)

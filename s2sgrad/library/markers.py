@@ -85,6 +85,23 @@ def in_python(
     """
 
 
+def solved_in_python(
+    solver: Any, function: Any, point: Any, arguments: Any, keywords: Any, like: Any
+) -> Any:
+    """`solver(function, *arguments, **keywords)`, which has the type of `like` and no derivative.
+
+    `function` is compiled for an argument like `point`, and so is each keyword `fprime...`.
+    """
+
+
+def as_root(solution: Any, residual: Any, name: str) -> Any:
+    """`solution`, differentiated through `residual(solution) == 0`."""
+
+
+def as_integral(value: Any, integrand: Any, low: Any, high: Any, points: Any) -> Any:
+    """`value`, differentiated as that integral. The integrand may be rough at `points`."""
+
+
 def numpy_dtype(dtype: Any) -> Any:
     """`np.dtype`, for Numba's types too."""
     is_numbas = type(dtype).__module__.startswith("numba")

@@ -20,6 +20,7 @@ from s2sgrad.lower.markers import remove_assumptions, remove_budget_checks, remo
 from s2sgrad.lower.matrices import expand_matrix_operations
 from s2sgrad.lower.ownership import insert_copies
 from s2sgrad.lower.products import add_in_place, batch_products
+from s2sgrad.lower.rules import remove_rules
 from s2sgrad.lower.scratch import reuse_scratch
 from s2sgrad.lower.sizes import settle_sizes
 from s2sgrad.lower.stages import split_stages
@@ -40,7 +41,7 @@ def lower(
 ) -> Function:
     """Leaves `function` as it was."""
     own = partial(insert_copies, writable=writable)
-    function = expand_matrix_operations(function, whole_arrays=target == "numpy")
+    function = expand_matrix_operations(remove_rules(function), whole_arrays=target == "numpy")
     invert = target == "cpu" and tuning.may_invert
     function = remove_markers(function, guarded=guarded, invert=invert)
     if not tuning.checks_budget:

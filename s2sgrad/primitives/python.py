@@ -1,4 +1,4 @@
-"""Calls from compiled code back to Python: prints, warnings and random draws."""
+"""Calls from compiled code back to Python: prints, draws, and what cannot be compiled."""
 
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.ir.builder import Builder
@@ -12,7 +12,10 @@ MARK, REWIND = -1, -2
 
 
 class CallPython(Primitive):
-    """call_python(*shape, *arguments; routine, label, dtype, rank). `routine` is a number."""
+    """call_python(*shape, *arguments; routine, label, dtype, rank). `routine` is a number.
+
+    One that is `pure` is a function of its arguments, and may be called again or not at all.
+    """
 
     has_effect = True
     runs_once = True

@@ -6,7 +6,7 @@ from typing import Any
 from s2sgrad.backends.routines import Routines
 from s2sgrad.core.records import Complex, Record
 from s2sgrad.core.trees import children
-from s2sgrad.frontend.outside.boundary import Shared
+from s2sgrad.frontend.outside.boundary import Call, Shared
 from s2sgrad.frontend.outside.program import Changes
 from s2sgrad.frontend.things.values import Output
 from s2sgrad.runtime.executable import Executable
@@ -30,11 +30,12 @@ class DeviceExecutable(Executable):
                 outputs[count:]
             )
 
-    def _pull_back(self, given: list[Any]) -> list[Any]:
+    def _pull_back(self, given: list[Any], origin: Call | None) -> list[Any]:
         assert self.program.backward is not None
         transfer = Transfer(given)
         with transfer.device.selected(transfer.number):
-            outputs = self.kernels.run(1, transfer.passed(self.functions[1].parameters))
+            passed = transfer.passed(self.functions[1].parameters)
+            outputs = self.kernels.run(1, passed, self._routines(origin))
             return transfer.delivered(outputs, set(_bare_outputs(self.program.backward.result)))
 
     def _check_memory(self, given: Sequence[Any]) -> None:

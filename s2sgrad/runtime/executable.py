@@ -68,13 +68,17 @@ class Executable:
 
     def __call__(self, call: Call, given: Sequence[Any]) -> Any:
         """`given`: the numbers and arrays among the arguments, then the captured ones."""
-        callbacks = [partial(each, call) for each in self.program.captures.routines]
-        executable, routines = self, Routines(callbacks) if callbacks else None
+        executable, routines = self, self._routines(call)
         while True:
             try:
                 return executable._run(call, given, routines)
             except TapeTooLargeError:
                 executable = executable.with_snapshots()
+
+    def _routines(self, call: Call | None) -> Routines | None:
+        captures = self.program.captures
+        callbacks = [partial(each, call) for each in captures.routines]
+        return Routines(callbacks, captures.unrecorded) if callbacks else None
 
     def _run(self, call: Call, given: Sequence[Any], routines: Routines | None) -> Any:
         program = self.program
@@ -90,8 +94,9 @@ class Executable:
         if program.backward is None:
             return result
         shapes = tuple(each.shape for each in outputs[: len(program.backward.dtypes)])
+        origin = call if program.captures.unrecorded else None
         return result, Pullback(
-            program.backward, program.residuals(outputs), shapes, tuple(call.objects)
+            program.backward, program.residuals(outputs), shapes, tuple(call.objects), origin
         )
 
     def _outputs(self, given: Sequence[Any], routines: Routines | None) -> list[Any]:
@@ -101,8 +106,9 @@ class Executable:
             self._write_back(given, passed, outputs)
         return outputs
 
-    def _pull_back(self, given: list[Any]) -> list[Any]:
-        return self.kernels.run(1, self._passed(1, list(map(on_the_host, given))))
+    def _pull_back(self, given: list[Any], origin: Call | None) -> list[Any]:
+        passed = self._passed(1, list(map(on_the_host, given)))
+        return self.kernels.run(1, passed, self._routines(origin))
 
     def _passed(self, which: int, given: Sequence[Any]) -> list[Any]:
         pairs = zip(given, self.functions[which].parameters, strict=True)

@@ -8,6 +8,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from s2sgrad.autodiff.checkpoints import OVER_BUDGET
 from s2sgrad.backends.cuda.writing import write_device_module
 from s2sgrad.backends.interface import Interface, Parameter
@@ -20,6 +22,7 @@ from s2sgrad.ir.regions import FOR, trip_count
 from s2sgrad.lower.markers import has_guards
 from s2sgrad.lower.pipeline import lower
 from s2sgrad.lower.tuning import Tuning
+from s2sgrad.optimize.pipeline import optimize
 from s2sgrad.runtime.cache import Cache
 from s2sgrad.runtime.loading import collector_paused, thread_count
 from s2sgrad.runtime.variants import Variant, too_nested, within_recursion_limit
@@ -167,7 +170,7 @@ class Kernels:
             )
             for each in self.signatures
         ]
-        return Variant(module, needs.target, interfaces, cache=cache is not None)
+        return Variant(module, needs.target, interfaces, cache=needs.options.cache)
 
     def _tuning(self, level: Level) -> Tuning:
         needs = self.needs
@@ -242,6 +245,17 @@ def _has_long_loop(function: Function) -> bool:
     return any(not each.terms and each.constant >= LARGE_COUNT for each in counts)
 
 
-def interpreted(function: Function) -> Callable[[list[Any]], list[Any]]:
-    """For code that runs once at entry, and is not worth compiling."""
-    return partial(Kernels([function], lambda: [function], Needs("numpy", Options())).run, 0)
+def auxiliary(
+    function: Function, target: str, options: Options
+) -> Callable[[list[Any]], list[Any]]:
+    """A function that the compiler made for itself."""
+    function = function if target == "numpy" else optimize(function, whole_arrays=False)
+    kernels = Kernels([function], lambda: [function], Needs(target, options, starts_guarded=True))
+
+    def run(given: list[Any]) -> list[Any]:
+        pairs = zip(given, function.parameters, strict=True)
+        return kernels.run(
+            0, [np.require(x, like.dtype, ["C", "W"]) if like.rank else x for x, like in pairs]
+        )
+
+    return run

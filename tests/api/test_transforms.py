@@ -213,3 +213,9 @@ def test_keywords_keep_their_order(target):
 
     slope = sg.differentiate(first, target=target).grad
     assert (slope(1.0, b=2.0, a=3.0), slope(1.0, a=3.0, b=2.0)) == (2, 3)
+
+
+def test_numpys_own_functions_can_be_transformed():
+    assert sg.grad(sg.differentiate(np.sin, target="numpy"))(0.0) == 1
+    total = sg.differentiate(np.sum, target="numpy")
+    assert total.jacobian(np.ones((2, 3)), axis=1).shape == (2, 2, 3)

@@ -16,6 +16,7 @@ from s2sgrad.core.records import Record
 from s2sgrad.core.trees import children, is_plain_class
 from s2sgrad.frontend.arrays.ufuncs import apply_primitive
 from s2sgrad.frontend.calling import inlining, jitted, known_calls
+from s2sgrad.frontend.calling.callbacks import call_back
 from s2sgrad.frontend.calling.entry_calls import call_at_entry
 from s2sgrad.frontend.calling.known_calls import UnknownArgumentsError, title
 from s2sgrad.frontend.calling.nesting import Local, Tracer, as_callable
@@ -27,7 +28,7 @@ from s2sgrad.frontend.control.exceptions import is_exception_class
 from s2sgrad.frontend.objects import instances
 from s2sgrad.frontend.objects.attributes import get_attribute
 from s2sgrad.frontend.outside.captures import adopted, attribute_of_static
-from s2sgrad.frontend.outside.exports import text
+from s2sgrad.frontend.outside.exports import Exporter, text
 from s2sgrad.frontend.outside.program import Pullback
 from s2sgrad.frontend.things.classify import describe, is_static
 from s2sgrad.frontend.things.values import Closure, Foreign, OneOf, Partial, Raised
@@ -78,14 +79,22 @@ def call(cx: Context, function: Any, arguments: list[Any], keywords: dict[str, A
             "carry no derivative",
             "Write it with supported functions, or wrap its arguments in stop_gradient.",
         )
+    if cx.settings.may_call_back and _has_computed_floats(cx, arguments, keywords):
+        return call_back(cx, function, arguments, keywords, refusal)
     return call_at_entry(cx, function, arguments, keywords, refusal)
+
+
+def _has_computed_floats(cx: Context, *things: Any) -> bool:
+    export = Exporter(cx)
+    export(things)
+    return any(each.is_float for each in export.values)
 
 
 def _call_other(cx: Context, function: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
     if _makes_wrapper(function):
         first = [as_callable(cx, each) for each in arguments[:1]]
-        rest, options = constant(cx, (arguments[1:], keywords), "an option of a transform")
-        return function(*first, *rest, **options)
+        rest = [_setting(cx, each) for each in arguments[1:]]
+        return function(*first, *rest, **{k: _setting(cx, x) for k, x in keywords.items()})
     if isinstance(function, functools._lru_cache_wrapper):
         # Only Python can hand out the very array that it has cached.
         is_shared = is_static(frozen(cx, (arguments, keywords)))
@@ -111,6 +120,12 @@ def _call_other(cx: Context, function: Any, arguments: list[Any], keywords: dict
     return _UNKNOWN
 
 
+def _setting(cx: Context, thing: Any) -> Any:
+    if isinstance(thing, Closure | Partial):
+        return as_callable(cx, thing)
+    return thing if callable(thing) else constant(cx, thing, "an option of a transform")
+
+
 def _makes_wrapper(function: Any) -> bool:
     plain = getattr(function, "__func__", function)
     return isinstance(plain, FunctionType) and plain in WRAPPER_MAKERS
@@ -128,7 +143,8 @@ def _unwrapped(cx: Context, function: Any) -> Any:
         return function.thing
     is_method = isinstance(function, MethodType | BuiltinMethodType)
     if is_method or isinstance(owner, np.random.RandomState):
-        if isinstance(function, MethodType) and is_users(function.__func__):
+        is_wrapper = isinstance(getattr(function, "__func__", None), Wrapper)
+        if isinstance(function, MethodType) and (is_wrapper or is_users(function.__func__)):
             return Partial(function.__func__, adopted(cx, owner, "self"))
         is_value = isinstance(owner, (np.ndarray, *_IMMUTABLE_CLASSES))
         is_ours = is_value or children(owner) is not None

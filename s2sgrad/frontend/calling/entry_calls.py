@@ -57,9 +57,9 @@ def call_at_entry(
         return cx.wrap(operand(cx, drawn), weak)
     given = [*arguments, *keywords.values()]
     if any(isinstance(each, Foreign) for each in leaves(result)):
-        cx.lent |= {x.cell: cx.state.stored(x.cell) for x in _arrays(cx, given)}
-    for array in _arrays(cx, result) if _overlap(*first) else ():
-        for source in _arrays(cx, given):
+        cx.lent |= {x.cell: cx.state.stored(x.cell) for x in arrays_in(cx, given)}
+    for array in arrays_in(cx, result) if _overlap(*first) else ():
+        for source in arrays_in(cx, given):
             cx.state.tie(array.cell, cx.state.overlapping(source.cell))
     return result
 
@@ -208,11 +208,11 @@ def _overlap(result: Any, arguments: Any) -> bool:
     return any(np.may_share_memory(a, b) for a in ours for b in theirs)
 
 
-def _arrays(cx: Context, tree: Any) -> list[Array]:
+def arrays_in(cx: Context, tree: Any) -> list[Array]:
     found: list[Array] = []
     for leaf in leaves(tree):
         if isinstance(leaf, Object):
-            found += _arrays(cx, cx.contents(leaf))
+            found += arrays_in(cx, cx.contents(leaf))
         elif isinstance(leaf, Array):
             found.append(leaf)
     return found

@@ -71,6 +71,8 @@ def as_callable(cx: Context, thing: Any) -> Any:
 class Tracer(Conformer):
     """What a `Function` is given to translate a call to itself. A `Spec` has a value as source."""
 
+    mismatch = "a tangent or cotangent has shape {}, but belongs to shape {}"
+
     def __init__(self, cx: Context) -> None:
         self.cx = cx
 
@@ -105,7 +107,7 @@ class Tracer(Conformer):
         pairs = zip(backward.dtypes, pullback.shapes, strict=True)
         examples = [Value(dtype, [operand(cx, size) for size in shape]) for dtype, shape in pairs]
         seeds = self.conformed(
-            cotangent, _specs(backward.like, examples), "the cotangent", "the result"
+            cotangent, specs_of(backward.like, examples), "the cotangent", "the result"
         )
         values = [operand(cx, each) for each in pullback.residuals]
         values += [each.source for each in leaves(seeds) if isinstance(each, Spec)]
@@ -135,7 +137,7 @@ class Tracer(Conformer):
             )
         if isinstance(tree, Output) and export.values[0].dtype.kind in "iu":
             export.values[0] = convert(export.values[0], dtype=FLOAT)
-        return held_constant(_specs(tree, export.values))
+        return held_constant(specs_of(tree, export.values))
 
     def _bound_to(self, function: Any) -> list[Any]:
         if isinstance(function, Closure):
@@ -150,7 +152,7 @@ class Tracer(Conformer):
         if any(isinstance(each, Spec) for each in leaves(given)):
             return given
         export = Exporter(self.cx, constants=True)
-        return self.conform(_specs(export(given), export.values), like, role, owner)
+        return self.conform(specs_of(export(given), export.values), like, role, owner)
 
     def is_float(self, like: Any) -> bool:
         return isinstance(like, Spec) and like.type.dtype.kind == "f"
@@ -170,8 +172,9 @@ class Tracer(Conformer):
         for pair in zip(value.shape, like.source.shape, strict=False):
             is_same &= equal(*pair)
         shapes = shape_template(value.rank), shape_template(like.source.rank)
-        message = "a tangent or cotangent has shape {}, but belongs to shape {}".format(*shapes)
-        cx.require(is_same, ValueError, message, *value.shape, *like.source.shape)
+        cx.require(
+            is_same, ValueError, self.mismatch.format(*shapes), *value.shape, *like.source.shape
+        )
         return _spec(value)
 
     def _thing(self, tree: Any, replacements: Sequence[Value] | None = None) -> Any:
@@ -183,16 +186,22 @@ class Tracer(Conformer):
     # The callee
 
     def translate(
-        self, function: Any, name: str, arguments: dict[Any, tuple[str, Any, Any]], outputs: Any
+        self,
+        function: Any,
+        name: str,
+        arguments: dict[Any, tuple[str, Any, Any]],
+        outputs: Any,
+        order: int,
     ) -> Program:
         cx, scope, before = self.cx, self.cx.b.scope(), self.cx.state
         export, never_returns = Exporter(cx, constants=True), False
         cx.state = before.copy()
-        with cx.b.inside(scope):
+        with cx.b.inside(scope), cx.changing(order=order, may_call_back=False):
             given = {}
             for key, (label, tree, _) in arguments.items():
                 specs = [(path, x) for path, x in named_leaves(tree, label) if isinstance(x, Spec)]
                 own = [cx.b.parameter(x.source.type, path, x.source.shape) for path, x in specs]
+                cx.stands_for.update(zip(own, (x.source for _, x in specs), strict=True))
                 values = [
                     new if new.is_float else x.source
                     for new, (_, x) in zip(own, specs, strict=True)
@@ -204,12 +213,12 @@ class Tracer(Conformer):
                 result, never_returns = export(0.0), True
         # A derivative changes nothing.
         cx.state, scope.block.yields = before, export.values
-        ir, outer = _cut_out(scope.block, name)
+        ir, outer = cut_out(scope.block, name)
         captures = Captures([(lambda _: None, _spec(each)) for each in outer])
         return Program(ir, result, captures, never_returns=never_returns)
 
 
-def _cut_out(block: Block, name: str) -> tuple[Function, list[Value]]:
+def cut_out(block: Block, name: str) -> tuple[Function, list[Value]]:
     """The block as a function, and the outer values that it takes after its own parameters."""
     if any(map(open_labels, block.ops)):
         raise UnsupportedError(
@@ -229,7 +238,7 @@ def _spec(value: Value, weak: bool = False) -> Spec:
     return spec
 
 
-def _specs(tree: Any, values: Sequence[Value]) -> Any:
+def specs_of(tree: Any, values: Sequence[Value]) -> Any:
     return map_leaves(
         lambda x: _spec(values[x.position], x.weak) if isinstance(x, Output) else x, tree
     )

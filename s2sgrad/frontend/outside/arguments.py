@@ -106,12 +106,14 @@ class Captures:
     inputs: list[tuple[Getter, Spec]] = field(default_factory=list)  # Passed after the arguments.
     guards: dict[Hashable, tuple[Getter, Any]] = field(default_factory=dict)  # Compiled in.
     routines: list[Callable[..., Any]] = field(default_factory=list)  # See `call_python`.
+    unrecorded: set[int] = field(default_factory=set)  # The routines that are never replayed.
     asks_python: bool = False  # Whether it draws or reads a clock, so that a second run may differ.
     # By an input's key, what is compiled in: the size of an axis, or with None the number itself.
     exact: dict[Hashable, dict[int | None, Any]] = field(default_factory=dict)
     containers: list[Getter] = field(default_factory=list)  # Lists, dicts and instances.
     changed_kinds: set[type] = field(default_factory=set)  # Of the containers that it changes.
     has_derivatives: bool = False  # Whether the function itself takes any.
+    hides_nan: bool = False  # Whether a custom rule may, since it is not linear.
     wants_threads: bool = False  # Whether it has a `prange` or a `vmap`.
     watched: list[Watched] = field(default_factory=list)  # By the sites of their taps.
 

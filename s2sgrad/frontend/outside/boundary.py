@@ -1,5 +1,6 @@
 """Python's values as trees of real numbers and arrays, on the way in, and back on the way out."""
 
+import copy
 import functools
 import gc
 import sys
@@ -37,6 +38,12 @@ class Call:
         self.functions: list[Any] = []  # Those that such containers hold.
         self.is_on_device = False  # Whether any argument is.
         self.outcomes: dict[Hashable, Any] = {}  # Of what has to be worked out only once.
+
+    def resumed(self) -> "Call":
+        """A copy for more work, which several threads may each do."""
+        other = copy.copy(self)
+        other.outcomes = dict(self.outcomes)
+        return other
 
     def place_of(self, thing: Any) -> int:
         self.objects.append(thing)

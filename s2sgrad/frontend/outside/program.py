@@ -22,7 +22,7 @@ class Backward:
     def __init__(self, function: Function, result: Any, like: Any, dtypes: list[DType]) -> None:
         self.function, self.result, self.like, self.dtypes = function, result, like, dtypes
         self._decode = decoder(result)
-        self.run: Callable[[list[Any]], list[Any]] | None = None  # Once it is compiled.
+        self.run: Callable[[list[Any], Call | None], list[Any]] | None = None  # Once compiled.
         self.in_full: Callable[[], Function] = lambda: function  # From the cache, it has no body.
 
     def __call__(self, pullback: "Pullback", cotangent: Any) -> Any:
@@ -35,7 +35,8 @@ class Backward:
         ]
         like = map_leaves(lambda x: examples[x.position] if isinstance(x, Output) else x, self.like)
         seeds = Conformer().conform(call.encoded(cotangent), like, "the cotangent", "the result")
-        return self._decode(call, self.run([*pullback.residuals, *float_leaves(seeds)]))
+        origin = pullback.origin and pullback.origin.resumed()
+        return self._decode(call, self.run([*pullback.residuals, *float_leaves(seeds)], origin))
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +47,7 @@ class Pullback(Record):
     residuals: tuple[Any, ...]
     shapes: tuple[tuple[Any, ...], ...]  # Of the outputs.
     objects: tuple[Any, ...] = ()
+    origin: Call | None = None  # The call that made it, if a rule has to call Python.
 
     def __call__(self, cotangent: Any) -> Any:
         return self.backward(self, cotangent)

@@ -1,10 +1,12 @@
-"""Integrals of samples."""
+"""Integrals of samples and of functions."""
 
 from typing import Any
 
 import numpy as np
 from scipy import integrate
 
+from s2sgrad.library.functions import with_arguments
+from s2sgrad.library.markers import as_integral, solved_in_python
 from s2sgrad.library.numpy.calculus import trapezoid
 from s2sgrad.library.registry import implements
 
@@ -25,3 +27,22 @@ def cumulative_trapezoid(
     if initial is not None:
         areas = np.concatenate([np.zeros((*areas.shape[:-1], 1), areas.dtype), areas], axis=-1)
     return np.moveaxis(areas, -1, axis)
+
+
+@implements(integrate.quad)
+def quad(
+    func: Any,
+    a: Any,
+    b: Any,
+    args: Any = (),
+    *,
+    epsabs: Any = 1.49e-8,
+    epsrel: Any = 1.49e-8,
+    limit: Any = 50,
+    points: Any = None,
+) -> Any:
+    integrand = with_arguments(func, args)
+    options = {"epsabs": epsabs, "epsrel": epsrel, "limit": limit, "points": points}
+    value, error = solved_in_python(integrate.quad, integrand, 0.0, (a, b), options, (0.0, 0.0))
+    cuts = np.zeros(0) if points is None else np.asarray(points)
+    return as_integral(value, integrand, a, b, cuts), error

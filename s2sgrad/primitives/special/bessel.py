@@ -1,13 +1,22 @@
 """Bessel functions. A slope is a sum of the neighbouring orders, so none divides by zero at 0."""
 
-from s2sgrad.ir.nodes import Value
+from s2sgrad.ir.nodes import Value, known
+from s2sgrad.primitives.arithmetic import add
 from s2sgrad.primitives.functions import absolute, sign
 from s2sgrad.primitives.logic import maximum, select
 from s2sgrad.primitives.special.base import Special
 
 
+def _shifted(v: Value, step: int) -> Value:
+    """Steps add up, so that the orders in higher derivatives meet again instead of doubling."""
+    earlier = v.made_by(add)
+    if earlier is not None and earlier.origin.derived and known(earlier.operands[1]) is not None:
+        v, step = earlier.operands[0], step + known(earlier.operands[1])
+    return v + step if step else v
+
+
 def _neighbours(function: Special, v: Value, x: Value, sign_above: int) -> Value:
-    return 0.5 * function(v - 1, x) + 0.5 * sign_above * function(v + 1, x)
+    return 0.5 * function(_shifted(v, -1), x) + 0.5 * sign_above * function(_shifted(v, 1), x)
 
 
 def _i1e_slope(x: Value, y: Value) -> Value:

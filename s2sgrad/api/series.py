@@ -1,0 +1,110 @@
+"""`taylor` and `derivative`."""
+
+import math
+from typing import Any
+
+from s2sgrad.api.derivation import Assembly, Derivation, Transform, inner_program
+from s2sgrad.api.forward_mode import Jvp
+from s2sgrad.api.parameters import Arguments
+from s2sgrad.autodiff.linearize import jvp
+from s2sgrad.autodiff.taylor import tables
+from s2sgrad.autodiff.taylor.propagation import Series, stacked, taylor
+from s2sgrad.core.errors import ResultError
+from s2sgrad.core.options import Wrt
+from s2sgrad.core.records import Packed
+from s2sgrad.core.trees import assemble, children, leaves
+from s2sgrad.frontend.findings import Settings
+from s2sgrad.frontend.outside.program import Program
+from s2sgrad.frontend.things.values import Output
+from s2sgrad.ir.builder import Builder
+from s2sgrad.ir.nodes import FLOAT, Function, Value, const
+from s2sgrad.ir.rewriter import inline
+from s2sgrad.primitives.arithmetic import convert
+
+# The factorial of the next order is past the range of a float.
+HIGHEST_DERIVATIVE = 170
+
+
+def _checked(order: Any) -> int:
+    if isinstance(order, bool) or not hasattr(order, "__index__"):
+        raise TypeError(f"order must be an integer, not {order!r}")
+    if order < 0:
+        raise ValueError(f"order must not be negative, but is {order}")
+    return int(order)
+
+
+def _series(
+    b: Builder, function: Function, order: int, arguments: list[Value], lines: dict[int, Value]
+) -> list[Series]:
+    if order > 1:
+        return taylor(b, function, order, arguments, lines)
+    if order == 0:
+        return [Series(x, tables.zeros(b, 0, x)) for x in inline(b, function, arguments)]
+    pairs = zip(*jvp(b, function, arguments, lines), strict=True)
+    return [Series(x, tables.with_row(b, tables.blank(b, 1, x), const(0), dx)) for x, dx in pairs]
+
+
+class Taylor(Jvp):
+    suffix = "taylor"
+
+    def __init__(self, inner: Derivation, wrt: Wrt, order: int) -> None:
+        super().__init__(inner, wrt)
+        self.order = _checked(order)
+
+    def along(self, assembly: Assembly, lines: dict[int, Value]) -> Any:
+        b, inner = assembly.b, assembly.inner
+        series = _series(b, inner.function, self.order, assembly.arguments, lines)
+        return assembly.result(_as_arrays(inner.result), [stacked(b, each) for each in series])
+
+
+def _as_arrays(tree: Any) -> Any:
+    """Each number becomes an array. In a long list, that is the array's second axis."""
+    if isinstance(tree, Output):
+        return Output(tree.position)
+    if isinstance(tree, Packed):
+        return Packed(_as_arrays(tree.values), None, range(len(tree.axis) + 1))
+    items = children(tree)
+    return tree if items is None else assemble(tree, items, map(_as_arrays, items.values()))
+
+
+class Derivative(Transform):
+    suffix = "derivative"
+
+    def __init__(self, inner: Derivation, wrt: Wrt, order: int) -> None:
+        super().__init__(inner, wrt)
+        self.order = _checked(order)
+        if len(self.keys) != 1:
+            raise ValueError(f"derivative is taken in one parameter, but wrt is {wrt!r}")
+        if self.order > HIGHEST_DERIVATIVE:
+            raise ValueError(
+                f"the factorial of an order above {HIGHEST_DERIVATIVE} overflows: use taylor"
+            )
+
+    def build(self, specs: Arguments, settings: Settings) -> Program:
+        inner = inner_program(self, specs, settings)
+        assembly, (key,) = Assembly(self, specs, inner), self.keys
+        b, given = assembly.b, assembly.given[key]
+        if not isinstance(given, Value) or given.rank or not given.is_float:
+            raise ResultError(
+                f"derivative needs {self.inner.parameters.name(key)} to be one real number. "
+                "Use taylor for a direction, jacobian for all of them, or vmap for many points."
+            )
+        if not any(isinstance(leaf, Output) for leaf in leaves(inner.result)):
+            raise ResultError(f"{self.inner.name} returns no number or array to differentiate")
+        function, one = inner.function, const(1, given.dtype)
+        lines: dict[int, Value] = dict.fromkeys(assembly.active(), one)
+        if self.order == 0:
+            values = inline(b, function, assembly.arguments)
+        elif self.order == 1:
+            values = jvp(b, function, assembly.arguments, lines)[1]
+        else:
+            series = taylor(b, function, self.order, assembly.arguments, lines)
+            values = [self._last(b, each.table) for each in series]
+        return assembly.finish(assembly.result(inner.result, values))
+
+    def _last(self, b: Builder, table: Value) -> Value:
+        last = tables.row(b, table, const(self.order - 1))
+        if not last.is_float:
+            return last
+        wide = convert(last, dtype=FLOAT) * float(math.factorial(self.order))
+        return convert(wide, dtype=last.dtype)

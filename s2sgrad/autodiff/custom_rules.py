@@ -1,0 +1,134 @@
+"""The user's own derivative of a function, in whichever mode is asked for."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from s2sgrad.autodiff.couplings import coupling_of
+from s2sgrad.autodiff.linearize import TripCounts, jvp
+from s2sgrad.autodiff.reverse import Reverse
+from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.ir.builder import Builder
+from s2sgrad.ir.dataflow import Dependencies, varied
+from s2sgrad.ir.nodes import Function, Op, Value
+from s2sgrad.ir.primitive import Primitive, Tangents
+from s2sgrad.ir.regions import is_region
+from s2sgrad.ir.rewriter import inline
+from s2sgrad.primitives.arithmetic import stop_gradient
+from s2sgrad.primitives.creation import size, zeros_like
+from s2sgrad.primitives.python import call_python
+from s2sgrad.primitives.rules import Identity, pushed
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    """The attribute of a `with_rule`, whose first `count` arguments have derivatives.
+
+    Without `backward`, `forward` takes those, their tangents and the other arguments, and gives the
+    result and its tangent. With it, `forward` takes the arguments and gives the result and
+    residuals, and `backward` takes a cotangent and the residuals, and gives `count` cotangents.
+    """
+
+    name: str
+    count: int
+    forward: Function
+    backward: Function | None = None
+
+    def __repr__(self) -> str:
+        return self.name
+
+    def is_linear(self) -> bool:
+        if self.backward is not None:
+            return _nonlinear_part(self.backward, [0]) is None
+        return _nonlinear_part(self.forward, range(self.count, 2 * self.count)) is None
+
+    def push(
+        self, b: Builder, op: Op, tangents: Tangents, trip_counts: TripCounts | None
+    ) -> list[Value]:
+        """Emit the result and its tangent."""
+        lines = {k: x for k, x in enumerate(tangents[1 : 1 + self.count]) if x is not None}
+        if tangents[0] is not None:
+            raise UnsupportedError(
+                f"{self.name} has a custom rule, but uses a differentiated value that the rule "
+                "does not cover: an outer variable, or one of its nondiff_argnums",
+                "Pass that value as an ordinary argument, or through stop_gradient.",
+                op.origin.location,
+            )
+        if not lines:
+            return [op.result, zeros_like(b, op.result)]
+        make = self._by_forward_rule if self.backward is None else self._by_backward_rule
+        return make(b, op.operands[1:], lines, trip_counts)
+
+    def _by_forward_rule(
+        self,
+        b: Builder,
+        arguments: list[Value],
+        lines: dict[int, Value],
+        trip_counts: TripCounts | None,
+    ) -> list[Value]:
+        own, others = arguments[: self.count], arguments[self.count :]
+        zeros = [zeros_like(b, each) for each in own]
+        directions = {self.count + k: each for k, each in lines.items()}
+        culprit = _nonlinear_part(self.forward, list(directions))
+        if culprit is None:
+            # The same map, with no term for a zero tangent, and in products that transpose.
+            outputs, tangents = jvp(
+                b, self.forward, own + zeros + others, directions, trip_counts=trip_counts
+            )
+            return [outputs[0], tangents[1]]
+        if trip_counts is not None:
+            raise self._not_linear("defjvp", "tangents", "reverse", culprit)
+        return inline(
+            b, self.forward, own + [lines.get(k, x) for k, x in enumerate(zeros)] + others
+        )
+
+    def _by_backward_rule(
+        self,
+        b: Builder,
+        arguments: list[Value],
+        lines: dict[int, Value],
+        trip_counts: TripCounts | None,
+    ) -> list[Value]:
+        assert self.backward is not None
+        result, *residuals = inline(b, self.forward, arguments)
+        backward = _giving(self.backward, [self.backward.outputs[k] for k in lines])
+        if trip_counts is not None:
+            options = {"backward": backward, "count": len(lines), "dtype": result.dtype}
+            operands = [*result.shape, *lines.values(), *residuals]
+            return [result, b.emit(pushed, *operands, rank=result.rank, **options)]
+        if (culprit := _nonlinear_part(backward, [0])) is not None:
+            raise self._not_linear("backward", "cotangent", "forward", culprit)
+        reverse = Reverse(backward, [0], range(len(lines)), None)
+        seeds = list(lines.values())
+        return [result, *reverse.together(b, [zeros_like(b, result), *residuals], seeds)[1]]
+
+    def _not_linear(self, rule: str, inputs: str, mode: str, culprit: Op) -> UnsupportedError:
+        is_opaque = culprit.primitive is call_python
+        return UnsupportedError(
+            f"{mode} mode needs the {rule} rule of {self.name} to be linear in its {inputs}, "
+            f"but it applies {culprit['label'] if is_opaque else culprit.primitive.name} there",
+            "Use the other mode, or the other kind of rule.",
+            culprit.origin.location,
+        )
+
+
+def _giving(function: Function, outputs: list[Value]) -> Function:
+    return Function(function.name, replace(function.body, yields=outputs))
+
+
+def _nonlinear_part(function: Function, positions: Sequence[int]) -> Op | None:
+    """An operation that makes the outputs other than linear in those parameters."""
+    moving = varied(function.body, [function.parameters[k] for k in positions])
+    needed = Dependencies(function.body).slice(function.outputs).ops
+    for op in function.body.walk():
+        primitive = op.primitive
+        if op not in needed or moving.isdisjoint(op.operands):
+            continue
+        if is_region(op) or primitive in (size, stop_gradient):
+            continue
+        pair = coupling_of(Builder(), op)
+        transposes = type(primitive).transpose is not Primitive.transpose
+        if not (transposes or isinstance(primitive, Identity)) or op.result not in moving:
+            return op
+        if pair is not None and {pair.left, pair.right} <= moving:
+            return op
+    return None

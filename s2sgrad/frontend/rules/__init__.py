@@ -1,0 +1,1 @@
+"""Code whose derivative is not that of its body: custom rules, roots and integrals."""

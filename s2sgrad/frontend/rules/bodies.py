@@ -1,0 +1,44 @@
+"""Code that no derivative looks into. What cannot be translated of it runs in Python."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.frontend.calling.callbacks import call_back
+from s2sgrad.frontend.calling.nesting import Local
+from s2sgrad.frontend.context import Context
+from s2sgrad.frontend.findings import StartOver
+from s2sgrad.frontend.things.state import SpoiledError
+from s2sgrad.frontend.things.values import Symbolic, next_age
+
+
+def call_somehow(cx: Context, function: Any, arguments: Sequence[Any], order: int) -> Any:
+    """`order` is how many derivatives will be taken of this call."""
+    if (refusal := cx.findings.opaque.get(id(function))) is not None:
+        return call_back(cx, function, arguments, {}, refusal)
+    try:
+        with cx.changing(order=order, may_call_back=True):
+            return cx.call(function, *arguments)
+    except SpoiledError:
+        raise
+    except UnsupportedError as error:
+        if isinstance(function, Symbolic | Local) or cx.settings.frozen_for:
+            raise
+        cx.findings.opaque[id(function)] = error
+        raise StartOver from None
+
+
+def call_purely(cx: Context, function: Any, arguments: Sequence[Any], order: int, what: str) -> Any:
+    """A change to anything that outlives the call would carry no derivative, and is refused."""
+    before, since = cx.state.copy(), next_age()
+    result, after = call_somehow(cx, function, arguments, order), cx.state
+    if (
+        any(cell.age < since and x is not before.stored(cell) for cell, x in after.memory.items())
+        or any(x.age < since and held is not before.held_by(x) for x, held in after.objects.items())
+        or any(after.variables.get(key, x) is not x for key, x in before.variables.items())
+    ):
+        raise UnsupportedError(
+            f"{what} changes an argument or an outer variable, which its derivative cannot follow",
+            "Have it work on a copy, and return that.",
+        )
+    return result

@@ -1,0 +1,67 @@
+"""Parts of the user's code as functions of their own, which may be run often or never."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.frontend.calling.nesting import cut_out
+from s2sgrad.frontend.context import Context, Unreachable
+from s2sgrad.ir.dataflow import users
+from s2sgrad.ir.nodes import Function, Op, Value
+from s2sgrad.ir.rewriter import Rewriter
+from s2sgrad.primitives.python import call_python
+
+
+@dataclass(frozen=True)
+class Isolated:
+    function: Function
+    outer: list[Value]  # What it takes after its own parameters.
+
+
+def isolate(
+    cx: Context,
+    name: str,
+    likes: Sequence[Value],
+    body: Callable[..., Sequence[Value]],
+    unreached: Callable[..., Sequence[Value]],
+) -> Isolated:
+    """`body` takes values like `likes`. If it always raises, `unreached` stands in for it."""
+    scope, before, attempts = cx.b.scope(), cx.state, cx.attempts
+    cx.state, cx.attempts = before.copy(), []
+    with cx.b.inside(scope):
+        own = [cx.b.parameter(each.type, each.name, each.shape) for each in likes]
+        cx.stands_for.update(zip(own, likes, strict=True))
+        try:
+            scope.block.yields = list(body(*own))
+        except Unreachable:
+            scope.block.yields = list(unreached(*own))
+    cx.state, cx.attempts = before, attempts
+    return Isolated(*cut_out(scope.block, name))
+
+
+def has_effect_once(op: Op) -> bool:
+    """Whether it is a print, a draw or the like."""
+    return op.primitive is call_python and not op.attributes.get("pure")
+
+
+def refuse_draws(function: Function, what: str) -> None:
+    used = users(function.body)
+    for op in filter(has_effect_once, function.body.walk()):
+        if op.result in used:
+            raise UnsupportedError(
+                f"{what} may run any number of times, so it cannot call {op['label']}",
+                "Draw beforehand, and pass the numbers in.",
+                op.origin.location,
+            )
+
+
+def repeatable(function: Function, what: str) -> Function:
+    """Without its prints."""
+    refuse_draws(function, what)
+    return _Silencer().run(function)
+
+
+class _Silencer(Rewriter):
+    def visit(self, op: Op) -> None:
+        if not has_effect_once(op):
+            super().visit(op)
