@@ -73,9 +73,9 @@ class Jvp(Transform):
         given = values_in([assembly.given[self.tangent_key(key)] for key in self.keys])
         tangents = {assembly.arguments.index(x): dx for x, dx in zip(moving, given, strict=True)}
         assume_sizes(assembly.b, moving + given, moving + moving)
-        return assembly.finish(self.along(assembly, tangents))
+        return assembly.finish(self.along(assembly, tangents, settings))
 
-    def along(self, assembly: Assembly, lines: dict[int, Value]) -> Any:
+    def along(self, assembly: Assembly, lines: dict[int, Value], settings: Settings) -> Any:
         """The result, for the tangents of some arguments by position."""
         both = jvp(assembly.b, assembly.inner.function, assembly.arguments, lines)
         return tuple(assembly.result(assembly.inner.result, each) for each in both)
@@ -90,6 +90,6 @@ class Hvp(Jvp):
         super().__init__(inner, wrt)
         self.inner = Grad(inner, wrt)
 
-    def along(self, assembly: Assembly, lines: dict[int, Value]) -> Any:
+    def along(self, assembly: Assembly, lines: dict[int, Value], settings: Settings) -> Any:
         _, tangents = jvp(assembly.b, assembly.inner.function, assembly.arguments, lines)
         return assembly.result(assembly.inner.result, tangents)

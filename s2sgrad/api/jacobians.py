@@ -9,7 +9,7 @@ from s2sgrad.api.derivation import Assembly, Derivation, Transform, inner_progra
 from s2sgrad.api.parameters import Arguments
 from s2sgrad.api.reverse_mode import float_outputs
 from s2sgrad.autodiff.checkpoints import Budget
-from s2sgrad.autodiff.directions import directions_for, tabulate
+from s2sgrad.autodiff.directions import directions_for, first_rows, tabulate
 from s2sgrad.autodiff.linearize import jvp
 from s2sgrad.autodiff.reverse import Reverse
 from s2sgrad.core.errors import ResultError, UnsupportedError
@@ -205,7 +205,8 @@ class _Table:
             ones = update.apply(b, [position], zeros, const(1, varied.dtype))
             return reshape(index.apply(b, [Span(ZERO, count)], ones), *varied.shape)
 
-        def block(rows: Value) -> Value:
+        def block(table: Value) -> Value:
+            rows = first_rows(b, table, count)
             if leading:
                 return reshape(rows, *varied.shape, *rows.shape[1:])
             columns = transpose(rows, order=(*range(1, rows.rank), 0))

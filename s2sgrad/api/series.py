@@ -17,7 +17,7 @@ from s2sgrad.frontend.findings import Settings
 from s2sgrad.frontend.outside.program import Program
 from s2sgrad.frontend.things.values import Output
 from s2sgrad.ir.builder import Builder
-from s2sgrad.ir.nodes import FLOAT, Function, Value, const
+from s2sgrad.ir.nodes import FLOAT, Value, const
 from s2sgrad.ir.rewriter import inline
 from s2sgrad.primitives.arithmetic import convert
 
@@ -33,11 +33,10 @@ def _checked(order: Any) -> int:
     return int(order)
 
 
-def _series(
-    b: Builder, function: Function, order: int, arguments: list[Value], lines: dict[int, Value]
-) -> list[Series]:
+def _series(assembly: Assembly, order: int, lines: dict[int, Value], target: str) -> list[Series]:
+    b, function, arguments = assembly.b, assembly.inner.function, assembly.arguments
     if order > 1:
-        return taylor(b, function, order, arguments, lines)
+        return taylor(b, function, order, arguments, lines, by_lines=target == "cpu")
     if order == 0:
         return [Series(x, tables.zeros(b, 0, x)) for x in inline(b, function, arguments)]
     pairs = zip(*jvp(b, function, arguments, lines), strict=True)
@@ -51,9 +50,9 @@ class Taylor(Jvp):
         super().__init__(inner, wrt)
         self.order = _checked(order)
 
-    def along(self, assembly: Assembly, lines: dict[int, Value]) -> Any:
+    def along(self, assembly: Assembly, lines: dict[int, Value], settings: Settings) -> Any:
         b, inner = assembly.b, assembly.inner
-        series = _series(b, inner.function, self.order, assembly.arguments, lines)
+        series = _series(assembly, self.order, lines, settings.target)
         return assembly.result(_as_arrays(inner.result), [stacked(b, each) for each in series])
 
 
@@ -98,7 +97,7 @@ class Derivative(Transform):
         elif self.order == 1:
             values = jvp(b, function, assembly.arguments, lines)[1]
         else:
-            series = taylor(b, function, self.order, assembly.arguments, lines)
+            series = _series(assembly, self.order, lines, settings.target)
             values = [self._last(b, each.table) for each in series]
         return assembly.finish(assembly.result(inner.result, values))
 

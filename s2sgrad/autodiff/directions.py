@@ -31,7 +31,7 @@ def tabulate(
     likes: Sequence[Value],
     rows: Callable[[list[Value]], Sequence[Sequence[Value]]],
 ) -> list[Value]:
-    """Tables of `count` rows each. `rows` takes `width` positions, which may be past the last."""
+    """Tables of at least `count` rows. `rows` takes `width` positions, some past the last."""
     width = min(width, known(count) or width)
     groups = (count + (width - 1)) // width
 
@@ -50,7 +50,11 @@ def tabulate(
     tables = b.loop(groups, blanks, run_group, "k")
     if tables and (loop := tables[0].op) is not None and known(groups) not in (0, 1):
         hoist_invariants(loop, b.block)
-    return [index.apply(b, [Span(ZERO, count), *[None] * (x.rank - 1)], x) for x in tables]
+    return tables
+
+
+def first_rows(b: Builder, table: Value, count: Value) -> Value:
+    return index.apply(b, [Span(ZERO, count), *[None] * (table.rank - 1)], table)
 
 
 def by_colours(

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sgrad.autodiff.directions import by_colours, entries
+from s2sgrad.autodiff.directions import by_colours, entries, first_rows
 from s2sgrad.autodiff.fragments import Compiler, fragment
 from s2sgrad.autodiff.linearize import jvp
 from s2sgrad.autodiff.sparsity.patterns import POSITION, Detector
@@ -81,6 +81,7 @@ def _vector_solver(
 
     def dense() -> list[Value]:
         flipped = by_colours(b, residual, constants, 0, b.emit(iota, size), size, wide)
+        flipped = first_rows(b, flipped, size)
         scales = max_(absolute(flipped), axes=(0,))
         flipped /= by_column(b, scales, size)
         balanced = flipped / by_row(b, max_(absolute(flipped), axes=(1,)), size)

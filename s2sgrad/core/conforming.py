@@ -77,6 +77,8 @@ class Conformer:
         )
 
     def conform_leaf(self, given: Any, like: Any, role: str, owner: str) -> Any:
+        if type(given) is float and isinstance(like, float):
+            return given
         array: Any = given.values if isinstance(given, Packed) else given
         try:
             array = array if isinstance(array, DeviceArray) and array.ndim else np.asarray(array)

@@ -2,24 +2,28 @@
 
 Strip by strip, one loop works out what does not depend on the serial part, a second runs that
 part, and a third what nothing serial depends on. So the logarithms of a recurrence vectorise, and
-so does the test of a branch that is rarely taken.
+so does the test of a branch that is rarely taken. In a loop over rows, the sums along them can run
+before all three.
 """
 
 from collections.abc import Iterable, Sequence
+from itertools import takewhile
 from typing import Any
 
 from s2sgrad.ir.affine import affine
 from s2sgrad.ir.dataflow import free_values, has_effects
 from s2sgrad.ir.nodes import Function, Op, Value, const
-from s2sgrad.ir.regions import carried, is_region, recurses, trip_count
+from s2sgrad.ir.regions import FOR, carried, is_region, recurses, trip_count
 from s2sgrad.ir.rewriter import Rewriter
 from s2sgrad.lower.dependence import Dependence, is_innermost, is_invariant, position_of
 from s2sgrad.lower.strips import in_strips, keeps_its_shapes
 from s2sgrad.lower.vectors import has_vector_form
 from s2sgrad.primitives.creation import empty
 from s2sgrad.primitives.indexing import index, is_element_access, load, update
+from s2sgrad.primitives.lanes import IN_LANES
 
 STRIP = 256  # Its buffers stay in the first cache.
+ROWS = 32  # They are read twice, and have to stay in a cache meanwhile.
 # In additions: a division and dearer operations count, and a stage has to hold this much of them.
 DEAR, CHEAPEST_STAGE = 5.0, 10.0
 
@@ -39,8 +43,10 @@ def _is_worth_a_loop(ops: Iterable[Op]) -> bool:
 
 
 def _stages(loop: Op) -> list[list[Op]] | None:
-    if not is_innermost(loop) or recurses(loop) or "independent" in loop.attributes:
+    if loop.primitive is not FOR or recurses(loop) or "independent" in loop.attributes:
         return None
+    if not is_innermost(loop):
+        return _stages_of_rows(loop)
     (body,), count = loop.blocks, trip_count(loop)
     plain = [op for op in body.ops if op.results and not is_region(op)]
     if not _is_worth_a_loop(plain) or not (count.terms or count.constant > STRIP // 8):
@@ -72,7 +78,27 @@ def _stages(loop: Op) -> list[list[Op]] | None:
     before = [op for op in before if op not in after]
     before = before if _is_worth_a_loop(before) else []
     middle = [op for op in body.ops if op not in before and op not in after]
-    return [before, middle, after] if before or after else None
+    return [[], before, middle, after] if before or after else None
+
+
+def _stages_of_rows(loop: Op) -> list[list[Op]] | None:
+    """Sums along each row, then functions of those sums, as in a logistic regression."""
+    (body,), count = loop.blocks, trip_count(loop)
+    if "parallel" in loop.attributes or not (count.terms or count.constant > ROWS):
+        return None
+    tied, free = set(carried(loop)), []
+    for op in takewhile(lambda op: not has_effects(op), body.ops):
+        is_sum = is_innermost(op) and not any(each.rank for each in op.results)
+        if (is_sum or _suits_lanes(op, loop)) and tied.isdisjoint(_reads(op)):
+            free.append(op)
+        else:
+            tied.update(op.results)
+    needed = _needed_by(free, list(filter(is_region, free)), [])
+    sums, before = ([op for op in free if (op in needed) == side] for side in (True, False))
+    calls = [op for op in before if op.primitive in IN_LANES]
+    if not (sums and _is_worth_a_loop(calls) and keeps_its_shapes(loop)):
+        return None
+    return [sums, before, [op for op in body.ops if op not in free], []]
 
 
 def _suits_lanes(op: Op, loop: Op) -> bool:
@@ -118,17 +144,18 @@ class _Splitter(Rewriter):
 
         def run_strip(first: Value, count: Value, state: Sequence[Value]) -> Sequence[Value]:
             strip = _Strip(self, op, dict(zip(carried(op), state, strict=True)))
-            before, middle, after = self.stages[op]
+            sums, before, middle, after = self.stages[op]
             # The serial part carries all but the totals that the last stage adds to.
             pairs = zip(carried(op), op.blocks[0].yields, strict=True)
             late = [old for old, new in pairs if new.op in after]
             early = [each for each in carried(op) if each not in late]
+            strip.run(first, count, sums, [], [*before, *middle], op.blocks[0].yields)
             strip.run(first, count, before, [], [*middle, *after], op.blocks[0].yields)
             strip.run(first, count, middle, early, after, [], reverse=op["reverse"], serial=True)
             strip.run(first, count, after, late, [], [])
             return list(strip.state.values())
 
-        return in_strips(self, op, const(STRIP), run_strip)
+        return in_strips(self, op, const(ROWS if self.stages[op][0] else STRIP), run_strip)
 
 
 class _Strip:

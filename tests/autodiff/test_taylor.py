@@ -134,7 +134,11 @@ def test_array_programs(function):
 
 def test_writes_in_place_when_compiled():
     x, dx = sample(6), sample(6, seed=1)
-    assert_close(sg.taylor(in_place, 5)(x, dx), by_cauchy(in_place, x, dx, 5), 1e-8)
+
+    def both(x):
+        return np.tanh(np.outer(in_place(x), x))
+
+    assert_close(sg.taylor(both, 5)(x, dx), by_cauchy(both, x, dx, 5), 1e-8)
 
 
 @pytest.mark.parametrize("rank", [3, 5])

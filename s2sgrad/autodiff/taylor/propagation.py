@@ -19,6 +19,7 @@ from s2sgrad.ir.regions import is_region
 from s2sgrad.ir.rewriter import Lane
 from s2sgrad.primitives.arithmetic import convert
 from s2sgrad.primitives.creation import iota
+from s2sgrad.primitives.elementwise import Elementwise
 from s2sgrad.primitives.indexing import Span, index, update
 from s2sgrad.primitives.layout import broadcast
 from s2sgrad.primitives.rules import is_moving, with_rule
@@ -33,15 +34,30 @@ class Series:
     table: Value
 
 
+@dataclass
+class _Shared:
+    by_lines: bool
+    rules_written: int = 0
+
+
 def taylor(
-    b: Builder, function: Function, order: int, arguments: Sequence[Value], lines: dict[int, Value]
+    b: Builder,
+    function: Function,
+    order: int,
+    arguments: Sequence[Value],
+    lines: dict[int, Value],
+    *,
+    by_lines: bool = False,
 ) -> list[Series]:
-    """Emit the outputs of `function`, as the arguments at `lines` move along those directions."""
+    """Emit the outputs of `function`, as the arguments at `lines` move along those directions.
+
+    `by_lines` solves a recurrence on a matrix for one line at a time, which stays in a CPU's cache.
+    """
     given = [
         tables.with_row(b, tables.zeros(b, order, x), ZERO, lines[k]) if k in lines else None
         for k, x in enumerate(arguments)
     ]
-    propagator = _Propagator(b, function, order, given, function.outputs, [0])
+    propagator = _Propagator(b, function, order, given, function.outputs, _Shared(by_lines))
     outputs = propagator.inline(function.body, arguments)
     return [
         Series(x, propagator.table(old)) for x, old in zip(outputs, function.outputs, strict=True)
@@ -64,10 +80,10 @@ class _Propagator(AtStart):
         order: int,
         given: Tangents,
         wanted: list[Value],
-        rules_written: list[int],
+        shared: _Shared,
     ) -> None:
         super().__init__(b)
-        self.order, self.rules_written = order, rules_written
+        self.order, self.shared = order, shared
         pairs = zip(function.parameters, given, strict=True)
         self.tables = {x: table for x, table in pairs if table is not None}
         needed = useful(Block(ops=function.body.ops, yields=wanted))
@@ -113,21 +129,39 @@ class _Propagator(AtStart):
             return tables.by_rows(b, order, op, given)
         if (formula := restatement_of(old, given, order)) is not None:
             function = fragment(op.primitive.name, old.operands, lambda *x: [formula(*x)])
-            inner = _Propagator(b, function, order, given, function.outputs, self.rules_written)
+            inner = _Propagator(b, function, order, given, function.outputs, self.shared)
             inner.inline(function.body, op.operands)
             return inner.table(function.outputs[0])
         found = self.companions.get((self[old.result], *given))
         if found is not None and any(found.block is scope.block for scope in b.scopes):
             return found
+        if self.shared.by_lines and isinstance(op.primitive, Elementwise) and op.result.rank > 1:
+            return self.line_by_line(old, op, given)
         table, companions = solve_recurrence(b, order, old, op.operands, given)
         self.companions |= {(value, *given): each for value, each in companions.items()}
         return table
 
+    def line_by_line(self, old: Op, op: Op, given: Tangents) -> Value:
+        b, rest = self.b, [None] * (op.result.rank - 1)
+        own = {x: Value(x.dtype, x.shape[1:], x.name) if x.rank else x for x in old.operands}
+        narrow = replace(old, operands=[own[x] for x in old.operands])
+
+        def solve_line(i: Value, whole: Value) -> list[Value]:
+            operands = [index.apply(b, [i, *rest], x) if x.rank else x for x in op.operands]
+            parts = [
+                x if x is None or x.rank == 1 else index.apply(b, [None, i, *rest], x)
+                for x in given
+            ]
+            line, _ = solve_recurrence(b, self.order, narrow, operands, parts)
+            return [update.apply(b, [None, i, *rest], whole, line)]
+
+        return b.loop(op.result.shape[0], [tables.blank(b, self.order, op.result)], solve_line)[0]
+
     def through_rule(self, op: Op, given: Tangents) -> Series:
         """y' = rule(x, x'), to one order less. A rule may hold any code, so no recurrence fits."""
         b, order, rule = self.b, self.order, op["rule"]
-        self.rules_written[0] += 1
-        if self.rules_written[0] > MOST_RULES:
+        self.shared.rules_written += 1
+        if self.shared.rules_written > MOST_RULES:
             raise UnsupportedError(
                 f"the rule of {rule.name} grows too long at this order",
                 "Ask for a lower order, or let the rule call one custom function at most.",
@@ -161,7 +195,7 @@ class _Propagator(AtStart):
 
         lower = [None if each is None else part(each, ZERO) for each in given]
         lower += [degrees(each) * part(each, ONE) for each in moving]
-        inner = _Propagator(b, pushing, order - 1, lower, pushing.outputs[1:], self.rules_written)
+        inner = _Propagator(b, pushing, order - 1, lower, pushing.outputs[1:], self.shared)
         start, slope = inner.inline(pushing.body, arguments)
         rest = inner.table(pushing.outputs[1])
         return Series(start, stacked(b, Series(slope, rest / degrees(rest))))
