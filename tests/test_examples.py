@@ -2,6 +2,7 @@ import re
 import runpy
 from pathlib import Path
 
+import mpmath
 import pytest
 
 ROOT = Path(__file__).parent.parent
@@ -40,3 +41,25 @@ def test_the_sampler_covers_the_true_weights():
     weights, chain = runpy.run_path(str(ROOT / "examples" / "sampler.py"))["main"]()
     assert (abs(chain.mean(0) - weights) < 4 * chain.std(0)).all()
     assert (chain.std(0) < 0.5).all()
+
+
+def main_of(name):
+    return runpy.run_path(str(ROOT / "examples" / f"{name}.py"))["main"]()
+
+
+def test_bratus_problem_has_its_closed_form():
+    def exact(rate):
+        angle = mpmath.findroot(lambda x: x - mpmath.sqrt(2 * rate) * mpmath.cosh(x / 4), 2)
+        return 2 * mpmath.log(mpmath.cosh(angle / 4))
+
+    slope = (exact(2.0001) - exact(1.9999)) / 2e-4
+    assert main_of("boundary_value") == pytest.approx((float(exact(2)), float(slope)), rel=1e-6)
+
+
+def test_the_orbit_closes():
+    steps, error = main_of("taylor_integrator")
+    assert steps < 60 and error < 1e-12
+
+
+def test_the_force_field_is_recovered():
+    assert main_of("force_field") == pytest.approx([0.8, 1.7, 1.2], abs=0.01)

@@ -1,7 +1,9 @@
 """One row of the table of library functions, and the inputs that it is tried on."""
 
+import pkgutil
 from collections.abc import Callable
 from dataclasses import dataclass
+from importlib import import_module
 
 import numpy as np
 
@@ -51,3 +53,8 @@ def row(covers, *shapes, call=None, low=-1.0, high=1.0, compiled=False, **keywor
     function = covers[0]
     call = call or (lambda *arguments: function(*arguments, **keywords))
     return Row(covers, call, shapes or ("n",), low, high, compiled)
+
+
+def all_rows():
+    modules = pkgutil.iter_modules(import_module("table").__path__, "table.")
+    return [row for module in modules for row in import_module(module.name).ROWS]

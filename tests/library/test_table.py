@@ -1,26 +1,19 @@
 """Every registered function against the real one, and its derivatives to second order."""
 
 import os
-import pkgutil
 import warnings
-from importlib import import_module
 
 import numpy as np
 import pytest
-import table
 from checker import assert_close, flat
-from rows import INPUTS
+from rows import INPUTS, all_rows
 
 import s2sgrad as sg
 from s2sgrad.core.trees import leaves
 from s2sgrad.frontend import catalog
 from s2sgrad.library import registry
 
-ROWS = [
-    row
-    for module in pkgutil.iter_modules(table.__path__, "table.")
-    for row in import_module(module.name).ROWS
-]
+ROWS = all_rows()
 # The whole table is slow to compile for `cpu`, so that is for a run by hand.
 TARGET = os.environ.get("S2SGRAD_TARGET", "numpy")
 
