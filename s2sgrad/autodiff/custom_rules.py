@@ -8,13 +8,16 @@ from s2sgrad.autodiff.linearize import TripCounts, jvp
 from s2sgrad.autodiff.reverse import Reverse
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.ir.builder import Builder
-from s2sgrad.ir.dataflow import Dependencies, varied
-from s2sgrad.ir.nodes import Function, Op, Value
+from s2sgrad.ir.dataflow import Dependencies, channel_edges, varied
+from s2sgrad.ir.nodes import TRUE, Function, Op, Value
 from s2sgrad.ir.primitive import Primitive, Tangents
 from s2sgrad.ir.regions import is_region
 from s2sgrad.ir.rewriter import inline
 from s2sgrad.primitives.arithmetic import stop_gradient
-from s2sgrad.primitives.creation import size, zeros_like
+from s2sgrad.primitives.checks import Failure, require
+from s2sgrad.primitives.creation import empty, number_in, size, zeros_like
+from s2sgrad.primitives.functions import absolute
+from s2sgrad.primitives.linalg.matrices import count
 from s2sgrad.primitives.python import call_python
 from s2sgrad.primitives.rules import Identity, pushed
 
@@ -74,6 +77,8 @@ class Rule:
             outputs, tangents = jvp(
                 b, self.forward, own + zeros + others, directions, trip_counts=trip_counts
             )
+            if _may_have_offset(self.forward, range(self.count, 2 * self.count), [1]):
+                self._require_zeros(b, outputs[1:], "defjvp", "tangents")
             return [outputs[0], tangents[1]]
         if trip_counts is not None:
             raise self._not_linear("defjvp", "tangents", "reverse", culprit)
@@ -99,7 +104,16 @@ class Rule:
             raise self._not_linear("backward", "cotangent", "forward", culprit)
         reverse = Reverse(backward, [0], range(len(lines)), None)
         seeds = list(lines.values())
-        return [result, *reverse.together(b, [zeros_like(b, result), *residuals], seeds)[1]]
+        at_zero, tangents = reverse.together(b, [zeros_like(b, result), *residuals], seeds)
+        if _may_have_offset(backward, [0], range(len(lines))):
+            self._require_zeros(b, at_zero, "backward", "cotangent")
+        return [result, *tangents]
+
+    def _require_zeros(self, b: Builder, at_zero: list[Value], rule: str, inputs: str) -> None:
+        message = f"the {rule} rule of {self.name} has a term that does not scale with its {inputs}"
+        failure = Failure(ValueError, message, b.origin.location)
+        for each in at_zero:
+            b.effect(require, count(absolute(each) > 0) < 1, TRUE, failure=failure)
 
     def _not_linear(self, rule: str, inputs: str, mode: str, culprit: Op) -> UnsupportedError:
         is_opaque = culprit.primitive is call_python
@@ -132,3 +146,17 @@ def _nonlinear_part(function: Function, positions: Sequence[int]) -> Op | None:
         if pair is not None and {pair.left, pair.right} <= moving:
             return op
     return None
+
+
+def _may_have_offset(function: Function, positions: Sequence[int], outputs: Sequence[int]) -> bool:
+    """For a function that is affine in those parameters: whether to test that it is linear."""
+    moving = varied(function.body, [function.parameters[k] for k in positions])
+    terms = [function.outputs[k] for k in outputs]
+    for op in Dependencies(function.body).slice(terms).ops:
+        if is_region(op):
+            terms += [source for source, target in channel_edges(op) if target in moving]
+        elif op.results and op.result in moving and coupling_of(Builder(), op) is None:
+            terms += op.operands
+    return any(
+        x.is_float and x not in moving and number_in(x) != 0 and not x.made_by(empty) for x in terms
+    )

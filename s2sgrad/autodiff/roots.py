@@ -7,7 +7,7 @@ right. Only the derivatives of those steps are ever computed.
 import functools
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -35,6 +35,13 @@ LARGEST_DENSE = 200
 Solver = Callable[[Value], Value]
 
 
+class Nearness(NamedTuple):
+    """How long a Newton step from the solution may be."""
+
+    limit: Value
+    failure: Failure
+
+
 def as_root(
     b: Builder,
     residual: Function,
@@ -42,6 +49,7 @@ def as_root(
     order: int,
     singular: Failure,
     routine: int | None,
+    nearness: Nearness | None,
 ) -> Value:
     """The first argument, a number or a vector. `routine` is a `SparseSolver`, if there is one."""
     constants = [stop_gradient(x) if x.is_float else x for x in arguments]
@@ -54,6 +62,10 @@ def as_root(
             (slope,) = jvp(b, residual, constants, {0: const(1, solution.dtype)})[1]
             b.effect(require, not_equal(slope, 0), TRUE, failure=singular)
             inverse = functools.partial(_divided, slope=slope)
+        if nearness is not None:
+            lengths = convert(absolute(inverse(*inline(b, residual, constants))), dtype=FLOAT)
+            is_near = count(~(lengths <= nearness.limit)) < 1
+            b.effect(require, is_near, TRUE, failure=nearness.failure)
 
         def step(_: Value, y: Value) -> list[Value]:
             (misfit,) = inline(b, residual, [y, *parameters])

@@ -94,8 +94,8 @@ def solved_in_python(
     """
 
 
-def as_root(solution: Any, residual: Any, name: str) -> Any:
-    """`solution`, differentiated through `residual(solution) == 0`."""
+def as_root(solution: Any, residual: Any, name: str, slack: Any) -> Any:
+    """`solution`, differentiated through `residual(solution) == 0`, a root within `slack`."""
 
 
 def as_integral(value: Any, integrand: Any, low: Any, high: Any, points: Any) -> Any:

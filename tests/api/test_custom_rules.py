@@ -248,3 +248,28 @@ def test_what_a_rule_cannot_see_is_refused():
     assert x[0] == math.pi
     with pytest.raises(sg.UnsupportedError, match="changes an argument"):
         interpreted(overwrite).grad(x)
+
+
+def test_a_term_without_the_tangent_is_not_dropped():
+    forgetful = sg.custom_jvp(doubled)
+    forgetful.defjvp(lambda p, t: (2 * p[0], np.cos(p[0]) + t[1]))
+    with pytest.raises(ValueError, match="doubled has a term that does not scale"):
+        interpreted(lambda x: forgetful(x, x).sum()).grad(sample(6))
+    decaying = sg.custom_vjp(doubled)
+    decaying.defvjp(lambda x, y: (2 * x, x), lambda x, g: (g + 0.1 * x, None))
+    f = interpreted(lambda x: decaying(x, x).sum())
+    assert f.grad(np.ones(6)) == pytest.approx(1.1)
+    with pytest.raises(ValueError, match="doubled has a term that does not scale"):
+        f.jvp(np.ones(6), np.ones(6))
+
+
+def test_a_rule_for_integers_is_refused():
+    rounded = sg.custom_vjp(lambda x: round(x))
+    rounded.defvjp(lambda x: (round(x), None), lambda _, g: (g,))
+    with pytest.raises(sg.UnsupportedError, match="returns no floats"):
+        interpreted(lambda x: 2.0 * rounded(x)).grad(1.2)
+
+
+def test_watching_passes_over_rules():
+    report = sg.watch(interpreted(in_a_loop), ".*")(sample(7))
+    assert report["x"] == pytest.approx(interpreted(in_a_loop).grad(sample(7)))

@@ -175,3 +175,82 @@ def test_jumps():
     assert gradient == pytest.approx((0.3, 1.5))
     with pytest.raises(sg.UnsupportedError, match="jumps"):
         interpreted(area).grad(0.3, 2.0, 1.5)
+
+
+def step(t, place):
+    return 1.0 if t < place else 2.0
+
+
+def integral(integrand, low, high, *args, **options):
+    return integrate.quad(integrand, low, high, args, **options)[0]
+
+
+def test_a_limit_at_a_jump_or_a_kink_counts_from_the_inside(target):
+    split = sg.differentiate(
+        lambda p: integral(step, 0, p, p) - integral(step, 1, p, p), target=target
+    )
+    assert split.grad(0.3) == pytest.approx(-1)
+    tail = interpreted(lambda b: integral(lambda t: max(t - b, 0.0) * math.exp(-t), b, np.inf))
+    assert tail.hessian(0.7) == pytest.approx(math.exp(-0.7))
+    assert interpreted(lambda b: integral(lambda t: abs(b - t), 0, b)).grad.grad(
+        0.7
+    ) == pytest.approx(1)
+
+
+@pytest.mark.parametrize(
+    "area",
+    [
+        lambda p: integral(step, 0, 1, p),
+        lambda p: integral(step, 0, 1, p, points=[p]),
+        lambda p: integral(step, 0, 1, 1e-9 * p),
+        lambda p: integral(lambda t: 1e7 + step(t, p), 0, 1),
+        lambda p: integral(lambda t: (t + p) % 1.0, 0, 1),
+        lambda p: integral(lambda t: np.arange(9.0)[int(4 * (t + p))], 0, 1),
+    ],
+)
+def test_a_moving_jump_is_refused_wherever_it_lies(area):
+    gradient = interpreted(area).grad
+    for place in [0.5, 0.2503, *sample(5, low=0)]:
+        with pytest.raises(sg.UnsupportedError, match="jumps"):
+            gradient(place)
+
+
+def test_a_moving_kink_has_one_derivative():
+    f = interpreted(lambda p: integral(lambda t: abs(t - p), 0, 1))
+    for place in (0.2503, 0.5, 1e-7):
+        assert f.grad(place) == pytest.approx(2 * place - 1, abs=1e-12)
+    with pytest.raises(sg.UnsupportedError, match="jumps"):
+        f.grad.grad(0.3)
+
+
+def test_an_integrand_is_not_taken_at_a_fixed_limit():
+    f = interpreted(lambda heights: integral(lambda t: heights[int(5 * t)], 0, 1))
+    assert f.grad(np.ones(5)) == pytest.approx(0.2)
+
+
+def test_a_tiny_parameter_is_resolved():
+    f = interpreted(lambda p: integral(lambda t: p[0] + p[1] * np.sin(300 * t), 0, 1))
+    assert f.grad(np.array([1, 1e-14])) == pytest.approx([1, (1 - math.cos(300)) / 300])
+
+
+@pytest.mark.filterwarnings("ignore:The iteration is not making good progress")
+def test_an_answer_that_is_no_root_has_no_derivative():
+    at_a_jump = interpreted(lambda p: optimize.brentq(lambda x: x + step(x, p) - 1.7, 0, 1))
+    hopeless = interpreted(lambda p: optimize.fsolve(lambda x: np.cosh(x - 1) + p, [0.3])[0])
+    for f in (at_a_jump, hopeless):
+        with pytest.raises(ValueError, match="has not reached a root"):
+            f.grad(0.3)
+
+
+def test_a_complex_start_is_refused():
+    with pytest.raises(sg.UnsupportedError, match="complex"):
+        interpreted(lambda p: abs(optimize.newton(lambda z: z * z + p, 1j))).grad(2.0)
+
+
+def test_watching_passes_over_solvers():
+    def both(p):
+        root = by_brentq(p) * lambert(p[0])
+        return root * by_quad(p)
+
+    report = sg.watch(interpreted(both), ".*")(np.array([1.1, 0.4]))
+    assert report["root"] == pytest.approx(by_quad([1.1, 0.4]))

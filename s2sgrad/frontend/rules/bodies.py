@@ -17,7 +17,7 @@ def call_somehow(cx: Context, function: Any, arguments: Sequence[Any], order: in
     if (refusal := cx.findings.opaque.get(id(function))) is not None:
         return call_back(cx, function, arguments, {}, refusal)
     try:
-        with cx.changing(order=order, may_call_back=True):
+        with cx.changing(order=order, may_call_back=True, watched=None):
             return cx.call(function, *arguments)
     except SpoiledError:
         raise

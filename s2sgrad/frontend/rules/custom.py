@@ -52,7 +52,12 @@ def call_custom(cx: Context, custom: Custom, arguments: Sequence[Any]) -> Any:
         )
     result = Bundle(cx, returned)
     returnable(result.tree)
-    if not (result.floats and call.given.floats):
+    if call.given.floats and not result.floats:
+        raise UnsupportedError(
+            f"{custom.name} returns no floats, so its rule would have no effect",
+            "Convert its result with float() or .astype(float).",
+        )
+    if not call.given.floats:
         return returned
     whole = joined(cx.b, result.floats)
     rule, outer = call.rule_for(result, whole)

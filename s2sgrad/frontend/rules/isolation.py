@@ -28,7 +28,8 @@ def isolate(
     """`body` takes values like `likes`. If it always raises, `unreached` stands in for it."""
     scope, before, attempts = cx.b.scope(), cx.state, cx.attempts
     cx.state, cx.attempts = before.copy(), []
-    with cx.b.inside(scope):
+    # A tap would be run as often as the function.
+    with cx.b.inside(scope), cx.changing(watched=None):
         own = [cx.b.parameter(each.type, each.name, each.shape) for each in likes]
         cx.stands_for.update(zip(own, likes, strict=True))
         try:

@@ -1,6 +1,7 @@
 """Roots and integrals: values that come from anywhere, with derivatives from their definitions."""
 
 import functools
+import itertools
 import math
 import operator
 from collections.abc import Callable, Sequence
@@ -8,12 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from s2sgrad.autodiff import integrals, roots
+from s2sgrad.autodiff import roots
+from s2sgrad.autodiff.integrals import leibniz
+from s2sgrad.autodiff.integrals.nodes import Refiner
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.markers import stop_gradient
 from s2sgrad.core.records import Deferred
 from s2sgrad.frontend.arrays.operands import operand
-from s2sgrad.frontend.calling.callbacks import ask, call_back, register
+from s2sgrad.frontend.calling.callbacks import Expected, ask, call_back, register
 from s2sgrad.frontend.calling.known_calls import UnknownArgumentsError
 from s2sgrad.frontend.context import Context, escaped
 from s2sgrad.frontend.intrinsics.registry import intrinsic
@@ -43,11 +46,20 @@ def call_implicit(cx: Context, name: str, solve: Any, residual: Any, arguments: 
 
 
 @intrinsic(markers.as_root)
-def as_root(cx: Context, solution: Any, residual: Any, name: str) -> Any:
-    return _as_root(cx, solution, functools.partial(cx.call, residual), name)
+def as_root(cx: Context, solution: Any, residual: Any, name: str, slack: Any) -> Any:
+    limit = cx.b.emit(arithmetic.stop_gradient, operand(cx, slack, FLOAT))
+    message = f"{name} has not reached a root, so its answer has no derivative"
+    nearness = roots.Nearness(limit, Failure(ValueError, message, cx.location))
+    return _as_root(cx, solution, functools.partial(cx.call, residual), name, nearness)
 
 
-def _as_root(cx: Context, solution: Any, residual: Callable[[Any], Any], name: str) -> Any:
+def _as_root(
+    cx: Context,
+    solution: Any,
+    residual: Callable[[Any], Any],
+    name: str,
+    nearness: roots.Nearness | None = None,
+) -> Any:
     b, found = cx.b, Bundle(cx, solution)
     returnable(found.tree)
     if not (cx.settings.order and found.floats):
@@ -77,7 +89,7 @@ def _as_root(cx: Context, solution: Any, residual: Callable[[Any], Any], name: s
         solver = roots.SparseSolver(function, cx.settings.compile, singular)
         routine = register(cx, functools.partial(_solve, solver), name)
     arguments = [unknowns, *part.outer]
-    root = roots.as_root(b, function, arguments, cx.settings.order, singular, routine)
+    root = roots.as_root(b, function, arguments, cx.settings.order, singular, routine, nearness)
     return found.holding(split(b, root, found.floats))
 
 
@@ -145,7 +157,7 @@ def as_integral(cx: Context, value: Any, function: Any, low: Any, high: Any, poi
     known, *limits = (operand(cx, each, FLOAT) for each in (value, low, high))
     part = isolate(cx, "integrand", limits[:1], body, lambda x: [x])
     integrand, outer = repeatable(part.function, "an integrand"), part.outer
-    refiner = integrals.Refiner(integrand, order, cx.settings.compile, cx.location)
+    refiner = Refiner(integrand, order, cx.settings.compile, cx.location)
     flags = [is_moving(x) if x.is_float else FALSE for x in outer]
 
     def choose(_: Call, value: Any, low: Any, high: Any, inner: Any, *rest: Any) -> Sequence[Any]:
@@ -153,18 +165,27 @@ def as_integral(cx: Context, value: Any, function: Any, low: Any, high: Any, poi
         cuts = [*inner, 0.0] if math.isinf(first) and math.isinf(last) else inner
         edges = np.unique([first, *(x for x in cuts if first < x < last), last]).tolist()
         if len(edges) < 2:
-            return np.zeros(0), np.zeros(0)
-        moving = tuple(np.flatnonzero(rest[len(outer) :]).tolist())
-        nodes, weights = refiner.rule(edges, list(rest[: len(outer)]), moving, sign * value)
-        return nodes, sign * weights
+            return np.zeros(0), np.zeros(0), low, high
+        moving = tuple(np.flatnonzero(rest[len(outer) : -2]).tolist())
+        moving_ends = list(itertools.compress([low, high], rest[-2:]))
+        parameters = list(rest[: len(outer)])
+        nodes, weights, ends = refiner.rule(edges, moving_ends, parameters, moving, sign * value)
+        return nodes, sign * weights, *ends[:: int(sign)]
 
     def inside() -> list[Value]:
         given = [known, *limits, operand(cx, points, FLOAT), *outer]
         constants = [b.emit(arithmetic.stop_gradient, x) if x.is_float else x for x in given]
-        rule = ask(cx, b, choose, "quad", constants + flags, [(FLOAT, [None])] * 2)
-        return [integrals.quadrature(b, integrand, outer, *rule)]
+        expected: list[Expected] = [(FLOAT, [None])] * 2 + [(FLOAT, [])] * 2
+        nodes, weights, *ends = ask(
+            cx, b, choose, "quad", constants + flags + list(map(is_moving, limits)), expected
+        )
+        return [leibniz.quadrature(b, integrand, outer, nodes, weights), *ends]
 
-    moves = functools.reduce(operator.or_, flags, FALSE)
-    (total,) = b.branch(moves, inside, lambda: [const(0, FLOAT)])
-    before, after = (integrals.beyond(b, integrand, outer, each, order) for each in limits)
+    def at_rest() -> list[Value]:
+        return [const(0, FLOAT), *(b.emit(arithmetic.stop_gradient, each) for each in limits)]
+
+    total, *ends = b.branch(functools.reduce(operator.or_, flags, FALSE), inside, at_rest)
+    before, after = (
+        leibniz.beyond(b, integrand, outer, *pair, order) for pair in zip(limits, ends, strict=True)
+    )
     return cx.wrap(b.emit(surrogate, known, total + after - before), weak=True)
