@@ -11,7 +11,8 @@ from s2sgrad.core.conforming import Conformer
 from s2sgrad.core.device_arrays import DeviceArray
 from s2sgrad.core.errors import Location, UnsupportedError
 from s2sgrad.core.options import Wrt
-from s2sgrad.core.records import Sparse, Stream
+from s2sgrad.core.records import Opaque, Packed, Sparse, Stream
+from s2sgrad.core.tables import is_table_class, values_of
 from s2sgrad.core.trees import children, leaves, map_leaves, named_leaves, with_leaves
 from s2sgrad.frontend.calling.jitted import is_jitted
 from s2sgrad.frontend.findings import Settings
@@ -40,7 +41,15 @@ _NUMERIC = np.ndarray | np.generic | DeviceArray
 
 
 class ValueAdapter(Conformer):
+    def __init__(self, call: Call) -> None:
+        self.call = call
+
+    def without_table(self, thing: Any) -> Any:
+        is_table = isinstance(thing, Opaque) and is_table_class(thing.kind)
+        return self.call.encoded(values_of(self.call.objects[thing.place])) if is_table else thing
+
     def differentiable(self, argument: Any, name: str) -> Any:
+        argument = map_leaves(self.without_table, argument)
         is_container = children(argument) is not None and not isinstance(argument, Sparse | Stream)
         if is_container or isinstance(argument, _NUMERIC | float | int):
             return as_floats(argument)
@@ -55,14 +64,22 @@ class ValueAdapter(Conformer):
         )
 
     def conformed(self, given: Any, like: Any, role: str, owner: str) -> Any:
-        return self.conform(given, like, role, owner)
+        return self.conform(map_leaves(self.without_table, given), like, role, owner)
 
 
 def as_floats(argument: Any) -> Any:
     """Integers that are given directly as a `wrt` argument are read as float64."""
     if isinstance(argument, _NUMERIC) and argument.dtype.kind in "iu":
         return argument.astype(np.float64)
+    if isinstance(argument, Packed) and argument.values.dtype.kind == "i":
+        return Packed(as_floats(argument.values), argument.kind and float)
+    if _is_list_of_integers(argument):
+        return list(map(as_floats, argument))
     return float(argument) if type(argument) is int else argument
+
+
+def _is_list_of_integers(thing: Any) -> bool:
+    return type(thing) is list and all(type(x) is int or _is_list_of_integers(x) for x in thing)
 
 
 class Derivation:
@@ -80,7 +97,7 @@ class Derivation:
         """A call from Python, and its arguments as trees of real numbers and arrays."""
         call = Call(arguments)
         encoded = {key: call.encoded(each) for key, each in arguments.items()}
-        prepared = self.prepare(encoded, ValueAdapter())
+        prepared = self.prepare(encoded, ValueAdapter(call))
         call.given = [each for each in leaves(prepared) if spec_of(each, False) is not None]
         return call, prepared
 

@@ -28,7 +28,7 @@ def from_source(text: str, namespace: dict[str, Any] | None = None) -> Any:
         namespace = dict(frame.f_back.f_globals) if frame and frame.f_back else {}
     # With no time of modification, `linecache` keeps the entry for good.
     linecache.cache[file] = len(text), None, text.splitlines(keepends=True), file
-    exec(compile(module, file, "exec", dont_inherit=True), namespace)
+    exec(compile(text, file, "exec", dont_inherit=True), namespace)
     function: Any
     if is_lambda and isinstance(last, ast.Expr):
         function = eval(

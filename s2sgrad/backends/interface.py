@@ -4,6 +4,9 @@ from dataclasses import dataclass
 
 from s2sgrad.ir.nodes import Type
 
+# A global that tells an emitted module from support code.
+EMITTED = "__emitted__"
+
 
 @dataclass(frozen=True)
 class Parameter:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -71,6 +71,8 @@ class Context:
         self.writes = 0  # How often the user's code has written to an array or an outer variable.
         # While a generator runs early: when it began, and tests that what it read is unchanged.
         self.observed: tuple[int, list[Callable[[], bool]]] | None = None
+        self.statements = 0  # How many of the user's have been translated.
+        self.entry_calls: Counter[Site] = Counter()  # How many each site has made.
         self.unfolded_calls = 0  # See `Findings.inlined`.
         # For unknown functions that call the user's code, which has to see all as it is at entry.
         self.callbacks: list[UnsupportedError] = []

@@ -25,6 +25,8 @@ from s2sgrad.ir.nodes import FLOAT, Value, const
 from s2sgrad.library import registry
 from s2sgrad.optimize.steady_sizes import steady_sizes
 
+MOST_ATTEMPTS = 500
+
 # By position or keyword: a name, a tree with a `Spec` for each number, and its key in the call.
 Arguments = dict[Any, tuple[str, Any, Any]]
 
@@ -47,7 +49,7 @@ def stage(
         if isinstance(x, Spec)
     ]
     findings = Findings(exact={(spec.source, None) for spec in fixed})
-    while True:
+    for _ in range(MOST_ATTEMPTS):
         translator = _Translator(findings, settings)
         try:
             try:
@@ -57,6 +59,10 @@ def stage(
                 raise UnsupportedError(refusal.problem, refusal.remedy, refusal.location) from None
         except StartOver:
             continue
+    raise UnsupportedError(
+        f"this function needs over {MOST_ATTEMPTS} of its integers, sizes and loops compiled in",
+        "Keep the data that they select from in NumPy arrays.",
+    )
 
 
 class _Translator(Context):

@@ -8,6 +8,7 @@ from typing import Any
 import gast
 import numpy as np
 
+from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.trees import leaves
 from s2sgrad.frontend import names
 from s2sgrad.frontend.arrays.array_subscripts import is_copied_by
@@ -28,11 +29,14 @@ from s2sgrad.frontend.things.classify import class_of, is_list
 from s2sgrad.frontend.things.values import UNBOUND, Array
 from s2sgrad.library import registry
 
+MOST_STATEMENTS = 30_000
+
 
 def execute(cx: Context, statements: list[Node]) -> None:
     for position, node in enumerate(statements):
         rest = statements[position + 1 :]
         with cx.at(node):
+            _count_statement(cx)
             if isinstance(node, gast.If) and always_jumps(node.body) != always_jumps(node.orelse):
                 # What follows belongs to the arm that does not jump, and then needs no flag.
                 yes, no = (
@@ -43,6 +47,15 @@ def execute(cx: Context, statements: list[Node]) -> None:
             if cx.get(jumps.SKIPPING) is not False:
                 return _unless_skipping(cx, rest) if rest else None
     return None
+
+
+def _count_statement(cx: Context) -> None:
+    cx.statements += not cx.frame.is_library
+    if cx.statements > MOST_STATEMENTS:
+        raise UnsupportedError(
+            f"with its helpers inlined, this function has over {MOST_STATEMENTS:,} statements",
+            "Turn repeated calls into a loop, and give variables their final types before loops.",
+        )
 
 
 def _unless_skipping(cx: Context, statements: list[Node]) -> None:

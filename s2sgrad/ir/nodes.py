@@ -164,9 +164,11 @@ _constants: weakref.WeakValueDictionary[tuple[DType, str], Const] = weakref.Weak
 
 
 def const(number: Any, dtype: DType = INT) -> Const:
-    with np.errstate(all="ignore"):
-        number = np.asarray(number).astype(dtype).item()
-    return _constants.setdefault((dtype, repr(number)), Const(number, dtype))
+    if not (dtype is INT and type(number) is int and abs(number) < 2**63):
+        with np.errstate(all="ignore"):
+            number = np.asarray(number).astype(dtype).item()
+    found = _constants.get(key := (dtype, repr(number)))
+    return _constants.setdefault(key, Const(number, dtype)) if found is None else found
 
 
 def known(value: Value) -> Any:
@@ -187,7 +189,7 @@ class Origin:
     operation: str = ""  # In a derivative: the primitive that it is the derivative of.
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Op:
     primitive: Primitive
     operands: list[Value]

@@ -81,8 +81,10 @@ class Rewriter:
         return self[old]
 
     def visit_all(self, ops: Iterable[Op]) -> None:
-        for op in ops:
-            with self.b.at(replace(op.origin, role=self.role) if self.role else op.origin):
+        b = self.b
+        with b.at(b.origin):
+            for op in ops:
+                b.origin = replace(op.origin, role=self.role) if self.role else op.origin
                 self.visit(op)
 
     def visit(self, op: Op) -> None:

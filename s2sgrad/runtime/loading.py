@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from s2sgrad.backends.interface import Interface
+from s2sgrad.backends.interface import EMITTED, Interface
 from s2sgrad.core.errors import InternalError, S2SGradError
 from s2sgrad.core.options import MOST_THREADS, Options
 
@@ -52,7 +52,7 @@ def load(source: str, name: str) -> dict[str, Any]:
         # With the disk full or read-only, the text is kept where tracebacks look first.
         path = f"<s2sgrad {name} {hash(source):x}>"
         linecache.cache[path] = len(source), None, source.splitlines(keepends=True), path
-    namespace: dict[str, Any] = {"__name__": __name__, "__file__": path}
+    namespace: dict[str, Any] = {"__name__": __name__, "__file__": path, EMITTED: True}
     exec(compile(source, path, "exec", dont_inherit=True), namespace)
     return namespace
 

@@ -14,6 +14,11 @@ from s2sgrad.backends.module import Module
 from s2sgrad.core.errors import NotFiniteError, UnsupportedError
 from s2sgrad.runtime.loading import compiled, load
 
+_ABOUT_TAPES = (
+    "If that is a derivative's tape, lower the `memory` option, or use sg.checkpoint. Neither "
+    "helps a loop that prints, draws, recurses or grows a list: see .explain()."
+)
+
 
 class Variant:
     """Nothing is compiled before it is called. A call gives what its `Interface` says."""
@@ -51,6 +56,8 @@ class Variant:
         """The exception that the user's code would have raised."""
         message = error.args[0] if error.args and isinstance(error.args[0], str) else ""
         failure = self.module.failures.get(message)
+        if isinstance(error, MemoryError) and failure is None:
+            return MemoryError(f"{error}. {_ABOUT_TAPES}")
         if failure is None:
             return error
         details = error.args[1:]

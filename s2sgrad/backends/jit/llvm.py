@@ -8,6 +8,7 @@ from numba.core import cgutils
 
 BIT, INT32, INT64, POINTER = ir.IntType(1), ir.IntType(32), ir.IntType(64), cgutils.voidptr_t
 BYTE, VOID = ir.IntType(8), ir.VoidType()
+RARELY = [1, 10_000]  # The weights of a branch.
 
 
 def is_negative(integer: Any) -> bool:

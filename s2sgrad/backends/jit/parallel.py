@@ -15,21 +15,22 @@ from numba.core import cgutils
 from s2sgrad.backends.jit.bridge import Bridge
 from s2sgrad.backends.jit.failures import pass_on_failure
 from s2sgrad.backends.jit.frames import Frame
+from s2sgrad.backends.jit.interrupts import FULL_TANK, Fuel
 from s2sgrad.backends.jit.liveness import Names
 from s2sgrad.backends.jit.llvm import INT32, INT64
 from s2sgrad.backends.jit.terms import Array, Native, OutsideSubset, Term
 from s2sgrad.core.options import MOST_THREADS
 
 if TYPE_CHECKING:
-    from s2sgrad.backends.jit.statements import Statements
+    from s2sgrad.backends.jit.loops import Loops
 
 # Takes the statements of a task, the terms that it was handed, and its part. Gives its results.
-Task = Callable[["Statements", list[Term], Native], list[Term]]
+Task = Callable[["Loops", list[Term], Native], list[Term]]
 
 _COMBINATIONS = {"sums": np.add, "maxima": np.maximum, "minima": np.minimum}
 
 
-def run_prange(outer: Statements, node: ast.For, name: str, live: Names) -> dict[str, Term]:
+def run_prange(outer: Loops, node: ast.For, name: str, live: Names) -> dict[str, Term]:
     """Gives the numbers that were combined."""
     assert isinstance(node.iter, ast.Call)
     (parts,), usage = outer.arrays.integers(outer.all(node.iter.args)), outer.liveness.of(node)
@@ -47,7 +48,7 @@ def run_prange(outer: Statements, node: ast.For, name: str, live: Names) -> dict
     copies = [outer.arrays.empty_rows(others, array) for array in arrays.values()]
     captured = sorted(usage.reads & outer.variables.keys())
 
-    def run_part(inner: Statements, terms: list[Term], part: Native) -> list[Term]:
+    def run_part(inner: Loops, terms: list[Term], part: Native) -> list[Term]:
         inner.locals = outer.locals
         inner.variables = dict(zip(captured, terms, strict=False)) | {name: part}
         for key in (key for key in numbers if kinds[key] == "sums"):
@@ -69,7 +70,7 @@ def run_prange(outer: Statements, node: ast.For, name: str, live: Names) -> dict
     }
 
 
-def _add_share(inner: Statements, terms: list[Term], part: Native) -> list[Term]:
+def _add_share(inner: Loops, terms: list[Term], part: Native) -> list[Term]:
     inner.bridge.call(_workers().add_share, [*terms, part])
     return []
 
@@ -87,7 +88,7 @@ def _first_or_zero(bridge: Bridge, part: Native, total: Any) -> Native:
     return Native(bridge.builder.select(is_first, total.value, total.value.type(0)), total.type)
 
 
-def _own_copy(inner: Statements, part: Native, array: Any, rows: Any) -> Array:
+def _own_copy(inner: Loops, part: Native, array: Any, rows: Any) -> Array:
     builder, is_first = inner.builder, cgutils.is_null(inner.builder, part.value)
     row = inner.arrays.part(rows, Native(builder.sub(part.value, INT64(1)), types.int64))
     with builder.if_then(builder.not_(is_first)):
@@ -96,7 +97,7 @@ def _own_copy(inner: Statements, part: Native, array: Any, rows: Any) -> Array:
     return own
 
 
-def _combined(outer: Statements, parts: Any, column: Any, like: Any, kind: str) -> Native:
+def _combined(outer: Loops, parts: Any, column: Any, like: Any, kind: str) -> Native:
     builder, bridge = outer.builder, outer.bridge
     combine = _COMBINATIONS[kind]
     total = cgutils.alloca_once_value(builder, builder.load(column(INT64(0))))
@@ -107,14 +108,16 @@ def _combined(outer: Statements, parts: Any, column: Any, like: Any, kind: str) 
 
 
 def _launch(
-    outer: Statements, parts: Any, terms: list[Term], task: Task, totals: list[Any]
+    outer: Loops, parts: Any, terms: list[Term], task: Task, totals: list[Any]
 ) -> list[Callable[[Any], Any]]:
     """For each result of the task, gives where each part has left it."""
     builder, context = outer.builder, outer.context
     values = [value for term in terms for value in _fields(term)]
+    values += [outer.fuel.stop] if outer.fuel else []
     frame = Frame(context, builder.module, [INT64, *(each.type for each in values)])
     part, *parameters = frame.parameters
     inner, remaining = type(outer)(frame.bridge, outer.namespace), iter(parameters)
+    inner.fuel = outer.fuel and Fuel(context, inner.builder, parameters[-1])
     results = task(inner, [_rebuilt(term, remaining) for term in terms], Native(part, types.int64))
     if not inner.builder.block.is_terminated:
         cast = map(inner.bridge.cast, results, (each.type for each in totals))
@@ -133,6 +136,8 @@ def _launch(
         _workers().launch, [Native(each, types.int64) for each in (*addresses, parts)]
     )
     pass_on_failure(builder, outcomes, parts)
+    if outer.fuel:
+        outer.fuel.spend(INT64(FULL_TANK // 256))
     return [
         lambda part, k=k: cgutils.gep_inbounds(builder, outcomes, part, 2, k)  # type: ignore[misc]
         for k in range(len(totals))

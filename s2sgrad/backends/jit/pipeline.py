@@ -12,9 +12,11 @@ from numba import types
 from numba.core import bytecode, codegen, compiler, funcdesc, targetconfig, typing
 from numba.core.environment import Environment
 
+from s2sgrad.backends.interface import EMITTED
 from s2sgrad.backends.jit.c_functions import as_builtin
 from s2sgrad.backends.jit.frames import Frame
-from s2sgrad.backends.jit.statements import Statements
+from s2sgrad.backends.jit.interrupts import Fuel
+from s2sgrad.backends.jit.loops import Loops
 from s2sgrad.backends.jit.terms import OutsideSubset
 
 log = logging.getLogger(__name__)
@@ -135,7 +137,9 @@ def _define(
     kinds = descriptor.argtypes
     frame = Frame(context, module, [context.get_value_type(kind) for kind in kinds])
     parameters = zip(descriptor.args, frame.parameters, kinds, strict=True)
-    statements = Statements(frame.bridge, namespace)
+    statements = Loops(frame.bridge, namespace)
+    if namespace.get(EMITTED):
+        statements.fuel = Fuel(context, frame.bridge.builder)
     statements.function(
         definition.body,
         {name: frame.bridge.unpacked(value, kind, owned=False) for name, value, kind in parameters},

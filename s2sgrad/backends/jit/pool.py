@@ -24,7 +24,7 @@ from s2sgrad.backends.jit.system import (
 from s2sgrad.core.machine import physical_memory
 
 # The words of the pool. The heads of the lists follow, and then how many blocks each has lost.
-LOCK, KEPT, IN_USE, PEAK, REGRETTED, MOST_KEPT, COLOUR, LISTS = range(8)
+LOCK, KEPT, IN_USE, PEAK, REGRETTED, MOST_KEPT, MOST_IN_USE, COLOUR, LISTS = range(9)
 SIZES = 4 * 64
 WORDS = LISTS + 2 * SIZES
 # The words of a block's header. The first four are an `NRT_ExternalAllocator`.
@@ -64,7 +64,9 @@ def _take(size: int) -> Any:
             pool[REGRETTED] += capacity
         elif pool[KEPT] > pool[PEAK] + pool[REGRETTED]:
             _drain()
-        block = _allocate(head, capacity)
+        # The system would promise more than it has, and then kill the process.
+        if pool[IN_USE] + capacity <= pool[MOST_IN_USE]:
+            block = _allocate(head, capacity)
     if block:
         pool[IN_USE] += capacity
         pool[PEAK] = max(pool[PEAK], pool[IN_USE])
@@ -143,7 +145,8 @@ def install(*, cache: bool) -> None:
     """From now on, kernels take their large arrays from the pool."""
     hook = symbols.shared_array(ALLOCATOR, 1)
     if not hook[0]:
-        symbols.shared_array("pool", WORDS)[MOST_KEPT] = physical_memory() // 8
+        pool, eighth = symbols.shared_array("pool", WORDS), physical_memory() // 8
+        pool[MOST_KEPT], pool[MOST_IN_USE] = eighth, 7 * eighth
         hook[:] = support_function(_allocator, cache=cache)()
 
 

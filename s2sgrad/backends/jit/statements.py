@@ -1,29 +1,20 @@
 """Compiles statements. Control flow is structured, so variables go straight to SSA form."""
 
 import ast
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from numba import types
-
 from s2sgrad.backends.jit.bridge import Bridge
 from s2sgrad.backends.jit.expressions import Expressions
+from s2sgrad.backends.jit.failures import Convention
 from s2sgrad.backends.jit.liveness import Liveness, Names
 from s2sgrad.backends.jit.llvm import (
     INT32,
     INT64,
-    SERIAL_HINTS,
-    Distinct,
-    annotate_loop,
-    is_negative,
-    vector_hints,
+    RARELY,
 )
-from s2sgrad.backends.jit.parallel import run_prange
-from s2sgrad.backends.jit.ranges import prange, vrange
 from s2sgrad.backends.jit.terms import Array, Native, OutsideSubset, Static, Term
-
-_RARELY = [1, 10_000]
 
 
 class Statements(Expressions):
@@ -140,7 +131,7 @@ class Statements(Expressions):
         if any(isinstance(each, Array | tuple) for each in terms):
             raise OutsideSubset("an exception that holds more than numbers")
         if any(kinds):
-            self.context.call_conv.return_dynamic_user_exc(self.builder, kind, arguments, kinds)
+            Convention(self.context).return_dynamic_user_exc(self.builder, kind, arguments, kinds)
         else:
             self.context.call_conv.return_user_exc(self.builder, kind, arguments)
 
@@ -155,7 +146,7 @@ class Statements(Expressions):
         self.owners.hand_over([], [])
         branch = builder.cbranch(condition, *blocks)
         if isinstance(node.body[-1], ast.Raise):
-            branch.set_weights(_RARELY)
+            branch.set_weights(RARELY)
         for block, statements in zip(blocks, (node.body, node.orelse), strict=True):
             builder.position_at_end(block)
             self.variables = dict(before)
@@ -198,84 +189,6 @@ class Statements(Expressions):
             pairs = [(phi.value, self.bridge.cast(term, phi.type))]
         for node, value in pairs:
             node.add_incoming(value, self.builder.block)
-
-    def run_while(self, node: ast.While, live: Names) -> None:
-        self._loop(node, live, lambda: self.truth(self.visit(node.test)), self.body, SERIAL_HINTS)
-
-    def run_for(self, node: ast.For, live: Names) -> dict[str, Term]:
-        counted = self.visit(node.iter.func) if isinstance(node.iter, ast.Call) else None
-        if not isinstance(counted, Static) or not isinstance(node.iter, ast.Call):
-            raise OutsideSubset("a loop over more than a range")
-        if not isinstance(node.target, ast.Name) or node.target.id in live:
-            raise OutsideSubset("a counter that outlives its loop")
-        if counted.object is prange:
-            return run_prange(self, node, node.target.id, live)
-        self.count(node, node.target.id, counted.object, self.all(node.iter.args), live)
-        return {}
-
-    def count(
-        self, node: ast.For, name: str, kind: Any, bounds: tuple[Term, ...], live: Names
-    ) -> None:
-        builder, arrays = self.builder, self.arrays
-        start, stop = [INT64(0), *arrays.integers(bounds[:2])][-2:]
-        (step,) = arrays.integers(bounds[2:]) or [INT64(1)]
-        if kind not in (range, vrange):
-            raise OutsideSubset("a loop over more than a range")
-        hidden, hints = f"{name}.{node.lineno}", SERIAL_HINTS
-        self.variables[hidden] = Native(start, types.int64)
-        outside = arrays.access_group
-        if kind is vrange:
-            hints = vector_hints(sum(isinstance(each, ast.Subscript) for each in ast.walk(node)))
-            arrays.access_group = hints["parallel_accesses"] = Distinct(builder.module)
-
-        def test() -> Any:
-            counter = self.bridge.packed(self.variables[hidden])
-            return builder.icmp_signed(">" if is_negative(step) else "<", counter, stop)
-
-        def run(statements: Sequence[ast.stmt], head: Names) -> None:
-            counter = self.variables[name] = self.variables.pop(hidden)
-            self.body(statements, head)
-            if not builder.block.is_terminated:
-                following = builder.add(self.bridge.packed(counter), step, flags=["nsw"])
-                self.variables[hidden] = Native(following, types.int64)
-
-        self._loop(node, live, test, run, hints, hidden)
-        arrays.access_group = outside
-
-    def _loop(
-        self,
-        node: ast.For | ast.While,
-        live: Names,
-        test: Callable[[], Any],
-        run: Callable[[Sequence[ast.stmt], Names], None],
-        hints: dict[str, Any],
-        *counters: str,
-    ) -> None:
-        builder, usage = self.builder, self.liveness.of(node)
-        needed = live | usage.reads
-        self.assign({}, needed.union(counters))
-        changing = sorted(usage.may_assign.union(counters) & self.variables.keys())
-        entry, (head, body, end) = builder.block, (builder.append_basic_block() for _ in range(3))
-        builder.position_at_end(head)
-        firsts = [self.variables[name] for name in changing]
-        phis = [self._phi(term, self.bridge.unified([term])) for term in firsts]
-        with builder.goto_block(entry):
-            for phi, first in zip(phis, firsts, strict=True):
-                self._feed(phi, first)
-            builder.branch(head)
-        at_head = self.variables = self.variables | dict(zip(changing, phis, strict=True))
-        condition = test()
-        self.owners.hand_over([], [])
-        builder.cbranch(condition, body, end)
-        builder.position_at_end(body)
-        self.variables = dict(at_head)
-        run(node.body, needed & at_head.keys())
-        if not builder.block.is_terminated:
-            for phi, name in zip(phis, changing, strict=True):
-                self._feed(phi, self.variables[name])
-            annotate_loop(builder.branch(head), hints)
-        builder.position_at_end(end)
-        self.variables = at_head
 
 
 def _is_loop_with_else(statement: ast.stmt) -> bool:

@@ -11,8 +11,10 @@ from s2sgrad.backends.interface import Interface, Parameter
 from s2sgrad.backends.jit import symbols
 from s2sgrad.backends.jit.arrays import Arrays, pooled_size
 from s2sgrad.backends.jit.boxing import Boxing
+from s2sgrad.backends.jit.failures import raise_in_python
 from s2sgrad.backends.jit.finite import all_finite, all_finite_in_parallel
 from s2sgrad.backends.jit.frames import Frame
+from s2sgrad.backends.jit.interrupts import is_interruptible
 from s2sgrad.backends.jit.llvm import BIT, INT64, POINTER
 from s2sgrad.backends.jit.terms import Array, Native, Static, Term
 from s2sgrad.ir.nodes import Type
@@ -28,6 +30,7 @@ def numba_type(kind: Type) -> Any:
 def define_wrapper(context: Any, module: Any, callee: Any, interface: Interface) -> None:
     """`callee` is Numba's description of the kernel."""
     frame = Frame(context, module, [POINTER.as_pointer()])
+    is_interruptible(module, True)
     if interface.into:
         pooled_size(module, 0)
     _Wrapper(frame, interface).run(callee)
@@ -76,7 +79,7 @@ class _Wrapper:
         )
         python.restore_thread(thread)
         with builder.if_then(builder.not_(status.is_ok), likely=False):
-            self.context.call_conv.raise_error(builder, python, status)
+            raise_in_python(self.context, builder, status)
             self.frame.give(POINTER(None))
         returned = self.bridge.unpacked(value, callee.restype, owned=True)
         results = returned if isinstance(returned, tuple) else (returned,)

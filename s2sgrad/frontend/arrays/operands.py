@@ -8,6 +8,7 @@ import numpy as np
 
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.records import Complex
+from s2sgrad.core.tables import is_table_class, values_of
 from s2sgrad.core.trees import leaves
 from s2sgrad.frontend.context import Context, shape_template
 from s2sgrad.frontend.objects.columns import Numbers, Rows, Stretch, value_of
@@ -85,7 +86,16 @@ def _as_array(cx: Context, thing: Any) -> Any:
         return cx.call(np.array, thing)
     if isinstance(thing, Object) and hasattr(thing.kind, "__array__"):
         return cx.call(thing.kind.__array__, thing)
-    return thing
+    return cx.call(values_of, thing) if is_table_class(class_of(thing)) else thing
+
+
+def without_tables(cx: Context, things: Sequence[Any]) -> list[Any]:
+    """Beside anything that is computed, pandas' objects are arrays. Else pandas does the work."""
+    are_tables = [is_table_class(class_of(each)) for each in things]
+    pairs = list(zip(things, are_tables, strict=True))
+    if not any(are_tables) or all(is_table or is_static(each) for each, is_table in pairs):
+        return list(things)
+    return [cx.call(values_of, each) if is_table else each for each, is_table in pairs]
 
 
 def type_of(cx: Context, thing: Any) -> tuple[DType, bool]:

@@ -45,9 +45,10 @@ def call_at_entry(
     if isinstance(first, Exception):
         cx.check(FALSE, Failure(type(first), escaped(str(first)), cx.location, lambda: first))
     name = getattr(function, "__name__", "result")
-    result = capture(
-        cx, (entry, "result"), lambda call: entry.outcome(call)[0], name, lasting=False
-    )
+    # The next attempt has to find this key again, if the result is to be compiled in.
+    cx.entry_calls[cx.site()] += 1
+    key = cx.site(), cx.entry_calls[cx.site()]
+    result = capture(cx, key, lambda call: entry.outcome(call)[0], name, lasting=False)
     if entry.draws:
         # The call at entry was a trial, for the type. The real one has to wait its turn.
         if not (isinstance(result, Array) or number_type(result)):

@@ -7,7 +7,7 @@ from typing import Any
 import gast
 
 from s2sgrad.core.errors import UnsupportedError
-from s2sgrad.core.packages import is_library
+from s2sgrad.core.packages import is_library, module_of
 from s2sgrad.frontend import names
 from s2sgrad.frontend.calling.binding import bind
 from s2sgrad.frontend.context import Context
@@ -49,6 +49,10 @@ def inline(
     def default(name: str, call: Call) -> Any:
         return defaults()[name]
 
+    if module_of(function).startswith("s2sgrad.library") and not definition.node.args.kwarg:
+        code = function.__code__
+        for name in keywords.keys() - code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]:
+            raise UnsupportedError(f"the argument `{name}` is not supported here", "Leave it out.")
     known, guards, first = defaults(), cx.captures.guards, function.__defaults__
     if not frame.is_library:
         guards[id(function), "code"] = (lambda _: function.__code__), function.__code__

@@ -15,7 +15,7 @@ from s2sgrad.core.markers import probe
 from s2sgrad.core.packages import module_of, package_of
 from s2sgrad.core.trees import children, is_list_class, leaves, map_leaves
 from s2sgrad.frontend.arrays import complex_numbers, windows
-from s2sgrad.frontend.arrays.operands import is_complex
+from s2sgrad.frontend.arrays.operands import is_complex, without_tables
 from s2sgrad.frontend.arrays.ufuncs import UFUNCS, apply_ufunc, has_primitive
 from s2sgrad.frontend.calling import jitted
 from s2sgrad.frontend.constants import constant
@@ -157,6 +157,8 @@ def _with_keywords(
     keywords, is_ufunc = dict(keywords), isinstance(function, np.ufunc)
     if is_ufunc and len(arguments) > function.nin:
         arguments, keywords["out"] = arguments[: function.nin], tuple(arguments[function.nin :])
+        if all(each is None for each in keywords["out"]):
+            del keywords["out"]
     elif (names := _parameters_from_out(function, len(arguments))) and not is_ufunc:
         first = len(arguments) - len(names)
         arguments, keywords = (
@@ -169,6 +171,10 @@ def _with_keywords(
     casting = keywords.pop("casting", "same_kind") if is_ufunc else "same_kind"
     if dtype is not None:
         arguments = [cx.call(outputs.cast, each, dtype, casting) for each in arguments]
+    if any(map(_is_foreign, [*arguments, *keywords.values()])) and _takes_numbers(function):
+        things = without_tables(cx, [*arguments, *keywords.values()])
+        arguments, named = things[: len(arguments)], things[len(arguments) :]
+        keywords = dict(zip(keywords, named, strict=True))
     since = next_age()
     result = _handler(cx, function, arguments, keywords)(cx, *arguments, **keywords)
     if is_ufunc or function in _KEEP_ORDER:

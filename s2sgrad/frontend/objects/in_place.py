@@ -7,6 +7,7 @@ import numpy as np
 
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.records import Complex
+from s2sgrad.core.tables import is_table_class
 from s2sgrad.core.trees import leaves
 from s2sgrad.frontend.arrays.operands import type_of
 from s2sgrad.frontend.arrays.ufuncs import Operator
@@ -31,6 +32,8 @@ def augmented(cx: Context, function: Operator, old: Any, other: Any) -> Any:
         return cx.in_each_case(lambda each: augmented(cx, function, each, other), old)
     if isinstance(old, frozenset):
         raise UnsupportedError("changing a set is not supported", "Write `s = s | t`.")
+    if is_table_class(class_of(old)):
+        raise UnsupportedError("changing pandas' data is not supported", "Write `s = s + t`.")
     method = special(cx, old, method_name(function, "i"))
     if method is not None and (result := cx.call(method, other)) is not NotImplemented:
         return result

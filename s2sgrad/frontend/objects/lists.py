@@ -81,6 +81,8 @@ def put(cx: Context, container: Object, at: Value, item: Any) -> None:
     elif isinstance(contents, list) and known(at) is not None:
         cx.change(container, [*contents[: known(at)], item, *contents[known(at) + 1 :]])
     else:
+        if isinstance(contents, list) and any(isinstance(x, slice) for x in [*contents, item]):
+            cx.insist([at])  # It is an axis.
         if isinstance(contents, list) and not all(map(number_type, [*contents, item])):
             unroll_for(cx, at, MOST_UNROLLED)
         _store(cx, container, at, item, is_new=False)

@@ -12,7 +12,7 @@ from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.packages import module_of
 from s2sgrad.core.records import Complex, Sparse
 from s2sgrad.frontend.arrays import complex_numbers
-from s2sgrad.frontend.arrays.operands import is_array_like, is_complex
+from s2sgrad.frontend.arrays.operands import is_array_like, is_complex, without_tables
 from s2sgrad.frontend.arrays.ufuncs import Operator, on_numbers
 from s2sgrad.frontend.calling.entry_calls import call_at_entry
 from s2sgrad.frontend.constants import constant, frozen
@@ -60,7 +60,7 @@ def apply_operator(cx: Context, function: Operator, *things: Any) -> Any:
                 lambda yes=yes: apply_operator(cx, function, *yes),  # type: ignore[misc]
                 lambda no=no: apply_operator(cx, function, *no),  # type: ignore[misc]
             )
-    things = tuple(as_number(cx.definite(each)) for each in things)
+    things = tuple(without_tables(cx, [as_number(cx.definite(each)) for each in things]))
     if function is operator.matmul and any(class_of(each) is np.ndarray for each in things):
         things = tuple(_compressed(cx, each) for each in things)
     if any(isinstance(each, OneOf) for each in things):

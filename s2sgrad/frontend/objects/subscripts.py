@@ -9,6 +9,7 @@ import numpy as np
 
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.records import Complex
+from s2sgrad.core.tables import by_position, is_column_class, values_of
 from s2sgrad.frontend.arrays.array_subscripts import read_array, read_number, write_array
 from s2sgrad.frontend.arrays.operands import integer, type_of
 from s2sgrad.frontend.arrays.positions import position, span
@@ -17,7 +18,14 @@ from s2sgrad.frontend.constants import constant, unroll_for
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.objects import lists
 from s2sgrad.frontend.objects.instances import special
-from s2sgrad.frontend.things.classify import describe, is_dict, is_list, is_static, number_type
+from s2sgrad.frontend.things.classify import (
+    class_of,
+    describe,
+    is_dict,
+    is_list,
+    is_static,
+    number_type,
+)
 from s2sgrad.frontend.things.values import (
     UNBOUND,
     Array,
@@ -38,6 +46,8 @@ def get_item(cx: Context, container: Any, key: Any) -> Any:
     container = cx.definite(container)
     if isinstance(container, OneOf) or isinstance(key, OneOf):
         return cx.in_each_case(partial(get_item, cx), container, key)
+    if _has_options(key):
+        return cx.in_each_case(lambda *items: get_item(cx, container, items), *key)
     if isinstance(container, Array):
         return read_array(cx, container, key)
     if isinstance(container, Complex):
@@ -70,10 +80,17 @@ def get_item(cx: Context, container: Any, key: Any) -> Any:
         return read_number(cx, container, key)
     if container is None or number_type(container) or isinstance(container, Object):
         cx.fail(TypeError, f"{describe(container)} is not subscriptable")
+    if is_column_class(class_of(container)) and class_of(key) is not str:
+        values = cx.call(values_of if isinstance(key, slice) else by_position, container)
+        return get_item(cx, values, key)
     refusal = UnsupportedError(
         f"indexing {describe(container)} is not supported here", "Pass its data as a NumPy array."
     )
     return call_at_entry(cx, operator.getitem, [container, key], {}, refusal)
+
+
+def _has_options(key: Any) -> bool:
+    return type(key) is tuple and any(isinstance(each, OneOf) for each in key)
 
 
 def _position(cx: Context, key: Any, size: Value) -> Value:
@@ -124,6 +141,8 @@ def set_item(cx: Context, container: Any, key: Any, thing: Any) -> None:
     container, deletes = cx.definite(container), thing is UNBOUND
     if isinstance(container, OneOf) or isinstance(key, OneOf):
         cx.in_each_case(partial(set_item, cx, thing=thing), container, key)
+    elif _has_options(key):
+        cx.in_each_case(lambda *items: set_item(cx, container, items, thing), *key)
     elif isinstance(container, Array) and not deletes:
         write_array(cx, container, key, thing)
     elif isinstance(container, Complex) and not deletes:

@@ -1,0 +1,65 @@
+"""Check many distinct random programs: `python tests/fuzzing/campaign.py numpy 1000 --seed 7`.
+
+Each failure is printed as a `Case`, and the run goes on. With `--shrink` it stops at the first, and
+prints the smallest that Hypothesis finds.
+"""
+
+import argparse
+import itertools
+import os
+import sys
+import time
+import traceback
+from collections import Counter
+from pathlib import Path
+
+from hypothesis import HealthCheck, Phase, assume, given, seed, settings
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+
+from judge import Judge
+from writer import cases
+
+
+def for_cases(count, number, statements=6, shrinks=True):
+    phases = [Phase.generate, *[Phase.shrink] * shrinks]
+    limits = {"deadline": None, "suppress_health_check": list(HealthCheck), "database": None}
+    configure = settings(max_examples=count, phases=phases, report_multiple_bugs=False, **limits)
+    return lambda test: seed(number)(configure(given(case=cases(statements))(test)))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("target", choices=("numpy", "cpu", "cuda"))
+    parser.add_argument("count", type=int)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--statements", type=int, default=6, help="the most at the top level")
+    parser.add_argument("--shrink", action="store_true")
+    options = parser.parse_args()
+    os.environ["S2SGRAD_CUDA_EMULATE"] = "1"
+    tally, passed, start = Counter(), set(), time.perf_counter()
+
+    def check(case):
+        if case.source in passed or (tally.total() >= options.count and not options.shrink):
+            return
+        judge = Judge(case, options.target)
+        assume(judge.is_fair())
+        try:
+            judge.check()
+            tally["passed"] += 1
+        except Exception:
+            if options.shrink:
+                raise
+            tally["failed"] += 1
+            print(f"FAILED {case!r}\n{traceback.format_exc(-3)}", flush=True)
+        passed.add(case.source)
+
+    for batch in itertools.count(1_000_000 * options.seed):
+        for_cases(50, batch, options.statements, options.shrink)(check)()
+        print(f"{dict(tally)} in {time.perf_counter() - start:.0f} s", flush=True)
+        if tally.total() >= options.count:
+            return bool(tally["failed"])
+
+
+if __name__ == "__main__":
+    sys.exit(main())

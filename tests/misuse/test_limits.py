@@ -1,0 +1,41 @@
+"""Past each limit on a program's size comes a refusal with a line."""
+
+import numpy as np
+import pytest
+
+import s2sgrad as sg
+
+
+def helpers(depth, body):
+    levels = (f"def f{k + 1}(x):\n    return {body.format(f'f{k}(x)')}\n" for k in range(depth))
+    return "def f0(x):\n    return x\n" + "".join(levels)
+
+
+def nest(depth, header):
+    lines = [f"{' ' * (k + 1)}{header.format(k)}" for k in range(depth)]
+    return "\n".join(["def f(x):", *lines, f"{' ' * (depth + 1)}x = x * 0.9", " return x"])
+
+
+def gradient(source):
+    return sg.differentiate(sg.from_source(source, {"np": np}), target="numpy").grad(2.0)
+
+
+def test_programs_within_the_limits():
+    assert gradient(helpers(30, "2 * {0}")) == 2**30
+    assert gradient(nest(30, "if x > -{0}:")) == 0.9
+    assert gradient(nest(12, "for i{0} in range(int(x) - 1):")) == 0.9
+    assert gradient("def f(x):\n return " + " + ".join(["x"] * 250)) == 250
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        (helpers(45, "2 * {0}"), "calls nest more than 40 deep"),
+        (helpers(35, "({0}, {0})"), "over 30,000 statements"),
+    ],
+    ids=["depth", "size"],
+)
+def test_programs_past_them(source, message):
+    with pytest.raises(sg.UnsupportedError, match=message) as refusal:
+        gradient(source)
+    assert refusal.value.location.text
