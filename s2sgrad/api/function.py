@@ -181,30 +181,37 @@ class Function(Wrapper):
 
     @property
     def grad(self) -> Function:
+        """Its gradient, as from `s2sgrad.grad`."""
         return self._transformed(Grad)
 
     @property
     def value_and_grad(self) -> Function:
+        """Its value and gradient, as from `s2sgrad.value_and_grad`."""
         return self._transformed(ValueAndGrad)
 
     @property
     def jvp(self) -> Function:
+        """Its forward mode, as from `s2sgrad.jvp`."""
         return self._transformed(Jvp)
 
     @property
     def vjp(self) -> Function:
+        """Its reverse mode, as from `s2sgrad.vjp`."""
         return self._transformed(Vjp)
 
     @property
     def hvp(self) -> Function:
+        """Its Hessian-vector product, as from `s2sgrad.hvp`."""
         return self._transformed(Hvp)
 
     @property
     def jacobian(self) -> Function:
+        """Its Jacobian, as from `s2sgrad.jacobian`."""
         return self._transformed(Jacobian)
 
     @property
     def hessian(self) -> Function:
+        """Its Hessian, as from `s2sgrad.hessian`."""
         return self._transformed(Hessian)
 
     def _transformed(self, kind: type[Transform]) -> Function:

@@ -71,6 +71,7 @@ class Context:
         self.writes = 0  # How often the user's code has written to an array or an outer variable.
         # While a generator runs early: when it began, and tests that what it read is unchanged.
         self.observed: tuple[int, list[Callable[[], bool]]] | None = None
+        self.has_tables = False  # See `Findings.unrolls_tables`.
         self.statements = 0  # How many of the user's have been translated.
         self.entry_calls: Counter[Site] = Counter()  # How many each site has made.
         self.unfolded_calls = 0  # See `Findings.inlined`.

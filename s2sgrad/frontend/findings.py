@@ -41,6 +41,7 @@ class Findings:
     inlined: dict[Definition, UnsupportedError] = field(default_factory=dict)
     # By id, functions with a rule of their own that were refused, and now run in Python.
     opaque: dict[int, UnsupportedError] = field(default_factory=dict)
+    unrolls_tables: bool = False  # Whether even a long list of numbers gives constants to its loop.
     needs_links: bool = False  # See `State.links`, which cost too much to keep unasked.
     taps_in_place: bool = False  # Whether no watched array is a copy. See `watching`.
 

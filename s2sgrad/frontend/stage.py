@@ -59,6 +59,10 @@ def stage(
                 raise UnsupportedError(refusal.problem, refusal.remedy, refusal.location) from None
         except StartOver:
             continue
+        except UnsupportedError:
+            if not translator.has_tables:
+                raise
+            findings.unrolls_tables = True
     raise UnsupportedError(
         f"this function needs over {MOST_ATTEMPTS} of its integers, sizes and loops compiled in",
         "Keep the data that they select from in NumPy arrays.",

@@ -256,3 +256,31 @@ def test_generators_that_would_have_to_take_turns_are_refused():
     f = sg.differentiate(lambda x: sum(a @ b for a, b in zip(states(x), states(x))), target="numpy")
     with pytest.raises(sg.UnsupportedError, match="zipping two generators"):
         f(sample(5))
+
+
+BONDS = [(k % 7, (k + 2) % 7, 1 + k / 100) for k in range(200)]
+
+
+def test_a_long_table_is_not_unrolled():
+    def strain(x):
+        return sum(np.sin(x[i] - x[j]) * stiffness for i, j, stiffness in BONDS)
+
+    check(strain, sample(7), target="numpy", order=1)
+    assert sg.differentiate(strain, target="numpy").source(sample(7)).count("sin(") < 5
+
+
+def test_a_long_table_may_give_constants_or_change():
+    powers = tuple(range(20))
+
+    def by_key(x):
+        terms = {k: x**k for k in powers}
+        return sum(terms[k] for k in powers)
+
+    def changing(x):
+        levels = [1.0, 2.0] * 10
+        for k, level in enumerate(levels):
+            levels[(k + 1) % 20] = np.sin(level * x)
+        return levels[0]
+
+    check(by_key, 0.7, target="numpy", order=1)
+    check(changing, 1.7, target="numpy", order=1)

@@ -34,13 +34,17 @@ def main():
     parser.add_argument("count", type=int)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--statements", type=int, default=6, help="the most at the top level")
+    parser.add_argument("--first", action="store_true", help="stop at the first failure")
     parser.add_argument("--shrink", action="store_true")
     options = parser.parse_args()
     os.environ["S2SGRAD_CUDA_EMULATE"] = "1"
     tally, passed, start = Counter(), set(), time.perf_counter()
 
+    def is_over():
+        return tally.total() >= options.count or (options.first and tally["failed"])
+
     def check(case):
-        if case.source in passed or (tally.total() >= options.count and not options.shrink):
+        if case.source in passed or (is_over() and not options.shrink):
             return
         judge = Judge(case, options.target)
         assume(judge.is_fair())
@@ -57,7 +61,7 @@ def main():
     for batch in itertools.count(1_000_000 * options.seed):
         for_cases(50, batch, options.statements, options.shrink)(check)()
         print(f"{dict(tally)} in {time.perf_counter() - start:.0f} s", flush=True)
-        if tally.total() >= options.count:
+        if is_over():
             return bool(tally["failed"])
 
 

@@ -108,6 +108,7 @@ FUNCTIONS = {
 LIBRARY = SimpleNamespace(**{**vars(np), **FUNCTIONS})
 
 
+@np.errstate(all="ignore")
 def derivatives(source, arguments, first, second):
     """The `Dual` that `program` gives, as each argument moves along two directions."""
     namespace = {"np": LIBRARY, "math": LIBRARY, "sg": SimpleNamespace(checkpoint=lambda x, _: x)}

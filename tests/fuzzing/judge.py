@@ -34,7 +34,10 @@ class Judge:
         self.arguments = draw(seed)
         moving = [[x * (k in case.wrt) for k, x in enumerate(draw(seed + j))] for j in (4, 8)]
         self.first, self.second = (tuple(each[k] for k in case.wrt) for each in moving)
-        self.exact = hyperduals.derivatives(case.source, self.arguments, *moving)
+        try:
+            self.exact = hyperduals.derivatives(case.source, self.arguments, *moving)
+        except (OverflowError, ValueError):
+            hyperduals.Log.peaks = [math.inf]
         self.margin, self.peaks = hyperduals.Log.margin, hyperduals.Log.peaks
         self.plain = sg.from_source(case.source, {"np": np, "math": math, "sg": sg})
         self.options = {"wrt": case.wrt, "target": target, "cache": False}

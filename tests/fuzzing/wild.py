@@ -36,7 +36,7 @@ PACKAGES = [
 ]
 OTHER_MODULES = re.compile(r"test|io|format|datasource|print|plot|precompute|gen|utils_impl|ctypes")
 OTHER_WORK = re.compile(
-    r"\b(open|print|input|exec|eval|os|sys|file|fid|fname|path|plt|random|rng|time|setattr|global)\b"
+    r"\b(open|print|input|exec|eval|os|sys|file|fid|fname|path|plt|random|rng|time|setattr|MapWrapper)\b"
 )
 INTEGERS = re.compile(r"[nmkNMKij]\d?|n_?[a-z]{2,}|order|deg|degree|size|dim|window_length")
 FUNCTIONS = re.compile(r"f|fun|func|function|callback")

@@ -5,9 +5,11 @@ import operator
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+import numpy as np
+
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.records import Complex
-from s2sgrad.frontend.arrays.operands import TOO_BIG, integer
+from s2sgrad.frontend.arrays.operands import TOO_BIG, integer, operand, type_of
 from s2sgrad.frontend.arrays.positions import range_length
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.objects import lists
@@ -21,6 +23,7 @@ from s2sgrad.frontend.things.values import (
     Generator,
     Indexed,
     Iterator,
+    Number,
     Object,
     OneOf,
     Range,
@@ -30,9 +33,12 @@ from s2sgrad.frontend.things.values import (
 from s2sgrad.ir.nodes import Value, const, known
 from s2sgrad.library import iterators
 from s2sgrad.primitives.checks import difference_fits
+from s2sgrad.primitives.indexing import load
 from s2sgrad.primitives.logic import equal
 
 Source = TypeVar("Source", bound=Iterator)
+
+LONGEST_UNROLLED_TABLE = 16
 
 
 def iterated(cx: Context, thing: Any) -> Elements | Generator:
@@ -94,6 +100,8 @@ def _sequence(cx: Context, thing: Any) -> Elements:
         return _list_items(cx, thing)
     if isinstance(cx.opened(thing), tuple | list | dict | str | frozenset | enum.EnumType):
         items = list(cx.opened(thing))
+        if (row := _as_table(cx, items)) is not None:
+            return Elements(const(len(items)), row)
         return Elements(const(len(items)), lambda k: items[known(k)], most=len(items))
     if isinstance(thing, Foreign):
         return _sequence(cx, cx.call(list, thing))
@@ -136,15 +144,49 @@ def _list_items(cx: Context, container: Object) -> Elements:
             "Loop over a copy, or use `while`.",
         )
 
+    contents = cx.contents(container)
+    row = _as_table(cx, contents) if isinstance(contents, list) else None
+
     def at(position: Value) -> Any:
         check()
+        if row is not None and cx.contents(container) is contents:
+            return row(position)
         return lists.get(cx, container, position)
 
-    contents = cx.contents(container)
-    is_written_out = isinstance(contents, list)
+    is_written_out = isinstance(contents, list) and row is None
     items = Elements(count, at, most=known(count) if is_written_out else None)
     items.checks = [check]
     return items
+
+
+def _as_table(cx: Context, items: list[Any]) -> Callable[[Value], Any] | None:
+    """Many like numbers, or like tuples of numbers, are read from arrays, in a real loop."""
+    if len(items) <= LONGEST_UNROLLED_TABLE or cx.findings.unrolls_tables:
+        return None
+    are_tuples = all(type(each) is tuple and len(each) == len(items[0]) for each in items)
+    columns = list(zip(*items, strict=True)) if are_tuples else [tuple(items)]
+    kinds = [{_plain_number_type(x) for x in column} for column in columns]
+    if any(len(each) > 1 or None in each for each in kinds):
+        return None
+    cx.has_tables = True
+    arrays = [(operand(cx, column), type_of(cx, column[0])[1]) for column in columns]
+
+    def row(k: Value) -> Any:
+        if known(k) is not None:
+            return items[known(k)]
+        numbers = tuple(number(load(array, [k]), weak) for array, weak in arrays)
+        return numbers if are_tuples else numbers[0]
+
+    return row
+
+
+def _plain_number_type(thing: Any) -> Any:
+    """None for all that is more than its value, as a 0-d array or an enum's member is."""
+    if isinstance(thing, Number):
+        return None if thing.identities or thing.may_be_int else number_type(thing)
+    return (
+        number_type(thing) if type(thing) in (int, float) or isinstance(thing, np.number) else None
+    )
 
 
 def iterator(cx: Context, source: Source) -> Source:

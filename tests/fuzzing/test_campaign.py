@@ -1,0 +1,27 @@
+"""A seeded slice of the random programs."""
+
+import pytest
+from campaign import for_cases
+from hypothesis import assume
+from judge import Judge
+
+
+@pytest.mark.parametrize(
+    ("target", "count"),
+    [
+        ("numpy", 10),
+        pytest.param("numpy", 60, marks=pytest.mark.slow),
+        pytest.param("cpu", 8, marks=pytest.mark.slow),
+        pytest.param("cuda", 8, marks=pytest.mark.slow),
+    ],
+)
+def test_random_programs(target, count, monkeypatch):
+    monkeypatch.setenv("S2SGRAD_CUDA_EMULATE", "1")
+
+    @for_cases(count, number=count + len(target), statements=3, shrinks=False)
+    def check(case):
+        judge = Judge(case, target)
+        assume(judge.is_fair())
+        judge.check()
+
+    check()
