@@ -2,8 +2,18 @@ import logging
 import os
 
 import pytest
+from tiers import tiers_of
 
 os.environ["S2SGRAD_VERIFY"] = "1"
+# With a worker on each core, BLAS's own threads would only spin.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item, tier in zip(items, tiers_of(each.nodeid for each in items), strict=True):
+        if tier != "quick":
+            item.add_marker(tier)
 
 
 @pytest.fixture(autouse=True, scope="session")

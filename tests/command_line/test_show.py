@@ -46,7 +46,9 @@ def test_options_and_keywords(file, capsys):
 
 
 def test_types():
-    (pair, table, count), named = examples(["(int32[2], bool)", "{'a': [c128]}", "-3", "s='x=?'"])
+    (pair, table, count), named = examples(
+        ["(int32[2], bool)", "{'a': [c128]}", "-3", "s='x=?'"], large=False
+    )
     assert (pair[0].dtype, pair[0].shape, pair[1]) == (np.int32, (2,), True)
     assert (type(table["a"][0]), count, named) == (np.complex128, -3, {"s": "x=?"})
 

@@ -138,7 +138,43 @@ def test_a_callback_that_would_see_stale_data_is_refused():
 
     def root(x):
         target[0] = x
+        return optimize.toms748(residual, 0.0, 5.0)
+
+    def known_root(x):
+        target[0] = x
         return optimize.brentq(residual, 0.0, 5.0)
 
+    assert sg.differentiate(known_root, target="numpy").grad(4.0) == pytest.approx(0.25)
     with pytest.raises(sg.UnsupportedError, match="outer array"):
         sg.differentiate(root, target="numpy").grad(3.0)
+
+
+class Halver:
+    """The compiler cannot see into it, since it makes its own instances."""
+
+    __module__ = "scipy.elsewhere"
+
+    def __new__(cls, values):
+        return super().__new__(cls)
+
+    def __init__(self, values):
+        self.values = values
+
+    def halved(self):
+        self.values /= 2
+        return self.values
+
+    halved.__module__ = __module__
+
+
+def test_a_call_in_a_branch_that_changes_what_it_returns_is_refused():
+    def model(x, data):
+        return np.sum(x * Halver(data).halved()) if x[0] > 0 else 0.0
+
+    with pytest.raises(sg.UnsupportedError, match="has an effect"):
+        sg.differentiate(model, target="numpy").grad(np.ones(5), np.ones(5))
+
+
+def test_a_distribution_is_not_returned_as_something_else():
+    with pytest.raises(sg.UnsupportedError, match="SciPy's objects"):
+        sg.differentiate(lambda x: stats.norm(x, 2.0), target="numpy")(1.0)

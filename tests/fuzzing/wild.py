@@ -110,13 +110,15 @@ def outcome(function, report=lambda stage: None):
             continue
     else:
         return "unfit"
+    pristine = copy.deepcopy(arguments)
     report("crashed or hung")
     try:
         found = sg.differentiate(as_users(function), target="numpy", cache=False)(*arguments)
     except sg.UnsupportedError as refusal:
         assert refusal.location is not None
         return "refused"
-    if "empty" not in function.__name__:
+    is_repeatable = np.array_equal(flat(expected), flat(function(*pristine)), equal_nan=True)
+    if is_repeatable and "empty" not in function.__name__:
         assert_close(flat(found), flat(expected), 1e-7)
     return "translated"
 

@@ -171,7 +171,7 @@ def _construct(cx: Context, kind: Any, arguments: list[Any], keywords: dict[str,
         return Raised(kind, arguments)
     if issubclass(kind, enum.Enum):
         return cx.on_constants(kind, *constant(cx, arguments, "the value of an enum"))
-    if _has_own_new(kind):
+    if _has_own_new(kind) or (issubclass(kind, tuple) and kind.__init__ is not object.__init__):
         return _UNKNOWN
     if issubclass(kind, Record) or (issubclass(kind, tuple) and hasattr(kind, "_fields")):
         return adopted(cx, cx.on_constants(kind, *arguments, **keywords), kind.__name__)

@@ -141,7 +141,7 @@ class _EntryCall:
             raise self.refused("it changes an argument")
         is_checked = self.must_be_pure and not self.draws
         if (self.is_inside and result is None) or (
-            is_checked and _summary(applied(*given)) != _summary(result)
+            is_checked and _summary(result) != _summary(applied(*given))
         ):
             raise self.refused("it has an effect, inside a loop or a branch")
         return result, given[1:]

@@ -29,6 +29,8 @@ from s2sgrad.library import markers, registry
 from s2sgrad.library.numpy import outputs
 
 _PURE_ON_CONSTANTS = {
+    np.all,
+    np.any,
     np.dtype,
     np.finfo,
     np.iinfo,

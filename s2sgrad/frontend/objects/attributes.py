@@ -109,7 +109,7 @@ def set_attribute(cx: Context, target: Any, name: str, thing: Any) -> None:
         instances.set_attribute(cx, target, name, thing)
     elif class_of(target) is np.ndarray and name in ("real", "imag", "flat"):
         set_item(cx, get_attribute(cx, target, name), slice(None), thing)
-    elif isinstance(target, tuple):
+    elif isinstance(target, tuple) and not hasattr(target, "__dict__"):
         cx.fail(AttributeError, "can't set attribute")
     else:
         raise UnsupportedError(

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.core.packages import module_of
 from s2sgrad.core.records import Deferred, Packed
-from s2sgrad.core.trees import assemble, children, leaves, map_leaves
+from s2sgrad.core.trees import assemble, children, leaves, map_leaves, nodes
 from s2sgrad.frontend.arrays.operands import operand
 from s2sgrad.frontend.constants import frozen
 from s2sgrad.frontend.context import Context
@@ -142,6 +143,11 @@ def strangers(tree: Any) -> list[Symbolic]:
 
 
 def returnable(tree: Any) -> Any:
+    for thing in nodes(tree):
+        if module_of(type(thing)).startswith("s2sgrad.library.scipy"):
+            raise UnsupportedError(
+                "returning one of SciPy's objects is not supported", "Return its parameters."
+            )
     for thing in strangers(tree):
         what = "a list of unknown length with such items" if is_list(thing) else describe(thing)
         raise UnsupportedError(

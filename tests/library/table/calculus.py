@@ -3,9 +3,10 @@
 import numpy as np
 from numpy.polynomial import chebyshev, hermite, hermite_e, laguerre, legendre, polynomial
 from rows import row
-from scipy import integrate
+from scipy import integrate, optimize
 from scipy.spatial import distance
 
+BRACKETING = (optimize.brentq, optimize.brenth, optimize.bisect, optimize.ridder)
 ORTHOGONAL = (
     chebyshev.chebval,
     legendre.legval,
@@ -19,7 +20,17 @@ def grid(steps):
     return np.cumsum(steps + 1.5) / 4 - 1
 
 
+def solved(p):
+    def cubic(x):
+        return x**3 + x - p
+
+    bracketed = [solve(cubic, -2, 2, xtol=1e-15) for solve in BRACKETING]
+    found = optimize.newton(cubic, 0.0, tol=1e-14), optimize.fsolve(cubic, [0.1], xtol=1e-12)
+    return *bracketed, *found, integrate.quad(cubic, p, 2)[0]
+
+
 ROWS = [
+    row((optimize.newton, optimize.fsolve, integrate.quad, *BRACKETING), "", call=solved),
     row(
         (integrate.cumulative_trapezoid, integrate.trapezoid, np.iterable),
         "mn",

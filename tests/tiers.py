@@ -1,0 +1,63 @@
+"""Which tests are quick, which are left to CI, and which are exhaustive.
+
+Nearly all the time goes into compiling, so long families of cases are sampled.
+"""
+
+from collections import Counter
+from fnmatch import fnmatch
+
+# For the cases of each test that matches: one in how many is quick, and one in how many runs in CI.
+# 0 is none. The first match counts, and a test with no match is quick.
+SHARES = {
+    "api/test_implicit.py::test_a_structure*": (0, 1),
+    "api/test_implicit.py::test_a_large*": (0, 1),
+    "api/test_implicit.py::*": (3, 1),
+    "autodiff/test_tapes.py::test_arrays_of_changing_size*": (0, 2),
+    "autodiff/*": (3, 1),
+    "backends/test_elementary.py::*": (6, 1),
+    "conformance/test_programs.py::test_program": (16, 3),
+    "conformance/test_programs.py::*": (25, 6),
+    "conformance/test_tables.py::test_on_numpy": (8, 1),
+    "conformance/test_tables.py::*": (16, 4),
+    "cuda/test_kernels.py::test_second_order": (0, 3),
+    "cuda/test_kernels.py::test_float32*": (0, 1),
+    "deploy/test_corpus.py::*": (7, 2),
+    "deploy/test_export.py::test_from_the_command_line*": (0, 1),
+    "deploy/test_njit.py::*": (0, 1),
+    "frontend/test_aliasing.py::*": (11, 3),
+    "frontend/test_arrays.py::*": (8, 3),
+    "frontend/test_recursion.py::test_recursion_to_second_order": (0, 16),
+    "frontend/test_numbers.py::test_a_number_becomes*": (0, 2),
+    "frontend/test_lists.py::test_derivatives": (6, 3),
+    "frontend/*": (4, 1),
+    "library/test_table.py::test_values_and_derivatives": (49, 12),
+    "library/test_table.py::test_compiled_code_agrees": (0, 4),
+    "library/test_transforms_of_table.py::*": (0, 4),
+    "library/test_complex.py::*": (0, 1),
+    "library/test_linalg.py::*": (0, 1),
+    "library/*": (5, 1),
+    "lower/test_random_kernels.py::*": (0, 6),
+    "lower/*": (0, 3),
+    "misuse/test_limits.py::*": (0, 1),
+    "nn/test_errors.py::*": (8, 2),
+    "nn/test_layers.py::test_every_layer*": (0, 5),
+    "nn/test_layers.py::test_compiled_layers*": (0, 10),
+    "nn/test_spatial.py::test_convolutions*": (0, 16),
+    "nn/test_spatial.py::test_pooling": (16, 8),
+    "nn/test_spatial.py::*": (0, 6),
+    "runtime/test_cache.py::test_another_process*": (0, 1),
+    "runtime/test_cache.py::test_writers*": (0, 1),
+    "test_examples.py::*": (0, 1),
+}
+
+
+def tiers_of(identifiers):
+    """ "quick", "slow" or "exhaustive" for each of pytest's node ids."""
+    seen = Counter()
+    for identifier in identifiers:
+        test = identifier.removeprefix("tests/").partition("[")[0]
+        quick, in_ci = next((x for key, x in SHARES.items() if fnmatch(test, key)), (1, 1))
+        position = seen[test]
+        seen[test] += 1
+        is_quick, is_in_ci = (step and position % step == 0 for step in (quick, in_ci))
+        yield "quick" if is_quick else "slow" if is_in_ci else "exhaustive"
