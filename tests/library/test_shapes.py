@@ -33,13 +33,19 @@ def test_products_keep_narrow_dtypes():
             np.einsum("ij,kj", flags, flags),
             np.tensordot(whole, whole, (0, 0)),
             np.dot(single, 2.0),
-            np.cross(whole[:, :2], whole[:, 2:5]),
+            np.cross(whole[:, :3], whole[:, 2:5]),
             np.tril(flags),
         )
 
     whole = np.arange(30, dtype=np.int32).reshape(5, 6)
-    with pytest.warns(DeprecationWarning):
-        check_value(products, sample(5, 6).astype(np.float32), whole, target="numpy")
+    check_value(products, sample(5, 6).astype(np.float32), whole, target="numpy")
+
+
+def test_cross_products_in_the_plane():
+    """NumPy 2.5 has dropped them, but programs for earlier versions keep working."""
+    cross = sg.differentiate(lambda a, b: np.cross(a, b), target="numpy")
+    assert cross(np.array([1, 2]), np.array([3, 4])) == -2
+    assert cross(np.array([1, 2]), np.array([3, 4, 5])).tolist() == [10, -5, -2]
 
 
 def test_copies_never_share_memory():

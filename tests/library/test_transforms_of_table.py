@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from checker import assert_close
 from rows import all_rows
+from table import draws
 
 import s2sgrad as sg
 
@@ -27,6 +28,10 @@ def test_series_and_pattern(row):
     third = sg.derivative(sg.derivative(sg.derivative(along)))
     assert_close(sg.derivative(along, 3)(0.0), third(0.0), 1e-8, floor=1e-3)
     first = sg.differentiate(lambda x: flattened(call(x, *given[1:])), target="numpy")
+    if row in draws.ROWS or np.roots in row.covers:
+        with pytest.raises(sg.UnsupportedError, match="may run any number of times"):
+            sg.jacobian(first, sparse=True)(given[0])
+        return
     dense = sg.jacobian(first, mode="forward")(given[0])
     assert_close(sg.jacobian(first, sparse=True)(given[0]).toarray(), dense)
 
