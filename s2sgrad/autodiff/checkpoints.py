@@ -4,6 +4,7 @@ The forward sweep stores only what the loop starts from. The backward sweep gets
 pass by running on from the latest snapshot, and then differentiates that pass by itself.
 """
 
+from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 
@@ -52,8 +53,10 @@ class Budget:
 
 
 def size_in_bytes(values: Sequence[Value]) -> Value:
-    sizes = [element_count(each) * each.dtype.itemsize for each in values]
-    return sum(sizes, ZERO)
+    per_element: Counter[tuple[Value, ...]] = Counter()
+    for each in values:
+        per_element[each.shape] += each.dtype.itemsize
+    return sum((element_count(Value(FLOAT, shape)) * n for shape, n in per_element.items()), ZERO)
 
 
 @dataclass

@@ -13,7 +13,7 @@ from s2sgrad.backends.expressions import Expression, fill, slots_in, variable
 from s2sgrad.backends.names import comment, identifier
 from s2sgrad.backends.variables import Variables
 from s2sgrad.core.errors import Location
-from s2sgrad.ir.liveness import Liveness
+from s2sgrad.ir.liveness import Live, Liveness
 from s2sgrad.ir.nodes import BOOL, INT, TRUE, ZERO, Block, Const, Op, Value
 from s2sgrad.ir.regions import FOR, IF, LOOPS, RECURSIVE, carried, inputs, is_region
 from s2sgrad.primitives.arithmetic import is_index
@@ -128,7 +128,7 @@ class FunctionWriter:
                 name = self.variables.put(value, self.variables.fresh(_hint(value)))
                 self.line(f"{name} = {self.waiting.pop(value)}", value.op)
 
-    def live_after(self, op: Op) -> frozenset[Value]:
+    def live_after(self, op: Op) -> Live:
         counters = [loop.blocks[0].parameters[0] for loop in self.loops if loop.primitive is FOR]
         return self.liveness.after[op].union(counters)
 

@@ -1,6 +1,6 @@
 """Gives SSA values the few, reassigned variables that a person would use."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Container, Iterable, Iterator
 
 from s2sgrad.backends.names import variants
 from s2sgrad.ir.nodes import Value
@@ -13,6 +13,7 @@ class Variables:
         self.occupant: dict[str, Value] = {}
         self.wished: dict[Value, str] = {}  # Where a value is headed, which would save a move.
         self._kinds: dict[str, tuple[object, int]] = {}
+        self._unused: dict[str, tuple[str, Iterator[str]]] = {}  # Where each search goes on.
 
     def put(self, value: Value, name: str) -> str:
         self.home[value], self.occupant[name] = name, value
@@ -20,13 +21,20 @@ class Variables:
         return name
 
     def fresh(self, hint: str) -> str:
-        return next(n for n in variants(hint) if n not in self._kinds and n not in self.reserved)
+        if hint not in self._unused:
+            names = variants(hint)
+            self._unused[hint] = next(names), names
+        name, later = self._unused[hint]
+        while name in self._kinds or name in self.reserved:
+            name = next(later)
+        self._unused[hint] = name, later
+        return name
 
     def choose(
         self,
         value: Value,
         hint: str,
-        live: Collection[Value],
+        live: Container[Value],
         first: Iterable[str | None] = (),
         taken: Collection[str] = (),
     ) -> str:

@@ -68,8 +68,9 @@ def groups_in(block: Block, inlined: set[Value]) -> list[Group] | None:
             _merge(kept, gone, set(groups.values()))
             groups.update(dict.fromkeys(kept.steps, kept))
     distinct = list(dict.fromkeys(groups.values()))
+    positions = {step: position for position, step in enumerate(steps)}
     for group in distinct:
-        group.steps.sort(key=steps.index)
+        group.steps.sort(key=positions.__getitem__)
     return _in_order(distinct) if len(distinct) < len(steps) else None
 
 

@@ -4,7 +4,8 @@ Up to here arrays are values, and no pass has to think about memory. From here o
 over the memory of its operand, as do the channels of a region and the outputs of the function.
 """
 
-from collections.abc import Collection, Iterator
+from collections import defaultdict
+from collections.abc import Collection, Container, Iterator
 from dataclasses import dataclass, replace
 
 from s2sgrad.ir.dataflow import consumed_by, viewed
@@ -25,7 +26,7 @@ class _Handover:
     op: Op | None  # None: the end of the block.
     values: list[Value]
     position: int
-    live: frozenset[Value]
+    live: Container[Value]
     loop_depth: int  # An array from outside the innermost loop is needed by the next pass.
 
 
@@ -43,12 +44,13 @@ def insert_copies(function: Function, writable: Collection[int] = ()) -> Functio
         )
         return array in borrowed or viewed(array) is not array or is_needed or is_repeated
 
+    views = _views_of_each_array(function)
     # A view that outlives its array is copied in the array's place: it is the smaller of the two.
     for at in list(_handovers(function, shared)):
         array = at.values[at.position]
         if not must_copy(at):
-            for view in sorted(at.live, key=lambda each: each.serial):
-                if view is not array and viewed(view) is array:
+            for view in views[array]:
+                if view in at.live and viewed(view) is array:
                     _copy_where_defined(view)
     for op in list(function.body.walk()):
         # NumPy's assignment is safe from overlap only where both sides have one stride.
@@ -61,6 +63,17 @@ def insert_copies(function: Function, writable: Collection[int] = ()) -> Functio
             array = at.values[at.position]
             at.values[at.position] = _copy(at.block, at.op, array).called(_new_name(at))
     return function
+
+
+def _views_of_each_array(function: Function) -> dict[Value, list[Value]]:
+    """A view has views too, and may yet become a copy."""
+    views = defaultdict(list)
+    for op in function.body.walk():
+        step: Op | None = op
+        while step is not None and step.primitive.is_view and step.result.rank:
+            views[step.operands[0]].append(op.result)
+            step = step.operands[0].op
+    return views
 
 
 def _copy(block: Block, before: Op | None, array: Value) -> Value:
@@ -111,16 +124,15 @@ def _handovers(function: Function, shared: set[Value]) -> Iterator[_Handover]:
 
     def scan(block: Block, owner: Op | None, loop_depth: int) -> Iterator[_Handover]:
         for op in block.ops:
-            live = liveness.after[op].union(liveness.captured[op])
-            taken = consumed_by(op)
+            live, taken = liveness.after[op].union(liveness.captured[op]), consumed_by(op)
             for k, operand in enumerate(op.operands[: 1 if op.primitive.writes_in_place else None]):
                 if operand in taken:
                     yield _Handover(block, op, op.operands, k, live, loop_depth)
             for inner in op.blocks:
                 yield from scan(inner, op, inner.depth if repeats(op) else loop_depth)
-        live = liveness.after[owner] if owner else frozenset()
+        later: Container[Value] = liveness.after[owner] if owner else ()
         for k, value in enumerate(block.yields):
             if value.rank and not (owner and owner.results[k] in shared):
-                yield _Handover(block, None, block.yields, k, live, loop_depth)
+                yield _Handover(block, None, block.yields, k, later, loop_depth)
 
     return scan(function.body, None, 0)

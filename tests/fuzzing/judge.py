@@ -35,10 +35,12 @@ class Judge:
         moving = [[x * (k in case.wrt) for k, x in enumerate(draw(seed + j))] for j in (4, 8)]
         self.first, self.second = (tuple(each[k] for k in case.wrt) for each in moving)
         try:
+            # Rounding disturbs all the arguments, and not only those that are differentiated.
+            hyperduals.derivatives(case.source, self.arguments, draw(seed + 4), draw(seed + 8))
+            self.margin, self.peaks = hyperduals.Log.margin, hyperduals.Log.peaks
             self.exact = hyperduals.derivatives(case.source, self.arguments, *moving)
         except (OverflowError, ValueError):
-            hyperduals.Log.peaks = [math.inf]
-        self.margin, self.peaks = hyperduals.Log.margin, hyperduals.Log.peaks
+            self.margin, self.peaks = 0, [math.inf]
         self.plain = sg.from_source(case.source, {"np": np, "math": math, "sg": sg})
         self.options = {"wrt": case.wrt, "target": target, "cache": False}
         self.with_tangents = [

@@ -194,7 +194,8 @@ def _parameters_from_out(function: Any, count: int) -> list[str]:
             _signature(function).parameters.values() if package_of(function) == "numpy" else ()
         )
     except (TypeError, ValueError):
-        return []
+        # Before NumPy 2.4, what is written in C has no signature.
+        return ["out"] if function in (np.dot, np.concatenate) and count == 3 else []
     names = [
         each.name
         for each in parameters

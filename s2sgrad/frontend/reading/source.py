@@ -3,6 +3,7 @@
 import __future__
 
 import ast
+import bisect
 import dis
 import linecache
 import sys
@@ -175,7 +176,7 @@ def _fingerprint(code: CodeType) -> tuple[Any, ...]:
 
     def argument(step: dis.Instruction) -> Any:
         if step.opcode in dis.hasjrel:
-            return sum(each.offset < step.argval for each in steps)
+            return bisect.bisect_left(steps, step.argval, key=lambda each: each.offset)
         if isinstance(step.argval, CodeType):
             return _fingerprint(step.argval)
         return step.argval if isinstance(step.argval, frozenset) else repr(step.argval)

@@ -175,7 +175,7 @@ def as_integral(cx: Context, value: Any, function: Any, low: Any, high: Any, poi
     def inside() -> list[Value]:
         given = [known, *limits, operand(cx, points, FLOAT), *outer]
         constants = [b.emit(arithmetic.stop_gradient, x) if x.is_float else x for x in given]
-        expected: list[Expected] = [(FLOAT, [None])] * 2 + [(FLOAT, [])] * 2
+        expected: list[Expected] = [(FLOAT, [None] * rank) for rank in (1, 1, 0, 0)]
         nodes, weights, *ends = ask(
             cx, b, choose, "quad", constants + flags + list(map(is_moving, limits)), expected
         )
