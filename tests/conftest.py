@@ -11,6 +11,7 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
+    items = [x for x in items if {"cubins", "gpu"}.isdisjoint(m.name for m in x.iter_markers())]
     for item, tier in zip(items, tiers_of(each.nodeid for each in items), strict=True):
         if tier != "quick":
             item.add_marker(tier)

@@ -21,10 +21,10 @@ BUGS = {
         "if out.is_linear(array) and self is update:",
         "if out.is_linear(array) and self is update and out.is_linear(value):",
     ),
-    "a loop writes to an array that its next pass needs": (
+    "a vector view sees a later write to its array": (
         "lower/ownership.py",
-        "array in at.live or array.block.depth < at.loop_depth",
-        "array in at.live",
+        "if view in at.live and viewed(view) is array:",
+        "if view in at.live and viewed(view) is array and view.rank > 1:",
     ),
     "a descending loop is replayed upwards": (
         "autodiff/checkpoints.py",
@@ -45,7 +45,15 @@ def is_caught(file, right, wrong):
         text = path.read_text("utf-8")
         assert text.count(right) == 1
         path.write_text(text.replace(right, wrong), "utf-8")
-        command = [sys.executable, str(HERE / "campaign.py"), "numpy", "1000", "--first"]
+        command = [
+            sys.executable,
+            str(HERE / "campaign.py"),
+            "numpy",
+            "1000",
+            "--first",
+            "--statements",
+            "3",
+        ]
         done = subprocess.run(
             command, env=os.environ | {"PYTHONPATH": folder}, capture_output=True, text=True
         )
