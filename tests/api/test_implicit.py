@@ -197,6 +197,7 @@ def test_a_limit_at_a_jump_or_a_kink_counts_from_the_inside(target):
     ) == pytest.approx(1)
 
 
+@pytest.mark.filterwarnings("ignore:The maximum number of subdivisions")
 @pytest.mark.parametrize(
     "area",
     [

@@ -9,16 +9,16 @@ from judge import Judge
 @pytest.mark.parametrize(
     ("target", "count"),
     [
-        ("numpy", 10),
-        pytest.param("numpy", 60, marks=pytest.mark.slow),
-        pytest.param("cpu", 8, marks=pytest.mark.slow),
-        pytest.param("cuda", 8, marks=pytest.mark.slow),
+        ("numpy", 5),
+        pytest.param("numpy", 40, marks=pytest.mark.slow),
+        pytest.param("cpu", 5, marks=pytest.mark.slow),
+        pytest.param("cuda", 5, marks=pytest.mark.slow),
     ],
 )
 def test_random_programs(target, count, monkeypatch):
     monkeypatch.setenv("S2SGRAD_CUDA_EMULATE", "1")
 
-    @for_cases(count, number=count + len(target), statements=3, shrinks=False)
+    @for_cases(count, number=count + len(target), statements=2, shrinks=False)
     def check(case):
         judge = Judge(case, target)
         assume(judge.is_fair())

@@ -24,7 +24,7 @@ def test_programs_within_the_limits():
     assert gradient(helpers(30, "2 * {0}")) == 2**30
     assert gradient(nest(30, "if x > -{0}:")) == 0.9
     assert gradient(nest(12, "for i{0} in range(int(x) - 1):")) == 0.9
-    assert gradient("def f(x):\n return " + " + ".join(["x"] * 250)) == 250
+    assert gradient("def f(x):\n return " + " + ".join(["x"] * 700)) == 700
 
 
 @pytest.mark.parametrize(

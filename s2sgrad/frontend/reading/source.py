@@ -7,9 +7,11 @@ import bisect
 import dis
 import linecache
 import sys
+import threading
 import warnings
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from itertools import pairwise
 from types import CodeType, FunctionType
@@ -25,6 +27,7 @@ from s2sgrad.frontend.reading.syntax import Definition
 _definitions: WeakKeyDictionary[CodeType, dict[str, Definition]] = WeakKeyDictionary()
 # The lines of functions that came from another process.
 _received: dict[CodeType, list[str]] = {}
+_changing_limit = threading.Lock()
 
 # Instructions that depend on how the surrounding module was compiled, not on the function.
 _INCIDENTAL = {"PUSH_NULL", "EXTENDED_ARG", "NOP", "NOT_TAKEN"}
@@ -36,9 +39,22 @@ def definition_of(function: FunctionType) -> Definition:
     by_file = _definitions.setdefault(code, {})
     if code.co_filename not in by_file:
         node, lines = _read(function)
-        tree = desugared(gast.ast_to_gast(node), _class_of(code))
+        with _deeper_stack():
+            tree = desugared(gast.ast_to_gast(node), _class_of(code))
         by_file[code.co_filename] = Definition(tree, code.co_filename, lines)
     return by_file[code.co_filename]
+
+
+@contextmanager
+def _deeper_stack() -> Iterator[None]:
+    """A long sum nests to the left, and a visitor takes four frames for each term."""
+    with _changing_limit:
+        limit = sys.getrecursionlimit()
+        sys.setrecursionlimit(limit + 3000)
+        try:
+            yield
+        finally:
+            sys.setrecursionlimit(limit)
 
 
 def excerpt(function: FunctionType) -> list[str]:
