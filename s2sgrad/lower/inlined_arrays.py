@@ -10,6 +10,9 @@ from s2sgrad.primitives.layout import broadcast
 from s2sgrad.primitives.ordering import search
 from s2sgrad.primitives.products import Matmul, has_small_right_factor, matmul
 
+# Later passes recurse along a chain of inlined arrays. Past this, one more array costs little.
+LONGEST_CHAIN = 40
+
 
 def inlined_arrays(function: Function) -> set[Value]:
     chooser = _Chooser(function)
@@ -28,6 +31,7 @@ class _Chooser:
         self.users = users(function.body)
         self.sources: dict[Value, set[Value]] = {}  # The real arrays behind each inlined one.
         self.costly: set[Value] = set()  # Inlined arrays whose elements take arithmetic.
+        self.chain: dict[Value, int] = {}  # How many inlined arrays lead up to each, at most.
 
     def choose(self, block: Block) -> None:
         last_use: dict[Value, int] = {}
@@ -43,12 +47,15 @@ class _Chooser:
             if op.blocks or not op.results or not self.suits_readers(op, block):
                 continue
             arrays = [each for each in op.operands if each.rank]
+            chain = 1 + max((self.chain.get(each, 0) for each in arrays), default=0)
+            if chain > LONGEST_CHAIN and isinstance(op.primitive, Elementwise):
+                continue
             sources = set().union(*(self.sources.get(each, {viewed(each)}) for each in arrays))
             # A write that takes the array as its value orders its own reads: see `loops`.
             last = last_use.get(op.result, position)
             end = last + bool(block.ops[last].blocks)
             if not any(position < at < end for each in sources for at in consumed_at.get(each, ())):
-                self.sources[op.result] = sources
+                self.sources[op.result], self.chain[op.result] = sources, chain
 
     def suits_readers(self, op: Op, block: Block) -> bool:
         primitive, array = op.primitive, op.results[0]

@@ -39,3 +39,9 @@ def test_programs_past_them(source, message):
     with pytest.raises(sg.UnsupportedError, match=message) as refusal:
         gradient(source)
     assert refusal.value.location.text
+
+
+def test_a_long_chain_of_array_operations():
+    source = "def f(x):\n y = x\n" + " y = y * 0.999 + x\n" * 150 + " return y.sum()"
+    f = sg.differentiate(sg.from_source(source), target="cpu")
+    assert f.grad(np.ones(9)) == pytest.approx((1 - 0.999**151) / 0.001)
