@@ -115,6 +115,7 @@ class Writer:
             lambda: f"math.sin({inner()} + {inner()})",
             lambda: f"np.tanh({inner()} * {inner()})",
             lambda: f"0.5 * ({inner()} - {inner()})",
+            lambda: f"0.5 * (-({inner()}) {self.any_of('-+*')} -({inner()}))",
             lambda: f"{inner()} / (1.5 + math.cos({inner()}) ** 2)",
             lambda: f"({inner()} if {self.condition()} else {inner()})",
             lambda: f"np.cos({self.any_of(VECTORS)} @ {self.any_of(ALL_VECTORS)})",
@@ -204,8 +205,10 @@ class Writer:
         if kind > 5:
             header = [f"{counter} = -1", f"while {counter} < n - 2 and c < 2.417:"]
             return header + indented([f"{counter} += 1", *body])
-        bounds = self.any_of(["n", "1, n", "n - 1, -1, -1", "3", f"{outer}, n", "0, n, 2"])
-        passes = f"sg.checkpoint(range({bounds}), 2)" if kind == 5 else f"range({bounds})"
+        bounds = self.any_of(
+            ["n", "n - 1, -1, -1", "1, n", "n - 1, 0, -1", "3", f"{outer}, n", "0, n, 2"]
+        )
+        passes = f"sg.checkpoint(range({bounds}), 2)" if kind > 3 else f"range({bounds})"
         return [f"for {counter} in {passes}:", *indented(body)]
 
     def block(self, depth, most):
