@@ -49,8 +49,7 @@ def main():
         judge = Judge(case, options.target)
         assume(judge.is_fair())
         try:
-            judge.check()
-            tally["passed"] += 1
+            tally[judge.outcome()] += 1
         except Exception:
             if options.shrink:
                 raise

@@ -71,6 +71,16 @@ class Judge:
     def function(self):
         return sg.differentiate(self.plain, **self.options)
 
+    def outcome(self):
+        """A fault raises. The one refusal that such programs may get is a documented one."""
+        try:
+            self.check()
+        except sg.UnsupportedError as refusal:
+            if "may share memory" not in refusal.problem:
+                raise
+            return "refused"
+        return "passed"
+
     def check(self):
         before = copy.deepcopy(self.arguments)
         self.value_and_writes()
