@@ -59,7 +59,7 @@ SHARES = {
 
 
 def tiers_of(identifiers):
-    """ "quick", "slow" or "exhaustive" for each of pytest's node ids."""
+    """The tier of each of pytest's node ids."""
     seen = Counter()
     for identifier in identifiers:
         test = identifier.removeprefix("tests/").partition("[")[0]

@@ -44,12 +44,16 @@ class ValueAdapter(Conformer):
     def __init__(self, call: Call) -> None:
         self.call = call
 
-    def without_table(self, thing: Any) -> Any:
+    def without_tables(self, tree: Any) -> Any:
+        # Most calls hold no opaque object, and need no further walk.
+        return map_leaves(self._as_array, tree) if self.call.objects else tree
+
+    def _as_array(self, thing: Any) -> Any:
         is_table = isinstance(thing, Opaque) and is_table_class(thing.kind)
         return self.call.encoded(values_of(self.call.objects[thing.place])) if is_table else thing
 
     def differentiable(self, argument: Any, name: str) -> Any:
-        argument = map_leaves(self.without_table, argument)
+        argument = self.without_tables(argument)
         is_container = children(argument) is not None and not isinstance(argument, Sparse | Stream)
         if is_container or isinstance(argument, _NUMERIC | float | int):
             return as_floats(argument)
@@ -64,7 +68,7 @@ class ValueAdapter(Conformer):
         )
 
     def conformed(self, given: Any, like: Any, role: str, owner: str) -> Any:
-        return self.conform(map_leaves(self.without_table, given), like, role, owner)
+        return self.conform(self.without_tables(given), like, role, owner)
 
 
 def as_floats(argument: Any) -> Any:

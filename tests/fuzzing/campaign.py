@@ -38,13 +38,13 @@ def main():
     parser.add_argument("--shrink", action="store_true")
     options = parser.parse_args()
     os.environ["S2SGRAD_CUDA_EMULATE"] = "1"
-    tally, passed, start = Counter(), set(), time.perf_counter()
+    tally, seen, start = Counter(), set(), time.perf_counter()
 
     def is_over():
         return tally.total() >= options.count or (options.first and tally["failed"])
 
     def check(case):
-        if case.source in passed or (is_over() and not options.shrink):
+        if case.source in seen or (is_over() and not options.shrink):
             return
         judge = Judge(case, options.target)
         assume(judge.is_fair())
@@ -55,7 +55,7 @@ def main():
                 raise
             tally["failed"] += 1
             print(f"FAILED {case!r}\n{traceback.format_exc(-3)}", flush=True)
-        passed.add(case.source)
+        seen.add(case.source)
 
     for batch in itertools.count(1_000_000 * options.seed):
         for_cases(50, batch, options.statements, options.shrink)(check)()

@@ -1,5 +1,6 @@
 """Adaptive Gauss quadrature of several functions at once, over half of a range."""
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 _POINTS, _MOST_INTERVALS = 12, 4000
 
 
+@functools.cache
 def gauss(points: int) -> tuple[Any, Any]:
     """On the interval from 0 to 1."""
     nodes, weights = np.polynomial.legendre.leggauss(points)

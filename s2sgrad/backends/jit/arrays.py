@@ -13,7 +13,15 @@ from numba.core import cgutils
 
 from s2sgrad.backends.jit import symbols
 from s2sgrad.backends.jit.bridge import Bridge
-from s2sgrad.backends.jit.llvm import INT32, INT64, POINTER, call_external, call_shared, is_negative
+from s2sgrad.backends.jit.llvm import (
+    INT32,
+    INT64,
+    POINTER,
+    call_external,
+    call_shared,
+    is_negative,
+    setting,
+)
 from s2sgrad.backends.jit.terms import Array, Native, OutsideSubset, Static, Term
 
 ALIGNMENT = 64  # A cache line, and the widest vector.
@@ -179,12 +187,7 @@ class Arrays:
 
 def pooled_size(module: Any, chosen: int | None = None) -> Any:
     """The variable that says what comes from the pool. A wrapper may choose for all its code."""
-    name = "s2sgrad.pooled_size"
-    variable = module.globals.get(name) or ir.GlobalVariable(module, INT64, name)
-    if chosen is not None or variable.initializer is None:
-        variable.initializer = INT64(POOLED_SIZE if chosen is None else chosen)
-        variable.linkage = "weak" if chosen is None else ""
-    return variable
+    return setting(module, "s2sgrad.pooled_size", INT64, POOLED_SIZE, chosen)
 
 
 def allocate(builder: Any, slot: Any, size: Any, *shape: Any) -> Any:

@@ -14,7 +14,7 @@ from llvmlite import ir
 from numba.core import cgutils
 
 from s2sgrad.backends.jit import symbols
-from s2sgrad.backends.jit.llvm import BIT, INT32, INT64, RARELY, VOID, call_external
+from s2sgrad.backends.jit.llvm import BIT, INT32, INT64, RARELY, VOID, call_external, setting
 from s2sgrad.backends.jit.terms import Array, Term
 
 FULL_TANK = 2**24
@@ -27,11 +27,7 @@ _LONG = INT32 if os.name == "nt" else INT64
 
 def is_interruptible(module: Any, chosen: bool | None = None) -> Any:
     """The variable that says so. Only a wrapper for Python's calls sets it, for all its code."""
-    name = "s2sgrad.is_interruptible"
-    variable = module.globals.get(name) or ir.GlobalVariable(module, BIT, name)
-    if chosen is not None or variable.initializer is None:
-        variable.initializer, variable.linkage = BIT(bool(chosen)), "" if chosen else "weak"
-    return variable
+    return setting(module, "s2sgrad.is_interruptible", BIT, False, chosen)
 
 
 class Fuel:

@@ -38,6 +38,15 @@ def call_shared(
     return builder.call(function, arguments)
 
 
+def setting(module: Any, name: str, kind: Any, default: int, chosen: int | None) -> Any:
+    """A variable with a weak default, so that a wrapper may choose for all that it links to."""
+    variable = module.globals.get(name) or ir.GlobalVariable(module, kind, name)
+    if chosen is not None or variable.initializer is None:
+        variable.initializer = kind(default if chosen is None else chosen)
+        variable.linkage = "weak" if chosen is None else ""
+    return variable
+
+
 class Distinct(ir.MDValue):  # type: ignore[misc]
     """Metadata that is told apart by identity, as that of loops and their accesses has to be."""
 
