@@ -29,7 +29,7 @@ FEWEST_SNAPSHOTS = 8
 # The rest of a budget is left for the tapes of single passes.
 SNAPSHOTS_SHARE = 7 / 8
 
-OVER_BUDGET = Failure(TapeTooLargeError, "the tape outgrows the memory option")
+OVER_BUDGET = Failure(TapeTooLargeError, "the tape outgrows the memory option", is_relied_on=False)
 
 
 @dataclass(frozen=True)

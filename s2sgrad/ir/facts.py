@@ -51,8 +51,7 @@ class Facts:
         return self._search(form, enough=0) >= 0
 
     def equal(self, a: Value, b: Value) -> bool:
-        gap = affine(a) - affine(b)
-        return a is b or (self.proves(gap) and self.proves(-gap))
+        return a is b or (self.proves(gap := affine(a) - affine(b)) and self.proves(-gap))
 
     def interval(self, value: Value) -> tuple[int, int]:
         form = affine(value)

@@ -19,6 +19,9 @@ from s2sgrad.primitives.reductions import Extremum, Reduction, Sum, is_small
 # How a step reads a value: one row at a time along an axis, or (None) in any other way.
 Reads = dict[Value, set[int | None]]
 
+# LLVM takes time quadratic in the length of a loop. Past this, one more sweep costs little.
+MOST_STEPS = 150
+
 
 class _NotByRowsError(Exception):
     pass
@@ -64,7 +67,8 @@ def groups_in(block: Block, inlined: set[Value]) -> list[Group] | None:
         wishes += [(earlier, later)] * can_share
     for first, second in [*wishes, *_siblings(steps)]:
         kept, gone = groups[first], groups[second]
-        if kept is not gone and _can_follow(kept, gone) and _can_follow(gone, kept):
+        has_room = len(kept.steps) + len(gone.steps) <= MOST_STEPS
+        if kept is not gone and has_room and _can_follow(kept, gone) and _can_follow(gone, kept):
             _merge(kept, gone, set(groups.values()))
             groups.update(dict.fromkeys(kept.steps, kept))
     distinct = list(dict.fromkeys(groups.values()))

@@ -29,6 +29,9 @@ def is_large_product(op: Op) -> bool:
 class _Chooser:
     def __init__(self, function: Function) -> None:
         self.users = users(function.body)
+        self.home: dict[Op | Block, Block] = {
+            op: block for block in function.blocks() for op in block.ops
+        }
         self.sources: dict[Value, set[Value]] = {}  # The real arrays behind each inlined one.
         self.costly: set[Value] = set()  # Inlined arrays whose elements take arithmetic.
         self.chain: dict[Value, int] = {}  # How many inlined arrays lead up to each, at most.
@@ -67,7 +70,7 @@ class _Chooser:
         if is_large_product(op):
             return (
                 len(readers) == 1
-                and readers[0] in block.ops
+                and self.home.get(readers[0]) is block
                 and _can_take_product(readers[0], array)
             )
         is_costly = not is_free or bool(self.costly.intersection(op.operands) & self.sources.keys())
@@ -76,7 +79,9 @@ class _Chooser:
         for reader in readers:
             if isinstance(reader, Block) or not self.reads_elements(reader, array):
                 return False
-            is_repeated = len(readers) > 1 or reader not in block.ops or _rereads(reader, array)
+            is_repeated = (
+                len(readers) > 1 or self.home[reader] is not block or _rereads(reader, array)
+            )
             if is_costly and (is_repeated or self.leads_to_product(reader)):
                 return False
         return True

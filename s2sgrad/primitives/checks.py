@@ -25,6 +25,8 @@ class Failure:
     location: Location | None = None
     # Makes the exception from the details, where `kind(message)` is not what is wanted.
     make: Callable[..., BaseException] | None = field(default=None, compare=False)
+    # Whether code after the check may rely on it. Each fact slows the proofs that follow.
+    is_relied_on: bool = True
 
     def __repr__(self) -> str:
         return self.kind.__name__
@@ -50,7 +52,7 @@ class Require(Primitive):
         return TRUE if passes else None
 
     def implies(self, op: Op, holds: bool, facts: Facts) -> None:
-        if facts.truth(op.operands[1]):
+        if op["failure"].is_relied_on and facts.truth(op.operands[1]):
             facts.learn(op.operands[0])
 
 

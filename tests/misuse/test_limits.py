@@ -45,3 +45,17 @@ def test_a_long_chain_of_array_operations():
     source = "def f(x):\n y = x\n" + " y = y * 0.999 + x\n" * 150 + " return y.sum()"
     f = sg.differentiate(sg.from_source(source), target="cpu")
     assert f.grad(np.ones(9)) == pytest.approx((1 - 0.999**151) / 0.001)
+
+
+def test_a_long_run_of_loops_keeps_its_values_and_failures():
+    loop = " for i in range(len(x)):\n  y[i] = y[i - 1] * 0.5 + x[i] * a\n a = a * 0.9 + y[k]\n"
+    swap = " y, z = z, y * 0.5\n"
+    head = "def f(x, k):\n a, y, z = 0.1, x * 0.1, x * 0\n"
+    body = (loop.replace("y[k]", "0.01 * y[0]") * 9 + swap) * 8 + loop
+    plain = sg.from_source(f"{head}{body} return a + y.sum() + z.sum()")
+    x, f = np.linspace(0.1, 0.9, 20), sg.differentiate(plain, target="cpu").value_and_grad
+    value, gradient = f(x, 3)
+    assert value == pytest.approx(plain(x, 3), rel=1e-12)
+    assert gradient.sum() == pytest.approx(plain(x + 1e-30j, 3).imag * 1e30, rel=1e-12)
+    with pytest.raises(IndexError, match="20"):
+        f(x, 20)

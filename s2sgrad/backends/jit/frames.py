@@ -25,9 +25,12 @@ class Frame:
         builder = ir.IRBuilder(self.function.append_basic_block())
         self.bridge = Bridge(context, builder, Owners(builder, slots))
 
-    def give(self, result: Any) -> None:
-        builder = self.bridge.builder
-        builder.store(result, builder.bitcast(self.function.args[0], result.type.as_pointer()))
+    def give(self, results: Sequence[Any]) -> None:
+        """Return them, as the fields of a structure."""
+        builder, layout = self.bridge.builder, ir.LiteralStructType([each.type for each in results])
+        place = builder.bitcast(self.function.args[0], layout.as_pointer())
+        for k, each in enumerate(results):
+            builder.store(each, cgutils.gep_inbounds(builder, place, 0, k))
         builder.ret(INT32(0))
 
     def call(self, builder: Any, result: Any, exception: Any, arguments: Sequence[Any]) -> Any:

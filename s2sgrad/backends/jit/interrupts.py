@@ -33,9 +33,9 @@ def is_interruptible(module: Any, chosen: bool | None = None) -> Any:
 class Fuel:
     """That of one LLVM function. The parts of a `prange` share a `stop`, which tells the others."""
 
-    def __init__(self, context: Any, builder: Any, stop: Any = None) -> None:
+    def __init__(self, context: Any, builder: Any, stop: Any = None, tank: Any = None) -> None:
         self.context, self.builder = context, builder
-        self.tank = cgutils.alloca_once_value(builder, INT64(FULL_TANK))
+        self.tank = cgutils.alloca_once_value(builder, INT64(FULL_TANK)) if tank is None else tank
         self.stop = cgutils.alloca_once_value(builder, INT64(0)) if stop is None else stop
 
     def spend(self, amount: Any) -> None:

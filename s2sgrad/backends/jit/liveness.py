@@ -11,6 +11,14 @@ class Usage(NamedTuple):
     reads: Names  # Before any assignment of the statement's own.
     always_assigns: Names
     may_assign: Names
+    loops: int = 0
+
+
+class Chapter(ast.stmt):
+    """Statements that become a function of their own."""
+
+    _fields = ("body",)
+    body: list[ast.stmt]
 
 
 class Liveness:
@@ -32,11 +40,14 @@ class Liveness:
 
     def of_body(self, body: Iterable[ast.stmt]) -> Usage:
         reads, always, maybe = set[str](), set[str](), set[str]()
-        for usage in map(self.of, body):
+        usages = list(map(self.of, body))
+        for usage in usages:
             reads |= usage.reads - always
             always |= usage.always_assigns
             maybe |= usage.may_assign
-        return Usage(frozenset(reads), frozenset(always), frozenset(maybe))
+        return Usage(
+            frozenset(reads), frozenset(always), frozenset(maybe), sum(x.loops for x in usages)
+        )
 
     def _find(self, node: ast.stmt) -> Usage:
         if isinstance(node, ast.If | ast.While):
@@ -45,14 +56,17 @@ class Liveness:
                 _names(node.test, ast.Load) | body.reads | other.reads,
                 body.always_assigns & other.always_assigns,
                 body.may_assign | other.may_assign,
+                body.loops + other.loops + isinstance(node, ast.While),
             )
         if isinstance(node, ast.For):
             body, counter = self.of_body(node.body), _names(node.target, ast.Store)
             reads = _names(node.iter, ast.Load) | (body.reads - counter)
-            return Usage(reads, frozenset(), body.may_assign | counter)
+            return Usage(reads, frozenset(), body.may_assign | counter, body.loops + 1)
+        if isinstance(node, Chapter):
+            return self.of_body(node.body)
         reads, assigned = _names(node, ast.Load), _names(node, ast.Store)
         return Usage(
-            reads | assigned if isinstance(node, ast.AugAssign) else reads, *[assigned] * 2
+            reads | assigned if isinstance(node, ast.AugAssign) else reads, assigned, assigned
         )
 
 

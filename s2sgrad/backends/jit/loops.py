@@ -9,9 +9,9 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 
-from s2sgrad.backends.jit import interrupts
+from s2sgrad.backends.jit import chapters, interrupts
 from s2sgrad.backends.jit.bridge import Bridge
-from s2sgrad.backends.jit.liveness import Names
+from s2sgrad.backends.jit.liveness import Chapter, Names
 from s2sgrad.backends.jit.llvm import (
     INT64,
     SERIAL_HINTS,
@@ -40,6 +40,12 @@ class Loops(Statements):
             self.fuel.spend_on(arrays)
             self.calls_on_arrays += bool(arrays)
         return result
+
+    def body(self, statements: Sequence[ast.stmt], after: Names) -> None:
+        super().body(chapters.in_chapters(statements, self.liveness), after)
+
+    def run_chapter(self, node: Chapter, live: Names) -> None:
+        chapters.run_chapter(self, node, live)
 
     def run_while(self, node: ast.While, live: Names) -> None:
         def run(statements: Sequence[ast.stmt], head: Names) -> None:

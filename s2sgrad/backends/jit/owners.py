@@ -4,7 +4,7 @@ The slots belong to the caller, which empties them however the function ends. So
 no code of its own to clean up, and leaks nothing.
 """
 
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from typing import Any
 
 from numba.core import cgutils
@@ -16,7 +16,7 @@ class Owners:
     def __init__(self, builder: Any, slots: Any) -> None:
         self.builder, self._slots = builder, slots
         self._numbers: dict[Hashable, int] = {}
-        self._borrowed: dict[int, Any] = {}
+        self.borrowed: list[Any] = []
         self.temporaries: set[int] = set()  # Filled by the current statement.
 
     def __len__(self) -> int:
@@ -27,9 +27,13 @@ class Owners:
 
     def borrow(self, reference: Any) -> int:
         """A stand-in for a slot, for memory that the caller keeps alive."""
-        number = -1 - len(self._borrowed)
-        self._borrowed[number] = reference
-        return number
+        self.borrowed.append(reference)
+        return -len(self.borrowed)
+
+    def share(self, caller: "Owners", counterparts: Mapping[Any, Any]) -> None:
+        """For a function that is given its caller's slots."""
+        self._numbers = caller._numbers
+        self.borrowed = [counterparts[each] for each in caller.borrowed]
 
     def temporary(self) -> int:
         number = self.slot(len(self.temporaries))
@@ -41,7 +45,7 @@ class Owners:
 
     def reference(self, slot: int | None) -> Any:
         if slot is None or slot < 0:
-            return POINTER(None) if slot is None else self._borrowed[slot]
+            return POINTER(None) if slot is None else self.borrowed[-1 - slot]
         return self.builder.load(self.address(slot))
 
     def new_reference(self, slot: int | None) -> Any:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -18,7 +18,7 @@ from s2sgrad.backends.jit.frames import Frame
 from s2sgrad.backends.jit.interrupts import FULL_TANK, Fuel
 from s2sgrad.backends.jit.liveness import Names
 from s2sgrad.backends.jit.llvm import INT32, INT64
-from s2sgrad.backends.jit.terms import Array, Native, OutsideSubset, Term
+from s2sgrad.backends.jit.terms import Array, Native, OutsideSubset, Term, values_in, with_values
 from s2sgrad.core.options import MOST_THREADS
 
 if TYPE_CHECKING:
@@ -112,16 +112,18 @@ def _launch(
 ) -> list[Callable[[Any], Any]]:
     """For each result of the task, gives where each part has left it."""
     builder, context = outer.builder, outer.context
-    values = [value for term in terms for value in _fields(term)]
+    values = list(dict.fromkeys(values_in(tuple(terms))))
     values += [outer.fuel.stop] if outer.fuel else []
     frame = Frame(context, builder.module, [INT64, *(each.type for each in values)])
     part, *parameters = frame.parameters
-    inner, remaining = type(outer)(frame.bridge, outer.namespace), iter(parameters)
+    inner = type(outer)(frame.bridge, outer.namespace)
+    inward = dict(zip(values, parameters, strict=True))
     inner.fuel = outer.fuel and Fuel(context, inner.builder, parameters[-1])
-    results = task(inner, [_rebuilt(term, remaining) for term in terms], Native(part, types.int64))
+    given = [_unowned(with_values(term, inward)) for term in terms]
+    results = task(inner, given, Native(part, types.int64))
     if not inner.builder.block.is_terminated:
         cast = map(inner.bridge.cast, results, (each.type for each in totals))
-        frame.give(cgutils.make_anonymous_struct(inner.builder, list(cast)))
+        frame.give(list(cast))
 
     # The closure holds those values, and for each part a status, an exception and the results.
     numbers = ir.LiteralStructType([each.value.type for each in totals])
@@ -144,26 +146,9 @@ def _launch(
     ]
 
 
-def _fields(term: Term) -> list[Any]:
-    """What has to be handed over. A constant stays one."""
-    if isinstance(term, tuple):
-        return [value for each in term for value in _fields(each)]
-    values = (
-        term.fields if isinstance(term, Array) else [term.value] if isinstance(term, Native) else []
-    )
-    return [each for each in values if not isinstance(each, ir.Constant)]
-
-
-def _rebuilt(term: Term, values: Iterator[Any]) -> Term:
-    def handed(value: Any) -> Any:
-        return value if isinstance(value, ir.Constant) else next(values)
-
-    if isinstance(term, tuple):
-        return tuple(_rebuilt(each, values) for each in term)
-    if isinstance(term, Array):
-        # The caller keeps it alive, and threads would fight over a count of references.
-        return replace(term.with_fields(list(map(handed, term.fields))), owner=None)
-    return replace(term, value=handed(term.value)) if isinstance(term, Native) else term
+def _unowned(term: Term) -> Term:
+    """The caller keeps an array alive, and threads would fight over a count of references."""
+    return replace(term, owner=None) if isinstance(term, Array) else term
 
 
 def _entry(frame: Frame, layout: Any) -> Any:

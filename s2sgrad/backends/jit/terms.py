@@ -1,9 +1,10 @@
 """What an expression stands for while its function is compiled."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
+from llvmlite import ir
 from numba import types
 
 
@@ -59,3 +60,24 @@ class Static:
 
 
 Term = Native | Array | Static | tuple[Any, ...]
+
+
+def values_in(term: Term) -> list[Any]:
+    """What has to be handed to another function. A constant stays one."""
+    if isinstance(term, tuple):
+        return [value for each in term for value in values_in(each)]
+    values = (
+        term.fields if isinstance(term, Array) else [term.value] if isinstance(term, Native) else []
+    )
+    return [each for each in values if not isinstance(each, ir.Constant)]
+
+
+def with_values(term: Term, counterparts: Mapping[Any, Any]) -> Term:
+    def counterpart(value: Any) -> Any:
+        return value if isinstance(value, ir.Constant) else counterparts[value]
+
+    if isinstance(term, tuple):
+        return tuple(with_values(each, counterparts) for each in term)
+    if isinstance(term, Array):
+        return term.with_fields(list(map(counterpart, term.fields)))
+    return replace(term, value=counterpart(term.value)) if isinstance(term, Native) else term

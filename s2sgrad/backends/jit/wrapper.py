@@ -61,7 +61,7 @@ class _Wrapper:
         self.declining = self.builder.append_basic_block()
         with self.builder.goto_block(self.declining):
             self.python.err_clear()
-            self.frame.give(_singleton(self.python, "NotImplemented"))
+            self.frame.give([_singleton(self.python, "NotImplemented")])
 
     def run(self, callee: Any) -> None:
         builder, python, (array,) = self.builder, self.python, self.frame.parameters
@@ -80,7 +80,7 @@ class _Wrapper:
         python.restore_thread(thread)
         with builder.if_then(builder.not_(status.is_ok), likely=False):
             raise_in_python(self.context, builder, status)
-            self.frame.give(POINTER(None))
+            self.frame.give([POINTER(None)])
         returned = self.bridge.unpacked(value, callee.restype, owned=True)
         results = returned if isinstance(returned, tuple) else (returned,)
         if isinstance(returned, Static) and self.interface.results:
@@ -121,7 +121,7 @@ class _Wrapper:
         ]
         for term in terms if self.interface.checks_finite else ():
             with builder.if_then(self.is_suspect(term), likely=False):
-                self.frame.give(_singleton(self.python, "Ellipsis"))
+                self.frame.give([_singleton(self.python, "Ellipsis")])
         count = len(self.interface.parameters)
         given = list(zip(arguments, boxes, strict=True))
         written = [given[k] for k in range(count) if self.interface.parameters[k].is_written]
@@ -132,7 +132,7 @@ class _Wrapper:
         items = [
             buffers[k][1] if k in buffers else self.boxed(x, written) for k, x in enumerate(terms)
         ]
-        self.frame.give(self.boxing.tuple_of(items))
+        self.frame.give([self.boxing.tuple_of(items)])
 
     def fill(self, pairs: list[tuple[Any, Any]]) -> None:
         """Copy each result to its buffer, unless any of them has another shape."""
