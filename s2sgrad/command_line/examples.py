@@ -2,6 +2,7 @@
 
 import ast
 import functools
+import re
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ HELP = (
 )
 
 _ANY_SIZE = 2 * SMALL_AXIS  # Too long to be compiled in.
+_STRING_OR_UNKNOWN = re.compile(r"""('(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*")|\?""")
 _PYTHON_NUMBERS = {"float": 1.0, "int": _ANY_SIZE, "bool": True, "complex": 1j}
 _NAMES = (
     "bool int8 int16 int32 int64 uint8 uint16 uint32 uint64 float32 float64 complex64 complex128"
@@ -32,6 +34,8 @@ def examples(texts: list[str], *, large: bool) -> tuple[list[Any], dict[str, Any
     for text in texts:
         name, is_named, rest = text.partition("=")
         if is_named and name.isidentifier():
+            if name in kwargs:
+                raise ValueError(f"{name} is given twice")
             kwargs[name] = _example(rest, any_size)
         else:
             args.append(_example(text, any_size))
@@ -41,7 +45,7 @@ def examples(texts: list[str], *, large: bool) -> tuple[list[Any], dict[str, Any
 def _example(text: str, any_size: int) -> Any:
     try:
         # The IR is printed with "?" for a size that is not compiled in.
-        source = text if text.startswith(("'", '"')) else text.replace("?", ":")
+        source = _STRING_OR_UNKNOWN.sub(lambda match: match[1] or ":", text)
         return _value(ast.parse(source.strip(), mode="eval").body, any_size)
     except (KeyError, MemoryError, SyntaxError, TypeError, ValueError):
         raise ValueError(f"{text!r} is not a type. Give {HELP}.") from None

@@ -276,3 +276,81 @@ def test_arguments_that_only_look_alike_are_rejected(tmp_path):
     for k, other in enumerate([np.ones((2, 3), int), [0, 1], swapped, -0.0]):
         with pytest.raises((TypeError, ValueError), match=["a must", "place", "pair", "sign"][k]):
             function(*args[:k], other, *args[k + 1 :])
+
+
+class Line:
+    gain = 1.0
+
+    def __init__(self, slope=2.0, offset=2.0):
+        self.slope, self.offset = slope, offset
+
+    @sg.differentiate(target="numpy")
+    def at(self, x):
+        return self.gain * self.slope * x + self.offset
+
+
+def apply(f, x):
+    return f(x)
+
+
+def test_an_instance_with_equal_fields(tmp_path):
+    assert exported(Line().at, tmp_path, 1.0)(3.0) == 8
+
+
+def test_strings_that_look_like_the_bundlers_own(tmp_path):
+    def f(x, note='a  # noqa "the digest of this file"'):
+        if x < 0:
+            raise ValueError(f"{{}} {x}")
+        return note
+
+    function = exported(on_numpy(f), tmp_path, 1.0)
+    assert function(1.0) == f(1.0)
+    with pytest.raises(ValueError, match=r"^\{\} -1\.0"):
+        function(-1.0)
+
+
+def test_a_function_cannot_hide_a_builtin_that_its_checks_use(tmp_path):
+    function = sg.from_source("def abs(x, k):\n    return x * k\n")
+    with pytest.raises(ValueError, match="Python's own abs"):
+        sg.differentiate(function, target="cpu").export(tmp_path / "abs.py", 1.0, 2)
+
+
+def test_a_function_whose_name_does_not_tell_it_apart_is_refused(tmp_path):
+    for f in (Line().at, sg.grad(lambda x: x * x), SMALL.dot):
+        with pytest.raises(sg.UnsupportedError, match="neither check nor make"):
+            exported(on_numpy(apply), tmp_path, f, 1.0)
+    for f in (np.sin, abs, sg.differentiate(energy)):
+        assert exported(on_numpy(apply), tmp_path, f, SMALL)(f, SMALL) == pytest.approx(f(SMALL))
+
+
+def test_containers_that_would_behave_differently_are_rejected(tmp_path):
+    def f(line, numbers, table):
+        return line.at(numbers[0]) + len(numbers + numbers) + table["a"]
+
+    args = [Line(), [1.0] * 20, collections.defaultdict(float, a=1.0)]
+    function, hiding = exported(on_numpy(f), tmp_path, *args), Line()
+    assert function(*args) == 45
+    hiding.gain = 3.0
+    for k, other in enumerate([hiding, np.ones(20), collections.defaultdict(int, a=1.0)]):
+        with pytest.raises((TypeError, ValueError), match=["line", "numbers", "table"][k]):
+            function(*args[:k], other, *args[k + 1 :])
+
+
+def test_a_gradient_has_the_class_of_its_mapping(tmp_path):
+    live = on_numpy(lambda p: p["a"] ** 2).grad
+    for p in (collections.OrderedDict(a=1.0), collections.defaultdict(float, a=1.0)):
+        assert repr(exported(live, tmp_path, p)(p)) == repr(live(p))
+
+
+def test_the_command_keeps_sources_and_strings(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    (helper := tmp_path / "kept_helper.py").write_text(text := "def same(x):\n    return x\n")
+    (tmp_path / "user.py").write_text("from kept_helper import same\nf = lambda x: same(x)\n")
+    command = ["export", f"{tmp_path}/user.py:f", "--target", "numpy", "x=('a?', f64[?])"]
+    assert main([*command, "-o", str(helper)]) == 1
+    assert helper.read_text() == text
+    output = tmp_path / "out.py"
+    assert main([*command, "x=float", "-o", str(output)]) == 1
+    assert main([*command, "-o", str(output)]) == 0
+    assert "defines function(x)" in capsys.readouterr().out
+    assert runpy.run_path(str(output))["function"](("a?", SMALL))[0] == "a?"

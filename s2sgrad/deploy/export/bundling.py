@@ -2,9 +2,9 @@
 
 import ast
 import builtins
+import hashlib
 import re
 import sys
-import textwrap
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from importlib import resources
@@ -28,6 +28,8 @@ _STAND_INS = {
         "core.disk": "devices",
     }.items()
 }
+_DIRECTIVE = re.compile(r"  # (type: ignore|noqa)\b.*")
+_DIGEST = '"the digest of this file"'
 
 
 class Global(NamedTuple):
@@ -64,7 +66,8 @@ class _Bundler:
 
     def source(self, module: str) -> Source:
         if module not in self.sources:
-            text = self.generated.get(module) or _file_of(module).read_text("utf-8")
+            text = self.generated.get(module)
+            text = text or _DIRECTIVE.sub("", _file_of(module).read_text("utf-8"))
             self.sources[module] = Source(self.adapt(text))
         return self.sources[module]
 
@@ -109,24 +112,28 @@ class _Bundler:
     def write(self, public: Global) -> str:
         self.uses[public] = []
         self.keep(self.source(public.module).by_name[str(public.name)], public.module)
-        if public.name in self.builtins:
-            raise ValueError(f"the module needs Python's own {public.name}: rename the function")
         count = 0
         while count < len(self.kept):
             count, attributes = len(self.kept), {x for each in self.kept for x in each.attributes}
             for method, module in self.unused_methods():
                 if method.node.name in attributes:
                     self.keep(method, module)
+        # Nothing calls the public function, so a use of its name means the builtin.
+        if public.name in self.builtins or self.uses[public]:
+            raise ValueError(f"the module needs Python's own {public.name}: rename the function")
         for method, module in self.unused_methods():
             text = self.source(module).text
             start, end = text.whole_lines(method.node)
             text.replace((start - 1, end), "")
         names = self.renamed()
         order = sorted(self.in_order(public.module, []), key=self.generated.__contains__)
-        sections = map(self.section, order)
-        return "\n\n\n".join(
-            [_imports({k: x for k, x in names.items() if k.is_foreign}), *sections]
-        )
+        sections = {module: self.section(module) for module in order}
+        digest = hashlib.sha256("".join(sections.values()).encode()).hexdigest()[:16]
+        # Generated modules hold the user's strings, which must stay as they are.
+        for module in sections.keys() - self.generated.keys():
+            sections[module] = sections[module].replace(_DIGEST, f'"{digest}"')
+        imports = _imports({k: x for k, x in names.items() if k.is_foreign})
+        return "\n\n\n".join([imports, *sections.values()])
 
     def renamed(self) -> dict[Global, str]:
         """Each global keeps its name, unless another has that, or a local would hide it."""
@@ -163,16 +170,14 @@ class _Bundler:
 
     def section(self, module: str) -> str:
         source = self.source(module)
-        pieces, end = [textwrap.indent(source.summary, "# ", lambda _: True) + "\n"], -1
+        pieces, end = [f"# {line}".rstrip() + "\n" for line in source.summary.splitlines()], -1
         for definition in filter(self.kept.__contains__, source.definitions):
             span = source.text.whole_lines(definition.node)
             is_block = isinstance(definition.node, ast.FunctionDef | ast.ClassDef)
             gap = "" if span[0] == end else "\n" * (1 + (is_block or end == -2))
             pieces.append(gap + source.text.edited(span))
             end = -2 if is_block else span[1]
-        return re.sub(
-            r"  # (type: ignore|noqa)\b.*|(?<=#) $", "", "".join(pieces).strip(), flags=re.M
-        )
+        return "".join(pieces).strip()
 
 
 def _imports(names: dict[Global, str]) -> str:

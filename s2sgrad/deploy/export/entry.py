@@ -138,7 +138,7 @@ class _EntryWriter(TreeWriter):
     def call(self, which: int, arguments: list[str], function: Any) -> list[str]:
         """Gives the variables that hold its outputs."""
         outputs = [self.claim(each.name or "result") for each in function.outputs]
-        call = self.chooser(which, arguments) + f"({', '.join(arguments)})"
+        call = self.chooser(which, arguments)
         error, assignment = self.claim("error"), ", ".join(outputs) + " = " * bool(outputs)
         self.lines += ["try:", f"    {assignment}{call}", f"except Exception as {error}:"]
         self.lines.append(
@@ -165,7 +165,7 @@ class _EntryWriter(TreeWriter):
         return any(each.startswith(f"{kind}: ") for each in messages)
 
     def chooser(self, which: int, arguments: list[str]) -> str:
-        """Defines the function that runs the first version that does not decline."""
+        """Defines the function that runs the first version that does not decline. Gives a call."""
         frozen, name = self.frozen, self.claim("run_backward" if which else "run")
         declined, error = self.claim("declined"), self.claim("error")
 
@@ -190,8 +190,10 @@ class _EntryWriter(TreeWriter):
         lines += general
         if has_fallback and frozen.guarded:
             lines += attempt(frozen.guarded, may_decline=False)
-        self.definitions += [f"def {name}({', '.join(arguments)}):", *_indented(lines)]
-        return name
+        # Equal constants share a name, which cannot be a parameter twice.
+        call = f"{name}({', '.join(dict.fromkeys(arguments))})"
+        self.definitions += [f"def {call}:", *_indented(lines)]
+        return call
 
     def preparation(self) -> list[str]:
         interfaces = [each.variant.interfaces[0] for each in self.frozen.versions]

@@ -1,6 +1,5 @@
 """The text of an exported module."""
 
-import hashlib
 from collections.abc import Collection
 from functools import partial
 
@@ -36,6 +35,5 @@ def exported(frozen: Frozen, fixed: Collection[str]) -> str:
     pools_memory = any(each.variant.interfaces[0].pools_memory for each in frozen.versions)
     adapt = partial(adapted, pools_memory=pools_memory and frozen.target == "cpu")
     body = bundled(generated, Global("generated.entry", frozen.name), adapt)
-    digest = hashlib.sha256(body.encode()).hexdigest()[:16]
     header = _HEADER.format(name=frozen.name, target=frozen.target, version=FORMAT_VERSION)
-    return header + body.replace('"the digest of this file"', f'"{digest}"') + "\n"
+    return f"{header}{body}\n"

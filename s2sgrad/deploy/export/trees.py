@@ -3,12 +3,14 @@
 import builtins
 import enum
 import inspect
+from collections import OrderedDict, defaultdict
 from typing import Any
 
 import numpy as np
 
 from s2sgrad.backends.names import identifier, variants
 from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.core.markers import Wrapper
 from s2sgrad.core.records import Complex, Packed, Record, Sparse
 from s2sgrad.core.trees import MAPPINGS, children
 from s2sgrad.deploy.export.literals import NoLiteralError, dtype_literal, literal
@@ -20,6 +22,7 @@ from s2sgrad.ir.nodes import Value
 from s2sgrad.runtime.frozen import specs_in
 
 _ON_DEVICES = ("array", "check_apart", "interpret")
+_FACTORIES = (dict, float, int, list)
 
 
 class TreeWriter:
@@ -33,9 +36,8 @@ class TreeWriter:
         self.originals: dict[int, str] = {}
         self.kept: set[int] = set()  # The positions whose originals are needed.
         self.written: set[int] = set()
-        self.found: dict[
-            int, str
-        ] = {}  # By id: how to get a class or an object from the arguments.
+        # By id: how to get a class or an object from the arguments.
+        self.found: dict[int, str] = {id(kind): kind.__name__ for kind in _FACTORIES}
 
     def claim(self, hint: str) -> str:
         name = next(each for each in variants(hint) if each not in self.taken)
@@ -59,8 +61,8 @@ class TreeWriter:
         self.definitions.append(f"{name} = {self.literal(value)}")
         return name
 
-    def check(self, condition: str, message: str) -> None:
-        self.lines += [f"if not ({condition}):", f"    raise ValueError({message!r})"]
+    def check(self, condition: str, message: str, kind: type[Exception] = ValueError) -> None:
+        self.lines += [f"if not ({condition}):", f"    raise {kind.__name__}({message!r})"]
 
     # Arguments
 
@@ -72,6 +74,10 @@ class TreeWriter:
         elif converts and not specs_in(tree):
             return
         elif isinstance(tree, Packed):
+            if not converts:
+                # `+` and `*` mean something else to an array.
+                is_list = f"type({name}).__name__ in ('list', 'List')"
+                self.check(is_list, f"{label} must be a list", TypeError)
             self.lines.append(f"{name} = np.asarray({name})")
             self.unpack(tree.values, name, label, converts=converts)
         elif items is None:
@@ -127,6 +133,8 @@ class TreeWriter:
         self.lines.append(
             f"[{', '.join(names)}] = {self.helper('items')}({name}, {label!r}, {wanted!r}, {keys})"
         )
+        if kind is defaultdict and not converts:
+            self.static(tree.default_factory, f"{name}.default_factory", f"{label}.default_factory")
         for key, item, own in zip(labels, items.values(), names, strict=True):
             step = (
                 f"[{key!r}]" if labels is items and (is_sequence or kind in MAPPINGS) else f".{key}"
@@ -135,7 +143,7 @@ class TreeWriter:
 
     def static(self, value: Any, name: str, label: str) -> None:
         """It was compiled in, so it must be the same."""
-        self.found[id(value)] = name
+        self.found.setdefault(id(value), name)
         if value is None or type(value) in (str, bytes):
             test = (
                 f"{name} is None"
@@ -143,10 +151,7 @@ class TreeWriter:
                 else f"type({name}) is {type(value).__name__} and {name} == {value!r}"
             )
             return self.check(test, f"this was exported for {label} = {value!r}")
-        has_name = hasattr(value, "__name__") or isinstance(
-            value, enum.Enum | np.dtype | range | slice
-        )
-        if not has_name or "<" in name_of(value) or inspect.ismethod(value):
+        if not _is_told_by_name(value):
             raise _unsupported(label, value)
         test = f"{self.helper('name_of')}({name}) == {name_of(value)!r}"
         return self.check(test, f"this was exported for {label} = {name_of(value)}")
@@ -185,8 +190,12 @@ class TreeWriter:
         if isinstance(tree, tuple):
             return f"{self.named_tuple(type(tree))}._make({tuple_of(parts.values())})"
         mapping = f"{{{', '.join(f'{self.known(k)}: {x}' for k, x in parts.items())}}}"
-        if type(tree) in MAPPINGS:
+        if type(tree) is dict:
             return mapping
+        if type(tree) in (OrderedDict, defaultdict):
+            factory = [self.known(tree.default_factory)] if type(tree) is defaultdict else []
+            maker = self.imported("collections", type(tree).__name__)
+            return f"{maker}({', '.join([*factory, mapping])})"
         return f"{self.helper('instance')}({self.known(type(tree))}, {mapping})"
 
     def named_tuple(self, kind: Any) -> str:
@@ -203,6 +212,16 @@ class TreeWriter:
             if id(value) not in self.found:
                 raise _unsupported("a result", value) from None
             return self.found[id(value)]
+
+
+def _is_told_by_name(value: Any) -> bool:
+    """A method's name leaves out its instance, and a derivative's what it is taken by."""
+    if isinstance(value, Wrapper):
+        is_bound = getattr(value, "_bound", None)
+        return not is_bound and _is_told_by_name(getattr(value, "__wrapped__", None))
+    owner = getattr(value, "__self__", None)
+    has_name = hasattr(value, "__name__") or isinstance(value, enum.Enum | np.dtype | range | slice)
+    return has_name and "<" not in name_of(value) and (owner is None or inspect.ismodule(owner))
 
 
 def _unsupported(role: str, thing: Any) -> UnsupportedError:

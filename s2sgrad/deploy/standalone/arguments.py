@@ -1,6 +1,7 @@
 """Checks on arguments, and the way back to Python's own results and errors."""
 
 import base64
+import re
 import zlib
 from collections.abc import Mapping
 from typing import Any
@@ -55,10 +56,10 @@ def items(given: Any, name: str, kind: str, keys: Any) -> Any:
             return given
         if isinstance(given, Mapping) and (not kind or tuple(given) == keys):
             return [given[key] for key in keys]
-        if (
-            not (is_sequence or isinstance(given, Mapping))
-            and getattr(given, "_fields", keys) == keys
-        ):
+        # A further attribute could hide one of the class, which was compiled in.
+        has_more = kind and not is_sequence and getattr(given, "__dict__", {}).keys() - keys
+        is_object = not (is_sequence or isinstance(given, Mapping))
+        if is_object and not has_more and getattr(given, "_fields", keys) == keys:
             return [getattr(given, key) for key in keys]
     except (AttributeError, KeyError, TypeError):
         pass
@@ -113,6 +114,6 @@ def translated(error: Exception, kinds: dict[str, type[Exception]]) -> Exception
         return error
     name, _, rest = message.partition(": ")
     kind, message = (kinds[name], rest) if name in kinds else (type(error), message)
-    for detail in details:
-        message = message.replace("{}", str(detail), 1)
-    return kind(message.replace("{{", "{").replace("}}", "}")).with_traceback(error.__traceback__)
+    pieces, remaining = {"{{": "{", "}}": "}"}, map(str, details)
+    message = re.sub(r"{{|}}|{}", lambda x: pieces.get(x[0]) or next(remaining, x[0]), message)
+    return kind(message).with_traceback(error.__traceback__)
