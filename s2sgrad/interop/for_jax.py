@@ -30,7 +30,10 @@ def _is_array(thing: Any) -> bool:
 
 def _call(calls: Calls, /, *args: Any, **kwargs: Any) -> Any:
     prepared = calls.prepare(args, kwargs, _example)
-    prepared.operation.refuse_if_random("JAX")
+    prepared.operation.refuse_if_stateful("JAX")
+    if prepared.program.never_returns:
+        # `jit` would drop a call that has no results, and its error with it.
+        prepared.operation(prepared.examples)
     pairs = zip(prepared.arrays, prepared.examples, strict=True)
     traced = [example for array, example in pairs if isinstance(array, jax.core.Tracer)]
     if (shapes := prepared.shapes(traced)) is None:
@@ -39,9 +42,7 @@ def _call(calls: Calls, /, *args: Any, **kwargs: Any) -> Any:
             "and JAX needs it beforehand",
             "Return arrays of a fixed size, and pass a size as a static argument.",
         )
-    dtypes = (
-        jax.dtypes.canonicalize_dtype(each.dtype) for each in prepared.program.function.outputs
-    )
+    dtypes = (jax.dtypes.canonicalize_dtype(each.dtype) for each in prepared.outputs)
     kinds = tuple(map(jax.core.ShapedArray, shapes, dtypes))
     operation = prepared.operation.with_own_arrays() if traced else prepared.operation
     return prepared.rebuilt(_bind(operation, prepared.arrays, kinds))

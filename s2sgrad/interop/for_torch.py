@@ -85,7 +85,7 @@ class _Apply(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def jvp(context: Any, _: None, *tangents: Any) -> Any:
         operation, tensors = context.run.operation, context.saved_tensors
-        operation.refuse_if_random("forward mode")
+        operation.refuse_if_stateful("forward mode")
         moving = [
             dx is not None and x.is_floating_point()
             for x, dx in zip(tensors, tangents, strict=True)

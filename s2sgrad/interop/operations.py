@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 
 from s2sgrad.api.derivation import Plain
 from s2sgrad.api.function import Function
@@ -16,13 +17,15 @@ from s2sgrad.api.transforms import grad, jvp, vjp, vmap
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.markers import Wrapper
 from s2sgrad.core.records import Record
+from s2sgrad.core.tables import is_table_class
 from s2sgrad.core.trees import assemble, children, leaves, map_leaves, nodes, outline
 from s2sgrad.frontend.calling.nesting import Tracer
+from s2sgrad.frontend.outside.boundary import Call
 from s2sgrad.frontend.outside.exports import Exporter, returnable
 from s2sgrad.frontend.outside.program import Program
 from s2sgrad.frontend.things.values import Array, Output
 from s2sgrad.interop import formulas
-from s2sgrad.ir.nodes import known
+from s2sgrad.ir.nodes import Value, known
 from s2sgrad.optimize.examples import Example
 
 # Stands for an argument that is the other library's array.
@@ -38,9 +41,12 @@ class Operation:
     function: Function
     given: tuple[Any, ...]
     is_random: bool = False  # Whether a second run could give other results.
+    changes_arguments: bool = False
+    changes_globals: bool = False
 
     def __call__(self, arrays: Sequence[Any]) -> Any:
-        return self.function(*self.filled(arrays))
+        operation = self.with_own_arrays() if self.changes_arguments else self
+        return self.function(*operation.filled(arrays))
 
     def filled(self, arrays: Sequence[Any]) -> list[Any]:
         remaining = iter(arrays)
@@ -83,14 +89,22 @@ class Operation:
 
     def with_own_arrays(self) -> Operation:
         """For one that may run later, when the caller's NumPy arrays have changed."""
-        given = map_leaves(lambda x: x.copy() if isinstance(x, np.ndarray) else x, self.given)
-        return replace(self, given=given)
+        return replace(self, given=map_leaves(_copied, self.given))
 
     def refuse_if_random(self, library: str) -> None:
         if self.is_random:
             raise UnsupportedError(
                 f"this function draws or reads a clock, and {library} would run it again",
                 "Draw them outside, and pass them as an argument.",
+            )
+
+    def refuse_if_stateful(self, library: str) -> None:
+        """For a derivative that follows a plain run, and so would see what that left behind."""
+        self.refuse_if_random(library)
+        if self.changes_globals:
+            raise UnsupportedError(
+                f"this function changes what is not its argument, and {library} would run it again",
+                "Pass that state as an argument, and return its new value.",
             )
 
     def _places(self, active: Positions) -> Positions:
@@ -103,6 +117,21 @@ class Operation:
     def _related(self, key: Hashable, make: Callable[[], Function]) -> Function:
         related = self.function._related
         return related[key] if key in related else related.setdefault(key, make())
+
+
+def _copied(leaf: Any) -> Any:
+    is_data = isinstance(leaf, np.ndarray) or issparse(leaf) or is_table_class(type(leaf))
+    return leaf.copy() if is_data else leaf
+
+
+def _changes(program: Program, call: Call) -> tuple[bool, bool]:
+    """Whether a plain run changes its arguments, and whether it changes anything else."""
+    if program.changes is None:
+        return False, False
+    passed = set(map(id, call.containers))
+    is_passed = [id(fetch(call)) in passed for fetch, _ in program.changes.objects]
+    is_passed += [k < len(call.given) for k in program.uses.written]
+    return any(is_passed), not all(is_passed)
 
 
 class _Flattened(Wrapper):
@@ -183,12 +212,14 @@ class Calls:
         examples = list(map(example, arrays))
         given = tuple(HOLE if self.is_array(each) else each for each in parts)
         with function._locating():
-            _, executable, values = function._find(
+            call, executable, values = function._find(
                 tuple(Operation(function, given).filled(examples)), {}
             )
         program = executable.program
         result = None if program.never_returns else program.captures.guards[flattened][1]
-        operation = Operation(function, given, program.captures.asks_python)
+        operation = Operation(
+            function, given, program.captures.asks_python, *_changes(program, call)
+        )
         return Prepared(operation, arrays, examples, result, program, values)
 
     def _flat_for(self, template: Any) -> tuple[_Flattened, Function]:
@@ -209,6 +240,12 @@ class Prepared:
     program: Program
     values: list[Any]  # For its parameters.
 
+    @property
+    def outputs(self) -> list[Value]:
+        """Without those that hold what a plain run changes."""
+        changes = self.program.changes
+        return self.program.function.outputs[: changes.first_output if changes else None]
+
     def rebuilt(self, outputs: Sequence[Any]) -> Any:
         return map_leaves(
             lambda x: outputs[x.position] if isinstance(x, Output) else x, self.result
@@ -221,7 +258,7 @@ class Prepared:
         ]
         values = [None if k in hidden else each for k, each in enumerate(self.values)]
         example = Example(self.program.function, values, checked=True)
-        sizes = [list(map(example.number, each.shape)) for each in self.program.function.outputs]
+        sizes = [list(map(example.number, each.shape)) for each in self.outputs]
         if (
             any(x is None for each in sizes for x in each)
             or self.program.captures.exact.keys() & hidden

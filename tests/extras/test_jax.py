@@ -2,6 +2,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+import scipy
 from checker import assert_close, sample
 
 import s2sgrad as sg
@@ -83,3 +84,25 @@ def test_plain_floats_numpy_arrays_that_change_and_odd_dtypes():
     assert pullback(1.0) == (12,)
     with pytest.raises(sg.UnsupportedError, match="bfloat16"):
         function(jnp.ones(3, jnp.bfloat16), data)
+
+
+def test_each_run_has_its_own_copy_of_what_is_not_jaxs():
+    def doubling(x, data):
+        data["gain"] *= 2
+        return np.sum(data["matrix"] @ x * data["gain"])
+
+    data = {"gain": np.ones(2), "matrix": scipy.sparse.eye_array(2, format="csr")}
+    function = sg.interop.to_jax(sg.differentiate(doubling, target="numpy"))
+    jitted = jax.jit(lambda x: function(x, data))
+    assert [jitted(jnp.ones(2)) for _ in range(2)] == [4, 4]
+    _, pullback = jax.vjp(lambda x: function(x, data), jnp.ones(2))
+    data["matrix"].data[:] = 7
+    assert pullback(1.0)[0].tolist() == [2, 2]
+
+
+def test_jit_keeps_the_error_of_a_function_that_never_returns():
+    def fail(x):
+        raise KeyError("always")
+
+    with pytest.raises(KeyError, match="always"):
+        jax.jit(sg.interop.to_jax(sg.differentiate(fail, target="numpy")))(jnp.ones(2))

@@ -85,3 +85,22 @@ def test_the_example_learns():
     example = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "torch_layer.py"))
     first, last = example["train"](steps=150)
     assert last < first / 10
+
+
+def test_a_second_run_sees_no_changes_from_the_first():
+    def doubling(x, state):
+        state["array"] *= 2
+        state["count"] += 1.0
+        return np.sum(x * state["array"] * state["count"])
+
+    def closed(x):
+        return doubling(x, state)
+
+    state, ones = {"array": np.ones(2), "count": 1.0}, torch.ones(2, dtype=torch.float64)
+    given, held = (
+        sg.interop.to_torch(sg.differentiate(f, target="numpy")) for f in (doubling, closed)
+    )
+    assert torch.func.jvp(lambda x: given(x, state), (ones,), (ones,)) == (8, 8)
+    assert_close(state, {"array": np.ones(2), "count": 1.0}, 0)
+    with pytest.raises(sg.UnsupportedError, match="changes what is not its argument"):
+        torch.func.jvp(held, (ones,), (ones,))
