@@ -74,14 +74,12 @@ class Placement:
                 )
                 load[self.shards[position][0]] += 1
         kept = self.functions if pickled == self.pickled else {}
-        self.pickled, self.functions = (
-            pickled,
-            {
-                worker: kept.get(worker)
-                or self.client.submit(pickle.loads, pickled, workers=[worker], pure=False)
-                for worker in {worker for worker, _ in self.shards.values()}
-            },
-        )
+        self.functions = {
+            worker: kept.get(worker)
+            or self.client.submit(pickle.loads, pickled, workers=[worker], pure=False)
+            for worker in {worker for worker, _ in self.shards.values()}
+        }
+        self.pickled = pickled
 
     def _placed(self, position: int, origin: Parcel | Future, idlest: str) -> tuple[str, Future]:
         if isinstance(origin, Parcel):

@@ -3,23 +3,18 @@
 from __future__ import annotations
 
 import contextlib
-import copy
 import pickle
 import threading
 import time
 from collections.abc import Iterable
 from concurrent.futures import CancelledError
-from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 from distributed import Future, KilledWorker
 
-from s2sgrad.api.derivation import as_floats
 from s2sgrad.api.function import Function
-from s2sgrad.core.mapping import tree_map
-from s2sgrad.core.trees import map_leaves
-from s2sgrad.distributed.placement import Parcel, Placement, opened
+from s2sgrad.distributed.placement import Parcel, Placement
+from s2sgrad.distributed.terms import Failed, Term, added, term
 
 MOST_ATTEMPTS = 6  # A shard that kills every worker must not take the whole cluster in turn.
 CHECK_EVERY = 0.5  # Seconds between looks at whether the workers are still there.
@@ -41,18 +36,19 @@ class Sum:
         self._placement.repair(pickle.dumps(self._function))
 
     def __call__(self, params: Any) -> Any:
-        return self._total(None, params)
+        return self._total(None, params).value
 
     def grad(self, params: Any) -> Any:
-        return self._total("grad", params)
+        return self._total("grad", params).gradient
 
     def value_and_grad(self, params: Any) -> Any:
-        return self._total("value_and_grad", params)
+        total = self._total("value_and_grad", params)
+        return total.value, total.gradient
 
     def hvp(self, params: Any, tangent: Any) -> Any:
-        return self._total("hvp", params, tangent)
+        return self._total("hvp", params, tangent).gradient
 
-    def _total(self, derivative: str | None, *arguments: Any) -> Any:
+    def _total(self, derivative: str | None, *arguments: Any) -> Term:
         # Pickled anew, so that the workers see the current globals.
         pickled, placement = pickle.dumps(self._function), self._placement
         with self._lock:
@@ -60,21 +56,23 @@ class Sum:
                 placement.repair(pickled)
             for attempt in range(MOST_ATTEMPTS):
                 outcome = self._attempt(derivative, Parcel(arguments))
+                if isinstance(outcome, Failed):
+                    raise outcome.error
                 if outcome is not None:
-                    return _unless_failed(outcome)
+                    return outcome
                 # The scheduler may not have noticed yet.
                 time.sleep(CHECK_EVERY * attempt)
                 with contextlib.suppress(*_LOSSES):
                     placement.repair(pickled)
         raise RuntimeError(f"a worker was lost in each of {MOST_ATTEMPTS} attempts")
 
-    def _attempt(self, derivative: str | None, arguments: Parcel) -> Parcel | Failed | None:
+    def _attempt(self, derivative: str | None, arguments: Parcel) -> Term | Failed | None:
         """None if a worker has gone."""
         try:
             total = self._submit(derivative, arguments)
             while True:
                 try:
-                    outcome: Parcel | Failed = total.result(timeout=CHECK_EVERY)
+                    outcome: Term | Failed = total.result(timeout=CHECK_EVERY)
                     return outcome
                 except TimeoutError:
                     # A task that is tied to a dead worker would wait for ever.
@@ -90,7 +88,7 @@ class Sum:
             (
                 worker,
                 submit(
-                    _term,
+                    term,
                     placement.functions[worker],
                     Parcel(derivative),
                     arguments,
@@ -104,54 +102,9 @@ class Sum:
         while len(terms) > 1:
             pairs = zip(terms[::2], terms[1::2], strict=False)
             sums = [
-                (worker, submit(_added, x, y, workers=[worker], pure=False))
+                (worker, submit(added, x, y, workers=[worker], pure=False))
                 for (worker, x), (_, y) in pairs
             ]
             terms = sums + terms[2 * len(sums) :]
         total: Future = terms[0][1]
         return total
-
-
-@dataclass
-class Failed:
-    """The function's own error travels as a result, so that none is taken for a loss."""
-
-    error: Exception
-
-
-def _term(function: Function, derivative: Parcel, arguments: Parcel, shard: Any) -> Parcel | Failed:
-    function = getattr(function, derivative.contents) if derivative.contents else function
-    try:
-        if not isinstance(rest := opened(shard), tuple | list):
-            raise TypeError(f"a shard must be a tuple of arguments, not a {type(rest).__name__}")
-        given = *arguments.contents, *rest
-        if derivative.contents:
-            return Parcel(function(*given))
-        # A plain call must not change the shard, or parameters that other terms share.
-        program = function._find(given, {})[1].program
-        writes = program.uses.written or program.captures.changed_kinds
-        value = function(*(copy.deepcopy(given) if writes else given))
-        return Parcel(map_leaves(as_floats, value))
-    except Exception as error:
-        return Failed(error)
-
-
-def _added(first: Parcel | Failed, second: Parcel | Failed) -> Parcel | Failed:
-    if isinstance(first, Failed) or isinstance(second, Failed):
-        return first if isinstance(first, Failed) else second
-    try:
-        return Parcel(tree_map(_add, first.contents, second.contents))
-    except ValueError as error:
-        return Failed(error)
-
-
-def _add(x: Any, y: Any) -> Any:
-    if np.shape(x) != np.shape(y):
-        raise ValueError(f"two shards give results of shapes {np.shape(x)} and {np.shape(y)}")
-    return x + y
-
-
-def _unless_failed(outcome: Parcel | Failed) -> Any:
-    if isinstance(outcome, Failed):
-        raise outcome.error
-    return outcome.contents

@@ -66,6 +66,34 @@ def test_a_derivative_keeps_what_it_is_taken_by(client):
         sg.distributed.sum_over(slope, [(np.ones(3),), (np.ones(1),)], client)(2.0)
 
 
+def test_every_kind_of_value_is_summed_or_refused(client):
+    def total(function):
+        shards = [(np.ones(2),), (np.full(2, 2.0),)]
+        return sg.distributed.sum_over(function, shards, client)
+
+    def on_numpy(function):
+        return sg.differentiate(function, target="numpy")
+
+    squares = on_numpy(lambda p, d: np.sum(p * p * d))
+    assert total(sg.hessian(squares, sparse=True))(np.ones(2)).diagonal().tolist() == [6, 6]
+    assert total(on_numpy(lambda p, d: d.sum() > p))(3.0) == 1
+    assert total(on_numpy(lambda p, d: np.sum(d > p))).value_and_grad(1.5) == (2, 0)
+    with pytest.raises(TypeError, match="pullbacks cannot be summed"):
+        total(squares.vjp)(1.0)
+    with pytest.raises(ValueError, match="have no sum"):
+        sg.distributed.sum_over(on_numpy(lambda p, d: d), [(None,), (1.0,)], client)(1.0)
+
+
+def test_a_shards_generator_advances_beside_a_write(client):
+    def noisy(p, data, rng):
+        data += rng.normal()
+        return p * data.sum()
+
+    shards = [(np.zeros(1), np.random.default_rng(0))]
+    total = sg.distributed.sum_over(sg.differentiate(noisy, target="numpy"), shards, client)
+    assert [total(1.0), total(1.0)] == np.random.default_rng(0).normal(size=2).tolist()
+
+
 def test_bad_input(client):
     with pytest.raises(TypeError, match="shard 0 is a ndarray"):
         sg.distributed.sum_over(loss, [np.ones(3)], client)
