@@ -14,7 +14,7 @@ import numpy as np
 from s2sgrad.core.errors import Location, ReportFileError
 from s2sgrad.core.files import replacing
 from s2sgrad.core.records import Complex, Packed
-from s2sgrad.core.trees import children, leaves
+from s2sgrad.core.trees import children, leaves, nodes
 from s2sgrad.debug.logs import Logs, Site
 from s2sgrad.frontend.things.classify import is_supported
 from s2sgrad.frontend.things.values import Output
@@ -138,9 +138,8 @@ def _encoded(tree: Any) -> Any:
 
 
 def _is_storable(key: Any) -> bool:
-    return all(
-        each is None or isinstance(each, str | int | float | np.integer) for each in leaves(key)
-    )
+    """An object would come back as a `SimpleNamespace`, which cannot be a key."""
+    return all(isinstance(x, tuple | str | int | float | np.integer | None) for x in nodes(key))
 
 
 def _decoded(entry: Any) -> Any:

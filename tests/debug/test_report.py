@@ -1,6 +1,7 @@
 import json
 import pickle
 from collections import namedtuple
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -171,3 +172,14 @@ def test_foreign_files(tmp_path):
             sg.load_report(path)
     with pytest.raises(FileNotFoundError):
         sg.load_report(tmp_path / "missing.npz")
+
+
+@dataclass(frozen=True)
+class Key:
+    number: int
+
+
+def test_a_key_that_is_an_object_is_saved_as_its_repr(tmp_path):
+    f = sg.differentiate(lambda table: 3 * sum(table.values()), target="numpy")
+    sg.watch(f, "table")({Key(1): 2.0}).save(tmp_path / "report.npz")
+    assert sg.load_report(tmp_path / "report.npz")["table"] == {"Key(number=1)": 3}
