@@ -1,7 +1,7 @@
 """The layers that hold the kernels of convolutions."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -20,7 +20,29 @@ class _Convolution:
     dilations: PerAxis = 1
 
 
-class Conv(_Convolution):
+class _Mixing(_Convolution):
+    """Each channel of its result is made from all of the input's."""
+
+    _IS_TRANSPOSED: ClassVar[bool] = False
+
+    @classmethod
+    def init(
+        cls,
+        rng: Any,
+        size: tuple[int, ...],
+        inputs: int,
+        outputs: int,
+        *,
+        bias: bool = True,
+        dtype: Any = np.float32,
+        **fields: Any,
+    ) -> Self:
+        rows, columns = (outputs, inputs) if cls._IS_TRANSPOSED else (inputs, outputs)
+        kernel = glorot(rng, size, rows, columns, dtype)
+        return cls(kernel, zero_bias(bias, outputs, dtype), **fields)
+
+
+class Conv(_Mixing):
     """`conv`, a bias and an activation. `kernel` is `(*size, in, out)`."""
 
     def __call__(self, x: Any) -> Any:
@@ -29,45 +51,17 @@ class Conv(_Convolution):
         )
         return finished(Check("Conv", np.asarray(x)), y, self.bias, self.activation)
 
-    @classmethod
-    def init(
-        cls,
-        rng: Any,
-        size: tuple[int, ...],
-        inputs: int,
-        outputs: int,
-        *,
-        bias: bool = True,
-        dtype: Any = np.float32,
-        **fields: Any,
-    ) -> Self:
-        kernel = glorot(rng, size, inputs, outputs, dtype)
-        return cls(kernel, zero_bias(bias, outputs, dtype), **fields)
 
-
-class ConvTranspose(_Convolution):
+class ConvTranspose(_Mixing):
     """`conv_transpose`, a bias and an activation. `kernel` is `(*size, out, in)`."""
+
+    _IS_TRANSPOSED = True
 
     def __call__(self, x: Any) -> Any:
         y = convolutions.transposed(
             "ConvTranspose", x, self.kernel, self.strides, self.padding, None, self.dilations
         )
         return finished(Check("ConvTranspose", np.asarray(x)), y, self.bias, self.activation)
-
-    @classmethod
-    def init(
-        cls,
-        rng: Any,
-        size: tuple[int, ...],
-        inputs: int,
-        outputs: int,
-        *,
-        bias: bool = True,
-        dtype: Any = np.float32,
-        **fields: Any,
-    ) -> Self:
-        kernel = glorot(rng, size, outputs, inputs, dtype)
-        return cls(kernel, zero_bias(bias, outputs, dtype), **fields)
 
 
 class DepthwiseConv(_Convolution):

@@ -143,6 +143,7 @@ class RNN:
             problem = f"the input must have the {len(kernel)} features that {self.cell._NAME} takes"
             check.that(xs.shape[2] == len(kernel), problem)
         if state is None:
+            check.that(hasattr(self.cell, "zero_state"), "the cell has no zero_state: pass a state")
             state = self.cell.zero_state(xs[:, 0])
         outputs = []
         for t in range(xs.shape[1]):

@@ -53,6 +53,7 @@ CASES = [
     (nn.RNN(GRU), (ones((2, 3, 6)),), "RNN: ", "GRUCell", "(5, 6)"),
     (GRU, (ones((3, 5)), ones((3, 4))), "GRUCell: ", "state (3, 4)"),
     (LSTM, (ones((2, 5)), ones((2, 2))), "LSTMCell: ", "pair"),
+    (nn.RNN(np.add), (SERIES,), "RNN: ", "pass a state"),
 ]
 
 
