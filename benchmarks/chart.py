@@ -13,10 +13,13 @@ def main() -> None:
     parser.add_argument("figures", type=Path)
     parser.add_argument("picture", type=Path)
     options = parser.parse_args()
-    speedups = {
-        name: min(rows[peer]["time"] for peer in PEERS if peer in rows) / rows["s2sgrad"]["time"]
-        for name, rows in json.loads(options.figures.read_text()).items()
-    }
+    speedups = {}
+    for name, rows in json.loads(options.figures.read_text()).items():
+        if "error" in rows["s2sgrad"]:
+            raise SystemExit(f"{name} has no time: {rows['s2sgrad']['error']}")
+        # A peer that is not installed has a row with only an error.
+        fastest = min(rows[peer]["time"] for peer in PEERS if "time" in rows.get(peer, ()))
+        speedups[name] = fastest / rows["s2sgrad"]["time"]
     names = sorted(speedups, key=speedups.__getitem__)
     pyplot.rcParams |= {"svg.fonttype": "none", "svg.hashsalt": "chart"}
     figure, axes = pyplot.subplots(figsize=(7, 4.6), layout="constrained")

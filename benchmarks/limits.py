@@ -100,10 +100,10 @@ def growth() -> None:
     print("ten times the size: time, and peak memory of the process")
     for path in sorted(WORKLOADS.glob("*.py")):
         with tempfile.TemporaryDirectory() as folder:
-            small, large = (
-                run_contender(path, "s2sgrad", argparse.Namespace(scale=scale, seconds=1), folder)
-                for scale in (1, 10)
-            )
+            both = (argparse.Namespace(scale=scale, seconds=1, gpu=False) for scale in (1, 10))
+            small, large = (run_contender(path, "s2sgrad", options, folder) for options in both)
+        if error := small.get("error") or large.get("error"):
+            sys.exit(f"{path.stem}: {error}")
         slower, larger = (large[key] / small[key] for key in ("time", "peak_mb"))
         print(f"  {path.stem:<20}{slower:6.1f} {larger:6.1f}", flush=True)
 

@@ -20,6 +20,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+from timing import median_seconds
 
 PEERS = ("jax", "torch", "warp", "casadi")
 # Spares the others their page faults, which is up to 3x for JAX. s2sgrad runs as a user gets it.
@@ -84,18 +85,10 @@ def measure(path: Path, contender: str, out: str, options) -> None:
     result = call()
     first = time.perf_counter() - start
     early = flatten(result).copy()
-    start = time.perf_counter()
-    call()
-    batch = max(1, int(2e-3 / (time.perf_counter() - start)))
-    samples, deadline = [], time.perf_counter() + options.seconds
-    while len(samples) < 5 or time.perf_counter() < deadline:
-        start = time.perf_counter()
-        for _ in range(batch):
-            call()
-        samples.append((time.perf_counter() - start) / batch)
+    later = median_seconds(call, options.seconds, fewest=5)
     np.save(out, [early, flatten(call())])  # A reused workspace must not spoil a later call.
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    print(json.dumps({"time": statistics.median(samples), "first": first, "peak_mb": peak}))
+    print(json.dumps({"time": later, "first": first, "peak_mb": peak}))
 
 
 def run_contender(path: Path, contender: str, options, folder: str) -> dict:
@@ -169,11 +162,12 @@ def main() -> int:
         measure(Path(path), contender, out, options)
         return 0
 
-    paths = [
-        path
-        for path in sorted(options.folder.glob("[!_]*.py"))
-        if not options.names or {path.stem, load(path).KIND} & set(options.names)
-    ]
+    paths = sorted(options.folder.glob("[!_]*.py"))
+    if options.names:
+        labels = {path: {path.stem, load(path).KIND} for path in paths}
+        if unknown := set(options.names).difference(*labels.values()):
+            parser.error(f"no workload or kind is called {', '.join(sorted(unknown))}")
+        paths = [path for path in paths if labels[path] & set(options.names)]
     columns = ("primal", "manual", *PEERS, "s2sgrad")
     print(
         f"{'ms':<16}"

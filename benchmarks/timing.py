@@ -6,13 +6,13 @@ import time
 import numpy as np
 
 
-def seconds(call) -> float:
-    """The median of batches that fill a third of a second."""
+def median_seconds(call, duration: float = 0.3, fewest: int = 3) -> float:
+    """Of one call, over batches that fill `duration`."""
     start = time.perf_counter()
     call()
     batch = max(1, int(2e-3 / (time.perf_counter() - start)))
-    samples, deadline = [], time.perf_counter() + 0.3
-    while len(samples) < 3 or time.perf_counter() < deadline:
+    samples, deadline = [], time.perf_counter() + duration
+    while len(samples) < fewest or time.perf_counter() < deadline:
         start = time.perf_counter()
         for _ in range(batch):
             call()
@@ -24,5 +24,5 @@ def best_of(rounds: int, *calls) -> list[float]:
     """They take turns, after a pause in which the other's threads fall asleep."""
     for call in calls:
         call()
-    times = [[time.sleep(0.05) or seconds(call) for call in calls] for _ in range(rounds)]
+    times = [[time.sleep(0.05) or median_seconds(call) for call in calls] for _ in range(rounds)]
     return list(np.min(times, axis=0))
