@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sgrad.library.markers import is_constant, run_when_compiling
+from s2sgrad.library.markers import is_constant, refuse, run_when_compiling
 from s2sgrad.library.registry import implements
 
 
@@ -66,14 +66,33 @@ def sorted_(iterable: Any, /, *, key: Any = None, reverse: bool = False) -> Any:
             return [items[k] for k in _order_of(leaders, reverse)]
     # A stable sort by each part of the key, the last part first.
     width = len(keys[0]) if is_compound else 0
+    if is_compound and any(len(each) != width for each in keys):
+        refuse("sorting by keys of different lengths is not supported", "Give them one length.")
     order = np.arange(len(items))
     for part in tuple(range(width))[::-1] or (None,):
-        column = np.array([each if part is None else each[part] for each in keys])[order]
+        column = _as_numbers([each if part is None else each[part] for each in keys])[order]
         if reverse:
             order = order[::-1][np.argsort(column[::-1], kind="stable")][::-1].copy()
         else:
             order = order[np.argsort(column, kind="stable")]
     return [items[k] for k in order]
+
+
+def _as_numbers(keys: Any) -> Any:
+    """An array that sorts as the keys do."""
+    if not isinstance(keys[0], (str, tuple, list)):
+        return np.array(keys)
+    if not is_constant(keys):
+        refuse(
+            "sorting by strings or nested keys that depend on the data is not supported",
+            "Use a number or a tuple of numbers as the key.",
+        )
+    return np.array(_ranks_of(keys))
+
+
+@run_when_compiling
+def _ranks_of(keys: Any) -> tuple[int, ...]:
+    return tuple(map(sorted(keys).index, keys))
 
 
 @run_when_compiling

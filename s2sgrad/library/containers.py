@@ -12,7 +12,11 @@ from s2sgrad.library.markers import is_constant, refuse
 from s2sgrad.library.queues import Deque
 from s2sgrad.library.registry import F, implements
 
-_NOTHING = object
+
+class _Nothing:
+    """Stands for an argument that is left out."""
+
+
 # A longer list of constant length is filled by a loop.
 _MOST_REPEATS = 16
 
@@ -177,8 +181,11 @@ def set_default(mapping: Any, key: Any, default: Any = None, /) -> Any:
 
 
 @_of_dicts("pop")
-def pop_key(mapping: Any, key: Any, default: Any = _NOTHING, /) -> Any:
-    if key not in mapping and default is not _NOTHING:
+def pop_key(mapping: Any, key: Any, default: Any = _Nothing, /) -> Any:
+    # Indexing would have a defaultdict make the item.
+    if key not in mapping:
+        if default is _Nothing:
+            raise KeyError(key)
         return default
     return pop(mapping, key)
 

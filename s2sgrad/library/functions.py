@@ -3,6 +3,7 @@
 import copy
 import dataclasses
 import functools
+import math
 import operator
 from typing import Any
 
@@ -18,12 +19,13 @@ def applied(function: Any, arguments: Any, keywords: Any) -> Any:
 
 @implements(functools.reduce)
 def reduce(function: Any, iterable: Any, /, *initial: Any) -> Any:
-    total = initial[0] if initial else None
+    # In a tuple, since a total may itself be None.
+    total = initial or None
     for item in iterable:
-        total = item if not initial and total is None else function(total, item)
-    if not initial and total is None:
+        total = (item if total is None else function(total[0], item),)
+    if total is None:
         raise TypeError("reduce() of empty iterable with no initial value")
-    return total
+    return total[0]
 
 
 @implements(functools.wraps)
@@ -45,29 +47,60 @@ def attribute_getter(name: str, /) -> Any:
 def vectorize(
     pyfunc: Any, otypes: Any = None, *, excluded: Any = None, signature: Any = None
 ) -> Any:
-    if signature is not None or (otypes is not None and len(otypes) != 1):
-        refuse("np.vectorize is supported for functions from numbers to a number", "Use a loop.")
-    return functools.partial(vectorized, pyfunc, otypes and otypes[0], tuple(excluded or ()))
+    if signature is not None:
+        refuse("np.vectorize is supported for functions of numbers", "Use a loop.")
+    return functools.partial(_vectorized_by_numpy, pyfunc, otypes, tuple(excluded or ()))
 
 
-def vectorized(
-    function: Any, dtype: Any, excluded: Any, /, *arguments: Any, **keywords: Any
-) -> Any:
+def _by_position(function: Any, excluded: Any, arguments: Any, keywords: Any) -> tuple[Any, Any]:
+    """The broadcast shape, and what calls `function` on the elements at a flat position in it."""
     given = dict(enumerate(arguments)) | keywords
     mapped = [key for key in given if key not in excluded]
     shape = np.broadcast_shapes(*[np.shape(given[key]) for key in mapped])
     columns = {key: np.ravel(stretched(given[key], shape)) for key in mapped}
 
-    def at(k: int) -> Any:
-        row = given | {key: column[k] for key, column in columns.items()}
+    def at(k: int, as_python: bool = False) -> Any:
+        row = given | {key: x[k].item() if as_python else x[k] for key, x in columns.items()}
         return function(
             *[row[key] for key in range(len(arguments))], **{key: row[key] for key in keywords}
         )
 
-    results = [at(k) for k in range(len(columns[mapped[0]]))]
-    if dtype is None and results:
-        check_first_result(results[0], np.array(results))
-    return np.array(results, dtype).reshape(shape)[()]
+    return shape, at
+
+
+def vectorized(
+    function: Any, dtype: Any, excluded: Any, /, *arguments: Any, **keywords: Any
+) -> Any:
+    """As `numba.vectorize` calls it."""
+    shape, at = _by_position(function, excluded, arguments, keywords)
+    return np.array([at(k) for k in range(math.prod(shape))], dtype).reshape(shape)[()]
+
+
+def _vectorized_by_numpy(
+    function: Any, otypes: Any, excluded: Any, /, *arguments: Any, **keywords: Any
+) -> Any:
+    """NumPy finds the dtypes by a trial on its own numbers, and then passes Python's."""
+    if all(key in excluded for key in (*range(len(arguments)), *keywords)):
+        return function(*arguments, **keywords)
+    shape, at = _by_position(function, excluded, arguments, keywords)
+    trials: Any = None
+    if otypes is None:
+        if math.prod(shape) == 0:
+            raise ValueError("np.vectorize needs `otypes` for an empty input")
+        trials = _outputs(at(0))
+        otypes = [np.asarray(each).dtype for each in trials]
+    rows = [_outputs(at(k, as_python=True)) for k in range(math.prod(shape))]
+    results = []
+    for place, dtype in enumerate(tuple(otypes)):
+        values = np.array([row[place] for row in rows], dtype)
+        if trials is not None:
+            check_first_result(trials[place], values)
+        results.append(values.reshape(shape)[()])
+    return tuple(results) if len(results) > 1 else results[0]
+
+
+def _outputs(result: Any) -> tuple[Any, ...]:
+    return result if isinstance(result, tuple) else (result,)
 
 
 def check_first_result(first: Any, results: Any) -> None:
@@ -81,12 +114,12 @@ def check_first_result(first: Any, results: Any) -> None:
 
 
 @implements(dataclasses.astuple)
-def as_tuple(obj: Any) -> Any:
-    return tuple(as_dict(obj).values())
+def astuple(obj: Any) -> Any:
+    return tuple(asdict(obj).values())
 
 
 @implements(dataclasses.asdict)
-def as_dict(obj: Any) -> Any:
+def asdict(obj: Any) -> Any:
     values = {name: getattr(obj, name) for name in _field_names(type(obj))}
     if any(not (np.isscalar(each) or isinstance(each, np.ndarray)) for each in values.values()):
         refuse("this is supported for a dataclass of numbers and arrays", "Read its fields.")

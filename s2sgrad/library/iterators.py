@@ -138,8 +138,12 @@ def flattened(iterables: Any, /) -> Iterator[Any]:
 @implements(itertools.islice)
 def sliced(iterable: Any, /, *bounds: Any) -> Iterator[Any]:
     part = slice(*bounds)
-    start, stop, step = part.start or 0, part.stop, part.step or 1
-    if stop is not None and stop <= 0:
+    start, step = part.start or 0, 1 if part.step is None else part.step
+    if start < 0 or step < 1 or (part.stop is not None and part.stop < 0):
+        raise ValueError("islice takes bounds that are not negative, and a positive step")
+    # The items before `start` are used up, even if none is given.
+    stop = None if part.stop is None else max(start, part.stop)
+    if stop is not None and stop == 0:
         return
     for k, item in enumerate(iterable):
         if k >= start and (k - start) % step == 0:
@@ -150,12 +154,13 @@ def sliced(iterable: Any, /, *bounds: Any) -> Iterator[Any]:
 
 @implements(itertools.accumulate)
 def accumulate(iterable: Any, func: Any = None, *, initial: Any = None) -> Iterator[Any]:
-    total = initial
+    # In a tuple, since a total may itself be None.
+    total = None if initial is None else (initial,)
     if total is not None:
-        yield total
+        yield initial
     for item in iterable:
-        total = item if total is None else (func or operator.add)(total, item)
-        yield total
+        total = (item if total is None else (func or operator.add)(total[0], item),)
+        yield total[0]
 
 
 @implements(itertools.pairwise)
@@ -181,9 +186,15 @@ def unzipped(rows: Any) -> Any:
     return tuple([row[k] for row in rows] for k in range(constant(len(rows[0]))))
 
 
+def _count(r: int) -> Any:
+    if constant(r) < 0:
+        raise ValueError("the number of items must not be negative")
+    return constant(r)
+
+
 @implements(itertools.product)
 def product(*iterables: Any, repeat: int = 1) -> Iterator[Any]:
-    return _product(tuple(_pool(each) for each in iterables) * repeat)
+    return _product(tuple(_pool(each) for each in iterables) * _count(repeat))
 
 
 def _product(pools: Any) -> Iterator[Any]:
@@ -206,12 +217,12 @@ def _ascending(pool: Any, start: int, size: int, gap: int) -> Iterator[Any]:
 
 @implements(itertools.combinations)
 def combinations(iterable: Any, r: int) -> Iterator[Any]:
-    return _ascending(_pool(iterable), 0, constant(r), 1)
+    return _ascending(_pool(iterable), 0, _count(r), 1)
 
 
 @implements(itertools.combinations_with_replacement)
 def combinations_with_replacement(iterable: Any, r: int) -> Iterator[Any]:
-    return _ascending(_pool(iterable), 0, constant(r), 0)
+    return _ascending(_pool(iterable), 0, _count(r), 0)
 
 
 @implements(itertools.permutations)

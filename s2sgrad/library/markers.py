@@ -1,11 +1,11 @@
 """The core that the library is written over. The frontend translates these itself."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
-F = TypeVar("F", bound=Callable[..., Any])
+from s2sgrad.library.registry import F
 
 RUN_WHEN_COMPILING: set[Callable[..., Any]] = set()
 

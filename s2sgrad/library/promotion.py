@@ -1,4 +1,4 @@
-"""The dtypes in which elementwise functions compute, mostly found by asking the real ones."""
+"""The dtypes in which functions compute, mostly found by asking the real ones."""
 
 from typing import Any
 
@@ -41,3 +41,23 @@ def as_float64(x: Any) -> Any:
 def converted(x: Any, dtype: Any) -> Any:
     """A result as a ufunc gives it: a new array, or a scalar in place of a 0-d one."""
     return np.array(x, dtype) if np.ndim(x) else np.asarray(x, dtype)[()]
+
+
+def floating(a: Any) -> Any:
+    """`a` as an array, in float64 if it holds integers or booleans."""
+    a = np.asarray(a)
+    return a if a.dtype.kind in "fc" else np.asarray(a, float)
+
+
+def common_dtype(parts: Any) -> Any:
+    """The dtype for all of `parts`, in which a Python number counts only by its kind."""
+    common = _insisted_on(parts[0])
+    for part in parts:
+        common = np.result_type(common, _insisted_on(part))
+    for part in parts:
+        common = np.result_type(common, part)
+    return common
+
+
+def _insisted_on(part: Any) -> Any:
+    return np.result_type(bool if is_python_number(part) else part)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from s2sgrad.library.markers import refuse, run_when_compiling
-from s2sgrad.library.numpy.dimensions import with_rank
+from s2sgrad.library.numpy.dimensions import order_letter, with_rank
 from s2sgrad.library.registry import attribute, implements, method
 
 _PYTHON_TYPES = {"b": bool, "i": int, "u": int, "f": float, "c": complex}
@@ -27,6 +27,7 @@ def astype_method(
     copy: bool = True,
 ) -> Any:
     check_cast(a.dtype, np.empty(0, dtype).dtype, casting)
+    order = order_letter(order, "K")
     if order == "A" and not copy:
         refuse('whether order="A" copies depends on the layout in memory', 'Use order="K".')
     converted = np.array(a, dtype, copy=copy or None, order=order)

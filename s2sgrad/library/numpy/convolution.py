@@ -4,14 +4,18 @@ from typing import Any
 
 import numpy as np
 
+from s2sgrad.library.markers import constant
+from s2sgrad.library.numpy.products import conjugated
 from s2sgrad.library.registry import implements
 
+_NUMBERED_MODES = {0: "valid", 1: "same", 2: "full"}
 
-def _convolved(a: Any, v: Any, mode: str, rounds_up: bool) -> Any:
+
+def _convolved(a: Any, v: Any, mode: Any, rounds_up: bool) -> Any:
     """`rounds_up`: where the middle part cannot be centred, it starts one element later."""
     if a.ndim != 1 or v.ndim != 1 or len(a) == 0 or len(v) == 0:
         raise ValueError("both operands must be vectors that are not empty")
-    dtype = np.result_type(a, v)
+    mode, dtype = _NUMBERED_MODES.get(constant(mode), mode), np.result_type(a, v)
     a, v = np.asarray(a, dtype), np.asarray(v, dtype)
     longer, shorter = (a, v) if len(a) >= len(v) else (v, a)
     n, m = len(longer), len(shorter)
@@ -38,5 +42,4 @@ def convolve(a: Any, v: Any, mode: str = "full") -> Any:
 @implements(np.correlate)
 def correlate(a: Any, v: Any, mode: str = "valid") -> Any:
     a, v = np.asarray(a), np.asarray(v)
-    flipped = np.flip(np.conj(v) if np.iscomplexobj(v) else v)
-    return _convolved(a, flipped, mode, v.size > a.size)
+    return _convolved(a, np.flip(conjugated(v)), mode, v.size > a.size)

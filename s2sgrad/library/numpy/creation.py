@@ -1,11 +1,13 @@
 """New arrays."""
 
 import itertools
+import math
 from typing import Any
 
 import numpy as np
 
 from s2sgrad.library.markers import count_to
+from s2sgrad.library.numpy.dimensions import order_letter
 from s2sgrad.library.registry import implements, method
 
 
@@ -42,7 +44,7 @@ def full_like(
 
 def _laid_out(a: Any, order: Any) -> Any:
     """A transposed view is never taken for row-major, as a plain array like its prototype is."""
-    return a.T.copy().T if order == "F" else a
+    return a.T.copy().T if order_letter(order, "K") == "F" else a
 
 
 @implements(np.zeros_like)
@@ -108,9 +110,10 @@ def vander(x: Any, N: int | None = None, increasing: bool = False) -> Any:  # no
     return matrix
 
 
-def _across_window(count: int) -> Any:
-    """From -1 to 1, or just the centre."""
-    return (2.0 * count_to(count) - (count - 1)) / max(count - 1, 1)
+def _across_window(length: Any) -> Any:
+    """From -1 to 1, or just the centre. The length need not be whole."""
+    count = math.ceil(length - 0.5) if length >= 1 else 0
+    return (2.0 * count_to(count) - (length - 1)) / (length - 1 if length > 1 else 1)
 
 
 @implements(np.hanning)

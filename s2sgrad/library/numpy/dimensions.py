@@ -42,7 +42,8 @@ def picked(items: tuple[int, ...], places: tuple[int, ...]) -> tuple[int, ...]:
 
 
 def as_tuple(one_or_several: Any) -> tuple[Any, ...]:
-    return (one_or_several,) if np.ndim(one_or_several) == 0 else tuple(one_or_several)
+    is_several = isinstance(one_or_several, (tuple, list)) or np.ndim(one_or_several) > 0
+    return tuple(one_or_several) if is_several else (one_or_several,)
 
 
 def with_rank(a: Any, rank: int) -> Any:
@@ -63,3 +64,12 @@ def strides_of(shape: tuple[int, ...]) -> tuple[int, ...]:
     for size in shape[::-1]:
         strides, stride = (stride, *strides), stride * size
     return strides
+
+
+@run_when_compiling
+def order_letter(order: Any, default: str, allowed: str = "CFAK") -> str:
+    """NumPy takes a memory order in either case, or None."""
+    letter: str = default if order is None else order.upper()
+    if letter not in tuple(allowed):
+        raise ValueError(f"the order must be one of {', '.join(allowed)}, not {order!r}")
+    return letter

@@ -7,7 +7,7 @@ import numpy as np
 
 from s2sgrad.library.markers import complex_from, run_when_compiling
 from s2sgrad.library.numpy.dimensions import along, as_tuple, axes_of, axis_of, with_sizes
-from s2sgrad.library.numpy.reductions import floating
+from s2sgrad.library.promotion import floating
 from s2sgrad.library.registry import implements
 from s2sgrad.primitives.fourier import fourier
 

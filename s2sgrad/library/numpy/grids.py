@@ -7,7 +7,7 @@ import numpy as np
 
 from s2sgrad.library.markers import count_to, refuse, run_when_compiling, stretched
 from s2sgrad.library.numpy.dimensions import with_rank
-from s2sgrad.library.numpy.joining import promoted
+from s2sgrad.library.promotion import common_dtype
 from s2sgrad.library.registry import implements, subscript
 
 
@@ -17,6 +17,8 @@ def arange(start: Any = 0, stop: Any = None, step: Any = 1, dtype: Any = None) -
         start, stop = 0, start
     if step == 0:
         raise ZeroDivisionError("the step of arange is zero")
+    if np.result_type(start, stop, step).kind == "c":
+        refuse("np.arange of complex numbers is not supported", "Use np.linspace.")
     if np.result_type(start, stop, step).kind != "f":
         return np.asarray(start + count_to(len(range(start, stop, step))) * step, dtype)
     # The spacing is that of the first two values, once they have the dtype.
@@ -128,7 +130,7 @@ def ogrid(key: Any) -> Any:
     if isinstance(key, slice):
         return _points(key)
     vectors = [_points(span) for span in key]
-    return open_grid([each.astype(promoted(vectors)) for each in vectors])
+    return open_grid([each.astype(common_dtype(vectors)) for each in vectors])
 
 
 @subscript(np.mgrid)
@@ -154,7 +156,7 @@ def _concatenated(key: Any, defaults: tuple[int, ...]) -> Any:
         defaults, items = _directed(items[0], defaults), items[1:]
     axis, rank, place = defaults
     parts = [_points(each) if isinstance(each, slice) else each for each in items]
-    dtype = promoted(parts)
+    dtype = common_dtype(parts)
     return np.concatenate([_raised(np.asarray(x, dtype), rank, place) for x in parts], axis)
 
 

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from s2sgrad.library.markers import add_at, constant, refuse
-from s2sgrad.library.numpy.reductions import floating
+from s2sgrad.library.numpy.outputs import cast
+from s2sgrad.library.promotion import floating
 from s2sgrad.library.registry import implements
 
 
@@ -27,7 +28,7 @@ def bincount(x: Any, /, weights: Any = None, minlength: int = 0) -> Any:
     if np.any(bins < 0):
         raise ValueError("bincount takes no negative elements")
     length = max(np.max(bins, initial=-1) + 1, minlength)
-    return _totals(bins, None if weights is None else np.asarray(weights), length)
+    return _totals(bins, None if weights is None else cast(weights, float, "safe"), length)
 
 
 def _span(a: Any, given: Any) -> tuple[Any, Any]:

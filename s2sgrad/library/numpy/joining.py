@@ -9,6 +9,7 @@ import numpy as np
 
 from s2sgrad.library.numpy.conversions import check_cast
 from s2sgrad.library.numpy.dimensions import along, axis_of, with_rank, with_sizes
+from s2sgrad.library.promotion import common_dtype
 from s2sgrad.library.registry import implements
 
 
@@ -38,21 +39,6 @@ def _joined(parts: Any, shaped: Any, axis: int, dtype: Any, casting: Any, *how: 
     return joined
 
 
-def promoted(parts: Any) -> Any:
-    """The dtype for all of `parts`, in which a Python number counts only by its kind."""
-    common = _insisted_on(parts[0])
-    for part in parts:
-        common = np.result_type(common, _insisted_on(part))
-    for part in parts:
-        common = np.result_type(common, part)
-    return common
-
-
-def _insisted_on(part: Any) -> Any:
-    is_python = np.isscalar(part) and not isinstance(part, np.generic)
-    return np.result_type(bool if is_python else part)
-
-
 @implements(np.concatenate)
 def concatenate(
     arrays: Any, /, axis: int | None = 0, *, dtype: Any = None, casting: str = "same_kind"
@@ -60,7 +46,7 @@ def concatenate(
     if axis is not None:
         return _joined(arrays, np.asarray, axis, dtype, casting)
     if dtype is None and len(arrays):
-        return _joined(arrays, np.ravel, 0, promoted(arrays), "unsafe")
+        return _joined(arrays, np.ravel, 0, common_dtype(arrays), "unsafe")
     return _joined(arrays, np.ravel, 0, dtype, casting)
 
 

@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 
 from s2sgrad.library.numpy.conversions import check_cast
+from s2sgrad.library.promotion import is_python_number
 from s2sgrad.library.registry import implements
 
 
 def cast(x: Any, dtype: Any, casting: str) -> Any:
-    is_python = isinstance(x, (int, float, complex)) and not isinstance(x, np.generic)
-    check_cast(np.result_type(x, dtype) if is_python else np.asarray(x).dtype, dtype, casting)
+    source = np.result_type(x, dtype) if is_python_number(x) else np.asarray(x).dtype
+    check_cast(source, dtype, casting)
     return np.asarray(x, dtype)
 
 
@@ -28,5 +29,7 @@ def delivered(result: Any, out: Any, where: Any, casting: str) -> Any:
     target = out[0] if isinstance(out, tuple) else out
     if not isinstance(target, np.ndarray):
         raise TypeError("`out` must be an array")
+    if np.ndim(result) > target.ndim:
+        raise ValueError("`out` has fewer axes than the result")
     copyto(target, result, casting, where)
     return target

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sgrad.library.promotion import is_python_number, promoted
+from s2sgrad.library.promotion import promoted
 from s2sgrad.library.registry import implements, method
 
 _ABSENT = "absent"
@@ -81,7 +81,7 @@ def piecewise(x: Any, condlist: Any, funclist: Any, *args: Any, **kw: Any) -> An
     result = np.zeros_like(x)
     for k, piece in enumerate(funclist):
         mask = conditions[k] if k < len(conditions) else ~np.any(conditions, axis=0)
-        if is_python_number(piece) or isinstance(piece, (np.generic, np.ndarray)):
+        if not callable(piece):
             result[mask] = piece
         elif np.any(mask):
             result[mask] = piece(x[mask], *args, **kw)

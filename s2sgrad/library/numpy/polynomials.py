@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.polynomial import chebyshev, hermite, hermite_e, laguerre, legendre, polynomial
 
-from s2sgrad.library.markers import constant
-from s2sgrad.library.numpy.reductions import floating
+from s2sgrad.library.markers import constant, refuse
+from s2sgrad.library.promotion import floating
 from s2sgrad.library.registry import implements
+from s2sgrad.primitives.rules import is_moving
 
 # At the top level of NumPy, the highest power comes first.
 
@@ -67,6 +68,11 @@ def polysub(a1: Any, a2: Any) -> Any:
 
 def _without_leading_zeros(p: Any) -> Any:
     p = np.atleast_1d(p)
+    if len(p) > 1 and p[0] == 0 and (is_moving(p[0].real) or is_moving(p[0].imag)):
+        refuse(
+            "np.polymul drops a leading coefficient of zero, and its derivative with it",
+            "Use np.convolve, which keeps it.",
+        )
     return p[np.argmax(p != 0) :] if np.any(p) else np.zeros(1, p.dtype)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from s2sgrad.library.markers import count_to
-from s2sgrad.library.numpy.dimensions import as_tuple, strides_of
+from s2sgrad.library.numpy.dimensions import as_tuple, order_letter, strides_of
 from s2sgrad.library.numpy.grids import open_grid
 from s2sgrad.library.registry import implements
 
@@ -42,9 +42,7 @@ def coordinates(positions: Any, shape: tuple[int, ...]) -> tuple[Any, ...]:
 
 
 def _is_reversed(order: str) -> bool:
-    if order not in ("C", "F"):
-        raise ValueError("order must be 'C' or 'F'")
-    return order == "F"
+    return order_letter(order, "C", "CF") == "F"
 
 
 @implements(np.unravel_index)
@@ -126,3 +124,9 @@ def tril_indices_from(arr: Any, k: int = 0) -> tuple[Any, ...]:
 def triu_indices_from(arr: Any, k: int = 0) -> tuple[Any, ...]:
     rows, columns = arr.shape
     return triu_indices(rows, k, columns)
+
+
+def from_the_front(positions: Any, size: int) -> Any:
+    if np.any((positions < -size) | (positions >= size)):
+        raise IndexError(f"an index is out of bounds for size {size}")
+    return positions + size * (positions < 0)

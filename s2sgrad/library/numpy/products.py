@@ -62,18 +62,18 @@ def inner(a: Any, b: Any, /) -> Any:
     return dot(a, np.swapaxes(b, -1, -2) if np.ndim(b) > 1 and np.ndim(a) else b)
 
 
-def _conjugated(a: Any) -> Any:
+def conjugated(a: Any) -> Any:
     return np.conjugate(a) if np.iscomplexobj(a) else a
 
 
 @implements(np.vdot)
 def vdot(a: Any, b: Any, /) -> Any:
-    return _conjugated(np.ravel(a)) @ np.ravel(b)
+    return conjugated(np.ravel(a)) @ np.ravel(b)
 
 
 @implements(np.vecdot, np.linalg.vecdot)
 def vecdot(x1: Any, x2: Any, /, *, axis: int = -1, keepdims: bool = False) -> Any:
-    rows, columns = np.moveaxis(_conjugated(x1), axis, -1), np.moveaxis(x2, axis, -1)
+    rows, columns = np.moveaxis(conjugated(x1), axis, -1), np.moveaxis(x2, axis, -1)
     products = (rows[..., None, :] @ columns[..., None])[..., 0, 0][()]
     return np.expand_dims(products, axis) if keepdims else products
 
@@ -88,7 +88,7 @@ if hasattr(np, "matvec"):  # From NumPy 2.2.
 
     @implements(np.vecmat)
     def vecmat(x1: Any, x2: Any, /) -> Any:
-        return matvec(np.matrix_transpose(x2), _conjugated(x1))
+        return matvec(np.matrix_transpose(x2), conjugated(x1))
 
 
 @implements(np.outer)

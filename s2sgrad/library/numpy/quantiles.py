@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from s2sgrad.library.markers import run_when_compiling
-from s2sgrad.library.numpy.reductions import as_rows, floating, reduced_count, with_axes_kept
+from s2sgrad.library.numpy.reductions import as_rows, reduced_count, with_axes_kept
+from s2sgrad.library.promotion import floating, is_python_number
 from s2sgrad.library.registry import implements
 from s2sgrad.primitives.ordering import ranked
 
@@ -107,7 +108,7 @@ def _quantiles(
         raise ValueError("a quantile must be from 0 to 1, and a percentile from 0 to 100")
     if reduced_count(a, axis) == 0 and not (skips_nan and a.dtype.kind == "f"):
         raise IndexError("an empty sample has no quantiles")
-    is_python = isinstance(q, (int, float)) and not isinstance(q, np.generic)
+    is_python = is_python_number(q)
 
     def statistic(columns: Any, counts: Any) -> Any:
         level = np.ravel(levels)[:, None]

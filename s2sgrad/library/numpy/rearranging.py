@@ -139,10 +139,15 @@ def _folded(positions: Any, size: int, mode: Any) -> Any:
 def delete(arr: Any, obj: Any, axis: int | None = None) -> Any:
     arr, axis = array_and_axis(np.array(arr), axis)
     size = arr.shape[axis]
-    if isinstance(obj, slice) or np.ndim(obj):
+    kind = None if isinstance(obj, slice) else np.asarray(obj).dtype.kind
+    if kind == "b" and np.shape(obj) != (size,):
+        raise ValueError("a mask must be a vector as long as the axis")
+    if kind is None or np.ndim(obj):
         stays = np.ones(size, bool)
         stays[obj if isinstance(obj, slice) else np.asarray(obj)] = False
         return arr[along(axis, stays)]
+    if kind == "f":
+        raise IndexError("an index must be an integer")
     if not -size <= obj < size:
         raise IndexError(f"index {obj} is out of bounds for an axis of size {size}")
     at = obj + size if obj < 0 else obj

@@ -5,11 +5,8 @@ from typing import Any
 import numpy as np
 
 from s2sgrad.library.markers import constant, extremum, run_when_compiling, stretched, summed
-from s2sgrad.library.numpy.dimensions import (
-    array_and_axis,
-    axes_of,
-    key_with,
-)
+from s2sgrad.library.numpy.dimensions import array_and_axis, axes_of, key_with
+from s2sgrad.library.promotion import floating
 from s2sgrad.library.registry import implements
 from s2sgrad.primitives import reductions
 
@@ -160,12 +157,6 @@ def any_of(a: Any, axis: Any = None, *, keepdims: bool = False, where: Any = Tru
 @implements(np.all)
 def all_of(a: Any, axis: Any = None, *, keepdims: bool = False, where: Any = True) -> Any:
     return np.sum(~np.asarray(a, bool), axis, keepdims=keepdims, where=where) == 0
-
-
-def floating(a: Any) -> Any:
-    """`a` as an array, in float64 if it holds integers or booleans."""
-    a = np.asarray(a)
-    return a if a.dtype.kind in "fc" else np.asarray(a, float)
 
 
 @implements(np.mean)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from s2sgrad.library.markers import refuse, reshaped
-from s2sgrad.library.numpy.dimensions import as_tuple, axes_of, picked
+from s2sgrad.library.numpy.dimensions import as_tuple, axes_of, order_letter, picked
 from s2sgrad.library.registry import implements, method
 
 
@@ -22,12 +22,13 @@ def size(a: Any, axis: Any = None) -> int:
 
 @implements(np.ravel)
 def ravel(a: Any, order: str = "C") -> Any:
+    order = order_letter(order, "C")
     return reshaped(np.transpose(a) if _is_column_major(a, order) else a, np.size(a), True)
 
 
 @implements(np.reshape)
-def reshape_function(a: Any, shape: Any, order: str = "C") -> Any:
-    if not _is_column_major(a, order):
+def reshape(a: Any, shape: Any, order: str = "C") -> Any:
+    if not _is_column_major(a, order_letter(order, "C", "CFA")):
         return reshaped(a, shape)
     return reshaped(np.transpose(a), as_tuple(shape)[::-1]).T
 
@@ -44,12 +45,12 @@ def flatten(a: Any, order: str = "C") -> Any:
 
 
 @method("reshape")
-def reshape(a: Any, *shape: Any, order: str = "C") -> Any:
-    return reshape_function(a, shape[0] if len(shape) == 1 else shape, order)
+def reshape_method(a: Any, *shape: Any, order: str = "C") -> Any:
+    return reshape(a, shape[0] if len(shape) == 1 else shape, order)
 
 
 @method("transpose")
-def transpose(a: Any, *axes: Any) -> Any:
+def transpose_method(a: Any, *axes: Any) -> Any:
     return np.transpose(a, axes[0] if len(axes) == 1 else axes or None)
 
 

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from s2sgrad.core.markers import stop_gradient
-from s2sgrad.library.markers import constant, run_when_compiling, stretched
-from s2sgrad.library.numpy.dimensions import (
-    axes_of,
-)
-from s2sgrad.library.numpy.reductions import floating, masked, reduced_count
+from s2sgrad.library.markers import complex_from, constant, run_when_compiling, stretched
+from s2sgrad.library.numpy.dimensions import axes_of
+from s2sgrad.library.numpy.products import conjugated
+from s2sgrad.library.numpy.reductions import masked, reduced_count
+from s2sgrad.library.promotion import floating
 from s2sgrad.library.registry import implements
 
 
@@ -134,7 +134,7 @@ def _covariances(rows: Any, ddof: Any, fweights: Any, aweights: Any) -> Any:
         centred = np.asarray(rows - average(rows, 1, weights, keepdims=True), rows.dtype)
         weighted = centred * weights
         freedom = np.sum(weights) - ddof * np.sum(weights * reliabilities) / np.sum(weights)
-    products = centred @ (np.conj(weighted) if np.iscomplexobj(rows) else weighted).T
+    products = centred @ conjugated(weighted).T
     return products / float(max(freedom, 0))
 
 
@@ -163,4 +163,7 @@ def corrcoef(x: Any, y: Any = None, rowvar: bool = True, *, dtype: Any = None) -
     deviations = np.sqrt(covariances[each, each])
     ratios = covariances / deviations[:, None] / deviations
     # Only rounding takes a ratio past 1, so the clipping must not reach the derivatives.
-    return np.squeeze(ratios + stop_gradient(np.clip(ratios, -1, 1) - ratios))[()]
+    clipped = np.clip(ratios.real, -1, 1)
+    if np.iscomplexobj(ratios):
+        clipped = complex_from(clipped, np.clip(ratios.imag, -1, 1))
+    return np.squeeze(ratios + stop_gradient(clipped - ratios))[()]

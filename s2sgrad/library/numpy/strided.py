@@ -71,3 +71,8 @@ def sliding_window_view(
         windows = np.moveaxis(windows[along(each, positions)], each + 1, -1)
         strides = (*strides, strides[each])
     return as_view(windows, x, 0, strides, writeable)
+
+
+def flat_view(a: Any) -> Any:
+    """The elements in row-major order, as a view whatever the layout."""
+    return as_view(a.flatten(), a, 0, (1,))

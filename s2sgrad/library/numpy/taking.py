@@ -6,12 +6,19 @@ from typing import Any
 import numpy as np
 
 from s2sgrad.library.functions import check_first_result
-from s2sgrad.library.markers import as_view, count_to
+from s2sgrad.library.markers import count_to
 from s2sgrad.library.numpy.dimensions import along, array_and_axis, axis_of, with_sizes
 from s2sgrad.library.numpy.grids import open_grid
-from s2sgrad.library.numpy.joining import promoted
-from s2sgrad.library.numpy.positions import as_integers, check_positions, confined, coordinates
-from s2sgrad.library.registry import attribute, implements, method
+from s2sgrad.library.numpy.positions import (
+    as_integers,
+    check_positions,
+    confined,
+    coordinates,
+    from_the_front,
+)
+from s2sgrad.library.numpy.strided import flat_view
+from s2sgrad.library.promotion import common_dtype
+from s2sgrad.library.registry import implements, method
 
 
 @implements(np.take)
@@ -34,14 +41,9 @@ def take_along_axis(arr: Any, indices: Any, axis: int | None = -1) -> Any:
     return arr[_key_along(arr, indices, axis)]
 
 
-def _as_vector(a: Any) -> Any:
-    """The elements in row-major order, as a view whatever the layout."""
-    return as_view(a.flatten(), a, 0, (1,))
-
-
 @implements(np.put_along_axis)
 def put_along_axis(arr: Any, indices: Any, values: Any, axis: int | None) -> None:
-    arr, axis = (_as_vector(arr), 0) if axis is None else (arr, axis_of(axis, arr.ndim))
+    arr, axis = (flat_view(arr), 0) if axis is None else (arr, axis_of(axis, arr.ndim))
     arr[_key_along(arr, indices, axis)] = values
 
 
@@ -53,50 +55,14 @@ def _write_in_turn(a: Any, positions: Any, values: Any) -> None:
         a[coordinates(positions, a.shape)] = np.resize(values, np.shape(positions))
 
 
-def _from_the_front(positions: Any, size: int) -> Any:
-    if np.any((positions < -size) | (positions >= size)):
-        raise IndexError(f"an index is out of bounds for size {size}")
-    return positions + size * (positions < 0)
-
-
 @implements(np.put)
 def put(a: Any, ind: Any, v: Any, mode: str = "raise") -> None:
-    _write_in_turn(a, _from_the_front(confined(as_integers(ind)[()], a.size, mode), a.size), v)
+    _write_in_turn(a, from_the_front(confined(as_integers(ind)[()], a.size, mode), a.size), v)
 
 
 @method("put")
 def put_method(a: Any, indices: Any, values: Any, mode: str = "raise") -> None:
     put(a, indices, values, mode)
-
-
-class Flat:
-    """`a.flat`. Unlike `a.ravel()`, it always writes to `a`, and its slices are copies."""
-
-    def __init__(self, base: Any) -> None:
-        self.base = base
-
-    def __len__(self) -> Any:
-        return self.base.size
-
-    def __array__(self) -> Any:
-        return self.base.flatten()
-
-    def __getitem__(self, key: Any) -> Any:
-        if np.isscalar(key):
-            return self.base[coordinates(_from_the_front(key, len(self)), self.base.shape)]
-        return self.base.flatten()[key].copy()
-
-    def __setitem__(self, key: Any, values: Any) -> None:
-        if np.isscalar(key):
-            self.base[coordinates(_from_the_front(key, len(self)), self.base.shape)] = values
-        elif np.size(values):
-            view = _as_vector(self.base)
-            view[key] = np.resize(values, view[key].shape) if np.ndim(values) else values
-
-
-@attribute("flat")
-def flat(a: Any) -> Flat:
-    return Flat(a)
 
 
 def _mask_for(a: Any, mask: Any, values: Any) -> Any:
@@ -129,7 +95,7 @@ def choose(a: Any, choices: Any, *, mode: str = "raise") -> Any:
     check_positions(which, len(choices))
     if isinstance(choices, np.ndarray):
         return choices[(which, *open_grid([count_to(size) for size in choices.shape[1:]]))]
-    chosen = np.where(which == 0, np.asarray(choices[0], promoted(choices)), False)
+    chosen = np.where(which == 0, np.asarray(choices[0], common_dtype(choices)), False)
     for k, choice in enumerate(choices):
         chosen = np.where(which == k, choice, chosen)
     return chosen[()]

@@ -5,9 +5,8 @@ from typing import Any
 import numpy as np
 
 from s2sgrad.library.markers import add_at, run_when_compiling, stretched
-from s2sgrad.library.numpy.dimensions import (
-    axis_of,
-)
+from s2sgrad.library.numpy.dimensions import axis_of
+from s2sgrad.library.numpy.positions import coordinates
 from s2sgrad.library.numpy.reductions import as_rows, with_axes_kept
 from s2sgrad.library.registry import ufunc_method
 
@@ -124,11 +123,5 @@ def at(ufunc: Any, a: Any, indices: Any, b: Any = None, /) -> None:
     places = np.arange(a.size).reshape(a.shape)[indices]
     operands = None if b is None else np.ravel(stretched(b, np.shape(places)))
     for k, place in enumerate(np.ravel(places)):
-        key = _unraveled(place, a.shape)
+        key = coordinates(place, a.shape)
         a[key] = ufunc(a[key]) if operands is None else ufunc(a[key], operands[k])
-
-
-def _unraveled(place: Any, shape: tuple[int, ...]) -> tuple[Any, ...]:
-    if len(shape) == 1:
-        return (place,)
-    return (*_unraveled(place // shape[-1], shape[:-1]), place % shape[-1])

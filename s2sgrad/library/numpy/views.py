@@ -5,14 +5,7 @@ from typing import Any
 import numpy as np
 
 from s2sgrad.library.markers import constant, refuse, run_when_compiling
-from s2sgrad.library.numpy.dimensions import (
-    along,
-    as_tuple,
-    axes_of,
-    axis_of,
-    key_with,
-    with_rank,
-)
+from s2sgrad.library.numpy.dimensions import along, as_tuple, axes_of, axis_of, key_with, with_rank
 from s2sgrad.library.registry import attribute, implements
 from s2sgrad.primitives.proofs import is_certain
 
@@ -152,13 +145,9 @@ def split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Any]:
     return _divided(ary, indices_or_sections, axis, is_even=True)
 
 
-def _split_axis(ary: Any, indices_or_sections: Any, axis: int) -> list[Any]:
-    return split(ary, indices_or_sections, axis_of(axis, np.ndim(ary)))
-
-
 @implements(np.hsplit)
 def hsplit(ary: Any, indices_or_sections: Any) -> list[Any]:
-    return _split_axis(ary, indices_or_sections, 1 if np.ndim(ary) > 1 else 0)
+    return split(ary, indices_or_sections, 1 if np.ndim(ary) > 1 else 0)
 
 
 @implements(np.vsplit)
@@ -170,7 +159,7 @@ def vsplit(ary: Any, indices_or_sections: Any) -> list[Any]:
 
 @implements(np.dsplit)
 def dsplit(ary: Any, indices_or_sections: Any) -> list[Any]:
-    return _split_axis(ary, indices_or_sections, 2)
+    return split(ary, indices_or_sections, 2)
 
 
 @implements(np.unstack)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.random import Generator, RandomState
 
 from s2sgrad.core.markers import stop_gradient
+from s2sgrad.library.promotion import as_float64
 from s2sgrad.library.random.draws import as_returned, drawn, methods, shape_of
 from s2sgrad.library.registry import implements
 
@@ -16,7 +17,7 @@ def _noise(rng: Any, name: str, shape: tuple[int, ...], *parameters: Any) -> Any
 
 
 def _checked_scale(scale: Any) -> Any:
-    scale = np.asarray(scale, np.float64)
+    scale = as_float64(scale)
     if np.any(np.signbit(scale) & ~np.isnan(scale)):
         raise ValueError("the scale must not be negative")
     return scale
@@ -26,7 +27,7 @@ def _define_location_and_scale(name: str) -> None:
     @implements(*methods(name))
     def draw(rng: Any, /, loc: Any = 0.0, scale: Any = 1.0, size: Any = None) -> Any:
         values = _checked_scale(scale) * _noise(rng, name, shape_of(size, loc, scale))
-        return as_returned(np.asarray(loc, np.float64) + values, size)
+        return as_returned(as_float64(loc) + values, size)
 
 
 def _define_scale(name: str) -> None:
@@ -55,8 +56,8 @@ def lognormal(rng: Any, /, mean: Any = 0.0, sigma: Any = 1.0, size: Any = None) 
 
 @implements(*methods("uniform"))
 def uniform(rng: Any, /, low: Any = 0.0, high: Any = 1.0, size: Any = None) -> Any:
-    low = np.asarray(low, np.float64)
-    width = np.asarray(high, np.float64) - low
+    low = as_float64(low)
+    width = as_float64(high) - low
     if not np.all(np.isfinite(width)):
         raise OverflowError("the range must be finite")
     if isinstance(rng, Generator) and np.any(np.signbit(width)):
@@ -102,7 +103,7 @@ def multivariate_normal(
     *,
     method: str = "svd",
 ) -> Any:
-    mean, cov = np.asarray(mean, np.float64), np.asarray(cov, np.float64)
+    mean, cov = as_float64(mean), as_float64(cov)
     if mean.ndim != 1 or cov.shape != mean.shape * 2:
         raise ValueError("`mean` must be a vector, and `cov` a square matrix of its length")
     noise = rng.standard_normal((*shape_of(size), len(mean)))

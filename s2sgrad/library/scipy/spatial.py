@@ -7,11 +7,12 @@ import numpy as np
 from scipy.spatial import distance
 
 from s2sgrad.library.markers import refuse
+from s2sgrad.library.promotion import as_float64
 from s2sgrad.library.registry import implements
 
 
 def _points(x: Any) -> Any:
-    points = np.asarray(x, np.float64)
+    points = as_float64(x)
     if points.ndim != 2:
         raise ValueError("the points must be the rows of a matrix")
     return points

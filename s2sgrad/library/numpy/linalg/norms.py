@@ -3,10 +3,10 @@
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_tuple
 from numpy.linalg import LinAlgError
 
 from s2sgrad.library.markers import constant, run_when_compiling
+from s2sgrad.library.numpy.dimensions import axes_of, key_with
 from s2sgrad.library.numpy.linalg.operations import determinants, solves
 from s2sgrad.library.numpy.linalg.spectra import largest, svdvals
 from s2sgrad.library.numpy.linalg.stacks import (
@@ -16,12 +16,9 @@ from s2sgrad.library.numpy.linalg.stacks import (
     real_doubles,
     rounded,
 )
+from s2sgrad.library.promotion import floating
 from s2sgrad.library.registry import implements
-
-
-@run_when_compiling
-def _axes(axis: Any, rank: int) -> tuple[int, ...]:
-    return tuple(range(rank)) if axis is None else normalize_axis_tuple(axis, rank)
+from s2sgrad.primitives.rules import is_moving
 
 
 @run_when_compiling
@@ -29,24 +26,24 @@ def _others(axes: tuple[int, ...], rank: int) -> tuple[int, ...]:
     return tuple(axis for axis in range(rank) if axis not in axes)
 
 
-def _inexact(x: Any) -> Any:
-    x = np.asarray(x)
-    return x if x.dtype.kind in "fc" else np.asarray(x, np.float64)
+def _squared(x: Any) -> Any:
+    return np.square(x.real) + np.square(x.imag) if np.iscomplexobj(x) else np.square(x)
 
 
 def _euclidean(x: Any, axes: Any, keepdims: bool) -> Any:
-    each = np.square(x.real) + np.square(x.imag) if np.iscomplexobj(x) else np.square(x)
-    squares = np.sum(each, axes, keepdims=keepdims)
+    squares = np.sum(_squared(x), axes, keepdims=keepdims)
     return np.where(squares == 0, 0, np.sqrt(squares))
 
 
 def _of_vectors(x: Any, order: Any, axes: tuple[int, ...], keepdims: bool) -> Any:
     if isinstance(order, str):
         raise ValueError(f"{order!r} is not an order of a norm of vectors")
-    if order is None or order == 2:
+    # Only the general formula has a derivative in the order.
+    is_fixed = order is None or not is_moving(float(order))
+    if order is None or (order == 2 and is_fixed):
         return _euclidean(x, axes, keepdims)
     magnitudes = np.abs(x)
-    if order == 1 or (order == np.inf and x.size == 0):
+    if (order == 1 and is_fixed) or (order == np.inf and x.size == 0):
         return np.sum(magnitudes, axes, keepdims=keepdims)
     if order == np.inf:
         return np.max(magnitudes, axes, keepdims=keepdims)
@@ -54,7 +51,11 @@ def _of_vectors(x: Any, order: Any, axes: tuple[int, ...], keepdims: bool) -> An
         return np.min(magnitudes, axes, keepdims=keepdims)
     if order == 0:
         return np.sum(magnitudes != 0, axes, magnitudes.dtype, keepdims=keepdims)
-    powers = np.sum(magnitudes ** float(order), axes, keepdims=keepdims)
+    each = magnitudes ** float(order)
+    if order == 2:
+        # `abs` would lose the curvature at 0.
+        each = np.where(magnitudes == 0, _squared(x), each)
+    powers = np.sum(each, axes, keepdims=keepdims)
     return np.where((powers == 0) & (order > 0), 0, powers ** (1 / float(order)))
 
 
@@ -77,24 +78,19 @@ def _of_matrices(x: Any, order: Any) -> Any:
 
 @implements(np.linalg.norm)
 def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
-    x = _inexact(x)
-    axes = _axes(axis, x.ndim)
+    x = floating(x)
+    axes = axes_of(axis, x.ndim)
     if len(axes) == 1 or (axis is None and ord is None):
         return _of_vectors(x, ord, axes, keepdims)
     if len(axes) != 2:
         raise ValueError("a norm is over one axis or two")
     norms = _of_matrices(np.transpose(x, (*_others(axes, x.ndim), *axes)), constant(ord))
-    return np.asarray(norms)[_restoring(axes, x.ndim)] if keepdims else norms
-
-
-@run_when_compiling
-def _restoring(axes: tuple[int, ...], rank: int) -> tuple[Any, ...]:
-    return tuple(None if axis in axes else slice(None) for axis in range(rank))
+    return np.asarray(norms)[key_with(None, axes, x.ndim)] if keepdims else norms
 
 
 @implements(np.linalg.vector_norm)
 def vector_norm(x: Any, /, *, axis: Any = None, keepdims: bool = False, ord: Any = 2) -> Any:
-    return _of_vectors(_inexact(x), ord, _axes(axis, np.ndim(x)), keepdims)
+    return _of_vectors(floating(x), ord, axes_of(axis, np.ndim(x)), keepdims)
 
 
 @implements(np.linalg.matrix_norm)

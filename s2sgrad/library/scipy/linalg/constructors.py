@@ -6,8 +6,9 @@ import numpy as np
 import scipy.linalg
 
 from s2sgrad.library.markers import count_to
+from s2sgrad.library.numpy.dimensions import with_rank
 from s2sgrad.library.registry import implements
-from s2sgrad.library.scipy.linalg.checks import as_matrices, check_unstacked
+from s2sgrad.library.scipy.linalg.checks import check_unstacked
 
 
 @implements(scipy.linalg.block_diag)
@@ -17,12 +18,12 @@ def block_diag(*arrs: Any) -> Any:
     rows, columns, dtype = 0, 0, np.asarray(arrs[0]).dtype
     for each in arrs:
         check_unstacked(each)
-        block = as_matrices(each)
+        block = with_rank(each, 2)
         rows, columns = rows + block.shape[0], columns + block.shape[1]
         dtype = np.result_type(dtype, block.dtype)
     whole, row, column = np.zeros((rows, columns), dtype), 0, 0
     for each in arrs:
-        block = as_matrices(each)
+        block = with_rank(each, 2)
         whole[row : row + block.shape[0], column : column + block.shape[1]] = block
         row, column = row + block.shape[0], column + block.shape[1]
     return whole

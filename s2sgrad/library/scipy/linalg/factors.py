@@ -6,6 +6,7 @@ import numpy as np
 import scipy.linalg
 
 from s2sgrad.library.markers import constant, count_to, refuse
+from s2sgrad.library.numpy.dimensions import with_rank
 from s2sgrad.library.numpy.linalg.operations import factors, routines
 from s2sgrad.library.numpy.linalg.solving import solve_each
 from s2sgrad.library.numpy.linalg.stacks import (
@@ -16,7 +17,7 @@ from s2sgrad.library.numpy.linalg.stacks import (
     rounded,
 )
 from s2sgrad.library.registry import implements
-from s2sgrad.library.scipy.linalg.checks import as_matrices, check_unstacked, validate
+from s2sgrad.library.scipy.linalg.checks import check_unstacked, validate
 from s2sgrad.library.scipy.linalg.solving import is_transposed, substitute
 
 
@@ -24,7 +25,7 @@ from s2sgrad.library.scipy.linalg.solving import is_transposed, substitute
 def cholesky(
     a: Any, lower: bool = False, overwrite_a: bool = False, check_finite: bool = True
 ) -> Any:
-    a = as_matrices(a)
+    a = with_rank(a, 2)
     validate(check_finite, a)
     check_square(a, ValueError)
     return np.linalg.cholesky(a, upper=not lower)

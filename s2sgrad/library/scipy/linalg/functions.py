@@ -9,6 +9,7 @@ import scipy.linalg
 
 from s2sgrad.core.markers import stop_gradient
 from s2sgrad.library.markers import refuse
+from s2sgrad.library.numpy.dimensions import with_rank
 from s2sgrad.library.numpy.linalg.embedding import embedded, extracted
 from s2sgrad.library.numpy.linalg.operations import determinants, solves
 from s2sgrad.library.numpy.linalg.stacks import (
@@ -20,7 +21,6 @@ from s2sgrad.library.numpy.linalg.stacks import (
     stacked_alike,
 )
 from s2sgrad.library.registry import implements
-from s2sgrad.library.scipy.linalg.checks import as_matrices
 
 PADE_DEGREE = 13
 # Up to this norm, the approximant and its derivative are exact to rounding.
@@ -72,7 +72,7 @@ def _exponential(a: Any) -> Any:
 
 @implements(scipy.linalg.expm)
 def expm(A: Any) -> Any:  # noqa: N803
-    return _apply(_exponential, as_matrices(A))
+    return _apply(_exponential, with_rank(A, 2))
 
 
 def _square_root(a: Any) -> Any:
@@ -95,7 +95,7 @@ def _square_root(a: Any) -> Any:
 
 @implements(scipy.linalg.sqrtm)
 def sqrtm(A: Any) -> Any:  # noqa: N803
-    return _apply(_square_root, as_matrices(A))
+    return _apply(_square_root, with_rank(A, 2))
 
 
 def _stationary(a: Any, q: Any) -> Any:

@@ -6,7 +6,9 @@ import numpy as np
 import scipy.linalg
 from numpy.linalg import LinAlgError
 
-from s2sgrad.library.markers import constant, run_when_compiling
+from s2sgrad.core.markers import stop_gradient
+from s2sgrad.library.markers import constant, is_constant, run_when_compiling
+from s2sgrad.library.numpy.dimensions import with_rank
 from s2sgrad.library.numpy.linalg import least_squares
 from s2sgrad.library.numpy.linalg.factors import lower_factor
 from s2sgrad.library.numpy.linalg.operations import solves
@@ -22,7 +24,7 @@ from s2sgrad.library.numpy.linalg.stacks import (
     rounded,
 )
 from s2sgrad.library.registry import implements
-from s2sgrad.library.scipy.linalg.checks import as_matrices, check_unstacked, validate
+from s2sgrad.library.scipy.linalg.checks import check_unstacked, validate
 
 # How far below and above the diagonal each kind of matrix is read.
 _REACH = {
@@ -63,7 +65,7 @@ def solve(
     assume_a: Any = None,
     transposed: bool = False,
 ) -> Any:
-    a, b = as_matrices(a), np.array(b, copy=None, ndmin=1)
+    a, b = with_rank(a, 2), with_rank(b, 1)
     validate(check_finite, a, b)
     check_square(a, ValueError)
     a = _as_assumed(a, constant(assume_a), lower)
@@ -175,4 +177,11 @@ def norm(
     a: Any, ord: Any = None, axis: Any = None, keepdims: bool = False, check_finite: bool = True
 ) -> Any:
     validate(check_finite, a)
-    return np.linalg.norm(a, ord, axis, keepdims)
+    a, is_euclidean = np.asarray(a), is_constant(ord) and ord in (None, 2)
+    is_whole_vector = a.ndim == 1 and axis is None and not constant(keepdims)
+    if not (is_euclidean and is_whole_vector and a.dtype.kind in "fc"):
+        return np.linalg.norm(a, ord, axis, keepdims)
+    # Here SciPy calls BLAS, which averts overflow. The unit cancels, so it needs no derivative.
+    largest = stop_gradient(np.max(np.abs(a), initial=0))
+    unit = np.where((largest > 0) & np.isfinite(largest), largest, 1)
+    return float(unit * np.linalg.norm(a / unit))

@@ -41,7 +41,7 @@ class Family(NamedTuple):
     is_open: bool
 
 
-@dataclass
+@dataclass(eq=False)
 class Frozen:
     """A distribution and its parameters, with SciPy's methods."""
 

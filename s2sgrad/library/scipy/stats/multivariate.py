@@ -12,7 +12,7 @@ from s2sgrad.library.promotion import as_float64
 from s2sgrad.library.registry import counterpart, implements
 
 
-@dataclass
+@dataclass(eq=False)
 class MultivariateNormal:
     mean: Any
     cov: Any
@@ -63,7 +63,7 @@ def normal_pdf(x: Any, mean: Any = None, cov: Any = 1, allow_singular: bool = Fa
     return multivariate_normal(mean, cov, allow_singular).pdf(x)
 
 
-@dataclass
+@dataclass(eq=False)
 class Dirichlet:
     alpha: Any
 
