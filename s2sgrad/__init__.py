@@ -21,8 +21,8 @@ from s2sgrad.api.transforms import (
     vmap,
 )
 from s2sgrad.core.errors import S2SGradError, UnsupportedError
-from s2sgrad.core.mapping import tree_map
 from s2sgrad.core.markers import checkpoint, probe, stop_gradient
+from s2sgrad.core.tree_map import tree_map
 from s2sgrad.debug.nonfinite import find_nonfinite
 from s2sgrad.debug.report import Report, load_report
 from s2sgrad.debug.watching import watch

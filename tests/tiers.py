@@ -42,6 +42,7 @@ SHARES = {
     "library/test_table.py::test_compiled_code_agrees": (0, 6),
     "library/test_transforms_of_table.py::*": (0, 5),
     "library/*": (9, 3),
+    "lower/test_decisions.py::*": (0, 1),
     "lower/test_random_kernels.py::*": (0, 8),
     "lower/*": (0, 4),
     "misuse/test_limits.py::*": (0, 1),

@@ -1,5 +1,6 @@
 """`check_grads`: forward mode against reverse mode against finite differences."""
 
+import copy
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -83,9 +84,8 @@ def _compare(
 
 
 def _call(f: Function, arguments: Arguments) -> Any:
-    fresh = map_leaves(
-        lambda leaf: leaf.copy() if isinstance(leaf, np.ndarray) else leaf, arguments
-    )
+    changeable = np.ndarray | np.random.Generator | np.random.RandomState
+    fresh = map_leaves(lambda x: copy.deepcopy(x) if isinstance(x, changeable) else x, arguments)
     positional = [fresh.pop(key) for key in sorted(key for key in fresh if isinstance(key, int))]
     return f(*positional, **fresh)
 

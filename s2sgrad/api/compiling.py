@@ -14,6 +14,7 @@ from s2sgrad.frontend.findings import Settings
 from s2sgrad.frontend.outside.arguments import SMALL_AXIS
 from s2sgrad.frontend.outside.boundary import Call
 from s2sgrad.frontend.outside.program import Program
+from s2sgrad.ir.facts import INT_MAX
 from s2sgrad.lower.markers import may_hide_nan
 from s2sgrad.runtime.cache import Cache
 from s2sgrad.runtime.device_calls import DeviceExecutable
@@ -34,7 +35,7 @@ def compile_derivation(
     needs = Needs(
         target,
         options,
-        budget=options.memory or _default_budget(target),
+        budget=min(options.memory or _default_budget(target), INT_MAX // 2),
         least_size=(SMALL_AXIS + 1) * settings.specialized,
         starts_guarded=derivation.starts_guarded
         or primal.captures.hides_nan

@@ -11,22 +11,18 @@ from s2sgrad.core.conforming import Conformer
 from s2sgrad.core.device_arrays import DeviceArray
 from s2sgrad.core.errors import Location, UnsupportedError
 from s2sgrad.core.options import Wrt
+from s2sgrad.core.pandas_values import is_table_class, values_of
 from s2sgrad.core.records import Opaque, Packed, Sparse, Stream
-from s2sgrad.core.tables import is_table_class, values_of
-from s2sgrad.core.trees import children, leaves, map_leaves, named_leaves, with_leaves
+from s2sgrad.core.trees import children, leaves, map_leaves
 from s2sgrad.frontend.calling.jitted import is_jitted
 from s2sgrad.frontend.findings import Settings
-from s2sgrad.frontend.outside.arguments import Spec, spec_of
+from s2sgrad.frontend.outside.arguments import spec_of
 from s2sgrad.frontend.outside.boundary import Call
 from s2sgrad.frontend.outside.program import Program
 from s2sgrad.frontend.reading.source import first_line
 from s2sgrad.frontend.stage import stage
-from s2sgrad.frontend.things.values import Output
-from s2sgrad.ir.builder import Builder
-from s2sgrad.ir.nodes import Function, Value
 from s2sgrad.lower.device.reruns import ask_for_reruns
 from s2sgrad.optimize.pipeline import optimize
-from s2sgrad.primitives.creation import zeros_like
 
 
 class Adapter(Protocol):
@@ -77,13 +73,17 @@ def as_floats(argument: Any) -> Any:
         return argument.astype(np.float64)
     if isinstance(argument, Packed) and argument.values.dtype.kind == "i":
         return Packed(as_floats(argument.values), argument.kind and float)
-    if _is_list_of_integers(argument):
+    if _has_only_integers(argument) and type(argument) is list:
         return list(map(as_floats, argument))
     return float(argument) if type(argument) is int else argument
 
 
-def _is_list_of_integers(thing: Any) -> bool:
-    return type(thing) is list and all(type(x) is int or _is_list_of_integers(x) for x in thing)
+def _has_only_integers(thing: Any) -> bool:
+    if isinstance(thing, Packed):
+        return bool(thing.values.dtype.kind == "i")
+    if type(thing) is list:
+        return all(map(_has_only_integers, thing))
+    return type(thing) is int or isinstance(thing, np.integer)
 
 
 class Derivation:
@@ -193,6 +193,10 @@ class Transform(Derivation):
             arguments[key] = adapter.differentiable(arguments[key], name)
         return self.inner.prepare(arguments, adapter)
 
+    def primals(self, arguments: Arguments) -> Arguments:
+        """Those that the inner derivation takes."""
+        return arguments
+
     def inward(self, specs: Arguments, settings: Settings) -> tuple[Arguments, Settings]:
         """What the inner derivation is built for."""
         return specs, replace(settings, order=settings.order + self.order)
@@ -211,91 +215,6 @@ class Transform(Derivation):
 
     def grouped(self, trees: list[Any]) -> Any:
         return tuple(trees) if self.is_tuple else trees[0]
-
-
-class Assembly:
-    """The function that a transform builds around the program of its inner derivation."""
-
-    def __init__(self, transform: Transform, specs: Arguments, inner: Program) -> None:
-        self.transform, self.inner, self.specs = transform, inner, specs
-        self.b = Builder()
-        self.outputs: list[Value] = []
-        self.constant: set[Value] = set()
-        self.given = {
-            key: self._parameters(transform.parameters.name(key), tree)
-            for key, tree in specs.items()
-        }
-        names = [each.name for each in inner.function.parameters[::-1]][
-            : len(inner.captures.inputs)
-        ]
-        pairs = zip(inner.captures.inputs, reversed(names), strict=True)
-        self.captured = [spec.parameter(self.b, name) for (_, spec), name in pairs]
-        self.arguments = self.passed(self.given)
-
-    def _parameters(self, name: str, tree: Any) -> Any:
-        def parameter(path: str, spec: Spec) -> Value:
-            value = spec.parameter(self.b, path)
-            self.constant |= {value} if spec.is_constant else set()
-            return value
-
-        named = named_leaves(tree, name)
-        return with_leaves(
-            tree, [parameter(path, x) if isinstance(x, Spec) else x for path, x in named]
-        )
-
-    def passed(self, given: Arguments) -> list[Value]:
-        return values_in(given) + self.captured
-
-    def moving(self, trees: Any) -> list[Value]:
-        """The values among `trees` that carry derivatives."""
-        values = [each for each in values_in(trees) if each.is_float and each not in self.constant]
-        for position, refusal in self.inner.uses.held_constant.items():
-            if self.arguments[position] in values:
-                raise refusal
-        return values
-
-    def active(self) -> list[int]:
-        """Their positions among the inner function's parameters, for the `wrt` arguments."""
-        trees = [self.given[key] for key in self.transform.keys]
-        return list(map(self.arguments.index, self.moving(trees)))
-
-    def output(self, value: Value, weak: bool = False) -> Output:
-        self.outputs.append(value)
-        return Output(len(self.outputs) - 1, weak)
-
-    def result(self, tree: Any, values: list[Value]) -> Any:
-        """A tree of the inner program's results, filled from `values`."""
-        return map_leaves(
-            lambda x: self.output(values[x.position], x.weak) if isinstance(x, Output) else x, tree
-        )
-
-    def gradient(self, derivatives: list[Value]) -> Any:
-        """The `wrt` arguments, with `derivatives` for their floats and zeros for their integers."""
-        remaining = iter(derivatives)
-        trees = [self.given[key] for key in self.transform.keys]
-        specs = leaves([self.specs[key] for key in self.transform.keys])
-        filled = [
-            self.output(
-                x if spec.is_constant else next(remaining) if x.is_float else zeros_like(self.b, x),
-                spec.weak,
-            )
-            if isinstance(x, Value)
-            else x
-            for x, spec in zip(leaves(trees), specs, strict=True)
-        ]
-        return self.transform.grouped(with_leaves(trees, filled))
-
-    def finish(self, result: Any, name: str | None = None) -> Program:
-        function: Function = self.b.finish(name or self.transform.name, self.outputs)
-        place = [function.parameters.index(each) for each in self.arguments]
-        inner = self.inner
-        return Program(
-            function, result, inner.captures, inner.uses.moved(place), None, inner.never_returns
-        )
-
-
-def values_in(tree: Any) -> list[Value]:
-    return [leaf for leaf in leaves(tree) if isinstance(leaf, Value)]
 
 
 def inner_program(transform: Transform, specs: Arguments, settings: Settings) -> Program:

@@ -3,14 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
-from s2sgrad.api.derivation import (
-    Adapter,
-    Assembly,
-    Derivation,
-    Transform,
-    inner_program,
-    values_in,
-)
+from s2sgrad.api.assembly import Assembly, values_in
+from s2sgrad.api.derivation import Adapter, Derivation, Transform, inner_program
 from s2sgrad.api.parameters import Arguments, Key
 from s2sgrad.api.reverse_mode import Grad
 from s2sgrad.autodiff.linearize import jvp
@@ -67,9 +61,7 @@ class Jvp(Transform):
     def build(self, specs: Arguments, settings: Settings) -> Program:
         inner = inner_program(self, specs, settings)
         assembly = Assembly(self, specs, inner)
-        primals = self.primals(assembly.given)
-        assembly.arguments = assembly.passed(primals)
-        moving = assembly.moving([primals[key] for key in self.keys])
+        moving = assembly.moving([assembly.primals[key] for key in self.keys])
         given = values_in([assembly.given[self.tangent_key(key)] for key in self.keys])
         tangents = {assembly.arguments.index(x): dx for x, dx in zip(moving, given, strict=True)}
         assume_sizes(assembly.b, moving + given, moving + moving)
@@ -77,8 +69,9 @@ class Jvp(Transform):
 
     def along(self, assembly: Assembly, lines: dict[int, Value], settings: Settings) -> Any:
         """The result, for the tangents of some arguments by position."""
-        both = jvp(assembly.b, assembly.inner.function, assembly.arguments, lines)
-        return tuple(assembly.result(assembly.inner.result, each) for each in both)
+        values, tangents = jvp(assembly.b, assembly.inner.function, assembly.arguments, lines)
+        value = assembly.result(assembly.inner.result, values)
+        return value, assembly.result(assembly.differentiable_result(), tangents)
 
 
 class Hvp(Jvp):
@@ -92,4 +85,4 @@ class Hvp(Jvp):
 
     def along(self, assembly: Assembly, lines: dict[int, Value], settings: Settings) -> Any:
         _, tangents = jvp(assembly.b, assembly.inner.function, assembly.arguments, lines)
-        return assembly.result(assembly.inner.result, tangents)
+        return assembly.result(assembly.differentiable_result(), tangents)

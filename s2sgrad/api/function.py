@@ -21,7 +21,7 @@ from s2sgrad.api.listings import Listing
 from s2sgrad.api.parameters import INSTANCE, Arguments
 from s2sgrad.api.reverse_mode import Grad, ValueAndGrad, Vjp
 from s2sgrad.core.errors import OtherSizesError, UnsupportedError
-from s2sgrad.core.files import replacing
+from s2sgrad.core.files import is_imported_source, replacing
 from s2sgrad.core.markers import Wrapper, makes_wrappers
 from s2sgrad.core.options import Options, Wrt
 from s2sgrad.frontend.calling.nesting import Tracer
@@ -150,6 +150,8 @@ class Function(Wrapper):
             raise ValueError(
                 f"{os.fspath(path)} holds the function's own source: choose another file"
             )
+        if is_imported_source(path):
+            raise ValueError(f"{os.fspath(path)} is source that was imported: choose another file")
         with self._locating():
             text = exported(self._frozen(args, kwargs, Purpose("an exported module")), self._bound)
         with replacing(path) as file:

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from s2sgrad.api.derivation import Assembly, Derivation, Transform, inner_program
+from s2sgrad.api.assembly import Assembly, outputs_in
+from s2sgrad.api.derivation import Derivation, Transform, inner_program
 from s2sgrad.api.parameters import Arguments
-from s2sgrad.api.reverse_mode import float_outputs
 from s2sgrad.autodiff.checkpoints import Budget
 from s2sgrad.autodiff.directions import directions_for, first_rows, tabulate
 from s2sgrad.autodiff.linearize import jvp
@@ -15,7 +15,7 @@ from s2sgrad.autodiff.reverse import Reverse
 from s2sgrad.core.errors import ResultError, UnsupportedError
 from s2sgrad.core.options import Wrt
 from s2sgrad.core.records import Complex, Packed
-from s2sgrad.core.trees import assemble, children, leaves, map_leaves
+from s2sgrad.core.trees import assemble, children
 from s2sgrad.frontend.findings import Settings
 from s2sgrad.frontend.outside.program import Program
 from s2sgrad.frontend.things.values import Output
@@ -50,9 +50,8 @@ class Jacobian(Transform):
 
     def build(self, specs: Arguments, settings: Settings) -> Program:
         inner = inner_program(self, specs, settings)
-        if not any(isinstance(leaf, Output) for leaf in leaves(inner.result)):
-            raise ResultError(f"{self.inner.name} returns no number or array to differentiate")
         assembly = Assembly(self, specs, inner)
+        result = assembly.differentiable_result(may_be_empty=False)
         table = _Table(assembly, settings.budget)
         if self.mode == "auto":
             blocks = assembly.b.branch(table.is_tall(), table.by_columns, table.by_rows)
@@ -61,11 +60,13 @@ class Jacobian(Transform):
         found = dict(zip(table.pairs, blocks, strict=True))
         trees = self.grouped([assembly.given[key] for key in self.keys])
 
-        def block(output: Output, leaf: Any) -> Any:
+        def block(output: Output | Complex, leaf: Any) -> Any:
             if not isinstance(leaf, Value):
                 return leaf
             if leaf in assembly.constant:
                 return assembly.output(leaf)
+            if isinstance(output, Complex):
+                return Complex(block(output.real, leaf), block(output.imag, leaf))
             pair = output.position, assembly.arguments.index(leaf)
             value = table.outputs[output.position]
             zeros = assembly.b.emit(
@@ -73,25 +74,27 @@ class Jacobian(Transform):
             )
             return assembly.output(found.get(pair, zeros))
 
-        def blocks_of(output: Output, tree: Any) -> Any:
+        def blocks_of(output: Output | Complex, tree: Any) -> Any:
             items = children(tree)
             if items is None:
                 return block(output, tree)
             if isinstance(tree, Packed):
-                return Packed(
-                    block(output, tree.values), None, range(table.outputs[output.position].rank)
-                )
+                rank = table.outputs[outputs_in(output)[0].position].rank
+                return Packed(block(output, tree.values), None, range(rank))
             return assemble(tree, items, [blocks_of(output, each) for each in items.values()])
 
-        def row(output: Any) -> Any:
-            return blocks_of(output, trees) if isinstance(output, Output) else output
+        def rows(part: Any) -> Any:
+            if isinstance(part, Output | Complex):
+                return blocks_of(part, trees)
+            items = children(part)
+            return part if items is None else assemble(part, items, map(rows, items.values()))
 
         if has_complex(trees) and has_complex(inner.result):
             raise ResultError(
                 "a Jacobian of complex results by complex arguments is not supported. "
                 "Return the real and imaginary parts, or use jvp or vjp."
             )
-        return assembly.finish(map_leaves(row, inner.result))
+        return assembly.finish(rows(result))
 
 
 class Hessian(Jacobian):
@@ -120,7 +123,7 @@ class _Table:
             assembly.inner.function,
             assembly.arguments,
         )
-        self.rows, self.columns = float_outputs(assembly.inner), assembly.active()
+        self.rows, self.columns = assembly.float_outputs(), assembly.active()
         self.pairs = [(row, column) for row in self.rows for column in self.columns]
         if taps := [op for op in self.function.body.walk() if op.primitive is tap]:
             raise UnsupportedError(

@@ -1,14 +1,15 @@
 """`grad`, `value_and_grad` and `vjp`."""
 
+from dataclasses import replace
 from typing import Any
 
-from s2sgrad.api.derivation import Assembly, Derivation, Transform, inner_program
+from s2sgrad.api.assembly import Assembly
+from s2sgrad.api.derivation import Derivation, Transform, inner_program
 from s2sgrad.api.parameters import Arguments
 from s2sgrad.autodiff.reverse import Reverse
 from s2sgrad.core.errors import ResultError
 from s2sgrad.core.options import Wrt
 from s2sgrad.core.records import Complex
-from s2sgrad.core.trees import leaves
 from s2sgrad.frontend.findings import Settings
 from s2sgrad.frontend.outside.program import Backward, Program
 from s2sgrad.frontend.things.values import Output
@@ -16,7 +17,7 @@ from s2sgrad.ir.builder import Builder
 from s2sgrad.ir.dataflow import users
 from s2sgrad.ir.nodes import Function, Value, const
 from s2sgrad.ir.rewriter import inline
-from s2sgrad.lower.markers import remove_assumptions
+from s2sgrad.lower.markers import is_budget_check, remove_assumptions, remove_budget_checks
 from s2sgrad.optimize.pipeline import optimize
 from s2sgrad.primitives.checks import assume_sizes
 
@@ -101,17 +102,21 @@ class ValueAndGrad(Grad):
         return primal, assembly.gradient(gradients)
 
 
-def float_outputs(program: Program) -> list[int]:
-    positions = [leaf.position for leaf in leaves(program.result) if isinstance(leaf, Output)]
-    return [k for k in positions if program.function.outputs[k].is_float]
-
-
 class Vjp(Transform):
     suffix = "vjp"
 
     def build(self, specs: Arguments, settings: Settings) -> Program:
         inner = inner_program(self, specs, settings)
-        forward, seeded = Assembly(self, specs, inner), float_outputs(inner)
+        program, budget = self.pair(specs, inner, settings), settings.budget
+        # A pullback cannot start again with more snapshots, so it takes them from the first.
+        while settings.options.memory and budget and _checks_budget(program):
+            budget = replace(budget, levels=budget.levels + 1)
+            program = self.pair(specs, inner, replace(settings, budget=budget))
+        return program
+
+    def pair(self, specs: Arguments, inner: Program, settings: Settings) -> Program:
+        forward = Assembly(self, specs, inner)
+        seeded = forward.float_outputs()
         reverse = Reverse(inner.function, forward.active(), seeded, settings.budget)
         outputs, residuals = reverse.forward(forward.b, forward.arguments)
         result = forward.result(inner.result, outputs)
@@ -124,6 +129,8 @@ class Vjp(Transform):
         seeds = [b.parameter(outputs[k].type, f"d_{outputs[k].name or 'result'}") for k in seeded]
         gradient = backward.gradient(reverse.backward(b, saved, seeds))
         function = b.finish(f"{self.inner.name}_backward", backward.outputs)
+        if settings.options.memory is None:
+            remove_budget_checks(function, of_growing_tapes=True)
         function = optimize(remove_assumptions(function), whole_arrays=settings.whole_arrays)
 
         offered, used = forward.arguments + residuals, users(function.body)
@@ -136,6 +143,11 @@ class Vjp(Transform):
         program = forward.finish(result, f"{self.inner.name}_forward")
         program.backward = Backward(function, gradient, result, dtypes)
         return program
+
+
+def _checks_budget(program: Program) -> bool:
+    assert program.backward is not None
+    return any(map(is_budget_check, program.backward.function.body.walk()))
 
 
 def _with_sizes_of(function: Function, originals: list[Value]) -> Function:

@@ -3,7 +3,8 @@
 import math
 from typing import Any
 
-from s2sgrad.api.derivation import Assembly, Derivation, Transform, inner_program
+from s2sgrad.api.assembly import Assembly
+from s2sgrad.api.derivation import Derivation, Transform, inner_program
 from s2sgrad.api.forward_mode import Jvp
 from s2sgrad.api.parameters import Arguments
 from s2sgrad.autodiff.linearize import jvp
@@ -12,7 +13,7 @@ from s2sgrad.autodiff.taylor.propagation import Series, stacked, taylor
 from s2sgrad.core.errors import ResultError
 from s2sgrad.core.options import Wrt
 from s2sgrad.core.records import Packed
-from s2sgrad.core.trees import assemble, children, leaves
+from s2sgrad.core.trees import assemble, children
 from s2sgrad.frontend.findings import Settings
 from s2sgrad.frontend.outside.program import Program
 from s2sgrad.frontend.things.values import Output
@@ -51,9 +52,9 @@ class Taylor(Jvp):
         self.order = _checked(order)
 
     def along(self, assembly: Assembly, lines: dict[int, Value], settings: Settings) -> Any:
-        b, inner = assembly.b, assembly.inner
+        b, result = assembly.b, assembly.differentiable_result()
         series = _series(assembly, self.order, lines, settings.target)
-        return assembly.result(_as_arrays(inner.result), [stacked(b, each) for each in series])
+        return assembly.result(_as_arrays(result), [stacked(b, each) for each in series])
 
 
 def _as_arrays(tree: Any) -> Any:
@@ -88,10 +89,9 @@ class Derivative(Transform):
                 f"derivative needs {self.inner.parameters.name(key)} to be one real number. "
                 "Use taylor for a direction, jacobian for all of them, or vmap for many points."
             )
-        if not any(isinstance(leaf, Output) for leaf in leaves(inner.result)):
-            raise ResultError(f"{self.inner.name} returns no number or array to differentiate")
-        function, one = inner.function, const(1, given.dtype)
-        lines: dict[int, Value] = dict.fromkeys(assembly.active(), one)
+        result = assembly.differentiable_result(may_be_empty=False)
+        function, step = inner.function, const(self._step(), given.dtype)
+        lines: dict[int, Value] = dict.fromkeys(assembly.active(), step)
         if self.order == 0:
             values = inline(b, function, assembly.arguments)
         elif self.order == 1:
@@ -99,11 +99,18 @@ class Derivative(Transform):
         else:
             series = _series(assembly, self.order, lines, settings.target)
             values = [self._last(b, each.table) for each in series]
-        return assembly.finish(assembly.result(inner.result, values))
+        return assembly.finish(assembly.result(result, values))
+
+    def _step(self) -> int:
+        """A power of two whose `order`-th power offsets the factorial, against underflow."""
+        bits = math.log2(math.factorial(self.order)) / self.order if self.order > 2 else 0
+        return 1 << round(bits)
 
     def _last(self, b: Builder, table: Value) -> Value:
         last = tables.row(b, table, const(self.order - 1))
         if not last.is_float:
             return last
-        wide = convert(last, dtype=FLOAT) * float(math.factorial(self.order))
+        wide = convert(last, dtype=FLOAT) * (
+            math.factorial(self.order) / self._step() ** self.order
+        )
         return convert(wide, dtype=last.dtype)

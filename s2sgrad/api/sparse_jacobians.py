@@ -7,7 +7,8 @@ Python for the pattern.
 from dataclasses import replace
 from typing import Any
 
-from s2sgrad.api.derivation import Assembly, Derivation, Plain, Transform, inner_program
+from s2sgrad.api.assembly import Assembly
+from s2sgrad.api.derivation import Derivation, Plain, Transform, inner_program
 from s2sgrad.api.jacobians import check_mode, has_complex, result_dtype
 from s2sgrad.api.parameters import Arguments
 from s2sgrad.api.reverse_mode import Grad
@@ -19,7 +20,7 @@ from s2sgrad.core.errors import ResultError
 from s2sgrad.core.markers import Wrapper
 from s2sgrad.core.options import Options, Wrt
 from s2sgrad.core.records import Packed, Sparse
-from s2sgrad.core.trees import assemble, children, leaves
+from s2sgrad.core.trees import assemble, children
 from s2sgrad.frontend.calling.callbacks import Expected, ask
 from s2sgrad.frontend.calling.nesting import Tracer
 from s2sgrad.frontend.findings import Settings
@@ -55,17 +56,14 @@ class SparseJacobian(Transform):
         inner = inner_program(self, specs, settings)
         assembly = Assembly(self, specs, inner)
         trees = self.grouped([assembly.given[key] for key in self.keys])
-        if not any(isinstance(leaf, Output) for leaf in leaves(inner.result)):
-            raise ResultError(f"{self.inner.name} returns no number or array to differentiate")
+        result = assembly.differentiable_result(may_be_empty=False)
         if has_complex(trees) or has_complex(inner.result):
             raise ResultError(
                 "a sparse Jacobian must be real. Split into real and imaginary parts."
             )
         blocks = _Blocks(assembly, settings, self.mode)
         return assembly.finish(
-            _mapped(
-                lambda y: _mapped(lambda x: blocks.block(y, x), trees, Value), inner.result, Output
-            )
+            _mapped(lambda y: _mapped(lambda x: blocks.block(y, x), trees, Value), result, Output)
         )
 
 

@@ -8,10 +8,10 @@ from s2sgrad.api.derivation import Plain
 from s2sgrad.api.forward_mode import Hvp, Jvp
 from s2sgrad.api.function import Function, as_function, derive
 from s2sgrad.api.jacobians import Hessian, Jacobian
-from s2sgrad.api.mapping import Mapped
 from s2sgrad.api.reverse_mode import Grad, ValueAndGrad, Vjp
 from s2sgrad.api.series import Derivative, Taylor
 from s2sgrad.api.sparse_jacobians import SparseHessian, SparseJacobian
+from s2sgrad.api.vmap import Mapped
 from s2sgrad.core.markers import makes_wrappers
 from s2sgrad.core.options import Options, Wrt
 

@@ -1,14 +1,16 @@
 """The user's own derivative of a function, in whichever mode is asked for."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 
 from s2sgrad.autodiff.couplings import coupling_of
 from s2sgrad.autodiff.linearize import TripCounts, jvp
 from s2sgrad.autodiff.reverse import Reverse
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.ir.builder import Builder
-from s2sgrad.ir.dataflow import Dependencies, channel_edges, varied
+from s2sgrad.ir.dataflow import Dependencies, channel_edges, closure, varied
 from s2sgrad.ir.nodes import TRUE, Function, Op, Value
 from s2sgrad.ir.primitive import Primitive, Tangents
 from s2sgrad.ir.regions import is_region
@@ -131,13 +133,17 @@ def _giving(function: Function, outputs: list[Value]) -> Function:
 
 def _nonlinear_part(function: Function, positions: Sequence[int]) -> Op | None:
     """An operation that makes the outputs other than linear in those parameters."""
-    moving = varied(function.body, [function.parameters[k] for k in positions])
+    moving = _dependent(function, positions)
     needed = Dependencies(function.body).slice(function.outputs).ops
     for op in function.body.walk():
         primitive = op.primitive
         if op not in needed or moving.isdisjoint(op.operands):
             continue
-        if is_region(op) or primitive in (size, stop_gradient):
+        if is_region(op) or primitive is size:
+            continue
+        if primitive is stop_gradient:
+            if op.result in _outside_bodies(function):
+                return op
             continue
         pair = coupling_of(Builder(), op)
         transposes = type(primitive).transpose is not Primitive.transpose
@@ -146,6 +152,28 @@ def _nonlinear_part(function: Function, positions: Sequence[int]) -> Op | None:
         if pair is not None and {pair.left, pair.right} <= moving:
             return op
     return None
+
+
+def _dependent(function: Function, positions: Sequence[int]) -> set[Value]:
+    """What varies with those parameters, also behind `stop_gradient`."""
+    stops = [op for op in function.body.walk() if op.primitive is stop_gradient]
+    seeds = [function.parameters[k] for k in positions]
+    while True:
+        moving = varied(function.body, seeds)
+        hidden = [op.result for op in stops if op.operands[0] in moving and op.result not in moving]
+        if not hidden:
+            return moving
+        seeds += hidden
+
+
+def _outside_bodies(function: Function) -> set[Value]:
+    """What the outputs depend on, other than through the body of a function with its own rule."""
+    sources = defaultdict(list)
+    for op in function.body.walk():
+        operands = op.operands[isinstance(op.primitive, Identity) :] or op.operands
+        for source, target in channel_edges(op) if is_region(op) else product(operands, op.results):
+            sources[target].append(source)
+    return closure(function.outputs, sources.__getitem__)
 
 
 def _may_have_offset(function: Function, positions: Sequence[int], outputs: Sequence[int]) -> bool:

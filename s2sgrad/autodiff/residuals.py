@@ -13,9 +13,10 @@ import numpy as np
 from s2sgrad.autodiff.adjoint import Adjoint
 from s2sgrad.ir.affine import affine
 from s2sgrad.ir.dataflow import Dependencies, closure, users
-from s2sgrad.ir.nodes import Block, Const, Op, Value, known
+from s2sgrad.ir.nodes import BOOL, Block, Const, Op, Value, known
 from s2sgrad.ir.regions import FOR, IF, defined_in, is_region, recurses, repeats, trip_count
 from s2sgrad.primitives.creation import size
+from s2sgrad.primitives.decisions import is_reproducible
 from s2sgrad.primitives.gathering import Picking
 from s2sgrad.primitives.indexing import Access, Selector, Span, index
 from s2sgrad.primitives.logic import equal
@@ -51,13 +52,14 @@ def choose_residuals(
     values = sorted(closure(needed, costs.ingredients), key=lambda value: value.serial)
     if not values:
         return Residuals([], set())
+    steering = costs.steering(values)
     # Node 2k is true if value k is available, and node 2k + 1 if it is recomputed.
     node = {value: 2 * k for k, value in enumerate(values)}
     source, sink = 2 * len(values), 2 * len(values) + 1
     edges = {(source, node[value]): math.inf for value in needed}
     for value, k in node.items():
         edges[k, k + 1] = costs.of_storing(value)
-        edges[k + 1, sink] = costs.of_recomputing(value)
+        edges[k + 1, sink] = costs.of_recomputing(value, exactly=value in steering)
         edges |= {(k + 1, node[each]): math.inf for each in costs.ingredients(value)}
     chosen = _source_side(edges, source, sink)
     stored = [value for value, k in node.items() if k in chosen and k + 1 not in chosen]
@@ -184,9 +186,19 @@ class _Costs(_Layout):
         assert block is not None
         return [op for op in self.nests[block] if repeats(op)]
 
-    def of_recomputing(self, value: Value) -> float:
+    def steering(self, values: list[Value]) -> set[Value]:
+        """What leads to a branch, a count or an index. On those, both sweeps must agree."""
+
+        def causes(value: Value) -> list[Value]:
+            return [] if value.made_by(size) else self.ingredients(value)
+
+        return closure(
+            (x for x in values if not (x.is_float or (x.rank and x.dtype == BOOL))), causes
+        )
+
+    def of_recomputing(self, value: Value, *, exactly: bool) -> float:
         found = self.recipe(value)
-        if found is None:
+        if found is None or (exactly and not all(map(is_reproducible, found[1]))):
             return math.inf
         return sum(
             op.primitive.cost

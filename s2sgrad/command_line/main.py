@@ -3,7 +3,6 @@
 import argparse
 import contextlib
 import importlib.util
-import os
 import sys
 from collections.abc import Sequence
 from importlib.machinery import SourceFileLoader
@@ -72,18 +71,8 @@ def _generate(given: argparse.Namespace, types: list[str]) -> None:
     if given.command == "show":
         print(function.source(*args, **kwargs), end="")
     else:
-        if _is_imported_source(given.output):
-            raise ValueError(f"{given.output} is source that was imported: choose another file")
         function.export(given.output, *args, **kwargs)
         print(f"{given.output} defines {function._derivation.name}{function.__signature__}")
-
-
-def _is_imported_source(path: str) -> bool:
-    """An earlier export does not count, since it is there to be replaced."""
-    modules = (getattr(each, "__dict__", {}) for each in list(sys.modules.values()))
-    files = (each.get("__file__") for each in modules if "__format_version__" not in each)
-    real = os.path.realpath(path)
-    return os.path.exists(real) and any(x and os.path.realpath(x) == real for x in files)
 
 
 def _cache(action: str) -> None:

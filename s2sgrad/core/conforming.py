@@ -70,6 +70,7 @@ class Conformer:
         return dict(enumerate(given)) if is_array else children(given)
 
     def complex_parts(self, given: Any) -> list[Any]:
+        given = given.values if isinstance(given, Packed) else given
         return (
             [given.real, given.imag]
             if isinstance(given, Complex)

@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -23,3 +24,11 @@ def replacing(path: str | os.PathLike[str], mode: int = 0o666) -> Iterator[Binar
                 draft.unlink(missing_ok=True)
     except OSError as error:
         raise type(error)(error.errno, error.strerror, os.fspath(path)) from None
+
+
+def is_imported_source(path: str | os.PathLike[str]) -> bool:
+    """An earlier export does not count, since it is there to be replaced."""
+    modules = (getattr(each, "__dict__", {}) for each in list(sys.modules.values()))
+    files = (each.get("__file__") for each in modules if "__format_version__" not in each)
+    real = os.path.realpath(path)
+    return os.path.exists(real) and any(x and os.path.realpath(x) == real for x in files)

@@ -128,8 +128,18 @@ def outline(tree: Any, describe: Callable[[Any], Hashable]) -> Hashable:
     items = children(tree)
     if items is None:
         return describe(tree)
-    parts: tuple[Any, ...] = type(tree), *items, *[outline(x, describe) for x in items.values()]
-    return parts
+    kind: Any = type(tree)
+    parts = [outline(each, describe) for each in items.values()]
+    if kind in MAPPINGS:
+        parts += map(type, items)
+        parts += [describe(tree.default_factory)] if kind is defaultdict else []
+    return kind, *items, *parts
+
+
+def layout(container: Any) -> tuple[Any, ...]:
+    """All that there is to it, but for its items."""
+    factory = container.default_factory if type(container) is defaultdict else None
+    return type(container), factory, *(children(container) or ())
 
 
 def nodes(tree: Any) -> Iterator[Any]:

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-from s2sgrad.api.derivation import Assembly, Transform, inner_program
+from s2sgrad.api.assembly import Assembly
+from s2sgrad.api.derivation import Transform, inner_program
 from s2sgrad.api.function import as_function, derive
 from s2sgrad.api.parameters import Arguments
-from s2sgrad.api.reverse_mode import float_outputs
 from s2sgrad.autodiff.reverse import Reverse
 from s2sgrad.core.errors import Location
 from s2sgrad.core.options import Wrt
@@ -64,7 +64,8 @@ class Search(Transform):
 
     def build(self, specs: Arguments, settings: Settings) -> Program:
         inner = inner_program(self, specs, settings)
-        assembly, seeded, blame = Assembly(self, specs, inner), float_outputs(inner), Blame()
+        assembly, blame = Assembly(self, specs, inner), Blame()
+        seeded = assembly.float_outputs()
         both = _values_and_gradients(inner.function, assembly.active(), seeded)
         groups = range(len(seeded)), range(len(seeded), len(both.outputs))
         causes = inline(assembly.b, blame.earliest_causes(both, groups), assembly.arguments)

@@ -6,7 +6,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from s2sgrad.api.derivation import Assembly, Derivation, inner_program
+from s2sgrad.api.assembly import Assembly
+from s2sgrad.api.derivation import Derivation, inner_program
 from s2sgrad.api.function import as_function, derive
 from s2sgrad.api.parameters import Arguments
 from s2sgrad.api.reverse_mode import Grad

@@ -9,7 +9,7 @@ from scipy.sparse import issparse
 
 from s2sgrad.api.function import Function
 from s2sgrad.core.conforming import is_float
-from s2sgrad.core.mapping import matching, tree_map
+from s2sgrad.core.tree_map import matching, tree_map
 from s2sgrad.core.trees import assemble, children, leaves, map_leaves
 from s2sgrad.distributed.placement import Parcel, opened
 

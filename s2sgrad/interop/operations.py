@@ -16,8 +16,8 @@ from s2sgrad.api.function import Function
 from s2sgrad.api.transforms import grad, jvp, vjp, vmap
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.markers import Wrapper
+from s2sgrad.core.pandas_values import is_table_class
 from s2sgrad.core.records import Record
-from s2sgrad.core.tables import is_table_class
 from s2sgrad.core.trees import assemble, children, leaves, map_leaves, nodes, outline
 from s2sgrad.frontend.calling.nesting import Tracer
 from s2sgrad.frontend.outside.boundary import Call

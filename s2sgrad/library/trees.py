@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sgrad.core.mapping import tree_map
+from s2sgrad.core.tree_map import tree_map
 
 
 def ravel(tree: Any) -> tuple[Any, Callable[[Any], Any]]:

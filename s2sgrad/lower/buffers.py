@@ -74,6 +74,7 @@ class _Hoister:
         else:
             body.parameters.append(like(first, body))
             region.operands.append(first)
+            region.attributes.pop("independent", None)  # Its passes now share the buffer.
             substitute(body, buffer, body.parameters[-1])
         region.results.append(like(first, outside, region))
 

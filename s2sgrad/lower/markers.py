@@ -60,11 +60,15 @@ def remove_markers(function: Function, *, guarded: bool, invert: bool) -> Functi
     return _MarkerRemover({} if guarded else _PLAIN, inverted).run(function)
 
 
-def remove_budget_checks(function: Function) -> Function:
-    """Works in place. Those of tapes that grow stay, since no size of an argument bounds them."""
+def is_budget_check(op: Op) -> bool:
+    return op.attributes.get("failure") is OVER_BUDGET
+
+
+def remove_budget_checks(function: Function, *, of_growing_tapes: bool = False) -> Function:
+    """Works in place. No size of an argument bounds a tape that grows."""
     for block in function.blocks():
-        if not any(op.primitive is grow for op in block.ops):
-            block.ops = [op for op in block.ops if op.attributes.get("failure") is not OVER_BUDGET]
+        if of_growing_tapes or not any(op.primitive is grow for op in block.ops):
+            block.ops = [op for op in block.ops if not is_budget_check(op)]
     return function
 
 

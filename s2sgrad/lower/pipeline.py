@@ -6,6 +6,7 @@ from functools import partial
 from s2sgrad.ir.nodes import Function
 from s2sgrad.lower.buffers import hoist_buffers
 from s2sgrad.lower.carries import carry_stencils
+from s2sgrad.lower.decisions import unfuse_before_decisions
 from s2sgrad.lower.dependence import run_upwards
 from s2sgrad.lower.device.arrays import restate_arrays
 from s2sgrad.lower.device.grids import form_grids
@@ -50,9 +51,10 @@ def lower(
     checks *= tuning.checks_finite
     if target == "numpy":
         return run_passes(settle(function), remove_assumptions, remove_dead_code, own, *checks)
+    function = run_passes(function, remove_dead_code, unfuse_before_decisions)
     if target == "cuda":
-        return _for_device(remove_dead_code(function), tuning)
-    function = run_passes(_to_loops(remove_dead_code(function), tuning), run_upwards)
+        return _for_device(function, tuning)
+    function = run_passes(_to_loops(function, tuning), run_upwards)
     if (
         reshaped := run_passes(function, gather_stencils, carry_stencils, keep_totals)
     ) is not function:

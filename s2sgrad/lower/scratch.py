@@ -76,6 +76,8 @@ class _Reuser(Rewriter):
     def copy_region(self, op: Op) -> Op:
         is_outermost = [each for each in self.within.get(op, ()) if each not in self.state]
         region = super().copy_region(op)
+        if op in self.within:
+            region.attributes.pop("independent", None)  # Its passes now share the scratch.
         for allocation in is_outermost:
             del self.state[allocation]
         return region

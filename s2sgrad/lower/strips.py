@@ -1,4 +1,4 @@
-"""Rebuilds a loop strip by strip, and copies parts of its body."""
+"""Rebuilds a loop strip by strip."""
 
 from collections.abc import Callable, Sequence
 

@@ -286,6 +286,8 @@ convert: Elementwise = Convert(
     "convert", lambda x, dtype: x, "", lambda x, y, dx, dtype: convert(dx, dtype=dtype)
 )
 stop_gradient = Elementwise("stop_gradient", lambda x: x, "{0}", cost=0.0)
+# It rounds a product before it adds it, as Python does.
+unfused_add = Elementwise("unfused_add", np.add, "{0} + {1}", cpu="unfused_add({0}, {1})")
 
 
 class Wrapping(Elementwise):

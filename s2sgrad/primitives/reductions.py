@@ -126,7 +126,7 @@ class Sum(Reduction):
         return f"np.sum({_arguments(op)}, dtype={dtype_name(working)}).astype({dtype_name(dtype)})"
 
 
-class Product(Reduction):
+class Prod(Reduction):
     """Over one axis, of floats or of 64-bit integers."""
 
     def identity(self, dtype: DType) -> Value:
@@ -199,7 +199,7 @@ class Winner(Primitive):
 
 
 sum_ = Sum("sum")
-product = Product("prod")
+product = Prod("prod")
 max_ = Extremum("max", maximum)
 min_ = Extremum("min", minimum)
 argmax = Winner("argmax", greater)

@@ -9,6 +9,7 @@ from s2sgrad.core.trees import children
 from s2sgrad.frontend.outside.boundary import Call, Shared
 from s2sgrad.frontend.outside.program import Changes
 from s2sgrad.frontend.things.values import Output
+from s2sgrad.runtime.aliasing import refuse_overlaps
 from s2sgrad.runtime.executable import Executable
 from s2sgrad.runtime.transfers import Transfer
 
@@ -44,7 +45,8 @@ class DeviceExecutable(Executable):
         if uses.written or uses.row_major:
             transfer = Transfer(given)
             with transfer.device.selected(transfer.number):
-                self._refuse_overlaps(list(map(transfer.layout, given)))
+                layouts = list(map(transfer.layout, given))
+                refuse_overlaps(self.program, layouts, writes_back=bool(self.writable))
 
 
 def _bare_outputs(tree: Any) -> Iterator[int]:

@@ -1,14 +1,11 @@
 """Keeps the compilations of one function, and finds the one that fits a call."""
 
-import enum
 import threading
 from collections.abc import Callable, Hashable
-from types import MethodType
 from typing import Any
 
-import numpy as np
-
 from s2sgrad.core.records import Opaque
+from s2sgrad.core.sameness import static_key
 from s2sgrad.core.trees import leaves, map_leaves, outline
 from s2sgrad.frontend.outside.arguments import Spec, held_constant, spec_of
 from s2sgrad.frontend.outside.boundary import Call
@@ -25,8 +22,6 @@ Arguments = dict[int | str, Any]
 # Takes the arguments with a `Spec` for each number and array, the call, the target, whether small
 # axes are compiled in, and whether sizes may be guessed from the call.
 Compile = Callable[[Arguments, Call, str, bool, bool], Executable]
-
-_COMPARED_BY_VALUE = (str, bytes, enum.Enum, range, np.dtype, MethodType, frozenset)
 
 
 class Dispatcher:
@@ -66,13 +61,12 @@ class Dispatcher:
     ) -> Shortcut:
         """Writing one takes a while, so that waits for a second call of the same code."""
         key = executable.kernels.variant(), count, into and outline(into, type)
-        if key not in self._shortcuts:
-            self._shortcuts[key] = None
-        elif self._shortcuts[key] is None:
-            self._shortcuts[key] = shortcut(
-                executable, call, count, same_shapes=same_shapes, into=into
-            )
-        return self._shortcuts[key] or no_shortcut
+        is_first = key not in self._shortcuts
+        found = self._shortcuts.setdefault(key, None)
+        if found is None and not is_first:
+            found = shortcut(executable, call, count, same_shapes=same_shapes, into=into)
+            self._shortcuts[key] = found
+        return found or no_shortcut
 
     def _lookup(self, key: Hashable, call: Call) -> tuple[Executable, list[Any]] | None:
         for executable in self._variants.get(key, ()):
@@ -108,7 +102,6 @@ def _key(arguments: Arguments, target: str, specialized: bool) -> Hashable:
             return spec.key
         if isinstance(leaf, Opaque):
             return leaf.kind, leaf.place
-        static: Any = (type(leaf), leaf) if isinstance(leaf, _COMPARED_BY_VALUE) else id(leaf)
-        return (slice, repr(leaf)) if isinstance(leaf, slice) else static
+        return static_key(leaf)
 
     return target, specialized, outline(arguments, describe)

@@ -1,6 +1,5 @@
 """A compiled program, called with Python's values."""
 
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -10,12 +9,13 @@ import numpy as np
 
 from s2sgrad.backends.routines import Routines
 from s2sgrad.core.device_arrays import DeviceArray, on_the_host
-from s2sgrad.core.errors import TapeTooLargeError, UnsupportedError
+from s2sgrad.core.errors import TapeTooLargeError
 from s2sgrad.core.trees import refill
 from s2sgrad.frontend.outside.boundary import Call, decoder
 from s2sgrad.frontend.outside.program import Changes, Program, Pullback
 from s2sgrad.ir.nodes import Function
 from s2sgrad.ir.printer import show
+from s2sgrad.runtime.aliasing import refuse_overlaps, refuse_shared_containers
 from s2sgrad.runtime.cache import Cache
 from s2sgrad.runtime.explanation import explanation
 from s2sgrad.runtime.kernels import Kernels, Needs
@@ -84,7 +84,7 @@ class Executable:
         program = self.program
         self._check_memory(given)
         if program.captures.changed_kinds:
-            self._refuse_shared_containers(call)
+            refuse_shared_containers(program.captures, call)
         outputs = self._outputs(given, routines)
         result = self._result(call, outputs)
         for container, contents in [
@@ -116,52 +116,13 @@ class Executable:
             plain(each, parameter.dtype) if parameter.rank else each for each, parameter in pairs
         ]
 
-    def _refuse_shared_containers(self, call: Call) -> None:
-        captures = self.program.captures
-        containers = [*call.containers, *(fetch(call) for fetch in captures.containers)]
-        counts = Counter((type(each), id(each)) for each in containers)
-        for (kind, _), count in counts.items():
-            if count > 1 and kind in captures.changed_kinds:
-                raise UnsupportedError(
-                    f"a {kind.__name__} is changed, and one can be reached in two ways",
-                    "Pass a copy for one of them.",
-                )
-
     def _check_memory(self, given: Sequence[Any]) -> None:
         if any(isinstance(each, DeviceArray) for each in given):
             raise TypeError(
                 f"an array is on a GPU, but the target is {self.kernels.needs.target!r}: "
                 'set target="cuda", or copy the array to the host'
             )
-        self._refuse_overlaps(given)
-
-    def _refuse_overlaps(self, given: Sequence[Any]) -> None:
-        parameters = self.program.function.parameters
-        for k in self.program.uses.row_major:
-            if not given[k].flags.c_contiguous:
-                raise UnsupportedError(
-                    f"{parameters[k].name} is not in row-major order, and a write depends on "
-                    "whether a reshape of it is a view or a copy",
-                    "Pass np.ascontiguousarray of it, or take a .copy() of the reshape.",
-                )
-        for k in self.program.uses.written:
-            name = parameters[k].name
-            for other in self.program.uses.arrays:
-                if other != k and np.shares_memory(given[k], given[other]):
-                    raise UnsupportedError(
-                        f"{name} is written to, and overlaps {parameters[other].name}",
-                        "Pass a copy for one of them.",
-                    )
-            if not given[k].flags.writeable and not self.writable:
-                continue
-            if any(
-                stride == 0 and size > 1
-                for stride, size in zip(given[k].strides, given[k].shape, strict=True)
-            ):
-                raise UnsupportedError(
-                    f"{name} is written to, and its elements overlap one another",
-                    "Pass a copy.",
-                )
+        refuse_overlaps(self.program, given, writes_back=bool(self.writable))
 
     def _write_back(self, given: Sequence[Any], passed: list[Any], outputs: list[Any]) -> None:
         first = len(outputs) - len(self.writable)

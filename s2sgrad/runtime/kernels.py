@@ -76,7 +76,6 @@ class Kernels:
         self._functions, self._cache = functions, cache
         self._is_eager = bool(os.environ.get("S2SGRAD_ALWAYS_LARGE"))
         self._level = Level(is_large=needs.wants_threads or self._is_eager)
-        self._starts_guarded = needs.starts_guarded and not needs.options.fastmath
         self._variants: dict[tuple[Level, bool], Variant] = {}
         self._lock = threading.RLock()
 
@@ -95,7 +94,7 @@ class Kernels:
         return self._level
 
     def variant_at(self, level: Level, guarded: bool, example: Sequence[Any] | None) -> Variant:
-        key = level, guarded or self._starts_guarded
+        key = level, guarded or self.needs.starts_guarded
         if key not in self._variants:
             with self._lock:
                 if key not in self._variants:
@@ -110,7 +109,7 @@ class Kernels:
         tuning = self._tuning(self.reach(arguments))
         example = arguments if self._level.guesses_sizes else None
         tuning = replace(tuning, example=example, typical=arguments)
-        return self._lower(tuning, self._starts_guarded)
+        return self._lower(tuning, self.needs.starts_guarded)
 
     def run(
         self, which: int, arguments: Sequence[Any], routines: Routines | None = None
@@ -146,7 +145,7 @@ class Kernels:
     def _make(self, level: Level, guarded: bool, example: Sequence[Any] | None) -> Variant:
         needs, cache = self.needs, self._cache
         # A wrong guess in a second run would come too late, after the first one's prints.
-        guesses = level.guesses_sizes and guarded == self._starts_guarded
+        guesses = level.guesses_sizes and guarded == self.needs.starts_guarded
         tuning = self._tuning(level)
         key = tuning, guesses, guarded, level
         module = cache.load_module(key) if cache else None
@@ -155,7 +154,7 @@ class Kernels:
             module = self._write(sized, guarded, level.suffix)
             if cache:
                 cache.save_module(key, module)
-        checks = module.needs_guards and not (guarded or needs.options.fastmath or needs.is_frozen)
+        checks = module.needs_guards and not (guarded or needs.is_frozen)
         common = Interface(
             (),
             threads=tuning.threads if module.has_threads else 1,
@@ -205,7 +204,7 @@ class Kernels:
             own = tuning if each is functions[0] else replace(tuning, example=None, typical=None)
             is_guarded = guarded or each is not functions[-1]
             has_no_wrapper = needs.target == "cuda" or needs.is_frozen
-            if has_no_wrapper and not (is_guarded or needs.options.fastmath):
+            if has_no_wrapper and not is_guarded:
                 own = replace(own, checks_finite=has_guards(each))
             lowered.append(lower(each, needs.target, needs.writable, own, guarded=is_guarded))
         return lowered
@@ -218,7 +217,9 @@ class Kernels:
             if needs.target == "cuda":
                 module = write_device_module(lowered)
             else:
-                module = write_module(lowered, needs.target, fastmath=needs.options.fastmath)
+                # It would remove guards, and the tests that frozen code makes of its results.
+                fastmath = needs.options.fastmath and not (guarded or needs.is_frozen)
+                module = write_module(lowered, needs.target, fastmath=fastmath)
         except SyntaxError as error:
             raise too_nested(error) from None
         return replace(module, needs_guards=has_guards(self._functions()[-1]))

@@ -5,13 +5,15 @@ small kernel. A shortcut gives `NotImplemented` for any call that it is not sure
 """
 
 import os
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from s2sgrad.core.errors import OtherSizesError, TapeTooLargeError
 from s2sgrad.core.records import Opaque, Record
-from s2sgrad.core.trees import children, leaves, nodes, outline
-from s2sgrad.frontend.outside.arguments import MODEST_INTEGER, is_same, spec_of
+from s2sgrad.core.sameness import is_same_static
+from s2sgrad.core.trees import children, layout, leaves, nodes, outline
+from s2sgrad.frontend.outside.arguments import MODEST_INTEGER, spec_of
 from s2sgrad.frontend.outside.boundary import Call, decoder
 from s2sgrad.frontend.things.values import Output, Symbolic
 from s2sgrad.runtime.executable import Executable
@@ -58,7 +60,11 @@ def shortcut(
 class _Writer:
     def __init__(self, executable: Executable, same_shapes: bool) -> None:
         self.executable, self.same_shapes = executable, same_shapes
-        self.namespace: dict[str, Any] = {"children": children, "is_same": is_same}
+        self.namespace: dict[str, Any] = {
+            "children": children,
+            "layout": layout,
+            "is_same": is_same_static,
+        }
         self.lines: list[str] = []
         self.passed: list[str] = []
 
@@ -150,6 +156,9 @@ class _Writer:
         else:
             keys = self.name_for(list(items))
             self.unless(f"type({name}) is {kind} and list(items := children({name})) == {keys}")
+            has_plain_keys = all(type(key) is str for key in items)
+            if isinstance(like, defaultdict) or not has_plain_keys:
+                self.unless(f"is_same(layout({name}), {self.name_for(layout(like))})")
             self.unpack("items.values()", list(items.values()), name)
 
     def result(self) -> str:

@@ -235,6 +235,28 @@ def test_long_float32_sums_keep_their_digits(device):
         np.testing.assert_allclose(ours, exact, 3e-7)
 
 
+def test_a_float32_sum_carried_through_nested_loops(device):
+    def f(x):
+        total = np.float32(0)
+        for i in range(len(x)):
+            for j in range(i):
+                total += x[i] * x[j]
+        return total
+
+    assert_as_on_numpy(f, sample(40, low=0.5).astype(np.float32), tolerance=1e-5)
+
+
+def test_a_name_in_a_kernel_leaves_its_bound_alone(device):
+    def f(x, k):
+        total = 0.0
+        for i in range(len(x)):
+            count = k[i]
+            total += x[i] * count
+        return total
+
+    assert_as_on_numpy(f, sample(40), np.full(40, 100))
+
+
 def test_float32_kernels_hold_no_float64(device):
     rng = np.random.default_rng(0)
     model = nn.Sequential(

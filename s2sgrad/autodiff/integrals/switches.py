@@ -15,20 +15,13 @@ from s2sgrad.ir.nodes import FLOAT, Function, Op, Type, Value, const
 from s2sgrad.ir.regions import is_region
 from s2sgrad.ir.rewriter import Lane, Rewriter
 from s2sgrad.primitives import functions
-from s2sgrad.primitives.arithmetic import convert, floor_divide, remainder
+from s2sgrad.primitives.arithmetic import convert, remainder
 from s2sgrad.primitives.creation import element_count, size
+from s2sgrad.primitives.decisions import ROUNDINGS
 from s2sgrad.primitives.indexing import load
 from s2sgrad.primitives.layout import reshape
 from s2sgrad.primitives.logic import select
 
-_ROUNDINGS = (
-    floor_divide,
-    functions.ceil,
-    functions.floor,
-    functions.rint,
-    functions.sign,
-    functions.trunc,
-)
 # Their derivatives are smooth, but they jump where this does.
 _CUTS: dict[Any, Callable[..., Value]] = {
     remainder: lambda x, y, z: functions.rint((x - z) / y),
@@ -45,7 +38,7 @@ def is_switch(op: Op) -> bool:
     if is_region(op) or not op.results or not any(each.is_float for each in op.operands):
         return False
     is_discrete = not op.result.is_float and op.primitive is not size
-    return is_discrete or op.primitive in _ROUNDINGS or op.primitive in _CUTS
+    return is_discrete or op.primitive in ROUNDINGS or op.primitive in _CUTS
 
 
 def hashes(

@@ -155,4 +155,5 @@ def _merged(known: Any, more: Any) -> Any:
 
 
 def _is_same(kept: Any, given: Any) -> bool:
-    return bool(np.array_equal(kept, given))
+    kept, given = np.asarray(kept), np.asarray(given)
+    return bool(kept.shape == given.shape and kept.tobytes() == given.tobytes())

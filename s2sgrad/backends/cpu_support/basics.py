@@ -15,6 +15,7 @@ from s2sgrad.backends.jit.ranges import (
     maximum_in_any_order,
     minimum_in_any_order,
     prange,
+    unfused_add,
     vrange,
 )
 
@@ -33,6 +34,7 @@ __all__ = [
     "scale",
     "sum_fits",
     "threads_for",
+    "unfused_add",
     "unscale",
     "vrange",
     "wrapping_add",

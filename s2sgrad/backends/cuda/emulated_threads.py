@@ -138,6 +138,12 @@ class Libdevice:
         setattr(self, name, call)
         return call
 
+    def dadd_rn(self, x: np.float64, y: np.float64) -> Any:
+        return self.add(x, y)
+
+    def fadd_rn(self, x: np.float32, y: np.float32) -> Any:
+        return self.addf(x, y)
+
     def mul64hi(self, x: int, y: int) -> int:
         return x * y >> 64
 

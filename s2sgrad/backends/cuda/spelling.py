@@ -66,6 +66,8 @@ def template(op: Op) -> str:
     if name in _COMPARISONS:
         operand = "int64({})" if dtype == BOOL else "uint64({})" if dtype.name == "uint64" else "{}"
         return op.primitive.spell(op, "numpy").format(*map(operand.format, slots(range(2))))
+    if name == "unfused_add":
+        return f"libdevice.{'d' if dtype == FLOAT else 'f'}add_rn({arguments})"
     if name in _OWN:
         return f"{name}_in_kernel({arguments})"
     if dtype.kind in "iu" and (source := _on_integers(name, dtype)) is not None:

@@ -9,7 +9,7 @@ from s2sgrad.backends.module import Module, ModuleWriter
 from s2sgrad.backends.names import comment, support_modules
 from s2sgrad.backends.statements import FunctionWriter
 from s2sgrad.core.errors import ScratchTooSmallError, UnsupportedError
-from s2sgrad.ir.liveness import Liveness
+from s2sgrad.ir.liveness import Live, Liveness
 from s2sgrad.ir.nodes import Const, Function, Op
 from s2sgrad.lower.device.outlining import outline
 from s2sgrad.primitives import device
@@ -99,6 +99,11 @@ class _KernelWriter(FunctionWriter):
         for k, (value, text) in enumerate(zip(check.operands[2:], details, strict=True), 1):
             self.line(f"    status[{k}] = {_AS_BITS.get(value.dtype.name, '{}').format(text)}")
         self.line("return")
+
+    def live_after(self, op: Op) -> Live:
+        """A grid-stride loop reads its bound on every pass."""
+        bounds = [loop.operands[1] for loop in self.loops if "parallel" in loop.attributes]
+        return super().live_after(op).union(bounds)
 
     def count(self, loop: Op, counter: str, bounds: Expression, names: list[str]) -> None:
         """A grid-stride loop. As a `range` it would take six times the instructions."""

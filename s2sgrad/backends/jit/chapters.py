@@ -38,7 +38,7 @@ def in_chapters(statements: Sequence[ast.stmt], liveness: Liveness) -> Sequence[
             room = 0
             continue
         if room <= 0:
-            chapter, room = Chapter(body=[]), LOOPS_IN_CHAPTER
+            chapter, room = Chapter([]), LOOPS_IN_CHAPTER
             parts.append(chapter)
         chapter.body.append(statement)
         room -= loops

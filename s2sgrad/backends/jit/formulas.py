@@ -84,9 +84,6 @@ class Formula:
     def __and__(self, other: Formula | int) -> Formula:
         return self._binary("and_", other)
 
-    def __xor__(self, other: Formula | int) -> Formula:
-        return self._binary("xor", other)
-
     def __lshift__(self, count: int) -> Formula:
         return self._binary("shl", count)
 

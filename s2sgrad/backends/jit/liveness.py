@@ -18,7 +18,9 @@ class Chapter(ast.stmt):
     """Statements that become a function of their own."""
 
     _fields = ("body",)
-    body: list[ast.stmt]
+
+    def __init__(self, body: list[ast.stmt]) -> None:
+        self.body = body
 
 
 class Liveness:

@@ -33,7 +33,7 @@ def kernel(*, fastmath: bool = False, recursive: bool = False) -> Any:
     """
     return numba.njit(
         error_model="numpy",
-        fastmath=fastmath or {"contract"},
+        fastmath={"contract", "nnan", "ninf", "nsz"} if fastmath else {"contract"},
         nogil=True,
         no_cfunc_wrapper=True,
         # The type of a recursive call takes Numba's inference.
@@ -91,7 +91,7 @@ class _Pipeline(compiler.Compiler):  # type: ignore[misc]
         if is_callee:
             # Should Python call it after all, a twin is compiled for that.
             entry_point = as_builtin(
-                kernel(fastmath=state.flags.fastmath.flags == {"fast"})(function)
+                kernel(fastmath="nnan" in state.flags.fastmath.flags)(function)
             )
         else:
             entry_point = context.get_executable(library, descriptor, environment)

@@ -1,4 +1,4 @@
-"""Ranges that say more about their loop, and the totals of such loops.
+"""Ranges that say more about their loop, and sums that say how they may be rewritten.
 
 To Python and to Numba's own front end, the ranges are `range`.
 """
@@ -35,6 +35,14 @@ def add_in_any_order(context: Any, x: Any, y: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
         return builder.fadd(*operands, flags=("reassoc", "contract"))
+
+    return x(x, x), generate
+
+
+@intrinsic
+def unfused_add(context: Any, x: Any, y: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
+        return (Formula(builder, operands[0]) + Formula(builder, operands[1])).value
 
     return x(x, x), generate
 

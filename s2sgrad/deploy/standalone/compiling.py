@@ -20,7 +20,7 @@ IDENTITY = "the digest of this file"
 vrange = range
 
 
-def kernel(*, fastmath: bool = False, recursive: bool = False) -> Callable[[Any], Any]:
+def kernel(*, recursive: bool = False) -> Callable[[Any], Any]:
     """No index is negative unless it is a constant, and division gives inf or NaN."""
 
     def decorate(function: Any) -> Any:
@@ -28,7 +28,7 @@ def kernel(*, fastmath: bool = False, recursive: bool = False) -> Callable[[Any]
         function.__module__, function.__qualname__ = "numba", f"{function.__name__}_{IDENTITY}"
         jitted = numba.njit(
             error_model="numpy",
-            fastmath=fastmath or {"contract"},
+            fastmath={"contract"},
             nogil=True,
             no_cfunc_wrapper=True,
             pipeline_class=_Compiler,

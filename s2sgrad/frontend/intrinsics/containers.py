@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from s2sgrad.core.mapping import matching, tree_map
 from s2sgrad.core.records import Complex, Record
+from s2sgrad.core.tree_map import matching, tree_map
 from s2sgrad.core.trees import assemble, children
 from s2sgrad.frontend.arrays.operands import type_of
 from s2sgrad.frontend.constants import constant, frozen

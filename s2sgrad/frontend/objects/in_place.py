@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.core.pandas_values import is_table_class
 from s2sgrad.core.records import Complex
-from s2sgrad.core.tables import is_table_class
 from s2sgrad.core.trees import leaves
 from s2sgrad.frontend.arrays.operands import type_of
 from s2sgrad.frontend.arrays.ufuncs import Operator

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.core.pandas_values import by_position, is_column_class, values_of
 from s2sgrad.core.records import Complex
-from s2sgrad.core.tables import by_position, is_column_class, values_of
 from s2sgrad.frontend.arrays.array_subscripts import read_array, read_number, write_array
 from s2sgrad.frontend.arrays.operands import integer, type_of
 from s2sgrad.frontend.arrays.positions import position, span

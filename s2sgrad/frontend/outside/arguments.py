@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from types import BuiltinMethodType, MethodType
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ import numpy as np
 from s2sgrad.core.device_arrays import DeviceArray
 from s2sgrad.core.errors import Location, UnsupportedError
 from s2sgrad.core.records import Sparse, Stream
+from s2sgrad.core.sameness import is_same_static
 from s2sgrad.core.trees import children, leaves
 from s2sgrad.frontend.outside.boundary import Call
 from s2sgrad.frontend.things.classify import is_supported, number_type
@@ -121,7 +121,7 @@ class Captures:
         """The inputs as they are now; None if the compiled code no longer applies."""
         try:
             for getter, expected in self.guards.values():
-                if not is_same(getter(call), expected):
+                if not is_same_static(getter(call), expected):
                     return None
             values = [getter(call) for getter, _ in self.inputs]
         except (LookupError, AttributeError, ValueError, TypeError):
@@ -131,14 +131,6 @@ class Captures:
             if found is None or found.key != spec.key:
                 return None
         return values
-
-
-_BY_VALUE = (int, str, bytes, tuple, frozenset, slice, range, np.generic, np.dtype)
-
-
-def is_same(a: Any, b: Any) -> bool:
-    is_by_value = type(a) is type(b) and isinstance(a, (*_BY_VALUE, MethodType, BuiltinMethodType))
-    return a is b or (is_by_value and bool(a == b))
 
 
 def held_constant(specs: Any) -> Any:

@@ -12,7 +12,7 @@ from s2sgrad.core.device_arrays import DeviceArray, described, is_on_device
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.markers import Wrapper
 from s2sgrad.core.records import Opaque, Packed, Record
-from s2sgrad.core.trees import assemble, children, is_list_class
+from s2sgrad.core.trees import assemble, children, is_list_class, layout
 from s2sgrad.frontend.context import Context, factory_of
 from s2sgrad.frontend.objects import lists
 from s2sgrad.frontend.outside.arguments import Getter, Spec, spec_of
@@ -119,14 +119,11 @@ def _container(cx: Context, key: Hashable, fetch: Getter, name: str, lasting: bo
 
 
 def _items(cx: Context, key: Hashable, fetch: Getter, name: str, lasting: bool) -> dict[Any, Any]:
-    def outline(call: Call) -> tuple[Any, ...]:
-        container = fetch(call)
-        return type(container), *(children(container) or ())
-
-    cx.captures.guards[key] = outline, outline(cx.settings.call)
+    found = layout(fetch(cx.settings.call))
+    cx.captures.guards[key] = (lambda call: layout(fetch(call))), found
     return {
         k: capture(cx, (key, k), item_getter(fetch, k), f"{name}_{k}", lasting=lasting)
-        for k in outline(cx.settings.call)[1:]
+        for k in found[2:]
     }
 
 

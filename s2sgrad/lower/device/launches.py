@@ -12,11 +12,11 @@ from s2sgrad.ir.regions import carried, inputs, is_region
 from s2sgrad.ir.rewriter import Rewriter
 from s2sgrad.lower.dependence import Dependence
 from s2sgrad.lower.device.formulas import expand_formulas
+from s2sgrad.lower.device.kernel_body import Thread, cell_dtype
 from s2sgrad.lower.device.long_sums import compensated_loop
 from s2sgrad.lower.device.placement import (
     origins,
 )
-from s2sgrad.lower.device.threads import Thread, cell_dtype
 from s2sgrad.optimize.pipeline import run_passes
 from s2sgrad.optimize.simplify import simplify
 from s2sgrad.primitives import device

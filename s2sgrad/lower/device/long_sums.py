@@ -46,9 +46,12 @@ def compensated_loop(
         return new + errors
 
     start, stop = bounds
-    ends = b.loop(stop, [*state, *[zero] * len(slots)], run_pass, name, 1, start, reverse)
+    # From zero, so that to a loop around this one the total is still one that is only added to.
+    firsts = [zero if k in slots else each for k, each in enumerate(state)]
+    ends = b.loop(stop, [*firsts, *[zero] * len(slots)], run_pass, name, 1, start, reverse)
     for k, error in zip(slots, ends[count:], strict=True):
-        ends[k] += select(isfinite(error), error, 0)
+        total = ends[k] + select(isfinite(error), error, 0)
+        ends[k] = total if state[k] is zero else state[k] + total
     return ends[:count]
 
 

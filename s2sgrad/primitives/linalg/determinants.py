@@ -5,6 +5,8 @@ import math
 import operator
 from collections.abc import Callable, Sequence
 
+import numpy as np
+
 from s2sgrad.ir.builder import Builder
 from s2sgrad.ir.nodes import BOOL, FLOAT, Op, Value, const, known
 from s2sgrad.ir.primitive import Cotangents, Signature, Tangents
@@ -131,7 +133,9 @@ class Cofactors(MatrixOperation):
             others = _product_without(s, [s])
             return [_rotated_back(u, diagonal_matrix(b, others), v)]
 
-        return b.branch(equal(det(a), 0), by_svd, by_inverse)[0]
+        magnitude, limits = absolute(det(a)), np.finfo(a.dtype)
+        is_extreme = (magnitude < float(limits.tiny)) | (magnitude > float(limits.max))
+        return b.branch(is_extreme, by_svd, by_inverse)[0]
 
 
 class CofactorsSlope(MatrixOperation):

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 
 from s2sgrad.ir.nodes import Value
+from s2sgrad.primitives.arithmetic import scale
 from s2sgrad.primitives.functions import absolute, exp, sign
 from s2sgrad.primitives.logic import maximum, select
 from s2sgrad.primitives.special.base import Slope, Special
@@ -12,12 +13,12 @@ _FIXED = "parameters"
 
 hyp0f1: Special = Special("hyp0f1", _FIXED, lambda b, x, y: hyp0f1(b + 1, x) / b, cost=500.0)
 hyp1f1: Special = Special(
-    "hyp1f1", *[_FIXED] * 2, lambda a, b, x, y: a / b * hyp1f1(a + 1, b + 1, x), cost=500.0
+    "hyp1f1", *[_FIXED] * 2, lambda a, b, x, y: scale(a / b, hyp1f1(a + 1, b + 1, x)), cost=500.0
 )
 hyp2f1: Special = Special(
     "hyp2f1",
     *[_FIXED] * 3,
-    lambda a, b, c, x, y: a * b / c * hyp2f1(a + 1, b + 1, c + 1, x),
+    lambda a, b, c, x, y: scale(a * b / c, hyp2f1(a + 1, b + 1, c + 1, x)),
     cost=500.0,
 )
 

@@ -1,0 +1,42 @@
+"""Where a difference in the last bit of a float becomes a large one, and what can cause one."""
+
+from s2sgrad.ir.nodes import Op
+from s2sgrad.ir.regions import IF, is_region
+from s2sgrad.primitives import functions
+from s2sgrad.primitives.arithmetic import convert, floor_divide, negative, remainder, stop_gradient
+from s2sgrad.primitives.checks import all_finite
+from s2sgrad.primitives.creation import full, pack, size
+from s2sgrad.primitives.elementwise import Elementwise
+from s2sgrad.primitives.gathering import Gather
+from s2sgrad.primitives.indexing import index
+from s2sgrad.primitives.lanes import IN_LANES
+from s2sgrad.primitives.logic import select
+
+ROUNDINGS = (
+    floor_divide,
+    functions.ceil,
+    functions.floor,
+    functions.rint,
+    functions.sign,
+    functions.trunc,
+)
+_BLIND_TO_ROUNDING = (size, all_finite, functions.isfinite, functions.isinf, functions.isnan)
+_MOVES = (IF, convert, full, index, negative, pack, select, stop_gradient)
+
+
+def decides(op: Op) -> bool:
+    """Whether its result jumps as a float among its operands moves."""
+    if is_region(op) or not op.results or op.primitive in _BLIND_TO_ROUNDING:
+        return False
+    jumps = not op.result.is_float or op.primitive in (*ROUNDINGS, remainder, functions.fmod)
+    return jumps and any(each.is_float for each in op.operands)
+
+
+def moves_elements(op: Op) -> bool:
+    return op.primitive in _MOVES or op.primitive.is_view or isinstance(op.primitive, Gather)
+
+
+def is_reproducible(op: Op) -> bool:
+    """Whether it gives the same bits in any code. Sums are reordered, and `exp` has two forms."""
+    is_exact = isinstance(op.primitive, Elementwise) and op.primitive not in IN_LANES
+    return is_exact or moves_elements(op) or not any(each.is_float for each in op.results)

@@ -1,0 +1,56 @@
+"""Refuses a call whose arguments share memory in a way that its code takes them not to."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.frontend.outside.arguments import Captures
+from s2sgrad.frontend.outside.boundary import Call
+from s2sgrad.frontend.outside.program import Program
+
+
+def refuse_shared_containers(captures: Captures, call: Call) -> None:
+    containers = [*call.containers, *(fetch(call) for fetch in captures.containers)]
+    counts = Counter((type(each), id(each)) for each in containers)
+    for (kind, _), count in counts.items():
+        if count > 1 and kind in captures.changed_kinds:
+            raise UnsupportedError(
+                f"a {kind.__name__} is changed, and one can be reached in two ways",
+                "Pass a copy for one of them.",
+            )
+
+
+def refuse_overlaps(program: Program, given: Sequence[Any], *, writes_back: bool) -> None:
+    parameters, uses = program.function.parameters, program.uses
+    for k in uses.row_major:
+        if not given[k].flags.c_contiguous:
+            raise UnsupportedError(
+                f"{parameters[k].name} is not in row-major order, and a write depends on "
+                "whether a reshape of it is a view or a copy",
+                "Pass np.ascontiguousarray of it, or take a .copy() of the reshape.",
+            )
+    for k in uses.written:
+        name = parameters[k].name
+        for other in uses.arrays:
+            if other != k and np.shares_memory(given[k], given[other]):
+                raise UnsupportedError(
+                    f"{name} is written to, and overlaps {parameters[other].name}",
+                    "Pass a copy for one of them.",
+                )
+        if (given[k].flags.writeable or writes_back) and _overlaps_itself(given[k]):
+            raise UnsupportedError(
+                f"{name} is written to, and its elements overlap one another", "Pass a copy."
+            )
+
+
+def _overlaps_itself(array: Any) -> bool:
+    """Each axis has to step over all that the axes with shorter steps reach."""
+    reach = array.itemsize
+    for step, size in sorted(zip(map(abs, array.strides), array.shape, strict=True)):
+        if size > 1 and step < reach and array.size:
+            return True
+        reach += step * (size - 1)
+    return False

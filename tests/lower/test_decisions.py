@@ -1,0 +1,76 @@
+"""A branch, an index or a count at a tie comes out as in Python, and alike in both sweeps."""
+
+import numpy as np
+import pytest
+
+import s2sgrad as sg
+
+
+def gated(w, x, rate):
+    s = 1.0
+    for i in range(len(x)):
+        q = rate * x[i]
+        s = s + q
+        if q - 3.0 >= 0:
+            for j in range(5):
+                s = s + 0.1 * np.sin(s * w[j])
+    return s
+
+
+def binned(w, x, rate):
+    s = 0.0
+    for i in range(len(x)):
+        q = x[i] * rate
+        s += w[int(q - 2.0)] + q
+    return s * s
+
+
+def counted(w, x, rate):
+    s = w[1]
+    for i in range(len(x)):
+        q = x[i] * rate
+        for _ in range(int(q - 2.0)):
+            s = np.sin(s) + 1
+        s += q
+    return s
+
+
+def masked(w, x, rate):
+    return np.where((x * rate)[:5] - 3.0 < 0, w, w * w).sum()
+
+
+@pytest.mark.parametrize("f", [gated, binned, counted, masked])
+@pytest.mark.parametrize("target", ["cpu", "cuda"])
+def test_a_product_is_rounded_before_a_decision(f, target, monkeypatch):
+    """10 * 0.3 rounds to 3, but is less."""
+    monkeypatch.setenv("S2SGRAD_CUDA_EMULATE", "1")
+    arguments = np.arange(5.0), np.full(7, 10.0), 0.3
+    value, gradient = sg.differentiate(f, target=target).value_and_grad(*arguments)
+    assert value == pytest.approx(f(*arguments), rel=1e-12)
+    expected = sg.differentiate(f, target="numpy").grad(*arguments)
+    np.testing.assert_allclose(gradient, expected, rtol=1e-10)
+
+
+def test_a_sum_that_steers_is_stored_and_not_summed_again():
+    def f(x, m):
+        s = 1.0
+        for row in m:
+            if row.sum() > 0:
+                s = np.sin(s * x)
+        return s
+
+    source = sg.differentiate(f, target="numpy").grad.source(0.5, np.ones((6, 2)))
+    assert source.count("np.sum(") == 1
+
+
+def test_the_cells_of_a_wavefront_do_not_share_a_temporary():
+    def table(c):
+        d = np.zeros(c.shape)
+        for i in range(1, c.shape[0]):
+            for j in range(1, c.shape[1]):
+                v = np.array([d[i - 1, j], d[i, j - 1], d[i - 1, j - 1]])[j % 3]
+                d[i, j] = np.tanh(v + c[i, j]) + np.exp(-c[i, j] * v * v) + np.sin(v)
+        return d[-1, -1]
+
+    cells = np.random.default_rng(0).random((60, 60))
+    assert sg.differentiate(table, target="cpu")(cells) == pytest.approx(table(cells), rel=1e-10)
