@@ -19,7 +19,7 @@ from s2sgrad.debug.logs import Logs, Site
 from s2sgrad.debug.recording import with_logs
 from s2sgrad.debug.report import Report
 from s2sgrad.frontend.findings import Settings
-from s2sgrad.frontend.outside.arguments import Watched
+from s2sgrad.frontend.outside.needs import Watched
 from s2sgrad.frontend.outside.program import Program
 from s2sgrad.ir.nodes import FLOAT, Type, const
 from s2sgrad.primitives.creation import zeros_like

@@ -14,7 +14,7 @@ from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.findings import Loop, StartOver
 from s2sgrad.frontend.objects.columns import Rows
 from s2sgrad.frontend.things.classify import is_static
-from s2sgrad.frontend.things.values import DictView, Number, Object, OneOf
+from s2sgrad.frontend.things.values import DictView, Number, Object, OneOf, Text
 from s2sgrad.ir.dataflow import closure
 from s2sgrad.ir.nodes import Const, Value, known
 from s2sgrad.ir.regions import IF, is_region
@@ -56,6 +56,8 @@ def _values_in(cx: Context, thing: Any) -> Iterator[Value]:
             yield from (*_values_in(cx, rows.count), rows.cause.value)
         elif isinstance(leaf, OneOf):
             yield leaf.tag
+        elif isinstance(leaf, Text):
+            yield from leaf.values
         elif isinstance(leaf, Number):
             yield leaf.value
 

@@ -18,7 +18,7 @@ from s2sgrad.core.records import Complex, Record
 from s2sgrad.core.trees import assemble, children
 from s2sgrad.frontend.findings import Findings, Loop, Settings, Site, StartOver
 from s2sgrad.frontend.frames import Frame
-from s2sgrad.frontend.outside.arguments import Captures, Getter
+from s2sgrad.frontend.outside.needs import Captures, Getter
 from s2sgrad.frontend.reading.syntax import Node
 from s2sgrad.frontend.things.classify import describe, is_dict, is_list, is_same
 from s2sgrad.frontend.things.picks import Pick
@@ -65,6 +65,8 @@ class Context:
         self.inputs: dict[Value, tuple[Hashable, Getter]] = {}  # For each parameter of the IR.
         self.cells: dict[int, Cell] = {}  # For the array parameters, by position.
         self.outside_numbers: list[Number] = []
+        # For each identity of a 0-d array: the arrays that hold its element, as they were then.
+        self.shared_with: dict[int, dict[Cell, Value]] = {}
         self.tied_views: dict[Cell, Site] = {}  # Where each copy that stands for a view was made.
         self.row_major: set[Cell] = set()  # Array parameters whose layout the result depends on.
         self.held_constant: dict[Value, UnsupportedError] = {}  # Parameters that Python is given.
@@ -168,11 +170,10 @@ class Context:
             return self.definite(thing.value, name)
         if isinstance(thing, complex | np.complexfloating):
             return Complex(thing.real, thing.imag)
-        viewed = thing.viewed if isinstance(thing, Number) else None
-        if viewed is not None and self.state.stored(viewed[0]) is not viewed[1]:
+        if isinstance(thing, Number) and thing.is_array and self._is_stale(thing):
             raise UnsupportedError(
-                f"{name} is a 0-d view of an array that has been written to since",
-                "Leave `...` out of the index that made it, to get a number.",
+                f"{name} is a 0-d array that shares memory with one that has been written to since",
+                "Index it with `[()]` before the write, to get a number.",
             )
         if isinstance(thing, Conflict):
             self._settle(thing.causes)
@@ -181,6 +182,13 @@ class Context:
                 "Give it one type and rank on every path, and before the loop that changes it.",
             )
         return thing
+
+    def _is_stale(self, scalar: Number) -> bool:
+        shared = [x for each in scalar.identities for x in self.shared_with.get(each, {}).items()]
+        return any(
+            self.state.is_outdated(cell) or (cell.is_written and self.state.stored(cell) is not old)
+            for cell, old in shared
+        )
 
     def _settle(self, causes: Sequence[Value]) -> None:
         """`total = 0`, then `total += row`: only the later passes have types that repeat."""
@@ -298,6 +306,10 @@ class Context:
             self.fail(ValueError, "assignment destination is read-only")
         self.writes += bool(self.frames) and not self.frame.is_library
         self.state.write(self.b, array, value, pick)
+        if self.shared_with and any(map(self._is_stale, self.outside_numbers)):
+            raise UnsupportedError(
+                "writing through a view of a 0-d argument is not supported", "Copy it first."
+            )
 
     def wrap(self, value: Value, weak: bool = False) -> Any:
         """A computed value, as a number or as a new array."""

@@ -170,7 +170,8 @@ def _short_circuit(
     holds, stops_on = truth(cx, first), isinstance(node.op, gast.Or)
 
     def stop() -> Any:
-        thing = first.value if isinstance(first, Maybe) and stops_on else first
+        is_present = isinstance(first, Maybe) and stops_on and not first.otherwise
+        thing = first.value if is_present else first
         is_flag = isinstance(thing, Number) and thing.value.dtype == BOOL
         return number(const(stops_on, BOOL), thing.weak) if is_flag else thing
 

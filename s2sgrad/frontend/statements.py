@@ -186,11 +186,10 @@ def _import(cx: Context, node: Node) -> None:
                 module = importlib.import_module(
                     path, cx.frame.function.__globals__.get("__package__")
                 )
-                names.store(
-                    cx,
-                    alias.asname or alias.name,
-                    attribute_of_static(cx, module, alias.name),
-                )
+                if not hasattr(module, alias.name):
+                    importlib.import_module(f"{module.__name__}.{alias.name}")
+                thing = attribute_of_static(cx, module, alias.name)
+                names.store(cx, alias.asname or alias.name, thing)
             else:
                 module, top = importlib.import_module(alias.name), alias.name.partition(".")[0]
                 names.store(

@@ -15,7 +15,7 @@ from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.frames import Frame
 from s2sgrad.frontend.objects import lists
 from s2sgrad.frontend.objects.columns import Numbers, Rows
-from s2sgrad.frontend.outside.arguments import Watched
+from s2sgrad.frontend.outside.needs import Watched
 from s2sgrad.frontend.reading.desugar import Comprehension
 from s2sgrad.frontend.things.classify import is_static, number_type
 from s2sgrad.frontend.things.values import Array, Maybe, Number, Object, Output

@@ -17,6 +17,21 @@ def applied(function: Any, arguments: Any, keywords: Any) -> Any:
     return function(*arguments, **keywords)
 
 
+def tried_attribute(thing: Any, name: str, default: Any) -> Any:
+    try:
+        return getattr(thing, name)
+    except AttributeError:
+        return default
+
+
+def gives_attribute(thing: Any, name: str) -> bool:
+    try:
+        getattr(thing, name)
+    except AttributeError:
+        return False
+    return True
+
+
 @implements(functools.reduce)
 def reduce(function: Any, iterable: Any, /, *initial: Any) -> Any:
     # In a tuple, since a total may itself be None.

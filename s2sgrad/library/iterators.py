@@ -18,18 +18,36 @@ def numbered(items: Any, number: int) -> Iterator[Any]:
         number += 1
 
 
-def zipped(items: Any, place: int, others: Any, strict: bool) -> Iterator[Any]:
-    """`zip` with a generator at `place`, which runs only as far as the rows of `others` go."""
-    count = 0
+def zipped(before: Any, items: Any, after: Any, strict: bool) -> Iterator[Any]:
+    """`zip` of a generator between two sequences of rows, or None. Each is asked in its turn."""
+    count, left = 0, ()
+    if before is not None:
+        if len(before) == 0 and not strict:
+            return
+        left = before[0] if len(before) else None  # type: ignore[assignment]
+    sides = tuple(each for each in (before, after) if each is not None)
     for item in items:
-        if others is not None and count == len(others):
+        if any(count == len(each) for each in sides):
             count += 1
             break
-        row = () if others is None else others[count]
-        yield (*row[:place], item, *row[place:])
+        yield (*left, item, *(() if after is None else after[count]))
         count += 1
-    if strict and others is not None and count != len(others):
+        if before is not None:
+            if count < len(before):
+                left = before[count]
+            elif not strict:
+                return
+    if strict and any(count != len(each) for each in sides):
         raise ValueError("zip() arguments have different lengths")
+
+
+def check_end(sequence: Any) -> None:
+    """Without `__iter__`, Python goes on until an index is out of range, whatever the length."""
+    try:
+        sequence[len(sequence)]
+    except IndexError:
+        return
+    refuse("a loop over an object with items past its length is not supported", "Add `__iter__`.")
 
 
 class Cursor:

@@ -60,6 +60,9 @@ class Deque:
         self.items[:] = (self * count).items
         return self
 
+    def __copy__(self) -> Any:
+        return Deque(list(self.items), self.maxlen)
+
     def __array__(self) -> Any:
         return np.array(self.items)
 

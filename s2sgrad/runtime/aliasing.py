@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from s2sgrad.core.errors import UnsupportedError
-from s2sgrad.frontend.outside.arguments import Captures
 from s2sgrad.frontend.outside.boundary import Call
+from s2sgrad.frontend.outside.needs import Captures
 from s2sgrad.frontend.outside.program import Program
 
 

@@ -4,12 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from s2sgrad.frontend.arrays import no_axes
 from s2sgrad.frontend.arrays.fancy_indexing import check_mask, is_fancy, split
 from s2sgrad.frontend.arrays.operands import broadcast_into, integer, operand
 from s2sgrad.frontend.arrays.positions import position, span
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.things.classify import as_number, class_of, describe, number_type
-from s2sgrad.frontend.things.values import Array, Number
+from s2sgrad.frontend.things.values import Array
 from s2sgrad.frontend.things.views import View
 from s2sgrad.ir.nodes import BOOL, Value
 from s2sgrad.primitives.gathering import index_shape
@@ -33,10 +34,7 @@ def read_array(cx: Context, array: Array, key: Any) -> Any:
         return part
     if not any(each is Ellipsis for each in _keys(cx, key)):
         return cx.wrap(cx.read(part))
-    view = Number(cx.read(part), weak=False)
-    view.identities = frozenset([view.age])
-    view.viewed = part.cell.owner, cx.state.root(part.cell.owner)
-    return view
+    return no_axes.view(cx, cx.read(part), part)
 
 
 def read_number(cx: Context, scalar: Any, key: Any) -> Any:
@@ -49,7 +47,9 @@ def read_number(cx: Context, scalar: Any, key: Any) -> Any:
     for k, each in enumerate(keys):
         if each is None or (number_type(each) or [None])[0] == BOOL:
             keys[k] = slice(None) if each is None else [each]
-            return read_array(cx, cx.wrap(operand(cx, [scalar])), tuple(keys))
+            vector = cx.wrap(operand(cx, [scalar]))
+            no_axes.sharing(cx, scalar, vector)
+            return read_array(cx, vector, tuple(keys))
     cx.fail(IndexError, f"{describe(scalar)} is not subscriptable")
 
 

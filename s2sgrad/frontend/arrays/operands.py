@@ -8,7 +8,7 @@ import numpy as np
 
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.pandas_values import is_table_class, values_of
-from s2sgrad.core.records import Complex
+from s2sgrad.core.records import Complex, Sparse
 from s2sgrad.core.trees import leaves
 from s2sgrad.frontend.context import Context, shape_template
 from s2sgrad.frontend.objects.columns import Numbers, Rows, Stretch, value_of
@@ -40,7 +40,7 @@ from s2sgrad.library.containers import stacked_rows
 from s2sgrad.primitives.arithmetic import convert
 from s2sgrad.primitives.checks import Failure
 from s2sgrad.primitives.creation import element_count, empty, pack
-from s2sgrad.primitives.functions import absolute, isnan, trunc
+from s2sgrad.primitives.functions import absolute, isinf, isnan, trunc
 from s2sgrad.primitives.indexing import Span, index, load, update
 from s2sgrad.primitives.layout import broadcast, reshape, stretch
 from s2sgrad.primitives.logic import equal, select
@@ -113,7 +113,8 @@ def type_of(cx: Context, thing: Any) -> tuple[DType, bool]:
     scalar = number_type(thing)
     if scalar is not None:
         return scalar
-    if thing is None or isinstance(thing, str | dict):
+    # NumPy can make arrays of these, so a handler must not take this for NumPy's own error.
+    if (thing is None or isinstance(thing, str | dict)) and not cx.is_caught(TypeError):
         cx.fail(TypeError, f"a number or an array is needed, not {describe(thing)}")
     raise UnsupportedError(
         f"{describe(thing)} cannot be used as a number or an array",
@@ -170,8 +171,11 @@ def truncated(cx: Context, value: Value) -> Value:
         kind = ValueError if np.isnan(number) else OverflowError
         return kind(f"cannot convert float {number} to integer")
 
-    if cx.is_caught(ValueError):
+    if cx.attempts:
         cx.require(~isnan(value), ValueError, "cannot convert float NaN to integer")
+        cx.require(~isinf(value), OverflowError, "cannot convert float infinity to integer")
+        cx.require_supported(absolute(value) < 2.0**63, *TOO_BIG)
+        return convert(value, dtype=INT)
     failure = Failure(OverflowError, "cannot convert float {} to integer", location, error)
     cx.check(absolute(value) < 2.0**63, failure, [value])
     return convert(value, dtype=INT)
@@ -204,7 +208,7 @@ def _stack(cx: Context, items: list[Value], dtype: DType) -> Value:
 
 def scalar(cx: Context, thing: Any, dtype: DType | None = None) -> Value:
     thing = cx.definite(thing)
-    if is_array_like(thing):
+    if is_array_like(thing) or thing is None or isinstance(thing, str):
         cx.fail(TypeError, f"a number is needed, not {describe(thing)}")
     return operand(cx, thing, dtype)
 
@@ -234,14 +238,11 @@ def truth(cx: Context, thing: Any) -> Value:
         return truth(cx, thing.real) | truth(cx, thing.imag)
     if isinstance(thing, DictView):
         return truth(cx, thing.mapping)
-    if isinstance(thing, Object | Range):
-        kind = class_of(thing)
-        test = getattr(kind, "__bool__", None) if isinstance(thing, Object) else None
-        return (
-            truth(cx, not hasattr(kind, "__len__") or cx.call(len, thing))
-            if test is None
-            else truth(cx, cx.call(test, thing))
-        )
+    kind = class_of(thing)
+    if isinstance(thing, Object | tuple) and hasattr(kind, "__bool__"):
+        return truth(cx, cx.call(kind.__bool__, thing))
+    if isinstance(thing, Object | Range) or (isinstance(thing, tuple) and kind is not tuple):
+        return truth(cx, not hasattr(kind, "__len__") or cx.call(len, thing))
     if isinstance(thing, Array):
         value = cx.read(thing)
         message = "the truth value of an array of {} elements is ambiguous: use .any() or .all()"
@@ -251,7 +252,7 @@ def truth(cx: Context, thing: Any) -> Value:
         return convert(thing.value, dtype=BOOL)
     may_be_false = hasattr(thing, "__bool__") or hasattr(thing, "__len__")
     is_known = is_static(thing) or isinstance(thing, tuple | list | dict) or not may_be_false
-    if isinstance(thing, Foreign | Text) or not is_known:
+    if isinstance(thing, Foreign | Text | Sparse) or not is_known:
         raise UnsupportedError(
             f"the truth of {describe(thing)} is not supported", "Compare numbers."
         )

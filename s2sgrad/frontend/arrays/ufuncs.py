@@ -18,7 +18,7 @@ from s2sgrad.frontend.arrays.operands import (
 from s2sgrad.frontend.arrays.windows import lay_out
 from s2sgrad.frontend.context import Context, shape_template
 from s2sgrad.frontend.things.classify import is_supported, number_type
-from s2sgrad.ir.nodes import BOOL, FLOAT, INT, PRIMITIVES, DType, Value, const, known
+from s2sgrad.ir.nodes import BOOL, FALSE, FLOAT, INT, PRIMITIVES, TRUE, DType, Value, const, known
 from s2sgrad.ir.primitive import Primitive
 from s2sgrad.library.numpy.products import stacked_product
 from s2sgrad.primitives import checks, functions, logic
@@ -69,6 +69,12 @@ _FITS = {
     "subtract": checks.difference_fits,
     "multiply": checks.product_fits,
 }
+# For the functions that can overflow: where an infinite result is a pole instead.
+_MAY_BE_POLE: dict[str, Callable[[Value], Value]] = {
+    **dict.fromkeys(("exp", "exp2", "expm1", "cosh", "sinh"), lambda x: FALSE),
+    **dict.fromkeys(("**", "pow"), lambda x: logic.equal(x, 0)),
+    **dict.fromkeys(("gamma", "lgamma"), lambda x: x <= 0),
+}
 _IDENTITY_ON_INTEGERS = {"floor", "ceil", "trunc"}
 _COMPARISONS = {"less", "less_equal", "greater", "greater_equal", "equal", "not_equal"}
 
@@ -98,24 +104,32 @@ def on_numbers(cx: Context, function: Operator, things: Sequence[Any]) -> Any:
         if name in ("divide", "floor_divide", "remainder") and cx.is_caught(ZeroDivisionError):
             cx.require(logic.not_equal(values[1], 0), ZeroDivisionError, "float division by zero")
         result = _apply(name, values)
-        return cx.wrap(as_in_python(cx, result, values) if name == "power" else result, weak=True)
+        return cx.wrap(as_in_python(cx, "**", result, values) if name == "power" else result, True)
     values = [operand(cx, each, BOOL if keeps_booleans else INT) for each in things]
     return cx.wrap(_apply(name, values) if keeps_booleans else _exact(cx, name, *values), weak=True)
 
 
-def as_in_python(cx: Context, result: Value, operands: Sequence[Value]) -> Value:
-    """Where Python raises, compiled code gives inf or NaN, unless a `try` expects the error."""
+def as_in_python(cx: Context, name: str, result: Value, operands: Sequence[Value]) -> Value:
+    """Where Python raises, compiled code gives inf or NaN, unless a `try` expects the error.
+
+    `name` is `**` or a function of `math`.
+    """
     if not cx.attempts:
         return result
-    is_ordinary = functools.reduce(operator.and_, map(functions.isfinite, operands))
-    is_pole = functions.isinf(result) & logic.equal(operands[0], 0)
+    are_finite = functools.reduce(operator.and_, map(functions.isfinite, operands))
+    has_nan = functools.reduce(operator.or_, map(functions.isnan, operands))
+    is_new_inf = functions.isinf(result) & are_finite
+    is_new_nan = functions.isnan(result) & ~has_nan
+    is_pole = is_new_inf & _MAY_BE_POLE.get(name, lambda x: TRUE)(operands[0])
     errors = [
-        (functions.isnan(result) | is_pole, ValueError, "math domain error"),
-        (functions.isinf(result) & ~is_pole, OverflowError, "math range error"),
+        (is_pole, ZeroDivisionError, "zero to a negative power")
+        if name == "**"
+        else (is_new_nan | is_pole, ValueError, "math domain error"),
+        (is_new_inf & ~is_pole, OverflowError, "math range error"),
     ]
     for happens, kind, message in errors:
         if cx.is_caught(kind):
-            cx.require(~(is_ordinary & happens), kind, message)
+            cx.require(~happens, kind, message)
     return result
 
 

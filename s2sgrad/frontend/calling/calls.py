@@ -24,14 +24,14 @@ from s2sgrad.frontend.calling.python_calls import call_if_ordered
 from s2sgrad.frontend.constants import constant, frozen
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.control.attempts import refuse_loud_modes
-from s2sgrad.frontend.control.exceptions import is_exception_class
+from s2sgrad.frontend.control.exceptions import is_exception_class, make_exception
 from s2sgrad.frontend.objects import instances
 from s2sgrad.frontend.objects.attributes import get_attribute
 from s2sgrad.frontend.outside.captures import adopted, attribute_of_static
 from s2sgrad.frontend.outside.exports import Exporter, text
 from s2sgrad.frontend.outside.program import Pullback
 from s2sgrad.frontend.things.classify import describe, is_static
-from s2sgrad.frontend.things.values import Closure, Foreign, OneOf, Partial, Raised
+from s2sgrad.frontend.things.values import Closure, Foreign, OneOf, Partial
 from s2sgrad.ir.primitive import Primitive
 from s2sgrad.library import functions
 
@@ -168,7 +168,7 @@ def _unwrapped(cx: Context, function: Any) -> Any:
 
 def _construct(cx: Context, kind: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
     if is_exception_class(kind):
-        return Raised(kind, arguments)
+        return make_exception(cx, kind, arguments, keywords)
     if issubclass(kind, enum.Enum):
         return cx.on_constants(kind, *constant(cx, arguments, "the value of an enum"))
     if _has_own_new(kind) or (issubclass(kind, tuple) and kind.__init__ is not object.__init__):

@@ -57,7 +57,8 @@ def inline(
     if not frame.is_library:
         guards[id(function), "code"] = (lambda _: function.__code__), function.__code__
         guards[id(function), "defaults"] = (lambda _: function.__defaults__ is first), True
-        given = set(keywords) | set(function.__code__.co_varnames[: len(arguments)])
+        positional = function.__code__.co_varnames[: function.__code__.co_argcount]
+        given = {*keywords, *positional[: len(arguments)]}
         for name, thing in known.items():
             if name not in given and not number_type(thing):
                 known[name] = capture(

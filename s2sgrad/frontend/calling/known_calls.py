@@ -4,6 +4,7 @@ import functools
 import inspect
 import math
 import operator
+import sys
 from collections.abc import Callable
 from types import FunctionType
 from typing import Any
@@ -155,7 +156,7 @@ def call(cx: Context, function: Any, arguments: list[Any], keywords: dict[str, A
 def _with_keywords(
     cx: Context, function: Any, arguments: list[Any], keywords: dict[str, Any]
 ) -> Any:
-    """`out` means the same everywhere, and so do `where` and `dtype` among ufuncs."""
+    """`out` means the same throughout NumPy, and so do `where` and `dtype` among ufuncs."""
     keywords, is_ufunc = dict(keywords), isinstance(function, np.ufunc)
     if is_ufunc and len(arguments) > function.nin:
         arguments, keywords["out"] = arguments[: function.nin], tuple(arguments[function.nin :])
@@ -167,7 +168,7 @@ def _with_keywords(
             arguments[:first],
             keywords | dict(zip(names, arguments[first:], strict=True)),
         )
-    out = None if _handles_out(function) else cx.definite(keywords.pop("out", None))
+    out = None if _takes_out_itself(function) else cx.definite(keywords.pop("out", None))
     where = keywords.pop("where", True) if is_ufunc else True
     dtype = keywords.pop("dtype", None) if is_ufunc else None
     casting = keywords.pop("casting", "same_kind") if is_ufunc else "same_kind"
@@ -204,8 +205,10 @@ def _parameters_from_out(function: Any, count: int) -> list[str]:
     return names[names.index("out") : count] if "out" in names and count <= len(names) else []
 
 
-def _handles_out(function: Any) -> bool:
-    """A random draw takes its shape from `out`."""
+def _takes_out_itself(function: Any) -> bool:
+    """A random draw takes its shape from `out`, and to `dict` it is a name like any other."""
+    if package_of(getattr(function, "__objclass__", function)) in sys.stdlib_module_names:
+        return True
     implementation = registry.IMPLEMENTATIONS.get(function)
     return implementation is not None and "out" in _signature(implementation).parameters
 

@@ -22,10 +22,11 @@ from s2sgrad.frontend.calling.binding import signature_of
 from s2sgrad.frontend.context import Context, Unreachable, shape_template
 from s2sgrad.frontend.findings import Settings
 from s2sgrad.frontend.objects.instances import special
-from s2sgrad.frontend.outside.arguments import Captures, Spec, held_constant
+from s2sgrad.frontend.outside.arguments import Spec, held_constant
 from s2sgrad.frontend.outside.boundary import bound_to
 from s2sgrad.frontend.outside.captures import adopted
 from s2sgrad.frontend.outside.exports import Exporter, imported, strangers
+from s2sgrad.frontend.outside.needs import Captures
 from s2sgrad.frontend.outside.program import Program, Pullback
 from s2sgrad.frontend.things.classify import describe
 from s2sgrad.frontend.things.values import Closure, Object, Output, Partial, Symbolic, number

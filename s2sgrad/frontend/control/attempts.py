@@ -25,7 +25,7 @@ from s2sgrad.frontend.control.exceptions import throw
 from s2sgrad.frontend.merging.holes import Edge
 from s2sgrad.frontend.objects.instances import special
 from s2sgrad.frontend.reading.source import definition_of
-from s2sgrad.frontend.reading.syntax import Node, within_scope
+from s2sgrad.frontend.reading.syntax import Node, with_callee, within_scope
 from s2sgrad.frontend.things.classify import describe
 from s2sgrad.frontend.things.values import Raised
 from s2sgrad.ir.nodes import FALSE
@@ -192,7 +192,7 @@ def with_statement(
     ):
         refuse_loud_modes([cx.evaluate(each.value) for each in call.keywords])
         return body()
-    manager = cx.definite(cx.evaluate(call))
+    manager = cx.definite(cx.evaluate(call if maker is None else with_callee(call, maker)))
     enter, leave = (special(cx, manager, name) for name in ("__enter__", "__exit__"))
     if enter is None or leave is None:
         raise UnsupportedError(

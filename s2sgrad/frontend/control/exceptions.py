@@ -1,7 +1,9 @@
 """`raise` and `assert`."""
 
+import inspect
 import string
 from functools import partial
+from types import FunctionType
 from typing import Any, TypeGuard
 
 import gast
@@ -9,12 +11,13 @@ import gast
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.records import Deferred
 from s2sgrad.core.trees import leaves
+from s2sgrad.frontend.calling.binding import bound
 from s2sgrad.frontend.calling.python_calls import call_in_place
 from s2sgrad.frontend.context import Context, escaped
 from s2sgrad.frontend.control.branches import branch
 from s2sgrad.frontend.outside.boundary import Call
 from s2sgrad.frontend.outside.exports import Exporter, printable
-from s2sgrad.frontend.reading.syntax import Node
+from s2sgrad.frontend.reading.syntax import Node, with_callee
 from s2sgrad.frontend.things.values import Foreign, Output, Raised
 from s2sgrad.ir.nodes import FALSE
 from s2sgrad.primitives.checks import Failure
@@ -22,6 +25,20 @@ from s2sgrad.primitives.checks import Failure
 
 def is_exception_class(thing: Any) -> TypeGuard[type[BaseException]]:
     return isinstance(thing, type) and issubclass(thing, BaseException)
+
+
+def make_exception(
+    cx: Context, kind: type[BaseException], arguments: list[Any], keywords: dict[str, Any]
+) -> Raised:
+    if keywords and isinstance(kind.__init__, FunctionType):
+        signature = inspect.signature(kind.__init__)
+        given = bound(cx, kind.__name__, signature, [None, *arguments], keywords)
+        arguments, keywords = list(given.args[1:]), given.kwargs
+    if keywords:
+        cx.require_supported(
+            FALSE, f"these keywords to {kind.__name__} are not supported", "Give them by position."
+        )
+    return Raised(kind, arguments)
 
 
 def raise_statement(cx: Context, node: Node) -> None:
@@ -35,7 +52,7 @@ def raise_statement(cx: Context, node: Node) -> None:
     if is_exception_class(kind):
         thing = Raised(kind, [_message(cx, each) for each in node.exc.args])
     else:
-        thing = cx.definite(cx.evaluate(node.exc))
+        thing = cx.definite(cx.evaluate(node.exc if kind is None else with_callee(node.exc, kind)))
     if isinstance(thing, BaseException):
         thing = Raised(type(thing), list(thing.args))
     throw(cx, Raised(thing, []) if is_exception_class(thing) else thing)

@@ -55,12 +55,20 @@ def iterated(cx: Context, thing: Any) -> Elements | Generator:
     if (method := special(cx, thing, "__iter__")) is not None:
         result = cx.call(method)
         return iterated(cx, cx.call(iterators.stepped, thing) if result is thing else result)
-    if special(cx, thing, "__getitem__") and special(cx, thing, "__len__"):
-        return Elements(
-            integer(cx, cx.call(len, thing), "a length"),
-            lambda k: cx.call(operator.getitem, thing, number(k, True)),
-        )
+    if (items := by_index(cx, thing)) is not None:
+        cx.call(iterators.check_end, thing)
+        return items
     return _sequence(cx, thing)
+
+
+def by_index(cx: Context, thing: Any) -> Elements | None:
+    """The items of an instance that has `__getitem__` and `__len__`."""
+    if not (special(cx, thing, "__getitem__") and special(cx, thing, "__len__")):
+        return None
+    return Elements(
+        integer(cx, cx.call(len, thing), "a length"),
+        lambda k: cx.call(operator.getitem, thing, number(k, True)),
+    )
 
 
 def elements(cx: Context, thing: Any) -> Elements:

@@ -7,7 +7,7 @@ import numpy as np
 
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.trees import leaves
-from s2sgrad.frontend.arrays import windows
+from s2sgrad.frontend.arrays import no_axes, windows
 from s2sgrad.frontend.arrays.array_subscripts import write_picked
 from s2sgrad.frontend.arrays.fancy_indexing import set_positions
 from s2sgrad.frontend.arrays.operands import (
@@ -24,10 +24,11 @@ from s2sgrad.frontend.context import Context, shape_template
 from s2sgrad.frontend.control.iteration import unpack
 from s2sgrad.frontend.intrinsics.registry import intrinsic
 from s2sgrad.frontend.things.classify import is_supported, number_type
-from s2sgrad.frontend.things.values import Array, Number, Window, number
+from s2sgrad.frontend.things.values import Array, Number, Object, Window, number
 from s2sgrad.frontend.things.views import View
 from s2sgrad.ir.nodes import BOOL, INT, ONE, DType, Value, known
 from s2sgrad.library import markers
+from s2sgrad.library.numpy.dimensions import order_letter
 from s2sgrad.primitives import creation, layout, reductions
 from s2sgrad.primitives.arithmetic import convert
 from s2sgrad.primitives.logic import equal, maximum, select
@@ -75,7 +76,7 @@ def empty(cx: Context, shape: Any, dtype: Any = None, order: Any = "C") -> Any:
     sizes = _shape(cx, shape)
     if not sizes:
         return full(cx, shape, 0, _dtype(cx, dtype))
-    return _in_order(cx.wrap(cx.b.emit(creation.empty, *sizes, dtype=_dtype(cx, dtype))), order)
+    return _in_order(cx, cx.wrap(cx.b.emit(creation.empty, *sizes, dtype=_dtype(cx, dtype))), order)
 
 
 @intrinsic(np.full)
@@ -87,7 +88,7 @@ def full(cx: Context, shape: Any, fill_value: Any, dtype: Any = None, order: Any
         cx, operand(cx, fill_value, None if dtype is None else _dtype(cx, dtype)), sizes
     )
     return _in_order(
-        cx.wrap(value if value.rank else cx.b.emit(creation.full, value, *sizes)), order
+        cx, cx.wrap(value if value.rank else cx.b.emit(creation.full, value, *sizes)), order
     )
 
 
@@ -106,21 +107,23 @@ def array(
         result = array(cx, object, dtype, copy=copy, order=order)
         missing = ndmin - (result.rank if isinstance(result, Array) else 0)
         return cx.call(operator.getitem, result, (None,) * missing) if missing > 0 else result
+    order = _order(cx, order, "K")
     if not copy:
         return asarray(cx, object, dtype, order)
     value = operand(cx, object, None if dtype is None else _dtype(cx, dtype))
     if value.rank:
-        return _in_order(cx.wrap(value), order, object)
-    scalar = Number(value, weak=False)
-    scalar.identities = frozenset([scalar.age])
-    return scalar
+        return _in_order(cx, cx.wrap(value), order, object)
+    return no_axes.new(value)
 
 
 @intrinsic(np.asarray, np.asanyarray)
 def asarray(cx: Context, a: Any, dtype: Any = None, order: Any = None) -> Any:
+    if isinstance(a, Object) and hasattr(a.kind, "__array__"):
+        a = cx.call(a.kind.__array__, a)
+    order = _order(cx, order, "K")
     is_array = isinstance(a, Array) or (isinstance(a, Number) and a.is_array)
     if not is_array or (dtype is not None and _dtype(cx, dtype) != type_of(cx, a)[0]):
-        return array(cx, a, dtype, order=order or "K")
+        return array(cx, a, dtype, order=order)
     if not isinstance(a, Array) or order not in ("C", "F"):
         return a
     if order == "F":
@@ -130,9 +133,13 @@ def asarray(cx: Context, a: Any, dtype: Any = None, order: Any = None) -> Any:
     return result
 
 
-def _in_order(result: Any, order: Any, like: Any = None) -> Any:
+def _order(cx: Context, order: Any, default: str) -> str:
+    return str(cx.on_constants(order_letter, constant(cx, order, "a memory order"), default))
+
+
+def _in_order(cx: Context, result: Any, order: Any, like: Any = None) -> Any:
     """Memory order changes no value, but it decides whether a later reshape is a view."""
-    return windows.lay_out(result, {"C": [], "K": leaves(like)}.get(order))
+    return windows.lay_out(result, {"C": [], "K": leaves(like)}.get(_order(cx, order, "C")))
 
 
 @intrinsic(markers.count_to)
@@ -190,10 +197,13 @@ def reshaped(cx: Context, a: Any, shape: Any, only_contiguous: bool = False) -> 
         equal(creation.element_count(Value(INT, sizes)), count), ValueError, message, *details
     )
     if not sizes:
-        return cx.wrap(reductions.total(value))
+        if isinstance(a, Array) and no_axes.is_within_reach(cx, a.cell):
+            return no_axes.view(cx, reductions.total(value), a)
+        return a if isinstance(a, Number) and a.is_array else cx.wrap(reductions.total(value))
     result = cx.b.emit(layout.reshape, value, *sizes)
     if not isinstance(a, Array):
-        return windows.lay_out(cx.wrap(result), [])
+        no_axes.sharing(cx, a, copy := cx.wrap(result))
+        return windows.lay_out(copy, [])
     return windows.reshaped(cx, result, a, only_contiguous=only_contiguous)
 
 
@@ -202,6 +212,7 @@ def as_view(
     cx: Context, copy: Any, base: Any, offset: Any, strides: Any, writeable: Any = True
 ) -> Any:
     if not isinstance(base, Array) or not isinstance(copy, Array):
+        no_axes.sharing(cx, base, copy)
         return copy
     window = Window(base, integer(cx, offset, "an offset"), tuple(_integers(cx, strides)))
     view = windows.view_of(cx, cx.read(copy), window)

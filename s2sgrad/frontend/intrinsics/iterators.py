@@ -7,7 +7,7 @@ from s2sgrad.core.markers import checkpoint
 from s2sgrad.frontend.arrays.operands import integer, truth
 from s2sgrad.frontend.constants import constant
 from s2sgrad.frontend.context import Context
-from s2sgrad.frontend.control.iteration import ahead_of_time, elements, iterated, iterator
+from s2sgrad.frontend.control.iteration import ahead_of_time, by_index, elements, iterated, iterator
 from s2sgrad.frontend.intrinsics.registry import intrinsic
 from s2sgrad.frontend.objects.instances import special
 from s2sgrad.frontend.things.classify import describe, number_type
@@ -92,12 +92,18 @@ def make_zip(cx: Context, *iterables: Any, strict: bool = False) -> Any:
         constant(cx, strict, "zip's `strict`"),
         [iterated(cx, each) for each in iterables],
     )
-    lazy = [k for k, each in enumerate(given) if isinstance(each, Generator)]
-    sources = [
-        ahead_of_time(cx, each) if isinstance(each, Generator) else each
-        for k, each in enumerate(given)
-        if k not in lazy[:1]
-    ]
+    place = next((k for k, each in enumerate(given) if isinstance(each, Generator)), None)
+    if place is None:
+        return _rows(cx, given, strict)
+    before, after = (
+        Indexed(_rows(cx, side, strict)) if side else None
+        for side in (given[:place], given[place + 1 :])
+    )
+    return cx.call(iterators.zipped, before, iterator(cx, given[place]), after, strict)
+
+
+def _rows(cx: Context, given: list[Elements | Generator], strict: bool) -> Elements:
+    sources = [ahead_of_time(cx, each) if isinstance(each, Generator) else each for each in given]
     count = sources[0].count if sources else ZERO
     for source in sources[1:]:
         if strict:
@@ -105,17 +111,8 @@ def make_zip(cx: Context, *iterables: Any, strict: bool = False) -> Any:
             cx.require(~not_equal(count, source.count), ValueError, message, count, source.count)
         count = minimum(count, source.count)
     most = min((each.most for each in sources if each.most is not None), default=None)
-    rows = _derived(
+    return _derived(
         cx, Elements(count, lambda k: tuple(each.at(k) for each in sources), most), *sources
-    )
-    if not lazy:
-        return rows
-    return cx.call(
-        iterators.zipped,
-        iterator(cx, given[lazy[0]]),
-        lazy[0],
-        Indexed(rows) if sources else None,
-        strict,
     )
 
 
@@ -123,7 +120,9 @@ def make_zip(cx: Context, *iterables: Any, strict: bool = False) -> Any:
 def make_reversed(cx: Context, sequence: Any, /) -> Any:
     if isinstance(sequence, Iterator):
         cx.fail(TypeError, "an iterator is not reversible")
-    source = elements(cx, sequence)
+    if (method := special(cx, sequence, "__reversed__")) is not None:
+        return cx.call(method)
+    source = by_index(cx, sequence) or elements(cx, sequence)
     backwards = Elements(source.count, lambda k: source.at(source.count - 1 - k), source.most)
     if isinstance(sequence, Range) and sequence.step is ONE:
         backwards.as_range = Range(sequence.stop - 1, sequence.start - 1, const(-1))

@@ -1,18 +1,17 @@
 """Types, identity and attributes."""
 
-import copy
 import dataclasses
 import functools
-import inspect
 import numbers
 import operator
+from collections import deque
 from typing import Any
 
 import numpy as np
 
 from s2sgrad.core.errors import UnsupportedError
-from s2sgrad.core.records import Complex
-from s2sgrad.core.trees import assemble, children
+from s2sgrad.core.records import Record
+from s2sgrad.core.trees import children
 from s2sgrad.frontend.arrays.operands import truth
 from s2sgrad.frontend.constants import constant
 from s2sgrad.frontend.context import Context
@@ -20,8 +19,8 @@ from s2sgrad.frontend.intrinsics.registry import intrinsic
 from s2sgrad.frontend.objects import instances
 from s2sgrad.frontend.objects.attributes import get_attribute, set_attribute
 from s2sgrad.frontend.objects.columns import Stretch
-from s2sgrad.frontend.outside.arguments import Getter
-from s2sgrad.frontend.things.classify import class_of, is_list
+from s2sgrad.frontend.outside.needs import Getter
+from s2sgrad.frontend.things.classify import class_of
 from s2sgrad.frontend.things.values import (
     UNBOUND,
     Array,
@@ -37,8 +36,11 @@ from s2sgrad.frontend.things.values import (
 )
 from s2sgrad.frontend.things.views import View
 from s2sgrad.ir.nodes import BOOL, FALSE
+from s2sgrad.library import functions
+from s2sgrad.library.queues import Deque
 
-intrinsic(type)(lambda cx, thing, /: class_of(thing))
+_STANDS_FOR: dict[type, type] = {frozenset: set, Deque: deque}
+
 intrinsic(functools.partial)(lambda cx, /, *arguments, **keywords: Partial(*arguments, **keywords))
 intrinsic(callable)(
     lambda cx, thing, /: any("__call__" in vars(x) for x in class_of(thing).__mro__)
@@ -51,11 +53,17 @@ intrinsic(object.__setattr__)(
 intrinsic(vars)(lambda cx, thing, /: get_attribute(cx, thing, "__dict__"))
 
 
+@intrinsic(type)
+def type_of_thing(cx: Context, thing: Any, /) -> type:
+    if isinstance(thing, frozenset):
+        raise UnsupportedError("the type of a set is not supported", "Use isinstance.")
+    return deque if class_of(thing) is Deque else class_of(thing)
+
+
 @intrinsic(isinstance)
-def is_instance(cx: Context, thing: Any, classes: Any, /) -> bool:
+def belongs_to(cx: Context, thing: Any, classes: Any, /) -> bool:
     classes = constant(cx, classes, "a class")
-    # A set is kept as a frozen one.
-    kinds = (set, frozenset) if isinstance(thing, frozenset) else [class_of(thing)]
+    kinds = class_of(thing), _STANDS_FOR.get(class_of(thing), class_of(thing))
     is_instance = any(cx.on_constants(issubclass, kind, classes) for kind in kinds)
     is_unsure = isinstance(thing, Number) and thing.value.is_float and thing.may_be_int
     if is_unsure and is_instance != any(issubclass(x, classes) for x in (int, np.int64)):
@@ -67,7 +75,7 @@ def is_instance(cx: Context, thing: Any, classes: Any, /) -> bool:
 
 @intrinsic(np.isscalar)
 def is_scalar(cx: Context, element: Any) -> bool:
-    return is_instance(cx, element, (numbers.Number, np.generic, str))
+    return belongs_to(cx, element, (numbers.Number, np.generic, str))
 
 
 @intrinsic(operator.is_)
@@ -91,6 +99,8 @@ def identical(cx: Context, left: Any, right: Any, /) -> Any:
         return cx.call(operator.eq, a.place, b.place)
     if left is right or class_of(left) is not class_of(right) or _are_apart(cx, left, right):
         return left is right
+    if isinstance(left, Array) and left.cell is right.cell:
+        raise _unknown_identity()
     first, second = _fetcher(cx, left), _fetcher(cx, right)
     if first is not None and second is not None:
         is_one = first(cx.settings.call) is second(cx.settings.call)
@@ -102,7 +112,11 @@ def identical(cx: Context, left: Any, right: Any, /) -> Any:
             return number(flag, weak=True)
     if isinstance(left, Object):
         cx.track_objects()
-    raise UnsupportedError(
+    raise _unknown_identity()
+
+
+def _unknown_identity() -> UnsupportedError:
+    return UnsupportedError(
         "`is` between these run-time values is not supported", "Compare values, or keep a flag."
     )
 
@@ -130,24 +144,34 @@ def _are_apart(cx: Context, left: Any, right: Any) -> bool:
 @intrinsic(hasattr)
 def has_attribute(cx: Context, thing: Any, name: Any, /) -> Any:
     name = constant(cx, name, "the name of an attribute")
+    exists = _exists(cx, thing, name)
+    return cx.call(functions.gives_attribute, thing, name) if exists is None else exists
+
+
+def _exists(cx: Context, thing: Any, name: str) -> Any:
+    """None if only running the user's code can tell."""
     if instances.is_instance(thing):
-        field = cx.contents(thing).get(name, UNBOUND)
-        if isinstance(field, Maybe) and field.otherwise is UNBOUND:
-            return number(field.present, weak=True)
-        member = instances.member_of(cx, thing.kind, name)
-        return field is not UNBOUND or not (member is UNBOUND or inspect.ismemberdescriptor(member))
+        return instances.has_attribute(cx, thing, name)
     if isinstance(thing, Foreign):
-        return hasattr(thing.fetch(cx.settings.call), name)
-    return hasattr(class_of(thing), name) or (
-        not isinstance(thing, Symbolic) and hasattr(thing, name)
-    )
+        fetch = thing.fetch
+    elif isinstance(thing, Symbolic):
+        return hasattr(class_of(thing), name)
+    elif hasattr(thing, "__dict__") and not isinstance(thing, Record):
+        fetch = lambda _: thing  # noqa: E731
+    else:
+        return hasattr(class_of(thing), name) or hasattr(thing, name)
+    exists = hasattr(fetch(cx.settings.call), name)
+    cx.captures.guards[id(thing), name, "exists"] = (lambda x: hasattr(fetch(x), name)), exists
+    return exists
 
 
 @intrinsic(getattr)
 def attribute(cx: Context, thing: Any, name: Any, default: Any = UNBOUND, /) -> Any:
     name = constant(cx, name, "the name of an attribute")
-    exists = truth(cx, default is UNBOUND or has_attribute(cx, thing, name))
-    return cx.branch(exists, lambda: get_attribute(cx, thing, name), lambda: default)
+    exists = default is UNBOUND or _exists(cx, thing, name)
+    if exists is None:
+        return cx.call(functions.tried_attribute, thing, name, default)
+    return cx.branch(truth(cx, exists), lambda: get_attribute(cx, thing, name), lambda: default)
 
 
 @intrinsic(setattr)
@@ -163,48 +187,3 @@ def replaced(cx: Context, instance: Any, /, **changes: Any) -> Any:
     return cx.call(
         instance.kind, **({name: get_attribute(cx, instance, name) for name in fields} | changes)
     )
-
-
-@intrinsic(copy.copy)
-def shallow_copy(cx: Context, x: Any) -> Any:
-    if (method := instances.special(cx, x, "__copy__")) is not None:
-        return cx.call(method)
-    if class_of(x) is np.ndarray:
-        return cx.call(np.array, x)
-    if is_list(x):
-        return cx.call(list, x)
-    return cx.new(x.kind, cx.contents(x), x.factory) if isinstance(x, Object) else _unshared(x)
-
-
-def _unshared(thing: Any) -> Any:
-    is_generator = issubclass(class_of(thing), np.random.Generator | np.random.RandomState)
-    if is_generator or isinstance(thing, Foreign):
-        raise UnsupportedError(
-            "copying this object is not supported", "Copy it outside the function."
-        )
-    return thing
-
-
-@intrinsic(copy.deepcopy)
-def deep_copy(cx: Context, x: Any) -> Any:
-    copies: dict[Any, Any] = {}
-
-    def copied(thing: Any) -> Any:
-        thing = cx.definite(thing)
-        key = (thing.cell, thing.view) if isinstance(thing, Array) else id(thing)
-        if key in copies:
-            return copies[key]
-        if instances.special(cx, thing, "__deepcopy__") is not None:
-            raise UnsupportedError("`__deepcopy__` is not supported", "Copy the parts one by one.")
-        if isinstance(thing, Array | Complex):
-            copies[key] = shallow_copy(cx, thing)
-        elif isinstance(thing, Object) and isinstance(cx.contents(thing), list | dict):
-            copies[key] = cx.new(thing.kind, None, thing.factory)
-            cx.state.objects[copies[key]] = copied(cx.contents(thing))
-        elif isinstance(thing, Object):
-            copies[key] = cx.call(list, cx.call(map, copy.deepcopy, thing))
-        elif (items := children(_unshared(thing))) is not None:
-            return assemble(thing, items, map(copied, items.values()))
-        return copies.get(key, thing)
-
-    return copied(x)

@@ -44,10 +44,12 @@ def _math_function(name: str, cx: Context, *things: Any) -> Any:
         cx.fail(TypeError, f"math.{name} got {len(things)} arguments")
     values = [scalar(cx, each, FLOAT) for each in things]
     result = PRIMITIVES[_OTHER_NAME.get(name, name)](*values)
-    return number(as_in_python(cx, result, values) if result.is_float else result, weak=True)
+    return number(as_in_python(cx, name, result, values) if result.is_float else result, weak=True)
 
 
 def _to_integer(rounding: Elementwise | None, cx: Context, x: Any = 0, /) -> Any:
+    if isinstance(x, str) and rounding is None:
+        return cx.on_constants(int, x)
     value = scalar(cx, x)
     if not value.is_float:
         return number(scalar(cx, x, INT), weak=True)
@@ -55,6 +57,8 @@ def _to_integer(rounding: Elementwise | None, cx: Context, x: Any = 0, /) -> Any
 
 
 def _to_dtype(dtype: DType, cx: Context, x: Any = 0, /) -> Any:
+    if isinstance(x, str):
+        return cx.on_constants(dtype.type, x)
     is_same = isinstance(x, Array) and x.dtype == dtype
     return x if is_same else cx.wrap(operand(cx, x, dtype))
 
@@ -74,8 +78,10 @@ for _code in "?bhilqBHILQfd":
 
 @intrinsic(math.log)
 def log(cx: Context, x: Any, base: Any = None, /) -> Any:
-    value = as_in_python(cx, functions.log(scalar(cx, x, FLOAT)), [scalar(cx, x, FLOAT)])
-    return number(value if base is None else value / functions.log(scalar(cx, base, FLOAT)), True)
+    value = _math_function("log", cx, x)
+    if base is None:
+        return value
+    return apply_operator(cx, operator.truediv, value, _math_function("log", cx, base))
 
 
 @intrinsic(math.hypot)
@@ -92,6 +98,8 @@ def to_index(cx: Context, a: Any, /) -> Any:
 
 @intrinsic(float)
 def to_float(cx: Context, x: Any = 0.0, /) -> Any:
+    if isinstance(x, str):
+        return cx.on_constants(float, x)
     method = special(cx, x, "__float__")
     return number(scalar(cx, x, FLOAT), weak=True) if method is None else cx.call(method)
 

@@ -7,8 +7,7 @@ import numpy as np
 
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.pandas_values import is_table_class
-from s2sgrad.core.records import Complex
-from s2sgrad.core.trees import leaves
+from s2sgrad.frontend.arrays.no_axes import refuse_change_if_shared
 from s2sgrad.frontend.arrays.operands import type_of
 from s2sgrad.frontend.arrays.ufuncs import Operator
 from s2sgrad.frontend.context import Context
@@ -16,7 +15,7 @@ from s2sgrad.frontend.objects.instances import special
 from s2sgrad.frontend.objects.operators import apply_operator, may_be_a_start, method_name
 from s2sgrad.frontend.objects.subscripts import get_item, set_item
 from s2sgrad.frontend.things.classify import class_of, describe, is_dict, is_list
-from s2sgrad.frontend.things.values import Number, OneOf
+from s2sgrad.frontend.things.values import OneOf
 
 
 def augmented(cx: Context, function: Operator, old: Any, other: Any) -> Any:
@@ -37,13 +36,9 @@ def augmented(cx: Context, function: Operator, old: Any, other: Any) -> Any:
     method = special(cx, old, method_name(function, "i"))
     if method is not None and (result := cx.call(method, other)) is not NotImplemented:
         return result
-    if (is_list(old) and function is operator.add) or (is_dict(old) and function is operator.or_):
-        cx.call(list.extend if is_list(old) else dict.update, old, other)
-        return old
+    if isinstance(old, list | dict) or is_list(old) or is_dict(old):
+        return _augmented_container(cx, function, old, other)
     new = apply_operator(cx, function, old, other)
-    if is_list(old):
-        set_item(cx, old, slice(None), new)
-        return old
     if class_of(old) is not np.ndarray:
         return new
     source, target = (type_of(cx, each)[0] for each in (new, old))
@@ -54,32 +49,39 @@ def augmented(cx: Context, function: Operator, old: Any, other: Any) -> Any:
     if rank:
         set_item(cx, old, ..., new)
         return old
-    _refuse_if_shared(cx, old)
+    refuse_change_if_shared(cx, old)
     return cx.call(np.array, new, target)
+
+
+def _augmented_container(cx: Context, function: Operator, old: Any, other: Any) -> Any:
+    if isinstance(old, list | dict):
+        raise UnsupportedError(
+            f"changing {describe(old)} is not supported here", "Return a new one instead."
+        )
+    if is_dict(old) and function is operator.or_:
+        cx.call(dict.update, old, other)
+        return old
+    # A list has no arithmetic of its own, so Python asks the other operand before changing it.
+    if is_list(old):
+        kind = class_of(cx.definite(other))
+        reflected = special(cx, other, method_name(function, "r"))
+        if reflected is not None and (result := cx.call(reflected, old)) is not NotImplemented:
+            return result
+        if function is operator.add and not issubclass(kind, np.ndarray | np.generic):
+            cx.call(list.extend, old, other)
+            return old
+    new = apply_operator(cx, function, old, other)
+    if is_list(old) and is_list(new):
+        set_item(cx, old, slice(None), new)
+        return old
+    return new
 
 
 def with_item(cx: Context, old: Any, key: Any, thing: Any) -> Any:
     """A 0-d array after `old[key] = thing`."""
-    _refuse_if_shared(cx, old)
+    refuse_change_if_shared(cx, old)
     if key is not ... and key != () and type_of(cx, key)[0] != np.bool_:
         cx.fail(IndexError, "too many indices for an array without axes")
     vector = cx.call(np.array, (old,))
     set_item(cx, vector, ... if key is ... or key == () else ((key,),), thing)
     return cx.call(np.array, get_item(cx, vector, 0))
-
-
-def _refuse_if_shared(cx: Context, old: Number | Complex) -> None:
-    """A 0-d array is kept as a number, so a change to it reaches no other name."""
-    state, own = cx.state, leaves(old)
-    identities = frozenset().union(*(each.identities for each in own))
-    everything = leaves(
-        [list(state.variables.values()), list(state.objects.values()), cx.outside_numbers]
-    )
-    holders = [
-        each for each in everything if isinstance(each, Number) and each.identities & identities
-    ]
-    if own[0].viewed or len(holders) > len(own):
-        raise UnsupportedError(
-            "changing a 0-d array in place is not supported while another name may refer to it",
-            "Write `x = x + y`, or use a number or an array of one element.",
-        )

@@ -21,6 +21,7 @@ from s2sgrad.frontend.things.values import (
     Partial,
     Super,
     Symbolic,
+    number,
 )
 from s2sgrad.library.registry import EXTENSIONS
 
@@ -81,8 +82,8 @@ def attribute(cx: Context, thing: Any, name: str, fields: dict[str, Any]) -> Any
     base, member = _lookup(cx, _class_with_members(thing), name)
     field = fields.get(name, UNBOUND)
     if isinstance(field, Maybe) and field.otherwise is UNBOUND:
-        cx.require(field.present, AttributeError, f"the attribute '{name}' has not been set")
-        field = field.value
+        arms = (functools.partial(attribute, cx, thing, name, x) for x in ({name: field.value}, {}))
+        return cx.branch(field.present, *arms)
     if special(cx, thing, "__getattribute__") is not None:
         raise UnsupportedError("`__getattribute__` is not supported", "Use properties.")
     accessors = (_descriptor_method(member, each) for each in ("__get__", "__set__"))
@@ -137,8 +138,18 @@ def _described(cx: Context, thing: Any, base: type, name: str, member: Any) -> A
     return Partial(found, thing)
 
 
-def member_of(cx: Context, kind: type, name: str) -> Any:
-    return _lookup(cx, kind, name)[1]
+def has_attribute(cx: Context, instance: Object, name: str) -> Any:
+    """None if only running the user's code can tell."""
+    member = _lookup(cx, instance.kind, name)[1]
+    is_computed = isinstance(member, property | functools.cached_property)
+    if is_computed or _descriptor_method(member, "__get__") or special(cx, instance, "__getattr__"):
+        return None
+    if not (member is UNBOUND or isinstance(member, MemberDescriptorType)):
+        return True
+    field = cx.contents(instance).get(name, UNBOUND)
+    if isinstance(field, Maybe) and field.otherwise is UNBOUND:
+        return number(field.present, weak=True)
+    return field is not UNBOUND
 
 
 def has_setter(cx: Context, thing: Any, name: str) -> bool:
@@ -194,6 +205,7 @@ class Initializer(Symbolic):
         if kind is object:
             return
         fields, extras = dataclasses.fields(kind), []
+        assign = store if kind.__dataclass_params__.frozen else set_attribute
         for field in kind.__dataclass_fields__.values():
             if field.name in given:
                 value = given[field.name]
@@ -204,8 +216,8 @@ class Initializer(Symbolic):
             else:
                 continue
             if field in fields:
-                store(cx, instance, field.name, value)
+                assign(cx, instance, field.name, value)
             elif field.name in signature.parameters:
                 extras.append(value)
-        if (finish := special(cx, instance, "__post_init__")) is not None:
-            cx.call(finish, *extras)
+        if hasattr(kind, "__post_init__"):
+            cx.call(attribute(cx, instance, "__post_init__", {}), *extras)

@@ -2,8 +2,10 @@
 
 import dataclasses
 import operator
+from collections import OrderedDict
 from collections.abc import Sequence
 from functools import partial
+from types import NoneType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -97,6 +99,8 @@ def _compressed(cx: Context, thing: Any) -> Any:
 
 def _overloaded(cx: Context, function: Operator, things: Sequence[Any]) -> Any:
     orders = [(things, "")] + [(things[::-1], "r")] * (len(things) == 2)
+    if len(things) == 2 and _reflection_comes_first(function, *map(class_of, things)):
+        orders.reverse()
     for (own, *others), prefix in orders:
         method = special(cx, own, method_name(function, prefix))
         result = NotImplemented if method is None else cx.call(method, *others)
@@ -107,10 +111,25 @@ def _overloaded(cx: Context, function: Operator, things: Sequence[Any]) -> Any:
     return NotImplemented
 
 
+def _reflection_comes_first(function: Operator, left: type, right: type) -> bool:
+    name = method_name(function, "r")
+    is_overridden = getattr(right, name, None) is not getattr(left, name, None)
+    is_subclass = left is not right and issubclass(right, left)
+    return is_subclass and (is_overridden or function.__name__ in _MIRRORED)
+
+
 def _on_objects(cx: Context, function: Operator, things: Sequence[Any]) -> Any:
     first, last = things[0], things[-1]
     kinds = [class_of(each) for each in things]
-    are_alike = kinds[0] is kinds[-1] or all(issubclass(kind, tuple) for kind in kinds)
+    are_alike = kinds[0] is kinds[-1] or any(
+        all(issubclass(kind, base) for kind in kinds) for base in (tuple, dict, SimpleNamespace)
+    )
+    if function in (operator.eq, operator.ne):
+        if set(kinds) == {np.ndarray, NoneType}:
+            shape = cx.call(np.shape, last if first is None else first)
+            return cx.call(np.full, shape, function is operator.ne)
+        if set(kinds) == {OrderedDict} and list(cx.contents(first)) != list(cx.contents(last)):
+            return function is operator.ne
     if function is operator.mul and issubclass(kinds[-1], tuple | list | str):
         first, last = last, first
     if function is operator.mul and is_list(first):
@@ -149,8 +168,8 @@ def _comparable(cx: Context, things: Sequence[Any]) -> list[Any] | None:
     first = things[0]
     if isinstance(first, tuple | list) or is_list(first):
         return list(things)
-    if is_dict(first):
-        a, b = map(cx.contents, things)
+    if issubclass(class_of(first), dict | SimpleNamespace) and isinstance(first, Object):
+        a, b = (cx.contents(x) if isinstance(x, Object) else x for x in things)
         return [tuple(a.values()), tuple(map(b.get, a))] if a.keys() == b.keys() else [(0,), (1,)]
     if (
         is_instance(first)

@@ -1,17 +1,14 @@
 """What compiled code is specialised on, for arguments and for values captured from outside."""
 
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 
 from s2sgrad.core.device_arrays import DeviceArray
-from s2sgrad.core.errors import Location, UnsupportedError
+from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.records import Sparse, Stream
-from s2sgrad.core.sameness import is_same_static
 from s2sgrad.core.trees import children, leaves
-from s2sgrad.frontend.outside.boundary import Call
 from s2sgrad.frontend.things.classify import is_supported, number_type
 from s2sgrad.frontend.things.values import Symbolic
 from s2sgrad.ir.builder import Builder
@@ -23,6 +20,10 @@ from s2sgrad.primitives.checks import assume
 SMALL_AXIS = 4
 # Integers from 0 up to this need no overflow or wraparound tests in index arithmetic.
 MODEST_INTEGER = 2**31
+_BOOKKEEPING = {
+    *("__new__", "__init__", "__array_finalize__", "__repr__", "__str__", "__format__"),
+    *("__reduce__", "__reduce_ex__", "__getstate__", "__setstate__", "__class_getitem__"),
+}
 
 
 class Spec(Symbolic):
@@ -55,7 +56,7 @@ class Spec(Symbolic):
 def spec_of(thing: Any, specialized: bool) -> Spec | None:
     """None for a static object."""
     if isinstance(thing, np.ndarray | DeviceArray):
-        if isinstance(thing, np.matrix | np.ma.MaskedArray):
+        if isinstance(thing, np.ndarray) and _has_own_behaviour(type(thing)):
             raise UnsupportedError(
                 f"{type(thing).__name__} arguments are not supported",
                 "Pass a plain array, from np.asarray or .filled().",
@@ -78,59 +79,22 @@ def spec_of(thing: Any, specialized: bool) -> Spec | None:
     return Spec(Type(scalar[0]), scalar[1], is_modest)
 
 
+def _has_own_behaviour(kind: type) -> bool:
+    """Whether a subclass changes what an array does, as `np.matrix` or one with units does."""
+    return any(
+        callable(member) or isinstance(member, property)
+        for base in kind.__mro__
+        if base not in np.memmap.__mro__
+        for name, member in vars(base).items()
+        if hasattr(np.ndarray, name) and name not in _BOOKKEEPING
+    )
+
+
 def _unsupported_dtype(dtype: np.dtype[Any]) -> UnsupportedError:
     return UnsupportedError(
         f"values of dtype {dtype} are not supported",
         "Use float64, float32, integers or booleans.",
     )
-
-
-Getter = Callable[[Call], Any]
-
-
-@dataclass
-class Watched:
-    """An assignment or a probe that has taps, one for each `Output` in `tree`."""
-
-    name: str
-    location: Location
-    probe: Any  # The call in the source, for a probe.
-    tree: Any = None
-    types: list[Type] = field(default_factory=list)
-
-
-@dataclass
-class Captures:
-    """What a function needs from outside, besides its arguments. It is fetched for every call."""
-
-    inputs: list[tuple[Getter, Spec]] = field(default_factory=list)  # Passed after the arguments.
-    guards: dict[Hashable, tuple[Getter, Any]] = field(default_factory=dict)  # Compiled in.
-    routines: list[Callable[..., Any]] = field(default_factory=list)  # See `call_python`.
-    unrecorded: set[int] = field(default_factory=set)  # The routines that are never replayed.
-    asks_python: bool = False  # Whether it draws or reads a clock, so that a second run may differ.
-    # By an input's key, what is compiled in: the size of an axis, or with None the number itself.
-    exact: dict[Hashable, dict[int | None, Any]] = field(default_factory=dict)
-    containers: list[Getter] = field(default_factory=list)  # Lists, dicts and instances.
-    changed_kinds: set[type] = field(default_factory=set)  # Of the containers that it changes.
-    has_derivatives: bool = False  # Whether the function itself takes any.
-    hides_nan: bool = False  # Whether a custom rule may, since it is not linear.
-    wants_threads: bool = False  # Whether it has a `prange` or a `vmap`.
-    watched: list[Watched] = field(default_factory=list)  # By the sites of their taps.
-
-    def current(self, call: Call) -> list[Any] | None:
-        """The inputs as they are now; None if the compiled code no longer applies."""
-        try:
-            for getter, expected in self.guards.values():
-                if not is_same_static(getter(call), expected):
-                    return None
-            values = [getter(call) for getter, _ in self.inputs]
-        except (LookupError, AttributeError, ValueError, TypeError):
-            return None
-        for value, (_, spec) in zip(values, self.inputs, strict=True):
-            found = spec_of(value, spec.bounded)
-            if found is None or found.key != spec.key:
-                return None
-        return values
 
 
 def held_constant(specs: Any) -> Any:

@@ -15,8 +15,9 @@ from s2sgrad.core.records import Opaque, Packed, Record
 from s2sgrad.core.trees import assemble, children, is_list_class, layout
 from s2sgrad.frontend.context import Context, factory_of
 from s2sgrad.frontend.objects import lists
-from s2sgrad.frontend.outside.arguments import Getter, Spec, spec_of
+from s2sgrad.frontend.outside.arguments import Spec, spec_of
 from s2sgrad.frontend.outside.boundary import Call, Cycle
+from s2sgrad.frontend.outside.needs import Getter
 from s2sgrad.frontend.things.classify import is_static
 from s2sgrad.frontend.things.values import Array, Cell, Conflict, Foreign, Number, Object, Symbolic
 from s2sgrad.ir.nodes import const
@@ -63,7 +64,8 @@ def _captured(cx: Context, key: Hashable, fetch: Getter, name: str, lasting: boo
     if is_on_device(thing):
         return _captured(cx, key, lambda call: described(fetch(call)), name, lasting)
     is_array = isinstance(thing, np.ndarray | DeviceArray) and thing.dtype.kind in "fiub"
-    if is_array or isinstance(thing, float | np.floating) or (not lasting and type(thing) is int):
+    is_float = type(thing) is float or isinstance(thing, np.floating)
+    if is_array or is_float or (not lasting and type(thing) is int):
         spec = spec_of(thing, cx.settings.specialized)
         assert spec is not None
         cx.captures.inputs.append((fetch, spec))

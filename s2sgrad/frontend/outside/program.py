@@ -10,8 +10,8 @@ from s2sgrad.core.conforming import Conformer, float_leaves
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.records import Record
 from s2sgrad.core.trees import map_leaves
-from s2sgrad.frontend.outside.arguments import Captures, Getter
 from s2sgrad.frontend.outside.boundary import Call, decoder
+from s2sgrad.frontend.outside.needs import Captures, Getter
 from s2sgrad.frontend.things.values import Output
 from s2sgrad.ir.nodes import DType, Function
 

@@ -31,9 +31,11 @@ class Definition:
         self.locals = (parameters | assigned_names(self.body)) - outer
         inner = [each for each in nodes if isinstance(each, _SCOPES)]
         self.locals |= {name for each in inner for name in getattr(each, "exports", ())} - outer
-        # An inner function may use these at any time, so they are live throughout.
+        # An inner function or `super()` may use these at any time, so they are live throughout.
         self.shared = {n.id for each in inner for n in gast.walk(each) if isinstance(n, gast.Name)}
-        # So may the handler of a `try`, and what follows it.
+        if any(_is_name(each, gast.Load) and each.id == "super" for each in nodes):
+            self.shared |= {each.id for each in (node.args.posonlyargs + node.args.args)[:1]}
+        # So may the handler of a `try` or a `with`, and what follows it.
         if any(map(_may_catch, nodes)):
             self.shared |= self.locals
         self.is_generator = yields(self.body)
@@ -111,7 +113,8 @@ def within_scope(nodes: Iterable[Node]) -> Iterator[Node]:
 
 def _may_catch(node: Node) -> bool:
     if isinstance(node, gast.withitem):
-        return "suppress" in gast.dump(node.context_expr)
+        maker = getattr(node.context_expr, "func", None)
+        return getattr(maker, "attr", None) not in ("errstate", "catch_warnings")
     return isinstance(node, gast.Try)
 
 
@@ -150,6 +153,13 @@ def written_names(nodes: Iterable[Node]) -> set[str]:
             if isinstance(node, gast.Name):
                 names.add(node.id)
     return names
+
+
+def with_callee(call: Node, function: Any) -> Node:
+    """The same call, for when what it calls has been evaluated already."""
+    return gast.copy_location(
+        gast.Call(gast.Constant(function, None), call.args, call.keywords), call
+    )
 
 
 def always_jumps(statements: list[Node]) -> bool:

@@ -7,7 +7,7 @@ import functools
 import inspect
 import numbers
 from types import EllipsisType, FunctionType, GeneratorType, ModuleType, NoneType, UnionType
-from typing import TYPE_CHECKING, Any, TypeGuard
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -28,10 +28,6 @@ from s2sgrad.frontend.things.values import (
     Text,
 )
 from s2sgrad.ir.nodes import BOOL, FLOAT, INT, DType
-
-if TYPE_CHECKING:
-    pass
-
 
 _IMMUTABLE = (
     *(NoneType, EllipsisType, numbers.Number, str, bytes, range, frozenset, enum.Enum),

@@ -13,7 +13,7 @@ from s2sgrad.ir.nodes import Const, DType, Value
 
 if TYPE_CHECKING:
     from s2sgrad.frontend.frames import Frame
-    from s2sgrad.frontend.outside.arguments import Getter
+    from s2sgrad.frontend.outside.needs import Getter
     from s2sgrad.frontend.reading.syntax import Definition
 
 
@@ -43,7 +43,6 @@ class Number(Symbolic):
         self.may_be_int = False  # A float here, which in Python is an integer on some paths.
         # For a 0-d array, which unlike a number can be changed in place: which ones it may be.
         self.identities: frozenset[int] = frozenset()
-        self.viewed: tuple[Cell, Value] | None = None  # For `a[i, ...]`: `a`, as it was then.
 
     @property
     def is_array(self) -> bool:
