@@ -293,7 +293,28 @@ def exceptions_by_keyword_and_from_imports(x):
         return error.args[0] * no_such_name
 
 
+def slices_and_ranges_that_depend_on_the_path(x):
+    y = np.outer(x, np.arange(1.0, 4.0)).ravel()
+    window, steps, total = slice(0, 2), range(2), 0.0
+    for k in range(len(y)):
+        total += np.sum(y[window] ** 2) + sum(y[j] * total / 50 for j in steps)
+        if y[k] > 0:
+            window, steps = slice(k // 2, k), range(k, 0, -2)
+    last = slice(None, len(y) - 1) if y[0] > 0 else slice(int(y[1] > 0), None)
+    return total * np.sum(y[last])
+
+
+def identity_across_a_loop(x):
+    old = new = np.tile(x, 3)
+    for value in np.tile(x, 3):
+        if value > 0:
+            old = new = new * value
+    return np.sum(new) * (old is new)
+
+
 PROGRAMS = [
+    slices_and_ranges_that_depend_on_the_path,
+    identity_across_a_loop,
     list_plus_array_is_an_array,
     zip_stops_before_a_later_generator,
     zip_reads_from_left_to_right,

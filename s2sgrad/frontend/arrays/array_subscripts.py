@@ -10,7 +10,7 @@ from s2sgrad.frontend.arrays.operands import broadcast_into, integer, operand
 from s2sgrad.frontend.arrays.positions import position, span
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.things.classify import as_number, class_of, describe, number_type
-from s2sgrad.frontend.things.values import Array
+from s2sgrad.frontend.things.values import Array, viewed
 from s2sgrad.frontend.things.views import View
 from s2sgrad.ir.nodes import BOOL, Value
 from s2sgrad.primitives.gathering import index_shape
@@ -115,7 +115,7 @@ def subarray(cx: Context, array: Array, key: Any) -> Array:
         for each in keys
         if each is None or isinstance(each, slice)
     ]
-    return Array(array.cell, View(view.selectors, tuple(axes)))
+    return viewed(array.cell, View(view.selectors, tuple(axes)))
 
 
 def _selector(cx: Context, key: Any, size: Value) -> Selector:

@@ -24,7 +24,7 @@ from s2sgrad.frontend.context import Context, shape_template
 from s2sgrad.frontend.control.iteration import unpack
 from s2sgrad.frontend.intrinsics.registry import intrinsic
 from s2sgrad.frontend.things.classify import is_supported, number_type
-from s2sgrad.frontend.things.values import Array, Number, Object, Window, number
+from s2sgrad.frontend.things.values import Array, Number, Object, Window, number, viewed
 from s2sgrad.frontend.things.views import View
 from s2sgrad.ir.nodes import BOOL, INT, ONE, DType, Value, known
 from s2sgrad.library import markers
@@ -172,7 +172,7 @@ def transpose(cx: Context, a: Any, axes: Any = None) -> Any:
     order = range(a.rank)[::-1] if axes is None else _axes(cx, axes, a.rank)
     if len(order) != a.rank:
         cx.fail(ValueError, "axes don't match array")
-    return Array(a.cell, View(a.view.selectors, tuple(a.view.axes[axis] for axis in order)))
+    return viewed(a.cell, View(a.view.selectors, tuple(a.view.axes[axis] for axis in order)))
 
 
 @intrinsic(markers.reshaped)

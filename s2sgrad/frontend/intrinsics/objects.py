@@ -99,7 +99,7 @@ def identical(cx: Context, left: Any, right: Any, /) -> Any:
         return cx.call(operator.eq, a.place, b.place)
     if left is right or class_of(left) is not class_of(right) or _are_apart(cx, left, right):
         return left is right
-    if isinstance(left, Array) and left.cell is right.cell:
+    if any(isinstance(each, Array) and each.may_be_twin for each in (left, right)):
         raise _unknown_identity()
     first, second = _fetcher(cx, left), _fetcher(cx, right)
     if first is not None and second is not None:

@@ -13,6 +13,7 @@ from s2sgrad.frontend.merging.holes import Edge, Hole, Key
 from s2sgrad.frontend.merging.merge_objects import ObjectMerge, Sources
 from s2sgrad.frontend.objects.columns import Cause, Kind, Rows, joined, kinds_in, spread
 from s2sgrad.frontend.things.classify import (
+    class_of,
     describe,
     is_same,
     is_static,
@@ -132,6 +133,9 @@ class Merge(ObjectMerge):
                 selectors = tuple(decode(axes, [filled(operand) for operand in operands]))
                 is_unchanged = selectors == each.view.selectors
                 return each if is_unchanged else Array(each.cell, View(selectors, each.view.axes))
+            if isinstance(each, slice | Range):
+                bounds = thing(old := _bounds(each))
+                return each if bounds is old else _with_bounds(each, bounds)
             items = children(each) or {}
             new = [thing(item) for item in items.values()]
             is_unchanged = all(a is b for a, b in zip(new, items.values(), strict=True))
@@ -183,6 +187,9 @@ class Merge(ObjectMerge):
             return self.buffer(key, name, sources)
         if all(map(self.is_option, present)):
             return self.one_of(key, name, things)
+        if {class_of(each) for each in present} in ({slice}, {range}):
+            bounds = [each if each is UNUSED else _bounds(each) for each in things]
+            return _with_bounds(first, self.thing((*key, slice), name, bounds))
         parts = [children(each) for each in present]
         if parts[0] is not None and all(
             type(each) is type(first) and list(items or ()) == list(parts[0])
@@ -207,6 +214,11 @@ class Merge(ObjectMerge):
         if isinstance(thing, Partial) and thing.age >= self.since:
             return all(
                 map(self.is_constant, leaves([thing.function, thing.arguments, thing.keywords]))
+            )
+        if isinstance(thing, slice):
+            return all(
+                self.is_visible(x.value) if isinstance(x, Number) else self.is_constant(x)
+                for x in _bounds(thing)
             )
         if isinstance(thing, Object):
             return self.outlives(thing)
@@ -329,7 +341,9 @@ class Merge(ObjectMerge):
         if not is_one_cell:
             wholes = [each and Array(each.cell) for each in arrays]
             cell = self.join(key, name, cell.dtype, cell.rank, wholes)
-        return self.decide(key, Array(cell, self.view(key, name, views)), cell)
+        array = Array(cell, self.view(key, name, views))
+        array.may_be_twin = any(each.may_be_twin for each in present)
+        return self.decide(key, array, cell)
 
 
 def _stands_for(thing: Any, otherwise: Any) -> bool:
@@ -338,6 +352,17 @@ def _stands_for(thing: Any, otherwise: Any) -> bool:
 
 def _is_data(thing: Any) -> bool:
     return bool(number_type(thing)) or children(thing) is not None
+
+
+def _bounds(thing: slice | range | Range) -> tuple[Any, ...]:
+    bounds = thing.start, thing.stop, thing.step
+    return tuple(number(x, weak=True) if isinstance(thing, Range) else x for x in bounds)
+
+
+def _with_bounds(like: slice | range | Range, bounds: tuple[Any, ...]) -> slice | Range:
+    if isinstance(like, slice):
+        return slice(*bounds)
+    return Range(*(x.value if isinstance(x, Number) else const(x) for x in bounds))
 
 
 def _as_complex(thing: Any) -> Any:

@@ -76,6 +76,14 @@ class Array(Symbolic):
     def __init__(self, cell: Cell, view: View | None = None) -> None:
         self.cell, self.view = cell, view or View.whole(cell.rank)
         self.dtype, self.rank = cell.dtype, len(self.view.axes)
+        self.may_be_twin = False  # Like `x[:]`: it shows all of an array, but is another object.
+
+
+def viewed(cell: Cell, view: View) -> Array:
+    """As a new object."""
+    array = Array(cell, view)
+    array.may_be_twin = view == View.whole(cell.rank)
+    return array
 
 
 class Window(NamedTuple):
