@@ -355,8 +355,9 @@ def _is_data(thing: Any) -> bool:
 
 
 def _bounds(thing: slice | range | Range) -> tuple[Any, ...]:
-    bounds = thing.start, thing.stop, thing.step
-    return tuple(number(x, weak=True) if isinstance(thing, Range) else x for x in bounds)
+    if isinstance(thing, Range):
+        return tuple(number(x, weak=True) for x in (thing.start, thing.stop, thing.step))
+    return thing.start, thing.stop, thing.step
 
 
 def _with_bounds(like: slice | range | Range, bounds: tuple[Any, ...]) -> slice | Range:
