@@ -42,6 +42,7 @@ from s2sgrad.frontend.things.values import (
     Range,
     Symbolic,
     Text,
+    bounds_of,
     number,
 )
 from s2sgrad.frontend.things.views import View
@@ -134,7 +135,7 @@ class Merge(ObjectMerge):
                 is_unchanged = selectors == each.view.selectors
                 return each if is_unchanged else Array(each.cell, View(selectors, each.view.axes))
             if isinstance(each, slice | Range):
-                bounds = thing(old := _bounds(each))
+                bounds = thing(old := bounds_of(each))
                 return each if bounds is old else _with_bounds(each, bounds)
             items = children(each) or {}
             new = [thing(item) for item in items.values()]
@@ -188,7 +189,7 @@ class Merge(ObjectMerge):
         if all(map(self.is_option, present)):
             return self.one_of(key, name, things)
         if {class_of(each) for each in present} in ({slice}, {range}):
-            bounds = [each if each is UNUSED else _bounds(each) for each in things]
+            bounds = [each if each is UNUSED else bounds_of(each) for each in things]
             return _with_bounds(first, self.thing((*key, slice), name, bounds))
         parts = [children(each) for each in present]
         if parts[0] is not None and all(
@@ -218,7 +219,7 @@ class Merge(ObjectMerge):
         if isinstance(thing, slice):
             return all(
                 self.is_visible(x.value) if isinstance(x, Number) else self.is_constant(x)
-                for x in _bounds(thing)
+                for x in bounds_of(thing)
             )
         if isinstance(thing, Object):
             return self.outlives(thing)
@@ -352,12 +353,6 @@ def _stands_for(thing: Any, otherwise: Any) -> bool:
 
 def _is_data(thing: Any) -> bool:
     return bool(number_type(thing)) or children(thing) is not None
-
-
-def _bounds(thing: slice | range | Range) -> tuple[Any, ...]:
-    if isinstance(thing, Range):
-        return tuple(number(x, weak=True) for x in (thing.start, thing.stop, thing.step))
-    return thing.start, thing.stop, thing.step
 
 
 def _with_bounds(like: slice | range | Range, bounds: tuple[Any, ...]) -> slice | Range:

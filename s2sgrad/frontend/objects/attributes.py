@@ -26,7 +26,7 @@ from s2sgrad.frontend.things.values import (
     Super,
     Symbolic,
     Text,
-    number,
+    bounds_of,
 )
 from s2sgrad.library.registry import COUNTERPARTS, METHODS, PROPERTIES
 
@@ -72,8 +72,7 @@ def get_attribute(cx: Context, thing: Any, name: str) -> Any:
         )
         return capture(cx, key, fetch, name, lasting=False)
     if isinstance(thing, Range | slice) and name in ("start", "stop", "step"):
-        part = getattr(thing, name)
-        return number(part, weak=True) if isinstance(thing, Range) else part
+        return getattr(slice(*bounds_of(thing)), name)
     if isinstance(thing, Closure) and name == "__name__":
         return thing.definition.name
     if isinstance(thing, tuple | Record) and (items := children(thing)) is not None:

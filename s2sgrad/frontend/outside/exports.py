@@ -31,7 +31,7 @@ from s2sgrad.frontend.things.values import (
     Range,
     Symbolic,
     Text,
-    number,
+    bounds_of,
 )
 from s2sgrad.ir.nodes import Value
 
@@ -62,11 +62,7 @@ class Exporter:
                 thing.template,
             )
         if isinstance(thing, Range | slice):
-            bounds = [
-                number(x, True) if isinstance(x, Value) else x
-                for x in (thing.start, thing.stop, thing.step)
-            ]
-            return Deferred(range if isinstance(thing, Range) else slice, self(tuple(bounds)))
+            return Deferred(range if isinstance(thing, Range) else slice, self(bounds_of(thing)))
         if isinstance(thing, OneOf):
             return Deferred(
                 operator.getitem,

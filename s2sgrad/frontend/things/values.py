@@ -267,3 +267,10 @@ def number(value: Value, weak: bool, *, may_be_int: bool = False) -> Any:
     scalar = Number(value, weak)
     scalar.may_be_int = may_be_int
     return scalar
+
+
+def bounds_of(thing: slice | range | Range) -> tuple[Any, ...]:
+    """Start, stop and step, as the user's code sees them."""
+    if isinstance(thing, Range):
+        return tuple(number(x, weak=True) for x in (thing.start, thing.stop, thing.step))
+    return thing.start, thing.stop, thing.step
