@@ -2,6 +2,7 @@
 
 import copy
 import math
+import os
 from unittest import mock
 
 import hyperduals
@@ -19,6 +20,11 @@ def without_optimiser():
 
 def with_snapshots():
     return mock.patch("s2sgrad.api.compiling.Budget", lambda room, _: Budget(room, levels=9))
+
+
+def as_large(is_large):
+    """Threads, vector lanes and guesses about sizes are otherwise kept for large arrays."""
+    return mock.patch.dict(os.environ, {"S2SGRAD_ALWAYS_LARGE": "1"} if is_large else {})
 
 
 class Judge:
@@ -74,7 +80,8 @@ class Judge:
     def outcome(self):
         """A fault raises. The one refusal that such programs may get is a documented one."""
         try:
-            self.check()
+            with as_large(self.case.variant % 2):
+                self.check()
         except sg.UnsupportedError as refusal:
             if "may share memory" not in refusal.problem:
                 raise

@@ -50,7 +50,7 @@ class Case:
     size: int = 5
     precisions: tuple[str, str] = PRECISIONS[0]
     wrt: tuple[int, ...] = (0, 1, 2, 3)
-    variant: int = 0  # Picks the inputs, and the last of the checks.
+    variant: int = 0  # Picks the inputs, the last of the checks, and whether calls count as large.
 
     def __repr__(self):
         return (
