@@ -1,7 +1,7 @@
 """Check many distinct random programs: `python tests/fuzzing/campaign.py numpy 1000 --seed 7`.
 
-Each failure is printed as a `Case`, and the run goes on. With `--shrink` it stops at the first, and
-prints the smallest that Hypothesis finds.
+Each failure is printed as a `Case`, and the run goes on. So is each that is slow to compile. With
+`--shrink` it stops at the first failure, and prints the smallest that Hypothesis finds.
 """
 
 import argparse
@@ -36,6 +36,7 @@ def main():
     parser.add_argument("--statements", type=int, default=6, help="the most at the top level")
     parser.add_argument("--first", action="store_true", help="stop at the first failure")
     parser.add_argument("--shrink", action="store_true")
+    parser.add_argument("--slow", type=float, default=60, help="the seconds that count as slow")
     options = parser.parse_args()
     os.environ["S2SGRAD_CUDA_EMULATE"] = "1"
     tally, seen, start = Counter(), set(), time.perf_counter()
@@ -48,6 +49,7 @@ def main():
             return
         judge = Judge(case, options.target)
         assume(judge.is_fair())
+        began = time.perf_counter()
         try:
             tally[judge.outcome()] += 1
         except Exception:
@@ -55,6 +57,8 @@ def main():
                 raise
             tally["failed"] += 1
             print(f"FAILED {case!r}\n{traceback.format_exc(-3)}", flush=True)
+        if (seconds := time.perf_counter() - began) > options.slow:
+            print(f"SLOW, {seconds:.0f} s: {case!r}", flush=True)
         seen.add(case.source)
 
     for batch in itertools.count(1_000_000 * options.seed):
