@@ -49,7 +49,7 @@ def main():
             return
         judge = Judge(case, options.target)
         assume(judge.is_fair())
-        began = time.perf_counter()
+        began = time.process_time()
         try:
             tally[judge.outcome()] += 1
         except Exception:
@@ -57,7 +57,7 @@ def main():
                 raise
             tally["failed"] += 1
             print(f"FAILED {case!r}\n{traceback.format_exc(-3)}", flush=True)
-        if (seconds := time.perf_counter() - began) > options.slow:
+        if (seconds := time.process_time() - began) > options.slow:
             print(f"SLOW, {seconds:.0f} s: {case!r}", flush=True)
         seen.add(case.source)
 
