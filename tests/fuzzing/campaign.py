@@ -34,6 +34,7 @@ def main():
     parser.add_argument("count", type=int)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--statements", type=int, default=6, help="the most at the top level")
+    parser.add_argument("--lines", type=int, default=1000, help="the most random lines in all")
     parser.add_argument("--first", action="store_true", help="stop at the first failure")
     parser.add_argument("--shrink", action="store_true")
     parser.add_argument("--slow", type=float, default=60, help="the seconds that count as slow")
@@ -47,6 +48,7 @@ def main():
     def check(case):
         if case.source in seen or (is_over() and not options.shrink):
             return
+        assume(case.random_lines() <= options.lines)
         judge = Judge(case, options.target)
         assume(judge.is_fair())
         began = time.process_time()

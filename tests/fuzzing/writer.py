@@ -40,6 +40,7 @@ PRECISIONS = [("float64", "float64")] * 3 + [
     ("float64", "float32"),
 ]
 SCALARS, VECTORS, ALL_VECTORS = "abc", "uvw", "uvwxy"
+OPENING = ["n = len(x)", "a, b, c = s, 0, 0.3", "u, v, w = x, y.copy(), np.zeros(n, x.dtype)"]
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,10 @@ class Case:
     wrt: tuple[int, ...] = (0, 1, 2, 3)
     variant: int = 0  # Picks the inputs, the last of the checks, and whether calls count as large.
 
+    def random_lines(self):
+        """Those between the opening and the result."""
+        return self.source.partition(OPENING[-1])[2].count("\n") - 2
+
     def __repr__(self):
         return (
             f'Case("""{self.source}""", {self.size}, {self.precisions}, {self.wrt}, {self.variant})'
@@ -62,8 +67,7 @@ class Case:
 def cases(draw, statements=6):
     writer = Writer(draw)
     body = writer.block(3, statements)
-    lines = ["n = len(x)", "a, b, c = s, 0, 0.3", "u, v, w = x, y.copy(), np.zeros(n, x.dtype)"]
-    lines += [*body, f"return {writer.total()}"]
+    lines = [*OPENING, *body, f"return {writer.total()}"]
     text = "\ndef program(x, y, m, s):\n" + "".join(f"{line}\n" for line in indented(lines))
     helpers = "".join(source for name, source in HELPERS.items() if f"{name}(" in text)
     wrt = writer.any_of([(0, 1, 2, 3), (0,), (1, 3), (0, 2)])
