@@ -18,6 +18,7 @@ from s2sgrad.core.records import Complex, Record
 from s2sgrad.core.trees import assemble, children
 from s2sgrad.frontend.findings import Findings, Loop, Settings, Site, StartOver
 from s2sgrad.frontend.frames import Frame
+from s2sgrad.frontend.outside.loans import Loans
 from s2sgrad.frontend.outside.needs import Captures, Getter
 from s2sgrad.frontend.reading.syntax import Node
 from s2sgrad.frontend.things.classify import describe, is_dict, is_list, is_same
@@ -79,7 +80,8 @@ class Context:
         self.unfolded_calls = 0  # See `Findings.inlined`.
         # For unknown functions that call the user's code, which has to see all as it is at entry.
         self.callbacks: list[UnsupportedError] = []
-        self.lent: dict[Cell, Value | None] = {}  # Arrays that objects made in Python may hold.
+        self.loans = Loans()
+        self.files: list[Any] = []  # What has been printed to.
         self.options: list[Any] = []  # The position of each is its tag in a `OneOf`.
         self.loops: dict[Value, Loop] = {}  # For each counter, carried value and result.
         self.list_causes: list[Value] = []  # What made lists of arrays or objects vary in length.

@@ -1,15 +1,18 @@
 """What runs in Python: prints and warnings in their place, and unknown functions at entry."""
 
 import bisect
+import collections
+import io
 import itertools
 import logging
+import queue
 import statistics
 import warnings
 
 import numpy as np
 import pytest
 from checker import assert_close, check, sample
-from scipy import interpolate, optimize, stats
+from scipy import integrate, interpolate, optimize, stats
 
 import s2sgrad as sg
 
@@ -178,3 +181,104 @@ def test_a_call_in_a_branch_that_changes_what_it_returns_is_refused():
 def test_a_distribution_is_not_returned_as_something_else():
     with pytest.raises(sg.UnsupportedError, match="SciPy's objects"):
         sg.differentiate(lambda x: stats.norm(x, 2.0), target="numpy")(1.0)
+
+
+def changes_what_it_has_lent(x, data):
+    settings = {"rate": 1.0}
+    chain = collections.ChainMap(settings)
+    settings["rate"] = x
+    return x * chain["rate"]
+
+
+def reads_an_attribute_afterwards(x, data):
+    settings = {"rate": 1.0}
+    chain = collections.ChainMap(settings)
+    settings["rate"] = x
+    return x * chain.maps[0]["rate"]
+
+
+def lends_to_a_method(x, data):
+    waiting = queue.Queue()
+    waiting.put(data)
+    data[0] = 9.0
+    return x * waiting.get()[0]
+
+
+def has_the_borrower_change_it(x, data):
+    settings = {"rate": 1.0}
+    collections.ChainMap(settings).update(rate=4.0)
+    return x * settings["rate"]
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        changes_what_it_has_lent,
+        reads_an_attribute_afterwards,
+        lends_to_a_method,
+        has_the_borrower_change_it,
+    ],
+)
+def test_what_an_unknown_object_keeps_cannot_change(function):
+    with pytest.raises(sg.UnsupportedError, match="change"):
+        sg.grad(function).with_options(target="numpy")(2.0, sample(6))
+
+
+def test_what_an_unknown_object_does_not_keep_can_change():
+    def model(x, data):
+        spline, points = interpolate.CubicSpline(np.arange(6.0), data), data / 2
+        first = spline(points)
+        points += 1
+        return x * np.sum(first * spline(points))
+
+    check(model, 2.0, sample(6), target="numpy", order=1)
+
+
+def test_an_outer_object_is_read_in_turn():
+    solver = integrate.ode(lambda t, y: -y).set_initial_value([1.0])
+
+    def model(x):
+        before = solver.t
+        solver.integrate(before + 1)
+        return x * (before + 10 * solver.t)
+
+    gradient = sg.differentiate(model, target="numpy").grad
+    assert [gradient(1.0) for _ in range(3)] == [10, 21, 32]
+
+
+def test_a_file_is_printed_to_and_closed_in_turn(tmp_path):
+    def logged(x, file):
+        print(x, file=file)
+        file.write("done")
+        file.close()
+        return x
+
+    def read_back(x, file):
+        print(x, file=file)
+        return x * len(file.getvalue())
+
+    with (tmp_path / "log").open("w") as file:
+        sg.differentiate(logged, target="numpy")(1.5, file)
+    assert (tmp_path / "log").read_text() == "1.5\ndone"
+    with pytest.raises(sg.UnsupportedError, match="printed to"):
+        sg.differentiate(read_back, target="numpy")(1.5, io.StringIO())
+
+
+@pytest.mark.parametrize(
+    ("function", "reason"),
+    [
+        (lambda x, a: sum(k * v for k, v in enumerate(np.nditer(a.T))), "layout"),
+        (lambda x, a: np.lib.stride_tricks.as_strided(a[0], (9,), (8,)), "layout"),
+        (lambda x, a: np.shares_memory(a, a[1:]), "layout"),
+        (lambda x, a: np.isfortran(a.T), "layout"),
+        (lambda x, a: a.T.tobytes("A")[14], "layout"),
+        (lambda x, a: id(a) == id(a), "address"),
+        (lambda x, a: locals().get("x", 1.0), "caller's variables"),
+        (lambda x, a: vars().get("x", 1.0), "caller's variables"),
+        (lambda x, a: eval("x * x"), "caller's variables"),
+        (lambda x, a: [len(list(each)) for _, each in itertools.groupby("aab")], "groupby"),
+    ],
+)
+def test_functions_that_look_past_values_are_refused(function, reason):
+    with pytest.raises(sg.UnsupportedError, match=reason):
+        sg.differentiate(function, target="numpy")(2.0, sample(5, 6))

@@ -18,6 +18,7 @@ from s2sgrad.frontend.arrays.ufuncs import apply_primitive
 from s2sgrad.frontend.calling import inlining, jitted, known_calls
 from s2sgrad.frontend.calling.callbacks import call_back
 from s2sgrad.frontend.calling.entry_calls import call_at_entry
+from s2sgrad.frontend.calling.introspection import refuse_introspection
 from s2sgrad.frontend.calling.known_calls import UnknownArgumentsError, title
 from s2sgrad.frontend.calling.nesting import Local, Tracer, as_callable
 from s2sgrad.frontend.calling.python_calls import call_if_ordered
@@ -79,6 +80,7 @@ def call(cx: Context, function: Any, arguments: list[Any], keywords: dict[str, A
             "carry no derivative",
             "Write it with supported functions, or wrap its arguments in stop_gradient.",
         )
+    refuse_introspection(function, arguments, keywords)
     if cx.settings.may_call_back and _has_computed_floats(cx, arguments, keywords):
         return call_back(cx, function, arguments, keywords, refusal)
     return call_at_entry(cx, function, arguments, keywords, refusal)

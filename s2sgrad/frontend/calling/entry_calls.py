@@ -1,6 +1,7 @@
 """Calls to unknown functions, which Python makes at entry."""
 
 import random
+import sys
 from collections.abc import Sequence
 from types import FunctionType, MethodType
 from typing import Any
@@ -11,7 +12,7 @@ from s2sgrad.core.device_arrays import on_the_host
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.packages import is_users, module_of, package_of
 from s2sgrad.core.records import Deferred, Stream
-from s2sgrad.core.trees import children, leaves, outline
+from s2sgrad.core.trees import children, leaves, nodes, outline
 from s2sgrad.frontend.arrays.operands import operand, type_of
 from s2sgrad.frontend.calling.python_calls import call_in_place
 from s2sgrad.frontend.context import Context, escaped
@@ -57,8 +58,13 @@ def call_at_entry(
         drawn = call_in_place(cx, function, arguments, keywords, dtype, shape)
         return cx.wrap(operand(cx, drawn), weak)
     given = [*arguments, *keywords.values()]
-    if any(isinstance(each, Foreign) for each in leaves(result)):
-        cx.lent |= {x.cell: cx.state.stored(x.cell) for x in arrays_in(cx, given)}
+    gives_object = any(isinstance(each, Foreign) for each in leaves(result))
+    if entry.keeps_arguments and (gives_object or entry.is_given_object):
+        cx.loans.add(cx.state, _mutable_in(cx, given))
+        cx.loans.copies.append(entry.arguments)
+    elif gives_object:
+        # With other data, it may make no copy.
+        cx.loans.add(cx.state, arrays_in(cx, given))
     for array in arrays_in(cx, result) if _overlap(*first) else ():
         for source in arrays_in(cx, given):
             cx.state.tie(array.cell, cx.state.overlapping(source.cell))
@@ -77,7 +83,7 @@ class _EntryCall:
         refusal: UnsupportedError,
     ) -> None:
         self.refusal, export = refusal, Exporter(cx)
-        self.draws = False
+        self.draws = self.keeps_arguments = False
         named = {name: self.for_trial(each) for name, each in keywords.items()}
         template = export((callee, tuple(map(self.for_trial, arguments)), named))
         preamble = None if strangers(template) else _preamble(cx, export.values)
@@ -99,10 +105,12 @@ class _EntryCall:
             callee = callee.fetch(cx.settings.call)
         if self.must_be_pure and _may_change_its_owner(callee):
             raise self.refused("it may have an effect, inside a loop or a branch")
-        if any(map(_may_hold_arrays, leaves(template))):
+        self.is_given_object = any(map(_may_hold_arrays, leaves(template)))
+        self.borrowed = list(cx.loans.copies) if self.is_given_object else []
+        if self.is_given_object:
             refusal = self.refused("it may read an outer array or object that is changed")
             cx.callbacks.append(refusal)
-            if any(cx.state.stored(cell) is not held for cell, held in cx.lent.items()):
+            if cx.loans.are_outdated(cx.state):
                 raise refusal
 
     def for_trial(self, thing: Any) -> Any:
@@ -127,6 +135,10 @@ class _EntryCall:
                 call.outcomes[self] = error
         return call.outcomes[self]
 
+    def arguments(self, call: Call) -> Any:
+        outcome = self.outcome(call)
+        return None if isinstance(outcome, Exception) else outcome[1]
+
     def failure(self, call: Call) -> tuple[type, str] | None:
         error = self.outcome(call)
         return (type(error), str(error)) if isinstance(error, Exception) else None
@@ -134,9 +146,12 @@ class _EntryCall:
     def attempt(self, call: Call) -> tuple[Any, Any]:
         outputs = self.compute([on_the_host(fetch(call)) for fetch in self.inputs])
         given = self.decode(call, [np.array(x) if np.ndim(x) else x for x in outputs])
-        before = _summary(given[1:])
+        borrowed = [fetch(call) for fetch in self.borrowed]
+        before, references = _summary(given[1:]), _reference_counts(given[1:])
+        as_borrowed = _summary(borrowed)
         result = self.without_drawing(given) if self.draws or self.is_first else applied(*given)
         self.is_first = False
+        self.keeps_arguments |= _reference_counts(given[1:]) != references
         if _summary(given[1:]) != before:
             raise self.refused("it changes an argument")
         is_checked = self.must_be_pure and not self.draws
@@ -144,6 +159,8 @@ class _EntryCall:
             is_checked and _summary(result) != _summary(applied(*given))
         ):
             raise self.refused("it has an effect, inside a loop or a branch")
+        if _summary(borrowed) != as_borrowed:
+            raise self.refused("it changes an argument of an earlier call")
         return result, given[1:]
 
     def without_drawing(self, given: Any) -> Any:
@@ -202,6 +219,12 @@ def _summary(tree: Any) -> Any:
     return outline(Call(None).encoded(tree), describe)
 
 
+def _reference_counts(tree: Any) -> list[int]:
+    """Of what can change. A view counts as a reference to its base."""
+    mutable = (x for x in nodes(tree) if isinstance(x, np.ndarray) or children(x) is not None)
+    return [sys.getrefcount(each) for each in mutable if not isinstance(each, tuple)]
+
+
 def _overlap(result: Any, arguments: Any) -> bool:
     ours, theirs = (
         [x for x in leaves(tree) if isinstance(x, np.ndarray)] for tree in (result, arguments)
@@ -210,10 +233,14 @@ def _overlap(result: Any, arguments: Any) -> bool:
 
 
 def arrays_in(cx: Context, tree: Any) -> list[Array]:
-    found: list[Array] = []
+    return [each for each in _mutable_in(cx, tree) if isinstance(each, Array)]
+
+
+def _mutable_in(cx: Context, tree: Any) -> list[Array | Object]:
+    found: list[Array | Object] = []
     for leaf in leaves(tree):
         if isinstance(leaf, Object):
-            found += arrays_in(cx, cx.contents(leaf))
+            found += [leaf, *_mutable_in(cx, cx.contents(leaf))]
         elif isinstance(leaf, Array):
             found.append(leaf)
     return found

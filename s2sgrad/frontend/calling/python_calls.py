@@ -39,6 +39,8 @@ def call_in_place(
             "cannot call",
             "Remove it, or do it outside and pass the result as an argument.",
         )
+    if (file := keywords.get("file")) is not None:
+        cx.files.append(_itself(cx, file))
     cx.captures.asks_python |= returns is not None and function is not round
     export = Exporter(cx)
     parts = (
@@ -72,7 +74,7 @@ def call_if_ordered(
     cx: Context, function: Any, arguments: list[Any], keywords: dict[str, Any]
 ) -> Any:
     """Clocks, logs and files keep their place. `NotImplemented` for any other function."""
-    callee = function.fetch(cx.settings.call) if isinstance(function, Foreign) else function
+    callee = _itself(cx, function)
     if any(callee is each for each in _CLOCKS):
         return cx.wrap(call_in_place(cx, function, arguments, keywords, FLOAT).value, weak=True)
     owner, name = getattr(callee, "__self__", None), getattr(callee, "__name__", "")
@@ -80,6 +82,17 @@ def call_if_ordered(
     is_output = (
         owner is sys.stdout or owner is sys.stderr or any(callee is each for each in _OUTPUTS)
     )
+    if not is_output and any(owner is each for each in cx.files):
+        if name not in ("write", "flush", "close"):
+            raise UnsupportedError(
+                f"`{name}` of a file that has been printed to is not supported",
+                "Read the file after the call.",
+            )
+        is_output = True
     if is_output or (is_logger and name in _LOG_LEVELS):
         return call_in_place(cx, function, arguments, keywords)
     return NotImplemented
+
+
+def _itself(cx: Context, thing: Any) -> Any:
+    return thing.fetch(cx.settings.call) if isinstance(thing, Foreign) else thing
