@@ -4,7 +4,7 @@ import enum
 import functools
 import inspect
 import sys
-from types import BuiltinMethodType, FunctionType, MethodType
+from types import BuiltinMethodType, FunctionType, MethodType, MethodWrapperType
 from typing import Any
 
 import numpy as np
@@ -143,6 +143,8 @@ def _unwrapped(cx: Context, function: Any) -> Any:
     owner = getattr(function, "__self__", None)
     if isinstance(function, Local):
         return function.thing
+    if isinstance(function, MethodWrapperType) and function.__name__ == "__call__":
+        return owner
     is_method = isinstance(function, MethodType | BuiltinMethodType)
     if is_method or isinstance(owner, np.random.RandomState):
         is_wrapper = isinstance(getattr(function, "__func__", None), Wrapper)

@@ -22,6 +22,7 @@ from s2sgrad.frontend.calling import jitted
 from s2sgrad.frontend.constants import constant
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.intrinsics import INTRINSICS
+from s2sgrad.frontend.objects.numpy_protocols import handed_over
 from s2sgrad.frontend.objects.operators import apply_operator
 from s2sgrad.frontend.outside.captures import adopted
 from s2sgrad.frontend.things.classify import describe, is_static
@@ -116,6 +117,8 @@ def call(cx: Context, function: Any, arguments: list[Any], keywords: dict[str, A
             is_known(function) or function in markers.RUN_WHEN_COMPILING
         )
         return NotImplemented if is_read else cx.in_each_case(with_options, *things)
+    if (outcome := handed_over(cx, function, arguments, keywords)) is not NotImplemented:
+        return outcome
     owner = getattr(function, "__self__", None)
     if (function in _PURE_ON_CONSTANTS or owner is math) and is_static([arguments, keywords]):
         # On an error the general route decides: math.sqrt(-1.0) is NaN there.

@@ -106,6 +106,10 @@ def attribute(cx: Context, thing: Any, name: str, fields: dict[str, Any]) -> Any
 
 def inherited(cx: Context, proxy: Super, name: str) -> Any:
     instance = proxy.instance
+    if issubclass(proxy.after, type):
+        raise UnsupportedError(
+            "super() in a metaclass is not supported", "Make the object outside the function."
+        )
     base, member = _lookup(
         cx, instance if isinstance(instance, type) else class_of(instance), name, proxy.after
     )

@@ -15,11 +15,12 @@ from s2sgrad.core.packages import module_of
 from s2sgrad.core.records import Complex, Sparse
 from s2sgrad.frontend.arrays import complex_numbers
 from s2sgrad.frontend.arrays.operands import is_array_like, is_complex, without_tables
-from s2sgrad.frontend.arrays.ufuncs import Operator, on_numbers
+from s2sgrad.frontend.arrays.ufuncs import UFUNCS, Operator, on_numbers
 from s2sgrad.frontend.calling.entry_calls import call_at_entry
 from s2sgrad.frontend.constants import constant, frozen
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.objects.instances import is_instance, special
+from s2sgrad.frontend.objects.numpy_protocols import as_operand, defers_to
 from s2sgrad.frontend.outside.exports import text
 from s2sgrad.frontend.things.classify import (
     as_number,
@@ -67,6 +68,8 @@ def apply_operator(cx: Context, function: Operator, *things: Any) -> Any:
         things = tuple(_compressed(cx, each) for each in things)
     if any(isinstance(each, OneOf) for each in things):
         return cx.in_each_case(partial(apply_operator, cx, function), *things)
+    if len(things) == 2 and not defers_to(*things):
+        return cx.call(UFUNCS.get(function, np.matmul), things[0], as_operand(cx, things[1]))
     are_numbers = [isinstance(each, Array | Complex) or bool(number_type(each)) for each in things]
     if not all(are_numbers) and (result := _overloaded(cx, function, things)) is not NotImplemented:
         return result

@@ -22,13 +22,13 @@ def methods(name: str) -> list[Any]:
     return [getattr(kind, name) for kind in (Generator, RandomState) if hasattr(kind, name)]
 
 
-def _call(rng: Any, name: str, /, *arguments: Any, **keywords: Any) -> Any:
+def draw(rng: Any, name: str, /, *arguments: Any, **keywords: Any) -> Any:
     return getattr(rng, name)(*arguments, **keywords)
 
 
 def drawn(rng: Any, name: str, dtype: Any, sizes: Any, /, *arguments: Any, **keywords: Any) -> Any:
     """What the method `name` of the real generator gives, which has this dtype and these sizes."""
-    return in_python(_call, (rng, name, *arguments), keywords, dtype, sizes)
+    return in_python(draw, (rng, name, *arguments), keywords, dtype, sizes)
 
 
 def shape_of(size: Any, *parameters: Any) -> tuple[int, ...]:
