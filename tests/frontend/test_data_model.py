@@ -445,6 +445,24 @@ def test_a_new_attribute_and_a_keyword_default_are_never_stale():
     assert f(1.0) == 6
 
 
+def test_what_a_helper_is_set_up_with_is_never_stale():
+    def helper(x, *, scale=2.0):
+        return scale * x
+
+    spread = np.vectorize(helper, otypes=[float])
+    f = sg.differentiate(lambda x: np.sum(spread(x)), target="numpy").grad
+    assert_close(f(np.ones(2)), [2, 2])
+    helper.__kwdefaults__["scale"] = 3.0
+    assert_close(f(np.ones(2)), [3, 3])
+    spread.pyfunc = np.negative
+    assert_close(f(np.ones(2)), [-1, -1])
+
+
+def test_the_methods_of_an_outer_array_of_dates_run_in_python():
+    days = np.array(["1970-01-03", "1970-01-06"], "datetime64[D]")
+    assert sg.differentiate(lambda x: x * days.astype(int).sum(), target="numpy").grad(1.0) == 7
+
+
 VIEWS = [
     lambda s: s.reshape(()),
     lambda s: s.reshape(1),

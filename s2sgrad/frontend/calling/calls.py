@@ -150,7 +150,8 @@ def _unwrapped(cx: Context, function: Any) -> Any:
         is_wrapper = isinstance(getattr(function, "__func__", None), Wrapper)
         if isinstance(function, MethodType) and (is_wrapper or is_users(function.__func__)):
             return Partial(function.__func__, adopted(cx, owner, "self"))
-        is_value = isinstance(owner, (np.ndarray, *_IMMUTABLE_CLASSES))
+        is_numeric = isinstance(owner, np.ndarray) and owner.dtype.kind in "biufc"
+        is_value = is_numeric or isinstance(owner, _IMMUTABLE_CLASSES)
         is_ours = is_value or children(owner) is not None
         if is_ours or cx.settings.call.as_record(owner) is not None:
             return get_attribute(cx, adopted(cx, owner, "self"), function.__name__)
@@ -162,9 +163,8 @@ def _unwrapped(cx: Context, function: Any) -> Any:
         refuse_loud_modes([getattr(wrapper["self"], f"_{name}") for name in ("all", *np.geterr())])
         return wrapper["func"]
     if isinstance(function, np.vectorize):
-        options = {name: getattr(function, name) for name in ("otypes", "excluded", "signature")}
-        options["excluded"] = frozenset(options["excluded"])
-        return cx.call(np.vectorize, adopted(cx, function.pyfunc, "function"), **options)
+        names = "pyfunc", "otypes", "excluded", "signature"
+        return cx.call(np.vectorize, **{k: attribute_of_static(cx, function, k) for k in names})
     if isinstance(function, FunctionType) and _is_generated(function):
         return functions.NAMED_TUPLE_METHODS.get(function.__name__)
     return jitted.as_vectorized(function) or instances.special(cx, function, "__call__")

@@ -59,11 +59,12 @@ def inline(
         guards[id(function), "defaults"] = (lambda _: function.__defaults__ is first), True
         positional = function.__code__.co_varnames[: function.__code__.co_argcount]
         given = {*keywords, *positional[: len(arguments)]}
-        for name, thing in known.items():
-            if name not in given and not number_type(thing):
-                known[name] = capture(
-                    cx, (id(function), name), functools.partial(default, name), name
-                )
+        for name in [each for each in known if each not in given]:
+            key, fetch = (id(function), "default", name), functools.partial(default, name)
+            if not number_type(known[name]):
+                known[name] = capture(cx, key, fetch, name)
+            elif name not in positional:
+                guards[key] = fetch, known[name]
     return _enter(cx, frame, bind(cx, definition, known, arguments, keywords))
 
 
