@@ -40,15 +40,18 @@ def main():
     parser.add_argument("--slow", type=float, default=60, help="the seconds that count as slow")
     options = parser.parse_args()
     os.environ["S2SGRAD_CUDA_EMULATE"] = "1"
-    tally, seen, start = Counter(), set(), time.perf_counter()
+    tally, seen, latest, start = Counter(), set(), set(), time.perf_counter()
 
     def is_over():
         return tally.total() >= options.count or (options.first and tally["failed"])
 
     def check(case):
-        if case.source in seen or (is_over() and not options.shrink):
+        lines = tuple(case.random_lines())
+        # Hypothesis follows each program with near copies of it.
+        is_like_another = lines in seen or 2 * len(latest.intersection(lines)) > len(lines)
+        if (is_like_another or is_over()) and not options.shrink:
             return
-        assume(case.random_lines() <= options.lines)
+        assume(len(lines) <= options.lines)
         judge = Judge(case, options.target)
         assume(judge.is_fair())
         began = time.process_time()
@@ -61,7 +64,9 @@ def main():
             print(f"FAILED {case!r}\n{traceback.format_exc(-3)}", flush=True)
         if (seconds := time.process_time() - began) > options.slow:
             print(f"SLOW, {seconds:.0f} s: {case!r}", flush=True)
-        seen.add(case.source)
+        seen.add(lines)
+        latest.clear()
+        latest.update(lines)
 
     for batch in itertools.count(1_000_000 * options.seed):
         for_cases(50, batch, options.statements, options.shrink)(check)()

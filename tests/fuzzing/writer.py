@@ -55,7 +55,7 @@ class Case:
 
     def random_lines(self):
         """Those between the opening and the result."""
-        return self.source.partition(OPENING[-1])[2].count("\n") - 2
+        return self.source.partition(OPENING[-1])[2].splitlines()[1:-1]
 
     def __repr__(self):
         return (
