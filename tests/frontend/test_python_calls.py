@@ -246,6 +246,14 @@ def test_an_outer_object_is_read_in_turn():
     assert [gradient(1.0) for _ in range(3)] == [10, 21, 32]
 
 
+def test_an_unknown_function_gets_a_0d_array_as_an_array():
+    def model(x, count):
+        return x * dtype_size_if_array(np.asarray(count))
+
+    dtype_size_if_array = np.ndarray.itemsize.__get__
+    assert sg.differentiate(model, target="numpy").grad(1.0, 3) == 8
+
+
 def test_a_file_is_printed_to_and_closed_in_turn(tmp_path):
     def logged(x, file):
         print(x, file=file)

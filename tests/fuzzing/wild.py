@@ -117,8 +117,11 @@ def outcome(function, report=lambda stage: None):
     except sg.UnsupportedError as refusal:
         assert refusal.location is not None
         return "refused"
-    is_repeatable = np.array_equal(flat(expected), flat(function(*pristine)), equal_nan=True)
-    if is_repeatable and "empty" not in function.__name__:
+    first, second = flat(expected), flat(function(*pristine))
+    is_repeatable = np.array_equal(first, second, equal_nan=first.dtype.kind in "fc")
+    if first.dtype.kind in "SU":
+        assert np.array_equal(flat(found), first)
+    elif is_repeatable and "empty" not in function.__name__:
         assert_close(flat(found), flat(expected), 1e-7)
     return "translated"
 

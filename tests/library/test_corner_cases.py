@@ -164,3 +164,12 @@ def test_polymul_does_not_lose_the_derivative_of_a_leading_zero():
     check(product, full, padded, target="numpy", order=1)
     with pytest.raises(sg.UnsupportedError, match=r"np\.convolve"):
         on_numpy(product).grad(padded, full)
+
+
+def test_out_may_ask_for_an_array():
+    def halved(x):
+        half = np.divide(x, 2, out=...)
+        half += x
+        return half * isinstance(half, np.ndarray)
+
+    assert sg.differentiate(halved, target="numpy").grad(3.0) == 1.5

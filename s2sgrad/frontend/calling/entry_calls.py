@@ -20,7 +20,7 @@ from s2sgrad.frontend.outside.boundary import Call, decoder
 from s2sgrad.frontend.outside.captures import capture
 from s2sgrad.frontend.outside.exports import Exporter, strangers
 from s2sgrad.frontend.things.classify import is_static, number_type
-from s2sgrad.frontend.things.values import Array, Foreign, Object, Output
+from s2sgrad.frontend.things.values import Array, Foreign, Number, Object, Output
 from s2sgrad.ir.builder import Builder
 from s2sgrad.ir.dataflow import Dependencies, varied
 from s2sgrad.ir.nodes import FALSE, Block, Const, Function, Value
@@ -114,6 +114,8 @@ class _EntryCall:
                 raise refusal
 
     def for_trial(self, thing: Any) -> Any:
+        if isinstance(thing, Number) and thing.is_array:
+            return Deferred(np.array, (thing,))
         if not isinstance(thing, Stream):
             return thing
         self.draws = True

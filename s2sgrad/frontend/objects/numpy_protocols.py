@@ -36,7 +36,8 @@ def _ufunc(
             keywords | {"out": tuple(arguments[ufunc.nin :])},
         )
     if not isinstance(out := keywords.get("out", ()), tuple):
-        keywords = keywords | {"out": (out,)}
+        others = {name: each for name, each in keywords.items() if name != "out"}
+        keywords = others if out is None or out is ... else others | {"out": (out,)}
     things = [*arguments, *keywords.get("out", ())]
     if takers := _with_member(things, "__array_ufunc__"):
         return _ask(cx, takers, "__array_ufunc__", ufunc, method, *arguments, **keywords)

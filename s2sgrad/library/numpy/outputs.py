@@ -22,6 +22,9 @@ def copyto(dst: Any, src: Any, casting: str = "same_kind", where: Any = True) ->
 
 
 def delivered(result: Any, out: Any, where: Any, casting: str) -> Any:
+    if out is ...:
+        # NumPy 2.3's way to ask for arrays, and never scalars.
+        return tuple(map(np.asarray, result)) if isinstance(result, tuple) else np.asarray(result)
     if isinstance(result, tuple):
         for part, target in zip(result, out, strict=True):
             copyto(target, part, casting, where)
