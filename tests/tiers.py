@@ -38,6 +38,7 @@ SHARES = {
     "frontend/*": (4, 2),
     "library/test_complex.py::*": (0, 2),
     "library/test_linalg.py::*": (0, 3),
+    "library/test_signal.py::*": (0, 9),
     "library/test_table.py::test_values_and_derivatives": (84, 21),
     "library/test_table.py::test_compiled_code_agrees": (0, 6),
     "library/test_transforms_of_table.py::*": (0, 5),

@@ -6,8 +6,9 @@ import numpy as np
 from scipy import integrate
 
 from s2sgrad.library.functions import with_arguments
-from s2sgrad.library.markers import as_integral, solved_in_python
+from s2sgrad.library.markers import as_integral, refuse, solved_in_python
 from s2sgrad.library.numpy.calculus import trapezoid
+from s2sgrad.library.promotion import floating
 from s2sgrad.library.registry import implements
 
 implements(integrate.trapezoid)(trapezoid)
@@ -27,6 +28,36 @@ def cumulative_trapezoid(
     if initial is not None:
         areas = np.concatenate([np.zeros((*areas.shape[:-1], 1), areas.dtype), areas], axis=-1)
     return np.moveaxis(areas, -1, axis)
+
+
+@implements(integrate.simpson)
+def simpson(y: Any, x: Any = None, *, dx: Any = 1.0, axis: int = -1) -> Any:
+    """Over a step h, a parabola of leading coefficient c has the trapezoid less c h^3 / 6."""
+    samples = np.moveaxis(floating(y), axis, -1)
+    count = samples.shape[-1]
+    if count == 0 and x is None:
+        raise IndexError("there must be a sample")
+    if x is not None and np.ndim(x) not in (1, samples.ndim):
+        raise ValueError("the coordinates must be a vector, or have the rank of the samples")
+    if x is None:
+        steps = np.full(count - 1, dx, float)
+    else:
+        points = floating(x) if np.ndim(x) == 1 else np.moveaxis(floating(x), axis, -1)
+        if points.shape[-1] != count or count == 0:
+            raise ValueError("there must be samples, and one coordinate for each")
+        steps = np.diff(points)
+    if samples.dtype not in (np.float64, np.complex128) or np.any(steps == 0):
+        refuse(
+            "Simpson's rule is supported for samples in double precision at distinct points",
+            "Convert the samples, or use trapezoid.",
+        )
+    area = np.sum(steps * (samples[..., 1:] + samples[..., :-1]), axis=-1) / 2
+    if count < 3:
+        return area
+    curvatures = np.diff(np.diff(samples) / steps) / (steps[..., 1:] + steps[..., :-1])
+    # Steps share a parabola in pairs. One that is left over takes the last.
+    own = np.minimum(np.arange(count - 1) // 2 * 2, count - 3)
+    return area - np.sum(curvatures[..., own] * steps**3, axis=-1) / 6
 
 
 @implements(integrate.quad)

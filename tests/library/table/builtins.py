@@ -4,6 +4,7 @@ import bisect
 import copy
 import dataclasses
 import functools
+import heapq
 import itertools
 import operator
 import warnings
@@ -140,6 +141,15 @@ def queues(x):
     return np.mean(window)
 
 
+def heaps(x):
+    heap = [(value, k) for k, value in enumerate(x)]
+    heapq.heappush(heap, (0.25, -1))
+    heapq.heapify(heap)
+    heapq.heapreplace(heap, (0.5, -2))
+    order = [tag for _, tag in heap]
+    return np.array(order), np.array([heapq.heappop(heap)[0] for _ in order])
+
+
 def words(x):
     warnings.simplefilter("ignore")
     warnings.filterwarnings("ignore")
@@ -194,6 +204,7 @@ ROWS = [
     ),
     row((sorted, list.sort), call=sorting),
     row((deque, bisect.bisect_left, bisect.bisect_right), call=queues),
+    row((heapq.heapify, heapq.heappush, heapq.heappop, heapq.heapreplace), call=heaps),
     row(
         (
             *DICTS,

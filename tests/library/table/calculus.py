@@ -42,6 +42,15 @@ ROWS = [
         ),
     ),
     row(
+        integrate.simpson,
+        "mn",
+        "m",
+        call=lambda y, t: (
+            integrate.simpson(y, np.cumsum(2.0 + t), axis=0),
+            integrate.simpson(y, dx=0.3),
+        ),
+    ),
+    row(
         (distance.cdist, distance.pdist, distance.squareform),
         "m3",
         "n3",
