@@ -1,0 +1,1 @@
+"""The cases and workloads of gpu_check.py."""
