@@ -19,17 +19,19 @@ def jax_peers(pos, box, cutoff):
     import jax.numpy as jnp
 
     shift = 4.0 * (cutoff**-12 - cutoff**-6)
-    index = jnp.arange(len(pos), dtype=jnp.int32)
+
+    def index():  # Made under the trace, so that XLA has no n x n constant to fold.
+        return jnp.arange(len(pos), dtype=jnp.int32)
 
     def one_atom(p, i, columns):
         gaps = [p[k] - columns[k] for k in range(3)]
         r2 = sum((d - box * jnp.rint(d / box)) ** 2 for d in gaps)
-        near = (r2 < cutoff**2) & (index != i)
+        near = (r2 < cutoff**2) & (index() != i)
         inv6 = 1.0 / jnp.where(near, r2, 1.0) ** 3
         return jnp.sum(jnp.where(near, 4.0 * inv6 * (inv6 - 1.0) - shift, 0.0))
 
     def matrix(pos):
-        return 0.5 * jax.vmap(one_atom, (0, 0, None))(pos, index, pos.T).sum()
+        return 0.5 * jax.vmap(one_atom, (0, 0, None))(pos, index(), pos.T).sum()
 
     # By symmetry, an atom's gradient is that of its own pair sum: only rows are reduced.
     def reverse(p, i, columns):
@@ -42,10 +44,10 @@ def jax_peers(pos, box, cutoff):
     def by_atom(derive, rows):
         def total(pos):
             if rows is None:
-                energies, grad = jax.vmap(derive, (0, 0, None))(pos, index, pos.T)
+                energies, grad = jax.vmap(derive, (0, 0, None))(pos, index(), pos.T)
             else:
                 energies, grad = jax.lax.map(
-                    lambda atom: derive(*atom, pos.T), (pos, index), batch_size=rows
+                    lambda atom: derive(*atom, pos.T), (pos, index()), batch_size=rows
                 )
             return 0.5 * energies.sum(), grad
 
