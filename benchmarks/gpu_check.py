@@ -79,7 +79,7 @@ def later_cases(options, workloads):
         programs += ["-k", "while", folder / "programs/loops.py"]
     else:
         tests += ["-m", "gpu", ROOT / "tests/cuda"]
-        programs += ["--allow-refusals", 1]  # The banded solver.
+        programs += ["--allow-refusals", 2]  # A banded solver and a Bessel function.
         programs += [folder / f"programs/{name}.py" for name in ("loops", "linalg", "models")]
     yield Case("tests", tests, TESTS)
     yield Case("programs", programs, TESTS)

@@ -75,7 +75,7 @@ class Case:
                 elif line.startswith(RESULT):
                     with contextlib.suppress(ValueError):
                         self.result |= json.loads(line.removeprefix(RESULT))
-                elif line.strip():
+                elif line.strip() and not line.startswith("Extension modules:"):
                     self.last_line = line.strip("= \n")[:300]
                     self.unusable = self.unusable or UNUSABLE.search(line)
         self.process.wait()
