@@ -59,10 +59,13 @@ def jax_peers(theta, prey, predators, dt, steps):
 
         return jax.jit(mean), (prey, predators)
 
-    return {
+    peers = {
         "scan": variant("store", 1),
         "checkpointed scan": variant("checkpoint", 1),
-        "checkpointed scan, unroll 8": variant("checkpoint", 8),
         # Four parameters are few enough for this to compete.
         "forward mode, unroll 4": variant("forward", 4),
     }
+    # On a CPU, JAX 0.10 did not finish five steps of this in 30 s.
+    if jax.default_backend() == "gpu":
+        peers["checkpointed scan, unroll 8"] = variant("checkpoint", 8)
+    return peers
