@@ -9,7 +9,15 @@ from typing import Any
 
 _STANDARD = sysconfig.get_path("stdlib")
 _INSTALLED = (*site.getsitepackages(), site.getusersitepackages())
-_FOREIGN = {"numpy", "scipy", "numba", "jax", "torch", "pandas", "matplotlib", "tqdm", "s2sgrad"}
+_CUPY = ("cupy", "cupyx", "cupy_backends")
+_NUMBA = ("numba", "numba_cuda_mlir")
+_FOREIGN = {
+    *("numpy", "scipy", "jax", "torch", "pandas", "matplotlib", "tqdm", "s2sgrad"),
+    *_CUPY,
+    *_NUMBA,
+}
+# The modules that users know as `cuda`.
+NUMBA_CUDA = ("numba.cuda", "numba_cuda_mlir.cuda", "numba_cuda_mlir.numba_cuda")
 _WRITTEN_TO_BE_READ = ("s2sgrad.interop.formulas", "s2sgrad.library", "s2sgrad.nn")
 
 
@@ -20,6 +28,23 @@ def module_of(thing: Any) -> str:
 
 def package_of(thing: Any) -> str:
     return module_of(thing).partition(".")[0]
+
+
+def is_cupys(thing: Any) -> bool:
+    return package_of(thing) in _CUPY
+
+
+def is_numbas(thing: Any) -> bool:
+    return package_of(thing) in _NUMBA
+
+
+def is_numba_cudas(thing: Any) -> bool:
+    return f"{module_of(thing)}.".startswith(("numba.cuda.", "numba_cuda_mlir."))
+
+
+def is_numba_type(thing: Any) -> bool:
+    """Such as `float32`. Each of the CUDA packages has a copy of Numba's types."""
+    return is_numbas(type(thing)) and ".types." in module_of(type(thing))
 
 
 def is_library(thing: Any) -> bool:

@@ -61,6 +61,9 @@ class Context:
         self.attempts: list[Attempt] = []  # The open `try` statements.
         self.handling: list[Raised] = []  # What the open handlers have caught.
         self.jitted_depth = 0  # How many of the open calls are to Numba functions.
+        self.thread: Any = None  # Inside the launch of a `@cuda.jit` kernel.
+        self.on_device: dict[Cell, bool] = {}  # Where plain Python would have made each, if known.
+        self.computes_on_device = False  # Whether the code has named anything of CuPy's.
         self.captures = Captures()
         self.captured: dict[Hashable, Any] = {}
         self.inputs: dict[Value, tuple[Hashable, Getter]] = {}  # For each parameter of the IR.
@@ -125,6 +128,11 @@ class Context:
     def location(self) -> Location | None:
         return self.b.origin.location
 
+    @property
+    def is_in_kernel(self) -> bool:
+        """Whether this is the user's code, in a `@cuda.jit` kernel."""
+        return self.thread is not None and not self.frame.is_library
+
     def is_argument(self, parameter: Value) -> bool:
         """As opposed to a captured value. An argument's key is its position."""
         key = self.inputs[parameter][0]
@@ -181,7 +189,8 @@ class Context:
             self._settle(thing.causes)
             raise UnsupportedError(
                 f"{name} is {thing.description}",
-                "Give it one type and rank on every path, and before the loop that changes it.",
+                thing.remedy
+                or "Give it one type and rank on every path, and before the loop that changes it.",
             )
         return thing
 

@@ -102,6 +102,30 @@ def as_integral(value: Any, integrand: Any, low: Any, high: Any, points: Any) ->
     """`value`, differentiated as that integral. The integrand may be rough at `points`."""
 
 
+def unusable(description: str, remedy: str) -> Any:
+    """A value that is refused wherever it is used."""
+
+
+def as_thread(thread: Any, kernel: Any, arguments: Any) -> Any:
+    """`kernel(*arguments)`, during which `this_thread()` is `thread`."""
+
+
+def this_thread() -> Any:
+    """The thread that runs this code. It is refused outside a launch."""
+
+
+def is_on_device(a: Any) -> bool | None:
+    """Whether `a` would be on a GPU in plain Python. None if that is not known."""
+
+
+def placed(a: Any, on_device: bool) -> Any:
+    """`a`, which in plain Python would be a new array on that side."""
+
+
+def moved(a: Any, to_device: bool) -> Any:
+    """`a` if it is on that side, else a copy. In doubt, a write to either spoils the other."""
+
+
 def numpy_dtype(dtype: Any) -> Any:
     """`np.dtype`, for Numba's types too."""
     is_numbas = type(dtype).__module__.startswith("numba")

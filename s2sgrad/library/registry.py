@@ -35,6 +35,11 @@ COMPLEX_IMPLEMENTATIONS: dict[Any, Any] = {}
 EXTENSIONS: dict[type, type] = {}
 # For a class of SciPy's: what makes the library's own version of an instance from outside.
 COUNTERPARTS: dict[type, Any] = {}
+# For Numba's CUDA API, and for CuPy where NumPy has no namesake that will do: by public name,
+# since neither may be imported. Numba's names begin with `cuda.`.
+CUDA: dict[str, Any] = {}
+# The methods that only arrays on a device have, by the module that brings such arrays.
+DEVICE_METHODS: dict[str, dict[str, Any]] = {}
 
 
 def implements(*functions: Any) -> Callable[[F], F]:
@@ -49,6 +54,10 @@ def _entered_in(table: dict[Any, Any], *keys: Any) -> Callable[[F], F]:
         return implementation
 
     return register
+
+
+def cuda(*names: str) -> Callable[[F], F]:
+    return _entered_in(CUDA, *names)
 
 
 def method(name: str) -> Callable[[F], F]:

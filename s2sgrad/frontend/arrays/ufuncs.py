@@ -29,6 +29,8 @@ from s2sgrad.primitives.reductions import total
 
 Operator = Callable[..., Any]
 
+SINGLE = np.dtype(np.float32)
+
 UFUNCS: dict[Operator, np.ufunc] = {
     operator.add: np.add,
     operator.sub: np.subtract,
@@ -87,6 +89,8 @@ def on_numbers(cx: Context, function: Operator, things: Sequence[Any]) -> Any:
     """An operator on real numbers and arrays."""
     if function is operator.matmul:
         return lay_out(matrix_product(cx, *things), things)
+    if cx.is_in_kernel:
+        things = _widened(cx, function, things)
     kinds = [number_type(each) for each in things]
     if not all(kind is not None and kind[1] for kind in kinds):
         return lay_out(apply_ufunc(cx, UFUNCS[function], things), things)
@@ -107,6 +111,16 @@ def on_numbers(cx: Context, function: Operator, things: Sequence[Any]) -> Any:
         return cx.wrap(as_in_python(cx, "**", result, values) if name == "power" else result, True)
     values = [operand(cx, each, BOOL if keeps_booleans else INT) for each in things]
     return cx.wrap(_apply(name, values) if keeps_booleans else _exact(cx, name, *values), weak=True)
+
+
+def _widened(cx: Context, function: Operator, things: Sequence[Any]) -> Sequence[Any]:
+    """A kernel means what Numba makes of it, to which Python's numbers have 64 bits."""
+    kinds = [kind for kind in map(number_type, things) if kind]
+    if len(kinds) != 2 or (function is operator.pow and kinds[1][0].kind != "f"):
+        return things
+    if {(SINGLE, False)} < set(kinds) and any(weak and dtype != BOOL for dtype, weak in kinds):
+        return [cx.wrap(operand(cx, each, FLOAT)) for each in things]
+    return things
 
 
 def as_in_python(cx: Context, name: str, result: Value, operands: Sequence[Value]) -> Value:

@@ -15,7 +15,7 @@ from s2sgrad.core.packages import is_users, module_of
 from s2sgrad.core.records import Record
 from s2sgrad.core.trees import children, is_plain_class
 from s2sgrad.frontend.arrays.ufuncs import apply_primitive
-from s2sgrad.frontend.calling import inlining, jitted, known_calls
+from s2sgrad.frontend.calling import cupy_calls, inlining, jitted, known_calls
 from s2sgrad.frontend.calling.callbacks import call_back
 from s2sgrad.frontend.calling.entry_calls import call_at_entry
 from s2sgrad.frontend.calling.introspection import refuse_introspection
@@ -28,6 +28,7 @@ from s2sgrad.frontend.control.attempts import refuse_loud_modes
 from s2sgrad.frontend.control.exceptions import is_exception_class, make_exception
 from s2sgrad.frontend.objects import instances
 from s2sgrad.frontend.objects.attributes import get_attribute
+from s2sgrad.frontend.outside import stand_ins
 from s2sgrad.frontend.outside.captures import adopted, attribute_of_static
 from s2sgrad.frontend.outside.exports import Exporter, text
 from s2sgrad.frontend.outside.program import Pullback
@@ -45,7 +46,9 @@ _UNKNOWN = object()
 
 
 def call(cx: Context, function: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
-    function = cx.definite(function)
+    function = stand_ins.callee(cx, cx.definite(function))
+    if isinstance(function, stand_ins.Namesake):
+        return cupy_calls.call(cx, function, arguments, keywords)
     if isinstance(function, OneOf):
         return cx.in_each_case(lambda each: call(cx, each, arguments, keywords), function)
     if isinstance(function, Closure):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from s2sgrad.core.errors import UnsupportedError
-from s2sgrad.core.packages import package_of
+from s2sgrad.core.packages import is_numbas, package_of
 from s2sgrad.frontend.arrays.operands import operand
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.things.classify import is_supported, number_type
@@ -17,7 +17,7 @@ from s2sgrad.primitives.arithmetic import convert
 
 
 def is_jitted(function: Any) -> bool:
-    return type(function).__module__.startswith("numba.") and hasattr(function, "py_func")
+    return is_numbas(type(function)) and hasattr(function, "py_func")
 
 
 def as_vectorized(function: Any) -> Partial | None:
@@ -37,7 +37,7 @@ def call(cx: Context, function: Any, arguments: list[Any], keywords: dict[str, A
             "Convert them in its code instead, as in k = int(k).",
         )
     # `@njit("float64(int64)")` converts what goes in and what comes out.
-    signatures = function.nopython_signatures
+    signatures = getattr(function, "nopython_signatures", [])  # The CUDA simulator keeps none.
     declared = signatures[0] if len(signatures) == 1 and not function._can_compile else None
     names = list(inspect.signature(function.py_func).parameters)
     types = dict(zip(names, declared.args if declared else (), strict=False))

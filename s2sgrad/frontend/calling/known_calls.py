@@ -13,7 +13,7 @@ import numpy as np
 
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.markers import probe
-from s2sgrad.core.packages import module_of, package_of
+from s2sgrad.core.packages import is_numba_type, module_of, package_of
 from s2sgrad.core.trees import children, is_list_class, leaves, map_leaves
 from s2sgrad.frontend.arrays import complex_numbers, windows
 from s2sgrad.frontend.arrays.operands import is_complex, without_tables
@@ -147,7 +147,7 @@ def call(cx: Context, function: Any, arguments: list[Any], keywords: dict[str, A
         function = list
     if isinstance(owner, type) and is_list_class(owner) and function.__name__ == "empty_list":
         return cx.call(list)
-    if type(function).__module__ == "numba.core.types.scalars" and len(arguments) == 1:
+    if is_numba_type(function) and module_of(function).endswith("scalars") and len(arguments) == 1:
         return jitted.converted(cx, arguments[0], function)
     if (function in UFUNCS or function is operator.matmul) and not keywords:
         return apply_operator(cx, function, *arguments)

@@ -9,7 +9,7 @@ import numpy as np
 
 from s2sgrad.core.markers import stop_gradient
 from s2sgrad.frontend.arrays.operands import integer, operand, scalar, truncated, truth, type_of
-from s2sgrad.frontend.arrays.ufuncs import as_in_python
+from s2sgrad.frontend.arrays.ufuncs import SINGLE, as_in_python
 from s2sgrad.frontend.calling.python_calls import call_in_place
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.intrinsics.registry import INTRINSICS, intrinsic
@@ -42,9 +42,13 @@ _BINARY = {"atan2", "copysign", "fmod", "nextafter", "pow"}
 def _math_function(name: str, cx: Context, *things: Any) -> Any:
     if len(things) != 1 + (name in _BINARY):
         cx.fail(TypeError, f"math.{name} got {len(things)} arguments")
-    values = [scalar(cx, each, FLOAT) for each in things]
+    # Numba has a float32 version of each.
+    is_single = cx.is_in_kernel and all(number_type(each) == (SINGLE, False) for each in things)
+    values = [scalar(cx, each, SINGLE if is_single else FLOAT) for each in things]
     result = PRIMITIVES[_OTHER_NAME.get(name, name)](*values)
-    return number(as_in_python(cx, name, result, values) if result.is_float else result, weak=True)
+    if not result.is_float:
+        return number(result, weak=True)
+    return number(as_in_python(cx, name, result, values), weak=not is_single)
 
 
 def _to_integer(rounding: Elementwise | None, cx: Context, x: Any = 0, /) -> Any:

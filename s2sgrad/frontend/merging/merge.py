@@ -167,7 +167,7 @@ class Merge(ObjectMerge):
         for each in present:
             if isinstance(each, Conflict):
                 return self.decide(
-                    key, Conflict(each.description, self.causes(each.causes)), Conflict
+                    key, Conflict(each.description, self.causes(each.causes), each.remedy), Conflict
                 )
         if isinstance(first, Kind | Cause):
             return first

@@ -1,5 +1,6 @@
 """`thing.name`, to read and to assign."""
 
+import sys
 from collections.abc import Hashable
 from typing import Any
 
@@ -12,6 +13,7 @@ from s2sgrad.frontend.arrays.operands import type_of
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.objects import instances
 from s2sgrad.frontend.objects.subscripts import set_item
+from s2sgrad.frontend.outside import stand_ins
 from s2sgrad.frontend.outside.boundary import once
 from s2sgrad.frontend.outside.captures import attribute_of_static, capture
 from s2sgrad.frontend.outside.needs import Getter
@@ -30,7 +32,8 @@ from s2sgrad.frontend.things.values import (
     Text,
     bounds_of,
 )
-from s2sgrad.library.registry import COUNTERPARTS, METHODS, PROPERTIES
+from s2sgrad.library.cuda import host, launches
+from s2sgrad.library.registry import COUNTERPARTS, DEVICE_METHODS, METHODS, PROPERTIES
 
 
 def get_attribute(cx: Context, thing: Any, name: str) -> Any:
@@ -41,6 +44,8 @@ def get_attribute(cx: Context, thing: Any, name: str) -> Any:
         return class_of(thing)
     if isinstance(thing, Array | Complex) or number_type(thing):
         return _of_numbers(cx, thing, name)
+    if (found := _of_gpu_code(thing, name)) is not None:
+        return found
     if instances.is_instance(thing):
         return instances.attribute(cx, thing, name, cx.contents(thing))
     if isinstance(thing, Stream) and name == "handle":
@@ -96,7 +101,18 @@ def _read_in_turn(cx: Context, owner: Hashable, find: Getter, name: str, lasting
     return capture(cx, key, fetch, name, lasting=lasting)
 
 
+def _of_gpu_code(thing: Any, name: str) -> Any:
+    if name == "forall" and stand_ins.is_kernel(thing):
+        return Partial(launches.forall, thing)
+    if name == "synchronize" and stand_ins.is_gpu_class(class_of(thing)):
+        return host.synchronize
+    return stand_ins.member(thing, name)
+
+
 def _of_numbers(cx: Context, thing: Any, name: str) -> Any:
+    for module, methods in DEVICE_METHODS.items():
+        if name in methods and module in sys.modules:
+            return Partial(methods[name], thing)
     member = cx.on_constants(getattr, class_of(thing), name)
     if name == "dtype":
         return type_of(cx, thing)[0]

@@ -18,6 +18,7 @@ from s2sgrad.frontend.constants import constant, unroll_for
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.objects import lists
 from s2sgrad.frontend.objects.instances import special
+from s2sgrad.frontend.outside.stand_ins import is_kernel
 from s2sgrad.frontend.things.classify import (
     class_of,
     describe,
@@ -38,6 +39,7 @@ from s2sgrad.frontend.things.values import (
 )
 from s2sgrad.ir.nodes import ZERO, Value, const, known
 from s2sgrad.library import containers
+from s2sgrad.library.cuda import launches
 from s2sgrad.library.registry import COMPLEX_IMPLEMENTATIONS, SUBSCRIPTS
 from s2sgrad.primitives.indexing import Span
 
@@ -54,6 +56,8 @@ def get_item(cx: Context, container: Any, key: Any) -> Any:
         return cx.call(COMPLEX_IMPLEMENTATIONS[operator.getitem], container, key)
     if id(container) in SUBSCRIPTS:
         return cx.call(SUBSCRIPTS[id(container)], key)
+    if is_kernel(container):
+        return cx.call(launches.configured, container, key)
     if container is np.s_:
         return key
     if (method := special(cx, container, "__getitem__")) is not None:

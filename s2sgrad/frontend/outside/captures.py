@@ -18,6 +18,7 @@ from s2sgrad.frontend.objects import lists
 from s2sgrad.frontend.outside.arguments import Spec, spec_of
 from s2sgrad.frontend.outside.boundary import Call, Cycle
 from s2sgrad.frontend.outside.needs import Getter
+from s2sgrad.frontend.outside.stand_ins import is_kernel, stand_in
 from s2sgrad.frontend.things.classify import is_static
 from s2sgrad.frontend.things.values import Array, Cell, Conflict, Foreign, Number, Object, Symbolic
 from s2sgrad.ir.nodes import const
@@ -37,7 +38,7 @@ def attribute_of_static(cx: Context, owner: Any, name: str) -> Any:
     if (is_constant and module.partition(".")[0] in _CONSTANT_PACKAGES) or (
         cx.frames and cx.frame.is_library and isinstance(owner, ModuleType)
     ):
-        return thing
+        return stand_in(cx, thing)
     return capture(cx, (id(owner), name), lambda _: getattr(owner, name), name)
 
 
@@ -85,12 +86,14 @@ def _captured(cx: Context, key: Hashable, fetch: Getter, name: str, lasting: boo
     if children(thing) is not None:
         return _container(cx, key, fetch, name, lasting)
     # Code that knows lists and dicts would read a subclass of one as a constant.
-    if (lasting and not isinstance(thing, list | dict)) or (
-        is_static(thing) and not inspect.isroutine(thing)
+    if (
+        (lasting and not isinstance(thing, list | dict))
+        or (is_static(thing) and not inspect.isroutine(thing))
+        or is_kernel(thing)
     ):
         del guards[key, type]
         guards[key] = fetch, thing
-        return thing
+        return stand_in(cx, thing)
     return Foreign(type(thing), fetch, name)
 
 
@@ -151,7 +154,7 @@ def argument(cx: Context, tree: Any, name: str, fetch: Getter) -> Any:
         return Foreign(tree.kind, lambda call: call.objects[tree.place])
     items = children(tree)
     if items is None:
-        return tree
+        return stand_in(cx, tree)
     names = getattr(tree, "_fields", items)
     parts = [
         argument(

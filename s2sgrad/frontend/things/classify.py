@@ -12,6 +12,7 @@ from typing import Any, TypeGuard
 import numpy as np
 
 from s2sgrad.core.markers import Wrapper
+from s2sgrad.core.packages import is_numba_type
 from s2sgrad.core.records import Complex, Sparse, Stream
 from s2sgrad.core.trees import MAPPINGS, leaves
 from s2sgrad.frontend.things.values import (
@@ -94,13 +95,9 @@ def is_static(thing: Any) -> bool:
         isinstance(each, _IMMUTABLE)
         or (isinstance(each, slice) and is_static(each))
         or inspect.isroutine(each)
-        or _is_numba_type(each)
+        or is_numba_type(each)
         for each in parts
     )
-
-
-def _is_numba_type(thing: Any) -> bool:
-    return type(thing).__module__.startswith("numba.core.types")
 
 
 def describe(thing: Any) -> str:

@@ -255,8 +255,8 @@ class OneOf(Symbolic):
 class Conflict(Symbolic):
     """Paths disagree on what this is. That is refused only if it is ever used."""
 
-    def __init__(self, description: str, causes: tuple[Value, ...] = ()) -> None:
-        self.description = description
+    def __init__(self, description: str, causes: tuple[Value, ...] = (), remedy: str = "") -> None:
+        self.description, self.remedy = description, remedy
         self.causes = causes  # Conditions and loop counters that, as constants, might settle it.
 
 
