@@ -35,11 +35,11 @@ def module_from(path, source):
     return module
 
 
-def check_value(function, *args, target):
+def check_value(function, *args, target, reference=None):
     """The result, its types and the writes to the arguments are CPython's."""
     ours, theirs = copy.deepcopy(args), copy.deepcopy(args)
     with np.errstate(all="ignore"):
-        expected = function(*theirs)
+        expected = (reference or function)(*theirs)
     actual = sg.differentiate(function, target=target)(*ours)
     is_single = any(np.result_type(each) == np.float32 for each in float_leaves([args, expected]))
     for got, wanted in zip(leaves(actual), leaves(expected), strict=True):
@@ -49,9 +49,13 @@ def check_value(function, *args, target):
     assert_close(ours, theirs, 1e-5 if is_single else 1e-10)
 
 
-def check(function, *args, target, wrt=(0,), order=2):
-    """`function` gives a float64 scalar, and is smooth at `args`."""
-    check_value(function, *args, target=target)
+def check(function, *args, target, wrt=(0,), order=2, reference=None):
+    """`function` gives a float64 scalar, and is smooth at `args`.
+
+    CPython runs `reference` in its place, if there is one.
+    """
+    reference = reference or function
+    check_value(function, *args, target=target, reference=reference)
     f = sg.differentiate(function, wrt=wrt, target=target)
     random = np.random.default_rng(1)
     direction = tuple(_like(args[k], lambda x: random.normal(size=np.shape(x))[()]) for k in wrt)
@@ -76,9 +80,9 @@ def check(function, *args, target, wrt=(0,), order=2):
     ]
     value, gradient = f.value_and_grad(*args)
     floor = 1e-2 + np.abs(flat(gradient)).sum() + 1e-2 * abs(value)
-    assert_close(value, function(*copy.deepcopy(args)), floor=1e-3)
+    assert_close(value, reference(*copy.deepcopy(args)), floor=1e-3)
     tangent = flat(float_leaves(gradient)) @ flat(float_leaves(direction))
-    assert_close(tangent, slope(function), 1e-6, floor)
+    assert_close(tangent, slope(reference), 1e-6, floor)
     assert_close(f.jvp(*with_tangents)[1], tangent, 1e-10, floor)
     assert_close(f.vjp(*args)[1](1.0), gradient, 1e-10, floor)
     if order > 1:
