@@ -24,6 +24,7 @@ SHARES = {
     "conformance/test_tables.py::*": (40, 10),
     "cuda/test_kernels.py::test_second_order": (0, 4),
     "cuda/test_kernels.py::*": (0, 1),
+    "cuda/test_user_kernels.py::test_tutorials_on_a_device": (3, 1),
     "debug/*": (4, 1),
     "deploy/test_corpus.py::*": (0, 4),
     "deploy/test_export.py::test_from_the_command_line*": (0, 1),

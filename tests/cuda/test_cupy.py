@@ -8,6 +8,7 @@ import scipy.fft
 import scipy.linalg
 import scipy.special
 from checker import assert_close, check, module_from, sample
+from tutorial_kernels import heat_kernel, heat_reference, score
 
 import s2sgrad as sg
 
@@ -77,6 +78,7 @@ def test_linear_algebra_of_cupyx(written):
             "return x.sum() + (x[0] - 1) * x[1]",
         ),
         ("return x @ x * cp.argmax(x, 0, None, None, True)[0]", "return x @ x * x.argmax()"),
+        ("return x @ cp.arange(0, 12, 2, float)", "return x @ np.arange(0, 12, 2)"),
         ("return cp.flip(a=x) @ x", "return x[::-1] @ x"),
         (
             "cp.cuda.Stream.null.synchronize(); cp.cuda.Device(0).synchronize(); "
@@ -115,6 +117,17 @@ def test_functions_by_themselves(cp):
 
     x = sample(6)
     assert_close(function.value_and_grad(x, cp.cos, stream), reference.value_and_grad(x))
+
+
+def test_a_kernel_on_cupys_arrays(cp):
+    def function(start):
+        u, new = cp.asarray(start**2), cp.array(start**2)
+        for _ in range(3):
+            heat_kernel[(2, 2), (3, 3)](u, new, 0.2)
+            u, new = new, u
+        return score(u.get())
+
+    check(function, sample(5, 6), target="numpy", reference=lambda x: heat_reference(x**2, 0.2, 3))
 
 
 def test_on_a_device(written, device):

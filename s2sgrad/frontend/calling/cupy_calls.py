@@ -31,7 +31,8 @@ def _restated(
     keywords: dict[str, Any],
 ) -> tuple[list[Any], dict[str, Any]]:
     """Required parameters agree in their order, and options in their names."""
-    arguments, keywords, places = list(arguments), dict(keywords), list(ours.parameters)
+    arguments, keywords = list(arguments), dict(keywords)
+    places = [name for name, each in ours.parameters.items() if each.kind != each.KEYWORD_ONLY]
     for k, (name, parameter) in enumerate(theirs.parameters.items()):
         default, other = parameter.default, ours.parameters.get(name)
         if parameter.kind not in _NAMED:

@@ -39,6 +39,10 @@ _REASONS = {
         "its CUDA C cannot be differentiated",
         "Write it with array operations or as a @cuda.jit kernel.",
     ),
+    ("LaunchConfiguration", "ArgMarshaller", "ForAll"): (
+        "the kernel was configured outside the function",
+        "Write kernel[blocks, threads](...) inside it.",
+    ),
     ("libdevice",): ("it has no derivative", "Use the function of `math`."),
     ("",): (
         "it has no counterpart in NumPy, SciPy or the supported part of CUDA",
