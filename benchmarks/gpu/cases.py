@@ -182,31 +182,27 @@ def relax(x, steps):
 
 def overhead():
     import s2sgrad as sg
-    from s2sgrad.backends.cuda.devices import current_device
 
     x = uploaded(np.linspace(0.0, 1.0, 8 if EMULATED else 1024))
-    # Both counts lie between the same powers of 16, so they share their code.
+    # All counts lie between the same powers of 16, so they share their code.
     few, many = (6, 12) if EMULATED else (300, 1300)
     empty, loop = sg.differentiate(doubled), sg.differentiate(relax)
-    calls = [lambda: empty(x), lambda: loop(x, few), lambda: loop(x, many)]
-    device, counts = current_device(), []
-    launch = device.launch
-
-    def counted(*args, **kwargs):
-        counts[-1] += 1
-        return launch(*args, **kwargs)
-
-    device.launch = counted
+    # A number of steps that keeps changing is never recorded.
+    extra = itertools.cycle(range(1, 20))
+    calls = [
+        lambda: empty(x),
+        *(lambda steps=steps: loop(x, steps) for steps in (few, many)),
+        *(lambda steps=steps: loop(x, steps + next(extra)) for steps in (few, many)),
+    ]
     for call in calls:
-        counts.append(0)
         call()
-    del device.launch
-    print(loop.source(x, many), f"launches: {counts}", sep="\n")
+    print(loop.source(x, many))
     wait_for_turn()
-    call, short, long = (timed(each)["seconds"] for each in calls)
-    step, launches = (long - short) / (many - few), (counts[2] - counts[1]) / (many - few)
-    note = f"empty call {call * 1e6:.1f} us; step of {launches:g} launch(es) {step * 1e6:.2f} us"
-    report(empty_call=call, step=step, launches_per_step=launches, note=note)
+    call, *times = (timed(each)["seconds"] for each in calls)
+    replayed, launched = ((times[k + 1] - times[k]) / (many - few) for k in (0, 2))
+    note = f"empty call {call * 1e6:.1f} us; a launch {launched * 1e6:.2f} us from Python"
+    note += f" and {replayed * 1e6:.2f} us in a graph"
+    report(empty_call=call, launch=launched, launch_in_graph=replayed, note=note)
 
 
 def overhead_jax():

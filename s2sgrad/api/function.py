@@ -6,8 +6,9 @@ import contextlib
 import copy
 import functools
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 from types import FunctionType, MethodType
 from typing import Any
 
@@ -20,6 +21,8 @@ from s2sgrad.api.jacobians import Hessian, Jacobian
 from s2sgrad.api.listings import Listing
 from s2sgrad.api.parameters import INSTANCE, Arguments
 from s2sgrad.api.reverse_mode import Grad, ValueAndGrad, Vjp
+from s2sgrad.backends.cuda.cubins import write_cubins
+from s2sgrad.backends.cuda.recording import copy_arrays
 from s2sgrad.core.errors import OtherSizesError, UnsupportedError
 from s2sgrad.core.files import is_imported_source, replacing
 from s2sgrad.core.markers import Wrapper, makes_wrappers
@@ -156,6 +159,22 @@ class Function(Wrapper):
             text = exported(self._frozen(args, kwargs, Purpose("an exported module")), self._bound)
         with replacing(path) as file:
             file.write(text.encode())
+
+    def build_cubins(
+        self,
+        folder: str | os.PathLike[str],
+        architectures: str | Sequence[str],
+        /,
+        *args: Any,
+        **kwargs: Any,
+    ) -> list[Path]:
+        """Compile the CUDA kernels of such a call into a folder, for `S2SGRAD_CUBINS` to name."""
+        with self._locating():
+            _, executable, values = self.with_options(target="cuda")._find(args, kwargs)
+            variants = (executable.kernels.variant(values, guarded) for guarded in (False, True))
+            kernels = [copy_arrays, *(x for each in variants for x in each.device_kernels())]
+        wanted = [architectures] if isinstance(architectures, str) else architectures
+        return write_cubins(kernels, wanted, Path(folder), cache=self._options.cache)
 
     def cfunc(self, /, *args: Any, **kwargs: Any) -> Any:
         """A Numba `cfunc` that takes such `args`. Keywords and defaults are compiled in."""

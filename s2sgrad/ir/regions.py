@@ -22,7 +22,8 @@ class Region(Primitive):
 IF = Region("if", controls=1)
 # for(start, stop, *inputs; reverse): the block takes each index of the half-open range.
 # It may be `mapped` by vmap or ask for a `rerun`, and either loop may ask for `snapshots`.
-# Lowering may mark it `parallel`, `independent`, `serial` or `vector`.
+# Lowering may mark it `parallel`, `independent`, `serial` or `vector`, and for a device give it a
+# `team` or share it among a team's `lanes`.
 FOR = Region("for", controls=2, counters=1)
 # while(*inputs): the block runs as long as the first carried value is true.
 WHILE = Region("while")

@@ -195,19 +195,19 @@ class StencilNest:
         return dict(zip(arrays, state, strict=True))
 
     def interior(self, arrays: dict[int, Value]) -> dict[int, Value]:
-        def gather(point: list[Value], arrays: dict[int, Value]) -> None:
-            terms = defaultdict(list)
-            for offset in self.stencil.offsets:
-                neighbour = [p - o for p, o in zip(point, offset, strict=True)]
-                for op, term, position in self.scatters_at(neighbour):
-                    if self.stencil.scatters[op][1] == offset:
-                        terms[self.stencil.scatters[op][0], tuple(position)].append(term)
-            for (slot, place), shares in terms.items():
-                arrays[slot] = accumulate.apply(
-                    self.b, place, arrays[slot], reduce(Value.__add__, shares)
-                )
+        return self.over(arrays, lambda point: self.inside[len(point)], self.gather_inside)
 
-        return self.over(arrays, lambda point: self.inside[len(point)], gather)
+    def gather_inside(self, point: list[Value], arrays: dict[int, Value]) -> None:
+        terms = defaultdict(list)
+        for offset in self.stencil.offsets:
+            neighbour = [p - o for p, o in zip(point, offset, strict=True)]
+            for op, term, position in self.scatters_at(neighbour):
+                if self.stencil.scatters[op][1] == offset:
+                    terms[self.stencil.scatters[op][0], tuple(position)].append(term)
+        for (slot, place), shares in terms.items():
+            arrays[slot] = accumulate.apply(
+                self.b, place, arrays[slot], reduce(Value.__add__, shares)
+            )
 
     def frame(self, arrays: dict[int, Value]) -> dict[int, Value]:
         """The points that send something beyond the interior. The last loop jumps over the rest."""

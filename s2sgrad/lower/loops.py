@@ -43,7 +43,7 @@ def expand_copies(function: Function) -> Function:
 
 
 def expand_arrays(function: Function, *, entirely: bool = False) -> Function:
-    """Unless `entirely`, filling and copying outside loops stay as they are."""
+    """`entirely`, as for a device: fills and copies too, and each reduction by its own loop."""
     return _Expander(function, entirely).run(function)
 
 
@@ -53,7 +53,8 @@ class _Expander(Rewriter):
     def __init__(self, function: Function, entirely: bool) -> None:
         super().__init__()
         self.kept_whole = () if entirely else (full, copy)
-        self.inlined = inlined_arrays(function)
+        self.follows_rows = not entirely
+        self.inlined = inlined_arrays(function, for_device=entirely)
         self.users = users(function.body)
         self.in_memory: set[Value] = set()
 
@@ -131,7 +132,7 @@ class _Expander(Rewriter):
             return array
         if spare is not None and not self.is_inlined(spare):
             return self.write(update, [None] * array.rank, spare, array)
-        if self.runs_across_rows(op):
+        if self.follows_rows and self.runs_across_rows(op):
             return self.reduce_rows(op)
         target = b.emit(empty, *array.shape, dtype=array.dtype).called(array.name)
         if op.primitive is pack:

@@ -9,10 +9,14 @@ from s2sgrad.lower.carries import carry_stencils
 from s2sgrad.lower.decisions import unfuse_before_decisions
 from s2sgrad.lower.dependence import run_upwards
 from s2sgrad.lower.device.arrays import restate_arrays
+from s2sgrad.lower.device.ensembles import batch_loops
 from s2sgrad.lower.device.grids import form_grids
-from s2sgrad.lower.device.long_sums import compensate_sums
+from s2sgrad.lower.device.joins import Reach
+from s2sgrad.lower.device.long_totals import split_totals
 from s2sgrad.lower.device.merging import merge_nests
+from s2sgrad.lower.device.pairs import gather_pairs
 from s2sgrad.lower.device.stencils import gather_everywhere
+from s2sgrad.lower.device.teams import form_teams
 from s2sgrad.lower.finite import check_finite, check_finite_on_device
 from s2sgrad.lower.fusion import fuse
 from s2sgrad.lower.gathers import gather_stencils
@@ -35,6 +39,7 @@ from s2sgrad.optimize.pipeline import run_passes, settle
 from s2sgrad.optimize.scalarize import scalarize
 from s2sgrad.optimize.simplify import simplify
 from s2sgrad.optimize.sink import sink
+from s2sgrad.optimize.unroll import unroll
 
 
 def lower(
@@ -81,7 +86,23 @@ def _for_device(function: Function, tuning: Tuning) -> Function:
     function = run_passes(function, loops, simplify, gather_everywhere, totals, simplify)
     checks = [check_finite_on_device] * tuning.checks_finite
     function = run_passes(function, *checks, insert_copies, loops)
-    grids = partial(form_grids, arguments=tuning.typical)
-    function = run_passes(function, merge_nests, simplify, grids, totals, compensate_sums, simplify)
+    typical, always = tuning.typical, tuning.is_eager
+
+    def merged(function: Function, reach: Reach) -> Function:
+        return run_passes(merge_nests(function, typical, reach), simplify)
+
+    function = merged(function, Reach.SAME_BOX)
+    while (
+        batched := run_passes(function, partial(batch_loops, arguments=typical))
+    ) is not function:
+        function = merged(run_passes(batched, unroll, scalarize, loops, simplify), Reach.SAME_BOX)
+    function = run_passes(merged(function, Reach.WITH_COPIES), insert_copies, loops)
+    function = merged(merged(function, Reach.NEAR_BOXES), Reach.ROWS)
+    grids, split, teams = (
+        partial(each, arguments=typical, always=always)
+        for each in (form_grids, split_totals, form_teams)
+    )
+    function = run_passes(function, partial(gather_pairs, arguments=typical), simplify)
+    function = run_passes(function, grids, totals, simplify, split, simplify)
     function = run_passes(function, insert_copies, remove_assumptions, remove_dead_code)
-    return run_passes(function, hoist_buffers, insert_copies)
+    return run_passes(function, hoist_buffers, insert_copies, teams)

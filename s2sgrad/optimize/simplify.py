@@ -83,7 +83,7 @@ class Simplifier(Rewriter):
         runs = self[op.operands[0]]
         if op.primitive is FOR:
             start, stop = self.all(op.operands[:2])
-            if known(stop - start) == 1:
+            if known(stop - start) == 1 and "parallel" not in op.attributes:
                 self.bind_all(op.results, self.inline(body, [start, *self.all(inputs(op))]))
                 return
             runs = start < stop

@@ -1,14 +1,17 @@
 """What `lower.device` adds to a program.
 
-The first four still treat arrays as values. The rest come after outlining, where memory is changed
-in place: none of them is ever merged or moved, so their order is the program's.
+Up to `Instruction` they still treat arrays as values. The rest come after outlining, where memory
+is changed in place: none of them is ever merged or moved, so their order is the program's.
 """
 
+import numpy as np
+
 from s2sgrad.ir.builder import Builder
-from s2sgrad.ir.nodes import INT, DType, Op, Value
+from s2sgrad.ir.nodes import INT, ZERO, DType, Op, Value
 from s2sgrad.ir.primitive import Primitive, Signature
 from s2sgrad.primitives.arithmetic import wrapping_add
 from s2sgrad.primitives.creation import Empty
+from s2sgrad.primitives.elementwise import Elementwise
 from s2sgrad.primitives.indexing import Accumulate, Selector
 from s2sgrad.primitives.layout import Grow
 from s2sgrad.primitives.products import matmul
@@ -51,6 +54,11 @@ last_writers = LastWriters("last_writers")
 stacked_product = StackedProduct("stacked_product")
 narrow_sum = NarrowSum("narrow_sum")
 accumulate_atomically = SharedAccumulate("accumulate_atomically")
+# The same, where neighbouring threads are likely to name one element.
+accumulate_by_warps = SharedAccumulate("accumulate_by_warps")
+# Of integers that are not negative, which spares a kernel the corrections of `//` and `%`.
+quotient = Elementwise("quotient", np.floor_divide, "{0} // {1}", cost=8.0)
+modulo = Elementwise("modulo", np.remainder, "{0} % {1}", cost=8.0)
 
 
 class Instruction(Primitive):
@@ -74,7 +82,7 @@ class Instruction(Primitive):
 
 
 class Load(Instruction):
-    """It takes flat memory and a position, and gives that element."""
+    """It gives a scalar with the dtype of its first operand."""
 
     def infer(self, op: Op) -> Signature:
         return op.operands[0].dtype, ()
@@ -88,26 +96,37 @@ class Position(Instruction):
 
 thread_index = Position("thread_index", has_effect=False)
 thread_count = Position("thread_count", has_effect=False)
+block_index = Position("block_index", has_effect=False)
+lane_index = Position("lane_index", has_effect=False)
+# (memory, position)
 peek = Load("peek", has_effect=False)
 # (memory, position, value; adds)
 poke = Instruction("poke")
 # (memory, position, value)
 atomic_add = Instruction("atomic_add")
-# (partials, total; kind): all threads of a block combine their totals, into its element.
-store_block_total = Instruction("store_block_total")
+warp_add = Instruction("warp_add")
+# (total; kind): all threads of a block combine their totals, and each gets the result.
+block_total = Load("block_total")
+barrier = Instruction("barrier")
+# A barrier that gives the number of a block's threads which have returned, after a failed check.
+lanes_gone = Instruction("lanes_gone")
+# (condition)
+return_if = Instruction("return_if")
 
 
 # On the host
 
 
 class Launch(Instruction):
-    """launch(count, *arguments; kernel, scratch) gives the number of blocks.
+    """launch(count, team, room, *arguments; kernel, scratch, totals) gives the number of blocks.
 
-    The kernel's parameters go on with so many kinds of scratch, and then the room in each.
+    The kernel's parameters go on with so many kinds of `scratch`, and then the room in each.
     """
 
     def arguments(self, op: Op) -> list[str]:
-        return [op["kernel"].name, *slots(range(len(op.operands)))]
+        count, team, room, *arguments = slots(range(len(op.operands)))
+        options = zip((f"team={team}", f"room={room}"), op.operands[1:], strict=False)
+        return [op["kernel"].name, count, *arguments, *(x for x, n in options if n is not ZERO)]
 
 
 class Allocate(Empty):
@@ -143,5 +162,7 @@ cells = Cells("cells")
 in_library = InLibrary("in_library", has_effect=False)
 # It waits for the device.
 read = Load("read")
+# An output that stays in its cell until the call is over.
+in_cell = Load("in_cell")
 # (result, a, b; adds)
 multiply_matrices = Instruction("multiply_matrices")

@@ -1,16 +1,22 @@
 """A call on the `cuda` target."""
 
-from collections.abc import Iterator, Sequence
+import functools
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+from s2sgrad.backends.cuda.devices import current_device
 from s2sgrad.backends.routines import Routines
+from s2sgrad.core.device_arrays import as_given, described, is_on_device
 from s2sgrad.core.records import Complex, Record
 from s2sgrad.core.trees import children
+from s2sgrad.frontend.outside.arguments import SMALL_AXIS
 from s2sgrad.frontend.outside.boundary import Call, Shared
 from s2sgrad.frontend.outside.program import Changes
 from s2sgrad.frontend.things.values import Output
+from s2sgrad.ir.nodes import INT, Value
 from s2sgrad.runtime.aliasing import refuse_overlaps
 from s2sgrad.runtime.executable import Executable
+from s2sgrad.runtime.kernels import magnitude
 from s2sgrad.runtime.transfers import Transfer
 
 
@@ -31,6 +37,25 @@ class DeviceExecutable(Executable):
                 outputs[count:]
             )
 
+    def direct_entry(self, examples: Sequence[Any]) -> Callable[..., Any]:
+        """For a shortcut. Like machine code, it declines arrays that are unlike the examples."""
+        program, transfer = self.program, Transfer(list(map(described, examples)))
+        device, run = transfer.device, self.kernels.variant().entry(0)
+        staying = set(_bare_outputs(program.changes.result if program.changes else program.result))
+        pairs = zip(examples, self.functions[0].parameters, strict=True)
+        importers = [_importer(transfer, as_given(x), parameter) for x, parameter in pairs]
+
+        def entry(*given: Any) -> Any:
+            if current_device() is not device:
+                return NotImplemented
+            with device.selected(transfer.number):
+                passed = [bring(x) for bring, x in zip(importers, given, strict=True)]
+                if any(each is None for each in passed) or (outputs := run(*passed)) is ...:
+                    return NotImplemented
+                return tuple(transfer.delivered(outputs, staying))
+
+        return entry
+
     def _pull_back(self, given: list[Any], origin: Call | None) -> list[Any]:
         assert self.program.backward is not None
         transfer = Transfer(given)
@@ -47,6 +72,31 @@ class DeviceExecutable(Executable):
             with transfer.device.selected(transfer.number):
                 layouts = list(map(transfer.layout, given))
                 refuse_overlaps(self.program, layouts, writes_back=bool(self.writable))
+
+
+def _importer(transfer: Transfer, example: Any, parameter: Value) -> Callable[[Any], Any]:
+    """Gives what brings an argument to the device, or else None if it needs other code."""
+    device, dtype = transfer.device, parameter.dtype
+    if not parameter.rank:
+        if dtype != INT:
+            return dtype.type
+        return lambda x: int(x) if magnitude(x) == magnitude(example) else None
+    kind, own_dtype, place = type(example), example.dtype, example.__dlpack_device__()
+
+    @functools.lru_cache(maxsize=16)
+    def plan_for(shape: tuple[int, ...]) -> list[int]:
+        return [size if size <= SMALL_AXIS else -magnitude(size) for size in shape]
+
+    plan, is_there = plan_for(example.shape), is_on_device(example)
+
+    def bring(given: Any) -> Any:
+        array = as_given(given)
+        is_like = type(array) is kind and array.dtype == own_dtype and plan_for(array.shape) == plan
+        if not is_like or array.__dlpack_device__() != place:
+            return None
+        return device.packed(device.adopt(array), dtype) if is_there else transfer.one(array, dtype)
+
+    return bring
 
 
 def _bare_outputs(tree: Any) -> Iterator[int]:

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable, Hashable
 from typing import Any
 
+from s2sgrad.core.device_arrays import DeviceArray
 from s2sgrad.core.records import Opaque
 from s2sgrad.core.sameness import static_key
 from s2sgrad.core.trees import leaves, map_leaves, outline
@@ -60,7 +61,8 @@ class Dispatcher:
         self, executable: Executable, call: Call, count: int, same_shapes: bool, into: Any = None
     ) -> Shortcut:
         """Writing one takes a while, so that waits for a second call of the same code."""
-        key = executable.kernels.variant(), count, into and outline(into, type)
+        libraries = tuple(each.library for each in call.given if isinstance(each, DeviceArray))
+        key = executable.kernels.variant(), count, into and outline(into, type), libraries
         is_first = key not in self._shortcuts
         found = self._shortcuts.setdefault(key, None)
         if found is None and not is_first:

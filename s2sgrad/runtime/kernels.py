@@ -169,7 +169,7 @@ class Kernels:
             )
             for each in self.signatures
         ]
-        return Variant(module, needs.target, interfaces, cache=needs.options.cache)
+        return Variant(module, needs.target, interfaces, needs.options.cache, needs.options.memory)
 
     def _tuning(self, level: Level) -> Tuning:
         needs = self.needs
@@ -235,10 +235,14 @@ def _is_large(argument: Any, parameter: Value) -> bool:
 
 
 def _magnitudes(arguments: Sequence[Any], parameters: Sequence[Value]) -> tuple[int, ...]:
-    """Of sizes and integers, in powers of 16. All below 256 are alike."""
     pairs = zip(arguments, parameters, strict=True)
     sizes = [x.shape if like.rank else [x] * (like.dtype == INT) for x, like in pairs]
-    return tuple(max(int(size).bit_length() - 1, 4) // 4 for each in sizes for size in each)
+    return tuple(magnitude(size) for each in sizes for size in each)
+
+
+def magnitude(size: int) -> int:
+    """In powers of 16. All below 256 are alike."""
+    return max(int(size).bit_length() - 1, 4) // 4
 
 
 def _has_long_loop(function: Function) -> bool:

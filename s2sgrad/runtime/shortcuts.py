@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from s2sgrad.core.device_arrays import as_given, described
 from s2sgrad.core.errors import OtherSizesError, TapeTooLargeError
 from s2sgrad.core.records import Opaque, Record
 from s2sgrad.core.sameness import is_same_static
@@ -16,6 +17,7 @@ from s2sgrad.core.trees import children, layout, leaves, nodes, outline
 from s2sgrad.frontend.outside.arguments import MODEST_INTEGER, spec_of
 from s2sgrad.frontend.outside.boundary import Call, decoder
 from s2sgrad.frontend.things.values import Output, Symbolic
+from s2sgrad.runtime.device_calls import DeviceExecutable
 from s2sgrad.runtime.executable import Executable
 
 Shortcut = Callable[[tuple[Any, ...]], Any]
@@ -41,15 +43,20 @@ def shortcut(
     With `into`, a buffer comes first: like the one given, for that item of the result or for all.
     """
     program, arguments = executable.program, list(call.arguments.values())
-    numbers = [each for each in leaves(arguments) if spec_of(each, False) is not None]
+    numbers = [each for each in leaves(arguments) if spec_of(described(each), False) is not None]
     # Arguments that had to be converted, or put in another order, need the general route.
-    is_plain = list(map(id, numbers)) == list(map(id, call.given)) and not call.objects
+    is_plain = list(map(id, numbers)) == [id(as_given(x)) for x in call.given] and not call.objects
     is_plain = is_plain and not (same_shapes and len(set(map(id, numbers))) < len(numbers))
     captures = program.captures
     has_effects = program.uses.written or captures.changed_kinds or captures.routines
     if not is_plain or has_effects or program.backward or program.uses.row_major:
         return no_shortcut
-    if executable.kernels.needs.target != "cpu" or (program.changes and program.changes.objects):
+    target = executable.kernels.needs.target
+    if (
+        target == "numpy"
+        or (target == "cuda" and into)
+        or (program.changes and program.changes.objects)
+    ):
         return no_shortcut
     try:
         return _Writer(executable, same_shapes).write(arguments, count, into)
@@ -67,6 +74,7 @@ class _Writer:
         }
         self.lines: list[str] = []
         self.passed: list[str] = []
+        self.examples: list[Any] = []  # Of what is passed.
 
     def name_for(self, thing: Any) -> str:
         """Nothing of the user's is ever spelled out."""
@@ -104,7 +112,11 @@ class _Writer:
             passed=", ".join(self.passed),
             result=self.result(),
         )
-        self.namespace |= {"entry": variant.entry(0, **changes), "translated": variant.translated}
+        if isinstance(self.executable, DeviceExecutable):
+            entry = self.executable.direct_entry(self.examples)
+        else:
+            entry = variant.entry(0, **changes)
+        self.namespace |= {"entry": entry, "translated": variant.translated}
         self.namespace |= {"CHANGED": _CHANGED, "OUTGROWN": (OtherSizesError, TapeTooLargeError)}
         exec(source, self.namespace)
         function: Shortcut = self.namespace["shortcut"]
@@ -135,11 +147,13 @@ class _Writer:
             self.check(name, item)
 
     def check(self, name: str, like: Any) -> None:
-        kind, items, spec = self.name_for(type(like)), children(like), spec_of(like, True)
+        kind, items = self.name_for(type(like)), children(like)
+        spec = spec_of(described(like), True)
         if isinstance(like, Record) or (spec is not None and spec.is_array and not like.ndim):
             raise TypeError("no plain argument")
         if spec is not None:
             self.passed.append(name)
+            self.examples.append(like)
             # The machine code checks arrays itself.
             if not spec.is_array:
                 self.unless(
@@ -147,7 +161,7 @@ class _Writer:
                     + f" and 0 <= {name} < {MODEST_INTEGER}" * spec.bounded
                 )
             elif self.same_shapes:
-                self.unless(f"{name}.shape == {like.shape}")
+                self.unless(f"{name}.shape == {tuple(like.shape)}")
         elif items is None:
             self.unless(f"is_same({name}, {self.name_for(like)})")
         elif isinstance(like, tuple | list):

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from s2sgrad.backends.cuda.devices import Device, Libraries, current_device
+from s2sgrad.backends.cuda.calls import Scalar
+from s2sgrad.backends.cuda.devices import Device, current_device
 from s2sgrad.core.device_arrays import DeviceArray, exported, on_the_host
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.runtime.executable import plain
@@ -30,7 +31,7 @@ class Transfer:
         if not getattr(argument, "ndim", 0):
             return on_the_host(argument)
         if isinstance(argument, DeviceArray):
-            return self.device.call(_as_dtype, self.device.adopt(argument.original), dtype)
+            return self.device.packed(self.device.adopt(argument.original), dtype)
         return self.device.upload(plain(argument, dtype))
 
     def layout(self, argument: Any) -> Any:
@@ -50,21 +51,26 @@ class Transfer:
             )
         else:
             target = self.device.adopt(argument.original)
-            self.device.call(lambda on, old, new: on.numpy.copyto(old, new), target, final)
+            self.device.copy(target, final)
             self.device.wait()
 
     def delivered(self, outputs: list[Any], staying: Collection[int]) -> list[Any]:
         """Those `staying` go where the arguments came from, and the others to the host."""
+        device, library = self.device, self.library
         for k, output in enumerate(outputs):
-            if k in staying and self.library != "numpy":
-                array = output if output.ndim else self.device.upload(np.asarray(output))
-                outputs[k] = exported(array, self.library)
+            stays = k in staying and library != "numpy"
+            if type(output) is Scalar:
+                outputs[k] = exported(output.on_device(), library) if stays else output.value
+            elif stays:
+                array = output if output.ndim else device.upload(np.asarray(output))
+                outputs[k] = exported(array, library)
             elif output.ndim:
-                outputs[k] = self.device.download(output)
+                outputs[k] = device.download(output)
         return outputs
 
     def kept(self, outputs: list[Any]) -> list[Any]:
-        return [DeviceArray(x, library=self.library) if x.ndim else x for x in outputs]
+        plain = (each.value if type(each) is Scalar else each for each in outputs)
+        return [DeviceArray(x, library=self.library) if x.ndim else x for x in plain]
 
 
 class _Addresses:
@@ -72,7 +78,3 @@ class _Addresses:
         interface = array.__cuda_array_interface__
         # NumPy takes no null address, which is what an empty array has.
         self.__array_interface__ = interface | {"data": (interface["data"][0] or 8, False)}
-
-
-def _as_dtype(on: Libraries, array: Any, dtype: Any) -> Any:
-    return array.astype(dtype, copy=False)

@@ -9,6 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from s2sgrad.backends.cuda.calls import HostFunction, Scalar
+from s2sgrad.backends.cuda.runs import Settings
+from s2sgrad.backends.cuda_support.language import Kernel
 from s2sgrad.backends.interface import Interface
 from s2sgrad.backends.module import Module
 from s2sgrad.core.errors import NotFiniteError, UnsupportedError
@@ -29,9 +32,10 @@ class Variant:
         target: str,
         interfaces: Sequence[Interface],
         cache: bool,
+        memory: int | None = None,
     ) -> None:
         self.module, self.target, self.interfaces = module, target, interfaces
-        self.cache = cache
+        self.cache, self.memory = cache, memory
         self._entries: dict[tuple[Any, ...], Any] = {}
         self._lock = threading.Lock()
 
@@ -72,20 +76,25 @@ class Variant:
         origin = (self.module.source, name) if self.cache else None
         return compiled(lambda: self._namespace[name], interface, origin)
 
-    def _on_device(self, function: Callable[..., Any], interface: Interface) -> Callable[..., Any]:
-        """Its kernels test the results themselves."""
-        host = functools.partial(function, cache=self.cache)
-        run = _interpreted(host, replace(interface, checks_finite=False))
+    def _on_device(self, host: HostFunction, interface: Interface) -> Callable[..., Any]:
+        """Its kernels test the results themselves. A scalar that one makes is a `Scalar`."""
+        settings, kinds = Settings(self.cache, self.memory), interface.results
 
+        @np.errstate(all="ignore")
         def call(*arguments: Any) -> Any:
             try:
-                return run(*arguments)
+                outputs = host.run(arguments, settings)
             except RuntimeError as error:
                 if isinstance(self.translated(error), NotFiniteError):
                     return ...
                 raise
+            pairs = zip(outputs, kinds, strict=True)
+            return [x if k.sizes or type(x) is Scalar else k.dtype.type(x) for x, k in pairs]
 
         return call
+
+    def device_kernels(self) -> list[Kernel]:
+        return [each for each in self._namespace.values() if isinstance(each, Kernel)]
 
     @functools.cached_property
     def _namespace(self) -> dict[str, Any]:

@@ -1,15 +1,18 @@
 """Runs the CUDA compiler's own LLVM IR on the CPU, to check its typing and lowering of our kernels.
 
-Lanes run from last to first, which is the one order in which a block's tree needs no barriers.
+With barriers or shuffles, each thread is a greenlet that takes turns as emulated ones do.
 """
 
 import ctypes
 import re
+from collections import Counter
 
+import greenlet
 import numpy as np
 from llvmlite import binding as llvm
 
-from s2sgrad.backends.cuda.compiler import compiled, without_a_driver
+from s2sgrad.backends.cuda.compiler import prepared
+from s2sgrad.backends.cuda.emulated_blocks import run_block
 from s2sgrad.backends.cuda.emulated_threads import Libdevice
 from s2sgrad.backends.cuda.emulator import Emulator
 
@@ -36,6 +39,28 @@ def _provide(result, name, parameters):
     llvm.add_symbol(f"__nv_{name}", ctypes.cast(_callbacks[name], ctypes.c_void_p).value)
 
 
+def _collective(name):
+    """A callback that hands its request to the scheduler, with no place to tell it by."""
+
+    def call(*arguments):
+        arguments = (2**32 - 1, *arguments[1:3]) if name == "shfl_down_sync" else arguments
+        return greenlet.getcurrent().parent.switch((name, "", *arguments))
+
+    return call
+
+
+def _define(symbol, function, result, *parameters):
+    _callbacks[symbol] = ctypes.CFUNCTYPE(result, *parameters)(function)
+    llvm.add_symbol(symbol, ctypes.cast(_callbacks[symbol], ctypes.c_void_p).value)
+
+
+I32, F32 = ctypes.c_int32, ctypes.c_float
+_define("cpu_barrier0_popc", _collective("syncthreads_count"), I32, I32)
+_define("cpu_shfl_sync_down_i32", _collective("shfl_down_sync"), I32, I32, I32, I32, I32)
+_define("cpu_shfl_sync_down_f32", _collective("shfl_down_sync"), F32, I32, F32, I32, I32)
+_define("cpu_match_all_sync_i64", print, None)  # It is never reached.
+
+
 def _for_the_cpu(text):
     for declared in re.findall(r"declare (\w+) @__nv_(\w+)\((.*?)\)", text):
         _provide(*declared)
@@ -46,29 +71,58 @@ def _for_the_cpu(text):
         ),
         text,
     )
-    return re.sub(r"(?m)^(target |!|@llvm\.used).*|^.*(barrier|bar\.sync).*|ptx_\w+ ", "", text)
+    # No warp is ever whole, so `warp_add` adds by itself.
+    text = text.replace('call i32 asm sideeffect "activemask.b32 $0;", "=r"()', "add i32 1, 0")
+    barrier = "call i32 @cpu_barrier0_popc(i32 0)"
+    text = text.replace('call void asm sideeffect "bar.sync 0;", ""()', barrier)
+    text = re.sub(r"(?m)^(target |!|@llvm\.used|declare.*barrier0).*|ptx_\w+ ", "", text)
+    # A call without a name would take a number from those that follow it.
+    counter = iter(range(10**6))
+    text = re.sub(
+        rf"(?m)^  {re.escape(barrier)}", lambda _: f"  %b{next(counter)} = {barrier}", text
+    )
+    text = re.sub(r"@llvm\.nvvm\.((?:barrier0|shfl|match)[\w.]*)", _cpu_name, text)
+    return text + "\ndeclare i32 @cpu_barrier0_popc(i32)\n"
+
+
+def _cpu_name(found):
+    return f"@cpu_{found[1].replace('.', '_')}"
 
 
 def _machine_code(kernel):
+    from numba_cuda_mlir.compiler import compile_result
     from numba_cuda_mlir.mlir_optimization import get_llvmir
 
-    result = compiled(kernel, "sm_90")
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
-    with without_a_driver("sm_90"):
-        module = llvm.parse_assembly(_for_the_cpu(get_llvmir(result)))
+    with prepared(kernel, "sm_90") as (cuda, function, signature):
+        result = compile_result(cuda.jit(function, chip="sm_90"), signature)
+        text = _for_the_cpu(get_llvmir(result))
+    module = llvm.parse_assembly(text)
     module.verify()
     unknown = [
         each.name
         for each in module.functions
-        if each.is_declaration and not re.match(r"__nv_|llvm\.(?!nvvm)", each.name)
+        if each.is_declaration and not re.match(r"__nv_|cpu_|llvm\.(?!nvvm)", each.name)
     ]
     assert not unknown
     machine = llvm.Target.from_default_triple().create_target_machine(opt=2)
     engine = llvm.create_mcjit_compiler(module, machine)
     engine.finalize_object()
     prototype = ctypes.CFUNCTYPE(None, *(SCALARS.get(x, ctypes.c_void_p) for x in kernel.types))
-    return prototype(engine.get_function_address(result.metadata["func_name"])), engine
+    function = prototype(engine.get_function_address(result.metadata["func_name"]))
+    return function, "call i32 @cpu_barrier" in text, engine
+
+
+def _thread(function, given):
+    own = greenlet.greenlet(function)
+    request = own.switch(*given)
+    while not own.dead:
+        request = own.switch((yield request))
+
+
+def _enter(lane):
+    REGISTERS["tid"].value = lane
 
 
 class CompiledOnCpu(Emulator):
@@ -83,6 +137,12 @@ class CompiledOnCpu(Emulator):
             self.made[key] = _machine_code(kernel)
         given = [x.ctypes.data if isinstance(x, np.ndarray) else x for x in arguments]
         REGISTERS["nctaid"].value, REGISTERS["ntid"].value = blocks, size
+        function, has_turns, _ = self.made[key]
         for REGISTERS["ctaid"].value in range(blocks):
-            for REGISTERS["tid"].value in reversed(range(size)):
-                self.made[key][0](*given)
+            if has_turns:
+                threads = {lane: _thread(function, given) for lane in range(size)}
+                run_block(threads, _enter, lambda: None, lambda: bool(arguments[0][0]))
+                continue
+            for REGISTERS["tid"].value in range(size):
+                function(*given)
+        return Counter()

@@ -40,7 +40,7 @@ def test_device_arguments_are_not_copied(emulated):
     emulated.counts.clear()
     f(x)
     # The status, and the result.
-    assert emulated.counts == {"allocations": 2, "launches": 1, "synchronisations": 1}
+    assert emulated.counts == {"allocations": 2, "writes": 1, "launches": 1, "waits": 1, "calls": 5}
 
 
 def test_containers_views_integers_and_globals_on_the_device(device):

@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
+from benchmarked import workload
 from checker import assert_close, sample
-from workloads import workload
 
 import s2sgrad as sg
 from s2sgrad.core.trees import map_leaves

@@ -42,9 +42,9 @@ def test_a_lost_update_is_a_race(emulated, source, tmp_path):
 
 
 def test_a_missing_barrier_is_a_race(emulated, source, tmp_path, monkeypatch):
-    text = inspect.getsource(blocks).replace("        cuda.syncthreads()\n", "")
+    text = inspect.getsource(blocks).replace("    cuda.syncthreads()\n", "", 1)
     planted = module_from(tmp_path / "blocks.py", text)
-    monkeypatch.setattr(blocks, "store_block_total", planted.store_block_total)
+    monkeypatch.setattr(blocks, "block_total", planted.block_total)
     with pytest.raises(RaceError, match="shared"):
         run(emulated, source, tmp_path)
 
@@ -53,8 +53,8 @@ def test_a_missing_barrier_is_a_race(emulated, source, tmp_path, monkeypatch):
     ("pattern", "replacement", "complaint"),
     [
         (r"while (\w+) < ", r"while \1 <= ", "out of bounds"),
-        (r"float32\(0\.5\)", "0.5", "np.float64.* is stored in"),
-        (r"read\((\w+), (\d+)\)", r"\1[\2]", "the host reads an element"),
+        (r"float32\(0\.5\)", "0.5", "np.float64"),
+        (r"in_cell\((\w+), (\d+)\)", r"\1[\2]", "the host reads an element"),
         (r"np\.float32\)", "np.float64)", "takes float32"),
     ],
 )

@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
+from benchmarked import NAMES, workload
 from checker import assert_close, sample
-from workloads import NAMES, workload
 
 import s2sgrad as sg
 from s2sgrad.core.conforming import float_leaves

@@ -1,94 +1,171 @@
-"""From a kernel's Python to a cubin, by numba-cuda-mlir. It never asks for a GPU."""
+"""From a kernel's Python to a cubin, by numba-cuda-mlir or numba-cuda. It never asks for a GPU."""
 
-import base64
 import functools
+import os
+import re
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from importlib.metadata import PackageNotFoundError, version
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from s2sgrad.backends.cuda_support.language import DeviceFunction, Kernel
-from s2sgrad.core import disk
-from s2sgrad.core.errors import InternalError
+from s2sgrad.core.errors import DeviceError, InternalError
 
-_TOOLS = ("numba-cuda-mlir", "nvidia-nvvm", "nvidia-nvjitlink")
+ENTRY = "s2sgrad_kernel"
+# CUDA 13 compiles for nothing older.
+OLDEST_ARCHITECTURE = 75
 _lock = threading.RLock()
 
 
-def cubin_for(kernel: Kernel, architecture: str, *, cache: bool) -> tuple[bytes, str]:
-    """With the name of its entry. Kernels that differ only in their names share one."""
-    code = kernel.function.__code__
-    key = disk.digest(
-        code.co_code, code.co_consts, code.co_names, kernel.types, architecture, _versions()
-    )
-    entry = disk.read(key) if cache else None
-    if entry is None:
-        made = compiled(kernel, architecture).metadata
-        entry = [base64.b64encode(made["cubin"]).decode(), made["func_name"]]
-        if cache:
-            disk.write(key, entry)
-    return base64.b64decode(entry[0]), entry[1]
+class Route(NamedTuple):
+    """The modules in which a compiler keeps what we need."""
+
+    cuda: str
+    types: str
+    carray: str
+    asks_driver: str  # The function by which it finds its GPU.
+
+
+# By package, the preferred one first.
+ROUTES = {
+    "numba-cuda-mlir": Route(
+        "numba_cuda_mlir.cuda",
+        "numba_cuda_mlir.types",
+        "numba_cuda_mlir.cuda",
+        "numba_cuda_mlir.numba_cuda.cudadrv.devices.get_context",
+    ),
+    "numba-cuda": Route(
+        "numba.cuda",
+        "numba.cuda.types",
+        "numba.cuda.np.numpy_support",
+        "numba.cuda.dispatcher.get_current_device",
+    ),
+}
 
 
 @functools.cache
-def _versions() -> list[str]:
-    def of(package: str) -> str:
-        try:
-            return version(package)
-        except PackageNotFoundError:
-            return ""
-
-    return list(map(of, _TOOLS))
+def installed_version(package: str) -> str:
+    try:
+        return version(package)
+    except PackageNotFoundError:
+        return ""
 
 
-def compiled(kernel: Kernel, architecture: str) -> Any:
-    from numba_cuda_mlir import compiler, cuda, types
+def chosen_compiler() -> str:
+    wish = os.environ.get("S2SGRAD_CUDA_COMPILER")
+    if wish and wish not in ROUTES:
+        raise ValueError(f"S2SGRAD_CUDA_COMPILER is {wish!r}; it may be {' or '.join(ROUTES)}")
+    candidates = [wish] if wish else list(ROUTES)
+    for package in filter(installed_version, candidates):
+        return package
+    raise DeviceError(
+        f"compiling a CUDA kernel needs {' or '.join(candidates)}: pip install 's2sgrad[cuda]', "
+        "or set S2SGRAD_CUBINS to a folder that build_cubins has filled for such a call"
+    )
 
-    def type_of(name: str) -> Any:
-        element = getattr(types, name.rstrip("*"))
-        return types.CPointer(element) if name.endswith("*") else element
 
-    with _lock, without_a_driver(architecture):
-        function = kernel.bound(_meaning, functools.partial(_jitted, architecture))
-        # The entry's name has to be ASCII.
-        function.__name__ = function.__qualname__ = "s2sgrad_kernel"
-        signature = types.void(*map(type_of, kernel.types))
-        try:
-            return compiler.compile_result(cuda.jit(function, chip=architecture), signature)
-        except Exception as error:
-            raise InternalError(
-                f"s2sgrad emitted a kernel, {kernel.name}, that does not compile. This is a bug in "
-                "s2sgrad, not in your function."
+def capability_of(architecture: str) -> tuple[int, int]:
+    if not re.fullmatch(r"sm_\d{2,3}", architecture):
+        raise ValueError(f"an architecture is written like 'sm_90', not {architecture!r}")
+    number = int(architecture.removeprefix("sm_"))
+    if number < OLDEST_ARCHITECTURE:
+        raise DeviceError(
+            f"the cuda target needs compute capability {OLDEST_ARCHITECTURE / 10} or later, "
+            f"not {number / 10}"
+        )
+    return divmod(number, 10)
+
+
+def compile_cubin(kernel: Kernel, architecture: str) -> bytes:
+    """Its entry is called `ENTRY`."""
+    capability_of(architecture)
+    chosen_compiler()
+    try:
+        return bytes(linker_for(compile_ptx(kernel, architecture), architecture).link("cubin").code)
+    except Exception as error:
+        if missing := _missing_library(error):
+            raise DeviceError(
+                f"a CUDA library is missing ({missing}): pip install 's2sgrad[cuda]'"
             ) from error
+        raise InternalError(
+            f"s2sgrad emitted a kernel, {kernel.name}, that does not compile. This is a bug in "
+            "s2sgrad, not in your function."
+        ) from error
+
+
+def _missing_library(error: BaseException | None) -> str:
+    """The compilers wrap what the loader raises in errors of their own."""
+    while error is not None:
+        if type(error).__name__ in ("DynamicLibNotFoundError", "NvvmSupportError"):
+            return str(error).partition("\n")[0]
+        error = error.__cause__ or error.__context__
+    return ""
+
+
+def linker_for(ptx: str, architecture: str, **options: Any) -> Any:
+    core = import_module("cuda.core")
+    settings = core.LinkerOptions(arch=architecture, **options)
+    return core.Linker(core.ObjectCode.from_ptx(ptx.encode()), options=settings)
+
+
+def compile_ptx(kernel: Kernel, architecture: str) -> str:
+    with prepared(kernel, architecture) as (cuda, function, signature):
+        ptx: str = cuda.compile_ptx(function, signature, cc=capability_of(architecture))[0]
+    (mangled,) = re.findall(r"\.entry (\w+)", ptx)
+    return ptx.replace(mangled, ENTRY)
 
 
 @contextmanager
-def without_a_driver(architecture: str) -> Iterator[None]:
-    """The compiler would open a context of its own, only to learn what it has been told."""
-    from numba_cuda_mlir.numba_cuda.cudadrv import devices
+def prepared(kernel: Kernel, architecture: str) -> Iterator[tuple[Any, Any, Any]]:
+    """The compiler's `cuda` module, and the kernel and its signature in that compiler's terms."""
+    route = ROUTES[chosen_compiler()]
+    # It stands for a GPU, and for a context on that.
+    device = SimpleNamespace(compute_capability=capability_of(architecture))
+    device.device = device
+    with _lock, ExitStack() as stack:
+        # numba-cuda registers this function, which NumPy 2.5 no longer has.
+        stack.enter_context(_replaced(np, "row_stack", getattr(np, "row_stack", np.vstack)))
+        # Each compiler would open a context of its own, only to learn what it has been told.
+        module, _, name = route.asks_driver.rpartition(".")
+        stack.enter_context(_replaced(import_module(module), name, lambda *_, **__: device))
+        cuda, types = import_module(route.cuda), import_module(route.types)
 
-    capability = divmod(int(architecture.removeprefix("sm_")), 10)
-    context = SimpleNamespace(device=SimpleNamespace(compute_capability=capability))
-    original, devices.get_context = devices.get_context, lambda *_, **__: context
+        def type_of(name: str) -> Any:
+            element = getattr(types, name.rstrip("*"))
+            return types.CPointer(element) if name.endswith("*") else element
+
+        function = _bound(route, architecture, kernel)
+        # The entry's name has to be ASCII.
+        function.__name__ = function.__qualname__ = "kernel"
+        yield cuda, function, types.void(*map(type_of, kernel.types))
+
+
+@contextmanager
+def _replaced(module: Any, name: str, value: Any) -> Iterator[None]:
+    original = vars(module).get(name)
+    setattr(module, name, value)
     try:
         yield
     finally:
-        devices.get_context = original
+        delattr(module, name) if original is None else setattr(module, name, original)
+
+
+def _bound(route: Route, architecture: str, function: DeviceFunction) -> Callable[..., Any]:
+    def meaning(name: str) -> Any:
+        modules = {"cuda": route.cuda, "libdevice": f"{route.cuda}.libdevice"}
+        if name in modules:
+            return import_module(modules[name])
+        return getattr(import_module(route.carray if name == "carray" else route.types), name)
+
+    return function.bound(meaning, functools.partial(_jitted, route, architecture))
 
 
 @functools.cache
-def _jitted(architecture: str, function: DeviceFunction) -> Any:
-    from numba_cuda_mlir import cuda
-
-    bound = function.bound(_meaning, functools.partial(_jitted, architecture))
-    return cuda.jit(bound, device=True, chip=architecture)
-
-
-def _meaning(name: str) -> Any:
-    modules = {"cuda": "numba_cuda_mlir.cuda", "libdevice": "numba_cuda_mlir.cuda.libdevice"}
-    if name in modules:
-        return import_module(modules[name])
-    return getattr(import_module("numba_cuda_mlir.types"), name)
+def _jitted(route: Route, architecture: str, function: DeviceFunction) -> Any:
+    """Each architecture has its own, since a compiler keeps what it first made of one."""
+    return import_module(route.cuda).jit(_bound(route, architecture, function), device=True)

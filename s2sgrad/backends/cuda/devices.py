@@ -24,14 +24,18 @@ class Device(Protocol):
     def selected(self, number: int | None) -> AbstractContextManager[Any]:
         """Inside it, work goes to that GPU. None: to the current one."""
 
+    def number(self) -> int:
+        """Of the current GPU."""
+
     def memory(self) -> int:
-        """In bytes."""
+        """The bytes that are free."""
 
     def empty(self, shape: Any, dtype: Any) -> Any: ...
 
-    def zeros(self, shape: Any, dtype: Any) -> Any: ...
-
     def upload(self, array: Any) -> Any: ...
+
+    def write(self, target: Any, array: Any) -> None:
+        """Upload to memory that is there already."""
 
     def download(self, array: Any) -> Any:
         """It waits for the device."""
@@ -41,12 +45,20 @@ class Device(Protocol):
     def adopt(self, foreign: Any) -> Any:
         """The same memory as an array of another library, once that has finished with it."""
 
-    def launch(
-        self, kernel: Kernel, blocks: int, size: int, arguments: Sequence[Any], *, cache: bool
-    ) -> None: ...
+    def packed(self, array: Any, dtype: Any) -> Any:
+        """In row-major order and of that dtype. It is copied only if need be."""
 
-    def gemm(self, result: Any, left: Any, right: Any, adds: bool) -> None:
-        """None of them is empty."""
+    def copy(self, target: Any, source: Any) -> None:
+        """Of any layouts."""
+
+    def load(self, kernel: Kernel, *, cache: bool) -> Callable[[int, int, Sequence[Any]], None]:
+        """Gives what launches it, from the number of blocks, their size and the arguments."""
+
+    def multiplier(self) -> Callable[[Any, Any, Any, bool], None]:
+        """Gives `gemm(result, left, right, adds)`, for one stream. No matrix may be empty."""
+
+    def capture(self, work: Callable[[], None]) -> Callable[[], None]:
+        """Gives what does `work` as one graph. That may only launch, multiply and copy."""
 
     def call(self, routine: Callable[..., Any], *arguments: Any) -> Any:
         """`routine(libraries, *arguments)`, whose result is made contiguous."""

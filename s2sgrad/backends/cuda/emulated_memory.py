@@ -1,5 +1,6 @@
 """Pointers that check each access: its bounds, its type, and whether it is in a race."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -19,16 +20,16 @@ class RaceError(EmulationError):
 
 
 class AccessLog:
-    """Who has touched each address since the last barrier, and how."""
+    """Who has touched each address, and how. That is a thread, or else a whole block."""
 
     def __init__(self) -> None:
-        self.thread = 0
+        self.owner = 0
         self.entries: dict[int, tuple[str, int]] = {}
 
     def record(self, address: int, how: str) -> str | None:
         """What another thread did there, if the two conflict."""
-        before, who = self.entries.setdefault(address, (how, self.thread))
-        if who == self.thread:
+        before, who = self.entries.setdefault(address, (how, self.owner))
+        if who == self.owner:
             if before is not how:
                 self.entries[address] = WRITE, who
         elif before is how and how is not WRITE:
@@ -41,16 +42,20 @@ class AccessLog:
 class Pointer:
     """It gives Python's integers and NumPy's floats, and stores only what is of its own type."""
 
-    def __init__(self, name: str, elements: Any, log: AccessLog | None) -> None:
-        self.name, self.elements, self.log = name, elements, log
+    def __init__(self, name: str, elements: Any, logs: Sequence[AccessLog]) -> None:
+        self.name, self.elements, self.logs = name, elements, logs
         self.start, self.itemsize = elements.ctypes.data, elements.itemsize
         self.kind: type = elements.dtype.type if elements.dtype.kind == "f" else int
 
     def touch(self, position: int, how: str) -> None:
         if not 0 <= position < len(self.elements):
             raise EmulationError(f"a thread {how} {self.name}[{position}], which is out of bounds")
-        if self.log and (other := self.log.record(self.start + position * self.itemsize, how)):
-            raise RaceError(f"one thread {how} {self.name}[{position}], and another {other} it")
+        for log in self.logs:
+            if other := log.record(self.address(position), how):
+                raise RaceError(f"one thread {how} {self.name}[{position}], and another {other} it")
+
+    def address(self, position: int) -> int:
+        return int(self.start + position * self.itemsize)
 
     def __getitem__(self, position: int) -> Any:
         self.touch(position, READ)

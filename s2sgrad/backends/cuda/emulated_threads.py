@@ -1,7 +1,7 @@
 """Runs a kernel's own Python, one thread after another, in a shuffled order.
 
-A function with barriers ends its kernel, so its calls wait until the whole block has made them.
-It then runs as one generator for each thread, and they take turns from barrier to barrier.
+A kernel whose threads work together is rewritten as a generator, which yields each barrier,
+shuffle or vote. `emulated_blocks` then lets the threads of a block take turns.
 """
 
 import ast
@@ -10,7 +10,7 @@ import inspect
 import math
 import random
 import textwrap
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Callable
 from types import FunctionType, SimpleNamespace
 from typing import Any
@@ -18,61 +18,57 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from s2sgrad.backends.cuda.emulated_blocks import COLLECTIVES, run_block
 from s2sgrad.backends.cuda.emulated_memory import AccessLog, EmulationError, Pointer
 from s2sgrad.backends.cuda_support.language import DeviceFunction, Kernel
 
 _lane, _lanes, _block, _blocks = (SimpleNamespace(x=0) for _ in range(4))
-# By lane: the calls of functions with barriers.
-_waiting: dict[int, list[Any]] = defaultdict(list)
+_shared: dict[Any, Pointer] = {}  # The current block's, by type.
+_atomics: Counter[int] = Counter()  # The current grid's, by address.
+# Within a block since its last barrier, and among blocks.
+_in_block, _in_grid = AccessLog(), AccessLog()
 
 
-def run_grid(kernel: Kernel, blocks: int, size: int, arguments: list[Any]) -> None:
+def run_grid(kernel: Kernel, blocks: int, size: int, arguments: list[Any]) -> Counter[int]:
+    """Gives the number of atomic additions to each address."""
     if "emulator" not in kernel.loaded:
         kernel.loaded["emulator"] = _as_python(kernel)
-    function, log = kernel.loaded["emulator"], AccessLog()
-    names, is_alone = kernel.function.__code__.co_varnames, blocks * size == 1
+    function, names = kernel.loaded["emulator"], kernel.function.__code__.co_varnames
+    has_turns = inspect.isgeneratorfunction(function)
+    logs = [_in_grid, *[_in_block] * has_turns] if blocks * size > 1 else []
     given = [
-        Pointer(name, x, None if is_alone or name == "status" else log) if np.ndim(x) else x
+        Pointer(name, x, [] if name == "status" else logs) if np.ndim(x) else x
         for name, x in zip(names, arguments, strict=False)
     ]
+
+    def enter(lane: int) -> None:
+        _lane.x = _in_block.owner = lane
+
     _blocks.x, _lanes.x, order = blocks, size, random.Random(blocks * size)
+    _in_grid.entries.clear()
+    _atomics.clear()
     for _block.x in order.sample(range(blocks), blocks):
-        _waiting.clear()
-        for _lane.x in order.sample(range(size), size):
-            log.thread = _block.x * size + _lane.x
+        lanes = order.sample(range(size), size)
+        if has_turns:
+            _in_grid.owner = _block.x
+            _shared.clear()
+            _in_block.entries.clear()
+            threads = {lane: function(*given) for lane in lanes}
+            run_block(threads, enter, _in_block.entries.clear, lambda: bool(given[0][0]))
+            continue
+        for _lane.x in lanes:
+            _in_grid.owner = _block.x * size + _lane.x
             function(*given)
-        if not given[0][0]:
-            _pass_barriers(log)
-
-
-def _pass_barriers(log: AccessLog) -> None:
-    lanes = list(_waiting)
-    if lanes and len(lanes) < _lanes.x:
-        raise EmulationError("only some threads of a block reach a barrier")
-    for calls in zip(*_waiting.values(), strict=True):
-        local, (*_, shared) = AccessLog(), calls[0][1]
-        memory = Pointer("shared", shared, local)
-        turns = [function(*arguments[:-1], memory) for function, arguments in calls]
-        is_running = True
-        while is_running:
-            local.entries.clear()
-            arrived = set()
-            for _lane.x, turn in zip(lanes, turns, strict=True):
-                log.thread = local.thread = _block.x * _lanes.x + _lane.x
-                arrived.add(next(turn, "the end"))
-            if len(arrived) > 1:
-                raise EmulationError("the threads of a block wait at different barriers")
-            is_running = arrived != {"the end"}
+    return _atomics.copy()
 
 
 def _as_python(function: DeviceFunction) -> Callable[..., Any]:
     bound = function.bound(_MEANINGS.__getitem__, _shared_as_python)
-    if "syncthreads" in bound.__code__.co_names:
-        stepper = _with_yields(function.function, bound.__globals__)
-        return lambda *arguments: _waiting[_lane.x].append((stepper, arguments))
-    constants = tuple(map(_typed, bound.__code__.co_consts))
-    namespace = {name: _typed(each) for name, each in bound.__globals__.items()}
-    return FunctionType(bound.__code__.replace(co_consts=constants), namespace)
+    code, namespace = bound.__code__, {name: _typed(x) for name, x in bound.__globals__.items()}
+    waiting = {name for name, each in namespace.items() if inspect.isgeneratorfunction(each)}
+    if waiting or ("cuda" in namespace and not COLLECTIVES.isdisjoint(code.co_names)):
+        code = _with_yields(function.function, waiting)
+    return FunctionType(code.replace(co_consts=tuple(map(_typed, code.co_consts))), namespace)
 
 
 _shared_as_python = functools.cache(_as_python)
@@ -85,17 +81,34 @@ def _typed(constant: Any) -> Any:
     return np.float64(constant) if type(constant) is float else constant
 
 
-def _with_yields(function: Any, namespace: dict[str, Any]) -> Any:
-    class Barriers(ast.NodeTransformer):
-        def visit_Call(self, node: ast.Call) -> Any:
-            is_barrier = ast.unparse(node) == "cuda.syncthreads()"
-            return ast.Yield(ast.Constant(node.lineno)) if is_barrier else node
+def _with_yields(function: Any, waiting: set[str]) -> Any:
+    """Its code as a generator. `waiting` are the functions that it calls which are generators."""
 
-    tree: Any = Barriers().visit(ast.parse(textwrap.dedent(inspect.getsource(function))))
+    class Turns(ast.NodeTransformer):
+        def visit_Call(self, node: ast.Call) -> Any:
+            self.generic_visit(node)
+            module, _, name = ast.unparse(node.func).rpartition(".")
+            if module == "cuda" and name in COLLECTIVES:
+                site = ast.Constant(f"{function.__name__}:{node.lineno}")
+                return ast.Yield(ast.Tuple([ast.Constant(name), site, *node.args], ast.Load()))
+            return ast.YieldFrom(node) if name in waiting and not module else node
+
+    tree: Any = Turns().visit(ast.parse(textwrap.dedent(inspect.getsource(function))))
     tree.body[0].decorator_list = []
-    namespace = namespace | {"Any": Any}
-    exec(compile(ast.fix_missing_locations(tree), "<barriers>", "exec"), namespace)
-    return namespace[function.__name__]
+    namespace: dict[str, Any] = {"Any": Any}
+    exec(compile(ast.fix_missing_locations(tree), "<turns>", "exec"), namespace)
+    return namespace[tree.body[0].name].__code__
+
+
+def _shared_array(size: int, cast: Any) -> Pointer:
+    if cast not in _shared:
+        _shared[cast] = Pointer("shared", np.empty(size, type(cast(0))), [_in_block])
+    return _shared[cast]
+
+
+def _add_atomically(memory: Pointer, position: int, term: Any) -> None:
+    memory.add(position, term)
+    _atomics[memory.address(position)] += 1
 
 
 def _integer_cast(bits: int, is_signed: bool) -> Callable[[Any], int]:
@@ -159,13 +172,13 @@ _MEANINGS: dict[str, Any] = {
     "float32": np.float32,
     "float64": np.float64,
     "libdevice": Libdevice(),
+    "carray": lambda memory, shape: memory,
     "cuda": SimpleNamespace(
         threadIdx=_lane,
         blockDim=_lanes,
         blockIdx=_block,
         gridDim=_blocks,
-        carray=lambda memory, shape: memory,
-        atomic=SimpleNamespace(add=Pointer.add, cas=_compare_and_swap),
-        shared=SimpleNamespace(array=lambda size, cast: np.empty(size, type(cast(0)))),
+        atomic=SimpleNamespace(add=_add_atomically, cas=_compare_and_swap),
+        shared=SimpleNamespace(array=_shared_array),
     ),
 }

@@ -2,27 +2,27 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 
-from s2sgrad.backends.cuda.compiler import cubin_for
+from s2sgrad.backends.cuda.compiler import ENTRY, capability_of
+from s2sgrad.backends.cuda.cubins import cubin_for
+from s2sgrad.backends.cuda.cublas import Cublas
 from s2sgrad.backends.cuda.devices import Libraries
 from s2sgrad.backends.cuda_support.language import Kernel
 from s2sgrad.core.errors import DeviceError
 
-_SCALARS = {"float32": np.float32, "float64": np.float64, "int64": np.int64}
+_UNCHANGED = nullcontext()
 
 
 @functools.cache
 def real_device() -> "Gpu":
-    if not (find_spec("cupy") and find_spec("numba_cuda_mlir")):
-        raise DeviceError(
-            "the cuda target needs CuPy and numba-cuda-mlir: pip install 's2sgrad[cuda]'"
-        )
+    if not find_spec("cupy"):
+        raise DeviceError("the cuda target needs CuPy: pip install 's2sgrad[cuda]'")
     cupy = import_module("cupy")
     try:
         cupy.cuda.runtime.getDeviceCount()
@@ -34,20 +34,26 @@ def real_device() -> "Gpu":
 class Gpu:
     def __init__(self, cupy: Any) -> None:
         self.cupy = cupy
-        self.empty, self.zeros = cupy.empty, cupy.zeros
+        self.empty, self.number = cupy.empty, cupy.cuda.runtime.getDevice
+        self.handles: dict[int, Cublas] = {}
 
     def selected(self, number: int | None) -> AbstractContextManager[Any]:
-        device: AbstractContextManager[Any] = self.cupy.cuda.Device(number)
-        return device
+        return _UNCHANGED if number in (None, self.number()) else self.cupy.cuda.Device(number)
 
     def memory(self) -> int:
-        return int(self.cupy.cuda.Device().mem_info[1])
+        unused = self.cupy.get_default_memory_pool().free_bytes()
+        return int(self.cupy.cuda.runtime.memGetInfo()[0] + unused)
 
     def upload(self, array: Any) -> Any:
-        return self.cupy.asarray(array)
+        target = self.empty(array.shape, array.dtype)
+        target.set(array)
+        return target
 
     def download(self, array: Any) -> Any:
         return array.get()
+
+    def write(self, target: Any, array: Any) -> None:
+        target.set(array)
 
     def wait(self) -> None:
         self.cupy.cuda.get_current_stream().synchronize()
@@ -58,23 +64,45 @@ class Gpu:
         # PyTorch exports no tensor that it is tracking.
         return self.cupy.from_dlpack(foreign.detach() if hasattr(foreign, "detach") else foreign)
 
-    def launch(
-        self, kernel: Kernel, blocks: int, size: int, arguments: Sequence[Any], *, cache: bool
-    ) -> None:
-        number = self.cupy.cuda.runtime.getDevice()
-        if number not in kernel.loaded:
-            capability = self.cupy.cuda.Device(number).compute_capability
-            cubin, entry = cubin_for(kernel, f"sm_{capability}", cache=cache)
-            module = self.cupy.cuda.Module()
-            module.load(cubin)
-            kernel.loaded[number] = module.get_function(entry)
-        # CuPy checks no signature: an array goes as its address, and a scalar by its dtype.
-        pairs = zip(kernel.types, arguments, strict=True)
-        exact = tuple(x if kind[-1] == "*" else _SCALARS[kind](x) for kind, x in pairs)
-        kernel.loaded[number]((blocks,), (size,), exact)
+    def packed(self, array: Any, dtype: Any) -> Any:
+        return array.astype(dtype, order="C", copy=False)
 
-    def gemm(self, result: Any, left: Any, right: Any, adds: bool) -> None:
-        import_module("cupy.cublas").gemm("N", "N", left, right, result, 1.0, float(adds))
+    def load(self, kernel: Kernel, *, cache: bool) -> Callable[[int, int, Sequence[Any]], None]:
+        architecture = f"sm_{self.cupy.cuda.Device().compute_capability}"
+        capability_of(architecture)
+        module = self.cupy.cuda.Module()
+        module.load(cubin_for(kernel, architecture, cache=cache))
+        function = module.get_function(ENTRY)
+        # CuPy checks no signature: an array goes as its address, and a scalar by its dtype.
+        scalars = [(k, getattr(np, x)) for k, x in enumerate(kernel.types) if x[-1] != "*"]
+
+        def launch(blocks: int, size: int, arguments: Sequence[Any]) -> None:
+            exact = list(arguments)
+            for position, kind in scalars:
+                exact[position] = kind(exact[position])
+            function((blocks,), (size,), tuple(exact))
+
+        return launch
+
+    def multiplier(self) -> Callable[[Any, Any, Any, bool], None]:
+        if (number := self.number()) not in self.handles:
+            self.handles[number] = Cublas(self.cupy)
+        cublas = self.handles[number]
+        return functools.partial(cublas.gemm, workspace=cublas.new_workspace())
+
+    def copy(self, target: Any, source: Any) -> None:
+        self.cupy.copyto(target, source)
+
+    def capture(self, work: Callable[[], None]) -> Callable[[], None]:
+        # The default stream cannot be captured.
+        with self.cupy.cuda.Stream(non_blocking=True) as stream:
+            stream.begin_capture()
+            try:
+                work()
+            finally:
+                graph = stream.end_capture()
+        launch: Callable[[], None] = graph.launch
+        return launch
 
     @functools.cached_property
     def libraries(self) -> Libraries:

@@ -66,6 +66,8 @@ def template(op: Op) -> str:
     if name in _COMPARISONS:
         operand = "int64({})" if dtype == BOOL else "uint64({})" if dtype.name == "uint64" else "{}"
         return op.primitive.spell(op, "numpy").format(*map(operand.format, slots(range(2))))
+    if op.primitive in (device.quotient, device.modulo):
+        return f"int64({op.primitive.spell(op, 'numpy').format('uint64({0})', 'uint64({1})')})"
     if name == "unfused_add":
         return f"libdevice.{'d' if dtype == FLOAT else 'f'}add_rn({arguments})"
     if name in _OWN:
@@ -85,10 +87,12 @@ def template(op: Op) -> str:
 
 def _instruction(op: Op) -> str:
     primitive = op.primitive
-    if primitive is device.store_block_total:
-        shared = f"cuda.shared.array(LARGEST_BLOCK, {op.operands[0].dtype.name})"
-        return f"store_block_total({{0}}, {{1}}, {op['kind'].upper()}, {shared})"
-    if primitive not in (device.peek, device.poke, device.atomic_add):
+    if primitive is device.block_total:
+        shared = f"cuda.shared.array(MOST_WARPS, {op.operands[0].dtype.name})"
+        return f"block_total({{0}}, {op['kind'].upper()}, {shared})"
+    if primitive is device.barrier:
+        return "cuda.syncthreads()"
+    if primitive not in (device.peek, device.poke, device.atomic_add, device.warp_add):
         return primitive.spell(op, "cuda")
     dtype = op.operands[0].dtype
     stored = pointee(dtype)
@@ -97,8 +101,8 @@ def _instruction(op: Op) -> str:
         loaded = "{0}[{1}]" if is_plain else "int64({0}[{1}])"
         return f"{loaded} != 0" if dtype == BOOL else loaded
     value = "{2}" if is_plain else "uint8(int64({2}))" if dtype == BOOL else f"{stored}({{2}})"
-    if primitive is device.atomic_add:
-        return f"atomic_add({{0}}, {{1}}, {value})"
+    if primitive is not device.poke:
+        return f"{primitive.name}({{0}}, {{1}}, {value})"
     return f"{{0}}[{{1}}] {'+=' if op['adds'] else '='} {value}"
 
 

@@ -1,18 +1,19 @@
 """Writes the kernels and the host code as one module."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from s2sgrad.backends.cuda import spelling
-from s2sgrad.backends.expressions import Expression
+from s2sgrad.backends.expressions import Expression, fill
 from s2sgrad.backends.module import Module, ModuleWriter
 from s2sgrad.backends.names import comment, support_modules
 from s2sgrad.backends.statements import FunctionWriter
 from s2sgrad.core.errors import ScratchTooSmallError, UnsupportedError
 from s2sgrad.ir.liveness import Live, Liveness
-from s2sgrad.ir.nodes import Const, Function, Op
-from s2sgrad.lower.device.outlining import outline
+from s2sgrad.ir.nodes import ZERO, Const, Function, Op
+from s2sgrad.lower.device.outlining import Outline, outline
 from s2sgrad.primitives import device
+from s2sgrad.primitives.checks import require
 
 _FAILURES = "FAILURES"
 _AS_BITS = {
@@ -25,12 +26,9 @@ _AS_BITS = {
 def write_device_module(functions: Sequence[Function]) -> Module:
     writer = _DeviceModuleWriter()
     outlines = [outline(each, writer.claim) for each in functions]
-    writer.cells = max(each.cells for each in outlines)
-    for op in (op for each in outlines for op in each.host.body.walk()):
-        if op.primitive is device.launch:
-            writer.define_kernel(op)
-        elif op.primitive is device.in_library:
-            _check_library(op)
+    writer.outlines = iter(outlines)
+    for host in (each.host for each in outlines):
+        writer.define_kernels(host)
     rows = "".join(f"    {each},\n" for each in writer.codes)
     writer.definitions.append(f"{_FAILURES} = [\n{rows}]" if rows else f"{_FAILURES} = []")
     module = writer.write([each.host for each in outlines])
@@ -54,29 +52,44 @@ class _DeviceModuleWriter(ModuleWriter):
         super().__init__("cuda", fastmath=False)
         self.import_all(support_modules("cuda").keys() - support_modules("numpy").keys())
         self.reserved |= {_FAILURES, "status"}
-        self.cells = 0
+        self.outlines: Iterator[Outline] = iter(())  # Of the entries that are still to be written.
         self.codes: dict[str, int] = {}  # What a kernel's check raises, and its number.
 
     def decorators(self, name: str) -> list[str]:
-        is_entry = name not in self.names.values()
-        return [f"@host({_FAILURES}, cells={self.cells})"] * is_entry
+        if name in self.names.values():
+            return []
+        _, cells, numbers = next(self.outlines)
+        return [f"@host({_FAILURES}, cells={cells}{f', numbers={numbers}' * bool(numbers)})"]
 
-    def define_kernel(self, launch: Op) -> None:
+    def define_kernels(self, host: Function) -> None:
+        may_have_failed = False
+        for outermost in host.body.ops:
+            launches = [op for op in outermost.walk() if op.primitive is device.launch]
+            has_checks = any(
+                op.primitive is require for each in launches for op in each["kernel"].body.walk()
+            )
+            for op in outermost.walk():
+                if op.primitive is device.in_library:
+                    _check_library(op)
+            for op in launches:
+                self.define_kernel(op, may_have_failed or (has_checks and op is not outermost))
+            may_have_failed |= has_checks
+
+    def define_kernel(self, launch: Op, may_have_failed: bool) -> None:
         kernel = launch["kernel"]
         lines = _KernelWriter(self, Liveness(kernel.body)).write(
             kernel.name, kernel.parameters, kernel.body
         )
         options = [repr(" ".join(map(spelling.type_name, kernel.parameters)))]
-        options += [f"scratch={launch['scratch']}"] * bool(launch["scratch"])
-        has_totals = any(op.primitive is device.store_block_total for op in kernel.body.ops)
-        options += ["totals=True"] * has_totals
+        options += [f"{name}={launch[name]}" for name in ("scratch", "totals") if launch[name]]
         places = (op.origin.location for op in kernel.body.walk() if op.origin.location)
         head = [comment(each.text) for each in [next(places, None)] if each and each.text]
         head.append(f"@device_kernel({', '.join(options)})")
         signature = lines[0].replace("(", "(status, " if kernel.parameters else "(status", 1)
-        # After a failed check, positions in memory may be anything.
-        guard = ["    if status[0] != 0:", "        return"]
-        self.definitions.append("\n".join([*head, signature, *guard, *lines[1:-1]]))
+        # After a failed check, positions in memory may be anything. A team leaves together.
+        failed = "status[0]" if launch.operands[1] is ZERO else "lanes_where(status[0] != 0)"
+        guard = [f"    if {failed} != 0:", "        return"] * may_have_failed
+        self.definitions.append("\n".join([*head, signature, *guard, *(lines[1:-1] or lines[-1:])]))
 
     def code_of(self, check: Op) -> int:
         kind, message = self.failure(check["failure"])
@@ -86,6 +99,10 @@ class _DeviceModuleWriter(ModuleWriter):
 
 class _KernelWriter(FunctionWriter):
     module: _DeviceModuleWriter
+
+    def __init__(self, module: ModuleWriter, liveness: Liveness) -> None:
+        super().__init__(module, liveness)
+        self.limits: dict[Op, tuple[str, Expression]] = {}  # Of each strided loop.
 
     def template(self, op: Op) -> str:
         return spelling.template(op)
@@ -100,15 +117,30 @@ class _KernelWriter(FunctionWriter):
             self.line(f"    status[{k}] = {_AS_BITS.get(value.dtype.name, '{}').format(text)}")
         self.line("return")
 
+    def effect(self, op: Op) -> None:
+        if op.primitive is not device.return_if:
+            return super().effect(op)
+        self.line(f"if {self.take(op.operands[0])}:")
+        return self.line("    return")
+
     def live_after(self, op: Op) -> Live:
-        """A grid-stride loop reads its bound on every pass."""
+        """A strided loop reads its bound on every pass."""
         bounds = [loop.operands[1] for loop in self.loops if "parallel" in loop.attributes]
         return super().live_after(op).union(bounds)
 
+    def range(self, op: Op, start: Expression, stop: Expression) -> Expression:
+        if "parallel" not in op.attributes:
+            return super().range(op, start, stop)
+        first = f"{op['parallel']}_index()"
+        first = first if op.operands[0] is ZERO else fill(f"{{0}} + {first}", [start]).text
+        self.limits[op] = first, stop
+        return Expression("", start.variables | stop.variables)
+
     def count(self, loop: Op, counter: str, bounds: Expression, names: list[str]) -> None:
-        """A grid-stride loop. As a `range` it would take six times the instructions."""
+        """Threads, blocks or lanes take turns. A `range` would take six times the instructions."""
         if "parallel" not in loop.attributes:
             return super().count(loop, counter, bounds, names)
-        self.line(f"{counter} = thread_index()")
-        self.body(f"while {counter} < {bounds.text[len('range(') : -1]}:", loop.blocks[0], names)
-        return self.line(f"    {counter} += thread_count()")
+        first, stop = self.limits[loop]
+        self.line(f"{counter} = {first}")
+        self.body(f"while {fill(f'{counter} < {{0}}', [stop])}:", loop.blocks[0], names)
+        return self.line(f"    {counter} += {loop['parallel']}_count()")

@@ -6,7 +6,8 @@ from types import FunctionType
 from typing import Any
 
 __all__ = [
-    "LARGEST_BLOCK",
+    "MOST_WARPS",
+    "carray",
     "cuda",
     "device_kernel",
     "float32",
@@ -24,12 +25,13 @@ __all__ = [
     "uint64",
 ]
 
-LARGEST_BLOCK = 256
+WARP, LARGEST_BLOCK = 32, 256
+MOST_WARPS = LARGEST_BLOCK // WARP
 inf, nan = math.inf, math.nan
 
 
 class Intrinsic:
-    """Numba's `cuda` or `libdevice` module, or one of its types."""
+    """Numba's `cuda` or `libdevice` module, its `carray`, or one of its types."""
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -39,7 +41,7 @@ def _intrinsics(names: str) -> list[Any]:
     return [Intrinsic(name) for name in names.split()]
 
 
-cuda, libdevice, float32, float64 = _intrinsics("cuda libdevice float32 float64")
+cuda, libdevice, carray, float32, float64 = _intrinsics("cuda libdevice carray float32 float64")
 int8, int16, int32, int64 = _intrinsics("int8 int16 int32 int64")
 uint8, uint16, uint32, uint64 = _intrinsics("uint8 uint16 uint32 uint64")
 
@@ -70,8 +72,8 @@ class Kernel(DeviceFunction):
         super().__init__(function)
         self.types, self.has_totals = ["int64*", *types.split()], totals
         self.scratch = [each.rstrip("*") for each in self.types[-1 - scratch : -1]]
-        self.room = 32  # Elements of each kind of scratch for a thread. It grows on demand.
-        self.loaded: dict[Any, Any] = {}  # By device.
+        self.room = 0  # Elements of each kind of scratch that a thread has been found to need.
+        self.loaded: dict[Any, Any] = {}  # By device and number.
 
 
 def device_kernel(types: str, scratch: int = 0, totals: bool = False) -> Callable[[Any], Kernel]:

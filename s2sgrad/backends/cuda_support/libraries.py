@@ -31,11 +31,6 @@ def _routine(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 @_routine
-def copy_on_device(on: Libraries, array: Any) -> Any:
-    return array.copy()
-
-
-@_routine
 def grow_on_device(on: Libraries, tape: Any, capacity: int) -> Any:
     larger = on.numpy.empty((int(capacity), *tape.shape[1:]), tape.dtype)
     larger[: len(tape)] = tape

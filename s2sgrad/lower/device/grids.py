@@ -3,189 +3,195 @@
 A call's sizes guide the choices, but every choice is right at any size.
 """
 
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 from s2sgrad.ir.affine import affine
-from s2sgrad.ir.nodes import INT, Function, Op, Value, const, known
-from s2sgrad.ir.regions import FOR, carried, inputs, repeats, trip_count
+from s2sgrad.ir.builder import Builder
+from s2sgrad.ir.nodes import INT, ONE, Function, Op, Value, const
+from s2sgrad.ir.regions import FOR, carried, inputs, trip_count
 from s2sgrad.lower.dependence import is_invariant, position_of
-from s2sgrad.lower.device.nests import Nest, NestRewriter, counter_of
-from s2sgrad.optimize.examples import Example
+from s2sgrad.lower.device.estimates import Estimates
+from s2sgrad.lower.device.nests import Nest, NestRewriter, counter_of, independent_totals
 from s2sgrad.primitives.creation import element_count, empty
-from s2sgrad.primitives.device import accumulate_atomically
-from s2sgrad.primitives.indexing import accumulate, load, unraveled, update
+from s2sgrad.primitives.device import (
+    accumulate_atomically,
+    accumulate_by_warps,
+    block_index,
+    modulo,
+    quotient,
+)
+from s2sgrad.primitives.indexing import accumulate, load, update
 from s2sgrad.primitives.logic import maximum, minimum
 from s2sgrad.primitives.products import gemm
 
-WARP = 32
-UNKNOWN_COUNT = 1024
-LAUNCH_COST = 256  # In passes of a loop that one thread runs.
-ENOUGH_THREADS = 2**14
-# Of private copies of a sum: the largest sum, the most copies, and the most elements in all.
-LARGEST_PRIVATE_SUM, MOST_COPIES, MOST_PRIVATE_ELEMENTS = 2**14, 2048, 2**22
+WARP, BLOCK = 32, 256
+# In passes of a loop that one thread runs, and of one that a block can share.
+LAUNCH_COST, LAUNCH_COST_FOR_BLOCKS = 256, 4096
+ENOUGH_THREADS = 2**16
+# Of the copies of a shared sum: the largest sum, the most copies, and the most elements in all.
+LARGEST_COPIED_SUM, MOST_COPIES, MOST_COPIED_ELEMENTS = 2**14, 1024, 2**21
+# Copies take two more launches, which pays from this many threads for each element.
+CROWD = 256
 
 Body = Callable[[list[Value], Sequence[Value]], Sequence[Value]]
 
 
-def form_grids(function: Function, arguments: Sequence[Any] | None) -> Function:
-    example = None if arguments is None else Example(function, arguments)
-    return _Gridder(example).run(function)
+def form_grids(function: Function, arguments: Sequence[Any] | None, *, always: bool) -> Function:
+    """`always` is for tests: sums are copied however few threads add to them."""
+    return _Gridder(Estimates(function, arguments), always).run(function)
+
+
+def grid(b: Builder, counts: Sequence[Value], state: Sequence[Value], body: Body) -> list[Value]:
+    """Neighbouring threads differ along the last axis, so that their accesses coalesce."""
+
+    def run(item: Value, *state: Value) -> Sequence[Value]:
+        point: list[Value] = []
+        for count in reversed(counts[1:]):
+            if count is ONE:
+                point.insert(0, const(0))
+            else:
+                item, point = quotient(item, count), [modulo(item, count), *point]
+        return body([item, *point], state)
+
+    name = "item" if counts[1:] else ""
+    return b.loop(element_count(Value(INT, counts)), state, run, name, 0, parallel=True)
+
+
+def is_worthwhile(nest: Nest, estimates: Estimates) -> bool:
+    """Whether its threads would finish sooner than launches for what is inside."""
+    free, innermost = nest.own + nest.summed, nest.levels[-1]
+    inner = [op for op in innermost.blocks[0].walk() if op.primitive in (FOR, gemm)]
+    if not free:
+        return False
+    if not inner and not any(trip_count(level).terms for level in free):
+        return estimates.passes(free) > WARP
+    # These can be spread over any number of threads.
+    split = {op for each in independent_totals(innermost) for op in each.walk()}
+
+    def launches_worth(op: Op) -> float:
+        if op.primitive is gemm:
+            shape = [*op.operands[1].shape, op.operands[2].shape[1]]
+            return estimates.elements(shape) / (4 * LAUNCH_COST)
+        levels = (inside := Nest(op)).own + inside.summed
+        return estimates.passes(levels) / (LAUNCH_COST_FOR_BLOCKS if inside.own else LAUNCH_COST)
+
+    widths = [launches_worth(op) for op in inner if op not in split]
+    return max(widths, default=0) <= estimates.passes(free)
 
 
 class _Gridder(NestRewriter):
-    def __init__(self, example: Example | None) -> None:
+    def __init__(self, estimates: Estimates, always: bool) -> None:
         super().__init__()
-        self.example, self.is_inside = example, False
-        self.atomic: set[Op] = set()
-        # For an addition that goes to a private copy: its position there, from its own.
-        self.private: dict[Op, Callable[[list[Value]], list[Value]]] = {}
+        self.estimates, self.always, self.is_inside = estimates, always, False
+        self.atomic: dict[Op, Any] = {}  # Additions, with the primitive that each becomes.
+        self.copy_for: dict[Op, Value] = {}  # Those that go to a copy of their array.
 
     def visit(self, op: Op) -> None:
         b = self.b
-        if op in self.atomic:
-            primitive = gemm if op.primitive is gemm else accumulate_atomically
-            attributes = op.attributes | ({"atomic": True} if primitive is gemm else {})
-            self.bind(op.result, b.emit(primitive, *self.all(op.operands), **attributes))
-        elif op in self.private:
-            position = self.private[op](self.all(position_of(op)))
-            self.bind(op.result, accumulate.apply(b, position, *self.all(op.operands[:2])))
-        elif op.primitive is FOR and not self.is_inside and self.is_worthwhile(nest := Nest(op)):
+        if op in self.atomic and op.primitive is gemm:
+            operands = self.all(op.operands)
+            self.bind(op.result, b.emit(gemm, *operands, **op.attributes, atomic=True))
+        elif op in self.atomic:
+            copy = [self.copy_for[op]] if op in self.copy_for else []
+            position = [*copy, *self.all(position_of(op))]
+            self.bind(op.result, self.atomic[op].apply(b, position, *self.all(op.operands[:2])))
+        elif (
+            op.primitive is FOR
+            and not self.is_inside
+            and is_worthwhile(nest := Nest(op), self.estimates)
+        ):
             self.is_inside = True
             self.bind_all(op.results, self.share_out(nest))
             self.is_inside = False
         else:
             super().visit(op)
 
-    # Estimates
-
-    def estimate(self, sizes: Sequence[Value]) -> int:
-        return math.prod(max(self.number(each), 0) for each in sizes)
-
-    def number(self, value: Value) -> int:
-        number = self.example.number(value) if self.example else value
-        return UNKNOWN_COUNT if number is None or known(number) is None else int(known(number))
-
-    def passes(self, levels: Sequence[Op]) -> int:
-        def count(loop: Op) -> int:
-            form = trip_count(loop)
-            if not all(self.example and self.example.number(v) is not None for v, _ in form.terms):
-                return UNKNOWN_COUNT
-            return max(form.constant + sum(k * self.number(v) for v, k in form.terms), 0)
-
-        return math.prod(map(count, levels))
-
-    def is_worthwhile(self, nest: Nest) -> bool:
-        """Whether its threads would finish sooner than launches for what is inside."""
-        free = nest.own + nest.summed
-        inner = [op for op in nest.levels[-1].blocks[0].walk() if op.primitive in (FOR, gemm)]
-        if not free:
-            return False
-        if not inner and not any(trip_count(level).terms for level in free):
-            return self.passes(free) > WARP
-        return max(map(self.width, inner), default=0) <= LAUNCH_COST * self.passes(free)
-
-    def width(self, op: Op) -> int:
-        """How much of an operation could run at once."""
-        if op.primitive is gemm:
-            return self.estimate([*op.operands[1].shape, op.operands[2].shape[1]]) // 4
-        nest = Nest(op)
-        return self.passes(nest.own + nest.summed)
-
-    def is_reduction(self, nest: Nest) -> bool:
-        """Whether all that is shared is small, and no position in it depends on data."""
-        counters = {counter_of(op) for op in nest.outermost.walk() if op.primitive is FOR}
-        return sum(
-            self.estimate(each.shape) for each in nest.shared
-        ) <= LARGEST_PRIVATE_SUM and all(
-            op.primitive is accumulate
-            and all(
-                atom in counters or is_invariant(atom, nest.outermost)
-                for position in position_of(op)
-                for atom, _ in affine(position).terms
-            )
-            for additions in nest.shared.values()
-            for op in additions
-        )
-
-    # Grids
-
     def share_out(self, nest: Nest) -> Sequence[Value]:
-        levels, state = nest.own, self.all(inputs(nest.outermost))
-        # Private sums take three more launches.
-        has_enough = (
-            self.passes(levels) >= ENOUGH_THREADS or self.passes(nest.summed) <= 3 * LAUNCH_COST
-        )
-        if nest.summed and not (levels and has_enough):
-            if self.is_reduction(nest):
-                return self.with_private_sums(nest, state)
-            levels = [each for each in nest.levels if each in nest.own + nest.summed]
-            self.atomic.update(*nest.shared.values())
+        state, passes = self.all(inputs(nest.outermost)), self.estimates.passes
+        has_enough = passes(nest.own) >= ENOUGH_THREADS or passes(nest.summed) <= LAUNCH_COST
+        if nest.summed and not (nest.own and (has_enough or _is_reduction(nest))):
+            return self.with_shared_sums(nest, state)
+        return self.on_levels(nest, nest.own, state, lambda: None)
 
+    def on_levels(
+        self, nest: Nest, levels: Sequence[Op], state: Sequence[Value], begin: Callable[[], None]
+    ) -> list[Value]:
         def run(point: list[Value], state: Sequence[Value]) -> Sequence[Value]:
-            self.fix(levels, point)
+            for level, step in zip(levels, point, strict=True):
+                self.fixed[level] = step + self[level.operands[0]]
+            begin()
             return self.run_nest(nest.outermost, state)
 
-        return self.grid(self.counts(levels), state, run)
+        counts = [maximum(self[each.operands[1]] - self[each.operands[0]], 0) for each in levels]
+        return grid(self.b, counts, state, run)
 
-    def counts(self, levels: Sequence[Op]) -> list[Value]:
-        return [maximum(self[each.operands[1]] - self[each.operands[0]], 0) for each in levels]
+    def with_shared_sums(self, nest: Nest, state: list[Value]) -> Sequence[Value]:
+        """Every pass gets a thread. Each block adds to its own copy of a small and crowded sum."""
+        b, levels = self.b, [each for each in nest.levels if each in nest.own + nest.summed]
+        inner = {counter_of(op) for op in nest.outermost.walk() if op.primitive is FOR}
+        in_step = inner - {counter_of(levels[-1])}
+        for op in (op for additions in nest.shared.values() for op in additions):
+            by_warps = op.result.is_float and _follows(op, in_step, nest)
+            self.atomic[op] = accumulate_by_warps if by_warps else accumulate_atomically
+        parameters = carried(nest.outermost)
+        sums = {k: state[k] for k, x in enumerate(parameters) if self.is_crowded(x, nest, levels)}
+        if not sums:
+            return self.on_levels(nest, levels, state, lambda: None)
+        counts = [maximum(self[each.operands[1]] - self[each.operands[0]], 0) for each in levels]
+        room = const(MOST_COPIED_ELEMENTS) // sum(map(element_count, sums.values()), const(1))
+        blocks = element_count(Value(INT, counts)) // BLOCK + 1
+        copies = maximum(minimum(minimum(blocks, room), MOST_COPIES), 1).called("copies")
 
-    def fix(self, levels: Sequence[Op], point: Sequence[Value]) -> None:
-        for level, step in zip(levels, point, strict=False):
-            self.fixed[level] = step + self[level.operands[0]]
+        def choose_copy() -> None:
+            copy = modulo(b.emit(block_index), copies).called("copy")
+            self.copy_for |= {op: copy for k in sums for op in nest.shared[parameters[k]]}
 
-    def grid(self, counts: Sequence[Value], state: Sequence[Value], body: Body) -> list[Value]:
-        """Neighbouring threads differ along the last axis, so that their accesses coalesce."""
-
-        def run(item: Value, *state: Value) -> Sequence[Value]:
-            return body(unraveled(item, counts), state)
-
-        name = "item" if counts[1:] else ""
-        return self.b.loop(element_count(Value(INT, counts)), state, run, name, 0, parallel=True)
-
-    def with_private_sums(self, nest: Nest, state: list[Value]) -> Sequence[Value]:
-        """The summed passes are dealt out in turn, and each hand has a copy of the sums."""
-        b, counts = self.b, self.counts(nest.summed)
-        passes = element_count(Value(INT, counts))
-        sums = {
-            k: state[k] for k, each in enumerate(carried(nest.outermost)) if each in nest.shared
-        }
-        elements = sum(map(element_count, sums.values()), const(1))
-        is_heavy = any(map(repeats, nest.levels[-1].blocks[0].walk()))
-        most = minimum(const(MOST_PRIVATE_ELEMENTS) // elements, MOST_COPIES)
-        copies = maximum(minimum(passes // (1 if is_heavy else 16), most), 1).called("copies")
-
-        def beside(copy: Value, position: Sequence[Value]) -> list[Value]:
-            return [copy, *position] if nest.own else [*position, copy]
-
-        def run(point: list[Value], state: Sequence[Value]) -> Sequence[Value]:
-            copy, *rest = point
-            self.fix(nest.own, rest)
-            for additions in nest.shared.values():
-                self.private |= dict.fromkeys(additions, lambda position: beside(copy, position))
-
-            def take_turn(turn: Value, *state: Value) -> Sequence[Value]:
-                self.fix(nest.summed, unraveled(turn * copies + copy, counts))
-                return self.run_nest(nest.outermost, state)
-
-            return b.loop((passes - copy + copies - 1) // copies, state, take_turn, "turn")
-
-        def gathered(total: Value, parts: Value) -> Value:
+        def added_up(total: Value, parts: Value) -> Value:
             def add_up(point: list[Value], state: Sequence[Value]) -> list[Value]:
                 start = [const(0, total.dtype)]
-                (term,) = b.loop(copies, start, lambda k, t: [t + load(parts, beside(k, point))])
+                (term,) = b.loop(copies, start, lambda k, t: [t + load(parts, [k, *point])], "k")
                 return [accumulate.apply(b, point, state[0], term)]
 
-            return self.grid(total.shape, [total], add_up)[0]
+            return grid(b, total.shape, [total], add_up)[0]
 
         for k, total in sums.items():
-            state[k] = self.zeros(beside(copies, total.shape), total)
-        finals = self.grid([copies, *self.counts(nest.own)], state, run)
-        return [gathered(sums[k], each) if k in sums else each for k, each in enumerate(finals)]
+            state[k] = self.zeros([copies, *total.shape], total)
+        finals = self.on_levels(nest, levels, state, choose_copy)
+        return [added_up(sums[k], each) if k in sums else each for k, each in enumerate(finals)]
+
+    def is_crowded(self, array: Value, nest: Nest, levels: Sequence[Op]) -> bool:
+        additions = nest.shared.get(array, [])
+        if not (additions and array.is_float) or any(op.primitive is gemm for op in additions):
+            return False
+        elements, counters = self.estimates.elements(array.shape), set(self.estimates.loops)
+        # A thread whose positions follow its loops is likely to add to every element.
+        reach = 1 if all(_follows(op, counters, nest) for op in additions) else elements
+        is_busy = self.estimates.passes(levels) >= CROWD * max(reach, WARP)
+        return elements <= LARGEST_COPIED_SUM and (is_busy or self.always)
 
     def zeros(self, shape: Sequence[Value], like: Value) -> Value:
         b, zero = self.b, const(0, like.dtype)
         blank = b.emit(empty, *shape, dtype=like.dtype).called(f"{like.name or 'sum'}_parts")
-        return self.grid(shape, [blank], lambda at, state: [update.apply(b, at, *state, zero)])[0]
+        return grid(b, shape, [blank], lambda at, state: [update.apply(b, at, *state, zero)])[0]
+
+
+def _follows(addition: Op, counters: Collection[Value], nest: Nest) -> bool:
+    """Whether its position changes only with these counters."""
+    return addition.primitive is accumulate and all(
+        atom in counters or is_invariant(atom, nest.outermost)
+        for position in position_of(addition)
+        for atom, _ in affine(position).terms
+    )
+
+
+def _is_reduction(nest: Nest) -> bool:
+    """Whether all that the summed levels do is to add to elements that the others choose."""
+    own = set(map(counter_of, nest.own))
+    return all(
+        each in nest.shared
+        and each.is_float
+        and all(_follows(op, own, nest) for op in nest.shared[each])
+        for each in carried(nest.outermost)
+        if each.rank
+    )

@@ -11,28 +11,38 @@ from typing import NamedTuple
 from s2sgrad.core.errors import ScratchTooSmallError
 from s2sgrad.ir.dataflow import viewed
 from s2sgrad.ir.nodes import INT, ONE, TRUE, ZERO, Const, DType, Op, Type, Value, const
-from s2sgrad.ir.regions import carried, is_region
+from s2sgrad.ir.primitive import Primitive
+from s2sgrad.ir.regions import carried, inputs, is_region
 from s2sgrad.ir.rewriter import Lane, Rewriter
 from s2sgrad.lower.device.placement import origins, steady_origin
-from s2sgrad.primitives.arithmetic import convert, floor_divide, remainder
+from s2sgrad.lower.device.totals import REDUCTIONS, kinds_of_totals
+from s2sgrad.primitives.arithmetic import convert
 from s2sgrad.primitives.checks import Failure, require
 from s2sgrad.primitives.creation import element_count, empty, size
 from s2sgrad.primitives.device import (
     accumulate_atomically,
+    accumulate_by_warps,
     atomic_add,
+    block_index,
+    block_total,
+    lane_index,
+    modulo,
     peek,
     poke,
+    quotient,
     thread_count,
     thread_index,
+    warp_add,
 )
 from s2sgrad.primitives.elementwise import Elementwise
-from s2sgrad.primitives.indexing import Write, locate, raveled, update
+from s2sgrad.primitives.indexing import Write, accumulate, locate, raveled, update
 from s2sgrad.primitives.layout import Grow, copy, reshape
-from s2sgrad.primitives.logic import maximum
+from s2sgrad.primitives.logic import equal, maximum
 from s2sgrad.primitives.products import gemm
 
 # Gives what the host has for a value: the value, or its cells and its position among them.
 Import = Callable[[Value], Value | tuple[Value, Value]]
+_ATOMIC: dict[Write, Primitive] = {accumulate_atomically: atomic_add, accumulate_by_warps: warp_add}
 
 
 class Place(NamedTuple):
@@ -114,13 +124,13 @@ class Thread(Rewriter):
             return array.op.primitive.element(self.b, array.op, position, self.read)
         return peek(*self.address(array, position))
 
-    def write(self, array: Value, position: Sequence[Value], term: Value, how: str = "") -> None:
-        if how == "atomically":
-            self.b.effect(atomic_add, *self.address(array, position), term)
-        elif how and (array.is_float or array.dtype == INT):
+    def write(self, array: Value, position: Sequence[Value], term: Value, how: Write) -> None:
+        if how in _ATOMIC:
+            self.b.effect(_ATOMIC[how], *self.address(array, position), term)
+        elif how is not update and (array.is_float or array.dtype == INT):
             self.b.effect(poke, *self.address(array, position), term, adds=True)
         else:
-            total = self.read(array, position) + term if how else term
+            total = term if how is update else self.read(array, position) + term
             self.b.effect(poke, *self.address(array, position), total, adds=False)
 
     def allocate(self, dtype: DType, shape: Sequence[Value], name: str) -> Value:
@@ -132,10 +142,17 @@ class Thread(Rewriter):
         end = self.state[dtype] = start + maximum(element_count(Value(dtype, shape)), 0)
         failure = Failure(ScratchTooSmallError, self.name)
         b.effect(require, end <= self.room, TRUE, end, failure=failure)
-        with b.inside(b.scopes[0]):
-            thread, threads = (b.emit(each) for each in (thread_index, thread_count))
-        offset = (start * threads.called("threads") + thread.called("thread")).called(f"{name}_at")
-        return self.array(Place(self.scratch[dtype], offset, threads), shape)
+        offset, step = self.in_scratch(start)
+        return self.array(Place(self.scratch[dtype], offset.called(f"{name}_at"), step), shape)
+
+    def in_scratch(self, start: Value) -> tuple[Value, Value]:
+        """The offset and the step of an array that begins so far into its own part."""
+        threads = self.register(thread_count, "threads")
+        return start * threads + self.register(thread_index, "thread"), threads
+
+    def register(self, primitive: Primitive, name: str) -> Value:
+        with self.b.inside(self.b.scopes[0]):
+            return self.b.emit(primitive).called(name)
 
     def over(self, shape: Sequence[Value], step: Callable[..., None], *point: Value) -> list[Value]:
         if len(point) == len(shape):
@@ -146,6 +163,8 @@ class Thread(Rewriter):
     # Operations
 
     def visit(self, op: Op) -> None:
+        if op.primitive is block_index:
+            return self.bind(op.result, self.register(block_index, "block"))
         if is_region(op) or not op.results or isinstance(op.primitive, Elementwise):
             return super().visit(op)
         return self.bind(op.result, self.on_arrays(replace(op, operands=self.all(op.operands))))
@@ -162,13 +181,12 @@ class Thread(Rewriter):
             return self.array(self.places[array], shape)
         if primitive is copy or isinstance(primitive, Grow):
             fresh = self.allocate(dtype, shape, op.result.name or "array")
-            self.over(array.shape, lambda *at: self.write(fresh, at, self.read(array, at)))
+            self.over(array.shape, lambda *at: self.write(fresh, at, self.read(array, at), update))
             return fresh
         if primitive is gemm:
             self.multiply(op)
         elif isinstance(primitive, Write):
-            how = "atomically" if primitive is accumulate_atomically else "adding"
-            self.write(array, op.operands[2:], op.operands[1], how * (primitive is not update))
+            self.write(array, op.operands[2:], op.operands[1], primitive)
         elif not shape:
             return self.read(array, op.operands[1:])
         else:
@@ -178,7 +196,8 @@ class Thread(Rewriter):
 
     def multiply(self, op: Op) -> None:
         (array, left, right), selectors = op.operands[:3], gemm.selectors(op)
-        how = "atomically" if "atomic" in op.attributes else "adding" * op["adds"]
+        how: Write = accumulate if op["adds"] else update
+        how = accumulate_atomically if "atomic" in op.attributes else how
 
         def one(i: Value, j: Value) -> None:
             def step(k: Value, total: Value) -> list[Value]:
@@ -188,6 +207,38 @@ class Thread(Rewriter):
             self.write(array, locate(selectors, [i, j]), total, how)
 
         self.over([left.shape[0], right.shape[1]], one)
+
+    # Loops that several threads share
+
+    def share(self, loop: Op, start: Value, stop: Value, among: str) -> dict[Value, Value]:
+        """Deal its passes out to each "thread", "block" or "lane". Gives this one's totals."""
+        (body,), kinds = loop.blocks, kinds_of_totals(loop)
+        for first, parameter in zip(inputs(loop), carried(loop), strict=True):
+            if parameter.rank:
+                self.bind(parameter, self[first])
+
+        def run_pass(item: Value, *totals: Value) -> list[Value]:
+            self.bind_all([each for each in body.parameters if not each.rank], [item, *totals])
+            self.visit_all(body.ops)
+            return self.all(each for each in body.yields if not each.rank)
+
+        starts = [REDUCTIONS[kind].identity(each.dtype) for each, kind in kinds.items()]
+        with self.b.at(loop.origin):
+            name = body.parameters[0].name or "item"
+            totals = self.b.loop(stop, starts, run_pass, name, 0, start, parallel=among)
+        return dict(zip(kinds, totals, strict=True))
+
+    def over_block(self, total: Value, kind: str) -> Value:
+        """The totals of all threads of the block, combined."""
+        widened = convert(total, dtype=cell_dtype(total.dtype))
+        return convert(self.b.emit(block_total, widened, kind=kind), dtype=total.dtype)
+
+    def in_first_lane(self, action: Callable[[], None]) -> None:
+        def act() -> list[Value]:
+            action()
+            return []
+
+        self.b.branch(equal(self.register(lane_index, "lane"), 0), act, list)
 
     # Regions
 
@@ -224,8 +275,8 @@ def _flat(position: Sequence[Value], shape: Sequence[Value]) -> Value:
     """Axes that a thread's number was split into are joined again, which saves the divisions."""
     places, sizes = [position[0]], [shape[0]]
     for place, length in zip(position[1:], shape[1:], strict=True):
-        quotient, rest = places[-1].made_by(floor_divide), place.made_by(remainder)
-        if quotient and rest and quotient.operands == rest.operands and rest.operands[1] is length:
+        whole, rest = places[-1].made_by(quotient), place.made_by(modulo)
+        if whole and rest and whole.operands == rest.operands and rest.operands[1] is length:
             places[-1], sizes[-1] = rest.operands[0], sizes[-1] * length
         else:
             places.append(place)

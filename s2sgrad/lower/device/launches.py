@@ -5,27 +5,37 @@ The scalars that kernels make stay in numbered cells, which the host reads only 
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial, reduce
+from typing import NamedTuple
 
 from s2sgrad.ir.dataflow import free_values, users, viewed
 from s2sgrad.ir.nodes import INT, ONE, ZERO, DType, Function, Op, Value, const
-from s2sgrad.ir.regions import carried, inputs, is_region
+from s2sgrad.ir.regions import inputs, is_region
 from s2sgrad.ir.rewriter import Rewriter
-from s2sgrad.lower.dependence import Dependence
 from s2sgrad.lower.device.formulas import expand_formulas
 from s2sgrad.lower.device.kernel_body import Thread, cell_dtype
-from s2sgrad.lower.device.long_sums import compensated_loop
-from s2sgrad.lower.device.placement import (
-    origins,
-)
+from s2sgrad.lower.device.long_sums import compensate_sums
+from s2sgrad.lower.device.placement import origins
+from s2sgrad.lower.device.scratch import room_for
+from s2sgrad.lower.device.team_body import Team
+from s2sgrad.lower.device.totals import REDUCTIONS, kinds_of_totals
 from s2sgrad.optimize.pipeline import run_passes
 from s2sgrad.optimize.simplify import simplify
 from s2sgrad.primitives import device
 from s2sgrad.primitives.arithmetic import convert
-from s2sgrad.primitives.reductions import max_, min_
+from s2sgrad.primitives.logic import maximum
 
-# A kernel with totals has no more blocks than this, since one thread adds up what they leave.
-MOST_PARTIALS = 512
-_REDUCTIONS = {"sums": device.narrow_sum, "maxima": max_, "minima": min_}
+# A kernel with totals has no more blocks than this, since one block adds up what they leave.
+MOST_PARTIALS = 4096
+
+
+class _Total(NamedTuple):
+    """What is left to do for a total of a grid."""
+
+    result: Value
+    first: Value
+    kind: str
+    partials: Value
 
 
 @dataclass
@@ -33,8 +43,8 @@ class _Batch:
     """What the next kernel of one thread is to do."""
 
     ops: list[Op] = field(default_factory=list)
-    # Those of grids come first: each with its start, kind, partials and their number.
-    totals: dict[Value, tuple[Value, str, Value, Value]] = field(default_factory=dict)
+    # These come first, and take a whole block. They are listed by their number of partials.
+    totals: dict[Value, list[_Total]] = field(default_factory=dict)
     results: set[Value] = field(default_factory=set)
 
 
@@ -90,13 +100,16 @@ class Launcher(Rewriter):
             (origin,) = sources[result]
             self.values[result] = self[origin]
 
-    def thread(self, ops: Sequence[Op]) -> Thread:
+    def thread(self, ops: Sequence[Op], kind: type[Thread] = Thread) -> Thread:
         origin = next((op.origin for op in ops if op.origin.location), self.b.origin)
         line = f"line_{origin.location.line}" if origin.location else "kernel"
-        return Thread(self.claim(f"d_{line}" if origin.derived else line), self.imported)
+        return kind(self.claim(f"d_{line}" if origin.derived else line), self.imported)
 
-    def launch(self, thread: Thread, count: Value) -> Value:
-        kernel = run_passes(thread.b.finish(thread.name, []), simplify, expand_formulas)
+    def launch(
+        self, thread: Thread, ops: Sequence[Op], count: Value, team: Value, totals: bool = False
+    ) -> Value:
+        kernel = thread.b.finish(thread.name, [])
+        kernel = run_passes(kernel, simplify, compensate_sums, expand_formulas)
         new = dict(zip(thread.b.block.parameters, kernel.parameters, strict=True))
         used = users(kernel.body)
         given = {value: new[each] for value, each in thread.arguments.items() if new[each] in used}
@@ -105,7 +118,9 @@ class Launcher(Rewriter):
         arguments = [
             each if each.rank else convert(each, dtype=cell_dtype(each.dtype)) for each in given
         ]
-        return self.b.emit(device.launch, count, *arguments, kernel=kernel, scratch=len(scratch))
+        room = room_for(ops, lambda old: self[old] if self.is_on_host(old) else None)
+        options = {"kernel": kernel, "scratch": len(scratch), "totals": totals}
+        return self.b.emit(device.launch, count, team, room, *arguments, **options)
 
     def flush(self, moves: Sequence[tuple[Value, Value]] = ()) -> None:
         """Launch what was put off. It ends by moving each source to the cell of its channel."""
@@ -113,20 +128,24 @@ class Launcher(Rewriter):
         if not (batch.ops or batch.totals or moves):
             return
         thread = self.thread(batch.ops)
-        for result, parts in batch.totals.items():
-            thread.bind(result, self.finish_total(thread, *parts))
-        thread.visit_all(batch.ops)
         inside = {x for op in batch.ops for inner in op.walk() for x in (inner, *inner.blocks)}
         kept = [each for each in batch.results if not inside.issuperset(self.users[each])]
         kept.sort(key=lambda each: each.serial)
-        values = [
-            (target, thread[source]) for target, source in [*zip(kept, kept, strict=True), *moves]
+        wholes = [
+            pair for blocks, each in batch.totals.items() for pair in _add_up(thread, blocks, each)
         ]
-        for target, value in values:
+        if wholes:
+            thread.b.effect(device.return_if, thread.register(device.lane_index, "lane") > 0)
+        for total, whole in wholes:
+            thread.bind(total.result, REDUCTIONS[total.kind].combine(thread[total.first], whole))
+        thread.visit_all(batch.ops)
+        pairs = [*zip(kept, kept, strict=True), *moves]
+        for target, value in [(target, thread[source]) for target, source in pairs]:
             memory, position = map(thread.argument, self.cell(target))
             stored = convert(value, dtype=memory.dtype)
             thread.b.effect(device.poke, memory, position, stored, adds=False)
-        self.launch(thread, ONE)
+        team = reduce(maximum, [*batch.totals, ONE]) if wholes else ZERO
+        self.launch(thread, batch.ops, ONE, team)
         # A deeper call would overwrite the cells.
         self.all(kept if self.is_recursive else ())
 
@@ -152,57 +171,44 @@ class Launcher(Rewriter):
 
     def launch_grid(self, loop: Op) -> None:
         count, prologue = self[loop.operands[1]], self.clear_the_way(loop)
-        thread, (body,), kinds, b = self.thread([loop]), loop.blocks, _kinds_of_totals(loop), self.b
+        team, kinds, b = loop.attributes.get("team", 0), kinds_of_totals(loop), self.b
+        thread = self.thread([loop], Team if team else Thread)
         thread.visit_all(prologue)
-        for first, parameter, result in zip(inputs(loop), carried(loop), loop.results, strict=True):
+        for first, result in zip(inputs(loop), loop.results, strict=True):
             if result.rank:
                 self.values[result] = self[first]
-                thread.bind(parameter, thread[first])
-
-        def run_pass(item: Value, *totals: Value) -> list[Value]:
-            scalars = [each for each in body.parameters if not each.rank]
-            thread.bind_all(scalars, [item, *totals])
-            thread.visit_all(body.ops)
-            return thread.all(each for each in body.yields if not each.rank)
-
-        with thread.b.at(loop.origin):
-            starts = [_REDUCTIONS[kind].identity(each.dtype) for each, kind in kinds.items()]
-            stop = thread.argument(count, "count")
-            name = body.parameters[0].name or "item"
-            totals = thread.b.loop(stop, starts, run_pass, name, 0, parallel=True)
-        partials = {}
-        for (result, kind), total in zip(kinds.items(), totals, strict=True):
+        stop = thread.argument(count, "count")
+        totals = []
+        for result, total in thread.share(loop, ZERO, stop, "block" if team else "thread").items():
             with b.inside(b.scopes[0]):
                 memory = b.emit(device.allocate, MOST_PARTIALS, dtype=cell_dtype(total.dtype))
-            partials[result] = memory.called(f"{result.name or 'total'}_parts")
-            operands = thread.argument(memory), convert(total, dtype=memory.dtype)
-            thread.b.effect(device.store_block_total, *operands, kind=kind)
-        blocks = self.launch(thread, count)
+            memory.called(f"{result.name or 'total'}_parts")
+            # The threads of a team already agree.
+            whole = total if team else thread.over_block(total, kinds[result])
+            place = thread.argument(memory), thread.register(device.block_index, "block")
+            stored = convert(whole, dtype=memory.dtype)
+            thread.in_first_lane(partial(thread.b.effect, device.poke, *place, stored, adds=False))
+            first = inputs(loop)[loop.results.index(result)]
+            totals.append(_Total(result, first, kinds[result], memory))
+        blocks = self.launch(thread, [loop], count, const(team), bool(totals))
         # Totals are finished ahead of all else in a batch, so none may start from what that makes.
         if not self.batch.results.isdisjoint(inputs(loop)) and self.batch.ops:
             self.flush()
-        for result, memory in partials.items():
-            first = inputs(loop)[loop.results.index(result)]
-            self.batch.totals[result] = first, kinds[result], memory, blocks.called("blocks")
-            self.batch.results.add(result)
-
-    def finish_total(self, thread: Thread, first: Value, kind: str, *partials: Value) -> Value:
-        b, reduction, (memory, blocks) = thread.b, _REDUCTIONS[kind], map(thread.argument, partials)
-
-        def step(k: Value, total: Value) -> list[Value]:
-            return [reduction.combine(total, convert(device.peek(memory, k), dtype=total.dtype))]
-
-        start = [reduction.identity(first.dtype)]
-        slots = [0] if (kind, first.dtype.name) == ("sums", "float32") else []
-        (total,) = compensated_loop(b, (ZERO, blocks), start, slots, step, "block")
-        return reduction.combine(thread[first], total)
+        if totals:
+            self.batch.totals[blocks.called("blocks")] = totals
+            self.batch.results.update(each.result for each in totals)
 
 
-def _kinds_of_totals(loop: Op) -> dict[Value, str]:
-    dependence, kinds = Dependence(loop), {}
-    for parameter, result in zip(carried(loop), loop.results, strict=True):
-        if not result.rank:
-            kind = dependence.combination(parameter)
-            assert kind is not None
-            kinds[result] = kind
-    return kinds
+def _add_up(thread: Thread, blocks: Value, totals: list[_Total]) -> list[tuple[_Total, Value]]:
+    """All threads of one block combine what the blocks of a grid have left."""
+
+    def step(k: Value, *sums: Value) -> list[Value]:
+        terms = [device.peek(thread.argument(each.partials), k) for each in totals]
+        return [
+            REDUCTIONS[each.kind].combine(total, convert(term, dtype=total.dtype))
+            for each, total, term in zip(totals, sums, terms, strict=True)
+        ]
+
+    starts = [REDUCTIONS[each.kind].identity(each.first.dtype) for each in totals]
+    sums = thread.b.loop(thread.argument(blocks), starts, step, "block", 0, parallel="lane")
+    return [(each, thread.over_block(x, each.kind)) for each, x in zip(totals, sums, strict=True)]

@@ -10,8 +10,6 @@ from s2sgrad.ir.regions import FOR, carried, inputs, trip_count
 from s2sgrad.ir.rewriter import Rewriter
 from s2sgrad.lower.dependence import Dependence
 from s2sgrad.lower.device.nests import counter_of
-from s2sgrad.lower.device.placement import fits_a_thread
-from s2sgrad.lower.strips import keeps_its_shapes
 from s2sgrad.primitives.functions import isfinite
 from s2sgrad.primitives.logic import select
 
@@ -19,17 +17,17 @@ LONGEST_PLAIN_SUM = 16
 
 
 def compensate_sums(function: Function) -> Function:
+    """For a kernel."""
     return _Compensator().run(function) if any(map(_long_sums, function.body.walk())) else function
 
 
-def compensated_loop(
+def _compensated_loop(
     b: Builder,
     bounds: tuple[Value, Value],
     state: Sequence[Value],
     slots: list[int],
     body: Callable[..., Sequence[Value]],
-    name: str,
-    reverse: bool = False,
+    like: Op,
 ) -> list[Value]:
     """As `b.loop`, for a body that only adds to the `slots`. Their errors are kept by TwoSum."""
     zero, count = const(0, np.dtype(np.float32)), len(state)
@@ -48,7 +46,8 @@ def compensated_loop(
     start, stop = bounds
     # From zero, so that to a loop around this one the total is still one that is only added to.
     firsts = [zero if k in slots else each for k, each in enumerate(state)]
-    ends = b.loop(stop, [*firsts, *[zero] * len(slots)], run_pass, name, 1, start, reverse)
+    firsts += [zero] * len(slots)
+    ends = b.loop(stop, firsts, run_pass, counter_of(like).name, 0, start, **like.attributes)
     for k, error in zip(slots, ends[count:], strict=True):
         total = ends[k] + select(isfinite(error), error, 0)
         ends[k] = total if state[k] is zero else state[k] + total
@@ -56,11 +55,11 @@ def compensated_loop(
 
 
 def _long_sums(op: Op) -> list[int]:
-    if op.primitive is not FOR or not keeps_its_shapes(op):
+    if op.primitive is not FOR:
         return []
     singles = [k for k, v in enumerate(carried(op)) if v.dtype == np.float32 and not v.rank]
     is_short = not trip_count(op).terms and trip_count(op).constant <= LONGEST_PLAIN_SUM
-    if is_short or not singles or not fits_a_thread(op):
+    if is_short or not singles:
         return []
     return [k for k in singles if Dependence(op).additions(carried(op)[k])]
 
@@ -74,6 +73,5 @@ class _Compensator(Rewriter):
             return self.inline(op.blocks[0], arguments)
 
         (start, stop), state = self.all(op.operands[:2]), self.all(inputs(op))
-        name, reverse = counter_of(op).name, op["reverse"]
-        ends = compensated_loop(self.b, (start, stop), state, slots, run_pass, name, reverse)
+        ends = _compensated_loop(self.b, (start, stop), state, slots, run_pass, op)
         return self.bind_all(op.results, ends)

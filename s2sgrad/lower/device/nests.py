@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 
+from s2sgrad.ir.dataflow import Dependencies, free_values, has_effects
 from s2sgrad.ir.nodes import Op, Value
-from s2sgrad.ir.regions import FOR, RECURSE, RECURSIVE, carried, inputs
+from s2sgrad.ir.regions import FOR, RECURSE, RECURSIVE, carried, inputs, repeats
 from s2sgrad.ir.rewriter import Rewriter
 from s2sgrad.lower.dependence import Dependence, is_invariant
+from s2sgrad.lower.device.totals import kind_of_total
 from s2sgrad.primitives.checkpoints import passes_to_snapshot
 from s2sgrad.primitives.device import last_writers, stacked_product
 from s2sgrad.primitives.fourier import fourier
@@ -47,7 +49,8 @@ class Nest:
         self.summed: list[Op] = []
         self.shared: dict[Value, list[Op]] = {}  # With the additions to each.
         scalars = [each for each in carried(outermost) if not each.rank]
-        if not any(map(needs_the_host, outermost.walk())) and all(map(self._is_total, scalars)):
+        has_totals = all(kind_of_total(self.dependence, each) for each in scalars)
+        if has_totals and not any(map(needs_the_host, outermost.walk())):
             for level in self.levels:
                 self._classify(level)
 
@@ -70,11 +73,6 @@ class Nest:
         is_box = all(is_invariant(bound, self.outermost) for bound in inner.operands[:2])
         return inner if passes_all_on and is_bare and is_box else None
 
-    def _is_total(self, scalar: Value) -> bool:
-        kind = self.dependence.combination(scalar)
-        # Threads combine integers as int64, which orders a uint64 wrongly.
-        return kind == "sums" or (kind is not None and scalar.dtype.name != "uint64")
-
     def _classify(self, level: Op) -> None:
         apart = Dependence(self.outermost, counter_of(level)).is_kept_apart
         arrays = [each for each in carried(self.outermost) if each.rank and not apart(each)]
@@ -83,6 +81,26 @@ class Nest:
         if all(additions and array.dtype.itemsize >= 4 for array, additions in shared.items()):
             (self.summed if shared else self.own).append(level)
             self.shared |= shared
+
+
+def independent_totals(loop: Op) -> dict[Op, list[Op]]:
+    """The loops in its body that only make totals, over one range, and could run ahead of it.
+
+    Each comes with the operations that it needs first, among which are the checks before it.
+    """
+    (body,), found = loop.blocks, {}
+    dependencies = Dependencies(body)
+    for position, op in enumerate(body.ops):
+        if op.primitive is not FOR or not all(is_invariant(x, loop) for x in op.operands[:2]):
+            continue
+        dependence = Dependence(op)
+        if not op.results or any(x.rank or not kind_of_total(dependence, x) for x in carried(op)):
+            continue
+        checks = [x for each in body.ops[:position] for x in each.walk() if has_effects(x)]
+        needs = dependencies.slice([*free_values(op), *checks])
+        if needs.values.isdisjoint(carried(loop)) and not any(map(repeats, needs.ops)):
+            found[op] = [each for each in body.ops if each in needs.ops]
+    return found
 
 
 class NestRewriter(Rewriter):

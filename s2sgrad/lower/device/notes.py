@@ -31,10 +31,12 @@ def _placed(block: Block) -> Iterator[Note]:
     for op in block.ops:
         if is_parallel(op):
             yield op, "runs in parallel", "as a kernel"
+            shared = (each for each in op.walk() if "lanes" in each.attributes)
+            yield from ((each, "runs in parallel", "on a block of threads") for each in shared)
             atomics = (
                 x
                 for x in op.walk()
-                if x.primitive is device.accumulate_atomically or "atomic" in x.attributes
+                if isinstance(x.primitive, device.SharedAccumulate) or "atomic" in x.attributes
             )
             yield from ((each, "runs in parallel", "with atomic additions") for each in atomics)
         elif _is_call(op):

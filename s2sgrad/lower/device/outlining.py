@@ -5,12 +5,14 @@ one thread, so that the host waits only for what decides a size, a branch or a l
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 from s2sgrad.ir.dataflow import free_values, has_effects
 from s2sgrad.ir.nodes import Block, Function, Op, Value
 from s2sgrad.ir.regions import LOOPS, RECURSIVE, carried, inputs, is_region
 from s2sgrad.ir.rewriter import Lane
+from s2sgrad.lower.device.kernel_body import cell_dtype
 from s2sgrad.lower.device.launches import Launcher
 from s2sgrad.lower.device.nests import is_in_library
 from s2sgrad.lower.device.placement import (
@@ -18,6 +20,7 @@ from s2sgrad.lower.device.placement import (
     fits_a_thread,
     is_parallel,
     needs_a_thread,
+    numbers_for_cells,
 )
 from s2sgrad.optimize.pipeline import run_passes
 from s2sgrad.optimize.simplify import simplify
@@ -29,29 +32,40 @@ from s2sgrad.primitives.products import gemm
 from s2sgrad.primitives.python import call_python
 
 
-@dataclass
-class Outline:
+class Outline(NamedTuple):
     host: Function
     cells: int
+    numbers: dict[int, str]  # The parameters that fill the first cells: positions and dtypes.
 
 
 def outline(function: Function, claim: Callable[[str], str]) -> Outline:
     """`claim` gives a kernel its name."""
     outliner = _Outliner(function, claim)
-    return Outline(run_passes(outliner.run(function), simplify), len(outliner.cells))
+    host = run_passes(outliner.run(function), simplify)
+    numbers = {function.parameters.index(each): each.dtype.name for each in outliner.numbers}
+    return Outline(host, len(outliner.cells), numbers)
 
 
 class _Outliner(Launcher):
     def __init__(self, function: Function, claim: Callable[[str], str]) -> None:
         super().__init__(function, claim)
-        self.on_device = device_scalars(function)
+        self.numbers = numbers_for_cells(function)
+        self.on_device = device_scalars(function, self.numbers)
+        self.cells = {each: position for position, each in enumerate(self.numbers)}
 
     def run(self, function: Function) -> Function:
         for old in function.parameters:
-            self.bind(old, self.b.parameter(old.type, old.name))
+            parameter = self.b.parameter(old.type, old.name)
+            if old not in self.numbers:
+                self.bind(old, parameter)
         self.visit_all(function.body.ops)
         self.flush()
-        return self.b.finish(function.name, self.all(function.outputs))
+        return self.b.finish(function.name, list(map(self.output, function.outputs)))
+
+    def output(self, old: Value) -> Value:
+        if self.is_on_host(old) or old.dtype != cell_dtype(old.dtype):
+            return self[old]
+        return device.in_cell(*self.cell(old))
 
     def visit(self, op: Op) -> None:
         b, primitive = self.b, op.primitive

@@ -1,15 +1,18 @@
 """Which operations run in kernels, and which scalars therefore live on the device."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 
 from s2sgrad.ir.dataflow import channel_edges, closure, free_values
 from s2sgrad.ir.nodes import Block, Function, Op, Value
 from s2sgrad.ir.regions import WHILE, carried, is_region, repeats
 from s2sgrad.lower.device.nests import needs_the_host
+from s2sgrad.primitives.arithmetic import convert
 from s2sgrad.primitives.checks import require
 from s2sgrad.primitives.elementwise import Elementwise
 from s2sgrad.primitives.indexing import is_element_access
 from s2sgrad.primitives.products import gemm
+from s2sgrad.primitives.special.base import Special
 
 
 def is_parallel(op: Op) -> bool:
@@ -53,24 +56,56 @@ def needs_a_thread(op: Op) -> bool:
     return any(repeats(x) or any(v.rank for v in x.operands + x.results) for x in op.walk())
 
 
-def device_scalars(function: Function) -> set[Value]:
-    """Those that are made from elements of arrays. The host needs the flag of its own `while`."""
-    seeds, following = list[Value](), defaultdict[Value, list[Value]](list)
+def numbers_for_cells(function: Function) -> list[Value]:
+    """The float parameters that only kernels need. A recording serves for any values of these."""
+    flow = _ScalarFlow(function)
+    floats = [each for each in function.parameters if each.is_float and not each.rank]
+    has_grids = any(map(is_parallel, function.body.walk()))
+    return [each for each in floats if has_grids and flow.wanted.isdisjoint(flow.reach([each]))]
 
-    def scan(block: Block) -> None:
+
+def device_scalars(function: Function, numbers: Sequence[Value]) -> set[Value]:
+    """The `numbers`, and all that are made from them or from elements of arrays."""
+    flow = _ScalarFlow(function)
+    return flow.reach([*numbers, *(each for each in flow.made_in_kernels if not each.rank)])
+
+
+class _ScalarFlow:
+    """How scalars pass through host code. The host needs the flag of its own `while`."""
+
+    def __init__(self, function: Function) -> None:
+        self.made_in_kernels: list[Value] = []
+        # What the host needs, or can compute where a kernel cannot or would take a launch a pass.
+        self.wanted: set[Value] = set()
+        self.following = defaultdict[Value, list[Value]](list)
+        self.scan(function.body, is_nested=False)
+
+    def reach(self, seeds: Sequence[Value]) -> set[Value]:
+        return closure(seeds, self.following.__getitem__)
+
+    def scan(self, block: Block, is_nested: bool) -> None:
+        self.wanted.update(block.yields if is_nested else ())
         for op in block.ops:
             if is_parallel(op) or (fits_a_thread(op) and needs_a_thread(op)):
-                seeds.extend(op.results)
+                self.made_in_kernels += op.results
+                self.wanted.update(op.operands[:2] if is_parallel(op) else ())
             elif fits_a_thread(op):
-                for source in (*op.operands, *free_values(op)):
-                    following[source] += op.results
+                sources = [*op.operands, *free_values(op)]
+                self.wanted.update(sources if is_nested or any(map(_suits_host, op.walk())) else ())
+                for source in sources:
+                    self.following[source] += op.results
             elif op.blocks and not needs_the_host(op):
+                self.wanted.update(op.operands)
                 flags = (carried(op)[0], op.results[0]) if op.primitive is WHILE else ()
                 for source, target in channel_edges(op):
-                    following[source] += [target] * (target not in flags)
+                    self.following[source] += [target] * (target not in flags)
                 for inner in op.blocks:
-                    scan(inner)
+                    self.scan(inner, is_nested=True)
+            else:
+                self.wanted.update(op.operands, free_values(op))
 
-    scan(function.body)
-    scalars = (each for each in seeds if not each.rank)
-    return closure(scalars, following.__getitem__)
+
+def _suits_host(op: Op) -> bool:
+    """A kernel may lack a special function, and float32 kernels are to hold no float64."""
+    is_narrowing = op.primitive is convert and op.result.dtype.name == "float32"
+    return is_narrowing or isinstance(op.primitive, Special)

@@ -1,6 +1,7 @@
 """The adjoint of a stencil as one gather, in which each element asks which neighbours exist."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from functools import partial, reduce
 
 from s2sgrad.ir.nodes import Function, Op, Value, const
@@ -29,6 +30,16 @@ class _Gatherer(Gatherer):
         ]
 
         def gather(point: list[Value], arrays: dict[int, Value]) -> None:
+            """Inside, no neighbour needs a test, so all loads can be under way at once."""
+
+            def arm(collect: Callable[..., None]) -> list[Value]:
+                collect(point, own := dict(arrays))
+                return list(own.values())
+
+            arms = partial(arm, nest.gather_inside), partial(arm, gather_at_edge)
+            arrays.update(zip(arrays, b.branch(within(point, nest.inside), *arms), strict=True))
+
+        def gather_at_edge(point: list[Value], arrays: dict[int, Value]) -> None:
             shares = defaultdict(list)
             for offset in stencil.offsets:
                 neighbour = [p - o for p, o in zip(point, offset, strict=True)]
