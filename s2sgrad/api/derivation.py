@@ -14,6 +14,7 @@ from s2sgrad.core.options import Wrt
 from s2sgrad.core.pandas_values import is_table_class, values_of
 from s2sgrad.core.records import Opaque, Packed, Sparse, Stream
 from s2sgrad.core.trees import children, leaves, map_leaves
+from s2sgrad.frontend.calling.draws import draw_ahead
 from s2sgrad.frontend.calling.jitted import is_jitted
 from s2sgrad.frontend.findings import Settings
 from s2sgrad.frontend.outside.arguments import spec_of
@@ -21,6 +22,7 @@ from s2sgrad.frontend.outside.boundary import Call
 from s2sgrad.frontend.outside.program import Program
 from s2sgrad.frontend.reading.source import first_line
 from s2sgrad.frontend.stage import stage
+from s2sgrad.lower.dependence import is_separable
 from s2sgrad.lower.device.reruns import ask_for_reruns
 from s2sgrad.optimize.pipeline import optimize
 
@@ -165,7 +167,10 @@ class Plain(Derivation):
                 self.function, self.name, named, outputs, settings.order
             )
         static = leaves(self.places(settings.options.static))
-        return stage(self.function, self.name, named, outputs, static, settings)
+        program = stage(self.function, self.name, named, outputs, static, settings)
+        if settings.target == "cuda":
+            program.function = draw_ahead(program.function, program.captures.routines, is_separable)
+        return program
 
 
 class Transform(Derivation):

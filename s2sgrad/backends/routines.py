@@ -16,7 +16,13 @@ _current: ContextVar["Routines"] = ContextVar("routines")
 class Routines:
     """Those of one call. If it `repeats` its work, each answer is kept to be given again."""
 
-    def __init__(self, routines: Sequence[Callable[..., Any]], unrecorded: Container[int]) -> None:
+    def __init__(
+        self,
+        routines: Sequence[Callable[..., Any]],
+        unrecorded: Container[int],
+        draws: Container[int] = (),
+    ) -> None:
+        self.draws = draws
         self._routines, self._unrecorded, self._repeats = routines, unrecorded, False
         self._answers: list[Any] = []
         self._place = 0
@@ -50,6 +56,10 @@ def answer(routine: int, blank: Any, arguments: tuple[Any, ...]) -> Any:
         blank[...] = result
         return blank
     return type(blank)(result or 0)
+
+
+def is_draw(routine: int) -> bool:
+    return routine in _current.get().draws
 
 
 def rewinder() -> Callable[[], object]:

@@ -2,15 +2,18 @@
 
 import functools
 from collections.abc import Callable, Sequence
+from importlib.util import find_spec
 from typing import Any
 
 import jax
 import numpy as np
+from jax.experimental.buffer_callback import buffer_callback
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 
 from s2sgrad.api.function import Function
-from s2sgrad.core.device_arrays import dtype_of
+from s2sgrad.backends.cuda.gpu import real_device
+from s2sgrad.core.device_arrays import dtype_of, is_on_device
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.interop.operations import Calls, Operation, Positions
 
@@ -29,7 +32,7 @@ def _is_array(thing: Any) -> bool:
 
 
 def _call(calls: Calls, /, *args: Any, **kwargs: Any) -> Any:
-    prepared = calls.prepare(args, kwargs, _example)
+    prepared = calls.prepare(args, kwargs, functools.partial(_example, calls.function))
     prepared.operation.refuse_if_stateful("JAX")
     if prepared.program.never_returns:
         # `jit` would drop a call that has no results, and its error with it.
@@ -48,10 +51,19 @@ def _call(calls: Calls, /, *args: Any, **kwargs: Any) -> Any:
     return prepared.rebuilt(_bind(operation, prepared.arrays, kinds))
 
 
-def _example(array: Any) -> Any:
+def _runs_on_gpus(function: Function) -> bool:
+    """Whether arrays that JAX has on a GPU stay there. Without CuPy, they go to the host."""
+    options = function._options
+    if options.resolved_target(is_on_device=True) != "cuda":
+        return False
+    return options.resolved_target(is_on_device=False) == "cuda" or bool(find_spec("cupy"))
+
+
+def _example(function: Function, array: Any) -> Any:
     dtype = dtype_of(array)
     if not isinstance(array, jax.core.Tracer):
-        return np.asarray(array)
+        stays = array.ndim and is_on_device(array) and _runs_on_gpus(function)
+        return array if stays else np.asarray(array)
     return np.broadcast_to(np.ones((), dtype), array.shape)
 
 
@@ -71,12 +83,32 @@ def _on_the_host(operation: Operation, kinds: Kinds, *arrays: Any) -> list[Any]:
 
 @_apply.def_impl
 def _eagerly(*arrays: Any, operation: Operation, kinds: Kinds, tangents_of: Any) -> Any:
-    return list(map(jax.numpy.asarray, _on_the_host(operation, kinds, *arrays)))
+    if not (any(map(is_on_device, arrays)) and _runs_on_gpus(operation.function)):
+        return list(map(jax.numpy.asarray, _on_the_host(operation, kinds, *arrays)))
+    outputs = operation([x if is_on_device(x) else np.asarray(x) for x in arrays])
+    return [jax.numpy.asarray(each, kind.dtype) for each, kind in zip(outputs, kinds, strict=True)]
 
 
 def _called_back(*arrays: Any, operation: Operation, kinds: Kinds, tangents_of: Any) -> Any:
     shapes = [jax.ShapeDtypeStruct(each.shape, each.dtype) for each in kinds]
     return jax.pure_callback(functools.partial(_on_the_host, operation, kinds), shapes, *arrays)
+
+
+def _in_its_buffers(operation: Operation, context: Any, targets: Any, *arrays: Any) -> None:
+    """On XLA's own stream and memory."""
+    gpu = real_device()
+    given, targets = ([gpu.cupy.asarray(x) for x in each] for each in (arrays, targets))
+    with gpu.selected([*given, *targets][0].device.id), gpu.on_stream(context.stream):
+        for target, output in zip(targets, operation(given), strict=True):
+            gpu.copy(target, gpu.cupy.asarray(output))
+        # The memory of the outputs goes back to CuPy.
+        gpu.wait()
+
+
+def _called_on_a_gpu(*arrays: Any, operation: Operation, kinds: Kinds, tangents_of: Any) -> Any:
+    if not _runs_on_gpus(operation.function):
+        return _called_back(*arrays, operation=operation, kinds=kinds, tangents_of=tangents_of)
+    return buffer_callback(functools.partial(_in_its_buffers, operation), list(kinds))(*arrays)
 
 
 def _is_float(kind: Any) -> bool:
@@ -122,6 +154,7 @@ def _batch(arrays: Any, axes: Any, *, operation: Operation, kinds: Kinds, **_: A
 
 _apply.def_abstract_eval(lambda *_, kinds, **__: kinds)
 mlir.register_lowering(_apply, mlir.lower_fun(_called_back, multiple_results=True))
+mlir.register_lowering(_apply, mlir.lower_fun(_called_on_a_gpu, multiple_results=True), "cuda")
 ad.primitive_jvps[_apply] = _jvp
 ad.primitive_transposes[_apply] = _transpose
 batching.primitive_batchers[_apply] = _batch

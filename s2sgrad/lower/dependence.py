@@ -1,13 +1,16 @@
 """Which loops have iterations that do not depend on one another."""
 
+from collections.abc import Iterator
 from functools import cached_property
-from itertools import product
+from itertools import permutations, product
 
 from s2sgrad.ir.affine import Affine, affine
 from s2sgrad.ir.dataflow import Dependencies
-from s2sgrad.ir.nodes import Function, Op, Value
+from s2sgrad.ir.nodes import ZERO, Function, Op, Value, known
+from s2sgrad.ir.primitive import Primitive
 from s2sgrad.ir.regions import FOR, carried, recurses, repeats
 from s2sgrad.optimize.chains import Chain, chain_of
+from s2sgrad.primitives.arithmetic import multiply
 from s2sgrad.primitives.indexing import Access
 from s2sgrad.primitives.logic import maximum, minimum
 from s2sgrad.primitives.python import calls_python
@@ -95,13 +98,81 @@ class Dependence:
 
     def _parts_passes(self, first: Affine | None, second: Affine | None) -> bool:
         """Whether two positions along one axis differ, when they are taken in different passes."""
-        if first is None or second is None or first.terms != second.terms:
+        if first is None or second is None:
             return False
         counter = self.counter
+        if self._is_digit(first, second):
+            return True
+        if first.terms != second.terms:
+            return False
         if not all(atom is counter or is_invariant(atom, self.loop) for atom, _ in first.terms):
             return False
         gap, stride = first.constant - second.constant, first.factor(counter)
         return (not gap or gap % stride != 0) if stride else gap != 0
+
+    @cached_property
+    def _loops(self) -> dict[Value, Op]:
+        return {op.blocks[0].parameters[0]: op for op in self.loop.walk() if op.primitive is FOR}
+
+    def _is_digit(self, *positions: Affine) -> bool:
+        """Whether the counter can be read off both, as `i` and `j` can off `i * n + j`, j < n."""
+        inner = [self._varying(each) for each in positions]
+        if min(len(each.terms) for each in inner) < 2:
+            return False
+        if len({each - part for each, part in zip(positions, inner, strict=True)}) > 1:
+            return False
+        bases = (set(map(read, inner)) for read in (self._as_low_digit, self._as_high_digit))
+        return any(len(each) == 1 and None not in each for each in bases)
+
+    def _varying(self, form: Affine) -> Affine:
+        return Affine(tuple(each for each in form.terms if not is_invariant(each[0], self.loop)))
+
+    def _as_low_digit(self, form: Affine) -> Affine | None:
+        """The base, if the form is the counter plus a multiple of something that it stays below."""
+        others = [each for each in form.terms if each != (self.counter, 1)]
+        if len(others) == 1 and len(form.terms) == 2:
+            return next(
+                (n for _, n in self._products(*others[0]) if self._is_below(self.counter, n)), None
+            )
+        return None
+
+    def _as_high_digit(self, form: Affine) -> Affine | None:
+        """The base, if the form is the counter times that plus a counter which stays below it."""
+        for (low, weight), high in permutations(form.terms, 2) if len(form.terms) == 2 else ():
+            for digit, base in self._products(*high):
+                if digit is self.counter and weight == 1 and self._is_below(low, base):
+                    return base
+        return None
+
+    def _products(self, atom: Value, factor: int) -> Iterator[tuple[Value, Affine]]:
+        """The ways to see a term as something times a base that never changes."""
+        yield atom, Affine((), factor)
+        if factor == 1 and (op := atom.made_by(multiply)) is not None:
+            pairs = op.operands, op.operands[::-1]
+            yield from ((x, affine(n)) for x, n in pairs if is_invariant(n, self.loop))
+
+    def _is_below(self, counter: Value, base: Affine) -> bool:
+        """Whether it is the counter of a loop that stays from 0 to below `base`."""
+        if counter not in self._loops:
+            return False
+        start, stop = self._loops[counter].operands[:2]
+        gaps = [base - affine(each) for each in _bounds(stop, minimum)]
+        is_positive = any(
+            (known(each) or 0) > 0 or each is ZERO for each in _bounds(start, maximum)
+        )
+        return is_positive and any(not each.terms and each.constant >= 0 for each in gaps)
+
+
+def _bounds(value: Value, extremum: Primitive) -> Iterator[Value]:
+    yield value
+    if (op := value.made_by(extremum)) is not None:
+        for each in op.operands:
+            yield from _bounds(each, extremum)
+
+
+def is_separable(loop: Op) -> bool:
+    """Whether no pass needs what another has computed."""
+    return all(map(Dependence(loop).is_separable, carried(loop)))
 
 
 def _forms(access: Op) -> tuple[Affine | None, ...]:

@@ -5,18 +5,17 @@ from s2sgrad.ir.nodes import ONE, Block, Function, Op, Value
 from s2sgrad.primitives.creation import full, iota, size
 from s2sgrad.primitives.elementwise import Elementwise
 from s2sgrad.primitives.gathering import Gather, Scatter
-from s2sgrad.primitives.indexing import Write, accumulate, has_unit_stride
+from s2sgrad.primitives.indexing import Write, has_unit_stride
 from s2sgrad.primitives.layout import broadcast
 from s2sgrad.primitives.ordering import search
 from s2sgrad.primitives.products import Matmul, has_small_right_factor, matmul
 
 # Later passes recurse along a chain of inlined arrays. Past this, one more array costs little.
 LONGEST_CHAIN = 40
-SHORT_CHAIN = 6
 
 
-def inlined_arrays(function: Function, *, for_device: bool = False) -> set[Value]:
-    chooser = _Chooser(function, for_device)
+def inlined_arrays(function: Function) -> set[Value]:
+    chooser = _Chooser(function)
     chooser.choose(function.body)
     return set(chooser.sources)
 
@@ -28,8 +27,8 @@ def is_large_product(op: Op) -> bool:
 
 
 class _Chooser:
-    def __init__(self, function: Function, for_device: bool) -> None:
-        self.users, self.for_device = users(function.body), for_device
+    def __init__(self, function: Function) -> None:
+        self.users = users(function.body)
         self.home: dict[Op | Block, Block] = {
             op: block for block in function.blocks() for op in block.ops
         }
@@ -77,8 +76,6 @@ class _Chooser:
         is_costly = not is_free or bool(self.costly.intersection(op.operands) & self.sources.keys())
         if is_costly:
             self.costly.add(array)
-        if self.for_device and self.feeds_a_stencil(array, readers, block):
-            return True
         for reader in readers:
             if isinstance(reader, Block) or not self.reads_elements(reader, array):
                 return False
@@ -88,20 +85,6 @@ class _Chooser:
             if is_costly and (is_repeated or self.leads_to_product(reader)):
                 return False
         return True
-
-    def feeds_a_stencil(self, array: Value, readers: list[Op | Block], block: Block) -> bool:
-        """Whether it is cheap, and added to shifted slices. To store it would take a launch."""
-        assert array.op is not None
-        ops = [each for each in readers if isinstance(each, Op) and self.home[each] is block]
-        shifted = [op for op in ops if op.primitive is accumulate and "s" in op["axes"]]
-        return (
-            len(shifted) > 1
-            and len(ops) == len(readers)
-            and all(self.reads_elements(op, array) for op in ops)
-            and all(op in shifted or isinstance(op.primitive, Elementwise) for op in ops)
-            and array.op.primitive.cost <= 1
-            and max(self.chain.get(each, 0) for each in array.op.operands) < SHORT_CHAIN
-        )
 
     def leads_to_product(self, reader: Op | Block) -> bool:
         """A product reads views of memory, and needs any other array formed first."""

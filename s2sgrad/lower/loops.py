@@ -53,8 +53,8 @@ class _Expander(Rewriter):
     def __init__(self, function: Function, entirely: bool) -> None:
         super().__init__()
         self.kept_whole = () if entirely else (full, copy)
-        self.follows_rows = not entirely
-        self.inlined = inlined_arrays(function, for_device=entirely)
+        self.for_device = entirely
+        self.inlined = inlined_arrays(function)
         self.users = users(function.body)
         self.in_memory: set[Value] = set()
 
@@ -116,6 +116,8 @@ class _Expander(Rewriter):
                 continue
             readers = {x for x in self.users[each] if getattr(x, "primitive", None) is not size}
             is_local = each.block is result.block and (each.op is not None or self.b.block.depth)
+            # On a device, an array that is made here may yet be computed where it is read.
+            is_local = is_local and not (self.for_device and each.op and not each.op.blocks)
             fits = each.rank and each.dtype == result.dtype and viewed(each) is each
             if fits and is_local and readers == {op}:
                 return self[each]
@@ -132,7 +134,7 @@ class _Expander(Rewriter):
             return array
         if spare is not None and not self.is_inlined(spare):
             return self.write(update, [None] * array.rank, spare, array)
-        if self.follows_rows and self.runs_across_rows(op):
+        if not self.for_device and self.runs_across_rows(op):
             return self.reduce_rows(op)
         target = b.emit(empty, *array.shape, dtype=array.dtype).called(array.name)
         if op.primitive is pack:

@@ -15,6 +15,7 @@ from s2sgrad.lower.device.joins import Reach
 from s2sgrad.lower.device.long_totals import split_totals
 from s2sgrad.lower.device.merging import merge_nests
 from s2sgrad.lower.device.pairs import gather_pairs
+from s2sgrad.lower.device.recomputing import recompute_arrays
 from s2sgrad.lower.device.stencils import gather_everywhere
 from s2sgrad.lower.device.teams import form_teams
 from s2sgrad.lower.finite import check_finite, check_finite_on_device
@@ -35,7 +36,7 @@ from s2sgrad.lower.tuning import Tuning
 from s2sgrad.lower.vectors import prepare_vectors
 from s2sgrad.lower.wavefronts import skew_tables
 from s2sgrad.optimize.dead_code import remove_dead_code
-from s2sgrad.optimize.pipeline import run_passes, settle
+from s2sgrad.optimize.pipeline import and_settle, run_passes, settle
 from s2sgrad.optimize.scalarize import scalarize
 from s2sgrad.optimize.simplify import simplify
 from s2sgrad.optimize.sink import sink
@@ -86,23 +87,23 @@ def _for_device(function: Function, tuning: Tuning) -> Function:
     function = run_passes(function, loops, simplify, gather_everywhere, totals, simplify)
     checks = [check_finite_on_device] * tuning.checks_finite
     function = run_passes(function, *checks, insert_copies, loops)
-    typical, always = tuning.typical, tuning.is_eager
+    batch, pairs, grids, split, teams = (
+        partial(each, tuning=tuning)
+        for each in (batch_loops, gather_pairs, form_grids, split_totals, form_teams)
+    )
 
-    def merged(function: Function, reach: Reach) -> Function:
-        return run_passes(merge_nests(function, typical, reach), simplify)
+    def merged(function: Function, *reaches: Reach) -> Function:
+        for reach in reaches:
+            function = run_passes(merge_nests(function, tuning, reach), simplify)
+        return function
 
     function = merged(function, Reach.SAME_BOX)
-    while (
-        batched := run_passes(function, partial(batch_loops, arguments=typical))
-    ) is not function:
+    while (batched := run_passes(function, batch)) is not function:
         function = merged(run_passes(batched, unroll, scalarize, loops, simplify), Reach.SAME_BOX)
-    function = run_passes(merged(function, Reach.WITH_COPIES), insert_copies, loops)
-    function = merged(merged(function, Reach.NEAR_BOXES), Reach.ROWS)
-    grids, split, teams = (
-        partial(each, arguments=typical, always=always)
-        for each in (form_grids, split_totals, form_teams)
-    )
-    function = run_passes(function, partial(gather_pairs, arguments=typical), simplify)
+    function = run_passes(recompute_arrays(function), insert_copies, loops)
+    function = merged(function, Reach.SAME_BOX, Reach.WITH_COPIES)
+    function = run_passes(function, insert_copies, loops)
+    function = and_settle(merged(function, Reach.NEAR_BOXES, Reach.ROWS, Reach.SAME_BOX), pairs)
     function = run_passes(function, grids, totals, simplify, split, simplify)
     function = run_passes(function, insert_copies, remove_assumptions, remove_dead_code)
     return run_passes(function, hoist_buffers, insert_copies, teams)

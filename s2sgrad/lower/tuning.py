@@ -16,7 +16,7 @@ class Tuning:
     checks_budget: bool = False
     # Whether an infinity in a derivative is sure to reach the result. See `reciprocals`.
     may_invert: bool = True
-    # For tests: use threads however little there is to do.
+    # For tests: use threads, and on a device teams and copies, however little there is to do.
     is_eager: bool = False
     # On a device: arguments of the sizes to plan for.
     typical: Sequence[Any] | None = None

@@ -8,6 +8,7 @@ from s2sgrad.ir.verifier import verify
 from s2sgrad.optimize.choices import split_choices
 from s2sgrad.optimize.dead_code import remove_dead_code
 from s2sgrad.optimize.hoist_checks import hoist_checks
+from s2sgrad.optimize.narrow_ranges import narrow_ranges
 from s2sgrad.optimize.scalarize import scalarize
 from s2sgrad.optimize.simplify import simplify
 from s2sgrad.optimize.sink import sink
@@ -55,7 +56,7 @@ def and_settle(function: Function, *passes: Pass) -> Function:
 
 def optimize(function: Function, *, whole_arrays: bool) -> Function:
     """`whole_arrays` is for a target that runs array operations faster than scalar ones."""
-    function = and_settle(settle(function), split_choices)
+    function = and_settle(and_settle(settle(function), split_choices), narrow_ranges)
     if not whole_arrays:
         function = and_settle(function, unroll, scalarize)
     return settle(run_passes(function, hoist_checks, sink, pair_values_with_vectors))

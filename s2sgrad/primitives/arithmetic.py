@@ -34,6 +34,8 @@ class Linear(Elementwise):
             return super().fold(b, op)
         if not form.terms:
             return const(form.constant)
+        if (whole := _rejoined(form)) is not None:
+            return b.integer(whole)
         atom, factor = form.terms[0]
         if len(form.terms) == 1 and (factor, form.constant) == (1, 0):
             return atom
@@ -47,6 +49,27 @@ class Linear(Elementwise):
         if shifts and INT_MIN < known(last) < 0:
             return b.emit(subtract if self is add else add, first, -known(last))
         return None
+
+
+def _rejoined(form: Affine) -> Affine | None:
+    """The form with `x` for `x // n * n + x % n`, if it holds that."""
+    for rest, factor in form.terms:
+        if (split := rest.made_by(remainder)) is None:
+            continue
+        whole, n = split.operands
+        for atom, weight in form.terms:
+            product = atom.made_by(multiply)
+            parts = [x for x in product.operands if x is not n] if product else [atom]
+            division = parts[0].made_by(floor_divide) if len(parts) == 1 else None
+            size = 1 if product else known(n)
+            if (
+                division
+                and division.operands == split.operands
+                and size
+                and weight == factor * size
+            ):
+                return form - Affine(((atom, weight),)) + (affine(whole) - affine(rest)) * factor
+    return None
 
 
 class Add(Linear):

@@ -11,6 +11,7 @@ from s2sgrad.backends.routines import Routines
 from s2sgrad.core.device_arrays import DeviceArray, on_the_host
 from s2sgrad.core.errors import TapeTooLargeError
 from s2sgrad.core.trees import refill
+from s2sgrad.frontend.calling.draws import Draw
 from s2sgrad.frontend.outside.boundary import Call, decoder
 from s2sgrad.frontend.outside.program import Changes, Program, Pullback
 from s2sgrad.ir.nodes import Function
@@ -78,7 +79,8 @@ class Executable:
     def _routines(self, call: Call | None) -> Routines | None:
         captures = self.program.captures
         callbacks = [partial(each, call) for each in captures.routines]
-        return Routines(callbacks, captures.unrecorded) if callbacks else None
+        draws = [k for k, each in enumerate(captures.routines) if isinstance(each, Draw)]
+        return Routines(callbacks, captures.unrecorded, draws) if callbacks else None
 
     def _run(self, call: Call, given: Sequence[Any], routines: Routines | None) -> Any:
         program = self.program

@@ -129,7 +129,7 @@ def test_an_adjoint_is_parallel_with_no_atomics(device, case):
     function, *args = case
     source, explanation = assert_as_on_numpy(function, *args, wrt=tuple(range(len(args))))
     assert "atomic_add" not in source
-    assert "as a kernel" in explanation
+    assert "runs in parallel" in explanation
     assert "slow" not in explanation
 
 
@@ -160,7 +160,11 @@ def test_the_last_of_several_writes_stays(device):
     assert "slow" not in explanation
 
 
-def test_threads_whose_tapes_outgrow_their_scratch_run_again_and_print_once(device, capsys):
+def test_threads_whose_tapes_outgrow_their_scratch_run_again_and_print_once(
+    device, capsys, monkeypatch
+):
+    monkeypatch.setattr("s2sgrad.lower.device.scratch.FIRST_GUESS", 8)
+
     def f(x):
         print("begun")
         total = 0.0

@@ -8,6 +8,7 @@ import pytest
 from scipy import special
 
 import s2sgrad as sg
+from s2sgrad.backends.cuda.emulator import Emulator
 
 FLOATS = [0.0, -0.0, 1e-30, 0.3, 0.5, -0.75, 1.0, -1.0, 2.0, 2.5, -3.0, -7.5, 25.0, -40.0, 1e20]
 FLOATS += [math.inf, -math.inf, math.nan]
@@ -17,8 +18,8 @@ BINARY = """add arctan2 copysign divide equal floor_divide fmod greater hypot le
 logaddexp2 maximum minimum multiply nextafter not_equal power remainder subtract"""
 ON_INTEGERS = """add bitwise_and bitwise_or bitwise_xor equal floor_divide greater left_shift
 less_equal maximum minimum multiply remainder right_shift subtract"""
-SPECIAL_UNARY = """entr erf erfc erfcinv erfcx erfinv expit exprel gamma gammaln gammasgn j0
-j1 log_expit log_ndtr logit ndtr ndtri psi rgamma y0 y1"""
+SPECIAL_UNARY = """entr erf erfc erfcinv erfcx erfinv expit exprel gamma gammaln gammasgn
+ log_expit log_ndtr logit ndtr ndtri psi rgamma"""
 SPECIAL_BINARY = "kl_div rel_entr xlog1py xlogy"
 
 
@@ -34,7 +35,7 @@ def pairs(values, dtype):
     return [each.ravel() for each in np.meshgrid(*[np.array(values, dtype)] * 2)]
 
 
-def compare(functions, *arguments, ulps=16):
+def compare(functions, *arguments, ulps=16, floor=None):
     with np.errstate(all="ignore"):
         expected = each_of(functions, *arguments)
     found = sg.differentiate(each_of, target="cuda")(functions, *arguments)
@@ -43,7 +44,7 @@ def compare(functions, *arguments, ulps=16):
         if ours.dtype.kind == "f":
             limits = np.finfo(ours.dtype)
             np.testing.assert_allclose(
-                ours, theirs, ulps * limits.eps, limits.tiny, err_msg=function.__name__
+                ours, theirs, ulps * limits.eps, floor or limits.tiny, err_msg=function.__name__
             )
         else:
             np.testing.assert_array_equal(ours, theirs, err_msg=function.__name__)
@@ -84,6 +85,9 @@ def test_booleans(device):
 def test_special_functions(device):
     moderate = [each for each in FLOATS if abs(each) < 1e10 or math.isnan(each)]
     compare(named(special, SPECIAL_UNARY), np.array(moderate), ulps=4000)
+    # Beside their zeros, CUDA's Bessel functions keep an absolute error, and not a relative one.
+    floor = None if isinstance(device, Emulator) else 1e-13
+    compare(named(special, "j0 j1 y0 y1"), np.array(moderate), ulps=4000, floor=floor)
     compare(named(special, SPECIAL_BINARY), *pairs(moderate, float), ulps=4000)
     positive = pairs([1e-3, 0.5, 3.0, 19.0, 21.0, 1e3, 1e9], float)
     with mpmath.workdps(40):

@@ -79,3 +79,52 @@ def test_small_arrays_become_scalars():
     source = sg.differentiate(orbit, target="cpu").source(sample(2), 10)
     assert "[" not in inside_loops(source)
     check(orbit, sample(2), 10, target="cpu")
+
+
+def guarded(x, low, threads):
+    total = 0.0
+    for thread in range(threads):
+        i = thread // 4 * 4 + thread % 4
+        if i >= len(x):
+            continue
+        for j in range(threads - 1, -1, -1):
+            if low < j and j < i:
+                total += math.sin(x[i] * x[j])
+    return total
+
+
+def test_a_guard_on_a_counter_becomes_its_range(target):
+    def interior(x, threads):
+        out = np.zeros(len(x))
+        for thread in range(threads):
+            i = thread // 4 * 4 + thread % 4
+            if 0 < i < len(x) - 1:
+                out[i] = x[i - 1] * x[i + 1]
+        return np.sum(out**2)
+
+    assert "if " not in inside_loops(gradient_source(interior, sample(9), 12, target=target))
+    for threads in (0, 5, 12):
+        check(interior, sample(9), threads, target=target, order=1)
+        check(guarded, sample(9), 1, threads, target=target, order=1)
+
+
+def test_a_loop_that_acts_outside_its_guard_keeps_its_range(target):
+    def f(x, threads):
+        total, last, other = 0.0, 0.0, 1.0
+        for i in range(threads):
+            if i < len(x):
+                total += x[i]
+            last = x[0] * i
+        for i in range(threads):
+            if i < len(x):
+                total += x[i] ** 2
+            else:
+                total *= 0.5
+        for i in range(threads):
+            if i < len(x) or x[0] < 5.0:
+                total += x[1] ** 2
+        for i in range(threads):
+            last, other = (last * x[i], other) if i < len(x) else (other, last)
+        return total * last + other
+
+    check(f, sample(9), 12, target=target, order=1)

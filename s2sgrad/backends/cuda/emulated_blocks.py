@@ -34,9 +34,13 @@ def run_block(
         for lane, request in waiting.items():
             if request[0] not in _BARRIERS:
                 groups[lane // WARP, *request[:2]][lane] = request
+        # A shuffle or vote waits for all the threads that it names.
+        ready = [each for each in groups.values() if _is_complete(each)]
+        if groups and not ready and not has_failed():
+            raise EmulationError("not all the threads that a shuffle or a vote names reach it")
         answers = {}
-        for group in groups.values():
-            answers |= _in_warp(group, has_failed())
+        for group in ready or groups.values():
+            answers |= _in_warp(group)
         if waiting and not answers:
             if len({request[:2] for request in waiting.values()}) > 1:
                 raise EmulationError("the threads of a block wait at different barriers")
@@ -46,14 +50,20 @@ def run_block(
             answers = dict.fromkeys(waiting, sum(any(each[2:]) for each in waiting.values()))
 
 
-def _in_warp(group: dict[int, Request], has_failed: bool) -> dict[int, Any]:
+def _mask(group: dict[int, Request]) -> int:
+    return sum(1 << lane % WARP for lane in group)
+
+
+def _is_complete(group: dict[int, Request]) -> bool:
+    request = next(iter(group.values()))
+    return bool(request[0] == "activemask" or request[2] == _mask(group))
+
+
+def _in_warp(group: dict[int, Request]) -> dict[int, Any]:
     """The answers to those threads of a warp that have come to one place."""
-    name = next(iter(group.values()))[0]
-    mask = sum(1 << lane % WARP for lane in group)
+    name, mask = next(iter(group.values()))[0], _mask(group)
     if name == "activemask":
         return dict.fromkeys(group, mask)
-    if any(each[2] != mask for each in group.values()) and not has_failed:
-        raise EmulationError(f"not all the threads that {name} names reach it")
     if name == "match_all_sync":
         is_same = len({each[3] for each in group.values()}) == 1
         return dict.fromkeys(group, (mask * is_same, is_same))

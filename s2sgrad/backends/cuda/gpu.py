@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from importlib import import_module
 from importlib.util import find_spec
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -39,6 +40,12 @@ class Gpu:
 
     def selected(self, number: int | None) -> AbstractContextManager[Any]:
         return _UNCHANGED if number in (None, self.number()) else self.cupy.cuda.Device(number)
+
+    def on_stream(self, address: int) -> AbstractContextManager[Any]:
+        """Inside it, work goes to that stream of another library."""
+        foreign = SimpleNamespace(__cuda_stream__=lambda: (0, address))
+        stream: AbstractContextManager[Any] = self.cupy.cuda.Stream.from_external(foreign)
+        return stream
 
     def memory(self) -> int:
         unused = self.cupy.get_default_memory_pool().free_bytes()

@@ -9,9 +9,11 @@ import numpy as np
 from s2sgrad.backends.cuda.cublas import blas_layout
 from s2sgrad.backends.cuda.devices import Device
 from s2sgrad.backends.cuda_support.language import LARGEST_BLOCK, WARP, Kernel
+from s2sgrad.core.errors import DeviceError
 from s2sgrad.lower.device.launches import MOST_PARTIALS
 
-MOST_BLOCKS = 2**16
+# A kernel with neither totals nor scratch relies on a thread for each item.
+MOST_BLOCKS = 2**31 - 1
 # As many as the largest cards hold at once.
 RESIDENT_THREADS = 2**18
 # Scratch up to this size is taken without asking the driver what is free, which is slow.
@@ -141,5 +143,9 @@ def _grid(count: int, team: int, has_totals: bool) -> tuple[int, int]:
     else:
         wanted = max(count, WARP) if has_totals else count
     size = min(1 << (max(wanted, WARP if team else 1) - 1).bit_length(), LARGEST_BLOCK)
-    most = min(MOST_PARTIALS, RESIDENT_THREADS // size) if has_totals else MOST_BLOCKS
-    return min(count if team else -(-count // size), most), size
+    blocks = count if team else -(-count // size)
+    if has_totals:
+        return min(blocks, MOST_PARTIALS, RESIDENT_THREADS // size), size
+    if blocks > MOST_BLOCKS:
+        raise DeviceError(f"a loop of {count} passes is more than one launch can hold")
+    return blocks, size

@@ -77,7 +77,8 @@ class _DeviceModuleWriter(ModuleWriter):
 
     def define_kernel(self, launch: Op, may_have_failed: bool) -> None:
         kernel = launch["kernel"]
-        lines = _KernelWriter(self, Liveness(kernel.body)).write(
+        has_all_threads = not (launch["scratch"] or launch["totals"])
+        lines = _KernelWriter(self, Liveness(kernel.body), has_all_threads).write(
             kernel.name, kernel.parameters, kernel.body
         )
         options = [repr(" ".join(map(spelling.type_name, kernel.parameters)))]
@@ -100,8 +101,10 @@ class _DeviceModuleWriter(ModuleWriter):
 class _KernelWriter(FunctionWriter):
     module: _DeviceModuleWriter
 
-    def __init__(self, module: ModuleWriter, liveness: Liveness) -> None:
+    def __init__(self, module: ModuleWriter, liveness: Liveness, has_all_threads: bool) -> None:
+        """`has_all_threads`: whether a launch always gives each item its own."""
         super().__init__(module, liveness)
+        self.has_all_threads = has_all_threads
         self.limits: dict[Op, tuple[str, Expression]] = {}  # Of each strided loop.
 
     def template(self, op: Op) -> str:
@@ -142,5 +145,8 @@ class _KernelWriter(FunctionWriter):
             return super().count(loop, counter, bounds, names)
         first, stop = self.limits[loop]
         self.line(f"{counter} = {first}")
-        self.body(f"while {fill(f'{counter} < {{0}}', [stop])}:", loop.blocks[0], names)
+        test = fill(f"{counter} < {{0}}", [stop])
+        if loop["parallel"] == "thread" and self.has_all_threads:
+            return self.body(f"if {test}:", loop.blocks[0], names)
+        self.body(f"while {test}:", loop.blocks[0], names)
         return self.line(f"    {counter} += {loop['parallel']}_count()")

@@ -84,8 +84,11 @@ def multiply_matrices(result: Any, left: Any, right: Any, adds: bool) -> None:
 
 
 def call_python(routine: int, label: str, blank: Any, arguments: tuple[Any, ...]) -> Any:
-    device = current_run.get().device
-    wait()
+    """A print waits, in case a kernel has failed. A draw is made while the device works."""
+    run = current_run.get()
+    device, run.is_repeatable = run.device, False
+    if not routines.is_draw(routine) or any(map(np.ndim, arguments)):
+        wait()
     given = tuple(device.download(x) if np.ndim(x) else x for x in arguments)
     answer = routines.answer(routine, blank, given)
     return device.upload(answer) if np.ndim(answer) else answer

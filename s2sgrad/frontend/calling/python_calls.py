@@ -1,6 +1,7 @@
 """Calls that compiled code hands to Python, in their place: prints, warnings and draws."""
 
 import logging
+import random
 import sys
 import time
 from collections.abc import Sequence
@@ -11,12 +12,14 @@ import numpy as np
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.packages import module_of
 from s2sgrad.core.records import Deferred, Stream
+from s2sgrad.frontend.calling.draws import Draw
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.outside.boundary import Call
 from s2sgrad.frontend.outside.exports import Exporter, printable
 from s2sgrad.frontend.things.values import Foreign, number
 from s2sgrad.ir.nodes import BOOL, FLOAT, INT, Value
 from s2sgrad.library.functions import applied
+from s2sgrad.library.random.draws import draw
 from s2sgrad.primitives.python import call_python
 
 _CLOCKS = (time.time, time.perf_counter, time.monotonic, time.process_time)
@@ -48,14 +51,17 @@ def call_in_place(
         if keywords
         else (function, tuple(arguments))
     )
-    run = export.routine(Deferred(*printable(export(parts))))
+    parts = printable(export(parts))
+    run = export.routine(Deferred(*parts))
     is_stream = returns in (np.random.Generator, np.random.RandomState)
 
     def routine(call: Call, *outputs: Any) -> Any:
         result = run(call, *outputs)
         return call.place_of(result) if is_stream else None if returns is None else result
 
-    cx.captures.routines.append(routine)
+    is_random = function is draw or isinstance(getattr(function, "__self__", None), random.Random)
+    is_draw = is_random and returns is not None and not is_stream
+    cx.captures.routines.append(Draw(export.routine(parts)) if is_draw else routine)
     result = cx.b.emit(
         call_python,
         *shape,

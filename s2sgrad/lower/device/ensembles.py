@@ -10,7 +10,6 @@ So an ensemble that is written with whole arrays takes one launch, with its stat
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 from s2sgrad.ir.affine import affine
 from s2sgrad.ir.dataflow import Dependencies, channel_edges, closure, has_effects, uses
@@ -21,6 +20,7 @@ from s2sgrad.lower.dependence import Dependence, is_invariant, position_of
 from s2sgrad.lower.device.estimates import Estimates
 from s2sgrad.lower.device.nests import Nest, NestRewriter, counter_of, needs_the_host
 from s2sgrad.lower.strips import keeps_its_shapes
+from s2sgrad.lower.tuning import Tuning
 from s2sgrad.primitives.arithmetic import add, divide, multiply, negative, scale, subtract, unscale
 from s2sgrad.primitives.creation import empty
 from s2sgrad.primitives.indexing import Access, accumulate, is_element_access, load, update
@@ -31,9 +31,9 @@ from s2sgrad.primitives.special.base import Special
 FEW_ELEMENTS, MANY_ELEMENTS, ENOUGH_MEMBERS = 16, 4096, 256
 
 
-def batch_loops(function: Function, arguments: Sequence[Any] | None) -> Function:
+def batch_loops(function: Function, tuning: Tuning) -> Function:
     """One level of such loops, from the inside."""
-    batcher = _Batcher(Estimates(function, arguments))
+    batcher = _Batcher(Estimates(function, tuning.typical))
     batched = batcher.run(function)
     return batched if batcher.has_batched else function
 

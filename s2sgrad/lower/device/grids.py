@@ -13,6 +13,7 @@ from s2sgrad.ir.regions import FOR, carried, inputs, trip_count
 from s2sgrad.lower.dependence import is_invariant, position_of
 from s2sgrad.lower.device.estimates import Estimates
 from s2sgrad.lower.device.nests import Nest, NestRewriter, counter_of, independent_totals
+from s2sgrad.lower.tuning import Tuning
 from s2sgrad.primitives.creation import element_count, empty
 from s2sgrad.primitives.device import (
     accumulate_atomically,
@@ -37,9 +38,8 @@ CROWD = 256
 Body = Callable[[list[Value], Sequence[Value]], Sequence[Value]]
 
 
-def form_grids(function: Function, arguments: Sequence[Any] | None, *, always: bool) -> Function:
-    """`always` is for tests: sums are copied however few threads add to them."""
-    return _Gridder(Estimates(function, arguments), always).run(function)
+def form_grids(function: Function, tuning: Tuning) -> Function:
+    return _Gridder(Estimates(function, tuning.typical), tuning.is_eager).run(function)
 
 
 def grid(b: Builder, counts: Sequence[Value], state: Sequence[Value], body: Body) -> list[Value]:

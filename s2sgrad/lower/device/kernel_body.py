@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from s2sgrad.core.errors import ScratchTooSmallError
+from s2sgrad.ir.affine import Affine, affine
 from s2sgrad.ir.dataflow import viewed
 from s2sgrad.ir.nodes import INT, ONE, TRUE, ZERO, Const, DType, Op, Type, Value, const
 from s2sgrad.ir.primitive import Primitive
@@ -30,6 +31,7 @@ from s2sgrad.primitives.device import (
     peek,
     poke,
     quotient,
+    return_if,
     thread_count,
     thread_index,
     warp_add,
@@ -116,8 +118,13 @@ class Thread(Rewriter):
         return stand_in
 
     def address(self, array: Value, position: Sequence[Value]) -> tuple[Value, Value]:
-        memory, offset, step = self.places[array]
-        return memory, offset + _flat(position, array.shape) * step
+        """Neighbouring elements share the part that varies, so each costs one addition."""
+        b, (memory, offset, step) = self.b, self.places[array]
+        forms = [affine(each) for each in position]
+        varying = [Affine(tuple(x for x in form.terms if _varies(x[0]))) for form in forms]
+        steady = [b.integer(form - part) for form, part in zip(forms, varying, strict=True)]
+        shift = offset + raveled(steady, array.shape) * step
+        return memory, _flat(list(map(b.integer, varying)), array.shape) * step + shift
 
     def read(self, array: Value, position: Sequence[Value]) -> Value:
         if array.op is not None:
@@ -225,13 +232,17 @@ class Thread(Rewriter):
         starts = [REDUCTIONS[kind].identity(each.dtype) for each, kind in kinds.items()]
         with self.b.at(loop.origin):
             name = body.parameters[0].name or "item"
-            totals = self.b.loop(stop, starts, run_pass, name, 0, start, parallel=among)
+            how = {"parallel": among, "is_short": loop.attributes.get("is_short", False)}
+            totals = self.b.loop(stop, starts, run_pass, name, 0, start, False, **how)
         return dict(zip(kinds, totals, strict=True))
 
     def over_block(self, total: Value, kind: str) -> Value:
         """The totals of all threads of the block, combined."""
         widened = convert(total, dtype=cell_dtype(total.dtype))
         return convert(self.b.emit(block_total, widened, kind=kind), dtype=total.dtype)
+
+    def leave_to_first_lane(self) -> None:
+        self.b.effect(return_if, self.register(lane_index, "lane") > 0)
 
     def in_first_lane(self, action: Callable[[], None]) -> None:
         def act() -> list[Value]:
@@ -269,6 +280,10 @@ class Thread(Rewriter):
         if not channel.rank or channel in self.steady:
             return self.bind(channel, values[0] if values else self.steady[channel])
         return self.bind(channel, self.array(Place(*values[:3]), values[3:]))
+
+
+def _varies(value: Value) -> bool:
+    return value.block is not None and value.block.depth > 0
 
 
 def _flat(position: Sequence[Value], shape: Sequence[Value]) -> Value:

@@ -10,12 +10,13 @@ from typing import NamedTuple
 
 from s2sgrad.ir.dataflow import free_values, users, viewed
 from s2sgrad.ir.nodes import INT, ONE, ZERO, DType, Function, Op, Value, const
-from s2sgrad.ir.regions import inputs, is_region
+from s2sgrad.ir.regions import inputs, is_region, repeats
 from s2sgrad.ir.rewriter import Rewriter
 from s2sgrad.lower.device.formulas import expand_formulas
+from s2sgrad.lower.device.grids import BLOCK
 from s2sgrad.lower.device.kernel_body import Thread, cell_dtype
 from s2sgrad.lower.device.long_sums import compensate_sums
-from s2sgrad.lower.device.placement import origins
+from s2sgrad.lower.device.placement import has_lanes, origins
 from s2sgrad.lower.device.scratch import room_for
 from s2sgrad.lower.device.team_body import Team
 from s2sgrad.lower.device.totals import REDUCTIONS, kinds_of_totals
@@ -40,7 +41,7 @@ class _Total(NamedTuple):
 
 @dataclass
 class _Batch:
-    """What the next kernel of one thread is to do."""
+    """What the next kernel of one thread, or of one block, is to do."""
 
     ops: list[Op] = field(default_factory=list)
     # These come first, and take a whole block. They are listed by their number of partials.
@@ -93,6 +94,10 @@ class Launcher(Rewriter):
     # Kernels
 
     def put_off(self, op: Op) -> None:
+        # A loop for one thread would meet a team's barriers at each of its writes.
+        kinds = {has_lanes(x) for x in (*self.batch.ops, op) if any(map(repeats, x.walk()))}
+        if len(kinds) > 1:
+            self.flush()
         self.batch.ops.append(op)
         self.batch.results.update(each for each in op.results if not each.rank)
         sources = origins(op)
@@ -127,25 +132,30 @@ class Launcher(Rewriter):
         batch, self.batch = self.batch, _Batch()
         if not (batch.ops or batch.totals or moves):
             return
-        thread = self.thread(batch.ops)
+        is_shared = any(map(has_lanes, batch.ops))
+        thread = self.thread(batch.ops, Team if is_shared else Thread)
         inside = {x for op in batch.ops for inner in op.walk() for x in (inner, *inner.blocks)}
         kept = [each for each in batch.results if not inside.issuperset(self.users[each])]
         kept.sort(key=lambda each: each.serial)
         wholes = [
             pair for blocks, each in batch.totals.items() for pair in _add_up(thread, blocks, each)
         ]
-        if wholes:
-            thread.b.effect(device.return_if, thread.register(device.lane_index, "lane") > 0)
+        if wholes and not is_shared:
+            thread.leave_to_first_lane()
         for total, whole in wholes:
             thread.bind(total.result, REDUCTIONS[total.kind].combine(thread[total.first], whole))
         thread.visit_all(batch.ops)
+        if is_shared and (kept or moves):
+            # The others may still be reading a cell that is about to change.
+            thread.b.effect(device.barrier)
+            thread.leave_to_first_lane()
         pairs = [*zip(kept, kept, strict=True), *moves]
         for target, value in [(target, thread[source]) for target, source in pairs]:
             memory, position = map(thread.argument, self.cell(target))
             stored = convert(value, dtype=memory.dtype)
             thread.b.effect(device.poke, memory, position, stored, adds=False)
         team = reduce(maximum, [*batch.totals, ONE]) if wholes else ZERO
-        self.launch(thread, batch.ops, ONE, team)
+        self.launch(thread, batch.ops, ONE, const(BLOCK) if is_shared else team)
         # A deeper call would overwrite the cells.
         self.all(kept if self.is_recursive else ())
 

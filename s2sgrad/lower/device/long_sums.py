@@ -59,7 +59,7 @@ def _long_sums(op: Op) -> list[int]:
         return []
     singles = [k for k, v in enumerate(carried(op)) if v.dtype == np.float32 and not v.rank]
     is_short = not trip_count(op).terms and trip_count(op).constant <= LONGEST_PLAIN_SUM
-    if is_short or not singles:
+    if is_short or op.attributes.get("is_short") or not singles:
         return []
     return [k for k in singles if Dependence(op).additions(carried(op)[k])]
 

@@ -7,7 +7,6 @@ parallel for j:                    parallel for (part, j):
 """
 
 from collections.abc import Sequence
-from typing import Any
 
 from s2sgrad.ir.nodes import Function, Op, Value, const
 from s2sgrad.ir.regions import FOR, inputs, repeats
@@ -18,6 +17,7 @@ from s2sgrad.lower.device.nests import counter_of, independent_totals
 from s2sgrad.lower.device.placement import is_parallel
 from s2sgrad.lower.device.teams import is_strided
 from s2sgrad.lower.device.totals import REDUCTIONS, kinds_of_totals
+from s2sgrad.lower.tuning import Tuning
 from s2sgrad.primitives.creation import empty
 from s2sgrad.primitives.indexing import is_element_access, load, update
 from s2sgrad.primitives.logic import maximum, minimum
@@ -27,9 +27,8 @@ WANTED_THREADS, MOST_PARTS = 2**18, 2**15
 LEAST_WORK = 2**18
 
 
-def split_totals(function: Function, arguments: Sequence[Any] | None, *, always: bool) -> Function:
-    """`always` is for tests."""
-    splitter = _Splitter(Estimates(function, arguments), always)
+def split_totals(function: Function, tuning: Tuning) -> Function:
+    splitter = _Splitter(Estimates(function, tuning.typical), tuning.is_eager)
     loops = filter(is_parallel, function.body.walk())
     return splitter.run(function) if any(map(splitter.chosen, loops)) else function
 
@@ -45,10 +44,10 @@ class _Splitter(Rewriter):
 
         def is_long(inner: Op) -> bool:
             work = items * self.estimates.passes(op for op in inner.walk() if op.primitive is FOR)
-            is_starved = items * BLOCK < 2 * ENOUGH_THREADS or _runs_across_rows(inner)
-            return (
-                items < ENOUGH_THREADS and work >= max(LEAST_WORK, 4 * BLOCK * items) and is_starved
-            )
+            # Teams serve as well where they read along rows, and there are enough of them.
+            is_across = _runs_across_rows(inner)
+            is_starved = items * (1 if is_across else BLOCK // 2) < ENOUGH_THREADS
+            return is_starved and work >= max(LEAST_WORK, items * (64 if is_across else 4 * BLOCK))
 
         # Tests need some totals to be left for teams.
         return {

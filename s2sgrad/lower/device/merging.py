@@ -8,7 +8,6 @@ That saves a launch, and an array between the two that nothing else reads is nev
 """
 
 from collections.abc import Sequence
-from typing import Any
 
 from s2sgrad.ir.dataflow import consumed_in, free_values, has_effects, viewed
 from s2sgrad.ir.nodes import Block, Function, Op, Value
@@ -18,17 +17,18 @@ from s2sgrad.lower.device.estimates import Estimates
 from s2sgrad.lower.device.joins import Join, Reach, free_levels, join_of
 from s2sgrad.lower.device.nests import Nest, NestRewriter
 from s2sgrad.lower.gathers import within
+from s2sgrad.lower.tuning import Tuning
 from s2sgrad.optimize.pipeline import run_passes
 from s2sgrad.primitives.elementwise import Elementwise
 from s2sgrad.primitives.indexing import Access, is_element_access
 from s2sgrad.primitives.logic import maximum, minimum
 
 
-def merge_nests(function: Function, arguments: Sequence[Any] | None, reach: Reach) -> Function:
+def merge_nests(function: Function, tuning: Tuning, reach: Reach) -> Function:
     while True:
         for block in function.blocks():
             _put_off_uses_of_totals(block)
-        if not (joins := _joins(function.body, reach, Estimates(function, arguments))):
+        if not (joins := _joins(function.body, reach, Estimates(function, tuning.typical))):
             return function
         function = run_passes(function, _Merger(joins).run)
 
@@ -59,6 +59,9 @@ def _put_off_uses_of_totals(block: Block) -> None:
 def _joins(block: Block, reach: Reach, estimates: Estimates) -> list[Join]:
     """The first nest of each is put off until the second."""
     joins, waiting = list[Join](), dict[Nest, set[Value]]()
+    last_use = {viewed(x): op for op in block.ops for x in (*op.operands, *free_values(op))}
+    for each in block.yields:
+        last_use.pop(viewed(each), None)
     depths: dict[Value, int] = {}  # Of the joint nests that give these results.
     for op in block.ops:
         nest = Nest(op) if op.primitive is FOR else None
@@ -71,6 +74,9 @@ def _joins(block: Block, reach: Reach, estimates: Estimates) -> list[Join]:
             nest = None
         # What it depends on has to stay ahead of it, so that is tried first.
         order = sorted(waiting, key=lambda each: used.isdisjoint(each.outermost.results))
+        # A joint nest gives only the last version of an array.
+        kept = {each for each in taken if last_use.get(each) is not op}
+        order = [each for each in order if kept.isdisjoint(each.outermost.results)]
         found = (join_of(each, nest, reach, estimates) for each in order if nest)
         join = next(filter(None, found), None)
         waiting = {

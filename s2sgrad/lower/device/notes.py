@@ -8,7 +8,7 @@ from s2sgrad.lower.dependence import Dependence
 from s2sgrad.lower.device.grids import WARP
 from s2sgrad.lower.device.nests import is_in_library
 from s2sgrad.lower.device.outlining import outline
-from s2sgrad.lower.device.placement import is_parallel
+from s2sgrad.lower.device.placement import has_lanes, is_parallel
 from s2sgrad.primitives import device
 from s2sgrad.primitives.products import gemm
 
@@ -29,10 +29,10 @@ def device_notes(function: Function) -> Iterator[Note]:
 
 def _placed(block: Block) -> Iterator[Note]:
     for op in block.ops:
-        if is_parallel(op):
-            yield op, "runs in parallel", "as a kernel"
-            shared = (each for each in op.walk() if "lanes" in each.attributes)
-            yield from ((each, "runs in parallel", "on a block of threads") for each in shared)
+        if is_parallel(op) or "lanes" in op.attributes:
+            yield op, "runs in parallel", "as a kernel" if is_parallel(op) else "on one block"
+            shared = (x for x in op.blocks[0].walk() if "lanes" in x.attributes)
+            yield from ((each, "runs in parallel", "on a block for each item") for each in shared)
             atomics = (
                 x
                 for x in op.walk()
@@ -41,7 +41,11 @@ def _placed(block: Block) -> Iterator[Note]:
             yield from ((each, "runs in parallel", "with atomic additions") for each in atomics)
         elif _is_call(op):
             yield op, "runs in parallel", "in a CUDA library"
-        elif repeats(op) and not any(is_parallel(x) or _is_call(x) for x in op.walk()):
+        elif (
+            repeats(op)
+            and not any(is_parallel(x) or _is_call(x) for x in op.walk())
+            and not has_lanes(op)
+        ):
             count = trip_count(op) if op.primitive is FOR else None
             if count is None or count.terms or count.constant > WARP:
                 yield op, "slow", f"one GPU thread runs this, since {_why_in_order(op)}"

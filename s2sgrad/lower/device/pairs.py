@@ -10,10 +10,9 @@ loop is stored for the second nest, and the rest is computed again.
 """
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any
 
 from s2sgrad.ir.affine import Affine, affine
 from s2sgrad.ir.dataflow import Dependencies, Slice
@@ -24,6 +23,7 @@ from s2sgrad.lower.dependence import is_invariant, position_of
 from s2sgrad.lower.device.estimates import Estimates
 from s2sgrad.lower.device.grids import is_worthwhile
 from s2sgrad.lower.device.nests import Nest, counter_of
+from s2sgrad.lower.tuning import Tuning
 from s2sgrad.primitives.creation import empty
 from s2sgrad.primitives.indexing import accumulate, load, update
 from s2sgrad.primitives.logic import maximum, minimum
@@ -32,8 +32,8 @@ from s2sgrad.primitives.logic import maximum, minimum
 CHEAP = 12
 
 
-def gather_pairs(function: Function, arguments: Sequence[Any] | None) -> Function:
-    gathers = dict(_find(function.body, Estimates(function, arguments)))
+def gather_pairs(function: Function, tuning: Tuning) -> Function:
+    gathers = dict(_find(function.body, Estimates(function, tuning.typical)))
     return _Gatherer(gathers).run(function) if gathers else function
 
 

@@ -19,6 +19,10 @@ def is_parallel(op: Op) -> bool:
     return "parallel" in op.attributes
 
 
+def has_lanes(op: Op) -> bool:
+    return any("lanes" in each.attributes for each in op.walk())
+
+
 def origins(region: Op) -> dict[Value, set[Value]]:
     """For each array that a region passes on or writes to: the arrays whose memory it may be."""
     following: dict[Value, list[Value]] = defaultdict(list)

@@ -13,7 +13,15 @@ from s2sgrad.ir.regions import inputs
 from s2sgrad.lower.device.kernel_body import Import, Thread
 from s2sgrad.lower.device.totals import REDUCTIONS, kinds_of_totals
 from s2sgrad.primitives.checks import require
-from s2sgrad.primitives.device import SharedAccumulate, barrier, block_index, lanes_gone, return_if
+from s2sgrad.primitives.device import (
+    SharedAccumulate,
+    accumulate_atomically,
+    accumulate_by_warps,
+    barrier,
+    block_index,
+    lanes_gone,
+    return_if,
+)
 from s2sgrad.primitives.indexing import Write
 
 
@@ -40,6 +48,8 @@ class Team(Thread):
             self.synchronize()
 
     def write(self, array: Value, position: Sequence[Value], term: Value, how: Write) -> None:
+        # What all lanes add to one element has been made a total.
+        how = accumulate_atomically if how is accumulate_by_warps else how
         plain = partial(super().write, array, position, term, how)
         if self.is_apart:
             return plain()

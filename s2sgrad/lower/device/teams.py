@@ -3,11 +3,12 @@
     parallel for i:                    parallel for i, a block each:
         for j: total += x[i, j]   ->       for j, shared among the block's lanes: ...
 
-That brings threads to few items, and makes reads along a row coalesce.
+That brings threads to few items, and makes reads along a row coalesce. A grid that one block can
+finish in less time than a launch takes is shared among lanes too, in the kernel of its neighbours.
 """
 
-from collections.abc import Collection, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Collection
+from typing import NamedTuple
 
 from s2sgrad.ir.affine import affine
 from s2sgrad.ir.nodes import Block, Function, Op, Value, known
@@ -18,6 +19,7 @@ from s2sgrad.lower.device.nests import counter_of
 from s2sgrad.lower.device.placement import is_parallel
 from s2sgrad.lower.device.scratch import allocates
 from s2sgrad.lower.device.totals import kind_of_total
+from s2sgrad.lower.tuning import Tuning
 from s2sgrad.primitives.device import SharedAccumulate, modulo
 from s2sgrad.primitives.indexing import is_element_access
 from s2sgrad.primitives.products import gemm
@@ -28,8 +30,11 @@ BUSY_THREADS = 2**16
 # Costs, in additions: of an access whose neighbours lie apart, of a barrier or a block's total,
 # and the least gain that is worth a longer kernel.
 STRIDED_COST, BARRIER_COST, LEAST_GAIN = 16, 20, 500
+# The least that a pass of a loop takes, which is spent waiting for memory.
+TURN_COST = 80
 # The passes of a loop whose length depends on data, such as one over a row of a sparse matrix.
 UNKNOWN_PASSES = 16
+SHORT_LOOP = 2048
 
 
 class _Plan(NamedTuple):
@@ -37,11 +42,15 @@ class _Plan(NamedTuple):
     shared: list[Op]
 
 
-def form_teams(function: Function, arguments: Sequence[Any] | None, *, always: bool) -> Function:
-    """Works in place. `always` is for tests."""
-    estimates = Estimates(function, arguments)
+def form_teams(function: Function, tuning: Tuning) -> Function:
+    """Works in place."""
+    estimates, always = Estimates(function, tuning.typical), tuning.is_eager
     for loop in filter(is_parallel, function.body.walk()):
         items, (body,) = estimates.passes([loop]), loop.blocks
+        if tuning.is_large and _suits_one_block(loop, estimates, always):
+            del loop.attributes["parallel"]
+            _give_to_lanes(loop, estimates)
+            continue
         alone = _Planner(estimates, 1, always).plan(body, fastest_counters(loop)).cost
         plans = {size: _Planner(estimates, size, always).plan(body, ()) for size in SIZES}
         times = {n: each.cost * max(items * n / BUSY_THREADS, 1) for n, each in plans.items()}
@@ -52,8 +61,25 @@ def form_teams(function: Function, arguments: Sequence[Any] | None, *, always: b
             longest = max(estimates.passes([each]) for each in plans[best].shared)
             loop.attributes["team"] = max([best, *(n for n in SIZES if 4 * n <= longest)])
             for each in plans[best].shared:
-                each.attributes["lanes"] = True
+                _give_to_lanes(each, estimates)
     return function
+
+
+def _give_to_lanes(loop: Op, estimates: Estimates) -> None:
+    """If it `is_short`, each lane has too few terms for a float32 sum to lose digits."""
+    passes = estimates.number(trip_count(loop))
+    loop.attributes |= {"lanes": True, "is_short": passes is not None and passes <= SHORT_LOOP}
+
+
+def _suits_one_block(loop: Op, estimates: Estimates, always: bool) -> bool:
+    """Whether it is so short that it had better share a kernel with the code around it."""
+    count, ops = estimates.number(trip_count(loop)), list(loop.blocks[0].walk())
+    if count is None or any(repeats(op) or op.primitive is gemm for op in ops):
+        return False
+    # Tests need some short loops to be left as grids.
+    is_wanted = not always or not all(each.rank for each in loop.results)
+    turns = -(-count // SIZES[-1])
+    return is_wanted and turns * (len(ops) + TURN_COST) <= LEAST_GAIN and can_share(loop)
 
 
 def fastest_counters(loop: Op) -> set[Value]:
