@@ -1,4 +1,4 @@
-"""Arrays that are on a GPU: CuPy's, PyTorch's and JAX's, told by the DLPack protocol."""
+"""Arrays that are on a GPU: CuPy's, PyTorch's, JAX's and Numba's."""
 
 import math
 from importlib import import_module
@@ -12,9 +12,17 @@ CUDA, CUDA_MANAGED = 2, 13  # DLPack's kinds of device.
 
 
 def is_on_device(thing: Any) -> bool:
-    if isinstance(thing, np.ndarray) or not hasattr(type(thing), "__dlpack_device__"):
-        return False
-    return thing.__dlpack_device__()[0] in (CUDA, CUDA_MANAGED)
+    return not isinstance(thing, np.ndarray) and place_of(thing)[0] in (CUDA, CUDA_MANAGED)
+
+
+def place_of(thing: Any) -> tuple[int, int]:
+    """DLPack's kind of device, and its number. Numba's arrays have only the older protocol."""
+    if hasattr(type(thing), "__dlpack_device__"):
+        place: tuple[int, int] = thing.__dlpack_device__()
+        return place
+    if hasattr(type(thing), "__cuda_array_interface__"):
+        return place_of(import_module("cupy").asarray(thing))
+    return 0, 0
 
 
 class DeviceArray:
@@ -25,7 +33,7 @@ class DeviceArray:
     """
 
     def __init__(self, original: Any, dtype: Any = None, library: str = "") -> None:
-        self.original, self.number = original, int(original.__dlpack_device__()[1])
+        self.original, self.number = original, int(place_of(original)[1])
         self.library = library or type(original).__module__.partition(".")[0]
         self.dtype = dtype_of(original) if dtype is None else np.dtype(dtype)
         self.shape = tuple(map(int, original.shape))
@@ -39,6 +47,8 @@ class DeviceArray:
         original = self.original
         if hasattr(original, "detach"):
             original = original.detach().cpu()
+        elif hasattr(original, "copy_to_host"):
+            original = original.copy_to_host()
         array = np.asarray(original.get() if hasattr(original, "get") else original, self.dtype)
         return np.asarray(array, dtype)
 
@@ -81,6 +91,8 @@ def exported(array: Any, library: str) -> Any:
     """A CuPy array, as that library's own with the same memory."""
     if library == "torch":
         return import_module("torch").from_dlpack(array)
+    if library.startswith("numba"):
+        return import_module(f"{library}.cuda").as_cuda_array(array)
     if library in ("jax", "jaxlib"):
         return import_module("jax.dlpack").from_dlpack(array)
     return array

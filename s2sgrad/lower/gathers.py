@@ -84,7 +84,7 @@ class Stencil:
         return None if None in offsets else tuple(each or 0 for each in offsets)
 
 
-class _Point(Rewriter):
+class Point(Rewriter):
     """The body of a nest at one point of the grid."""
 
     def __init__(
@@ -160,7 +160,9 @@ class StencilNest:
             for (start, stop), (low, high) in zip(self.ranges, self.reach, strict=True)
         ]
 
-    def scatters_at(self, point: Sequence[Value]) -> list[tuple[Op, Value, list[Value]]]:
+    def scatters_at(
+        self, point: Sequence[Value], kind: type[Point] = Point
+    ) -> list[tuple[Op, Value, list[Value]]]:
         """Each addition that the body makes at one point, with its term and position."""
         found = []
 
@@ -169,7 +171,7 @@ class StencilNest:
                 found.append((op, operands[1], operands[2:]))
             return operands[0]
 
-        _Point(self.outer, self.stencil.loops, point, collect).run_from(
+        kind(self.outer, self.stencil.loops, point, collect).run_from(
             self.stencil.loops[0], self.before
         )
         return found
@@ -195,19 +197,19 @@ class StencilNest:
         return dict(zip(arrays, state, strict=True))
 
     def interior(self, arrays: dict[int, Value]) -> dict[int, Value]:
-        return self.over(arrays, lambda point: self.inside[len(point)], self.gather_inside)
+        def gather(point: list[Value], arrays: dict[int, Value]) -> None:
+            terms = defaultdict(list)
+            for offset in self.stencil.offsets:
+                neighbour = [p - o for p, o in zip(point, offset, strict=True)]
+                for op, term, position in self.scatters_at(neighbour):
+                    if self.stencil.scatters[op][1] == offset:
+                        terms[self.stencil.scatters[op][0], tuple(position)].append(term)
+            for (slot, place), shares in terms.items():
+                arrays[slot] = accumulate.apply(
+                    self.b, place, arrays[slot], reduce(Value.__add__, shares)
+                )
 
-    def gather_inside(self, point: list[Value], arrays: dict[int, Value]) -> None:
-        terms = defaultdict(list)
-        for offset in self.stencil.offsets:
-            neighbour = [p - o for p, o in zip(point, offset, strict=True)]
-            for op, term, position in self.scatters_at(neighbour):
-                if self.stencil.scatters[op][1] == offset:
-                    terms[self.stencil.scatters[op][0], tuple(position)].append(term)
-        for (slot, place), shares in terms.items():
-            arrays[slot] = accumulate.apply(
-                self.b, place, arrays[slot], reduce(Value.__add__, shares)
-            )
+        return self.over(arrays, lambda point: self.inside[len(point)], gather)
 
     def frame(self, arrays: dict[int, Value]) -> dict[int, Value]:
         """The points that send something beyond the interior. The last loop jumps over the rest."""

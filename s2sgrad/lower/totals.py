@@ -7,7 +7,7 @@ from s2sgrad.ir.nodes import Function, Op, Type, Value, const
 from s2sgrad.ir.regions import FOR, carried, recurses
 from s2sgrad.ir.rewriter import Lane, Rewriter
 from s2sgrad.lower.dependence import Dependence, is_innermost, is_invariant, position_of
-from s2sgrad.primitives.indexing import accumulate, is_element_access
+from s2sgrad.primitives.indexing import Accumulate, is_element_access
 from s2sgrad.primitives.logic import not_equal
 
 # An array as a loop leaves it, and a position in it.
@@ -32,7 +32,9 @@ def _elements(loop: Op, kept: set[Op]) -> dict[Element, list[Op]]:
     found, dependence = defaultdict(list), Dependence(loop)
     for array in carried(loop):
         for op in dependence.additions(array) if array.is_float and array.rank else ():
-            is_plain = op.primitive is accumulate and is_element_access(op) and op not in kept
+            is_plain = (
+                isinstance(op.primitive, Accumulate) and is_element_access(op) and op not in kept
+            )
             if is_plain and all(is_invariant(each, loop) for each in position_of(op)):
                 found[loop.results[carried(loop).index(array)], tuple(position_of(op))].append(op)
     return found
@@ -56,17 +58,22 @@ class _Keeper(Rewriter):
         self.state.update({key: const(0, key[0].dtype) for key in elements})
         super().visit(op)
         for key, additions in elements.items():
-            self.settle(op, key, is_certain=any(each in op.blocks[0].ops for each in additions))
+            self.settle(op, key, additions)
         return None
 
-    def settle(self, loop: Op, key: Element, is_certain: bool) -> None:
+    def settle(self, loop: Op, key: Element, additions: list[Op]) -> None:
         """Unless some pass reached the element, its position may be out of bounds."""
         b, total, result = self.b, self.state.pop(key), key[0]
         array, (start, stop) = self[result], self.all(loop.operands[:2])
+        is_certain, primitive = (
+            any(x in loop.blocks[0].ops for x in additions),
+            additions[0].primitive,
+        )
+        assert isinstance(primitive, Accumulate)
         was_reached = start < stop if is_certain else not_equal(total, 0)
         (settled,) = b.branch(
             was_reached,
-            lambda: [accumulate.apply(b, self.all(key[1]), array, total)],
+            lambda: [primitive.apply(b, self.all(key[1]), array, total)],
             lambda: [array],
         )
         self.bind(result, settled)

@@ -8,12 +8,12 @@ from s2sgrad.ir.regions import IF, LOOPS, carried, inputs, is_region
 from s2sgrad.primitives.arithmetic import add, subtract, wrapping_add, wrapping_subtract
 from s2sgrad.primitives.creation import size
 from s2sgrad.primitives.gathering import scatter_add
-from s2sgrad.primitives.indexing import accumulate, add_to
+from s2sgrad.primitives.indexing import Accumulate
 from s2sgrad.primitives.logic import maximum, minimum
 from s2sgrad.primitives.products import gemm
 
 _ADDS = (add, wrapping_add)
-_ADDS_TO_FIRST = (subtract, wrapping_subtract, accumulate, add_to, scatter_add)
+_ADDS_TO_FIRST = (subtract, wrapping_subtract, scatter_add)
 
 
 @dataclass
@@ -30,7 +30,8 @@ class Chain:
 
 
 def _adds(op: Op) -> bool:
-    return op.primitive in _ADDS + _ADDS_TO_FIRST or (op.primitive is gemm and op["adds"])
+    is_addition = op.primitive in _ADDS + _ADDS_TO_FIRST or isinstance(op.primitive, Accumulate)
+    return is_addition or (op.primitive is gemm and op["adds"])
 
 
 class _Forked(Exception):  # noqa: N818 - it is control flow, not an error

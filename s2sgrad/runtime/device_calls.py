@@ -1,12 +1,11 @@
 """A call on the `cuda` target."""
 
-import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from s2sgrad.backends.cuda.devices import current_device
 from s2sgrad.backends.routines import Routines
-from s2sgrad.core.device_arrays import as_given, described, is_on_device
+from s2sgrad.core.device_arrays import as_given, described, is_on_device, place_of
 from s2sgrad.core.records import Complex, Record
 from s2sgrad.core.trees import children
 from s2sgrad.frontend.outside.arguments import SMALL_AXIS
@@ -50,7 +49,9 @@ class DeviceExecutable(Executable):
                 return NotImplemented
             with device.selected(transfer.number):
                 passed = [bring(x) for bring, x in zip(importers, given, strict=True)]
-                if any(each is None for each in passed) or (outputs := run(*passed)) is ...:
+                if type(None) in map(type, passed):
+                    return NotImplemented
+                if (outputs := run(*passed, device=device)) is ...:
                     return NotImplemented
                 return tuple(transfer.delivered(outputs, staying))
 
@@ -81,20 +82,22 @@ def _importer(transfer: Transfer, example: Any, parameter: Value) -> Callable[[A
         if dtype != INT:
             return dtype.type
         return lambda x: int(x) if magnitude(x) == magnitude(example) else None
-    kind, own_dtype, place = type(example), example.dtype, example.__dlpack_device__()
+    kind, own_dtype, place = type(example), example.dtype, place_of(example)
 
-    @functools.lru_cache(maxsize=16)
-    def plan_for(shape: tuple[int, ...]) -> list[int]:
+    def plan_for(shape: Sequence[int]) -> list[int]:
         return [size if size <= SMALL_AXIS else -magnitude(size) for size in shape]
 
-    plan, is_there = plan_for(example.shape), is_on_device(example)
+    usual, plan, is_there = example.shape, plan_for(example.shape), is_on_device(example)
 
     def bring(given: Any) -> Any:
-        array = as_given(given)
-        is_like = type(array) is kind and array.dtype == own_dtype and plan_for(array.shape) == plan
-        if not is_like or array.__dlpack_device__() != place:
+        array = given if type(given) is kind else as_given(given)
+        if type(array) is not kind or array.dtype != own_dtype:
             return None
-        return device.packed(device.adopt(array), dtype) if is_there else transfer.one(array, dtype)
+        if array.shape != usual and plan_for(array.shape) != plan:
+            return None
+        if not is_there:
+            return None if is_on_device(array) else transfer.one(array, dtype)
+        return device.packed(device.adopt(array), dtype) if place_of(array) == place else None
 
     return bring
 

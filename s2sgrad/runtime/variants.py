@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from s2sgrad.backends.cuda.calls import HostFunction, Scalar
+from s2sgrad.backends.cuda.devices import Device, current_device
 from s2sgrad.backends.cuda.runs import Settings
 from s2sgrad.backends.cuda_support.language import Kernel
 from s2sgrad.backends.interface import Interface
@@ -80,10 +81,9 @@ class Variant:
         """Its kernels test the results themselves. A scalar that one makes is a `Scalar`."""
         settings, kinds = Settings(self.cache, self.memory), interface.results
 
-        @np.errstate(all="ignore")
-        def call(*arguments: Any) -> Any:
+        def call(*arguments: Any, device: Device | None = None) -> Any:
             try:
-                outputs = host.run(arguments, settings)
+                outputs = host.run(device or current_device(), arguments, settings)
             except RuntimeError as error:
                 if isinstance(self.translated(error), NotFiniteError):
                     return ...

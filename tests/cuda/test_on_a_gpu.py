@@ -124,8 +124,10 @@ def test_numbas_own_device_arrays():
     from numba import cuda
 
     x = sample(5000)
-    gradient = sg.grad(energy)(cuda.to_device(x))
-    assert_close(current_device().download(gradient), np.sin(2 * x))
+    f = sg.value_and_grad(energy)
+    for _ in range(3):
+        value, gradient = f(cuda.to_device(x))
+        assert_close((value.copy_to_host(), gradient.copy_to_host()), (energy(x), np.sin(2 * x)))
 
 
 def test_an_exported_module(tmp_path):

@@ -35,12 +35,14 @@ def test_new_arrays_and_new_floats_are_replayed(device):
     ours, theirs = pair()
     calls = [(sample(9, seed=k), (PLACES + k) % 9, 0.1 * k, 5) for k in range(5)]
     given = [map_leaves(lambda x: device.upload(x) if np.ndim(x) else x, each) for each in calls]
+    counts = getattr(device, "counts", None)
+    before = counts and counts["graphs"]
     # All results are kept until the end, so none may share memory with a later one.
     results = [ours(*each) for each in given]
     for result, args in zip(results, calls, strict=True):
         assert_close(on_host(result), theirs(*args))
     assert ours._shortcut(given[0]) is not NotImplemented
-    assert getattr(device, "counts", {"graphs": 5})["graphs"] == 5
+    assert counts is None or counts["graphs"] == before + 5
 
 
 def test_other_sizes_integers_and_layouts_are_noticed(device):

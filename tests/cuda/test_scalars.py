@@ -85,8 +85,8 @@ def test_booleans(device):
 def test_special_functions(device):
     moderate = [each for each in FLOATS if abs(each) < 1e10 or math.isnan(each)]
     compare(named(special, SPECIAL_UNARY), np.array(moderate), ulps=4000)
-    # Beside their zeros, CUDA's Bessel functions keep an absolute error, and not a relative one.
-    floor = None if isinstance(device, Emulator) else 1e-13
+    # Of large arguments, CUDA's Bessel functions keep an absolute error, and not a relative one.
+    floor = None if isinstance(device, Emulator) else 5e-12
     compare(named(special, "j0 j1 y0 y1"), np.array(moderate), ulps=4000, floor=floor)
     compare(named(special, SPECIAL_BINARY), *pairs(moderate, float), ulps=4000)
     positive = pairs([1e-3, 0.5, 3.0, 19.0, 21.0, 1e3, 1e9], float)

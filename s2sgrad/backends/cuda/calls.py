@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from s2sgrad.backends import routines
-from s2sgrad.backends.cuda.devices import current_device
-from s2sgrad.backends.cuda.recording import Recording, has_room_for, is_array, size_to_record
+from s2sgrad.backends.cuda.devices import Device, current_device
+from s2sgrad.backends.cuda.recording import Recording, has_room_for, size_to_record
 from s2sgrad.backends.cuda.runs import Failures, Run, Settings, Words
 
 # For one function. The kind of call that was met first is forgotten first.
@@ -62,19 +62,22 @@ class HostFunction:
         _functions.add(self)
 
     def __call__(self, *arguments: Any) -> Any:
-        outputs = [x.value if type(x) is Scalar else x for x in self.run(arguments, Settings())]
+        outputs = [
+            x.value if type(x) is Scalar else x
+            for x in self.run(current_device(), arguments, Settings())
+        ]
         return outputs[0] if len(outputs) == 1 else tuple(outputs) or None
 
-    def run(self, arguments: Sequence[Any], settings: Settings) -> list[Any]:
-        rewind, device = routines.rewinder(), current_device()
+    def run(self, device: Device, arguments: Sequence[Any], settings: Settings) -> list[Any]:
+        rewind = routines.rewinder()
         # The text of a float tells -0.0 from 0.0, and is equal to itself for NaN.
         key: tuple[Any, ...] = (
             device,
             device.number(),
-            *(
-                each.shape if is_array(each) else None if k in self.numbers else str(each)
+            *[
+                None if k in self.numbers else getattr(each, "shape", None) or str(each)
                 for k, each in enumerate(arguments)
-            ),
+            ],
         )
         while True:
             run = Run(device, self.layout, device.empty(self.layout.length, np.int64), settings)
@@ -122,7 +125,8 @@ class HostFunction:
     def execute(self, run: Run, arguments: Sequence[Any]) -> list[Any]:
         token = current_run.set(run)
         try:
-            returned = self.function(*arguments)
+            with np.errstate(all="ignore"):
+                returned = self.function(*arguments)
         finally:
             current_run.reset(token)
         return list(returned) if type(returned) is tuple else [returned] * (returned is not None)

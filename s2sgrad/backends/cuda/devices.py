@@ -1,8 +1,10 @@
 """What host code needs of a GPU, and the choice between a real one and the emulator."""
 
+import functools
 import os
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
+from importlib import import_module
 from typing import Any, NamedTuple, Protocol
 
 from s2sgrad.backends.cuda_support.language import Kernel
@@ -34,8 +36,8 @@ class Device(Protocol):
 
     def upload(self, array: Any) -> Any: ...
 
-    def write(self, target: Any, array: Any) -> None:
-        """Upload to memory that is there already."""
+    def write(self, words: Any, contents: Any) -> None:
+        """Upload to contiguous memory that is there already."""
 
     def download(self, array: Any) -> Any:
         """It waits for the device."""
@@ -64,11 +66,13 @@ class Device(Protocol):
         """`routine(libraries, *arguments)`, whose result is made contiguous."""
 
 
+# Each is imported when it is first needed.
+_module = functools.cache(import_module)
+
+
 def current_device() -> Device:
     if os.environ.get("S2SGRAD_CUDA_EMULATE", "0") not in ("", "0"):
-        from s2sgrad.backends.cuda import emulator
-
-        return emulator.EMULATOR
-    from s2sgrad.backends.cuda import gpu
-
-    return gpu.real_device()
+        device: Device = _module("s2sgrad.backends.cuda.emulator").EMULATOR
+    else:
+        device = _module("s2sgrad.backends.cuda.gpu").real_device()
+    return device

@@ -18,6 +18,7 @@ from s2sgrad.backends.cuda_support.language import Kernel
 from s2sgrad.core.errors import DeviceError
 
 _UNCHANGED = nullcontext()
+_SCALARS = {"float32": np.float32, "float64": float, "int64": int}
 
 
 @functools.cache
@@ -35,7 +36,7 @@ def real_device() -> "Gpu":
 class Gpu:
     def __init__(self, cupy: Any) -> None:
         self.cupy = cupy
-        self.empty, self.number = cupy.empty, cupy.cuda.runtime.getDevice
+        self.empty, self.number = cupy.ndarray, cupy.cuda.runtime.getDevice
         self.handles: dict[int, Cublas] = {}
 
     def selected(self, number: int | None) -> AbstractContextManager[Any]:
@@ -59,8 +60,8 @@ class Gpu:
     def download(self, array: Any) -> Any:
         return array.get()
 
-    def write(self, target: Any, array: Any) -> None:
-        target.set(array)
+    def write(self, words: Any, contents: Any) -> None:
+        words.data.copy_from_host_async(contents.ctypes.data, contents.nbytes)
 
     def wait(self) -> None:
         self.cupy.cuda.get_current_stream().synchronize()
@@ -68,6 +69,8 @@ class Gpu:
     def adopt(self, foreign: Any) -> Any:
         if isinstance(foreign, self.cupy.ndarray):
             return foreign
+        if not hasattr(foreign, "__dlpack__"):
+            return self.cupy.asarray(foreign)
         # PyTorch exports no tensor that it is tracking.
         return self.cupy.from_dlpack(foreign.detach() if hasattr(foreign, "detach") else foreign)
 
@@ -80,8 +83,8 @@ class Gpu:
         module = self.cupy.cuda.Module()
         module.load(cubin_for(kernel, architecture, cache=cache))
         function = module.get_function(ENTRY)
-        # CuPy checks no signature: an array goes as its address, and a scalar by its dtype.
-        scalars = [(k, getattr(np, x)) for k, x in enumerate(kernel.types) if x[-1] != "*"]
+        # CuPy checks no signature: an array goes as its address, and a scalar by its type.
+        scalars = [(k, _SCALARS[x]) for k, x in enumerate(kernel.types) if x in _SCALARS]
 
         def launch(blocks: int, size: int, arguments: Sequence[Any]) -> None:
             exact = list(arguments)

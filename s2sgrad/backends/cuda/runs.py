@@ -16,6 +16,8 @@ from s2sgrad.lower.device.launches import MOST_PARTIALS
 MOST_BLOCKS = 2**31 - 1
 # As many as the largest cards hold at once.
 RESIDENT_THREADS = 2**18
+# Smaller teams leave more rows under way than the caches hold.
+SMALLEST_TEAM = 128
 # Scratch up to this size is taken without asking the driver what is free, which is slow.
 SMALL_SCRATCH_BYTES = 2**24
 
@@ -139,13 +141,16 @@ class Run:
 def _grid(count: int, team: int, has_totals: bool) -> tuple[int, int]:
     """The number of blocks, and their size. With a `team`, each item has a block of its own."""
     if team:
-        wanted = min(team, max(RESIDENT_THREADS // count, 2 * WARP))
+        wanted = min(team, max(RESIDENT_THREADS // count, SMALLEST_TEAM))
     else:
         wanted = max(count, WARP) if has_totals else count
-    size = min(1 << (max(wanted, WARP if team else 1) - 1).bit_length(), LARGEST_BLOCK)
+    size = min(
+        1 << (max(wanted, WARP if team else 1) - 1).bit_length(),
+        LARGEST_BLOCK,
+    )
     blocks = count if team else -(-count // size)
     if has_totals:
-        return min(blocks, MOST_PARTIALS, RESIDENT_THREADS // size), size
+        return min(blocks, MOST_PARTIALS), size
     if blocks > MOST_BLOCKS:
         raise DeviceError(f"a loop of {count} passes is more than one launch can hold")
     return blocks, size

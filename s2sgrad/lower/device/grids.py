@@ -4,10 +4,12 @@ A call's sizes guide the choices, but every choice is right at any size.
 """
 
 from collections.abc import Callable, Collection, Sequence
+from functools import partial
 from typing import Any
 
 from s2sgrad.ir.affine import affine
 from s2sgrad.ir.builder import Builder
+from s2sgrad.ir.dataflow import closure
 from s2sgrad.ir.nodes import INT, ONE, Function, Op, Value, const
 from s2sgrad.ir.regions import FOR, carried, inputs, trip_count
 from s2sgrad.lower.dependence import is_invariant, position_of
@@ -22,6 +24,7 @@ from s2sgrad.primitives.device import (
     modulo,
     quotient,
 )
+from s2sgrad.primitives.elementwise import Elementwise
 from s2sgrad.primitives.indexing import accumulate, load, update
 from s2sgrad.primitives.logic import maximum, minimum
 from s2sgrad.primitives.products import gemm
@@ -110,9 +113,11 @@ class _Gridder(NestRewriter):
     def share_out(self, nest: Nest) -> Sequence[Value]:
         state, passes = self.all(inputs(nest.outermost)), self.estimates.passes
         has_enough = passes(nest.own) >= ENOUGH_THREADS or passes(nest.summed) <= LAUNCH_COST
-        if nest.summed and not (nest.own and (has_enough or _is_reduction(nest))):
+        is_reduction = _reduced_levels(nest)[1] == nest.summed
+        if nest.summed and not (nest.own and (has_enough or is_reduction)):
             return self.with_shared_sums(nest, state)
-        return self.on_levels(nest, nest.own, state, lambda: None)
+        steps = _reduced_levels(nest)[0] if is_reduction else []
+        return self.on_levels(nest, nest.own, state, partial(self.visit_all, steps))
 
     def on_levels(
         self, nest: Nest, levels: Sequence[Op], state: Sequence[Value], begin: Callable[[], None]
@@ -120,6 +125,7 @@ class _Gridder(NestRewriter):
         def run(point: list[Value], state: Sequence[Value]) -> Sequence[Value]:
             for level, step in zip(levels, point, strict=True):
                 self.fixed[level] = step + self[level.operands[0]]
+                self.bind(counter_of(level), self.fixed[level])
             begin()
             return self.run_nest(nest.outermost, state)
 
@@ -127,8 +133,13 @@ class _Gridder(NestRewriter):
         return grid(self.b, counts, state, run)
 
     def with_shared_sums(self, nest: Nest, state: list[Value]) -> Sequence[Value]:
-        """Every pass gets a thread. Each block adds to its own copy of a small and crowded sum."""
+        """Additions are atomic. Each block adds to its own copy of a small and crowded sum."""
         b, levels = self.b, [each for each in nest.levels if each in nest.own + nest.summed]
+        steps, inside = _reduced_levels(nest)
+        if spread := [each for each in levels if each not in inside]:
+            levels = spread
+        else:
+            steps = []
         inner = {counter_of(op) for op in nest.outermost.walk() if op.primitive is FOR}
         in_step = inner - {counter_of(levels[-1])}
         for op in (op for additions in nest.shared.values() for op in additions):
@@ -136,14 +147,17 @@ class _Gridder(NestRewriter):
             self.atomic[op] = accumulate_by_warps if by_warps else accumulate_atomically
         parameters = carried(nest.outermost)
         sums = {k: state[k] for k, x in enumerate(parameters) if self.is_crowded(x, nest, levels)}
+        # Positions are found ahead of the levels that stay inside, whose terms become totals.
+        locate = partial(self.visit_all, steps)
         if not sums:
-            return self.on_levels(nest, levels, state, lambda: None)
+            return self.on_levels(nest, levels, state, locate)
         counts = [maximum(self[each.operands[1]] - self[each.operands[0]], 0) for each in levels]
         room = const(MOST_COPIED_ELEMENTS) // sum(map(element_count, sums.values()), const(1))
         blocks = element_count(Value(INT, counts)) // BLOCK + 1
         copies = maximum(minimum(minimum(blocks, room), MOST_COPIES), 1).called("copies")
 
         def choose_copy() -> None:
+            locate()
             copy = modulo(b.emit(block_index), copies).called("copy")
             self.copy_for |= {op: copy for k in sums for op in nest.shared[parameters[k]]}
 
@@ -185,13 +199,25 @@ def _follows(addition: Op, counters: Collection[Value], nest: Nest) -> bool:
     )
 
 
-def _is_reduction(nest: Nest) -> bool:
-    """Whether all that the summed levels do is to add to elements that the others choose."""
-    own = set(map(counter_of, nest.own))
-    return all(
-        each in nest.shared
-        and each.is_float
-        and all(_follows(op, own, nest) for op in nest.shared[each])
-        for each in carried(nest.outermost)
-        if each.rank
-    )
+def _reduced_levels(nest: Nest) -> tuple[list[Op], list[Op]]:
+    """The arithmetic of the positions in its sums, and the summed levels that play no part in it.
+
+    Such a level does nothing but add to a few elements, so a thread can keep those in registers.
+    """
+    arrays = [each for each in carried(nest.outermost) if each.rank]
+    additions = [op for each in nest.shared.values() for op in each]
+    if not all(each in nest.shared and each.is_float for each in arrays) or any(
+        op.primitive is not accumulate for op in additions
+    ):
+        return [], []
+
+    def operands(value: Value) -> list[Value]:
+        return [] if value.op is None or is_invariant(value, nest.outermost) else value.op.operands
+
+    needed = closure([each for op in additions for each in position_of(op)], operands)
+    steps = [op for op in nest.outermost.blocks[0].walk() if not needed.isdisjoint(op.results)]
+    counters = {each for each in needed if not (each.op or is_invariant(each, nest.outermost))}
+    is_plain = all(isinstance(op.primitive, Elementwise) for op in steps)
+    if not (is_plain and counters <= set(map(counter_of, nest.own + nest.summed))):
+        return [], []
+    return steps, [each for each in nest.summed if counter_of(each) not in counters]

@@ -1,13 +1,18 @@
-"""The adjoint of a stencil as one gather, in which each element asks which neighbours exist."""
+"""The adjoint of a stencil as one gather, in which each element asks which neighbours exist.
+
+A thread takes no branch for that. It reads the nearest element in place of a missing one, and drops
+the term. So all its loads are under way at once, and the threads of a warp stay together.
+"""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Iterable
 from functools import partial, reduce
 
-from s2sgrad.ir.nodes import Function, Op, Value, const
+from s2sgrad.ir.nodes import Function, Op, Value
 from s2sgrad.lower.dependence import is_invariant, position_of
-from s2sgrad.lower.gathers import MOST_OPERATIONS, Gatherer, Stencil, StencilNest, within
-from s2sgrad.primitives.indexing import accumulate
+from s2sgrad.lower.gathers import MOST_OPERATIONS, Gatherer, Point, Stencil, StencilNest, within
+from s2sgrad.primitives.indexing import accumulate, index, load
+from s2sgrad.primitives.logic import maximum, minimum, select
 
 
 def gather_everywhere(function: Function) -> Function:
@@ -30,34 +35,29 @@ class _Gatherer(Gatherer):
         ]
 
         def gather(point: list[Value], arrays: dict[int, Value]) -> None:
-            """Inside, no neighbour needs a test, so all loads can be under way at once."""
+            neighbours = {
+                offset: [p - o for p, o in zip(point, offset, strict=True)]
+                for offset in stencil.offsets
+            }
+            exists = {offset: within(each, nest.ranges) for offset, each in neighbours.items()}
 
-            def arm(collect: Callable[..., None]) -> list[Value]:
-                collect(point, own := dict(arrays))
-                return list(own.values())
+            def receive() -> list[Value]:
+                shares, sums = defaultdict(list), dict(arrays)
+                for offset, neighbour in neighbours.items():
+                    for op, term, _ in nest.scatters_at(neighbour, _Clamped):
+                        slot, own = stencil.scatters[op]
+                        if own == offset:
+                            shares[slot, place(op, point)].append((exists[offset], term))
+                for (slot, position), pairs in shares.items():
+                    total = reduce(Value.__add__, [select(flag, term, 0) for flag, term in pairs])
+                    add = partial(added, sums[slot], position, total)
+                    # An element that nothing is sent to may lie outside its array.
+                    (sums[slot],) = b.branch(_any(x for x, _ in pairs), add, [sums[slot]].copy)
+                return list(sums.values())
 
-            arms = partial(arm, nest.gather_inside), partial(arm, gather_at_edge)
-            arrays.update(zip(arrays, b.branch(within(point, nest.inside), *arms), strict=True))
-
-        def gather_at_edge(point: list[Value], arrays: dict[int, Value]) -> None:
-            shares = defaultdict(list)
-            for offset in stencil.offsets:
-                neighbour = [p - o for p, o in zip(point, offset, strict=True)]
-                ops = [op for op, (_, each) in stencil.scatters.items() if each == offset]
-                exists = within(neighbour, nest.ranges)
-                nothing = [const(0, op.result.dtype) for op in ops]
-                terms = b.branch(exists, partial(sent, neighbour, ops), nothing.copy)
-                for op, term in zip(ops, terms, strict=True):
-                    shares[stencil.scatters[op][0], place(op, point)].append((exists, term))
-            for (slot, position), pairs in shares.items():
-                flags, terms = map(list, zip(*pairs, strict=True))
-                add = partial(added, arrays[slot], position, reduce(Value.__add__, terms))
-                # An element that nothing is sent to may lie outside its array.
-                (arrays[slot],) = b.branch(reduce(Value.__or__, flags), add, [arrays[slot]].copy)
-
-        def sent(neighbour: list[Value], ops: list[Op]) -> list[Value]:
-            terms = {op: term for op, term, _ in nest.scatters_at(neighbour)}
-            return [terms[op] for op in ops]
+            # If one neighbour exists, no array that the nest reads is empty.
+            finals = b.branch(_any(exists.values()), receive, list(arrays.values()).copy)
+            arrays.update(zip(arrays, finals, strict=True))
 
         def place(op: Op, point: list[Value]) -> tuple[Value, ...]:
             moving, loop = iter(point), stencil.loops[0]
@@ -69,3 +69,21 @@ class _Gatherer(Gatherer):
             return [accumulate.apply(b, position, array, term)]
 
         return nest.over(arrays, lambda point: box[len(point)], gather)
+
+
+def _any(flags: Iterable[Value]) -> Value:
+    return reduce(Value.__or__, dict.fromkeys(flags))
+
+
+class _Clamped(Point):
+    """A point that may lie outside the nest."""
+
+    def visit(self, op: Op) -> None:
+        if op.primitive is not index or op.result.rank:
+            return super().visit(op)
+        array, outermost = self[op.operands[0]], next(iter(self.counters))
+        position = [
+            self[x] if is_invariant(x, outermost) else maximum(minimum(self[x], length - 1), 0)
+            for x, length in zip(position_of(op), array.shape, strict=True)
+        ]
+        return self.bind(op.result, load(array, position))

@@ -30,8 +30,8 @@ BUSY_THREADS = 2**16
 # Costs, in additions: of an access whose neighbours lie apart, of a barrier or a block's total,
 # and the least gain that is worth a longer kernel.
 STRIDED_COST, BARRIER_COST, LEAST_GAIN = 16, 20, 500
-# The least that a pass of a loop takes, which is spent waiting for memory.
-TURN_COST = 80
+# A thread can wait for memory about this often in the time of a launch.
+MOST_TURNS = 4
 # The passes of a loop whose length depends on data, such as one over a row of a sparse matrix.
 UNKNOWN_PASSES = 16
 SHORT_LOOP = 2048
@@ -77,9 +77,10 @@ def _suits_one_block(loop: Op, estimates: Estimates, always: bool) -> bool:
     if count is None or any(repeats(op) or op.primitive is gemm for op in ops):
         return False
     # Tests need some short loops to be left as grids.
-    is_wanted = not always or not all(each.rank for each in loop.results)
-    turns = -(-count // SIZES[-1])
-    return is_wanted and turns * (len(ops) + TURN_COST) <= LEAST_GAIN and can_share(loop)
+    if all(each.rank for each in loop.results):
+        return not always and count <= SIZES[-1] and can_share(loop)
+    # Its totals would take a second launch.
+    return count <= MOST_TURNS * SIZES[-1] and can_share(loop)
 
 
 def fastest_counters(loop: Op) -> set[Value]:

@@ -268,10 +268,10 @@ def softened_potential(points, weights):
     for i in prange(points.shape[0]):
         local = 0.0
         for j in range(points.shape[0]):
-            if j != i:
-                dx = points[i, 0] - points[j, 0]
-                dy = points[i, 1] - points[j, 1]
-                local += weights[j] / math.sqrt(dx * dx + 2 * dy * dy + 0.1)
+            dx = points[i, 0] - points[j, 0]
+            dy = points[i, 1] - points[j, 1]
+            # Around `+=`, an `if` stops Numba's own prange from compiling on Python 3.12.
+            local += weights[j] / math.sqrt(dx * dx + 2 * dy * dy + 0.1) if j != i else 0.0
         total += weights[i] ** 2 * local
     return total
 
