@@ -3,7 +3,6 @@
 Every contender has a process of its own, so that thread pools do not fight. A figure is the median
 call of the best round. All gradients are compared first: a wrong one gets no time.
 Peers: pip install jax torch warp-lang casadi (JAX is required; `--at-least` needs them all).
-With `--gpu`, the peers are JAX and PyTorch, in their CUDA builds, and all data stays on the device.
 """
 
 import argparse
@@ -46,28 +45,6 @@ def build(workload, contender: str, args: tuple):
     return getattr(workload, f"{contender}_peer")(*args)
 
 
-def build_for_gpu(workload, contender: str, args: tuple):
-    """Each call returns once the device has finished."""
-    if contender == "s2sgrad":
-        cupy = importlib.import_module("cupy")
-
-        def moved(tree):
-            if isinstance(tree, tuple):
-                return tuple(map(moved, tree))
-            return cupy.asarray(tree) if isinstance(tree, np.ndarray) else tree
-
-        return build(workload, contender, moved(args))
-    if contender == "jax":
-        call = build(workload, contender, args)
-        if importlib.import_module("jax").default_backend() != "gpu":
-            raise RuntimeError("this JAX has no GPU")
-        return call
-    torch = importlib.import_module("torch")
-    torch.set_default_device("cuda")
-    call = build(workload, contender, args)
-    return lambda: (call(), torch.cuda.synchronize())[0]
-
-
 def flatten(tree) -> np.ndarray:
     if isinstance(tree, tuple | list):
         return np.concatenate([flatten(item) for item in tree])
@@ -81,7 +58,7 @@ def measure(path: Path, contender: str, out: str, options) -> None:
     args = workload.inputs(options.scale)
     importlib.import_module({"primal": "numba", "manual": "numba"}.get(contender, contender))
     start = time.perf_counter()
-    call = (build_for_gpu if options.gpu else build)(workload, contender, args)
+    call = build(workload, contender, args)
     result = call()
     first = time.perf_counter() - start
     early = flatten(result).copy()
@@ -95,7 +72,6 @@ def run_contender(path: Path, contender: str, options, folder: str) -> dict:
     out = f"{folder}/{contender}.npy"
     command = [sys.executable, __file__, "--measure", str(path), contender, out]
     command += ["--scale", str(options.scale), "--seconds", str(options.seconds)]
-    command += ["--gpu"] * options.gpu
     environment = {**os.environ, "S2SGRAD_CACHE_DIR": tempfile.mkdtemp(dir=folder)}
     environment |= {} if contender == "s2sgrad" else TUNED_MALLOC
     done = subprocess.run(command, capture_output=True, text=True, env=environment, check=False)
@@ -120,7 +96,6 @@ def compare(path: Path, options) -> dict[str, dict]:
     workload = load(path)
     contenders = [name for name in (*PEERS, "manual") if hasattr(workload, f"{name}_peer")]
     contenders += ["primal"] * hasattr(workload, "numba_primal") + ["s2sgrad"]
-    contenders = [x for x in contenders if not options.gpu or x in ("jax", "torch", "s2sgrad")]
     active = workload.inputs(1)[0]
     single = np.asarray(active[0] if isinstance(active, tuple) else active).dtype == np.float32
     best: dict[str, dict] = {}
@@ -147,7 +122,6 @@ def main() -> int:
     parser.add_argument("--scale", type=int, default=1)
     parser.add_argument("--rounds", type=int, default=1)
     parser.add_argument("--seconds", type=float, default=1.0)
-    parser.add_argument("--gpu", action="store_true", help="run on the GPU")
     parser.add_argument("--json", type=Path, help="also write every figure here")
     parser.add_argument(
         "--at-least", type=float, default=0.0, help="fail below this geometric mean"

@@ -17,7 +17,7 @@ pytestmark = pytest.mark.cubins
 
 @pytest.fixture
 def cp():
-    return pytest.importorskip("cupy")
+    return importlib.import_module("cupy")
 
 
 @pytest.fixture
@@ -59,8 +59,9 @@ def test_namesakes(lines, written):
     check(written(lines), sample(6), target="numpy", reference=written(lines, cp=np, sp=scipy))
 
 
+@pytest.mark.gpu  # To import it takes cuBLAS.
 def test_linear_algebra_of_cupyx(written):
-    pytest.importorskip("cupyx.scipy.linalg", reason="it loads cuBLAS", exc_type=ImportError)
+    importlib.import_module("cupyx.scipy.linalg")
     lines = "return sp.linalg.solve_triangular(sp.linalg.toeplitz(x + 2), x).sum()"
     check(written(lines), sample(6), target="numpy", reference=written(lines, cp=np, sp=scipy))
 

@@ -98,6 +98,17 @@ def staggered(x):
     return np.sum(height**3)
 
 
+def shutter(x):
+    u, exposure = x.copy(), 0.0
+    for step in range(6):
+        u[1:] = np.sin(u[:-1])
+        if step >= 3:
+            for i in range(u.shape[0]):
+                for j in range(u.shape[1]):
+                    exposure += x[i, j] * u[i, j] ** 2
+    return exposure
+
+
 def forced_ensemble(x):
     position, speed, time, cost = x[0], x[1], 0.0, 0.0
     for step in range(len(x)):
@@ -143,7 +154,7 @@ def discounted(x):
 
 PROGRAMS = [
     *(softmax_rows, columns, rods, triangle, band, histogram, flat, overlapping, walls, staggered),
-    *(forced_ensemble, ensemble_of_vectors, mean_field, penalised, discounted),
+    *(shutter, forced_ensemble, ensemble_of_vectors, mean_field, penalised, discounted),
 ]
 
 
@@ -179,6 +190,10 @@ def host_loops(source):
 )
 def test_a_loop_stays_on_the_host_only_if_its_members_interact(emulated, function, loops):
     assert host_loops(source_after_check(function, sample(6, 37))) == loops
+
+
+def test_a_nest_under_a_branch_of_a_time_loop_stays_parallel():
+    assert "slow" not in sg.differentiate(shutter, target="cuda").grad.explain(sample(60, 70))
 
 
 def test_a_check_that_fails_in_a_team_is_raised(device, monkeypatch):

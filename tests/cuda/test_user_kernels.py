@@ -49,7 +49,6 @@ def test_tutorials_on_the_cpu(program):
 
 @pytest.mark.cubins
 def test_tutorials_from_numba_cuda_mlir(tmp_path):
-    pytest.importorskip("numba_cuda_mlir")
     source = inspect.getsource(tutorial_kernels).replace(
         "from numba import cuda, float64",
         "from numba_cuda_mlir import cuda\nfrom numba_cuda_mlir.types import float64",
@@ -284,7 +283,6 @@ REFUSED = {
 )
 @pytest.mark.parametrize("line", REFUSED)
 def test_refusals(line, package, tmp_path):
-    pytest.importorskip(package)
     module = module_from(tmp_path / "refused.py", f"def kernel(x):\n    {line}\n")
     vars(module).update(
         cuda=importlib.import_module(f"{package}.cuda"),

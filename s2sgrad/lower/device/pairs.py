@@ -30,6 +30,8 @@ from s2sgrad.primitives.logic import maximum, minimum
 
 # The most that a value of the outer loop may cost, in additions, to be recomputed for each pair.
 CHEAP = 12
+# Of one atomic addition, likewise. Past this, to compute the pairs again would cost more.
+ATOMIC_COST = 60
 
 
 def gather_pairs(function: Function, tuning: Tuning) -> Function:
@@ -112,7 +114,8 @@ def _needs(additions: dict[Op, list[Op]], inner: Op) -> Slice | None:
     has_cutoff = any(each.is_float for each in dependencies.slice(steering).values)
     needs = dependencies.slice([*steering, *(each for op in additions for each in op.operands[1:])])
     needs.ops |= {*regions, *additions}
-    return None if has_cutoff or not needs.values.isdisjoint(carried(inner)) else needs
+    is_costly = sum(op.primitive.cost for op in needs.ops) > ATOMIC_COST * len(additions)
+    return None if has_cutoff or is_costly or not needs.values.isdisjoint(carried(inner)) else needs
 
 
 def _is_cheap(part: Slice, outer: Op) -> bool:

@@ -23,7 +23,8 @@ def ask_for_reruns(function: Function) -> Function:
 
 def _mark(block: Block, around: list[Op], before: dict[Value, Value]) -> None:
     for op in block.ops:
-        nest = [*around, op] if repeats(op) else around
+        # Under a branch in a loop, too, the count depends on data.
+        nest = [*around, op] if repeats(op) or (around and op.blocks) else around
         if op.primitive is FOR and (dependence := Dependence(op)).is_independent():
             inside = list(filter(repeats, op.blocks[0].walk()))
             if not all(_is_box(each, nest[0]) for each in nest + inside):
