@@ -46,7 +46,7 @@ class DeviceArray:
         """A copy on the host, for the calls that run in Python."""
         original = self.original
         if hasattr(original, "detach"):
-            original = original.detach().cpu()
+            original = untracked(original).cpu()
         elif hasattr(original, "copy_to_host"):
             original = original.copy_to_host()
         array = np.asarray(original.get() if hasattr(original, "get") else original, self.dtype)
@@ -72,6 +72,11 @@ def dtype_of(array: Any) -> np.dtype[Any]:
             "Use float64, float32, integers or booleans.",
         )
     return np.dtype(name)
+
+
+def untracked(array: Any) -> Any:
+    """PyTorch exports no tensor that it is tracking, and drops a sign that it has yet to apply."""
+    return array.detach().resolve_conj().resolve_neg() if hasattr(array, "detach") else array
 
 
 def described(thing: Any) -> Any:

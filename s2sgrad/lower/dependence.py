@@ -93,6 +93,9 @@ class Dependence:
         accesses = chain.steps + chain.reads
         if not chain.steps or not all(isinstance(op.primitive, Access) for op in accesses):
             return False
+        # A write that reads the array, as a factor of a product does, reads all of it.
+        if any(op.primitive.writes_in_place for op in chain.reads):
+            return False
         written, touched = ({_forms(op) for op in ops} for ops in (chain.steps, accesses))
         return all(any(map(self._parts_passes, *pair)) for pair in product(written, touched))
 

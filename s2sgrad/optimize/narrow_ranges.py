@@ -15,6 +15,7 @@ from s2sgrad.ir.nodes import FALSE, TRUE, Block, Function, Op, Value
 from s2sgrad.ir.regions import FOR, IF, carried, inputs, repeats
 from s2sgrad.ir.rewriter import Rewriter
 from s2sgrad.primitives.arithmetic import is_index
+from s2sgrad.primitives.creation import size
 from s2sgrad.primitives.logic import (
     Order,
     logical_and,
@@ -27,14 +28,14 @@ from s2sgrad.primitives.logic import (
 
 
 def narrow_ranges(function: Function) -> Function:
-    limits = {op: found for op in function.body.walk() if (found := _limits(op))}
+    loops = [op for op in function.body.walk() if op.primitive is FOR]
+    counters = {op.blocks[0].parameters[0] for op in loops}
+    limits = {op: found for op in loops if (found := _limits(op, counters))}
     return _Narrower(limits).run(function) if limits else function
 
 
-def _limits(loop: Op) -> list[Affine]:
+def _limits(loop: Op, counters: set[Value]) -> list[Affine]:
     """Forms in its counter and outer values, none of which is negative in a pass that acts."""
-    if loop.primitive is not FOR:
-        return []
     (body,) = loop.blocks
 
     def is_outer(atom: Value) -> bool:
@@ -42,13 +43,49 @@ def _limits(loop: Op) -> list[Affine]:
 
     return [
         form
-        for form in _needed_to_act(body, carried(loop))
+        for form, comparison in _needed_to_act(body, carried(loop))
         if abs(form.factor(body.parameters[0])) == 1
         and all(atom is body.parameters[0] or is_outer(atom) for atom, _ in form.terms)
+        and _cannot_wrap(_bound(form, body.parameters[0]), comparison, counters)
     ]
 
 
-def _needed_to_act(block: Block, idle: list[Value]) -> Iterator[Affine]:
+def _bound(form: Affine, counter: Value) -> Affine:
+    """The start or the stop of the range in which the form is not negative."""
+    rest = form - affine(counter) * form.factor(counter)
+    return -rest if form.factor(counter) > 0 else rest + 1
+
+
+def _cannot_wrap(bound: Affine, comparison: Op, counters: set[Value]) -> bool:
+    """For `i <= last` it can: `last` may be `sys.maxsize`."""
+    is_one_value = [factor for _, factor in bound.terms] == [1]
+    return _is_modest(bound, counters) or any(
+        bound == side
+        or (is_one_value and side.terms == bound.terms and bound.constant in _towards(side))
+        for side in map(affine, comparison.operands)
+    )
+
+
+def _towards(form: Affine) -> range:
+    return range(min(form.constant, 0), max(form.constant, 0) + 1)
+
+
+def _is_modest(form: Affine, counters: set[Value]) -> bool:
+    """Whether it is made of sizes, counters and small numbers."""
+
+    def is_modest_atom(atom: Value) -> bool:
+        if atom.op is None:
+            return atom in counters
+        is_extreme = atom.op.primitive in (maximum, minimum)
+        return atom.op.primitive is size or (
+            is_extreme and all(_is_modest(affine(each), counters) for each in atom.op.operands)
+        )
+
+    numbers = [form.constant, *(factor for _, factor in form.terms)]
+    return max(map(abs, numbers)) < 2**24 and all(is_modest_atom(x) for x, _ in form.terms)
+
+
+def _needed_to_act(block: Block, idle: list[Value]) -> Iterator[tuple[Affine, Op]]:
     """Unless these all hold, the block has no effect and yields the `idle` values."""
     makers = {last.op for last, old in zip(block.yields, idle, strict=True) if last is not old}
     makers.update(op for op in block.ops if has_effects(op))
@@ -67,11 +104,11 @@ def _needed_to_act(block: Block, idle: list[Value]) -> Iterator[Affine]:
             yield from _needed_to_act(op.blocks[1 - k], unchanged)
 
 
-def _implied(condition: Value, *, holds: bool) -> Iterator[Affine]:
+def _implied(condition: Value, *, holds: bool) -> Iterator[tuple[Affine, Op]]:
     if (op := condition.op) is None:
         return
     if isinstance(op.primitive, Order) and is_index(op):
-        yield op.primitive.margin(op) if holds else -op.primitive.margin(op) - 1
+        yield op.primitive.margin(op) if holds else -op.primitive.margin(op) - 1, op
     elif op.primitive is logical_not:
         yield from _implied(op.operands[0], holds=not holds)
     elif op.primitive is (logical_and if holds else logical_or):
@@ -96,8 +133,9 @@ class _Narrower(Rewriter):
             return super().visit(op)
         counter, (starts, stops) = op.blocks[0].parameters[0], ([self[x]] for x in op.operands[:2])
         for form in self.limits[op]:
-            rest = self.integer(form - affine(counter) * form.factor(counter))
-            starts.append(-rest) if form.factor(counter) > 0 else stops.append(rest + 1)
+            (starts if form.factor(counter) > 0 else stops).append(
+                self.integer(_bound(form, counter))
+            )
         # Stand-ins among the old values, for the new bounds.
         bounds = [Value(counter.dtype), Value(counter.dtype)]
         self.bind_all(bounds, [reduce(maximum, starts), reduce(minimum, stops)])

@@ -9,6 +9,8 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 from s2sgrad.core.device_arrays import as_given, described
 from s2sgrad.core.errors import OtherSizesError, TapeTooLargeError
 from s2sgrad.core.records import Opaque, Record
@@ -43,6 +45,9 @@ def shortcut(
     With `into`, a buffer comes first: like the one given, for that item of the result or for all.
     """
     program, arguments = executable.program, list(call.arguments.values())
+    # A complex argument is taken apart, which needs the general route.
+    if any(np.iscomplexobj(x) for x in map(described, leaves(arguments)) if hasattr(x, "dtype")):
+        return no_shortcut
     numbers = [each for each in leaves(arguments) if spec_of(described(each), False) is not None]
     # Arguments that had to be converted, or put in another order, need the general route.
     is_plain = list(map(id, numbers)) == [id(as_given(x)) for x in call.given] and not call.objects

@@ -49,6 +49,11 @@ class Transfer:
                 "the function writes to an argument that is a JAX array, which cannot change",
                 "Write to a .copy() of it, and return that.",
             )
+        elif argument.library == "torch" and argument.original.is_neg():
+            raise UnsupportedError(
+                "the function writes to an argument that is a conjugated or negated view",
+                "Pass its .resolve_conj().resolve_neg(), which is a copy.",
+            )
         else:
             target = self.device.adopt(argument.original)
             self.device.copy(target, final)

@@ -82,3 +82,16 @@ def test_pythons_own_draws(emulated):
     random.seed(1)
     assert_close([value, following], [f(0.3, 41), random.random()])
     assert emulated.counts["uploads"] == 1
+
+
+def test_a_loop_that_draws_and_recurses_keeps_the_order(emulated):
+    def tree(x, depth, rng):
+        total = 0.0
+        for i in range(len(x)):
+            total = 0.5 * total + rng.random() * x[i]
+            if depth > 0:
+                total += tree(x, depth - 1, rng)
+        return total
+
+    x, ours = np.arange(1.0, 6), sg.differentiate(tree, target="cuda")
+    assert_close(ours(x, 1, np.random.default_rng(1)), tree(x, 1, np.random.default_rng(1)))

@@ -144,3 +144,17 @@ def test_free_memory_leaves_out_what_is_taken():
     device = current_device()
     taken = device.empty(2**30, np.uint8)
     assert device.memory() <= device.cupy.cuda.runtime.memGetInfo()[1] - taken.size
+
+
+def test_a_conjugated_tensor_keeps_its_sign():
+    torch = pytest.importorskip("torch")
+    z = torch.full((9,), 1 + 2j, device="cuda").conj()
+    of_complex, of_real = (sg.differentiate(f) for f in (lambda z: np.sum(z.imag), np.sum))
+    for _ in range(3):
+        assert float(of_complex(z)) == float(of_real(z.imag)) == -18
+
+    def clear(x):
+        x[0] = 1.0
+
+    with pytest.raises(sg.UnsupportedError, match="negated view"):
+        sg.differentiate(clear)(z.imag)

@@ -1,6 +1,7 @@
 """Teams, gathers of pairs, joined nests and batched loops, with cases that must not get them."""
 
 import math
+import sys
 
 import numpy as np
 import pytest
@@ -213,3 +214,52 @@ def test_a_check_that_fails_in_a_team_is_raised(device, monkeypatch):
     places[3, 41] = 9
     with pytest.raises(IndexError, match="index 9 is out of bounds"):
         ours.grad(sample(9), places)
+
+
+def test_one_block_waits_for_its_atomic_additions(device):
+    def f(x):
+        counts = np.zeros(8)
+        for i in range(100):
+            counts[i % 8] += x[i]
+        return np.sum(counts * counts)
+
+    assert_close(sg.differentiate(f, target="cuda")(sample(100_000)), f(sample(100_000)))
+
+
+def test_nests_of_unrelated_shapes_get_no_joint_box(emulated):
+    def f(a, b):
+        return np.sum(np.sin(a)) + np.sum(np.cos(b))
+
+    ours = sg.differentiate(f, target="cuda", wrt=(0, 1))
+    for n in (20, 200):
+        a, b = sample(n, 20), sample(20, n)
+        assert_close(ours.vjp(a, b)[1](1.0), (np.cos(a), -np.sin(b)))
+    assert max(each.threads for each in emulated.launches) < 200 * 200
+
+
+@pytest.mark.parametrize("cap", [10**12, sys.maxsize])
+def test_a_cap_on_a_size_is_not_taken_for_the_size(emulated, cap):
+    def f(x, counts, cap):
+        out = np.zeros(len(x))
+        for i in range(len(x)):
+            steps = np.zeros(min(counts[i], cap))
+            for j in range(1, len(steps)):
+                steps[j] = steps[j - 1] + x[i]
+            out[i] = steps[-1]
+        return np.sum(out)
+
+    assert sg.differentiate(f, target="cuda")(np.ones(50), np.full(50, 3), cap) == 100
+
+
+def test_the_mean_of_an_empty_ensemble_is_not_zero(emulated):
+    def f(start, count, steps):
+        u, total = np.full(count, start), 0.0
+        for t in range(steps):
+            u = np.sin(u + t)
+            total += np.mean(u)
+        return total
+
+    ours = sg.differentiate(f, target="cuda")
+    assert_close(ours(0.3, 9, 5), f(0.3, 9, 5))
+    with pytest.raises(ZeroDivisionError, match="empty array"):
+        ours(0.3, 0, 5)

@@ -198,3 +198,18 @@ def test_a_buffer_of_a_skipped_branch_is_not_used_elsewhere(steps):
         return np.sum(h * h)
 
     agrees(gated_twice, (sample(6, 6), sample(steps, 7, 6)))
+
+
+@pytest.mark.parametrize("size", [8, 40])
+def test_a_product_reads_all_of_an_array_that_a_loop_fills(size):
+    def running(xs, w):
+        state, total = np.zeros(xs.shape[1:]), 0.0
+        for t in range(len(xs)):
+            state += xs[t] @ w
+            total += state[t, 0]
+        return total
+
+    gradient = sg.differentiate(running, target="cpu", threads=2).grad
+    # Step t adds to every row that is read at step t or later.
+    got = gradient(np.ones((size, size, size)), np.eye(size))
+    assert_close(got[:, :, 0], np.triu(np.ones((size, size))))

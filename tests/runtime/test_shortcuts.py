@@ -95,3 +95,9 @@ def test_zero_times_infinity_and_a_large_call():
     warmed(f, W**2)(np.ones(100_000))
     assert "prange(" in f.with_options(threads=2).source(np.ones(100_000))
     assert_close(f(W**2), 0.5 / abs(W))
+
+
+def test_a_complex_array_can_be_passed_again():
+    gradient, z = sg.grad(lambda z: np.sum(np.abs(z) ** 2)), np.arange(8) + 1j
+    for _ in range(4):
+        np.testing.assert_allclose(gradient(z), 2 * z)

@@ -70,12 +70,12 @@ class HostFunction:
 
     def run(self, device: Device, arguments: Sequence[Any], settings: Settings) -> list[Any]:
         rewind = routines.rewinder()
-        # The text of a float tells -0.0 from 0.0, and is equal to itself for NaN.
+        # The bytes of a float tell -0.0 from 0.0, and are equal to themselves for NaN.
         key: tuple[Any, ...] = (
             device,
             device.number(),
             *[
-                None if k in self.numbers else getattr(each, "shape", None) or str(each)
+                None if k in self.numbers else getattr(each, "shape", None) or _bytes_of(each)
                 for k, each in enumerate(arguments)
             ],
         )
@@ -137,6 +137,10 @@ class HostFunction:
                 position = each.position + self.layout.first_cell * 8 // each.dtype.itemsize
                 outputs[k] = Scalar(run.seen.view(each.dtype)[position], run.words, position)
         return outputs
+
+
+def _bytes_of(number: Any) -> bytes:
+    return np.asarray(number).tobytes()
 
 
 def _drop_recordings() -> bool:

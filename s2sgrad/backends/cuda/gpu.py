@@ -15,6 +15,7 @@ from s2sgrad.backends.cuda.cubins import cubin_for
 from s2sgrad.backends.cuda.cublas import Cublas
 from s2sgrad.backends.cuda.devices import Libraries
 from s2sgrad.backends.cuda_support.language import Kernel
+from s2sgrad.core.device_arrays import untracked
 from s2sgrad.core.errors import DeviceError
 
 _UNCHANGED = nullcontext()
@@ -71,8 +72,7 @@ class Gpu:
             return foreign
         if not hasattr(foreign, "__dlpack__"):
             return self.cupy.asarray(foreign)
-        # PyTorch exports no tensor that it is tracking.
-        return self.cupy.from_dlpack(foreign.detach() if hasattr(foreign, "detach") else foreign)
+        return self.cupy.from_dlpack(untracked(foreign))
 
     def packed(self, array: Any, dtype: Any) -> Any:
         return array.astype(dtype, order="C", copy=False)

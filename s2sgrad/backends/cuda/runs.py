@@ -20,6 +20,8 @@ RESIDENT_THREADS = 2**18
 SMALLEST_TEAM = 128
 # Scratch up to this size is taken without asking the driver what is free, which is slow.
 SMALL_SCRATCH_BYTES = 2**24
+# The host's figure is only a bound. A thread gets more elements than this once it has asked.
+MOST_FIRST_ROOM = 2**22
 
 # An exception, its message, and the dtypes of its details.
 Failures = Sequence[tuple[type[Exception], str, str]]
@@ -76,7 +78,7 @@ class Run:
     def launch(self, kernel: Kernel, count: int, team: int, room: int, arguments: Any) -> int:
         blocks, size = _grid(count, team, kernel.has_totals)
         if kernel.scratch:
-            room = max(room, kernel.room, 1)
+            room = max(min(room, MOST_FIRST_ROOM), kernel.room, 1)
             self.rooms[kernel.name] = kernel, room
             blocks, size = self.affordable(kernel, blocks, size, team, room)
             owners = blocks if team else blocks * size

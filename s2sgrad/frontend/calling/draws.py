@@ -15,7 +15,7 @@ import numpy as np
 
 from s2sgrad.frontend.outside.boundary import Call
 from s2sgrad.ir.nodes import INT, ONE, ZERO, Function, Op, Value
-from s2sgrad.ir.regions import FOR
+from s2sgrad.ir.regions import FOR, recurses
 from s2sgrad.ir.rewriter import Rewriter
 from s2sgrad.library.functions import applied
 from s2sgrad.library.random.draws import draw
@@ -103,7 +103,7 @@ class _Drawer(Rewriter):
         draws = [op for op in loop.walk() if op.primitive is call_python]
         if loop.primitive is not FOR or len({op["dtype"] for op in draws}) != 1:
             return False
-        if not self.is_fixed(loop, loop):
+        if recurses(loop) or not self.is_fixed(loop, loop):
             return False
         # Any other table could be far larger than what the loop holds at a time.
         is_flat = all(op in loop.blocks[0].ops and not op["rank"] for op in draws)

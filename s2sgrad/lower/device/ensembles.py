@@ -21,14 +21,26 @@ from s2sgrad.lower.device.estimates import Estimates
 from s2sgrad.lower.device.nests import Nest, NestRewriter, counter_of, needs_the_host
 from s2sgrad.lower.strips import keeps_its_shapes
 from s2sgrad.lower.tuning import Tuning
-from s2sgrad.primitives.arithmetic import add, divide, multiply, negative, scale, subtract, unscale
+from s2sgrad.primitives.arithmetic import (
+    add,
+    convert,
+    divide,
+    multiply,
+    negative,
+    scale,
+    subtract,
+    unscale,
+)
+from s2sgrad.primitives.checks import Failure, require
 from s2sgrad.primitives.creation import empty
 from s2sgrad.primitives.indexing import Access, accumulate, is_element_access, load, update
+from s2sgrad.primitives.logic import equal
 from s2sgrad.primitives.reductions import is_small
 from s2sgrad.primitives.special.base import Special
 
 # A member may have a few elements, or with enough members as many as a block can share.
 FEW_ELEMENTS, MANY_ELEMENTS, ENOUGH_MEMBERS = 16, 4096, 256
+EMPTY_MEAN = Failure(ZeroDivisionError, "a mean is taken of an empty array")
 
 
 def batch_loops(function: Function, tuning: Tuning) -> Function:
@@ -93,6 +105,15 @@ class Ensemble:
         if op.primitive in (divide, unscale):
             return not flags[1]
         return op.primitive is accumulate and not any(flags[2:])
+
+    def whole_divisors(self) -> Iterator[Value]:
+        """The integers that a sum is divided by, as for a mean."""
+        for op in self.loop.blocks[0].ops:
+            is_quotient = op.primitive is divide and op.operands[0] in self.sums
+            if is_quotient and (maker := op.operands[1].made_by(convert)):
+                (source,) = maker.operands
+                if not source.is_float and is_invariant(source, self.loop):
+                    yield source
 
     def _classify(self, family: set[Value]) -> None:
         ops = [op for op in self.loop.blocks[0].walk() if not family.isdisjoint(op.operands)]
@@ -195,6 +216,10 @@ class _Batcher(Rewriter):
         ):
             return super().visit(op)
         self.has_batched, parameters = True, carried(op)
+        # With no members the sum would be 0, where 0 / 0 is NaN.
+        for divisor in ensemble.whole_divisors():
+            has_members = self[ensemble.count] >= 1
+            self.b.effect(require, has_members, equal(self[divisor], 0), failure=EMPTY_MEAN)
         # What is the same for all members is given by a loop of its own, if anything needs it.
         alike = [
             k

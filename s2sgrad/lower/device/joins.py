@@ -7,7 +7,7 @@ import enum
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import takewhile
+from itertools import permutations, takewhile
 from typing import NamedTuple
 
 from s2sgrad.ir.affine import Affine, affine
@@ -23,6 +23,7 @@ from s2sgrad.primitives.indexing import is_element_access
 MOST_OPERATIONS = 2000
 # With fewer rows than this, joining by rows could leave a large array with too few threads.
 ENOUGH_ROWS, SMALL_WORK = 256, 2**16
+WIDEST_MARGIN = 64
 
 
 class Reach(enum.Enum):
@@ -209,9 +210,25 @@ def _is_worthwhile(join: Join, reach: Reach, estimates: Estimates) -> bool:
         return True
     if reach in (Reach.SAME_BOX, Reach.ROWS) or any(map(_has_inner_loops, nests)):
         return False
+    # Code is written again for much larger sizes, so those that are known can be trusted.
+    are_known = all(estimates.number(x) is not None for box in boxes for ends in box for x in ends)
+    if not (are_known or _stay_close(join)):
+        return False
     lengths = [[estimates.count(stop - start) for start, stop in box] for box in boxes]
     spans = [
         max(estimates.count(stop - start) for start, _ in pair for _, stop in pair)
         for pair in zip(*boxes, strict=True)
     ]
     return math.prod(spans) <= 1.25 * max(map(math.prod, lengths)) + 256
+
+
+def _stay_close(join: Join) -> bool:
+    """Whether the joint box is about as large as both together, whatever the sizes of a call."""
+    longer: list[set[int]] = []  # By level, the nests that may be far longer than the other.
+    for pair in zip(*join.slots.values(), strict=True):
+        gaps = (a - b for a, b in zip(pair[0].limits(), pair[1].limits(), strict=True))
+        are_near = [not each.terms and abs(each.constant) <= WIDEST_MARGIN for each in gaps]
+        if not any(are_near):
+            return False
+        longer.append({k for k in (0, 1) if pair[k].loop is not None and not all(are_near)})
+    return not any(0 in one and 1 in other for one, other in permutations(longer, 2))

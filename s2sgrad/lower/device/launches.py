@@ -18,7 +18,7 @@ from s2sgrad.lower.device.kernel_body import Thread, cell_dtype
 from s2sgrad.lower.device.long_sums import compensate_sums
 from s2sgrad.lower.device.placement import has_lanes, origins
 from s2sgrad.lower.device.scratch import room_for
-from s2sgrad.lower.device.team_body import Team
+from s2sgrad.lower.device.team_body import Team, TeamOfGrid
 from s2sgrad.lower.device.totals import REDUCTIONS, kinds_of_totals
 from s2sgrad.optimize.pipeline import run_passes
 from s2sgrad.optimize.simplify import simplify
@@ -182,7 +182,7 @@ class Launcher(Rewriter):
     def launch_grid(self, loop: Op) -> None:
         count, prologue = self[loop.operands[1]], self.clear_the_way(loop)
         team, kinds, b = loop.attributes.get("team", 0), kinds_of_totals(loop), self.b
-        thread = self.thread([loop], Team if team else Thread)
+        thread = self.thread([loop], TeamOfGrid if team else Thread)
         thread.visit_all(prologue)
         for first, result in zip(inputs(loop), loop.results, strict=True):
             if result.rank:

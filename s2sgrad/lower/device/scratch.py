@@ -38,6 +38,9 @@ def room_for(ops: Sequence[Op], on_host: OnHost) -> Value:
             found = [x for each in op.operands if (x := bound(each, is_upper)) is not None]
             # One operand bounds a minimum from above, and a maximum from below.
             needed = 1 if is_upper == (op.primitive is minimum) else 2
+            if len(found) == needed == 1 and is_upper:
+                # A cap on a size that depends on data may be far above any that occurs.
+                found.append(const(FIRST_GUESS))
             return reduce(op.primitive, found) if len(found) >= needed else None
         if value.affine is None:
             return None

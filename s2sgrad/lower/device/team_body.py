@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from functools import partial
 
 from s2sgrad.ir.nodes import ONE, Op, Value
+from s2sgrad.ir.primitive import Primitive
 from s2sgrad.ir.regions import inputs
 from s2sgrad.lower.device.kernel_body import Import, Thread
 from s2sgrad.lower.device.totals import REDUCTIONS, kinds_of_totals
@@ -29,6 +30,9 @@ class Team(Thread):
     def __init__(self, name: str, outside: Import) -> None:
         super().__init__(name, outside)
         self.is_apart = False  # Whether each thread is on a pass of its own.
+
+    def needs_barriers(self, write: Primitive) -> bool:
+        return write.writes_in_place
 
     def in_scratch(self, start: Value) -> tuple[Value, Value]:
         return self.register(block_index, "block") * self.room + start, ONE
@@ -53,8 +57,7 @@ class Team(Thread):
         plain = partial(super().write, array, position, term, how)
         if self.is_apart:
             return plain()
-        # Nothing reads what is added to atomically.
-        with self.apart(writes=not isinstance(how, SharedAccumulate)):
+        with self.apart(writes=self.needs_barriers(how)):
             return self.in_first_lane(plain)
 
     def over(self, shape: Sequence[Value], step: Callable[..., None], *point: Value) -> list[Value]:
@@ -67,8 +70,7 @@ class Team(Thread):
     def visit(self, op: Op) -> None:
         if "lanes" not in op.attributes:
             return super().visit(op)
-        writes = (each.primitive for each in op.walk() if each.primitive.writes_in_place)
-        with self.apart(writes=not all(isinstance(each, SharedAccumulate) for each in writes)):
+        with self.apart(writes=any(self.needs_barriers(each.primitive) for each in op.walk())):
             totals = self.share(op, self[op.operands[0]], self[op.operands[1]], "lane")
             if any(each.primitive is require for each in op.walk()):
                 self.b.effect(return_if, self.b.emit(lanes_gone) > 0)
@@ -80,3 +82,10 @@ class Team(Thread):
                 whole = self.over_block(totals[result], kinds[result])
                 self.bind(result, REDUCTIONS[kinds[result]].combine(first, whole))
         return None
+
+
+class TeamOfGrid(Team):
+    """In a parallel loop, nothing reads what is added to atomically."""
+
+    def needs_barriers(self, write: Primitive) -> bool:
+        return write.writes_in_place and not isinstance(write, SharedAccumulate)
