@@ -1,5 +1,6 @@
 """Every benchmark's gradient and every layer's, through the real compiler. It needs no GPU."""
 
+import os
 import re
 import subprocess
 import sys
@@ -150,3 +151,20 @@ sg.differentiate(f, cache=False).build_cubins({str(tmp_path)!r}, "sm_90", np.one
     (tmp_path / "script.py").write_text(script)
     done = subprocess.run([sys.executable, tmp_path / "script.py"], capture_output=True, text=True)
     assert "DeviceError: a CUDA library is missing" in done.stderr.splitlines()[-1]
+
+
+def test_every_process_writes_the_same_kernels():
+    """Cubins that were built ahead are found by their source."""
+    script = """
+import s2sgrad as sg
+from benchmarked import gpu_workload
+
+each = gpu_workload("odes_by_member")
+print(sg.differentiate(each.objective, target="cuda", cache=False).grad.source(*each.inputs()))
+"""
+    environment = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
+    sources = {
+        subprocess.check_output([sys.executable, "-c", script], env=environment | seed)
+        for seed in ({"PYTHONHASHSEED": each} for each in "124")
+    }
+    assert len(sources) == 1

@@ -94,6 +94,6 @@ class Fork:
 def forget_all_but(cx: Context, live: Collection[str]) -> None:
     """Variables that are not read again need not agree between paths."""
     definition = cx.frame.definition
-    for name in definition.locals - definition.shared:
+    for name in sorted(definition.locals - definition.shared):
         if name not in live:
             cx.set(name, UNUSED)

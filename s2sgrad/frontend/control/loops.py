@@ -311,7 +311,7 @@ def _guess(entry: State, frame: Frame, node: Node) -> State:
     """A state in which what the loop visibly assigns has changed. Most loops need no other."""
     consumer = frame.consumer if yields(node.body) else None
     state = entry.copy() if consumer is None else _guess(entry, consumer.frame, consumer.loop)
-    for name in assigned_names([node]) & frame.definition.locals:
+    for name in sorted(assigned_names([node]) & frame.definition.locals):
         thing = state.variables.get((frame, name))
         if (kind := number_type(thing)) is not None:
             changed = state.variables[frame, name] = Number(Value(kind[0]), kind[1])
