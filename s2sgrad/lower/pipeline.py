@@ -18,6 +18,7 @@ from s2sgrad.lower.device.pairs import gather_pairs
 from s2sgrad.lower.device.recomputing import recompute_arrays
 from s2sgrad.lower.device.stencils import gather_everywhere
 from s2sgrad.lower.device.teams import form_teams
+from s2sgrad.lower.device.threads import economize_threads
 from s2sgrad.lower.finite import check_finite, check_finite_on_device
 from s2sgrad.lower.fusion import fuse
 from s2sgrad.lower.gathers import gather_stencils
@@ -49,7 +50,7 @@ def lower(
     """Leaves `function` as it was."""
     own = partial(insert_copies, writable=writable)
     function = expand_matrix_operations(remove_rules(function), whole_arrays=target == "numpy")
-    invert = target == "cpu" and tuning.may_invert
+    invert = target != "numpy" and tuning.may_invert
     function = remove_markers(function, guarded=guarded, invert=invert)
     if not tuning.checks_budget:
         function = remove_budget_checks(function)
@@ -104,6 +105,6 @@ def _for_device(function: Function, tuning: Tuning) -> Function:
     function = merged(function, Reach.SAME_BOX, Reach.WITH_COPIES)
     function = run_passes(function, insert_copies, loops)
     function = and_settle(merged(function, Reach.NEAR_BOXES, Reach.ROWS, Reach.SAME_BOX), pairs)
-    function = run_passes(function, grids, totals, simplify, split, simplify)
+    function = run_passes(function, grids, totals, simplify, split, simplify, economize_threads)
     function = run_passes(function, insert_copies, remove_assumptions, remove_dead_code)
     return run_passes(function, hoist_buffers, insert_copies, teams)

@@ -263,3 +263,30 @@ def test_the_mean_of_an_empty_ensemble_is_not_zero(emulated):
     assert_close(ours(0.3, 9, 5), f(0.3, 9, 5))
     with pytest.raises(ZeroDivisionError, match="empty array"):
         ours(0.3, 0, 5)
+
+
+@pytest.mark.parametrize("exponent", [0.0, 1.0, 3.0, -2.0, 0.3, 1.7])
+def test_the_slope_of_a_power_comes_from_the_power(device, exponent):
+    def f(x, exponent):
+        total = 0.0
+        for i in range(len(x)):
+            total += math.atan(x[i] ** exponent)
+        return total
+
+    x = np.array([0.0, 1e-310, 1e-170, 1e-100, 0.5, 1.0, 3.0, 1e100, 1e200, np.inf])
+    x = np.concatenate([x, -x]) if exponent % 1 == 0 else x
+    ours = sg.differentiate(f, target="cuda").value_and_grad
+    with np.errstate(all="ignore"):
+        got, wanted = (each(x, exponent)[1] for each in (ours, ours.with_options(target="numpy")))
+    np.testing.assert_allclose(got, wanted, rtol=1e-13)
+
+
+def test_a_divisor_whose_reciprocal_overflows(device):
+    def f(x, divisor):
+        total = 0.0
+        for i in range(len(x)):
+            total += 1e-300 * (x[i] / divisor)
+        return total
+
+    gradient = sg.differentiate(f, target="cuda").grad(np.full(9, 1e-300), 1e-310)
+    np.testing.assert_allclose(gradient, 1e-300 / 1e-310)

@@ -18,6 +18,8 @@ MOST_BLOCKS = 2**31 - 1
 RESIDENT_THREADS = 2**18
 # Smaller teams leave more rows under way than the caches hold.
 SMALLEST_TEAM = 128
+# Threads with tapes take many registers and unequal times, so small blocks pack better.
+BLOCK_WITH_TAPES = 128
 # Scratch up to this size is taken without asking the driver what is free, which is slow.
 SMALL_SCRATCH_BYTES = 2**24
 # The host's figure is only a bound. A thread gets more elements than this once it has asked.
@@ -76,7 +78,8 @@ class Run:
         return self.seen
 
     def launch(self, kernel: Kernel, count: int, team: int, room: int, arguments: Any) -> int:
-        blocks, size = _grid(count, team, kernel.has_totals)
+        largest = BLOCK_WITH_TAPES if kernel.scratch and not team else LARGEST_BLOCK
+        blocks, size = _grid(count, team, kernel.has_totals, largest)
         if kernel.scratch:
             room = max(min(room, MOST_FIRST_ROOM), kernel.room, 1)
             self.rooms[kernel.name] = kernel, room
@@ -140,16 +143,13 @@ class Run:
         return copy
 
 
-def _grid(count: int, team: int, has_totals: bool) -> tuple[int, int]:
+def _grid(count: int, team: int, has_totals: bool, largest: int) -> tuple[int, int]:
     """The number of blocks, and their size. With a `team`, each item has a block of its own."""
     if team:
         wanted = min(team, max(RESIDENT_THREADS // count, SMALLEST_TEAM))
     else:
         wanted = max(count, WARP) if has_totals else count
-    size = min(
-        1 << (max(wanted, WARP if team else 1) - 1).bit_length(),
-        LARGEST_BLOCK,
-    )
+    size = min(1 << (max(wanted, WARP if team else 1) - 1).bit_length(), largest)
     blocks = count if team else -(-count // size)
     if has_totals:
         return min(blocks, MOST_PARTIALS), size
