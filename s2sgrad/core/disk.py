@@ -34,14 +34,18 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(ascii((_compiler(), parts)).encode()).hexdigest()
 
 
+def _stamps() -> list[tuple[str, int, int]]:
+    files = sorted(map(str, Path(__file__).parents[1].rglob("*.py")))
+    return [(each, (status := os.stat(each)).st_size, status.st_mtime_ns) for each in files]
+
+
+# After an upgrade, a process that was already running must not pass for the new version.
+_AT_IMPORT = _stamps()
+
+
 @functools.cache
 def _compiler() -> str:
-    files = sorted(Path(__file__).parents[1].rglob("*.py"))
-    stamps = [
-        (str(each), status.st_size, status.st_mtime_ns)
-        for each in files
-        for status in [each.stat()]
-    ]
+    stamps = _AT_IMPORT, _stamps()
     versions = [import_module(name).__version__ for name in ("numpy", "scipy")]
     return hashlib.sha256(ascii((stamps, versions, sys.version)).encode()).hexdigest()
 

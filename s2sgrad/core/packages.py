@@ -1,9 +1,11 @@
 """Whose code a function or a class is."""
 
+import functools
 import site
 import sys
 import sysconfig
-from importlib import import_module
+from importlib import import_module, metadata
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -16,6 +18,8 @@ _FOREIGN = {
     *_CUPY,
     *_NUMBA,
 }
+# What any machine has that can load a pickle of ours.
+_EVERYWHERE = {*_FOREIGN, "cloudpickle", "gast", "llvmlite"}
 # The modules that users know as `cuda`.
 NUMBA_CUDA = ("numba.cuda", "numba_cuda_mlir.cuda", "numba_cuda_mlir.numba_cuda")
 _WRITTEN_TO_BE_READ = ("s2sgrad.interop.formulas", "s2sgrad.library", "s2sgrad.nn")
@@ -67,7 +71,19 @@ def is_local(module: str) -> bool:
     file = getattr(sys.modules.get(module), "__file__", None)
     is_installed = file is None or file.startswith((_STANDARD, *_INSTALLED))
     is_missing = module == "__main__" or module not in sys.modules
-    return is_missing or not (is_installed or module.partition(".")[0] in _FOREIGN)
+    package = module.partition(".")[0]
+    return is_missing or not (is_installed or package in _EVERYWHERE or _is_recorded(package))
+
+
+@functools.cache
+def _is_recorded(package: str) -> bool:
+    """Whether an installer put it where it is, as `pip install --target` does."""
+    if (file := getattr(sys.modules.get(package), "__file__", None)) is None:
+        return False
+    root = Path(file).parents[Path(file).stem == "__init__"]
+    entry = f"\n{Path(file).relative_to(root).as_posix()},"
+    records = (each.read_text("RECORD") for each in metadata.distributions(path=[str(root)]))
+    return any(entry in f"\n{each}" for each in records)
 
 
 def required(module: str, extra: str) -> ModuleType:

@@ -129,11 +129,22 @@ def _jvp(arrays: Any, tangents: Any, *, operation: Operation, kinds: Kinds, **re
     ]
 
 
+def _varies_over_a_mesh(array: Any) -> bool:
+    kind = jax.typeof(array)
+    # JAX 0.10 renamed it.
+    return bool(kind.manual_axis_type.varying if hasattr(kind, "manual_axis_type") else kind.vma)
+
+
 def _transpose(cotangents: Any, *given: Any, kinds: Kinds, tangents_of: Any, **_: Any) -> Any:
     if tangents_of is None:
         raise TypeError("only a derivative is known to be linear, and can be transposed")
     operation, active = tangents_of
     arrays, tangents = given[: -len(active)], given[-len(active) :]
+    if any(map(_varies_over_a_mesh, arrays)):
+        raise UnsupportedError(
+            "under shard_map with check_vma=True, JAX would not add up this gradient over devices",
+            "Pass check_vma=False to shard_map.",
+        )
     is_seeded = [
         type(x) is not ad.Zero and _is_float(k) for x, k in zip(cotangents, kinds, strict=True)
     ]

@@ -5,9 +5,11 @@ import functools
 import multiprocessing
 import os
 import pickle
+import shutil
 import subprocess
 import sys
 
+import cloudpickle
 import joblib
 import numpy as np
 import pytest
@@ -151,3 +153,19 @@ def test_an_attribute_that_was_left_behind_is_not_taken_for_absent(tmp_path):
     del sys.modules["local_settings"]
     with pytest.raises(sg.UnsupportedError, match="GAIN was not pickled"):
         twin(1.0)
+
+
+def test_packages_on_the_python_path_go_by_name(tmp_path):
+    """`pip install --target` and the modules of clusters put them there."""
+    shutil.copytree(os.path.dirname(cloudpickle.__file__), tmp_path / "cloudpickle")
+    (tmp_path / "locked.py").write_text(
+        "import threading\nLOCK = threading.Lock()\ndef twice(x, lock=LOCK): return 2 * x\n"
+    )
+    (tmp_path / "locked-1.dist-info").mkdir()
+    (tmp_path / "locked-1.dist-info" / "RECORD").write_text("locked.py,,\n")
+    (tmp_path / "main.py").write_text(
+        "import pickle, locked, s2sgrad as sg\n"
+        "f = sg.grad(lambda x: x * locked.twice(x))\n"
+        "print(pickle.loads(pickle.dumps(f))(3.0))\n"
+    )
+    assert subprocess.check_output([sys.executable, tmp_path / "main.py"], text=True) == "12.0\n"

@@ -106,3 +106,17 @@ def test_jit_keeps_the_error_of_a_function_that_never_returns():
 
     with pytest.raises(KeyError, match="always"):
         jax.jit(sg.interop.to_jax(sg.differentiate(fail, target="numpy")))(jnp.ones(2))
+
+
+def test_a_gradient_under_shard_map_is_right_or_refused():
+    f = sg.interop.to_jax(lambda w, y: np.sum((w * y) ** 2))
+    mesh, spec = jax.sharding.Mesh(np.array(jax.devices()[:1]), ("d",)), jax.sharding.PartitionSpec
+
+    def total(w, check_vma):
+        specs = {"in_specs": (spec(), spec("d")), "out_specs": spec(), "check_vma": check_vma}
+        mapped = jax.shard_map(lambda w, y: jax.lax.psum(f(w, y), "d"), mesh=mesh, **specs)
+        return mapped(w, jnp.arange(8.0))
+
+    assert jax.grad(total)(1.0, False) == 280
+    with pytest.raises(sg.UnsupportedError, match="check_vma=False"):
+        jax.grad(total)(1.0, True)

@@ -60,3 +60,26 @@ def test_typed_lists_are_lists_and_errstate_is_a_decorator():
     values = numba.typed.List([1.0, 2.0])
     f = sg.differentiate(lambda values: squares(values), target="numpy")
     assert (f.grad(values), f(values), list(values)) == ([2.0, 4.0], 5.0, [1.0, 2.0, 1.0])
+
+
+def soften(values):
+    """Numba's overload has the body."""
+
+
+@numba.extending.overload(soften)
+def _soften(values):
+    def in_place(values):
+        values[:] = np.tanh(values)
+
+    return in_place if isinstance(values, numba.types.Array) else lambda values: 2.0 * values
+
+
+@numba.njit
+def softened(x):
+    y = x.copy()
+    soften(y)
+    return np.sum(y * x) * soften(x[0])
+
+
+def test_an_overload_is_the_body_of_its_stub():
+    check(lambda x: softened(x), np.linspace(0.1, 0.9, 7), target="cpu")

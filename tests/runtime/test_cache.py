@@ -195,3 +195,12 @@ def test_it_is_bounded_private_and_may_be_read_only(folder, monkeypatch):
     found = disk.read(keys[0]), disk.read(keys[-2])
     monkeypatch.undo()
     assert found == (None, "x" * 1000)
+
+
+def test_a_process_from_before_an_upgrade_has_keys_of_its_own(monkeypatch):
+    def key(at_import, now):
+        monkeypatch.setattr(disk, "_AT_IMPORT", at_import)
+        monkeypatch.setattr(disk, "_stamps", lambda: now)
+        return disk._compiler.__wrapped__()
+
+    assert len({key("old", "old"), key("old", "new"), key("new", "new")}) == 3

@@ -107,6 +107,7 @@ def _call_other(cx: Context, function: Any, arguments: list[Any], keywords: dict
     if (inner := _unwrapped(cx, function)) is not None:
         return call(cx, inner, arguments, keywords)
     if isinstance(function, FunctionType) and is_users(function) and not _is_generated(function):
+        function = jitted.overloaded(cx, function, arguments, keywords)
         return inlining.inline(cx, function, arguments, keywords)
     if isinstance(function, type):
         return _construct(cx, function, arguments, keywords)

@@ -1,16 +1,19 @@
 """Helpers that Numba compiles. Their Python source is read, under the types that they declare."""
 
 import inspect
+from types import FunctionType
 from typing import Any
 
+import gast
 import numpy as np
 
 from s2sgrad.core.errors import UnsupportedError
-from s2sgrad.core.packages import is_numbas, package_of
+from s2sgrad.core.packages import is_library, is_numbas, package_of
 from s2sgrad.frontend.arrays.operands import operand
 from s2sgrad.frontend.context import Context
+from s2sgrad.frontend.reading.source import definition_of
 from s2sgrad.frontend.things.classify import is_supported, number_type
-from s2sgrad.frontend.things.values import Partial, number
+from s2sgrad.frontend.things.values import Array, Partial, number
 from s2sgrad.ir.nodes import BOOL, FLOAT, INT
 from s2sgrad.library import functions
 from s2sgrad.primitives.arithmetic import convert
@@ -50,6 +53,51 @@ def call(cx: Context, function: Any, arguments: list[Any], keywords: dict[str, A
     finally:
         cx.jitted_depth -= 1
     return converted(cx, result, declared and declared.return_type)
+
+
+def overloaded(cx: Context, function: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
+    """What Numba runs for a stub whose body `@overload` gives. Any other function as it is."""
+    if not cx.jitted_depth or is_library(function) or not _is_stub(function):
+        return function
+    from numba.core.typing.templates import builtin_registry
+
+    kinds = (kind for each, kind in builtin_registry.globals if each is function)
+    choosers = [getattr(x, "_overload_func", None) for kind in kinds for x in kind.templates]
+    # `register_jitable` gives the function itself.
+    if not (choosers := [each for each in choosers if not is_numbas(each)]):
+        return function
+    types = [_numba_type(cx, each, function) for each in arguments]
+    named = {name: _numba_type(cx, each, function) for name, each in keywords.items()}
+    for choose in filter(None, choosers):
+        if isinstance(body := choose(*types, **named), FunctionType):
+            return body
+    raise _unreadable(function)
+
+
+def _is_stub(function: FunctionType) -> bool:
+    def is_empty(node: Any) -> bool:
+        if isinstance(node, gast.Expr | gast.Return):
+            return node.value is None or isinstance(node.value, gast.Constant)
+        return isinstance(node, gast.Pass | gast.Raise)
+
+    return all(map(is_empty, definition_of(function).body))
+
+
+def _numba_type(cx: Context, thing: Any, stub: FunctionType) -> Any:
+    import numba
+
+    if isinstance(thing, Array):
+        return numba.types.Array(numba.from_dtype(thing.dtype), operand(cx, thing).rank, "A")
+    if (kind := number_type(thing)) is None:
+        raise _unreadable(stub)
+    return numba.from_dtype(kind[0])
+
+
+def _unreadable(stub: FunctionType) -> UnsupportedError:
+    return UnsupportedError(
+        f"the body that Numba has for {stub.__name__} cannot be found for these arguments",
+        "Write its body in the function itself, and decorate that with @njit.",
+    )
 
 
 def converted(cx: Context, thing: Any, numba_type: Any) -> Any:

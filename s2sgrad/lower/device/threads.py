@@ -45,7 +45,7 @@ class _Economizer(Rewriter):
         if x is not base or not is_in_scope or not op.origin.derived:
             return False
         if (number := known(y)) is not None:
-            return known(exponent) == x.dtype.type(number) - 1
+            return bool(known(exponent) == x.dtype.type(number) - 1)
         maker = exponent.made_by(subtract)
         return maker is not None and maker.operands[0] is y and known(maker.operands[1]) == 1
 
