@@ -24,6 +24,7 @@ SHARES = {
     "conformance/test_tables.py::*": (40, 10),
     "cuda/test_kernels.py::test_second_order": (0, 4),
     "cuda/test_kernels.py::*": (0, 1),
+    "cuda/test_schedules.py::test_value_and_gradient": (3, 1),
     "cuda/test_user_kernels.py::test_tutorials_on_a_device": (3, 1),
     "debug/*": (4, 1),
     "deploy/test_corpus.py::*": (0, 4),
