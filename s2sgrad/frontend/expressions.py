@@ -131,6 +131,7 @@ def _call(cx: Context, node: Node) -> Any:
         (first, *_) = cx.frame.definition.node.args.posonlyargs + cx.frame.definition.node.args.args
         arguments = [names.load(cx, "__class__"), names.load(cx, first.id)]
     cx.frame.latest_call = node
+    cx.frame.called_for_effect = function if node in cx.frame.definition.unused_results else None
     return Super(*arguments) if function is super else cx.call(function, *arguments, **keywords)
 
 

@@ -31,6 +31,7 @@ class Frame:
     site: Site = ()  # Of the call.
     consumer: Consumer | None = None  # For a generator.
     latest_call: Node = None  # Tells two probes on one line apart.
+    called_for_effect: Any = None  # What the latest call ran, if its result is unused.
     age: int = field(default_factory=next_age)
 
 

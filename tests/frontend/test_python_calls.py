@@ -5,9 +5,13 @@ import collections
 import io
 import itertools
 import logging
+import os
 import queue
+import shutil
 import statistics
+import sys
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -290,3 +294,60 @@ def test_a_file_is_printed_to_and_closed_in_turn(tmp_path):
 def test_functions_that_look_past_values_are_refused(function, reason):
     with pytest.raises(sg.UnsupportedError, match=reason):
         sg.differentiate(function, target="numpy")(2.0, sample(5, 6))
+
+
+def removes(x, path):
+    if x > 100:
+        os.remove(path)
+    return x * x
+
+
+def copies_over(x, path):
+    for _ in range(int(x) - 1):
+        shutil.copy(__file__, path)
+    return x * x
+
+
+def opens_to_write(x, path):
+    if x > 100:
+        with open(path, "w") as file:
+            file.write("diverged")
+    return x * x
+
+
+def writes_text(x, path):
+    if x > 100:
+        Path(path).write_text("diverged")
+    return x * x
+
+
+@pytest.mark.parametrize("function", [removes, copies_over, opens_to_write, writes_text])
+def test_an_effect_that_is_not_reached_is_not_tried(function, tmp_path):
+    (path := tmp_path / "results.txt").write_text("precious")
+    with pytest.raises(sg.UnsupportedError, match="an effect"):
+        sg.grad(function)(1.0, str(path))
+    assert path.read_text() == "precious"
+
+
+def test_an_exit_is_taken_only_if_it_is_reached(target):
+    @sg.differentiate(target=target)
+    def f(x, n):
+        if len(x) != n:
+            sys.exit("wrong size")
+        return np.sum(x * x)
+
+    assert f.grad(np.ones(7), 7).tolist() == [2.0] * 7
+    with pytest.raises(SystemExit, match="wrong size"):
+        f.grad(np.ones(7), 8)
+
+
+def test_a_call_for_its_value_may_follow_one_for_its_effect():
+    def f(x, data):
+        terms = []
+        if x > 0:
+            terms.append(x)
+            terms.extend(map(statistics.fmean, [data]))
+            return terms[0] * terms[1] * statistics.stdev(data)
+        return x
+
+    assert sg.differentiate(f, target="numpy").grad(1.0, np.array([1.0, 2.0, 3.0])) == 2.0

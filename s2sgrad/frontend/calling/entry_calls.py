@@ -101,9 +101,10 @@ class _EntryCall:
         self.is_inside = len(cx.b.scopes) > 1
         self.must_be_pure = self.is_inside and not _is_pure(callee)
         self.is_first = True
+        acts = _is_made_for_its_effect(cx, callee, arguments, keywords)
         if isinstance(callee, Foreign):
             callee = callee.fetch(cx.settings.call)
-        if self.must_be_pure and _may_change_its_owner(callee):
+        if (self.is_inside and acts) or (self.must_be_pure and _may_change_its_owner(callee)):
             raise self.refused("it may have an effect, inside a loop or a branch")
         self.is_given_object = any(map(_may_hold_arrays, leaves(template)))
         self.borrowed = list(cx.loans.copies) if self.is_given_object else []
@@ -195,6 +196,16 @@ def _is_pure(function: Any) -> bool:
     if "random" in module_of(function) or hasattr(function, "__self__"):
         return False
     return isinstance(function, np.ufunc) or package_of(function) in ("numpy", "scipy", "math")
+
+
+def _is_made_for_its_effect(
+    cx: Context, function: Any, arguments: Sequence[Any], keywords: dict[str, Any]
+) -> bool:
+    """Such a call must not even be tried where Python might not reach it."""
+    if function is open:
+        mode = arguments[1] if len(arguments) > 1 else keywords.get("mode", "r")
+        return not (isinstance(mode, str) and set(mode) <= set("rbt"))
+    return bool(cx.frames) and cx.frame.called_for_effect is function
 
 
 def _may_hold_arrays(thing: Any) -> bool:

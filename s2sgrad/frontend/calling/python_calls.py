@@ -23,7 +23,7 @@ from s2sgrad.library.random.draws import draw
 from s2sgrad.primitives.python import call_python
 
 _CLOCKS = (time.time, time.perf_counter, time.monotonic, time.process_time)
-_OUTPUTS = (np.save, np.savetxt, np.savez, time.sleep)
+_OUTPUTS = (np.save, np.savetxt, np.savez, time.sleep, sys.exit)
 _LOG_LEVELS = ("debug", "info", "warning", "error", "critical", "log")
 
 

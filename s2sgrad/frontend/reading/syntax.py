@@ -39,6 +39,7 @@ class Definition:
         if any(map(_may_catch, nodes)):
             self.shared |= self.locals
         self.is_generator = yields(self.body)
+        self.unused_results = {each.value for each in nodes if isinstance(each, gast.Expr)}
         self.live_after: dict[Node, frozenset[str]] = {}
         self.live_in_loop: dict[Node, frozenset[str]] = {}  # Between one pass and the next.
         self._nested: dict[Node, Definition] = {}
