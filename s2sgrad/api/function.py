@@ -21,8 +21,6 @@ from s2sgrad.api.jacobians import Hessian, Jacobian
 from s2sgrad.api.listings import Listing
 from s2sgrad.api.parameters import INSTANCE, Arguments
 from s2sgrad.api.reverse_mode import Grad, ValueAndGrad, Vjp
-from s2sgrad.backends.cuda.cubins import write_cubins
-from s2sgrad.backends.cuda.recording import copy_arrays
 from s2sgrad.core.errors import OtherSizesError, UnsupportedError
 from s2sgrad.core.files import is_imported_source, replacing
 from s2sgrad.core.markers import Wrapper, makes_wrappers
@@ -169,6 +167,9 @@ class Function(Wrapper):
         **kwargs: Any,
     ) -> list[Path]:
         """Compile the CUDA kernels of such a call into a folder, for `S2SGRAD_CUBINS` to name."""
+        from s2sgrad.backends.cuda.cubins import write_cubins
+        from s2sgrad.backends.cuda.recording import copy_arrays
+
         with self._locating():
             _, executable, values = self.with_options(target="cuda")._find(args, kwargs)
             variants = (executable.kernels.variant(values, guarded) for guarded in (False, True))

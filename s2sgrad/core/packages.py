@@ -4,7 +4,7 @@ import functools
 import site
 import sys
 import sysconfig
-from importlib import import_module, metadata
+from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -78,6 +78,8 @@ def is_local(module: str) -> bool:
 @functools.cache
 def _is_recorded(package: str) -> bool:
     """Whether an installer put it where it is, as `pip install --target` does."""
+    from importlib import metadata
+
     if (file := getattr(sys.modules.get(package), "__file__", None)) is None:
         return False
     root = Path(file).parents[Path(file).stem == "__init__"]

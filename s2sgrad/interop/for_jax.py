@@ -131,7 +131,7 @@ def _jvp(arrays: Any, tangents: Any, *, operation: Operation, kinds: Kinds, **re
 
 def _varies_over_a_mesh(array: Any) -> bool:
     kind = jax.typeof(array)
-    # JAX 0.10 renamed it.
+    # Older versions of JAX call it `vma`.
     return bool(kind.manual_axis_type.varying if hasattr(kind, "manual_axis_type") else kind.vma)
 
 

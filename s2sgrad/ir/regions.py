@@ -120,3 +120,7 @@ def defined_in(block: Block) -> set[Value]:
         for inner in op.blocks:
             values.update(inner.parameters)
     return values
+
+
+def is_invariant(value: Value, loop: Op) -> bool:
+    return value.block is None or value.block.depth < loop.blocks[0].depth

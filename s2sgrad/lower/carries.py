@@ -12,9 +12,9 @@ from functools import reduce
 from s2sgrad.ir.affine import offset_between
 from s2sgrad.ir.dataflow import users
 from s2sgrad.ir.nodes import Function, Op, Type, Value, const
-from s2sgrad.ir.regions import carried
+from s2sgrad.ir.regions import carried, is_invariant
 from s2sgrad.ir.rewriter import Lane, Rewriter
-from s2sgrad.lower.dependence import Dependence, is_innermost, is_invariant, position_of
+from s2sgrad.lower.dependence import Dependence, is_innermost, position_of
 from s2sgrad.primitives.indexing import accumulate
 
 WIDEST = 8

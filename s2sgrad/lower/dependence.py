@@ -8,7 +8,7 @@ from s2sgrad.ir.affine import Affine, affine
 from s2sgrad.ir.dataflow import Dependencies
 from s2sgrad.ir.nodes import ZERO, Function, Op, Value, known
 from s2sgrad.ir.primitive import Primitive
-from s2sgrad.ir.regions import FOR, carried, recurses, repeats
+from s2sgrad.ir.regions import FOR, carried, is_invariant, recurses, repeats
 from s2sgrad.optimize.chains import Chain, chain_of
 from s2sgrad.primitives.arithmetic import multiply
 from s2sgrad.primitives.indexing import Access
@@ -20,8 +20,8 @@ def is_innermost(op: Op) -> bool:
     return op.primitive is FOR and not any(map(repeats, op.blocks[0].walk()))
 
 
-def is_invariant(value: Value, loop: Op) -> bool:
-    return value.block is None or value.block.depth < loop.blocks[0].depth
+def varying_part(form: Affine, loop: Op) -> Affine:
+    return Affine(tuple(each for each in form.terms if not is_invariant(each[0], loop)))
 
 
 def position_of(access: Op) -> list[Value]:
@@ -119,16 +119,13 @@ class Dependence:
 
     def _is_digit(self, *positions: Affine) -> bool:
         """Whether the counter can be read off both, as `i` and `j` can off `i * n + j`, j < n."""
-        inner = [self._varying(each) for each in positions]
+        inner = [varying_part(each, self.loop) for each in positions]
         if min(len(each.terms) for each in inner) < 2:
             return False
         if len({each - part for each, part in zip(positions, inner, strict=True)}) > 1:
             return False
         bases = (set(map(read, inner)) for read in (self._as_low_digit, self._as_high_digit))
         return any(len(each) == 1 and None not in each for each in bases)
-
-    def _varying(self, form: Affine) -> Affine:
-        return Affine(tuple(each for each in form.terms if not is_invariant(each[0], self.loop)))
 
     def _as_low_digit(self, form: Affine) -> Affine | None:
         """The base, if the form is the counter plus a multiple of something that it stays below."""

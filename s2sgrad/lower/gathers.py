@@ -11,9 +11,9 @@ from functools import reduce
 
 from s2sgrad.ir.affine import offset_between
 from s2sgrad.ir.nodes import Function, Op, Value
-from s2sgrad.ir.regions import FOR, carried, inputs, is_region
+from s2sgrad.ir.regions import FOR, carried, inputs, is_invariant, is_region
 from s2sgrad.ir.rewriter import Rewriter
-from s2sgrad.lower.dependence import Dependence, is_invariant, position_of
+from s2sgrad.lower.dependence import Dependence, position_of
 from s2sgrad.primitives.indexing import Write, accumulate
 from s2sgrad.primitives.logic import all_of, maximum, select
 

@@ -4,8 +4,7 @@ from collections import defaultdict
 
 from s2sgrad.ir.dataflow import channel_edges, closure
 from s2sgrad.ir.nodes import FLOAT, Op, Value
-from s2sgrad.ir.regions import LOOPS, carried, is_region
-from s2sgrad.lower.dependence import is_invariant
+from s2sgrad.ir.regions import LOOPS, carried, is_invariant, is_region
 from s2sgrad.primitives.arithmetic import unscale
 
 

@@ -7,9 +7,8 @@ from collections.abc import Hashable
 
 from s2sgrad.ir.dataflow import users
 from s2sgrad.ir.nodes import FALSE, Block, Function, Op, Value
-from s2sgrad.ir.regions import FOR, IF, carried, inputs, is_serial_loop, recurses
+from s2sgrad.ir.regions import FOR, IF, carried, inputs, is_invariant, is_serial_loop, recurses
 from s2sgrad.ir.rewriter import Lane, Rewriter
-from s2sgrad.lower.dependence import is_invariant
 from s2sgrad.optimize.chains import chain_of
 from s2sgrad.primitives.creation import empty
 from s2sgrad.primitives.indexing import is_element_access

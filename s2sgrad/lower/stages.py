@@ -13,9 +13,9 @@ from typing import Any
 from s2sgrad.ir.affine import affine
 from s2sgrad.ir.dataflow import free_values, has_effects
 from s2sgrad.ir.nodes import Function, Op, Value, const
-from s2sgrad.ir.regions import FOR, carried, is_region, recurses, trip_count
+from s2sgrad.ir.regions import FOR, carried, is_invariant, is_region, recurses, trip_count
 from s2sgrad.ir.rewriter import Rewriter
-from s2sgrad.lower.dependence import Dependence, is_innermost, is_invariant, position_of
+from s2sgrad.lower.dependence import Dependence, is_innermost, position_of
 from s2sgrad.lower.strips import in_strips, keeps_its_shapes
 from s2sgrad.lower.vectors import has_vector_form
 from s2sgrad.primitives.creation import empty

@@ -10,9 +10,9 @@ from dataclasses import replace
 
 from s2sgrad.ir.affine import Affine, affine
 from s2sgrad.ir.nodes import FLOAT, Function, Op, Value, const
-from s2sgrad.ir.regions import FOR, IF, WHILE, carried, inputs, repeats, trip_count
+from s2sgrad.ir.regions import FOR, IF, WHILE, carried, inputs, is_invariant, repeats, trip_count
 from s2sgrad.ir.rewriter import Rewriter
-from s2sgrad.lower.dependence import Dependence, is_invariant
+from s2sgrad.lower.dependence import Dependence
 from s2sgrad.lower.tuning import Tuning
 from s2sgrad.primitives.arithmetic import convert
 from s2sgrad.primitives.convolution import Convolution

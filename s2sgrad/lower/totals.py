@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Hashable
 
 from s2sgrad.ir.nodes import Function, Op, Type, Value, const
-from s2sgrad.ir.regions import FOR, carried, recurses
+from s2sgrad.ir.regions import FOR, carried, is_invariant, recurses
 from s2sgrad.ir.rewriter import Lane, Rewriter
-from s2sgrad.lower.dependence import Dependence, is_innermost, is_invariant, position_of
+from s2sgrad.lower.dependence import Dependence, is_innermost, position_of
 from s2sgrad.primitives.indexing import Accumulate, is_element_access
 from s2sgrad.primitives.logic import not_equal
 

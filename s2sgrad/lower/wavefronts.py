@@ -10,9 +10,9 @@ from itertools import product
 from s2sgrad.ir.affine import offset_between
 from s2sgrad.ir.dataflow import has_effects
 from s2sgrad.ir.nodes import Function, Op, Value, const
-from s2sgrad.ir.regions import FOR, carried, inputs, is_region
+from s2sgrad.ir.regions import FOR, carried, inputs, is_invariant, is_region
 from s2sgrad.ir.rewriter import Rewriter
-from s2sgrad.lower.dependence import Dependence, is_innermost, is_invariant, position_of
+from s2sgrad.lower.dependence import Dependence, is_innermost, position_of
 from s2sgrad.lower.strips import in_strips, keeps_its_shapes
 from s2sgrad.optimize.chains import Chain
 from s2sgrad.primitives.indexing import is_element_access

@@ -12,7 +12,7 @@ from functools import reduce
 from s2sgrad.ir.affine import Affine, affine
 from s2sgrad.ir.dataflow import has_effects
 from s2sgrad.ir.nodes import FALSE, TRUE, Block, Function, Op, Value
-from s2sgrad.ir.regions import FOR, IF, carried, inputs, repeats
+from s2sgrad.ir.regions import FOR, IF, carried, inputs, is_invariant, repeats
 from s2sgrad.ir.rewriter import Rewriter
 from s2sgrad.primitives.arithmetic import is_index
 from s2sgrad.primitives.creation import size
@@ -37,15 +37,11 @@ def narrow_ranges(function: Function) -> Function:
 def _limits(loop: Op, counters: set[Value]) -> list[Affine]:
     """Forms in its counter and outer values, none of which is negative in a pass that acts."""
     (body,) = loop.blocks
-
-    def is_outer(atom: Value) -> bool:
-        return atom.block is None or atom.block.depth < body.depth
-
     return [
         form
         for form, comparison in _needed_to_act(body, carried(loop))
         if abs(form.factor(body.parameters[0])) == 1
-        and all(atom is body.parameters[0] or is_outer(atom) for atom, _ in form.terms)
+        and all(atom is body.parameters[0] or is_invariant(atom, loop) for atom, _ in form.terms)
         and _cannot_wrap(_bound(form, body.parameters[0]), comparison, counters)
     ]
 

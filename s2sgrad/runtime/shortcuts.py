@@ -45,10 +45,11 @@ def shortcut(
     With `into`, a buffer comes first: like the one given, for that item of the result or for all.
     """
     program, arguments = executable.program, list(call.arguments.values())
+    given = list(map(described, leaves(arguments)))
     # A complex argument is taken apart, which needs the general route.
-    if any(np.iscomplexobj(x) for x in map(described, leaves(arguments)) if hasattr(x, "dtype")):
+    if any(np.iscomplexobj(x) for x in given if hasattr(x, "dtype")):
         return no_shortcut
-    numbers = [each for each in leaves(arguments) if spec_of(described(each), False) is not None]
+    numbers = [as_given(each) for each in given if spec_of(each, False) is not None]
     # Arguments that had to be converted, or put in another order, need the general route.
     is_plain = list(map(id, numbers)) == [id(as_given(x)) for x in call.given] and not call.objects
     is_plain = is_plain and not (same_shapes and len(set(map(id, numbers))) < len(numbers))

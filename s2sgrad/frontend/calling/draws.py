@@ -15,7 +15,7 @@ import numpy as np
 
 from s2sgrad.frontend.outside.boundary import Call
 from s2sgrad.ir.nodes import INT, ONE, ZERO, Function, Op, Value
-from s2sgrad.ir.regions import FOR, recurses
+from s2sgrad.ir.regions import FOR, is_invariant, recurses
 from s2sgrad.ir.rewriter import Rewriter
 from s2sgrad.library.functions import applied
 from s2sgrad.library.random.draws import draw
@@ -119,7 +119,7 @@ class _Drawer(Rewriter):
             given, inner = op.operands[:2], list(filter(calls_python, op.blocks[0].ops))
         else:
             return False
-        is_known = all(x.block is None or x.block.depth < outermost.blocks[0].depth for x in given)
+        is_known = all(is_invariant(x, outermost) for x in given)
         return is_known and all(self.is_fixed(x, outermost) for x in inner)
 
     def planned(self, op: Op, operands: list[Value]) -> tuple[_Repeat | _One, Value]:

@@ -14,9 +14,9 @@ from collections.abc import Iterator, Sequence
 from s2sgrad.ir.affine import affine
 from s2sgrad.ir.dataflow import Dependencies, channel_edges, closure, has_effects, uses
 from s2sgrad.ir.nodes import ONE, ZERO, Block, Function, Op, Value, known
-from s2sgrad.ir.regions import FOR, carried, inputs, is_region, repeats
+from s2sgrad.ir.regions import FOR, carried, inputs, is_invariant, is_region, repeats
 from s2sgrad.ir.rewriter import Lane, Pruner, Rewriter
-from s2sgrad.lower.dependence import Dependence, is_invariant, position_of
+from s2sgrad.lower.dependence import Dependence, position_of
 from s2sgrad.lower.device.estimates import Estimates
 from s2sgrad.lower.device.nests import Nest, NestRewriter, counter_of, needs_the_host
 from s2sgrad.lower.strips import keeps_its_shapes

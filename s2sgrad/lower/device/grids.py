@@ -9,10 +9,9 @@ from typing import Any
 
 from s2sgrad.ir.affine import affine
 from s2sgrad.ir.builder import Builder
-from s2sgrad.ir.dataflow import closure
 from s2sgrad.ir.nodes import INT, ONE, Function, Op, Value, const
-from s2sgrad.ir.regions import FOR, carried, inputs, trip_count
-from s2sgrad.lower.dependence import is_invariant, position_of
+from s2sgrad.ir.regions import FOR, carried, inputs, is_invariant, trip_count
+from s2sgrad.lower.dependence import position_of
 from s2sgrad.lower.device.estimates import Estimates
 from s2sgrad.lower.device.nests import Nest, NestRewriter, counter_of, independent_totals
 from s2sgrad.lower.tuning import Tuning
@@ -113,10 +112,11 @@ class _Gridder(NestRewriter):
     def share_out(self, nest: Nest) -> Sequence[Value]:
         state, passes = self.all(inputs(nest.outermost)), self.estimates.passes
         has_enough = passes(nest.own) >= ENOUGH_THREADS or passes(nest.summed) <= LAUNCH_COST
-        is_reduction = _reduced_levels(nest)[1] == nest.summed
+        steps, inside = _reduced_levels(nest)
+        is_reduction = inside == nest.summed
         if nest.summed and not (nest.own and (has_enough or is_reduction)):
-            return self.with_shared_sums(nest, state)
-        steps = _reduced_levels(nest)[0] if is_reduction else []
+            return self.with_shared_sums(nest, state, steps, inside)
+        steps = steps if is_reduction else []
         return self.on_levels(nest, nest.own, state, partial(self.visit_all, steps))
 
     def on_levels(
@@ -129,13 +129,16 @@ class _Gridder(NestRewriter):
             begin()
             return self.run_nest(nest.outermost, state)
 
-        counts = [maximum(self[each.operands[1]] - self[each.operands[0]], 0) for each in levels]
-        return grid(self.b, counts, state, run)
+        return grid(self.b, self.counts(levels), state, run)
 
-    def with_shared_sums(self, nest: Nest, state: list[Value]) -> Sequence[Value]:
+    def counts(self, levels: Sequence[Op]) -> list[Value]:
+        return [maximum(self[each.operands[1]] - self[each.operands[0]], 0) for each in levels]
+
+    def with_shared_sums(
+        self, nest: Nest, state: list[Value], steps: list[Op], inside: list[Op]
+    ) -> Sequence[Value]:
         """Additions are atomic. Each block adds to its own copy of a small and crowded sum."""
         b, levels = self.b, [each for each in nest.levels if each in nest.own + nest.summed]
-        steps, inside = _reduced_levels(nest)
         if spread := [each for each in levels if each not in inside]:
             levels = spread
         else:
@@ -151,7 +154,7 @@ class _Gridder(NestRewriter):
         locate = partial(self.visit_all, steps)
         if not sums:
             return self.on_levels(nest, levels, state, locate)
-        counts = [maximum(self[each.operands[1]] - self[each.operands[0]], 0) for each in levels]
+        counts = self.counts(levels)
         room = const(MOST_COPIED_ELEMENTS) // sum(map(element_count, sums.values()), const(1))
         blocks = element_count(Value(INT, counts)) // BLOCK + 1
         copies = maximum(minimum(minimum(blocks, room), MOST_COPIES), 1).called("copies")
@@ -211,11 +214,7 @@ def _reduced_levels(nest: Nest) -> tuple[list[Op], list[Op]]:
     ):
         return [], []
 
-    def operands(value: Value) -> list[Value]:
-        return [] if value.op is None or is_invariant(value, nest.outermost) else value.op.operands
-
-    needed = closure([each for op in additions for each in position_of(op)], operands)
-    steps = [op for op in nest.outermost.blocks[0].walk() if not needed.isdisjoint(op.results)]
+    needed, steps = nest.needed_for(each for op in additions for each in position_of(op))
     counters = {each for each in needed if not (each.op or is_invariant(each, nest.outermost))}
     is_plain = all(isinstance(op.primitive, Elementwise) for op in steps)
     if not (is_plain and counters <= set(map(counter_of, nest.own + nest.summed))):

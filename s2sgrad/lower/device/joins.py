@@ -14,7 +14,7 @@ from s2sgrad.ir.affine import Affine, affine
 from s2sgrad.ir.dataflow import free_values, viewed
 from s2sgrad.ir.nodes import Op, Value
 from s2sgrad.ir.regions import carried, inputs, repeats
-from s2sgrad.lower.dependence import is_invariant, position_of
+from s2sgrad.lower.dependence import position_of, varying_part
 from s2sgrad.lower.device.estimates import Estimates
 from s2sgrad.lower.device.nests import Nest, counter_of
 from s2sgrad.primitives.indexing import is_element_access
@@ -181,7 +181,7 @@ def _forms(accesses: list[Op], outermost: Op) -> Iterator[tuple[Affine, Affine] 
     """For each axis on which they all agree, the part that varies in the nest, and the rest."""
     for positions in zip(*map(position_of, accesses), strict=True):
         form, *others = set(map(affine, positions))
-        varying = Affine(tuple(each for each in form.terms if not is_invariant(each[0], outermost)))
+        varying = varying_part(form, outermost)
         yield None if others else (varying, form - varying)
 
 

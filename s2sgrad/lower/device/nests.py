@@ -1,12 +1,12 @@
 """Finds the levels of a loop nest whose passes can each have a thread."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
-from s2sgrad.ir.dataflow import Dependencies, free_values, has_effects
+from s2sgrad.ir.dataflow import Dependencies, closure, free_values, has_effects
 from s2sgrad.ir.nodes import Op, Value
-from s2sgrad.ir.regions import FOR, RECURSE, RECURSIVE, carried, inputs, repeats
+from s2sgrad.ir.regions import FOR, RECURSE, RECURSIVE, carried, inputs, is_invariant, repeats
 from s2sgrad.ir.rewriter import Rewriter
-from s2sgrad.lower.dependence import Dependence, is_invariant
+from s2sgrad.lower.dependence import Dependence
 from s2sgrad.lower.device.totals import kind_of_total
 from s2sgrad.primitives.checkpoints import passes_to_snapshot
 from s2sgrad.primitives.device import last_writers, stacked_product
@@ -72,6 +72,16 @@ class Nest:
         )
         is_box = all(is_invariant(bound, self.outermost) for bound in inner.operands[:2])
         return inner if passes_all_on and is_bare and is_box else None
+
+    def needed_for(self, values: Iterable[Value]) -> tuple[set[Value], list[Op]]:
+        """All that they are computed from, and in order the operations inside that do so."""
+
+        def operands(value: Value) -> list[Value]:
+            is_given = is_invariant(value, self.outermost)
+            return [] if value.op is None or is_given else value.op.operands
+
+        needed, body = closure(values, operands), self.outermost.blocks[0]
+        return needed, [op for op in body.walk() if not needed.isdisjoint(op.results)]
 
     def _classify(self, level: Op) -> None:
         apart = Dependence(self.outermost, counter_of(level)).is_kept_apart

@@ -17,9 +17,9 @@ from functools import reduce
 from s2sgrad.ir.affine import Affine, affine
 from s2sgrad.ir.dataflow import Dependencies, Slice
 from s2sgrad.ir.nodes import Block, Function, Op, Value, const
-from s2sgrad.ir.regions import FOR, IF, carried, controls, inputs
+from s2sgrad.ir.regions import FOR, IF, carried, controls, inputs, is_invariant
 from s2sgrad.ir.rewriter import Lane, Pruner, Rewriter
-from s2sgrad.lower.dependence import is_invariant, position_of
+from s2sgrad.lower.dependence import position_of
 from s2sgrad.lower.device.estimates import Estimates
 from s2sgrad.lower.device.grids import is_worthwhile
 from s2sgrad.lower.device.nests import Nest, counter_of

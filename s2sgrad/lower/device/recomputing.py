@@ -10,11 +10,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from s2sgrad.ir.affine import affine
-from s2sgrad.ir.dataflow import closure, consumed_in, users
+from s2sgrad.ir.dataflow import consumed_in, users
 from s2sgrad.ir.nodes import ZERO, Block, Function, Op, Value
-from s2sgrad.ir.regions import FOR, carried, inputs, repeats
+from s2sgrad.ir.regions import FOR, carried, inputs, is_invariant, repeats
 from s2sgrad.ir.rewriter import Rewriter
-from s2sgrad.lower.dependence import is_invariant, position_of
+from s2sgrad.lower.dependence import position_of
 from s2sgrad.lower.device.nests import Nest, counter_of
 from s2sgrad.optimize.pipeline import run_passes
 from s2sgrad.primitives.creation import empty, size
@@ -90,11 +90,7 @@ def _recipe(nest: Nest, slot: int) -> _Recipe | None:
         if start is not ZERO or affine(stop) != affine(length) or len(position) > len(levels):
             return None
 
-    def operands(value: Value) -> list[Value]:
-        return [] if value.op is None or is_invariant(value, outermost) else value.op.operands
-
-    needed = closure([write.operands[1]], operands)
-    ops = [op for op in outermost.blocks[0].walk() if not needed.isdisjoint(op.results)]
+    _, ops = nest.needed_for([write.operands[1]])
     loads = [op for op in ops if not isinstance(op.primitive, Elementwise)]
     before = _first_versions(nest)
     if not all(
@@ -102,7 +98,7 @@ def _recipe(nest: Nest, slot: int) -> _Recipe | None:
         for op in loads
     ):
         return None
-    whole = [op for op in loads if closure(position_of(op), operands) >= set(levels)]
+    whole = [op for op in loads if nest.needed_for(position_of(op))[0] >= set(levels)]
     cost = sum(op.primitive.cost for op in ops)
     is_cheap = len(whole) <= MOST_LOADS and cost <= MOST_COST
     return _Recipe(position, ops, write.operands[1], before) if is_cheap else None

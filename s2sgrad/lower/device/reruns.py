@@ -5,8 +5,8 @@ would put the passes in order. So the adjoint runs each pass again, from the arr
 """
 
 from s2sgrad.ir.nodes import Block, Function, Op, Value
-from s2sgrad.ir.regions import FOR, carried, inputs, repeats, trip_count
-from s2sgrad.lower.dependence import Dependence, is_invariant
+from s2sgrad.ir.regions import FOR, carried, inputs, is_invariant, repeats, trip_count
+from s2sgrad.lower.dependence import Dependence
 from s2sgrad.primitives.indexing import index
 
 

@@ -9,7 +9,8 @@ from collections.abc import Iterable
 from functools import partial, reduce
 
 from s2sgrad.ir.nodes import Function, Op, Value
-from s2sgrad.lower.dependence import is_invariant, position_of
+from s2sgrad.ir.regions import is_invariant
+from s2sgrad.lower.dependence import position_of
 from s2sgrad.lower.gathers import MOST_OPERATIONS, Gatherer, Point, Stencil, StencilNest, within
 from s2sgrad.primitives.indexing import accumulate, index, load
 from s2sgrad.primitives.logic import maximum, minimum, select
