@@ -15,6 +15,7 @@ from s2sgrad.frontend.outside.arguments import SMALL_AXIS
 from s2sgrad.frontend.outside.boundary import Call
 from s2sgrad.frontend.outside.program import Program
 from s2sgrad.ir.facts import INT_MAX
+from s2sgrad.ir.regions import repeats
 from s2sgrad.lower.markers import may_hide_nan
 from s2sgrad.runtime.cache import Cache
 from s2sgrad.runtime.device_calls import DeviceExecutable
@@ -32,6 +33,8 @@ def compile_derivation(
         primal = derivation.translate(specs, settings)
     # What follows may run much later, and must not keep this call's arguments alive.
     settings = replace(settings, call=Call(None), primal=primal)
+    if target == "cpu" and _only_asks_python(primal):
+        target = "numpy"
     needs = Needs(
         target,
         options,
@@ -64,6 +67,12 @@ def compile_derivation(
         return kind(program, in_full, needs, cache, lambda: with_levels(levels + 1))
 
     return with_levels(0)
+
+
+def _only_asks_python(primal: Program) -> bool:
+    """Whether it stops at a call to learn its result, with too little before that to compile."""
+    has_loops = any(map(repeats, primal.function.body.walk()))
+    return primal.never_returns and primal.captures.learns and not has_loops
 
 
 def _default_budget(target: str) -> int:

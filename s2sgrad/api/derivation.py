@@ -169,7 +169,7 @@ class Plain(Derivation):
         static = leaves(self.places(settings.options.static))
         program = stage(self.function, self.name, named, outputs, static, settings)
         if settings.target == "cuda":
-            program.function = draw_ahead(program.function, program.captures.routines, is_separable)
+            program.function = draw_ahead(program.function, program.captures, is_separable)
         return program
 
 

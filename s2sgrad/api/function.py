@@ -21,12 +21,12 @@ from s2sgrad.api.jacobians import Hessian, Jacobian
 from s2sgrad.api.listings import Listing
 from s2sgrad.api.parameters import INSTANCE, Arguments
 from s2sgrad.api.reverse_mode import Grad, ValueAndGrad, Vjp
-from s2sgrad.core.errors import OtherSizesError, UnsupportedError
+from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.files import is_imported_source, replacing
 from s2sgrad.core.markers import Wrapper, makes_wrappers
 from s2sgrad.core.options import Options, Wrt
 from s2sgrad.frontend.calling.nesting import Tracer
-from s2sgrad.frontend.findings import Settings
+from s2sgrad.frontend.findings import Experience, Settings
 from s2sgrad.frontend.outside.boundary import Call
 from s2sgrad.runtime.dispatch import Dispatcher
 from s2sgrad.runtime.executable import Executable
@@ -87,13 +87,8 @@ class Function(Wrapper):
         try:
             if not kwargs and (result := self._shortcut(args)) is not NotImplemented:
                 return result
-            call, executable, values = self._find(args, kwargs)
-            self._dispatcher.latest = executable
-            result = executable(call, values)
-        except OtherSizesError:
-            self._dispatcher.give_up_guessing(executable)
-            self._shortcut = no_shortcut
-            return self(*args, **kwargs)
+            call, arguments, target = self._encoded(args, kwargs)
+            result, executable = self._dispatcher.run(call, arguments, target)
         except UnsupportedError as refusal:
             raise self._located(refusal) from None
         if kwargs or self._bound:
@@ -259,9 +254,14 @@ class Function(Wrapper):
     def _find(
         self, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> tuple[Call, Executable, list[Any]]:
-        call, arguments = self._derivation.call_with(self._bind(args, kwargs))
-        target = self._options.resolved_target(call.is_on_device)
+        call, arguments, target = self._encoded(args, kwargs)
         return call, *self._dispatcher.find(call, arguments, target)
+
+    def _encoded(
+        self, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> tuple[Call, Arguments, str]:
+        call, arguments = self._derivation.call_with(self._bind(args, kwargs))
+        return call, arguments, self._options.resolved_target(call.is_on_device)
 
     def _inspected(
         self, args: tuple[Any, ...], kwargs: dict[str, Any]
@@ -280,10 +280,10 @@ class Function(Wrapper):
             ) from None
 
     def _compile(
-        self, specs: Arguments, call: Call, target: str, specialized: bool, guesses: bool
+        self, specs: Arguments, call: Call, target: str, specialized: bool, experience: Experience
     ) -> Executable:
         settings = Settings(
-            self._options, specialized, target, call, auxiliary, guesses_sizes=guesses
+            self._options, specialized, target, call, auxiliary, experience=experience
         )
         return compile_derivation(self._derivation, specs, settings, target)
 

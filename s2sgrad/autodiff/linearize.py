@@ -70,6 +70,8 @@ class Linearizer(Rewriter):
         if op.primitive is is_moving and op.operands[0] in self.active:
             self.bind(op.result, TRUE)
             return
+        if op.attributes.get("sealed") and not self.active.isdisjoint(op.operands):
+            raise call_python.lost_derivative(op)
         super().visit(op)
         if is_region(op) or not op.results or op.result not in self.active:
             return

@@ -1,5 +1,6 @@
 """Values that compiled code has no type for, as the real numbers and arrays that make them up."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -46,6 +47,14 @@ class Stream(Record):
 
 
 @dataclass(frozen=True, eq=False)
+class Held(Record):
+    """Any object of the class `kind`, by a place among those that is known only at run time."""
+
+    kind: type
+    handle: Any
+
+
+@dataclass(frozen=True, eq=False)
 class Deferred(Record):
     """`function(*arguments)`, to be called in Python once the arguments have values."""
 
@@ -58,3 +67,8 @@ class Opaque:
 
     def __init__(self, kind: type, place: int) -> None:
         self.kind, self.place = kind, place
+
+
+def boxed_next(iterator: Iterator[Any]) -> tuple[Any] | None:
+    """The next item, in a tuple since it may itself be None."""
+    return next(zip(iterator, strict=False), None)

@@ -115,6 +115,9 @@ def _sources(cx: Context, values: Sequence[Value]) -> set[Value] | None:
 
 def _input(cx: Context, value: Value) -> tuple[Any, int | None] | None:
     """Its entry in `Findings.exact`, for an integer argument or a short axis of an array."""
+    if value in cx.details:
+        key, axis, example = cx.details[value]
+        return (key, axis) if axis is None or example <= MOST_UNROLLED else None
     if value in cx.inputs:
         return None if value.rank or value.is_float else (cx.inputs[value][0], None)
     measurement = value.made_by(size)

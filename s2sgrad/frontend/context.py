@@ -18,6 +18,7 @@ from s2sgrad.core.records import Complex, Record
 from s2sgrad.core.trees import assemble, children
 from s2sgrad.frontend.findings import Findings, Loop, Settings, Site, StartOver
 from s2sgrad.frontend.frames import Frame
+from s2sgrad.frontend.outside.effects import Effects
 from s2sgrad.frontend.outside.loans import Loans
 from s2sgrad.frontend.outside.needs import Captures, Getter
 from s2sgrad.frontend.reading.syntax import Node
@@ -84,7 +85,9 @@ class Context:
         # For unknown functions that call the user's code, which has to see all as it is at entry.
         self.callbacks: list[UnsupportedError] = []
         self.loans = Loans()
-        self.files: list[Any] = []  # What has been printed to.
+        self.effects = Effects(findings)
+        # For integers from Python's answers: their entries in `Findings.exact`, and examples.
+        self.details: dict[Value, tuple[Hashable, int | None, Any]] = {}
         self.options: list[Any] = []  # The position of each is its tag in a `OneOf`.
         self.loops: dict[Value, Loop] = {}  # For each counter, carried value and result.
         self.list_causes: list[Value] = []  # What made lists of arrays or objects vary in length.
@@ -132,6 +135,10 @@ class Context:
     def is_in_kernel(self) -> bool:
         """Whether this is the user's code, in a `@cuda.jit` kernel."""
         return self.thread is not None and not self.frame.is_library
+
+    @property
+    def is_in_loop(self) -> bool:
+        return any(each.repeats for each in self.b.scopes)
 
     def is_argument(self, parameter: Value) -> bool:
         """As opposed to a captured value. An argument's key is its position."""
@@ -281,6 +288,7 @@ class Context:
             self.change(container, {k: each for k, each in entries.items() if each is not UNBOUND})
 
     def change(self, container: Object, contents: Any) -> None:
+        self.loans.check_change([container])
         self.state.objects[container] = contents
         self.state.objects |= dict.fromkeys(self.state.twins_of(container), SPOILED)
 
@@ -315,6 +323,8 @@ class Context:
     def write(self, array: Array, value: Value, pick: Pick | None = None) -> None:
         if array.cell.is_read_only:
             self.fail(ValueError, "assignment destination is read-only")
+        if self.loans.forbidden:
+            self.loans.check_change(self.state.overlapping(array.cell))
         self.writes += bool(self.frames) and not self.frame.is_library
         self.state.write(self.b, array, value, pick)
         if self.shared_with and any(map(self._is_stale, self.outside_numbers)):

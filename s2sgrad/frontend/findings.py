@@ -10,6 +10,7 @@ from s2sgrad.autodiff.checkpoints import Budget
 from s2sgrad.autodiff.fragments import Compiler
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.options import Options
+from s2sgrad.frontend.outside.answers import Learned
 from s2sgrad.frontend.outside.boundary import Call
 from s2sgrad.frontend.reading.syntax import Definition
 from s2sgrad.ir.nodes import INT, Function, Value
@@ -41,9 +42,20 @@ class Findings:
     inlined: dict[Definition, UnsupportedError] = field(default_factory=dict)
     # By id, functions with a rule of their own that were refused, and now run in Python.
     opaque: dict[int, UnsupportedError] = field(default_factory=dict)
+    in_turn: set[Site] = field(default_factory=set)  # Pure calls on objects that may change.
+    sealed: set[Site] = field(default_factory=set)  # Calls that may be given no derivative.
     unrolls_tables: bool = False  # Whether even a long list of numbers gives constants to its loop.
     needs_links: bool = False  # See `State.links`, which cost too much to keep unasked.
     taps_in_place: bool = False  # Whether no watched array is a copy. See `watching`.
+
+
+@dataclass
+class Experience:
+    """What the calls of a function have shown, for its later translations."""
+
+    guesses_sizes: bool = True  # Until a guess has been wrong.
+    results: dict[Hashable, Learned] = field(default_factory=dict)  # Of unknown functions.
+    counters: set[Hashable] = field(default_factory=set)  # Outer integers that keep changing.
 
 
 @dataclass(frozen=True)
@@ -59,6 +71,7 @@ class Settings:
     tracer: Tracer | None = None  # For a derivative that is taken inside other code.
     primal: Program | None = None  # The translation, if it has been made already.
     guesses_sizes: bool = True  # See `steady_sizes`.
+    experience: Experience = field(default_factory=Experience)
     budget: Budget | None = None
     watched: tuple[Any, ...] | None = None  # Under `watch`: its patterns.
     order: int = 0  # How many derivatives will be taken of what is translated.

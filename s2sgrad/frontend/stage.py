@@ -141,6 +141,6 @@ class _Translator(Context):
         ):
             raise self.callbacks[0]
         ir = self.b.finish(name, export.values + [finals[k] for k in uses.written])
-        if self.settings.guesses_sizes:
+        if self.settings.guesses_sizes and self.settings.experience.guesses_sizes:
             ir = steady_sizes(ir, [self.inputs[each][1](self.settings.call) for each in parameters])
         return Program(ir, result, self.captures, uses, left_behind)

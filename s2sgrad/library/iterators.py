@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from s2sgrad.core.records import boxed_next
 from s2sgrad.library.markers import constant, endless, refuse
 from s2sgrad.library.registry import implements
 
@@ -79,6 +80,12 @@ def stepped(iterator: Any) -> Iterator[Any]:
         except StopIteration:
             return
         yield item
+
+
+def pulled(iterator: Any) -> Iterator[Any]:
+    """The items of an iterator that only Python can advance."""
+    while (box := boxed_next(iterator)) is not None:
+        yield box[0]
 
 
 @implements(next)

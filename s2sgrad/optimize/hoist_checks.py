@@ -1,7 +1,7 @@
 """Checks a loop's indices once, at the ends of its range, instead of on every pass.
 
 A `for` never leaves early, so a check in its body runs for every index. The hoisted check may
-raise sooner than the loop would have, which is allowed.
+raise sooner than the loop would have, so it stays in a loop whose passes Python can see.
 """
 
 from collections.abc import Hashable
@@ -14,6 +14,7 @@ from s2sgrad.ir.rewriter import Rewriter
 from s2sgrad.primitives.arithmetic import is_index
 from s2sgrad.primitives.checks import difference_fits, in_bounds, require, sum_fits
 from s2sgrad.primitives.logic import Order
+from s2sgrad.primitives.python import calls_python
 
 
 def hoist_checks(function: Function) -> Function:
@@ -30,7 +31,7 @@ class _Check:
 class _Hoister(Rewriter):
     def copy_region(self, op: Op) -> Op:
         loop = super().copy_region(op)
-        if loop.primitive in LOOPS:
+        if loop.primitive in LOOPS and not calls_python(loop):
             ops = self.b.block.ops
             position = ops.index(loop)
             rest, ops[position:] = ops[position:], []

@@ -1,5 +1,8 @@
 """Calls from compiled code back to Python: prints, draws, and what cannot be compiled."""
 
+from collections.abc import Hashable
+from dataclasses import dataclass
+
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.ir.builder import Builder
 from s2sgrad.ir.nodes import INT, Op, Value
@@ -11,10 +14,18 @@ from s2sgrad.primitives.spelling import dtype_name, shape_slots, slots
 MARK, REWIND = -1, -2
 
 
+@dataclass(frozen=True)
+class Question:
+    """The site of a call that changes nothing. One translation may make it where another need not."""
+
+    site: Hashable
+
+
 class CallPython(Primitive):
     """call_python(*shape, *arguments; routine, label, dtype, rank). `routine` is a number.
 
     One that is `pure` is a function of its arguments, and may be called again or not at all.
+    One that is `sealed` may be given no derivative, since another call could read it back.
     """
 
     has_effect = True
@@ -26,8 +37,16 @@ class CallPython(Primitive):
 
     def jvp(self, b: Builder, op: Op, tangents: Tangents) -> Value | None:
         raise UnsupportedError(
-            f"{op['label']} has no derivative in this argument",
-            "Wrap the argument in stop_gradient, or build the result from one that has.",
+            f"calling {op['label']} is supported only on values that carry no derivative",
+            "Write it with supported functions, or wrap its arguments in stop_gradient.",
+            op.origin.location,
+        )
+
+    def lost_derivative(self, op: Op) -> UnsupportedError:
+        return UnsupportedError(
+            f"{op['label']} is given a value that carries a derivative, which it cannot pass on to "
+            "its result or to a later call",
+            "Write it with supported functions, or wrap its arguments in stop_gradient.",
             op.origin.location,
         )
 

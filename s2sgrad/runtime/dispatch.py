@@ -1,43 +1,87 @@
 """Keeps the compilations of one function, and finds the one that fits a call."""
 
 import threading
+import weakref
+from collections import defaultdict
 from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from s2sgrad.core.device_arrays import DeviceArray
+from s2sgrad.core.errors import OtherSizesError
 from s2sgrad.core.records import Opaque
 from s2sgrad.core.sameness import static_key
 from s2sgrad.core.trees import leaves, map_leaves, outline
+from s2sgrad.frontend.findings import Experience
+from s2sgrad.frontend.outside.answers import NewFormError
 from s2sgrad.frontend.outside.arguments import Spec, held_constant, spec_of
 from s2sgrad.frontend.outside.boundary import Call
 from s2sgrad.runtime.executable import Executable
 from s2sgrad.runtime.loading import collector_paused
+from s2sgrad.runtime.pullbacks import keep_for_later
 from s2sgrad.runtime.shortcuts import Shortcut, no_shortcut, shortcut
 
 # After this many, code is compiled for arrays of any size, so that compiling comes to an end.
 MOST_SPECIALIZATIONS = 8
 # For one signature: each depends on other globals, and the least recently made is dropped.
 MOST_VARIANTS = 32
+# The least recently made is dropped. Each function that comes back after that makes room for one.
+MOST_SIGNATURES = 32
+# An outer integer that has had this many values is a counter, and is no longer compiled in.
+MOST_VALUES = 3
 
 Arguments = dict[int | str, Any]
 # Takes the arguments with a `Spec` for each number and array, the call, the target, whether small
-# axes are compiled in, and whether sizes may be guessed from the call.
-Compile = Callable[[Arguments, Call, str, bool, bool], Executable]
+# axes are compiled in, and what earlier calls have shown.
+Compile = Callable[[Arguments, Call, str, bool, Experience], Executable]
+
+
+@dataclass
+class _Signature:
+    specs: Arguments  # Kept alive, since the key holds the ids of its functions and objects.
+    variants: list[Executable] = field(default_factory=list)
 
 
 class Dispatcher:
     def __init__(self, compile_: Compile) -> None:
         self._compile = compile_
-        self._variants: dict[Hashable, list[Executable]] = {}
-        self._statics: list[Any] = []  # Kept alive, since keys hold their ids.
+        self._signatures: dict[Hashable, _Signature] = {}
+        self._room = MOST_SIGNATURES
+        self._dropped: weakref.WeakSet[Any] = weakref.WeakSet()
         self._shortcuts: dict[Hashable, Shortcut | None] = {}
         self._specializations = 0
-        self._guesses_sizes = True
+        self._experience = Experience()
         self._lock = threading.RLock()
         self.latest: Executable | None = None
 
+    def run(self, call: Call, arguments: Arguments, target: str) -> tuple[Any, Executable]:
+        """The result, and the code that gave it. `arguments` are encoded."""
+        while True:
+            executable, values = self.find(call, arguments, target)
+            self.latest = executable
+            if executable.program.backward and executable.program.captures.called_back:
+                keep_for_later(executable, call, values, self._again(executable, arguments, target))
+            try:
+                return executable(call, values), executable
+            except (OtherSizesError, NewFormError) as error:
+                self._learn(executable, error)
+
+    def _again(
+        self, executable: Executable, arguments: Arguments, target: str
+    ) -> Callable[[Call, NewFormError], Any]:
+        specs = specs_of(arguments, specialized=False)
+
+        def run(call: Call, error: NewFormError) -> Any:
+            self._learn(executable, error)
+            given = map_leaves(lambda x: call.given[x.source] if isinstance(x, Spec) else x, specs)
+            return self.run(call, given, target)[0]
+
+        return run
+
     def find(self, call: Call, arguments: Arguments, target: str) -> tuple[Executable, list[Any]]:
-        """The executable, and the numbers and arrays to call it with. `arguments` are encoded."""
+        """The executable, and the numbers and arrays to call it with."""
         found = self._lookup(_key(arguments, target, specialized=True), call)
         if found is None:
             with self._lock:
@@ -48,14 +92,16 @@ class Dispatcher:
         executable, captured = found
         return executable, call.given + captured
 
-    def give_up_guessing(self, executable: Executable) -> None:
-        """Drop code whose translation took something about sizes for granted, wrongly."""
+    def _learn(self, executable: Executable, error: Exception) -> None:
+        """Drop code that a call has shown to take too much for granted."""
         with self._lock:
-            self._guesses_sizes = False
-            self._variants = {
-                key: [each for each in variants if each is not executable]
-                for key, variants in self._variants.items()
-            }
+            if isinstance(error, NewFormError):
+                self._experience.results[error.site] = error.learned
+                self._specializations -= 1
+            else:
+                self._experience.guesses_sizes = False
+            for each in self._signatures.values():
+                each.variants = [x for x in each.variants if x is not executable]
 
     def shortcut(
         self, executable: Executable, call: Call, count: int, same_shapes: bool, into: Any = None
@@ -71,7 +117,8 @@ class Dispatcher:
         return found or no_shortcut
 
     def _lookup(self, key: Hashable, call: Call) -> tuple[Executable, list[Any]] | None:
-        for executable in self._variants.get(key, ()):
+        signature = self._signatures.get(key)
+        for executable in signature.variants if signature else ():
             captured = executable.program.captures.current(call)
             if captured is not None:
                 return executable, captured
@@ -82,12 +129,35 @@ class Dispatcher:
         self, key: Hashable, call: Call, arguments: Arguments, target: str, specialized: bool
     ) -> tuple[Executable, list[Any]]:
         specs = specs_of(arguments, specialized)
-        executable = self._compile(specs, call, target, specialized, self._guesses_sizes)
-        self._statics.append(specs)
+        signature = self._signatures.get(key) or _Signature(specs)
+        self._experience.counters |= _counters(signature.variants)
+        executable = self._compile(specs, call, target, specialized, self._experience)
         self._shortcuts.clear()
         self._specializations += 1
-        self._variants[key] = [executable, *self._variants.get(key, [])][:MOST_VARIANTS]
+        signature.variants = [executable, *signature.variants][:MOST_VARIANTS]
+        self._room += key not in self._signatures and any(
+            each in self._dropped for each in _functions(specs)
+        )
+        self._signatures[key] = signature
+        with_functions = [k for k, each in self._signatures.items() if _functions(each.specs)]
+        for oldest in with_functions[: -self._room]:
+            self._dropped.update(_functions(self._signatures.pop(oldest).specs))
         return executable, [fetch(call) for fetch, _ in executable.program.captures.inputs]
+
+
+def _functions(specs: Arguments) -> list[Any]:
+    """Those that are told apart by identity, and may hold data."""
+    things = (getattr(each, "__func__", each) for each in leaves(specs) if callable(each))
+    return [x for x in things if type(x).__weakrefoffset__ and type(x).__hash__ is not None]
+
+
+def _counters(variants: list[Executable]) -> set[Hashable]:
+    values = defaultdict(set)
+    for executable in variants:
+        for key, (_, value) in executable.program.captures.guards.items():
+            if type(value) is int or isinstance(value, np.integer):
+                values[key].add(value)
+    return {key for key, each in values.items() if len(each) >= MOST_VALUES}
 
 
 def specs_of(arguments: Arguments, specialized: bool) -> Arguments:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sgrad.backends.routines import Routines
+from s2sgrad.backends.routines import Journal, Routines
 from s2sgrad.core.device_arrays import DeviceArray, on_the_host
 from s2sgrad.core.errors import TapeTooLargeError
 from s2sgrad.core.trees import refill
@@ -69,18 +69,22 @@ class Executable:
 
     def __call__(self, call: Call, given: Sequence[Any]) -> Any:
         """`given`: the numbers and arrays among the arguments, then the captured ones."""
-        executable, routines = self, self._routines(call)
+        journal = call.outcomes.setdefault(Journal, Journal())
+        journal.is_kept |= self.program.captures.learns
+        executable, routines = self, self._routines(call, journal)
         while True:
             try:
                 return executable._run(call, given, routines)
             except TapeTooLargeError:
                 executable = executable.with_snapshots()
 
-    def _routines(self, call: Call | None) -> Routines | None:
+    def _routines(self, call: Call | None, journal: Journal | None = None) -> Routines | None:
         captures = self.program.captures
         callbacks = [partial(each, call) for each in captures.routines]
         draws = [k for k, each in enumerate(captures.routines) if isinstance(each, Draw)]
-        return Routines(callbacks, captures.unrecorded, draws) if callbacks else None
+        return (
+            Routines(callbacks, captures.sites, journal or Journal(), draws) if callbacks else None
+        )
 
     def _run(self, call: Call, given: Sequence[Any], routines: Routines | None) -> Any:
         program = self.program
@@ -96,7 +100,7 @@ class Executable:
         if program.backward is None:
             return result
         shapes = tuple(each.shape for each in outputs[: len(program.backward.dtypes)])
-        origin = call if program.captures.unrecorded else None
+        origin = call if len(program.captures.sites) < len(program.captures.routines) else None
         return result, Pullback(
             program.backward, program.residuals(outputs), shapes, tuple(call.objects), origin
         )

@@ -1,16 +1,16 @@
 """Calls that compiled code hands to Python for their result, as often as it needs to."""
 
-import warnings
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
 
 from s2sgrad.core.errors import ResultError, UnsupportedError
-from s2sgrad.core.records import Opaque, Stream
+from s2sgrad.core.records import Stream
 from s2sgrad.core.trees import leaves, map_leaves, nodes, outline
-from s2sgrad.frontend.calling.trials import trial_values
+from s2sgrad.frontend.calling.turn_calls import LateResult
 from s2sgrad.frontend.context import Context
+from s2sgrad.frontend.outside.answers import answer_of
 from s2sgrad.frontend.outside.arguments import spec_of
 from s2sgrad.frontend.outside.boundary import Call
 from s2sgrad.frontend.outside.exports import Exporter, imported, strangers
@@ -34,7 +34,6 @@ def register(cx: Context, routine: Callable[..., Any], label: str) -> int:
             "Write it in supported Python.",
         )
     cx.captures.routines.append(routine)
-    cx.captures.unrecorded.add(len(cx.captures.routines) - 1)
     return len(cx.captures.routines) - 1
 
 
@@ -88,21 +87,26 @@ def call_back(
     refusal: UnsupportedError,
     like: Any = None,
 ) -> Any:
-    """The result has the type of the thing `like`, or else the type that a trial call gives."""
+    """The result has the type of the thing `like`, or else one that is learned from the call."""
     export, label = Exporter(cx), getattr(function, "__name__", "function")
     template = export((function, tuple(arguments), keywords))
     if strangers(template) or any(isinstance(each, Stream) for each in nodes(template)):
         raise refusal
     decode = export.routine(template)
-    expected: list[Expected]
     if like is None:
-        tree, expected = _tried(
-            cx, lambda *x: applied(*decode(cx.settings.call, *x)), export, refusal
-        )
         cx.callbacks.append(refusal)
-    else:
-        example = Exporter(cx, constants=True)
-        tree, expected = example(like), [(x.dtype, x.shape) for x in example.values]
+        cx.captures.called_back.append(template[0])
+        late = LateResult(cx, label, template, export.values)
+
+        def run(call: Call, *values: Any) -> list[float]:
+            box = [_remembered(call, label, *decode(call, *values))]
+            call.outcomes[late] = answer_of(call, box, keeps=False)
+            return [0.0]
+
+        (done,) = ask(cx, cx.b, run, label, export.values, [(FLOAT, ())])
+        return late.read(done, lambda call, _: call.outcomes[late])
+    example = Exporter(cx, constants=True)
+    tree, expected = example(like), [(x.dtype, x.shape) for x in example.values]
     numbers = iter(expected)
     form = outline(tree, lambda x: _form(*next(numbers)) if isinstance(x, Output) else x)
 
@@ -124,32 +128,6 @@ def _form(dtype: DType, shape: Sequence[Any]) -> Hashable:
 def _form_of(leaf: Any) -> Any:
     spec = spec_of(leaf, False)
     return leaf if spec is None else _form(spec.type.dtype, spec.type.sizes)
-
-
-def _tried(
-    cx: Context, call: Callable[..., Any], export: Exporter, refusal: UnsupportedError
-) -> tuple[Any, list[Expected]]:
-    are_real = False
-    try:
-        with warnings.catch_warnings(), np.errstate(all="ignore"):
-            warnings.simplefilter("ignore")
-            values, are_real = trial_values(cx, export.values)
-            result = Call(None).encoded(call(*map(np.array, values)))
-    except Exception as error:
-        if are_real and len(cx.b.scopes) == 1:
-            raise
-        raise UnsupportedError(
-            f"{refusal.problem}. It could run in Python, but a trial on made-up values, to learn "
-            f"the type of its result, raised {error!r}",
-            "Have it return a result of the usual type for any values.",
-            refusal.location,
-        ) from None
-    specs = [spec for leaf in leaves(result) if (spec := spec_of(leaf, False)) is not None]
-    if not specs or any(isinstance(x, Opaque | Stream) or callable(x) for x in nodes(result)):
-        raise refusal
-    outputs = iter(Output(k, spec.weak) for k, spec in enumerate(specs))
-    tree = map_leaves(lambda x: x if spec_of(x, False) is None else next(outputs), result)
-    return tree, [(spec.type.dtype, [None] * len(spec.type.sizes)) for spec in specs]
 
 
 def _remembered(call: Call, label: str, function: Any, arguments: Any, keywords: Any) -> Any:

@@ -16,12 +16,11 @@ from s2sgrad.core.records import Record
 from s2sgrad.core.trees import children, is_plain_class
 from s2sgrad.frontend.arrays.ufuncs import apply_primitive
 from s2sgrad.frontend.calling import cupy_calls, inlining, jitted, known_calls
-from s2sgrad.frontend.calling.callbacks import call_back
-from s2sgrad.frontend.calling.entry_calls import call_at_entry
 from s2sgrad.frontend.calling.introspection import refuse_introspection
 from s2sgrad.frontend.calling.known_calls import UnknownArgumentsError, title
 from s2sgrad.frontend.calling.nesting import Local, Tracer, as_callable
 from s2sgrad.frontend.calling.python_calls import call_if_ordered
+from s2sgrad.frontend.calling.unknown_calls import call_unknown
 from s2sgrad.frontend.constants import constant, frozen
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.control.attempts import refuse_loud_modes
@@ -30,7 +29,7 @@ from s2sgrad.frontend.objects import instances
 from s2sgrad.frontend.objects.attributes import get_attribute
 from s2sgrad.frontend.outside import stand_ins
 from s2sgrad.frontend.outside.captures import adopted, attribute_of_static
-from s2sgrad.frontend.outside.exports import Exporter, text
+from s2sgrad.frontend.outside.exports import text
 from s2sgrad.frontend.outside.program import Pullback
 from s2sgrad.frontend.things.classify import describe, is_static
 from s2sgrad.frontend.things.values import Closure, Foreign, OneOf, Partial
@@ -54,6 +53,8 @@ def call(cx: Context, function: Any, arguments: list[Any], keywords: dict[str, A
     if isinstance(function, Closure):
         return inlining.inline_closure(cx, function, arguments, keywords)
     if isinstance(function, Partial):
+        if cx.frames and cx.frame.called_for_effect is function:
+            cx.frame.called_for_effect = function.function
         return call(
             cx, function.function, [*function.arguments, *arguments], function.keywords | keywords
         )
@@ -79,20 +80,11 @@ def call(cx: Context, function: Any, arguments: list[Any], keywords: dict[str, A
         if (outcome := _call_other(cx, function, arguments, keywords)) is not _UNKNOWN:
             return outcome
         refusal = UnsupportedError(
-            f"calling {title(function)} is supported only on values that are known at entry and "
-            "carry no derivative",
+            f"calling {title(function)} is supported only on values that carry no derivative",
             "Write it with supported functions, or wrap its arguments in stop_gradient.",
         )
     refuse_introspection(function, arguments, keywords)
-    if cx.settings.may_call_back and _has_computed_floats(cx, arguments, keywords):
-        return call_back(cx, function, arguments, keywords, refusal)
-    return call_at_entry(cx, function, arguments, keywords, refusal)
-
-
-def _has_computed_floats(cx: Context, *things: Any) -> bool:
-    export = Exporter(cx)
-    export(things)
-    return any(each.is_float for each in export.values)
+    return call_unknown(cx, function, arguments, keywords, refusal)
 
 
 def _call_other(cx: Context, function: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from s2sgrad.frontend.outside.boundary import Call
+from s2sgrad.frontend.outside.needs import Captures
 from s2sgrad.ir.nodes import INT, ONE, ZERO, Function, Op, Value
 from s2sgrad.ir.regions import FOR, is_invariant, recurses
 from s2sgrad.ir.rewriter import Rewriter
@@ -55,16 +56,19 @@ class _One(NamedTuple):
 
 
 def draw_ahead(
-    function: Function, routines: list[Callable[..., Any]], is_parallel: Callable[[Op], bool]
+    function: Function, captures: Captures, is_parallel: Callable[[Op], bool]
 ) -> Function:
-    """It adds to `routines`. `is_parallel` tells the loops that only their draws keep in order."""
+    """It adds routines. `is_parallel` tells the loops that only their draws keep in order."""
     calls = [op for op in function.body.walk() if op.primitive is call_python]
-    # A derivative inside counts the calls that it replays.
-    if not calls or any(op["routine"] == MARK for op in calls):
+    routines, count = captures.routines, len(captures.routines)
+    # A derivative inside, and code that is compiled again, replay the draws one by one.
+    if not calls or captures.learns or any(op["routine"] == MARK for op in calls):
         return function
     if not any(isinstance(routines[op["routine"]], Draw) for op in calls):
         return function
-    return _Drawer(routines, is_parallel).run(settle(function))
+    function = _Drawer(routines, is_parallel).run(settle(function))
+    captures.sites |= {k: k for k in range(count, len(routines))}
+    return function
 
 
 class _Drawer(Rewriter):

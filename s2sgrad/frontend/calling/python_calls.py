@@ -4,7 +4,7 @@ import logging
 import random
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,14 +16,14 @@ from s2sgrad.frontend.calling.draws import Draw
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.outside.boundary import Call
 from s2sgrad.frontend.outside.exports import Exporter, printable
-from s2sgrad.frontend.things.values import Foreign, number
-from s2sgrad.ir.nodes import BOOL, FLOAT, INT, Value
+from s2sgrad.frontend.things.values import Foreign, Returned, number
+from s2sgrad.ir.nodes import BOOL, FLOAT, INT, DType, Value
 from s2sgrad.library.functions import applied
 from s2sgrad.library.random.draws import draw
 from s2sgrad.primitives.python import call_python
 
 _CLOCKS = (time.time, time.perf_counter, time.monotonic, time.process_time)
-_OUTPUTS = (np.save, np.savetxt, np.savez, time.sleep, sys.exit)
+_OUTPUTS = (time.sleep, sys.exit)
 _LOG_LEVELS = ("debug", "info", "warning", "error", "critical", "log")
 
 
@@ -42,8 +42,9 @@ def call_in_place(
             "cannot call",
             "Remove it, or do it outside and pass the result as an argument.",
         )
-    if (file := keywords.get("file")) is not None:
-        cx.files.append(_itself(cx, file))
+    if (file := keywords.get("file")) is not None and not _is_console(cx, file):
+        cx.effects.note_act([])
+        cx.effects.note_output(cx.site(), cx.b.scopes)
     cx.captures.asks_python |= returns is not None and function is not round
     export = Exporter(cx)
     parts = (
@@ -61,44 +62,59 @@ def call_in_place(
 
     is_random = function is draw or isinstance(getattr(function, "__self__", None), random.Random)
     is_draw = is_random and returns is not None and not is_stream
-    cx.captures.routines.append(Draw(export.routine(parts)) if is_draw else routine)
-    result = cx.b.emit(
-        call_python,
-        *shape,
-        *export.values,
-        routine=len(cx.captures.routines) - 1,
-        label=getattr(function, "__name__", "function"),
-        dtype=INT if is_stream else BOOL if returns is None else returns,
-        rank=len(shape),
+    result = emit_call(
+        cx,
+        Draw(export.routine(parts)) if is_draw else routine,
+        getattr(function, "__name__", "function"),
+        export.values,
+        INT if is_stream else BOOL if returns is None else returns,
+        shape,
     )
     if is_stream:
         return Stream(returns, number(result, weak=True))
     return None if returns is None else cx.wrap(result)
 
 
+def emit_call(
+    cx: Context,
+    routine: Callable[..., Any],
+    label: str,
+    operands: Sequence[Value],
+    dtype: DType,
+    shape: Sequence[Value] = (),
+    *,
+    site: Hashable = None,
+    pure: bool = False,
+) -> Value:
+    """`routine` takes the call and the operands. A `pure` one may be run again."""
+    captures, site = cx.captures, site or cx.site()
+    number, marks = len(captures.routines), {"pure": pure, "sealed": site in cx.findings.sealed}
+    captures.routines.append(routine)
+    if not pure:
+        captures.sites[number] = site
+    kind = {"dtype": dtype, "rank": len(shape)} | {k: True for k, x in marks.items() if x}
+    return cx.b.emit(call_python, *shape, *operands, routine=number, label=label, **kind)
+
+
 def call_if_ordered(
     cx: Context, function: Any, arguments: list[Any], keywords: dict[str, Any]
 ) -> Any:
-    """Clocks, logs and files keep their place. `NotImplemented` for any other function."""
+    """Clocks and logs, whose results need no learning. `NotImplemented` for any other function."""
     callee = _itself(cx, function)
     if any(callee is each for each in _CLOCKS):
         return cx.wrap(call_in_place(cx, function, arguments, keywords, FLOAT).value, weak=True)
     owner, name = getattr(callee, "__self__", None), getattr(callee, "__name__", "")
     is_logger = isinstance(owner, logging.Logger) or module_of(callee) == "logging"
-    is_output = (
-        owner is sys.stdout or owner is sys.stderr or any(callee is each for each in _OUTPUTS)
-    )
-    if not is_output and any(owner is each for each in cx.files):
-        if name not in ("write", "flush", "close"):
-            raise UnsupportedError(
-                f"`{name}` of a file that has been printed to is not supported",
-                "Read the file after the call.",
-            )
-        is_output = True
+    is_output = _is_console(cx, owner) or any(callee is each for each in _OUTPUTS)
     if is_output or (is_logger and name in _LOG_LEVELS):
         return call_in_place(cx, function, arguments, keywords)
     return NotImplemented
 
 
+def _is_console(cx: Context, file: Any) -> bool:
+    return any(_itself(cx, file) is each for each in (sys.stdout, sys.stderr))
+
+
 def _itself(cx: Context, thing: Any) -> Any:
-    return thing.fetch(cx.settings.call) if isinstance(thing, Foreign) else thing
+    is_known = isinstance(thing, Foreign) and not isinstance(thing, Returned)
+    return thing.fetch(cx.settings.call) if is_known else thing

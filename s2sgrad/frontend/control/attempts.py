@@ -6,6 +6,8 @@ a loop, or from a branch within a branch, is refused if it ever happens.
 """
 
 import contextlib
+import io
+import operator
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -17,6 +19,7 @@ import numpy as np
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.frontend import names
 from s2sgrad.frontend.arrays.operands import truth
+from s2sgrad.frontend.calling.turn_calls import call_in_turn
 from s2sgrad.frontend.constants import constant
 from s2sgrad.frontend.context import Context, Unreachable
 from s2sgrad.frontend.control import jumps
@@ -27,7 +30,7 @@ from s2sgrad.frontend.objects.instances import special
 from s2sgrad.frontend.reading.source import definition_of
 from s2sgrad.frontend.reading.syntax import Node, with_callee, within_scope
 from s2sgrad.frontend.things.classify import describe
-from s2sgrad.frontend.things.values import Raised
+from s2sgrad.frontend.things.values import Foreign, Raised
 from s2sgrad.ir.nodes import FALSE
 
 # Each nests the rest of the body one level deeper.
@@ -193,6 +196,13 @@ def with_statement(
         refuse_loud_modes([cx.evaluate(each.value) for each in call.keywords])
         return body()
     manager = cx.definite(cx.evaluate(call if maker is None else with_callee(call, maker)))
+    if isinstance(manager, Foreign) and issubclass(manager.kind, io.IOBase):
+        if item.optional_vars is not None:
+            assign(item.optional_vars, manager)
+        close = partial(call_in_turn, cx, operator.methodcaller("close"), [manager], {})
+        return _with_clean_up(
+            cx, body, lambda _: close(acts=True, is_unused=True), may_swallow=False
+        )
     enter, leave = (special(cx, manager, name) for name in ("__enter__", "__exit__"))
     if enter is None or leave is None:
         raise UnsupportedError(

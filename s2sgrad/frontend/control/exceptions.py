@@ -9,8 +9,8 @@ from typing import Any, TypeGuard
 import gast
 
 from s2sgrad.core.errors import UnsupportedError
-from s2sgrad.core.records import Deferred
-from s2sgrad.core.trees import leaves
+from s2sgrad.core.records import Deferred, Held
+from s2sgrad.core.trees import nodes
 from s2sgrad.frontend.calling.binding import bound
 from s2sgrad.frontend.calling.python_calls import call_in_place
 from s2sgrad.frontend.context import Context, escaped
@@ -83,7 +83,7 @@ def throw(cx: Context, raised: Any) -> None:
     export = Exporter(cx)
     template = printable(export(raised))
     has_arrays = any(each.rank for each in export.values)
-    if has_arrays or any(isinstance(each, Foreign) for each in leaves(template)):
+    if has_arrays or any(isinstance(each, Foreign | Held) for each in nodes(template)):
         # An exception of compiled code can carry only numbers.
         if not (cx.is_caught(raised.kind) or cx.settings.frozen_for):
             call_in_place(cx, _raise_now, [raised], {})

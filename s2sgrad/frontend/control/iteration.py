@@ -11,10 +11,19 @@ from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.records import Complex
 from s2sgrad.frontend.arrays.operands import TOO_BIG, integer, operand, type_of
 from s2sgrad.frontend.arrays.positions import range_length
+from s2sgrad.frontend.calling.purity import is_inert
+from s2sgrad.frontend.calling.turn_calls import call_in_turn
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.objects import lists
 from s2sgrad.frontend.objects.instances import special
-from s2sgrad.frontend.things.classify import describe, is_dict, is_list, number_type
+from s2sgrad.frontend.things.classify import (
+    class_of,
+    describe,
+    is_dict,
+    is_list,
+    is_static,
+    number_type,
+)
 from s2sgrad.frontend.things.values import (
     Array,
     DictView,
@@ -27,6 +36,7 @@ from s2sgrad.frontend.things.values import (
     Object,
     OneOf,
     Range,
+    Symbolic,
     next_age,
     number,
 )
@@ -41,8 +51,8 @@ Source = TypeVar("Source", bound=Iterator)
 LONGEST_UNROLLED_TABLE = 16
 
 
-def iterated(cx: Context, thing: Any) -> Elements | Generator:
-    """`iter(thing)`, for one use."""
+def iterated(cx: Context, thing: Any, *, may_stop: bool = False) -> Elements | Generator:
+    """`iter(thing)`, for one use, which `may_stop` before the end."""
     thing = cx.definite(thing)
     if isinstance(thing, Elements | Generator):
         if thing.made_in is not _current_loop(cx):
@@ -58,7 +68,19 @@ def iterated(cx: Context, thing: Any) -> Elements | Generator:
     if (items := by_index(cx, thing)) is not None:
         cx.call(iterators.check_end, thing)
         return items
+    if _gives_one_at_a_time(thing, may_stop):
+        source = call_in_turn(cx, iter, [thing], {}, acts=True)
+        return iterated(cx, cx.call(iterators.pulled, source))
     return _sequence(cx, thing)
+
+
+def _gives_one_at_a_time(thing: Any, may_stop: bool) -> bool:
+    """Whether it is an object of Python's, of which to take all items first could be noticed."""
+    kind = class_of(thing)
+    if (isinstance(thing, Symbolic) and not isinstance(thing, Foreign)) or is_static(thing):
+        return False
+    is_sized = hasattr(kind, "__len__") and not may_stop
+    return hasattr(kind, "__iter__") and not (is_inert(kind) or is_sized)
 
 
 def by_index(cx: Context, thing: Any) -> Elements | None:

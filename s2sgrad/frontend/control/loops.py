@@ -45,7 +45,7 @@ _NO_FIRST_PASS = (
 
 
 def for_loop(cx: Context, node: Node, iterable: Any, assign: Callable[[Any], None]) -> None:
-    source = iterated(cx, iterable)
+    source = iterated(cx, iterable, may_stop=_may_stop(cx, node))
     if isinstance(source, Generator):
         _over_generator(cx, node, source, assign)
     else:

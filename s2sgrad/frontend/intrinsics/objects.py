@@ -13,6 +13,7 @@ from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.records import Record
 from s2sgrad.core.trees import children
 from s2sgrad.frontend.arrays.operands import truth
+from s2sgrad.frontend.calling.turn_calls import call_in_turn
 from s2sgrad.frontend.constants import constant
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.intrinsics.registry import intrinsic
@@ -31,6 +32,7 @@ from s2sgrad.frontend.things.values import (
     Object,
     OneOf,
     Partial,
+    Returned,
     Symbolic,
     number,
 )
@@ -152,6 +154,8 @@ def _exists(cx: Context, thing: Any, name: str) -> Any:
     """None if only running the user's code can tell."""
     if instances.is_instance(thing):
         return instances.has_attribute(cx, thing, name)
+    if isinstance(thing, Returned):
+        return hasattr(thing.kind, name) or call_in_turn(cx, hasattr, [thing, name], {})
     if isinstance(thing, Foreign):
         fetch = thing.fetch
     elif isinstance(thing, Symbolic):

@@ -40,6 +40,7 @@ from s2sgrad.frontend.things.values import (
     OneOf,
     Partial,
     Range,
+    Returned,
     Symbolic,
     Text,
     bounds_of,
@@ -123,6 +124,9 @@ class Merge(ObjectMerge):
                 scalar = copy.copy(each)
                 scalar.value = filled(each.value)
                 return scalar
+            if isinstance(each, Returned):
+                handle = thing(each.handle)
+                return each if handle is each.handle else Returned(each.kind, handle)
             if isinstance(each, OneOf):
                 return OneOf(filled(each.tag), each.options) if isinstance(each.tag, Hole) else each
             if isinstance(each, Maybe):
@@ -181,6 +185,9 @@ class Merge(ObjectMerge):
         sources = [None if each is UNUSED else each for each in things]
         if all(isinstance(each, Array) for each in present):
             return self.array(key, name, sources)
+        if all(isinstance(each, Returned) and each.kind is class_of(first) for each in present):
+            handles = [each if each is UNUSED else each.handle for each in things]
+            return Returned(first.kind, self.thing((*key, Returned), name, handles))
         are_chosen = self.chooses_objects and not is_unanimous and all(map(self.is_option, present))
         if all(isinstance(each, Object) for each in present) and not are_chosen:
             return self.object(key, name, tuple(sources))
@@ -223,7 +230,9 @@ class Merge(ObjectMerge):
             )
         if isinstance(thing, Object):
             return self.outlives(thing)
-        if isinstance(thing, Closure | Partial | Iterator | Range | Text | DictView | Indexed):
+        if isinstance(
+            thing, Closure | Partial | Iterator | Range | Text | DictView | Indexed | Returned
+        ):
             return thing.age < self.since
         return isinstance(thing, Foreign | Marker) or not isinstance(thing, Symbolic)
 

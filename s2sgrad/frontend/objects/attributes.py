@@ -1,7 +1,6 @@
 """`thing.name`, to read and to assign."""
 
 import sys
-from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -10,13 +9,12 @@ from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.records import Complex, Record, Stream
 from s2sgrad.core.trees import children
 from s2sgrad.frontend.arrays.operands import type_of
+from s2sgrad.frontend.calling.unknown_calls import attribute_of_object
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.objects import instances
 from s2sgrad.frontend.objects.subscripts import set_item
 from s2sgrad.frontend.outside import stand_ins
-from s2sgrad.frontend.outside.boundary import once
-from s2sgrad.frontend.outside.captures import attribute_of_static, capture
-from s2sgrad.frontend.outside.needs import Getter
+from s2sgrad.frontend.outside.captures import attribute_of_static
 from s2sgrad.frontend.things.classify import class_of, describe, is_static, number_type
 from s2sgrad.frontend.things.values import (
     Array,
@@ -69,13 +67,12 @@ def get_attribute(cx: Context, thing: Any, name: str) -> Any:
         if instances.is_instance(ours) and hasattr(ours.kind, name):
             return get_attribute(cx, ours, name)
     if isinstance(thing, Foreign):
-        member = cx.on_constants(getattr, thing.fetch(cx.settings.call), name)
-        if cx.loans.are_outdated(cx.state) and not callable(member):
+        if cx.loans.are_outdated(cx.state) and not callable(getattr(thing.kind, name, None)):
             raise UnsupportedError(
                 f"{thing.name} may hold an array or object that has been changed since",
                 "Read the attribute before the change, or pass a copy.",
             )
-        return _read_in_turn(cx, thing, thing.fetch, name, lasting=False)
+        return attribute_of_object(cx, thing, name)
     if isinstance(thing, Range | slice) and name in ("start", "stop", "step"):
         return getattr(slice(*bounds_of(thing)), name)
     if isinstance(thing, Closure) and name == "__name__":
@@ -85,20 +82,9 @@ def get_attribute(cx: Context, thing: Any, name: str) -> Any:
         return instances.attribute(cx, thing, name, fields)
     if isinstance(thing, Symbolic):
         raise _unsupported(thing, name)
-    if not (is_static(thing) or callable(thing)) and hasattr(thing, name):
-        return _read_in_turn(cx, id(thing), lambda _: thing, name, lasting=True)
+    if not (is_static(thing) or callable(thing)) and name in dir(thing):
+        return attribute_of_object(cx, thing, name)
     return attribute_of_static(cx, thing, name)
-
-
-def _read_in_turn(cx: Context, owner: Hashable, find: Getter, name: str, lasting: bool) -> Any:
-    """A call at entry may change the owner. Each has a guard, and guards run in order."""
-    key = owner, name, len(cx.callbacks)
-    fetch = once(key, lambda call: getattr(find(call), name))
-    cx.captures.guards[key, "turn"] = (
-        (lambda call: type(fetch(call))),
-        type(fetch(cx.settings.call)),
-    )
-    return capture(cx, key, fetch, name, lasting=lasting)
 
 
 def _of_gpu_code(thing: Any, name: str) -> Any:

@@ -16,7 +16,7 @@ from s2sgrad.core.records import Complex, Sparse
 from s2sgrad.frontend.arrays import complex_numbers
 from s2sgrad.frontend.arrays.operands import is_array_like, is_complex, without_tables
 from s2sgrad.frontend.arrays.ufuncs import UFUNCS, Operator, on_numbers
-from s2sgrad.frontend.calling.entry_calls import call_at_entry
+from s2sgrad.frontend.calling.unknown_calls import call_unknown
 from s2sgrad.frontend.constants import constant, frozen
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.objects.instances import is_instance, special
@@ -163,7 +163,7 @@ def _on_objects(cx: Context, function: Operator, things: Sequence[Any]) -> Any:
     )
     if any(isinstance(each, Text) for each in things):
         raise refusal
-    return call_at_entry(cx, function, things, {}, refusal)
+    return call_unknown(cx, function, things, {}, refusal)
 
 
 def _comparable(cx: Context, things: Sequence[Any]) -> list[Any] | None:

@@ -13,7 +13,7 @@ from s2sgrad.core.records import Complex
 from s2sgrad.frontend.arrays.array_subscripts import read_array, read_number, write_array
 from s2sgrad.frontend.arrays.operands import integer, type_of
 from s2sgrad.frontend.arrays.positions import position, span
-from s2sgrad.frontend.calling.entry_calls import call_at_entry
+from s2sgrad.frontend.calling.unknown_calls import call_unknown
 from s2sgrad.frontend.constants import constant, unroll_for
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.objects import lists
@@ -90,7 +90,7 @@ def get_item(cx: Context, container: Any, key: Any) -> Any:
     refusal = UnsupportedError(
         f"indexing {describe(container)} is not supported here", "Pass its data as a NumPy array."
     )
-    return call_at_entry(cx, operator.getitem, [container, key], {}, refusal)
+    return call_unknown(cx, operator.getitem, [container, key], {}, refusal)
 
 
 def _has_options(key: Any) -> bool:

@@ -12,7 +12,7 @@ import numpy as np
 
 from s2sgrad.core.device_arrays import DeviceArray, as_given, described, is_on_device
 from s2sgrad.core.markers import Wrapper
-from s2sgrad.core.records import Complex, Deferred, Opaque, Packed, Record, Sparse, Stream
+from s2sgrad.core.records import Complex, Deferred, Held, Opaque, Packed, Record, Sparse, Stream
 from s2sgrad.core.trees import assemble, children, is_list_class, map_leaves
 from s2sgrad.frontend.things.classify import is_static
 from s2sgrad.frontend.things.values import Foreign, Output, Symbolic
@@ -42,7 +42,7 @@ class Call:
     def resumed(self) -> "Call":
         """A copy for more work, which several threads may each do."""
         other = copy.copy(self)
-        other.outcomes = dict(self.outcomes)
+        other.outcomes, other.objects = dict(self.outcomes), list(self.objects)
         return other
 
     def place_of(self, thing: Any) -> int:
@@ -143,8 +143,8 @@ def decoder(tree: Any) -> Decoder:
     if items is None:
         return lambda call, outputs: tree
     parts = [decoder(each) for each in items.values()]
-    if isinstance(tree, Stream):
-        return lambda call, outputs: call.objects[parts[1](call, outputs)]
+    if isinstance(tree, Stream | Held):
+        return lambda call, outputs: call.objects[int(parts[1](call, outputs))]
     if isinstance(tree, Deferred):
         function, arguments = parts
         return lambda call, outputs: function(call, outputs)(*arguments(call, outputs))

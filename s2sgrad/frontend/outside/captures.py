@@ -66,7 +66,9 @@ def _captured(cx: Context, key: Hashable, fetch: Getter, name: str, lasting: boo
         return _captured(cx, key, lambda call: described(fetch(call)), name, lasting)
     is_array = isinstance(thing, np.ndarray | DeviceArray) and thing.dtype.kind in "fiub"
     is_float = type(thing) is float or isinstance(thing, np.floating)
-    if is_array or is_float or (not lasting and type(thing) is int):
+    is_counter = type(thing) is int or isinstance(thing, np.integer)
+    is_counter = is_counter and key in cx.settings.experience.counters
+    if is_array or is_float or is_counter or (not lasting and type(thing) is int):
         spec = spec_of(thing, cx.settings.specialized)
         assert spec is not None
         cx.captures.inputs.append((fetch, spec))

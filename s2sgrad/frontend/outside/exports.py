@@ -8,7 +8,7 @@ import numpy as np
 
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.packages import module_of
-from s2sgrad.core.records import Deferred, Packed
+from s2sgrad.core.records import Deferred, Held, Packed
 from s2sgrad.core.trees import assemble, children, leaves, map_leaves, nodes
 from s2sgrad.frontend.arrays.operands import operand
 from s2sgrad.frontend.constants import frozen
@@ -29,6 +29,7 @@ from s2sgrad.frontend.things.values import (
     Output,
     Raised,
     Range,
+    Returned,
     Symbolic,
     Text,
     bounds_of,
@@ -68,6 +69,8 @@ class Exporter:
                 operator.getitem,
                 ({k: self(x) for k, x in thing.options.items()}, self.output(thing.tag, weak=True)),
             )
+        if isinstance(thing, Returned):
+            return Held(thing.kind, self(thing.handle))
         if isinstance(thing, DictView):
             return Deferred(getattr(dict, thing.part), (self(thing.mapping),))
         if isinstance(thing, Raised):
@@ -166,6 +169,8 @@ def imported(cx: Context, tree: Any, values: Sequence[Value]) -> Any:
             if array.rank > 1
             else cx.new(list, lists.of_numbers(cx.read(array), bool(tree.kind)))
         )
+    if isinstance(tree, Held):
+        return Returned(tree.kind, imported(cx, tree.handle, values))
     if isinstance(tree, Deferred):
         return cx.call(tree.function, *imported(cx, tree.arguments, values))
     items = children(tree)

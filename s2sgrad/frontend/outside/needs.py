@@ -31,7 +31,10 @@ class Captures:
     inputs: list[tuple[Getter, Spec]] = field(default_factory=list)  # Passed after the arguments.
     guards: dict[Hashable, tuple[Getter, Any]] = field(default_factory=dict)  # Compiled in.
     routines: list[Callable[..., Any]] = field(default_factory=list)  # See `call_python`.
-    unrecorded: set[int] = field(default_factory=set)  # The routines that are never replayed.
+    # For the routines that are run once and then replayed: their places in the user's code.
+    sites: dict[int, Hashable] = field(default_factory=dict)
+    learns: bool = False  # Whether it may meet a new form of result, and have to be compiled again.
+    called_back: list[Any] = field(default_factory=list)  # The parts of rules that Python runs.
     asks_python: bool = False  # Whether it draws or reads a clock, so that a second run may differ.
     # By an input's key, what is compiled in: the size of an axis, or with None the number itself.
     exact: dict[Hashable, dict[int | None, Any]] = field(default_factory=dict)

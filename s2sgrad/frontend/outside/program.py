@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,10 +10,18 @@ from s2sgrad.core.conforming import Conformer, float_leaves
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.records import Record
 from s2sgrad.core.trees import map_leaves
+from s2sgrad.frontend.outside.answers import NewFormError
 from s2sgrad.frontend.outside.boundary import Call, decoder
 from s2sgrad.frontend.outside.needs import Captures, Getter
 from s2sgrad.frontend.things.values import Output
 from s2sgrad.ir.nodes import DType, Function
+
+
+class Later(NamedTuple):
+    """For a pullback whose rules run in Python."""
+
+    check: Callable[[], None]  # That what they read is as it was.
+    again: Callable[[NewFormError], "Pullback"]  # The same, compiled for a new form of result.
 
 
 class Backward:
@@ -36,7 +44,17 @@ class Backward:
         like = map_leaves(lambda x: examples[x.position] if isinstance(x, Output) else x, self.like)
         seeds = Conformer().conform(call.encoded(cotangent), like, "the cotangent", "the result")
         origin = pullback.origin and pullback.origin.resumed()
-        return self._decode(call, self.run([*pullback.residuals, *float_leaves(seeds)], origin))
+        later: Later | None = origin.outcomes.get(Later) if origin else None
+        if later is not None:
+            later.check()
+        try:
+            return self._decode(call, self.run([*pullback.residuals, *float_leaves(seeds)], origin))
+        except NewFormError as error:
+            assert later is not None
+            assert pullback.origin is not None
+            renewed = later.again(error)
+            pullback.origin.outcomes[Later] = later._replace(again=lambda _: renewed)
+        return renewed(cotangent)
 
 
 @dataclass(frozen=True, eq=False)

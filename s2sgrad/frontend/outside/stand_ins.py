@@ -15,7 +15,7 @@ from typing import Any, NamedTuple, NoReturn
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.packages import NUMBA_CUDA, is_cupys, is_numba_cudas, is_numba_type
 from s2sgrad.frontend.context import Context
-from s2sgrad.frontend.things.values import Foreign, Partial, Symbolic
+from s2sgrad.frontend.things.values import Foreign, Partial, Returned, Symbolic
 from s2sgrad.library import registry
 from s2sgrad.library.cuda import host
 
@@ -102,7 +102,8 @@ def stand_in(cx: Context, thing: Any) -> Any:
 
 def callee(cx: Context, function: Any) -> Any:
     """The stand-in for what is about to be called."""
-    if isinstance(function, Foreign) and _is_gpu_code(real := function.fetch(cx.settings.call)):
+    is_known = isinstance(function, Foreign) and not isinstance(function, Returned)
+    if is_known and _is_gpu_code(real := function.fetch(cx.settings.call)):
         cx.captures.guards[function] = function.fetch, real
         function = real
     function = _translated(cx, function)

@@ -8,7 +8,7 @@ from s2sgrad.autodiff.custom_rules import Rule
 from s2sgrad.core.errors import ResultError, UnsupportedError
 from s2sgrad.core.markers import stop_gradient
 from s2sgrad.core.trees import leaves, outline
-from s2sgrad.frontend.calling.entry_calls import arrays_in
+from s2sgrad.frontend.calling.copies import arrays_in
 from s2sgrad.frontend.calling.nesting import Tracer, specs_of
 from s2sgrad.frontend.context import Context, escaped
 from s2sgrad.frontend.outside.arguments import Spec
@@ -119,8 +119,8 @@ class _Call:
         for function in filter(None, (forward.function, backward)):
             refuse_draws(function, f"the rule of {self.custom.name}")
             # No plain call makes these prints, so none is to be replayed.
-            prints = filter(has_effect_once, function.body.walk())
-            cx.captures.unrecorded.update(op["routine"] for op in prints)
+            for op in filter(has_effect_once, function.body.walk()):
+                cx.captures.sites.pop(op["routine"], None)
         rule = Rule(self.custom.name, len(floats), forward.function, backward)
         cx.captures.hides_nan |= not rule.is_linear()
         return rule, forward.outer

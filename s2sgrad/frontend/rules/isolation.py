@@ -31,7 +31,6 @@ def isolate(
     # A tap would be run as often as the function.
     with cx.b.inside(scope), cx.changing(watched=None):
         own = [cx.b.parameter(each.type, each.name, each.shape) for each in likes]
-        cx.stands_for.update(zip(own, likes, strict=True))
         try:
             scope.block.yields = list(body(*own))
         except Unreachable:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
+from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.records import Record
 from s2sgrad.frontend.things.views import View
 from s2sgrad.ir.nodes import Const, DType, Value
@@ -157,6 +158,23 @@ class Foreign(Symbolic):
         self.kind, self.fetch = kind, fetch
         self.description = f"an object of type {kind.__name__}"
         self.name = name or self.description
+
+
+class Returned(Foreign):
+    """Such an object, that Python gave while the function ran. `handle` is its place in the call.
+
+    That is a float, so that what is computed from the object follows from the call's arguments.
+    """
+
+    def __init__(self, kind: type, handle: Any) -> None:
+        super().__init__(kind, self._not_yet)
+        self.handle = handle
+
+    def _not_yet(self, call: Any) -> Any:
+        raise UnsupportedError(
+            f"this use of {self.description}, from an unknown function, is not supported",
+            "Make the object outside the function, and pass it in.",
+        )
 
 
 class Super(Symbolic):

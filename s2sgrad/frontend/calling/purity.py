@@ -1,0 +1,161 @@
+"""Which unknown calls are known to be pure. Only those may be moved, repeated or remembered."""
+
+import builtins
+import dis
+import functools
+import inspect
+import io
+import re
+from collections.abc import Iterator
+from types import CodeType, FunctionType, MethodType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from s2sgrad.core.markers import Wrapper
+from s2sgrad.core.packages import is_users, module_of
+from s2sgrad.core.trees import children, leaves
+from s2sgrad.frontend.outside.boundary import bound_to
+from s2sgrad.frontend.things.classify import is_static
+from s2sgrad.frontend.things.values import Symbolic
+
+# Modules that compute from values. Their submodules count too.
+_COMPUTING = re.compile(
+    r"""(numpy|scipy|pandas|s2sgrad|_?(abc|array|bisect|builtins|calendar
+    |cmath|collections|colorsys|copy|dataclasses|datetime|decimal|enum|fractions|functools|hashlib
+    |heapq|inspect|itertools|json|keyword|math|numbers|operator|re|sre|statistics|string|struct
+    |textwrap|types|typing|unicodedata))(\.|$)""",
+    re.VERBOSE,
+)
+# The parts of those that use files, draw, or keep a state.
+_ACTING_MODULES = re.compile(
+    r"(^|\.)_?(io|npyio_impl|npyio|format|random|qmc|sampling|datasets|plotting|config|ode|ivp"
+    r"|testing|ctypeslib|f2py|datasource)(\.|$)"
+)
+_ACTING_NAMES = re.compile(
+    r"""(set(?!diff|xor)\w*|__(set|del)\w*|delattr|add_\w*|read\w*|write\w*|save\w*|load(?!s$)\w*|dump|fromfile|tofile|genfromtxt
+    |to_(csv|excel|feather|hdf|json|html|latex|markdown|orc|parquet|pickle|sql|stata|xml|clipboard)
+    |open|input|print|exec|eval|help|next|__next__|send|close|info|show\w*|plot|hist|now|today
+    |utcnow|rvs|random\w*|sample|resample|shuffle|pop\w*|update|append\w*|extend\w*|insert|add
+    |remove|discard|clear|rotate|__import__)""",
+    re.VERBOSE,
+)
+_ACTING_PARAMETERS = {"rng", "seed", "random_state"}
+_STORES = ("STORE_GLOBAL", "DELETE_GLOBAL", "STORE_ATTR", "DELETE_ATTR", "IMPORT_NAME")
+_WRITES = ("STORE_SUBSCR", "STORE_SLICE", "DELETE_SUBSCR")
+
+
+def is_pure(function: Any, arguments: Any, keywords: dict[str, Any]) -> bool:
+    """For Python's own objects. A number or an array may be `Symbolic`."""
+    if keywords.get("inplace"):
+        return False
+    return all(_is_harmless(each, set()) for each in (function, *leaves([arguments, keywords])))
+
+
+def is_inert(kind: type) -> bool:
+    """Whether looking at an instance changes nothing, and only a call on it can change it."""
+    if hasattr(kind, "__next__") or issubclass(kind, io.IOBase):
+        return False
+    return _computes(module_of(kind)) or issubclass(kind, dict | list | tuple | set)
+
+
+def outer_data(function: Any) -> list[Any]:
+    """What the user's function can read besides its arguments, also through its helpers."""
+
+    def reads(thing: Any) -> list[Any]:
+        if not (isinstance(thing, FunctionType) and is_users(thing)):
+            return bound_to(thing)
+        return [
+            *bound_to(thing),
+            *(x for _, x in _names_read(thing, _instructions(thing.__code__))),
+        ]
+
+    found, pending = {}, [function]
+    while pending:
+        if id(thing := pending.pop()) not in found:
+            found[id(thing)] = thing
+            pending += reads(thing)
+    return [each for each in found.values() if not callable(each)]
+
+
+@functools.lru_cache(256)
+def _instructions(code: CodeType) -> list[dis.Instruction]:
+    """With those of its inner functions."""
+    inner = [each for each in code.co_consts if isinstance(each, CodeType)]
+    return [*dis.get_instructions(code), *(x for each in inner for x in _instructions(each))]
+
+
+def _computes(module: str) -> bool:
+    return bool(_COMPUTING.match(module)) and not _ACTING_MODULES.search(module)
+
+
+def _is_harmless(thing: Any, seen: set[int]) -> bool:
+    """Whether a pure function that reads it, or calls it, stays pure."""
+    if id(thing) in seen or isinstance(thing, Symbolic | np.ufunc | np.ndarray):
+        return True
+    seen.add(id(thing))
+    if isinstance(thing, functools._lru_cache_wrapper):
+        return _is_harmless(thing.__wrapped__, seen)
+    if isinstance(thing, Wrapper):
+        return False
+    if isinstance(thing, functools.partial):
+        return all(_is_harmless(each, seen) for each in bound_to(thing))
+    if isinstance(thing, FunctionType) and is_users(thing):
+        return _only_computes(thing, seen)
+    if isinstance(thing, MethodType) and is_users(thing.__func__):
+        return _is_harmless(thing.__func__, seen) and _is_harmless(thing.__self__, seen)
+    if isinstance(thing, type) or inspect.isroutine(thing):
+        return _is_pure_routine(thing, seen)
+    if (items := children(thing)) is not None:
+        call = [type(thing).__call__] * callable(thing)
+        return all(_is_harmless(each, seen) for each in (*call, *items.values()))
+    return is_static(thing) or is_inert(type(thing))
+
+
+def _is_pure_routine(routine: Any, seen: set[int]) -> bool:
+    owner = getattr(routine, "__self__", None)
+    if isinstance(owner, ModuleType):
+        owner = None
+    kind = getattr(routine, "__objclass__", None) or owner
+    home = module_of(kind if isinstance(kind, type) else type(kind)) if kind is not None else ""
+    if not _computes(module_of(routine) or home) or routine is np.memmap:
+        return False
+    if _ACTING_NAMES.fullmatch(routine.__name__) and not isinstance(routine, type):
+        return False
+    return _is_harmless(owner, seen) and _ACTING_PARAMETERS.isdisjoint(_parameters(routine))
+
+
+def _parameters(routine: Any) -> Any:
+    code = getattr(inspect.unwrap(routine), "__code__", None)
+    return code.co_varnames[: code.co_argcount + code.co_kwonlyargcount] if code else ()
+
+
+def _only_computes(function: FunctionType, seen: set[int]) -> bool:
+    """Whether the user's code names only harmless things, and writes to none of them."""
+    instructions = _instructions(function.__code__)
+    read = list(_names_read(function, instructions))
+    outer = [*bound_to(function), *(thing for _, thing in read if thing is not None)]
+    has_mutable = not all(is_static(each) and children(each) is None for each in outer)
+    for each in instructions:
+        is_write = each.opname in _WRITES or (each.opname == "BINARY_OP" and "=" in each.argrepr)
+        is_nonlocal = each.opname == "STORE_DEREF" and each.argval in function.__code__.co_freevars
+        if each.opname in _STORES or is_nonlocal or (is_write and has_mutable):
+            return False
+    acts = any(thing is None and _ACTING_NAMES.fullmatch(name) for name, thing in read)
+    return not acts and all(_is_harmless(each, seen) for each in outer)
+
+
+def _names_read(
+    function: FunctionType, instructions: list[dis.Instruction]
+) -> Iterator[tuple[str, Any]]:
+    """Each global and attribute, with its value: None where that takes a run to know."""
+    known, thing = vars(builtins) | function.__globals__, None
+    for each in instructions:
+        if each.opname == "LOAD_GLOBAL":
+            thing = known.get(each.argval)
+        elif each.opname in ("LOAD_ATTR", "LOAD_METHOD"):
+            thing = getattr(thing, each.argval, None) if isinstance(thing, ModuleType) else None
+        else:
+            thing = None
+            continue
+        yield each.argval, thing

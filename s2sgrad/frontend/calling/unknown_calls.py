@@ -1,0 +1,120 @@
+"""Calls to functions that only Python can run, and reads of objects that only it can see into.
+
+Each runs in its turn, unless it is known to be pure and its arguments are known at entry.
+"""
+
+import functools
+import inspect
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.core.records import Deferred, Held
+from s2sgrad.core.trees import leaves, map_leaves, nodes
+from s2sgrad.frontend.calling.callbacks import call_back
+from s2sgrad.frontend.calling.entry_calls import call_at_entry, preamble
+from s2sgrad.frontend.calling.purity import is_inert, is_pure
+from s2sgrad.frontend.calling.turn_calls import call_in_turn, call_site
+from s2sgrad.frontend.context import Context
+from s2sgrad.frontend.outside.boundary import once
+from s2sgrad.frontend.outside.captures import capture
+from s2sgrad.frontend.outside.exports import Exporter, strangers
+from s2sgrad.frontend.outside.stand_ins import is_gpu_class
+from s2sgrad.frontend.things.classify import class_of, is_static
+from s2sgrad.frontend.things.values import Foreign, Number, Partial, Returned, Symbolic
+from s2sgrad.ir.dataflow import has_effects
+from s2sgrad.ir.regions import IF
+
+
+def call_unknown(
+    cx: Context,
+    function: Any,
+    arguments: Sequence[Any],
+    keywords: dict[str, Any],
+    refusal: UnsupportedError,
+) -> Any:
+    refusal.location = refusal.location or cx.location
+    export, settings, effects = Exporter(cx), cx.settings, cx.effects
+    arguments = list(map(_as_given, arguments))
+    keywords = {name: _as_given(each) for name, each in keywords.items()}
+    template = export((function, tuple(arguments), keywords))
+    held = [each.kind for each in nodes(template) if isinstance(each, Held)]
+    if strangers(template) or any(map(is_gpu_class, held)):
+        raise refusal
+    given = map_leaves(lambda x: x.fetch(settings.call) if isinstance(x, Foreign) else x, template)
+    site, objects = call_site(cx, function), _objects_in(given)
+    is_unused = bool(cx.frames) and cx.frame.called_for_effect is function
+    acts = is_unused or not (is_pure(*given) and all(map(is_inert, held)))
+    # A cache makes its call once, and so does freezing. Either may do that first.
+    is_kept = isinstance(function, functools._lru_cache_wrapper) or settings.frozen_for
+    may_move = not acts or (is_kept and not is_unused and _is_surely_reached(cx))
+    has_floats = any(each.is_float for each in export.values)
+    is_late = site in cx.findings.in_turn or bool(held)
+    if may_move and not (is_late or (settings.may_call_back and has_floats)):
+        if (start := preamble(cx, export.values)) is not None:
+            result, made = call_at_entry(
+                cx, template, [*arguments, *keywords.values()], start, refusal
+            )
+            effects.note_early(site, [*objects, *_objects_in(made)])
+            return result
+        if cx.has_tables:
+            # With that loop unrolled, the arguments may be constants.
+            raise refusal
+    if settings.frozen_for or (settings.may_call_back and is_unused):
+        raise refusal
+    if settings.may_call_back:
+        return call_back(cx, function, arguments, keywords, refusal)
+    if acts or is_late:
+        effects.note_act(objects)
+    return call_in_turn(cx, function, arguments, keywords, acts=acts, is_unused=is_unused)
+
+
+def _is_surely_reached(cx: Context) -> bool:
+    """Whether no branch, `raise` or call to Python comes before this point."""
+    branches = (op for op in cx.b.block.ops if op.primitive is IF)
+    return len(cx.b.scopes) == 1 and not (cx.captures.routines or any(map(has_effects, branches)))
+
+
+def _as_given(thing: Any) -> Any:
+    return Deferred(np.array, (thing,)) if isinstance(thing, Number) and thing.is_array else thing
+
+
+def _objects_in(tree: Any) -> list[Any]:
+    """What a call could change, besides the copies that it is given."""
+    things = [getattr(x, "__self__", x) if inspect.isroutine(x) else x for x in leaves(tree)]
+    return [x for x in things if not (isinstance(x, Symbolic | np.ndarray) or is_static(x))]
+
+
+def attribute_of_object(cx: Context, owner: Any, name: str) -> Any:
+    kind, site = class_of(owner), cx.site(name)
+    member = inspect.getattr_static(kind, name, None)
+    is_method = inspect.isfunction(member) or (callable(member) and inspect.isroutine(member))
+    if isinstance(owner, Returned) and is_method:
+        return Partial(_method(name), owner)
+    runs_code = isinstance(member, property) and not is_inert(kind)
+    is_late = not (is_method or cx.settings.frozen_for) and (
+        runs_code or site in cx.findings.in_turn
+    )
+    if is_late or isinstance(owner, Returned):
+        return call_in_turn(cx, getattr, [owner, name], {}, acts=runs_code)
+    is_global = not isinstance(owner, Foreign)
+    key, find = (
+        (id(owner) if is_global else owner, name),
+        (lambda _: owner) if is_global else owner.fetch,
+    )
+    thing = find(cx.settings.call)
+    if not is_method:
+        cx.effects.note_early(site, [thing, *_objects_in(cx.on_constants(getattr, thing, name))])
+    fetch = once(key, lambda call: getattr(find(call), name))
+    return capture(cx, key, fetch, name, lasting=is_global)
+
+
+@functools.cache
+def _method(name: str) -> Any:
+    def call(thing: Any, /, *arguments: Any, **keywords: Any) -> Any:
+        return getattr(thing, name)(*arguments, **keywords)
+
+    call.__name__, call.__module__ = name, "builtins"
+    return call

@@ -1,0 +1,55 @@
+"""What the calls that Python makes in their turn mean for the other calls to it."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from s2sgrad.frontend.calling.purity import is_inert
+from s2sgrad.frontend.findings import Findings, Site, StartOver
+from s2sgrad.ir.builder import Scope
+
+
+class Effects:
+    """A call or a read is made at entry only if nothing in turn can change the objects in it.
+
+    And no value with a derivative may leave by one call, if another could bring it back.
+    """
+
+    def __init__(self, findings: Findings) -> None:
+        self._findings = findings
+        self._early: list[tuple[Site, list[Any]]] = []
+        self._touched: list[Any] = []
+        self._has_acted = False
+        self._outputs: set[Site] = set()
+        self._loops_with_inputs: set[Scope] = set()
+
+    def note_early(self, site: Site, objects: list[Any]) -> None:
+        self._early.append((site, objects))
+        self._postpone(self._early[-1:])
+
+    def note_act(self, objects: list[Any]) -> None:
+        self._has_acted = True
+        self._touched += objects
+        self._postpone(self._early)
+
+    def _postpone(self, early: list[tuple[Site, list[Any]]]) -> None:
+        touched = set(map(id, self._touched))
+
+        def may_change(thing: Any) -> bool:
+            return id(thing) in touched or (self._has_acted and not is_inert(type(thing)))
+
+        _add(self._findings.in_turn, (x for x, objects in early if any(map(may_change, objects))))
+
+    def note_output(self, site: Site, scopes: Sequence[Scope]) -> None:
+        self._outputs.add(site)
+        if not self._loops_with_inputs.isdisjoint(scopes):
+            _add(self._findings.sealed, [site])
+
+    def note_input(self, scopes: Sequence[Scope]) -> None:
+        self._loops_with_inputs.update(each for each in scopes if each.repeats)
+        _add(self._findings.sealed, self._outputs)
+
+
+def _add(known: set[Site], sites: Iterable[Site]) -> None:
+    if new := set(sites) - known:
+        known |= new
+        raise StartOver

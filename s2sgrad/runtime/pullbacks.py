@@ -1,0 +1,44 @@
+"""What a pullback needs of its call, where Python runs a part of a rule."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.frontend.calling.copies import fingerprint
+from s2sgrad.frontend.calling.purity import outer_data
+from s2sgrad.frontend.outside.answers import NewFormError
+from s2sgrad.frontend.outside.boundary import Call
+from s2sgrad.frontend.outside.program import Later
+from s2sgrad.runtime.executable import Executable
+
+
+def keep_for_later(
+    executable: Executable,
+    call: Call,
+    values: Sequence[Any],
+    run_again: Callable[[Call, NewFormError], Any],
+) -> None:
+    """Such a rule reads its globals when it runs, and its first result makes the call run again."""
+    captures = executable.program.captures
+
+    def outer() -> Any:
+        return fingerprint(list(map(outer_data, captures.called_back)))
+
+    def check(now: Any, then: Any) -> None:
+        if now != then:
+            raise UnsupportedError(
+                "a rule runs in Python, and an outer value that it reads has changed since vjp",
+                "Return that value among the residuals, or call the pullback before the change.",
+            )
+
+    def again(error: NewFormError) -> Any:
+        origin = call.resumed()
+        origin.given = given
+        check(fingerprint(captures.current(origin)), captured)
+        return run_again(origin, error)[1]
+
+    given = [each.copy() if isinstance(each, np.ndarray) else each for each in call.given]
+    first, captured = outer(), fingerprint(list(values[len(given) :]))
+    call.outcomes[Later] = Later(lambda: check(outer(), first), again)
