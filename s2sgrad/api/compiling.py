@@ -43,6 +43,8 @@ def compile_derivation(
         starts_guarded=derivation.starts_guarded
         or primal.captures.hides_nan
         or (primal.captures.has_derivatives and may_hide_nan(primal.function)),
+        is_plain=isinstance(derivation, Plain),
+        keeps_order=settings.keeps_order,
         is_frozen=bool(settings.frozen_for),
     )
     recipe = derivation.recipe(), needs
@@ -57,8 +59,7 @@ def compile_derivation(
         def in_full() -> Program:
             return derivation.program(specs, replace(settings, budget=Budget(needs.budget, levels)))
 
-        is_plain = isinstance(derivation, Plain)
-        program = primal if is_plain else cache.load_program() if cache else None
+        program = primal if needs.is_plain else cache.load_program() if cache else None
         if program is None:
             program = in_full()
             if cache:

@@ -26,7 +26,7 @@ from s2sgrad.core.files import is_imported_source, replacing
 from s2sgrad.core.markers import Wrapper, makes_wrappers
 from s2sgrad.core.options import Options, Wrt
 from s2sgrad.frontend.calling.nesting import Tracer
-from s2sgrad.frontend.findings import Experience, Settings
+from s2sgrad.frontend.findings import Settings
 from s2sgrad.frontend.outside.boundary import Call
 from s2sgrad.runtime.dispatch import Dispatcher
 from s2sgrad.runtime.executable import Executable
@@ -46,6 +46,10 @@ class Function(Wrapper):
     ) -> None:
         self._derivation, self._options, self._maker = derivation, options, maker
         self._start_afresh()
+        plain: Any = derivation
+        while not isinstance(plain, Plain):
+            plain = plain.inner
+        self._origin = plain.function
         self._bound: dict[str, Any] = {}  # For a method: its instance, as a keyword argument.
         self.__name__ = self.__qualname__ = derivation.name
         self.__signature__ = derivation.parameters.signature
@@ -94,9 +98,15 @@ class Function(Wrapper):
         if kwargs or self._bound:
             self._shortcut = no_shortcut
         else:
-            same_shapes = self._derivation.checks_shapes
-            self._shortcut = self._dispatcher.shortcut(executable, call, len(args), same_shapes)
+            self._shortcut = self._shortcut_for(executable, call, len(args))
         return result
+
+    def _shortcut_for(
+        self, executable: Executable, call: Call, count: int, into: Any = None
+    ) -> Shortcut:
+        origin = self._origin if count < len(call.arguments) else None
+        same_shapes = self._derivation.checks_shapes
+        return self._dispatcher.shortcut(executable, call, count, same_shapes, into, origin)
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
         if instance is None or self._bound:
@@ -133,8 +143,7 @@ class Function(Wrapper):
         result = filled(self(*args, **kwargs), place, buffer)
         if not (kwargs or self._bound):
             call, executable, _ = self._find(args, kwargs)
-            same_shapes, into = self._derivation.checks_shapes, (place, buffer)
-            self._into = self._dispatcher.shortcut(executable, call, len(args), same_shapes, into)
+            self._into = self._shortcut_for(executable, call, len(args), (place, buffer))
         return result
 
     def export(self, path: str | os.PathLike[str], /, *args: Any, **kwargs: Any) -> None:
@@ -249,7 +258,7 @@ class Function(Wrapper):
         return method
 
     def _bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Arguments:
-        return self._derivation.parameters.bind(args, self._bound | kwargs)
+        return self._derivation.parameters.bind(args, self._bound | kwargs, self._origin)
 
     def _find(
         self, args: tuple[Any, ...], kwargs: dict[str, Any]
@@ -279,13 +288,9 @@ class Function(Wrapper):
                 f"{self.__name__} has not been called yet: pass example arguments"
             ) from None
 
-    def _compile(
-        self, specs: Arguments, call: Call, target: str, specialized: bool, experience: Experience
-    ) -> Executable:
-        settings = Settings(
-            self._options, specialized, target, call, auxiliary, experience=experience
-        )
-        return compile_derivation(self._derivation, specs, settings, target)
+    def _compile(self, specs: Arguments, call: Call, target: str, **settings: Any) -> Executable:
+        chosen = Settings(self._options, target=target, call=call, auxiliary=auxiliary, **settings)
+        return compile_derivation(self._derivation, specs, chosen, target)
 
     def _translate(self, tracer: Tracer, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         derivation, options = self._derivation, self._options

@@ -2,12 +2,13 @@
 
 import inspect
 from inspect import Parameter
+from types import FunctionType
 from typing import Any
 
 import numpy as np
 
 from s2sgrad.core.options import Wrt
-from s2sgrad.core.packages import package_of
+from s2sgrad.core.packages import is_users, package_of
 
 # An argument is known by its position, or by its name if it can only be given by keyword.
 Key = int | str
@@ -40,6 +41,14 @@ def _without_options(signature: inspect.Signature) -> inspect.Signature:
     return inspect.Signature([*needed, *rest])
 
 
+def defaults_of(function: Any) -> dict[str, Any]:
+    if not (isinstance(function, FunctionType) and is_users(function)):
+        return {}
+    names = function.__code__.co_varnames[: function.__code__.co_argcount]
+    last = zip(reversed(names), reversed(function.__defaults__ or ()), strict=False)
+    return dict(last) | (function.__kwdefaults__ or {})
+
+
 class Parameters:
     def __init__(self, signature: inspect.Signature, owner: str) -> None:
         self.signature, self.owner = signature, owner
@@ -62,13 +71,18 @@ class Parameters:
             signature = signature.replace(parameters=sorted(rest, key=lambda each: each.kind))
         return Parameters(signature, owner)
 
-    def bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Arguments:
+    def bind(self, args: tuple[Any, ...], kwargs: dict[str, Any], origin: Any = None) -> Arguments:
+        """`origin` is the user's function, whose defaults may have changed since it was wrapped."""
         if not kwargs and len(args) == len(self._positional) == len(self._all):
             return dict(enumerate(args))
         try:
             bound = self.signature.bind(*args, **kwargs)
         except TypeError as error:
             raise TypeError(f"{self.owner}{self.signature}: {error}") from None
+        current = defaults_of(origin)
+        for name, each in self.signature.parameters.items():
+            if name in current and each.default is not MISSING:
+                bound.arguments.setdefault(name, current[name])
         bound.apply_defaults()
         for name, value in bound.arguments.items():
             if value is MISSING:

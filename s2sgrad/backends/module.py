@@ -4,7 +4,7 @@ import ast
 import os
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import groupby
 from operator import itemgetter
 
@@ -14,6 +14,7 @@ from s2sgrad.backends.statements import FunctionWriter
 from s2sgrad.ir.liveness import Liveness
 from s2sgrad.ir.nodes import Block, Function, Op, Value
 from s2sgrad.ir.regions import RECURSIVE, Label, is_region
+from s2sgrad.lower.arguments import MemoryUse
 from s2sgrad.primitives.checks import Failure, require
 from s2sgrad.primitives.python import REWIND, call_python
 
@@ -38,6 +39,7 @@ class Module:
     failures: dict[str, Failure]
     has_threads: bool = False
     may_repeat: bool = False  # Whether calls to Python may have to be given the same answers again.
+    memory: MemoryUse = field(default_factory=MemoryUse)  # Of the first function.
     needs_guards: bool = False  # Whether zero times infinity could arise in a derivative.
 
 

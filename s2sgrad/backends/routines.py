@@ -1,7 +1,6 @@
 """The Python side of `call_python`."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Container, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
@@ -9,94 +8,75 @@ from typing import Any
 
 import numpy as np
 
-from s2sgrad.core.errors import UnsupportedError
-from s2sgrad.primitives.python import MARK, REWIND, Question
+from s2sgrad.backends.journal import Journal
+from s2sgrad.primitives.python import HAS_FAILED, MARK, REWIND
+
+# A draw of this many numbers is made again for a second run, and not kept.
+MANY_NUMBERS = 64
 
 _current: ContextVar["Routines"] = ContextVar("routines")
-_ACTS = "all sites with effects"
-
-
-class Journal:
-    """Python's answers in one call, by the place in the user's code that asked.
-
-    A run that repeats another's work is given them again, even if it was compiled otherwise.
-    """
-
-    def __init__(self) -> None:
-        self.is_kept = False
-        self._answers: dict[Hashable, list[Any]] = defaultdict(list)
-        self._acts = 0  # How many of the answers came with an effect.
-        self._places: Counter[Hashable] = Counter()
-        self._marks: list[Counter[Hashable]] = []
-
-    def restart(self) -> None:
-        self._places, self._marks = Counter(), []
-
-    def mark(self) -> int:
-        self._marks.append(self._places.copy())
-        return len(self._marks) - 1
-
-    def rewind(self, mark: int) -> None:
-        self._places = self._marks[mark].copy()
-
-    def answer(self, site: Hashable, routine: Callable[..., Any], arguments: Sequence[Any]) -> Any:
-        if not self.is_kept:
-            return routine(*arguments)
-        acts = not isinstance(site, Question)
-        site = site if acts else (site, *(np.asarray(x).tobytes() for x in arguments))
-        answers, place = self._answers[site], self._places[site]
-        if place == len(answers):
-            if acts and self._places[_ACTS] < self._acts:
-                raise UnsupportedError(
-                    "a second run of this function took another path, and would repeat an effect",
-                    "Keep comparisons away from values that are within rounding of each other.",
-                )
-            answers.append(routine(*arguments))
-            self._acts += acts
-        self._places[site] += 1
-        self._places[_ACTS] += acts
-        return answers[place]
 
 
 class Routines:
-    """Those of one program, for one call. `sites` names each whose answers are recorded."""
+    """Those of one program, for one call. `sites` names each whose answers are recorded.
+
+    Each of the `draws` gives its generator, and a function that draws from that or from a copy.
+    """
 
     def __init__(
         self,
         routines: Sequence[Callable[..., Any]],
         sites: Mapping[int, Hashable],
+        draws: Mapping[int, Callable[..., tuple[Any, Callable[[Any], Any]]]],
         journal: Journal,
-        draws: Container[int] = (),
+        *,
+        holds_errors: bool = False,
     ) -> None:
-        self.draws = draws
-        self._routines, self._sites, self._journal = routines, sites, journal
+        self.draws, self.journal, self._holds_errors = draws, journal, holds_errors
+        self._routines, self._sites = routines, sites
+        self.error: BaseException | None = None  # Held until the code has asked `HAS_FAILED`.
 
     @contextmanager
     def from_the_start(self, *, repeats: bool) -> Iterator[None]:
-        self._journal.is_kept |= repeats
-        self._journal.restart()
+        self.journal.is_kept |= repeats
+        self.journal.restart()
         token = _current.set(self)
         try:
             yield
         finally:
             _current.reset(token)
 
-    def answer(self, routine: int, arguments: tuple[Any, ...]) -> Any:
+    def answer(self, routine: int, arguments: tuple[Any, ...], size: int = 1) -> Any:
+        if routine == HAS_FAILED:
+            return self.error is not None
         if routine == MARK:
-            return self._journal.mark()
+            return self.journal.mark(arguments)
         if routine == REWIND:
-            return self._journal.rewind(*arguments)
-        if routine not in self._sites:
+            return self.journal.rewind(arguments)
+        if routine not in self._sites or not (self.journal.is_kept or self._holds_errors):
             return self._routines[routine](*arguments)
-        return self._journal.answer(self._sites[routine], self._routines[routine], arguments)
+        try:
+            return self._recorded(routine, arguments, size)
+        except BaseException as error:
+            if not self._holds_errors:
+                raise
+            self.error = error
+            return 0
+
+    def _recorded(self, routine: int, arguments: tuple[Any, ...], size: int) -> Any:
+        if size >= MANY_NUMBERS and routine in self.draws:
+            generator, draw = self.draws[routine](*arguments)
+            if isinstance(generator, np.random.Generator | np.random.RandomState):
+                return self.journal.draw(self._sites[routine], generator, draw)
+        return self.journal.answer(self._sites[routine], self._routines[routine], arguments)
 
 
 def answer(routine: int, blank: Any, arguments: tuple[Any, ...]) -> Any:
     """An array is written into `blank`."""
-    result = _current.get().answer(routine, arguments)
     if isinstance(blank, np.ndarray):
-        blank[...] = result
+        blank[...] = _current.get().answer(routine, arguments, blank.size)
         return blank
+    result = _current.get().answer(routine, arguments)
     return type(blank)(0 if result is None else result)
 
 
@@ -109,4 +89,5 @@ def rewinder() -> Callable[[], object]:
     routines = _current.get(None)
     if routines is None:
         return lambda: None
-    return partial(routines.answer, REWIND, (routines.answer(MARK, ()),))
+    routines.journal.mark((rewinder,))
+    return partial(routines.journal.rewind, (rewinder,))

@@ -40,10 +40,11 @@ from s2sgrad.frontend.things.values import (
     Raised,
     number,
 )
+from s2sgrad.frontend.things.views import View
 from s2sgrad.ir.builder import Builder
 from s2sgrad.ir.nodes import FALSE, TRUE, Origin, Value
 from s2sgrad.primitives.checks import Failure, require
-from s2sgrad.primitives.logic import equal
+from s2sgrad.primitives.logic import equal, select
 
 if TYPE_CHECKING:
     from s2sgrad.frontend.control.attempts import Attempt
@@ -60,6 +61,7 @@ class Context:
         self.state = State(links={} if findings.needs_links else None)
         self.frames: list[Frame] = []
         self.attempts: list[Attempt] = []  # The open `try` statements.
+        self.clean_ups: list[tuple[int, Callable[[], Any]]] = []  # Each with its count of frames.
         self.handling: list[Raised] = []  # What the open handlers have caught.
         self.jitted_depth = 0  # How many of the open calls are to Numba functions.
         self.thread: Any = None  # Inside the launch of a `@cuda.jit` kernel.
@@ -123,6 +125,10 @@ class Context:
         """Start over in a way that may make some of `values` constants, if there is one."""
         raise NotImplementedError
 
+    def report_progress(self, unless: Value | None) -> None:
+        """Hand Python what has been changed so far: if a check fails, or with None in any case."""
+        raise NotImplementedError
+
     @property
     def frame(self) -> Frame:
         return self.frames[-1]
@@ -164,6 +170,10 @@ class Context:
 
     @contextmanager
     def changing(self, **settings: Any) -> Iterator[None]:
+        if self.settings.keeps_order and settings.get("order"):
+            # A derivative changes nothing, and has checks that no translation sees.
+            self.report_progress(unless=None)
+            settings["keeps_order"] = False
         before, self.settings = self.settings, replace(self.settings, **settings)
         try:
             yield
@@ -289,6 +299,7 @@ class Context:
 
     def change(self, container: Object, contents: Any) -> None:
         self.loans.check_change([container])
+        self.captures.leaves_traces |= container.fetch is not None
         self.state.objects[container] = contents
         self.state.objects |= dict.fromkeys(self.state.twins_of(container), SPOILED)
 
@@ -327,10 +338,24 @@ class Context:
             self.loans.check_change(self.state.overlapping(array.cell))
         self.writes += bool(self.frames) and not self.frame.is_library
         self.state.write(self.b, array, value, pick)
+        if any(cell.is_written for cell in self.cells.values()):
+            self._note_extent(array, value, pick)
         if self.shared_with and any(map(self._is_stale, self.outside_numbers)):
             raise UnsupportedError(
                 "writing through a view of a 0-d argument is not supported", "Copy it first."
             )
+
+    def _note_extent(self, array: Array, value: Value, pick: Pick | None) -> None:
+        cell, root = array.cell, self.state.stored(array.cell.owner)
+        is_partial = root is not None and root.op is not None and root.op.primitive.writes_in_place
+        if root is not None and pick is None and cell.window is None:
+            is_partial = not array.view.may_cover(self.b, root)
+        for each in () if is_partial else self.state.overlapping(cell):
+            each.is_overwritten = True
+        is_whole = pick is None and cell.window is None and array.view == View.whole(cell.rank)
+        # A write through a mask arrives as a choice between the new and the old elements.
+        is_whole &= value.made_by(select) is None
+        cell.is_replaced |= is_whole and len(self.b.scopes) == 1 and not self.state.aliases
 
     def wrap(self, value: Value, weak: bool = False) -> Any:
         """A computed value, as a number or as a new array."""
@@ -357,6 +382,8 @@ class Context:
             )
             self.branch(condition, lambda: None, lambda: attempts[-1].escape(self, error))
             return
+        if self.settings.keeps_order and self.b.facts.truth(condition) is not True:
+            self.report_progress(unless=condition)
         is_hopeless = self.b.facts.truth(condition) is False
         self.b.effect(require, FALSE if is_hopeless else condition, TRUE, *details, failure=failure)
         if is_hopeless:

@@ -76,6 +76,7 @@ class Settings:
     watched: tuple[Any, ...] | None = None  # Under `watch`: its patterns.
     order: int = 0  # How many derivatives will be taken of what is translated.
     may_call_back: bool = False  # Whether Python may compute what cannot be translated.
+    keeps_order: bool = False  # Whether each check first hands Python the changes made so far.
     frozen_for: str = ""  # What it is translated for, if that runs with no Python to call back.
 
     @property

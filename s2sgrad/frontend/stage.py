@@ -1,5 +1,6 @@
 """Translates a Python function, for arguments of given types."""
 
+import contextlib
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -14,14 +15,14 @@ from s2sgrad.frontend.findings import Findings, Settings, StartOver
 from s2sgrad.frontend.frames import Frame
 from s2sgrad.frontend.outside import captures
 from s2sgrad.frontend.outside.arguments import Spec
-from s2sgrad.frontend.outside.changes import changes
+from s2sgrad.frontend.outside.changes import changes, report_progress
 from s2sgrad.frontend.outside.exports import Exporter, returnable
 from s2sgrad.frontend.outside.program import Program, Uses
 from s2sgrad.frontend.reading.syntax import Node
 from s2sgrad.frontend.rules import solvers  # noqa: F401 - it has intrinsics
 from s2sgrad.frontend.things.state import SpoiledError
 from s2sgrad.frontend.things.values import Array, Output
-from s2sgrad.ir.nodes import FLOAT, Value, const
+from s2sgrad.ir.nodes import FALSE, FLOAT, Value, const
 from s2sgrad.library import registry
 from s2sgrad.optimize.steady_sizes import steady_sizes
 
@@ -93,6 +94,20 @@ class _Translator(Context):
     def insist(self, values: Sequence[Value]) -> None:
         constants.insist(self, values)
 
+    def report_progress(self, unless: Value | None) -> None:
+        def report() -> list[Value]:
+            with self.changing(keeps_order=False), contextlib.suppress(Unreachable):
+                for count, clean_up in reversed([] if unless is None else list(self.clean_ups)):
+                    self.frames = frames[:count]
+                    clean_up()
+                report_progress(self)
+            return []
+
+        state, frames, attempts = self.state, self.frames, self.attempts
+        self.state, self.attempts = state.copy(), []
+        self.b.branch(FALSE if unless is None else unless, list, report)
+        self.state, self.frames, self.attempts = state, frames, attempts
+
     def track_more_closely(self) -> None:
         """Start over with a costlier way to follow shared memory, if one is left."""
         disturbed = {site for cell, site in self.tied_views.items() if cell.is_written}
@@ -121,6 +136,7 @@ class _Translator(Context):
             result = returnable(export(returned))
             left_behind = changes(self, export.values, returned, result)
         except Unreachable:
+            self.captures.leaves_traces |= any(cell.is_written for cell in self.cells.values())
             ir = self.b.finish(name, [const(0, FLOAT)])
             return Program(ir, Output(0), self.captures, never_returns=True)
         finals = {k: self.read(Array(cell)) for k, cell in self.cells.items()}
@@ -133,7 +149,10 @@ class _Translator(Context):
             ],
             [k for k, cell in self.cells.items() if cell in self.row_major],
             {parameters.index(each): reason for each, reason in self.held_constant.items()},
+            [k for k, cell in self.cells.items() if cell.is_overwritten],
+            [k for k, cell in self.cells.items() if cell.is_replaced],
         )
+        self.captures.leaves_traces |= bool(uses.written)
         first_captured = len(parameters) - len(self.captures.inputs)
         if self.callbacks and (
             any(k >= first_captured for k in uses.written)

@@ -10,13 +10,18 @@ from s2sgrad.ir.primitive import Primitive, Signature, Tangents
 from s2sgrad.primitives.spelling import dtype_name, shape_slots, slots
 
 # A derivative that runs the function more than once makes its calls only the first time. These
-# two routines note how many have been made, and go back there to be given the same answers.
+# two routines note how many have been made, and go back there to be given the same answers. Their
+# operands name the place.
 MARK, REWIND = -1, -2
+# Whether the call before it raised, in code that has to report its progress before it fails.
+HAS_FAILED = -3
+# The label of such a report. It takes whole arrays, but runs only ahead of a failure.
+PROGRESS = "report_progress"
 
 
 @dataclass(frozen=True)
 class Question:
-    """The site of a call that changes nothing. One translation may make it where another need not."""
+    """The site of a call that changes nothing. Not every translation has to make it."""
 
     site: Hashable
 
@@ -64,9 +69,14 @@ def calls_python(op: Op) -> bool:
     return any(inner.primitive is call_python for inner in op.walk())
 
 
-def mark(b: Builder) -> Value:
-    return b.emit(call_python, routine=MARK, label="mark", dtype=INT, rank=0)
+def reports_progress(op: Op) -> bool:
+    return op.primitive is call_python and op["label"] == PROGRESS
 
 
-def rewind(b: Builder, place: Value) -> None:
-    b.emit(call_python, place, routine=REWIND, label="rewind", dtype=INT, rank=0)
+def mark(b: Builder, *name: Value) -> Value:
+    """With no name, it gives a new one."""
+    return b.emit(call_python, *name, routine=MARK, label="mark", dtype=INT, rank=0)
+
+
+def rewind(b: Builder, *name: Value) -> None:
+    b.emit(call_python, *name, routine=REWIND, label="rewind", dtype=INT, rank=0)

@@ -24,6 +24,7 @@ from s2sgrad.frontend.things.values import Output
 from s2sgrad.ir.builder import Builder
 from s2sgrad.ir.fingerprint import fingerprint
 from s2sgrad.ir.nodes import Function, Type
+from s2sgrad.lower.arguments import MemoryUse
 from s2sgrad.primitives.checks import Failure, require
 
 
@@ -44,8 +45,16 @@ class Cache:
         self.key = disk.digest(
             fingerprint(primal.function),
             outline,
-            (uses.arrays, uses.written, uses.row_major, list(uses.held_constant)),
-            (primal.changes and primal.changes.first_output, primal.never_returns),
+            (
+                uses.arrays,
+                uses.written,
+                uses.row_major,
+                list(uses.held_constant),
+                uses.overwritten,
+                uses.replaced,
+            ),
+            primal.changes and (primal.changes.first_output, primal.changes.is_other),
+            primal.never_returns,
             (
                 [spec.key for _, spec in captures.inputs],
                 captures.has_derivatives,
@@ -142,14 +151,17 @@ class Cache:
             failures = {text: self._encoded_failure(each) for text, each in module.failures.items()}
         except _NotStorableError:
             return
-        disk.write(disk.digest(self.key, variant), vars(module) | {"failures": failures})
+        disk.write(
+            disk.digest(self.key, variant),
+            vars(module) | {"failures": failures, "memory": vars(module.memory)},
+        )
 
     def load_module(self, variant: object) -> Module | None:
         entry = disk.read(disk.digest(self.key, variant))
         if entry is None:
             return None
         failures = {text: self._decoded_failure(each) for text, each in entry["failures"].items()}
-        return Module(**entry | {"failures": failures})
+        return Module(**entry | {"failures": failures, "memory": MemoryUse(**entry["memory"])})
 
     def _encoded_failure(self, failure: Failure) -> Any:
         kind, location = failure.kind, failure.location

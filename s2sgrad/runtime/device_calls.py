@@ -3,13 +3,22 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+import numpy as np
+
 from s2sgrad.backends.cuda.devices import current_device
 from s2sgrad.backends.routines import Routines
-from s2sgrad.core.device_arrays import as_given, described, is_on_device, place_of
+from s2sgrad.core.device_arrays import (
+    DeviceArray,
+    as_given,
+    described,
+    is_on_device,
+    on_the_host,
+    place_of,
+)
 from s2sgrad.core.records import Complex, Record
 from s2sgrad.core.trees import children
 from s2sgrad.frontend.outside.arguments import SMALL_AXIS
-from s2sgrad.frontend.outside.boundary import Call, Shared
+from s2sgrad.frontend.outside.boundary import Call, Shared, decoder
 from s2sgrad.frontend.outside.program import Changes
 from s2sgrad.frontend.things.values import Output
 from s2sgrad.ir.nodes import INT, Value
@@ -22,25 +31,40 @@ from s2sgrad.runtime.transfers import Transfer
 class DeviceExecutable(Executable):
     """No kernel writes to an argument, so any call can run again."""
 
-    def _outputs(self, given: Sequence[Any], routines: Routines | None) -> list[Any]:
+    def _outputs(self, call: Call, given: Sequence[Any], routines: Routines | None) -> list[Any]:
         program, transfer = self.program, Transfer(given)
         changes = program.changes or Changes(0, [], program.result)
-        trees = [changes.result, *(tree for _, tree in changes.objects)]
+        trees = [self._tree_for(call), *(tree for _, tree in changes.objects)]
         with transfer.device.selected(transfer.number):
-            outputs = self.kernels.run(0, transfer.passed(self.functions[0].parameters), routines)
+            before = {k: transfer.snapshot(given[k]) for k in self.uses.written}
+            arrays = [before.get(k, each) for k, each in enumerate(given)]
+            passed = transfer.passed(self.functions[0].parameters, arrays)
+            outputs = self.kernels.run(0, passed, routines)
             count = len(program.backward.dtypes) if program.backward else len(outputs)
-            count -= len(self.writable)
-            for k, final in zip(self.writable, outputs[count:], strict=False):
-                transfer.write_back(given[k], final)
+            count -= len(self.uses.written)
+            for k, final in zip(self.uses.written, outputs[count:], strict=False):
+                transfer.write_back(given[k], final, before[k])
             return transfer.delivered(outputs[:count], set(_bare_outputs(trees))) + transfer.kept(
                 outputs[count:]
             )
+
+    def prefers_order(self, given: Sequence[Any]) -> bool:
+        return False
+
+    def _tree_for(self, call: Call) -> Any:
+        """Views are taken by NumPy, so results on the device are arrays of their own."""
+        changes = self.program.changes
+        is_kept = changes is not None and (changes.objects or not call.is_on_device)
+        return changes.result if changes and is_kept else self.program.result
+
+    def _decoded_result(self, call: Call, outputs: list[Any]) -> Any:
+        return decoder(self._tree_for(call))(call, outputs)
 
     def direct_entry(self, examples: Sequence[Any]) -> Callable[..., Any]:
         """For a shortcut. Like machine code, it declines arrays that are unlike the examples."""
         program, transfer = self.program, Transfer(list(map(described, examples)))
         device, run = transfer.device, self.kernels.variant().entry(0)
-        staying = set(_bare_outputs(program.changes.result if program.changes else program.result))
+        staying = set(_bare_outputs(program.result))
         pairs = zip(examples, self.functions[0].parameters, strict=True)
         importers = [_importer(transfer, as_given(x), parameter) for x, parameter in pairs]
 
@@ -61,8 +85,8 @@ class DeviceExecutable(Executable):
         assert self.program.backward is not None
         transfer = Transfer(given)
         with transfer.device.selected(transfer.number):
-            passed = transfer.passed(self.functions[1].parameters)
-            outputs = self.kernels.run(1, passed, self._routines(origin))
+            passed = transfer.passed(self.functions[1].parameters, given)
+            outputs = self.kernels.run(1, passed, self._later_routines(origin))
             return transfer.delivered(outputs, set(_bare_outputs(self.program.backward.result)))
 
     def _check_memory(self, given: Sequence[Any]) -> None:
@@ -72,7 +96,21 @@ class DeviceExecutable(Executable):
             transfer = Transfer(given)
             with transfer.device.selected(transfer.number):
                 layouts = list(map(transfer.layout, given))
-                refuse_overlaps(self.program, layouts, writes_back=bool(self.writable))
+                refuse_overlaps(self.program, layouts, writes_back=bool(self.uses.written))
+
+
+def run_on_the_host(executable: Executable, call: Call, given: Sequence[Any]) -> Any:
+    """Arrays that are on the device are copied here, and the written ones back."""
+    written = [k for k, each in enumerate(given) if isinstance(each, DeviceArray)]
+    copies = [np.array(on_the_host(x)) if k in written else x for k, x in enumerate(given)]
+    before = {k: copies[k].copy() for k in written}
+    try:
+        return executable(call, copies)
+    finally:
+        for k in (k for k in written if not np.array_equal(copies[k], before[k], equal_nan=True)):
+            transfer = Transfer(given)
+            with transfer.device.selected(transfer.number):
+                transfer.write_back(given[k], transfer.device.upload(copies[k]), given[k])
 
 
 def _importer(transfer: Transfer, example: Any, parameter: Value) -> Callable[[Any], Any]:

@@ -5,7 +5,7 @@ import weakref
 from collections import defaultdict
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,7 +18,8 @@ from s2sgrad.frontend.findings import Experience
 from s2sgrad.frontend.outside.answers import NewFormError
 from s2sgrad.frontend.outside.arguments import Spec, held_constant, spec_of
 from s2sgrad.frontend.outside.boundary import Call
-from s2sgrad.runtime.executable import Executable
+from s2sgrad.runtime.device_calls import run_on_the_host
+from s2sgrad.runtime.executable import Executable, is_users_error
 from s2sgrad.runtime.loading import collector_paused
 from s2sgrad.runtime.pullbacks import keep_for_later
 from s2sgrad.runtime.shortcuts import Shortcut, no_shortcut, shortcut
@@ -33,9 +34,14 @@ MOST_SIGNATURES = 32
 MOST_VALUES = 3
 
 Arguments = dict[int | str, Any]
-# Takes the arguments with a `Spec` for each number and array, the call, the target, whether small
-# axes are compiled in, and what earlier calls have shown.
-Compile = Callable[[Arguments, Call, str, bool, Experience], Executable]
+# Takes the arguments with a `Spec` for each number and array, the call, the target and settings.
+Compile = Callable[..., Executable]
+
+
+class _Mode(NamedTuple):
+    target: str
+    specialized: bool  # Whether small axes are compiled in.
+    keeps_order: bool
 
 
 @dataclass
@@ -57,14 +63,31 @@ class Dispatcher:
         self.latest: Executable | None = None
 
     def run(self, call: Call, arguments: Arguments, target: str) -> tuple[Any, Executable]:
-        """The result, and the code that gave it. `arguments` are encoded."""
+        """The result, and the code that was found for the call. `arguments` are encoded."""
         while True:
             executable, values = self.find(call, arguments, target)
             self.latest = executable
             if executable.program.backward and executable.program.captures.called_back:
                 keep_for_later(executable, call, values, self._again(executable, arguments, target))
+            if executable.prefers_order(values):
+                return self._run_in_order(call, arguments, target), executable
             try:
                 return executable(call, values), executable
+            except (OtherSizesError, NewFormError) as error:
+                self._learn(executable, error)
+                continue
+            except BaseException as error:
+                if not (executable.leaves_traces and is_users_error(error)):
+                    raise
+            # Nothing has been changed yet. What Python would have changed is found by a second run.
+            return self._run_in_order(call, arguments, target), executable
+
+    def _run_in_order(self, call: Call, arguments: Arguments, target: str) -> Any:
+        host = "numpy" if target == "numpy" else "cpu"
+        while True:
+            executable, values = self.find(call, arguments, host, keeps_order=True)
+            try:
+                return run_on_the_host(executable, call, values)
             except (OtherSizesError, NewFormError) as error:
                 self._learn(executable, error)
 
@@ -80,15 +103,16 @@ class Dispatcher:
 
         return run
 
-    def find(self, call: Call, arguments: Arguments, target: str) -> tuple[Executable, list[Any]]:
+    def find(
+        self, call: Call, arguments: Arguments, target: str, *, keeps_order: bool = False
+    ) -> tuple[Executable, list[Any]]:
         """The executable, and the numbers and arrays to call it with."""
-        found = self._lookup(_key(arguments, target, specialized=True), call)
+        found = self._lookup(_key(arguments, _Mode(target, True, keeps_order)), call)
         if found is None:
             with self._lock:
-                specialized = self._specializations < MOST_SPECIALIZATIONS
-                key = _key(arguments, target, specialized)
-                found = self._lookup(key, call)
-                found = found or self._add(key, call, arguments, target, specialized)
+                mode = _Mode(target, self._specializations < MOST_SPECIALIZATIONS, keeps_order)
+                found = self._lookup(_key(arguments, mode), call)
+                found = found or self._add(call, arguments, mode)
         executable, captured = found
         return executable, call.given + captured
 
@@ -104,15 +128,24 @@ class Dispatcher:
                 each.variants = [x for x in each.variants if x is not executable]
 
     def shortcut(
-        self, executable: Executable, call: Call, count: int, same_shapes: bool, into: Any = None
+        self,
+        executable: Executable,
+        call: Call,
+        count: int,
+        same_shapes: bool,
+        into: Any,
+        origin: Any,
     ) -> Shortcut:
         """Writing one takes a while, so that waits for a second call of the same code."""
         libraries = tuple(each.library for each in call.given if isinstance(each, DeviceArray))
         key = executable.kernels.variant(), count, into and outline(into, type), libraries
         is_first = key not in self._shortcuts
         found = self._shortcuts.setdefault(key, None)
-        if found is None and not is_first:
-            found = shortcut(executable, call, count, same_shapes=same_shapes, into=into)
+        arrays = (each for each in call.given if isinstance(each, np.ndarray))
+        if found is None and not is_first and all(each.flags.c_contiguous for each in arrays):
+            found = shortcut(
+                executable, call, count, same_shapes=same_shapes, into=into, origin=origin
+            )
             self._shortcuts[key] = found
         return found or no_shortcut
 
@@ -125,13 +158,11 @@ class Dispatcher:
         return None
 
     @collector_paused()
-    def _add(
-        self, key: Hashable, call: Call, arguments: Arguments, target: str, specialized: bool
-    ) -> tuple[Executable, list[Any]]:
-        specs = specs_of(arguments, specialized)
+    def _add(self, call: Call, arguments: Arguments, mode: _Mode) -> tuple[Executable, list[Any]]:
+        key, specs = _key(arguments, mode), specs_of(arguments, mode.specialized)
         signature = self._signatures.get(key) or _Signature(specs)
         self._experience.counters |= _counters(signature.variants)
-        executable = self._compile(specs, call, target, specialized, self._experience)
+        executable = self._compile(specs, call, experience=self._experience, **mode._asdict())
         self._shortcuts.clear()
         self._specializations += 1
         signature.variants = [executable, *signature.variants][:MOST_VARIANTS]
@@ -168,12 +199,12 @@ def specs_of(arguments: Arguments, specialized: bool) -> Arguments:
     return specs
 
 
-def _key(arguments: Arguments, target: str, specialized: bool) -> Hashable:
+def _key(arguments: Arguments, mode: _Mode) -> Hashable:
     def describe(leaf: Any) -> Hashable:
-        if (spec := spec_of(leaf, specialized)) is not None:
+        if (spec := spec_of(leaf, mode.specialized)) is not None:
             return spec.key
         if isinstance(leaf, Opaque):
             return leaf.kind, leaf.place
         return static_key(leaf)
 
-    return target, specialized, outline(arguments, describe)
+    return mode, outline(arguments, describe)

@@ -5,21 +5,24 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import numpy as np
-
-from s2sgrad.backends.routines import Journal, Routines
+from s2sgrad.backends.journal import Journal
+from s2sgrad.backends.routines import Routines
 from s2sgrad.core.device_arrays import DeviceArray, on_the_host
-from s2sgrad.core.errors import TapeTooLargeError
+from s2sgrad.core.errors import OtherSizesError, S2SGradError, TapeTooLargeError
 from s2sgrad.core.trees import refill
 from s2sgrad.frontend.calling.draws import Draw
+from s2sgrad.frontend.outside.answers import NewFormError
 from s2sgrad.frontend.outside.boundary import Call, decoder
-from s2sgrad.frontend.outside.program import Changes, Program, Pullback
+from s2sgrad.frontend.outside.program import Changes, Program, Progress, Pullback, Uses
 from s2sgrad.ir.nodes import Function
 from s2sgrad.ir.printer import show
+from s2sgrad.ir.rewriter import Rewriter
+from s2sgrad.lower.arguments import MemoryUse
 from s2sgrad.runtime.aliasing import refuse_overlaps, refuse_shared_containers
 from s2sgrad.runtime.cache import Cache
 from s2sgrad.runtime.explanation import explanation
 from s2sgrad.runtime.kernels import Kernels, Needs
+from s2sgrad.runtime.lending import WORTH_KEEPING, Loan, is_touched_sparsely
 
 
 class Executable:
@@ -38,23 +41,38 @@ class Executable:
         self.with_snapshots = with_snapshots
         self.program, self.in_full, backward = program, in_full, program.backward
         self.functions = _functions_of(program)
-        self.writable = program.uses.written if program.changes else []
-        can_rerun = not self.writable and backward is None
+        self.uses = program.uses if program.changes else Uses()
+        # Whether a call that raises has to be made again, by code that keeps order.
+        self.leaves_traces = needs.is_plain and program.captures.leaves_traces
+        can_rerun = not self.uses.written and backward is None
         needs = replace(
             needs,
-            writable=() if needs.is_frozen else self.writable,
+            written=self.uses.written,
+            writable=() if needs.is_frozen else self.uses.in_place,
+            overwritten=self.uses.overwritten,
             has_derivatives=program.captures.has_derivatives,
             starts_guarded=needs.starts_guarded
             or (program.captures.has_derivatives and not can_rerun),
             wants_threads=program.captures.wants_threads,
         )
-        self.kernels = Kernels(self.functions, lambda: _functions_of(in_full()), needs, cache)
+        self.kernels = Kernels(self.functions, self._as_run, needs, cache)
         changes = program.changes or Changes(0, [], program.result)
         self._result = decoder(changes.result)
         self._changes = [(fetch, decoder(tree)) for fetch, tree in changes.objects]
         if backward is not None:
             backward.in_full = lambda: _functions_of(in_full())[1]
             backward.run = self._pull_back
+
+    def _as_run(self) -> list[Function]:
+        """Without the outputs that only a derivative or frozen code would use."""
+        program, needs = self.in_full(), self.kernels.needs
+        changes, copier = program.changes, Rewriter()
+        if not (changes and changes.is_other) or needs.is_frozen or needs.target == "cuda":
+            return _functions_of(program)
+        function = copier.run(program.function)
+        for k, output in enumerate(function.outputs[: changes.first_output]):
+            function.outputs[k] = copier.b.placeholder(output.type)
+        return [function]
 
     def ir(self) -> str:
         return "\n".join(map(show, _functions_of(self.in_full())))
@@ -67,60 +85,83 @@ class Executable:
         is_over = self.kernels.checks_budget(given) and stored > self.kernels.needs.budget
         return self.with_snapshots().explain(given) if is_over else text
 
+    def prefers_order(self, given: Sequence[Any]) -> bool:
+        """Whether code that keeps order would be quicker, since it spares the copy of an array."""
+        captures, lent = self.program.captures, self.uses.in_place
+        is_large = any(given[k].size >= WORTH_KEEPING for k in lent)
+        if not is_large or captures.routines or captures.has_derivatives:
+            return False
+        use = self.kernels.variant(given).module.memory
+        return use.fails_late and any(is_touched_sparsely(given[k], use.touches[k]) for k in lent)
+
     def __call__(self, call: Call, given: Sequence[Any]) -> Any:
         """`given`: the numbers and arrays among the arguments, then the captured ones."""
-        journal = call.outcomes.setdefault(Journal, Journal())
-        journal.is_kept |= self.program.captures.learns
-        executable, routines = self, self._routines(call, journal)
+        executable, routines = self, self._routines(call)
         while True:
             try:
                 return executable._run(call, given, routines)
             except TapeTooLargeError:
                 executable = executable.with_snapshots()
 
-    def _routines(self, call: Call | None, journal: Journal | None = None) -> Routines | None:
-        captures = self.program.captures
+    def _routines(self, call: Call) -> Routines | None:
+        captures, numbered = self.program.captures, enumerate(self.program.captures.routines)
+        if not captures.routines:
+            return None
+        journal = call.outcomes.setdefault(Journal, Journal())
+        journal.is_kept |= captures.learns or self.leaves_traces
         callbacks = [partial(each, call) for each in captures.routines]
-        draws = [k for k, each in enumerate(captures.routines) if isinstance(each, Draw)]
-        return (
-            Routines(callbacks, captures.sites, journal or Journal(), draws) if callbacks else None
-        )
+        draws = {k: partial(each.split, call) for k, each in numbered if isinstance(each, Draw)}
+        holds_errors = self.kernels.needs.keeps_order
+        return Routines(callbacks, captures.sites, draws, journal, holds_errors=holds_errors)
 
     def _run(self, call: Call, given: Sequence[Any], routines: Routines | None) -> Any:
         program = self.program
         self._check_memory(given)
         if program.captures.changed_kinds:
             refuse_shared_containers(program.captures, call)
-        outputs = self._outputs(given, routines)
-        result = self._result(call, outputs)
-        for container, contents in [
-            (fetch(call), new(call, outputs)) for fetch, new in self._changes
-        ]:
-            refill(container, contents)
+        outputs = self._outputs(call, given, routines)
+        result = self._decoded_result(call, outputs)
+        _refill([(fetch(call), new(call, outputs)) for fetch, new in self._changes])
         if program.backward is None:
             return result
         shapes = tuple(each.shape for each in outputs[: len(program.backward.dtypes)])
-        origin = call if len(program.captures.sites) < len(program.captures.routines) else None
+        origin = call if program.captures.routines else None
         return result, Pullback(
             program.backward, program.residuals(outputs), shapes, tuple(call.objects), origin
         )
 
-    def _outputs(self, given: Sequence[Any], routines: Routines | None) -> list[Any]:
-        passed = self._passed(0, given)
-        outputs = self.kernels.run(0, passed, routines)
-        if self.writable:
-            self._write_back(given, passed, outputs)
+    def _decoded_result(self, call: Call, outputs: list[Any]) -> Any:
+        return self._result(call, outputs)
+
+    def _outputs(self, call: Call, given: Sequence[Any], routines: Routines | None) -> list[Any]:
+        keeps_order = self.kernels.needs.keeps_order and not self.program.captures.learns
+        keeps_order &= not self.program.captures.has_derivatives
+        loan = Loan(given, self.functions[0].parameters, self.uses, keeps_order=keeps_order)
+        try:
+            outputs = self.kernels.run(0, given, routines, loan.passed)
+        except (KeyboardInterrupt, MemoryError):
+            loan.keep({})
+            raise
+        except BaseException as error:
+            if not (self.kernels.needs.keeps_order and is_users_error(error)):
+                raise
+            progress = call.outcomes.pop(Progress, Progress(list, {}))
+            loan.keep(progress.arrays)
+            _refill(progress.objects())
+            raise (routines and routines.error) or error from error.__cause__
+        loan.finish(outputs)
         return outputs
 
     def _pull_back(self, given: list[Any], origin: Call | None) -> list[Any]:
-        passed = self._passed(1, list(map(on_the_host, given)))
-        return self.kernels.run(1, passed, self._routines(origin))
+        given = list(map(on_the_host, given))
+        loan = Loan(given, self.functions[1].parameters, Uses())
+        return self.kernels.run(1, loan.passed(MemoryUse()), self._later_routines(origin))
 
-    def _passed(self, which: int, given: Sequence[Any]) -> list[Any]:
-        pairs = zip(given, self.functions[which].parameters, strict=True)
-        return [
-            plain(each, parameter.dtype) if parameter.rank else each for each, parameter in pairs
-        ]
+    def _later_routines(self, origin: Call | None) -> Routines | None:
+        if origin is None:
+            return None
+        origin.outcomes[Journal] = origin.outcomes[Journal].resumed()
+        return self._routines(origin)
 
     def _check_memory(self, given: Sequence[Any]) -> None:
         if any(isinstance(each, DeviceArray) for each in given):
@@ -128,35 +169,19 @@ class Executable:
                 f"an array is on a GPU, but the target is {self.kernels.needs.target!r}: "
                 'set target="cuda", or copy the array to the host'
             )
-        refuse_overlaps(self.program, given, writes_back=bool(self.writable))
+        refuse_overlaps(self.program, given, writes_back=bool(self.uses.written))
 
-    def _write_back(self, given: Sequence[Any], passed: list[Any], outputs: list[Any]) -> None:
-        first = len(outputs) - len(self.writable)
-        owners = dict(enumerate(self.writable, first))
-        # An argument's memory may have been reused for another array, which must move out first.
-        for position, output in enumerate(outputs):
-            is_home = position in owners and output is passed[owners[position]]
-            if (
-                output.ndim
-                and not is_home
-                and any(np.may_share_memory(output, passed[k]) for k in self.writable)
-            ):
-                outputs[position] = output.copy()
-        for position, k in owners.items():
-            final = outputs[position]
-            if final is not given[k] and (
-                given[k].flags.writeable or not np.array_equal(final, given[k], True)
-            ):
-                given[k][...] = final
+
+def is_users_error(error: BaseException) -> bool:
+    """Whether plain Python would have raised it too."""
+    ours = S2SGradError | TapeTooLargeError | OtherSizesError | NewFormError
+    return not isinstance(error, ours | KeyboardInterrupt | MemoryError)
+
+
+def _refill(pairs: list[tuple[Any, Any]]) -> None:
+    for container, contents in pairs:
+        refill(container, contents)
 
 
 def _functions_of(program: Program) -> list[Function]:
     return [program.function, *([program.backward.function] if program.backward else [])]
-
-
-def plain(array: Any, dtype: np.dtype[Any]) -> Any:
-    """Compiled code is specialised on one layout, so any other is copied."""
-    is_plain = type(array) is np.ndarray and array.flags.carray and array.dtype == dtype
-    # Equal dtypes may have different classes, as `long` and `longlong` do.
-    array = array if is_plain else np.array(array, dtype, order="C")
-    return array if array.dtype.char not in "qQ" else array.view(np.dtype(dtype.name))

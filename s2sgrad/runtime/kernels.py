@@ -17,13 +17,16 @@ from s2sgrad.backends.module import Module, write_module
 from s2sgrad.backends.routines import Routines
 from s2sgrad.core.errors import InternalError, OtherSizesError
 from s2sgrad.core.options import Options
-from s2sgrad.ir.nodes import INT, Function, Value
+from s2sgrad.ir.nodes import INT, Function, Type, Value
 from s2sgrad.ir.regions import FOR, trip_count
+from s2sgrad.lower.arguments import MemoryUse, address_by_strides, memory_use
+from s2sgrad.lower.estimates import Estimates
 from s2sgrad.lower.markers import has_guards
 from s2sgrad.lower.pipeline import lower
 from s2sgrad.lower.tuning import Tuning
 from s2sgrad.optimize.pipeline import optimize
 from s2sgrad.runtime.cache import Cache
+from s2sgrad.runtime.lending import has_strides, is_touched_sparsely
 from s2sgrad.runtime.loading import collector_paused, thread_count
 from s2sgrad.runtime.variants import Variant, too_nested, within_recursion_limit
 
@@ -38,11 +41,15 @@ class Needs:
     target: str
     options: Options
     budget: int = 0  # In bytes.
-    writable: Collection[int] = ()
+    written: Sequence[int] = ()  # The parameters whose final contents are the last outputs.
+    writable: Collection[int] = ()  # Those of them whose memory the code takes over.
+    overwritten: Collection[int] = ()
     least_size: int = 0  # Of an axis of an argument, unless that is compiled in.
     has_derivatives: bool = False  # Whether the user's function itself takes any.
     starts_guarded: bool = False  # Where no second run is possible, or none would be called for.
     wants_threads: bool = False
+    is_plain: bool = False  # Whether it is the user's function itself, and no derivative.
+    keeps_order: bool = False  # See `Settings`.
     is_frozen: bool = False  # Whether it runs without this package, so that nothing can recompile.
 
 
@@ -52,6 +59,7 @@ class Level:
     guesses_sizes: bool = True
     # On a device, which loops get the threads depends on how long each is.
     magnitudes: tuple[int, ...] = ()
+    strided: tuple[int, ...] = ()  # Arguments that are not to be copied for their layout.
     suffix: str = ""  # Of the functions' names, where several variants share a file.
 
 
@@ -112,34 +120,56 @@ class Kernels:
         return self._lower(tuning, self.needs.starts_guarded)
 
     def run(
-        self, which: int, arguments: Sequence[Any], routines: Routines | None = None
+        self,
+        which: int,
+        arguments: Sequence[Any],
+        routines: Routines | None = None,
+        lend: Callable[[MemoryUse], list[Any]] | None = None,
     ) -> list[Any]:
-        """Arrays must be C-contiguous and of the right dtype. Scalars come back as NumPy's."""
-        arguments = [
-            each if like.rank else int(each) if like.dtype == INT else like.dtype.type(each)
-            for each, like in zip(arguments, self.signatures[which].parameters, strict=True)
-        ]
-        example = None if which else arguments
+        """Arrays must be plain, unless `lend` gives such for them. Scalars come back as NumPy's."""
         try:
-            return self._run(which, arguments, example, routines)
+            return self._run(which, arguments, routines, lend)
         except OtherSizesError:
             self._level = Level(is_large=True, guesses_sizes=False)
-            return self._run(which, arguments, example, routines)
+            return self._run(which, arguments, routines, lend)
 
     def _run(
-        self, which: int, arguments: list[Any], example: Any, routines: Routines | None
+        self,
+        which: int,
+        arguments: Sequence[Any],
+        routines: Routines | None,
+        lend: Callable[[MemoryUse], list[Any]] | None,
     ) -> list[Any]:
-        variant = self.variant(example)
+        def attempt(variant: Variant) -> Any:
+            passed = lend(variant.module.memory) if lend else arguments
+            pairs = zip(passed, variant.interfaces[which].parameters, strict=True)
+            with start():
+                return variant.run(which, [_as_passed(x, like.type) for x, like in pairs])
+
+        example = None if which else arguments
+        level = self.reach(example)
+        variant = self.variant_at(level, False, example)
+        if lend and (strided := self._strided(arguments, variant.module.memory)):
+            level = replace(level, strided=strided)
+            variant = self.variant_at(level, False, example)
         repeats = variant.module.may_repeat or variant.interfaces[which].checks_finite
         start = partial(routines.from_the_start, repeats=repeats) if routines else nullcontext
-        with start():
-            outputs = variant.run(which, arguments)
+        outputs = attempt(variant)
         if outputs is ...:
-            with start():
-                outputs = self.variant(example, guarded=True).run(which, arguments)
+            outputs = attempt(self.variant_at(level, True, example))
         if outputs is NotImplemented:
             raise InternalError(f"{self.signatures[which].name} was given the wrong arguments")
         return list(outputs)
+
+    def _strided(self, arguments: Sequence[Any], use: MemoryUse) -> tuple[int, ...]:
+        """The arrays in other layouts that are not worth a copy."""
+        return tuple(
+            k
+            for k, (x, like) in enumerate(
+                zip(arguments, self.signatures[0].parameters, strict=True)
+            )
+            if like.rank and is_touched_sparsely(x, use.touches[k]) and has_strides(x, like.dtype)
+        )
 
     @collector_paused()
     def _make(self, level: Level, guarded: bool, example: Sequence[Any] | None) -> Variant:
@@ -151,7 +181,7 @@ class Kernels:
         module = cache.load_module(key) if cache else None
         if module is None:
             sized = replace(tuning, example=example if guesses else None, typical=example)
-            module = self._write(sized, guarded, level.suffix)
+            module = self._write(sized, guarded, level)
             if cache:
                 cache.save_module(key, module)
         checks = module.needs_guards and not (guarded or needs.is_frozen)
@@ -169,7 +199,19 @@ class Kernels:
             )
             for each in self.signatures
         ]
+        interfaces[0] = self._with_strides(interfaces[0], module.memory.strided)
         return Variant(module, needs.target, interfaces, needs.options.cache, needs.options.memory)
+
+    def _with_strides(self, interface: Interface, strided: list[int]) -> Interface:
+        parameters, results = list(interface.parameters), list(interface.results)
+        written = self.needs.written
+        for k in strided:
+            kind = parameters[k].type
+            parameters[k] = Parameter(Type(kind.dtype, (None,)), parameters[k].is_written)
+            parameters += [Parameter(Type(INT))] * (1 + 2 * len(kind.sizes))
+            if parameters[k].is_written:
+                results[written.index(k) - len(written)] = parameters[k].type
+        return replace(interface, parameters=tuple(parameters), results=tuple(results))
 
     def _tuning(self, level: Level) -> Tuning:
         needs = self.needs
@@ -210,9 +252,17 @@ class Kernels:
         return lowered
 
     @within_recursion_limit()
-    def _write(self, tuning: Tuning, guarded: bool, suffix: str) -> Module:
+    def _write(self, tuning: Tuning, guarded: bool, level: Level) -> Module:
         needs = self.needs
-        lowered = [replace(each, name=each.name + suffix) for each in self._lower(tuning, guarded)]
+        lowered = [
+            replace(each, name=each.name + level.suffix) for each in self._lower(tuning, guarded)
+        ]
+        use = memory_use(lowered[0], needs.writable, Estimates(lowered[0], tuning.typical))
+        strided = [k for k in level.strided if k not in (*use.moved, *needs.overwritten)]
+        if needs.target == "numpy":
+            use.any_layout = strided
+        else:
+            use.strided = [k for k in strided if address_by_strides(lowered[0], k)]
         try:
             if needs.target == "cuda":
                 module = write_device_module(lowered)
@@ -222,7 +272,17 @@ class Kernels:
                 module = write_module(lowered, needs.target, fastmath=fastmath)
         except SyntaxError as error:
             raise too_nested(error) from None
-        return replace(module, needs_guards=has_guards(self._functions()[-1]))
+        return replace(module, memory=use, needs_guards=has_guards(self._functions()[-1]))
+
+
+def _as_passed(argument: Any, kind: Type) -> Any:
+    return (
+        argument
+        if kind.sizes
+        else int(argument)
+        if kind.dtype == INT
+        else kind.dtype.type(argument)
+    )
 
 
 def _limit(parameter: Value) -> int | None:

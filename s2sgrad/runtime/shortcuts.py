@@ -7,6 +7,7 @@ small kernel. A shortcut gives `NotImplemented` for any call that it is not sure
 import os
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -39,8 +40,11 @@ def shortcut(
     *,
     same_shapes: bool,
     into: tuple[int | None, Any] | None = None,
+    origin: Any = None,
 ) -> Shortcut:
     """For calls with `count` positional arguments like those of `call`, and the same defaults.
+
+    Those come from the function `origin`.
 
     With `into`, a buffer comes first: like the one given, for that item of the result or for all.
     """
@@ -57,17 +61,26 @@ def shortcut(
     has_effects = program.uses.written or captures.changed_kinds or captures.routines
     if not is_plain or has_effects or program.backward or program.uses.row_major:
         return no_shortcut
+    if program.changes and program.changes.is_other and count < len(arguments):
+        return no_shortcut
     target = executable.kernels.needs.target
     if (
         target == "numpy"
         or (target == "cuda" and into)
         or (program.changes and program.changes.objects)
+        or (program.changes and program.changes.is_other and target == "cuda")
     ):
         return no_shortcut
     try:
-        return _Writer(executable, same_shapes).write(arguments, count, into)
+        return _Writer(executable, same_shapes).write(arguments, count, into, origin)
     except _CHANGED:
         return no_shortcut
+
+
+def _call_of(arguments: tuple[Any, ...], given: list[Any]) -> Call:
+    call = Call(dict(enumerate(arguments)))
+    call.given = given
+    return call
 
 
 class _Writer:
@@ -91,10 +104,15 @@ class _Writer:
     def unless(self, condition: str) -> None:
         self.lines.append(f"if not ({condition}): return NotImplemented")
 
-    def write(self, arguments: list[Any], count: int, into: Any) -> Shortcut:
+    def write(self, arguments: list[Any], count: int, into: Any, origin: Any) -> Shortcut:
         program, kernels = self.executable.program, self.executable.kernels
         self.unless(f"len(arguments) == {count + bool(into)}")
         self.unpack("arguments[1:]" if into else "arguments", arguments[:count], "a")
+        if isinstance(origin, FunctionType):
+            f, named = self.name_for(origin), origin.__kwdefaults__ or {}
+            self.unless(f"{f}.__defaults__ is {self.name_for(origin.__defaults__)}")
+            for key, default in named.items():
+                self.unless(f"{f}.__kwdefaults__[{self.name_for(key)}] is {self.name_for(default)}")
         for default in arguments[count:]:
             self.check(self.name_for(default), default)
         if kernels.needs.options.target is None:
@@ -184,6 +202,9 @@ class _Writer:
     def result(self) -> str:
         program = self.executable.program
         tree = program.changes.result if program.changes else program.result
+        if program.changes and program.changes.is_other:
+            decode, given = self.name_for(decoder(tree)), ", ".join(self.passed)
+            return f"{decode}({self.name_for(_call_of)}(arguments, [{given}]), outputs)"
 
         def spelled(part: Any) -> str:
             if isinstance(part, Output):

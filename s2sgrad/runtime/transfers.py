@@ -9,7 +9,7 @@ from s2sgrad.backends.cuda.calls import Scalar
 from s2sgrad.backends.cuda.devices import Device, current_device
 from s2sgrad.core.device_arrays import DeviceArray, exported, on_the_host
 from s2sgrad.core.errors import UnsupportedError
-from s2sgrad.runtime.executable import plain
+from s2sgrad.runtime.lending import plain, write_changes
 
 
 class Transfer:
@@ -23,9 +23,9 @@ class Transfer:
         self.library = next((x.library for x in arrays if x.library != "numpy"), "numpy")
         self.device: Device = current_device()
 
-    def passed(self, parameters: Sequence[Any]) -> list[Any]:
+    def passed(self, parameters: Sequence[Any], given: Sequence[Any]) -> list[Any]:
         """Each as the `dtype` of its parameter."""
-        return [self.one(x, like.dtype) for x, like in zip(self.given, parameters, strict=True)]
+        return [self.one(x, like.dtype) for x, like in zip(given, parameters, strict=True)]
 
     def one(self, argument: Any, dtype: Any) -> Any:
         if not getattr(argument, "ndim", 0):
@@ -39,11 +39,18 @@ class Transfer:
             return argument
         return np.asarray(_Addresses(self.device.adopt(argument.original)))
 
-    def write_back(self, argument: Any, final: Any) -> None:
+    def snapshot(self, argument: Any) -> Any:
+        """An array on the host as it is now, to tell later what the call has changed."""
+        is_there = isinstance(argument, DeviceArray)
+        return (
+            argument
+            if is_there
+            else np.array(argument, argument.dtype.newbyteorder("="), order="C")
+        )
+
+    def write_back(self, argument: Any, final: Any, before: Any) -> None:
         if not isinstance(argument, DeviceArray):
-            contents = self.device.download(final)
-            if argument.flags.writeable or not np.array_equal(contents, argument, True):
-                argument[...] = contents
+            write_changes(argument, self.device.download(final), before)
         elif argument.library.startswith("jax"):
             raise UnsupportedError(
                 "the function writes to an argument that is a JAX array, which cannot change",

@@ -1,5 +1,7 @@
+import gc
 import sys
 import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -106,3 +108,37 @@ def test_a_call_releases_the_gil_and_can_be_entered_again():
         sys.setswitchinterval(interval)
     thread.join()
     assert len(inner) == 2
+
+
+def test_changed_defaults_are_seen(target):
+    def f(x, k=2.0, *, power=2):
+        return k * x**power
+
+    gradient = sg.differentiate(f, target=target).grad
+    assert [gradient(1.0) for _ in range(3)] == [4.0] * 3
+    f.__defaults__ = (3.0,)
+    assert [gradient(1.0) for _ in range(3)] == [6.0] * 3
+    f.__kwdefaults__["power"] = 3
+    assert gradient(1.0) == 9.0
+
+
+def test_closures_that_were_arguments_are_let_go():
+    def model_of(data):
+        return lambda x: x * data[:5]
+
+    gradient, batches = sg.differentiate(lambda x, f: np.sum(f(x)), target="numpy").grad, []
+    for _ in range(60):
+        batches.append(weakref.ref(batch := np.ones(100)))
+        gradient(np.ones(5), model_of(batch))
+    gc.collect()
+    assert sum(each() is not None for each in batches) < 40
+
+
+def test_an_outer_counter_is_not_compiled_in_for_ever():
+    schedule = {"step": 0}
+    gradient = sg.differentiate(lambda x: x**2 / (1 + schedule["step"]), target="numpy").grad
+    sources = set()
+    for schedule["step"] in range(24):
+        assert gradient(1.0) == pytest.approx(2 / (1 + schedule["step"]))
+        sources.add(gradient.source())
+    assert len(sources) <= 4

@@ -34,6 +34,7 @@ def view_of(
     elif shares is None:
         cx.state.tie(array.cell, cx.state.overlapping(window.base.cell))
         cx.tied_views[array.cell] = site
+    array.cell.source = None if shares is False else (window, False)
     array.cell.is_read_only = window.base.cell.is_read_only and shares is not False
     return array
 
@@ -53,6 +54,7 @@ def reshaped(cx: Context, copy: Value, base: Array, *, only_contiguous: bool) ->
         return is_run
 
     array = view_of(cx, copy, Window(base, ZERO, row_major_strides(copy.shape)), is_view)
+    array.cell.source = array.cell.source and (array.cell.source[0], only_contiguous)
     array.cell.laid_out_like = [base] if _is_run(base) else None
     return array
 

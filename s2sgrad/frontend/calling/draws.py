@@ -41,6 +41,15 @@ class Draw:
         function, arguments = self.prepare(call, *values)
         return function(*arguments)
 
+    def split(self, call: Call, *values: Any) -> tuple[Any, Callable[[Any], Any]]:
+        """Its generator, and what makes the same draw from that or from another."""
+        function, arguments = self.prepare(call, *values)
+        function, arguments, keywords = (
+            arguments if function is applied else (function, arguments, {})
+        )
+        generator = arguments[0] if function is draw else None
+        return generator, lambda other: draw(other, *arguments[1:], **keywords)
+
 
 class _Repeat(NamedTuple):
     """A loop's draws. Each number here is a position among the operands of the table."""

@@ -1,10 +1,12 @@
 """`vmap`: a loop over rows of the arguments, whose passes cannot see one another.
 
-Each pass starts from the same state, and what it changes is dropped, as for a derivative.
+Each pass starts from the same state. What it writes to its own rows reaches the arguments.
 """
 
 from collections.abc import Callable
 from typing import Any
+
+import numpy as np
 
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.records import Complex, Packed, Record
@@ -12,7 +14,8 @@ from s2sgrad.core.trees import assemble, children, nodes
 from s2sgrad.frontend.context import Context, Unreachable, escaped, shape_template
 from s2sgrad.frontend.outside.exports import Exporter, imported, returnable
 from s2sgrad.frontend.things.classify import is_list, number_type
-from s2sgrad.frontend.things.values import Object, Output
+from s2sgrad.frontend.things.state import State
+from s2sgrad.frontend.things.values import Array, Conflict, Object, Output, next_age
 from s2sgrad.ir.builder import Scope
 from s2sgrad.ir.nodes import ZERO, Type, Value
 from s2sgrad.ir.regions import FOR
@@ -37,7 +40,8 @@ def map_over(cx: Context, call: Callable[[list[Any]], Any], arguments: list[Mapp
             result = returnable(export(call([rows.at(counter, tree) for tree in trees])))
         except Unreachable:
             result = None
-    cx.state = before
+        finals = rows.written() if result is not None else {}
+    after, cx.state = cx.state, before
     if any(
         isinstance(each, Record) and not isinstance(each, Complex | Packed)
         for each in nodes(result)
@@ -46,9 +50,34 @@ def map_over(cx: Context, call: Callable[[list[Any]], Any], arguments: list[Mapp
             "a mapped function may return only numbers and arrays, and containers of them",
             "Apply a pullback, or format a string, inside the function.",
         )
-    stacks = [_stack(cx, scope, count, value) for value in export.values]
+    stacks = [_stack(cx, scope, count, value) for value in [*export.values, *finals.values()]]
     loop = b.region(FOR, [ZERO, count, *stacks], [scope], reverse=False, mapped=True)
+    _spoil_shared(cx, after, rows)
+    for k, stack in zip(finals, loop.results[len(export.values) :], strict=True):
+        whole = cx.call(np.moveaxis, cx.wrap(stack), 0, rows.axes[k])
+        cx.write(rows.sources[k], cx.read(whole))
     return imported(cx, _stacked(result), loop.results)
+
+
+def _spoil_shared(cx: Context, after: State, rows: "_Rows") -> None:
+    """Each row saw these as they were, so no one state is left."""
+    state = cx.state
+    for cell, contents in after.memory.items():
+        if state.stored(cell) is not None and contents is not state.stored(cell):
+            if cell.initial is not None and not cx.settings.order:
+                raise UnsupportedError(
+                    f"a mapped function writes to {cell.name}, which all rows share",
+                    "Have it write to a .copy(), or map over that array too.",
+                )
+            state.memory[cell] = None if cell.initial is None else state.stored(cell)
+    changed = [
+        x for x in after.objects if x.age < rows.age and after.objects[x] is not state.held_by(x)
+    ]
+    changed += [old for new, old in rows.objects if after.objects[new] is not rows.first[new]]
+    for each in changed if not cx.settings.order else ():
+        state.objects[each] = Conflict(
+            "changed by a mapped function", remedy="Have it return the new values instead."
+        )
 
 
 def _stacked(tree: Any) -> Any:
@@ -69,6 +98,16 @@ class _Rows:
         self.cx, self.export = cx, Exporter(cx, constants=True)
         self.axes: list[int] = []  # For each exported array.
         self.names: list[str] = []
+        self.age = next_age()
+        self.sources: dict[int, Array] = {}  # The caller's arrays, by their places in `export`.
+        self.rows: dict[int, tuple[Array, Value]] = {}  # Each with what it holds at first.
+        self.originals: dict[int, Object] = {}  # By the id of the tree that stands for each.
+        self.objects: list[tuple[Object, Object]] = []  # A row's, and the caller's.
+        self.first: dict[Object, Any] = {}
+
+    def written(self) -> dict[int, Value]:
+        finals = {k: self.cx.read(row) for k, (row, _) in self.rows.items() if row.cell.is_written}
+        return {k: final for k, final in finals.items() if final is not self.rows[k][1]}
 
     def split(self, thing: Any, name: str, axes: Any) -> Any:
         """A tree with an `Output` for each array that is mapped."""
@@ -103,9 +142,15 @@ class _Rows:
         is_object = isinstance(thing, Object) and not is_list(thing)
         items = self.cx.contents(thing) if is_object else children(thing)
         if items is None or isinstance(thing, Record):
+            parts = [thing.real, thing.imag] if isinstance(thing, Complex) else [thing]
+            first = len(self.export.values)
+            self.sources |= {k: x for k, x in enumerate(parts, first) if isinstance(x, Array)}
             return _stacked(self.export(thing))
         parts = [self.exported(each, is_field=True) for each in items.values()]
-        return assemble(thing.kind if is_object else thing, items, parts)
+        tree = assemble(thing.kind if is_object else thing, items, parts)
+        if is_object:
+            self.originals[id(tree)] = thing
+        return tree
 
     def count(self) -> Value:
         first, *others = (
@@ -126,11 +171,18 @@ class _Rows:
             row = index.apply(
                 self.cx.b, [counter if k == axis else None for k in range(whole.rank)], whole
             )
-            return self.cx.wrap(row)
+            thing = self.cx.wrap(row)
+            if row.rank and tree.position in self.sources:
+                self.rows[tree.position] = thing, row
+            return thing
         items = children(tree)
         if items is None:
             return tree
-        return self.cx.thawed(assemble(tree, items, [self.at(counter, x) for x in items.values()]))
+        thing = self.cx.thawed(assemble(tree, items, [self.at(counter, x) for x in items.values()]))
+        if id(tree) in self.originals:
+            self.objects.append((thing, self.originals[id(tree)]))
+            self.first[thing] = self.cx.contents(thing)
+        return thing
 
 
 def _stack(cx: Context, scope: Scope, count: Value, value: Value) -> Value:

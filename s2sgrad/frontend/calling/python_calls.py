@@ -17,10 +17,11 @@ from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.outside.boundary import Call
 from s2sgrad.frontend.outside.exports import Exporter, printable
 from s2sgrad.frontend.things.values import Foreign, Returned, number
-from s2sgrad.ir.nodes import BOOL, FLOAT, INT, DType, Value
+from s2sgrad.ir.nodes import BOOL, FLOAT, INT, TRUE, DType, Value
 from s2sgrad.library.functions import applied
 from s2sgrad.library.random.draws import draw
-from s2sgrad.primitives.python import call_python
+from s2sgrad.primitives.checks import Failure, require
+from s2sgrad.primitives.python import HAS_FAILED, call_python
 
 _CLOCKS = (time.time, time.perf_counter, time.monotonic, time.process_time)
 _OUTPUTS = (time.sleep, sys.exit)
@@ -93,7 +94,14 @@ def emit_call(
     if not pure:
         captures.sites[number] = site
     kind = {"dtype": dtype, "rank": len(shape)} | {k: True for k, x in marks.items() if x}
-    return cx.b.emit(call_python, *shape, *operands, routine=number, label=label, **kind)
+    result = cx.b.emit(call_python, *shape, *operands, routine=number, label=label, **kind)
+    if cx.settings.keeps_order and not pure:
+        has_failed = cx.b.emit(
+            call_python, routine=HAS_FAILED, label="failed", dtype=BOOL, rank=0, pure=True
+        )
+        cx.report_progress(unless=~has_failed)
+        cx.b.effect(require, ~has_failed, TRUE, failure=Failure(RuntimeError, "Python raised"))
+    return result
 
 
 def call_if_ordered(

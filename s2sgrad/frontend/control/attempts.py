@@ -150,7 +150,7 @@ def _with_clean_up(
     *,
     may_swallow: bool,
 ) -> None:
-    """An exception that nothing can catch skips `clean_up`, since the call ends there."""
+    """For an exception that nothing can catch, `clean_up` runs only in code that keeps order."""
 
     def on_error(raised: Raised) -> None:
         is_swallowed = truth(cx, _whatever_happened(cx, partial(clean_up, raised)))
@@ -158,7 +158,19 @@ def _with_clean_up(
 
     expected = tuple(kinds for attempt in cx.attempts for kinds, _ in attempt.handlers)
     attempt = Attempt(cx, [(BaseException if may_swallow else expected, on_error)])
-    attempt.run(cx, body, lambda: _whatever_happened(cx, partial(clean_up, None)))
+    cx.captures.leaves_traces = True
+
+    def guarded() -> None:
+        error = Raised(Exception, [])
+        cx.clean_ups.append(
+            (len(cx.frames), lambda: _whatever_happened(cx, partial(clean_up, error)))
+        )
+        try:
+            body()
+        finally:
+            cx.clean_ups.pop()
+
+    attempt.run(cx, guarded, lambda: _whatever_happened(cx, partial(clean_up, None)))
 
 
 def _whatever_happened(cx: Context, clean_up: Callable[[], Any]) -> Any:

@@ -1,17 +1,23 @@
-"""What a call leaves in the lists, dicts and instances that came from outside."""
+"""What a plain call leaves in the objects from outside, and what its result shares with them."""
 
+import contextlib
+import functools
+import math
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.records import Deferred
 from s2sgrad.core.trees import leaves
+from s2sgrad.frontend.calling.copies import mutable_in
+from s2sgrad.frontend.calling.python_calls import emit_call
 from s2sgrad.frontend.context import Context
-from s2sgrad.frontend.outside.boundary import Shared
+from s2sgrad.frontend.outside.boundary import Call, Shared
 from s2sgrad.frontend.outside.captures import item_getter
 from s2sgrad.frontend.outside.exports import Exporter, first_that_is, returnable
-from s2sgrad.frontend.outside.program import Changes
+from s2sgrad.frontend.outside.program import Changes, Progress
 from s2sgrad.frontend.things.values import (
     UNBOUND,
     Array,
@@ -23,18 +29,61 @@ from s2sgrad.frontend.things.values import (
     number,
 )
 from s2sgrad.frontend.things.views import View
-from s2sgrad.ir.nodes import Value
+from s2sgrad.ir.nodes import BOOL, Value
 from s2sgrad.primitives.indexing import Span
+from s2sgrad.primitives.python import PROGRESS
 
 
 def changes(cx: Context, values: list[Value], result: Any, exported: Any) -> Changes:
     """Adds to `values`, which hold the outputs for the `exported` form of `result`."""
-    keeper, first = _Keeper(cx, values), len(values)
-    changed = [x for x, held in cx.state.objects.items() if x.fetch and held is not x.initial()]
+    keeper, first, changed = _Keeper(cx, values), len(values), _changed_objects(cx)
     cx.captures.changed_kinds.update(each.kind for each in changed)
     objects = [(each.fetch, returnable(keeper.contents(each))) for each in changed if each.fetch]
     is_outside = any(isinstance(each, Object) and each.fetch for each in leaves(result))
-    return Changes(first, objects, keeper(result) if is_outside and changed else exported)
+    is_live = not (cx.settings.order or cx.settings.frozen_for)
+    if (is_outside and changed) or (is_live and _has_identity(cx, result)):
+        return Changes(first, objects, returnable(keeper(result)), is_other=True)
+    return Changes(first, objects, exported)
+
+
+def _changed_objects(cx: Context) -> list[Object]:
+    return [x for x, held in cx.state.objects.items() if x.fetch and held is not x.initial()]
+
+
+def _has_identity(cx: Context, result: Any) -> bool:
+    """Whether a part of it may share memory with another, or with anything from outside."""
+    seen = set(cx.cells.values())
+    for each in mutable_in(cx, result):
+        if isinstance(each, Object) and each.fetch:
+            return True
+        if isinstance(each, Array):
+            if not seen.isdisjoint(cx.state.overlapping(each.cell)):
+                return True
+            seen.add(each.cell)
+    return False
+
+
+def report_progress(cx: Context) -> None:
+    """Hand Python the changes so far. Those that cannot be told here are left out."""
+    keeper, objects, arrays = _Keeper(cx, []), [], {}
+    for each in _changed_objects(cx):
+        with contextlib.suppress(UnsupportedError):
+            assert each.fetch is not None
+            objects.append((Foreign(each.kind, each.fetch), returnable(keeper.contents(each))))
+    for k, cell in cx.cells.items():
+        with contextlib.suppress(UnsupportedError):
+            if (now := cx.read(Array(cell))) is not cell.initial:
+                arrays[k] = keeper.output(now)
+    if not (objects or arrays):
+        return
+    decode_objects, decode_arrays = keeper.routine(objects), keeper.routine(arrays)
+
+    def routine(call: Call, *values: Any) -> None:
+        copies = [np.array(each) if np.ndim(each) else each for each in values]
+        later = functools.partial(decode_objects, call, *copies)
+        call.outcomes[Progress] = Progress(later, decode_arrays(call, *copies))
+
+    emit_call(cx, routine, PROGRESS, keeper.values, BOOL, pure=True)
 
 
 class _Keeper(Exporter):
@@ -51,7 +100,7 @@ class _Keeper(Exporter):
         if isinstance(thing, Maybe):
             return self.optional(thing)
         thing = self.cx.definite(thing, "the result")
-        if not isinstance(thing, Array) or thing.cell.window is not None:
+        if not isinstance(thing, Array) or (thing.cell.window and self.cx.settings.frozen_for):
             return super().__call__(thing)
         if thing.view == View.whole(thing.cell.rank):
             return self.root(thing.cell)
@@ -74,7 +123,13 @@ class _Keeper(Exporter):
                 for x in self.known
                 if (x, cell) in state.aliases
             ]
-            self.known[cell] = Shared(Deferred(first_that_is, (array, *older)))
+            tree = Deferred(first_that_is, (array, *older))
+            if cell.source is not None and not self.cx.settings.frozen_for:
+                (base, offset, strides), only_contiguous = cell.source
+                place = self(tuple(number(x, weak=True) for x in (offset, *strides)))
+                flags = only_contiguous, not cell.is_read_only
+                tree = Deferred(_window, (array, self(base), place, *flags))
+            self.known[cell] = Shared(tree)
         return self.known[cell]
 
     def container(self, container: Object) -> Any:
@@ -117,3 +172,26 @@ def _view(root: Any, picks: tuple[Any, ...], axes: tuple[int | None, ...]) -> An
     real = [axis for axis in axes if axis is not None]
     part = root[(*map(key, picks), ...)].transpose([sorted(real).index(axis) for axis in real])
     return part[tuple(None if axis is None else slice(None) for axis in axes)]
+
+
+def _window(
+    copy: Any, base: Any, place: tuple[int, ...], only_contiguous: bool, writeable: bool
+) -> Any:
+    """The view that `copy` stands for. `place` has an offset and strides, in row-major order."""
+    offset, *strides = place
+    if base.size == copy.size and (offset, *strides) == (0, *_steps(copy.shape)) and writeable:
+        return base.reshape(copy.shape) if base.flags.c_contiguous or not only_contiguous else copy
+    if not copy.size:
+        return copy
+
+    def position(flat: int) -> Any:
+        return np.array(np.unravel_index(flat, base.shape))
+
+    first, pairs = position(offset), zip(strides, copy.shape, strict=True)
+    steps = [(position(offset + x * (size > 1)) - first) @ base.strides for x, size in pairs]
+    corner = base[tuple(slice(k, None) for k in first)]
+    return as_strided(corner, copy.shape, steps, writeable=writeable)
+
+
+def _steps(shape: tuple[int, ...]) -> list[int]:
+    return [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]

@@ -82,6 +82,13 @@ class Uses:
     written: list[int] = field(default_factory=list)
     row_major: list[int] = field(default_factory=list)  # A reshape was taken to be a view.
     held_constant: dict[int, UnsupportedError] = field(default_factory=dict)  # With the reason.
+    overwritten: list[int] = field(default_factory=list)  # One write may replace all the elements.
+    replaced: list[int] = field(default_factory=list)  # One write does, in every call.
+
+    @property
+    def in_place(self) -> list[int]:
+        """The written arrays whose memory the code of a plain call takes over."""
+        return [k for k in self.written if k not in self.replaced]
 
     def moved(self, place: list[int]) -> "Uses":
         lists = ([place[k] for k in each] for each in (self.arrays, self.written, self.row_major))
@@ -98,6 +105,14 @@ class Changes:
     first_output: int  # The outputs for `objects` follow, and last the written arrays.
     objects: list[tuple[Getter, Any]]  # Each with a tree of its new contents.
     result: Any  # The same result, in which an object from outside is itself and no copy.
+    is_other: bool = False  # Whether that has outputs of its own.
+
+
+class Progress(NamedTuple):
+    """What a plain call had done to its arguments when it failed."""
+
+    objects: Callable[[], list[tuple[Any, Any]]]  # Gives each with its new contents.
+    arrays: dict[int, Any]  # By position.
 
 
 @dataclass

@@ -40,6 +40,16 @@ class View:
 
         return [ONE if axis is None else length(axis) for axis in self.axes]
 
+    def may_cover(self, b: Builder, root: Value) -> bool:
+        """Whether a later pass could find that it shows all the elements."""
+
+        def is_short(selector: Selector, size: Value) -> bool:
+            if isinstance(selector, Span):
+                return bool(b.facts.truth((selector.start > 0) | (selector.length < size)))
+            return selector is not None and size is not ONE
+
+        return not any(map(is_short, self.selectors, root.shape))
+
     def spanned(self, root: Value) -> View:
         """The same view, with whole axes spelled as spans."""
         pairs = zip(self.selectors, root.shape, strict=True)

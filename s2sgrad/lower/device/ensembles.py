@@ -17,8 +17,8 @@ from s2sgrad.ir.nodes import ONE, ZERO, Block, Function, Op, Value, known
 from s2sgrad.ir.regions import FOR, carried, inputs, is_invariant, is_region, repeats
 from s2sgrad.ir.rewriter import Lane, Pruner, Rewriter
 from s2sgrad.lower.dependence import Dependence, position_of
-from s2sgrad.lower.device.estimates import Estimates
 from s2sgrad.lower.device.nests import Nest, NestRewriter, counter_of, needs_the_host
+from s2sgrad.lower.estimates import Estimates
 from s2sgrad.lower.strips import keeps_its_shapes
 from s2sgrad.lower.tuning import Tuning
 from s2sgrad.primitives.arithmetic import (

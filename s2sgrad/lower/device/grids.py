@@ -12,8 +12,8 @@ from s2sgrad.ir.builder import Builder
 from s2sgrad.ir.nodes import INT, ONE, Function, Op, Value, const
 from s2sgrad.ir.regions import FOR, carried, inputs, is_invariant, trip_count
 from s2sgrad.lower.dependence import position_of
-from s2sgrad.lower.device.estimates import Estimates
 from s2sgrad.lower.device.nests import Nest, NestRewriter, counter_of, independent_totals
+from s2sgrad.lower.estimates import Estimates
 from s2sgrad.lower.tuning import Tuning
 from s2sgrad.primitives.creation import element_count, empty
 from s2sgrad.primitives.device import (

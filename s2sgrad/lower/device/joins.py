@@ -15,8 +15,8 @@ from s2sgrad.ir.dataflow import free_values, viewed
 from s2sgrad.ir.nodes import Op, Value
 from s2sgrad.ir.regions import carried, inputs, repeats
 from s2sgrad.lower.dependence import position_of, varying_part
-from s2sgrad.lower.device.estimates import Estimates
 from s2sgrad.lower.device.nests import Nest, counter_of
+from s2sgrad.lower.estimates import Estimates
 from s2sgrad.primitives.indexing import is_element_access
 
 # A longer kernel would run out of registers.

@@ -11,12 +11,12 @@ from collections.abc import Sequence
 from s2sgrad.ir.nodes import Function, Op, Value, const
 from s2sgrad.ir.regions import FOR, inputs, repeats
 from s2sgrad.ir.rewriter import Rewriter
-from s2sgrad.lower.device.estimates import Estimates
 from s2sgrad.lower.device.grids import BLOCK, ENOUGH_THREADS, grid
 from s2sgrad.lower.device.nests import counter_of, independent_totals
 from s2sgrad.lower.device.placement import is_parallel
 from s2sgrad.lower.device.teams import is_strided
 from s2sgrad.lower.device.totals import REDUCTIONS, kinds_of_totals
+from s2sgrad.lower.estimates import Estimates
 from s2sgrad.lower.tuning import Tuning
 from s2sgrad.primitives.creation import empty
 from s2sgrad.primitives.indexing import is_element_access, load, update

@@ -13,9 +13,9 @@ from s2sgrad.ir.dataflow import consumed_in, free_values, has_effects, viewed
 from s2sgrad.ir.nodes import Block, Function, Op, Value
 from s2sgrad.ir.regions import FOR, inputs
 from s2sgrad.lower.dependence import position_of
-from s2sgrad.lower.device.estimates import Estimates
 from s2sgrad.lower.device.joins import Join, Reach, free_levels, join_of
 from s2sgrad.lower.device.nests import Nest, NestRewriter
+from s2sgrad.lower.estimates import Estimates
 from s2sgrad.lower.gathers import within
 from s2sgrad.lower.tuning import Tuning
 from s2sgrad.optimize.pipeline import run_passes

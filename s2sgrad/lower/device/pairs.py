@@ -20,9 +20,9 @@ from s2sgrad.ir.nodes import Block, Function, Op, Value, const
 from s2sgrad.ir.regions import FOR, IF, carried, controls, inputs, is_invariant
 from s2sgrad.ir.rewriter import Lane, Pruner, Rewriter
 from s2sgrad.lower.dependence import position_of
-from s2sgrad.lower.device.estimates import Estimates
 from s2sgrad.lower.device.grids import is_worthwhile
 from s2sgrad.lower.device.nests import Nest, counter_of
+from s2sgrad.lower.estimates import Estimates
 from s2sgrad.lower.tuning import Tuning
 from s2sgrad.primitives.creation import empty
 from s2sgrad.primitives.indexing import accumulate, load, update

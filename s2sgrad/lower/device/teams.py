@@ -14,11 +14,11 @@ from s2sgrad.ir.affine import affine
 from s2sgrad.ir.nodes import Block, Function, Op, Value, known
 from s2sgrad.ir.regions import FOR, carried, repeats, trip_count
 from s2sgrad.lower.dependence import Dependence, position_of
-from s2sgrad.lower.device.estimates import Estimates
 from s2sgrad.lower.device.nests import counter_of
 from s2sgrad.lower.device.placement import is_parallel
 from s2sgrad.lower.device.scratch import allocates
 from s2sgrad.lower.device.totals import kind_of_total
+from s2sgrad.lower.estimates import Estimates
 from s2sgrad.lower.tuning import Tuning
 from s2sgrad.primitives.device import SharedAccumulate, modulo
 from s2sgrad.primitives.indexing import is_element_access

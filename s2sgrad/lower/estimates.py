@@ -7,7 +7,6 @@ from typing import Any
 from s2sgrad.ir.affine import Affine, affine
 from s2sgrad.ir.nodes import INT, Function, Op, Value, const, known
 from s2sgrad.ir.regions import FOR, trip_count
-from s2sgrad.lower.device.nests import counter_of
 from s2sgrad.optimize.examples import Example
 from s2sgrad.primitives.creation import size
 from s2sgrad.primitives.elementwise import Elementwise
@@ -20,7 +19,9 @@ class Estimates:
 
     def __init__(self, function: Function, arguments: Sequence[Any] | None) -> None:
         self.example = None if arguments is None else Example(function, arguments, checked=True)
-        self.loops = {counter_of(op): op for op in function.body.walk() if op.primitive is FOR}
+        self.loops = {
+            op.blocks[0].parameters[0]: op for op in function.body.walk() if op.primitive is FOR
+        }
         self.numbers: dict[Value, int | None] = {}
 
     def number(self, form: Affine) -> int | None:

@@ -1,0 +1,112 @@
+"""Python's answers in one call. A run that repeats another's work is given them again."""
+
+import copy
+import pickle
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.primitives.python import Question
+
+_ACTS = "all sites with effects"
+
+
+class _Raised(NamedTuple):
+    error: BaseException
+
+
+class _Redraw(NamedTuple):
+    """Stands for many random numbers. Their generator's state: None if the last redraw left it."""
+
+    state: bytes | None
+
+
+class Journal:
+    """Answers are kept by the place in the user's code that asked, to outlast a compilation."""
+
+    def __init__(self) -> None:
+        self.is_kept = False
+        self._answers: dict[Hashable, list[Any]] = defaultdict(list)
+        self._acts = 0  # How many of the answers came with an effect.
+        self._places: Counter[Hashable] = Counter()
+        self._states: dict[int, bytes] = {}  # Of each generator, after its latest redraw.
+        self._marks: dict[Hashable, tuple[Counter[Hashable], dict[int, bytes]]] = {}
+        self._copies: dict[int, Any] = {}  # Of the generators, to draw from again.
+
+    def restart(self) -> None:
+        self._places, self._states = Counter(), {}
+
+    def resumed(self) -> "Journal":
+        """A copy for a pullback, which several threads may each call."""
+        other = copy.copy(self)
+        other._marks, other._copies = dict(self._marks), {}
+        return other
+
+    def mark(self, name: tuple[Any, ...]) -> int:
+        """Without a name, its name is the number that it gives."""
+        number = len(self._marks)
+        self._marks[name or (number,)] = self._places.copy(), self._states.copy()
+        return number
+
+    def rewind(self, name: tuple[Any, ...]) -> None:
+        places, states = self._marks[name]
+        self._places, self._states = places.copy(), states.copy()
+
+    def answer(self, site: Hashable, routine: Callable[..., Any], arguments: Sequence[Any]) -> Any:
+        if isinstance(site, Question):
+            site = Question((site, *(np.asarray(each).tobytes() for each in arguments)))
+        return self._recalled(site, lambda: routine(*arguments))
+
+    def draw(self, site: Hashable, generator: Any, draw: Callable[[Any], Any]) -> Any:
+        """Only the generator's state is kept: the numbers could outgrow any tape."""
+        key, drawn = id(generator), []
+
+        def first() -> _Redraw:
+            state = _state_of(generator)
+            drawn.append(draw(generator))
+            is_next, self._states[key] = state == self._states.get(key), _state_of(generator)
+            return _Redraw(None if is_next else state)
+
+        record = self._recalled(site, first)
+        if drawn:
+            return drawn[0]
+        if key not in self._copies:
+            self._copies[key] = copy.deepcopy(generator)
+        _set_state(again := self._copies[key], record.state or self._states[key])
+        numbers, self._states[key] = draw(again), _state_of(again)
+        return numbers
+
+    def _recalled(self, site: Hashable, ask: Callable[[], Any]) -> Any:
+        answers, place, acts = self._answers[site], self._places[site], type(site) is not Question
+        if place == len(answers):
+            if acts and self._places[_ACTS] < self._acts:
+                raise UnsupportedError(
+                    "a second run of this function took another path, and would repeat an effect",
+                    "Keep comparisons away from values that are within rounding of each other.",
+                )
+            try:
+                answers.append(ask())
+            except BaseException as error:
+                answers.append(_Raised(error))
+            self._acts += acts
+        self._places[site] += 1
+        self._places[_ACTS] += acts
+        if type(answer := answers[place]) is _Raised:
+            raise answer.error
+        return answer
+
+
+def _state_of(generator: Any) -> bytes:
+    if isinstance(generator, np.random.Generator):
+        return pickle.dumps(generator.bit_generator.state)
+    return pickle.dumps(generator.get_state(legacy=False))
+
+
+def _set_state(generator: Any, state: bytes) -> None:
+    if isinstance(generator, np.random.Generator):
+        generator.bit_generator.state = pickle.loads(state)
+    else:
+        generator.set_state(pickle.loads(state))
