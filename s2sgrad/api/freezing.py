@@ -17,7 +17,7 @@ from s2sgrad.frontend.outside.program import Program
 from s2sgrad.frontend.things.values import Output
 from s2sgrad.runtime.dispatch import specs_of
 from s2sgrad.runtime.executable import Executable
-from s2sgrad.runtime.frozen import Frozen, Version, specs_in
+from s2sgrad.runtime.frozen import Frozen, Version, kinds_of, specs_in
 from s2sgrad.runtime.kernels import Level, auxiliary
 from s2sgrad.runtime.loading import collector_paused
 
@@ -60,16 +60,19 @@ def freeze(
     guarded = general.version("_guarded", guarded=True) if plain.may_raise(NotFiniteError) else None
     return Frozen(
         derivation.name,
+        derivation.location,
         derivation.parameters.signature,
         target,
         examples,
         general.specs,
         call.given,
-        call.objects,
+        kinds_of(arguments),
         _tangents(derivation, general.specs),
         None if tuned and _is_same_code(tuned, plain) else tuned,
         plain,
         guarded,
+        derivation.call_with,
+        lambda others: freeze(derivation, options, others, purpose),
     )
 
 
@@ -113,7 +116,7 @@ class _Translation:
 
 
 def _captured(program: Program, settings: Settings) -> list[Any]:
-    """The values from outside, as they are now. They must be the same for all calls."""
+    """The values from outside, as they are now. They must not depend on a call's arguments."""
     captures, call, user = program.captures, settings.call, settings.frozen_for
     count = len(call.given)
     exact = [(position, "exact") for position in range(count)]
@@ -138,7 +141,7 @@ def _captured(program: Program, settings: Settings) -> list[Any]:
             f"a {kind.__name__} is changed, and {user} cannot test whether another is the same one",
             "Change a copy of it.",
         )
-    return [each.copy() if hasattr(each, "copy") else each for each in values]
+    return values
 
 
 def _is_same_code(tuned: Version, general: Version) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,11 +17,9 @@ from numba.np.numpy_support import as_dtype
 
 from s2sgrad.api.freezing import Purpose
 from s2sgrad.core.errors import S2SGradError, UnsupportedError
-from s2sgrad.core.records import Opaque
-from s2sgrad.core.trees import outline
 from s2sgrad.deploy.from_njit import adapter
+from s2sgrad.deploy.links import Entry, Link
 from s2sgrad.frontend.outside.arguments import SMALL_AXIS
-from s2sgrad.frontend.outside.boundary import Call
 from s2sgrad.runtime.frozen import Frozen, specs_in
 
 if TYPE_CHECKING:
@@ -36,51 +35,53 @@ class FunctionType(types.Callable, types.Dummy):  # type: ignore[misc]
         bound = [id(each) for each in function._bound.values()]
         super().__init__(f"s2sgrad.Function({id(function._dispatcher)}, {bound})")
         self.function = function
-        self._calls: dict[tuple[Any, ...], tuple[Frozen, Any]] = {}
-        self._instance: Any = None  # For a method: what its instance held for those.
+        self._links: dict[tuple[Any, ...], Link] = {}
 
     def get_call_type(self, context: Any, args: Any, kws: Any) -> Any:
         kinds, keywords = (*args, *dict(kws).values()), tuple(dict(kws))
         names = (*(f"_{k}" for k in range(len(args))), *keywords)
-        instance = outline(Call(None).encoded(self.function._bound), _state_of)
-        if instance != self._instance:
-            self._instance, self._calls = instance, {}
-        known = self._calls.get((kinds, names))
-        if known is None or not known[0].is_current():
-            try:
-                with self.function._locating():
-                    known = self._calls[kinds, names] = self._compile(kinds, keywords)
-            except (S2SGradError, TypeError, ValueError) as error:
-                raise errors.TypingError(f"in {self.function.__name__}: {error}") from error
+        link = self._links.get((kinds, names))
+        try:
+            with self.function._locating():
+                if link is None or not link.is_current():
+                    link = self._links[kinds, names] = self._link(kinds, keywords)
+        except (S2SGradError, TypeError, ValueError) as error:
+            raise errors.TypingError(f"in {self.function.__name__}: {error}") from error
         parameters = [inspect.Parameter(x, inspect.Parameter.POSITIONAL_OR_KEYWORD) for x in names]
-        signature = known[1].overloads[kinds].signature
-        return typing.signature(signature.return_type, *kinds).replace(
+        return typing.signature(link.first.compiled.signature.return_type, *kinds).replace(
             pysig=inspect.Signature(parameters)
         )
 
-    def _compile(self, kinds: tuple[Any, ...], keywords: tuple[str, ...]) -> tuple[Frozen, Any]:
+    def _link(self, kinds: tuple[Any, ...], keywords: tuple[str, ...]) -> Link:
         function, count = self.function, len(kinds) - len(keywords)
         examples = list(map(_example, kinds))
-        named = dict(zip(keywords, examples[count:], strict=True))
-        frozen = function._frozen(tuple(examples[:count]), named, _NJIT)
+        args, named = tuple(examples[:count]), dict(zip(keywords, examples[count:], strict=True))
+        frozen = function._frozen(args, named, _NJIT)
         keys = [*range(count), *map(function._derivation.parameters.place, keywords)]
-        _refuse_invented_constants(frozen, dict(zip(keys, kinds, strict=True)))
-        jitted = adapter(frozen, keys, kinds)
-        jitted.compile(kinds)
-        return frozen, jitted
+
+        def build(frozen: Frozen) -> Entry:
+            _refuse_invented_constants(frozen, dict(zip(keys, kinds, strict=True)))
+            return adapter(frozen, keys, kinds)
+
+        link = Link(frozen, lambda: function._bind(args, named), build)
+        cpu_target.target_context.insert_func_defn([(partial(_call, link), link, kinds)])
+        return link
 
     def get_call_signatures(self) -> Any:
         return [], True
 
     def get_impl_key(self, signature: Any) -> Any:
-        _, jitted = self._calls[signature.args, tuple(signature.pysig.parameters)]
-        return jitted.overloads[signature.args].entry_point
+        return self._links[signature.args, tuple(signature.pysig.parameters)]
 
 
-def _state_of(leaf: Any) -> Any:
-    if isinstance(leaf, np.ndarray | np.generic):
-        return leaf.dtype, leaf.shape, leaf.tobytes()
-    return leaf.kind if isinstance(leaf, Opaque) else repr(leaf)
+def _call(link: Link, context: Any, builder: Any, signature: Any, operands: Any) -> Any:
+    is_current = link.check(context, builder, on_any_thread=True)
+    with builder.if_then(builder.not_(is_current), likely=False):
+        context.call_conv.return_exc(builder)
+    status, value = link.call(context, builder, operands)
+    with builder.if_then(status.is_error, likely=False):
+        context.call_conv.return_status_propagate(builder, status)
+    return value
 
 
 def _example(kind: Any) -> Any:

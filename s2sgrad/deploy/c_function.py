@@ -6,58 +6,112 @@ from typing import Any
 import numba
 import numpy as np
 from numba import from_dtype, types
-from numba.extending import register_jitable
+from numba.core import cgutils
+from numba.extending import intrinsic, register_jitable
 
+from s2sgrad.backends.jit.llvm import INT32, INT64, VOID, call_external
 from s2sgrad.core.errors import UnsupportedError
-from s2sgrad.core.trees import leaves
+from s2sgrad.core.trees import leaves, map_leaves
+from s2sgrad.deploy.links import Entry, Link
 from s2sgrad.deploy.native_calls import NativeCall
-from s2sgrad.deploy.script import tuple_of
+from s2sgrad.deploy.script import Script, tuple_of
 from s2sgrad.frontend.things.values import Output
 from s2sgrad.ir.nodes import DType
 from s2sgrad.runtime.frozen import Frozen, specs_in
 
 
 def c_function(frozen: Frozen, keys: Collection[Any]) -> Any:
-    """It takes the arguments with those `keys`. All others are constants."""
+    """It takes the arguments with those `keys`. Python holds all others."""
+    # The caller may go on to change the containers that served as examples.
+    examples = frozen.examples | {k: map_leaves(lambda x: x, frozen.examples[k]) for k in keys}
+    link = Link(frozen, lambda: examples, lambda each: _entry(each, keys))
+    signature, script = link.first.compiled.signature, Script()
+    parameters = [f"p{k}" for k in range(len(signature.args) - 1)]
+    script.lines.append(f"return {script.name_for(_through(link))}({tuple_of(parameters)})")
+    function = script.function("call", parameters)
+    return numba.cfunc(signature.return_type(*signature.args[1:]))(function)
+
+
+def _through(link: Link) -> Any:
+    """An intrinsic, which takes a tuple of the arguments."""
+    returned = link.first.compiled.signature.return_type
+
+    def generate(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
+        given = cgutils.unpack_tuple(builder, operands[0], len(signature.args[0]))
+        result = cgutils.alloca_once(builder, context.get_value_type(returned))
+        # C may hold the GIL while it waits for threads of its own.
+        is_done = cgutils.alloca_once_value(
+            builder, link.check(context, builder, on_any_thread=False)
+        )
+        is_raised = cgutils.alloca_once_value(builder, builder.not_(builder.load(is_done)))
+        with builder.if_then(builder.load(is_done)):
+            status, value = link.call(context, builder, given)
+            builder.store(value, result)
+            builder.store(status.is_ok, is_done)
+            builder.store(status.is_python_exc, is_raised)
+        with builder.if_then(builder.load(is_raised), likely=False):
+            _report(context, builder)
+        with builder.if_then(builder.not_(builder.load(is_done)), likely=False):
+            address = INT64(link.first.address)
+            builder.store(link.call_at(context, builder, address, [INT64(0), *given])[1], result)
+        return builder.load(result)
+
+    return intrinsic(lambda context, arguments: (returned(arguments), generate))
+
+
+def _report(context: Any, builder: Any) -> None:
+    """C cannot take an exception. Ctrl-C waits for Python's next turn, and any other is printed."""
+    python = context.get_python_api(builder)
+    lock, interrupt = python.gil_ensure(), python.get_c_object("PyExc_KeyboardInterrupt")
+    matches = call_external(builder, "PyErr_ExceptionMatches", INT32, [interrupt])
+    with builder.if_else(cgutils.is_not_null(builder, matches)) as (then, otherwise):
+        with then:
+            python.err_clear()
+            call_external(builder, "PyErr_SetInterrupt", VOID, [])
+        with otherwise:
+            python.err_write_unraisable(python.get_null_object())
+    python.gil_release(lock)
+
+
+def _entry(frozen: Frozen, keys: Collection[Any]) -> Entry:
+    """With no record, it only fills the results as for a failure."""
     program = frozen.program
     if program.backward is not None:
         raise UnsupportedError("a C function cannot return a pullback", "Use grad or jacobian.")
     call = _Call(frozen)
     specs = {spec.source: spec for key in keys for spec in specs_in(frozen.arguments[key])}
-    constants = frozen.constants(specs)
-    names = [
-        call.constant(value)
-        if k in constants
-        else call.parameter(specs[k].type.dtype, np.ndim(value))
-        for k, value in enumerate(frozen.given)
-    ]
+    pairs = call.left_out(specs)
+    for k in sorted(specs):
+        pairs[k] = (name := call.parameter(specs[k].type.dtype, np.ndim(frozen.given[k]))), name
     values = program.function.outputs
     results = [each.position for each in leaves(program.result) if isinstance(each, Output)]
     is_returned = results and values[results[0]].is_float and not values[results[0]].rank
-    places = [
+    places = call.places = [
         (call.parameter(values[k].dtype, values[k].rank, is_result=True), k)
         for k in results[bool(is_returned) :]
     ]
     blanking = [f"{call.name_for(_blank)}({name}); " for name, k in places if values[k].is_float]
     call.on_failure = "".join(blanking) + "return np.nan"
-    call.check(names, names)
-    call.run(names)
+    call.require("record")
+    call.perform(*([pairs[k][which] for k in sorted(pairs)] for which in (0, 1)))
     for name, k in places:
-        if values[k].rank:
-            call.require(f"{name}.shape == outputs[{k}].shape")
-    for name, k in [*((names[x], k) for x, k in frozen.written().items()), *places]:
         copying = f"{call.name_for(_copy)}({name}, outputs[{k}])"
         call.lines.append(copying if values[k].rank else f"{name}[0] = outputs[{k}]")
     call.lines.append(f"return outputs[{results[0]}]" if is_returned else "return 0.0")
     returned = from_dtype(values[results[0]].dtype) if is_returned else types.float64
-    function = call.function("call", call.parameters)
-    return numba.cfunc(returned(*call.parameters.values()))(function)
+    return call.entry(call.parameters, returned)
 
 
 class _Call(NativeCall):
     def __init__(self, frozen: Frozen) -> None:
         super().__init__(frozen, "return np.nan")
         self.parameters: dict[str, Any] = {}
+        self.places: list[tuple[str, int]] = []  # For each result: where it goes, and its output.
+
+    def before_writing(self) -> None:
+        for name, k in self.places:
+            if self.frozen.program.function.outputs[k].rank:
+                self.require(f"{name}.shape == outputs[{k}].shape")
 
     def parameter(self, dtype: DType, rank: int, *, is_result: bool = False) -> str:
         name, scalar = f"p{len(self.parameters)}", from_dtype(dtype)

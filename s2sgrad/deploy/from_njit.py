@@ -14,6 +14,7 @@ from numba.np.numpy_support import as_dtype
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.records import Complex, Packed
 from s2sgrad.core.trees import children
+from s2sgrad.deploy.links import Entry
 from s2sgrad.deploy.native_calls import NativeCall
 from s2sgrad.deploy.script import tuple_of
 from s2sgrad.frontend.outside.arguments import Spec
@@ -21,19 +22,15 @@ from s2sgrad.frontend.things.values import Output
 from s2sgrad.runtime.frozen import Frozen, specs_in
 
 
-def adapter(frozen: Frozen, keys: Sequence[Any], kinds: Sequence[Any]) -> Any:
-    """It takes the arguments with those `keys`, of those types. All others are constants."""
+def adapter(frozen: Frozen, keys: Sequence[Any], kinds: Sequence[Any]) -> Entry:
+    """It takes the arguments with those `keys`, of those types. Python holds all others."""
     call, program = _Call(frozen), frozen.program
     parameters = [f"argument_{k}" for k in range(len(keys))]
     for key, name, kind in zip(keys, parameters, kinds, strict=True):
         call.unpack(frozen.arguments[key], name, kind)
-    for k, value in frozen.constants(call.names).items():
-        call.names[k] = call.originals[k] = call.constant(value)
-    names, originals = ([x[k] for k in sorted(x)] for x in (call.names, call.originals))
-    call.check(names, originals)
-    call.run(names)
-    for k, output in frozen.written().items():
-        call.lines.append(f"{originals[k]}[...] = outputs[{output}]")
+    for k, pair in call.left_out(call.names).items():
+        call.names[k], call.originals[k] = pair
+    call.perform(*([x[k] for k in sorted(x)] for x in (call.names, call.originals)))
     result = call.packed(program.result)
     if program.backward is not None:
         count = len(program.backward.dtypes)
@@ -43,7 +40,7 @@ def adapter(frozen: Frozen, keys: Sequence[Any], kinds: Sequence[Any]) -> Any:
         kept = tuple_of([tuple_of(residuals), tuple_of(shapes)])
         result += f", {call.name_for(_pullback_maker(frozen))}({kept})"
     call.lines.append(f"return {result}")
-    return numba.njit(call.function("call", parameters))
+    return call.entry(dict(zip(parameters, kinds, strict=True)))
 
 
 class _Call(NativeCall):

@@ -1,14 +1,18 @@
 """The part that `@njit` callers and C callers share: checks, and the choice among versions."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
+import numba
 import numpy as np
-from numba.extending import register_jitable
+from numba.extending import overload, register_jitable
 
 from s2sgrad.backends.jit.native import caller
 from s2sgrad.core.errors import NotFiniteError, OtherSizesError
+from s2sgrad.deploy.inputs import Inputs, is_tuned
+from s2sgrad.deploy.links import Entry
 from s2sgrad.deploy.script import Script, tuple_of
+from s2sgrad.deploy.standalone.arguments import overlaps_itself
 from s2sgrad.runtime.frozen import Frozen, Version
 
 
@@ -18,25 +22,61 @@ class NativeCall(Script):
     def __init__(self, frozen: Frozen, on_failure: str | None = None) -> None:
         super().__init__()
         self.frozen, self.on_failure = frozen, on_failure
+        self.inputs = Inputs()
 
-    def constant(self, value: Any) -> str:
-        if np.ndim(value):
-            return self.name_for(np.array(value, value.dtype.newbyteorder("="), order="C"))
-        return self.name_for(np.asarray(value)[()])
+    def entry(self, parameters: dict[str, Any], returned: Any = None) -> Entry:
+        """The lines, compiled for parameters of these names and types."""
+        jitted = numba.njit(self.function("call", ["record", *parameters]))
+        kinds = numba.intp, *parameters.values()
+        jitted.compile(kinds if returned is None else returned(*kinds))
+        return Entry(self.frozen, self.inputs, jitted.overloads[kinds])
+
+    def input(self, source: str, position: int, example: Any) -> tuple[str, str]:
+        """What Python holds, in row-major order and as it lies. See `Frozen.inputs`."""
+        original = f"{self.name_for(self.inputs.reader(source, position, example))}(record)"
+        is_strided = self.inputs.is_strided(source, position)
+        return f"np.ascontiguousarray({original})" if is_strided else original, original
+
+    def left_out(self, passed: Collection[int]) -> dict[int, tuple[str, str]]:
+        """The same for defaults and a method's instance, by position."""
+        return {k: self.input("given", k, x) for k, x in self.frozen.constants(passed).items()}
+
+    def captured(self, version: Version) -> list[tuple[str, str]]:
+        source = "tuned" if version is self.frozen.tuned else "general"
+        return [self.input(source, k, each) for k, each in enumerate(version.captured)]
+
+    def perform(self, names: Sequence[str], originals: Sequence[str]) -> None:
+        """Checks, runs, and writes to the arguments, of which `originals` may have any layout."""
+        written = self.frozen.written()
+        self.check(names, [*originals, *(x for _, x in self.captured(self.frozen.general))])
+        # Other threads may write to other elements meanwhile.
+        self.lines += [f"snapshot_{k} = {originals[k]}.copy()" for k in written]
+        self.run([f"snapshot_{k}" if k in written else x for k, x in enumerate(names)])
+        self.before_writing()
+        for k, output in written.items():
+            writing = self.name_for(_write_changes)
+            self.lines.append(f"{writing}({originals[k]}, snapshot_{k}, outputs[{output}])")
+
+    def before_writing(self) -> None:
+        """The place for checks on the outputs."""
 
     def require(self, condition: str, message: str = "") -> None:
         failing = self.on_failure or f"raise ValueError({self.name_for(message)})"
         self.lines += [f"if not ({condition}):", f"    {failing}"]
 
     def check(self, names: Sequence[str], originals: Sequence[str]) -> None:
-        """`originals`: the same arrays as the caller has them, in any layout."""
         frozen, labels = self.frozen, self.frozen.labels()
         for requirement in frozen.requirements(names, originals):
             self.require(*requirement)
-        for k, other in frozen.overlaps():
+        for k, other in frozen.overlaps(len(originals)):
             self.require(
                 f"{self.name_for(_are_apart)}({originals[k]}, {originals[other]})",
                 f"{labels[k]} is written to, and overlaps {labels[other]}: pass a copy",
+            )
+        for k in frozen.overwritten(len(originals)):
+            self.require(
+                f"not {self.name_for(overlaps_itself)}({originals[k]})",
+                f"{labels[k]} is written to, and its elements overlap one another: pass a copy",
             )
 
     def run(self, names: Sequence[str], which: int = 0) -> None:
@@ -50,7 +90,8 @@ class NativeCall(Script):
         self.lines.append("is_done = False")
         if tuned:
             may_decline = tuned.may_raise(OtherSizesError) or tuned.may_raise(NotFiniteError)
-            self.lines.append(f"if {' and '.join(tuned.conditions(names)) or True}:")
+            fits = [f"{self.name_for(is_tuned)}(record)"] * (not which)
+            self.lines.append(f"if {' and '.join(fits + tuned.conditions(names)) or True}:")
             self.lines.append(f"    {self.call(tuned, names, which, is_last=not may_decline)}")
             self.lines += ["else:"] * bool(second)
         if second:
@@ -64,8 +105,34 @@ class NativeCall(Script):
         function = caller(
             variant.entry(which, is_native=True), variant.interfaces[which], raises=raises
         )
-        captured = map(self.constant, [] if which else version.captured)
+        captured = [] if which else [name for name, _ in self.captured(version)]
         return f"is_done, outputs = {self.name_for(function)}({tuple_of([*names, *captured])})"
+
+
+register_jitable(overlaps_itself)
+
+
+@register_jitable
+def _write_changes(target: Any, before: Any, after: Any) -> None:
+    """Just the elements whose bits differ."""
+    new, k = after.reshape(after.size), 0
+    old_bits, new_bits = _bits(before.reshape(before.size)), _bits(new)
+    for index in np.ndindex(target.shape):
+        if old_bits[k] != new_bits[k]:
+            target[index] = new[k]
+        k += 1
+
+
+def _bits(array: Any) -> Any:
+    """It as integers, among which NaN equals itself and the two zeros differ."""
+
+
+@overload(_bits)
+def _bits_of(array):  # type: ignore[no-untyped-def]
+    if not isinstance(array.dtype, numba.types.Float):
+        return lambda array: array
+    dtype = np.dtype(f"i{array.dtype.bitwidth // 8}").type
+    return lambda array: array.view(dtype)
 
 
 @register_jitable

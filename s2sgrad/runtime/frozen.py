@@ -7,16 +7,18 @@ next can run.
 """
 
 import inspect
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from s2sgrad.backends.names import identifier
-from s2sgrad.core.errors import UnsupportedError
-from s2sgrad.core.trees import leaves, map_leaves
-from s2sgrad.frontend.outside.arguments import MODEST_INTEGER, SMALL_AXIS, Spec
+from s2sgrad.core.errors import Location, UnsupportedError
+from s2sgrad.core.records import Opaque
+from s2sgrad.core.sameness import static_key
+from s2sgrad.core.trees import leaves, map_leaves, outline
+from s2sgrad.frontend.outside.arguments import MODEST_INTEGER, SMALL_AXIS, Spec, spec_of
 from s2sgrad.frontend.outside.boundary import Call
 from s2sgrad.frontend.outside.program import Program
 from s2sgrad.frontend.things.values import Output
@@ -26,6 +28,17 @@ from s2sgrad.runtime.variants import Variant
 
 def specs_in(tree: Any) -> list[Spec]:
     return [each for each in leaves(tree) if isinstance(each, Spec)]
+
+
+def kinds_of(arguments: Arguments) -> Hashable:
+    """What all versions take for granted of encoded arguments."""
+
+    def describe(leaf: Any) -> Hashable:
+        if (spec := spec_of(leaf, False)) is not None:
+            return spec.key
+        return (leaf.kind, leaf.place) if isinstance(leaf, Opaque) else static_key(leaf)
+
+    return outline(arguments, describe)
 
 
 @dataclass
@@ -66,16 +79,19 @@ def _is_same(name: str, number: float) -> str:
 @dataclass
 class Frozen:
     name: str
+    location: Location | None
     signature: inspect.Signature
     target: str
     examples: Arguments  # As they were given.
     arguments: Arguments  # The same, with a `Spec` for each number and array.
     given: list[Any]  # The examples' numbers and arrays, by the `source` of their specs.
-    objects: list[Any]  # See `Call`.
+    kinds: Hashable  # Of the examples.
     tangents: dict[int, int]  # For the position of each, that of the value whose shape it has.
     tuned: Version | None
     general: Version
     guarded: Version | None
+    encoded: Callable[[Arguments], tuple[Call, Arguments]]
+    again: Callable[[Arguments], "Frozen"]  # For the globals as they then are.
 
     @property
     def program(self) -> Program:
@@ -85,14 +101,19 @@ class Frozen:
     def versions(self) -> list[Version]:
         return [each for each in (self.tuned, self.general, self.guarded) if each]
 
-    def is_current(self) -> bool:
-        """Whether the globals, closure variables and helpers are as they were."""
-        call = Call(self.examples)
-        call.given, call.objects = self.given, self.objects
-        now = self.program.captures.current(call)
-        return now is not None and all(
-            np.array_equal(*pair, equal_nan=True)
-            for pair in zip(now, self.general.captured, strict=True)
+    def inputs(self, examples: Arguments) -> dict[str, list[Any]] | None:
+        """The numbers and arrays now in the arguments, and those that each version captures.
+
+        A tuned version that no longer applies is left out. None if the general one does not.
+        """
+        call, arguments = self.encoded(examples)
+        if kinds_of(arguments) != self.kinds:
+            return None
+        if (general := self.program.captures.current(call)) is None:
+            return None
+        tuned = self.tuned.program.captures.current(call) if self.tuned else None
+        return {"given": call.given, "general": general} | (
+            {} if tuned is None else {"tuned": tuned}
         )
 
     def requirements(
@@ -119,11 +140,15 @@ class Frozen:
             )
         return {k: value for k, value in enumerate(self.given) if k not in passed}
 
-    def overlaps(self) -> list[tuple[int, int]]:
-        """Pairs of parameters that must share no memory, since the first is written to."""
+    def overlaps(self, count: int) -> list[tuple[int, int]]:
+        """Pairs among the first parameters that must share no memory. The first is written to."""
+        arrays = [k for k in self.program.uses.arrays if k < count]
+        return [(k, other) for k in self.overwritten(count) for other in arrays if other != k]
+
+    def overwritten(self, count: int) -> list[int]:
+        """The arrays among the first parameters that the user's code writes to."""
         uses = self.program.uses
-        arrays = [k for k in uses.arrays if k < len(self.given)]
-        return [(k, other) for k in uses.written if k in arrays for other in arrays if other != k]
+        return [k for k in uses.written if k in uses.arrays and k < count]
 
     def labels(self) -> list[str]:
         """The user's names for the general version's parameters."""

@@ -119,6 +119,26 @@ def test_writes_and_what_is_compiled_in(tmp_path):
         function(memory[:3], memory[1:4], 2)
 
 
+def test_only_changed_elements_are_written(target, tmp_path):
+    def negate(out, row):
+        out[row] = -out[row]
+
+    out = np.zeros((8, 5), order="F")
+    function = exported(sg.differentiate(negate, target=target), tmp_path, out, 0)
+    run = function.__globals__["run"]
+
+    def beside_another_writer(*given):
+        out[1] = 7.0
+        return run(*given)
+
+    function.__globals__["run"] = beside_another_writer
+    for out in (np.zeros((8, 5), order="F"), np.zeros((8, 5))):
+        function(out, 0)
+        assert (np.signbit(out[0]).all(), out[1].tolist()) == (True, [7.0] * 5)
+    with pytest.raises(ValueError, match="its elements overlap one another"):
+        function(np.lib.stride_tricks.as_strided(out, strides=(8, 8)), 0)
+
+
 def test_a_method_freezes_its_instance_and_a_budget_holds(tmp_path):
     class Decay:
         rate = 0.9

@@ -57,7 +57,7 @@ def test_transforms_layouts_and_conversions():
         call(x, v[:4])
 
 
-def test_named_tuples_functions_and_globals_which_are_frozen(monkeypatch):
+def test_named_tuples_functions_and_globals(monkeypatch):
     @sg.grad
     def gradient(model, activation):
         return SCALE * activation(model.weights @ TABLE + model.offset)
@@ -73,7 +73,7 @@ def test_named_tuples_functions_and_globals_which_are_frozen(monkeypatch):
     assert type(first(model)) is Model
     assert_close(first(model), (64 * TABLE, 64.0))
     monkeypatch.setitem(globals(), "SCALE", 1.0)
-    assert (first(model).offset, jitted()(model).offset) == (64, 32)
+    assert (first(model).offset, jitted()(model).offset) == (32, 32)
 
 
 def test_writes_errors_and_zero_times_infinity():
@@ -91,6 +91,24 @@ def test_writes_errors_and_zero_times_infinity():
         call(out[::2], x, 2)
     with pytest.raises(ValueError, match="out is written to, and overlaps x"):
         call(x[::2], x, 0)
+
+
+def test_parallel_callers_keep_one_anothers_rows():
+    @sg.differentiate
+    def fill(out, row):
+        out[row] = -(out[row] + (row % 2 - 1))
+
+    @numba.njit(parallel=True)
+    def run(out):
+        for row in numba.prange(len(out)):
+            fill(out, np.int64(row))
+
+    out = np.zeros((32, 5000))
+    run(out)
+    assert out[::2].all()
+    assert np.signbit(out[1::2]).all()
+    with pytest.raises(ValueError, match="its elements overlap one another"):
+        numba.njit(lambda out: fill(out, 0))(np.lib.stride_tricks.as_strided(out, strides=(8, 8)))
 
 
 def noisy(x):

@@ -41,8 +41,8 @@ class _EntryWriter(TreeWriter):
         super().__init__(frozen.target, {frozen.name})
         # These come first, so that nothing else takes them.
         self.variables = {each.name: self.claim(each.name) for each in self.parameters}
-        self.kept = {k for pair in frozen.overlaps() for k in pair}
-        self.kept |= {*frozen.program.uses.row_major, *frozen.written()}
+        self.kept = {k for pair in frozen.overlaps(len(frozen.given)) for k in pair}
+        self.kept |= {*frozen.program.uses.row_major, *frozen.program.uses.written}
         self.written = set(frozen.program.uses.written)
         self.captured: list[tuple[Any, str]] = []
 
@@ -54,9 +54,12 @@ class _EntryWriter(TreeWriter):
             self.names[k] = self.originals[k] = self.capture(labels[k], value)
         names = [self.names[k] for k in range(len(frozen.given))]
         self.check_together(names, labels)
+        pairs = {k: f"{names[k]}, {self.originals[k]}" for k in frozen.written()}
+        self.lines += [f"{names[k]} = {self.helper('snapshot')}({x})" for k, x in pairs.items()]
         outputs = self.call(0, names, program.function)
         self.lines += [
-            f"{self.originals[k]}[...] = {outputs[x]}" for k, x in frozen.written().items()
+            f"{self.helper('write_changes')}({self.originals[k]}, {names[k]}, {outputs[x]})"
+            for k, x in frozen.written().items()
         ]
         result = self.packed(program.result, outputs, program.function.outputs)
         if program.backward is not None:
@@ -129,7 +132,9 @@ class _EntryWriter(TreeWriter):
         frozen, originals = self.frozen, [self.originals[k] for k in range(len(names))]
         for requirement in frozen.requirements(names, originals):
             self.check(*requirement)
-        for k, other in frozen.overlaps():
+        for k in frozen.overwritten(len(names)):
+            self.lines.append(f"{self.helper('check_writable')}({originals[k]}, {labels[k]!r})")
+        for k, other in frozen.overlaps(len(names)):
             pair = f"{labels[k]} and {labels[other]}"
             self.lines.append(
                 f"{self.helper('check_apart')}({originals[k]}, {originals[other]}, {pair!r})"

@@ -71,6 +71,37 @@ def check_apart(written: Any, other: Any, names: str) -> None:
         raise ValueError(f"{names} overlap, and the first is written to: pass a copy")
 
 
+def overlaps_itself(array: Any) -> bool:
+    """Each axis has to step over all that the axes with shorter steps reach."""
+    for axis in range(array.ndim):
+        step, reach = abs(array.strides[axis]), array.itemsize
+        for other in range(array.ndim):
+            if (abs(array.strides[other]), other) < (step, axis):
+                reach += abs(array.strides[other]) * (array.shape[other] - 1)
+        if array.size and array.shape[axis] > 1 and step < reach:
+            return True
+    return False
+
+
+def check_writable(array: Any, name: str) -> None:
+    is_suspect = isinstance(array, np.ndarray) and array.flags.writeable and not array.flags.forc
+    if is_suspect and overlaps_itself(array):
+        raise ValueError(f"{name} is written to, and its elements overlap one another: pass a copy")
+
+
+def snapshot(array: Any, original: Any) -> Any:
+    """Other threads may write to other elements during the call."""
+    return array.copy() if array is original else array
+
+
+def write_changes(target: Any, before: Any, after: Any) -> None:
+    """Just the elements whose bits differ. An array on a GPU is written whole."""
+    if not (isinstance(target, np.ndarray) and isinstance(after, np.ndarray)):
+        target[...] = after
+    elif (differs := before.view(f"u{before.itemsize}") != after.view(f"u{after.itemsize}")).any():
+        np.copyto(target, after, where=differs)
+
+
 def name_of(thing: Any) -> Any:
     """That of a function, class, module or member of an enum."""
     return getattr(thing, "__qualname__", None) or getattr(thing, "__name__", None) or str(thing)

@@ -1,0 +1,100 @@
+"""Has Python look at a function's globals again, but only if Python may have run since it did.
+
+A look takes the GIL and some microseconds, which a call in a compiled loop must not pay. So a
+*stay* in native code gets a number, and leaves a pending call, which ends the stay as soon as the
+main thread runs any Python. One look holds for a whole stay. Python's other threads have no
+pending calls, and look once in each run of the function that holds the call.
+"""
+
+import os
+import threading
+from typing import Any
+
+from llvmlite import ir
+from numba.core import cgutils
+
+from s2sgrad.backends.jit import symbols
+from s2sgrad.backends.jit.llvm import BIT, INT32, INT64, POINTER, call_external
+
+_MAIN_THREAD, _STAY, _COUNT = range(3)  # The stay is 0 when there is none.
+_LONG = INT32 if os.name == "nt" else INT64
+_words = symbols.shared_array("stays", 3)
+
+
+def ensure(context: Any, builder: Any, link: Any, checked: Any, *, on_any_thread: bool) -> Any:
+    """Runs `link.refresh()` if that is due, and gives success. `checked` is the link's own word.
+
+    Without `on_any_thread`, a thread that Python does not know never waits for the GIL.
+    """
+    main, stay = (_word(builder, k) for k in (_MAIN_THREAD, _STAY))
+    thread = builder.zext(call_external(builder, "PyThread_get_thread_ident", _LONG, []), INT64)
+    is_main = builder.icmp_unsigned("==", thread, builder.load(main))
+    has_looked = cgutils.alloca_once(builder, BIT)  # Numba clears it as the function starts.
+    current, latest = (builder.load_atomic(each, "acquire", 8) for each in (stay, checked))
+    is_fresh = builder.and_(
+        cgutils.is_not_null(builder, current), builder.icmp_unsigned("==", current, latest)
+    )
+    is_due = cgutils.alloca_once_value(builder, builder.not_(is_fresh))
+    with builder.if_then(builder.not_(is_main)):
+        state = call_external(builder, "PyGILState_GetThisThreadState", POINTER, [])
+        is_excused = builder.and_(
+            cgutils.is_null(builder, state), is_fresh if on_any_thread else BIT(True)
+        )
+        builder.store(builder.not_(builder.or_(is_excused, builder.load(has_looked))), is_due)
+    succeeded = cgutils.alloca_once_value(builder, BIT(True))
+    with builder.if_then(builder.load(is_due), likely=False):
+        builder.store(_look(context, builder, link, checked), succeeded)
+        builder.store(builder.load(succeeded), has_looked)
+    return builder.load(succeeded)
+
+
+def _look(context: Any, builder: Any, link: Any, checked: Any) -> Any:
+    python = context.get_python_api(builder)
+    stay, count = (_word(builder, k) for k in (_STAY, _COUNT))
+    lock = python.gil_ensure()
+    # Our own Python ends the stay, which then goes on under its old number.
+    earlier = builder.load(stay)
+    function, argument = (
+        context.add_dynamic_addr(builder, id(each), "s2sgrad") for each in (_refresh, link)
+    )
+    answer = python.call_function_objargs(function, [argument])
+    succeeded = cgutils.is_not_null(builder, answer)
+    with builder.if_then(succeeded), builder.if_then(_is_true(builder, python, answer)):
+        builder.store(fresh := builder.add(builder.load(count), INT64(1)), count)
+        with builder.if_then(cgutils.is_null(builder, builder.load(stay))):
+            ending = [builder.bitcast(x, POINTER) for x in (_ending(builder.module), stay)]
+            status = call_external(builder, "Py_AddPendingCall", INT32, ending)
+            with builder.if_then(cgutils.is_null(builder, status)):
+                number = builder.select(cgutils.is_null(builder, earlier), fresh, earlier)
+                builder.store_atomic(number, stay, "release", 8)
+        builder.store_atomic(builder.load(stay), checked, "release", 8)
+    python.decref(answer)
+    python.gil_release(lock)
+    return succeeded
+
+
+def _is_true(builder: Any, python: Any, thing: Any) -> Any:
+    return cgutils.is_not_null(builder, python.object_istrue(thing))
+
+
+def _refresh(link: Any) -> bool:
+    """Gives whether the call comes from the main thread, or from a thread that works for it."""
+    link.refresh()
+    _words[_MAIN_THREAD] = main = threading.main_thread().ident
+    return threading.get_ident() == main or threading.active_count() == 1
+
+
+def _ending(module: Any) -> Any:
+    """The pending call. It clears the word that it is given."""
+    name = "s2sgrad.end_stay"
+    if name not in module.globals:
+        function = ir.Function(module, ir.FunctionType(INT32, [INT64.as_pointer()]), name)
+        function.linkage = "internal"
+        builder = ir.IRBuilder(function.append_basic_block())
+        builder.store_atomic(INT64(0), function.args[0], "release", 8)
+        builder.ret(INT32(0))
+    return module.globals[name]
+
+
+def _word(builder: Any, position: int) -> Any:
+    return builder.gep(symbols.shared_words(builder, "stays", len(_words)), [INT64(position)])

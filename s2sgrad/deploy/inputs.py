@@ -1,0 +1,81 @@
+"""The numbers and arrays that native code takes from Python, as a record of 64-bit words."""
+
+from typing import Any
+
+import numpy as np
+from numba import from_dtype, types
+from numba.core import cgutils
+from numba.extending import intrinsic
+from numba.np.arrayobj import populate_array
+
+from s2sgrad.backends.jit.llvm import INT64
+
+ADDRESS, IS_TUNED = range(2)  # Of the code, and whether its tuned version fits the inputs.
+
+
+class Inputs:
+    """The layout of a record. An array is read where it lies, so a write to it is seen at once."""
+
+    def __init__(self) -> None:
+        self.length = 2
+        self._places: dict[tuple[str, int], tuple[int, Any]] = {}
+
+    def reader(self, source: str, position: int, example: Any) -> Any:
+        """An intrinsic that takes the address of a record, and gives that input."""
+        if (source, position) not in self._places:
+            array = _readable(example)
+            kind = from_dtype(array.dtype)
+            if array.ndim:
+                kind = types.Array(kind, array.ndim, "C" if array.flags.c_contiguous else "A")
+            self._places[source, position] = self.length, kind
+            self.length += 1 + 2 * array.ndim
+        return _reader(*self._places[source, position])
+
+    def is_strided(self, source: str, position: int) -> bool:
+        return getattr(self._places[source, position][1], "layout", "C") != "C"
+
+    def record(self, address: int, values: dict[str, list[Any]]) -> tuple[list[int], Any] | None:
+        """Its words, and the arrays that those point into. None if one has another layout."""
+        words, arrays = [address, "tuned" in values, *[0] * (self.length - 2)], []
+        for (source, position), (start, kind) in self._places.items():
+            if source not in values:
+                continue
+            array = _readable(values[source][position])
+            if not array.ndim:
+                words[start] = int(np.frombuffer(array.tobytes().ljust(8, b"\0"), np.int64)[0])
+            elif kind.layout == "C" and not array.flags.c_contiguous:
+                return None
+            else:
+                fields = array.ctypes.data, *array.shape, *array.strides
+                words[start : start + len(fields)] = fields
+                arrays.append(array)
+        return words, arrays
+
+
+def _readable(value: Any) -> Any:
+    array = np.asarray(value)
+    is_readable = array.dtype.isnative and array.flags.aligned
+    return array if is_readable else np.array(array, array.dtype.newbyteorder("="), order="C")
+
+
+def _reader(start: int, kind: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
+        first = builder.gep(builder.inttoptr(operands[0], INT64.as_pointer()), [INT64(start)])
+        element = context.get_data_type(getattr(kind, "dtype", kind))
+        if not isinstance(kind, types.Array):
+            return context.unpack_value(builder, kind, builder.bitcast(first, element.as_pointer()))
+        data, *fields = (
+            builder.load(cgutils.gep(builder, first, k)) for k in range(1 + 2 * kind.ndim)
+        )
+        array, data = (
+            context.make_array(kind)(context, builder),
+            builder.inttoptr(data, element.as_pointer()),
+        )
+        shape, strides = fields[: kind.ndim], fields[kind.ndim :]
+        populate_array(array, data, shape, strides, context.get_abi_sizeof(element), None)
+        return array._getvalue()
+
+    return intrinsic(lambda context, record: (kind(types.intp), generate))
+
+
+is_tuned = _reader(IS_TUNED, types.int64)
