@@ -3,6 +3,7 @@
 import ast
 import collections
 import dataclasses
+import importlib.util
 import inspect
 import os
 import runpy
@@ -341,6 +342,50 @@ def test_a_function_whose_name_does_not_tell_it_apart_is_refused(tmp_path):
             exported(on_numpy(apply), tmp_path, f, 1.0)
     for f in (np.sin, abs, sg.differentiate(energy)):
         assert exported(on_numpy(apply), tmp_path, f, SMALL)(f, SMALL) == pytest.approx(f(SMALL))
+
+
+NAMESAKES = """
+def act(x):
+    return {0} * x  # {1}
+
+class Layer:
+    def __call__(self, x):
+        return {0} * x
+"""
+
+
+def test_namesakes_are_told_apart(tmp_path, monkeypatch):
+    def module(name, *values):
+        path = tmp_path / f"{name}_{len(list(tmp_path.iterdir()))}.py"
+        path.write_text(NAMESAKES.format(*values))
+        made = importlib.util.module_from_spec(importlib.util.spec_from_file_location(name, path))
+        monkeypatch.setitem(sys.modules, name, made)
+        made.__loader__.exec_module(made)
+        return made
+
+    def corner(a, factor):
+        return factor(a)[1, 0]
+
+    a = np.array([[4.0, 2.0], [2.0, 3.0]])
+    function = exported(on_numpy(corner), tmp_path, a, np.linalg.cholesky)
+    assert function(a, np.linalg.cholesky) == 1
+    with pytest.raises(ValueError, match=r"exported for factor = numpy\.linalg\.cholesky"):
+        function(a, scipy.linalg.cholesky)
+    for pick in (lambda each: each.act, lambda each: each.Layer()):
+        function = exported(on_numpy(apply), tmp_path, pick(module("ours", 2, "")), 1.0)
+        for name in ("ours", "__main__"):
+            assert function(pick(module(name, 2, "Another comment.")), 1.0) == 2
+        for name in ("ours", "theirs"):
+            with pytest.raises((TypeError, ValueError), match=r"ours\."):
+                function(pick(module(name, 3, "")), 1.0)
+
+
+def test_plain_data_may_have_a_class_of_the_callers_own(tmp_path):
+    def f(spring):
+        return 2 * spring.stiffness
+
+    function = exported(on_numpy(f), tmp_path, Spring(SMALL, 1.0))
+    assert function(dataclasses.make_dataclass("Spring", ["rest", "stiffness"])(SMALL, 2.0)) == 4
 
 
 def test_containers_that_would_behave_differently_are_rejected(tmp_path):

@@ -6,6 +6,7 @@ from functools import partial
 from s2sgrad.deploy.export.adapting import adapted
 from s2sgrad.deploy.export.bundling import Global, bundled
 from s2sgrad.deploy.export.entry import entry_module, module_name
+from s2sgrad.deploy.export.metering import metered
 from s2sgrad.runtime.frozen import Frozen
 
 FORMAT_VERSION = 1
@@ -31,7 +32,9 @@ def exported(frozen: Frozen, fixed: Collection[str]) -> str:
     generated = {"generated.entry": entry_module(frozen, fixed)}
     for role, summary in _SUMMARIES.items():
         if version := getattr(frozen, role):
-            generated[module_name(version)] = f'"""{summary}"""\n{version.variant.module.source}'
+            source = version.variant.module.source
+            source = metered(source) if frozen.target == "cpu" else source
+            generated[module_name(version)] = f'"""{summary}"""\n{source}'
     pools_memory = any(each.variant.interfaces[0].pools_memory for each in frozen.versions)
     adapt = partial(adapted, pools_memory=pools_memory and frozen.target == "cpu")
     body = bundled(generated, Global("generated.entry", frozen.name), adapt)

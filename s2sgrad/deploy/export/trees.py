@@ -3,7 +3,7 @@
 import builtins
 import enum
 import inspect
-from collections import OrderedDict, defaultdict
+from collections import OrderedDict, defaultdict, namedtuple
 from typing import Any
 
 import numpy as np
@@ -11,17 +11,19 @@ import numpy as np
 from s2sgrad.backends.names import identifier, variants
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.markers import Wrapper
+from s2sgrad.core.packages import is_local, module_of
 from s2sgrad.core.records import Complex, Packed, Record, Sparse
 from s2sgrad.core.trees import MAPPINGS, children
 from s2sgrad.deploy.export.literals import NoLiteralError, dtype_literal, literal
 from s2sgrad.deploy.script import tuple_of
-from s2sgrad.deploy.standalone.arguments import name_of
+from s2sgrad.deploy.standalone.names import digest_of, home_of, name_of
 from s2sgrad.frontend.outside.arguments import Spec
 from s2sgrad.frontend.things.values import Output
 from s2sgrad.ir.nodes import Value
 from s2sgrad.runtime.frozen import specs_in
 
 _ON_DEVICES = ("array", "check_apart", "interpret")
+_SETTING_UP = ("__init__", "__post_init__", "__new__", "__repr__", "__str__")
 _FACTORIES = (dict, float, int, list)
 
 
@@ -133,6 +135,9 @@ class TreeWriter:
         self.lines.append(
             f"[{', '.join(names)}] = {self.helper('items')}({name}, {label!r}, {wanted!r}, {keys})"
         )
+        if wanted and _has_behaviour(kind):
+            complaint = f"{label} must be a {_path(kind)}, as that was when this was exported"
+            self.check(self.is_the(f"type({name})", kind), complaint, TypeError)
         if kind is defaultdict and not converts:
             self.static(tree.default_factory, f"{name}.default_factory", f"{label}.default_factory")
         for key, item, own in zip(labels, items.values(), names, strict=True):
@@ -153,8 +158,15 @@ class TreeWriter:
             return self.check(test, f"this was exported for {label} = {value!r}")
         if not _is_told_by_name(value):
             raise _unsupported(label, value)
-        test = f"{self.helper('name_of')}({name}) == {name_of(value)!r}"
-        return self.check(test, f"this was exported for {label} = {name_of(value)}")
+        return self.check(
+            self.is_the(name, value), f"this was exported for {label} = {_path(value)}"
+        )
+
+    def is_the(self, name: str, value: Any) -> str:
+        # An installed package may be upgraded, and still mean the same.
+        digest = [digest_of(value)] * is_local(module_of(value))
+        marks = ", ".join(map(repr, [name_of(value), home_of(value), *digest]))
+        return f"{self.imported('s2sgrad.deploy.standalone.names', 'is_the')}({name}, {marks})"
 
     # Results
 
@@ -212,6 +224,25 @@ class TreeWriter:
             if id(value) not in self.found:
                 raise _unsupported("a result", value) from None
             return self.found[id(value)]
+
+
+def _path(value: Any) -> str:
+    return f"{home_of(value)}.{name_of(value)}".lstrip(".")
+
+
+def _has_behaviour(kind: type) -> bool:
+    """Whether code or constants of the class may be compiled in. Plain data is told by its fields."""
+    fields = {*getattr(kind, "_fields", ()), *getattr(kind, "__dataclass_fields__", ())}
+    fields |= {*getattr(kind, "__slots__", ()), *dir(namedtuple("Empty", ()))}
+    own = [each for each in kind.__mro__ if each.__module__ not in ("builtins", "collections")]
+
+    def is_behaviour(name: str, member: Any) -> bool:
+        if not name.startswith("__"):
+            return name not in fields
+        is_written = inspect.isfunction(member) and digest_of(member) is not None
+        return is_written and name not in _SETTING_UP and home_of(member) == home_of(kind)
+
+    return any(is_behaviour(*pair) for each in own for pair in vars(each).items())
 
 
 def _is_told_by_name(value: Any) -> bool:

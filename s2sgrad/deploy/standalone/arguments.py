@@ -102,11 +102,6 @@ def write_changes(target: Any, before: Any, after: Any) -> None:
         np.copyto(target, after, where=differs)
 
 
-def name_of(thing: Any) -> Any:
-    """That of a function, class, module or member of an enum."""
-    return getattr(thing, "__qualname__", None) or getattr(thing, "__name__", None) or str(thing)
-
-
 def decoded(dtype: str, shape: tuple[int, ...], text: str) -> Any:
     return np.frombuffer(bytearray(zlib.decompress(base64.b64decode(text))), dtype).reshape(shape)
 
@@ -144,6 +139,8 @@ def translated(error: Exception, kinds: dict[str, type[Exception]]) -> Exception
     if not isinstance(message, str):
         return error
     name, _, rest = message.partition(": ")
+    if not (name in kinds or details or "{" in message or "}" in message):
+        return error  # It may be a signal handler's.
     kind, message = (kinds[name], rest) if name in kinds else (type(error), message)
     pieces, remaining = {"{{": "{", "}}": "}"}, map(str, details)
     message = re.sub(r"{{|}}|{}", lambda x: pieces.get(x[0]) or next(remaining, x[0]), message)

@@ -80,9 +80,49 @@ class _Lower(lowering.Lower):  # type: ignore[misc]
         items = constant if isinstance(constant, tuple) else [constant]
         return any(isinstance(each, int) and each < 0 for each in items)
 
+    def return_exception(self, exc_class: Any, *details: Any, **place: Any) -> None:
+        # See `stopping`: Python already holds the exception.
+        if exc_class is InterruptedError:
+            self.call_conv.return_exc(self.builder)
+        else:
+            super().return_exception(exc_class, *details, **place)
+
+    def _find_singly_assigned_variable(self) -> None:
+        """Arrays stay in memory, where `release_on_failure` finds them."""
+        super()._find_singly_assigned_variable()
+        self._singly_assigned_vars -= set(filter(self.is_counted, self._singly_assigned_vars))
+
+    def is_counted(self, name: str) -> bool:
+        return bool(self.context.data_model_manager[self.typeof(name)].contains_nrt_meminfo())
+
+    def lower_inst(self, inst: Any) -> None:
+        count = len(self.function.blocks)
+        super().lower_inst(inst)
+        if not isinstance(inst, nodes.Terminator):
+            ends = (each.terminator for each in self.function.blocks[count:])
+            self.failures += [each for each in ends if each and each.opname == "ret"]
+        elif isinstance(inst, nodes.StaticRaise | nodes.DynamicRaise):
+            self.failures.append(self.builder.block.terminator)
+
+    def release_on_failure(self) -> None:
+        """Numba would leave with the function's arrays still held."""
+        builder, cleanup = self.builder, self.function.append_basic_block()
+        with builder.goto_block(cleanup):
+            status = builder.phi(self.function.ftype.return_type)
+            for name in filter(self.is_counted, self.varmap):
+                self.decref(self.typeof(name), builder.load(self.varmap[name]))
+            builder.ret(status)
+        for end in self.failures:
+            status.add_incoming(end.operands[0], block := end.parent)
+            block.instructions.remove(end)
+            block.terminator = None
+            with builder.goto_block(block):
+                builder.branch(cleanup)
+
     def pre_lower(self) -> None:
         super().pre_lower()
         self.pieces: dict[Any, list[Any]] = {}  # LLVM's blocks for each of Numba's.
+        self.failures: list[Any] = []  # The instructions that return one.
         features = self.context.codegen()._tm_features
         if "+sse2" in features and binding.llvm_version_info >= (18,):
             # Single loads and stores are far quicker than x86's gathers and scatters.
@@ -96,6 +136,8 @@ class _Lower(lowering.Lower):  # type: ignore[misc]
 
     def post_lower(self) -> None:
         super().post_lower()
+        if self.failures:
+            self.release_on_failure()
         words = (x.value for each in self.blocks.values() for x in each.find_insts(nodes.Assign))
         vranges = {x.loc.line for x in words if isinstance(x, nodes.Global) and x.name == "vrange"}
         for head, loop in ir_utils.compute_cfg_from_blocks(self.blocks).loops().items():

@@ -1,0 +1,44 @@
+"""Tells the function, class or module that was compiled in from others of its name."""
+
+import ast
+import contextlib
+import functools
+import hashlib
+import inspect
+import textwrap
+from typing import Any
+
+
+def name_of(thing: Any) -> Any:
+    """That of a function, class, module or member of an enum."""
+    return getattr(thing, "__qualname__", None) or getattr(thing, "__name__", None) or str(thing)
+
+
+def home_of(thing: Any) -> str:
+    """The public part of the name of its module, since packages rearrange the rest."""
+    module = str(getattr(thing, "__module__", None) or "")
+    return "__main__" if module == "__mp_main__" else module.partition("._")[0]
+
+
+def digest_of(thing: Any) -> str | None:
+    """Of its source without comments, if that can be found."""
+    thing = inspect.unwrap(thing)
+    return _digest(getattr(thing, "__code__", thing)) if callable(thing) else None
+
+
+@functools.lru_cache(maxsize=256)
+def _digest(code: Any) -> str | None:
+    with contextlib.suppress(OSError, SyntaxError, TypeError):
+        tree: Any = ast.parse(textwrap.dedent(inspect.getsource(code)))
+        return hashlib.sha256(ast.unparse(tree).encode()).hexdigest()[:16]
+    return None
+
+
+def is_the(thing: Any, name: str, home: str, digest: str | None = None) -> bool:
+    """Only the user's own code has a `digest`. It may have run as a script, or be one now."""
+    if name_of(thing) != name:
+        return False
+    own, found = home_of(thing), digest and digest_of(thing)
+    if not found:
+        return own == home
+    return found == digest and (own == home or "__main__" in (own, home))
