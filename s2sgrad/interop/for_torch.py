@@ -59,6 +59,9 @@ class _Apply(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def setup_context(context: Any, inputs: Any, outputs: Any) -> None:
         context.run, *tensors = inputs
+        operation = context.run.operation
+        if operation.expected is None and any(context.needs_input_grad):
+            context.run.operation = operation.expecting(operation.stamp())
         context.is_float = [each.is_floating_point() for each in outputs]
         context.mark_non_differentiable(*(x for x in outputs if not x.is_floating_point()))
         context.save_for_backward(*tensors)

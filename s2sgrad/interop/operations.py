@@ -14,7 +14,7 @@ from scipy.sparse import issparse
 from s2sgrad.api.derivation import Plain
 from s2sgrad.api.function import Function
 from s2sgrad.api.transforms import grad, jvp, vjp, vmap
-from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.core.errors import Location, UnsupportedError
 from s2sgrad.core.markers import Wrapper
 from s2sgrad.core.pandas_values import is_table_class
 from s2sgrad.core.records import Record
@@ -25,6 +25,7 @@ from s2sgrad.frontend.outside.exports import Exporter, returnable
 from s2sgrad.frontend.outside.program import Program
 from s2sgrad.frontend.things.values import Array, Output
 from s2sgrad.interop import formulas
+from s2sgrad.interop.stamps import stamp_of
 from s2sgrad.ir.nodes import Value, known
 from s2sgrad.optimize.examples import Example
 
@@ -40,11 +41,21 @@ class Operation:
 
     function: Function
     given: tuple[Any, ...]
+    location: Location | None = None
     is_random: bool = False  # Whether a second run could give other results.
     changes_arguments: bool = False
     changes_globals: bool = False
+    stamp: Callable[[], int] = int  # Of what it reads besides its arguments, as that is now.
+    expected: int | None = None  # For a derivative: the stamp at the call that it belongs to.
 
     def __call__(self, arrays: Sequence[Any]) -> Any:
+        if self.expected is not None and self.stamp() != self.expected:
+            raise UnsupportedError(
+                "what this function reads besides its arguments has changed since the call, "
+                "and this derivative would run it again",
+                "Change it afterwards, or pass it as an argument.",
+                self.location,
+            )
         operation = self.with_own_arrays() if self.changes_arguments else self
         return self.function(*operation.filled(arrays))
 
@@ -86,6 +97,9 @@ class Operation:
         return replace(
             self, function=self._related(("vmap", in_axes), lambda: vmap(self.function, in_axes))
         )
+
+    def expecting(self, stamp: Any) -> Operation:
+        return replace(self, expected=int(stamp))
 
     def with_own_arrays(self) -> Operation:
         """For one that may run later, when the caller's NumPy arrays have changed."""
@@ -218,7 +232,12 @@ class Calls:
         program = executable.program
         result = None if program.never_returns else program.captures.guards[flattened][1]
         operation = Operation(
-            function, given, program.captures.asks_python, *_changes(program, call)
+            function,
+            given,
+            self.function._derivation.location,
+            program.captures.asks_python,
+            *_changes(program, call),
+            stamp=functools.partial(stamp_of, program.captures, call),
         )
         return Prepared(operation, arrays, examples, result, program, values)
 

@@ -120,3 +120,21 @@ def test_a_gradient_under_shard_map_is_right_or_refused():
     assert jax.grad(total)(1.0, False) == 280
     with pytest.raises(sg.UnsupportedError, match="check_vma=False"):
         jax.grad(total)(1.0, True)
+
+
+@pytest.mark.parametrize("wrap", [lambda f: f, jax.jit, jax.vmap], ids=["eager", "jit", "vmap"])
+@pytest.mark.parametrize("change", [{"data": np.arange(3.0)}, {"gain": 5.0}, {"power": 3}], ids=str)
+def test_a_pullback_never_mixes_the_globals_of_two_moments(wrap, change):
+    def f(x):
+        return held["gain"] * np.sum(held["data"] * x ** held["power"])
+
+    held, x = {"data": np.ones(3), "gain": 1.0, "power": 2}, jnp.ones((1, 3))
+    function = wrap(sg.interop.to_jax(sg.differentiate(f, target="numpy")))
+    gradient = jax.jit(jax.grad(lambda x: function(x).sum()))
+    value, pullback = jax.vjp(function, x)
+    assert pullback(jnp.ones_like(value))[0].tolist() == gradient(x).tolist() == [[2.0] * 3]
+    held["data"][:] = change.get("data", 1.0)
+    held.update({name: each for name, each in change.items() if name != "data"})
+    with pytest.raises((sg.UnsupportedError, RuntimeError, ValueError), match="has changed since"):
+        pullback(jnp.ones_like(value))[0].block_until_ready()
+    assert_close(np.asarray(gradient(x)[0]), held["gain"] * held["power"] * held["data"])

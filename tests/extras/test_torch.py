@@ -104,3 +104,25 @@ def test_a_second_run_sees_no_changes_from_the_first():
     assert_close(state, {"array": np.ones(2), "count": 1.0}, 0)
     with pytest.raises(sg.UnsupportedError, match="changes what is not its argument"):
         torch.func.jvp(held, (ones,), (ones,))
+
+
+def test_a_derivative_never_mixes_the_globals_of_two_moments():
+    scale, x = np.ones(3), tensor([1.0, 2.0, 3.0])
+    layer = sg.interop.to_torch(sg.differentiate(lambda x: np.sum(scale * x**2), target="numpy"))
+    value, (_, pullback) = layer(x), torch.func.vjp(layer, x.detach())
+    scale[:] = 5.0
+    assert pullback(torch.ones_like(value))[0].tolist() == [2, 4, 6]
+    (gradient,) = torch.autograd.grad(value, x, create_graph=True)
+    assert gradient.tolist() == [2, 4, 6]
+    with pytest.raises(sg.UnsupportedError, match=r"(?s)has changed since.*test_torch.py"):
+        gradient.sum().backward()
+
+
+def test_nor_does_that_of_a_batch():
+    scale, x = np.ones(3), tensor(np.ones((2, 3)))
+    layer = sg.interop.to_torch(sg.differentiate(lambda x: np.sum(scale * x**2), target="numpy"))
+    first, second = torch.vmap(layer)(x), torch.vmap(layer)(x)
+    assert torch.autograd.grad(first.sum(), x)[0].tolist() == [[2] * 3] * 2
+    scale[:] = 5.0
+    with pytest.raises(sg.UnsupportedError, match="has changed since"):
+        second.sum().backward()
