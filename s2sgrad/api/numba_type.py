@@ -59,9 +59,12 @@ class FunctionType(types.Callable, types.Dummy):  # type: ignore[misc]
         frozen = function._frozen(args, named, _NJIT)
         keys = [*range(count), *map(function._derivation.parameters.place, keywords)]
 
+        def live(*given: Any) -> Any:
+            return function(*given[:count], **dict(zip(keywords, given[count:], strict=True)))
+
         def build(frozen: Frozen) -> Entry:
             _refuse_invented_constants(frozen, dict(zip(keys, kinds, strict=True)))
-            return adapter(frozen, keys, kinds)
+            return adapter(frozen, keys, kinds, live)
 
         link = Link(frozen, lambda: function._bind(args, named), build)
         cpu_target.target_context.insert_func_defn([(partial(_call, link), link, kinds)])
@@ -79,6 +82,9 @@ def _call(link: Link, context: Any, builder: Any, signature: Any, operands: Any)
     with builder.if_then(builder.not_(is_current), likely=False):
         context.call_conv.return_exc(builder)
     status, value = link.call(context, builder, operands)
+    # A `try` in the caller could not clear an exception that Python holds.
+    with builder.if_then(status.is_python_exc, likely=False):
+        context.call_conv.return_exc(builder)
     with builder.if_then(status.is_error, likely=False):
         context.call_conv.return_status_propagate(builder, status)
     return value

@@ -1,7 +1,8 @@
 """A `Function` as bytes, for a process that may lack the user's files.
 
 The user's functions travel whole: code, source and the globals that they use. A class goes by name
-where the other side has it, since a copy would not be the class of the arguments there.
+where the other side has it, since a copy would not be the class of the arguments there, unless its
+methods would read other values there.
 """
 
 import contextlib
@@ -9,70 +10,158 @@ import functools
 import io
 import marshal
 import pickle
+import random
 import sys
 import threading
 import uuid
+import weakref
 from collections.abc import Iterator
 from types import CodeType, FunctionType, ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 import cloudpickle
+import numpy as np
 
+from s2sgrad.api.class_state import Place, at, state_of, summary
+from s2sgrad.api.derivation import Plain
+from s2sgrad.api.received import Copies, Received
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.markers import Wrapper
 from s2sgrad.core.packages import is_local, module_of, package_of
 from s2sgrad.frontend.reading.source import excerpt, nested_code, receive
 
+# By a key that is the same on both sides. For NumPy's `Generator`, it is the `BitGenerator`.
+Generators = dict[Any, Any]
+
 _registering = threading.RLock()
+# Loading a copy of one of these, cloudpickle would overwrite the original's methods.
+_copied_classes: weakref.WeakSet[Any] = weakref.WeakSet()
 
 
-def dumps(function: Wrapper) -> tuple[bytes, ...]:
-    """Pickles of it, to be tried in turn."""
-    by_name, names_classes = _dumps(function, copies_classes=False)
+class _Appendix(NamedTuple):
+    """What follows the function in a pickle."""
+
+    sources: list[tuple[CodeType, list[str]]]
+    copies: Copies
+    functions: dict[Place, FunctionType]
+    classes: list[type]  # Those that went by name.
+    state: dict[Place, Any]  # A summary of each thing that their methods read.
+    generators: Generators  # Or the place of one that such a method reads.
+
+
+def dumps(function: Wrapper, generators: Generators | None = None) -> tuple[bytes, ...]:
+    """Pickles of it, to be tried in turn.
+
+    Given `generators`, it lists its random generators there, and leaves their states out.
+    """
+    by_name, names_classes = _dumps(function, generators, copies_classes=False)
     if names_classes:
         # If a class cannot be copied, the other side has to have it.
         with contextlib.suppress(pickle.PicklingError, TypeError):
-            return by_name, _dumps(function, copies_classes=True)[0]
+            return by_name, _dumps(function, generators, copies_classes=True)[0]
     return (by_name,)
 
 
-def loads(first: bytes, *others: bytes) -> Any:
-    unpickler = pickle.Unpickler(io.BytesIO(first))
+def loads(*pickles: bytes) -> Any:
+    return with_generators(*pickles)[0]
+
+
+def with_generators(first: bytes, *others: bytes) -> tuple[Any, Generators]:
     try:
-        function = unpickler.load()
+        function, appendix = _loaded(first)
     except (AttributeError, ImportError):
         if not others:
             raise
-        return loads(*others)
-    for code, lines in unpickler.load():
+        return with_generators(*others)
+    if differences := [x for x, known in appendix.state.items() if summary(at(x)) != known]:
+        classes = tuple(appendix.classes)
+        can_copy = bool(others) and _copied_classes.isdisjoint(classes)
+        if can_copy:
+            function, appendix = _loaded(*others)
+        # A refusal waits for a call, since a pool of processes hangs if unpickling fails.
+        copies = appendix.copies
+        copies.differences, copies.classes, copies.has_own_classes = differences, classes, can_copy
+    generators = appendix.generators.items()
+    return function, {k: _source_of(at(x)) if type(x) is tuple else x for k, x in generators}
+
+
+def _loaded(pickled: bytes) -> tuple[Any, _Appendix]:
+    unpickler = pickle.Unpickler(io.BytesIO(pickled))
+    function, appendix = unpickler.load(), unpickler.load()
+    for code, lines in appendix.sources:
         receive(code, lines)
-    return function
+    appendix.copies.functions = appendix.functions
+    return function, appendix
 
 
-def _dumps(function: Wrapper, *, copies_classes: bool) -> tuple[bytes, bool]:
+def _source_of(thing: Any) -> Any:
+    return thing.bit_generator if isinstance(thing, np.random.Generator) else thing
+
+
+def _dumps(
+    function: Wrapper, generators: Generators | None, *, copies_classes: bool
+) -> tuple[bytes, bool]:
     words: set[str] = set()
     while True:
         file, known = io.BytesIO(), len(words)
-        pickler = _Pickler(file, words, copies_classes)
+        pickler = _Pickler(file, words, generators, copies_classes)
         pickler.dump(function)
         # Code that was met later may use more of a module than was taken.
         if not pickler.has_modules or len(words) == known:
-            pickler.dump(pickler.sources)
-            return file.getvalue(), pickler.names_classes
+            pickler.dump(pickler.appendix())
+            return file.getvalue(), bool(pickler.classes)
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
-    def __init__(self, file: io.BytesIO, words: set[str], copies_classes: bool) -> None:
+    def __init__(
+        self, file: io.BytesIO, words: set[str], generators: Generators | None, copies_classes: bool
+    ) -> None:
         super().__init__(file)
         self.words = words  # The names and strings in the code so far.
-        self.copies_classes = copies_classes
+        self.generators, self.copies_classes = generators, copies_classes
         self.sources: list[tuple[CodeType, list[str]]] = []
-        self.has_modules = self.names_classes = False
+        self.functions: dict[Place, FunctionType] = {}
+        self.classes: list[type] = []
+        self.own_generators: Generators = {}
+        self.copies = Copies()
+        self.has_modules = False
+
+    def appendix(self) -> _Appendix:
+        source = "".join(line for _, lines in self.sources for line in lines)
+        state = state_of(self.classes, self.words, source)
+        for place, each in state.items():
+            if self.lists(_source_of(each), place):
+                self.own_generators[place] = place
+        summaries = {place: summary(each) for place, each in state.items()}
+        return _Appendix(
+            self.sources,
+            self.copies,
+            self.functions,
+            self.classes,
+            {place: each for place, each in summaries.items() if each is not None},
+            self.own_generators,
+        )
+
+    def lists(self, thing: Any, key: Any) -> bool:
+        """Whether it is a generator, which has then been listed. A subclass may hold anything."""
+        is_generator = type(thing) is random.Random or (
+            isinstance(thing, np.random.BitGenerator | np.random.RandomState)
+            and package_of(type(thing)) == "numpy"
+        )
+        if self.generators is not None and is_generator:
+            self.generators[key] = thing
+        return self.generators is not None and is_generator
 
     def reducer_override(self, thing: Any) -> Any:
         if isinstance(thing, Wrapper):
             # With its state apart, a function can be among its own globals.
             return object.__new__, (type(thing),), thing.__getstate__()
+        if type(thing) in (Plain, Received):
+            return object.__new__, (Received,), vars(thing) | {"copies": self.copies}
+        if self.lists(thing, key := (self.copies_classes, len(self.own_generators))):
+            self.own_generators[key] = thing
+            is_legacy = isinstance(thing, np.random.RandomState)
+            return type(thing), (thing._bit_generator if is_legacy else 0,)
         if isinstance(thing, CodeType):
             # cloudpickle would drop the name of its file. Version 2 gives the same bytes each time.
             return marshal.loads, (marshal.dumps(thing, 2),)
@@ -92,8 +181,10 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         module = module_of(thing)
         is_local_class = isinstance(thing, type) and is_local(module)
         if is_local_class and not self.copies_classes and _by_name(thing) is thing:
-            self.names_classes = True
+            self.classes.append(thing)
             return NotImplemented
+        if is_local_class:
+            _copied_classes.add(thing)
         with _copied(module):
             recipe = super().reducer_override(thing)
         if isinstance(thing, FunctionType) and recipe is not NotImplemented:
@@ -101,6 +192,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         return recipe
 
     def note(self, function: FunctionType) -> None:
+        if "<" not in function.__qualname__:
+            self.functions[module_of(function), function.__qualname__] = function
         for code in (function.__code__, *nested_code(function.__code__)):
             self.words.update(code.co_names, (x for x in code.co_consts if isinstance(x, str)))
         # The source may never be needed, and if it is, the other side says that it is missing.

@@ -54,9 +54,7 @@ def _look(context: Any, builder: Any, link: Any, checked: Any) -> Any:
     lock = python.gil_ensure()
     # Our own Python ends the stay, which then goes on under its old number.
     earlier = builder.load(stay)
-    function, argument = (
-        context.add_dynamic_addr(builder, id(each), "s2sgrad") for each in (_refresh, link)
-    )
+    function, argument = (reference_to(context, builder, each) for each in (_refresh, link))
     answer = python.call_function_objargs(function, [argument])
     succeeded = cgutils.is_not_null(builder, answer)
     with builder.if_then(succeeded), builder.if_then(_is_true(builder, python, answer)):
@@ -71,6 +69,12 @@ def _look(context: Any, builder: Any, link: Any, checked: Any) -> Any:
     python.decref(answer)
     python.gil_release(lock)
     return succeeded
+
+
+def reference_to(context: Any, builder: Any, thing: Any) -> Any:
+    """A Python object, which then lives as long as the code that is being built."""
+    vars(context.active_code_library).setdefault("s2sgrad_objects", []).append(thing)
+    return context.add_dynamic_addr(builder, id(thing), "s2sgrad")
 
 
 def _is_true(builder: Any, python: Any, thing: Any) -> Any:

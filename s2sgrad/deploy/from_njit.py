@@ -1,19 +1,21 @@
 """What a call in `@njit` code becomes: a small jitted function that leads to a frozen one."""
 
+import contextlib
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numba
 import numpy as np
 from numba import types
-from numba.core import typing
+from numba.core import cgutils, typing
 from numba.extending import box, intrinsic, lower_builtin, models, overload, register_model
 from numba.np.numpy_support import as_dtype
 
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.records import Complex, Packed
 from s2sgrad.core.trees import children
+from s2sgrad.deploy.freshness import reference_to
 from s2sgrad.deploy.links import Entry
 from s2sgrad.deploy.native_calls import NativeCall
 from s2sgrad.deploy.script import tuple_of
@@ -22,14 +24,22 @@ from s2sgrad.frontend.things.values import Output
 from s2sgrad.runtime.frozen import Frozen, specs_in
 
 
-def adapter(frozen: Frozen, keys: Sequence[Any], kinds: Sequence[Any]) -> Entry:
-    """It takes the arguments with those `keys`, of those types. Python holds all others."""
+def adapter(
+    frozen: Frozen, keys: Sequence[Any], kinds: Sequence[Any], live: Callable[..., Any]
+) -> Entry:
+    """It takes the arguments with those `keys`, of those types. Python holds all others.
+
+    `live` takes the same, and makes the call from Python.
+    """
     call, program = _Call(frozen), frozen.program
     parameters = [f"argument_{k}" for k in range(len(keys))]
     for key, name, kind in zip(keys, parameters, kinds, strict=True):
         call.unpack(frozen.arguments[key], name, kind)
     for k, pair in call.left_out(call.names).items():
         call.names[k], call.originals[k] = pair
+    if frozen.written() and any(each.variant.module.failures for each in frozen.versions):
+        # Frozen code has written to no argument, but Python would have up to the failure.
+        call.before_raising = [f"{call.name_for(_for_its_writes(live))}({tuple_of(parameters)})"]
     call.perform(*([x[k] for k in sorted(x)] for x in (call.names, call.originals)))
     result = call.packed(program.result)
     if program.backward is not None:
@@ -41,6 +51,30 @@ def adapter(frozen: Frozen, keys: Sequence[Any], kinds: Sequence[Any]) -> Entry:
         result += f", {call.name_for(_pullback_maker(frozen))}({kept})"
     call.lines.append(f"return {result}")
     return call.entry(dict(zip(parameters, kinds, strict=True)))
+
+
+def _for_its_writes(live: Callable[..., Any]) -> Any:
+    """An intrinsic, which takes a tuple of the arguments."""
+
+    def call(arguments: tuple[Any, ...]) -> None:
+        # The kernel raises it again, in the form that a `try` in `@njit` code can catch.
+        with contextlib.suppress(Exception):
+            live(*arguments)
+
+    def generate(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
+        python, (kind,) = context.get_python_api(builder), signature.args
+        context.nrt.incref(builder, kind, operands[0])
+        lock = python.gil_ensure()
+        boxed = python.from_native_value(kind, operands[0], context.get_env_manager(builder))
+        result = python.call_function_objargs(reference_to(context, builder, call), [boxed])
+        python.decref(boxed)
+        python.decref(result)
+        python.gil_release(lock)
+        with builder.if_then(cgutils.is_null(builder, result)):
+            context.call_conv.return_exc(builder)
+        return context.get_dummy_value()
+
+    return intrinsic(lambda context, arguments: (types.void(arguments), generate))
 
 
 class _Call(NativeCall):

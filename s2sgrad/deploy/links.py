@@ -97,8 +97,6 @@ class Link:
 
     def check(self, context: Any, builder: Any, *, on_any_thread: bool) -> Any:
         """Whether the link is current, after a refresh if need be. If not, an exception is set."""
-        # The caller's code holds our addresses.
-        vars(context.active_code_library).setdefault("s2sgrad_links", []).append(self)
         checked = _word(context, builder, self._words, _CHECKED)
         return freshness.ensure(context, builder, self, checked, on_any_thread=on_any_thread)
 

@@ -23,6 +23,7 @@ class NativeCall(Script):
         super().__init__()
         self.frozen, self.on_failure = frozen, on_failure
         self.inputs = Inputs()
+        self.before_raising: list[str] = []  # Lines for when the function itself has failed.
 
     def entry(self, parameters: dict[str, Any], returned: Any = None) -> Entry:
         """The lines, compiled for parameters of these names and types."""
@@ -96,6 +97,9 @@ class NativeCall(Script):
             self.lines += ["else:"] * bool(second)
         if second:
             self.lines.append("    " * bool(tuned) + self.call(second, names, which, is_last=False))
+        if self.before_raising:
+            self.lines += ["if not is_done:", f"    {self.call(last, names, which, is_last=False)}"]
+            self.lines += ["if not is_done:", *(f"    {each}" for each in self.before_raising)]
         self.lines += ["if not is_done:", f"    {self.call(last, names, which, is_last=True)}"]
         if self.on_failure:
             self.require("is_done")
@@ -115,12 +119,11 @@ register_jitable(overlaps_itself)
 @register_jitable
 def _write_changes(target: Any, before: Any, after: Any) -> None:
     """Just the elements whose bits differ."""
-    new, k = after.reshape(after.size), 0
+    new = after.reshape(after.size)
     old_bits, new_bits = _bits(before.reshape(before.size)), _bits(new)
-    for index in np.ndindex(target.shape):
+    for k, index in enumerate(np.ndindex(target.shape)):
         if old_bits[k] != new_bits[k]:
             target[index] = new[k]
-        k += 1
 
 
 def _bits(array: Any) -> Any:

@@ -1,6 +1,5 @@
 """Keeps each shard, and a copy of the function, on a worker that is alive."""
 
-import pickle
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -8,6 +7,8 @@ from typing import Any
 
 import dask
 from distributed import Future, wait
+
+from s2sgrad.api.pickling import with_generators
 
 PATIENCE = 60  # Seconds to wait for a cluster that has no worker.
 
@@ -32,7 +33,7 @@ class Placement:
             raise ValueError("sum_over needs at least one shard")
         self.shards: dict[int, tuple[str, Future]] = {}  # Each with its worker.
         self.functions: dict[str, Future] = {}
-        self.pickled = b""  # What those were loaded from.
+        self.pickled: tuple[bytes, ...] = ()  # What those were loaded from.
 
     def _origin(self, position: int, shard: Any) -> Parcel | Future:
         if _is_remote(shard):
@@ -58,7 +59,7 @@ class Placement:
         )
         return is_whole and self.functions.keys() <= self.client.nthreads().keys()
 
-    def repair(self, pickled: bytes) -> None:
+    def repair(self, pickled: tuple[bytes, ...]) -> None:
         """Sends whatever is missing, and the function to all if its pickle has changed."""
         self.client.wait_for_workers(1, timeout=PATIENCE)
         alive = sorted(self.client.nthreads())
@@ -76,7 +77,7 @@ class Placement:
         kept = self.functions if pickled == self.pickled else {}
         self.functions = {
             worker: kept.get(worker)
-            or self.client.submit(pickle.loads, pickled, workers=[worker], pure=False)
+            or self.client.submit(with_generators, *pickled, workers=[worker], pure=False)
             for worker in {worker for worker, _ in self.shards.values()}
         }
         self.pickled = pickled

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import pickle
 import threading
 import time
 from collections.abc import Iterable
@@ -12,7 +11,9 @@ from typing import Any
 
 from distributed import Future, KilledWorker
 
+from s2sgrad.api import pickling
 from s2sgrad.api.function import Function
+from s2sgrad.distributed import generators
 from s2sgrad.distributed.placement import Parcel, Placement
 from s2sgrad.distributed.terms import Failed, Term, added, term
 
@@ -33,7 +34,10 @@ class Sum:
         self._function = Function(function._derivation, function._options.changed(wrt=0))
         self._function, self._client = self._function._binding(function._bound), client
         self._placement, self._lock = Placement(shards, client), threading.Lock()
-        self._placement.repair(pickle.dumps(self._function))
+        self._placement.repair(pickling.dumps(self._function, {}))
+        # Whether shards take turns, as they must if they draw from a generator that all share.
+        self._takes_turns = True
+        self._has_drawn = False
 
     def __call__(self, params: Any) -> Any:
         return self._total(None, params).value
@@ -49,27 +53,42 @@ class Sum:
         return self._total("hvp", params, tangent).gradient
 
     def _total(self, derivative: str | None, *arguments: Any) -> Term:
+        shared = generators.among(arguments)
         # Pickled anew, so that the workers see the current globals.
-        pickled, placement = pickle.dumps(self._function), self._placement
+        pickled = pickling.dumps(self._function, shared)
         with self._lock:
-            if pickled != placement.pickled:
-                placement.repair(pickled)
-            for attempt in range(MOST_ATTEMPTS):
-                outcome = self._attempt(derivative, Parcel(arguments))
-                if isinstance(outcome, Failed):
-                    raise outcome.error
-                if outcome is not None:
-                    return outcome
-                # The scheduler may not have noticed yet.
-                time.sleep(CHECK_EVERY * attempt)
-                with contextlib.suppress(*_LOSSES):
-                    placement.repair(pickled)
+            if pickled != self._placement.pickled:
+                self._placement.repair(pickled)
+            given, states = (Parcel(derivative), Parcel(arguments)), generators.states_of(shared)
+            self._takes_turns &= bool(shared)
+            total = self._with_repairs(*given, Parcel(states if self._takes_turns else {}))
+            if total.states and not self._takes_turns:
+                # Those numbers came from the workers' own copies.
+                self._takes_turns = True
+                total = self._with_repairs(*given, Parcel(states))
+            self._has_drawn |= bool(total.states)
+            self._takes_turns = self._has_drawn
+            generators.restore(shared, total.states)
+        return total
+
+    def _with_repairs(self, *given: Parcel) -> Term:
+        pickled = self._placement.pickled
+        for attempt in range(MOST_ATTEMPTS):
+            outcome = self._attempt(*given)
+            if isinstance(outcome, Failed):
+                raise outcome.error
+            if outcome is not None:
+                return outcome
+            # The scheduler may not have noticed yet.
+            time.sleep(CHECK_EVERY * attempt)
+            with contextlib.suppress(*_LOSSES):
+                self._placement.repair(pickled)
         raise RuntimeError(f"a worker was lost in each of {MOST_ATTEMPTS} attempts")
 
-    def _attempt(self, derivative: str | None, arguments: Parcel) -> Term | Failed | None:
+    def _attempt(self, *given: Parcel) -> Term | Failed | None:
         """None if a worker has gone."""
         try:
-            total = self._submit(derivative, arguments)
+            total = self._submit(*given)
             while True:
                 try:
                     outcome: Term | Failed = total.result(timeout=CHECK_EVERY)
@@ -81,24 +100,14 @@ class Sum:
         except _LOSSES:
             return None
 
-    def _submit(self, derivative: str | None, arguments: Parcel) -> Future:
+    def _submit(self, derivative: Parcel, arguments: Parcel, states: Parcel) -> Future:
         submit, placement = self._client.submit, self._placement
-        # Each task is tied to its worker, or Dask would move shards to balance the load.
-        terms = [
-            (
-                worker,
-                submit(
-                    term,
-                    placement.functions[worker],
-                    Parcel(derivative),
-                    arguments,
-                    shard,
-                    workers=[worker],
-                    pure=False,
-                ),
-            )
-            for _, (worker, shard) in sorted(placement.shards.items())
-        ]
+        terms: list[tuple[str, Future]] = []
+        for _, (worker, shard) in sorted(placement.shards.items()):
+            previous = terms[-1][1] if terms and self._takes_turns else None
+            given = placement.functions[worker], derivative, arguments, shard, states, previous
+            # Each task is tied to its worker, or Dask would move shards to balance the load.
+            terms.append((worker, submit(term, *given, workers=[worker], pure=False)))
         while len(terms) > 1:
             pairs = zip(terms[::2], terms[1::2], strict=False)
             sums = [

@@ -1,7 +1,7 @@
 """What workers do: compute the term for a shard, and add two terms."""
 
 import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,8 @@ from s2sgrad.api.function import Function
 from s2sgrad.core.conforming import is_float
 from s2sgrad.core.tree_map import matching, tree_map
 from s2sgrad.core.trees import assemble, children, leaves, map_leaves
+from s2sgrad.distributed import generators
+from s2sgrad.distributed.generators import States
 from s2sgrad.distributed.placement import Parcel, opened
 
 
@@ -20,6 +22,7 @@ class Term:
 
     value: Any = None
     gradient: Any = None
+    states: States = field(default_factory=dict)  # Of the shared generators that have moved.
 
 
 @dataclass
@@ -29,8 +32,22 @@ class Failed:
     error: Exception
 
 
-def term(function: Function, derivative: Parcel, arguments: Parcel, shard: Any) -> Term | Failed:
+def term(
+    loaded: tuple[Function, dict[Any, Any]],
+    derivative: Parcel,
+    arguments: Parcel,
+    shard: Any,
+    states: Parcel,
+    previous: Term | Failed | None,
+) -> Term | Failed:
+    """The shared generators start from their `states`, or from where the `previous` left them."""
+    if isinstance(previous, Failed):
+        return previous
     try:
+        function, shared = loaded[0], loaded[1] | generators.among(arguments.contents)
+        moved = previous.states if previous else {}
+        generators.restore(shared, states.contents | moved)
+        before = generators.states_of(shared)
         if not isinstance(rest := opened(shard), tuple | list):
             raise TypeError(f"a shard must be a tuple of arguments, not a {type(rest).__name__}")
         given, value, gradient = (*arguments.contents, *rest), None, None
@@ -40,7 +57,8 @@ def term(function: Function, derivative: Parcel, arguments: Parcel, shard: Any) 
             value, gradient = function.value_and_grad(*given)
         else:
             gradient = getattr(function, derivative.contents)(*given)
-        return Term(map_leaves(_as_float, value), gradient)
+        moved = moved | generators.changes(before, generators.states_of(shared))
+        return Term(map_leaves(_as_float, value), gradient, moved)
     except Exception as error:
         return Failed(error)
 
@@ -50,7 +68,7 @@ def added(first: Term | Failed, second: Term | Failed) -> Term | Failed:
         return first if isinstance(first, Failed) else second
     try:
         gradient = tree_map(_add, first.gradient, second.gradient)
-        return Term(_add_values(first.value, second.value), gradient)
+        return Term(_add_values(first.value, second.value), gradient, first.states | second.states)
     except ValueError as error:
         return Failed(error)
 

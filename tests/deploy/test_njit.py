@@ -111,6 +111,29 @@ def test_parallel_callers_keep_one_anothers_rows():
         numba.njit(lambda out: fill(out, 0))(np.lib.stride_tricks.as_strided(out, strides=(8, 8)))
 
 
+def test_writes_before_an_exception_are_kept():
+    @sg.differentiate
+    def grow(history, x, kind="triple"):
+        for t in range(len(history)):
+            history[t] = x = x * 3.0
+            if x > 100 and kind == "triple":
+                raise ValueError("diverged")
+
+    @numba.njit
+    def caught(history):
+        try:
+            grow(history, x=1.0, kind="triple")
+        except Exception:
+            return True
+        return False
+
+    first, second = np.zeros((2, 6))
+    with pytest.raises(ValueError, match="diverged"):
+        numba.njit(lambda history: grow(history, 1.0))(first)
+    assert caught(second)
+    assert first.tolist() == second.tolist() == [3, 9, 27, 81, 243, 0]
+
+
 def noisy(x):
     return x * np.random.normal()
 

@@ -123,6 +123,63 @@ def test_methods_transforms_and_copies():
     assert deep(x) != 0
 
 
+def drag(x):
+    return -x
+
+
+def test_a_helper_that_is_passed_is_the_one_that_the_code_names():
+    @sg.differentiate(target="numpy")
+    def f(x, force, p):
+        return (2 * x if force is drag else x) * {drag: 3.0}.get(p["force"], 1.0)
+
+    twin = pickle.loads(pickle.dumps(pickle.loads(pickle.dumps(f))))
+    assert twin.grad(1.0, drag, {"force": drag}) == 6
+    assert twin.jvp(1.0, 1.0, abs, {"force": drag}) == (3, 3)
+
+
+RIDGE = """
+import s2sgrad as sg
+
+STRENGTH = 1.0
+
+def strength():
+    return STRENGTH
+
+class Ridge:
+    power = 2
+    def penalty(self, x):
+        return strength() * x**self.power
+
+ridge = Ridge()
+held = sg.differentiate(lambda x: ridge.penalty(x), target="numpy").grad
+given = sg.differentiate(lambda x, r: r.penalty(x) * isinstance(r, Ridge), target="numpy").grad
+"""
+WORKER = """
+import pickle, sys, ridge_model, s2sgrad as sg
+held, given = pickle.load(sys.stdin.buffer)
+print(held(1.0))
+try:
+    print(given(1.0, ridge_model.Ridge()))
+except sg.UnsupportedError as refusal:
+    print(refusal.problem.partition(",")[0])
+"""
+
+
+def test_methods_read_the_senders_globals_or_are_refused(tmp_path, monkeypatch):
+    def on_a_worker():
+        pickled, command = pickle.dumps((model.held, model.given)), [sys.executable, "-c", WORKER]
+        return subprocess.check_output(command, input=pickled, cwd=tmp_path).decode().splitlines()
+
+    (tmp_path / "ridge_model.py").write_text(RIDGE)
+    monkeypatch.syspath_prepend(tmp_path)
+    model = __import__("ridge_model")
+    assert on_a_worker() == ["2.0", "2.0"]
+    model.STRENGTH = 5.0
+    assert on_a_worker() == ["10.0", "a method reads ridge_model.STRENGTH"]
+    model.STRENGTH, model.Ridge.power = 1.0, 3
+    assert on_a_worker() == ["3.0", "a method reads ridge_model.Ridge.power"]
+
+
 def test_importing_brings_no_optional_package():
     script = (
         "import sys, s2sgrad as sg; sg.interop, sg.distributed, sg.grad(abs); print(*sys.modules)"

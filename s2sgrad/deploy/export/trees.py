@@ -231,7 +231,7 @@ def _path(value: Any) -> str:
 
 
 def _has_behaviour(kind: type) -> bool:
-    """Whether code or constants of the class may be compiled in. Plain data is told by its fields."""
+    """Whether its code or constants may be compiled in. Plain data is told by its fields."""
     fields = {*getattr(kind, "_fields", ()), *getattr(kind, "__dataclass_fields__", ())}
     fields |= {*getattr(kind, "__slots__", ()), *dir(namedtuple("Empty", ()))}
     own = [each for each in kind.__mro__ if each.__module__ not in ("builtins", "collections")]

@@ -1,0 +1,93 @@
+"""What methods read besides their instances, which pickling a class by name leaves behind."""
+
+import functools
+import sys
+import zlib
+from collections.abc import Collection
+from importlib import import_module
+from types import FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from s2sgrad.core.packages import is_local, module_of
+from s2sgrad.core.trees import children
+from s2sgrad.frontend.reading.source import nested_code
+
+Place = tuple[str, str]  # A module, and a dotted name in it.
+
+_CONSTRUCTORS = ("__new__", "__init__", "__post_init__")
+_DEEPEST = 4
+
+
+def at(place: Place) -> Any:
+    """None if there is nothing."""
+    module: Any = sys.modules.get(place[0]) or import_module(place[0])
+    return functools.reduce(lambda x, name: getattr(x, name, None), place[1].split("."), module)
+
+
+def state_of(classes: Collection[type], words: set[str], source: str) -> dict[Place, Any]:
+    """What code with these `words` and this `source` may reach through the classes."""
+    found: dict[Place, Any] = {}
+    words = set(words)
+    reached: dict[Any, None] = dict.fromkeys(classes)
+    while True:
+        size = len(found), len(words), len(reached)
+        for owner in list(reached):
+            for place, thing in _members(owner, words, source).items():
+                thing = _unwrapped(thing)
+                if isinstance(thing, FunctionType | type | ModuleType):
+                    reached[thing] = None
+                else:
+                    found[place] = thing
+        if size == (len(found), len(words), len(reached)):
+            return dict(sorted(found.items()))
+
+
+def _members(owner: Any, words: set[str], source: str) -> dict[Place, Any]:
+    """A function adds its own to the `words`."""
+    module = owner.__name__ if isinstance(owner, ModuleType) else module_of(owner)
+    if module not in sys.modules or not is_local(module):
+        return {}
+    if isinstance(owner, ModuleType):
+        return {(module, name): x for name, x in vars(owner).items() if name in words}
+    if isinstance(owner, FunctionType):
+        names = {
+            x for code in (owner.__code__, *nested_code(owner.__code__)) for x in code.co_names
+        }
+        words |= names
+        is_home = owner.__globals__ is vars(sys.modules[module])
+        return {(module, k): x for k, x in owner.__globals__.items() if is_home and k in names}
+
+    def is_used(name: str, member: Any) -> bool:
+        if name in _CONSTRUCTORS:
+            return f"{owner.__name__}(" in source
+        return isinstance(member, FunctionType) if name.startswith("__") else name in words
+
+    members = {name: x for base in reversed(owner.__mro__) for name, x in vars(base).items()}
+    return {
+        (module, f"{owner.__qualname__}.{name}"): each
+        for name, each in members.items()
+        if is_used(name, each) and "<" not in owner.__qualname__
+    }
+
+
+def _unwrapped(thing: Any) -> Any:
+    if isinstance(thing, property):
+        return thing.fget
+    while callable(thing) or isinstance(thing, classmethod):
+        if (inner := getattr(thing, "__wrapped__", None)) is None:
+            break
+        thing = inner
+    return thing
+
+
+def summary(thing: Any, depth: int = 0) -> Any:
+    """Equal in two processes, if it holds the same numbers and strings."""
+    if isinstance(thing, np.ndarray | np.generic) and not thing.dtype.hasobject:
+        return thing.dtype.str, thing.shape, zlib.crc32(thing.tobytes())
+    if isinstance(thing, int | float | complex | str | bytes):
+        return repr(thing)
+    if depth == _DEEPEST or (items := children(thing)) is None:
+        return None
+    return [(summary(key), summary(each, depth + 1)) for key, each in items.items()]

@@ -1,0 +1,52 @@
+"""The user's function after unpickling, where this process may have its own of what was copied."""
+
+from dataclasses import dataclass, field
+from types import FunctionType
+from typing import Any
+
+from s2sgrad.api.class_state import Place, at
+from s2sgrad.api.derivation import Adapter, Plain
+from s2sgrad.api.parameters import Arguments
+from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.core.records import Opaque
+from s2sgrad.core.trees import leaves, map_leaves, nodes
+
+
+@dataclass
+class Copies:
+    """Those that came in one pickle."""
+
+    functions: dict[Place, FunctionType] = field(default_factory=dict)
+    # What methods read that is different here, and the classes here that have those methods.
+    differences: list[Place] = field(default_factory=list)
+    classes: tuple[type, ...] = ()
+    has_own_classes: bool = True  # Whether the function has copies of those.
+
+    def stand_in(self, thing: Any) -> Any:
+        """For this process's own function, the copy: that is the one which the code names."""
+        if not isinstance(thing, FunctionType):
+            return thing
+        copy = self.functions.get(place := (thing.__module__, thing.__qualname__))
+        return copy if copy and copy.__code__ == thing.__code__ and at(place) is thing else thing
+
+    def check(self, arguments: Arguments) -> None:
+        kinds = (x.kind if isinstance(x, Opaque) else type(x) for x in nodes(arguments))
+        if not self.has_own_classes or any(issubclass(each, self.classes) for each in kinds):
+            raise UnsupportedError(
+                f"a method reads {'.'.join(self.differences[0])}, which has another value here "
+                "than where this function was pickled",
+                "Keep that value in the instance, or set it in this process too.",
+            )
+
+
+class Received(Plain):
+    copies: Copies
+
+    def prepare(self, arguments: Arguments, adapter: Adapter) -> Arguments:
+        copies = self.copies
+        if copies.differences:
+            copies.check(arguments)
+        for key, tree in arguments.items():
+            if any(copies.stand_in(each) is not each for each in leaves(tree)):
+                arguments[key] = map_leaves(copies.stand_in, tree)
+        return super().prepare(arguments, adapter)
