@@ -52,10 +52,13 @@ class Inputs:
         return words, arrays
 
 
+def is_readable(array: Any) -> bool:
+    return bool(array.dtype.isnative and array.flags.aligned)
+
+
 def _readable(value: Any) -> Any:
     array = np.asarray(value)
-    is_readable = array.dtype.isnative and array.flags.aligned
-    return array if is_readable else np.array(array, array.dtype.newbyteorder("="), order="C")
+    return array if is_readable(array) else array.astype(array.dtype.newbyteorder("="), order="C")
 
 
 def _reader(start: int, kind: Any) -> Any:

@@ -11,6 +11,7 @@ from s2sgrad.backends.jit.llvm import INT64
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.deploy import freshness
 from s2sgrad.deploy.inputs import ADDRESS, Inputs
+from s2sgrad.deploy.watching import Watch, never, watch
 from s2sgrad.runtime.dispatch import Arguments
 from s2sgrad.runtime.frozen import Frozen
 
@@ -45,13 +46,14 @@ class Link:
         self._calls = np.zeros((_COUNTERS, _LINE), np.int64)
         # Each with its arrays. The last is the current one, and calls may still read the others.
         self._records: list[tuple[Any, Any]] = []
+        self._is_unchanged: Watch = never
         self._lock = threading.RLock()
         self.refresh()
 
     def refresh(self) -> None:
         with self._lock:
             examples = self._examples()
-            if not self._publish(examples):
+            if not (self._is_unchanged(examples) or self._publish(examples)):
                 self._compile(examples)
         # Taking the lock again is a fence: a call that is not counted yet will see the new record.
         with self._lock:
@@ -65,12 +67,14 @@ class Link:
 
     def _publish(self, examples: Arguments) -> bool:
         for address, entry in self._entries:
-            values = entry.frozen.inputs(examples)
+            call, arguments = entry.frozen.encoded(examples)
+            is_unchanged, values = watch(entry.frozen, call), entry.frozen.inputs(call, arguments)
             if values and (found := entry.inputs.record(address, values)):
                 words, arrays = found
                 if not self._records or self._records[-1][0].tolist() != words:
                     self._records.append((record := np.array(words, np.int64), arrays))
                     self._words[_RECORD] = record.ctypes.data
+                self._is_unchanged = is_unchanged
                 return True
         return False
 

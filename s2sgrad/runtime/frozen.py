@@ -101,12 +101,11 @@ class Frozen:
     def versions(self) -> list[Version]:
         return [each for each in (self.tuned, self.general, self.guarded) if each]
 
-    def inputs(self, examples: Arguments) -> dict[str, list[Any]] | None:
+    def inputs(self, call: Call, arguments: Arguments) -> dict[str, list[Any]] | None:
         """The numbers and arrays now in the arguments, and those that each version captures.
 
         A tuned version that no longer applies is left out. None if the general one does not.
         """
-        call, arguments = self.encoded(examples)
         if kinds_of(arguments) != self.kinds:
             return None
         if (general := self.program.captures.current(call)) is None:

@@ -63,6 +63,19 @@ def test_every_kind_of_change_is_seen_on_every_thread(reach):
         pool.submit(change_and_call, [Model.__init__, *CHANGES]).result()
 
 
+def test_changes_in_place_that_keep_the_object():
+    swapped, single, table = np.ones(6, ">f8"), np.array(1.0), np.ones((5, 6))
+
+    def caller(f):
+        function = sg.differentiate(f)
+        return numba.njit(lambda: function())
+
+    calls = [caller(f) for f in (lambda: swapped[0], lambda: single * 1, lambda: len(table))]
+    assert [each() for each in calls] == [1, 1, 5]
+    swapped[0], single[()], table.shape = 2.0, 3.0, (6, 5)
+    assert [each() for each in calls] == [2, 3, 6]
+
+
 def test_python_looks_once_for_a_whole_loop(monkeypatch):
     rate, looks = 0.5, []
     f, refresh = sg.differentiate(lambda x: rate * x * x), links.Link.refresh

@@ -2,9 +2,7 @@
 
 import contextlib
 import math
-import os
 import signal
-import threading
 import tracemalloc
 
 import numpy as np
@@ -26,15 +24,15 @@ def stopped_by_a_signal():
     def handler(*_):
         raise SignalledError
 
-    before = signal.signal(signal.SIGINT, handler)
-    timer = threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT))
+    # A thread could not send it while the caller holds the GIL.
+    before = signal.signal(signal.SIGVTALRM, handler)
     try:
-        timer.start()
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0.2)
         with pytest.raises(SignalledError):
             yield
     finally:
-        timer.join()
-        signal.signal(signal.SIGINT, before)
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.signal(signal.SIGVTALRM, before)
 
 
 def recurrence(x, n):
