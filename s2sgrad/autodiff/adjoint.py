@@ -1,10 +1,12 @@
 """A linearized function beside its transpose."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from s2sgrad.ir.dataflow import consumed_in, viewed
+from s2sgrad.ir.dataflow import consumed_by, consumed_in, uses, viewed
+from s2sgrad.ir.editing import insert
 from s2sgrad.ir.nodes import Block, Op, Value
-from s2sgrad.ir.regions import defined_in
+from s2sgrad.ir.regions import IF, defined_in, repeats
+from s2sgrad.primitives.indexing import index
 
 
 @dataclass
@@ -14,9 +16,31 @@ class Adjoint:
     mirrors: dict[Op, Op]  # The forward region of each backward one.
     tangents: set[Value]
 
+    # For each loop that may be run again with Python's answers replayed: where those begin.
+    starts: dict[Op, Value] = field(default_factory=dict)
+
     def __post_init__(self) -> None:
+        self._name_arrays_in_branches()
         self.primals = defined_in(self.forward) - self.tangents
         self.consumed = consumed_in(self.forward.ops)
+
+    def _name_arrays_in_branches(self) -> None:
+        """Give a branch its own value for each array from its loop, to be stored only if it runs."""
+        in_loops = {x for op in self.forward.walk() if repeats(op) for x in op.walk()}
+        changing = set().union(*(defined_in(op.blocks[0]) for op in in_loops if repeats(op)))
+        for mirror, branch in reversed(self.mirrors.items()):
+            is_inner = branch.primitive is IF and branch in in_loops
+            for block, other in zip(branch.blocks, mirror.blocks, strict=True) if is_inner else ():
+                read = dict.fromkeys(x for each in (block, other) for x, _ in uses(each))
+                outer = changing - self.tangents - defined_in(block)
+                for array in (x for x in read if x.rank and x in outer):
+                    own = insert(
+                        block, next(iter(block.ops), None), index, array, axes=":" * array.rank
+                    )
+                    for op in (*block.walk(), *other.walk()):
+                        is_read = op is not own.op and array not in consumed_by(op)
+                        op.operands = [own if is_read and x is array else x for x in op.operands]
+                    changing.add(own)
 
     def is_stable(self, array: Value) -> bool:
         """Whether the array keeps its contents for as long as it is in scope."""

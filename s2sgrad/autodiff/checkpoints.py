@@ -9,20 +9,32 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 
 from s2sgrad.autodiff.adjoint import Adjoint
-from s2sgrad.autodiff.residuals import is_swept, recipe
+from s2sgrad.autodiff.residuals import nests, recipe
 from s2sgrad.core.errors import TapeTooLargeError
 from s2sgrad.ir.builder import Builder
-from s2sgrad.ir.dataflow import runs_once, uses
-from s2sgrad.ir.nodes import FLOAT, INT, TRUE, ZERO, Op, Value, const
-from s2sgrad.ir.regions import FOR, LOOPS, WHILE, carried, defined_in, inputs, recurses
+from s2sgrad.ir.dataflow import closure, users, uses
+from s2sgrad.ir.editing import insert
+from s2sgrad.ir.nodes import FLOAT, INT, TRUE, ZERO, Block, Op, Value, const
+from s2sgrad.ir.regions import FOR, LOOPS, WHILE, carried, defined_in, inputs, open_labels, repeats
 from s2sgrad.ir.rewriter import Lane, Pruner, Rewriter, varying_axes
-from s2sgrad.primitives.arithmetic import convert
+from s2sgrad.optimize.chains import chain_of
+from s2sgrad.primitives.arithmetic import add, convert, multiply, subtract
 from s2sgrad.primitives.checkpoints import passes_to_snapshot
-from s2sgrad.primitives.checks import Failure, require
+from s2sgrad.primitives.checks import Failure, require, wrap
 from s2sgrad.primitives.creation import element_count, empty
 from s2sgrad.primitives.functions import sqrt
-from s2sgrad.primitives.indexing import index, load, update
+from s2sgrad.primitives.indexing import (
+    Selector,
+    Span,
+    Write,
+    index,
+    is_element_access,
+    load,
+    update,
+)
 from s2sgrad.primitives.logic import maximum, minimum
+from s2sgrad.primitives.python import MARK, call_python, mark, rewind
+from s2sgrad.primitives.reductions import is_small
 
 # With fewer, the time would grow much faster than the loop. A budget that allows fewer is exceeded.
 FEWEST_SNAPSHOTS = 8
@@ -30,6 +42,7 @@ FEWEST_SNAPSHOTS = 8
 SNAPSHOTS_SHARE = 7 / 8
 
 OVER_BUDGET = Failure(TapeTooLargeError, "the tape outgrows the memory option", is_relied_on=False)
+_AFTERWARDS = const(-1)
 
 
 @dataclass(frozen=True)
@@ -66,25 +79,76 @@ class Replay:
     loop: Op
     slots: list[int]  # Of the carried values that a snapshot holds.
     outer: set[Value]  # What that reads from outside, with the first values of those.
+    # Its calls to Python, if it needs any answers. Each pass then has all of them replayed.
+    calls: list[Value]
+    start: Value | None  # Where those begin.
 
     @staticmethod
     def of(adjoint: Adjoint, loop: Op, mirror: Op) -> "Replay | None":
         """None for a loop that cannot be run again, or whose mirror needs nothing of its state."""
-        if loop.primitive not in LOOPS or recurses(loop) or runs_once(loop):
+        once = [op for op in loop.walk() if op.primitive.runs_once]
+        if loop.primitive not in LOOPS or open_labels(loop):
+            return None
+        if any(op.primitive is not call_python for op in once):
             return None
         read = adjoint.primals.intersection(value for value, _ in uses(mirror.blocks[0]))
-        values, _ = recipe(loop, read)
+        values, ops = recipe(loop, read)
+        calls = [] if ops.isdisjoint(once) else [op.result for op in once]
+        values, _ = recipe(loop, [*read, *calls])
         slots = [k for k, each in enumerate(carried(loop)) if each in values]
         has_state = slots[loop.primitive is WHILE :] and not any(
             varying_axes(loop)[k] for k in slots
         )
         outer = (values - defined_in(loop.blocks[0])).difference(loop.results) & adjoint.primals
-        return Replay(loop, slots, outer) if has_state else None
+        start = adjoint.starts.get(loop) if calls else None
+        outer.update([] if start is None else [start])
+        return Replay(loop, slots, outer, calls, start) if has_state else None
 
     def saves_memory(self) -> bool:
-        """A table that each pass fills in a little of is larger than the tape of what was read."""
+        """Not if the state holds a table with more axes than any array that a pass works through."""
         state = [carried(self.loop)[k] for k in self.slots]
-        return all(is_swept(each, self.loop) for each in state if each.rank)
+        arrays = [each for each in state if each.rank and not is_small(each)]
+        tables = [each for each in arrays if _is_table(each, self.loop)]
+        worked = max((each.rank for each in arrays if each not in tables), default=0)
+        return all(each.rank <= worked for each in tables)
+
+
+def _is_table(array: Value, loop: Op) -> bool:
+    """Whether each pass writes only a few elements, or only a part that is its own."""
+    chain, (body,) = chain_of(loop, array), loop.blocks
+    if chain is None or not all(isinstance(op.primitive, Write) for op in chain.steps):
+        return False
+    counters = {each for each in body.parameters if each.dtype == INT}
+    repeated = {x for op in body.walk() if repeats(op) for x in op.walk()}
+
+    def advances(position: Value) -> bool:
+        def terms(value: Value) -> list[Value]:
+            op = value.op
+            return op.operands if op and op.primitive in (add, subtract, multiply, wrap) else []
+
+        return not counters.isdisjoint(closure([position], terms))
+
+    def is_own(selector: Selector) -> bool:
+        if isinstance(selector, Span):
+            return advances(selector.start) and not advances(selector.length)
+        return selector is not None and advances(selector)
+
+    return all(
+        (is_element_access(op) and op not in repeated) or any(map(is_own, update.selectors(op)))
+        for op in chain.steps
+    )
+
+
+def mark_starts(forward: Block, budget: Budget | None) -> dict[Op, Value]:
+    """Note Python's place ahead of each loop that may take snapshots, and uses its answers."""
+    starts, used = {}, users(forward)
+    for block, _ in list(nests(forward)):
+        for loop in [op for op in block.ops if op.primitive in LOOPS]:
+            asks = any(op.primitive is call_python and op.result in used for op in loop.walk())
+            if asks and ("snapshots" in loop.attributes or (budget and budget.levels)):
+                kind = {"routine": MARK, "label": "mark", "dtype": INT, "rank": 0}
+                starts[loop] = insert(block, loop, call_python, **kind)
+    return starts
 
 
 class Snapshots:
@@ -93,6 +157,11 @@ class Snapshots:
     def __init__(self, sweep: Rewriter, replay: Replay, mirror: Op, budget: Budget | None) -> None:
         self.sweep, self.b, self.loop, self.slots = sweep, sweep.b, replay.loop, replay.slots
         b, (self.start, self.stop) = self.b, sweep.all(mirror.operands[:2])
+        # Python's place is marked beside each snapshot, by this number and the row.
+        self.calls, self.place = replay.calls, None if replay.start is None else sweep[replay.start]
+        if self.place is not None:
+            mark(b, self.place, _AFTERWARDS)
+            rewind(b, self.place)
         firsts = [sweep[inputs(self.loop)[k]] for k in self.slots]
         passes = self.stop - self.start
         self.capacity = maximum(minimum(self._wanted(passes, firsts, budget), passes), 1).called(
@@ -127,11 +196,15 @@ class Snapshots:
         }
 
     def discard(self) -> None:
+        if self.place is not None:
+            rewind(self.b, self.place, _AFTERWARDS)
         for key in self.keys:
             del self.sweep.state[key]
 
     def _pushed(self, top: Value, stacks: Sequence[Value], values: Sequence[Value]) -> list[Value]:
         pairs = zip(stacks, values, strict=True)
+        if self.place is not None:
+            mark(self.b, self.place, top)
         return [
             top,
             *(update.apply(self.b, [top, *[None] * v.rank], stack, v) for stack, v in pairs),
@@ -145,6 +218,8 @@ class Snapshots:
         parameters, count = [carried(self.loop)[k] for k in self.slots], len(stacks)
 
         def latest(top: Value, stacks: Sequence[Value]) -> list[Value]:
+            if self.place is not None:
+                rewind(b, self.place, top)
             rows = [index.apply(b, [top, *[None] * (each.rank - 1)], each) for each in stacks]
             return [
                 v.called(n)
@@ -172,7 +247,7 @@ class Snapshots:
         )
 
         def run_pass(number: Value, *state: Value) -> list[Value]:
-            copier = Recomputer(self.b, loop, following, self.sweep.__getitem__)
+            copier = Recomputer(self.b, loop, following + self.calls, self.sweep.__getitem__)
             copier.bind_all(parameters, state)
             if loop.primitive is FOR:
                 counter = self.stop - 1 - number if loop["reverse"] else self.start + number

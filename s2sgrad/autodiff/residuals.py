@@ -14,18 +14,29 @@ from s2sgrad.autodiff.adjoint import Adjoint
 from s2sgrad.ir.affine import affine
 from s2sgrad.ir.dataflow import Dependencies, closure, users
 from s2sgrad.ir.nodes import BOOL, Block, Const, Op, Value, known
-from s2sgrad.ir.regions import FOR, IF, defined_in, is_region, recurses, repeats, trip_count
+from s2sgrad.ir.regions import (
+    FOR,
+    IF,
+    defined_in,
+    is_invariant,
+    is_region,
+    recurses,
+    repeats,
+    trip_count,
+)
 from s2sgrad.primitives.creation import size
 from s2sgrad.primitives.decisions import is_reproducible
 from s2sgrad.primitives.gathering import Picking
 from s2sgrad.primitives.indexing import Access, Selector, Span, index
 from s2sgrad.primitives.logic import equal
-from s2sgrad.primitives.reductions import SMALL_ARRAY, is_small
+from s2sgrad.primitives.reductions import SMALL_ARRAY
 
 TYPICAL_LENGTH = 16  # Stands for any trip count or size that is not known.
 TAPE_COST = 10.0  # Writing a number to memory and reading it back, in additions.
 # Storing all of an array on each pass of a loop that touches little of it turns O(1) into O(n).
 PARTIAL_USE_PENALTY = 1000.0
+# Of the passes, how many take a branch. With over half, an array that both sides need is stored once.
+BRANCH_SHARE = 0.6
 
 # The regions, outermost first, that lead from the root of a sweep to a block.
 Nest = tuple[Op, ...]
@@ -36,6 +47,12 @@ def nests(root: Block, around: Nest = ()) -> Iterator[tuple[Block, Nest]]:
     for op in root.ops:
         for block in op.blocks:
             yield from nests(block, (*around, op))
+
+
+def varying_branches(nest: Nest) -> list[Op]:
+    """Those that one pass of a loop around them may take, and another not."""
+    loop = next(filter(repeats, nest), None)
+    return [x for x in nest if loop and x.primitive is IF and not is_invariant(x.operands[0], loop)]
 
 
 @dataclass
@@ -135,13 +152,6 @@ class _Layout:
         return False
 
 
-def is_swept(array: Value, loop: Op) -> bool:
-    """Whether each pass visits about all of an array that the loop carries, or of one as large."""
-    layout, (body,) = _Layout(Block(ops=[loop])), loop.blocks
-    like = [v for v in defined_in(body) if v.block is body and v.shape == array.shape]
-    return is_small(array) or any(map(layout.is_swept, like))
-
-
 class _Costs(_Layout):
     def __init__(self, adjoint: Adjoint, root: Block, computed_anyway: set[Op]) -> None:
         super().__init__(root)
@@ -219,6 +229,7 @@ class _Costs(_Layout):
         if value.rank:
             # On a tie, one block copy beats storing the same elements one by one.
             cost *= 0.9 if self.is_swept(value) else PARTIAL_USE_PENALTY
+            cost *= BRANCH_SHARE ** len(varying_branches(self.nests[value.block]))  # type: ignore[index]
         return cost
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from s2sgrad.autodiff.adjoint import Adjoint
-from s2sgrad.autodiff.checkpoints import Budget
+from s2sgrad.autodiff.checkpoints import Budget, mark_starts
 from s2sgrad.autodiff.linearize import Linearizer, TripCounts, derivative_name
 from s2sgrad.autodiff.residuals import nests
 from s2sgrad.autodiff.sweeps import BackwardSweep, ForwardSweep, Plan, run_together
@@ -45,7 +45,8 @@ class Reverse:
             transposer.add(end, seed)
         transposer.transpose(forward.body)
         backward = b.finish(function.name, [transposer.take(each) for each in inputs])
-        self.adjoint = Adjoint(forward.body, backward.body, transposer.mirrors, tangents)
+        starts = mark_starts(forward.body, budget)
+        self.adjoint = Adjoint(forward.body, backward.body, transposer.mirrors, tangents, starts)
 
     @staticmethod
     def _derivative_of(b: Builder, value: Value) -> Value:

@@ -24,7 +24,7 @@ class Plan:
     """How one forward block and its mirror are run.
 
     `wanted` lists the forward values to deliver, with all checks. None: the block has run before,
-    and only what the backward sweep needs is computed again.
+    and only what the backward sweep needs is computed again, with the `calls` to Python.
     """
 
     def __init__(
@@ -35,6 +35,7 @@ class Plan:
         wanted: Sequence[Value] | None,
         budget: Budget | None,
         together: bool = True,
+        calls: Sequence[Value] = (),
     ) -> None:
         self.budget, self.is_rerun = budget, wanted is None
         self.adjoint, self.forward, self.backward = adjoint, forward, backward
@@ -42,7 +43,7 @@ class Plan:
             adjoint, forward, backward, budget, may_defer=together and wanted is not None
         )
         dependencies = Dependencies(forward)
-        roots: list[Value | Op] = [] if wanted is None else [*wanted, *dependencies.effects]
+        roots: list[Value | Op] = [*calls] if wanted is None else [*wanted, *dependencies.effects]
         anyway = dependencies.slice(roots).ops
         residuals = choose_residuals(adjoint, forward, self.schedule.needs, anyway)
         self.recomputed = residuals.recomputed
@@ -239,8 +240,8 @@ class BackwardSweep(Rewriter):
             )
         elif op in self.snapshots:
             state = self.snapshots[op].state_at(self[block.parameters[0]])
-            budget = self.plan.budget
-            self.nest(original, block, counter | state, None, budget and budget.inside())
+            budget, calls = self.plan.budget, self.snapshots[op].calls
+            self.nest(original, block, counter | state, None, budget and budget.inside(), calls)
         elif mirror in self.plan.schedule.rerun:
             self.nest(original, block, counter, None, self.plan.budget)
         else:
@@ -254,9 +255,10 @@ class BackwardSweep(Rewriter):
         arguments: dict[Value, Value],
         wanted: list[Value] | None,
         budget: Budget | None,
+        calls: Sequence[Value] = (),
     ) -> list[Value]:
         """Differentiate one pass of a region by itself, with tapes of its own."""
-        plan = Plan(self.plan.adjoint, original, block, wanted, budget)
+        plan = Plan(self.plan.adjoint, original, block, wanted, budget, calls=calls)
         primals, cotangents = run_together(
             self.b, plan, arguments, {}, self.__getitem__, wanted or []
         )

@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Mapping
 from dataclasses import replace
 
 from s2sgrad.autodiff.checkpoints import Budget
-from s2sgrad.autodiff.residuals import Nest
+from s2sgrad.autodiff.residuals import Nest, varying_branches
 from s2sgrad.ir.affine import Affine, affine
 from s2sgrad.ir.nodes import INT, ZERO, Block, Op, Type, Value
 from s2sgrad.ir.regions import FOR, recurses, repeats, trip_count
@@ -161,6 +161,8 @@ class Stack(Store):
         # A recursive call pushes rows of its own, which have to lie below the caller's.
         self.writes_last = recurses(nest[-1])
         self.reserves_ahead = self.loops[-1].primitive is FOR and not recurses(self.loops[-1])
+        # Room for every pass is too much for an array that few of them may store.
+        self.reserves_ahead &= not (varying_branches(nest) and any(each.rank for each in values))
 
     def geometry(self) -> list[Value]:
         return _atoms([affine(size) for value in self.values for size in value.shape])

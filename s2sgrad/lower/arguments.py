@@ -6,9 +6,9 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from s2sgrad.ir.dataflow import channel_edges, closure, uses
+from s2sgrad.ir.editing import insert, like
 from s2sgrad.ir.nodes import INT, ZERO, Block, Function, Op, Value
 from s2sgrad.ir.regions import FOR, IF, is_region, repeats
-from s2sgrad.lower.editing import insert, like
 from s2sgrad.lower.estimates import UNKNOWN_COUNT, Estimates
 from s2sgrad.primitives.arithmetic import add, multiply
 from s2sgrad.primitives.checks import require
@@ -95,7 +95,9 @@ def address_by_strides(function: Function, position: int) -> bool:
     versions, rank = _versions(function, array), array.rank
     users = [x for value, x in uses(function.body) if value in versions and isinstance(x, Op)]
     accesses = {x for x in users if is_element_access(x) and x.operands[0] in versions}
-    is_simple = all(x in accesses or is_region(x) or x.primitive is size or reports_progress(x) for x in users)
+    is_simple = all(
+        x in accesses or is_region(x) or x.primitive is size or reports_progress(x) for x in users
+    )
     if not is_simple or _is_mixed(function, versions):
         return False
     names = [array.name + x for x in ("_start", *["_stride"] * rank, *["_size"] * rank)]

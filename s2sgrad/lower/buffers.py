@@ -4,20 +4,24 @@ An `empty` in a loop becomes one more carried array. Each pass hands the next wh
 that shape it has finished with, so a state that is rebuilt on every pass ends up double-buffered.
 """
 
-from s2sgrad.ir.dataflow import consumed_in, viewed
+from collections import Counter
+
+from s2sgrad.ir.dataflow import consumed_in, uses, viewed
+from s2sgrad.ir.editing import insert, like, substitute
 from s2sgrad.ir.nodes import ZERO, Block, Const, Function, Op, Value
 from s2sgrad.ir.regions import IF, carried, is_serial_loop
-from s2sgrad.lower.editing import insert, like, substitute
 from s2sgrad.lower.ownership import shared_results
 from s2sgrad.primitives.creation import empty, size
 from s2sgrad.primitives.logic import maximum, select
+
+SMALL = 256  # An axis that is never the reason why memory runs out.
 
 Branch = tuple[Value, bool]  # A condition, and the side of it.
 
 
 def hoist_buffers(function: Function) -> Function:
     """Works in place, on a function whose copies are explicit."""
-    hoister = _Hoister(shared_results(function))
+    hoister = _Hoister(shared_results(function), function.parameters)
     hoister.block(function.body, in_loop=False)
     for buffer in hoister.hoisted:
         _make_harmless(buffer, hoister.branches_of(buffer))
@@ -25,8 +29,8 @@ def hoist_buffers(function: Function) -> Function:
 
 
 class _Hoister:
-    def __init__(self, shared: set[Value]) -> None:
-        self.shared = shared
+    def __init__(self, shared: set[Value], parameters: list[Value]) -> None:
+        self.shared, self.parameters = shared, parameters
         self.hoisted: dict[Value, list[Branch]] = {}  # With the branches that each has left.
 
     def branches_of(self, buffer: Value) -> list[Branch]:
@@ -57,6 +61,8 @@ class _Hoister:
             each.block is not None and each.block.depth > outside.depth for each in buffer.shape
         ):
             return
+        if region.primitive is IF and not self.is_affordable(buffer, body):
+            return
         finished = self.finished_buffer(buffer, body, region)
         if finished is None:
             return
@@ -77,6 +83,12 @@ class _Hoister:
             region.attributes.pop("independent", None)  # Its passes now share the buffer.
             substitute(body, buffer, body.parameters[-1])
         region.results.append(like(first, outside, region))
+
+    def is_affordable(self, buffer: Value, branch: Block) -> bool:
+        """Whether it is no larger than an array that exists even if the branch is never taken."""
+        sizes = Counter(n for n in buffer.shape if not (isinstance(n, Const) and n.number <= SMALL))
+        used = (x for x, _ in uses(branch) if x.block is not None and x.block.depth < branch.depth)
+        return not sizes or any(sizes <= Counter(each.shape) for each in (*used, *self.parameters))
 
     def finished_buffer(self, buffer: Value, body: Block, region: Op) -> Value | None:
         owned = [each for op in body.ops for each in op.results] + carried(region)

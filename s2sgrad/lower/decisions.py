@@ -7,9 +7,9 @@ the two sweeps, which would put a tape out of step.
 from collections.abc import Iterable
 
 from s2sgrad.ir.dataflow import closure
+from s2sgrad.ir.editing import insert
 from s2sgrad.ir.nodes import Function, Op, Value
 from s2sgrad.ir.regions import IF, is_region
-from s2sgrad.lower.editing import insert
 from s2sgrad.primitives import functions
 from s2sgrad.primitives.arithmetic import add, multiply, negative, scale, subtract, unfused_add
 from s2sgrad.primitives.decisions import decides, is_reproducible, moves_elements

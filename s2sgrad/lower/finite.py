@@ -4,9 +4,9 @@ from functools import partial, reduce
 
 from s2sgrad.core.errors import NotFiniteError
 from s2sgrad.ir.builder import Builder
+from s2sgrad.ir.editing import insert
 from s2sgrad.ir.nodes import ONE, TRUE, Function, Op, Value
 from s2sgrad.ir.rewriter import inline
-from s2sgrad.lower.editing import insert
 from s2sgrad.primitives.checks import Failure, all_finite, require
 from s2sgrad.primitives.creation import element_count
 from s2sgrad.primitives.functions import isfinite

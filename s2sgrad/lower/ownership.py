@@ -9,10 +9,10 @@ from collections.abc import Collection, Container, Iterator
 from dataclasses import dataclass, replace
 
 from s2sgrad.ir.dataflow import consumed_by, viewed
+from s2sgrad.ir.editing import insert
 from s2sgrad.ir.liveness import Liveness
 from s2sgrad.ir.nodes import Block, Function, Op, Value
 from s2sgrad.ir.regions import IF, RECURSE, carried, controls, repeats
-from s2sgrad.lower.editing import insert
 from s2sgrad.primitives.gathering import Scatter
 from s2sgrad.primitives.indexing import update
 from s2sgrad.primitives.layout import copy

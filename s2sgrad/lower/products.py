@@ -1,5 +1,6 @@
 """Lets a matrix product add into its sum, and turns a loop's many thin products into few."""
 
+import functools
 from collections.abc import Sequence
 
 from s2sgrad.ir.dataflow import users, viewed
@@ -100,7 +101,8 @@ class _Batcher(Rewriter):
         shapes = [
             [ONE, *self.all(f.shape)][-2:][:: 1 if k or f.rank == 1 else -1] for f, k in factors
         ]
-        steps = maximum(const(BATCH_DEPTH) // maximum(shapes[0][0], 1), 1).called("steps")
+        deepest = functools.reduce(maximum, [depth for depth, _ in shapes], ONE)
+        steps = maximum(const(BATCH_DEPTH) // deepest, 1).called("steps")
 
         def run_strip(first: Value, count: Value, state: Sequence[Value]) -> Sequence[Value]:
             def run_pass(step: Value, *values: Value) -> list[Value]:

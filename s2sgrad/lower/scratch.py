@@ -6,13 +6,13 @@ Code that only reads and writes single elements cannot tell that an array is lar
 from collections.abc import Hashable
 
 from s2sgrad.ir.dataflow import users
-from s2sgrad.ir.nodes import FALSE, Block, Function, Op, Value
+from s2sgrad.ir.nodes import FALSE, FLOAT, Block, Function, Op, Value
 from s2sgrad.ir.regions import FOR, IF, carried, inputs, is_invariant, is_serial_loop, recurses
 from s2sgrad.ir.rewriter import Lane, Rewriter
 from s2sgrad.optimize.chains import chain_of
-from s2sgrad.primitives.creation import empty
+from s2sgrad.primitives.creation import element_count, empty
 from s2sgrad.primitives.indexing import is_element_access
-from s2sgrad.primitives.logic import maximum
+from s2sgrad.primitives.logic import maximum, select
 
 
 def reuse_scratch(function: Function) -> Function:
@@ -92,6 +92,15 @@ class _Reuser(Rewriter):
         def larger() -> list[Value]:
             pairs = zip(wanted, old.shape, strict=True)
             sizes = [maximum(size + size // 2, room) for size, room in pairs]
+            # An array that is tall on one pass and wide on another needs no room for both at once.
+            is_modest = element_count(Value(FLOAT, sizes)) <= 2 ** len(sizes) * element_count(
+                Value(FLOAT, wanted)
+            )
+            sizes = (
+                [select(is_modest, *pair) for pair in zip(sizes, wanted, strict=True)]
+                if sizes[1:]
+                else sizes
+            )
             return [self.b.emit(empty, *sizes, **op.attributes)]
 
         return self.bind(op.result, self.b.branch(is_short, larger, lambda: [old])[0])

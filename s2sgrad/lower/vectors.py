@@ -1,9 +1,9 @@
 """Marks the innermost loops that can run in vector lanes, and removes their last obstacles."""
 
+from s2sgrad.ir.editing import insert
 from s2sgrad.ir.nodes import Function, Op
 from s2sgrad.ir.regions import carried, is_region
 from s2sgrad.lower.dependence import Dependence, is_innermost
-from s2sgrad.lower.editing import insert
 from s2sgrad.primitives.arithmetic import add, negative, subtract
 from s2sgrad.primitives.elementwise import Elementwise
 from s2sgrad.primitives.lanes import IN_ANY_ORDER, IN_LANES

@@ -1,10 +1,14 @@
 """A signal stops a long call of frozen code, and a call that fails holds no memory afterwards."""
 
 import contextlib
+import ctypes
 import math
+import os
 import signal
+import threading
 import tracemalloc
 
+import numba
 import numpy as np
 import pytest
 from checker import assert_close
@@ -79,6 +83,27 @@ def test_an_export_stops(f, tmp_path):
         function(x, ENDLESS)
     for each in (x, x[:3]):
         assert_close(function(each, 20), f(each, 20))
+
+
+def test_an_njit_caller_stops():
+    function, x = sg.differentiate(recurrence), np.ones(9)
+    call = numba.njit(lambda x, n: function(x, n))
+    call(x, 3)
+    for n in (2**31 - 1, ENDLESS):
+        with stopped_by_a_signal():
+            call(x, n)
+    assert_close(call(x, 20), recurrence(x, 20))
+
+
+def test_a_c_function_stops_and_leaves_ctrl_c_to_python():
+    function, x = sg.differentiate(recurrence).cfunc(np.ones(9), 3), (ctypes.c_double * 9)()
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            function.ctypes(x, 9, ENDLESS)
+    finally:
+        signal.signal(signal.SIGINT, before)
 
 
 def test_a_loop_of_many_stretches_misses_no_pass(tmp_path):

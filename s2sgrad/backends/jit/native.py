@@ -9,6 +9,7 @@ from numba.extending import intrinsic
 
 from s2sgrad.backends.interface import Interface
 from s2sgrad.backends.jit.failures import discard
+from s2sgrad.backends.jit.interrupts import is_interruptible
 from s2sgrad.backends.jit.wrapper import NAME, numba_type
 
 
@@ -20,6 +21,7 @@ def _signature(interface: Interface) -> tuple[Any, list[Any]]:
 def define_entry(context: Any, module: Any, callee: Any, interface: Interface) -> None:
     """It gives a tuple of just the interface's types, whatever was inferred for the kernel."""
     convention, (returned, kinds) = context.call_conv, _signature(interface)
+    is_interruptible(module, True)
     function = ir.Function(module, convention.get_function_type(returned, kinds), NAME)
     builder = ir.IRBuilder(function.append_basic_block())
     arguments = convention.decode_arguments(builder, kinds, function)
@@ -64,6 +66,9 @@ def caller(address: int, interface: Interface, *, raises: bool) -> Any:
             if raises:
                 convention.return_status_propagate(builder, status)
             else:
+                # After Ctrl-C, no other version may run.
+                with builder.if_then(status.is_python_exc):
+                    convention.return_exc(builder)
                 discard(builder, status.code, status.excinfoptr)
         return context.make_tuple(builder, signature.return_type, [status.is_ok, value])
 

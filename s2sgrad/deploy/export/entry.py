@@ -10,8 +10,8 @@ import numpy as np
 from s2sgrad.core.errors import NotFiniteError, OtherSizesError
 from s2sgrad.deploy.export.literals import NoLiteralError
 from s2sgrad.deploy.export.trees import TreeWriter
-from s2sgrad.runtime.executable import plain
 from s2sgrad.runtime.frozen import Frozen, Version, specs_in
+from s2sgrad.runtime.lending import plain
 
 _POSITIONAL = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
 
