@@ -114,6 +114,10 @@ class Derivation:
         """The user's function, as this derivation takes it."""
         raise NotImplementedError
 
+    def own_keys(self, option: Wrt) -> tuple[Key, ...]:
+        """Where this derivation takes the parameters that an option of the user's function names."""
+        return self.parameters.keys(option)
+
     def recipe(self) -> list[Any]:
         """The transforms between that function and this derivation, with their settings."""
         return []
@@ -189,6 +193,13 @@ class Transform(Derivation):
     def inherited_wrt(self) -> Wrt:
         """The same parameters, as this derivation's own callers would name them."""
         return self.keys if self.is_tuple else self.keys[0]
+
+    def own_key(self, key: Key) -> Key:
+        """Where it takes an argument of the inner derivation."""
+        return key
+
+    def own_keys(self, option: Wrt) -> tuple[Key, ...]:
+        return tuple(map(self.own_key, self.inner.own_keys(option)))
 
     def prepare(self, arguments: Arguments, adapter: Adapter) -> Arguments:
         for key in self.keys:

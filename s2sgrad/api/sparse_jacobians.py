@@ -46,9 +46,10 @@ class SparseJacobian(Transform):
 
     def translate(self, specs: Arguments, settings: Settings) -> Program:
         caller = Plain(_Caller(self, settings.options))
-        return caller.translate(
-            specs, replace(settings, options=settings.options.changed(outputs=()))
+        options = settings.options.changed(
+            outputs=(), static=self.own_keys(settings.options.static)
         )
+        return caller.translate(specs, replace(settings, options=options))
 
     def build(self, specs: Arguments, settings: Settings) -> Program:
         if settings.tracer is None:

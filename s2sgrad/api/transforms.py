@@ -97,4 +97,6 @@ def taylor(f: AnyFunction, order: int, wrt: Wrt | None = None) -> Function:
 def vmap(f: AnyFunction, in_axes: Any = 0) -> Function:
     """`f` for each row along an axis of its arguments, stacked. `None` in `in_axes` shares one."""
     function = as_function(f)
-    return Function(Plain(Mapped(function, in_axes)), function._options.changed(outputs=()))
+    static = function._derivation.own_keys(function._options.static)
+    options = function._options.changed(outputs=(), static=static)
+    return Function(Plain(Mapped(function, in_axes)), options)
