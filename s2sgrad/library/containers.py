@@ -58,8 +58,8 @@ def taken(items: Any, positions: Any) -> Any:
     return [items[k] for k in positions]
 
 
-def mapped_items(function: Any, *lists: Any) -> Any:
-    return [tree_map(function, *items) for items in zip(*lists, strict=True)]
+def mapped_items(function: Any, *lists: Any, statistics: bool) -> Any:
+    return [tree_map(function, *x, statistics=statistics) for x in zip(*lists, strict=True)]
 
 
 def spliced(items: Any, positions: Any, new: Any) -> Any:

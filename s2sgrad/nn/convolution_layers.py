@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from s2sgrad.core.roles import setting
 from s2sgrad.nn import convolutions
 from s2sgrad.nn.checks import Check, PerAxis, finished
 from s2sgrad.nn.initializers import glorot, zero_bias
@@ -15,9 +16,9 @@ class _Convolution:
     kernel: Any
     bias: Any = None
     activation: Any = None
-    strides: PerAxis = 1
+    strides: PerAxis = setting(1)
     padding: str = "valid"
-    dilations: PerAxis = 1
+    dilations: PerAxis = setting(1)
 
 
 class _Mixing(_Convolution):
@@ -97,9 +98,9 @@ class SeparableConv:
     pointwise: Any
     bias: Any = None
     activation: Any = None
-    strides: PerAxis = 1
+    strides: PerAxis = setting(1)
     padding: str = "valid"
-    dilations: PerAxis = 1
+    dilations: PerAxis = setting(1)
 
     def __call__(self, x: Any) -> Any:
         kernels = self.depthwise, self.pointwise

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from s2sgrad.core.roles import setting
 from s2sgrad.nn.checks import Check, finished
 from s2sgrad.nn.initializers import glorot, zero_bias
 
@@ -72,7 +73,7 @@ class Embedding:
 class Reshape:
     """`shape` leaves out the batch axis. One of its sizes may be -1."""
 
-    shape: Any
+    shape: Any = setting()
 
     def __call__(self, x: Any) -> Any:
         x, shape = np.asarray(x), (self.shape,) if np.isscalar(self.shape) else tuple(self.shape)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from s2sgrad.core.markers import stop_gradient
+from s2sgrad.core.roles import setting
 from s2sgrad.nn.checks import Check, PerAxis, as_floats
 from s2sgrad.nn.windows import Windows, flat, unflat
 
@@ -32,8 +33,8 @@ def global_avg_pool(x: Any) -> Any:
 
 @dataclass(eq=False)
 class _Pooling:
-    size: PerAxis
-    strides: PerAxis = None
+    size: PerAxis = setting()
+    strides: PerAxis = setting(None)
     padding: str = "valid"
 
 

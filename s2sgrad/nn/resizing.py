@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from s2sgrad.core.roles import setting
 from s2sgrad.library.numpy.dimensions import along
 from s2sgrad.nn.checks import Check, PerAxis, as_floats
 from s2sgrad.nn.windows import interior, padded_sizes, with_zeros
@@ -23,7 +24,7 @@ def upsample(x: Any, size: PerAxis) -> Any:
 
 @dataclass(eq=False)
 class ZeroPadding:
-    padding: Any
+    padding: Any = setting()
 
     def __call__(self, x: Any) -> Any:
         return _zero_pad("ZeroPadding", x, self.padding)
@@ -31,7 +32,7 @@ class ZeroPadding:
 
 @dataclass(eq=False)
 class UpSampling:
-    size: PerAxis
+    size: PerAxis = setting()
 
     def __call__(self, x: Any) -> Any:
         return _upsample("UpSampling", x, self.size)

@@ -8,10 +8,11 @@ from typing import Any
 
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.records import Complex, Packed, Record
+from s2sgrad.core.roles import passed_over
 from s2sgrad.core.trees import assemble, children, nodes
 from s2sgrad.frontend.context import Context, Unreachable, escaped, shape_template
 from s2sgrad.frontend.outside.exports import Exporter, imported, returnable
-from s2sgrad.frontend.things.classify import is_list, number_type
+from s2sgrad.frontend.things.classify import class_of, is_list, number_type
 from s2sgrad.frontend.things.values import Object, Output
 from s2sgrad.ir.builder import Scope
 from s2sgrad.ir.nodes import ZERO, Type, Value
@@ -104,7 +105,11 @@ class _Rows:
         items = self.cx.contents(thing) if is_object else children(thing)
         if items is None or isinstance(thing, Record):
             return _stacked(self.export(thing))
-        parts = [self.exported(each, is_field=True) for each in items.values()]
+        settings = passed_over(class_of(thing), statistics=True)
+        parts = [
+            _Shared(x) if k in settings and number_type(x) else self.exported(x, is_field=True)
+            for k, x in items.items()
+        ]
         return assemble(thing.kind if is_object else thing, items, parts)
 
     def count(self) -> Value:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from s2sgrad.core.records import Complex, Record
+from s2sgrad.core.roles import passed_over
 from s2sgrad.core.tree_map import matching, tree_map
 from s2sgrad.core.trees import assemble, children
 from s2sgrad.frontend.arrays.operands import type_of
@@ -98,15 +99,21 @@ def contains(cx: Context, container: Any, item: Any, /) -> Any:
 
 
 @intrinsic(tree_map)
-def mapped_tree(cx: Context, fn: Any, first: Any, /, *others: Any) -> Any:
-    first = cx.definite(first)
+def mapped_tree(cx: Context, fn: Any, first: Any, /, *others: Any, statistics: Any = False) -> Any:
+    first, statistics = cx.definite(first), constant(cx, statistics, "`statistics`")
     if class_of(first) is np.ndarray or isinstance(first, Complex) or number_type(first):
         return cx.call(fn, first, *others) if type_of(cx, first)[0].kind in "fc" else first
     items = _children(cx, first)
+    if items is None and is_list(first):
+        return cx.call(containers.mapped_items, fn, first, *others, statistics=statistics)
     if items is None:
-        return cx.call(containers.mapped_items, fn, first, *others) if is_list(first) else first
+        return first
     rest = [cx.on_constants(matching, items, _children(cx, each, len(items))) for each in others]
-    parts = [mapped_tree(cx, fn, x, *(each[k] for each in rest)) for k, x in items.items()]
+    kept = passed_over(class_of(first), statistics)
+    parts = [
+        x if k in kept else mapped_tree(cx, fn, x, *(y[k] for y in rest), statistics=statistics)
+        for k, x in items.items()
+    ]
     if not isinstance(first, Object):
         return assemble(first, items, parts)
     return cx.new(
