@@ -95,7 +95,7 @@ class _EntryCall:
         self.compute = cx.settings.interpret(function)
         self.inputs = [cx.inputs[x][1] for x in parameters]
         for own, parameter in zip(function.parameters, parameters, strict=True):
-            if own.is_float and not varied(function.body, [own]).isdisjoint(function.outputs):
+            if not own.is_float or not varied(function.body, [own]).isdisjoint(function.outputs):
                 cx.held_constant.setdefault(parameter, refusal)
         # In a loop or a branch, one call at entry has to stand for any number of them.
         self.is_inside = len(cx.b.scopes) > 1
