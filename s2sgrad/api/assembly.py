@@ -1,43 +1,55 @@
 """The function that a transform builds around the program of its inner derivation."""
 
+import enum
+import numbers
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
-from s2sgrad.api.derivation import Transform
+from s2sgrad.api.derivation import Inner, Transform
 from s2sgrad.api.parameters import Arguments
+from s2sgrad.autodiff.integers import moving_outputs
 from s2sgrad.core.errors import ResultError
-from s2sgrad.core.records import Sparse, Stream
+from s2sgrad.core.records import Packed, Sparse, Stream
 from s2sgrad.core.trees import assemble, children, leaves, map_leaves, named_leaves, with_leaves
 from s2sgrad.frontend.outside.arguments import Spec
 from s2sgrad.frontend.outside.program import Program
-from s2sgrad.frontend.things.values import Output
+from s2sgrad.frontend.things.classify import is_static
+from s2sgrad.frontend.things.values import Foreign, Output, Symbolic
 from s2sgrad.ir.builder import Builder
 from s2sgrad.ir.dataflow import varied
-from s2sgrad.ir.nodes import Function, Value
+from s2sgrad.ir.nodes import FLOAT, Function, Value
+from s2sgrad.primitives.arithmetic import convert
 from s2sgrad.primitives.creation import zeros_like
 
 
 class Assembly:
-    def __init__(self, transform: Transform, specs: Arguments, inner: Program) -> None:
+    def __init__(self, transform: Transform, specs: Arguments, inner: Inner) -> None:
         self.transform, self.inner, self.specs = transform, inner, specs
         self.b = Builder()
         self.outputs: list[Value] = []
         self.constant: set[Value] = set()
+        self.weak: set[Value] = set()
         self.given = {
             key: self._parameters(transform.parameters.name(key), tree)
             for key, tree in specs.items()
         }
-        names = [each.name for each in inner.function.parameters[::-1]][
-            : len(inner.captures.inputs)
-        ]
+        own = inner.function.parameters[::-1][len(inner.shadows.parameters) :]
+        names = [each.name for each in own[: len(inner.captures.inputs)]]
         pairs = zip(inner.captures.inputs, reversed(names), strict=True)
         self.captured = [spec.parameter(self.b, name) for (_, spec), name in pairs]
         self.primals = transform.primals(self.given)
-        self.arguments = values_in(self.primals) + self.captured
+        self.passed = values_in(self.primals) + self.captured
+        self.shadows = {
+            self.passed[k]: position for k, position in inner.shadows.parameters.items()
+        }
+        self.arguments = self.passed + [convert(each, dtype=FLOAT) for each in self.shadows]
 
     def _parameters(self, name: str, tree: Any) -> Any:
         def parameter(path: str, spec: Spec) -> Value:
             value = spec.parameter(self.b, path)
             self.constant |= {value} if spec.is_constant else set()
+            self.weak |= {value} if spec.weak else set()
             return value
 
         named = named_leaves(tree, name)
@@ -51,12 +63,32 @@ class Assembly:
         for position, refusal in self.inner.uses.held_constant.items():
             if self.arguments[position] in values:
                 raise refusal
-        return values
+        return values + [each for each in values_in(trees) if each in self.shadows]
+
+    def position(self, value: Value) -> int:
+        """Among the inner function's parameters: its own, or that of its shadow."""
+        return self.shadows[value] if value in self.shadows else self.arguments.index(value)
+
+    def is_unknown(self, value: Value) -> bool:
+        """Whether it is an integer that is used in a way that has no derivative to be found."""
+        return self.arguments.index(value) in self.inner.shadows.unknown
+
+    def reaches_floats(self, integer: Value) -> bool:
+        function, shadows = self.inner.function, set(self.inner.shadows.outputs.values())
+        return (
+            integer in self.shadows
+            and not moving_outputs(function, self.position(integer)) <= shadows
+        )
+
+    def with_shadow(self, output: Output) -> Output:
+        """The output that carries its derivatives."""
+        position = self.inner.shadows.outputs.get(output.position)
+        return output if position is None else Output(position, output.weak, is_slope=True)
 
     def active(self) -> list[int]:
         """Their positions among the inner function's parameters, for the `wrt` arguments."""
         trees = [self.primals[key] for key in self.transform.keys]
-        return list(map(self.arguments.index, self.moving(trees)))
+        return list(map(self.position, self.moving(trees)))
 
     def differentiable_result(self, *, may_be_empty: bool = True) -> Any:
         """The inner program's result, with None for each random generator and sparse matrix."""
@@ -72,6 +104,8 @@ class Assembly:
                     )
             if isinstance(tree, Sparse | Stream):
                 return None
+            if isinstance(tree, Output):
+                return self.with_shadow(tree)
             items = children(tree)
             return tree if items is None else assemble(tree, items, map(kept, items.values()))
 
@@ -84,39 +118,71 @@ class Assembly:
         positions = [each.position for each in outputs_in(self.differentiable_result())]
         return [k for k in positions if self.inner.function.outputs[k].is_float]
 
-    def output(self, value: Value, weak: bool = False) -> Output:
+    def output(self, value: Value, weak: bool = False, is_slope: bool = False) -> Output:
         self.outputs.append(value)
-        return Output(len(self.outputs) - 1, weak)
+        return Output(len(self.outputs) - 1, weak, is_slope)
 
     def result(self, tree: Any, values: list[Value]) -> Any:
         """A tree of the inner program's results, filled from `values`."""
-        return map_leaves(
-            lambda x: self.output(values[x.position], x.weak) if isinstance(x, Output) else x, tree
-        )
+
+        def filled(x: Any) -> Any:
+            return (
+                self.output(values[x.position], x.weak, x.is_slope) if isinstance(x, Output) else x
+            )
+
+        return map_leaves(filled, tree)
 
     def gradient(self, derivatives: list[Value]) -> Any:
-        """The `wrt` arguments, with `derivatives` for their floats and zeros for their integers."""
-        remaining = iter(derivatives)
-        trees = [self.given[key] for key in self.transform.keys]
-        specs = leaves([self.specs[key] for key in self.transform.keys])
-        filled = [
-            self.output(
-                x if spec.is_constant else next(remaining) if x.is_float else zeros_like(self.b, x),
-                spec.weak,
-            )
-            if isinstance(x, Value)
-            else x
-            for x, spec in zip(leaves(trees), specs, strict=True)
-        ]
-        return self.transform.grouped(with_leaves(trees, filled))
+        """The `wrt` arguments, with `derivatives` for what moves and zeros for other numbers."""
+        found = dict(zip(self.active(), derivatives, strict=True))
+
+        def slope(x: Value) -> Output:
+            position = self.position(x)
+            value = found[position] if position in found else zeros_like(self.b, x)
+            return self.output(value, x in self.weak, x in self.shadows)
+
+        return self.by_arguments(self.wrt(), slope)
+
+    def wrt(self) -> Any:
+        return self.transform.grouped([self.given[key] for key in self.transform.keys])
+
+    def by_arguments(
+        self, tree: Any, derivative: Callable[[Value], Any], axis: range = range(0)
+    ) -> Any:
+        """`tree` with a derivative for each number, which in a long list runs along `axis`.
+
+        Settings are carried over. What may hold numbers, but has no derivative, gives None.
+        """
+        if isinstance(tree, Value):
+            return None if self.is_unknown(tree) else derivative(tree)
+        if isinstance(tree, Stream):
+            return Stream(tree.kind, self.output(tree.handle, weak=True))
+        if isinstance(tree, Packed):
+            values = self.by_arguments(tree.values, derivative)
+            return values and Packed(values, None if axis else tree.kind, axis)
+        if (items := children(tree)) is None or isinstance(tree, Sparse):
+            return tree if _is_setting(tree) else None
+        return assemble(
+            tree, items, [self.by_arguments(x, derivative, axis) for x in items.values()]
+        )
 
     def finish(self, result: Any, name: str | None = None) -> Program:
         function: Function = self.b.finish(name or self.transform.name, self.outputs)
-        place = [function.parameters.index(each) for each in self.arguments]
+        place = [function.parameters.index(each) for each in self.passed]
         inner = self.inner
         return Program(
             function, result, inner.captures, inner.uses.moved(place), None, inner.never_returns
         )
+
+
+def _is_setting(leaf: Any) -> bool:
+    """Whether nobody could take it for a derivative, as with a string or a function."""
+    if isinstance(leaf, Symbolic):
+        return not isinstance(leaf, Foreign)
+    if isinstance(leaf, Sparse | numbers.Number) and not isinstance(leaf, enum.Enum):
+        return False
+    is_function = callable(leaf) and (hasattr(leaf, "__name__") or isinstance(leaf, partial))
+    return is_function or is_static(leaf)
 
 
 def outputs_in(tree: Any) -> list[Output]:

@@ -12,7 +12,7 @@ from s2sgrad.api.forward_mode import Jvp
 from s2sgrad.api.function import Function, as_function
 from s2sgrad.api.parameters import Arguments
 from s2sgrad.api.transforms import jacobian
-from s2sgrad.core.conforming import float_leaves, is_float
+from s2sgrad.core.conforming import float_leaves, is_float, matched
 from s2sgrad.core.trees import leaves, map_leaves, with_leaves
 
 # A large step suffers from curvature and kinks, a small one from rounding: one has to agree.
@@ -42,10 +42,11 @@ def _check(f: Function, arguments: Arguments, order: int, random: np.random.Gene
 
     cotangent = _random_like(value, random)
     gradient = _call(f.vjp, arguments)[1](cotangent)
-    ours, theirs = (
-        _flat(cotangent) * _flat(tangent),
-        _flat(gradient) * _flat(list(directions.values())),
-    )
+    # An integer does not move, so what stands in its place is left out.
+    tangent = [each for each, _ in matched(tangent, cotangent)]
+    gradients = gradient if forward.is_tuple else [gradient]
+    slopes = [each for each, _ in matched(gradients, list(directions.values()))]
+    ours, theirs = _flat(cotangent) * _flat(tangent), _flat(slopes) * _flat(directions)
     scale = np.abs(ours).sum() + np.abs(theirs).sum()
     if not abs(ours.sum() - theirs.sum()) <= (1e-4 if is_single else 1e-9) * scale:
         raise AssertionError(
@@ -93,7 +94,7 @@ def _call(f: Function, arguments: Arguments) -> Any:
 def _random_like(tree: Any, random: np.random.Generator) -> Any:
     def draw(leaf: Any) -> Any:
         if not is_float(leaf):
-            return leaf
+            return None
         real, imag = random.standard_normal((2, *np.shape(leaf)))
         return np.asarray(
             real + 1j * imag if np.iscomplexobj(leaf) else real, np.result_type(leaf)

@@ -1,12 +1,13 @@
 """What a `Function` computes: the user's function, or a transform of another derivation."""
 
 import inspect
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 import numpy as np
 
 from s2sgrad.api.parameters import INSTANCE, Arguments, Key, Parameters
+from s2sgrad.autodiff.integers import Shadows, with_shadows
 from s2sgrad.core.conforming import Conformer
 from s2sgrad.core.device_arrays import DeviceArray
 from s2sgrad.core.errors import Location, UnsupportedError
@@ -17,7 +18,7 @@ from s2sgrad.core.trees import children, leaves, map_leaves
 from s2sgrad.frontend.calling.draws import draw_ahead
 from s2sgrad.frontend.calling.jitted import is_jitted
 from s2sgrad.frontend.findings import Settings
-from s2sgrad.frontend.outside.arguments import spec_of
+from s2sgrad.frontend.outside.arguments import Spec, integers_in, spec_of
 from s2sgrad.frontend.outside.boundary import Call
 from s2sgrad.frontend.outside.program import Program
 from s2sgrad.frontend.reading.source import first_line
@@ -32,13 +33,15 @@ class Adapter(Protocol):
 
     def differentiable(self, argument: Any, name: str) -> Any: ...
 
-    def conformed(self, given: Any, like: Any, role: str, owner: str) -> Any: ...
+    def tangent(self, given: Any, like: Any, role: str, owner: str) -> Any: ...
 
 
 _NUMERIC = np.ndarray | np.generic | DeviceArray
 
 
 class ValueAdapter(Conformer):
+    takes_integers = True
+
     def __init__(self, call: Call) -> None:
         self.call = call
 
@@ -65,7 +68,7 @@ class ValueAdapter(Conformer):
             "Pass numbers and arrays, or tuples, lists, dicts or plain objects of them.",
         )
 
-    def conformed(self, given: Any, like: Any, role: str, owner: str) -> Any:
+    def tangent(self, given: Any, like: Any, role: str, owner: str) -> Any:
         return self.conform(self.without_tables(given), like, role, owner)
 
 
@@ -115,7 +118,7 @@ class Derivation:
         raise NotImplementedError
 
     def own_keys(self, option: Wrt) -> tuple[Key, ...]:
-        """Where this derivation takes the parameters that an option of the user's function names."""
+        """Where it takes the parameters that an option of the user's function names."""
         return self.parameters.keys(option)
 
     def recipe(self) -> list[Any]:
@@ -167,9 +170,7 @@ class Plain(Derivation):
         }
         outputs = self.places(settings.options.outputs)
         if settings.tracer is not None:
-            return settings.tracer.translate(
-                self.function, self.name, named, outputs, settings.order
-            )
+            return settings.tracer.translate(self.function, self.name, named, outputs, settings)
         static = leaves(self.places(settings.options.static))
         program = stage(self.function, self.name, named, outputs, static, settings)
         if settings.target == "cuda":
@@ -215,7 +216,12 @@ class Transform(Derivation):
 
     def inward(self, specs: Arguments, settings: Settings) -> tuple[Arguments, Settings]:
         """What the inner derivation is built for."""
-        return specs, replace(settings, order=settings.order + self.order)
+        moves = settings.moves_integers or bool(self.integers(specs))
+        return specs, replace(settings, order=settings.order + self.order, moves_integers=moves)
+
+    def integers(self, primals: Arguments) -> list[Spec]:
+        """Those among the `wrt` arguments that may get a derivative."""
+        return list(integers_in([primals[key] for key in self.keys]))
 
     def translate(self, specs: Arguments, settings: Settings) -> Program:
         return self.inner.translate(*self.inward(specs, settings))
@@ -233,13 +239,28 @@ class Transform(Derivation):
         return tuple(trees) if self.is_tuple else trees[0]
 
 
-def inner_program(transform: Transform, specs: Arguments, settings: Settings) -> Program:
+@dataclass
+class Inner(Program):
+    """What a transform is applied to: a program in which integers may have float shadows."""
+
+    shadows: Shadows = field(default_factory=Shadows)
+
+
+def inner_program(transform: Transform, specs: Arguments, settings: Settings) -> Inner:
     program = transform.inner.program(*transform.inward(specs, settings), results_only=True)
     if program.backward is not None:
         raise UnsupportedError(
             f"{transform.inner.name} returns a pullback, which cannot be differentiated",
             "Apply vjp last, or use jacobian.",
         )
+    inner = Inner(**vars(program))
+    if integers := transform.integers(primals := transform.primals(specs)):
+        # What is compiled in is a key, an axis or a count.
+        given = [each for each in leaves(primals) if isinstance(each, Spec)]
+        exact = [each for each in integers if None in program.captures.exact.get(each.source, ())]
+        positions = [given.index(each) for each in integers if each not in exact]
+        unknown = set(program.uses.held_constant)
+        inner.function, inner.shadows = with_shadows(program.function, positions, unknown)
     if settings.target == "cuda":
-        ask_for_reruns(program.function)
-    return program
+        ask_for_reruns(inner.function)
+    return inner

@@ -3,16 +3,21 @@
 from dataclasses import replace
 from typing import Any
 
-from s2sgrad.api.assembly import Assembly, values_in
+from s2sgrad.api.assembly import Assembly
 from s2sgrad.api.derivation import Adapter, Derivation, Transform, inner_program
 from s2sgrad.api.parameters import Arguments, Key
 from s2sgrad.api.reverse_mode import Grad
 from s2sgrad.autodiff.linearize import jvp
+from s2sgrad.core.conforming import matched
+from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.options import Wrt
 from s2sgrad.frontend.findings import Settings
 from s2sgrad.frontend.outside.program import Program
-from s2sgrad.ir.nodes import Value
-from s2sgrad.primitives.checks import assume_sizes
+from s2sgrad.ir.nodes import FALSE, FLOAT, INT, TRUE, Value, const
+from s2sgrad.primitives.arithmetic import convert
+from s2sgrad.primitives.checks import Failure, assume_sizes, require
+from s2sgrad.primitives.logic import equal
+from s2sgrad.primitives.reductions import total
 
 
 class Jvp(Transform):
@@ -49,7 +54,7 @@ class Jvp(Transform):
             name, place = self.inner.parameters.name(key), self.tangent_key(key)
             if place not in arguments:
                 raise TypeError(f"{self.name} needs a tangent after {name}")
-            arguments[place] = adapter.conformed(
+            arguments[place] = adapter.tangent(
                 arguments[place], primals[key], f"the tangent of {name}", name
             )
         return arguments
@@ -61,11 +66,40 @@ class Jvp(Transform):
     def build(self, specs: Arguments, settings: Settings) -> Program:
         inner = inner_program(self, specs, settings)
         assembly = Assembly(self, specs, inner)
-        moving = assembly.moving([assembly.primals[key] for key in self.keys])
-        given = values_in([assembly.given[self.tangent_key(key)] for key in self.keys])
-        tangents = {assembly.arguments.index(x): dx for x, dx in zip(moving, given, strict=True)}
-        assume_sizes(assembly.b, moving + given, moving + moving)
+        b, primals = assembly.b, [assembly.primals[key] for key in self.keys]
+        given = dict(matched(primals, [assembly.given[self.tangent_key(x)] for x in self.keys]))
+        assume_sizes(b, [*given, *given.values()], [*given, *given])
+        moving = assembly.moving(primals)
+        for x, dx in given.items():
+            if not x.is_float:
+                self.check_integer(assembly, x, dx, any(each.is_float for each in moving))
+        tangents = {
+            assembly.position(x): convert(given[x], dtype=x.dtype if x.is_float else FLOAT)
+            for x in moving
+            if x in given
+        }
         return assembly.finish(self.along(assembly, tangents, settings))
+
+    def check_integer(self, assembly: Assembly, x: Value, dx: Value, has_floats: bool) -> None:
+        """`tree_map` copies integers, so a tangent that it made has the integer's own value."""
+        is_still = _everywhere(equal(dx, const(0, dx.dtype)))
+        is_copy = _everywhere(equal(dx, x)) if has_floats and dx.dtype == x.dtype else FALSE
+        if assembly.is_unknown(x):
+            holds, problem = is_still | is_copy, f"the integer {x.name} has no derivative here"
+            remedy = "Give it a tangent of 0."
+        elif assembly.reaches_floats(x):
+            holds, problem = (
+                is_still | ~is_copy,
+                f"the tangent of the integer {x.name} is a copy of it",
+            )
+            remedy = "Write that tangent as a float to move it, or as 0 to hold it."
+        else:
+            return
+        location = self.location
+        failure = Failure(
+            UnsupportedError, problem, location, lambda: UnsupportedError(problem, remedy, location)
+        )
+        assembly.b.effect(require, holds, TRUE, failure=failure)
 
     def along(self, assembly: Assembly, lines: dict[int, Value], settings: Settings) -> Any:
         """The result, for the tangents of some arguments by position."""
@@ -86,3 +120,7 @@ class Hvp(Jvp):
     def along(self, assembly: Assembly, lines: dict[int, Value], settings: Settings) -> Any:
         _, tangents = jvp(assembly.b, assembly.inner.function, assembly.arguments, lines)
         return assembly.result(assembly.differentiable_result(), tangents)
+
+
+def _everywhere(flags: Value) -> Value:
+    return equal(total(convert(~flags, dtype=INT)), 0) if flags.rank else flags

@@ -8,6 +8,7 @@ from s2sgrad.api.compiling import compile_derivation
 from s2sgrad.api.derivation import Derivation
 from s2sgrad.api.parameters import Arguments
 from s2sgrad.autodiff.checkpoints import OVER_BUDGET
+from s2sgrad.core.conforming import matched
 from s2sgrad.core.errors import NotFiniteError, UnsupportedError
 from s2sgrad.core.options import Options
 from s2sgrad.core.trees import outline
@@ -153,11 +154,8 @@ def _tangents(derivation: Derivation, specs: Arguments) -> dict[int, int]:
         def differentiable(self, argument: Any, name: str) -> Any:
             return argument
 
-        def conformed(self, given: Any, like: Any, role: str, owner: str) -> Any:
-            moving = [x for x in specs_in(like) if x.type.dtype.kind == "f" and not x.is_constant]
-            pairs.update(
-                (dx.source, x.source) for dx, x in zip(specs_in(given), moving, strict=True)
-            )
+        def tangent(self, given: Any, like: Any, role: str, owner: str) -> Any:
+            pairs.update((dx.source, x.source) for x, dx in matched(like, given))
             return given
 
     derivation.prepare(dict(specs), Recorder())

@@ -14,7 +14,7 @@ from s2sgrad.autodiff.linearize import jvp
 from s2sgrad.autodiff.reverse import Reverse
 from s2sgrad.core.errors import ResultError, UnsupportedError
 from s2sgrad.core.options import Wrt
-from s2sgrad.core.records import Complex, Packed
+from s2sgrad.core.records import Complex
 from s2sgrad.core.trees import assemble, children
 from s2sgrad.frontend.findings import Settings
 from s2sgrad.frontend.outside.program import Program
@@ -58,34 +58,22 @@ class Jacobian(Transform):
         else:
             blocks = table.by_columns() if self.mode == "forward" else table.by_rows()
         found = dict(zip(table.pairs, blocks, strict=True))
-        trees = self.grouped([assembly.given[key] for key in self.keys])
+        trees = assembly.wrt()
 
-        def block(output: Output | Complex, leaf: Any) -> Any:
-            if not isinstance(leaf, Value):
-                return leaf
-            if leaf in assembly.constant:
-                return assembly.output(leaf)
+        def block(output: Output | Complex, leaf: Value) -> Any:
             if isinstance(output, Complex):
                 return Complex(block(output.real, leaf), block(output.imag, leaf))
-            pair = output.position, assembly.arguments.index(leaf)
+            pair = output.position, assembly.position(leaf)
             value = table.outputs[output.position]
             zeros = assembly.b.emit(
                 full, const(0, result_dtype(value, leaf)), *value.shape, *leaf.shape
             )
             return assembly.output(found.get(pair, zeros))
 
-        def blocks_of(output: Output | Complex, tree: Any) -> Any:
-            items = children(tree)
-            if items is None:
-                return block(output, tree)
-            if isinstance(tree, Packed):
-                rank = table.outputs[outputs_in(output)[0].position].rank
-                return Packed(block(output, tree.values), None, range(rank))
-            return assemble(tree, items, [blocks_of(output, each) for each in items.values()])
-
         def rows(part: Any) -> Any:
             if isinstance(part, Output | Complex):
-                return blocks_of(part, trees)
+                rank = table.outputs[outputs_in(part)[0].position].rank
+                return assembly.by_arguments(trees, lambda x: block(part, x), range(rank))
             items = children(part)
             return part if items is None else assemble(part, items, map(rows, items.values()))
 

@@ -3,13 +3,15 @@
 from dataclasses import replace
 from typing import Any
 
-from s2sgrad.api.assembly import Assembly
-from s2sgrad.api.derivation import Derivation, Transform, inner_program
+from s2sgrad.api.assembly import Assembly, outputs_in
+from s2sgrad.api.derivation import Derivation, Inner, Transform, inner_program
 from s2sgrad.api.parameters import Arguments
+from s2sgrad.autodiff.integers import Shadows, moving_outputs
 from s2sgrad.autodiff.reverse import Reverse
 from s2sgrad.core.errors import ResultError
 from s2sgrad.core.options import Wrt
 from s2sgrad.core.records import Complex
+from s2sgrad.core.trees import map_leaves
 from s2sgrad.frontend.findings import Settings
 from s2sgrad.frontend.outside.program import Backward, Program
 from s2sgrad.frontend.things.values import Output
@@ -32,8 +34,10 @@ class Grad(Transform):
     def build(self, specs: Arguments, settings: Settings) -> Program:
         inner = inner_program(self, specs, settings)
         value, aux = self.split(inner)
-        assembly, scalar = Assembly(self, specs, inner), inner.function.outputs[value.position]
-        seeded = [value.position] * scalar.is_float
+        assembly = Assembly(self, specs, inner)
+        position = assembly.with_shadow(value).position
+        scalar = inner.function.outputs[position]
+        seeded = [position] * scalar.is_float
         reverse = Reverse(inner.function, assembly.active(), seeded, settings.budget)
         seeds = [const(1, scalar.dtype) for _ in seeded]
         outputs, gradients = reverse.together(assembly.b, assembly.arguments, seeds)
@@ -106,7 +110,7 @@ class Vjp(Transform):
     suffix = "vjp"
 
     def build(self, specs: Arguments, settings: Settings) -> Program:
-        inner = inner_program(self, specs, settings)
+        inner = _with_cotangents(inner_program(self, specs, settings))
         program, budget = self.pair(specs, inner, settings), settings.budget
         # A pullback cannot start again with more snapshots, so it takes them from the first.
         while settings.options.memory and budget and _checks_budget(program):
@@ -114,7 +118,7 @@ class Vjp(Transform):
             program = self.pair(specs, inner, replace(settings, budget=budget))
         return program
 
-    def pair(self, specs: Arguments, inner: Program, settings: Settings) -> Program:
+    def pair(self, specs: Arguments, inner: Inner, settings: Settings) -> Program:
         forward = Assembly(self, specs, inner)
         seeded = forward.float_outputs()
         reverse = Reverse(inner.function, forward.active(), seeded, settings.budget)
@@ -133,7 +137,7 @@ class Vjp(Transform):
             remove_budget_checks(function, of_growing_tapes=True)
         function = optimize(remove_assumptions(function), whole_arrays=settings.whole_arrays)
 
-        offered, used = forward.arguments + residuals, users(function.body)
+        offered, used = forward.passed + residuals, users(function.body)
         needed = [k for k in range(len(offered)) if function.parameters[k] in used]
         function.parameters[: len(offered)] = [function.parameters[k] for k in needed]
         forward.outputs += [offered[k] for k in needed]
@@ -143,6 +147,19 @@ class Vjp(Transform):
         program = forward.finish(result, f"{self.inner.name}_forward")
         program.backward = Backward(function, gradient, result, dtypes)
         return program
+
+
+def _with_cotangents(inner: Inner) -> Inner:
+    """An integer result takes no cotangent. Where there is no other, it is given as a float."""
+    function, shadows, outputs = inner.function, inner.shadows, outputs_in(inner.result)
+    if any(function.outputs[each.position].is_float for each in outputs):
+        skipped = set(shadows.outputs.values())
+        lost = {k for k, x in shadows.parameters.items() if skipped & moving_outputs(function, x)}
+        return replace(inner, shadows=Shadows(shadows.parameters, {}, shadows.unknown | lost))
+    floats = [Output(shadows.outputs.get(x.position, x.position), x.weak) for x in outputs]
+    remaining = iter(floats)
+    result = map_leaves(lambda x: next(remaining) if isinstance(x, Output) else x, inner.result)
+    return replace(inner, result=result)
 
 
 def _checks_budget(program: Program) -> bool:

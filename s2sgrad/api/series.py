@@ -60,7 +60,7 @@ class Taylor(Jvp):
 def _as_arrays(tree: Any) -> Any:
     """Each number becomes an array. In a long list, that is the array's second axis."""
     if isinstance(tree, Output):
-        return Output(tree.position)
+        return Output(tree.position, is_slope=tree.is_slope)
     if isinstance(tree, Packed):
         return Packed(_as_arrays(tree.values), None, range(len(tree.axis) + 1))
     items = children(tree)

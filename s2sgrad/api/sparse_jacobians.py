@@ -56,7 +56,7 @@ class SparseJacobian(Transform):
             return settings.primal or self.translate(specs, settings)
         inner = inner_program(self, specs, settings)
         assembly = Assembly(self, specs, inner)
-        trees = self.grouped([assembly.given[key] for key in self.keys])
+        trees = assembly.wrt()
         result = assembly.differentiable_result(may_be_empty=False)
         if has_complex(trees) or has_complex(inner.result):
             raise ResultError(
@@ -107,10 +107,12 @@ class _Blocks:
         self.function = repeatable(assembly.inner.function, "a function with a sparse Jacobian")
         self.active = assembly.active()
 
-    def block(self, output: Output, x: Value) -> Sparse:
+    def block(self, output: Output, x: Value) -> Sparse | None:
         from scipy.sparse import csr_array
 
-        y, column = self.outputs[output.position], self.assembly.arguments.index(x)
+        if self.assembly.is_unknown(x):
+            return None
+        y, column = self.outputs[output.position], self.assembly.position(x)
         shape = element_count(y), element_count(x)
         if y.is_float and column in self.active:
             parts = self.compressed(output.position, column)

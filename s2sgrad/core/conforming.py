@@ -1,11 +1,12 @@
 """Checks that a tangent or cotangent has the structure and shapes of what it belongs to."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from s2sgrad.core.device_arrays import DeviceArray, described
-from s2sgrad.core.records import Complex, Packed, Sparse
+from s2sgrad.core.records import Complex, Packed, Sparse, Stream
 from s2sgrad.core.trees import assemble, children, leaves
 
 
@@ -21,14 +22,27 @@ def float_leaves(tree: Any) -> list[Any]:
     return [leaf for leaf in leaves(tree) if is_float(leaf)]
 
 
+def matched(like: Any, conformed: Any) -> Iterator[tuple[Any, Any]]:
+    """Each leaf of a conformed tree, after the leaf that it belongs to."""
+    if (items := children(conformed)) is None:
+        yield from [(like, conformed)] * (conformed is not None)
+        return
+    for key, item in items.items():
+        yield from matched((children(like) or {})[key], item)
+
+
 class Conformer:
     """For numbers and arrays. The frontend has one for what stands for them."""
+
+    takes_integers = False  # Whether what is given for an integer is kept. It may be left out.
 
     def conform(self, given: Any, like: Any, role: str, owner: str) -> Any:
         """`given` in the containers and dtypes of `like`, with None where `like` holds no float."""
         expected = children(like)
-        if not self.has_floats(like) and (expected is None or isinstance(like, Sparse | Packed)):
+        if isinstance(like, Sparse) or (self.takes_integers and isinstance(like, Stream)):
             return None
+        if not self.has_floats(like) and (expected is None or isinstance(like, Packed)):
+            return self.for_integer(given, like, role, owner) if self.takes_integers else None
         if expected is None:
             return self.conform_leaf(given, like, role, owner)
         if isinstance(like, Complex):
@@ -55,6 +69,28 @@ class Conformer:
         ]
         return assemble(like, expected, parts)
 
+    def for_integer(self, given: Any, like: Any, role: str, owner: str) -> Any:
+        """It keeps its dtype. Any placeholder will do for no tangent, as 0 does for an array."""
+        if isinstance(like, Packed):
+            given = given.values if isinstance(given, Packed) else given
+            values = self.for_integer(given, like.values, role, owner)
+            return None if values is None else Packed(values)
+        if self.kind_of(like) not in ("i", "u"):
+            return None
+        is_numeric = any(self.kind_of(each) in ("i", "u", "f") for each in leaves(given))
+        is_scalar = children(given) is None and not self.rank_of(given)
+        if not is_numeric or (is_scalar and self.rank_of(like)):
+            return None
+        return self.conform_leaf(given, like, role, owner)
+
+    def kind_of(self, leaf: Any) -> str:
+        """Of its dtype, if it has one."""
+        leaf = np.asarray(leaf) if isinstance(leaf, int | float) else leaf
+        return leaf.dtype.kind if isinstance(leaf, np.ndarray | np.generic | DeviceArray) else ""
+
+    def rank_of(self, leaf: Any) -> int:
+        return getattr(leaf, "ndim", 0)
+
     def has_floats(self, like: Any) -> bool:
         items = children(like)
         if items is None:
@@ -78,7 +114,9 @@ class Conformer:
         )
 
     def conform_leaf(self, given: Any, like: Any, role: str, owner: str) -> Any:
-        if type(given) is float and isinstance(like, float):
+        if (type(given) is float and isinstance(like, float | int)) or type(given) is type(
+            like
+        ) is int:
             return given
         array: Any = given.values if isinstance(given, Packed) else given
         try:
@@ -93,7 +131,7 @@ class Conformer:
             raise ValueError(
                 f"{role} has shape {array.shape}, but {owner} has shape {np.shape(like)}"
             )
-        array = array.astype(np.result_type(like), copy=False)
+        array = array.astype(np.result_type(like), copy=False) if is_float(like) else array
         return array if array.ndim else array[()]
 
 

@@ -1,5 +1,6 @@
 """Nested tuples, lists, dicts and plain objects, taken apart and put together."""
 
+import argparse
 import dataclasses
 import enum
 import functools
@@ -12,6 +13,7 @@ from s2sgrad.core.device_arrays import DeviceArray
 from s2sgrad.core.packages import is_users
 
 MAPPINGS = (dict, OrderedDict, defaultdict)
+NAMESPACES = (SimpleNamespace, argparse.Namespace)
 
 
 def is_list_class(kind: Any) -> bool:
@@ -24,7 +26,7 @@ def is_plain_class(kind: Any) -> bool:
     """Whether an instance is no more than its attributes."""
     if issubclass(kind, enum.Enum | DeviceArray) or hasattr(kind, "__dlpack_device__"):
         return False
-    if kind is SimpleNamespace or dataclasses.is_dataclass(kind):
+    if kind in NAMESPACES or dataclasses.is_dataclass(kind):
         return True
     members = [each for base in kind.__mro__[:-1] for each in vars(base).values()]
     is_compiled = not members or any(isinstance(each, WrapperDescriptorType) for each in members)

@@ -66,6 +66,9 @@ def insist(cx: Context, values: Sequence[Value]) -> None:
     sources = _sources(cx, values)
     if sources is None:
         return
+    if moving := [site for each, site in cx.moving_integers.items() if each in sources]:
+        cx.findings.fixed_integers |= dict.fromkeys(moving)
+        raise StartOver
     inputs = {found for each in sources if (found := _input(cx, each)) is not None}
     if not inputs <= cx.findings.exact:
         cx.findings.exact |= inputs
@@ -102,7 +105,8 @@ def _sources(cx: Context, values: Sequence[Value]) -> set[Value] | None:
     def is_data(value: Value) -> bool:
         if value in cx.loops:
             return cx.loops[value].count is None
-        if isinstance(value, Const) or value.rank or _input(cx, value):
+        is_given = _input(cx, value) or value in cx.moving_integers
+        if isinstance(value, Const) or value.rank or is_given:
             return False
         op = value.op
         if op is None or op.primitive.has_effect or (is_region(op) and op.primitive is not IF):

@@ -90,6 +90,7 @@ class Context:
         self.list_causes: list[Value] = []  # What made lists of arrays or objects vary in length.
         self.outside_objects: dict[int, tuple[Any, Object]] = {}  # By id, which this keeps valid.
         self.stands_for: dict[Value, Value] = {}  # What each parameter of a rule will be given.
+        self.moving_integers: dict[Value, Site] = {}  # See `Findings.fixed_integers`.
         self.nested_rules: dict[Hashable, Any] | None = None  # While a rule is being translated.
 
     # The translator supplies these, which lets its parts call one another.

@@ -41,6 +41,9 @@ class Findings:
     inlined: dict[Definition, UnsupportedError] = field(default_factory=dict)
     # By id, functions with a rule of their own that were refused, and now run in Python.
     opaque: dict[int, UnsupportedError] = field(default_factory=dict)
+    # Integers that an inner derivative was to be taken by, and that cannot move after all. Each
+    # has the refusal that it led to, or None if it is needed as a constant.
+    fixed_integers: dict[Site, UnsupportedError | None] = field(default_factory=dict)
     unrolls_tables: bool = False  # Whether even a long list of numbers gives constants to its loop.
     needs_links: bool = False  # See `State.links`, which cost too much to keep unasked.
     taps_in_place: bool = False  # Whether no watched array is a copy. See `watching`.
@@ -62,6 +65,7 @@ class Settings:
     budget: Budget | None = None
     watched: tuple[Any, ...] | None = None  # Under `watch`: its patterns.
     order: int = 0  # How many derivatives will be taken of what is translated.
+    moves_integers: bool = False  # Whether any of those may be taken by an integer.
     may_call_back: bool = False  # Whether Python may compute what cannot be translated.
     frozen_for: str = ""  # What it is translated for, if that runs with no Python to call back.
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from s2sgrad.core.integer_slopes import IntegerSlope, IntegerSlopes
 from s2sgrad.core.tree_map import tree_map
 
 
@@ -13,7 +14,8 @@ def ravel(tree: Any) -> tuple[Any, Callable[[Any], Any]]:
     parts: list[Any] = []
 
     def collect(leaf: Any) -> Any:
-        parts.append(np.ravel(leaf))
+        if not isinstance(leaf, (IntegerSlope, IntegerSlopes)):
+            parts.append(np.ravel(leaf))
         return leaf
 
     like = tree_map(collect, tree)
@@ -27,6 +29,8 @@ def ravel(tree: Any) -> tuple[Any, Callable[[Any], Any]]:
 
         def take(leaf: Any) -> Any:
             nonlocal used
+            if isinstance(leaf, (IntegerSlope, IntegerSlopes)):
+                return leaf
             part = vector[used : used + np.size(leaf)]
             used += np.size(leaf)
             part = part if np.iscomplexobj(leaf) else part.real

@@ -1,11 +1,11 @@
 """The layers that hold the kernels of convolutions."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from s2sgrad.core.roles import setting
+from s2sgrad.core.roles import SETTING
 from s2sgrad.nn import convolutions
 from s2sgrad.nn.checks import Check, PerAxis, finished
 from s2sgrad.nn.initializers import glorot, zero_bias
@@ -16,9 +16,9 @@ class _Convolution:
     kernel: Any
     bias: Any = None
     activation: Any = None
-    strides: PerAxis = setting(1)
+    strides: PerAxis = field(default=1, metadata=SETTING)
     padding: str = "valid"
-    dilations: PerAxis = setting(1)
+    dilations: PerAxis = field(default=1, metadata=SETTING)
 
 
 class _Mixing(_Convolution):
@@ -98,9 +98,9 @@ class SeparableConv:
     pointwise: Any
     bias: Any = None
     activation: Any = None
-    strides: PerAxis = setting(1)
+    strides: PerAxis = field(default=1, metadata=SETTING)
     padding: str = "valid"
-    dilations: PerAxis = setting(1)
+    dilations: PerAxis = field(default=1, metadata=SETTING)
 
     def __call__(self, x: Any) -> Any:
         kernels = self.depthwise, self.pointwise

@@ -1,12 +1,12 @@
 """The layers that know nothing of space or time."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 
-from s2sgrad.core.roles import setting
+from s2sgrad.core.roles import SETTING
 from s2sgrad.nn.checks import Check, finished
 from s2sgrad.nn.initializers import glorot, zero_bias
 
@@ -73,7 +73,7 @@ class Embedding:
 class Reshape:
     """`shape` leaves out the batch axis. One of its sizes may be -1."""
 
-    shape: Any = setting()
+    shape: Any = field(metadata=SETTING)
 
     def __call__(self, x: Any) -> Any:
         x, shape = np.asarray(x), (self.shape,) if np.isscalar(self.shape) else tuple(self.shape)

@@ -1,12 +1,12 @@
 """Batch and layer normalisation. Variances are biased."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 
 from s2sgrad.core.markers import stop_gradient
-from s2sgrad.core.roles import setting, statistic
+from s2sgrad.core.roles import SETTING, STATISTIC
 from s2sgrad.library.numpy.dimensions import as_tuple, axes_of, picked
 from s2sgrad.nn.checks import Check, as_floats
 
@@ -35,11 +35,11 @@ def layer_norm(x: Any, scale: Any, offset: Any, axis: Any = -1, epsilon: Any = 1
 class BatchNorm:
     scale: Any
     offset: Any
-    mean: Any = statistic()
-    variance: Any = statistic()
-    axis: Any = setting(-1)
-    momentum: Any = setting(0.99)
-    epsilon: Any = setting(1e-3)
+    mean: Any = field(metadata=STATISTIC)
+    variance: Any = field(metadata=STATISTIC)
+    axis: Any = field(default=-1, metadata=SETTING)
+    momentum: Any = field(default=0.99, metadata=SETTING)
+    epsilon: Any = field(default=1e-3, metadata=SETTING)
 
     def __call__(self, x: Any, training: bool = False) -> Any:
         """In training, the batch's own statistics stand for the running ones."""
@@ -79,8 +79,8 @@ class BatchNorm:
 class LayerNorm:
     scale: Any
     offset: Any
-    axis: Any = setting(-1)
-    epsilon: Any = setting(1e-3)
+    axis: Any = field(default=-1, metadata=SETTING)
+    epsilon: Any = field(default=1e-3, metadata=SETTING)
 
     def __call__(self, x: Any) -> Any:
         epsilon = stop_gradient(self.epsilon)

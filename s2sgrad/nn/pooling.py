@@ -1,12 +1,12 @@
 """The largest or the mean of each window. Padding takes no part in either."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from s2sgrad.core.markers import stop_gradient
-from s2sgrad.core.roles import setting
+from s2sgrad.core.roles import SETTING
 from s2sgrad.nn.checks import Check, PerAxis, as_floats
 from s2sgrad.nn.windows import Windows, flat, unflat
 
@@ -33,8 +33,8 @@ def global_avg_pool(x: Any) -> Any:
 
 @dataclass(eq=False)
 class _Pooling:
-    size: PerAxis = setting()
-    strides: PerAxis = setting(None)
+    size: PerAxis = field(metadata=SETTING)
+    strides: PerAxis = field(default=None, metadata=SETTING)
     padding: str = "valid"
 
 

@@ -1,12 +1,12 @@
 """Operations that change the spatial sizes, and have no parameters."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from s2sgrad.core.roles import setting
+from s2sgrad.core.roles import SETTING
 from s2sgrad.library.numpy.dimensions import along
 from s2sgrad.nn.checks import Check, PerAxis, as_floats
 from s2sgrad.nn.windows import interior, padded_sizes, with_zeros
@@ -24,7 +24,7 @@ def upsample(x: Any, size: PerAxis) -> Any:
 
 @dataclass(eq=False)
 class ZeroPadding:
-    padding: Any = setting()
+    padding: Any = field(metadata=SETTING)
 
     def __call__(self, x: Any) -> Any:
         return _zero_pad("ZeroPadding", x, self.padding)
@@ -32,7 +32,7 @@ class ZeroPadding:
 
 @dataclass(eq=False)
 class UpSampling:
-    size: PerAxis = setting()
+    size: PerAxis = field(metadata=SETTING)
 
     def __call__(self, x: Any) -> Any:
         return _upsample("UpSampling", x, self.size)

@@ -117,7 +117,7 @@ class Cache:
 
     def _encoded(self, tree: Any) -> Any:
         if isinstance(tree, Output):
-            return {"output": [tree.position, tree.weak]}
+            return {"output": [tree.position, tree.weak, tree.is_slope]}
         if (items := children(tree)) is None:
             return {"thing": self._place(tree)}
         keys = [key if type(key) in (int, str) else [self._place(key)] for key in items]

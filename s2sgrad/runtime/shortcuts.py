@@ -186,7 +186,7 @@ class _Writer:
         tree = program.changes.result if program.changes else program.result
 
         def spelled(part: Any) -> str:
-            if isinstance(part, Output):
+            if isinstance(part, Output) and not part.is_slope:
                 return f"outputs[{part.position}]" + ".item()" * part.weak
             if type(part) is tuple:
                 return f"({''.join(f'{spelled(each)}, ' for each in part)})"

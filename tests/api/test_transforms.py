@@ -144,7 +144,8 @@ def test_a_gradient_has_the_structure_of_its_argument():
     gradient = sg.differentiate(loss, target="numpy").grad(
         Model(Spring(2.0, 1.0), {"w": w}, 3, "m")
     )
-    assert (gradient.count, gradient.label, gradient.spring.rest) == (0, "m", 0.0)
+    assert (gradient.label, gradient.spring.rest) == ("m", 0.0)
+    assert_close(gradient.count, 2 * w @ w, 1e-6)
     assert gradient.weights["w"].dtype == np.float32
     assert_close((gradient.spring.stiffness, gradient.weights), (3 * w @ w, 12 * w), 1e-6)
 

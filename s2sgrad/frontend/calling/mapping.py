@@ -103,6 +103,8 @@ class _Rows:
             return _Shared(thing)
         is_object = isinstance(thing, Object) and not is_list(thing)
         items = self.cx.contents(thing) if is_object else children(thing)
+        if isinstance(layers := self.cx.opened(thing), list) and not any(map(number_type, layers)):
+            return [self.exported(each, is_field=True) for each in layers]
         if items is None or isinstance(thing, Record):
             return _stacked(self.export(thing))
         settings = passed_over(class_of(thing), statistics=True)

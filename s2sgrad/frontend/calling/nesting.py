@@ -20,15 +20,16 @@ from s2sgrad.core.trees import children, leaves, map_leaves, named_leaves
 from s2sgrad.frontend.arrays.operands import operand
 from s2sgrad.frontend.calling.binding import signature_of
 from s2sgrad.frontend.context import Context, Unreachable, shape_template
-from s2sgrad.frontend.findings import Settings
+from s2sgrad.frontend.findings import Settings, StartOver
 from s2sgrad.frontend.objects.instances import special
-from s2sgrad.frontend.outside.arguments import Spec, held_constant
+from s2sgrad.frontend.outside.arguments import Spec, held_constant, integers_in
 from s2sgrad.frontend.outside.boundary import bound_to
 from s2sgrad.frontend.outside.captures import adopted
 from s2sgrad.frontend.outside.exports import Exporter, imported, strangers
 from s2sgrad.frontend.outside.needs import Captures
-from s2sgrad.frontend.outside.program import Program, Pullback
+from s2sgrad.frontend.outside.program import Program, Pullback, Uses
 from s2sgrad.frontend.things.classify import describe
+from s2sgrad.frontend.things.state import SpoiledError
 from s2sgrad.frontend.things.values import Closure, Object, Output, Partial, Symbolic, number
 from s2sgrad.ir.builder import Builder
 from s2sgrad.ir.dataflow import free_values
@@ -138,7 +139,10 @@ class Tracer(Conformer):
             )
         if isinstance(tree, Output) and export.values[0].dtype.kind in "iu":
             export.values[0] = convert(export.values[0], dtype=FLOAT)
-        return held_constant(specs_of(tree, export.values))
+        specs = held_constant(specs_of(tree, export.values))
+        for spec in integers_in(specs):
+            spec.may_move = True
+        return specs
 
     def _bound_to(self, function: Any) -> list[Any]:
         if isinstance(function, Closure):
@@ -155,6 +159,17 @@ class Tracer(Conformer):
         export = Exporter(self.cx, constants=True)
         return self.conform(specs_of(export(given), export.values), like, role, owner)
 
+    def tangent(self, given: Any, like: Any, role: str, owner: str) -> Any:
+        tracer = Tracer(self.cx)
+        tracer.takes_integers = True
+        return tracer.conformed(given, like, role, owner)
+
+    def kind_of(self, leaf: Any) -> str:
+        return leaf.type.dtype.kind if isinstance(leaf, Spec) else ""
+
+    def rank_of(self, leaf: Any) -> int:
+        return len(leaf.type.sizes) if isinstance(leaf, Spec) else 0
+
     def is_float(self, like: Any) -> bool:
         return isinstance(like, Spec) and like.type.dtype.kind == "f"
 
@@ -168,7 +183,7 @@ class Tracer(Conformer):
 
     def conform_leaf(self, given: Any, like: Any, role: str, owner: str) -> Any:
         cx = self.cx
-        value = operand(cx, self._thing(given), like.type.dtype)
+        value = operand(cx, self._thing(given), like.type.dtype if self.is_float(like) else None)
         is_same: Value = const(value.rank == like.source.rank, BOOL)
         for pair in zip(value.shape, like.source.shape, strict=False):
             is_same &= equal(*pair)
@@ -192,31 +207,45 @@ class Tracer(Conformer):
         name: str,
         arguments: dict[Any, tuple[str, Any, Any]],
         outputs: Any,
-        order: int,
+        settings: Settings,
     ) -> Program:
         cx, scope, before = self.cx, self.cx.b.scope(), self.cx.state
         export, never_returns = Exporter(cx, constants=True), False
         cx.state = before.copy()
-        with cx.b.inside(scope), cx.changing(order=order, may_call_back=False):
+        fixed, sites = cx.findings.fixed_integers, {}
+        changes = {"order": settings.order, "moves_integers": settings.moves_integers}
+        with cx.b.inside(scope), cx.changing(**changes, may_call_back=False):
             given = {}
             for key, (label, tree, _) in arguments.items():
                 specs = [(path, x) for path, x in named_leaves(tree, label) if isinstance(x, Spec)]
                 own = [cx.b.parameter(x.source.type, path, x.source.shape) for path, x in specs]
                 cx.stands_for.update(zip(own, (x.source for _, x in specs), strict=True))
+                pairs = list(zip(own, specs, strict=True))
+                sites |= {new: cx.site((name, path)) for new, (path, x) in pairs if x.may_move}
+                cx.moving_integers |= {k: site for k, site in sites.items() if site not in fixed}
                 values = [
-                    new if new.is_float else x.source
-                    for new, (_, x) in zip(own, specs, strict=True)
+                    new if new.is_float or new in cx.moving_integers else x.source
+                    for new, (_, x) in pairs
                 ]
                 given[key] = self._thing(tree, values) if specs else tree
             try:
                 result = export(self.call(function, given, outputs))
             except Unreachable:
                 result, never_returns = export(0.0), True
+            except UnsupportedError as refusal:
+                moving = [site for site in sites.values() if site not in fixed]
+                if not moving or isinstance(refusal, SpoiledError):
+                    raise
+                # It may work with the integers as they are outside.
+                fixed |= dict.fromkeys(moving, refusal)
+                raise StartOver from None
         # A derivative changes nothing.
         cx.state, scope.block.yields = before, export.values
         ir, outer = cut_out(scope.block, name)
         captures = Captures([(lambda _: None, _spec(each)) for each in outer])
-        return Program(ir, result, captures, never_returns=never_returns)
+        reasons = (fixed.get(sites.get(each, ())) for each in scope.block.parameters)
+        uses = Uses(held_constant={k: each for k, each in enumerate(reasons) if each})
+        return Program(ir, result, captures, uses, never_returns=never_returns)
 
 
 def cut_out(block: Block, name: str) -> tuple[Function, list[Value]]:

@@ -1,5 +1,6 @@
 """Making tuples, lists and dicts, and the few methods that the library builds the others on."""
 
+import argparse
 import operator
 from collections import OrderedDict, defaultdict
 from functools import partial
@@ -92,6 +93,8 @@ def contains(cx: Context, container: Any, item: Any, /) -> Any:
         return cx.call(bool, cx.call(method, item))
     if class_of(container) is np.ndarray:
         return cx.call(bool, cx.call(np.any, apply_operator(cx, operator.eq, container, item)))
+    if class_of(container) is argparse.Namespace:
+        container = cx.call(vars, container)
     contents, item = cx.opened(container), frozen(cx, item)
     if is_static(item) and (isinstance(contents, dict) or is_static(contents)):
         return cx.on_constants(operator.contains, contents, item)

@@ -116,7 +116,8 @@ def stop(cx: Context, x: Any) -> Any:
         return stopped
     if (items := children(x)) is not None:
         return assemble(x, items, [stop(cx, each) for each in items.values()])
-    if not (isinstance(x, Array) or number_type(x)) or type_of(cx, x)[0].kind != "f":
+    moving = "fiu" if cx.settings.moves_integers and isinstance(x, Array | Number) else "f"
+    if not (isinstance(x, Array) or number_type(x)) or type_of(cx, x)[0].kind not in moving:
         return x
     result = cx.wrap(arithmetic.stop_gradient(operand(cx, x)), type_of(cx, x)[1])
     if isinstance(x, Array):

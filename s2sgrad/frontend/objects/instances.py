@@ -3,12 +3,13 @@
 import dataclasses
 import functools
 import inspect
-from types import FunctionType, MemberDescriptorType, SimpleNamespace
+from types import FunctionType, MemberDescriptorType
 from typing import Any
 
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.markers import Wrapper
 from s2sgrad.core.packages import is_users, package_of
+from s2sgrad.core.trees import NAMESPACES
 from s2sgrad.frontend.calling.binding import bound
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.outside.captures import adopted, attribute_of_static
@@ -188,7 +189,7 @@ def store(cx: Context, instance: Object, name: str, thing: Any) -> None:
 
 
 def construct(cx: Context, kind: type, arguments: list[Any], keywords: dict[str, Any]) -> Object:
-    if kind is SimpleNamespace:
+    if kind in NAMESPACES:
         return cx.new(kind, dict(keywords))
     instance = cx.new(kind, {})
     base, initializer = _lookup(cx, kind, "__init__")

@@ -5,7 +5,7 @@ import operator
 from collections import OrderedDict
 from collections.abc import Sequence
 from functools import partial
-from types import NoneType, SimpleNamespace
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ import numpy as np
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.packages import module_of
 from s2sgrad.core.records import Complex, Sparse
+from s2sgrad.core.trees import NAMESPACES
 from s2sgrad.frontend.arrays import complex_numbers
 from s2sgrad.frontend.arrays.operands import is_array_like, is_complex, without_tables
 from s2sgrad.frontend.arrays.ufuncs import UFUNCS, Operator, on_numbers
@@ -125,7 +126,7 @@ def _on_objects(cx: Context, function: Operator, things: Sequence[Any]) -> Any:
     first, last = things[0], things[-1]
     kinds = [class_of(each) for each in things]
     are_alike = kinds[0] is kinds[-1] or any(
-        all(issubclass(kind, base) for kind in kinds) for base in (tuple, dict, SimpleNamespace)
+        all(issubclass(kind, base) for kind in kinds) for base in (tuple, dict, *NAMESPACES)
     )
     if function in (operator.eq, operator.ne):
         if set(kinds) == {np.ndarray, NoneType}:
@@ -171,7 +172,7 @@ def _comparable(cx: Context, things: Sequence[Any]) -> list[Any] | None:
     first = things[0]
     if isinstance(first, tuple | list) or is_list(first):
         return list(things)
-    if issubclass(class_of(first), dict | SimpleNamespace) and isinstance(first, Object):
+    if issubclass(class_of(first), (dict, *NAMESPACES)) and isinstance(first, Object):
         a, b = (cx.contents(x) if isinstance(x, Object) else x for x in things)
         return [tuple(a.values()), tuple(map(b.get, a))] if a.keys() == b.keys() else [(0,), (1,)]
     if (

@@ -1,13 +1,15 @@
 """What compiled code is specialised on, for arguments and for values captured from outside."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from typing import Any
 
 import numpy as np
 
 from s2sgrad.core.device_arrays import DeviceArray
 from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.core.integer_slopes import IntegerSlopes
 from s2sgrad.core.records import Sparse, Stream
+from s2sgrad.core.roles import passed_over
 from s2sgrad.core.trees import children, leaves
 from s2sgrad.frontend.things.classify import is_supported, number_type
 from s2sgrad.frontend.things.values import Symbolic
@@ -36,6 +38,7 @@ class Spec(Symbolic):
         self.bounded = bounded  # An integer is modest; an array's unknown axes are not small.
 
         self.is_constant = False  # It carries no derivative, and a gradient repeats it.
+        self.may_move = False  # Inside other code: an integer that a derivative is taken by.
         self.source: Any = None  # Its position in a call, or inside other code its value.
 
     @property
@@ -84,7 +87,7 @@ def _has_own_behaviour(kind: type) -> bool:
     return any(
         callable(member) or isinstance(member, property)
         for base in kind.__mro__
-        if base not in np.memmap.__mro__
+        if base not in (*np.memmap.__mro__, IntegerSlopes)
         for name, member in vars(base).items()
         if hasattr(np.ndarray, name) and name not in _BOOKKEEPING
     )
@@ -95,6 +98,14 @@ def _unsupported_dtype(dtype: np.dtype[Any]) -> UnsupportedError:
         f"values of dtype {dtype} are not supported",
         "Use float64, float32, integers or booleans.",
     )
+
+
+def integers_in(tree: Any) -> Iterator[Spec]:
+    """Those that may get a derivative: no setting of a layer, and no part of what is constant."""
+    if isinstance(tree, Spec) and tree.type.dtype.kind in "iu" and not tree.is_constant:
+        yield tree
+    for key, item in (children(tree) or {}).items():
+        yield from () if key in passed_over(type(tree)) else integers_in(item)
 
 
 def held_constant(specs: Any) -> Any:

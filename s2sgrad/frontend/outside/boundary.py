@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from s2sgrad.core.device_arrays import DeviceArray, as_given, described, is_on_device
+from s2sgrad.core.integer_slopes import as_integer_slope, is_integer_slope
 from s2sgrad.core.markers import Wrapper
 from s2sgrad.core.records import Complex, Deferred, Opaque, Packed, Record, Sparse, Stream
 from s2sgrad.core.trees import assemble, children, is_list_class, map_leaves
@@ -128,6 +129,8 @@ def decoder(tree: Any) -> Decoder:
     """Makes Python's value from a call and its outputs. `tree` has an `Output` for each."""
     if isinstance(tree, Output):
         position = tree.position
+        if tree.is_slope:
+            return lambda _, outputs: as_integer_slope(outputs[position])
         return (
             (lambda _, outputs: outputs[position].item())
             if tree.weak
@@ -178,6 +181,8 @@ def _complex(parts: Complex) -> Any:
 
 
 def _list(packed: Packed) -> list[Any]:
+    if is_integer_slope(packed.values) and not packed.axis:
+        return list(map(as_integer_slope, packed.values))
     if isinstance(packed.values, np.ndarray) and not packed.axis:
         return packed.values.tolist() if packed.kind else list(packed.values)
     axis, first = len(packed.axis), packed.values

@@ -222,8 +222,9 @@ class Raised(Symbolic):
 class Output(Symbolic):
     """Stands for a number or an array in a tree of results."""
 
-    def __init__(self, position: int, weak: bool = False) -> None:
+    def __init__(self, position: int, weak: bool = False, is_slope: bool = False) -> None:
         self.position, self.weak = position, weak
+        self.is_slope = is_slope  # It stands where an integer did. See `integer_slopes`.
 
 
 class Marker(Symbolic):
