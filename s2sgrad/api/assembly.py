@@ -9,6 +9,7 @@ from typing import Any
 from s2sgrad.api.derivation import Inner, Transform
 from s2sgrad.api.parameters import Arguments
 from s2sgrad.autodiff.integers import moving_outputs
+from s2sgrad.core.conforming import without_labels
 from s2sgrad.core.errors import ResultError
 from s2sgrad.core.records import Packed, Sparse, Stream
 from s2sgrad.core.trees import assemble, children, leaves, map_leaves, named_leaves, with_leaves
@@ -109,7 +110,7 @@ class Assembly:
             items = children(tree)
             return tree if items is None else assemble(tree, items, map(kept, items.values()))
 
-        result = kept(self.inner.result)
+        result = kept(without_labels(self.inner.result))
         if not (may_be_empty or outputs_in(result)):
             raise ResultError(f"{name} returns no number or array to differentiate")
         return result
@@ -144,7 +145,8 @@ class Assembly:
         return self.by_arguments(self.wrt(), slope)
 
     def wrt(self) -> Any:
-        return self.transform.grouped([self.given[key] for key in self.transform.keys])
+        trees = [without_labels(self.given[key]) for key in self.transform.keys]
+        return self.transform.grouped(trees)
 
     def by_arguments(
         self, tree: Any, derivative: Callable[[Value], Any], axis: range = range(0)

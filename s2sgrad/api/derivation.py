@@ -8,13 +8,13 @@ import numpy as np
 
 from s2sgrad.api.parameters import INSTANCE, Arguments, Key, Parameters
 from s2sgrad.autodiff.integers import Shadows, with_shadows
-from s2sgrad.core.conforming import Conformer
+from s2sgrad.core.conforming import Conformer, without_labels
 from s2sgrad.core.device_arrays import DeviceArray
 from s2sgrad.core.errors import Location, UnsupportedError
 from s2sgrad.core.options import Wrt
-from s2sgrad.core.pandas_values import is_table_class, values_of
-from s2sgrad.core.records import Opaque, Packed, Sparse, Stream
-from s2sgrad.core.trees import children, leaves, map_leaves
+from s2sgrad.core.pandas_values import is_labelled_class, is_table_class, parts_of, values_of
+from s2sgrad.core.records import Labels, Opaque, Packed, Sparse, Stream, Table
+from s2sgrad.core.trees import assemble, children, leaves
 from s2sgrad.frontend.calling.draws import draw_ahead
 from s2sgrad.frontend.calling.jitted import is_jitted
 from s2sgrad.frontend.findings import Settings
@@ -45,16 +45,32 @@ class ValueAdapter(Conformer):
     def __init__(self, call: Call) -> None:
         self.call = call
 
-    def without_tables(self, tree: Any) -> Any:
+    def with_tables(self, tree: Any) -> Any:
         # Most calls hold no opaque object, and need no further walk.
-        return map_leaves(self._as_array, tree) if self.call.objects else tree
+        if not self.call.objects or isinstance(tree, Table):
+            return tree
+        if (items := children(tree)) is None:
+            return self._as_table(tree)
+        return assemble(tree, items, map(self.with_tables, items.values()))
 
-    def _as_array(self, thing: Any) -> Any:
-        is_table = isinstance(thing, Opaque) and is_table_class(thing.kind)
-        return self.call.encoded(values_of(self.call.objects[thing.place])) if is_table else thing
+    def _as_table(self, thing: Any) -> Any:
+        if not (isinstance(thing, Opaque) and is_table_class(thing.kind)):
+            return thing
+        call, table = self.call, self.call.objects[thing.place]
+        if not is_labelled_class(thing.kind):
+            return call.encoded(values_of(table))
+        values, *indexes = map(call.encoded, parts_of(table))
+        return Table(thing.kind, values, tuple(map(Labels, indexes)))
+
+    def check_labels(self, given: Table, like: Table, role: str, owner: str) -> None:
+        ours, theirs = (
+            [self.call.objects[x.index.place] for x in y.all_labels] for y in (given, like)
+        )
+        if not all(a.equals(b) for a, b in zip(ours, theirs, strict=False)):
+            raise ValueError(f"{role} has other labels than {owner}")
 
     def differentiable(self, argument: Any, name: str) -> Any:
-        argument = self.without_tables(argument)
+        argument = self.with_tables(argument)
         is_container = children(argument) is not None and not isinstance(argument, Sparse | Stream)
         if is_container or isinstance(argument, _NUMERIC | float | int):
             return as_floats(argument)
@@ -69,13 +85,15 @@ class ValueAdapter(Conformer):
         )
 
     def tangent(self, given: Any, like: Any, role: str, owner: str) -> Any:
-        return self.conform(self.without_tables(given), like, role, owner)
+        return self.conform(self.with_tables(given), like, role, owner)
 
 
 def as_floats(argument: Any) -> Any:
     """Integers that are given directly as a `wrt` argument are read as float64."""
     if isinstance(argument, _NUMERIC) and argument.dtype.kind in "iu":
         return argument.astype(np.float64)
+    if isinstance(argument, Table):
+        return replace(argument, all_values=as_floats(argument.all_values))
     if isinstance(argument, Packed) and argument.values.dtype.kind == "i":
         return Packed(as_floats(argument.values), argument.kind and float)
     if _has_only_integers(argument) and type(argument) is list:
@@ -175,6 +193,11 @@ class Plain(Derivation):
         program = stage(self.function, self.name, named, outputs, static, settings)
         if settings.target == "cuda":
             program.function = draw_ahead(program.function, program.captures.routines, is_separable)
+        if settings.frozen_for:
+            # Frozen code runs without pandas.
+            program.result = without_labels(program.result)
+            if program.changes:
+                program.changes.result = without_labels(program.changes.result)
         return program
 
 

@@ -16,7 +16,7 @@ from s2sgrad.autodiff.linearize import jvp, share_sizes
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.ir.builder import Builder
 from s2sgrad.ir.dataflow import channel_edges, closure, users, varied
-from s2sgrad.ir.nodes import FLOAT, Function, Op, Type, Value
+from s2sgrad.ir.nodes import FLOAT, Function, Op, Type, Value, known
 from s2sgrad.ir.regions import FOR, controls, is_region
 from s2sgrad.ir.rewriter import Lane, Rewriter
 from s2sgrad.primitives import arithmetic, creation
@@ -24,6 +24,7 @@ from s2sgrad.primitives.arithmetic import convert, stop_gradient
 from s2sgrad.primitives.bilinear import Bilinear
 from s2sgrad.primitives.checks import assume_sizes
 from s2sgrad.primitives.elementwise import Elementwise
+from s2sgrad.primitives.functions import power
 from s2sgrad.primitives.gathering import Scatter
 from s2sgrad.primitives.indexing import Write
 from s2sgrad.primitives.products import matmul
@@ -87,7 +88,7 @@ class _Flow:
         self.stepped: dict[Value, list[Value]] = defaultdict(list)  # As by `//`.
         self.stopped: dict[Value, list[Value]] = defaultdict(list)
         self.counts: set[Value] = set()
-        self.hidden: set[Value] = set()  # What Python, or a custom rule, takes as a constant.
+        self.hidden: set[Value] = set()  # What is used in a way whose derivative is not known.
         self.ruled: set[Value] = set()  # The results for which custom rules answer.
         self._users = users(function.body)
         for op in function.body.walk():
@@ -112,6 +113,10 @@ class _Flow:
 
     def _note_computation(self, op: Op) -> None:
         primitive, result, count = op.primitive, op.result, _data_count(op)
+        if primitive is power and not (known(op.operands[0]) or 0) > 0:
+            # A whole exponent counts factors, and has no derivative at a negative base.
+            conversion = op.operands[1].made_by(convert)
+            self.hidden.update(filter(_is_integer, (conversion or op).operands[-1:]))
         is_smooth = (
             _ON_FLOATS.get(primitive, primitive).differentiable and primitive is not creation.size
         )

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from s2sgrad.core.device_arrays import DeviceArray, described
-from s2sgrad.core.records import Complex, Packed, Sparse, Stream
+from s2sgrad.core.records import Complex, Packed, Sparse, Stream, Table
 from s2sgrad.core.trees import assemble, children, leaves
 
 
@@ -22,8 +22,17 @@ def float_leaves(tree: Any) -> list[Any]:
     return [leaf for leaf in leaves(tree) if is_float(leaf)]
 
 
+def without_labels(tree: Any) -> Any:
+    """With an array for each table."""
+    if isinstance(tree, Table):
+        return tree.all_values
+    items = children(tree)
+    return tree if items is None else assemble(tree, items, map(without_labels, items.values()))
+
+
 def matched(like: Any, conformed: Any) -> Iterator[tuple[Any, Any]]:
     """Each leaf of a conformed tree, after the leaf that it belongs to."""
+    like = like.all_values if isinstance(like, Table) else like
     if (items := children(conformed)) is None:
         yield from [(like, conformed)] * (conformed is not None)
         return
@@ -38,6 +47,11 @@ class Conformer:
 
     def conform(self, given: Any, like: Any, role: str, owner: str) -> Any:
         """`given` in the containers and dtypes of `like`, with None where `like` holds no float."""
+        if isinstance(given, Table):
+            if isinstance(like, Table):
+                self.check_labels(given, like, role, owner)
+            given = given.all_values
+        like = like.all_values if isinstance(like, Table) else like
         expected = children(like)
         if isinstance(like, Sparse) or (self.takes_integers and isinstance(like, Stream)):
             return None
@@ -68,6 +82,9 @@ class Conformer:
             for k, item in expected.items()
         ]
         return assemble(like, expected, parts)
+
+    def check_labels(self, given: Table, like: Table, role: str, owner: str) -> None:
+        """Where they are at hand. The derivative of a table is an array, which goes by position."""
 
     def for_integer(self, given: Any, like: Any, role: str, owner: str) -> Any:
         """It keeps its dtype. Any placeholder will do for no tangent, as 0 does for an array."""

@@ -1,19 +1,36 @@
-"""pandas' columns and tables, where they meet arrays. pandas itself is never imported."""
+"""What compiled code asks pandas about its columns and tables. pandas is never imported here."""
 
+import sys
 from typing import Any
 
 import numpy as np
 
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.packages import package_of
+from s2sgrad.core.records import Labels, Table
 
 
 def is_table_class(kind: type) -> bool:
+    """An index and an extension array count too."""
     return package_of(kind) == "pandas" and hasattr(kind, "__array__")
+
+
+def is_labelled_class(kind: type) -> bool:
+    """Whether it is `Series` or `DataFrame`."""
+    return is_table_class(kind) and hasattr(kind, "axes")
 
 
 def is_column_class(kind: type) -> bool:
     return is_table_class(kind) and not hasattr(kind, "columns")
+
+
+def class_for(rank: int) -> Any:
+    pandas = sys.modules["pandas"]
+    return pandas.Series if rank == 1 else pandas.DataFrame
+
+
+def major_version() -> int:
+    return int(sys.modules["pandas"].__version__.partition(".")[0])
 
 
 def values_of(table: Any) -> Any:
@@ -26,12 +43,92 @@ def values_of(table: Any) -> Any:
     return array
 
 
-def by_position(column: Any) -> Any:
-    """For `column[i]`, in which pandas takes an integer for a label if the labels are integers."""
-    labels = np.asarray(getattr(column, "index", ""))
-    if labels.dtype.kind in "iuf" and (labels != np.arange(len(labels))).any():
+def parts_of(table: Any) -> tuple[Any, ...]:
+    """Its values, and the index of each axis."""
+    values = values_of(table)
+    dtypes = [table.dtype] if values.ndim == 1 else table.dtypes
+    if not all(isinstance(each, np.dtype) for each in dtypes) and table.isna().any(axis=None):
         raise UnsupportedError(
-            "this column is indexed by numbers, but its labels are not its positions",
-            "Pass its .to_numpy(), or call .reset_index(drop=True) first.",
+            f"this {type(table).__name__} holds pd.NA, which compares otherwise than NaN",
+            "Convert it with .astype(float).",
         )
-    return values_of(column)
+    return values, *table.axes
+
+
+def index_of(labels: Labels) -> Any:
+    return labels.index if labels.positions is None else labels.index[labels.positions]
+
+
+def as_pandas(table: Table) -> Any:
+    return table.pandas_class(table.all_values, *map(index_of, table.all_labels))
+
+
+def are_alike(first: Any, second: Any) -> bool:
+    """Whether one index can stand for the other."""
+    return first is second or (
+        first.dtype == second.dtype and first.names == second.names and first.equals(second)
+    )
+
+
+def default_index(size: int) -> Any:
+    return sys.modules["pandas"].RangeIndex(size)
+
+
+def _numbered(labels: Labels) -> Any:
+    """A column that holds the position of each label, to see what pandas does with it."""
+    index = index_of(labels)
+    return class_for(1)(np.arange(len(index)), index)
+
+
+def joined(first: Labels, second: Labels) -> tuple[Any, Any, Any]:
+    """The index of their sum, and where each has its labels, with -1 for one that it lacks.
+
+    That is None for one that needs no change.
+    """
+    given = _numbered(first), _numbered(second)
+    aligned = given[0].align(given[1])
+    left, right = (
+        None if new.equals(old) else new.fillna(-1).to_numpy(np.int64)
+        for new, old in zip(aligned, given, strict=True)
+    )
+    return aligned[0].index, left, right
+
+
+def has_gaps(positions: Any) -> bool:
+    return bool((positions < 0).any())
+
+
+def selected(labels: Labels, accessor: str, key: Any) -> tuple[Any, Any]:
+    """The positions that a key selects, and their index. That is None for a single position."""
+    column = _numbered(labels)
+    found = (getattr(column, accessor) if accessor else column)[key]
+    return (found.to_numpy(np.int64), found.index) if np.ndim(found) else (int(found), None)
+
+
+def sliced(labels: Labels, key: slice) -> Any:
+    return index_of(labels)[key]
+
+
+def has_label(labels: Labels, key: Any) -> bool:
+    return key in index_of(labels)
+
+
+def sorted_labels(labels: Labels, accessor: str) -> tuple[Any, ...]:
+    """To look up numbers in compiled code: the labels in order, and the position of each.
+
+    It is empty if an integer is simply a position.
+    """
+    index = index_of(labels)
+    if index.dtype.kind not in "iuf":
+        if not accessor and major_version() < 3:
+            return ()
+        return np.zeros(0, np.int64), np.zeros(0, np.int64)
+    if index.equals(default_index(len(index))):
+        return ()
+    if not index.is_unique:
+        raise UnsupportedError(
+            "this column is indexed by computed numbers, but some of its labels are repeated",
+            "Index its .to_numpy(), or call .reset_index(drop=True) first.",
+        )
+    order = np.argsort(index.to_numpy())
+    return index.to_numpy()[order], order

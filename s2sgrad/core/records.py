@@ -38,6 +38,23 @@ class Sparse(Record):
 
 
 @dataclass(frozen=True, eq=False)
+class Labels(Record):
+    """One axis of a `Table`: an index of pandas', or what lies at some positions of it."""
+
+    index: Any
+    positions: Any = None
+
+
+@dataclass(frozen=True, eq=False)
+class Table(Record):
+    """A `Series` or a `DataFrame`. Its fields are named so as not to hide a column."""
+
+    pandas_class: type
+    all_values: Any
+    all_labels: tuple[Labels, ...]
+
+
+@dataclass(frozen=True, eq=False)
 class Stream(Record):
     """A random generator of the class `kind`, by its place among the objects of the call."""
 

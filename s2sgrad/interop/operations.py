@@ -14,6 +14,7 @@ from scipy.sparse import issparse
 from s2sgrad.api.derivation import Plain
 from s2sgrad.api.function import Function
 from s2sgrad.api.transforms import grad, jvp, vjp, vmap
+from s2sgrad.core.conforming import without_labels
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.markers import Wrapper
 from s2sgrad.core.pandas_values import is_table_class
@@ -158,7 +159,7 @@ class _Flattened(Wrapper):
         positional, keywords = self.template
         given, named = list(map(filled, positional)), {k: filled(x) for k, x in keywords.items()}
         export = Exporter(cx, constants=True)
-        result = returnable(export(cx.call(self.function, *given, **named)))
+        result = without_labels(returnable(export(cx.call(self.function, *given, **named))))
         if any(isinstance(each, Record) for each in nodes(result)):
             raise UnsupportedError(
                 "only real numbers and arrays, and containers of fixed length, can be handed over",

@@ -61,7 +61,7 @@ NUMBERS = {
     "loop": carried,
     "recursion": lambda p: power(len(X), p["a"]) * p["b"],
     "arrays": tabulated,
-    "functions": lambda p: math.sqrt(p["a"]) * np.sum(np.exp(-p["v"] / p["a"])) + p["b"] ** p["a"],
+    "functions": lambda p: math.sqrt(p["a"]) * np.sum(np.exp(-p["v"] / p["a"])) + 2 ** p["a"],
     "remainder": lambda p: (p["a"] * 2 + 1) % 5 * abs(-p["a"]) * p["b"],
     "sorted": lambda p: np.sort(p["v"]) @ X + np.mean(p["v"] ** 2) + max(p["a"], 1),
     "stopped": lambda p: p["a"] * p["b"] + sg.stop_gradient(p["a"] * p["v"][0]) * p["b"],
@@ -130,6 +130,7 @@ shifted.defjvp(lambda p, t: (shifted(*p), t[0]))
 HIDDEN = {
     "unknown function": lambda p: special.zeta(p["a"]) * p["a"] * p["b"],
     "custom rule": lambda p: shifted(p["b"], p["a"]) * p["a"],
+    "exponent": lambda p: (p["b"] - 2) ** p["a"],
     "no rule in that argument": lambda p: special.jv(p["a"], p["b"]),
     "inner": lambda p: sg.grad(lambda q: special.zeta(q[0]) * q[1] ** 2)((p["a"], p["b"]))[1],
 }

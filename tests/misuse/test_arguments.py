@@ -123,7 +123,7 @@ def overwrite(x, data):
 @pytest.mark.parametrize(
     ("function", "data"),
     [
-        (fit, pd.Series(X, index=range(5, -1, -1))),
+        (fit, pd.Series(X, index=[0, 0, 1, 2, 3, 4])),
         (fit, pd.Series(list("abcdef"))),
         (overwrite, pd.Series(X)),
         (fit, np.ma.masked_less(X, 0)),

@@ -8,7 +8,7 @@ import numpy as np
 
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.pandas_values import is_table_class, values_of
-from s2sgrad.core.records import Complex, Sparse
+from s2sgrad.core.records import Complex, Sparse, Table
 from s2sgrad.core.trees import leaves
 from s2sgrad.frontend.context import Context, shape_template
 from s2sgrad.frontend.objects.columns import Numbers, Rows, Stretch, value_of
@@ -52,7 +52,7 @@ TOO_BIG = (
 
 
 def is_array_like(thing: Any) -> bool:
-    return isinstance(thing, Array | tuple | list | Range | range) or is_list(thing)
+    return isinstance(thing, Array | Table | tuple | list | Range | range) or is_list(thing)
 
 
 def is_complex(cx: Context, thing: Any) -> bool:
@@ -61,8 +61,8 @@ def is_complex(cx: Context, thing: Any) -> bool:
         return is_complex(cx, thing.value)
     if is_list(thing):
         thing = cx.state.held_by(thing)
-    if isinstance(thing, Stretch):
-        return is_complex(cx, thing.pool)
+    if isinstance(thing, Stretch | Table):
+        return is_complex(cx, thing.pool if isinstance(thing, Stretch) else thing.all_values)
     if isinstance(thing, Rows):
         return getattr(thing.kind, "container", None) is Complex or any(
             is_complex(cx, x) for x in leaves(thing.storage)
@@ -86,16 +86,23 @@ def _as_array(cx: Context, thing: Any) -> Any:
         return cx.call(np.array, thing)
     if isinstance(thing, Object) and hasattr(thing.kind, "__array__"):
         return cx.call(thing.kind.__array__, thing)
+    return thing.all_values if isinstance(thing, Table) else as_plain_array(cx, thing)
+
+
+def as_plain_array(cx: Context, thing: Any) -> Any:
+    """`np.asarray` of an object of pandas'. Anything else as it is."""
+    if isinstance(thing, Table):
+        return exposed(cx, thing.all_values)
     return cx.call(values_of, thing) if is_table_class(class_of(thing)) else thing
 
 
-def without_tables(cx: Context, things: Sequence[Any]) -> list[Any]:
-    """Beside anything that is computed, pandas' objects are arrays. Else pandas does the work."""
-    are_tables = [is_table_class(class_of(each)) for each in things]
-    pairs = list(zip(things, are_tables, strict=True))
-    if not any(are_tables) or all(is_table or is_static(each) for each, is_table in pairs):
-        return list(things)
-    return [cx.call(values_of, each) if is_table else each for each, is_table in pairs]
+def exposed(cx: Context, values: Any) -> Any:
+    """Whether a later change to a table shows in such an array depends on pandas' version."""
+    if isinstance(values, Complex):
+        return Complex(exposed(cx, values.real), exposed(cx, values.imag))
+    copy = cx.wrap(cx.read(values))
+    cx.state.tie(copy.cell, cx.state.overlapping(values.cell))
+    return copy
 
 
 def type_of(cx: Context, thing: Any) -> tuple[DType, bool]:
@@ -239,6 +246,8 @@ def truth(cx: Context, thing: Any) -> Value:
     if isinstance(thing, DictView):
         return truth(cx, thing.mapping)
     kind = class_of(thing)
+    if isinstance(thing, Table):
+        cx.fail(ValueError, f"The truth value of a {kind.__name__} is ambiguous")
     if isinstance(thing, Object | tuple) and hasattr(kind, "__bool__"):
         return truth(cx, cx.call(kind.__bool__, thing))
     if isinstance(thing, Object | Range) or (isinstance(thing, tuple) and kind is not tuple):

@@ -14,14 +14,16 @@ import numpy as np
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.markers import probe
 from s2sgrad.core.packages import is_numba_type, module_of, package_of
+from s2sgrad.core.records import Table
 from s2sgrad.core.trees import children, is_list_class, leaves, map_leaves
 from s2sgrad.frontend.arrays import complex_numbers, windows
-from s2sgrad.frontend.arrays.operands import is_complex, without_tables
+from s2sgrad.frontend.arrays.operands import is_complex
 from s2sgrad.frontend.arrays.ufuncs import UFUNCS, apply_ufunc, has_primitive
 from s2sgrad.frontend.calling import jitted
 from s2sgrad.frontend.constants import constant
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.intrinsics import INTRINSICS
+from s2sgrad.frontend.objects import tables
 from s2sgrad.frontend.objects.numpy_protocols import handed_over
 from s2sgrad.frontend.objects.operators import apply_operator
 from s2sgrad.frontend.outside.captures import adopted
@@ -120,6 +122,13 @@ def call(cx: Context, function: Any, arguments: list[Any], keywords: dict[str, A
     if (outcome := handed_over(cx, function, arguments, keywords)) is not NotImplemented:
         return outcome
     owner = getattr(function, "__self__", None)
+    if is_known(function) or (isinstance(owner, np.ufunc) and is_known(owner)):
+        outcome = tables.handed_over(cx, function, arguments, keywords)
+        if outcome is not NotImplemented:
+            return outcome
+    if tables.makes_arrays(function, things):
+        arguments, keywords = _without_tables(cx, arguments, keywords)
+        return cx.call(function, *arguments, **keywords)
     if (function in _PURE_ON_CONSTANTS or owner is math) and is_static([arguments, keywords]):
         # On an error the general route decides: math.sqrt(-1.0) is NaN there.
         try:
@@ -177,10 +186,10 @@ def _with_keywords(
     casting = keywords.pop("casting", "same_kind") if is_ufunc else "same_kind"
     if dtype is not None:
         arguments = [cx.call(outputs.cast, each, dtype, casting) for each in arguments]
-    if any(map(_is_foreign, [*arguments, *keywords.values()])) and _takes_numbers(function):
-        things = without_tables(cx, [*arguments, *keywords.values()])
-        arguments, named = things[: len(arguments)], things[len(arguments) :]
-        keywords = dict(zip(keywords, named, strict=True))
+    things = [*arguments, *keywords.values()]
+    has_tables = package_of(function) != "builtins" and any(isinstance(x, Table) for x in things)
+    if (has_tables or any(map(_is_foreign, things))) and _takes_numbers(function):
+        arguments, keywords = _without_tables(cx, arguments, keywords)
     since = next_age()
     result = _handler(cx, function, arguments, keywords)(cx, *arguments, **keywords)
     if is_ufunc or function in _KEEP_ORDER:
@@ -188,6 +197,13 @@ def _with_keywords(
     elif function in registry.IMPLEMENTATIONS and function not in _CREATORS:
         windows.lay_out(result, None, since)
     return result if out is None else cx.call(outputs.delivered, result, out, where, casting)
+
+
+def _without_tables(
+    cx: Context, arguments: list[Any], keywords: dict[str, Any]
+) -> tuple[list[Any], dict[str, Any]]:
+    things = tables.without_tables(cx, [*arguments, *keywords.values()])
+    return things[: len(arguments)], dict(zip(keywords, things[len(arguments) :], strict=True))
 
 
 @functools.cache

@@ -6,8 +6,9 @@ Each pass starts from the same state, and what it changes is dropped, as for a d
 from collections.abc import Callable
 from typing import Any
 
+from s2sgrad.core.conforming import without_labels
 from s2sgrad.core.errors import UnsupportedError
-from s2sgrad.core.records import Complex, Packed, Record
+from s2sgrad.core.records import Complex, Packed, Record, Table
 from s2sgrad.core.roles import passed_over
 from s2sgrad.core.trees import assemble, children, nodes
 from s2sgrad.frontend.context import Context, Unreachable, escaped, shape_template
@@ -35,7 +36,8 @@ def map_over(cx: Context, call: Callable[[list[Any]], Any], arguments: list[Mapp
     with b.inside(scope):
         counter = b.counter(ZERO, count, "example")
         try:
-            result = returnable(export(call([rows.at(counter, tree) for tree in trees])))
+            result = call([rows.at(counter, tree) for tree in trees])
+            result = without_labels(returnable(export(result)))
         except Unreachable:
             result = None
     cx.state = before
@@ -99,6 +101,7 @@ class _Rows:
 
     def exported(self, thing: Any, *, is_field: bool) -> Any:
         """Integers inside a container are settings, such as a layer's strides, and are shared."""
+        thing = thing.all_values if isinstance(thing, Table) else thing
         if is_field and (kind := number_type(thing)) and kind[0].kind != "f":
             return _Shared(thing)
         is_object = isinstance(thing, Object) and not is_list(thing)

@@ -21,6 +21,7 @@ from s2sgrad.frontend.arrays.operands import operand
 from s2sgrad.frontend.calling.binding import signature_of
 from s2sgrad.frontend.context import Context, Unreachable, shape_template
 from s2sgrad.frontend.findings import Settings, StartOver
+from s2sgrad.frontend.objects import tables
 from s2sgrad.frontend.objects.instances import special
 from s2sgrad.frontend.outside.arguments import Spec, held_constant, integers_in
 from s2sgrad.frontend.outside.boundary import bound_to
@@ -121,7 +122,7 @@ class Tracer(Conformer):
         if any(isinstance(each, Spec) for each in leaves(argument)):
             return argument
         export = Exporter(self.cx, constants=True)
-        tree = export(adopted(self.cx, argument, name))
+        tree = self._exported(export, adopted(self.cx, argument, name))
         if children(tree) is None and not isinstance(tree, Output):
             raise TypeError(
                 f"cannot differentiate with respect to {name}, which is {describe(tree)}"
@@ -144,6 +145,13 @@ class Tracer(Conformer):
             spec.may_move = True
         return specs
 
+    def _exported(self, export: Exporter, thing: Any) -> Any:
+        """With the values of pandas' objects too."""
+        tree = export(thing)
+        return map_leaves(
+            lambda x: export(tables.lifted(self.cx, x)) if tables.is_labelled(x) else x, tree
+        )
+
     def _bound_to(self, function: Any) -> list[Any]:
         if isinstance(function, Closure):
             names = function.frame.definition.shared
@@ -157,7 +165,9 @@ class Tracer(Conformer):
         if any(isinstance(each, Spec) for each in leaves(given)):
             return given
         export = Exporter(self.cx, constants=True)
-        return self.conform(specs_of(export(given), export.values), like, role, owner)
+        return self.conform(
+            specs_of(self._exported(export, given), export.values), like, role, owner
+        )
 
     def tangent(self, given: Any, like: Any, role: str, owner: str) -> Any:
         tracer = Tracer(self.cx)

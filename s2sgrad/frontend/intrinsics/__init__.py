@@ -10,6 +10,7 @@ from s2sgrad.frontend.intrinsics import (
     markers,
     objects,
     scalars,
+    tables,
 )
 from s2sgrad.frontend.intrinsics.registry import INTRINSICS
 
@@ -24,4 +25,5 @@ __all__ = [
     "markers",
     "objects",
     "scalars",
+    "tables",
 ]

@@ -20,6 +20,7 @@ from s2sgrad.frontend.things.classify import is_static, may_be_int, number_type,
 from s2sgrad.frontend.things.values import (
     Array,
     Buffer,
+    Foreign,
     Maybe,
     Member,
     Number,
@@ -322,7 +323,8 @@ def kind_of(cx: Context, item: Any) -> Kind | None:
         return _kind_of_object(item.kind, cx.state.held_by(item))
     parts = children(item)
     if parts is None:
-        return Constants({cx.tag_of(item): item}) if is_static(item) else None
+        is_fixed = is_static(item) or isinstance(item, Foreign)
+        return Constants({cx.tag_of(item): item}) if is_fixed else None
     kinds: Any = {key: kind_of(cx, part) for key, part in parts.items()}
     return None if None in kinds.values() else Fields(type(item), kinds)
 

@@ -1,12 +1,14 @@
 """`x += y` and its like, which change an array, a list or an object, and replace anything else."""
 
 import operator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.pandas_values import is_table_class
+from s2sgrad.core.records import Table
 from s2sgrad.frontend.arrays.no_axes import refuse_change_if_shared
 from s2sgrad.frontend.arrays.operands import type_of
 from s2sgrad.frontend.arrays.ufuncs import Operator
@@ -16,6 +18,7 @@ from s2sgrad.frontend.objects.operators import apply_operator, may_be_a_start, m
 from s2sgrad.frontend.objects.subscripts import get_item, set_item
 from s2sgrad.frontend.things.classify import class_of, describe, is_dict, is_list
 from s2sgrad.frontend.things.values import OneOf
+from s2sgrad.library.pandas import members
 
 
 def augmented(cx: Context, function: Operator, old: Any, other: Any) -> Any:
@@ -31,6 +34,8 @@ def augmented(cx: Context, function: Operator, old: Any, other: Any) -> Any:
         return cx.in_each_case(lambda each: augmented(cx, function, each, other), old)
     if isinstance(old, frozenset):
         raise UnsupportedError("changing a set is not supported", "Write `s = s | t`.")
+    if isinstance(old, Table):
+        return cx.call(members.update, old, apply_operator(cx, function, old, other))
     if is_table_class(class_of(old)):
         raise UnsupportedError("changing pandas' data is not supported", "Write `s = s + t`.")
     method = special(cx, old, method_name(function, "i"))
@@ -41,6 +46,10 @@ def augmented(cx: Context, function: Operator, old: Any, other: Any) -> Any:
     new = apply_operator(cx, function, old, other)
     if class_of(old) is not np.ndarray:
         return new
+    if isinstance(new, Table):
+        # NumPy writes to the array, and pandas then puts its labels on that.
+        set_item(cx, old, ..., new.all_values)
+        return replace(new, all_values=old)
     source, target = (type_of(cx, each)[0] for each in (new, old))
     if not np.can_cast(source, target, "same_kind"):
         cx.fail(TypeError, f"cannot store a result of dtype {source} in an array of {target}")

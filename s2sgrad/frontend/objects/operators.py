@@ -15,11 +15,12 @@ from s2sgrad.core.packages import module_of
 from s2sgrad.core.records import Complex, Sparse
 from s2sgrad.core.trees import NAMESPACES
 from s2sgrad.frontend.arrays import complex_numbers
-from s2sgrad.frontend.arrays.operands import is_array_like, is_complex, without_tables
+from s2sgrad.frontend.arrays.operands import is_array_like, is_complex
 from s2sgrad.frontend.arrays.ufuncs import UFUNCS, Operator, on_numbers
 from s2sgrad.frontend.calling.entry_calls import call_at_entry
 from s2sgrad.frontend.constants import constant, frozen
 from s2sgrad.frontend.context import Context
+from s2sgrad.frontend.objects import tables
 from s2sgrad.frontend.objects.instances import is_instance, special
 from s2sgrad.frontend.objects.numpy_protocols import as_operand, defers_to
 from s2sgrad.frontend.outside.exports import text
@@ -64,7 +65,11 @@ def apply_operator(cx: Context, function: Operator, *things: Any) -> Any:
                 lambda yes=yes: apply_operator(cx, function, *yes),  # type: ignore[misc]
                 lambda no=no: apply_operator(cx, function, *no),  # type: ignore[misc]
             )
-    things = tuple(without_tables(cx, [as_number(cx.definite(each)) for each in things]))
+    things = tuple(as_number(cx.definite(each)) for each in things)
+    if tables.keeps_labels(cx, things):
+        result = _overloaded(cx, function, things) if is_instance(things[0]) else NotImplemented
+        return tables.operated(cx, function, things) if result is NotImplemented else result
+    things = tuple(tables.without_tables(cx, things))
     if function is operator.matmul and any(class_of(each) is np.ndarray for each in things):
         things = tuple(_compressed(cx, each) for each in things)
     if any(isinstance(each, OneOf) for each in things):

@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 
 from s2sgrad.core.errors import UnsupportedError
-from s2sgrad.core.pandas_values import by_position, is_column_class, values_of
+from s2sgrad.core.pandas_values import is_column_class
 from s2sgrad.core.records import Complex
 from s2sgrad.frontend.arrays.array_subscripts import read_array, read_number, write_array
-from s2sgrad.frontend.arrays.operands import integer, type_of
+from s2sgrad.frontend.arrays.operands import as_plain_array, integer, type_of
 from s2sgrad.frontend.arrays.positions import position, span
 from s2sgrad.frontend.calling.entry_calls import call_at_entry
 from s2sgrad.frontend.constants import constant, unroll_for
 from s2sgrad.frontend.context import Context
-from s2sgrad.frontend.objects import lists
+from s2sgrad.frontend.objects import lists, tables
 from s2sgrad.frontend.objects.instances import special
 from s2sgrad.frontend.outside.stand_ins import is_kernel
 from s2sgrad.frontend.things.classify import (
@@ -51,7 +51,7 @@ def get_item(cx: Context, container: Any, key: Any) -> Any:
     if _has_options(key):
         return cx.in_each_case(lambda *items: get_item(cx, container, items), *key)
     if isinstance(container, Array):
-        return read_array(cx, container, key)
+        return read_array(cx, container, _plain_key(cx, key))
     if isinstance(container, Complex):
         return cx.call(COMPLEX_IMPLEMENTATIONS[operator.getitem], container, key)
     if id(container) in SUBSCRIPTS:
@@ -84,13 +84,20 @@ def get_item(cx: Context, container: Any, key: Any) -> Any:
         return read_number(cx, container, key)
     if container is None or number_type(container) or isinstance(container, Object):
         cx.fail(TypeError, f"{describe(container)} is not subscriptable")
-    if is_column_class(class_of(container)) and class_of(key) is not str:
-        values = cx.call(values_of if isinstance(key, slice) else by_position, container)
-        return get_item(cx, values, key)
+    if is_column_class(class_of(container)) and tables.is_computed(cx, key):
+        is_labelled = tables.is_labelled(container) and not tables.is_in_array_library(cx)
+        return get_item(cx, (tables.lifted if is_labelled else as_plain_array)(cx, container), key)
     refusal = UnsupportedError(
         f"indexing {describe(container)} is not supported here", "Pass its data as a NumPy array."
     )
     return call_at_entry(cx, operator.getitem, [container, key], {}, refusal)
+
+
+def _plain_key(cx: Context, key: Any) -> Any:
+    """To an array, a column is an array."""
+    if type(key) is tuple:
+        return tuple(as_plain_array(cx, each) for each in key)
+    return as_plain_array(cx, key)
 
 
 def _has_options(key: Any) -> bool:
@@ -148,7 +155,7 @@ def set_item(cx: Context, container: Any, key: Any, thing: Any) -> None:
     elif _has_options(key):
         cx.in_each_case(lambda *items: set_item(cx, container, items, thing), *key)
     elif isinstance(container, Array) and not deletes:
-        write_array(cx, container, key, thing)
+        write_array(cx, container, _plain_key(cx, key), as_plain_array(cx, thing))
     elif isinstance(container, Complex) and not deletes:
         cx.call(COMPLEX_IMPLEMENTATIONS[operator.setitem], container, key, thing)
     elif (

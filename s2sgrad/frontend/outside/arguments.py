@@ -8,7 +8,7 @@ import numpy as np
 from s2sgrad.core.device_arrays import DeviceArray
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.integer_slopes import IntegerSlopes
-from s2sgrad.core.records import Sparse, Stream
+from s2sgrad.core.records import Labels, Sparse, Stream
 from s2sgrad.core.roles import passed_over
 from s2sgrad.core.trees import children, leaves
 from s2sgrad.frontend.things.classify import is_supported, number_type
@@ -110,7 +110,7 @@ def integers_in(tree: Any) -> Iterator[Spec]:
 
 def held_constant(specs: Any) -> Any:
     """Mark the parts of sparse matrices and random generators."""
-    if isinstance(specs, Sparse | Stream):
+    if isinstance(specs, Sparse | Stream | Labels):
         for spec in leaves(specs):
             if isinstance(spec, Spec):
                 spec.is_constant = True

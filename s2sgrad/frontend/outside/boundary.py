@@ -13,7 +13,8 @@ import numpy as np
 from s2sgrad.core.device_arrays import DeviceArray, as_given, described, is_on_device
 from s2sgrad.core.integer_slopes import as_integer_slope, is_integer_slope
 from s2sgrad.core.markers import Wrapper
-from s2sgrad.core.records import Complex, Deferred, Opaque, Packed, Record, Sparse, Stream
+from s2sgrad.core.pandas_values import as_pandas
+from s2sgrad.core.records import Complex, Deferred, Opaque, Packed, Record, Sparse, Stream, Table
 from s2sgrad.core.trees import assemble, children, is_list_class, map_leaves
 from s2sgrad.frontend.things.classify import is_static
 from s2sgrad.frontend.things.values import Foreign, Output, Symbolic
@@ -200,5 +201,6 @@ def _list(packed: Packed) -> list[Any]:
 _RECORDS: dict[type, Any] = {
     Complex: _complex,
     Packed: _list,
+    Table: as_pandas,
     Sparse: lambda x: x.kind((x.data, x.indices, x.indptr), shape=x.shape),
 }

@@ -8,6 +8,7 @@ import numpy as np
 
 from s2sgrad.core.conforming import Conformer, float_leaves
 from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.core.pandas_values import is_table_class, values_of
 from s2sgrad.core.records import Record
 from s2sgrad.core.trees import map_leaves
 from s2sgrad.frontend.outside.boundary import Call, decoder
@@ -34,6 +35,7 @@ class Backward:
             for x, shape in zip(self.dtypes, pullback.shapes, strict=True)
         ]
         like = map_leaves(lambda x: examples[x.position] if isinstance(x, Output) else x, self.like)
+        cotangent = map_leaves(lambda x: values_of(x) if is_table_class(type(x)) else x, cotangent)
         seeds = Conformer().conform(call.encoded(cotangent), like, "the cotangent", "the result")
         origin = pullback.origin and pullback.origin.resumed()
         return self._decode(call, self.run([*pullback.residuals, *float_leaves(seeds)], origin))

@@ -13,7 +13,7 @@ import numpy as np
 
 from s2sgrad.core.markers import Wrapper
 from s2sgrad.core.packages import is_numba_type
-from s2sgrad.core.records import Complex, Sparse, Stream
+from s2sgrad.core.records import Complex, Sparse, Stream, Table
 from s2sgrad.core.trees import MAPPINGS, leaves
 from s2sgrad.frontend.things.values import (
     Array,
@@ -111,7 +111,7 @@ def describe(thing: Any) -> str:
         return "a complex array" if isinstance(thing.real, Array) else "a complex number"
     if isinstance(thing, tuple | list):
         return f"a {type(thing).__name__} of {len(thing)}"
-    return "None" if thing is None else f"an object of type {type(thing).__name__}"
+    return "None" if thing is None else f"an object of type {class_of(thing).__name__}"
 
 
 def is_list(thing: Any) -> TypeGuard[Object]:
@@ -128,6 +128,8 @@ def class_of(thing: Any) -> type:
         return np.ndarray
     if isinstance(thing, Object | Foreign | Raised | Sparse | Stream):
         return thing.kind
+    if isinstance(thing, Table):
+        return thing.pandas_class
     if isinstance(thing, Complex):
         part = class_of(thing.real)
         wider: dict[type, type] = {

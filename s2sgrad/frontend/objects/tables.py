@@ -1,0 +1,117 @@
+"""Where pandas' columns and tables meet computed values.
+
+By themselves they are left to pandas, at entry. Beside anything that is computed, each becomes a
+`Table`, and `library.pandas` does what pandas would.
+"""
+
+from collections.abc import Sequence
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from s2sgrad.core import pandas_values
+from s2sgrad.core.packages import module_of, package_of
+from s2sgrad.core.pandas_values import is_labelled_class, is_table_class
+from s2sgrad.core.records import Labels, Sparse, Table
+from s2sgrad.frontend.arrays.operands import as_plain_array
+from s2sgrad.frontend.arrays.ufuncs import UFUNCS
+from s2sgrad.frontend.constants import frozen
+from s2sgrad.frontend.context import Context
+from s2sgrad.frontend.things.classify import class_of, is_static
+from s2sgrad.frontend.things.values import Foreign
+from s2sgrad.library.pandas import arithmetic, numpy_functions
+
+# The functions of these make arrays of what they are given.
+_ARRAY_LIBRARIES = tuple(f"s2sgrad.library.{x}" for x in ("numpy", "scipy", "random", "complex"))
+_OPERATORS = {ufunc: function for function, ufunc in UFUNCS.items()}
+
+
+def is_labelled(thing: Any) -> bool:
+    return is_labelled_class(class_of(thing))
+
+
+def is_computed(cx: Context, thing: Any) -> bool:
+    """Whether only compiled code can work with it."""
+    if isinstance(thing, Table):
+        return True
+    is_pythons = isinstance(thing, Foreign) or package_of(type(thing)) == "pandas"
+    return not (is_pythons or is_static(frozen(cx, thing)))
+
+
+def _meet(cx: Context, things: Sequence[Any]) -> bool:
+    """Whether there is a pandas object among them, and pandas cannot do the work."""
+    has_tables = any(is_table_class(class_of(each)) for each in things)
+    return has_tables and any(is_computed(cx, each) for each in things)
+
+
+def keeps_labels(cx: Context, things: Sequence[Any]) -> bool:
+    """Whether an operation on them is one for `library.pandas`."""
+    if not any(map(is_labelled, things)) or any(isinstance(each, Sparse) for each in things):
+        return False
+    return not is_in_array_library(cx) and _meet(cx, things)
+
+
+def is_in_array_library(cx: Context) -> bool:
+    return bool(cx.frames) and module_of(cx.frame.function).startswith(_ARRAY_LIBRARIES)
+
+
+def without_tables(cx: Context, things: Sequence[Any]) -> list[Any]:
+    """With arrays for pandas' objects, unless pandas can do the work."""
+    return [as_plain_array(cx, each) for each in things] if _meet(cx, things) else list(things)
+
+
+def operated(cx: Context, function: Any, things: Sequence[Any]) -> Any:
+    given = [each if is_labelled(each) else as_plain_array(cx, each) for each in things]
+    return cx.call(arithmetic.operated, function, *given)
+
+
+def handed_over(cx: Context, function: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
+    """The result of a known function that pandas takes over, or else `NotImplemented`."""
+    things, owner = [*arguments, *keywords.values()], getattr(function, "__self__", None)
+    if not (any(map(is_labelled, arguments)) and keeps_labels(cx, things)):
+        return NotImplemented
+    if isinstance(function, np.ufunc):
+        if function in _OPERATORS and len(things) == len(arguments) == function.nin:
+            return operated(cx, _OPERATORS[function], arguments)
+        return cx.call(numpy_functions.by_ufunc, function, *arguments, **keywords)
+    if not is_labelled(arguments[0]):
+        return NotImplemented
+    if isinstance(owner, np.ufunc) and function.__name__ in ("reduce", "accumulate"):
+        return cx.call(numpy_functions.reduced, owner, function.__name__, *arguments, **keywords)
+    is_numpys = package_of(function) in ("numpy", "scipy")
+    if (handler := numpy_functions.handler_for(function) if is_numpys else None) is None:
+        return NotImplemented
+    return cx.call(handler, lifted(cx, arguments[0]), *arguments[1:], **keywords)
+
+
+def makes_arrays(function: Any, things: Sequence[Any]) -> bool:
+    """Whether it is the library's version of a method of NumPy's or SciPy's, given a `Table`."""
+    is_ours = isinstance(function, FunctionType) and module_of(function).startswith(
+        _ARRAY_LIBRARIES
+    )
+    return is_ours and any(isinstance(each, Table) for each in things)
+
+
+def lifted(cx: Context, thing: Any) -> Any:
+    if isinstance(thing, Table) or not is_labelled(thing):
+        return thing
+    values, *indexes = cx.call(pandas_values.parts_of, thing)
+    return Table(class_of(thing), values, tuple(labelled(cx, each) for each in indexes))
+
+
+def labelled(cx: Context, index: Foreign) -> Labels:
+    """Of indexes that are alike the first stands for all, so that paths agree on their labels."""
+    known, call = cx.captured.setdefault(Labels, []), cx.settings.call
+    for other in known:
+        if other is index:
+            return Labels(index)
+        if pandas_values.are_alike(other.fetch(call), index.fetch(call)):
+
+            def is_still_alike(call: Any, other: Foreign = other) -> bool:
+                return pandas_values.are_alike(other.fetch(call), index.fetch(call))
+
+            cx.captures.guards[other, index] = is_still_alike, True
+            return Labels(other)
+    known.append(index)
+    return Labels(index)

@@ -1,0 +1,1 @@
+"""pandas' columns and tables, once they hold computed values."""
