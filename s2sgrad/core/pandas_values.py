@@ -105,6 +105,32 @@ def selected(labels: Labels, accessor: str, key: Any) -> tuple[Any, Any]:
     return (found.to_numpy(np.int64), found.index) if np.ndim(found) else (int(found), None)
 
 
+def grouped(labels: Labels, by: Any) -> tuple[Any, Any]:
+    """The group of each row, with -1 for none, and the index of the groups."""
+    groups = _numbered(labels).groupby(by)
+    numbers, sizes = groups.ngroup().fillna(-1).to_numpy(np.int64), groups.size()
+    if not sizes.all():
+        raise UnsupportedError("one of these groups is empty", "Remove the unused categories.")
+    return numbers, sizes.index
+
+
+def is_indexer_class(kind: type) -> bool:
+    """Whether it is that of `.loc`, `.iloc`, `.at` or `.iat`."""
+    names = "_LocIndexer", "_iLocIndexer", "_AtIndexer", "_iAtIndexer"
+    return package_of(kind) == "pandas" and kind.__name__ in names
+
+
+def column_behind(indexer: Any, *column: Any) -> tuple[Any, ...]:
+    """The numeric column that an indexer reads, if any, and whether it goes by position."""
+    is_positional, found = indexer.name.startswith("i"), indexer.obj
+    if column and found.ndim == 2 and (is_positional or found.index.nlevels == 1):
+        found, column = found.iloc[:, column[0]] if is_positional else found[column[0]], ()
+    is_numeric = (
+        found.ndim == 1 and isinstance(found.dtype, np.dtype) and found.dtype.kind in "biuf"
+    )
+    return (found, is_positional) if is_numeric and not column else ()
+
+
 def sliced(labels: Labels, key: slice) -> Any:
     return index_of(labels)[key]
 

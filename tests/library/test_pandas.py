@@ -47,6 +47,13 @@ def by_label(k, d):
     return total
 
 
+def by_accessor(k, d):
+    total = 0.0
+    for i in range(len(d)):
+        total = k * total + d["u"].iloc[i] + d.loc[i, "v"] * d.iat[i, 0] + d.v.at[i]
+    return total
+
+
 def windows(k, d):
     total = 0.0
     for i in range(len(d) - 2):
@@ -107,10 +114,24 @@ PROGRAMS = {
     "single": lambda k, d: np.float64(k) * d.u.astype(np.float32) * 0,
     "members": lambda k, d: (len(k * d), (k * d).shape, "u" in k * d, 6 in k * d.u, *(k * d.u)[:2]),
     "columns": lambda k, d: sum([math.sqrt((k * d)[name].max()) for name in k * d]),
+    "rolling": lambda k, d: ((k * d).rolling(3).mean(), (k * d.gap).rolling(3, 1).std()),
+    "rolling sums": lambda k, d: ((k * d.gap).rolling(2, 0).sum(), (k * d).rolling(2, 1).max()),
+    "groups": lambda k, d: ((k * d.gap).groupby(d.v > 2).mean(), (k * d.u).groupby(d.gap).sum()),
+    "transformed": lambda k, d: (k * d.u).groupby(d.gap // 2).transform("mean"),
+    "pairs": lambda k, d: ((d.gap**k).corr(d.v[::-1]), (k * d.u).cov(d.gap[1:])),
     "renumbered": lambda k, d: (k * d.u).reset_index(drop=True) * d.v,
     **{
         each.__name__: each
-        for each in (stepped, summed, by_label, windows, assigned, added_to_an_array, branched)
+        for each in (
+            stepped,
+            summed,
+            by_label,
+            by_accessor,
+            windows,
+            assigned,
+            added_to_an_array,
+            branched,
+        )
     },
 }
 

@@ -99,8 +99,12 @@ def test_pandas_columns(target):
     f, frame = sg.differentiate(fit, target=target), pd.DataFrame({"x": X, "y": M[0], "k": "a"})
     expected = f.value_and_grad(X, M[0])
     for _ in range(3):
-        assert_close(f.value_and_grad(frame.x, frame["y"]), expected)
-    assert_close(f.jvp(frame.x, frame.y, frame.y)[1], expected[1] @ M[0])
+        assert_close(f.value_and_grad(X, frame["y"]), expected)
+    assert_close(f.jvp(X, frame.y, frame.y)[1], expected[1] @ M[0])
+    # Between two columns, the slices are aligned by label.
+    value, slope = f.jvp(frame.x, frame.y, frame.y)
+    ahead, behind = (fit(frame.x + h * frame.y, frame.y) for h in (1e-3, -1e-3))
+    assert_close((value, slope), (fit(frame.x, frame.y), (ahead - behind) / 2e-3))
 
 
 def test_pandas_keeps_its_own_methods_and_is_never_stale():
@@ -123,7 +127,7 @@ def overwrite(x, data):
 @pytest.mark.parametrize(
     ("function", "data"),
     [
-        (fit, pd.Series(X, index=[0, 0, 1, 2, 3, 4])),
+        (lambda x, s: s[int(x[0] > 9)], pd.Series(X, index=[0, 0, 1, 2, 3, 4])),
         (fit, pd.Series(list("abcdef"))),
         (overwrite, pd.Series(X)),
         (fit, np.ma.masked_less(X, 0)),

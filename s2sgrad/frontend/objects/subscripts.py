@@ -87,6 +87,8 @@ def get_item(cx: Context, container: Any, key: Any) -> Any:
     if is_column_class(class_of(container)) and tables.is_computed(cx, key):
         is_labelled = tables.is_labelled(container) and not tables.is_in_array_library(cx)
         return get_item(cx, (tables.lifted if is_labelled else as_plain_array)(cx, container), key)
+    if (element := tables.element(cx, container, key)) is not None:
+        return element
     refusal = UnsupportedError(
         f"indexing {describe(container)} is not supported here", "Pass its data as a NumPy array."
     )

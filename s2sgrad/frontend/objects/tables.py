@@ -4,6 +4,7 @@ By themselves they are left to pandas, at entry. Beside anything that is compute
 `Table`, and `library.pandas` does what pandas would.
 """
 
+import operator
 from collections.abc import Sequence
 from types import FunctionType
 from typing import Any
@@ -12,15 +13,15 @@ import numpy as np
 
 from s2sgrad.core import pandas_values
 from s2sgrad.core.packages import module_of, package_of
-from s2sgrad.core.pandas_values import is_labelled_class, is_table_class
+from s2sgrad.core.pandas_values import is_indexer_class, is_labelled_class, is_table_class
 from s2sgrad.core.records import Labels, Sparse, Table
 from s2sgrad.frontend.arrays.operands import as_plain_array
 from s2sgrad.frontend.arrays.ufuncs import UFUNCS
 from s2sgrad.frontend.constants import frozen
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.things.classify import class_of, is_static
-from s2sgrad.frontend.things.values import Foreign
-from s2sgrad.library.pandas import arithmetic, numpy_functions
+from s2sgrad.frontend.things.values import Foreign, Number
+from s2sgrad.library.pandas import arithmetic, indexing, numpy_functions
 
 # The functions of these make arrays of what they are given.
 _ARRAY_LIBRARIES = tuple(f"s2sgrad.library.{x}" for x in ("numpy", "scipy", "random", "complex"))
@@ -83,6 +84,20 @@ def handed_over(cx: Context, function: Any, arguments: list[Any], keywords: dict
     if (handler := numpy_functions.handler_for(function) if is_numpys else None) is None:
         return NotImplemented
     return cx.call(handler, lifted(cx, arguments[0]), *arguments[1:], **keywords)
+
+
+def element(cx: Context, indexer: Any, key: Any) -> Any:
+    """`column.iloc[i]`, `table.loc[i, "name"]` and their like for a computed `i`. Else None."""
+    row, *column = key if type(key) is tuple and len(key) == 2 else (key,)
+    is_integer = isinstance(row, Number) and row.value.dtype.kind in "iu"
+    if not (is_indexer_class(class_of(indexer)) and is_integer):
+        return None
+    if not all(isinstance(each, int | str) for each in column):
+        return None
+    if not (found := cx.call(pandas_values.column_behind, indexer, *column)):
+        return None
+    ours = cx.call(indexing.Indexer, lifted(cx, found[0]), "iloc" if found[1] else "loc")
+    return cx.call(operator.getitem, ours, row)
 
 
 def makes_arrays(function: Any, things: Sequence[Any]) -> bool:

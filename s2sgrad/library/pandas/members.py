@@ -9,13 +9,16 @@ from s2sgrad.core import pandas_values
 from s2sgrad.core.records import Table
 from s2sgrad.library.markers import refuse, run_when_compiling
 from s2sgrad.library.pandas.arithmetic import operated, product
+from s2sgrad.library.pandas.grouping import Groups, Rolling
 from s2sgrad.library.pandas.indexing import Indexer
 from s2sgrad.library.pandas.labels import (
     USE_ARRAYS,
+    aligned,
     axis_number,
     beside,
     counted,
     exposed,
+    is_table,
     lifted,
     like,
     table_of,
@@ -125,6 +128,14 @@ class Members(Reductions):
     def iloc(self) -> Indexer:
         return Indexer(self, "iloc")
 
+    @property
+    def at(self) -> Indexer:
+        return self.loc
+
+    @property
+    def iat(self) -> Indexer:
+        return self.iloc
+
     def head(self, n: int = 5) -> Any:
         return self.iloc[:n]
 
@@ -226,6 +237,32 @@ class Members(Reductions):
 
     def dot(self, other: Any) -> Any:
         return product(self, lifted(other))
+
+    def rolling(self, window: Any, min_periods: Any = None) -> Rolling:
+        return Rolling(self, window, min_periods)
+
+    def groupby(self, by: Any) -> Groups:
+        if self.ndim == 2:
+            refuse("grouping a table of computed values is not supported", "Group one column.")
+        return Groups(self, by)
+
+    def cov(self, other: Any = None) -> Any:
+        x, y = self._paired(other)
+        return (x * y).sum() / (x.count() - 1) if x.count() > 1 else np.float64(np.nan)
+
+    def corr(self, other: Any = None) -> Any:
+        x, y = self._paired(other)
+        return (x * y).sum() / np.sqrt((x * x).sum() * (y * y).sum())
+
+    def _paired(self, other: Any) -> Any:
+        """Two columns about their means, over the labels at which neither is missing."""
+        if self.ndim == 2 or not is_table(other):
+            refuse("this is supported only between two columns", USE_ARRAYS)
+        a, b, labels, _ = aligned(self, lifted(other))
+        is_missing = np.isnan(a) | np.isnan(b)
+        x = table_of(np.where(is_missing, np.nan, a), labels)
+        y = table_of(np.where(is_missing, np.nan, b), labels)
+        return x - x.mean(), y - y.mean()
 
     def argmax(self) -> Any:
         return np.nanargmax(self._column())
