@@ -17,6 +17,7 @@ from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.ir.builder import Builder
 from s2sgrad.ir.dataflow import channel_edges, closure, users, varied
 from s2sgrad.ir.nodes import FLOAT, Function, Op, Type, Value, known
+from s2sgrad.ir.primitive import Primitive
 from s2sgrad.ir.regions import FOR, controls, is_region
 from s2sgrad.ir.rewriter import Lane, Rewriter
 from s2sgrad.primitives import arithmetic, creation
@@ -31,7 +32,7 @@ from s2sgrad.primitives.products import matmul
 from s2sgrad.primitives.python import call_python
 from s2sgrad.primitives.rules import solve_outside, surrogate, with_rule
 
-_ON_FLOATS = {
+_ON_FLOATS: dict[Primitive, Primitive] = {
     arithmetic.wrapping_add: arithmetic.add,
     arithmetic.wrapping_subtract: arithmetic.subtract,
     arithmetic.wrapping_multiply: arithmetic.multiply,

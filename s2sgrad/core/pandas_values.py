@@ -60,6 +60,8 @@ def index_of(labels: Labels) -> Any:
 
 
 def as_pandas(table: Table) -> Any:
+    if not table.is_labelled:
+        return table.all_values
     return table.pandas_class(table.all_values, *map(index_of, table.all_labels))
 
 

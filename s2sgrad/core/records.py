@@ -52,6 +52,7 @@ class Table(Record):
     pandas_class: type
     all_values: Any
     all_labels: tuple[Labels, ...]
+    is_labelled: Any = True  # Where paths have met: false if it is only the array of its values.
 
 
 @dataclass(frozen=True, eq=False)

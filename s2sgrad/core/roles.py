@@ -1,7 +1,6 @@
 """Fields of a dataclass that hold numbers, but no parameters."""
 
 import dataclasses
-import functools
 from typing import Any
 
 # As the metadata of a field. A statistic follows the data, and no optimiser moves it.
@@ -9,7 +8,6 @@ SETTING = {"s2sgrad": "setting"}
 STATISTIC = {"s2sgrad": "statistic"}
 
 
-@functools.cache
 def passed_over(kind: Any, statistics: bool = False) -> frozenset[Any]:
     """The names of the settings, and of the statistics unless those are wanted."""
     fields = dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ()

@@ -82,6 +82,15 @@ def branched(k, d):
     return column - d.gap
 
 
+def sometimes_an_array(k, d):
+    results = ()
+    for limit in (1, 2):
+        u = k * d.gap if k > limit else k * np.arange(6.0)
+        u += 1
+        results += (u, u.std(), np.sum(u), u[3], u - d.v.sort_index(), isinstance(u, np.ndarray))
+    return results
+
+
 PROGRAMS = {
     "spread": lambda k, d: ((k * d.u).std(), np.std(k * d.gap), (k * d).var(ddof=0)),
     "means": lambda k, d: (k * d - (k * d).mean(), np.mean(k * d), (k * d).mean(axis=1)),
@@ -131,6 +140,7 @@ PROGRAMS = {
             assigned,
             added_to_an_array,
             branched,
+            sometimes_an_array,
         )
     },
 }
@@ -190,6 +200,12 @@ def test_a_differentiated_table_keeps_its_labels():
     assert plain(lambda k, p: f.grad(k * p)[0] + f.grad(p * 1.0)[1]).grad(2.0, rates) == 36
     with pytest.raises(ValueError, match="labels"):
         f.jvp(rates, rates[::-1])
+
+
+def test_a_column_of_a_global_table_is_compiled_once():
+    f = plain(lambda k: (k * FRAME.u).std())
+    assert f(1.0) == f(1.0) == pytest.approx(FRAME.u.std())
+    assert f._dispatcher._specializations == 1
 
 
 def test_the_derivatives_of_a_returned_column_are_arrays():

@@ -20,7 +20,7 @@ from s2sgrad.core.trees import children, leaves, map_leaves, named_leaves
 from s2sgrad.frontend.arrays.operands import operand
 from s2sgrad.frontend.calling.binding import signature_of
 from s2sgrad.frontend.context import Context, Unreachable, shape_template
-from s2sgrad.frontend.findings import Settings, StartOver
+from s2sgrad.frontend.findings import Settings, Site, StartOver
 from s2sgrad.frontend.objects import tables
 from s2sgrad.frontend.objects.instances import special
 from s2sgrad.frontend.outside.arguments import Spec, held_constant, integers_in
@@ -222,7 +222,8 @@ class Tracer(Conformer):
         cx, scope, before = self.cx, self.cx.b.scope(), self.cx.state
         export, never_returns = Exporter(cx, constants=True), False
         cx.state = before.copy()
-        fixed, sites = cx.findings.fixed_integers, {}
+        fixed = cx.findings.fixed_integers
+        sites: dict[Value, Site] = {}
         changes = {"order": settings.order, "moves_integers": settings.moves_integers}
         with cx.b.inside(scope), cx.changing(**changes, may_call_back=False):
             given = {}

@@ -6,7 +6,7 @@ import copy
 from collections.abc import Mapping
 from typing import Any
 
-from s2sgrad.core.records import Complex
+from s2sgrad.core.records import Complex, Table
 from s2sgrad.core.trees import assemble, children, leaves
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.merging.holes import Edge, Hole, Key
@@ -176,6 +176,9 @@ class Merge(ObjectMerge):
                 return self.maybe(key, name, things, otherwise)
         if any(isinstance(each, Complex) for each in present) and any(map(number_type, present)):
             return self.thing(key, name, [_as_complex(each) for each in things])
+        tables = [each for each in present if isinstance(each, Table)]
+        if tables and any(_may_stand_for(each, tables[0]) for each in present):
+            return self.thing(key, name, [_as_table(each, tables[0]) for each in things])
         if all(map(number_type, present)):
             return self.number(key, name, things, *type_for_any(present, self.is_loop))
         sources = [None if each is UNUSED else each for each in things]
@@ -359,6 +362,18 @@ def _with_bounds(like: slice | range | Range, bounds: tuple[Any, ...]) -> slice 
     if isinstance(like, slice):
         return slice(*bounds)
     return Range(*(x.value if isinstance(x, Number) else const(x) for x in bounds))
+
+
+def _may_stand_for(thing: Any, table: Table) -> bool:
+    """Whether it is an array that can borrow the labels, which then have to hold on its path."""
+    labels = table.all_labels
+    are_fixed = all(x.positions is None and isinstance(x.index, Foreign) for x in labels)
+    return isinstance(thing, Array) and thing.rank == len(labels) and are_fixed
+
+
+def _as_table(thing: Any, like: Table) -> Any:
+    is_array = _may_stand_for(thing, like)
+    return Table(like.pandas_class, thing, like.all_labels, False) if is_array else thing
 
 
 def _as_complex(thing: Any) -> Any:

@@ -11,7 +11,7 @@ from s2sgrad.core.records import Complex, Record, Stream
 from s2sgrad.core.trees import children
 from s2sgrad.frontend.arrays.operands import type_of
 from s2sgrad.frontend.context import Context
-from s2sgrad.frontend.objects import instances
+from s2sgrad.frontend.objects import instances, tables
 from s2sgrad.frontend.objects.subscripts import set_item
 from s2sgrad.frontend.outside import stand_ins
 from s2sgrad.frontend.outside.boundary import once
@@ -33,6 +33,7 @@ from s2sgrad.frontend.things.values import (
     bounds_of,
 )
 from s2sgrad.library.cuda import host, launches
+from s2sgrad.library.pandas import labels
 from s2sgrad.library.registry import COUNTERPARTS, DEVICE_METHODS, METHODS, PROPERTIES
 
 
@@ -40,6 +41,10 @@ def get_attribute(cx: Context, thing: Any, name: str) -> Any:
     thing = cx.definite(thing)
     if isinstance(thing, OneOf):
         return cx.in_each_case(lambda each: get_attribute(cx, each, name), thing)
+    if tables.is_unsure(thing) and name not in vars(thing):
+        if callable(getattr(class_of(thing), name, None) or getattr(np.ndarray, name, None)):
+            return Partial(labels.call_method, thing, name)
+        return tables.as_either(cx, lambda each: get_attribute(cx, each, name), thing)
     if name == "__class__":
         return class_of(thing)
     if isinstance(thing, Array | Complex) or number_type(thing):
@@ -86,7 +91,9 @@ def get_attribute(cx: Context, thing: Any, name: str) -> Any:
     if isinstance(thing, Symbolic):
         raise _unsupported(thing, name)
     if not (is_static(thing) or callable(thing)) and hasattr(thing, name):
-        return _read_in_turn(cx, id(thing), lambda _: thing, name, lasting=True)
+        # pandas makes a column anew each time that it is read.
+        is_lasting = not tables.is_labelled(thing)
+        return _read_in_turn(cx, id(thing), lambda _: thing, name, lasting=is_lasting)
     return attribute_of_static(cx, thing, name)
 
 

@@ -13,6 +13,7 @@ from s2sgrad.frontend.arrays.no_axes import refuse_change_if_shared
 from s2sgrad.frontend.arrays.operands import type_of
 from s2sgrad.frontend.arrays.ufuncs import Operator
 from s2sgrad.frontend.context import Context
+from s2sgrad.frontend.objects import tables
 from s2sgrad.frontend.objects.instances import special
 from s2sgrad.frontend.objects.operators import apply_operator, may_be_a_start, method_name
 from s2sgrad.frontend.objects.subscripts import get_item, set_item
@@ -34,6 +35,10 @@ def augmented(cx: Context, function: Operator, old: Any, other: Any) -> Any:
         return cx.in_each_case(lambda each: augmented(cx, function, each, other), old)
     if isinstance(old, frozenset):
         raise UnsupportedError("changing a set is not supported", "Write `s = s | t`.")
+    if tables.is_unsure(old):
+        return tables.as_either(cx, lambda each: augmented(cx, function, each, other), old)
+    if tables.is_unsure(other):
+        return tables.as_either(cx, lambda each: augmented(cx, function, old, each), other)
     if isinstance(old, Table):
         return cx.call(members.update, old, apply_operator(cx, function, old, other))
     if is_table_class(class_of(old)):

@@ -66,6 +66,8 @@ def apply_operator(cx: Context, function: Operator, *things: Any) -> Any:
                 lambda no=no: apply_operator(cx, function, *no),  # type: ignore[misc]
             )
     things = tuple(as_number(cx.definite(each)) for each in things)
+    if any(map(tables.is_unsure, things)):
+        return tables.as_either(cx, partial(apply_operator, cx, function), *things)
     if tables.keeps_labels(cx, things):
         result = _overloaded(cx, function, things) if is_instance(things[0]) else NotImplemented
         return tables.operated(cx, function, things) if result is NotImplemented else result

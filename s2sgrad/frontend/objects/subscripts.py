@@ -50,6 +50,8 @@ def get_item(cx: Context, container: Any, key: Any) -> Any:
         return cx.in_each_case(partial(get_item, cx), container, key)
     if _has_options(key):
         return cx.in_each_case(lambda *items: get_item(cx, container, items), *key)
+    if tables.is_unsure(container):
+        return tables.as_either(cx, partial(get_item, cx, key=key), container)
     if isinstance(container, Array):
         return read_array(cx, container, _plain_key(cx, key))
     if isinstance(container, Complex):
@@ -156,6 +158,8 @@ def set_item(cx: Context, container: Any, key: Any, thing: Any) -> None:
         cx.in_each_case(partial(set_item, cx, thing=thing), container, key)
     elif _has_options(key):
         cx.in_each_case(lambda *items: set_item(cx, container, items, thing), *key)
+    elif tables.is_unsure(container):
+        tables.as_either(cx, partial(set_item, cx, key=key, thing=thing), container)
     elif isinstance(container, Array) and not deletes:
         write_array(cx, container, _plain_key(cx, key), as_plain_array(cx, thing))
     elif isinstance(container, Complex) and not deletes:

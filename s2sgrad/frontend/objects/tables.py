@@ -5,7 +5,9 @@ By themselves they are left to pandas, at entry. Beside anything that is compute
 """
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 from types import FunctionType
 from typing import Any
 
@@ -15,21 +17,35 @@ from s2sgrad.core import pandas_values
 from s2sgrad.core.packages import module_of, package_of
 from s2sgrad.core.pandas_values import is_indexer_class, is_labelled_class, is_table_class
 from s2sgrad.core.records import Labels, Sparse, Table
-from s2sgrad.frontend.arrays.operands import as_plain_array
+from s2sgrad.frontend.arrays.operands import as_plain_array, truth
 from s2sgrad.frontend.arrays.ufuncs import UFUNCS
 from s2sgrad.frontend.constants import frozen
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.things.classify import class_of, is_static
 from s2sgrad.frontend.things.values import Foreign, Number
-from s2sgrad.library.pandas import arithmetic, indexing, numpy_functions
+from s2sgrad.library.pandas import arithmetic, indexing, labels, numpy_functions
 
 # The functions of these make arrays of what they are given.
 _ARRAY_LIBRARIES = tuple(f"s2sgrad.library.{x}" for x in ("numpy", "scipy", "random", "complex"))
+_TAKE_EITHER = (list.append, setattr, labels.is_table, labels.lifted)
 _OPERATORS = {ufunc: function for function, ufunc in UFUNCS.items()}
 
 
 def is_labelled(thing: Any) -> bool:
     return is_labelled_class(class_of(thing))
+
+
+def is_unsure(thing: Any) -> bool:
+    """Whether it is a table on some paths and an array on others."""
+    return isinstance(thing, Table) and thing.is_labelled is not True
+
+
+def as_either(cx: Context, action: Callable[..., Any], *things: Any) -> Any:
+    """`action(*things)`, on a branch for each thing that the first unsure one may be."""
+    k = next(k for k, each in enumerate(things) if is_unsure(each))
+    cases = replace(things[k], is_labelled=True), things[k].all_values
+    arms = (partial(action, *things[:k], each, *things[k + 1 :]) for each in cases)
+    return cx.branch(truth(cx, things[k].is_labelled), *arms)
 
 
 def is_computed(cx: Context, thing: Any) -> bool:
@@ -70,6 +86,8 @@ def operated(cx: Context, function: Any, things: Sequence[Any]) -> Any:
 def handed_over(cx: Context, function: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
     """The result of a known function that pandas takes over, or else `NotImplemented`."""
     things, owner = [*arguments, *keywords.values()], getattr(function, "__self__", None)
+    if any(map(is_unsure, arguments)) and function not in _TAKE_EITHER:
+        return as_either(cx, partial(cx.call, function, **keywords), *arguments)
     if not (any(map(is_labelled, arguments)) and keeps_labels(cx, things)):
         return NotImplemented
     if isinstance(function, np.ufunc):

@@ -15,6 +15,7 @@ from s2sgrad.library.pandas.labels import (
     lifted,
     like,
     reindexed,
+    require_labels,
     table_of,
 )
 
@@ -79,6 +80,7 @@ def product(first: Any, second: Any) -> Any:
     a = first.all_values if is_table(first) else np.asarray(first)
     b = second.all_values if is_table(second) else np.asarray(second)
     if is_table(first) and is_table(second):
+        require_labels(first, second)
         _, left, right = joined(first.all_labels[-1], second.all_labels[0])
         if not (_is_complete(left) and _is_complete(right)):
             raise ValueError("matrices are not aligned")

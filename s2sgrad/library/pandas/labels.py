@@ -41,6 +41,20 @@ def table_of(values: Any, labels: Any) -> Any:
     return Table(_class_for(len(labels)), np.array(values), labels) if labels else values
 
 
+def call_method(thing: Any, name: str, /, *arguments: Any, **keywords: Any) -> Any:
+    """Of what is a table on some paths and an array on others."""
+    if thing.is_labelled:
+        table = Table(thing.pandas_class, thing.all_values, thing.all_labels)
+        return getattr(table, name)(*arguments, **keywords)
+    return getattr(thing.all_values, name)(*arguments, **keywords)
+
+
+def require_labels(*tables: Any) -> None:
+    for each in tables:
+        if not each.is_labelled:
+            refuse("this is an array here, and has labels on other paths", USE_ARRAYS)
+
+
 def like(table: Any, values: Any) -> Any:
     if np.shape(values) != table.all_values.shape:
         raise ValueError("the result does not have the shape of the table")
@@ -99,6 +113,8 @@ def _aligned(first: Any, second: Any, axis: int) -> Any:
         labels[k], left, right = joined(labels[k], second.all_labels[own])
         a, b = reindexed(a, left, k), reindexed(b, right, own)
         is_same = is_same and left is None and right is None
+    if not is_same:
+        require_labels(first, second)
     return a, b[:, None] if b.ndim < a.ndim and axis == 0 else b, tuple(labels), is_same
 
 

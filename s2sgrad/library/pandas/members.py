@@ -21,6 +21,7 @@ from s2sgrad.library.pandas.labels import (
     is_table,
     lifted,
     like,
+    require_labels,
     table_of,
     with_nan,
 )
@@ -105,6 +106,7 @@ class Members(Reductions):
 
     def __iter__(self) -> Any:
         if self.ndim == 2:
+            require_labels(self)
             return iter(list(self.columns))
         # pandas gives Python's own numbers.
         return (each.item() for each in self.all_values)
