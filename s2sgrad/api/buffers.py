@@ -8,6 +8,7 @@ from s2sgrad.api.derivation import Derivation
 from s2sgrad.api.reverse_mode import Grad, ValueAndGrad
 from s2sgrad.core.conforming import is_float
 from s2sgrad.core.device_arrays import described, is_on_device
+from s2sgrad.core.integer_slopes import is_integer_slope
 from s2sgrad.core.trees import assemble, children
 
 
@@ -40,6 +41,9 @@ def _matched(gradient: Any, buffer: Any, name: str, pairs: list[tuple[Any, Any]]
         return assemble(gradient, items, parts)
     is_array = isinstance(buffer, np.ndarray) or is_on_device(buffer)
     if not is_float(gradient) or not (is_array or getattr(gradient, "shape", None)):
+        return gradient
+    # A buffer that was made like the parameters has integers there, and may share them.
+    if is_integer_slope(gradient) and not is_float(buffer):
         return gradient
     if not is_array:
         raise TypeError(f"{name} must be an array, not a {type(buffer).__name__}")

@@ -188,6 +188,14 @@ def test_a_gradient_lines_up_with_its_parameters(target):
     sg.check_grads(f, (fit,))
 
 
+def test_a_buffer_is_not_written_where_it_holds_integers():
+    f, given = sg.grad(lambda p: p[0] @ p[1]), (np.arange(6), X)
+    buffer = sg.tree_map(np.zeros_like, given)
+    for _ in range(4):
+        assert_close(f.into(buffer, given), (X, np.arange(6)))
+    assert_close(buffer, (np.arange(6), np.arange(6)))
+
+
 WITHOUT_DERIVATIVES = {
     "deque": (collections.deque([5.0]), lambda w: w[0]),
     "object array": (np.array([5.0], dtype=object), lambda w: w[0]),
