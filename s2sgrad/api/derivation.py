@@ -1,23 +1,24 @@
 """What a `Function` computes: the user's function, or a transform of another derivation."""
 
 import inspect
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 import numpy as np
 
 from s2sgrad.api.parameters import INSTANCE, Arguments, Key, Parameters
-from s2sgrad.core.conforming import Conformer
+from s2sgrad.autodiff.integers import Shadows, with_shadows
+from s2sgrad.core.conforming import Conformer, without_labels
 from s2sgrad.core.device_arrays import DeviceArray
 from s2sgrad.core.errors import Location, UnsupportedError
 from s2sgrad.core.options import Wrt
-from s2sgrad.core.pandas_values import is_table_class, values_of
-from s2sgrad.core.records import Opaque, Packed, Sparse, Stream
-from s2sgrad.core.trees import children, leaves, map_leaves
+from s2sgrad.core.pandas_values import is_labelled_class, is_table_class, parts_of, values_of
+from s2sgrad.core.records import Labels, Opaque, Packed, Sparse, Stream, Table
+from s2sgrad.core.trees import assemble, children, leaves
 from s2sgrad.frontend.calling.draws import draw_ahead
 from s2sgrad.frontend.calling.jitted import is_jitted
 from s2sgrad.frontend.findings import Settings
-from s2sgrad.frontend.outside.arguments import spec_of
+from s2sgrad.frontend.outside.arguments import Spec, integers_in, spec_of
 from s2sgrad.frontend.outside.boundary import Call
 from s2sgrad.frontend.outside.program import Program
 from s2sgrad.frontend.reading.source import first_line
@@ -32,26 +33,44 @@ class Adapter(Protocol):
 
     def differentiable(self, argument: Any, name: str) -> Any: ...
 
-    def conformed(self, given: Any, like: Any, role: str, owner: str) -> Any: ...
+    def tangent(self, given: Any, like: Any, role: str, owner: str) -> Any: ...
 
 
 _NUMERIC = np.ndarray | np.generic | DeviceArray
 
 
 class ValueAdapter(Conformer):
+    takes_integers = True
+
     def __init__(self, call: Call) -> None:
         self.call = call
 
-    def without_tables(self, tree: Any) -> Any:
+    def with_tables(self, tree: Any) -> Any:
         # Most calls hold no opaque object, and need no further walk.
-        return map_leaves(self._as_array, tree) if self.call.objects else tree
+        if not self.call.objects or isinstance(tree, Table):
+            return tree
+        if (items := children(tree)) is None:
+            return self._as_table(tree)
+        return assemble(tree, items, map(self.with_tables, items.values()))
 
-    def _as_array(self, thing: Any) -> Any:
-        is_table = isinstance(thing, Opaque) and is_table_class(thing.kind)
-        return self.call.encoded(values_of(self.call.objects[thing.place])) if is_table else thing
+    def _as_table(self, thing: Any) -> Any:
+        if not (isinstance(thing, Opaque) and is_table_class(thing.kind)):
+            return thing
+        call, table = self.call, self.call.objects[thing.place]
+        if not is_labelled_class(thing.kind):
+            return call.encoded(values_of(table))
+        values, *indexes = map(call.encoded, parts_of(table))
+        return Table(thing.kind, values, tuple(map(Labels, indexes)))
+
+    def check_labels(self, given: Table, like: Table, role: str, owner: str) -> None:
+        ours, theirs = (
+            [self.call.objects[x.index.place] for x in y.all_labels] for y in (given, like)
+        )
+        if not all(a.equals(b) for a, b in zip(ours, theirs, strict=False)):
+            raise ValueError(f"{role} has other labels than {owner}")
 
     def differentiable(self, argument: Any, name: str) -> Any:
-        argument = self.without_tables(argument)
+        argument = self.with_tables(argument)
         is_container = children(argument) is not None and not isinstance(argument, Sparse | Stream)
         if is_container or isinstance(argument, _NUMERIC | float | int):
             return as_floats(argument)
@@ -65,14 +84,16 @@ class ValueAdapter(Conformer):
             "Pass numbers and arrays, or tuples, lists, dicts or plain objects of them.",
         )
 
-    def conformed(self, given: Any, like: Any, role: str, owner: str) -> Any:
-        return self.conform(self.without_tables(given), like, role, owner)
+    def tangent(self, given: Any, like: Any, role: str, owner: str) -> Any:
+        return self.conform(self.with_tables(given), like, role, owner)
 
 
 def as_floats(argument: Any) -> Any:
     """Integers that are given directly as a `wrt` argument are read as float64."""
     if isinstance(argument, _NUMERIC) and argument.dtype.kind in "iu":
         return argument.astype(np.float64)
+    if isinstance(argument, Table):
+        return replace(argument, all_values=as_floats(argument.all_values))
     if isinstance(argument, Packed) and argument.values.dtype.kind == "i":
         return Packed(as_floats(argument.values), argument.kind and float)
     if _has_only_integers(argument) and type(argument) is list:
@@ -113,6 +134,10 @@ class Derivation:
     def translate(self, specs: Arguments, settings: Settings) -> Program:
         """The user's function, as this derivation takes it."""
         raise NotImplementedError
+
+    def own_keys(self, option: Wrt) -> tuple[Key, ...]:
+        """Where it takes the parameters that an option of the user's function names."""
+        return self.parameters.keys(option)
 
     def recipe(self) -> list[Any]:
         """The transforms between that function and this derivation, with their settings."""
@@ -163,13 +188,16 @@ class Plain(Derivation):
         }
         outputs = self.places(settings.options.outputs)
         if settings.tracer is not None:
-            return settings.tracer.translate(
-                self.function, self.name, named, outputs, settings.order
-            )
+            return settings.tracer.translate(self.function, self.name, named, outputs, settings)
         static = leaves(self.places(settings.options.static))
         program = stage(self.function, self.name, named, outputs, static, settings)
         if settings.target == "cuda":
             program.function = draw_ahead(program.function, program.captures, is_separable)
+        if settings.frozen_for:
+            # Frozen code runs without pandas.
+            program.result = without_labels(program.result)
+            if program.changes:
+                program.changes.result = without_labels(program.changes.result)
         return program
 
 
@@ -190,6 +218,13 @@ class Transform(Derivation):
         """The same parameters, as this derivation's own callers would name them."""
         return self.keys if self.is_tuple else self.keys[0]
 
+    def own_key(self, key: Key) -> Key:
+        """Where it takes an argument of the inner derivation."""
+        return key
+
+    def own_keys(self, option: Wrt) -> tuple[Key, ...]:
+        return tuple(map(self.own_key, self.inner.own_keys(option)))
+
     def prepare(self, arguments: Arguments, adapter: Adapter) -> Arguments:
         for key in self.keys:
             name = self.inner.parameters.name(key)
@@ -204,7 +239,12 @@ class Transform(Derivation):
 
     def inward(self, specs: Arguments, settings: Settings) -> tuple[Arguments, Settings]:
         """What the inner derivation is built for."""
-        return specs, replace(settings, order=settings.order + self.order)
+        moves = settings.moves_integers or bool(self.integers(specs))
+        return specs, replace(settings, order=settings.order + self.order, moves_integers=moves)
+
+    def integers(self, primals: Arguments) -> list[Spec]:
+        """Those among the `wrt` arguments that may get a derivative."""
+        return list(integers_in([primals[key] for key in self.keys]))
 
     def translate(self, specs: Arguments, settings: Settings) -> Program:
         return self.inner.translate(*self.inward(specs, settings))
@@ -222,13 +262,28 @@ class Transform(Derivation):
         return tuple(trees) if self.is_tuple else trees[0]
 
 
-def inner_program(transform: Transform, specs: Arguments, settings: Settings) -> Program:
+@dataclass
+class Inner(Program):
+    """What a transform is applied to: a program in which integers may have float shadows."""
+
+    shadows: Shadows = field(default_factory=Shadows)
+
+
+def inner_program(transform: Transform, specs: Arguments, settings: Settings) -> Inner:
     program = transform.inner.program(*transform.inward(specs, settings), results_only=True)
     if program.backward is not None:
         raise UnsupportedError(
             f"{transform.inner.name} returns a pullback, which cannot be differentiated",
             "Apply vjp last, or use jacobian.",
         )
+    inner = Inner(**vars(program))
+    if integers := transform.integers(primals := transform.primals(specs)):
+        # What is compiled in is a key, an axis or a count.
+        given = [each for each in leaves(primals) if isinstance(each, Spec)]
+        exact = [each for each in integers if None in program.captures.exact.get(each.source, ())]
+        positions = [given.index(each) for each in integers if each not in exact]
+        unknown = set(program.uses.held_constant)
+        inner.function, inner.shadows = with_shadows(program.function, positions, unknown)
     if settings.target == "cuda":
-        ask_for_reruns(program.function)
-    return program
+        ask_for_reruns(inner.function)
+    return inner

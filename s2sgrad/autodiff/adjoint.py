@@ -25,7 +25,7 @@ class Adjoint:
         self.consumed = consumed_in(self.forward.ops)
 
     def _name_arrays_in_branches(self) -> None:
-        """Give a branch its own value for each array from its loop, to be stored only if it runs."""
+        """Give a branch its own value for each array from its loop, to store only if it runs."""
         in_loops = {x for op in self.forward.walk() if repeats(op) for x in op.walk()}
         changing = set().union(*(defined_in(op.blocks[0]) for op in in_loops if repeats(op)))
         for mirror, branch in reversed(self.mirrors.items()):

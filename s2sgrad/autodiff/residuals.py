@@ -35,7 +35,7 @@ TYPICAL_LENGTH = 16  # Stands for any trip count or size that is not known.
 TAPE_COST = 10.0  # Writing a number to memory and reading it back, in additions.
 # Storing all of an array on each pass of a loop that touches little of it turns O(1) into O(n).
 PARTIAL_USE_PENALTY = 1000.0
-# Of the passes, how many take a branch. With over half, an array that both sides need is stored once.
+# How many passes take a branch. With over half, an array that both sides need is stored once.
 BRANCH_SHARE = 0.6
 
 # The regions, outermost first, that lead from the root of a sweep to a block.

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from s2sgrad.autodiff.adjoint import Adjoint
 from s2sgrad.autodiff.checkpoints import Budget, mark_starts
 from s2sgrad.autodiff.linearize import Linearizer, TripCounts, derivative_name
+from s2sgrad.autodiff.overflow import overflows, unless_overflowed
 from s2sgrad.autodiff.residuals import nests
 from s2sgrad.autodiff.sweeps import BackwardSweep, ForwardSweep, Plan, run_together
 from s2sgrad.autodiff.transpose import Transposer
@@ -14,6 +15,7 @@ from s2sgrad.ir.dataflow import Dependencies, varied
 from s2sgrad.ir.nodes import Block, Function, Origin, Value
 from s2sgrad.ir.regions import is_region
 from s2sgrad.optimize.sink import sink
+from s2sgrad.primitives.arithmetic import scale, unscale
 
 
 class Reverse:
@@ -45,6 +47,8 @@ class Reverse:
             transposer.add(end, seed)
         transposer.transpose(forward.body)
         backward = b.finish(function.name, [transposer.take(each) for each in inputs])
+        has_guards = any(op.primitive in (scale, unscale) for op in backward.body.walk())
+        self._checked = list(of) * has_guards
         starts = mark_starts(forward.body, budget)
         self.adjoint = Adjoint(forward.body, backward.body, transposer.mirrors, tangents, starts)
 
@@ -62,7 +66,10 @@ class Reverse:
         """Emit the outputs and the gradients, for cotangents that are known beforehand."""
         given = dict(zip(self.parameters, arguments, strict=True))
         cotangents = dict(zip(self.seeds, seeds, strict=True))
-        return run_together(b, self._plan(together=True), given, cotangents, _unbound, self.outputs)
+        plan = self._plan(together=True)
+        outputs, gradients = run_together(b, plan, given, cotangents, _unbound, self.outputs)
+        masks = overflows([outputs[k] for k in self._checked])
+        return outputs, unless_overflowed(b, gradients, masks, seeds[: len(masks)])
 
     def forward(self, b: Builder, arguments: Sequence[Value]) -> tuple[list[Value], list[Value]]:
         """Emit the outputs, and the residuals that `backward` takes."""
@@ -70,14 +77,16 @@ class Reverse:
         sweep = ForwardSweep(b, self._apart, _unbound)
         saved = sweep.run_early(dict(zip(self.parameters, arguments, strict=True)))
         self._keys = list(saved)
-        return sweep.all(self.outputs), list(saved.values())
+        outputs = sweep.all(self.outputs)
+        return outputs, [*saved.values(), *overflows([outputs[k] for k in self._checked])]
 
     def backward(
         self, b: Builder, residuals: Sequence[Value], seeds: Sequence[Value]
     ) -> list[Value]:
-        saved = dict(zip(self._keys, residuals, strict=True))
+        saved, masks = dict(zip(self._keys, residuals, strict=False)), residuals[len(self._keys) :]
         sweep = BackwardSweep(b, self._apart, saved, _unbound, None)
-        return sweep.run_block(dict(zip(self.seeds, seeds, strict=True)))
+        gradients = sweep.run_block(dict(zip(self.seeds, seeds, strict=True)))
+        return unless_overflowed(b, gradients, masks, seeds[: len(masks)])
 
 
 def _unbound(value: Value) -> Value:

@@ -61,6 +61,8 @@ class ModuleWriter:
     def write(self, functions: Sequence[Function]) -> Module:
         ops = [op for function in functions for op in function.body.walk()]
         self.import_all(op.primitive.spell(op, self.dialect) for op in ops if _is_spelled(op))
+        if self.target == "cpu" and any(op.primitive is RECURSIVE for op in ops):
+            self.import_all(["descend keep_watch"])
         entries = [self.claim(function.name) for function in functions]
         for op in ops:
             if op.primitive is RECURSIVE:
@@ -89,7 +91,8 @@ class ModuleWriter:
         return name
 
     def define(self, name: str, parameters: list[Value], body: Block, liveness: Liveness) -> None:
-        lines = FunctionWriter(self, liveness).write(name, parameters, body)
+        is_recursive = self.target == "cpu" and name in self.names.values()
+        lines = FunctionWriter(self, liveness).write(name, parameters, body, watches=is_recursive)
         self.definitions.append("\n".join([*self.decorators(name), *lines]))
 
     def decorators(self, name: str) -> list[str]:

@@ -44,14 +44,22 @@ class FunctionWriter:
         self.loops: list[Op] = []
         self.lines: list[str] = []
         self.depth = 1
+        self.floor = ""  # In a function that watches its stack: the variable for that.
         self.commented: set[Location] = set()
 
-    def write(self, name: str, parameters: Sequence[Value], body: Block) -> list[str]:
+    def write(
+        self, name: str, parameters: Sequence[Value], body: Block, *, watches: bool = False
+    ) -> list[str]:
+        """A compiled recursive function `watches` its stack, and for Ctrl-C."""
         self.count_uses(body)
         variables = self.variables
         names = [variables.put(each, variables.fresh(each.name)) for each in parameters]
         for parameter, array in zip(parameters, names, strict=True):
             self.state_sizes(parameter, array)
+        if watches:
+            names.append(floor := variables.fresh("stack_floor"))
+            self.floor = variables.put(Value(INT), floor)
+            self.line(f"{floor} = descend({floor})")
         self.block(body)
         self.line(f"return {', '.join(map(str, self.take_all(body.yields)))}".rstrip())
         return [f"def {name}({', '.join(names)}):", *self.lines]
@@ -312,6 +320,13 @@ class FunctionWriter:
             if value.block is block:
                 self.variables.wished[value] = name
         with self.indented(header):
+            if (
+                self.floor
+                and self.loops
+                and block is self.loops[-1].blocks[0]
+                and _may_be_long(self.loops[-1])
+            ):
+                self.line("keep_watch()")
             self.block(block)
             self.move(names, block.yields)
 
@@ -325,12 +340,21 @@ class FunctionWriter:
             else str(text)
             for value, text in zip(values, self.take_all(values), strict=True)
         )
+        if self.module.target == "cpu":
+            arguments = ", ".join(filter(None, [arguments, self.floor or "np.int64(0)"]))
         self.settle()
         names: list[str] = []
         for result in op.results:
             name = self.variables.choose(result, result.name, self.live_after(op), taken=names)
             names.append(self.variables.put(result, name))
         self.line(f"{', '.join(names)}{' = ' * bool(names)}{function}({arguments})")
+
+
+def _may_be_long(loop: Op) -> bool:
+    """An innermost loop over the elements of an array is short enough, and should stay a vector."""
+    ops = list(loop.blocks[0].walk())
+    has_elements = any(each.rank for op in ops for each in op.operands)
+    return loop.primitive is not FOR or not has_elements or any(op.primitive in LOOPS for op in ops)
 
 
 def _hint(value: Value) -> str:

@@ -1,32 +1,97 @@
-"""Keeps multiply-adds apart on the way to a comparison or a rounding.
+"""Keeps Python's own rounding on the way to a comparison, a rounding or the edge of a domain.
 
-Fused, `i * dt - start >= 0` could come out otherwise than in Python. It could also differ between
-the two sweeps, which would put a tape out of step.
+Fused, `i * dt - start >= 0` could come out otherwise than in Python, and `sqrt(r**2 - x**2)` be NaN
+at `x == r`. A test could also differ between the two sweeps, which would put a tape out of step.
 """
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 
-from s2sgrad.ir.dataflow import closure
+from s2sgrad.ir.dataflow import channel_edges, closure
 from s2sgrad.ir.editing import insert
-from s2sgrad.ir.nodes import Function, Op, Value
-from s2sgrad.ir.regions import IF, is_region
+from s2sgrad.ir.nodes import Function, Op, Value, known
+from s2sgrad.ir.regions import IF, LOOPS, carried, is_region
+from s2sgrad.optimize.chains import chain_of
 from s2sgrad.primitives import functions
 from s2sgrad.primitives.arithmetic import add, multiply, negative, scale, subtract, unfused_add
-from s2sgrad.primitives.decisions import decides, is_reproducible, moves_elements
+from s2sgrad.primitives.decisions import (
+    decides,
+    has_edge,
+    is_reproducible,
+    moves_elements,
+    pairwise_sum,
+    rounds,
+)
+from s2sgrad.primitives.lanes import NEVER_IN_LANES
+from s2sgrad.primitives.reductions import is_small, sum_
 
 _PRODUCTS = (multiply, scale, functions.integer_power, functions.half_power)
 
 
 def unfuse_before_decisions(function: Function) -> Function:
-    """Works in place."""
-    compared = [x for op in function.body.walk() if decides(op) for x in op.operands if x.is_float]
-    for value in sorted(closure(compared, _ingredients), key=lambda each: each.serial):
-        op = value.op
-        if op is not None and op.primitive in (add, subtract) and _has_product(op):
-            if op.primitive is subtract and value.block is not None:
-                op.operands[1] = insert(value.block, op, negative, op.operands[1])
-            op.primitive = unfused_add
+    """Works in place. It follows each value back within one pass of its loop."""
+    ops = list(function.body.walk())
+    compared = [x for op in ops if decides(op) for x in op.operands if x.is_float]
+    edges = (op.operands[0] for op in ops if has_edge(op) and not op.origin.derived)
+    cancelling = [x for x in closure(edges, _factors) if _may_cancel(x)]
+    for value in sorted(closure(compared + cancelling, _ingredients), key=lambda x: x.serial):
+        if (
+            value.op is not None
+            and value.op.primitive in (add, subtract)
+            and _has_product(value.op)
+        ):
+            _unfuse(value.op)
     return function
+
+
+def keep_exact_for_decisions(function: Function) -> Function:
+    """Works in place. What could be Python's very bits stays so, through loops and memory too."""
+    ops, sources, targets = list(function.body.walk()), defaultdict(list), defaultdict(list)
+    for source, target in _flows(ops):
+        sources[target].append(source)
+        targets[source].append(target)
+    inexact = closure((x for op in ops if _is_inexact(op) for x in op.results), targets.__getitem__)
+    compared = {x for op in ops if decides(op) for x in op.operands if x.is_float} - inexact
+    chains = (
+        chain_of(op, x) for op in ops if op.primitive in LOOPS for x in carried(op) if not x.rank
+    )
+    totals = {step for chain in chains if chain for step in chain.steps}
+    for value in sorted(closure(compared, sources.__getitem__), key=lambda each: each.serial):
+        op = value.op
+        if op is not None and op.primitive in (add, subtract):
+            if op in totals or _has_product(op):
+                _unfuse(op)
+        elif op is not None and op.primitive is sum_ and not is_small(op.operands[0]):
+            op.primitive, op.attributes = pairwise_sum, {}
+    rounded = (x for op in ops if rounds(op) for x in op.operands if x.is_float)
+    for value in closure(rounded, _ingredients):
+        if value.op is not None and value.op.primitive in NEVER_IN_LANES:
+            value.op.primitive = NEVER_IN_LANES[value.op.primitive]
+    return function
+
+
+def _flows(ops: list[Op]) -> Iterator[tuple[Value, Value]]:
+    for op in ops:
+        pairs = (
+            channel_edges(op)
+            if is_region(op)
+            else ((x, y) for x in op.operands for y in op.results)
+        )
+        yield from ((x, y) for x, y in pairs if x.is_float and y.is_float)
+
+
+def _is_inexact(op: Op) -> bool:
+    if is_region(op) or op.primitive.has_effect:
+        return False
+    is_whole_sum = op.primitive is sum_ and not op.result.rank
+    is_exact = is_whole_sum or op.primitive.name in ("update", "scatter") or is_reproducible(op)
+    return op.origin.derived or not is_exact
+
+
+def _unfuse(op: Op) -> None:
+    if op.primitive is subtract and op.result.block is not None:
+        op.operands[1] = insert(op.result.block, op, negative, op.operands[1])
+    op.primitive = unfused_add
 
 
 def _ingredients(value: Value) -> Iterable[Value]:
@@ -36,6 +101,22 @@ def _ingredients(value: Value) -> Iterable[Value]:
     if op is None or is_region(op) or not is_reproducible(op):
         return ()
     return [each for each in op.operands if each.is_float]
+
+
+def _factors(value: Value) -> Iterable[Value]:
+    """What it is zero with, or is a plain sum of."""
+    return () if value.op is None or value.op.primitive is subtract else _ingredients(value)
+
+
+def _may_cancel(value: Value) -> bool:
+    def is_negated(term: Value) -> bool:
+        factors = closure([term], lambda x: _ingredients(x) if x.made_by(multiply) else ())
+        return any(x.made_by(negative) or (known(x) or 0) < 0 for x in factors)
+
+    op = value.op
+    return op is not None and (
+        op.primitive is subtract or (op.primitive is add and any(map(is_negated, op.operands)))
+    )
 
 
 def _has_product(op: Op) -> bool:

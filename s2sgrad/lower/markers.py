@@ -5,7 +5,7 @@ from itertools import product
 
 from s2sgrad.autodiff.checkpoints import OVER_BUDGET
 from s2sgrad.ir.dataflow import channel_edges, closure
-from s2sgrad.ir.nodes import Function, Op, Value
+from s2sgrad.ir.nodes import FALSE, TRUE, Function, Op, Value
 from s2sgrad.ir.primitive import Primitive
 from s2sgrad.ir.regions import is_region
 from s2sgrad.ir.rewriter import Rewriter
@@ -15,6 +15,7 @@ from s2sgrad.primitives.arithmetic import convert, divide, multiply, scale, stop
 from s2sgrad.primitives.checks import assume, assume_size
 from s2sgrad.primitives.layout import grow
 from s2sgrad.primitives.products import matmul, scale_matmul
+from s2sgrad.primitives.rules import is_guarded
 from s2sgrad.primitives.watching import nudge
 
 # Where one of these differs from its plain form, the plain form gives NaN.
@@ -87,6 +88,8 @@ class _MarkerRemover(Rewriter):
     def visit(self, op: Op) -> None:
         if op.primitive in (stop_gradient, nudge):
             self.bind(op.result, self[op.operands[0]])
+        elif op.primitive is is_guarded:
+            self.bind(op.result, FALSE if self.replacements else TRUE)
         elif op in self.inverted:
             self.bind(op.result, self[op.operands[0]] * (1 / self[op.operands[1]]))
         elif op.primitive in self.replacements:

@@ -6,7 +6,7 @@ from functools import partial
 from s2sgrad.ir.nodes import Function
 from s2sgrad.lower.buffers import hoist_buffers
 from s2sgrad.lower.carries import carry_stencils
-from s2sgrad.lower.decisions import unfuse_before_decisions
+from s2sgrad.lower.decisions import keep_exact_for_decisions, unfuse_before_decisions
 from s2sgrad.lower.dependence import run_upwards
 from s2sgrad.lower.device.arrays import restate_arrays
 from s2sgrad.lower.device.ensembles import batch_loops
@@ -36,6 +36,7 @@ from s2sgrad.lower.totals import keep_totals
 from s2sgrad.lower.tuning import Tuning
 from s2sgrad.lower.vectors import prepare_vectors
 from s2sgrad.lower.wavefronts import skew_tables
+from s2sgrad.lower.widening import widen_sums
 from s2sgrad.optimize.dead_code import remove_dead_code
 from s2sgrad.optimize.pipeline import and_settle, run_passes, settle
 from s2sgrad.optimize.scalarize import scalarize
@@ -56,11 +57,14 @@ def lower(
         function = remove_budget_checks(function)
     checks = [partial(check_finite, threads=tuning.threads if tuning.is_large else 1)]
     checks *= tuning.checks_finite
+    if target != "cuda":
+        function = run_passes(function, remove_dead_code, widen_sums)
     if target == "numpy":
         return run_passes(settle(function), remove_assumptions, remove_dead_code, own, *checks)
     function = run_passes(function, remove_dead_code, unfuse_before_decisions)
     if target == "cuda":
         return _for_device(function, tuning)
+    function = run_passes(function, keep_exact_for_decisions)
     function = run_passes(_to_loops(function, tuning), run_upwards)
     if (
         reshaped := run_passes(function, gather_stencils, carry_stencils, keep_totals)

@@ -1,6 +1,7 @@
 """Where a difference in the last bit of a float becomes a large one, and what can cause one."""
 
 from s2sgrad.ir.nodes import Op
+from s2sgrad.ir.primitive import Primitive, Signature
 from s2sgrad.ir.regions import IF, is_region
 from s2sgrad.primitives import functions
 from s2sgrad.primitives.arithmetic import convert, floor_divide, negative, remainder, stop_gradient
@@ -22,6 +23,20 @@ ROUNDINGS = (
 )
 _BLIND_TO_ROUNDING = (size, all_finite, functions.isfinite, functions.isinf, functions.isnan)
 _MOVES = (IF, convert, full, index, negative, pack, select, stop_gradient)
+_WITH_EDGES = "arccos arccosh arcsin arctanh half_power log log10 log1p log2 power sqrt"
+
+
+class PairwiseSum(Primitive):
+    """pairwise_sum(array): of all its elements, in the very order in which NumPy adds them."""
+
+    def infer(self, op: Op) -> Signature:
+        return op.operands[0].dtype, ()
+
+    def spell(self, op: Op, target: str) -> str:
+        return "pairwise_sum({0})"
+
+
+pairwise_sum = PairwiseSum("pairwise_sum")
 
 
 def decides(op: Op) -> bool:
@@ -30,6 +45,15 @@ def decides(op: Op) -> bool:
         return False
     jumps = not op.result.is_float or op.primitive in (*ROUNDINGS, remainder, functions.fmod)
     return jumps and any(each.is_float for each in op.operands)
+
+
+def rounds(op: Op) -> bool:
+    return op.primitive in ROUNDINGS or (op.primitive is convert and op.result.dtype.kind in "iu")
+
+
+def has_edge(op: Op) -> bool:
+    """Whether it is NaN on one side of a point that its first operand may well reach exactly."""
+    return op.primitive.name in _WITH_EDGES.split()
 
 
 def moves_elements(op: Op) -> bool:

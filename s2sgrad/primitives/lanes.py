@@ -1,5 +1,7 @@
 """The forms of primitives that LLVM can spread across vector lanes."""
 
+import copy
+
 from s2sgrad.ir.primitive import Primitive
 from s2sgrad.primitives import functions
 from s2sgrad.primitives.arithmetic import add
@@ -13,6 +15,12 @@ def _twin(plain: Elementwise, support: str) -> Elementwise:
     return Elementwise(f"{plain.name}_in_lanes", plain.function, source)
 
 
+def _scalar_twin(plain: Primitive) -> Primitive:
+    twin = copy.copy(plain)
+    Primitive.__init__(twin, f"{plain.name}_by_itself")
+    return twin
+
+
 # For a total whose order does not matter.
 IN_ANY_ORDER: dict[Primitive, Primitive] = {
     each: _twin(each, f"{each.name}_in_any_order") for each in (add, maximum, minimum)
@@ -23,3 +31,5 @@ IN_LANES: dict[Primitive, Primitive] = {
     plain: _twin(plain, plain.name)
     for plain in (getattr(functions, name) for name in _ELEMENTARY.split())
 }
+# For a result that is rounded, where an ulp can be a whole step: `floor(log2(8))`.
+NEVER_IN_LANES: dict[Primitive, Primitive] = {plain: _scalar_twin(plain) for plain in IN_LANES}

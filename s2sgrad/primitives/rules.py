@@ -23,6 +23,15 @@ class Surrogate(Identity):
         return tangents[1]
 
 
+class IsGuarded(Primitive):
+    """is_guarded(): whether this is the run in which zero times infinity is zero."""
+
+    differentiable = False
+
+    def infer(self, op: Op) -> Signature:
+        return BOOL, ()
+
+
 class IsMoving(Primitive):
     """is_moving(x): false, until a derivative is taken in which `x` has a tangent."""
 
@@ -89,6 +98,7 @@ class SolveOutside(Primitive):
 # with_rule(y, *arguments; rule): `y`, which is differentiated by a `Rule` of `autodiff`.
 with_rule = Identity("with_rule")
 surrogate = Surrogate("surrogate")
+is_guarded = IsGuarded("is_guarded")
 is_moving = IsMoving("is_moving")
 pushed = Pushed("pushed")
 # pulled(*shape, *arguments; backward, output, dtype, rank). The backward sweep inlines it.

@@ -207,7 +207,7 @@ class _Writer:
             return f"{decode}({self.name_for(_call_of)}(arguments, [{given}]), outputs)"
 
         def spelled(part: Any) -> str:
-            if isinstance(part, Output):
+            if isinstance(part, Output) and not part.is_slope:
                 return f"outputs[{part.position}]" + ".item()" * part.weak
             if type(part) is tuple:
                 return f"({''.join(f'{spelled(each)}, ' for each in part)})"

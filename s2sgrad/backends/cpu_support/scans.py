@@ -6,7 +6,7 @@ import numpy as np
 
 from s2sgrad.backends.cpu_support.basics import kernel, scale
 
-__all__ = ["linear_recurrence", "products_before", "running_sum"]
+__all__ = ["linear_recurrence", "pairwise_sum", "products_before", "running_sum"]
 
 
 @kernel()
@@ -62,3 +62,35 @@ def linear_recurrence(factors: Any, terms: Any, axis: int, reverse: bool) -> Any
                 y[i, j, k] = state
                 state = scale(a[i, j, k], state) + b[i, j, k]
     return result
+
+
+@kernel()
+def pairwise_sum(array: Any) -> Any:
+    """Halves are split off until at most 128 terms are left, and those go to eight partial sums."""
+    x = array.reshape(array.size)
+    # A stack of the runs that are open: where each second half ends, and the sum of its first.
+    stops, firsts = np.empty(64, np.int64), np.empty(64, array.dtype)
+    is_half_done, parts = np.empty(64, np.bool_), np.empty(8, array.dtype)
+    start, stop, top, total = 0, len(x), 0, array.dtype.type(0)
+    while True:
+        while stop - start > 128:
+            stops[top], is_half_done[top], half = stop, False, (stop - start) // 2
+            top, stop = top + 1, start + half - half % 8
+        total, rest = array.dtype.type(0), start
+        if stop - start >= 8:
+            rest = stop - (stop - start) % 8
+            for k in range(8):
+                parts[k] = x[start + k]
+            for i in range(start + 8, rest, 8):
+                for k in range(8):
+                    parts[k] += x[i + k]
+            low = (parts[0] + parts[1]) + (parts[2] + parts[3])
+            total = low + ((parts[4] + parts[5]) + (parts[6] + parts[7]))
+        for i in range(rest, stop):
+            total += x[i]
+        while top > 0 and is_half_done[top - 1]:
+            top, total = top - 1, firsts[top - 1] + total
+        if top == 0:
+            return total
+        firsts[top - 1], is_half_done[top - 1] = total, True
+        start, stop = stop, stops[top - 1]

@@ -64,6 +64,12 @@ class Fuel:
         builder.position_at_end(following)
 
 
+def is_main_thread(builder: Any) -> Any:
+    main = builder.gep(symbols.shared_words(builder, "interrupts", 2), [INT64(_MAIN_THREAD)])
+    thread = builder.zext(call_external(builder, "PyThread_get_thread_ident", _LONG, []), INT64)
+    return builder.icmp_unsigned("==", thread, builder.load(main))
+
+
 def _poll(module: Any) -> Any:
     """A function that says whether to stop. If so, the main thread has an exception set."""
     name = "s2sgrad.poll"
@@ -74,12 +80,9 @@ def _poll(module: Any) -> Any:
     # It touches no array, so the loops around it may keep elements in registers.
     set.update(function.attributes, ["cold", "noinline", "inaccessiblemem_or_argmemonly"])
     builder, (stop,) = ir.IRBuilder(function.append_basic_block()), function.args
-    words = symbols.shared_words(builder, "interrupts", 2)
-    main, latest = (builder.gep(words, [INT64(k)]) for k in (_MAIN_THREAD, _LATEST_CHECK))
-    thread = builder.zext(call_external(builder, "PyThread_get_thread_ident", _LONG, []), INT64)
+    latest = builder.gep(symbols.shared_words(builder, "interrupts", 2), [INT64(_LATEST_CHECK)])
     is_running = cgutils.is_null(builder, builder.load_atomic(stop, "monotonic", 8))
-    is_main = builder.icmp_unsigned("==", thread, builder.load(main))
-    with builder.if_then(builder.and_(is_running, is_main)):
+    with builder.if_then(builder.and_(is_running, is_main_thread(builder))):
         now = builder.zext(call_external(builder, "clock", _LONG, []), INT64)
         passed = builder.sub(now, builder.load(latest))
         with builder.if_then(builder.icmp_unsigned(">", passed, INT64(_BETWEEN_CHECKS))):

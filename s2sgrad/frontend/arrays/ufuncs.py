@@ -107,10 +107,22 @@ def on_numbers(cx: Context, function: Operator, things: Sequence[Any]) -> Any:
         values = [operand(cx, each, FLOAT) for each in things]
         if name in ("divide", "floor_divide", "remainder") and cx.is_caught(ZeroDivisionError):
             cx.require(logic.not_equal(values[1], 0), ZeroDivisionError, "float division by zero")
+        if name == "power" and not (cx.jitted_depth or cx.frame.is_library):
+            _refuse_complex_power(cx, *values)
         result = _apply(name, values)
         return cx.wrap(as_in_python(cx, "**", result, values) if name == "power" else result, True)
     values = [operand(cx, each, BOOL if keeps_booleans else INT) for each in things]
     return cx.wrap(_apply(name, values) if keeps_booleans else _exact(cx, name, *values), weak=True)
+
+
+def _refuse_complex_power(cx: Context, base: Value, exponent: Value) -> None:
+    is_whole = logic.equal(exponent, functions.floor(exponent)) | functions.isnan(exponent)
+    if is_whole is not TRUE and exponent.made_by(convert) is None:
+        cx.require_supported(
+            ~(base < 0) | is_whole | functions.isinf(base),
+            "a negative Python float to a fractional power is a complex number",
+            "Write complex(x) ** y, or np.power(x, y) for NaN.",
+        )
 
 
 def _widened(cx: Context, function: Operator, things: Sequence[Any]) -> Sequence[Any]:

@@ -68,7 +68,7 @@ class _EntryCall:
         self.compute = cx.settings.interpret(function)
         self.inputs = [cx.inputs[x][1] for x in parameters]
         for own, parameter in zip(function.parameters, parameters, strict=True):
-            if own.is_float and not varied(function.body, [own]).isdisjoint(function.outputs):
+            if not own.is_float or not varied(function.body, [own]).isdisjoint(function.outputs):
                 cx.held_constant.setdefault(parameter, refusal)
         self.is_given_object = any(map(_may_hold_arrays, leaves(template)))
         self.borrowed = list(cx.loans.copies) if self.is_given_object else []

@@ -8,12 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from s2sgrad.core.conforming import without_labels
 from s2sgrad.core.errors import UnsupportedError
-from s2sgrad.core.records import Complex, Packed, Record
+from s2sgrad.core.records import Complex, Packed, Record, Table
+from s2sgrad.core.roles import passed_over
 from s2sgrad.core.trees import assemble, children, nodes
 from s2sgrad.frontend.context import Context, Unreachable, escaped, shape_template
 from s2sgrad.frontend.outside.exports import Exporter, imported, returnable
-from s2sgrad.frontend.things.classify import is_list, number_type
+from s2sgrad.frontend.things.classify import class_of, is_list, number_type
 from s2sgrad.frontend.things.state import State
 from s2sgrad.frontend.things.values import Array, Conflict, Object, Output, next_age
 from s2sgrad.ir.builder import Scope
@@ -37,7 +39,8 @@ def map_over(cx: Context, call: Callable[[list[Any]], Any], arguments: list[Mapp
     with b.inside(scope):
         counter = b.counter(ZERO, count, "example")
         try:
-            result = returnable(export(call([rows.at(counter, tree) for tree in trees])))
+            result = call([rows.at(counter, tree) for tree in trees])
+            result = without_labels(returnable(export(result)))
         except Unreachable:
             result = None
         finals = rows.written() if result is not None else {}
@@ -137,16 +140,23 @@ class _Rows:
 
     def exported(self, thing: Any, *, is_field: bool) -> Any:
         """Integers inside a container are settings, such as a layer's strides, and are shared."""
+        thing = thing.all_values if isinstance(thing, Table) else thing
         if is_field and (kind := number_type(thing)) and kind[0].kind != "f":
             return _Shared(thing)
         is_object = isinstance(thing, Object) and not is_list(thing)
         items = self.cx.contents(thing) if is_object else children(thing)
+        if isinstance(layers := self.cx.opened(thing), list) and not any(map(number_type, layers)):
+            return [self.exported(each, is_field=True) for each in layers]
         if items is None or isinstance(thing, Record):
             parts = [thing.real, thing.imag] if isinstance(thing, Complex) else [thing]
             first = len(self.export.values)
             self.sources |= {k: x for k, x in enumerate(parts, first) if isinstance(x, Array)}
             return _stacked(self.export(thing))
-        parts = [self.exported(each, is_field=True) for each in items.values()]
+        settings = passed_over(class_of(thing), statistics=True)
+        parts = [
+            _Shared(x) if k in settings and number_type(x) else self.exported(x, is_field=True)
+            for k, x in items.items()
+        ]
         tree = assemble(thing.kind if is_object else thing, items, parts)
         if is_object:
             self.originals[id(tree)] = thing

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.core.pandas_values import is_table_class
 from s2sgrad.core.records import Deferred, Held
 from s2sgrad.core.trees import leaves, map_leaves, nodes
 from s2sgrad.frontend.calling.callbacks import call_back
@@ -107,8 +108,10 @@ def attribute_of_object(cx: Context, owner: Any, name: str) -> Any:
     thing = find(cx.settings.call)
     if not is_method:
         cx.effects.note_early(site, [thing, *_objects_in(cx.on_constants(getattr, thing, name))])
+    # pandas makes a column anew each time that it is read.
+    is_lasting = is_global and not is_table_class(kind)
     fetch = once(key, lambda call: getattr(find(call), name))
-    return capture(cx, key, fetch, name, lasting=is_global)
+    return capture(cx, key, fetch, name, lasting=is_lasting)
 
 
 @functools.cache

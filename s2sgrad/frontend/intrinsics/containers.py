@@ -1,5 +1,6 @@
 """Making tuples, lists and dicts, and the few methods that the library builds the others on."""
 
+import argparse
 import operator
 from collections import OrderedDict, defaultdict
 from functools import partial
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from s2sgrad.core.records import Complex, Record
+from s2sgrad.core.roles import passed_over
 from s2sgrad.core.tree_map import matching, tree_map
 from s2sgrad.core.trees import assemble, children
 from s2sgrad.frontend.arrays.operands import type_of
@@ -91,6 +93,8 @@ def contains(cx: Context, container: Any, item: Any, /) -> Any:
         return cx.call(bool, cx.call(method, item))
     if class_of(container) is np.ndarray:
         return cx.call(bool, cx.call(np.any, apply_operator(cx, operator.eq, container, item)))
+    if class_of(container) is argparse.Namespace:
+        container = cx.call(vars, container)
     contents, item = cx.opened(container), frozen(cx, item)
     if is_static(item) and (isinstance(contents, dict) or is_static(contents)):
         return cx.on_constants(operator.contains, contents, item)
@@ -98,15 +102,21 @@ def contains(cx: Context, container: Any, item: Any, /) -> Any:
 
 
 @intrinsic(tree_map)
-def mapped_tree(cx: Context, fn: Any, first: Any, /, *others: Any) -> Any:
-    first = cx.definite(first)
+def mapped_tree(cx: Context, fn: Any, first: Any, /, *others: Any, statistics: Any = False) -> Any:
+    first, statistics = cx.definite(first), constant(cx, statistics, "`statistics`")
     if class_of(first) is np.ndarray or isinstance(first, Complex) or number_type(first):
         return cx.call(fn, first, *others) if type_of(cx, first)[0].kind in "fc" else first
     items = _children(cx, first)
+    if items is None and is_list(first):
+        return cx.call(containers.mapped_items, fn, first, *others, statistics=statistics)
     if items is None:
-        return cx.call(containers.mapped_items, fn, first, *others) if is_list(first) else first
+        return first
     rest = [cx.on_constants(matching, items, _children(cx, each, len(items))) for each in others]
-    parts = [mapped_tree(cx, fn, x, *(each[k] for each in rest)) for k, x in items.items()]
+    kept = passed_over(class_of(first), statistics)
+    parts = [
+        x if k in kept else mapped_tree(cx, fn, x, *(y[k] for y in rest), statistics=statistics)
+        for k, x in items.items()
+    ]
     if not isinstance(first, Object):
         return assemble(first, items, parts)
     return cx.new(

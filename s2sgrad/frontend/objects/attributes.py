@@ -11,7 +11,7 @@ from s2sgrad.core.trees import children
 from s2sgrad.frontend.arrays.operands import type_of
 from s2sgrad.frontend.calling.unknown_calls import attribute_of_object
 from s2sgrad.frontend.context import Context
-from s2sgrad.frontend.objects import instances
+from s2sgrad.frontend.objects import instances, tables
 from s2sgrad.frontend.objects.subscripts import set_item
 from s2sgrad.frontend.outside import stand_ins
 from s2sgrad.frontend.outside.captures import attribute_of_static
@@ -31,6 +31,7 @@ from s2sgrad.frontend.things.values import (
     bounds_of,
 )
 from s2sgrad.library.cuda import host, launches
+from s2sgrad.library.pandas import labels
 from s2sgrad.library.registry import COUNTERPARTS, DEVICE_METHODS, METHODS, PROPERTIES
 
 
@@ -38,6 +39,10 @@ def get_attribute(cx: Context, thing: Any, name: str) -> Any:
     thing = cx.definite(thing)
     if isinstance(thing, OneOf):
         return cx.in_each_case(lambda each: get_attribute(cx, each, name), thing)
+    if tables.is_unsure(thing) and name not in vars(thing):
+        if callable(getattr(class_of(thing), name, None) or getattr(np.ndarray, name, None)):
+            return Partial(labels.call_method, thing, name)
+        return tables.as_either(cx, lambda each: get_attribute(cx, each, name), thing)
     if name == "__class__":
         return class_of(thing)
     if isinstance(thing, Array | Complex) or number_type(thing):

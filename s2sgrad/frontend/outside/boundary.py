@@ -12,8 +12,10 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from s2sgrad.core.device_arrays import DeviceArray, as_given, described, is_on_device
+from s2sgrad.core.integer_slopes import as_integer_slope, is_integer_slope
 from s2sgrad.core.markers import Wrapper
-from s2sgrad.core.records import Complex, Deferred, Held, Opaque, Packed, Record, Sparse, Stream
+from s2sgrad.core.pandas_values import as_pandas
+from s2sgrad.core.records import Complex, Deferred, Held, Opaque, Packed, Record, Sparse, Stream, Table
 from s2sgrad.core.trees import assemble, children, is_list_class, map_leaves
 from s2sgrad.frontend.things.classify import is_static
 from s2sgrad.frontend.things.values import Foreign, Output, Symbolic
@@ -129,6 +131,8 @@ def decoder(tree: Any) -> Decoder:
     """Makes Python's value from a call and its outputs. `tree` has an `Output` for each."""
     if isinstance(tree, Output):
         position = tree.position
+        if tree.is_slope:
+            return lambda _, outputs: as_integer_slope(outputs[position])
         return (
             (lambda _, outputs: outputs[position].item())
             if tree.weak
@@ -192,6 +196,8 @@ def _interleaved(real: Any, imag: Any) -> Any:
 
 
 def _list(packed: Packed) -> list[Any]:
+    if is_integer_slope(packed.values) and not packed.axis:
+        return list(map(as_integer_slope, packed.values))
     if isinstance(packed.values, np.ndarray) and not packed.axis:
         return packed.values.tolist() if packed.kind else list(packed.values)
     axis, first = len(packed.axis), packed.values
@@ -209,5 +215,6 @@ def _list(packed: Packed) -> list[Any]:
 _RECORDS: dict[type, Any] = {
     Complex: _complex,
     Packed: _list,
+    Table: as_pandas,
     Sparse: lambda x: x.kind((x.data, x.indices, x.indptr), shape=x.shape),
 }

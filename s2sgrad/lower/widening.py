@@ -1,0 +1,100 @@
+"""Adds up the long float32 sums of an adjoint in float64, so that they keep their digits.
+
+d_w = float32(0)                    d_w = 0.0
+for i in range(n):          ->      for i in range(n):
+    d_w += x[i] * d_y[i]                d_w += float64(x[i] * d_y[i])
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from s2sgrad.ir.dataflow import channel_edges, closure
+from s2sgrad.ir.nodes import FLOAT, Function, Op, Type, Value
+from s2sgrad.ir.regions import FOR, LOOPS, carried, is_region
+from s2sgrad.ir.rewriter import Lane, Rewriter
+from s2sgrad.lower.dependence import Dependence
+from s2sgrad.primitives.arithmetic import convert
+from s2sgrad.primitives.creation import element_count
+from s2sgrad.primitives.gathering import scatter_add
+from s2sgrad.primitives.indexing import Accumulate
+
+SINGLE = np.dtype(np.float32)
+# With fewer terms, a sum in float32 is still good to about five digits.
+MANY_TERMS = 4096
+
+
+def widen_sums(function: Function) -> Function:
+    widener = _Widener(function)
+    return widener.run(function) if widener.sums or widener.scatters else function
+
+
+def _long_sums(loop: Op) -> list[tuple[int, list[Op]]]:
+    """The slot and the additions of each. A matrix that products add to keeps its fast products."""
+    dependence, found = Dependence(loop), []
+    for slot, total in enumerate(carried(loop)):
+        steps = dependence.additions(total) if total.dtype == SINGLE else []
+        is_thin = total.rank < 2 or all(
+            op.primitive is scatter_add
+            or (isinstance(op.primitive, Accumulate) and op.operands[1].rank < 2)
+            for op in steps
+        )
+        is_apart = loop.primitive is FOR and dependence.is_kept_apart(total)
+        if steps and is_thin and not is_apart and all(op.origin.derived for op in steps):
+            found.append((slot, steps))
+    return found
+
+
+class _Widener(Rewriter):
+    def __init__(self, function: Function) -> None:
+        super().__init__()
+        self.sums: dict[Op, list[int]] = {}  # For the outermost loop of each.
+        self.steps: set[Op] = set()
+        self.wide: set[Value] = set()  # The channels that they pass through.
+        for loop in (op for op in function.body.walk() if op.primitive in LOOPS):
+            for slot, steps in _long_sums(loop):
+                if self.steps.isdisjoint(steps) and self.is_worth_converting(loop, slot):
+                    self.sums.setdefault(loop, []).append(slot)
+                    self.steps.update(steps)
+                    self.follow(loop, slot, steps)
+        self.scatters = {
+            op
+            for op in function.body.ops
+            if op.primitive is scatter_add and op.origin.derived and op.result.dtype == SINGLE
+        }
+
+    def is_worth_converting(self, loop: Op, slot: int) -> bool:
+        """An array is converted each time that its loop starts."""
+        return not carried(loop)[slot].rank or loop.blocks[0].depth == 1
+
+    def follow(self, loop: Op, slot: int, steps: list[Op]) -> None:
+        edges = [each for op in loop.walk() if is_region(op) for each in channel_edges(op)]
+        seeds = [carried(loop)[slot], *(op.result for op in steps)]
+        self.wide |= closure(seeds, lambda x: [b for a, b in edges if a is x])
+
+    def lanes(self, channel: Value, plain: Lane) -> list[Lane]:
+        is_wide = channel in self.wide
+        return [replace(plain, type=Type(FLOAT, plain.type.sizes)) if is_wide else plain]
+
+    def send(self, channel: Value, source: Value) -> list[Value]:
+        return [convert(self[source], dtype=FLOAT) if channel in self.wide else self[source]]
+
+    def visit(self, op: Op) -> None:
+        if op in self.steps:
+            self.bind(op.result, self.widened(op))
+        elif op in self.scatters:
+            is_long = element_count(Value(FLOAT, self[op.operands[2]].shape)) > MANY_TERMS
+            (result,) = self.b.branch(
+                is_long,
+                lambda: [convert(self.widened(op), dtype=SINGLE)],
+                lambda: [self.b.emit(op.primitive, *self.all(op.operands), **op.attributes)],
+            )
+            self.bind(op.result, result)
+        else:
+            super().visit(op)
+            for result in (op.results[slot] for slot in self.sums.get(op, ())):
+                self.bind(result, convert(self[result], dtype=SINGLE))
+
+    def widened(self, op: Op) -> Value:
+        operands = [convert(x, dtype=FLOAT) if x.is_float else x for x in self.all(op.operands)]
+        return self.b.emit(op.primitive, *operands, **op.attributes)
