@@ -3,12 +3,13 @@
 import copy
 import inspect
 import re
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from s2sgrad.core.errors import Location
-from s2sgrad.core.records import Complex, Packed, Record
+from s2sgrad.core.records import Complex, Packed, Record, Table
 from s2sgrad.core.trees import assemble, children
 from s2sgrad.frontend.arrays.operands import operand
 from s2sgrad.frontend.context import Context
@@ -89,6 +90,9 @@ class _Tapper:
             return self.number(thing), self.latest()
         if isinstance(thing, Object):
             return thing, None if thing in self.open_objects else self.container(thing)
+        if isinstance(thing, Table):
+            values, tree = self.visit(thing.all_values)
+            return replace(thing, all_values=values), tree
         is_opaque = isinstance(thing, Record) and not isinstance(thing, Complex)
         if is_opaque or (items := children(thing)) is None:
             return thing, thing if is_static(thing) else None

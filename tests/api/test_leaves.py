@@ -65,6 +65,9 @@ NUMBERS = {
     "remainder": lambda p: (p["a"] * 2 + 1) % 5 * abs(-p["a"]) * p["b"],
     "sorted": lambda p: np.sort(p["v"]) @ X + np.mean(p["v"] ** 2) + max(p["a"], 1),
     "stopped": lambda p: p["a"] * p["b"] + sg.stop_gradient(p["a"] * p["v"][0]) * p["b"],
+    "rounded": lambda p: (
+        (round(p["a"]) + int(p["a"]) + np.floor(p["v"]) @ np.round(p["v"])) * p["b"]
+    ),
     "single": lambda p: np.sum(X.astype(np.float32) * p["a"]),
     "root": lambda p: optimize.brentq(lambda x: x**3 - p["a"] * p["b"], 0, 9),
 }

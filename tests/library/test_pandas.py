@@ -216,6 +216,14 @@ def test_the_derivatives_of_a_returned_column_are_arrays():
     assert_close(sg.vmap(f, (0, None))(np.eye(2), FRAME), [u, np.ones(6)])
 
 
+def test_a_column_can_be_watched():
+    def loss(k):
+        residual = k * FRAME.u - FRAME.v
+        return np.sum(residual**2)
+
+    assert "float64" in str(sg.watch(plain(loss), "residual")(1.3))
+
+
 def stale(k, d):
     column = k * d.u
     before = column.values

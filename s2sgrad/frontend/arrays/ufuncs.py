@@ -22,7 +22,7 @@ from s2sgrad.ir.nodes import BOOL, FALSE, FLOAT, INT, PRIMITIVES, TRUE, DType, V
 from s2sgrad.ir.primitive import Primitive
 from s2sgrad.library.numpy.products import stacked_product
 from s2sgrad.primitives import checks, functions, logic
-from s2sgrad.primitives.arithmetic import convert
+from s2sgrad.primitives.arithmetic import convert, stop_gradient
 from s2sgrad.primitives.elementwise import Elementwise
 from s2sgrad.primitives.products import matmul
 from s2sgrad.primitives.reductions import total
@@ -193,6 +193,8 @@ def apply_ufunc(cx: Context, ufunc: np.ufunc, things: Sequence[Any]) -> Any:
     if dtype.kind not in "iu":
         return cx.wrap(_apply(name, values))
     result = _wrapping(cx, name, *values)
+    if name in _IDENTITY_ON_INTEGERS and cx.settings.moves_integers:
+        result = stop_gradient(result)
     if cx.jitted_depth and result.dtype == dtype and dtype.itemsize < 8 and not result.rank:
         wide = _wrapping(cx, name, *(convert(each, dtype=INT) for each in values))
         cx.require_supported(

@@ -56,7 +56,8 @@ def _to_integer(rounding: Elementwise | None, cx: Context, x: Any = 0, /) -> Any
         return cx.on_constants(int, x)
     value = scalar(cx, x)
     if not value.is_float:
-        return number(scalar(cx, x, INT), weak=True)
+        whole = number(scalar(cx, x, INT), weak=True)
+        return whole if cx.frames and cx.frame.is_library else cx.call(stop_gradient, whole)
     return number(truncated(cx, value if rounding is None else rounding(value)), weak=True)
 
 

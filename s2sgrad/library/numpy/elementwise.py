@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from s2sgrad.core.markers import stop_gradient
 from s2sgrad.library.numpy.dimensions import along, axis_of
 from s2sgrad.library.promotion import converted, promoted
 from s2sgrad.library.registry import implements
@@ -76,7 +77,7 @@ def round_(a: Any, decimals: int = 0) -> Any:
     a, unit = promoted(np.round, a), 10.0 ** abs(decimals)
     if decimals < 0:
         return converted(np.rint(a / unit) * unit, a.dtype)
-    return +a if a.dtype.kind in "iu" else np.rint(a * unit) / unit
+    return +stop_gradient(a) if a.dtype.kind in "iu" else np.rint(a * unit) / unit
 
 
 @implements(np.radians, np.deg2rad)
