@@ -33,6 +33,8 @@ def without_labels(tree: Any) -> Any:
 def matched(like: Any, conformed: Any) -> Iterator[tuple[Any, Any]]:
     """Each leaf of a conformed tree, after the leaf that it belongs to."""
     like = like.all_values if isinstance(like, Table) else like
+    if isinstance(conformed, Packed):
+        like, conformed = like.values, conformed.values
     if (items := children(conformed)) is None:
         yield from [(like, conformed)] * (conformed is not None)
         return
