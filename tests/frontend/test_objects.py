@@ -357,7 +357,7 @@ def test_a_subclass_of_dict_is_never_stale():
 def test_an_object_that_contains_itself_is_refused_only_through_that_reference():
     model = Model()
     model.owner = model
-    assert sg.grad(Model.loss)(model, sample(5)).owner is model
+    assert sg.grad(Model.loss)(model, sample(5)).owner is None
     with pytest.raises(sg.UnsupportedError, match="reference back"):
         sg.grad(lambda m: m.owner.weights[0])(model)
 
