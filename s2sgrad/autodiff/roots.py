@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from s2sgrad.autodiff.convergence import Tolerance, is_root
 from s2sgrad.autodiff.directions import by_colours, entries, first_rows
 from s2sgrad.autodiff.fragments import Compiler, fragment
 from s2sgrad.autodiff.linearize import jvp
@@ -36,9 +37,9 @@ Solver = Callable[[Value], Value]
 
 
 class Nearness(NamedTuple):
-    """How long a Newton step from the solution may be."""
+    """How near to a root the solution has to be, and what is raised otherwise."""
 
-    limit: Value
+    tolerance: Tolerance
     failure: Failure
 
 
@@ -49,7 +50,7 @@ def as_root(
     order: int,
     singular: Failure,
     routine: int | None,
-    nearness: Nearness | None,
+    nearness: Nearness,
 ) -> Value:
     """The first argument, a number or a vector. `routine` is a `SparseSolver`, if there is one."""
     constants = [stop_gradient(x) if x.is_float else x for x in arguments]
@@ -62,10 +63,8 @@ def as_root(
             (slope,) = jvp(b, residual, constants, {0: const(1, solution.dtype)})[1]
             b.effect(require, not_equal(slope, 0), TRUE, failure=singular)
             inverse = functools.partial(_divided, slope=slope)
-        if nearness is not None:
-            lengths = convert(absolute(inverse(*inline(b, residual, constants))), dtype=FLOAT)
-            is_near = count(~(lengths <= nearness.limit)) < 1
-            b.effect(require, is_near, TRUE, failure=nearness.failure)
+        is_near = is_root(b, residual, constants, inverse, nearness.tolerance)
+        b.effect(require, is_near, TRUE, failure=nearness.failure)
 
         def step(_: Value, y: Value) -> list[Value]:
             (misfit,) = inline(b, residual, [y, *parameters])

@@ -94,8 +94,14 @@ def solved_in_python(
     """
 
 
-def as_root(solution: Any, residual: Any, name: str, slack: Any) -> Any:
-    """`solution`, differentiated through `residual(solution) == 0`, a root within `slack`."""
+def as_root(
+    solution: Any, residual: Any, name: str, share: Any, slack: Any, is_guessed: bool
+) -> Any:
+    """`solution`, differentiated through `residual(solution) == 0`.
+
+    It has to be a root within `share` of itself plus `slack`. If that `is_guessed`, a root near 0
+    is allowed more.
+    """
 
 
 def as_integral(value: Any, integrand: Any, low: Any, high: Any, points: Any) -> Any:

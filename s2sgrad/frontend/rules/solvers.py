@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from s2sgrad.autodiff import roots
+from s2sgrad.autodiff.convergence import Tolerance
 from s2sgrad.autodiff.integrals import leibniz
 from s2sgrad.autodiff.integrals.nodes import Refiner
 from s2sgrad.core.errors import UnsupportedError
@@ -36,21 +37,27 @@ from s2sgrad.primitives.layout import reshape
 from s2sgrad.primitives.logic import equal
 from s2sgrad.primitives.rules import is_moving, surrogate
 
+# The tolerance of the user's own solver is not known, and its error may be many times that.
+_ANY_SOLVER = Tolerance(const(1e-3, FLOAT), const(0, FLOAT), is_guessed=True)
+
 
 def call_implicit(cx: Context, name: str, solve: Any, residual: Any, arguments: list[Any]) -> Any:
     if not cx.settings.order:
         return call_somehow(cx, solve, arguments, 0)
     stopped = cx.call(stop_gradient, tuple(arguments))
     solution = call_purely(cx, solve, stopped, 0, name)
-    return _as_root(cx, solution, lambda y: cx.call(residual, y, *arguments), name)
+    return _as_root(cx, solution, lambda y: cx.call(residual, y, *arguments), name, _ANY_SOLVER)
 
 
 @intrinsic(markers.as_root)
-def as_root(cx: Context, solution: Any, residual: Any, name: str, slack: Any) -> Any:
-    limit = cx.b.emit(arithmetic.stop_gradient, operand(cx, slack, FLOAT))
-    message = f"{name} has not reached a root, so its answer has no derivative"
-    nearness = roots.Nearness(limit, Failure(ValueError, message, cx.location))
-    return _as_root(cx, solution, functools.partial(cx.call, residual), name, nearness)
+def as_root(
+    cx: Context, solution: Any, residual: Any, name: str, share: Any, slack: Any, is_guessed: bool
+) -> Any:
+    share, slack = (
+        cx.b.emit(arithmetic.stop_gradient, operand(cx, each, FLOAT)) for each in (share, slack)
+    )
+    tolerance = Tolerance(share, slack, is_guessed)
+    return _as_root(cx, solution, functools.partial(cx.call, residual), name, tolerance)
 
 
 def _as_root(
@@ -58,7 +65,7 @@ def _as_root(
     solution: Any,
     residual: Callable[[Any], Any],
     name: str,
-    nearness: roots.Nearness | None = None,
+    tolerance: Tolerance,
 ) -> Any:
     b, found = cx.b, Bundle(cx, solution)
     returnable(found.tree)
@@ -84,6 +91,13 @@ def _as_root(
         "is singular, or not finite",
         cx.location,
     )
+    message = (
+        f"{escaped(name)} has not reached a root, so its answer has no derivative. Check that "
+        "there is one, and give the solver a better start or a tighter tolerance"
+    )
+    if tolerance.slack.rank:
+        tolerance = tolerance._replace(slack=reshape(tolerance.slack, *unknowns.shape))
+    nearness = roots.Nearness(tolerance, Failure(ValueError, message, cx.location))
     routine, is_small = None, b.facts.truth(element_count(unknowns) <= roots.LARGEST_DENSE)
     if not (is_small or cx.settings.frozen_for):
         solver = roots.SparseSolver(function, cx.settings.compile, singular)

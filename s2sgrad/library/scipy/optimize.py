@@ -12,9 +12,9 @@ from s2sgrad.library.registry import implements
 _RTOL = 4 * float(np.finfo(float).eps)
 
 
-def _slack(root: Any, tolerance: Any) -> Any:
-    """These solvers may give up with no more than a warning."""
-    return (1e-4 + 10 * tolerance) * np.max(np.abs(root), initial=1.0)
+def _slack(tolerance: Any, span: Any) -> Any:
+    """An absolute tolerance that is not small beside the problem stops a solver at once."""
+    return np.minimum(10 * tolerance, 1e-2 * np.abs(span))
 
 
 def _bracketing(solver: Any) -> Any:
@@ -33,9 +33,9 @@ def _bracketing(solver: Any) -> Any:
         options = {"xtol": xtol, "rtol": rtol, "maxiter": maxiter, "disp": disp}
         options["full_output"] = full_output
         root = solved_in_python(solver, residual, 0.0, (a, b), options, 0.0)
-        # A change of sign may be a jump or a pole.
-        slack = 1e-6 * abs(b - a) + 10 * (xtol + rtol * abs(root))
-        return as_root(root, residual, solver.__name__, slack)
+        # A change of sign may be a jump or a pole, or no more than noise in the function.
+        slack = _slack(xtol, b - a) + min(1e-6 * abs(b - a), 1e-4 * abs(root))
+        return as_root(root, residual, solver.__name__, 1e-6 + 10 * rtol, slack, False)
 
     return find
 
@@ -53,9 +53,9 @@ def newton(func: Any, x0: Any, fprime: Any = None, args: Any = (), **options: An
     options["fprime"] = with_arguments(fprime, args)
     options["fprime2"] = with_arguments(options.get("fprime2"), args)
     root = solved_in_python(optimize.newton, residual, start, (start,), options, start)
-    return as_root(
-        root, residual, "newton", _slack(root, options.get("tol", 0) + options.get("rtol", 0))
-    )
+    # From a start at 0, only the tolerance tells of the units.
+    slack = _slack(options.get("tol", 1.48e-8), np.where(start == 0, np.inf, start))
+    return as_root(root, residual, "newton", 1e-4 + 10 * options.get("rtol", 0), slack, True)
 
 
 @implements(optimize.fsolve)
@@ -63,4 +63,6 @@ def fsolve(func: Any, x0: Any, args: Any = (), fprime: Any = None, **options: An
     residual, start = with_arguments(func, args), np.asarray(x0, np.float64).flatten()
     options["fprime"] = with_arguments(fprime, args)
     root = solved_in_python(optimize.fsolve, residual, start, (start,), options, start)
-    return as_root(root, residual, "fsolve", _slack(root, options.get("xtol", 0)))
+    # Its tolerance is relative, so near 0 the start is what tells of the units.
+    xtol = options.get("xtol", 0)
+    return as_root(root, residual, "fsolve", 1e-4 + 10 * xtol, 1e-7 * np.abs(start), True)
