@@ -181,6 +181,10 @@ def step(t, place):
     return 1.0 if t < place else 2.0
 
 
+def unmarked_step(t, place):
+    return np.arctan(1 / np.float64(t - place))
+
+
 def integral(integrand, low, high, *args, **options):
     return integrate.quad(integrand, low, high, args, **options)[0]
 
@@ -197,7 +201,7 @@ def test_a_limit_at_a_jump_or_a_kink_counts_from_the_inside(target):
     ) == pytest.approx(1)
 
 
-@pytest.mark.filterwarnings("ignore:The maximum number of subdivisions")
+@pytest.mark.filterwarnings("ignore::scipy.integrate.IntegrationWarning")
 @pytest.mark.parametrize(
     "area",
     [
@@ -207,6 +211,14 @@ def test_a_limit_at_a_jump_or_a_kink_counts_from_the_inside(target):
         lambda p: integral(lambda t: 1e7 + step(t, p), 0, 1),
         lambda p: integral(lambda t: (t + p) % 1.0, 0, 1),
         lambda p: integral(lambda t: np.arange(9.0)[int(4 * (t + p))], 0, 1),
+        lambda p: integral(unmarked_step, 0, 1, p),
+        lambda p: integral(unmarked_step, 0, 1, p, points=[p]),
+        lambda p: integral(unmarked_step, 0, 1, 1e-4 * p),
+        lambda p: integral(unmarked_step, 0, 1e-18, 1e-18 * p),
+        lambda p: integral(lambda t: 1e5 + np.sin(9 * t) + unmarked_step(t, p), 0, 1),
+        lambda p: integral(lambda t: np.exp(-t) * unmarked_step(t, 9 * p), 0, np.inf),
+        lambda p: integral(lambda t: np.arctan(np.tan(np.pi * (t - p + 0.5))), 0, 1),
+        lambda p: integral(lambda t: 1 / (1 + np.exp((t - p) ** -1.0)), 0, 1),
     ],
 )
 def test_a_moving_jump_is_refused_wherever_it_lies(area):
@@ -216,8 +228,41 @@ def test_a_moving_jump_is_refused_wherever_it_lies(area):
             gradient(place)
 
 
-def test_a_moving_kink_has_one_derivative():
-    f = interpreted(lambda p: integral(lambda t: abs(t - p), 0, 1))
+def test_a_jump_that_is_undefined_at_its_place():
+    def signed(t, p):
+        return np.cos(5 * t) * (t - p) / np.sqrt((t - p) ** 2)
+
+    gradient = sg.grad(lambda p: integral(signed, 0, 1, p))
+    for place in sample(30, low=0.05):
+        with pytest.raises(sg.UnsupportedError, match="jumps"):
+            gradient(place)
+
+
+def test_an_unmarked_jump_that_stays_or_is_a_limit(target):
+    def area(p):
+        return integral(unmarked_step, 0, p, p) + integral(unmarked_step, p, 1, p)
+
+    fixed = sg.differentiate(
+        lambda p: integral(lambda t: p * p * unmarked_step(t, 0.3), 0, 1), target=target
+    )
+    assert fixed.grad(1.5) == pytest.approx(3 * area(0.3))
+    assert interpreted(area).grad(0.4) == pytest.approx(-math.atan(1 / 0.6) - math.atan(1 / 0.4))
+
+
+@pytest.mark.filterwarnings("ignore::scipy.integrate.IntegrationWarning")
+def test_steep_and_noisy_integrands_do_not_jump():
+    steep = interpreted(lambda p: integral(lambda t: np.tanh(1e4 * (t - p)), 0, 1))
+    assert steep.grad(0.37) == pytest.approx(-2)
+    noisy = sg.differentiate(lambda p: integral(lambda t: (1e7 + t * p) - 1e7, 0, 1))
+    cancelling = sg.grad(lambda p: integral(lambda t: (1 - np.cos(p * t)) / t**2, 0, 1))
+    for p in sample(12, low=0.05):
+        assert noisy.grad(p) == pytest.approx(0.5)
+        assert cancelling(p) == pytest.approx(float(mpmath.si(p)))
+
+
+@pytest.mark.parametrize("size", [abs, lambda x: (x * x) ** 0.5])
+def test_a_moving_kink_has_one_derivative(size):
+    f = interpreted(lambda p: integral(lambda t: size(t - p), 0, 1))
     for place in (0.2503, 0.5, 1e-7):
         assert f.grad(place) == pytest.approx(2 * place - 1, abs=1e-12)
     with pytest.raises(sg.UnsupportedError, match="jumps"):

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from s2sgrad.autodiff.fragments import Compiler, fragment
-from s2sgrad.autodiff.integrals import switches
+from s2sgrad.autodiff.integrals import jumps, switches
 from s2sgrad.autodiff.integrals.intervals import Half, halves_of, mapped
 from s2sgrad.autodiff.taylor import tables
 from s2sgrad.autodiff.taylor.propagation import stacked, taylor
@@ -100,13 +100,30 @@ class Refiner:
         sides = np.zeros((0, 2)) if hash_kernel is None else _switches(hashes, edges, moving_ends)
         at_low, at_high = _are_close(sides[:, 0], low), _are_close(sides[:, 1], high)
         ends = sides[at_low, 1].max(initial=low), sides[at_high, 0].min(initial=high)
-        sides = sides[~(at_low | at_high)]
+        marked, sides = sides, sides[~(at_low | at_high)]
         cuts = [x for x in sides[:, 0] if not _are_close(np.array(edges), x).any()]
         parts, magnitudes = _refined(sorted([*edges, *cuts]), series)
+        length = high - low if math.isfinite(high - low) else 1
+        typical = magnitudes / length
         if len(sides):
             moves = np.not_equal(*(hashes(each)[:, 1] for each in sides.T))
-            typical = magnitudes / (high - low if math.isfinite(high - low) else 1)
             self._refuse_jumps(series(sides[moves]), typical, len(directions))
+        stretches = _outside(jumps.unseen(parts, low, high), marked)
+        unmarked = jumps.located(series, stretches, typical, _SAME_VALUE, length)
+        if len(unmarked):
+            self._refuse_if_moving(unmarked, parameters, moving, directions)
+            places = np.unique([*edges, *cuts, *unmarked.mean(1)]).tolist()
+            parts, magnitudes = _refined(places, series)
+
+        def inside(end: float, other: float) -> float:
+            if end not in moving_ends or math.isinf(end):
+                return end
+            lower = slice(-len(directions))
+            return jumps.from_inside(
+                lambda x: series(x)[..., lower], end, other, typical[lower], _SAME_VALUE
+            )
+
+        ends = inside(ends[0], high), inside(ends[1], low)
         self._require_accuracy(parts, magnitudes, value)
         nodes, weights = zip(*(each.rule(each.starts, each.widths) for each in parts), strict=True)
         return np.concatenate(nodes).ravel(), np.concatenate(weights).ravel(), ends
@@ -125,13 +142,37 @@ class Refiner:
     def _refuse_jumps(self, on_sides: Any, typical: Any, highest: int) -> None:
         """A moving jump in one coefficient would put a delta function in the next."""
         sizes = np.maximum(abs(on_sides).max(1), typical)
-        jumps = abs(on_sides[:, 1] - on_sides[:, 0]) > _SAME_VALUE * sizes
-        if jumps[:, :-highest].any():
-            raise UnsupportedError(
-                "this integrand, or a derivative of it, jumps at a place that is differentiated",
-                "Split the integral there, so that the place is a limit.",
-                self._location,
-            )
+        differs = abs(on_sides[:, 1] - on_sides[:, 0]) > _SAME_VALUE * sizes
+        if differs[:, :-highest].any():
+            raise self._moving_jump()
+
+    def _refuse_if_moving(
+        self, sides: Any, parameters: list[Any], moving: tuple[int, ...], directions: list[Any]
+    ) -> None:
+        kernel, _ = self._kernels(moving)
+
+        def series_after(line: list[Any], step: float) -> Any:
+            moved = list(parameters)
+            for k, change in zip(moving, line, strict=True):
+                moved[k] = parameters[k] + float(step) * change
+            return kernel([sides.ravel(), *moved, *line])[0].reshape(*sides.shape, -1)
+
+        epsilon = max(float(np.finfo(parameters[k].dtype).eps) for k in moving)
+        if any(jumps.moves(functools.partial(series_after, x), epsilon) for x in directions):
+            raise self._moving_jump()
+
+    def _moving_jump(self) -> UnsupportedError:
+        return UnsupportedError(
+            "this integrand, or a derivative of it, jumps at a place that is differentiated",
+            "Split the integral there, so that the place is a limit.",
+            self._location,
+        )
+
+
+def _outside(stretches: Any, sides: Any) -> Any:
+    """Those that hold none of the switches with these `sides`, which are in order."""
+    before = np.searchsorted(sides[:, 1], stretches[:, 0])
+    return stretches[before == np.searchsorted(sides[:, 0], stretches[:, 1], "right")]
 
 
 def _refined(edges: Sequence[float], series: Callable[[Any], Any]) -> tuple[list[Half], Any]:
