@@ -52,3 +52,30 @@ def test_simpsons_rule_on_uneven_points():
     agree(lambda y, x: integrate.simpson(y, x), cases)
     with pytest.raises(sg.UnsupportedError, match="distinct points"):
         sg.differentiate(lambda y: integrate.simpson(y, 0 * y), target="numpy")(sample(5))
+
+
+def test_a_convolution_keeps_small_values(target):
+    def f(a, kernel):
+        return np.log(signal.convolve(a * kernel, kernel)[-1])
+
+    found = sg.differentiate(f, target=target).value_and_grad(1.0, np.exp(-np.arange(101.0)))
+    assert found == pytest.approx((-200, 1))
+
+
+@pytest.mark.parametrize("mode", ["full", "same", "valid"])
+def test_sums_or_transforms_are_chosen_as_scipy_does(mode):
+    f = sg.differentiate(lambda a, b, method: signal.convolve(a, b, mode, method), target="numpy")
+    vectors, squares = [(n,) for n in (7, 300, 2500, 9000)], [(n, n) for n in (5, 7, 12, 60)]
+    chosen = set()
+    for shapes in (vectors, squares):
+        for m, n in itertools.product(shapes, repeat=2):
+            a, b = sample(*m), sample(*n, seed=1)
+            chosen.add(method := signal.choose_conv_method(a, b, mode))
+            assert np.array_equal(f(a, b, "auto"), f(a, b, method))
+    assert chosen == {"direct", "fft"}
+
+
+def test_rows_that_a_kernel_does_not_mix_keep_their_scales():
+    a, b = sample(5, 9, low=0.5) * np.logspace(-80, 0, 5)[:, None], sample(1, 6, low=0.5)
+    found = sg.differentiate(lambda a, b: signal.fftconvolve(a, b), target="numpy")(a, b)
+    np.testing.assert_allclose(found, signal.fftconvolve(a, b), 1e-12)

@@ -1,16 +1,29 @@
 """Convolutions of any rank, and recursive filters."""
 
+import math
 from typing import Any
 
 import numpy as np
 from scipy import signal
 
-from s2sgrad.library.markers import refuse
+from s2sgrad.library.markers import constant, is_constant, refuse
 from s2sgrad.library.numpy.products import conjugated
 from s2sgrad.library.promotion import floating
 from s2sgrad.library.registry import implements
 
-_LARGEST_DIRECT_KERNEL = 100  # In elements. Past it, Fourier transforms do less work.
+# The costs by which `signal.choose_conv_method` decides: of a unit of n log n, of a product, and a
+# constant beside the products. Transforms lose small values, so the choice shows in the result.
+_COSTS_OF_VECTORS = {
+    "full": (1.7649070e-9, 2.1414831e-10, -1e-3),
+    "valid": (1.89095737e-9, 2.1364985e-10, -1e-3),
+    "same": (3.2646654e-9, 2.8478277e-10, -1e-3),
+}
+_COSTS_OF_A_LONGER_KERNEL = 3.21635404e-9, 1.1773253e-8, -1e-5
+_COSTS_OF_ARRAYS = {
+    "full": (1.99817e-9, 1.66174e-8, -1e-4),
+    "valid": (1.85927e-9, 2.11242e-8, -1e-4),
+    "same": (2.04735e-9, 1.55367e-8, -1e-4),
+}
 
 
 def _operands(in1: Any, in2: Any) -> tuple[Any, Any]:
@@ -26,19 +39,57 @@ def _full_shape(a: Any, b: Any) -> tuple[int, ...]:
     return tuple([a.shape[k] + b.shape[k] - 1 for k in range(a.ndim)])
 
 
-def _summed(a: Any, b: Any) -> Any:
+def _valid_shape(a: Any, b: Any) -> tuple[int, ...]:
+    return tuple([abs(a.shape[k] - b.shape[k]) + 1 for k in range(a.ndim)])
+
+
+def _prefers_transforms(a: Any, b: Any, mode: str) -> bool:
+    m, n, full = float(a.size), float(b.size), float(math.prod(_full_shape(a, b)))
+    costs = (_COSTS_OF_VECTORS if a.ndim == 1 else _COSTS_OF_ARRAYS)[mode]
+    if mode == "valid":
+        products = min(m, n) * math.prod(_valid_shape(a, b))
+    elif a.ndim > 1:
+        products = min(m, n) * full if mode == "full" else m * n
+    else:
+        products = m * n - (n // 2 * ((n + 1) // 2) if mode == "same" and m >= n else 0.0)
+        costs = _COSTS_OF_A_LONGER_KERNEL if mode == "same" and n > m else costs
+    return costs[0] * 3 * full * math.log(full) < costs[1] * products + costs[2]
+
+
+def _summed(a: Any, b: Any, mode: str) -> Any:
     dtype = np.result_type(a, b)
     a, b = np.asarray(a, dtype), np.asarray(b, dtype)
     large, small = (a, b) if a.size >= b.size else (b, a)
-    full = np.zeros(_full_shape(a, b), dtype)
+    # A running float32 total would lose digits over a long kernel.
+    wide = np.result_type(dtype, np.float64) if dtype.kind in "fc" else dtype
+    if mode == "valid":
+        # Only this part, since for two large operands the whole costs far more.
+        shape = _valid_shape(a, b)
+        valid, flipped = np.zeros(shape, wide), np.flip(small)
+        for corner in np.ndindex(small.shape):
+            valid += flipped[corner] * large[_box(corner, shape)]
+        return np.asarray(valid, dtype)
+    full = np.zeros(_full_shape(a, b), wide)
     for corner in np.ndindex(small.shape):
-        box = tuple([slice(corner[k], corner[k] + large.shape[k]) for k in range(a.ndim)])
-        full[box] += small[corner] * large
-    return full
+        full[_box(corner, large.shape)] += small[corner] * large
+    return _part(np.asarray(full, dtype), a, b, mode)
+
+
+def _box(corner: Any, shape: Any) -> tuple[slice, ...]:
+    return tuple([slice(corner[k], corner[k] + shape[k]) for k in range(len(shape))])
+
+
+def _is_one(size: int) -> bool:
+    """Short axes are compiled in, so any other is longer."""
+    return is_constant(size) and size == 1
 
 
 def _transformed(a: Any, b: Any) -> Any:
-    a, b, shape, axes = floating(a), floating(b), _full_shape(a, b), tuple(range(a.ndim))
+    """An axis that broadcasts is left as it is, so its rows keep their own scales and NaNs."""
+    axes = tuple([k for k in range(a.ndim) if not (_is_one(a.shape[k]) or _is_one(b.shape[k]))])
+    if not axes:
+        return a * b
+    a, b, shape = floating(a), floating(b), tuple([_full_shape(a, b)[k] for k in axes])
     is_complex = np.iscomplexobj(a) or np.iscomplexobj(b)
     there, back = (np.fft.fftn, np.fft.ifftn) if is_complex else (np.fft.rfftn, np.fft.irfftn)
     return back(there(a, shape, axes) * there(b, shape, axes), shape, axes)
@@ -70,13 +121,15 @@ def convolve(in1: Any, in2: Any, mode: str = "full", method: str = "auto") -> An
     a, b = _operands(in1, in2)
     if method not in ("auto", "direct", "fft"):
         raise ValueError('the method must be "auto", "direct" or "fft"')
+    if constant(mode) not in _COSTS_OF_ARRAYS:
+        raise ValueError('the mode must be "full", "same" or "valid"')
     if mode == "valid":
         _check_one_covers(a, b, 1)
     dtype = np.result_type(a, b)
-    if dtype.kind not in "fc" or method == "direct":
-        return _part(_summed(a, b), a, b, mode)
-    is_small = method == "auto" and min(a.size, b.size) <= _LARGEST_DIRECT_KERNEL
-    return _part(_summed(a, b) if is_small else np.asarray(_transformed(a, b), dtype), a, b, mode)
+    may_transform = dtype.kind in "fc" and method != "direct"
+    if may_transform and (method == "fft" or _prefers_transforms(a, b, mode)):
+        return _part(np.asarray(_transformed(a, b), dtype), a, b, mode)
+    return _summed(a, b, mode)
 
 
 @implements(signal.correlate)
