@@ -7,7 +7,11 @@ from typing import Any
 import numpy as np
 
 from s2sgrad.core.markers import stop_gradient
+from s2sgrad.library.markers import refuse
 from s2sgrad.library.registry import implements
+
+# Forty full floats span all exponents. Sparse bits could take more.
+_MOST_PARTS = 256
 
 
 @implements(math.radians)
@@ -67,14 +71,47 @@ def isclose(a: float, b: float, *, rel_tol: float = 1e-9, abs_tol: float = 0.0) 
 
 @implements(math.fsum)
 def fsum(values: Any, /) -> float:
-    """Neumaier's compensated sum: the rounding error of each addition is summed too."""
-    total = lost = 0.0
+    """Shewchuk's exact sum, held as rising floats whose bits do not overlap."""
+    parts, count, plain = np.empty(_MOST_PARTS), 0, 0.0
     for each in values:
-        value = float(each)
-        new = total + value
-        lost += (total - new) + value if abs(total) >= abs(value) else (value - new) + total
-        total = new
-    return total + lost if math.isfinite(total) else total
+        plain += float(each)
+        count = _add_exactly(parts, count, stop_gradient(float(each)))
+    exact = _rounded_sum(parts, count)
+    if math.isfinite(exact) and math.isfinite(plain):
+        return exact - (stop_gradient(plain) - plain)
+    return plain
+
+
+def _sum_and_error(x: float, y: float) -> tuple[float, float]:
+    total = x + y
+    return total, y - (total - x) if abs(x) >= abs(y) else x - (total - y)
+
+
+def _add_exactly(parts: Any, count: int, value: float) -> int:
+    """To the first `count` of `parts`. Gives the new count."""
+    kept = 0
+    for k in range(count):
+        value, error = _sum_and_error(value, float(parts[k]))
+        if error != 0 and math.isfinite(value):
+            parts[kept] = error
+            kept += 1
+    if kept == _MOST_PARTS:
+        refuse("this exact sum has too many separate parts", "Sum it in fewer orders of magnitude.")
+    parts[kept] = value
+    return kept + 1
+
+
+def _rounded_sum(parts: Any, count: int) -> float:
+    total = error = 0.0
+    while count > 0 and error == 0:
+        count -= 1
+        total, error = _sum_and_error(total, float(parts[count]))
+    # What looks like a tie is none, if smaller parts lie on the same side.
+    if count > 0 and (error > 0) == (parts[count - 1] > 0):
+        beyond = total + 2 * error
+        if beyond - total == 2 * error:
+            return beyond
+    return total
 
 
 @implements(math.prod)

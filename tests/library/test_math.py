@@ -99,3 +99,16 @@ def test_distances_neither_overflow_nor_lose_their_curvature():
 def test_domain_errors_give_nan_and_inf(target):
     f = sg.differentiate(lambda x: (math.sqrt(-x), math.log(x - x), x / (x - x)), target=target)
     np.testing.assert_equal(f(1.0), (math.nan, -math.inf, math.inf))
+
+
+def test_fsum_is_exact(target):
+    f = sg.differentiate(lambda x: math.fsum(1.1 * each for each in x), target=target)
+    plain = sg.differentiate(lambda x: math.fsum(x), target=target)
+    random = np.random.default_rng(0)
+    wide = [random.normal(size=40) * 10.0 ** random.integers(-200, 200, 40) for _ in range(20)]
+    cases = [random.permutation(np.r_[x, -x[5:]]) for x in wide]
+    cases += [[1e100, 1, 1e-100, -1e100, -1], [1, 2.0**-53, 1e-90, 0, 0], [1, np.inf, 2, 0, 0], []]
+    for x in map(np.array, cases):
+        assert plain(x) == math.fsum(x)
+        assert f(x) == math.fsum(1.1 * x)
+    assert f.grad(cases[0]).tolist() == [1.1] * 75
