@@ -85,6 +85,10 @@ def in_python(
     """
 
 
+def is_after(function: Any) -> Any:
+    """Whether the code so far, on any path, gives `function` to `in_python`."""
+
+
 def solved_in_python(
     solver: Any, function: Any, point: Any, arguments: Any, keywords: Any, like: Any
 ) -> Any:

@@ -86,3 +86,43 @@ def test_whole_powers_are_products_even_at_zero():
         5,
         target="numpy",
     )
+
+
+@pytest.mark.parametrize("dtype", [np.complex128, np.complex64])
+def test_an_overflow_spares_the_other_part(dtype, target):
+    def results(z):
+        return np.exp(z), np.exp2(z), np.sinh(z), np.cosh(z), np.sin(z / 1j), np.cos(z / 1j)
+
+    limit = np.log(np.finfo(dtype).max)
+    real, imag = np.outer([1, -1], [limit + 0.2, limit + 9, 1e30]).ravel(), [0, -0.0, 1e-10, 1.5]
+    z = np.vectorize(complex)(real[:, None], imag).astype(dtype)
+    with np.errstate(all="ignore"):
+        pairs = zip(sg.differentiate(results, target=target)(z), results(z), strict=True)
+    for got, wanted in pairs:
+        assert got.dtype == dtype
+        for part in (np.real, np.imag):
+            np.testing.assert_allclose(part(got), part(wanted), 1e3 * np.finfo(dtype).eps, 1e-30)
+
+
+def test_slopes_beside_an_overflow(target):
+    f = sg.differentiate(lambda x, y: np.exp(x + 1j * y).imag + x, wrt=(0, 1), target=target)
+    for x in (720.0, 1e4):
+        assert f.value_and_grad(x, 0.0) == (x, (1, np.inf))
+
+
+def test_infinite_arguments():
+    def results(z, r):
+        return np.sign(z), np.arctan(z), np.arctanh(z), cmath.rect(r, 0.0).imag
+
+    check_results(results, np.array([np.inf, complex(1, -np.inf), 1e308j, -1e200 + 1j]), np.inf)
+
+
+def test_whether_roots_are_real():
+    def total(coefficients):
+        roots = 2 * np.roots(coefficients)
+        return roots.real.sum() * (2.0 if np.isrealobj(roots) else 1.0)
+
+    f = sg.differentiate(total, target="numpy")
+    assert f(np.array([1.0, -3.0, 4.0])) == pytest.approx(6)
+    with pytest.raises(sg.UnsupportedError, match="depends on the data"):
+        f(np.array([1.0, -3.0, 2.0]))

@@ -35,6 +35,7 @@ from s2sgrad.primitives.creation import element_count, full
 from s2sgrad.primitives.indexing import load
 from s2sgrad.primitives.layout import reshape
 from s2sgrad.primitives.logic import equal
+from s2sgrad.primitives.python import call_python
 from s2sgrad.primitives.rules import is_moving, surrogate
 
 # The tolerance of the user's own solver is not known, and its error may be many times that.
@@ -112,6 +113,12 @@ def _solve(solver: roots.SparseSolver, call: Call, transposed: int, right: Any, 
     if latest is None or not all(map(np.array_equal, latest[0], given)):
         latest = call.outcomes[solver] = given, solver.factorised(list(given))
     return latest[1](right, bool(transposed))
+
+
+@intrinsic(markers.is_after)
+def is_after(cx: Context, function: Any) -> bool:
+    ops = (op for scope in cx.b.scopes for op in scope.block.walk())
+    return any(op.primitive is call_python and op["label"] == function.__name__ for op in ops)
 
 
 @intrinsic(markers.solved_in_python)

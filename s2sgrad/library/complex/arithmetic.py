@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from s2sgrad.core.markers import stop_gradient
+from s2sgrad.library.complex.growth import grown
 from s2sgrad.library.markers import complex_from, is_constant
 from s2sgrad.library.promotion import is_python_number
 from s2sgrad.library.registry import implements, method, on_complex
@@ -111,8 +112,8 @@ def not_equal(z: Any, w: Any) -> Any:
 
 @on_complex(np.exp)
 def exp(z: Any) -> Any:
-    size = np.exp(z.real)
-    return complex_from(size * np.cos(z.imag), size * np.sin(z.imag))
+    x, y = z.real, z.imag
+    return complex_from(grown(np.exp, x, np.cos(y)), grown(np.exp, x, np.sin(y)))
 
 
 @on_complex(np.log)

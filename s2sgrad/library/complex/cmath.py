@@ -52,7 +52,8 @@ def polar(z: Any, /) -> tuple[float, float]:
 
 @implements(cmath.rect)
 def rect(r: float, phi: float, /) -> complex:
-    return complex(float(r) * math.cos(phi), float(r) * math.sin(phi))
+    imag = math.copysign(1.0, r) * phi if math.isinf(r) and phi == 0 else float(r) * math.sin(phi)
+    return complex(float(r) * math.cos(phi), imag)
 
 
 @implements(cmath.isclose)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from s2sgrad.core.markers import stop_gradient
+from s2sgrad.library.complex.growth import grown
 from s2sgrad.library.markers import complex_from
 from s2sgrad.library.registry import on_complex
 
@@ -66,14 +67,21 @@ def expm1(z: Any) -> Any:
     return complex_from(np.expm1(x) * np.cos(y) - 2 * np.sin(y / 2) ** 2, np.exp(x) * np.sin(y))
 
 
+def _hyperbolic(function: Any, slope: Any, z: Any) -> Any:
+    x, y = z.real, z.imag
+    return complex_from(
+        grown(function, x, np.cos(y), both_ways=True), grown(slope, x, np.sin(y), both_ways=True)
+    )
+
+
 @on_complex(np.sinh)
 def sinh(z: Any) -> Any:
-    return complex_from(np.sinh(z.real) * np.cos(z.imag), np.cosh(z.real) * np.sin(z.imag))
+    return _hyperbolic(np.sinh, np.cosh, z)
 
 
 @on_complex(np.cosh)
 def cosh(z: Any) -> Any:
-    return complex_from(np.cosh(z.real) * np.cos(z.imag), np.sinh(z.real) * np.sin(z.imag))
+    return _hyperbolic(np.cosh, np.sinh, z)
 
 
 @on_complex(np.tanh)
@@ -131,6 +139,14 @@ def arcsinh(z: Any) -> Any:
 
 @on_complex(np.arctanh)
 def arctanh(z: Any) -> Any:
+    # Far out the squares would overflow, and it is 1 / z ± iπ/2.
+    is_far = abs(z) > 1 / np.finfo(z.real.dtype).eps
+    near, inverse = _arctanh(np.where(is_far, 0, z)), 1 / np.where(is_far, z, 1)
+    far = complex_from(inverse.real, inverse.imag + _sign(z.imag) * (math.pi / 2))
+    return np.where(is_far, far, near)[()]
+
+
+def _arctanh(z: Any) -> Any:
     # It is odd, and the logarithm would cancel near -1.
     sign = _sign(z.real)
     x, y = sign * z.real, z.imag

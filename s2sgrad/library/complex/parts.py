@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from s2sgrad.library.markers import complex_from, refuse
+from s2sgrad.library.numpy.roots import check_dtype_is_known
 from s2sgrad.library.registry import implements, on_complex
 
 
@@ -26,7 +27,8 @@ def isfinite(z: Any) -> Any:
 @on_complex(np.sign)
 def sign(z: Any) -> Any:
     size = abs(z)
-    return complex_from(*[np.where(size == 0, 0, x / size) for x in (z.real, z.imag)])
+    parts = [np.where(np.isinf(x), np.sign(x), x / size) for x in (z.real, z.imag)]
+    return complex_from(*[np.where(size == 0, 0, x) for x in parts])
 
 
 @on_complex(np.rint)
@@ -64,6 +66,7 @@ def iscomplex(x: Any) -> Any:
 
 @implements(np.isrealobj)
 def isrealobj(x: Any) -> bool:
+    check_dtype_is_known(x)
     return not np.iscomplexobj(x)
 
 

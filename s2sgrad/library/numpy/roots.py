@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from s2sgrad.core.markers import stop_gradient
-from s2sgrad.library.markers import complex_from, in_python, refuse
+from s2sgrad.library.markers import complex_from, in_python, is_after, refuse
 from s2sgrad.library.registry import implements
 
 # From a root, n of Newton's steps have the root's own derivatives up to order 2 ** n - 1.
@@ -33,3 +33,12 @@ def roots(p: Any) -> Any:
     if not np.all(np.isfinite(moving)):
         refuse("a repeated root has no derivative", "Divide the repeated factor out first.")
     return (exact + (moving - stop_gradient(moving))).astype(exact.dtype)
+
+
+def check_dtype_is_known(x: Any) -> None:
+    """For a question about the dtype of `x`, which in NumPy is real if it comes of real roots."""
+    if np.iscomplexobj(x) and is_after(_parts_of_roots) and not np.any(np.imag(x)):
+        refuse(
+            "the dtype of the result of np.roots depends on the data",
+            "Test the values instead: np.all(np.isreal(roots)).",
+        )
