@@ -173,3 +173,34 @@ def test_out_may_ask_for_an_array():
         return half * isinstance(half, np.ndarray)
 
     assert sg.differentiate(halved, target="numpy").grad(3.0) == 1.5
+
+
+def test_the_residual_of_least_squares_may_be_empty():
+    def misfit(a):
+        x, residual, _, _ = scipy.linalg.lstsq(a, np.arange(len(a)) + 1.0)
+        return x.sum() + np.sum(residual)
+
+    for shape in (2, 2), (2, 3), (3, 7), (7, 5):
+        check(misfit, sample(*shape), target="numpy")
+    for a in sample(6, 6), np.zeros((7, 5)):
+        with pytest.raises(sg.UnsupportedError):
+            on_numpy(misfit)(a)
+        check_value(lambda a: scipy.linalg.lstsq(a, a[:, 0])[0], a, target="numpy")
+
+
+@pytest.mark.parametrize(
+    "look_up",
+    [
+        lambda x, table: np.interp(x, table, table**2),
+        lambda x, table: np.searchsorted(table, x),
+        lambda x, table: np.searchsorted(table, x, "right"),
+    ],
+)
+def test_a_table_out_of_order(look_up, target):
+    f, rising = sg.differentiate(look_up, target=target), np.arange(50.0)
+    swapped = np.r_[rising[:3], 4, 3, rising[5:]]
+    for x, table in (3.5, rising[::-1].copy()), (3.5, swapped[:9]), (rising[:9] + 0.5, swapped):
+        with pytest.raises(sg.UnsupportedError, match="rising order"):
+            f(x, table)
+    # The descent does not bear on these.
+    assert_close(f(rising[10:20] + 0.5, swapped), look_up(rising[10:20] + 0.5, swapped))

@@ -6,6 +6,7 @@ import numpy as np
 
 from s2sgrad.library.markers import add_at, constant, refuse
 from s2sgrad.library.numpy.outputs import cast
+from s2sgrad.library.numpy.sorting import search_sorted
 from s2sgrad.library.promotion import floating
 from s2sgrad.library.registry import implements
 
@@ -72,7 +73,7 @@ def histogram(
     a, edges = np.asarray(a), histogram_bin_edges(a, bins, range)
     weights = None if weights is None else np.asarray(weights)
     # One more bin at each end takes what lies outside. The last real one includes its upper edge.
-    places = np.where(a == edges[-1], len(edges) - 1, np.searchsorted(edges, a, "right"))
+    places = np.where(a == edges[-1], len(edges) - 1, search_sorted(edges, a, "right"))
     totals = _totals(places, weights, len(edges) + 1)[1:-1]
     counts = np.array(totals, int if weights is None else weights.dtype)
     if constant(density):

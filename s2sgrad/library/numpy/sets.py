@@ -7,6 +7,7 @@ import numpy as np
 
 from s2sgrad.library.markers import constant, run_when_compiling
 from s2sgrad.library.numpy.dimensions import axis_of
+from s2sgrad.library.numpy.sorting import search_sorted
 from s2sgrad.library.registry import implements
 
 
@@ -58,7 +59,7 @@ def _locate(values: Any, among: Any) -> tuple[Any, Any]:
     if len(among) == 0:
         return np.zeros(values.shape, bool), np.zeros(values.shape, int)
     order = np.argsort(among)
-    places = order[np.minimum(np.searchsorted(among[order], values), len(among) - 1)]
+    places = order[np.minimum(search_sorted(among[order], values), len(among) - 1)]
     return np.asarray(among[places] == values), np.asarray(places)
 
 

@@ -4,10 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from s2sgrad.library.markers import constant, run_when_compiling
+from s2sgrad.library.markers import constant, refuse, run_when_compiling
 from s2sgrad.library.numpy.dimensions import array_and_axis, axis_of
 from s2sgrad.library.registry import implements, method
 from s2sgrad.primitives import ordering
+
+_ENTRIES_PER_SEARCH = 8
 
 
 @run_when_compiling
@@ -92,7 +94,34 @@ def searchsorted(a: Any, v: Any, side: str = "left", sorter: Any = None) -> Any:
         a = a[sorter]
     dtype = np.result_type(a, v)
     a, v = np.asarray(a, dtype), np.asarray(v, dtype)
-    return ordering.search(a, v, side=constant(side))
+    _check_order(a, v, constant(side))
+    return search_sorted(a, v, side)
+
+
+def search_sorted(table: Any, values: Any, side: str = "left") -> Any:
+    """For a table that is known to be in order."""
+    dtype = np.result_type(table, values)
+    table, values = np.asarray(table, dtype), np.asarray(values, dtype)
+    return ordering.search(table, values, side=constant(side))
+
+
+def _check_order(table: Any, values: Any, side: str) -> None:
+    """A value within a descent of the table has several places, and NumPy may find another."""
+
+    def check(earlier: Any, later: Any) -> None:
+        is_within = (later < values) & (values <= earlier)
+        if side == "right":
+            is_within = (later <= values) & (values < earlier)
+        if np.any(is_within):
+            refuse("this table is not in rising order", "Sort it, or reverse one that falls.")
+
+    # Reading all of the table must not cost more than searching it.
+    if len(table) > _ENTRIES_PER_SEARCH * (values.size + 1):
+        check(table[0], table[-1])
+    elif np.any(table[1:] < table[:-1]):
+        for k in range(len(table) - 1):
+            if table[k + 1] < table[k]:
+                check(table[k], table[k + 1])
 
 
 @implements(np.digitize)
@@ -101,7 +130,7 @@ def digitize(x: Any, bins: Any, right: bool = False) -> Any:
     if bins.ndim != 1:
         raise ValueError("the bins must be a vector")
     if not np.any(bins[1:] < bins[:-1]):
-        return searchsorted(bins, x, side)
+        return search_sorted(bins, np.asarray(x), side)
     if np.any(bins[1:] > bins[:-1]):
         raise ValueError("the bins must increase or decrease throughout")
-    return len(bins) - searchsorted(bins[::-1], x, side)
+    return len(bins) - search_sorted(bins[::-1], np.asarray(x), side)

@@ -148,7 +148,11 @@ def lstsq(
     if np.ndim(b) == 2:
         return x, sums, int(rank), s
     # SciPy gives a number or an empty array, and a type cannot wait for the rank.
-    return x, sums[0] if len(sums) else sums.dtype.type(np.nan), int(rank), s
+    is_empty = len(sums) == 0
+    if is_constant(is_empty) and is_empty:
+        return x, sums, int(rank), s
+    # A use of None is refused when it happens.
+    return x, None if is_empty else sums[0], int(rank), s
 
 
 @implements(scipy.linalg.pinv)

@@ -12,6 +12,7 @@ from scipy import sparse
 from s2sgrad.core.records import Sparse
 from s2sgrad.library.complex.arithmetic import bilinear
 from s2sgrad.library.markers import add_at, refuse, run_when_compiling
+from s2sgrad.library.numpy.sorting import search_sorted
 from s2sgrad.library.registry import extends, implements
 from s2sgrad.primitives.sparse import product
 
@@ -88,7 +89,7 @@ def compressed(kind: type, format: str, shape: Any, data: Any, rows: Any, column
     firsts = order[is_first]
     totals = np.zeros(len(firsts), data.dtype)
     add_at(totals, np.cumsum(is_first) - 1, data[order])
-    indptr = np.searchsorted(major[firsts], np.arange(count + 1))
+    indptr = search_sorted(major[firsts], np.arange(count + 1))
     return Sparse(kind, format, shape, totals, minor[firsts], indptr)
 
 
@@ -161,7 +162,7 @@ class Members:
             return self.copy() if copy else self
         major, minor = places(self) if format == "csr" else places(self)[::-1]
         order = np.argsort(major, kind="stable")
-        indptr = np.searchsorted(major[order], np.arange(self.shape[format == "csc"] + 1))
+        indptr = search_sorted(major[order], np.arange(self.shape[format == "csc"] + 1))
         kind, _ = _other_format(self.kind, self.format)
         pattern = [each.astype(self.indptr.dtype) for each in (minor[order], indptr)]
         return Sparse(kind, format, self.shape, self.data[order], *pattern)
