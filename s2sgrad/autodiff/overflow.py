@@ -8,11 +8,18 @@ import math
 from collections.abc import Sequence
 
 from s2sgrad.ir.builder import Builder
-from s2sgrad.ir.nodes import FALSE, Value, const
+from s2sgrad.ir.nodes import FALSE, Block, Function, Value, const
+from s2sgrad.primitives.arithmetic import scale, unscale
 from s2sgrad.primitives.functions import isfinite
 from s2sgrad.primitives.linalg.matrices import count
 from s2sgrad.primitives.logic import not_equal, select
 from s2sgrad.primitives.rules import is_guarded
+
+
+def needs_test(function: Function, derivative: Block) -> bool:
+    """Only a first derivative does: its NaN passes to those after it."""
+    has_guards = any(op.primitive in (scale, unscale) for op in derivative.walk())
+    return has_guards and not any(op.primitive is is_guarded for op in function.body.walk())
 
 
 def overflows(results: Sequence[Value]) -> list[Value]:
@@ -27,10 +34,14 @@ def unless_overflowed(
     for mask, seed in zip(masks, seeds, strict=True):
         matters = mask & not_equal(seed, 0)
         is_lost |= count(matters) > 0 if matters.rank else matters
-    return [tangent_unless(b, each, is_lost) for each in gradients]
+    return [_unless(b, each, is_lost) for each in gradients]
 
 
-def tangent_unless(b: Builder, tangent: Value, is_lost: Value) -> Value:
+def tangent_unless_overflowed(b: Builder, tangent: Value, result: Value) -> Value:
+    return _unless(b, tangent, ~isfinite(result)) if result.is_float else tangent
+
+
+def _unless(b: Builder, tangent: Value, is_lost: Value) -> Value:
     """With plain products nothing changes: those give NaN by themselves."""
     nan, one = (const(each, tangent.dtype) for each in (math.nan, 1))
     return tangent * select(b.emit(is_guarded) & is_lost, nan, one)

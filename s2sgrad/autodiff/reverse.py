@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from s2sgrad.autodiff.adjoint import Adjoint
 from s2sgrad.autodiff.checkpoints import Budget, mark_starts
 from s2sgrad.autodiff.linearize import Linearizer, TripCounts, derivative_name
-from s2sgrad.autodiff.overflow import overflows, unless_overflowed
+from s2sgrad.autodiff.overflow import needs_test, overflows, unless_overflowed
 from s2sgrad.autodiff.residuals import nests
 from s2sgrad.autodiff.sweeps import BackwardSweep, ForwardSweep, Plan, run_together
 from s2sgrad.autodiff.transpose import Transposer
@@ -15,7 +15,6 @@ from s2sgrad.ir.dataflow import Dependencies, varied
 from s2sgrad.ir.nodes import Block, Function, Origin, Value
 from s2sgrad.ir.regions import is_region
 from s2sgrad.optimize.sink import sink
-from s2sgrad.primitives.arithmetic import scale, unscale
 
 
 class Reverse:
@@ -47,8 +46,7 @@ class Reverse:
             transposer.add(end, seed)
         transposer.transpose(forward.body)
         backward = b.finish(function.name, [transposer.take(each) for each in inputs])
-        has_guards = any(op.primitive in (scale, unscale) for op in backward.body.walk())
-        self._checked = list(of) * has_guards
+        self._checked = list(of) * needs_test(function, backward.body)
         starts = mark_starts(forward.body, budget)
         self.adjoint = Adjoint(forward.body, backward.body, transposer.mirrors, tangents, starts)
 

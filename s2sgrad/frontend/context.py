@@ -44,7 +44,9 @@ from s2sgrad.frontend.things.views import View
 from s2sgrad.ir.builder import Builder
 from s2sgrad.ir.nodes import FALSE, TRUE, Origin, Value
 from s2sgrad.primitives.checks import Failure, require
-from s2sgrad.primitives.logic import equal, select
+from s2sgrad.primitives.functions import trunc
+from s2sgrad.primitives.linalg.matrices import count
+from s2sgrad.primitives.logic import equal, not_equal, select
 
 if TYPE_CHECKING:
     from s2sgrad.frontend.control.attempts import Attempt
@@ -75,6 +77,9 @@ class Context:
         # For each identity of a 0-d array: the arrays that hold its element, as they were then.
         self.shared_with: dict[int, dict[Cell, Value]] = {}
         self.tied_views: dict[Cell, Site] = {}  # Where each copy that stands for a view was made.
+        self.integer_arrays: dict[
+            Cell, Value
+        ] = {}  # When each float array holds integers in Python.
         self.row_major: set[Cell] = set()  # Array parameters whose layout the result depends on.
         self.held_constant: dict[Value, UnsupportedError] = {}  # Parameters that Python is given.
         self.writes = 0  # How often the user's code has written to an array or an outer variable.
@@ -94,7 +99,6 @@ class Context:
         self.loops: dict[Value, Loop] = {}  # For each counter, carried value and result.
         self.list_causes: list[Value] = []  # What made lists of arrays or objects vary in length.
         self.outside_objects: dict[int, tuple[Any, Object]] = {}  # By id, which this keeps valid.
-        self.stands_for: dict[Value, Value] = {}  # What each parameter of a rule will be given.
         self.moving_integers: dict[Value, Site] = {}  # See `Findings.fixed_integers`.
         self.nested_rules: dict[Hashable, Any] | None = None  # While a rule is being translated.
 
@@ -337,6 +341,8 @@ class Context:
             self.fail(ValueError, "assignment destination is read-only")
         if self.loans.forbidden:
             self.loans.check_change(self.state.overlapping(array.cell))
+        if self.integer_arrays and value.is_float:
+            self._refuse_truncation(array, value)
         self.writes += bool(self.frames) and not self.frame.is_library
         self.state.write(self.b, array, value, pick)
         if any(cell.is_written for cell in self.cells.values()):
@@ -344,6 +350,18 @@ class Context:
         if self.shared_with and any(map(self._is_stale, self.outside_numbers)):
             raise UnsupportedError(
                 "writing through a view of a 0-d argument is not supported", "Copy it first."
+            )
+
+    def _refuse_truncation(self, array: Array, value: Value) -> None:
+        for cell in filter(self.integer_arrays.__contains__, self.state.overlapping(array.cell)):
+            flag, differs = self.integer_arrays[cell], not_equal(value, trunc(value))
+            self.require_supported(
+                ~(
+                    (flag if self.b.sees(flag) else TRUE)
+                    & (count(differs) > 0 if value.rank else differs)
+                ),
+                "this array holds integers on some paths and floats on others, and is given a fraction",
+                "Make it with dtype=float.",
             )
 
     def _note_extent(self, array: Array, value: Value, pick: Pick | None) -> None:

@@ -59,6 +59,10 @@ class Builder:
     def block(self) -> Block:
         return self.scopes[-1].block
 
+    def sees(self, value: Value) -> bool:
+        """Whether it can be used here."""
+        return value.block is None or any(value.block is scope.block for scope in self.scopes)
+
     def finish(self, name: str, outputs: Sequence[Value]) -> Function:
         (scope,) = self.scopes
         scope.block.yields = list(outputs)

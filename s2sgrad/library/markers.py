@@ -29,6 +29,10 @@ def refuse(problem: str, remedy: str) -> Any:
     """Raise `UnsupportedError` at the user's line, if the call gets here."""
 
 
+def set_flags(a: Any, write: Any = None) -> None:
+    """`np.ndarray.setflags`"""
+
+
 def count_to(count: int) -> Any:
     """The integers from 0 below `count`."""
 

@@ -1,5 +1,6 @@
 """Where Python's numbers and NumPy's meet."""
 
+import math
 import sys
 
 import numpy as np
@@ -149,3 +150,62 @@ def test_code_for_a_number_or_an_array_takes_a_number():
         return total[0]
 
     check(clipped, 0.3, 1.0, target="numpy")
+
+
+def inverts_a_boolean_or_an_integer(x):
+    hit = x[0] > 0 if x[1] > 0 else 0
+    both = hit + (x[2] > 0)
+    return (2 * np.sum(x) if ~hit else np.sum(x)) * both
+
+
+def fills_with_an_integer_or_a_float(x):
+    values = np.full(3, 0 if x[0] > 0 else 0.5) * 2
+    for k in range(3):
+        values[k] = x[1] * 4
+    return values.sum()
+
+
+def test_a_number_keeps_its_meaning_where_paths_meet(target, capsys):
+    f = sg.differentiate(inverts_a_boolean_or_an_integer, target=target)
+    for x in (np.ones(5), np.array([1.0, -1, 1, 1, 1]), np.array([-1.0, 1, 1, 1, 1])):
+        assert f(x) == inverts_a_boolean_or_an_integer(x)
+    f = sg.differentiate(fills_with_an_integer_or_a_float, target=target)
+    assert f(np.full(5, -0.1)) == pytest.approx(-1.2)
+    assert f(np.full(5, 0.5)) == 6
+    with pytest.raises(sg.UnsupportedError, match="given a fraction"):
+        f(np.full(5, 0.1))
+    sg.differentiate(lambda x: print(max(0, x), max(0, -x)), target=target)(2.0)
+    assert capsys.readouterr().out == "2.0 0\n"
+
+
+def test_a_long_integer_is_not_rounded_where_it_meets_a_float():
+    def earliest(stamps):
+        first, last = math.inf, 0.0
+        for stamp in stamps:
+            first, last = min(first, stamp), stamp
+        return last - first
+
+    f, stamps = sg.differentiate(earliest, target="numpy"), np.array([100, 3, 50, 9, 20])
+    assert f(stamps) == 17
+    with pytest.raises(sg.UnsupportedError, match="would be rounded"):
+        f(stamps + 17 * 10**17)
+
+
+def test_a_power_that_is_complex_in_python_is_refused():
+    f = sg.differentiate(lambda d: max(0.0, abs(d**0.5)), target="numpy")
+    assert f(4.0) == 2.0
+    with pytest.raises(sg.UnsupportedError, match="complex"):
+        f(-4.0)
+
+
+def test_an_array_that_was_made_read_only_is_not_written():
+    def f(x, write):
+        y = x.copy()
+        y.setflags(write=False)
+        y.setflags(write=write)
+        y[0] = 1.0
+        return y.sum()
+
+    assert sg.differentiate(f, target="numpy")(np.zeros(5), True) == 1.0
+    with pytest.raises(sg.UnsupportedError, match="read-only"):
+        sg.differentiate(f, target="numpy")(np.zeros(5), False)

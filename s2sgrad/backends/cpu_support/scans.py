@@ -72,7 +72,8 @@ def pairwise_sum(array: Any) -> Any:
     stops, firsts = np.empty(64, np.int64), np.empty(64, array.dtype)
     is_half_done, parts = np.empty(64, np.bool_), np.empty(8, array.dtype)
     start, stop, top, total = 0, len(x), 0, array.dtype.type(0)
-    while True:
+    is_open = True
+    while is_open:
         while stop - start > 128:
             stops[top], is_half_done[top], half = stop, False, (stop - start) // 2
             top, stop = top + 1, start + half - half % 8
@@ -90,7 +91,8 @@ def pairwise_sum(array: Any) -> Any:
             total += x[i]
         while top > 0 and is_half_done[top - 1]:
             top, total = top - 1, firsts[top - 1] + total
-        if top == 0:
-            return total
-        firsts[top - 1], is_half_done[top - 1] = total, True
-        start, stop = stop, stops[top - 1]
+        is_open = top > 0
+        if is_open:
+            firsts[top - 1], is_half_done[top - 1] = total, True
+            start, stop = stop, stops[top - 1]
+    return total

@@ -31,6 +31,7 @@ from s2sgrad.frontend.things.values import (
     Object,
     OneOf,
     Range,
+    Returned,
     Text,
     number,
 )
@@ -259,6 +260,8 @@ def truth(cx: Context, thing: Any) -> Value:
         return convert(load(reshape(value, 1), [ZERO]), dtype=BOOL)
     if isinstance(thing, Number):
         return convert(thing.value, dtype=BOOL)
+    if isinstance(thing, Returned):
+        return truth(cx, cx.call(operator.truth, thing))
     may_be_false = hasattr(thing, "__bool__") or hasattr(thing, "__len__")
     is_known = is_static(thing) or isinstance(thing, tuple | list | dict) or not may_be_false
     if isinstance(thing, Foreign | Text | Sparse) or not is_known:

@@ -16,7 +16,7 @@ from s2sgrad.core.markers import probe
 from s2sgrad.core.packages import is_numba_type, module_of, package_of
 from s2sgrad.core.records import Table
 from s2sgrad.core.trees import children, is_list_class, leaves, map_leaves
-from s2sgrad.frontend.arrays import complex_numbers, windows
+from s2sgrad.frontend.arrays import complex_numbers, mixed, windows
 from s2sgrad.frontend.arrays.operands import is_complex
 from s2sgrad.frontend.arrays.ufuncs import UFUNCS, apply_ufunc, has_primitive
 from s2sgrad.frontend.calling import jitted
@@ -138,11 +138,7 @@ def call(cx: Context, function: Any, arguments: list[Any], keywords: dict[str, A
     if function in markers.RUN_WHEN_COMPILING:
         arguments, keywords = constant(cx, (arguments, keywords), "this argument")
         result = cx.on_constants(function, *arguments, **keywords)
-        return cx.thawed(
-            map_leaves(
-                lambda x: adopted(cx, x, "constant") if isinstance(x, np.ndarray) else x, result
-            )
-        )
+        return cx.thawed(map_leaves(functools.partial(_own_copy, cx), result))
     if (
         isinstance(owner, np.ufunc)
         and is_known(owner)
@@ -162,6 +158,13 @@ def call(cx: Context, function: Any, arguments: list[Any], keywords: dict[str, A
         return apply_operator(cx, function, *arguments)
     return (
         _with_keywords(cx, function, arguments, keywords) if is_known(function) else NotImplemented
+    )
+
+
+def _own_copy(cx: Context, thing: Any) -> Any:
+    """The compiler keeps the array itself for every call."""
+    return (
+        cx.call(np.copy, adopted(cx, thing, "constant")) if isinstance(thing, np.ndarray) else thing
     )
 
 
@@ -192,6 +195,7 @@ def _with_keywords(
         arguments, keywords = _without_tables(cx, arguments, keywords)
     since = next_age()
     result = _handler(cx, function, arguments, keywords)(cx, *arguments, **keywords)
+    mixed.pass_on(cx, function, arguments, keywords, result)
     if is_ufunc or function in _KEEP_ORDER:
         windows.lay_out(result, leaves([arguments, keywords]), since)
     elif function in registry.IMPLEMENTATIONS and function not in _CREATORS:

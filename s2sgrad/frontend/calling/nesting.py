@@ -230,7 +230,6 @@ class Tracer(Conformer):
             for key, (label, tree, _) in arguments.items():
                 specs = [(path, x) for path, x in named_leaves(tree, label) if isinstance(x, Spec)]
                 own = [cx.b.parameter(x.source.type, path, x.source.shape) for path, x in specs]
-                cx.stands_for.update(zip(own, (x.source for _, x in specs), strict=True))
                 pairs = list(zip(own, specs, strict=True))
                 sites |= {new: cx.site((name, path)) for new, (path, x) in pairs if x.may_move}
                 cx.moving_integers |= {k: site for k, site in sites.items() if site not in fixed}

@@ -5,15 +5,17 @@ import dis
 import functools
 import inspect
 import io
+import os
 import re
 from collections.abc import Iterator
+from pathlib import PurePath
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
 
 from s2sgrad.core.markers import Wrapper
-from s2sgrad.core.packages import is_users, module_of
+from s2sgrad.core.packages import is_users, module_of, package_of
 from s2sgrad.core.trees import children, leaves
 from s2sgrad.frontend.outside.boundary import bound_to
 from s2sgrad.frontend.things.classify import is_static
@@ -40,6 +42,7 @@ _ACTING_NAMES = re.compile(
     |remove|discard|clear|rotate|__import__)""",
     re.VERBOSE,
 )
+_READERS = re.compile(r"load(txt|mat)?|genfromtxt|fromfile|read_(?!sql|clipboard)\w+")
 _ACTING_PARAMETERS = {"rng", "seed", "random_state"}
 _STORES = ("STORE_GLOBAL", "DELETE_GLOBAL", "STORE_ATTR", "DELETE_ATTR", "IMPORT_NAME")
 _WRITES = ("STORE_SUBSCR", "STORE_SLICE", "DELETE_SUBSCR")
@@ -52,11 +55,21 @@ def is_pure(function: Any, arguments: Any, keywords: dict[str, Any]) -> bool:
     return all(_is_harmless(each, set()) for each in (function, *leaves([arguments, keywords])))
 
 
+def only_reads_a_file(function: Any, arguments: Any, keywords: dict[str, Any]) -> bool:
+    """Whether it is one of NumPy's, SciPy's or pandas' readers, and is given a file's name."""
+    is_reader = package_of(function) in ("numpy", "scipy", "pandas") and _READERS.fullmatch(
+        getattr(function, "__name__", "")
+    )
+    if not (is_reader and arguments and isinstance(arguments[0], str | os.PathLike)):
+        return False
+    return "mmap_mode" not in keywords and is_pure(None, arguments[1:], keywords)
+
+
 def is_inert(kind: type) -> bool:
     """Whether looking at an instance changes nothing, and only a call on it can change it."""
     if hasattr(kind, "__next__") or issubclass(kind, io.IOBase):
         return False
-    return _computes(module_of(kind)) or issubclass(kind, dict | list | tuple | set)
+    return _computes(module_of(kind)) or issubclass(kind, dict | list | tuple | set | PurePath)
 
 
 def outer_data(function: Any) -> list[Any]:
@@ -118,7 +131,10 @@ def _is_pure_routine(routine: Any, seen: set[int]) -> bool:
         owner = None
     kind = getattr(routine, "__objclass__", None) or owner
     home = module_of(kind if isinstance(kind, type) else type(kind)) if kind is not None else ""
-    if not _computes(module_of(routine) or home) or routine is np.memmap:
+    is_path = getattr(routine, "__qualname__", "").startswith("PurePath.") or (
+        isinstance(routine, type) and issubclass(routine, PurePath)
+    )
+    if not (is_path or _computes(module_of(routine) or home)) or routine is np.memmap:
         return False
     if _ACTING_NAMES.fullmatch(routine.__name__) and not isinstance(routine, type):
         return False

@@ -5,6 +5,7 @@ Each runs in its turn, unless it is known to be pure and its arguments are known
 
 import functools
 import inspect
+import io
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,7 +17,7 @@ from s2sgrad.core.records import Deferred, Held
 from s2sgrad.core.trees import leaves, map_leaves, nodes
 from s2sgrad.frontend.calling.callbacks import call_back
 from s2sgrad.frontend.calling.entry_calls import call_at_entry, preamble
-from s2sgrad.frontend.calling.purity import is_inert, is_pure
+from s2sgrad.frontend.calling.purity import is_inert, is_pure, only_reads_a_file
 from s2sgrad.frontend.calling.turn_calls import call_in_turn, call_site
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.outside.boundary import once
@@ -27,6 +28,9 @@ from s2sgrad.frontend.things.classify import class_of, is_static
 from s2sgrad.frontend.things.values import Foreign, Number, Partial, Returned, Symbolic
 from s2sgrad.ir.dataflow import has_effects
 from s2sgrad.ir.regions import IF
+
+# It stands for the file system, which like a stream any call with an effect may change.
+_FILES = io.IOBase()
 
 
 def call_unknown(
@@ -50,7 +54,8 @@ def call_unknown(
     acts = is_unused or not (is_pure(*given) and all(map(is_inert, held)))
     # A cache makes its call once, and so does freezing. Either may do that first.
     is_kept = isinstance(function, functools._lru_cache_wrapper) or settings.frozen_for
-    may_move = not acts or (is_kept and not is_unused and _is_surely_reached(cx))
+    reads = not held and only_reads_a_file(*given)
+    may_move = not acts or ((is_kept or reads) and not is_unused and _is_surely_reached(cx))
     has_floats = any(each.is_float for each in export.values)
     is_late = site in cx.findings.in_turn or bool(held)
     if may_move and not (is_late or (settings.may_call_back and has_floats)):
@@ -58,7 +63,7 @@ def call_unknown(
             result, made = call_at_entry(
                 cx, template, [*arguments, *keywords.values()], start, refusal
             )
-            effects.note_early(site, [*objects, *_objects_in(made)])
+            effects.note_early(site, [*objects, *_objects_in(made), *[_FILES] * reads])
             return result
         if cx.has_tables:
             # With that loop unrolled, the arguments may be constants.

@@ -14,12 +14,15 @@ from s2sgrad.frontend.things.values import Array, number
 from s2sgrad.ir.nodes import FLOAT
 from s2sgrad.library import markers
 from s2sgrad.library.complex.arrays import parts_of
+from s2sgrad.library.numpy.roots import check_dtype_is_known
 
 intrinsic(markers.complex_from)(lambda cx, real, imag: from_parts(cx, real, imag))
 
 
 @intrinsic(np.iscomplexobj)
 def is_complex_object(cx: Context, x: Any) -> bool:
+    if not cx.frame.is_library:
+        cx.call(check_dtype_is_known, x)
     return is_complex(cx, x)
 
 

@@ -5,10 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.markers import check_probe_name, probe, stop_gradient
 from s2sgrad.core.trees import assemble, children
 from s2sgrad.frontend import watching
 from s2sgrad.frontend.arrays.operands import integer, operand, type_of
+from s2sgrad.frontend.calling.copies import arrays_in
 from s2sgrad.frontend.calling.python_calls import call_in_place
 from s2sgrad.frontend.constants import constant, frozen
 from s2sgrad.frontend.context import Context
@@ -123,3 +125,16 @@ def stop(cx: Context, x: Any) -> Any:
     if isinstance(x, Array):
         cx.state.tie(result.cell, cx.state.overlapping(x.cell))
     return result
+
+
+@intrinsic(markers.set_flags)
+def set_flags(cx: Context, a: Any, write: Any = None) -> None:
+    """Which views of the array are read-only too depends on when each was taken."""
+    if (write := constant(cx, write, "`write`")) is not None and not write:
+        refusal = UnsupportedError(
+            "a write to an array that may have been made read-only is not supported",
+            "Write to a .copy() of it.",
+        )
+        cx.loans.forbid_changes(arrays_in(cx, a), refusal, repeats=False)
+    for array in arrays_in(cx, a) if write else ():
+        cx.loans.forbidden.pop(array.cell, None)

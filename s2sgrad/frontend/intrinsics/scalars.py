@@ -13,11 +13,18 @@ from s2sgrad.frontend.arrays.ufuncs import SINGLE, as_in_python
 from s2sgrad.frontend.calling.python_calls import call_in_place
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.intrinsics.registry import INTRINSICS, intrinsic
+from s2sgrad.frontend.merging.holes import widened
 from s2sgrad.frontend.objects.instances import special
 from s2sgrad.frontend.objects.operators import apply_operator
-from s2sgrad.frontend.things.classify import may_be_int, number_type, type_for_any
-from s2sgrad.frontend.things.values import UNBOUND, Array, number
-from s2sgrad.ir.nodes import FLOAT, INT, PRIMITIVES, DType
+from s2sgrad.frontend.things.classify import (
+    may_be_int,
+    number_type,
+    type_for_any,
+    when_boolean,
+    when_integer,
+)
+from s2sgrad.frontend.things.values import UNBOUND, Array, Number, number
+from s2sgrad.ir.nodes import BOOL, FALSE, FLOAT, INT, PRIMITIVES, DType, Value
 from s2sgrad.library import builtins as library
 from s2sgrad.primitives import functions, logic
 from s2sgrad.primitives.elementwise import Elementwise
@@ -46,6 +53,11 @@ def _math_function(name: str, cx: Context, *things: Any) -> Any:
     is_single = cx.is_in_kernel and all(number_type(each) == (SINGLE, False) for each in things)
     values = [scalar(cx, each, SINGLE if is_single else FLOAT) for each in things]
     result = PRIMITIVES[_OTHER_NAME.get(name, name)](*values)
+    if name == "lgamma":
+        # SciPy's gammaln overflows at subnormal numbers, and is -inf at -inf.
+        size = functions.absolute(values[0])
+        result = logic.select(size < 1e-300, -functions.log(size), result)
+        result = logic.select(functions.isinf(size), size, result)
     if not result.is_float:
         return number(result, weak=True)
     return number(as_in_python(cx, name, result, values), weak=not is_single)
@@ -147,11 +159,28 @@ def _extreme(
     for other in rest:
         wins = truth(cx, apply_operator(cx, beats, other, first))
         dtype, weak = type_for_any([cx.definite(first), cx.definite(other)])
-        a, b = (scalar(cx, each, dtype) for each in (first, other))
+        a, b = (_widened(cx, each, dtype) for each in (first, other))
         on_indices = logic.maximum if largest else logic.minimum
         chosen = on_indices(a, b) if dtype == INT else logic.select(wins, b, a)
+        integers, booleans = (
+            [read(x) for x in (other, first)] for read in (when_integer, when_boolean)
+        )
         first = number(chosen, weak, may_be_int=may_be_int(first) or may_be_int(other))
+        if (
+            isinstance(first, Number)
+            and first.may_be_int
+            and dtype.kind == "f"
+            and None not in integers
+        ):
+            first.when_integer = (logic.select(wins, *integers),)
+        if isinstance(first, Number) and dtype != BOOL and booleans != [FALSE, FALSE]:
+            first.when_boolean = (logic.select(wins, *booleans),)
     return first
+
+
+def _widened(cx: Context, thing: Any, dtype: DType) -> Value:
+    is_computed = isinstance(thing, Number)
+    return widened(cx.b, thing.value, dtype) if is_computed else scalar(cx, thing, dtype)
 
 
 INTRINSICS[max], INTRINSICS[min] = partial(_extreme, True), partial(_extreme, False)

@@ -1,14 +1,19 @@
 """What differs between the paths that meet becomes a `Hole`, and then a channel of the region."""
 
+import functools
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
+from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.frontend.things.state import State
 from s2sgrad.frontend.things.views import View
 from s2sgrad.ir.builder import Builder, Scope, Sizes
-from s2sgrad.ir.nodes import INT, Const, DType, Type, Value, known
+from s2sgrad.ir.nodes import INT, TRUE, Const, DType, Type, Value, known
 from s2sgrad.primitives.arithmetic import convert
+from s2sgrad.primitives.checks import Failure, require
 from s2sgrad.primitives.indexing import decode, encode
 
 Key = tuple[Hashable, ...]
@@ -29,6 +34,22 @@ class Hole(Value):
         super().__init__(dtype, name=name)
         self.key, self.sizes, self.feed = key, tuple(sizes), feed
         self.kind = Type(dtype, tuple(None if size is None else known(size) for size in sizes))
+
+
+def widened(b: Builder, value: Value, dtype: DType) -> Value:
+    """For a number that is an integer on some paths only, and has to stay the same integer."""
+    if dtype.kind == "f" and value.dtype.kind in "iu" and not isinstance(value, Const):
+        limit, location = 2 ** (np.finfo(dtype).nmant + 1), b.origin.location
+        if np.iinfo(value.dtype).max > limit:
+            problem = (
+                f"an integer beyond {limit} meets a {dtype} on another path, and would be rounded"
+            )
+            remedy = "Start from an integer, such as the first item, and not from inf or 0.0."
+            refusal = functools.partial(UnsupportedError, problem, remedy, location)
+            fits = (value <= limit) & (value >= (-limit if value.dtype.kind == "i" else 0))
+            failure = Failure(UnsupportedError, problem, location, refusal, is_relied_on=False)
+            b.effect(require, fits, TRUE, failure=failure)
+    return convert(value, dtype=dtype)
 
 
 class Holes:
@@ -53,7 +74,7 @@ class Holes:
 
         def feed(edge: int) -> Value | None:
             value = values[edge]
-            return None if value is None else convert(value, dtype=dtype)
+            return None if value is None else widened(self.b, value, dtype)
 
         return self.hole(Hole(key, dtype, (), name, feed))
 
@@ -63,9 +84,7 @@ class Holes:
         return hole
 
     def is_visible(self, value: Value) -> bool:
-        return isinstance(value, Const) or any(
-            value.block is scope.block for scope in self.b.scopes
-        )
+        return isinstance(value, Const) or (value.block is not None and self.b.sees(value))
 
     def view(self, key: Key, name: str, views: Sequence[View | None]) -> View:
         """One for views of the same form."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from s2sgrad.core.records import Complex, Table
@@ -20,6 +20,8 @@ from s2sgrad.frontend.things.classify import (
     may_be_int,
     number_type,
     type_for_any,
+    when_boolean,
+    when_integer,
 )
 from s2sgrad.frontend.things.state import State
 from s2sgrad.frontend.things.values import (
@@ -123,6 +125,9 @@ class Merge(ObjectMerge):
                     return each
                 scalar = copy.copy(each)
                 scalar.value = filled(each.value)
+                if isinstance(scalar, Number):
+                    scalar.when_integer = tuple(map(filled, scalar.when_integer))
+                    scalar.when_boolean = tuple(map(filled, scalar.when_boolean))
                 return scalar
             if isinstance(each, Returned):
                 handle = thing(each.handle)
@@ -327,7 +332,23 @@ class Merge(ObjectMerge):
             ):
                 result.literal = getattr(first, "literal", first)
             result.identities = frozenset().union(*(getattr(x, "identities", ()) for x in things))
+            if isinstance(merged, Hole) and dtype.kind == "f" and has_integers:
+                result.when_integer = self.flag((*key, int), f"{name}_is_int", things, when_integer)
+            if isinstance(merged, Hole) and dtype != BOOL:
+                result.when_boolean = self.flag(
+                    (*key, bool), f"{name}_is_bool", things, when_boolean
+                )
         return result
+
+    def flag(
+        self, key: Key, name: str, things: list[Any], read: Callable[[Any], Value | None]
+    ) -> tuple[Value, ...]:
+        """Nothing if it is not known on some path, or never holds."""
+        flags = [None if each is UNUSED else read(each) for each in things]
+        known = [flag for flag, each in zip(flags, things, strict=True) if each is not UNUSED]
+        if None in known or all(each is FALSE for each in known):
+            return ()
+        return (self.scalar(key, name, flags, BOOL),)
 
     def array(self, key: Key, name: str, arrays: list[Array | None]) -> Any:
         present = [each for each in arrays if each is not None]

@@ -30,7 +30,9 @@ from s2sgrad.frontend.things.values import (
     Text,
     bounds_of,
 )
+from s2sgrad.library import markers
 from s2sgrad.library.cuda import host, launches
+from s2sgrad.library.numpy.roots import check_dtype_is_known
 from s2sgrad.library.pandas import labels
 from s2sgrad.library.registry import COUNTERPARTS, DEVICE_METHODS, METHODS, PROPERTIES
 
@@ -106,7 +108,11 @@ def _of_numbers(cx: Context, thing: Any, name: str) -> Any:
             return Partial(methods[name], thing)
     member = cx.on_constants(getattr, class_of(thing), name)
     if name == "dtype":
+        if isinstance(thing, Complex) and not cx.frame.is_library:
+            cx.call(check_dtype_is_known, thing)
         return type_of(cx, thing)[0]
+    if name == "setflags":
+        return Partial(markers.set_flags, thing)
     if name in PROPERTIES:
         return cx.call(PROPERTIES[name], thing)
     if name in METHODS or callable(member):

@@ -14,7 +14,7 @@ from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.packages import module_of
 from s2sgrad.core.records import Complex, Sparse
 from s2sgrad.core.trees import NAMESPACES
-from s2sgrad.frontend.arrays import complex_numbers
+from s2sgrad.frontend.arrays import complex_numbers, mixed
 from s2sgrad.frontend.arrays.operands import is_array_like, is_complex
 from s2sgrad.frontend.arrays.ufuncs import UFUNCS, Operator, on_numbers
 from s2sgrad.frontend.calling.unknown_calls import call_unknown
@@ -89,7 +89,12 @@ def apply_operator(cx: Context, function: Operator, *things: Any) -> Any:
     ):
         if any(is_complex(cx, each) for each in things):
             return complex_numbers.apply_operator(cx, function, things)
+        if (
+            result := mixed.by_cases(cx, function, things, partial(apply_operator, cx, function))
+        ) is not None:
+            return result
         result = on_numbers(cx, function, things)
+        mixed.pass_on(cx, function, things, {}, result)
         if (
             isinstance(result, Number)
             and function is not operator.truediv

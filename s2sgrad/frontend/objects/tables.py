@@ -22,7 +22,7 @@ from s2sgrad.frontend.arrays.ufuncs import UFUNCS
 from s2sgrad.frontend.constants import frozen
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.things.classify import class_of, is_static
-from s2sgrad.frontend.things.values import Foreign, Number
+from s2sgrad.frontend.things.values import Foreign, Number, Returned
 from s2sgrad.library.pandas import arithmetic, indexing, labels, numpy_functions
 
 # The functions of these make arrays of what they are given.
@@ -135,6 +135,8 @@ def lifted(cx: Context, thing: Any) -> Any:
 
 def labelled(cx: Context, index: Foreign) -> Labels:
     """Of indexes that are alike the first stands for all, so that paths agree on their labels."""
+    if isinstance(index, Returned):
+        return Labels(index)
     known, call = cx.captured.setdefault(Labels, []), cx.settings.call
     for other in known:
         if other is index:

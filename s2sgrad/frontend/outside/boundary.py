@@ -15,7 +15,17 @@ from s2sgrad.core.device_arrays import DeviceArray, as_given, described, is_on_d
 from s2sgrad.core.integer_slopes import as_integer_slope, is_integer_slope
 from s2sgrad.core.markers import Wrapper
 from s2sgrad.core.pandas_values import as_pandas
-from s2sgrad.core.records import Complex, Deferred, Held, Opaque, Packed, Record, Sparse, Stream, Table
+from s2sgrad.core.records import (
+    Complex,
+    Deferred,
+    Held,
+    Opaque,
+    Packed,
+    Record,
+    Sparse,
+    Stream,
+    Table,
+)
 from s2sgrad.core.trees import assemble, children, is_list_class, map_leaves
 from s2sgrad.frontend.things.classify import is_static
 from s2sgrad.frontend.things.values import Foreign, Output, Symbolic

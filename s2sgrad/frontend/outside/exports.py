@@ -16,7 +16,14 @@ from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.objects import lists
 from s2sgrad.frontend.objects.columns import Arrays, Numbers, Optionals, kinds_in
 from s2sgrad.frontend.outside.boundary import Shared, decoder
-from s2sgrad.frontend.things.classify import describe, is_list, is_static, number_type
+from s2sgrad.frontend.things.classify import (
+    describe,
+    is_list,
+    is_static,
+    number_type,
+    when_boolean,
+    when_integer,
+)
 from s2sgrad.frontend.things.values import (
     UNBOUND,
     Array,
@@ -33,8 +40,9 @@ from s2sgrad.frontend.things.values import (
     Symbolic,
     Text,
     bounds_of,
+    number,
 )
-from s2sgrad.ir.nodes import Value
+from s2sgrad.ir.nodes import FALSE, Value
 
 _ABSENT = object()
 
@@ -44,6 +52,7 @@ class Exporter:
 
     def __init__(self, cx: Context, *, constants: bool = False) -> None:
         self.cx, self.constants = cx, constants
+        self.is_exact = not (constants or cx.settings.frozen_for)  # As to the types of numbers.
         self.values: list[Value] = []
         self.objects: list[Object] = []
 
@@ -52,6 +61,16 @@ class Exporter:
         cx = self.cx
         thing = cx.definite(thing, "the result")
         kind = number_type(thing)
+        if (
+            isinstance(thing, Number)
+            and self.is_exact
+            and (thing.when_integer or thing.when_boolean)
+        ):
+            flags = (
+                self(number(FALSE if x is None else x, weak=True))
+                for x in (when_integer(thing), when_boolean(thing))
+            )
+            return Deferred(_narrowed, (self.output(thing.value, thing.weak), *flags))
         if isinstance(thing, Array | Number) or (kind is not None and self.constants):
             return self.output(operand(cx, thing), weak=kind is not None and kind[1])
         if isinstance(thing, Text):
@@ -126,6 +145,10 @@ class Exporter:
 def _without_absent(kind: type, keys: tuple[Any, ...], items: tuple[Any, ...]) -> Any:
     kept = {key: item for key, item in zip(keys, items, strict=True) if item is not _ABSENT}
     return assemble(kind, kept, kept.values())
+
+
+def _narrowed(value: Any, is_integer: bool, is_boolean: bool) -> Any:
+    return np.bool_(value) if is_boolean else int(value) if is_integer else value
 
 
 def first_that_is(copy: Any, *candidates: tuple[bool, Any]) -> Any:

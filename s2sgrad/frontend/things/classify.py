@@ -28,7 +28,7 @@ from s2sgrad.frontend.things.values import (
     Symbolic,
     Text,
 )
-from s2sgrad.ir.nodes import BOOL, FLOAT, INT, DType
+from s2sgrad.ir.nodes import BOOL, FALSE, FLOAT, INT, TRUE, DType, Value
 
 _IMMUTABLE = (
     *(NoneType, EllipsisType, numbers.Number, str, bytes, range, frozenset, enum.Enum),
@@ -86,6 +86,21 @@ def _fits(constant: float, dtype: DType) -> bool:
 def may_be_int(thing: Any) -> bool:
     kind = number_type(thing)
     return kind is not None and (kind[0].kind != "f" or getattr(thing, "may_be_int", False))
+
+
+def when_integer(thing: Any) -> Value | None:
+    """Whether a number is an integer in Python. None if that is not known."""
+    if (kind := number_type(thing)) is None:
+        return None
+    if kind[0].kind != "f" or not may_be_int(thing):
+        return FALSE if kind[0].kind == "f" else TRUE
+    return next(iter(thing.when_integer), None)
+
+
+def when_boolean(thing: Any) -> Value:
+    """Whether a number is one of NumPy's booleans."""
+    is_one = number_type(thing) == (BOOL, False)
+    return TRUE if is_one else next(iter(getattr(thing, "when_boolean", ())), FALSE)
 
 
 def is_static(thing: Any) -> bool:

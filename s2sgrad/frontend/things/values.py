@@ -42,6 +42,9 @@ class Number(Symbolic):
         self.value, self.weak = value, weak
         self.literal: Any = None  # In a loop: the constant that it was on entry.
         self.may_be_int = False  # A float here, which in Python is an integer on some paths.
+        # Where that is known: whether it is one now, or is one of NumPy's booleans.
+        self.when_integer: tuple[Value, ...] = ()
+        self.when_boolean: tuple[Value, ...] = ()
         # For a 0-d array, which unlike a number can be changed in place: which ones it may be.
         self.identities: frozenset[int] = frozenset()
 
