@@ -5,6 +5,7 @@ import pytest
 from tiers import tiers_of
 
 os.environ["S2SGRAD_VERIFY"] = "1"
+os.environ.setdefault("S2SGRAD_CHECK_LOOPS", "2000")
 # With a worker on each core, BLAS's own threads would only spin.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
@@ -33,3 +34,9 @@ def every_kernel_takes_the_short_way(caplog):
     caplog.set_level(logging.INFO, "s2sgrad.backends.jit")
     yield
     assert not [each.message for each in caplog.get_records("call") if "front end" in each.message]
+
+
+@pytest.fixture
+def unchecked_loops(monkeypatch):
+    """For a test that measures memory: the check runs the function once more, on copies."""
+    monkeypatch.delenv("S2SGRAD_CHECK_LOOPS")

@@ -121,7 +121,14 @@ class Vjp(Transform):
     def pair(self, specs: Arguments, inner: Inner, settings: Settings) -> Program:
         forward = Assembly(self, specs, inner)
         seeded = forward.float_outputs()
-        reverse = Reverse(inner.function, forward.active(), seeded, settings.budget)
+        # In a rule, the cotangent may be a tangent.
+        reverse = Reverse(
+            inner.function,
+            forward.active(),
+            seeded,
+            settings.budget,
+            is_linear=settings.may_call_back,
+        )
         outputs, residuals = reverse.forward(forward.b, forward.arguments)
         result = forward.result(inner.result, outputs)
         dtypes = [each.dtype for each in forward.outputs]

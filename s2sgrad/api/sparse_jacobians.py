@@ -132,7 +132,8 @@ class _Blocks:
             return [inline(b, whole, values)[row]]
 
         def pulled_back(b: Builder, *values: Value) -> list[Value]:
-            return Reverse(whole, [column], [row], None).together(b, values[:-1], values[-1:])[1]
+            reverse = Reverse(whole, [column], [row], None, is_linear=True)
+            return reverse.together(b, values[:-1], values[-1:])[1]
 
         position = column
         if is_reverse:

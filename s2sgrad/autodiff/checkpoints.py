@@ -105,7 +105,7 @@ class Replay:
         return Replay(loop, slots, outer, calls, start) if has_state else None
 
     def saves_memory(self) -> bool:
-        """Not if the state holds a table of higher rank than the arrays that a pass works through."""
+        """Not if the state has a table of higher rank than the arrays that a pass works on."""
         state = [carried(self.loop)[k] for k in self.slots]
         arrays = [each for each in state if each.rank and not is_small(each)]
         tables = [each for each in arrays if _is_table(each, self.loop)]

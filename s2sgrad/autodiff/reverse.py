@@ -21,8 +21,15 @@ class Reverse:
     """The sweeps of `function`, from cotangents of the outputs `of` to the parameters `wrt`."""
 
     def __init__(
-        self, function: Function, wrt: Sequence[int], of: Sequence[int], budget: Budget | None
+        self,
+        function: Function,
+        wrt: Sequence[int],
+        of: Sequence[int],
+        budget: Budget | None,
+        *,
+        is_linear: bool = False,
     ) -> None:
+        """What `is_linear` never compares a cotangent, and so makes no test for an overflow."""
         b, self.budget = Builder(), budget
         self.parameters = [b.parameter(each.type, each.name) for each in function.parameters]
         inputs = [self._derivative_of(b, self.parameters[k]) for k in wrt]
@@ -46,7 +53,7 @@ class Reverse:
             transposer.add(end, seed)
         transposer.transpose(forward.body)
         backward = b.finish(function.name, [transposer.take(each) for each in inputs])
-        self._checked = list(of) * needs_test(function, backward.body)
+        self._checked = list(of) * (not is_linear and needs_test(function, backward.body))
         starts = mark_starts(forward.body, budget)
         self.adjoint = Adjoint(forward.body, backward.body, transposer.mirrors, tangents, starts)
 

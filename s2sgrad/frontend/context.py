@@ -360,7 +360,7 @@ class Context:
                     (flag if self.b.sees(flag) else TRUE)
                     & (count(differs) > 0 if value.rank else differs)
                 ),
-                "this array holds integers on some paths and floats on others, and is given a fraction",
+                "this array holds integers on some paths, and is given a fraction",
                 "Make it with dtype=float.",
             )
 

@@ -149,6 +149,16 @@ def viewed(value: Value) -> Value:
     return value
 
 
+def versions_of(array: Value, block: Block) -> set[Value]:
+    """The values in a block that are the same array after writes, or in another channel."""
+    following = defaultdict(list)
+    for op in block.walk():
+        in_place = [(op.operands[0], op.result)] if op.primitive.writes_in_place else []
+        for source, target in channel_edges(op) if is_region(op) else in_place:
+            following[source].append(target)
+    return closure([array], following.__getitem__)
+
+
 def consumed_by(op: Op) -> list[Value]:
     """The arrays whose memory `op` may take over, to write to it or to pass it on."""
     if is_region(op):

@@ -81,6 +81,13 @@ class Primitive:
         """Whether it is harmless to run where the program would not have."""
         return False
 
+    def part(self, op: Op, position: int) -> Sequence[Any] | None:
+        """A selector for each axis of an array operand, outside which it reads and writes nothing.
+
+        None: it may touch every element.
+        """
+        return None
+
     def jvp(self, b: Builder, op: Op, tangents: Tangents) -> Value | None:
         """The tangent of the result. None, here and among `tangents`, is a symbolic zero."""
         raise self._lacks("forward")

@@ -1,11 +1,10 @@
 """What lowered code does with the memory of its array arguments."""
 
 import math
-from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from s2sgrad.ir.dataflow import channel_edges, closure, uses
+from s2sgrad.ir.dataflow import channel_edges, uses, versions_of
 from s2sgrad.ir.editing import insert, like
 from s2sgrad.ir.nodes import INT, ZERO, Block, Function, Op, Value
 from s2sgrad.ir.regions import FOR, IF, is_region, repeats
@@ -33,7 +32,9 @@ class MemoryUse:
 
 
 def memory_use(function: Function, writable: Collection[int], estimates: Estimates) -> MemoryUse:
-    versions = [_versions(function, each) if each.rank else set() for each in function.parameters]
+    versions = [
+        versions_of(each, function.body) if each.rank else set() for each in function.parameters
+    ]
     copied = {op.operands[0] for op in function.body.walk() if op.primitive is copy}
     written = set().union(*(versions[k] for k in writable))
     return MemoryUse(
@@ -45,16 +46,6 @@ def memory_use(function: Function, writable: Collection[int], estimates: Estimat
         ],
         [_touches(function.body, each, estimates) if each else 0 for each in versions],
     )
-
-
-def _versions(function: Function, array: Value) -> set[Value]:
-    """The values that lie in its memory."""
-    following = defaultdict(list)
-    for op in function.body.walk():
-        in_place = [(op.operands[0], op.result)] if op.primitive.writes_in_place else []
-        for source, target in channel_edges(op) if is_region(op) else in_place:
-            following[source].append(target)
-    return closure([array], following.__getitem__)
 
 
 def _fails_late(block: Block, written: set[Value], *, has_written: bool) -> bool:
@@ -92,7 +83,7 @@ def address_by_strides(function: Function, position: int) -> bool:
     first element, then its strides, then its sizes. False if the code needs more of the array.
     """
     array = function.parameters[position]
-    versions, rank = _versions(function, array), array.rank
+    versions, rank = versions_of(array, function.body), array.rank
     users = [x for value, x in uses(function.body) if value in versions and isinstance(x, Op)]
     accesses = {x for x in users if is_element_access(x) and x.operands[0] in versions}
     is_simple = all(

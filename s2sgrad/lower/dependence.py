@@ -1,6 +1,6 @@
 """Which loops have iterations that do not depend on one another."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import permutations, product
 
@@ -11,7 +11,7 @@ from s2sgrad.ir.primitive import Primitive
 from s2sgrad.ir.regions import FOR, carried, is_invariant, recurses, repeats
 from s2sgrad.optimize.chains import Chain, chain_of
 from s2sgrad.primitives.arithmetic import multiply
-from s2sgrad.primitives.indexing import Access
+from s2sgrad.primitives.indexing import Access, Selector
 from s2sgrad.primitives.logic import maximum, minimum
 from s2sgrad.primitives.python import calls_python
 
@@ -90,14 +90,19 @@ class Dependence:
         return chain is not None and self._has_slabs(chain)
 
     def _has_slabs(self, chain: Chain) -> bool:
-        accesses = chain.steps + chain.reads
-        if not chain.steps or not all(isinstance(op.primitive, Access) for op in accesses):
+        """An operation may take the array more than once, as `a[i] += a @ w` does."""
+        parts = {
+            (op, k): op.primitive.part(op, k)
+            for op in chain.steps + chain.reads
+            for k, operand in enumerate(op.operands)
+            if operand in chain.versions
+        }
+        if not chain.steps or None in parts.values():
             return False
-        # A write that reads the array, as a factor of a product does, reads all of it.
-        if any(op.primitive.writes_in_place for op in chain.reads):
-            return False
-        written, touched = ({_forms(op) for op in ops} for ops in (chain.steps, accesses))
-        return all(any(map(self._parts_passes, *pair)) for pair in product(written, touched))
+        forms = {use: _forms(part or ()) for use, part in parts.items()}
+        written = {forms[op, 0] for op in chain.steps}
+        pairs = product(written, set(forms.values()))
+        return all(any(map(self._parts_passes, *pair)) for pair in pairs)
 
     def _parts_passes(self, first: Affine | None, second: Affine | None) -> bool:
         """Whether two positions along one axis differ, when they are taken in different passes."""
@@ -175,9 +180,7 @@ def is_separable(loop: Op) -> bool:
     return all(map(Dependence(loop).is_separable, carried(loop)))
 
 
-def _forms(access: Op) -> tuple[Affine | None, ...]:
-    assert isinstance(access.primitive, Access)
-    selectors = access.primitive.selectors(access)
+def _forms(selectors: Sequence[Selector]) -> tuple[Affine | None, ...]:
     return tuple(affine(each) if isinstance(each, Value) else None for each in selectors)
 
 

@@ -49,6 +49,12 @@ def lower(
     function: Function, target: str, writable: Collection[int], tuning: Tuning, *, guarded: bool
 ) -> Function:
     """Leaves `function` as it was."""
+
+    def shown(function: Function) -> Function:
+        if tuning.show_loops is not None:
+            tuning.show_loops(function)
+        return function
+
     own = partial(insert_copies, writable=writable)
     function = expand_matrix_operations(remove_rules(function), whole_arrays=target == "numpy")
     invert = target != "numpy" and tuning.may_invert
@@ -65,15 +71,15 @@ def lower(
     if target == "cuda":
         return _for_device(function, tuning)
     function = run_passes(function, keep_exact_for_decisions)
-    function = run_passes(_to_loops(function, tuning), run_upwards)
+    function = run_passes(_to_loops(function, tuning), shown, run_upwards)
     if (
         reshaped := run_passes(function, gather_stencils, carry_stencils, keep_totals)
     ) is not function:
         function = run_passes(reshaped, simplify)
     if tuning.is_large:
         threads = partial(use_threads, tuning=tuning)
-        function = run_passes(function, skew_tables, threads, split_stages, sink)
-    function = run_passes(function, own, expand_copies, reuse_scratch, remove_assumptions)
+        function = run_passes(function, skew_tables, shown, threads, split_stages, sink)
+    function = run_passes(function, shown, own, expand_copies, reuse_scratch, remove_assumptions)
     return run_passes(function, remove_dead_code, hoist_buffers, own, prepare_vectors, *checks)
 
 

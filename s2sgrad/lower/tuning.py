@@ -1,8 +1,10 @@
 """What lowering knows of the calls that it compiles for."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
+
+from s2sgrad.ir.nodes import Function
 
 
 @dataclass(frozen=True)
@@ -22,3 +24,5 @@ class Tuning:
     typical: Sequence[Any] | None = None
     # Whether the code itself tests its results for NaN and inf.
     checks_finite: bool = False
+    # For tests: it is given the function wherever passes are about to rely on independence.
+    show_loops: Callable[[Function], None] | None = None

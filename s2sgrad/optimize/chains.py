@@ -22,6 +22,7 @@ class Chain:
 
     steps: list[Op] = field(default_factory=list)
     reads: list[Op] = field(default_factory=list)
+    versions: set[Value] = field(default_factory=set)
 
     @property
     def only_accumulates(self) -> bool:
@@ -49,8 +50,8 @@ def chain_of(loop: Op, parameter: Value) -> Chain | None:
 
 class _Follower:
     def __init__(self, first: Value) -> None:
-        self.chain = Chain()
-        self.versions = {first}
+        self.chain = Chain(versions={first})
+        self.versions = self.chain.versions
 
     def through_loop(self, loop: Op, slot: int) -> None:
         self.versions.add(carried(loop)[slot])

@@ -33,7 +33,7 @@ class PairwiseSum(Primitive):
         return op.operands[0].dtype, ()
 
     def spell(self, op: Op, target: str) -> str:
-        return "pairwise_sum({0})"
+        return "pairwise_sum({0})" if target == "cpu" else "np.sum({0})"
 
 
 pairwise_sum = PairwiseSum("pairwise_sum")

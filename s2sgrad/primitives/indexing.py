@@ -76,6 +76,9 @@ def _along(span: Span, index: Value) -> Value:
 class Access(Primitive):
     first_selector = 1
 
+    def part(self, op: Op, position: int) -> list[Selector] | None:
+        return None if position else self.selectors(op)
+
     def selectors(self, op: Op) -> list[Selector]:
         return decode(op["axes"], op.operands[self.first_selector :])
 

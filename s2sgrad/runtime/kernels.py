@@ -28,10 +28,13 @@ from s2sgrad.optimize.pipeline import optimize
 from s2sgrad.runtime.cache import Cache
 from s2sgrad.runtime.lending import has_strides, is_touched_sparsely
 from s2sgrad.runtime.loading import collector_paused, thread_count
+from s2sgrad.runtime.loop_checks import loop_checker, passes_to_check
 from s2sgrad.runtime.variants import Variant, too_nested, within_recursion_limit
 
 # An array of this many elements, or an integer or a loop of this many passes, makes a call large.
 LARGE_ARRAY, LARGE_COUNT = 1024, 256
+# A pullback is lowered before its arguments are known.
+_NO_CALL: dict[str, Any] = dict.fromkeys(["example", "typical", "show_loops"])
 
 
 @dataclass(frozen=True)
@@ -178,9 +181,12 @@ class Kernels:
         guesses = level.guesses_sizes and guarded == self.needs.starts_guarded
         tuning = self._tuning(level)
         key = tuning, guesses, guarded, level
-        module = cache.load_module(key) if cache else None
+        is_checked = passes_to_check() and example is not None and not needs.is_frozen
+        module = cache.load_module(key) if cache and not is_checked else None
         if module is None:
             sized = replace(tuning, example=example if guesses else None, typical=example)
+            if is_checked and example is not None:
+                sized = replace(sized, show_loops=loop_checker(example))
             module = self._write(sized, guarded, level)
             if cache:
                 cache.save_module(key, module)
@@ -243,7 +249,7 @@ class Kernels:
             tuning = replace(tuning, is_large=True)
         lowered = []
         for each in functions:
-            own = tuning if each is functions[0] else replace(tuning, example=None, typical=None)
+            own = tuning if each is functions[0] else replace(tuning, **_NO_CALL)
             is_guarded = guarded or each is not functions[-1]
             has_no_wrapper = needs.target == "cuda" or needs.is_frozen
             if has_no_wrapper and not is_guarded:

@@ -1,5 +1,7 @@
 """A branch, an index or a count at a tie comes out as in Python, and alike in both sweeps."""
 
+import math
+
 import numpy as np
 import pytest
 
@@ -74,3 +76,52 @@ def test_the_cells_of_a_wavefront_do_not_share_a_temporary():
 
     cells = np.random.default_rng(0).random((60, 60))
     assert sg.differentiate(table, target="cpu")(cells) == pytest.approx(table(cells), rel=1e-10)
+
+
+def test_a_difference_of_squares_reaches_the_edge_of_a_root():
+    def semicircle(x, radius):
+        heights = np.empty(len(x))
+        for i in range(len(x)):
+            heights[i] = np.sqrt(radius**2 - x[i] ** 2) + np.arccos(x[i] * x[i] / -0.49 + 2)
+        return heights
+
+    x = np.array([-0.7, 0.7] * 600)
+    assert np.array_equal(sg.differentiate(semicircle)(x, 0.7), semicircle(x, 0.7), equal_nan=True)
+
+
+def whole_part_of_a_total(steps):
+    total = 0.0
+    for step in steps:
+        total += step
+    return int(total * 2**40)
+
+
+def whole_part_of_a_sum(steps):
+    return int(np.sum(steps * 3.0) * 2**40)
+
+
+def time_of_arrival(steps):
+    position = 0.0
+    for step in steps:
+        position = position * 0.999 + step * 0.1
+    return int(position * 2**55)
+
+
+@pytest.mark.parametrize("function", [whole_part_of_a_total, whole_part_of_a_sum, time_of_arrival])
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_a_sum_that_is_rounded_has_pythons_bits(function, dtype):
+    compiled = sg.differentiate(function, threads=2)
+    for size in (5, 100, 129, 1000, 100_003):
+        steps = np.random.default_rng(size).random(size).astype(dtype)
+        assert compiled(steps) == function(steps)
+
+
+def test_a_logarithm_that_is_rounded_is_the_librarys():
+    def octaves(x):
+        total = 0
+        for i in range(len(x)):
+            total += math.floor(math.log(x[i]) / math.log(2))
+        return total
+
+    x = 2.0 ** np.arange(-1000, 1000)
+    assert sg.differentiate(octaves)(x) == octaves(x)

@@ -1,0 +1,51 @@
+"""With S2SGRAD_CHECK_LOOPS set, each variant first runs as Python, and logs its accesses."""
+
+import contextlib
+import os
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from s2sgrad.backends.journal import Journal
+from s2sgrad.backends.module import write_module
+from s2sgrad.backends.routines import Routines
+from s2sgrad.ir.nodes import Function
+from s2sgrad.lower.access_log import LongEnough, with_access_log
+from s2sgrad.lower.markers import remove_assumptions
+from s2sgrad.lower.ownership import insert_copies
+from s2sgrad.primitives.python import calls_python
+from s2sgrad.runtime.loading import load
+
+
+def passes_to_check() -> int:
+    return int(os.environ.get("S2SGRAD_CHECK_LOOPS") or 0)
+
+
+def loop_checker(arguments: Sequence[Any]) -> Callable[[Function], None]:
+    """What lowering is to show its loops to. It raises `InternalError` for a false proof."""
+
+    def check(function: Function) -> None:
+        # The user's own calls to Python must not be made a second time.
+        if any(map(calls_python, function.body.ops)):
+            return
+        logged, routines = with_access_log(function, passes_to_check())
+        if not routines:
+            return
+        module = write_module([insert_copies(remove_assumptions(logged))], "numpy", fastmath=False)
+        run = load(module.source, module.entries[0])[module.entries[0]]
+        pairs = zip(arguments, function.parameters, strict=True)
+        given = [np.array(x, p.dtype, order="C") if p.rank else p.dtype.type(x) for x, p in pairs]
+        with (
+            Routines(routines, {}, {}, Journal()).from_the_start(repeats=False),
+            np.errstate(all="ignore"),
+            contextlib.suppress(LongEnough),
+        ):
+            try:
+                run(*given)
+            except Exception as error:
+                # The call itself will raise what a check of the user's does.
+                if not (error.args and error.args[0] in module.failures):
+                    raise
+
+    return check
