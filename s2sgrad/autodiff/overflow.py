@@ -44,4 +44,5 @@ def tangent_unless_overflowed(b: Builder, tangent: Value, result: Value) -> Valu
 def _unless(b: Builder, tangent: Value, is_lost: Value) -> Value:
     """With plain products nothing changes: those give NaN by themselves."""
     nan, one = (const(each, tangent.dtype) for each in (math.nan, 1))
-    return tangent * select(b.emit(is_guarded) & is_lost, nan, one)
+    with b.at(tangent.op.origin if tangent.op else b.origin):
+        return (tangent * select(b.emit(is_guarded) & is_lost, nan, one)).called(tangent.name)

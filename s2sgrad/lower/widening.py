@@ -15,7 +15,8 @@ from s2sgrad.ir.regions import FOR, LOOPS, carried, is_region
 from s2sgrad.ir.rewriter import Lane, Rewriter
 from s2sgrad.lower.dependence import Dependence
 from s2sgrad.primitives.arithmetic import convert
-from s2sgrad.primitives.creation import element_count
+from s2sgrad.primitives.checks import wrap
+from s2sgrad.primitives.creation import element_count, iota
 from s2sgrad.primitives.gathering import scatter_add
 from s2sgrad.primitives.indexing import Accumulate
 
@@ -45,6 +46,14 @@ def _long_sums(loop: Op) -> list[tuple[int, list[Op]]]:
     return found
 
 
+def _counts_up(index: Value) -> bool:
+    """Then no element gets a second term."""
+    op = index.op
+    return op is not None and (
+        op.primitive is iota or (op.primitive is wrap and _counts_up(op.operands[0]))
+    )
+
+
 class _Widener(Rewriter):
     def __init__(self, function: Function) -> None:
         super().__init__()
@@ -61,6 +70,7 @@ class _Widener(Rewriter):
             op
             for op in function.body.ops
             if op.primitive is scatter_add and op.origin.derived and op.result.dtype == SINGLE
+            if not any(map(_counts_up, op.operands[2:]))
         }
 
     def is_worth_converting(self, loop: Op, slot: int) -> bool:

@@ -44,7 +44,17 @@ def on_threads(x, n):
     return total
 
 
-@pytest.mark.parametrize("function", [recurrence, until, inversions, on_threads])
+def branching(x, n):
+    return x if n < 2 else 0.5 * (branching(x * 1.01, n // 2) + branching(x, n - n // 2))
+
+
+def loops_in_recursion(x, n, depth=7):
+    return recurrence(x, n) if x > 9 or depth < 1 else loops_in_recursion(x + 2, n, depth - 1)
+
+
+@pytest.mark.parametrize(
+    "function", [recurrence, until, inversions, on_threads, branching, loops_in_recursion]
+)
 def test_ctrl_c_stops_a_loop(function):
     f = sg.differentiate(function, target="cpu")
     expected = f(0.3, 256)
@@ -117,3 +127,21 @@ def test_calls_leak_nothing_even_when_they_fail():
 
     memory, blocks, references = np.subtract(*[after(100), after(10_000)][::-1])
     assert memory < 2**19 and blocks < 500 and references == 0
+
+
+def test_recursion_that_outgrows_the_stack_raises():
+    def riccati(a, n):
+        if n == 0:
+            return np.eye(4)
+        p = riccati(a, n - 1)
+        return np.eye(4) + a.T @ p @ a / (1 + np.trace(p))
+
+    limit, a = sys.getrecursionlimit(), np.arange(16.0).reshape(4, 4) / 100
+    sys.setrecursionlimit(20_000)
+    try:
+        f = sg.differentiate(lambda a, n: np.sum(riccati(a, n))).grad
+        assert np.allclose(f(a, 300), f(a, 50))
+        with pytest.raises(RecursionError, match="stack is full"):
+            f(a, 9_900)
+    finally:
+        sys.setrecursionlimit(limit)

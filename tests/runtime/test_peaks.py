@@ -120,10 +120,7 @@ def breaks_first(u, steps):
 
 def alternates(u, steps):
     for t in range(steps):
-        if t % 2:
-            u = np.sin(u)
-        else:
-            u = np.cos(u)
+        u = np.sin(u) if t % 2 else np.cos(u)
     return u.sum()
 
 

@@ -53,7 +53,7 @@ def _math_function(name: str, cx: Context, *things: Any) -> Any:
     is_single = cx.is_in_kernel and all(number_type(each) == (SINGLE, False) for each in things)
     values = [scalar(cx, each, SINGLE if is_single else FLOAT) for each in things]
     result = PRIMITIVES[_OTHER_NAME.get(name, name)](*values)
-    if name == "lgamma":
+    if name == "lgamma" and cx.settings.target == "numpy":
         # SciPy's gammaln overflows at subnormal numbers, and is -inf at -inf.
         size = functions.absolute(values[0])
         result = logic.select(size < 1e-300, -functions.log(size), result)
