@@ -10,13 +10,14 @@ from s2sgrad.autodiff.checkpoints import Budget
 from s2sgrad.backends.cuda.devices import current_device
 from s2sgrad.core.errors import DeviceError
 from s2sgrad.core.machine import available_memory
+from s2sgrad.core.options import Options
 from s2sgrad.frontend.findings import Settings
 from s2sgrad.frontend.outside.arguments import SMALL_AXIS
 from s2sgrad.frontend.outside.boundary import Call
 from s2sgrad.frontend.outside.program import Program
 from s2sgrad.ir.facts import INT_MAX
 from s2sgrad.ir.regions import repeats
-from s2sgrad.lower.markers import may_hide_nan
+from s2sgrad.lower.markers import may_hide_nan, remove_budget_checks
 from s2sgrad.runtime.cache import Cache
 from s2sgrad.runtime.device_calls import DeviceExecutable
 from s2sgrad.runtime.executable import Executable
@@ -68,6 +69,18 @@ def compile_derivation(
         return kind(program, in_full, needs, cache, lambda: with_levels(levels + 1))
 
     return with_levels(0)
+
+
+def inner_derivative(
+    derivation: Derivation, specs: Arguments, options: Options, settings: Settings
+) -> Program:
+    """It cannot start again by itself, so with `memory` set it takes snapshots from the first."""
+    memory = options.memory or settings.options.memory
+    budget = Budget(memory, levels=1) if memory else None
+    program = derivation.program(specs, replace(settings, options=options, budget=budget))
+    for function in (program.function, *([program.backward.function] if program.backward else [])):
+        remove_budget_checks(function, of_growing_tapes=True)
+    return program
 
 
 def _only_asks_python(primal: Program) -> bool:

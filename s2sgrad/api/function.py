@@ -7,13 +7,12 @@ import copy
 import functools
 import os
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 from types import FunctionType, MethodType
 from typing import Any
 
 from s2sgrad.api.buffers import filled, gradient_place
-from s2sgrad.api.compiling import compile_derivation
+from s2sgrad.api.compiling import compile_derivation, inner_derivative
 from s2sgrad.api.derivation import Derivation, Plain, Transform
 from s2sgrad.api.forward_mode import Hvp, Jvp
 from s2sgrad.api.freezing import Purpose, freeze
@@ -300,9 +299,7 @@ class Function(Wrapper):
             arguments = {derivation.place(key): each for key, each in given.items()}
             return tracer.call(derivation.function, arguments, derivation.places(options.outputs))
         specs = derivation.prepare(self._bind(args, kwargs), tracer)
-        return tracer.apply(
-            specs, lambda settings: derivation.program(specs, replace(settings, options=options))
-        )
+        return tracer.apply(specs, functools.partial(inner_derivative, derivation, specs, options))
 
     def _frozen(self, args: tuple[Any, ...], kwargs: dict[str, Any], purpose: Purpose) -> Frozen:
         return freeze(self._derivation, self._options, self._bind(args, kwargs), purpose)

@@ -15,10 +15,10 @@ from s2sgrad.ir.regions import FOR, LOOPS, carried, is_region
 from s2sgrad.ir.rewriter import Lane, Rewriter
 from s2sgrad.lower.dependence import Dependence
 from s2sgrad.primitives.arithmetic import convert
-from s2sgrad.primitives.checks import wrap
 from s2sgrad.primitives.creation import element_count, iota
 from s2sgrad.primitives.gathering import scatter_add
 from s2sgrad.primitives.indexing import Accumulate
+from s2sgrad.primitives.logic import select
 
 SINGLE = np.dtype(np.float32)
 # With fewer terms, a sum in float32 is still good to about five digits.
@@ -47,11 +47,10 @@ def _long_sums(loop: Op) -> list[tuple[int, list[Op]]]:
 
 
 def _counts_up(index: Value) -> bool:
-    """Then no element gets a second term."""
-    op = index.op
-    return op is not None and (
-        op.primitive is iota or (op.primitive is wrap and _counts_up(op.operands[0]))
-    )
+    """Then no element gets a second term. A choice is how a negative index is turned around."""
+    if (choice := index.made_by(select)) is not None:
+        index = choice.operands[2]
+    return index.made_by(iota) is not None
 
 
 class _Widener(Rewriter):

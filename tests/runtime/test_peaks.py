@@ -236,3 +236,12 @@ def test_a_branch_that_is_not_taken_needs_no_memory():
         return total
 
     assert sg.grad(rarely_huge)(np.ones(9), 10**6).tolist() == [2.0] * 9
+
+
+def test_a_budget_bounds_a_derivative_inside_other_code():
+    def descent(u, steps):
+        return u - 0.1 * sg.grad(alternates)(u, steps)
+
+    f, u = sg.differentiate(descent, target="numpy", memory=100_000), sample(500)
+    np.testing.assert_allclose(f(u, 60), descent(u, 60), atol=1e-12)
+    assert with_peak(f, u, 200)[1] < 400_000
