@@ -79,6 +79,7 @@ class Settings:
     watched: tuple[Any, ...] | None = None  # Under `watch`: its patterns.
     order: int = 0  # How many derivatives will be taken of what is translated.
     moves_integers: bool = False  # Whether any of those may be taken by an integer.
+    is_repeated: bool = False  # Whether this part may run any number of times, as a residual does.
     may_call_back: bool = False  # Whether Python may compute what cannot be translated.
     keeps_order: bool = False  # Whether each check first hands Python the changes made so far.
     frozen_for: str = ""  # What it is translated for, if that runs with no Python to call back.

@@ -283,3 +283,29 @@ def test_a_pullback_notices_that_its_rule_reads_something_else():
     rate = 5.0
     with pytest.raises(sg.UnsupportedError, match="has changed since vjp"):
         pullback(np.ones(5))
+
+
+def test_an_iterator_of_a_pure_call_is_used_up_as_in_python():
+    def f(x):
+        pairs = itertools.zip_longest(range(5), range(3), fillvalue=1)
+        first = sum(a * b for a, b in itertools.islice(pairs, 2))
+        return x * (first + 10 * sum(a * b for a, b in pairs))
+
+    assert interpreted(f).grad(1.0) == f(1.0)
+
+
+def test_calls_are_made_once_in_recursion_that_is_found_late():
+    def product(x, n, counter):
+        return x if n == 0 else product(x * next(counter), n - 1, counter)
+
+    assert interpreted(product).grad(1.0, 5, counter := itertools.count(1)) == 120
+    assert next(counter) == 6
+
+
+def test_a_residual_may_read_the_environment(monkeypatch):
+    def root(x):
+        return optimize.brentq(lambda t: t * t - x * float(os.environ["SCALE"]), 0, 9)
+
+    for scale in (4, 9):
+        monkeypatch.setenv("SCALE", str(scale))
+        assert interpreted(root).grad(1.0) == pytest.approx(scale**0.5 / 2)

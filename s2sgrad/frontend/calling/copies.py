@@ -1,14 +1,16 @@
-"""Python is given copies. These tell whether it changed one, or kept one."""
+"""Python is given copies. These tell what else it is given, and whether it changed or kept a copy."""
 
+import inspect
 import sys
 from typing import Any
 
 import numpy as np
 
-from s2sgrad.core.trees import children, leaves, nodes, outline
+from s2sgrad.core.trees import children, leaves, map_leaves, nodes, outline
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.outside.boundary import Call
-from s2sgrad.frontend.things.values import Array, Object
+from s2sgrad.frontend.things.classify import is_static
+from s2sgrad.frontend.things.values import Array, Foreign, Object, Symbolic
 
 
 def fingerprint(tree: Any) -> Any:
@@ -24,6 +26,19 @@ def reference_counts(tree: Any) -> list[int]:
     """Of what can change. A view counts as a reference to its base."""
     mutable = (x for x in nodes(tree) if isinstance(x, np.ndarray) or children(x) is not None)
     return [sys.getrefcount(each) for each in mutable if not isinstance(each, tuple)]
+
+
+def as_they_are(cx: Context, template: Any) -> Any:
+    """An export, with the very objects of the call that is being compiled for."""
+    return map_leaves(
+        lambda x: x.fetch(cx.settings.call) if isinstance(x, Foreign) else x, template
+    )
+
+
+def objects_in(tree: Any) -> list[Any]:
+    """What a call could change, besides the copies that it is given."""
+    things = [getattr(x, "__self__", x) if inspect.isroutine(x) else x for x in leaves(tree)]
+    return [x for x in things if not (isinstance(x, Symbolic | np.ndarray) or is_static(x))]
 
 
 def arrays_in(cx: Context, tree: Any) -> list[Array]:

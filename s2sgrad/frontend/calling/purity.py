@@ -7,7 +7,7 @@ import inspect
 import io
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import PurePath
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -43,16 +43,28 @@ _ACTING_NAMES = re.compile(
     re.VERBOSE,
 )
 _READERS = re.compile(r"load(txt|mat)?|genfromtxt|fromfile|read_(?!sql|clipboard)\w+")
+_QUERIES = {"genericpath", "ntpath", "platform", "posixpath"}
 _ACTING_PARAMETERS = {"rng", "seed", "random_state"}
 _STORES = ("STORE_GLOBAL", "DELETE_GLOBAL", "STORE_ATTR", "DELETE_ATTR", "IMPORT_NAME")
 _WRITES = ("STORE_SUBSCR", "STORE_SLICE", "DELETE_SUBSCR")
 
 
-def is_pure(function: Any, arguments: Any, keywords: dict[str, Any]) -> bool:
-    """For Python's own objects. A number or an array may be `Symbolic`."""
-    if keywords.get("inplace"):
-        return False
-    return all(_is_harmless(each, set()) for each in (function, *leaves([arguments, keywords])))
+def is_pure(
+    function: Any, arguments: Any, keywords: dict[str, Any], private: Iterable[Any] = ()
+) -> bool:
+    """For Python's own objects, with `Symbolic` numbers. It may use up `private` iterators."""
+    seen = set(map(id, private))
+    things = function, *leaves([arguments, keywords])
+    return not keywords.get("inplace") and all(_is_harmless(each, seen) for each in things)
+
+
+def only_asks_the_system(function: Any, arguments: Any, keywords: dict[str, Any]) -> bool:
+    """Whether it reads an environment variable, or asks about a path or the machine."""
+    known = os.getenv, os.cpu_count, os.environ.get
+    is_query = module_of(function) in _QUERIES or (
+        inspect.isroutine(function) and function in known
+    )
+    return is_pure(function, arguments, keywords, [os.environ, *[function] * is_query])
 
 
 def only_reads_a_file(function: Any, arguments: Any, keywords: dict[str, Any]) -> bool:

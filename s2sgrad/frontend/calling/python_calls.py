@@ -4,7 +4,7 @@ import logging
 import random
 import sys
 import time
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from s2sgrad.core.packages import module_of
 from s2sgrad.core.records import Deferred, Stream
 from s2sgrad.frontend.calling.draws import Draw
 from s2sgrad.frontend.context import Context
+from s2sgrad.frontend.findings import Site
 from s2sgrad.frontend.outside.boundary import Call
 from s2sgrad.frontend.outside.exports import Exporter, printable
 from s2sgrad.frontend.things.values import Foreign, Returned, number
@@ -21,7 +22,7 @@ from s2sgrad.ir.nodes import BOOL, FLOAT, INT, TRUE, DType, Value
 from s2sgrad.library.functions import applied
 from s2sgrad.library.random.draws import draw
 from s2sgrad.primitives.checks import Failure, require
-from s2sgrad.primitives.python import HAS_FAILED, call_python
+from s2sgrad.primitives.python import HAS_FAILED, Question, call_python
 
 _CLOCKS = (time.time, time.perf_counter, time.monotonic, time.process_time)
 _OUTPUTS = (time.sleep, sys.exit)
@@ -84,7 +85,8 @@ def emit_call(
     dtype: DType,
     shape: Sequence[Value] = (),
     *,
-    site: Hashable = None,
+    site: Site = (),
+    acts: bool = True,
     pure: bool = False,
 ) -> Value:
     """`routine` takes the call and the operands. A `pure` one may be run again."""
@@ -92,7 +94,8 @@ def emit_call(
     number, marks = len(captures.routines), {"pure": pure, "sealed": site in cx.findings.sealed}
     captures.routines.append(routine)
     if not pure:
-        captures.sites[number] = site
+        # How the line was reached may differ between translations, as when recursion is found.
+        captures.sites[number] = site[-2:] if acts else Question(site[-2:])
     kind = {"dtype": dtype, "rank": len(shape)} | {k: True for k, x in marks.items() if x}
     result = cx.b.emit(call_python, *shape, *operands, routine=number, label=label, **kind)
     if cx.settings.keeps_order and not pure:

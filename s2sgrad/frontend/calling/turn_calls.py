@@ -14,7 +14,13 @@ from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.packages import is_users
 from s2sgrad.core.sameness import static_key
 from s2sgrad.core.trees import leaves, outline
-from s2sgrad.frontend.calling.copies import fingerprint, mutable_in, reference_counts
+from s2sgrad.frontend.calling.copies import (
+    as_they_are,
+    fingerprint,
+    mutable_in,
+    objects_in,
+    reference_counts,
+)
 from s2sgrad.frontend.calling.python_calls import emit_call
 from s2sgrad.frontend.context import Context, Unreachable, escaped
 from s2sgrad.frontend.findings import Site
@@ -28,7 +34,6 @@ from s2sgrad.ir.nodes import FALSE, FLOAT, INT, TRUE, DType, Value, const
 from s2sgrad.library.functions import applied
 from s2sgrad.primitives.checks import Failure, assume, require
 from s2sgrad.primitives.logic import equal, not_equal
-from s2sgrad.primitives.python import Question
 
 
 def call_site(cx: Context, function: Any) -> Site:
@@ -58,6 +63,8 @@ def call_in_turn(
     decode, lent = export.routine(template), mutable_in(cx, [*arguments, *keywords.values()])
     result = LateResult(cx, label, template, export.values, is_unused=is_unused)
     attempts, captures = list(cx.attempts), cx.captures
+    if acts or site in cx.findings.in_turn:
+        cx.effects.note_act(objects_in(as_they_are(cx, template)))
     runs_users_code = acts and any(callable(x) and is_users(x) for x in leaves(template))
     if runs_users_code:
         cx.callbacks.append(refused("and may read an outer array or object that is changed"))
@@ -90,7 +97,7 @@ def call_in_turn(
             return -1
         return call.place_of(answers.answer_of(call, [None] if is_unused else box, keeps=keeps))
 
-    handle = emit_call(cx, run, label, export.values, FLOAT, site=site if acts else Question(site))
+    handle = emit_call(cx, run, label, export.values, FLOAT, site=site, acts=acts)
     if acts and any(each.is_float for each in export.values):
         cx.effects.note_output(site, cx.b.scopes)
     if is_unused and not (lent or attempts):

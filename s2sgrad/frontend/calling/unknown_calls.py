@@ -14,23 +14,29 @@ import numpy as np
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.pandas_values import is_table_class
 from s2sgrad.core.records import Deferred, Held
-from s2sgrad.core.trees import leaves, map_leaves, nodes
+from s2sgrad.core.trees import nodes
 from s2sgrad.frontend.calling.callbacks import call_back
+from s2sgrad.frontend.calling.copies import as_they_are, objects_in
 from s2sgrad.frontend.calling.entry_calls import call_at_entry, preamble
-from s2sgrad.frontend.calling.purity import is_inert, is_pure, only_reads_a_file
+from s2sgrad.frontend.calling.purity import (
+    is_inert,
+    is_pure,
+    only_asks_the_system,
+    only_reads_a_file,
+)
 from s2sgrad.frontend.calling.turn_calls import call_in_turn, call_site
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.outside.boundary import once
 from s2sgrad.frontend.outside.captures import capture
 from s2sgrad.frontend.outside.exports import Exporter, strangers
 from s2sgrad.frontend.outside.stand_ins import is_gpu_class
-from s2sgrad.frontend.things.classify import class_of, is_static
-from s2sgrad.frontend.things.values import Foreign, Number, Partial, Returned, Symbolic
+from s2sgrad.frontend.things.classify import class_of
+from s2sgrad.frontend.things.values import Foreign, Number, Partial, Returned
 from s2sgrad.ir.dataflow import has_effects
 from s2sgrad.ir.regions import IF
 
-# It stands for the file system, which like a stream any call with an effect may change.
-_FILES = io.IOBase()
+# It stands for files and the environment, which like a stream any call with an effect may change.
+_SYSTEM = io.IOBase()
 
 
 def call_unknown(
@@ -48,14 +54,16 @@ def call_unknown(
     held = [each.kind for each in nodes(template) if isinstance(each, Held)]
     if strangers(template) or any(map(is_gpu_class, held)):
         raise refusal
-    given = map_leaves(lambda x: x.fetch(settings.call) if isinstance(x, Foreign) else x, template)
-    site, objects = call_site(cx, function), _objects_in(given)
+    given = as_they_are(cx, template)
+    site, objects = call_site(cx, function), objects_in(given)
     is_unused = bool(cx.frames) and cx.frame.called_for_effect is function
-    acts = is_unused or not (is_pure(*given) and all(map(is_inert, held)))
+    acts = is_unused or not (is_pure(*given, effects.private(cx.b)) and all(map(is_inert, held)))
+    asks = acts and not held and only_asks_the_system(*given)
+    reads = acts and not held and only_reads_a_file(*given)
     # A cache makes its call once, and so does freezing. Either may do that first.
-    is_kept = isinstance(function, functools._lru_cache_wrapper) or settings.frozen_for
-    reads = not held and only_reads_a_file(*given)
-    may_move = not acts or ((is_kept or reads) and not is_unused and _is_surely_reached(cx))
+    is_once = reads or isinstance(function, functools._lru_cache_wrapper) or settings.frozen_for
+    is_first = is_once and (settings.is_repeated or _is_surely_reached(cx))
+    may_move = not acts or (not is_unused and (asks or is_first))
     has_floats = any(each.is_float for each in export.values)
     is_late = site in cx.findings.in_turn or bool(held)
     if may_move and not (is_late or (settings.may_call_back and has_floats)):
@@ -63,7 +71,8 @@ def call_unknown(
             result, made = call_at_entry(
                 cx, template, [*arguments, *keywords.values()], start, refusal
             )
-            effects.note_early(site, [*objects, *_objects_in(made), *[_FILES] * reads])
+            effects.note_iterators(cx.b, used=objects, made=[] if acts else objects_in(made))
+            effects.note_early(site, [*objects, *objects_in(made), *[_SYSTEM] * (asks or reads)])
             return result
         if cx.has_tables:
             # With that loop unrolled, the arguments may be constants.
@@ -72,8 +81,7 @@ def call_unknown(
         raise refusal
     if settings.may_call_back:
         return call_back(cx, function, arguments, keywords, refusal)
-    if acts or is_late:
-        effects.note_act(objects)
+    acts = acts and (is_unused or not asks)
     return call_in_turn(cx, function, arguments, keywords, acts=acts, is_unused=is_unused)
 
 
@@ -85,12 +93,6 @@ def _is_surely_reached(cx: Context) -> bool:
 
 def _as_given(thing: Any) -> Any:
     return Deferred(np.array, (thing,)) if isinstance(thing, Number) and thing.is_array else thing
-
-
-def _objects_in(tree: Any) -> list[Any]:
-    """What a call could change, besides the copies that it is given."""
-    things = [getattr(x, "__self__", x) if inspect.isroutine(x) else x for x in leaves(tree)]
-    return [x for x in things if not (isinstance(x, Symbolic | np.ndarray) or is_static(x))]
 
 
 def attribute_of_object(cx: Context, owner: Any, name: str) -> Any:
@@ -112,7 +114,7 @@ def attribute_of_object(cx: Context, owner: Any, name: str) -> Any:
     )
     thing = find(cx.settings.call)
     if not is_method:
-        cx.effects.note_early(site, [thing, *_objects_in(cx.on_constants(getattr, thing, name))])
+        cx.effects.note_early(site, [thing, *objects_in(cx.on_constants(getattr, thing, name))])
     # pandas makes a column anew each time that it is read.
     is_lasting = is_global and not is_table_class(kind)
     fetch = once(key, lambda call: getattr(find(call), name))

@@ -68,19 +68,22 @@ def iterated(cx: Context, thing: Any, *, may_stop: bool = False) -> Elements | G
     if (items := by_index(cx, thing)) is not None:
         cx.call(iterators.check_end, thing)
         return items
-    if _gives_one_at_a_time(thing, may_stop):
+    if _gives_one_at_a_time(cx, thing, may_stop):
         source = call_in_turn(cx, iter, [thing], {}, acts=True)
         return iterated(cx, cx.call(iterators.pulled, source))
     return _sequence(cx, thing)
 
 
-def _gives_one_at_a_time(thing: Any, may_stop: bool) -> bool:
+def _gives_one_at_a_time(cx: Context, thing: Any, may_stop: bool) -> bool:
     """Whether it is an object of Python's, of which to take all items first could be noticed."""
     kind = class_of(thing)
     if (isinstance(thing, Symbolic) and not isinstance(thing, Foreign)) or is_static(thing):
         return False
-    is_sized = hasattr(kind, "__len__") and not may_stop
-    return hasattr(kind, "__iter__") and not (is_inert(kind) or is_sized)
+    is_private = type(thing) is Foreign and any(
+        thing.fetch(cx.settings.call) is each for each in cx.effects.private(cx.b)
+    )
+    takes_all = (is_private or hasattr(kind, "__len__")) and not may_stop
+    return hasattr(kind, "__iter__") and not (is_inert(kind) or takes_all)
 
 
 def by_index(cx: Context, thing: Any) -> Elements | None:

@@ -5,7 +5,7 @@ from typing import Any
 
 from s2sgrad.frontend.calling.purity import is_inert
 from s2sgrad.frontend.findings import Findings, Site, StartOver
-from s2sgrad.ir.builder import Scope
+from s2sgrad.ir.builder import Builder, Scope
 
 
 class Effects:
@@ -17,7 +17,9 @@ class Effects:
     def __init__(self, findings: Findings) -> None:
         self._findings = findings
         self._early: list[tuple[Site, list[Any]]] = []
+        self._made: set[int] = set()  # The ids of iterators that pure calls made.
         self._touched: list[Any] = []
+        self._iterators: dict[int, tuple[Any, Scope]] = {}
         self._has_acted = False
         self._outputs: set[Site] = set()
         self._loops_with_inputs: set[Scope] = set()
@@ -25,6 +27,16 @@ class Effects:
     def note_early(self, site: Site, objects: list[Any]) -> None:
         self._early.append((site, objects))
         self._postpone(self._early[-1:])
+
+    def private(self, b: Builder) -> list[Any]:
+        """Iterators that were made at entry for this very block, and that nothing has used."""
+        return [thing for thing, scope in self._iterators.values() if scope is b.scopes[-1]]
+
+    def note_iterators(self, b: Builder, used: list[Any], made: list[Any]) -> None:
+        for each in used:
+            self._iterators.pop(id(each), None)
+        self._iterators |= {id(x): (x, b.scopes[-1]) for x in made if hasattr(x, "__next__")}
+        self._made |= self._iterators.keys()
 
     def note_act(self, objects: list[Any]) -> None:
         self._has_acted = True
@@ -35,7 +47,8 @@ class Effects:
         touched = set(map(id, self._touched))
 
         def may_change(thing: Any) -> bool:
-            return id(thing) in touched or (self._has_acted and not is_inert(type(thing)))
+            is_shared = not (is_inert(type(thing)) or id(thing) in self._made)
+            return id(thing) in touched or (self._has_acted and is_shared)
 
         _add(self._findings.in_turn, (x for x, objects in early if any(map(may_change, objects))))
 

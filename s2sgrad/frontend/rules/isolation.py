@@ -29,7 +29,7 @@ def isolate(
     scope, before, attempts = cx.b.scope(), cx.state, cx.attempts
     cx.state, cx.attempts = before.copy(), []
     # A tap would be run as often as the function.
-    with cx.b.inside(scope), cx.changing(watched=None):
+    with cx.b.inside(scope), cx.changing(watched=None, is_repeated=True):
         own = [cx.b.parameter(each.type, each.name, each.shape) for each in likes]
         try:
             scope.block.yields = list(body(*own))
