@@ -16,6 +16,7 @@ import numpy as np
 from s2sgrad.core.errors import Location, UnsupportedError
 from s2sgrad.core.records import Complex, Record
 from s2sgrad.core.trees import assemble, children
+from s2sgrad.frontend import writes
 from s2sgrad.frontend.findings import Findings, Loop, Settings, Site, StartOver
 from s2sgrad.frontend.frames import Frame
 from s2sgrad.frontend.outside.effects import Effects
@@ -40,13 +41,10 @@ from s2sgrad.frontend.things.values import (
     Raised,
     number,
 )
-from s2sgrad.frontend.things.views import View
 from s2sgrad.ir.builder import Builder
 from s2sgrad.ir.nodes import FALSE, TRUE, Origin, Value
 from s2sgrad.primitives.checks import Failure, require
-from s2sgrad.primitives.functions import trunc
-from s2sgrad.primitives.linalg.matrices import count
-from s2sgrad.primitives.logic import equal, not_equal, select
+from s2sgrad.primitives.logic import equal
 
 if TYPE_CHECKING:
     from s2sgrad.frontend.control.attempts import Attempt
@@ -342,39 +340,15 @@ class Context:
         if self.loans.forbidden:
             self.loans.check_change(self.state.overlapping(array.cell))
         if self.integer_arrays and value.is_float:
-            self._refuse_truncation(array, value)
+            writes.refuse_truncation(self, array, value)
         self.writes += bool(self.frames) and not self.frame.is_library
         self.state.write(self.b, array, value, pick)
         if any(cell.is_written for cell in self.cells.values()):
-            self._note_extent(array, value, pick)
+            writes.note_extent(self, array, value, pick)
         if self.shared_with and any(map(self._is_stale, self.outside_numbers)):
             raise UnsupportedError(
                 "writing through a view of a 0-d argument is not supported", "Copy it first."
             )
-
-    def _refuse_truncation(self, array: Array, value: Value) -> None:
-        for cell in filter(self.integer_arrays.__contains__, self.state.overlapping(array.cell)):
-            flag, differs = self.integer_arrays[cell], not_equal(value, trunc(value))
-            self.require_supported(
-                ~(
-                    (flag if self.b.sees(flag) else TRUE)
-                    & (count(differs) > 0 if value.rank else differs)
-                ),
-                "this array holds integers on some paths, and is given a fraction",
-                "Make it with dtype=float.",
-            )
-
-    def _note_extent(self, array: Array, value: Value, pick: Pick | None) -> None:
-        cell, root = array.cell, self.state.stored(array.cell.owner)
-        is_partial = root is not None and root.op is not None and root.op.primitive.writes_in_place
-        if root is not None and pick is None and cell.window is None:
-            is_partial = not array.view.may_cover(self.b, root)
-        for each in () if is_partial else self.state.overlapping(cell):
-            each.is_overwritten = True
-        is_whole = pick is None and cell.window is None and array.view == View.whole(cell.rank)
-        # A write through a mask arrives as a choice between the new and the old elements.
-        is_whole &= value.made_by(select) is None
-        cell.is_replaced |= is_whole and len(self.b.scopes) == 1 and not self.state.aliases
 
     def wrap(self, value: Value, weak: bool = False) -> Any:
         """A computed value, as a number or as a new array."""

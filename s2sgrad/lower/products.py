@@ -101,7 +101,7 @@ class _Batcher(Rewriter):
         shapes = [
             [ONE, *self.all(f.shape)][-2:][:: 1 if k or f.rank == 1 else -1] for f, k in factors
         ]
-        deepest = functools.reduce(maximum, [depth for depth, _ in shapes], ONE)
+        deepest = maximum(functools.reduce(maximum, [depth for depth, _ in shapes]), 1)
         steps = maximum(const(BATCH_DEPTH) // deepest, 1).called("steps")
 
         def run_strip(first: Value, count: Value, state: Sequence[Value]) -> Sequence[Value]:

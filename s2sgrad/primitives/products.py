@@ -3,7 +3,7 @@
 from s2sgrad.ir.builder import Builder
 from s2sgrad.ir.nodes import Op, Value, const
 from s2sgrad.ir.primitive import Cotangents, Indices, Primitive, Read, Signature, Tangents
-from s2sgrad.primitives.arithmetic import convert, multiply, scale
+from s2sgrad.primitives.arithmetic import convert, multiply, scale, wrapping_multiply
 from s2sgrad.primitives.elementwise import Elementwise
 from s2sgrad.primitives.indexing import Access
 from s2sgrad.primitives.layout import broadcast, transpose
@@ -21,7 +21,10 @@ class Matmul(Primitive):
 
     def __init__(self, name: str, times: Elementwise, source: str) -> None:
         super().__init__(name)
-        self.times, self.source = times, source
+        self._times, self.source = times, source
+
+    def times(self, x: Value, y: Value) -> Value:
+        return self._times(x, y) if x.is_float else wrapping_multiply(x, y)
 
     def infer(self, op: Op) -> Signature:
         left, right = op.operands
@@ -65,7 +68,7 @@ class Matmul(Primitive):
         def step(k: Value, total: Value) -> list[Value]:
             term = self.times(read(left, [*row, k]), read(right, [*stack, k, *column]))
             term = convert(term, dtype=dtype)
-            return [term if total is const(0, dtype) else total.called("total") + term]
+            return [term if total is const(0, dtype) else sum_.combine(total.called("total"), term)]
 
         (total,) = b.loop(left.shape[-1], [const(0, dtype)], step, "k", SMALL_ARRAY if small else 1)
         return convert(total, dtype=left.dtype)

@@ -5,9 +5,17 @@ from collections.abc import Sequence
 import numpy as np
 
 from s2sgrad.ir.builder import Builder
-from s2sgrad.ir.nodes import FLOAT, INT, ONE, ZERO, DType, Op, Value, const, known
+from s2sgrad.ir.nodes import BOOL, FLOAT, INT, ONE, ZERO, DType, Op, Value, const, known
 from s2sgrad.ir.primitive import Cotangents, Indices, Primitive, Read, Signature, Tangents
-from s2sgrad.primitives.arithmetic import add, convert, multiply, negative, scale, wrapping_multiply
+from s2sgrad.primitives.arithmetic import (
+    add,
+    convert,
+    multiply,
+    negative,
+    scale,
+    wrapping_add,
+    wrapping_multiply,
+)
 from s2sgrad.primitives.creation import static_count
 from s2sgrad.primitives.elementwise import Elementwise
 from s2sgrad.primitives.indexing import index
@@ -89,7 +97,9 @@ class Sum(Reduction):
         return const(0, dtype)
 
     def combine(self, total: Value, term: Value) -> Value:
-        return add(total, term)
+        """NumPy's integers wrap around, though a count never does."""
+        is_count = (op := term.made_by(convert)) is not None and op.operands[0].dtype == BOOL
+        return add(total, term) if term.is_float or is_count else wrapping_add(total, term)
 
     def fold(self, b: Builder, op: Op) -> Value | None:
         """In a derivative, a common factor moves out: what is left is often a sum already known."""

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from s2sgrad.core.device_arrays import DeviceArray
-from s2sgrad.core.errors import OtherSizesError
+from s2sgrad.core.errors import OtherSizesError, UnsupportedError
 from s2sgrad.core.records import Opaque
 from s2sgrad.core.sameness import static_key
 from s2sgrad.core.trees import leaves, map_leaves, outline
@@ -69,7 +69,7 @@ class Dispatcher:
             self.latest = executable
             if executable.program.backward and executable.program.captures.called_back:
                 keep_for_later(executable, call, values, self._again(executable, arguments, target))
-            if executable.prefers_order(values):
+            if executable.prefers_order(values) and self._can_keep_order(call, arguments, target):
                 return self._run_in_order(call, arguments, target), executable
             try:
                 return executable(call, values), executable
@@ -79,13 +79,22 @@ class Dispatcher:
             except BaseException as error:
                 if not (executable.leaves_traces and is_users_error(error)):
                     raise
+                if not self._can_keep_order(call, arguments, target):
+                    error.add_note("The call has left its arguments as they were.")
+                    raise
             # Nothing has been changed yet. What Python would have changed is found by a second run.
             return self._run_in_order(call, arguments, target), executable
 
+    def _can_keep_order(self, call: Call, arguments: Arguments, target: str) -> bool:
+        try:
+            self.find(call, arguments, _host_for(target), keeps_order=True)
+        except UnsupportedError:
+            return False
+        return True
+
     def _run_in_order(self, call: Call, arguments: Arguments, target: str) -> Any:
-        host = "numpy" if target == "numpy" else "cpu"
         while True:
-            executable, values = self.find(call, arguments, host, keeps_order=True)
+            executable, values = self.find(call, arguments, _host_for(target), keeps_order=True)
             try:
                 return run_on_the_host(executable, call, values)
             except (OtherSizesError, NewFormError) as error:
@@ -174,6 +183,10 @@ class Dispatcher:
         for oldest in with_functions[: -self._room]:
             self._dropped.update(_functions(self._signatures.pop(oldest).specs))
         return executable, [fetch(call) for fetch, _ in executable.program.captures.inputs]
+
+
+def _host_for(target: str) -> str:
+    return "cpu" if target == "cuda" else target
 
 
 def _functions(specs: Arguments) -> list[Any]:

@@ -209,3 +209,11 @@ def test_an_array_that_was_made_read_only_is_not_written():
     assert sg.differentiate(f, target="numpy")(np.zeros(5), True) == 1.0
     with pytest.raises(sg.UnsupportedError, match="read-only"):
         sg.differentiate(f, target="numpy")(np.zeros(5), False)
+
+
+def test_a_sum_of_numpys_integers_wraps_around(target):
+    def signs(a):
+        return np.sum(np.abs(a)) < 0, a @ a < 0, np.sum(a * a, axis=0)
+
+    a = np.full(7, 2**61 + 12345)
+    assert sg.differentiate(signs, target=target)(a) == signs(a)

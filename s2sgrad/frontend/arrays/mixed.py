@@ -17,6 +17,7 @@ from s2sgrad.frontend.things.classify import number_type, when_integer
 from s2sgrad.frontend.things.values import Array, Number
 from s2sgrad.ir.nodes import BOOL, FALSE, TRUE, Value
 from s2sgrad.primitives.arithmetic import convert
+from s2sgrad.primitives.logic import all_of
 
 # Of integers, these give integers.
 _KEEP_INTEGERS = {
@@ -55,7 +56,7 @@ def pass_on(
     flags = [_flag(cx, each) for each in operands]
     if not flags or None in flags or FALSE in flags or all(each is TRUE for each in flags):
         return
-    flag = functools.reduce(operator.and_, flags)
+    flag = all_of(each for each in flags if each is not None)
     if isinstance(result, Number) and not any(result is each for each in operands):
         result.when_integer = (flag,)
     elif isinstance(result, Array):

@@ -1,4 +1,4 @@
-"""Python is given copies. These tell what else it is given, and whether it changed or kept a copy."""
+"""Python is given copies. These tell whether it changed or kept one, and what else it has."""
 
 import inspect
 import sys

@@ -40,6 +40,7 @@ from s2sgrad.ir.rewriter import Rewriter, inline
 from s2sgrad.primitives.arithmetic import convert
 from s2sgrad.primitives.checks import assume_sizes
 from s2sgrad.primitives.logic import equal
+from s2sgrad.primitives.python import calls_python
 
 Arguments = dict[Any, Any]
 
@@ -106,6 +107,11 @@ class Tracer(Conformer):
 
     def pull_back(self, pullback: Pullback, cotangent: Any) -> Any:
         cx, backward = self.cx, pullback.backward
+        if pullback.origin is not None and any(map(calls_python, backward.in_full().body.ops)):
+            raise UnsupportedError(
+                "this pullback calls Python, so it cannot be passed to differentiated code",
+                "Call vjp inside that code, or the pullback outside it.",
+            )
         cx.captures.has_derivatives = True
         pairs = zip(backward.dtypes, pullback.shapes, strict=True)
         examples = [Value(dtype, [operand(cx, size) for size in shape]) for dtype, shape in pairs]

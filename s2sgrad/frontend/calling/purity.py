@@ -50,7 +50,7 @@ _WRITES = ("STORE_SUBSCR", "STORE_SLICE", "DELETE_SUBSCR")
 
 
 def is_pure(
-    function: Any, arguments: Any, keywords: dict[str, Any], private: Iterable[Any] = ()
+    function: Any, arguments: Any, keywords: dict[str, Any], *, private: Iterable[Any] = ()
 ) -> bool:
     """For Python's own objects, with `Symbolic` numbers. It may use up `private` iterators."""
     seen = set(map(id, private))
@@ -64,7 +64,7 @@ def only_asks_the_system(function: Any, arguments: Any, keywords: dict[str, Any]
     is_query = module_of(function) in _QUERIES or (
         inspect.isroutine(function) and function in known
     )
-    return is_pure(function, arguments, keywords, [os.environ, *[function] * is_query])
+    return is_pure(function, arguments, keywords, private=[os.environ, *[function] * is_query])
 
 
 def only_reads_a_file(function: Any, arguments: Any, keywords: dict[str, Any]) -> bool:

@@ -224,8 +224,8 @@ def _classifier(
 
     def tag(call: Call, handle: Any) -> int:
         answer = find(call, handle)
-        if learned.holds_strings:
-            answer = answers.without_strings(call, answer)
+        if learned.is_unsteady:
+            answer = answers.without_constants(call, answer)
         call.outcomes[key], met = answer, call.outcomes.setdefault((key, Form), set())
         if (found := tags.get(description(answer.form))) is None:
             raise NewFormError(key, learned.with_form(answer.form, met, may_gather=not exact))

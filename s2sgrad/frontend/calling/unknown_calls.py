@@ -57,12 +57,15 @@ def call_unknown(
     given = as_they_are(cx, template)
     site, objects = call_site(cx, function), objects_in(given)
     is_unused = bool(cx.frames) and cx.frame.called_for_effect is function
-    acts = is_unused or not (is_pure(*given, effects.private(cx.b)) and all(map(is_inert, held)))
+    acts = is_unused or not (
+        is_pure(*given, private=effects.private(cx.b)) and all(map(is_inert, held))
+    )
     asks = acts and not held and only_asks_the_system(*given)
     reads = acts and not held and only_reads_a_file(*given)
-    # A cache makes its call once, and so does freezing. Either may do that first.
-    is_once = reads or isinstance(function, functools._lru_cache_wrapper) or settings.frozen_for
-    is_first = is_once and (settings.is_repeated or _is_surely_reached(cx))
+    # What is read or cached may come first if it has no turn. So may any call that is frozen.
+    is_kept = reads or isinstance(function, functools._lru_cache_wrapper)
+    has_no_turn = is_kept and (settings.is_repeated or settings.frozen_for)
+    is_first = has_no_turn or ((is_kept or settings.frozen_for) and _is_surely_reached(cx))
     may_move = not acts or (not is_unused and (asks or is_first))
     has_floats = any(each.is_float for each in export.values)
     is_late = site in cx.findings.in_turn or bool(held)

@@ -162,20 +162,20 @@ def _extreme(
         a, b = (_widened(cx, each, dtype) for each in (first, other))
         on_indices = logic.maximum if largest else logic.minimum
         chosen = on_indices(a, b) if dtype == INT else logic.select(wins, b, a)
-        integers, booleans = (
-            [read(x) for x in (other, first)] for read in (when_integer, when_boolean)
-        )
-        first = number(chosen, weak, may_be_int=may_be_int(first) or may_be_int(other))
-        if (
-            isinstance(first, Number)
-            and first.may_be_int
-            and dtype.kind == "f"
-            and None not in integers
-        ):
-            first.when_integer = (logic.select(wins, *integers),)
-        if isinstance(first, Number) and dtype != BOOL and booleans != [FALSE, FALSE]:
-            first.when_boolean = (logic.select(wins, *booleans),)
+        pair = other, first
+        first = number(chosen, weak, may_be_int=any(map(may_be_int, pair)))
+        if isinstance(first, Number):
+            _choose_flags(first, wins, pair)
     return first
+
+
+def _choose_flags(chosen: Number, is_first: Value, pair: tuple[Any, Any]) -> None:
+    integers = [flag for flag in map(when_integer, pair) if flag is not None]
+    booleans, dtype = list(map(when_boolean, pair)), chosen.value.dtype
+    if chosen.may_be_int and dtype.kind == "f" and len(integers) == 2:
+        chosen.when_integer = (logic.select(is_first, *integers),)
+    if dtype != BOOL and booleans != [FALSE, FALSE]:
+        chosen.when_boolean = (logic.select(is_first, *booleans),)
 
 
 def _widened(cx: Context, thing: Any, dtype: DType) -> Value:

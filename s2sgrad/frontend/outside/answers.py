@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from s2sgrad.core.records import Held, Opaque
+from s2sgrad.core.records import Held, Opaque, Record
 from s2sgrad.core.sameness import static_key
-from s2sgrad.core.trees import children, map_leaves, outline
+from s2sgrad.core.trees import assemble, children, map_leaves, outline
 from s2sgrad.frontend.outside.arguments import spec_of
 from s2sgrad.frontend.outside.boundary import Call
 from s2sgrad.frontend.things.classify import is_supported
@@ -77,17 +77,19 @@ def _answer(form: Form, values: list[Any]) -> Answer:
     return Answer(replace(form, dtypes=dtypes, shapes=shapes, integers=integers), values)
 
 
-def without_strings(call: Call, answer: Answer) -> Answer:
+def without_constants(call: Call, answer: Answer) -> Answer:
+    """With strings and their like left in Python, where they need not be compiled in."""
     values = list(answer.values)
 
-    def held(leaf: Any) -> Any:
-        if not isinstance(leaf, str | bytes):
-            return leaf
-        values.append(np.array(call.place_of(leaf), FLOAT))
-        return Held(type(leaf), Output(len(values) - 1))
+    def held(part: Any) -> Any:
+        if part is None or isinstance(part, Output | Record):
+            return part
+        if (items := children(part)) is not None:
+            return assemble(part, items, map(held, items.values()))
+        values.append(np.array(call.place_of(part), FLOAT))
+        return Held(type(part), Output(len(values) - 1))
 
-    form = replace(answer.form, tree=map_leaves(held, answer.form.tree))
-    return _answer(form, values)
+    return _answer(replace(answer.form, tree=held(answer.form.tree)), values)
 
 
 def _stays_in_python(leaf: Any) -> bool:
@@ -124,7 +126,7 @@ class Learned:
     changes: int = 0
 
     @property
-    def holds_strings(self) -> bool:
+    def is_unsteady(self) -> bool:
         return self.changes > MOST_CHANGES
 
     def with_form(self, form: Form, current: set[int], *, may_gather: bool) -> "Learned":
@@ -132,7 +134,7 @@ class Learned:
         if self.changes == MOST_CHANGES:
             return Learned((), self.changes + 1)
         is_full = len(self.forms) == MOST_FORMS
-        keeps_all = self.holds_strings and may_gather and not is_full
+        keeps_all = self.is_unsteady and may_gather and not is_full
         forms = [x for x in self.forms if id(x) in current or (keeps_all and x.key != form.key)]
         return Learned((*forms, form), self.changes + bool(self.forms))
 
