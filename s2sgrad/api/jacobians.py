@@ -1,6 +1,7 @@
 """`jacobian` and `hessian`: one derivative for each element, in a compiled loop."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from s2sgrad.api.parameters import Arguments
 from s2sgrad.autodiff.checkpoints import Budget
 from s2sgrad.autodiff.directions import directions_for, first_rows, tabulate
 from s2sgrad.autodiff.linearize import jvp
+from s2sgrad.autodiff.overflow import needs_test, tangent_unless_overflowed
 from s2sgrad.autodiff.reverse import Reverse
 from s2sgrad.core.errors import ResultError, UnsupportedError
 from s2sgrad.core.options import Wrt
@@ -144,6 +146,9 @@ class _Table:
             def derivatives(units: list[Value], column: int = column) -> list[list[Value]]:
                 directions = [{column: unit} for unit in units]
                 _, *tangents = jvp(self.b, self.function, self.again(), *directions)
+                if needs_test(self.function, self.b.block):
+                    test = partial(tangent_unless_overflowed, self.b)
+                    tangents = [list(map(test, each, self.outputs)) for each in tangents]
                 return [[each[row] for row in self.rows] for each in tangents]
 
             pairs, width = [(row, column) for row in self.rows], directions_for(self.function)
@@ -151,7 +156,7 @@ class _Table:
         return [blocks[pair] for pair in self.pairs]
 
     def by_rows(self) -> list[Value]:
-        reverse = Reverse(self.function, self.columns, self.rows, self.budget)
+        reverse = Reverse(self.function, self.columns, self.rows, self.budget, tests_overflow=True)
         if [self.outputs[row].rank for row in self.rows] == [0]:
             seeds: list[Value] = [const(1, self.outputs[self.rows[0]].dtype)]
             _, gradients = reverse.together(self.b, self.again(), seeds)

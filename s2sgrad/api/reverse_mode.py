@@ -38,7 +38,9 @@ class Grad(Transform):
         position = assembly.with_shadow(value).position
         scalar = inner.function.outputs[position]
         seeded = [position] * scalar.is_float
-        reverse = Reverse(inner.function, assembly.active(), seeded, settings.budget)
+        reverse = Reverse(
+            inner.function, assembly.active(), seeded, settings.budget, tests_overflow=True
+        )
         seeds = [const(1, scalar.dtype) for _ in seeded]
         outputs, gradients = reverse.together(assembly.b, assembly.arguments, seeds)
         return assembly.finish(self.arrange(assembly, outputs, gradients, value, aux))
@@ -127,7 +129,7 @@ class Vjp(Transform):
             forward.active(),
             seeded,
             settings.budget,
-            is_linear=settings.may_call_back,
+            tests_overflow=not settings.may_call_back,
         )
         outputs, residuals = reverse.forward(forward.b, forward.arguments)
         result = forward.result(inner.result, outputs)

@@ -132,7 +132,7 @@ class _Blocks:
             return [inline(b, whole, values)[row]]
 
         def pulled_back(b: Builder, *values: Value) -> list[Value]:
-            reverse = Reverse(whole, [column], [row], None, is_linear=True)
+            reverse = Reverse(whole, [column], [row], None)
             return reverse.together(b, values[:-1], values[-1:])[1]
 
         position = column

@@ -27,9 +27,9 @@ class Reverse:
         of: Sequence[int],
         budget: Budget | None,
         *,
-        is_linear: bool = False,
+        tests_overflow: bool = False,
     ) -> None:
-        """What `is_linear` never compares a cotangent, and so makes no test for an overflow."""
+        """One that `tests_overflow` compares its cotangents, and so is not linear in them."""
         b, self.budget = Builder(), budget
         self.parameters = [b.parameter(each.type, each.name) for each in function.parameters]
         inputs = [self._derivative_of(b, self.parameters[k]) for k in wrt]
@@ -53,7 +53,7 @@ class Reverse:
             transposer.add(end, seed)
         transposer.transpose(forward.body)
         backward = b.finish(function.name, [transposer.take(each) for each in inputs])
-        self._checked = list(of) * (not is_linear and needs_test(function, backward.body))
+        self._checked = list(of) * (tests_overflow and needs_test(function, backward.body))
         starts = mark_starts(forward.body, budget)
         self.adjoint = Adjoint(forward.body, backward.body, transposer.mirrors, tangents, starts)
 

@@ -96,17 +96,20 @@ class _Translator(Context):
 
     def report_progress(self, unless: Value | None) -> None:
         def report() -> list[Value]:
-            with self.changing(keeps_order=False), contextlib.suppress(Unreachable):
-                for count, clean_up in reversed([] if unless is None else list(self.clean_ups)):
-                    self.frames = frames[:count]
+            with contextlib.suppress(Unreachable):
+                while self.clean_ups and unless is not None:
+                    *self.clean_ups, (count, clean_up) = self.clean_ups
+                    self.frames = before[1][:count]
                     clean_up()
-                report_progress(self)
+                if not self.settings.order:
+                    with self.changing(keeps_order=False):
+                        report_progress(self)
             return []
 
-        state, frames, attempts = self.state, self.frames, self.attempts
-        self.state, self.attempts = state.copy(), []
+        before = self.state, self.frames, self.attempts, self.clean_ups
+        self.state, self.attempts = self.state.copy(), []
         self.b.branch(FALSE if unless is None else unless, list, report)
-        self.state, self.frames, self.attempts = state, frames, attempts
+        self.state, self.frames, self.attempts, self.clean_ups = before
 
     def track_more_closely(self) -> None:
         """Start over with a costlier way to follow shared memory, if one is left."""

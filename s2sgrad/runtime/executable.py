@@ -40,20 +40,20 @@ class Executable:
         """
         self.with_snapshots = with_snapshots
         self.program, self.in_full, backward = program, in_full, program.backward
+        captures = program.captures
         self.functions = _functions_of(program)
         self.uses = program.uses if program.changes else Uses()
         # Whether a call that raises has to be made again, by code that keeps order.
-        self.leaves_traces = needs.is_plain and program.captures.leaves_traces
+        self.leaves_traces = (needs.is_plain and captures.leaves_traces) or captures.has_clean_ups
         can_rerun = not self.uses.written and backward is None
         needs = replace(
             needs,
             written=self.uses.written,
             writable=() if needs.is_frozen else self.uses.in_place,
             overwritten=self.uses.overwritten,
-            has_derivatives=program.captures.has_derivatives,
-            starts_guarded=needs.starts_guarded
-            or (program.captures.has_derivatives and not can_rerun),
-            wants_threads=program.captures.wants_threads,
+            has_derivatives=captures.has_derivatives,
+            starts_guarded=needs.starts_guarded or (captures.has_derivatives and not can_rerun),
+            wants_threads=captures.wants_threads,
         )
         self.kernels = Kernels(self.functions, self._as_run, needs, cache)
         changes = program.changes or Changes(0, [], program.result)

@@ -181,11 +181,10 @@ class Kernels:
         guesses = level.guesses_sizes and guarded == self.needs.starts_guarded
         tuning = self._tuning(level)
         key = tuning, guesses, guarded, level
-        is_checked = passes_to_check() and example is not None and not needs.is_frozen
-        module = cache.load_module(key) if cache and not is_checked else None
+        module = cache.load_module(key) if cache else None
         if module is None:
             sized = replace(tuning, example=example if guesses else None, typical=example)
-            if is_checked and example is not None:
+            if example is not None and passes_to_check() and not needs.is_frozen:
                 sized = replace(sized, show_loops=loop_checker(example))
             module = self._write(sized, guarded, level)
             if cache:

@@ -39,7 +39,7 @@ def loop_checker(arguments: Sequence[Any]) -> Callable[[Function], None]:
         with (
             Routines(routines, {}, {}, Journal()).from_the_start(repeats=False),
             np.errstate(all="ignore"),
-            contextlib.suppress(LongEnough),
+            contextlib.suppress(LongEnough, MemoryError),
         ):
             try:
                 run(*given)

@@ -44,7 +44,8 @@ OVERFLOWS = [
 @pytest.mark.parametrize(("function", "x"), OVERFLOWS)
 def test_a_derivative_through_an_overflow_is_not_finite(function, x, target):
     f = sg.differentiate(function, target=target)
-    for derivative in (f.grad(x), f.vjp(x)[1](1.0), f.jvp(x, np.ones_like(x))[1]):
+    forward = f.jvp(x, np.ones_like(x))[1], sg.jacobian(f, mode="forward")(x)
+    for derivative in (f.grad(x), f.vjp(x)[1](1.0), *forward):
         assert not np.isfinite(derivative).all()
 
 

@@ -213,3 +213,20 @@ def test_a_mapped_function_cannot_change_what_rows_share():
     for function, shared in ((adds, np.zeros(5)), (counts, {"count": 0})):
         with pytest.raises(sg.UnsupportedError, match="mapped function"):
             sg.vmap(sg.differentiate(function, target="numpy"), (0, None))(np.ones((6, 5)), shared)
+
+
+def test_a_clean_up_runs_under_a_derivative_too_and_may_raise(capsys):
+    def guarded(x, log):
+        try:
+            log[0] = 1.0
+            return x[9]
+        finally:
+            log[1] = 2.0
+            print("cleaned")
+            raise ValueError("rejected")
+
+    f, log = sg.differentiate(guarded, target="numpy"), np.zeros(5)
+    for call, expected in ((f.grad, 0), (f, 3)):
+        with pytest.raises(ValueError, match="rejected"):
+            call(np.ones(5), log)
+        assert (log.sum(), capsys.readouterr().out) == (expected, "cleaned\n")

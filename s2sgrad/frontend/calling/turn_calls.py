@@ -151,7 +151,7 @@ class LateResult:
             for x, axis in cx.findings.exact
             if isinstance(x, _Leaf) and x.key == self.key
         ]
-        tag = self._fetched(_classifier(self.key, self.learned, exact, find), handle, INT)
+        tag = self._fetched(_classifier(self.key, self.learned, exact, find), [handle], INT)
         for k, form in enumerate(forms):
             if form.raised is not None:
                 error = Raised(form.raised, [Returned(str, cx.wrap(handle - 1))])
@@ -163,7 +163,7 @@ class LateResult:
             raise Unreachable
 
         def among(cases: list[int]) -> Any:
-            first = functools.partial(self._imported, forms[cases[0]], handle, exact)
+            first = functools.partial(self._imported, forms[cases[0]], [handle, tag], exact)
             if len(cases) == 1:
                 return first()
             return cx.branch(equal(tag, cases[0]), first, lambda: among(cases[1:]))
@@ -171,17 +171,22 @@ class LateResult:
         return among(cases)
 
     def _fetched(
-        self, routine: Callable[..., Any], handle: Value, dtype: DType, shape: Sequence[Value] = ()
+        self,
+        routine: Callable[..., Any],
+        given: list[Value],
+        dtype: DType,
+        shape: Sequence[Value] = (),
     ) -> Value:
-        return emit_call(self.cx, routine, self.label, [handle], dtype, shape, pure=True)
+        return emit_call(self.cx, routine, self.label, given, dtype, shape, pure=True)
 
-    def _imported(self, form: Form, handle: Value, exact: list[tuple[int, int | None]]) -> Any:
+    def _imported(self, form: Form, given: list[Value], exact: list[tuple[int, int | None]]) -> Any:
+        """Each fetch is `given` the handle and the tag only so as to follow from them."""
         cx, key = self.cx, self.key
 
         def number(k: int, axis: int | None, routine: Callable[..., Any], dtype: DType) -> Value:
             if (k, axis) in exact:
                 return const(form.detail(k, axis), dtype)
-            value = self._fetched(routine, handle, dtype)
+            value = self._fetched(routine, given, dtype)
             if form.detail(k, axis) is not None:
                 cx.details[value] = _Leaf(key, k), axis, form.detail(k, axis)
             if axis is not None:
@@ -189,16 +194,16 @@ class LateResult:
             return value
 
         def leaf(k: int) -> Value:
-            def item(call: Call, _: Any) -> Any:
+            def item(call: Call, *_: Any) -> Any:
                 return call.outcomes[key].values[k]
 
             def size(axis: int) -> Value:
-                return number(k, axis, lambda call, _: item(call, _).shape[axis], INT)
+                return number(k, axis, lambda call, *_: item(call).shape[axis], INT)
 
             if not form.shapes[k]:
-                return number(k, None, lambda call, _: item(call, _)[()], form.dtypes[k])
+                return number(k, None, lambda call, *_: item(call)[()], form.dtypes[k])
             shape = list(map(size, range(len(form.shapes[k]))))
-            return self._fetched(item, handle, form.dtypes[k], shape)
+            return self._fetched(item, given, form.dtypes[k], shape)
 
         return imported(cx, form.tree, list(map(leaf, range(len(form.dtypes)))))
 

@@ -158,7 +158,7 @@ def _with_clean_up(
 
     expected = tuple(kinds for attempt in cx.attempts for kinds, _ in attempt.handlers)
     attempt = Attempt(cx, [(BaseException if may_swallow else expected, on_error)])
-    cx.captures.leaves_traces = True
+    cx.captures.has_clean_ups = True
 
     def guarded() -> None:
         error = Raised(Exception, [])

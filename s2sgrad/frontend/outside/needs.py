@@ -40,7 +40,8 @@ class Captures:
     exact: dict[Hashable, dict[int | None, Any]] = field(default_factory=dict)
     containers: list[Getter] = field(default_factory=list)  # Lists, dicts and instances.
     changed_kinds: set[type] = field(default_factory=set)  # Of the containers that it changes.
-    leaves_traces: bool = False  # Whether a plain call that raises may have more to do first.
+    leaves_traces: bool = False  # Whether it changes an array or a container from outside.
+    has_clean_ups: bool = False  # Whether it has a `finally` or a `with`.
     has_derivatives: bool = False  # Whether the function itself takes any.
     hides_nan: bool = False  # Whether a custom rule may, since it is not linear.
     wants_threads: bool = False  # Whether it has a `prange` or a `vmap`.
