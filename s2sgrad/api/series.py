@@ -1,6 +1,7 @@
 """`taylor` and `derivative`."""
 
 import math
+from functools import partial
 from typing import Any
 
 from s2sgrad.api.assembly import Assembly
@@ -8,6 +9,7 @@ from s2sgrad.api.derivation import Derivation, Transform, inner_program
 from s2sgrad.api.forward_mode import Jvp
 from s2sgrad.api.parameters import Arguments
 from s2sgrad.autodiff.linearize import jvp
+from s2sgrad.autodiff.overflow import needs_test, tangent_unless_overflowed
 from s2sgrad.autodiff.taylor import tables
 from s2sgrad.autodiff.taylor.propagation import Series, stacked, taylor
 from s2sgrad.core.errors import ResultError
@@ -93,12 +95,14 @@ class Derivative(Transform):
         function, step = inner.function, const(self._step(), given.dtype)
         lines: dict[int, Value] = dict.fromkeys(assembly.active(), step)
         if self.order == 0:
-            values = inline(b, function, assembly.arguments)
-        elif self.order == 1:
-            values = jvp(b, function, assembly.arguments, lines)[1]
+            return assembly.finish(assembly.result(result, inline(b, function, assembly.arguments)))
+        if self.order == 1:
+            primals, values = jvp(b, function, assembly.arguments, lines)
         else:
             series = _series(assembly, self.order, lines, settings.target)
-            values = [self._last(b, each.table) for each in series]
+            primals, values = [x.start for x in series], [self._last(b, x.table) for x in series]
+        if needs_test(function, b.block):
+            values = list(map(partial(tangent_unless_overflowed, b), values, primals))
         return assembly.finish(assembly.result(result, values))
 
     def _step(self) -> int:

@@ -108,7 +108,10 @@ class Call:
             ):
                 return Packed(np.array(thing), kind if kind in (float, int) else None)
         if isinstance(thing, np.random.Generator | np.random.RandomState):
-            return Stream(type(thing), self.place_of(thing))
+            key = Stream, id(thing)
+            if key not in self.outcomes:
+                self.outcomes[key] = self.place_of(thing)
+            return Stream(type(thing), self.outcomes[key])
         sparse = sys.modules.get("scipy.sparse")
         if sparse and sparse.issparse(thing) and thing.format in ("csr", "csc") and thing.ndim == 2:
             data = self.as_record(thing.data) or thing.data
