@@ -1,6 +1,8 @@
 """Unknown functions that are not known to be pure: in order, once, and only if reached."""
 
+import collections
 import functools
+import inspect
 import io
 import itertools
 import json
@@ -309,3 +311,17 @@ def test_a_residual_may_read_the_environment(monkeypatch):
     for scale in (4, 9):
         monkeypatch.setenv("SCALE", str(scale))
         assert interpreted(root).grad(1.0) == pytest.approx(scale**0.5 / 2)
+
+
+class Bounds(collections.namedtuple("Bounds", "low high")):
+    def __new__(cls, low, high):
+        return super().__new__(cls, min(low, high), max(low, high))
+
+
+def test_introspection_and_a_plain_constructor_need_no_turn():
+    def f(x):
+        return x * Bounds(3, 2).low * len(inspect.signature(removes).parameters)
+
+    gradient = interpreted(f).grad
+    assert gradient(1.0) == 4
+    assert "call_python" not in gradient.source()

@@ -5,6 +5,7 @@ import dis
 import functools
 import inspect
 import io
+import itertools
 import os
 import re
 from collections.abc import Iterable, Iterator
@@ -23,10 +24,10 @@ from s2sgrad.frontend.things.values import Symbolic
 
 # Modules that compute from values. Their submodules count too.
 _COMPUTING = re.compile(
-    r"""(numpy|scipy|pandas|s2sgrad|_?(abc|array|bisect|builtins|calendar
-    |cmath|collections|colorsys|copy|dataclasses|datetime|decimal|enum|fractions|functools|hashlib
-    |heapq|inspect|itertools|json|keyword|math|numbers|operator|re|sre|statistics|string|struct
-    |textwrap|types|typing|unicodedata))(\.|$)""",
+    r"""(numpy|scipy|pandas|s2sgrad|_?(abc|array|ast|base64|binascii|bisect|builtins|calendar|cmath
+    |collections|colorsys|copy|dataclasses|datetime|decimal|difflib|enum|fnmatch|fractions|functools
+    |graphlib|hashlib|heapq|inspect|itertools|json|keyword|math|numbers|operator|re|reprlib|sre
+    |statistics|string|struct|textwrap|types|typing|unicodedata|zlib|zoneinfo))(\.|$)""",
     re.VERBOSE,
 )
 # The parts of those that use files, draw, or keep a state.
@@ -54,7 +55,8 @@ def is_pure(
 ) -> bool:
     """For Python's own objects, with `Symbolic` numbers. It may use up `private` iterators."""
     seen = set(map(id, private))
-    things = function, *leaves([arguments, keywords])
+    # Introspection looks at the functions that it is given, and calls none.
+    things = function, *(() if module_of(function) == "inspect" else leaves([arguments, keywords]))
     return not keywords.get("inplace") and all(_is_harmless(each, seen) for each in things)
 
 
@@ -129,6 +131,9 @@ def _is_harmless(thing: Any, seen: set[int]) -> bool:
         return _only_computes(thing, seen)
     if isinstance(thing, MethodType) and is_users(thing.__func__):
         return _is_harmless(thing.__func__, seen) and _is_harmless(thing.__self__, seen)
+    if isinstance(thing, type) and is_users(thing):
+        makers = thing.__new__, inspect.getattr_static(thing, "__init__")
+        return type(thing).__call__ is type.__call__ and all(_is_harmless(x, seen) for x in makers)
     if isinstance(thing, type) or inspect.isroutine(thing):
         return _is_pure_routine(thing, seen)
     if (items := children(thing)) is not None:
@@ -164,7 +169,10 @@ def _only_computes(function: FunctionType, seen: set[int]) -> bool:
     read = list(_names_read(function, instructions))
     outer = [*bound_to(function), *(thing for _, thing in read if thing is not None)]
     has_mutable = not all(is_static(each) and children(each) is None for each in outer)
-    for each in instructions:
+    own = function.__code__.co_varnames[:1] * (function.__name__ == "__init__")
+    for before, each in itertools.pairwise(instructions):
+        if each.opname == "STORE_ATTR" and before.opname == "LOAD_FAST" and before.argval in own:
+            continue
         is_write = each.opname in _WRITES or (each.opname == "BINARY_OP" and "=" in each.argrepr)
         is_nonlocal = each.opname == "STORE_DEREF" and each.argval in function.__code__.co_freevars
         if each.opname in _STORES or is_nonlocal or (is_write and has_mutable):
