@@ -9,7 +9,6 @@ from types import FunctionType, MethodType
 from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
 from s2sgrad.core.device_arrays import DeviceArray, as_given, described, is_on_device
 from s2sgrad.core.integer_slopes import as_integer_slope, is_integer_slope
@@ -27,6 +26,7 @@ from s2sgrad.core.records import (
     Table,
 )
 from s2sgrad.core.trees import assemble, children, is_list_class, map_leaves
+from s2sgrad.core.views import interleaved
 from s2sgrad.frontend.things.classify import is_static
 from s2sgrad.frontend.things.values import Foreign, Output, Symbolic
 
@@ -187,22 +187,11 @@ def _complex(parts: Complex) -> Any:
         return complex(parts.real, parts.imag)
     if is_on_device(parts.real):
         return parts.real + 1j * parts.imag
-    if (whole := _interleaved(parts.real, parts.imag)) is not None:
+    if (whole := interleaved(parts.real, parts.imag)) is not None:
         return whole
     number = np.empty(np.shape(parts.real), np.result_type(parts.real, np.complex64))
     number.real, number.imag = parts.real, parts.imag
     return number[()]
-
-
-def _interleaved(real: Any, imag: Any) -> Any:
-    """The complex array of which these are views, if there is one."""
-    if not (isinstance(real, np.ndarray) and isinstance(imag, np.ndarray) and real.size):
-        return None
-    size = real.itemsize
-    if (real.strides, real.ctypes.data + size) != (imag.strides, imag.ctypes.data):
-        return None
-    pairs = as_strided(real, (*real.shape, 2), (*real.strides, size))
-    return pairs.view(np.result_type(real, np.complex64))[..., 0] if real.size > 1 else None
 
 
 def _list(packed: Packed) -> list[Any]:

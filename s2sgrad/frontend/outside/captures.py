@@ -72,7 +72,9 @@ def _captured(cx: Context, key: Hashable, fetch: Getter, name: str, lasting: boo
         spec = spec_of(thing, cx.settings.specialized)
         assert spec is not None
         cx.captures.inputs.append((fetch, spec))
-        return parameter(cx, spec, name, key, fetch)
+        if isinstance(found := parameter(cx, spec, name, key, fetch), Array):
+            found.cell.is_lasting = lasting
+        return found
     if isinstance(thing, set):
         guards[key] = (lambda call: frozenset(fetch(call))), frozenset(thing)
         return frozenset(thing)

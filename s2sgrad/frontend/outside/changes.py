@@ -2,15 +2,14 @@
 
 import contextlib
 import functools
-import math
 from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.records import Deferred
 from s2sgrad.core.trees import leaves
+from s2sgrad.core.views import view, window
 from s2sgrad.frontend.calling.copies import mutable_in
 from s2sgrad.frontend.calling.python_calls import emit_call
 from s2sgrad.frontend.context import Context
@@ -112,7 +111,7 @@ class _Keeper(Exporter):
             else number(each, weak=True)
             for each in thing.view.selectors
         ]
-        return Deferred(_view, (self.root(thing.cell), self(tuple(picks)), thing.view.axes))
+        return Deferred(view, (self.root(thing.cell), self(tuple(picks)), thing.view.axes))
 
     def root(self, cell: Cell) -> Any:
         state = self.cx.state
@@ -128,7 +127,7 @@ class _Keeper(Exporter):
                 (base, offset, strides), only_contiguous = cell.source
                 place = self(tuple(number(x, weak=True) for x in (offset, *strides)))
                 flags = only_contiguous, not cell.is_read_only
-                tree = Deferred(_window, (array, self(base), place, *flags))
+                tree = Deferred(window, (array, self(base), place, *flags))
             self.known[cell] = Shared(tree)
         return self.known[cell]
 
@@ -156,42 +155,3 @@ class _Keeper(Exporter):
             container.kind,
             contents | {key: Foreign(object, item_getter(fetch, key)) for key in same},
         )
-
-
-def _view(root: Any, picks: tuple[Any, ...], axes: tuple[int | None, ...]) -> Any:
-    def key(pick: Any) -> Any:
-        if not isinstance(pick, tuple):
-            return slice(None) if pick is None else pick
-        start, length, step = pick
-        return (
-            slice(start, stop if (stop := start + length * step) >= 0 else None, step)
-            if length
-            else slice(0)
-        )
-
-    real = [axis for axis in axes if axis is not None]
-    part = root[(*map(key, picks), ...)].transpose([sorted(real).index(axis) for axis in real])
-    return part[tuple(None if axis is None else slice(None) for axis in axes)]
-
-
-def _window(
-    copy: Any, base: Any, place: tuple[int, ...], only_contiguous: bool, writeable: bool
-) -> Any:
-    """The view that `copy` stands for. `place` has an offset and strides, in row-major order."""
-    offset, *strides = place
-    if base.size == copy.size and (offset, *strides) == (0, *_steps(copy.shape)) and writeable:
-        return base.reshape(copy.shape) if base.flags.c_contiguous or not only_contiguous else copy
-    if not copy.size:
-        return copy
-
-    def position(flat: int) -> Any:
-        return np.array(np.unravel_index(flat, base.shape))
-
-    first, pairs = position(offset), zip(strides, copy.shape, strict=True)
-    steps = [(position(offset + x * (size > 1)) - first) @ base.strides for x, size in pairs]
-    corner = base[tuple(slice(k, None) for k in first)]
-    return as_strided(corner, copy.shape, steps, writeable=writeable)
-
-
-def _steps(shape: tuple[int, ...]) -> list[int]:
-    return [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]

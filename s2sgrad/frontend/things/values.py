@@ -61,6 +61,7 @@ class Cell:
     rank: int
     name: str = ""
     initial: Value | None = None  # For an array from outside the function.
+    is_lasting: bool = False  # Whether it is a global, which outlives the call.
     is_written: bool = False  # On any path, through any name.
     is_overwritten: bool = False  # Whether one write may replace all its elements.
     is_replaced: bool = False  # Whether one does, on every path.

@@ -1,0 +1,57 @@
+"""Makes the views that Python's result would hold. Exported modules use these too."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+
+def view(root: Any, picks: tuple[Any, ...], axes: tuple[int | None, ...]) -> Any:
+    def key(pick: Any) -> Any:
+        if not isinstance(pick, tuple):
+            return slice(None) if pick is None else pick
+        start, length, step = pick
+        return (
+            slice(start, stop if (stop := start + length * step) >= 0 else None, step)
+            if length
+            else slice(0)
+        )
+
+    real = [axis for axis in axes if axis is not None]
+    part = root[(*map(key, picks), ...)].transpose([sorted(real).index(axis) for axis in real])
+    return part[tuple(None if axis is None else slice(None) for axis in axes)]
+
+
+def window(
+    copy: Any, base: Any, place: tuple[int, ...], only_contiguous: bool, writeable: bool
+) -> Any:
+    """The view that `copy` stands for. `place` has an offset and strides, in row-major order."""
+    offset, *strides = place
+    if base.size == copy.size and (offset, *strides) == (0, *_steps(copy.shape)) and writeable:
+        return base.reshape(copy.shape) if base.flags.c_contiguous or not only_contiguous else copy
+    if not copy.size:
+        return copy
+
+    def position(flat: int) -> Any:
+        return np.array(np.unravel_index(flat, base.shape))
+
+    first, pairs = position(offset), zip(strides, copy.shape, strict=True)
+    steps = [(position(offset + x * (size > 1)) - first) @ base.strides for x, size in pairs]
+    corner = base[tuple(slice(k, None) for k in first)]
+    return as_strided(corner, copy.shape, steps, writeable=writeable)
+
+
+def _steps(shape: tuple[int, ...]) -> list[int]:
+    return [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
+
+
+def interleaved(real: Any, imag: Any) -> Any:
+    """The complex array of which these are views, if there is one."""
+    if not (isinstance(real, np.ndarray) and isinstance(imag, np.ndarray) and real.size):
+        return None
+    size = real.itemsize
+    if (real.strides, real.ctypes.data + size) != (imag.strides, imag.ctypes.data):
+        return None
+    pairs = as_strided(real, (*real.shape, 2), (*real.strides, size))
+    return pairs.view(np.result_type(real, np.complex64))[..., 0] if real.size > 1 else None
