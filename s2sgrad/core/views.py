@@ -24,7 +24,7 @@ def view(root: Any, picks: tuple[Any, ...], axes: tuple[int | None, ...]) -> Any
 
 
 def window(
-    copy: Any, base: Any, place: tuple[int, ...], only_contiguous: bool, writeable: bool
+    copy: Any, base: Any, place: tuple[int, ...], only_contiguous: bool | None, writeable: bool
 ) -> Any:
     """The view that `copy` stands for. `place` has an offset and strides, in row-major order."""
     offset, *strides = place
@@ -54,4 +54,5 @@ def interleaved(real: Any, imag: Any) -> Any:
     if (real.strides, real.ctypes.data + size) != (imag.strides, imag.ctypes.data):
         return None
     pairs = as_strided(real, (*real.shape, 2), (*real.strides, size))
-    return pairs.view(np.result_type(real, np.complex64))[..., 0] if real.size > 1 else None
+    is_one = real.size > 1 or (real.ndim and getattr(real.base, "dtype", real.dtype).kind == "c")
+    return pairs.view(np.result_type(real, np.complex64))[..., 0] if is_one else None

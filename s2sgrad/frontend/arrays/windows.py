@@ -34,7 +34,7 @@ def view_of(
     elif shares is None:
         cx.state.tie(array.cell, cx.state.overlapping(window.base.cell))
         cx.tied_views[array.cell] = site
-    array.cell.source = None if shares is False else (window, False)
+    array.cell.source = None if shares is False else (window, None)
     array.cell.is_read_only = window.base.cell.is_read_only and shares is not False
     return array
 

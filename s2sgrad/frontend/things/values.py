@@ -67,7 +67,8 @@ class Cell:
     is_replaced: bool = False  # Whether one does, on every path.
     is_read_only: bool = False
     # For what NumPy may give as a view: of what, and whether only of contiguous memory.
-    source: tuple[Window, bool] | None = None
+    # That is None unless it is a reshape.
+    source: tuple[Window, bool | None] | None = None
     window: Window | None = None  # If set, the elements are really those of another array.
     windows: list[Cell] = field(default_factory=list)  # Those that show this one.
     # NumPy keeps it in row-major order if it does so with each of these. None: it may not.
