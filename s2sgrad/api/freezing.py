@@ -13,7 +13,8 @@ from s2sgrad.core.errors import NotFiniteError, UnsupportedError
 from s2sgrad.core.options import Options
 from s2sgrad.core.trees import outline
 from s2sgrad.frontend.findings import Settings
-from s2sgrad.frontend.outside.boundary import Call
+from s2sgrad.frontend.outside.boundary import Call, Shared
+from s2sgrad.frontend.outside.changes import Argument, Parameter
 from s2sgrad.frontend.outside.program import Program
 from s2sgrad.frontend.things.values import Output
 from s2sgrad.runtime.dispatch import specs_of
@@ -54,7 +55,7 @@ def freeze(
         # As after a squeeze, the kind of result depends on sizes, so the example's are required.
         if purpose.has_real_examples:
             general = _Translation(derivation, arguments, settings, purpose)
-    elif sized.executable.program.backward is None:
+    elif sized.executable.program.backward is None and sized.views() == general.views():
         # A pullback's residuals would depend on the version.
         tuned = sized.version("_tuned")
     plain = general.version("_general")
@@ -90,19 +91,22 @@ class _Translation:
 
     def results(self) -> Any:
         program = self.executable.program
-        outputs = program.function.outputs
+        return self._outline(program.result), program.changes and program.uses.written
 
+    def views(self) -> Any:
+        program = self.executable.program
+        return self._outline(program.changes and program.changes.result)
+
+    def _outline(self, tree: Any) -> Any:
         def described(leaf: Any) -> Any:
+            if isinstance(leaf, Shared | Argument):
+                return self._outline(leaf.tree if isinstance(leaf, Shared) else leaf.copy)
             if not isinstance(leaf, Output):
-                return leaf
-            return (
-                leaf.position,
-                leaf.weak,
-                outputs[leaf.position].dtype,
-                outputs[leaf.position].rank,
-            )
+                return leaf.position if isinstance(leaf, Parameter) else leaf
+            value = self.executable.program.function.outputs[leaf.position]
+            return leaf.position, leaf.weak, value.dtype, value.rank
 
-        return outline(program.result, described), program.changes and program.uses.written
+        return outline(tree, described)
 
     def version(self, suffix: str, guarded: bool = False) -> Version:
         settings, kernels = self.settings, self.executable.kernels

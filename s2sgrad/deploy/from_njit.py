@@ -18,8 +18,11 @@ from s2sgrad.core.trees import children
 from s2sgrad.deploy.freshness import reference_to
 from s2sgrad.deploy.links import Entry
 from s2sgrad.deploy.native_calls import NativeCall
+from s2sgrad.deploy.njit_views import HELPERS, Template, is_array
 from s2sgrad.deploy.script import tuple_of
 from s2sgrad.frontend.outside.arguments import Spec
+from s2sgrad.frontend.outside.boundary import Shared
+from s2sgrad.frontend.outside.changes import Argument, Parameter
 from s2sgrad.frontend.things.values import Output
 from s2sgrad.runtime.frozen import Frozen, specs_in
 
@@ -35,13 +38,14 @@ def adapter(
     parameters = [f"argument_{k}" for k in range(len(keys))]
     for key, name, kind in zip(keys, parameters, kinds, strict=True):
         call.unpack(frozen.arguments[key], name, kind)
+    call.passed = set(call.originals)
     for k, pair in call.left_out(call.names).items():
         call.names[k], call.originals[k] = pair
     if frozen.written() and any(each.variant.module.failures for each in frozen.versions):
         # Frozen code has written to no argument, but Python would have up to the failure.
         call.before_raising = [f"{call.name_for(_for_its_writes(live))}({tuple_of(parameters)})"]
     call.perform(*([x[k] for k in sorted(x)] for x in (call.names, call.originals)))
-    result = call.packed(program.result)
+    result = call.packed(frozen.result)
     if program.backward is not None:
         count = len(program.backward.dtypes)
         ranks = [each.rank for each in program.function.outputs]
@@ -83,6 +87,8 @@ class _Call(NativeCall):
         # By position: the variable for each number and array, and where it came from.
         self.names: dict[int, str] = {}
         self.originals: dict[int, str] = {}
+        self.passed: set[int] = set()  # The positions of the caller's own.
+        self.shared: dict[Shared, str] = {}
 
     def unpack(self, tree: Any, source: str, kind: Any) -> None:
         items = children(tree)
@@ -100,9 +106,21 @@ class _Call(NativeCall):
                 self.unpack(item, f"{source}[{k}]", kind[k])
 
     def packed(self, tree: Any) -> str:
-        items = children(tree)
+        items, outputs = children(tree), self.frozen.program.function.outputs
         if isinstance(tree, Output):
             return f"outputs[{tree.position}]"
+        if is_array(tree, outputs):
+            template = Template(tree, outputs)
+            return self.viewed(template, list(map(self.root, template.roots)))
+        if isinstance(tree, Complex) and (whole := self.complex_view(tree)):
+            return whole
+        if isinstance(tree, Argument):
+            return self.packed(tree.copy)
+        if isinstance(tree, Shared):
+            if tree not in self.shared:
+                name = self.shared[tree] = f"part_{len(self.shared)}"
+                self.lines.append(f"{name} = {self.packed(tree.tree)}")
+            return self.shared[tree]
         if items is None:
             return self.name_for(tree)
         if isinstance(tree, Packed) and not tree.axis:
@@ -118,6 +136,37 @@ class _Call(NativeCall):
             f"@njit code cannot take a {type(tree).__name__} as a result",
             "Return numbers and arrays, or tuples or named tuples of them.",
         )
+
+    def root(self, root: Output | Parameter) -> str:
+        if isinstance(root, Output):
+            return self.packed(root)
+        if (k := root.position) in self.originals:
+            return self.originals[k]
+        return self.captured(self.frozen.general)[k - len(self.originals)][1]
+
+    def viewed(self, template: Template, roots: list[str]) -> str:
+        helpers = {name: self.name_for(each) for name, each in HELPERS.items()}
+        text = template.text.format(*roots, **helpers)
+        # Nothing would keep a global alive for a view of it, and a write to a copy would be lost.
+        is_owned = all(isinstance(x, Output) or x.position in self.passed for x in template.roots)
+        return text if is_owned else f"{helpers['read_only']}({text}.copy())"
+
+    def complex_view(self, tree: Complex) -> str | None:
+        """None unless its parts are like views of the parts of complex arguments."""
+        outputs, roots = self.frozen.program.function.outputs, []
+        if not (is_array(tree.real, outputs) and is_array(tree.imag, outputs)):
+            return None
+        real, imag = Template(tree.real, outputs), Template(tree.imag, outputs)
+        if real.form != imag.form or all(isinstance(each, Output) for each in real.roots):
+            return None
+        for x, y in zip(real.roots, imag.roots, strict=True):
+            parts, whole = (self.root(x), self.root(y)), self.root(x).removesuffix(".real")
+            if isinstance(x, Output) and isinstance(y, Output):
+                whole = self.name_for(_complex) + tuple_of(parts)
+            elif parts != (f"{whole}.real", f"{whole}.imag"):
+                return None
+            roots.append(whole)
+        return self.viewed(real, roots)
 
 
 def _converted(source: str, kind: Any, spec: Spec) -> str:

@@ -98,6 +98,11 @@ class Frozen:
         return self.general.program
 
     @property
+    def result(self) -> Any:
+        """With the views that Python's would hold."""
+        return (self.program.changes or self.program).result
+
+    @property
     def versions(self) -> list[Version]:
         return [each for each in (self.tuned, self.general, self.guarded) if each]
 

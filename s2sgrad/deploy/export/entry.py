@@ -10,6 +10,8 @@ import numpy as np
 from s2sgrad.core.errors import NotFiniteError, OtherSizesError
 from s2sgrad.deploy.export.literals import NoLiteralError
 from s2sgrad.deploy.export.trees import TreeWriter
+from s2sgrad.frontend.outside import changes
+from s2sgrad.frontend.outside.boundary import Call
 from s2sgrad.runtime.frozen import Frozen, Version, specs_in
 from s2sgrad.runtime.lending import plain
 
@@ -43,6 +45,8 @@ class _EntryWriter(TreeWriter):
         self.variables = {each.name: self.claim(each.name) for each in self.parameters}
         self.kept = {k for pair in frozen.overlaps(len(frozen.given)) for k in pair}
         self.kept |= {*frozen.program.uses.row_major, *frozen.program.uses.written}
+        self.has_views = bool(frozen.program.changes and frozen.program.changes.is_other)
+        self.kept.update(frozen.program.uses.arrays * self.has_views)
         self.written = set(frozen.program.uses.written)
         self.captured: list[tuple[Any, str]] = []
 
@@ -50,6 +54,7 @@ class _EntryWriter(TreeWriter):
         frozen, program = self.frozen, self.frozen.program
         parameters = list(map(self.parameter, self.parameters))
         labels = frozen.labels()
+        self.passed = dict(self.originals)
         for k, value in frozen.constants(self.names).items():
             self.names[k] = self.originals[k] = self.capture(labels[k], value)
         names = [self.names[k] for k in range(len(frozen.given))]
@@ -61,7 +66,12 @@ class _EntryWriter(TreeWriter):
             f"{self.helper('write_changes')}({self.originals[k]}, {names[k]}, {outputs[x]})"
             for k, x in frozen.written().items()
         ]
-        result = self.packed(program.result, outputs, program.function.outputs)
+        result = self.packed(frozen.result, outputs, program.function.outputs)
+        if self.has_views and self.target == "cuda":
+            # As in a live call, views are taken by NumPy.
+            test = self.imported("s2sgrad.deploy.standalone.devices", "are_on_the_host")
+            copies = self.packed(program.result, outputs, program.function.outputs)
+            result += f" if {test}({', '.join(self.passed.values())}) else {copies}"
         if program.backward is not None:
             result += f", {self.pullback(outputs)}"
         self.define(parameters, [*self.lines, f"return {result}"])
@@ -127,6 +137,16 @@ class _EntryWriter(TreeWriter):
                 (key, name := self.constant(hint, int(value) if is_index else value))
             )
         return name
+
+    def from_outside(self, thing: changes.Parameter | changes.Argument) -> str | None:
+        frozen = self.frozen
+        if isinstance(thing, changes.Argument):
+            return self.found.get(id(thing.fetch(Call(frozen.arguments))))
+        if (k := thing.position) in self.passed:
+            return self.passed[k]
+        # It is read-only, since a write would not reach the global that it stands for.
+        name = self.capture(frozen.labels()[k], [*frozen.given, *frozen.general.captured][k])
+        return f"np.broadcast_to({name}, {name}.shape)"
 
     def check_together(self, names: list[str], labels: list[str]) -> None:
         frozen, originals = self.frozen, [self.originals[k] for k in range(len(names))]

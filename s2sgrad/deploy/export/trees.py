@@ -4,7 +4,7 @@ import builtins
 import enum
 import inspect
 from collections import OrderedDict, defaultdict, namedtuple
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -12,12 +12,16 @@ from s2sgrad.backends.names import identifier, variants
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.markers import Wrapper
 from s2sgrad.core.packages import is_local, module_of
-from s2sgrad.core.records import Complex, Packed, Record, Sparse
+from s2sgrad.core.records import Complex, Deferred, Packed, Record, Sparse
 from s2sgrad.core.trees import MAPPINGS, children
+from s2sgrad.core.views import view, window
 from s2sgrad.deploy.export.literals import NoLiteralError, dtype_literal, literal
 from s2sgrad.deploy.script import tuple_of
 from s2sgrad.deploy.standalone.names import digest_of, home_of, name_of
 from s2sgrad.frontend.outside.arguments import Spec
+from s2sgrad.frontend.outside.boundary import Shared
+from s2sgrad.frontend.outside.changes import Argument, Parameter
+from s2sgrad.frontend.outside.exports import first_that_is
 from s2sgrad.frontend.things.values import Output
 from s2sgrad.ir.nodes import Value
 from s2sgrad.runtime.frozen import specs_in
@@ -38,6 +42,7 @@ class TreeWriter:
         self.originals: dict[int, str] = {}
         self.kept: set[int] = set()  # The positions whose originals are needed.
         self.written: set[int] = set()
+        self.shared: dict[Shared, str] = {}
         # By id: how to get a class or an object from the arguments.
         self.found: dict[int, str] = {id(kind): kind.__name__ for kind in _FACTORIES}
 
@@ -80,8 +85,9 @@ class TreeWriter:
                 # `+` and `*` mean something else to an array.
                 is_list = f"type({name}).__name__ in ('list', 'List')"
                 self.check(is_list, f"{label} must be a list", TypeError)
-            self.lines.append(f"{name} = np.asarray({name})")
-            self.unpack(tree.values, name, label, converts=converts)
+            self.found[id(tree)], values = name, self.claim(f"{name}_values")
+            self.lines.append(f"{values} = np.asarray({name})")
+            self.unpack(tree.values, values, label, converts=converts)
         elif items is None:
             self.static(tree, name, label)
         elif isinstance(tree, Record) and not isinstance(tree, Complex | Sparse):
@@ -120,6 +126,7 @@ class TreeWriter:
         is_sequence = isinstance(tree, tuple | list)
         kind = tree.kind if isinstance(tree, Sparse) else type(tree)
         self.found.setdefault(id(kind), f"type({name})")
+        self.found[id(tree)] = name
         if isinstance(tree, Sparse):
             del items["kind"]
         elif converts and not is_sequence:
@@ -177,15 +184,28 @@ class TreeWriter:
             value, name = values[tree.position], names[tree.position]
             kind = (
                 type(value.dtype.type(0).item()).__name__
-                if tree.weak
+                if tree.weak and not tree.is_slope
                 else dtype_literal(value.dtype)
             )
             return name if value.rank else f"{kind}({name})"
+        if isinstance(tree, Shared):
+            if tree in self.shared:
+                return self.shared[tree]
+            name = self.shared[tree] = self.claim("part")
+            return f"({name} := {self.packed(tree.tree, names, values)})"
+        if isinstance(tree, Parameter | Argument):
+            return self.from_outside(tree) or self.packed(cast(Argument, tree).copy, names, values)
         if items is None:
             return self.known(tree)
-        if isinstance(tree, Packed) and isinstance(tree.values, Output) and not tree.axis:
-            name = names[tree.values.position]
-            return f"{name}.tolist()" if tree.kind else f"list({name})"
+        if isinstance(tree, Deferred) and tree.function in (first_that_is, view, window):
+            function = self.imported(tree.function.__module__, tree.function.__name__)
+            return function + self.packed(tree.arguments, names, values)
+        if isinstance(tree, Packed) and isinstance(tree.values, Output | Shared) and not tree.axis:
+            name, is_slope = (
+                self.packed(tree.values, names, values),
+                getattr(tree.values, "is_slope", False),
+            )
+            return f"{name}.tolist()" if tree.kind and not is_slope else f"list({name})"
         parts = {key: self.packed(each, names, values) for key, each in items.items()}
         if isinstance(tree, Complex):
             return self.helper("joined") + tuple_of(parts.values())
@@ -209,6 +229,9 @@ class TreeWriter:
             maker = self.imported("collections", type(tree).__name__)
             return f"{maker}({', '.join([*factory, mapping])})"
         return f"{self.helper('instance')}({self.known(type(tree))}, {mapping})"
+
+    def from_outside(self, thing: Parameter | Argument) -> str | None:
+        raise NotImplementedError
 
     def named_tuple(self, kind: Any) -> str:
         if id(kind) not in self.found:

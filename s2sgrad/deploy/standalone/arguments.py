@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from s2sgrad.core.views import interleaved
+
 # Stands for a default that was compiled in.
 DEFAULT = type("Default", (), {"__repr__": lambda _: "<default>"})()
 
@@ -115,6 +117,8 @@ def instance(kind: Any, attributes: dict[str, Any]) -> Any:
 
 
 def joined(real: Any, imag: Any) -> Any:
+    if (whole := interleaved(real, imag)) is not None:
+        return whole
     whole = np.empty(np.shape(real), np.result_type(real, np.complex64))
     whole.real, whole.imag = real, imag
     return whole.item() if type(real) is float else whole[()]

@@ -28,6 +28,10 @@ def array(given: Any, name: str, dtype: Any, rank: int, converts: str = "") -> A
     return given.astype(dtype)
 
 
+def are_on_the_host(*given: Any) -> bool:
+    return not any(isinstance(described(each), DeviceArray) for each in given)
+
+
 def check_apart(written: Any, other: Any, names: str) -> None:
     transfer = Transfer([described(written), described(other)])
     with transfer.device.selected(transfer.number):

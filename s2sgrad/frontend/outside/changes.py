@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from s2sgrad.core.conforming import without_labels
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.records import Deferred
 from s2sgrad.core.trees import leaves
@@ -13,9 +14,11 @@ from s2sgrad.core.views import view, window
 from s2sgrad.frontend.calling.copies import mutable_in
 from s2sgrad.frontend.calling.python_calls import emit_call
 from s2sgrad.frontend.context import Context
+from s2sgrad.frontend.findings import StartOver
 from s2sgrad.frontend.outside.boundary import Call, Shared
 from s2sgrad.frontend.outside.captures import item_getter
 from s2sgrad.frontend.outside.exports import Exporter, first_that_is, returnable
+from s2sgrad.frontend.outside.needs import Getter
 from s2sgrad.frontend.outside.program import Changes, Progress
 from s2sgrad.frontend.things.values import (
     UNBOUND,
@@ -33,14 +36,31 @@ from s2sgrad.primitives.indexing import Span
 from s2sgrad.primitives.python import PROGRESS
 
 
+class Parameter(Foreign):
+    """For frozen code, which has no call to fetch it from: an array from outside, by position."""
+
+    def __init__(self, fetch: Getter, position: int) -> None:
+        super().__init__(np.ndarray, fetch)
+        self.position = position
+
+
+class Argument(Foreign):
+    """The same for a container among the arguments. `copy` has its contents."""
+
+    def __init__(self, kind: type, fetch: Getter, copy: Any) -> None:
+        super().__init__(kind, fetch)
+        self.copy = copy
+
+
 def changes(cx: Context, values: list[Value], result: Any, exported: Any) -> Changes:
     """Adds to `values`, which hold the outputs for the `exported` form of `result`."""
     keeper, first, changed = _Keeper(cx, values), len(values), _changed_objects(cx)
     cx.captures.changed_kinds.update(each.kind for each in changed)
     objects = [(each.fetch, returnable(keeper.contents(each))) for each in changed if each.fetch]
     is_outside = any(isinstance(each, Object) and each.fetch for each in leaves(result))
-    is_live = not (cx.settings.order or cx.settings.frozen_for)
-    if (is_outside and changed) or (is_live and _has_identity(cx, result)):
+    if (is_outside and changed) or (not cx.settings.order and _has_identity(cx, result)):
+        _ask_for_links(cx, result)
+        keeper = _FrozenKeeper(cx, values) if cx.settings.frozen_for else keeper
         return Changes(first, objects, returnable(keeper(result)), is_other=True)
     return Changes(first, objects, exported)
 
@@ -60,6 +80,17 @@ def _has_identity(cx: Context, result: Any) -> bool:
                 return True
             seen.add(each.cell)
     return False
+
+
+def _ask_for_links(cx: Context, result: Any) -> None:
+    """Without them, a name that is a row on only one path holds a copy."""
+    cells = (each.cell for each in mutable_in(cx, result) if isinstance(each, Array))
+    tied = (
+        cx.state.tied_to(each) for each in cells if not (each.source or each.initial is not None)
+    )
+    if not cx.findings.needs_links and any(each & {*cx.cells.values()} for each in tied):
+        cx.findings.needs_links = True
+        raise StartOver
 
 
 def report_progress(cx: Context) -> None:
@@ -99,7 +130,7 @@ class _Keeper(Exporter):
         if isinstance(thing, Maybe):
             return self.optional(thing)
         thing = self.cx.definite(thing, "the result")
-        if not isinstance(thing, Array) or (thing.cell.window and self.cx.settings.frozen_for):
+        if not isinstance(thing, Array):
             return super().__call__(thing)
         if thing.view == View.whole(thing.cell.rank):
             return self.root(thing.cell)
@@ -122,8 +153,10 @@ class _Keeper(Exporter):
                 for x in self.known
                 if (x, cell) in state.aliases
             ]
-            tree = Deferred(first_that_is, (array, *older))
-            if cell.source is not None and not self.cx.settings.frozen_for:
+            self.known[cell] = array  # For links that lead back to it.
+            linked = [(self.output(flag), self(x)) for flag, x in state.links_of(Array(cell))]
+            tree = Deferred(first_that_is, (array, *older, *linked))
+            if cell.source is not None:
                 (base, offset, strides), only_contiguous = cell.source
                 place = self(tuple(number(x, weak=True) for x in (offset, *strides)))
                 flags = only_contiguous, not cell.is_read_only
@@ -155,3 +188,26 @@ class _Keeper(Exporter):
             container.kind,
             contents | {key: Foreign(object, item_getter(fetch, key)) for key in same},
         )
+
+
+class _FrozenKeeper(_Keeper):
+    """Every number is an output, so that versions agree. What Python made at entry is copied."""
+
+    def __init__(self, cx: Context, values: list[Value]) -> None:
+        super().__init__(cx, values)
+        self.constants, getters = True, cx.array_getters()
+        self.known = {
+            cell: Parameter(getters[cell], k)
+            for k, cell in cx.cells.items()
+            if cell.is_lasting or k < len(cx.settings.call.given)
+        }
+
+    def container(self, container: Object) -> Any:
+        if container not in self.known:
+            tree = Shared(without_labels(returnable(Exporter.container(self, container))))
+            fetch, call = container.fetch, self.cx.settings.call
+            is_passed = fetch and id(fetch(call)) in map(id, call.containers)
+            self.known[container] = (
+                Argument(container.kind, fetch, tree) if fetch and is_passed else tree
+            )
+        return self.known[container]
