@@ -257,6 +257,12 @@ class Function(Wrapper):
         method.__signature__ = self.__signature__.replace(parameters=kept)
         return method
 
+    def _guessing(self) -> Function:
+        """A copy that is never to be run, since it `guesses_results`."""
+        twin = Function(self._derivation, self._options)._binding(self._bound)
+        twin._dispatcher._experience.guesses_results = True
+        return twin
+
     def _bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Arguments:
         return self._derivation.parameters.bind(args, self._bound | kwargs, self._origin)
 

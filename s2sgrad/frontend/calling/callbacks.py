@@ -8,6 +8,7 @@ import numpy as np
 from s2sgrad.core.errors import ResultError, UnsupportedError
 from s2sgrad.core.records import Stream
 from s2sgrad.core.trees import leaves, map_leaves, nodes, outline
+from s2sgrad.frontend.arrays.operands import operand
 from s2sgrad.frontend.calling.turn_calls import LateResult
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.outside.answers import answer_of
@@ -15,7 +16,7 @@ from s2sgrad.frontend.outside.arguments import spec_of
 from s2sgrad.frontend.outside.boundary import Call
 from s2sgrad.frontend.outside.exports import Exporter, imported, strangers
 from s2sgrad.frontend.things.classify import is_static
-from s2sgrad.frontend.things.values import Output
+from s2sgrad.frontend.things.values import Array, Number, Output
 from s2sgrad.ir.builder import Builder
 from s2sgrad.ir.nodes import FLOAT, INT, DType, Value
 from s2sgrad.library.functions import applied
@@ -93,6 +94,9 @@ def call_back(
     if strangers(template) or any(isinstance(each, Stream) for each in nodes(template)):
         raise refusal
     decode = export.routine(template)
+    if like is None and cx.settings.experience.guesses_results:
+        numbers = (each for each in leaves(tuple(arguments)) if isinstance(each, Array | Number))
+        like = next((each for each in numbers if operand(cx, each).is_float), None)
     if like is None:
         cx.callbacks.append(refusal)
         cx.captures.called_back.append(template[0])

@@ -5,8 +5,10 @@ import dis
 import functools
 import inspect
 import io
+import json
 import os
 import re
+import tomllib
 from collections.abc import Iterator
 from pathlib import PurePath
 from types import CodeType, FunctionType, MethodType, ModuleType
@@ -63,6 +65,14 @@ def only_reads_a_file(function: Any, arguments: Any, keywords: dict[str, Any]) -
     if not (is_reader and arguments and isinstance(arguments[0], str | os.PathLike)):
         return False
     return "mmap_mode" not in keywords and is_pure(None, arguments[1:], keywords)
+
+
+def only_reads_settings(function: Any, arguments: Any, keywords: dict[str, Any]) -> bool:
+    """Whether it reads the environment, opens a file to read, or parses one."""
+    if function is open:
+        return set(keywords.get("mode", [*arguments, "r"][1])) <= set("rbt")
+    readers = os.getenv, os.environ.get, os.path.exists, json.load, tomllib.load
+    return inspect.isroutine(function) and function in readers
 
 
 def is_inert(kind: type) -> bool:

@@ -54,6 +54,11 @@ def call_in_turn(
         return UnsupportedError(f"{label} runs in Python, {reason}", _ON_COPIES, location)
 
     export, label, location = Exporter(cx), label_of(function), cx.location
+    if user := cx.settings.frozen_for:
+        raise UnsupportedError(
+            f"this runs in Python, which {user} cannot call",
+            "Do it outside, and pass the result as an argument.",
+        )
     template, site = export((function, tuple(arguments), keywords)), call_site(cx, function)
     decode, lent = export.routine(template), mutable_in(cx, [*arguments, *keywords.values()])
     result = LateResult(cx, label, template, export.values, is_unused=is_unused)

@@ -17,7 +17,12 @@ from s2sgrad.core.records import Deferred, Held
 from s2sgrad.core.trees import leaves, map_leaves, nodes
 from s2sgrad.frontend.calling.callbacks import call_back
 from s2sgrad.frontend.calling.entry_calls import call_at_entry, preamble
-from s2sgrad.frontend.calling.purity import is_inert, is_pure, only_reads_a_file
+from s2sgrad.frontend.calling.purity import (
+    is_inert,
+    is_pure,
+    only_reads_a_file,
+    only_reads_settings,
+)
 from s2sgrad.frontend.calling.turn_calls import call_in_turn, call_site
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.outside.boundary import once
@@ -55,7 +60,10 @@ def call_unknown(
     # A cache makes its call once, and so does freezing. Either may do that first.
     is_kept = isinstance(function, functools._lru_cache_wrapper) or settings.frozen_for
     reads = not held and only_reads_a_file(*given)
+    if (settings.frozen_for or settings.experience.guesses_results) and not (held or export.values):
+        reads = reads or only_reads_settings(*given)
     may_move = not acts or ((is_kept or reads) and not is_unused and _is_surely_reached(cx))
+    may_move |= bool(reads and settings.frozen_for)  # It has to hold what any branch reads.
     has_floats = any(each.is_float for each in export.values)
     is_late = site in cx.findings.in_turn or bool(held)
     if may_move and not (is_late or (settings.may_call_back and has_floats)):
@@ -68,7 +76,7 @@ def call_unknown(
         if cx.has_tables:
             # With that loop unrolled, the arguments may be constants.
             raise refusal
-    if settings.frozen_for or (settings.may_call_back and is_unused):
+    if (settings.frozen_for and (has_floats or not acts)) or (settings.may_call_back and is_unused):
         raise refusal
     if settings.may_call_back:
         return call_back(cx, function, arguments, keywords, refusal)

@@ -68,7 +68,7 @@ def iterated(cx: Context, thing: Any, *, may_stop: bool = False) -> Elements | G
     if (items := by_index(cx, thing)) is not None:
         cx.call(iterators.check_end, thing)
         return items
-    if _gives_one_at_a_time(thing, may_stop):
+    if _gives_one_at_a_time(thing, may_stop) and not cx.settings.frozen_for:
         source = call_in_turn(cx, iter, [thing], {}, acts=True)
         return iterated(cx, cx.call(iterators.pulled, source))
     return _sequence(cx, thing)
