@@ -2,6 +2,7 @@
 
 import ast
 import collections
+import csv
 import dataclasses
 import importlib.util
 import inspect
@@ -419,3 +420,52 @@ def test_the_command_keeps_sources_and_strings(tmp_path, monkeypatch, capsys):
     assert main([*command, "-o", str(output)]) == 0
     assert "defines function(x)" in capsys.readouterr().out
     assert runpy.run_path(str(output))["function"](("a?", SMALL))[0] == "a?"
+
+
+def test_settings_are_read_when_it_is_written_even_in_a_branch(tmp_path, monkeypatch):
+    def f(x):
+        if x[0] > 1:
+            return x * np.load(path) * float(os.environ.get("GAIN"))
+        for row in csv.reader(["0.5,2", "1.5,3"]):
+            x = x + float(row[0])
+        return x
+
+    def closing(x):
+        with open(path, "rb") as file:
+            return x * np.load(file)
+
+    np.save(path := tmp_path / "table.npy", SMALL)
+    monkeypatch.setenv("GAIN", "2")
+    function = exported(on_numpy(f), tmp_path, SMALL)
+    for x in (SMALL, SMALL + 2):
+        assert_close(function(x), f(x))
+    with pytest.raises(sg.UnsupportedError, match="an exported module cannot call"):
+        exported(on_numpy(closing), tmp_path, SMALL)
+
+
+def test_recursion_ends_before_the_stack_does(tmp_path):
+    def nested(x, n):
+        return x if n == 0 else np.sin(nested(x, n - 1))
+
+    before = sys.getrecursionlimit()
+    sys.setrecursionlimit(10**9)
+    try:
+        sg.differentiate(nested).export(tmp_path / "deep.py", 0.5, 3)
+    finally:
+        sys.setrecursionlimit(before)
+    assert imports_of(tmp_path / "deep.py") <= {"numpy", "numba", "llvmlite"}
+    script = """if True:
+        import threading, deep
+        def run():
+            print(round(deep.nested(0.5, 500), 6))
+            try:
+                deep.nested(0.5, 10**8)
+            except RecursionError:
+                print("refused")
+        run()
+        threading.Thread(target=run).start()
+    """
+    command, wanted = [sys.executable, "-c", script], str(round(nested(0.5, 500), 6))
+    for _ in range(2):  # The second has the code from Numba's cache.
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+        assert done.stdout.split() == [wanted, "refused"] * 2

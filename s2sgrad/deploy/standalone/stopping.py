@@ -6,12 +6,13 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from s2sgrad.backends.cpu_support.recursion import _LINE, _TANKS
 from s2sgrad.backends.jit.interrupts import FULL_TANK, _poll
 from s2sgrad.backends.jit.llvm import BIT, INT64
 from s2sgrad.deploy.standalone.linking import shared_array, shared_words
 
-_TANKS, _LINE = 31, 8
-shared_array("tanks", _TANKS * _LINE)
+# `descend` spends from these tanks too.
+shared_array("recursion", _TANKS * _LINE)
 
 
 @intrinsic
@@ -31,7 +32,7 @@ def share_fuel(context: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
         place = builder.ptrtoint(cgutils.alloca_once(builder, INT64), INT64)
         line = builder.urem(builder.lshr(place, INT64(20)), INT64(_TANKS))
-        tanks = shared_words(builder, "tanks", _TANKS * _LINE)
+        tanks = shared_words(builder, "recursion", _TANKS * _LINE)
         builder.function.fuel = builder.gep(tanks, [builder.mul(line, INT64(_LINE))])
         return context.get_dummy_value()
 
