@@ -69,10 +69,19 @@ def _generate(given: argparse.Namespace, types: list[str]) -> None:
     if any(each.default is each.empty for each in parameters) and not (args or kwargs):
         raise ValueError(f"give types for {function.__name__}{function.__signature__}: see --help")
     if given.command == "show":
-        print(function.source(*args, **kwargs), end="")
+        print(_source(function, args, kwargs), end="")
     else:
         function.export(given.output, *args, **kwargs)
         print(f"{given.output} defines {function._derivation.name}{function.__signature__}")
+
+
+def _source(function: Function, args: Any, kwargs: Any) -> str:
+    """With only types to go by, the code would end at the first call that Python has to answer."""
+    source, program = function.source(*args, **kwargs), function._find(args, kwargs)[1].program
+    if program.never_returns and program.captures.learns:
+        with contextlib.suppress(S2SGradError):
+            return function._guessing().source(*args, **kwargs)
+    return source
 
 
 def _cache(action: str) -> None:

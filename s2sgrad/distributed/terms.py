@@ -78,7 +78,8 @@ def _plain_call(function: Function, given: tuple[Any, ...]) -> Any:
     program = function._find(given, {})[1].program
     if program.backward is not None:
         raise TypeError("pullbacks cannot be summed: use the sum's own grad")
-    if program.uses.written or program.captures.changed_kinds:
+    # What follows an unknown call may not have been translated yet.
+    if program.uses.written or program.captures.changed_kinds or program.captures.learns:
         kinds = np.random.Generator | np.random.RandomState
         given = copy.deepcopy(given, {id(x): x for x in leaves(given) if isinstance(x, kinds)})
     return function(*given)
@@ -89,7 +90,10 @@ def _as_float(leaf: Any) -> Any:
     if type(leaf) in (bool, int):
         return float(leaf)
     is_array = isinstance(leaf, np.ndarray | np.generic) or issparse(leaf)
-    return leaf.astype(np.float64) if is_array and leaf.dtype.kind in "biu" else leaf
+    if not is_array:
+        return leaf
+    # It may be a view of the shard.
+    return leaf.astype(np.float64) if leaf.dtype.kind in "biu" else leaf.copy()
 
 
 def _add_values(first: Any, second: Any) -> Any:

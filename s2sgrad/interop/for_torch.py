@@ -60,8 +60,10 @@ class _Apply(torch.autograd.Function):  # type: ignore[misc]
     def setup_context(context: Any, inputs: Any, outputs: Any) -> None:
         context.run, *tensors = inputs
         operation = context.run.operation
-        if operation.expected is None and any(context.needs_input_grad):
-            context.run.operation = operation.expecting(operation.stamp())
+        if operation.expected is None and (
+            operation.traits.learns or any(context.needs_input_grad)
+        ):
+            context.run.operation = operation.expecting(operation.traits.stamp())
         context.is_float = [each.is_floating_point() for each in outputs]
         context.mark_non_differentiable(*(x for x in outputs if not x.is_floating_point()))
         context.save_for_backward(*tensors)
@@ -80,7 +82,7 @@ class _Apply(torch.autograd.Function):  # type: ignore[misc]
 
             following.shortcut = pull_back
         else:
-            run.operation.refuse_if_random("this use of PyTorch")
+            run.operation.traits.refuse_if_random("this use of PyTorch")
         seeds = [each for each, wanted in zip(cotangents, context.is_float, strict=True) if wanted]
         gradients = dict(zip(active, _Apply.apply(following, *tensors, *seeds), strict=True))
         return None, *map(gradients.get, range(len(tensors)))
@@ -88,7 +90,7 @@ class _Apply(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def jvp(context: Any, _: None, *tangents: Any) -> Any:
         operation, tensors = context.run.operation, context.saved_tensors
-        operation.refuse_if_stateful("forward mode")
+        operation.traits.refuse_if_stateful("forward mode")
         moving = [
             dx is not None and x.is_floating_point()
             for x, dx in zip(tensors, tangents, strict=True)
@@ -103,6 +105,6 @@ class _Apply(torch.autograd.Function):  # type: ignore[misc]
 
     @staticmethod
     def vmap(_: Any, axes: Any, run: _Run, *tensors: Any) -> Any:
-        run.operation.refuse_if_random("vmap")
+        run.operation.traits.refuse_if_random("vmap")
         outputs = _Apply.apply(_Run(run.operation.batched(axes[1:])), *tensors)
         return outputs, (0,) * len(outputs)

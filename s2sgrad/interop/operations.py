@@ -15,18 +15,17 @@ from s2sgrad.api.derivation import Plain
 from s2sgrad.api.function import Function
 from s2sgrad.api.transforms import grad, jvp, vjp, vmap
 from s2sgrad.core.conforming import without_labels
-from s2sgrad.core.errors import Location, UnsupportedError
+from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.markers import Wrapper
 from s2sgrad.core.pandas_values import is_table_class
 from s2sgrad.core.records import Record
 from s2sgrad.core.trees import assemble, children, leaves, map_leaves, nodes, outline
 from s2sgrad.frontend.calling.nesting import Tracer
-from s2sgrad.frontend.outside.boundary import Call
 from s2sgrad.frontend.outside.exports import Exporter, returnable
 from s2sgrad.frontend.outside.program import Program
 from s2sgrad.frontend.things.values import Array, Output
 from s2sgrad.interop import formulas
-from s2sgrad.interop.stamps import stamp_of
+from s2sgrad.interop.traits import Traits
 from s2sgrad.ir.nodes import Value, known
 from s2sgrad.optimize.examples import Example
 
@@ -42,31 +41,30 @@ class Operation:
 
     function: Function
     given: tuple[Any, ...]
-    location: Location | None = None
-    is_random: bool = False  # Whether a second run could give other results.
-    changes_arguments: bool = False
-    changes_globals: bool = False
-    stamp: Callable[[], int] = int  # Of what it reads besides its arguments, as that is now.
+    traits: Traits
     expected: int | None = None  # For a derivative: the stamp at the call that it belongs to.
 
     def __call__(self, arrays: Sequence[Any]) -> Any:
-        if self.expected is not None and self.stamp() != self.expected:
-            raise UnsupportedError(
-                "what this function reads besides its arguments has changed since the call, "
-                "and this derivative would run it again",
-                "Change it afterwards, or pass it as an argument.",
-                self.location,
-            )
-        operation = self.with_own_arrays() if self.changes_arguments else self
-        return self.function(*operation.filled(arrays))
+        operation = self.with_own_arrays() if self.traits.changes_arguments else self
+        return self._run(self.function, _filled(operation.given, arrays))
 
-    def filled(self, arrays: Sequence[Any]) -> list[Any]:
-        remaining = iter(arrays)
-        return [next(remaining) if each is HOLE else each for each in self.given]
+    def _run(self, function: Function, given: list[Any]) -> Any:
+        traits = self.traits
+        if not traits.learns:
+            traits.check(self.expected)
+            return function(*given)
+        with function._locating():
+            call, arguments, target = function._encoded(tuple(given), {})
+            outputs, executable = function._dispatcher.run(call, arguments, target)
+        if self.expected is None:
+            traits.read(executable.program, call)
+        traits.check(self.expected, call)
+        return outputs
 
     def with_pullback(self, active: Positions, arrays: Sequence[Any]) -> Any:
         wrt = self._places(active)
-        return self._related(("vjp", wrt), lambda: vjp(self.function, wrt))(*self.filled(arrays))
+        function = self._related(("vjp", wrt), lambda: vjp(self.function, wrt))
+        return self._run(function, _filled(self.given, arrays))
 
     def pulled(self, active: Positions, is_float: Sequence[bool]) -> Operation:
         """It also takes a cotangent for each result that is a float, and gives the gradients."""
@@ -106,22 +104,6 @@ class Operation:
         """For one that may run later, when the caller's NumPy arrays have changed."""
         return replace(self, given=map_leaves(_copied, self.given))
 
-    def refuse_if_random(self, library: str) -> None:
-        if self.is_random:
-            raise UnsupportedError(
-                f"this function draws or reads a clock, and {library} would run it again",
-                "Draw them outside, and pass them as an argument.",
-            )
-
-    def refuse_if_stateful(self, library: str) -> None:
-        """For a derivative that follows a plain run, and so would see what that left behind."""
-        self.refuse_if_random(library)
-        if self.changes_globals:
-            raise UnsupportedError(
-                f"this function changes what is not its argument, and {library} would run it again",
-                "Pass that state as an argument, and return its new value.",
-            )
-
     def _places(self, active: Positions) -> Positions:
         holes = [k for k, each in enumerate(self.given) if each is HOLE]
         return tuple(holes[k] for k in active)
@@ -134,19 +116,14 @@ class Operation:
         return related[key] if key in related else related.setdefault(key, make())
 
 
+def _filled(given: Sequence[Any], arrays: Sequence[Any]) -> list[Any]:
+    remaining = iter(arrays)
+    return [next(remaining) if each is HOLE else each for each in given]
+
+
 def _copied(leaf: Any) -> Any:
     is_data = isinstance(leaf, np.ndarray) or issparse(leaf) or is_table_class(type(leaf))
     return leaf.copy() if is_data else leaf
-
-
-def _changes(program: Program, call: Call) -> tuple[bool, bool]:
-    """Whether a plain run changes its arguments, and whether it changes anything else."""
-    if program.changes is None:
-        return False, False
-    passed = set(map(id, call.containers))
-    is_passed = [id(fetch(call)) in passed for fetch, _ in program.changes.objects]
-    is_passed += [k < len(call.given) for k in program.uses.written]
-    return any(is_passed), not all(is_passed)
 
 
 class _Flattened(Wrapper):
@@ -190,6 +167,8 @@ class Calls:
     def __init__(self, function: Function, is_array: Callable[[Any], bool]) -> None:
         self.function, self.is_array = function, is_array
         self._flat: dict[Hashable, tuple[_Flattened, Function]] = {}
+        # By the shapes of the arguments: the tree and the types of results that a real run gave.
+        self.seen: dict[Hashable, Any] = {}
 
     def as_function(self, call: Callable[..., Any]) -> Callable[..., Any]:
         """A partial, since that can be pickled with the model that holds it."""
@@ -218,29 +197,26 @@ class Calls:
         return (tuple(map(emptied, args)), {k: emptied(x) for k, x in kwargs.items()}), parts
 
     def prepare(
-        self, args: tuple[Any, ...], kwargs: dict[str, Any], example: Callable[[Any], Any]
+        self,
+        args: tuple[Any, ...],
+        kwargs: dict[str, Any],
+        example: Callable[[Any], Any],
+        *,
+        guesses: bool = False,
     ) -> Prepared:
-        """`example` gives NumPy's stand-in for an array."""
+        """`example` gives NumPy's stand-in for an array. See `Experience` for what it `guesses`."""
         template, parts = self.split(args, kwargs)
         flattened, function = self._flat_for(template)
         arrays = list(filter(self.is_array, parts))
         examples = list(map(example, arrays))
         given = tuple(HOLE if self.is_array(each) else each for each in parts)
+        finder = function._guessing() if guesses else function
         with function._locating():
-            call, executable, values = function._find(
-                tuple(Operation(function, given).filled(examples)), {}
-            )
+            call, executable, values = finder._find(tuple(_filled(given, examples)), {})
         program = executable.program
-        result = None if program.never_returns else program.captures.guards[flattened][1]
-        operation = Operation(
-            function,
-            given,
-            self.function._derivation.location,
-            program.captures.asks_python,
-            *_changes(program, call),
-            stamp=functools.partial(stamp_of, program.captures, call),
-        )
-        return Prepared(operation, arrays, examples, result, program, values)
+        traits = Traits(flattened, self.function._derivation.location, program, call)
+        traits.learns |= guesses
+        return Prepared(Operation(function, given, traits), arrays, examples, program, values)
 
     def _flat_for(self, template: Any) -> tuple[_Flattened, Function]:
         key = outline(template, lambda _: None)
@@ -256,7 +232,6 @@ class Prepared:
     operation: Operation
     arrays: list[Any]
     examples: list[Any]  # For those.
-    result: Any
     program: Program
     values: list[Any]  # For its parameters.
 
@@ -268,7 +243,8 @@ class Prepared:
 
     def rebuilt(self, outputs: Sequence[Any]) -> Any:
         return map_leaves(
-            lambda x: outputs[x.position] if isinstance(x, Output) else x, self.result
+            lambda x: outputs[x.position] if isinstance(x, Output) else x,
+            self.operation.traits.result,
         )
 
     def shapes(self, unknown: list[Any]) -> list[tuple[Any, ...]] | None:

@@ -1,14 +1,19 @@
 """A checksum that shows whether a second run of a function would see what the first one did."""
 
 import zlib
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 
 from s2sgrad.core.device_arrays import on_the_host
+from s2sgrad.core.records import Held
 from s2sgrad.core.sameness import is_same_static, static_key
+from s2sgrad.core.trees import children
+from s2sgrad.frontend.outside.answers import Answer
 from s2sgrad.frontend.outside.boundary import Call
 from s2sgrad.frontend.outside.needs import Captures, Getter
+from s2sgrad.frontend.things.values import Output
 
 
 def stamp_of(captures: Captures, call: Call) -> int:
@@ -21,6 +26,23 @@ def stamp_of(captures: Captures, call: Call) -> int:
         stamp = zlib.crc32(repr((array.dtype, array.shape)).encode(), stamp)
         stamp = stamp if array.dtype.hasobject else zlib.crc32(array.data, stamp)
     return stamp
+
+
+def stamp_of_answers(call: Call) -> int:
+    """From what unknown functions gave in that call, whatever the order and how often."""
+    answers = (each for each in call.objects if isinstance(each, Answer))
+    return hash(frozenset(_contents(each.form.tree, each.values) for each in answers)) & 0xFFFFFFFF
+
+
+def _contents(tree: Any, values: list[Any]) -> Hashable:
+    if isinstance(tree, Output):
+        return values[tree.position].shape, values[tree.position].tobytes()
+    if isinstance(tree, Held):
+        return tree.kind
+    items = children(tree)
+    return (
+        static_key(tree) if items is None else tuple(_contents(x, values) for x in items.values())
+    )
 
 
 def _fetched(fetch: Getter, call: Call) -> Any:

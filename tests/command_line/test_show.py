@@ -78,3 +78,9 @@ def test_a_file_that_fails_to_import(file, capsys):
     file.write_text("1 / 0")
     assert main(["show", f"{file}:f"]) == 1
     assert "raised ZeroDivisionError" in capsys.readouterr().err
+
+
+def test_the_code_after_a_setting_is_shown(file, capsys):
+    file.write_text(f"{MODEL}import os\ntuned = lambda x: np.tan(x) * float(os.getenv('K', '2'))\n")
+    assert main(["show", f"{file}:tuned.grad", "float"]) == 0
+    assert "tan(" in capsys.readouterr().out

@@ -154,3 +154,19 @@ def test_a_killed_worker_costs_only_time(client, when):
         os.kill(victim, signal.SIGSTOP)
         threading.Timer(1, os.kill, (victim, signal.SIGKILL)).start()
     assert_close(total.grad(PARAMS), locally(loss.grad, PARAMS), 0)
+
+
+def test_a_write_after_an_unknown_call_spares_the_shard(client):
+    def f(p, y):
+        y += float(os.environ.get("NO_SUCH_SETTING", "1"))
+        return p * y.sum()
+
+    total = sg.distributed.sum_over(sg.differentiate(f, target="numpy"), [(np.ones(3),)], client)
+    assert [total(2.0), total(2.0), total.grad(2.0)] == [12, 12, 6]
+
+
+def test_whole_numbers_among_the_parameters(client):
+    f = sg.differentiate(lambda p, y: p["a"] ** 2 * p["b"] * y.sum(), target="numpy")
+    total = sg.distributed.sum_over(f, [(np.ones(2),), (np.ones(3),)], client)
+    params = {"a": 3, "b": 2.0, "name": "fit"}
+    assert total.grad(params) == f.grad(params, np.ones(5))

@@ -1,0 +1,81 @@
+"""What another library has to know of a call, to rebuild its result and to run it again."""
+
+import functools
+from collections.abc import Callable, Hashable
+
+from s2sgrad.core.errors import Location, UnsupportedError
+from s2sgrad.core.sameness import static_key
+from s2sgrad.core.trees import outline
+from s2sgrad.frontend.outside.boundary import Call
+from s2sgrad.frontend.outside.program import Program
+from s2sgrad.frontend.things.values import Output
+from s2sgrad.interop.stamps import stamp_of, stamp_of_answers
+
+
+class Traits:
+    """If the function `learns` from unknown calls, these are those of its latest real run."""
+
+    def __init__(
+        self, key: Hashable, location: Location | None, program: Program, call: Call
+    ) -> None:
+        """Under `key`, the program's guards hold the tree of results."""
+        self._key, self.location, self.learns = key, location, program.captures.learns
+        self.promised: Hashable = None  # The `layout` that was given out ahead of a run.
+        self.read(program, call)
+
+    def read(self, program: Program, call: Call) -> None:
+        captures = program.captures
+        self.result = None if program.never_returns else captures.guards[self._key][1]
+        self.is_random = captures.asks_python  # Whether a second run could give other results.
+        self.changes_arguments, self.changes_globals = _changes(program, call)
+        self.changes_arguments |= self.learns
+        self._globals: Callable[[], int] = functools.partial(stamp_of, captures, call)
+        self._answers = stamp_of_answers(call)
+
+    def layout(self) -> Hashable:
+        return outline(
+            self.result, lambda x: x.position if isinstance(x, Output) else static_key(x)
+        )
+
+    def stamp(self) -> int:
+        """Of what it reads besides its arguments, as that is now."""
+        return self._globals() ^ self._answers
+
+    def check(self, expected: int | None, run: Call | None = None) -> None:
+        """That a derivative sees what its call saw. Unknown functions answer only in its `run`."""
+        answers = stamp_of_answers(run) if run else self._answers
+        if expected is not None and expected != self._globals() ^ answers:
+            raise UnsupportedError(
+                "what this function reads besides its arguments has changed since the call, "
+                "and this derivative would run it again",
+                "Change it afterwards, or pass it as an argument.",
+                self.location,
+            )
+
+    def refuse_if_random(self, library: str) -> None:
+        if self.is_random:
+            raise UnsupportedError(
+                f"this function draws or reads a clock, and {library} would run it again",
+                "Draw them outside, and pass them as an argument.",
+                self.location,
+            )
+
+    def refuse_if_stateful(self, library: str) -> None:
+        """For a derivative that follows a plain run, and so would see what that left behind."""
+        self.refuse_if_random(library)
+        if self.changes_globals:
+            raise UnsupportedError(
+                f"this function changes what is not its argument, and {library} would run it again",
+                "Pass that state as an argument, and return its new value.",
+                self.location,
+            )
+
+
+def _changes(program: Program, call: Call) -> tuple[bool, bool]:
+    """Whether a plain run changes its arguments, and whether it changes anything else."""
+    if program.changes is None:
+        return False, False
+    passed = set(map(id, call.containers))
+    is_passed = [id(fetch(call)) in passed for fetch, _ in program.changes.objects]
+    is_passed += [k < len(call.given) for k in program.uses.written]
+    return any(is_passed), not all(is_passed)
