@@ -54,5 +54,7 @@ def interleaved(real: Any, imag: Any) -> Any:
     if (real.strides, real.ctypes.data + size) != (imag.strides, imag.ctypes.data):
         return None
     pairs = as_strided(real, (*real.shape, 2), (*real.strides, size))
-    is_one = real.size > 1 or (real.ndim and getattr(real.base, "dtype", real.dtype).kind == "c")
+    is_one = real.size > 1 or (
+        real.ndim and isinstance(real.base, np.ndarray) and real.base.dtype.kind == "c"
+    )
     return pairs.view(np.result_type(real, np.complex64))[..., 0] if is_one else None

@@ -81,7 +81,7 @@ def _call_that_learns(calls: Calls, prepared: Prepared, prepare: Callable[..., P
 
 def _unforeseen(traits: Traits) -> UnsupportedError:
     return UnsupportedError(
-        "the types of the results depend on a call that Python makes, and JAX needs them beforehand",
+        "the types of results depend on a call that Python makes, and JAX needs them beforehand",
         "Call what to_jax gave once first, outside jit, on arrays of these shapes.",
         traits.location,
     )

@@ -424,10 +424,10 @@ def test_the_command_keeps_sources_and_strings(tmp_path, monkeypatch, capsys):
 
 def test_settings_are_read_when_it_is_written_even_in_a_branch(tmp_path, monkeypatch):
     def f(x):
-        if x[0] > 1:
-            return x * np.load(path) * float(os.environ.get("GAIN"))
         for row in csv.reader(["0.5,2", "1.5,3"]):
             x = x + float(row[0])
+        if x[0] > 3:
+            return x * np.load(path) * float(os.environ.get("GAIN"))
         return x
 
     def closing(x):
@@ -469,3 +469,14 @@ def test_recursion_ends_before_the_stack_does(tmp_path):
     for _ in range(2):  # The second has the code from Numba's cache.
         done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
         assert done.stdout.split() == [wanted, "refused"] * 2
+
+
+def test_a_cuda_export_gives_views_of_the_hosts_arrays(tmp_path, monkeypatch):
+    f = sg.differentiate(lambda x: (x[1:], np.sum(x)), target="cuda")
+    function = exported(f, tmp_path, x := sample(9))
+    own = function.__globals__
+    own["real_device"] = lambda: EMULATOR
+    monkeypatch.setattr(
+        "s2sgrad.backends.cuda.emulated_threads.DeviceFunction", own["DeviceFunction"]
+    )
+    assert function(x)[0].base is x

@@ -21,6 +21,15 @@ def with_a_part_of_itself(x, k):
     return y, y[k]
 
 
+def swapped(x, k):
+    first, second, best = x[:2], x[1:3] * 2, np.zeros(x.shape[1])
+    for i in range(k):
+        first, second = second, first
+        if i:
+            best = x[i]
+    return first, second, best
+
+
 VIEWS = {
     "itself": lambda x, k: x,
     "written": doubled,
@@ -30,6 +39,8 @@ VIEWS = {
     "chosen": lambda x, k: (x[k] if k > 1 else x[0] * 2, x if k > 1 else x[1:]),
     "reshaped": lambda x, k: (x.reshape(-1), x.ravel(), x.T.reshape(-1), x[k].reshape(2, -1)[1]),
     "diagonal": lambda x, k: (np.diagonal(x, 1), np.broadcast_to(x[k], (2, x.shape[1]))),
+    "swapped": swapped,
+    "einsum": lambda x, k: np.einsum("ii->i", x[:3, :3]),
     "of a result": with_a_part_of_itself,
     "list": lambda x, k: [x[0], x[k]],
 }

@@ -116,7 +116,7 @@ def settings(tmp_path, monkeypatch):
 def test_the_first_call_is_right_and_makes_up_no_argument(name, use):
     run, wanted = USES[use]
     assert_close(np.asarray(run(on_numpy(CUBES[name]))), wanted)
-    assert POINTS <= set(X)
+    assert set(X) >= POINTS
 
 
 def test_jit_follows_the_environment_at_second_order(monkeypatch):

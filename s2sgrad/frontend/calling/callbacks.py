@@ -95,8 +95,8 @@ def call_back(
         raise refusal
     decode = export.routine(template)
     if like is None and cx.settings.experience.guesses_results:
-        numbers = (each for each in leaves(tuple(arguments)) if isinstance(each, Array | Number))
-        like = next((each for each in numbers if operand(cx, each).is_float), None)
+        given = (each for each in leaves(tuple(arguments)) if isinstance(each, Array | Number))
+        like = next((each for each in given if operand(cx, each).is_float), None)
     if like is None:
         cx.callbacks.append(refusal)
         cx.captures.called_back.append(template[0])

@@ -80,7 +80,7 @@ def call_unknown(
         raise refusal
     if settings.may_call_back:
         return call_back(cx, function, arguments, keywords, refusal)
-    if acts or is_late:
+    if (acts or is_late) and not settings.frozen_for:
         effects.note_act(objects)
     return call_in_turn(cx, function, arguments, keywords, acts=acts, is_unused=is_unused)
 
