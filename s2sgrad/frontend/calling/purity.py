@@ -6,8 +6,10 @@ import functools
 import inspect
 import io
 import itertools
+import json
 import os
 import re
+import tomllib
 from collections.abc import Iterable, Iterator
 from pathlib import PurePath
 from types import CodeType, FunctionType, MethodType, ModuleType
@@ -36,7 +38,8 @@ _ACTING_MODULES = re.compile(
     r"|testing|ctypeslib|f2py|datasource)(\.|$)"
 )
 _ACTING_NAMES = re.compile(
-    r"""(set(?!diff|xor)\w*|__(set|del)\w*|delattr|add_\w*|read\w*|write\w*|save\w*|load(?!s$)\w*|dump|fromfile|tofile|genfromtxt
+    r"""(set(?!diff|xor)\w*|__(set|del)\w*|delattr|delitem|add_\w*|read\w*|write\w*|save\w*
+    |load(?!s$)\w*|dump|fromfile|tofile|genfromtxt|methodcaller
     |to_(csv|excel|feather|hdf|json|html|latex|markdown|orc|parquet|pickle|sql|stata|xml|clipboard)
     |open|input|print|exec|eval|help|next|__next__|send|close|info|show\w*|plot|hist|now|today
     |utcnow|rvs|random\w*|sample|resample|shuffle|pop\w*|update|append\w*|extend\w*|insert|add
@@ -62,7 +65,7 @@ def is_pure(
 
 def only_asks_the_system(function: Any, arguments: Any, keywords: dict[str, Any]) -> bool:
     """Whether it reads an environment variable, or asks about a path or the machine."""
-    known = os.getenv, os.cpu_count, os.environ.get
+    known = os.getenv, os.getcwd, os.cpu_count, os.environ.get
     is_query = module_of(function) in _QUERIES or (
         inspect.isroutine(function) and function in known
     )
@@ -77,6 +80,13 @@ def only_reads_a_file(function: Any, arguments: Any, keywords: dict[str, Any]) -
     if not (is_reader and arguments and isinstance(arguments[0], str | os.PathLike)):
         return False
     return "mmap_mode" not in keywords and is_pure(None, arguments[1:], keywords)
+
+
+def only_reads_settings(function: Any, arguments: Any, keywords: dict[str, Any]) -> bool:
+    """Whether it opens a file to read, or parses one."""
+    if function is open:
+        return set(keywords.get("mode", [*arguments, "r"][1])) <= set("rbt")
+    return function is json.load or function is tomllib.load
 
 
 def is_inert(kind: type) -> bool:
@@ -118,8 +128,11 @@ def _computes(module: str) -> bool:
 
 def _is_harmless(thing: Any, seen: set[int]) -> bool:
     """Whether a pure function that reads it, or calls it, stays pure."""
-    if id(thing) in seen or isinstance(thing, Symbolic | np.ufunc | np.ndarray):
+    if id(thing) in seen or isinstance(thing, Symbolic | np.ndarray):
         return True
+    if isinstance(thing, np.ufunc):
+        # One that has only a loop over objects was made from a Python function.
+        return any("O" not in each for each in thing.types)
     seen.add(id(thing))
     if isinstance(thing, functools._lru_cache_wrapper):
         return _is_harmless(thing.__wrapped__, seen)

@@ -23,6 +23,7 @@ from s2sgrad.frontend.calling.purity import (
     is_pure,
     only_asks_the_system,
     only_reads_a_file,
+    only_reads_settings,
 )
 from s2sgrad.frontend.calling.turn_calls import call_in_turn, call_site
 from s2sgrad.frontend.context import Context
@@ -62,6 +63,8 @@ def call_unknown(
     )
     asks = acts and not held and only_asks_the_system(*given)
     reads = acts and not held and only_reads_a_file(*given)
+    if (settings.frozen_for or settings.experience.guesses_results) and not (held or export.values):
+        reads = reads or only_reads_settings(*given)
     # What is read or cached may come first if it has no turn. So may any call that is frozen.
     is_kept = reads or isinstance(function, functools._lru_cache_wrapper)
     has_no_turn = is_kept and (settings.is_repeated or settings.frozen_for)
@@ -80,7 +83,7 @@ def call_unknown(
         if cx.has_tables:
             # With that loop unrolled, the arguments may be constants.
             raise refusal
-    if settings.frozen_for or (settings.may_call_back and is_unused):
+    if (settings.frozen_for and (has_floats or not acts)) or (settings.may_call_back and is_unused):
         raise refusal
     if settings.may_call_back:
         return call_back(cx, function, arguments, keywords, refusal)
