@@ -75,9 +75,7 @@ class Context:
         # For each identity of a 0-d array: the arrays that hold its element, as they were then.
         self.shared_with: dict[int, dict[Cell, Value]] = {}
         self.tied_views: dict[Cell, Site] = {}  # Where each copy that stands for a view was made.
-        self.integer_arrays: dict[
-            Cell, Value
-        ] = {}  # When each float array holds integers in Python.
+        self.narrow_arrays: dict[Cell, Value] = {}  # The `TypeCode` of each made of mixed numbers.
         self.row_major: set[Cell] = set()  # Array parameters whose layout the result depends on.
         self.held_constant: dict[Value, UnsupportedError] = {}  # Parameters that Python is given.
         self.writes = 0  # How often the user's code has written to an array or an outer variable.
@@ -339,7 +337,7 @@ class Context:
             self.fail(ValueError, "assignment destination is read-only")
         if self.loans.forbidden:
             self.loans.check_change(self.state.overlapping(array.cell))
-        if self.integer_arrays and value.is_float:
+        if self.narrow_arrays:
             writes.refuse_truncation(self, array, value)
         self.writes += bool(self.frames) and not self.frame.is_library
         self.state.write(self.b, array, value, pick)

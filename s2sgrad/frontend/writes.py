@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from s2sgrad.frontend.things.picks import Pick
-from s2sgrad.frontend.things.values import Array
+from s2sgrad.frontend.things.values import Array, TypeCode
 from s2sgrad.frontend.things.views import View
-from s2sgrad.ir.nodes import TRUE, Value
+from s2sgrad.ir.nodes import Value, const
 from s2sgrad.primitives.functions import trunc
 from s2sgrad.primitives.linalg.matrices import count
 from s2sgrad.primitives.logic import not_equal, select
@@ -17,15 +17,16 @@ if TYPE_CHECKING:
 
 
 def refuse_truncation(cx: Context, array: Array, value: Value) -> None:
-    """For an array of floats that in Python holds integers on some paths."""
-    for cell in filter(cx.integer_arrays.__contains__, cx.state.overlapping(array.cell)):
-        flag, differs = cx.integer_arrays[cell], not_equal(value, trunc(value))
+    """For an array that in Python holds integers or booleans on some paths."""
+    for cell in filter(cx.narrow_arrays.__contains__, cx.state.overlapping(array.cell)):
+        code = cx.narrow_arrays[cell]
+        code = code if cx.b.sees(code) else const(int(TypeCode.INTEGER))
+        is_lost = (code >= int(TypeCode.BOOL)) & not_equal(value, 0) & not_equal(value, 1)
+        if value.is_float:
+            is_lost |= (code >= int(TypeCode.INTEGER)) & not_equal(value, trunc(value))
         cx.require_supported(
-            ~(
-                (flag if cx.b.sees(flag) else TRUE)
-                & (count(differs) > 0 if value.rank else differs)
-            ),
-            "this array holds integers on some paths, and is given a fraction",
+            ~(count(is_lost) > 0 if is_lost.rank else is_lost),
+            "this array holds integers or booleans on some paths, which this value does not fit",
             "Make it with dtype=float.",
         )
 

@@ -172,7 +172,7 @@ def test_a_number_keeps_its_meaning_where_paths_meet(target, capsys):
     f = sg.differentiate(fills_with_an_integer_or_a_float, target=target)
     assert f(np.full(5, -0.1)) == pytest.approx(-1.2)
     assert f(np.full(5, 0.5)) == 6
-    with pytest.raises(sg.UnsupportedError, match="given a fraction"):
+    with pytest.raises(sg.UnsupportedError, match="does not fit"):
         f(np.full(5, 0.1))
     sg.differentiate(lambda x: print(max(0, x), max(0, -x)), target=target)(2.0)
     assert capsys.readouterr().out == "2.0 0\n"
@@ -217,3 +217,29 @@ def test_a_sum_of_numpys_integers_wraps_around(target):
 
     a = np.full(7, 2**61 + 12345)
     assert sg.differentiate(signs, target=target)(a) == signs(a)
+
+
+def test_a_boolean_keeps_its_kind_where_paths_meet(capsys):
+    def inverted(flags):
+        mixed = flags[1] if flags[0] else True
+        print(2 if flags[0] else False)
+        return int(~mixed)
+
+    def negated(flags):
+        return -(flags[0] if flags[0] else 0)
+
+    def filled(flags):
+        values = np.full(3, True if flags[0] else 0.5)
+        values[1] = 3
+        return values.sum()
+
+    no, yes = np.zeros(5, bool), np.ones(5, bool)
+    inverted, negated, filled = (
+        sg.differentiate(each, target="numpy") for each in (inverted, negated, filled)
+    )
+    assert (inverted(no), inverted(yes), capsys.readouterr().out) == (-2, 0, "False\n2\n")
+    assert (negated(no), filled(no)) == (0, 4)
+    with pytest.raises(TypeError):
+        negated(yes)
+    with pytest.raises(sg.UnsupportedError, match="does not fit"):
+        filled(yes)

@@ -1,6 +1,6 @@
 """Numbers whose type in Python depends on the path: here each has the widest of its types.
 
-A run-time flag says when it is really the narrower one. That is dead code unless it matters.
+A run-time code says which it really is. That is dead code unless it matters.
 """
 
 import functools
@@ -13,30 +13,34 @@ import numpy as np
 from s2sgrad.core.trees import leaves
 from s2sgrad.frontend.constants import frozen
 from s2sgrad.frontend.context import Context
-from s2sgrad.frontend.things.classify import number_type, when_integer
-from s2sgrad.frontend.things.values import Array, Number
-from s2sgrad.ir.nodes import BOOL, FALSE, TRUE, Value
+from s2sgrad.frontend.things.classify import number_type, type_code
+from s2sgrad.frontend.things.values import Array, Number, TypeCode
+from s2sgrad.ir.nodes import BOOL, ZERO, Const, Value
 from s2sgrad.primitives.arithmetic import convert
-from s2sgrad.primitives.logic import all_of
+from s2sgrad.primitives.logic import equal, minimum
 
-# Of integers, these give integers.
+_LOGICAL = (operator.invert, operator.add, operator.neg, operator.sub)
+# These keep the type of their operands, and the others that of integers.
+_COLLECT = {np.array, np.asarray, np.full, np.tile, np.repeat, np.stack, np.concatenate, np.copy}
 _KEEP_INTEGERS = {
-    *(np.array, np.asarray, np.full, np.tile, np.repeat, np.stack, np.concatenate, np.copy),
     *(np.where, np.maximum, np.minimum, np.add, np.subtract, np.multiply, np.negative),
     *(operator.add, operator.sub, operator.mul, operator.neg, operator.floordiv, operator.mod),
 }
 
 
 def by_cases(cx: Context, function: Any, things: Sequence[Any], apply: Callable[..., Any]) -> Any:
-    """Of NumPy's booleans, `~` is `not` and `+` is `or`. None unless one of those may be meant."""
-    flagged = [k for k, x in enumerate(things) if isinstance(x, Number) and x.when_boolean]
-    may_be = [k in flagged or _dtype_of(x) == BOOL for k, x in enumerate(things)]
-    if not (flagged and all(may_be) and function in (operator.invert, operator.add)):
+    """Of NumPy booleans, `~` is `not`, `+` is `or` and `-` an error. None if none can be meant."""
+    mixed = [k for k, x in enumerate(things) if isinstance(x, Number) and x.may_be_boolean]
+    may_be = [k in mixed or _dtype_of(x) == BOOL for k, x in enumerate(things)]
+    if not (mixed and all(may_be) and function in _LOGICAL):
         return None
-    k, number = flagged[0], things[flagged[0]]
-    cases = Number(convert(number.value, dtype=BOOL), False), Number(number.value, number.weak)
+    k, number = mixed[0], things[mixed[0]]
+    is_boolean = number.value.dtype == BOOL
+    other = Number(number.value, number.weak or is_boolean)
+    other.may_be_int = number.may_be_int
+    cases = Number(convert(number.value, dtype=BOOL), weak=False), other
     arms = (functools.partial(apply, *things[:k], each, *things[k + 1 :]) for each in cases)
-    return cx.branch(number.when_boolean[0], *arms)
+    return cx.branch(equal(number.type_code, int(TypeCode.NUMPY_BOOL)), *arms)
 
 
 def _dtype_of(thing: Any) -> Any:
@@ -47,24 +51,25 @@ def _dtype_of(thing: Any) -> Any:
 def pass_on(
     cx: Context, function: Any, arguments: Sequence[Any], keywords: dict[str, Any], result: Any
 ) -> None:
-    """Note when a float `result` is an integer, or an array of integers, in Python."""
-    if _dtype_of(result) is None or _dtype_of(result).kind != "f" or function not in _KEEP_INTEGERS:
+    """Note the type that `result` has in Python, where that follows from such numbers."""
+    if _dtype_of(result) is None or function not in _COLLECT | _KEEP_INTEGERS:
         return
     if keywords.get("dtype") is not None or (function in (np.array, np.asarray) and arguments[1:]):
         return
     operands = leaves(frozen(cx, tuple(arguments[function in (np.full, np.where) :])))
-    flags = [_flag(cx, each) for each in operands]
-    if not flags or None in flags or FALSE in flags or all(each is TRUE for each in flags):
+    codes = [code for each in operands if (code := _code_of(cx, each)) is not None]
+    if len(codes) < len(operands) or ZERO in codes or all(isinstance(x, Const) for x in codes):
         return
-    flag = all_of(each for each in flags if each is not None)
-    if isinstance(result, Number) and not any(result is each for each in operands):
-        result.when_integer = (flag,)
-    elif isinstance(result, Array):
-        cx.integer_arrays[result.cell] = flag
+    most = TypeCode.NUMPY_BOOL if function in _COLLECT else TypeCode.INTEGER
+    code = minimum(functools.reduce(minimum, codes), int(most))
+    if isinstance(result, Array):
+        cx.narrow_arrays[result.cell] = code
+    elif isinstance(result, Number) and result.value.is_float:
+        result.type_code = result.type_code if any(result is x for x in operands) else code
 
 
-def _flag(cx: Context, thing: Any) -> Value | None:
+def _code_of(cx: Context, thing: Any) -> Value | None:
     if not isinstance(thing, Array):
-        return when_integer(thing)
-    flag = TRUE if thing.dtype.kind != "f" else cx.integer_arrays.get(thing.cell)
-    return flag if flag is not None and cx.b.sees(flag) else None
+        return type_code(thing)
+    code = cx.narrow_arrays.get(thing.cell)
+    return code if code is not None and cx.b.sees(code) else type_code(thing.dtype.type(0))

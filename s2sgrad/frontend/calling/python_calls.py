@@ -95,7 +95,7 @@ def emit_call(
     captures.routines.append(routine)
     if not pure:
         # How the line was reached may differ between translations, as when recursion is found.
-        captures.sites[number] = site[-2:] if acts else Question(site[-2:])
+        captures.sites[number] = (cx.location, label) if acts else Question((cx.location, label))
     kind = {"dtype": dtype, "rank": len(shape)} | {k: True for k, x in marks.items() if x}
     result = cx.b.emit(call_python, *shape, *operands, routine=number, label=label, **kind)
     if cx.settings.keeps_order and not pure:

@@ -17,14 +17,14 @@ from s2sgrad.frontend.merging.holes import widened
 from s2sgrad.frontend.objects.instances import special
 from s2sgrad.frontend.objects.operators import apply_operator
 from s2sgrad.frontend.things.classify import (
+    may_be_boolean,
     may_be_int,
     number_type,
+    type_codes,
     type_for_any,
-    when_boolean,
-    when_integer,
 )
 from s2sgrad.frontend.things.values import UNBOUND, Array, Number, number
-from s2sgrad.ir.nodes import BOOL, FALSE, FLOAT, INT, PRIMITIVES, DType, Value
+from s2sgrad.ir.nodes import FLOAT, INT, PRIMITIVES, DType, Value
 from s2sgrad.library import builtins as library
 from s2sgrad.primitives import functions, logic
 from s2sgrad.primitives.elementwise import Elementwise
@@ -164,18 +164,10 @@ def _extreme(
         chosen = on_indices(a, b) if dtype == INT else logic.select(wins, b, a)
         pair = other, first
         first = number(chosen, weak, may_be_int=any(map(may_be_int, pair)))
-        if isinstance(first, Number):
-            _choose_flags(first, wins, pair)
+        if isinstance(first, Number) and (codes := type_codes(list(pair))) is not None:
+            first.type_code = logic.select(wins, *codes)
+            first.may_be_boolean = any(map(may_be_boolean, pair))
     return first
-
-
-def _choose_flags(chosen: Number, is_first: Value, pair: tuple[Any, Any]) -> None:
-    integers = [flag for flag in map(when_integer, pair) if flag is not None]
-    booleans, dtype = list(map(when_boolean, pair)), chosen.value.dtype
-    if chosen.may_be_int and dtype.kind == "f" and len(integers) == 2:
-        chosen.when_integer = (logic.select(is_first, *integers),)
-    if dtype != BOOL and booleans != [FALSE, FALSE]:
-        chosen.when_boolean = (logic.select(is_first, *booleans),)
 
 
 def _widened(cx: Context, thing: Any, dtype: DType) -> Value:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from s2sgrad.core.records import Complex, Table
@@ -17,11 +17,12 @@ from s2sgrad.frontend.things.classify import (
     describe,
     is_same,
     is_static,
+    may_be_boolean,
     may_be_int,
     number_type,
+    type_code,
+    type_codes,
     type_for_any,
-    when_boolean,
-    when_integer,
 )
 from s2sgrad.frontend.things.state import State
 from s2sgrad.frontend.things.values import (
@@ -126,8 +127,7 @@ class Merge(ObjectMerge):
                 scalar = copy.copy(each)
                 scalar.value = filled(each.value)
                 if isinstance(scalar, Number):
-                    scalar.when_integer = tuple(map(filled, scalar.when_integer))
-                    scalar.when_boolean = tuple(map(filled, scalar.when_boolean))
+                    scalar.type_code = filled(scalar.type_code)
                 return scalar
             if isinstance(each, Returned):
                 handle = thing(each.handle)
@@ -332,23 +332,11 @@ class Merge(ObjectMerge):
             ):
                 result.literal = getattr(first, "literal", first)
             result.identities = frozenset().union(*(getattr(x, "identities", ()) for x in things))
-            if isinstance(merged, Hole) and dtype.kind == "f" and has_integers:
-                result.when_integer = self.flag((*key, int), f"{name}_is_int", things, when_integer)
-            if isinstance(merged, Hole) and dtype != BOOL:
-                result.when_boolean = self.flag(
-                    (*key, bool), f"{name}_is_bool", things, when_boolean
-                )
+            if isinstance(merged, Hole) and type_codes([first, *later]) is not None:
+                codes = [None if each is UNUSED else type_code(each) for each in things]
+                result.type_code = self.scalar((*key, type), f"{name}_type", codes, INT)
+                result.may_be_boolean = any(map(may_be_boolean, things))
         return result
-
-    def flag(
-        self, key: Key, name: str, things: list[Any], read: Callable[[Any], Value | None]
-    ) -> tuple[Value, ...]:
-        """Nothing if it is not known on some path, or never holds."""
-        flags = [None if each is UNUSED else read(each) for each in things]
-        known = [flag for flag, each in zip(flags, things, strict=True) if each is not UNUSED]
-        if None in known or all(each is FALSE for each in known):
-            return ()
-        return (self.scalar(key, name, flags, BOOL),)
 
     def array(self, key: Key, name: str, arrays: list[Array | None]) -> Any:
         present = [each for each in arrays if each is not None]

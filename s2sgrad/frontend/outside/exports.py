@@ -21,8 +21,6 @@ from s2sgrad.frontend.things.classify import (
     is_list,
     is_static,
     number_type,
-    when_boolean,
-    when_integer,
 )
 from s2sgrad.frontend.things.values import (
     UNBOUND,
@@ -39,10 +37,11 @@ from s2sgrad.frontend.things.values import (
     Returned,
     Symbolic,
     Text,
+    TypeCode,
     bounds_of,
     number,
 )
-from s2sgrad.ir.nodes import FALSE, Value
+from s2sgrad.ir.nodes import Value
 
 _ABSENT = object()
 
@@ -61,16 +60,9 @@ class Exporter:
         cx = self.cx
         thing = cx.definite(thing, "the result")
         kind = number_type(thing)
-        if (
-            isinstance(thing, Number)
-            and self.is_exact
-            and (thing.when_integer or thing.when_boolean)
-        ):
-            flags = (
-                self(number(FALSE if x is None else x, weak=True))
-                for x in (when_integer(thing), when_boolean(thing))
-            )
-            return Deferred(_narrowed, (self.output(thing.value, thing.weak), *flags))
+        if isinstance(thing, Number) and self.is_exact and thing.type_code is not None:
+            code = self(number(thing.type_code, weak=True))
+            return Deferred(_narrowed, (self.output(thing.value, thing.weak), code))
         if isinstance(thing, Array | Number) or (kind is not None and self.constants):
             return self.output(operand(cx, thing), weak=kind is not None and kind[1])
         if isinstance(thing, Text):
@@ -147,8 +139,10 @@ def _without_absent(kind: type, keys: tuple[Any, ...], items: tuple[Any, ...]) -
     return assemble(kind, kept, kept.values())
 
 
-def _narrowed(value: Any, is_integer: bool, is_boolean: bool) -> Any:
-    return np.bool_(value) if is_boolean else int(value) if is_integer else value
+def _narrowed(value: Any, code: TypeCode) -> Any:
+    if code == TypeCode.INTEGER and isinstance(value, float | np.floating):
+        return int(value)
+    return {TypeCode.BOOL: bool, TypeCode.NUMPY_BOOL: np.bool_}.get(code, lambda x: x)(value)
 
 
 def first_that_is(copy: Any, *candidates: tuple[bool, Any]) -> Any:

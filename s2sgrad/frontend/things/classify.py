@@ -27,8 +27,9 @@ from s2sgrad.frontend.things.values import (
     Range,
     Symbolic,
     Text,
+    TypeCode,
 )
-from s2sgrad.ir.nodes import BOOL, FALSE, FLOAT, INT, TRUE, DType, Value
+from s2sgrad.ir.nodes import BOOL, FLOAT, INT, Const, DType, Value, const
 
 _IMMUTABLE = (
     *(NoneType, EllipsisType, numbers.Number, str, bytes, range, frozenset, enum.Enum),
@@ -88,19 +89,28 @@ def may_be_int(thing: Any) -> bool:
     return kind is not None and (kind[0].kind != "f" or getattr(thing, "may_be_int", False))
 
 
-def when_integer(thing: Any) -> Value | None:
-    """Whether a number is an integer in Python. None if that is not known."""
+def may_be_boolean(thing: Any) -> bool:
+    """One of NumPy's, that is."""
+    return number_type(thing) == (BOOL, False) or getattr(thing, "may_be_boolean", False)
+
+
+def type_code(thing: Any) -> Value | None:
+    """The `TypeCode` of a number. None if that is not known."""
     if (kind := number_type(thing)) is None:
         return None
-    if kind[0].kind != "f" or not may_be_int(thing):
-        return FALSE if kind[0].kind == "f" else TRUE
-    return next(iter(thing.when_integer), None)
+    if isinstance(thing, Number) and thing.type_code is not None:
+        return thing.type_code
+    if kind[0].kind == "f":
+        return None if may_be_int(thing) else const(int(TypeCode.FLOAT))
+    booleans = TypeCode.BOOL if kind[1] else TypeCode.NUMPY_BOOL
+    return const(int(booleans if kind[0] == BOOL else TypeCode.INTEGER))
 
 
-def when_boolean(thing: Any) -> Value:
-    """Whether a number is one of NumPy's booleans."""
-    is_one = number_type(thing) == (BOOL, False)
-    return TRUE if is_one else next(iter(getattr(thing, "when_boolean", ())), FALSE)
+def type_codes(things: list[Any]) -> list[Value] | None:
+    """Those of numbers that meet, if they are known and may differ."""
+    codes = [code for code in map(type_code, things) if code is not None]
+    is_plain = len(set(codes)) == 1 and isinstance(codes[0], Const)
+    return None if is_plain or len(codes) < len(things) else codes
 
 
 def is_static(thing: Any) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 import itertools
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -33,6 +34,15 @@ class Symbolic:
         return thing
 
 
+class TypeCode(enum.IntEnum):
+    """An array of several numbers has the least of their codes."""
+
+    FLOAT = 0
+    INTEGER = 1
+    BOOL = 2
+    NUMPY_BOOL = 3
+
+
 class Number(Symbolic):
     """`weak`: a Python number, which takes on the dtype of a NumPy value that it meets."""
 
@@ -42,9 +52,9 @@ class Number(Symbolic):
         self.value, self.weak = value, weak
         self.literal: Any = None  # In a loop: the constant that it was on entry.
         self.may_be_int = False  # A float here, which in Python is an integer on some paths.
-        # Where that is known: whether it is one now, or is one of NumPy's booleans.
-        self.when_integer: tuple[Value, ...] = ()
-        self.when_boolean: tuple[Value, ...] = ()
+        # If its type in Python depends on the path, and is known: the `TypeCode` that it has now.
+        self.type_code: Value | None = None
+        self.may_be_boolean = False  # Whether that code may be NumPy's boolean.
         # For a 0-d array, which unlike a number can be changed in place: which ones it may be.
         self.identities: frozenset[int] = frozenset()
 
