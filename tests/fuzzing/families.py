@@ -264,7 +264,7 @@ REPEATED_CALLS = Family(
         "scaled = scaling({value})",
         "scaled.__closure__[0].cell_contents = {value}",
         "program.__defaults__ = ({value},)",
-        "program.__kwdefaults__['offset'] = {value}",
+        "(program.__kwdefaults__ or dict())['offset'] = {value}",
     ],
 )
 

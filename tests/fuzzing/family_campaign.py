@@ -49,7 +49,7 @@ def main():
     parser.add_argument("--shrink", action="store_true", help="make each failure small")
     options = parser.parse_args()
     os.environ.setdefault("S2SGRAD_CHECK_LOOPS", "2000")
-    tallies, refusals, start = defaultdict(Counter), Counter(), time.perf_counter()
+    tallies, refusals, start = defaultdict(Counter), defaultdict(list), time.perf_counter()
     seeds = range(options.seed, options.seed + options.count)
     for seed, name in itertools.product(seeds, options.family or FAMILIES):
         comparison = Comparison(trial := compose(name, seed), options.target)
@@ -62,13 +62,13 @@ def main():
             )
             print(f"FAILED {name}, seed {seed}: {fault!r}\n{trial}\n", flush=True)
         if comparison.refusal:
-            refusals[comparison.refusal.problem] += 1
+            refusals[comparison.refusal.problem].append(f"{name}, seed {seed}")
         if time.perf_counter() - start > options.seconds or (
             options.first and tallies[name]["failed"]
         ):
             break
-    for problem, count in refusals.most_common():
-        print(f"refused {count}: {problem}")
+    for problem, programs in refusals.items():
+        print(f"refused {len(programs)}, first {programs[0]}: {problem}")
     print({name: dict(x) for name, x in tallies.items()}, f"in {time.perf_counter() - start:.0f} s")
     return any(tally["failed"] for tally in tallies.values())
 

@@ -1,5 +1,6 @@
 """Shows that the random programs have teeth: each of these bugs, in a copy, has to be caught."""
 
+import argparse
 import os
 import shutil
 import subprocess
@@ -37,35 +38,86 @@ BUGS = {
         "None if positive is None else x - positive",
     ),
 }
+# For each family: the target that shows the bug, and the bug.
+FAMILY_BUGS = {
+    # A product is taken to read only the part that it writes.
+    "products": (
+        "cpu",
+        "lower/dependence.py",
+        "op.primitive.part(op, k)",
+        "op.primitive.part(op, 0)",
+    ),
+    # The calls before one whose result had to be learned are made again.
+    "effects": (
+        "numpy",
+        "runtime/executable.py",
+        "|= captures.learns or self.leaves_traces",
+        "|= self.leaves_traces",
+    ),
+    # Writes before an exception are lost.
+    "exceptions": ("numpy", "runtime/executable.py", "loan.keep(progress.arrays)", "pass"),
+    # Writes go to a row-major copy.
+    "layouts": (
+        "numpy",
+        "runtime/lending.py",
+        "np.copyto(target,",
+        "np.copyto(np.ascontiguousarray(target),",
+    ),
+    # Lists, dicts and objects are left as they were before a call that raises.
+    "containers": ("numpy", "runtime/executable.py", "_refill(progress.objects())", "pass"),
+    # An array that is of integers on this path is filled as one of floats.
+    "mixed types": (
+        "numpy",
+        "frontend/arrays/mixed.py",
+        "cx.integer_arrays[result.cell] = flag",
+        "pass",
+    ),
+    # From its third call on, a function overlooks a change of a global.
+    "repeated calls": (
+        "cpu",
+        "runtime/shortcuts.py",
+        "is {wanted} or is_same(now, {wanted})",
+        "is {wanted} or True",
+    ),
+    # A replayed pass draws from where the generator was left.
+    "budgets": (
+        "numpy",
+        "backends/journal.py",
+        "self._places, self._states = places.copy(), states.copy()",
+        "self._places = places.copy()",
+    ),
+}
 
 
-def is_caught(file, right, wrong):
+def is_caught(campaign, file, right, wrong):
     with tempfile.TemporaryDirectory() as folder:
         path = shutil.copytree(PACKAGE, Path(folder, "s2sgrad")) / file
         text = path.read_text("utf-8")
         assert text.count(right) == 1
         path.write_text(text.replace(right, wrong), "utf-8")
-        command = [
-            sys.executable,
-            str(HERE / "campaign.py"),
-            "numpy",
-            "1000",
-            "--first",
-            "--statements",
-            "3",
-        ]
+        script, *arguments = campaign
+        command = [sys.executable, str(HERE / script), *arguments, "--first"]
         done = subprocess.run(
             command, env=os.environ | {"PYTHONPATH": folder}, capture_output=True, text=True
         )
-    print("   ", done.stdout.splitlines()[-1])
-    return "FAILED" in done.stdout
+    lines = done.stdout.splitlines()
+    failures = [line for line in lines if line.startswith("FAILED")]
+    for line in [*failures, *lines[-1:]]:
+        print("   ", line[:150], flush=True)
+    return bool(failures)
 
 
 def main():
+    short = ["campaign.py", "numpy", "1000", "--statements", "3"]
+    searches = {name: (short, *bug) for name, bug in BUGS.items()}
+    for name, (target, *bug) in FAMILY_BUGS.items():
+        searches[name] = (["family_campaign.py", target, "300", "--family", name], *bug)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help="of bugs or families: all, by default")
     missed = 0
-    for name, bug in BUGS.items():
+    for name in parser.parse_args().names or searches:
         print(name, flush=True)
-        missed += not is_caught(*bug)
+        missed += not is_caught(*searches[name])
     return missed
 
 
