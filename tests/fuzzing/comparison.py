@@ -76,10 +76,14 @@ def observe(run, inputs):
 class Comparison:
     def __init__(self, trial, target):
         self.trial, self.names = trial, trial.parameters()
-        self.moving = [name for name in self.names if name in MOVING]
+        self.moving = [name for name in self.names if name in trial.wrt] or ["x"]
         self.plain, ours = (sg.from_source(PRELUDE + trial.source(), {}) for _ in range(2))
         self.namespaces = self.plain.__globals__, ours.__globals__
-        options = {"wrt": tuple(range(len(self.moving))), "target": target, "cache": False}
+        options = {
+            "wrt": tuple(map(self.names.index, self.moving)),
+            "target": target,
+            "cache": False,
+        }
         self.compiled = sg.differentiate(ours, memory=trial.memory, **options)
         self.refusal = None
 
@@ -96,19 +100,26 @@ class Comparison:
         return "passed" if any(checked) else "unfair"
 
     def inputs(self, call, step=0.0):
-        return Inputs(self.names, call, self.folder, step)
+        return Inputs(self.names, self.moving, call, self.folder, step)
 
     def python(self, call, step=0.0):
         return observe(self.plain, self.inputs(call, step))[0]
+
+    def is_fair(self, call, expected):
+        """Rounding disturbs all the arguments, and not only those that are differentiated."""
+        try:
+            for step in (1e-12, -1e-12):
+                nearby = Inputs(self.names, MOVING, call, self.folder, step)
+                compare("nearby", observe(self.plain, nearby)[0], expected)
+        except MismatchError:
+            return False
+        return True
 
     def check(self, call):
         for namespace in self.namespaces:
             exec(call.change, namespace)
         expected = self.python(call)
-        try:
-            for step in (1e-12, -1e-12):
-                compare("nearby", self.python(call, step), expected)
-        except MismatchError:
+        if not self.is_fair(call, expected):
             return False
         inputs = self.inputs(call)
         found, raised = observe(self.runner(call.mode, inputs.tangents), inputs)
@@ -132,8 +143,8 @@ class Comparison:
             return sum(np.sum(x * y) for x, y in zip(gradient, line, strict=True))
 
         def paired(arguments):
-            pairs = zip(arguments, line, strict=False)
-            return [*(x for pair in pairs for x in pair), *arguments[len(line) :]]
+            pairs = zip(self.names, arguments, strict=True)
+            return [y for k, x in pairs for y in ([x, tangents[k]] if k in tangents else [x])]
 
         def gradient(*arguments):
             value, gradient = f.value_and_grad(*arguments)

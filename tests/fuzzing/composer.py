@@ -6,7 +6,7 @@ import textwrap
 from dataclasses import dataclass
 
 from families import FAMILIES
-from inputs import Call, names_in
+from inputs import MOVING, Call, names_in
 
 FEWEST_LINES, MOST_LINES = 8, 25
 # A symbol in braces stands for any of its choices. Vectors have n elements, and matrices n by n.
@@ -45,6 +45,7 @@ OPENING = [
 class Trial:
     body: tuple[str, ...]
     calls: tuple[Call, ...]
+    wrt: tuple[str, ...] = ("x",)
     memory: int | None = None
     is_large: bool = False
 
@@ -63,7 +64,7 @@ class Trial:
 
     def __str__(self):
         calls = "".join(f"# {each}\n" for each in self.calls)
-        return f"{self.source()}{calls}# memory={self.memory}, is_large={self.is_large}"
+        return f"{self.source()}{calls}# wrt={self.wrt}, memory={self.memory}, is_large={self.is_large}"
 
 
 def compose(name, seed):
@@ -101,7 +102,11 @@ class Composer:
         if mode == "plain" and "returned" in self.rules:
             result += self.expand(", {returned}, {returned}")
         calls = tuple(self.call(mode, k) for k in range(family.calls))
-        return Trial((*body, f"return {result}"), calls, pick(family.budgets), pick([False, True]))
+        # With fewer derivatives to find, more of an adjoint's loops look independent.
+        used = [name for name in names_in("\n".join(body)) if name in MOVING]
+        wrt = pick([MOVING, [pick(used)], [pick([x for x in used if x in family.wrt] or used)]])
+        options = tuple(wrt), pick(family.budgets), pick([False, True])
+        return Trial((*body, f"return {result}"), calls, *options)
 
     def call(self, mode, position):
         family, pick = self.family, self.chance.choice
@@ -114,7 +119,7 @@ class Composer:
         chance = self.chance
         if self.counters and chance.random() < 0.15 * self.family.branching:
             return self.expand(chance.choice(JUMPS))
-        if chance.random() >= (0.6, 0.2, 0.1, 0)[self.depth]:
+        if chance.random() >= self.family.nesting[self.depth]:
             return self.expand("{simple}")
         is_loop = len(self.counters) < 2 and chance.random() >= self.family.branching
         blocks = [x for x in self.blocks if not (self.counters and "range(n)" in x)]
@@ -143,7 +148,7 @@ class Composer:
         pick = self.chance.choice
         if symbol == "block":
             self.depth += 1
-            statements = [self.statement() for _ in range(pick([1, 2, 2, 3, 4]))]
+            statements = [self.statement() for _ in range(pick(self.family.block_lengths))]
             self.depth -= 1
             return _indented("\n".join(statements))
         if symbol == "I":

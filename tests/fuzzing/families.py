@@ -16,26 +16,26 @@ class Family:
     borrows: tuple[str, ...] = ()  # Each program also draws on one of these families, or on none.
     sizes: tuple[int, ...] = (5, 7, 9)
     modes: tuple[str, ...] = ("plain", "plain", *DERIVATIVES)
+    wrt: tuple[str, ...] = ("s",)  # Often differentiated alone.
     calls: int = 2
     layouts: tuple[str, ...] = ("C",)
     budgets: tuple[int | None, ...] = (None,)
     changes: list[str] = field(default_factory=list)  # Made between calls.
     branching: float = 0.5  # The share of blocks that are not loops.
+    block_lengths: tuple[int, ...] = (1, 2, 2, 3, 4)
+    nesting: tuple[float, ...] = (0.6, 0.2, 0.1, 0)  # How often a block opens, at each depth.
 
 
 PRODUCTS = Family(
     [
-        "{H} {op} {product}",
-        "{H} {op} {product}",
-        "{H} += {product}",
+        *["{H} {op} {product}", "{H} += {product}"] * 4,
         "{H}[{I}] {op} 0.3 * {V} @ {M}",
         "{H}[:, {I}] {op} 0.3 * {M} @ {V}",
         "{H}[{I}, {I}] {op} 0.3 * {V} @ {V}",
         "{H}[1:] {op} 0.2 * {M}[:-1] @ {M}",
         "{U} {op} 0.3 * {M} @ {V}",
         "{U}[{I}] {op} 0.3 * np.dot({V}, {V})",
-        "{A} += {H}[{I}, {I}]",
-        "{A} += {H}[{I}, {I}]",
+        *["{A} += {H}[{I}, {I}]", "{A} += {H}[{I}, 0] * s", "{A} += {H}[{I}].sum()"] * 2,
         "{A} += {H}[{I}] @ {V}",
         "{U}[{I}] {op} {H}[{I}].sum()",
         "{H}[{I}] {op} {V}",
@@ -49,9 +49,13 @@ PRODUCTS = Family(
         ],
     },
     sizes=(8, 9, 12),
-    modes=("gradient", "gradient", "gradient", "plain"),
+    modes=(*["gradient"] * 5, "plain"),
+    wrt=("xs",),
     calls=1,
-    branching=0.1,
+    # Only a short, flat loop stands a chance of being proved independent.
+    branching=0.05,
+    block_lengths=(2, 2, 2, 3),
+    nesting=(0.9, 0.05, 0),
 )
 
 EFFECTS = Family(

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-# Those that come first are differentiated.
+# These may be differentiated.
 MOVING = ["x", "s", "m", "xs", "w", "z"]
 DATA = [*MOVING, "whole", "flags", "items", "table", "log"]
 STREAMS = ["waiting", "scarce", "text", "out", "counter", "rng", "path"]
@@ -92,8 +92,8 @@ def _queue_of(values):
 class Inputs:
     """The same call gives equal inputs, but for a `step` along the tangents."""
 
-    def __init__(self, names, call, folder, step=0.0):
-        self._call, self._folder, self._step = call, folder, step
+    def __init__(self, names, moving, call, folder, step=0.0):
+        self._moving, self._call, self._folder, self._step = moving, call, folder, step
         self._memory, self.tangents = [], {}
         self.arguments = {name: self._make(name) for name in names}
         np.random.seed(call.seed)
@@ -103,7 +103,7 @@ class Inputs:
 
         def array(*shape):
             values = random.uniform(-1, 1, shape)
-            if name in MOVING:
+            if name in self._moving:
                 self.tangents[name] = random.uniform(-1, 1, shape)[()]
                 values = values + self._step * self.tangents[name]
             if not shape:
