@@ -151,6 +151,8 @@ class Composer:
             statements = [self.statement() for _ in range(pick(self.family.block_lengths))]
             self.depth -= 1
             return _indented("\n".join(statements))
+        if symbol == "T":  # The latest counter, where "I" is any index.
+            return self.counters[-1] if self.counters else "0"
         if symbol == "I":
             counters = self.counters * 4 + [f"({each} - 1)" for each in self.counters]
             return pick([*counters, "0", pick("123")])
