@@ -38,6 +38,7 @@ SHARES = {
     "frontend/test_numbers.py::test_a_number_becomes*": (0, 2),
     "frontend/test_recursion.py::test_recursion_to_second_order": (0, 16),
     "frontend/*": (4, 2),
+    "fuzzing/test_families.py::test_on_cpu": (0, 1),
     "library/test_complex.py::*": (0, 2),
     "library/test_linalg.py::*": (0, 3),
     "library/test_signal.py::*": (0, 9),

@@ -38,7 +38,7 @@ PRODUCTS = Family(
         *["{A} += {H}[{T}, {I}]", "{A} += {H}[{I}, {T}] * s", "{A} += {H}[{T}].sum()"] * 4,
         "{A} += {H}[{I}] @ {V}",
         "{U}[{I}] {op} {H}[{I}].sum()",
-        "{H}[{I}] {op} {V}",
+        "{H}[{I}] {op} 0.9 * {V}",
         "{H} = np.tanh({product})",
     ],
     rules={
@@ -134,7 +134,8 @@ LAYOUTS = Family(
         "m[{I}, {I}] {op} {S}",
         "m[{I}] {op} {vector}",
         "m[:, {I}] {op} {vector}",
-        "m.T[{I}, 1:] {op} {V}[:-1]",
+        # NumPy itself garbles a row that is assigned to a column which crosses it.
+        "m.T[{I}, 1:] {op} 0.9 * {V}[:-1]",
         "m[1::2, ::{stride}] {op} {S}",
         "m {op} 0.5 * m.T",
         "m.reshape(-1)[{I}] {op} {E}",
@@ -146,7 +147,7 @@ LAYOUTS = Family(
         "x[:] = {vector}",
         "x[::-1][{I}] {op} {S}",
         "x.sort()",
-        "m[{I}], m[{I}] = {V}, {V}",
+        "m[{I}], m[{I}] = m[{I}], m[{I}]",
     ],
     rules={
         "E": ["z[{I}]", "z[-2]", "m[{I}, {I}]"],

@@ -65,11 +65,11 @@ FAMILY_BUGS = {
     ),
     # Lists, dicts and objects are left as they were before a call that raises.
     "containers": ("numpy", "runtime/executable.py", "_refill(progress.objects())", "pass"),
-    # An array that is of integers on this path is filled as one of floats.
+    # A result that is an integer on this path is taken for a float.
     "mixed types": (
         "numpy",
         "frontend/arrays/mixed.py",
-        "cx.integer_arrays[result.cell] = flag",
+        "result.when_integer = (flag,)",
         "pass",
     ),
     # From its third call on, a function overlooks a change of a global.

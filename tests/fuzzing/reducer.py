@@ -1,6 +1,7 @@
 """Makes a failing trial small, by leaving out calls, statements and parts of its result."""
 
 import ast
+import re
 from dataclasses import replace
 
 
@@ -33,6 +34,9 @@ def _smaller(trial):
         yield replace(trial, calls=calls[:k] + calls[k + 1 :])
     tree = ast.parse("\n".join(lines))
     for node in (each for each in ast.walk(tree) if isinstance(each, ast.stmt)):
+        # Without the step of its counter, a `while` would never end.
+        if re.fullmatch(r" *i\d \+= 1", lines[node.lineno - 1]):
+            continue
         before, after = lines[: node.lineno - 1], lines[node.end_lineno :]
         yield replace(trial, body=(*before, *after, last))
         # The body of a branch can stand in its place.
