@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -65,11 +66,11 @@ FAMILY_BUGS = {
     ),
     # Lists, dicts and objects are left as they were before a call that raises.
     "containers": ("numpy", "runtime/executable.py", "_refill(progress.objects())", "pass"),
-    # A result that is an integer on this path is taken for a float.
+    # An array that is of integers on this path is filled as one of floats.
     "mixed types": (
         "numpy",
         "frontend/arrays/mixed.py",
-        "result.when_integer = (flag,)",
+        "cx.integer_arrays[result.cell] = flag",
         "pass",
     ),
     # From its third call on, a function overlooks a change of a global.
@@ -79,14 +80,25 @@ FAMILY_BUGS = {
         "is {wanted} or is_same(now, {wanted})",
         "is {wanted} or True",
     ),
-    # A replayed pass draws from where the generator was left.
+    # A replayed pass is not given the draws that it had the first time.
     "budgets": (
         "numpy",
         "backends/journal.py",
         "self._places, self._states = places.copy(), states.copy()",
-        "self._places = places.copy()",
+        "self._states = states.copy()",
     ),
 }
+
+
+def failure_in(campaign, folder):
+    """The first, with the package that is in `folder`, and the tally."""
+    script, *arguments = campaign
+    command = [sys.executable, str(HERE / script), *arguments, "--first"]
+    environment = os.environ | {"PYTHONPATH": str(folder)}
+    lines = subprocess.run(
+        command, env=environment, capture_output=True, text=True
+    ).stdout.splitlines()
+    return next((line for line in lines if line.startswith("FAILED")), ""), lines[-1]
 
 
 def is_caught(campaign, file, right, wrong):
@@ -95,16 +107,14 @@ def is_caught(campaign, file, right, wrong):
         text = path.read_text("utf-8")
         assert text.count(right) == 1
         path.write_text(text.replace(right, wrong), "utf-8")
-        script, *arguments = campaign
-        command = [sys.executable, str(HERE / script), *arguments, "--first"]
-        done = subprocess.run(
-            command, env=os.environ | {"PYTHONPATH": folder}, capture_output=True, text=True
-        )
-    lines = done.stdout.splitlines()
-    failures = [line for line in lines if line.startswith("FAILED")]
-    for line in [*failures, *lines[-1:]]:
-        print("   ", line[:150], flush=True)
-    return bool(failures)
+        failure, tally = failure_in(campaign, folder)
+        # A program that fails without the bug has not caught it.
+        while seed := re.search(r", seed (\d+):", failure):
+            if not failure_in([*campaign, "--seed", seed[1], "--seconds", "0"], PACKAGE.parent)[0]:
+                break
+            failure, tally = failure_in([*campaign, "--seed", str(int(seed[1]) + 1)], folder)
+    print(f"    {failure[:150] or 'MISSED'}\n    {tally}", flush=True)
+    return bool(failure)
 
 
 def main():
