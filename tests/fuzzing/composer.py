@@ -64,7 +64,8 @@ class Trial:
 
     def __str__(self):
         calls = "".join(f"# {each}\n" for each in self.calls)
-        return f"{self.source()}{calls}# wrt={self.wrt}, memory={self.memory}, is_large={self.is_large}"
+        options = f"wrt={self.wrt}, memory={self.memory}, is_large={self.is_large}"
+        return f"{self.source()}{calls}# {options}"
 
 
 def compose(name, seed):
