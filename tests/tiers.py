@@ -9,6 +9,7 @@ from fnmatch import fnmatch
 # For the cases of each test that matches: one in how many is quick, and one in how many runs in CI.
 # 0 is none. The first match counts, and a test with no match is quick.
 SHARES = {
+    "api/test_convergence.py::*": (2, 1),
     "api/test_custom_rules.py::*": (4, 1),
     "api/test_implicit.py::test_a_structure*": (0, 2),
     "api/test_implicit.py::test_a_large*": (0, 2),
@@ -34,6 +35,7 @@ SHARES = {
     "deploy/*": (2, 1),
     "frontend/test_aliasing.py::*": (24, 8),
     "frontend/test_arrays.py::*": (16, 4),
+    "frontend/test_hidden_state.py::*": (1, 1),
     "frontend/test_lists.py::test_derivatives": (12, 4),
     "frontend/test_numbers.py::test_a_number_becomes*": (0, 2),
     "frontend/test_recursion.py::test_recursion_to_second_order": (0, 16),

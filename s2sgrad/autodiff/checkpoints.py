@@ -14,7 +14,7 @@ from s2sgrad.core.errors import TapeTooLargeError
 from s2sgrad.ir.builder import Builder
 from s2sgrad.ir.dataflow import closure, users, uses
 from s2sgrad.ir.editing import insert
-from s2sgrad.ir.nodes import FLOAT, INT, TRUE, ZERO, Block, Op, Value, const
+from s2sgrad.ir.nodes import FLOAT, INT, TRUE, ZERO, Block, Op, Value, const, known
 from s2sgrad.ir.regions import FOR, LOOPS, WHILE, carried, defined_in, inputs, open_labels, repeats
 from s2sgrad.ir.rewriter import Lane, Pruner, Rewriter, varying_axes
 from s2sgrad.optimize.chains import chain_of
@@ -72,6 +72,9 @@ def size_in_bytes(values: Sequence[Value]) -> Value:
     return sum((element_count(Value(FLOAT, shape)) * n for shape, n in per_element.items()), ZERO)
 
 
+_SHORT_AXIS = 4
+
+
 @dataclass
 class Replay:
     """What it takes to run a loop again, as far as its mirror needs."""
@@ -105,12 +108,16 @@ class Replay:
         return Replay(loop, slots, outer, calls, start) if has_state else None
 
     def saves_memory(self) -> bool:
-        """Not if the state has a table of higher rank than the arrays that a pass works on."""
+        """Not if the state has a table with more long axes than the arrays that a pass works on."""
+
+        def long_axes(array: Value) -> int:
+            return sum((known(size) or _SHORT_AXIS + 1) > _SHORT_AXIS for size in array.shape)
+
         state = [carried(self.loop)[k] for k in self.slots]
         arrays = [each for each in state if each.rank and not is_small(each)]
         tables = [each for each in arrays if _is_table(each, self.loop)]
-        worked = max((each.rank for each in arrays if each not in tables), default=0)
-        return all(each.rank <= worked for each in tables)
+        worked = max((long_axes(each) for each in arrays if each not in tables), default=0)
+        return all(long_axes(each) <= worked for each in tables)
 
 
 def _is_table(array: Value, loop: Op) -> bool:

@@ -94,14 +94,17 @@ class _Scheduler:
 
     def defer(self, mirrored: set[Op]) -> None:
         early = set(self.plan.needs)
-        movable = []
+        movable, has_call_after = [], False
         for op in reversed(self.root.ops):
+            has_call_after = has_call_after or runs_once(op)
             results = self.adjoint.primals.intersection(op.results)
             if op.results and not results and not is_region(op):
                 continue
             reads = self.primal_reads(op)
             is_free = not results & early and all(map(self.adjoint.is_stable, _arrays(reads)))
             is_free = is_free and not (_arrays(results) or recurses(op) or runs_once(op))
+            # A check that fails must keep Python from being called.
+            is_free = is_free and not (has_call_after and has_effects(op))
             if is_free and op in mirrored and (op in self.plan.rerun or op.primitive is IF):
                 self.plan.deferred.add(op)
                 # A sum can start from zero and be added to its first value afterwards.

@@ -126,6 +126,10 @@ class Context:
         """Start over in a way that may make some of `values` constants, if there is one."""
         raise NotImplementedError
 
+    def track_more_closely(self) -> None:
+        """Start over with a costlier way to follow shared memory, if one is left."""
+        raise NotImplementedError
+
     def report_progress(self, unless: Value | None) -> None:
         """Hand Python what has been changed so far: if a check fails, or with None in any case."""
         raise NotImplementedError

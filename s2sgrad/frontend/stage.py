@@ -112,7 +112,6 @@ class _Translator(Context):
         self.state, self.frames, self.attempts, self.clean_ups = before
 
     def track_more_closely(self) -> None:
-        """Start over with a costlier way to follow shared memory, if one is left."""
         disturbed = {site for cell, site in self.tied_views.items() if cell.is_written}
         if not disturbed <= self.findings.exact_views:
             self.findings.exact_views |= disturbed

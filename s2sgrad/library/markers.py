@@ -72,6 +72,10 @@ def endless(item_at: Any, has_items: bool = True) -> Any:
     """An iterator over `item_at(0)`, `item_at(1)` and so on."""
 
 
+def taken_whole(iterable: Any) -> Any:
+    """For a loop that takes every item, needs their number, and does not touch `iterable`."""
+
+
 def may_be_integer(number: Any) -> bool:
     """Whether Python has an integer here on some paths, even if compiled code has a float."""
 

@@ -16,12 +16,13 @@ from s2sgrad.primitives import functions
 from s2sgrad.primitives.arithmetic import add, multiply, negative, scale, subtract, unfused_add
 from s2sgrad.primitives.decisions import (
     decides,
-    has_edge,
     is_reproducible,
     moves_elements,
+    operand_with_edge,
     pairwise_sum,
     rounds,
 )
+from s2sgrad.primitives.indexing import index
 from s2sgrad.primitives.lanes import NEVER_IN_LANES
 from s2sgrad.primitives.reductions import is_small, sum_
 
@@ -32,8 +33,7 @@ def unfuse_before_decisions(function: Function) -> Function:
     """Works in place. It follows each value back within one pass of its loop."""
     ops = list(function.body.walk())
     compared = [x for op in ops if decides(op) for x in op.operands if x.is_float]
-    edges = (op.operands[0] for op in ops if has_edge(op) and not op.origin.derived)
-    cancelling = [x for x in closure(edges, _factors) if _may_cancel(x)]
+    cancelling = [x for x in closure(_edges(ops), _factors) if _may_cancel(x)]
     for value in sorted(closure(compared + cancelling, _ingredients), key=lambda x: x.serial):
         if (
             value.op is not None
@@ -51,7 +51,9 @@ def keep_exact_for_decisions(function: Function) -> Function:
         sources[target].append(source)
         targets[source].append(target)
     inexact = closure((x for op in ops if _is_inexact(op) for x in op.results), targets.__getitem__)
-    compared = {x for op in ops if decides(op) for x in op.operands if x.is_float} - inexact
+    compared = {x for op in ops if decides(op) for x in op.operands if x.is_float}
+    signed = closure(_edges(ops), lambda x: () if _is_square(x) or _may_cancel(x) else sources[x])
+    compared = (compared | set(filter(_may_cancel, signed))) - inexact
     chains = (
         chain_of(op, x) for op in ops if op.primitive in LOOPS for x in carried(op) if not x.rank
     )
@@ -68,6 +70,10 @@ def keep_exact_for_decisions(function: Function) -> Function:
         if value.op is not None and value.op.primitive in NEVER_IN_LANES:
             value.op.primitive = NEVER_IN_LANES[value.op.primitive]
     return function
+
+
+def _edges(ops: list[Op]) -> list[Value]:
+    return [x for op in ops if not op.origin.derived and (x := operand_with_edge(op)) is not None]
 
 
 def _flows(ops: list[Op]) -> Iterator[tuple[Value, Value]]:
@@ -114,9 +120,19 @@ def _may_cancel(value: Value) -> bool:
         return any(x.made_by(negative) or (known(x) or 0) < 0 for x in factors)
 
     op = value.op
-    return op is not None and (
-        op.primitive is subtract or (op.primitive is add and any(map(is_negated, op.operands)))
+    if op is None or op.primitive is not add:
+        return op is not None and op.primitive is subtract
+    has_any_sign = (
+        x.op is None or x.op.primitive is index for x in op.operands if known(x) is None
     )
+    return any(map(is_negated, op.operands)) or (_has_product(op) and any(has_any_sign))
+
+
+def _is_square(value: Value) -> bool:
+    op = value.op
+    if op is not None and op.primitive is functions.integer_power:
+        return bool(op["exponent"] % 2 == 0)
+    return op is not None and op.primitive is multiply and op.operands[0] is op.operands[1]
 
 
 def _has_product(op: Op) -> bool:

@@ -1,6 +1,6 @@
 """Where a difference in the last bit of a float becomes a large one, and what can cause one."""
 
-from s2sgrad.ir.nodes import Op
+from s2sgrad.ir.nodes import Op, Value
 from s2sgrad.ir.primitive import Primitive, Signature
 from s2sgrad.ir.regions import IF, is_region
 from s2sgrad.primitives import functions
@@ -23,7 +23,7 @@ ROUNDINGS = (
 )
 _BLIND_TO_ROUNDING = (size, all_finite, functions.isfinite, functions.isinf, functions.isnan)
 _MOVES = (IF, convert, full, index, negative, pack, select, stop_gradient)
-_WITH_EDGES = "arccos arccosh arcsin arctanh half_power log log10 log1p log2 power sqrt"
+_WITH_EDGES = "arccos arccosh arcsin arctan2 arctanh half_power log log10 log1p log2 power sqrt"
 
 
 class PairwiseSum(Primitive):
@@ -51,9 +51,11 @@ def rounds(op: Op) -> bool:
     return op.primitive in ROUNDINGS or (op.primitive is convert and op.result.dtype.kind in "iu")
 
 
-def has_edge(op: Op) -> bool:
-    """Whether it is NaN on one side of a point that its first operand may well reach exactly."""
-    return op.primitive.name in _WITH_EDGES.split()
+def operand_with_edge(op: Op) -> Value | None:
+    """The result is NaN, or jumps, on one side of a point that this may well reach exactly."""
+    if op.primitive.name == "copysign":
+        return op.operands[1]
+    return op.operands[0] if op.primitive.name in _WITH_EDGES.split() else None
 
 
 def moves_elements(op: Op) -> bool:

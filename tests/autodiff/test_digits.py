@@ -52,3 +52,37 @@ def test_a_derivative_through_an_overflow_is_not_finite(function, x, target):
 def test_an_infinite_result_with_no_cotangent_does_no_harm():
     _, pullback = sg.differentiate(np.log, target="numpy").vjp(np.arange(5.0))
     assert pullback(np.array([0.0, 1, 0, 0, 0])).tolist() == [0, 1, 0, 0, 0]
+
+
+def gather_in_a_branch(w, x, at):
+    return (w[at] * x).sum() if w[0] > 0 else w[0]
+
+
+def loop_in_a_branch(w, x, at):
+    total = np.float32(0)
+    if w[0] > 0:
+        for k in range(len(x)):
+            total += w[at[k]] * x[k]
+    return total
+
+
+def whole_matrix(w, x, at):
+    total = np.float32(0)
+    for k in range(len(x)):
+        total += (w * x[k]).sum()
+    return total
+
+
+@pytest.mark.parametrize(
+    ("function", "shape"),
+    [
+        (gather_in_a_branch, 2),
+        (loop_in_a_branch, 20),
+        (whole_matrix, (5, 5)),
+        (lambda w, x, at: (np.cumsum(w) * x).sum(), 10**6),
+    ],
+)
+def test_long_float32_sums_of_any_shape_and_place(function, shape):
+    x, at = np.full(10**6, 0.1, np.float32), np.zeros(10**6, int)
+    gradient = sg.differentiate(function).grad(np.ones(shape, np.float32), x, at)
+    assert gradient.ravel()[0] == pytest.approx(1e5, rel=1e-6)

@@ -49,3 +49,13 @@ def test_values_and_dtypes_are_numpys(dtype, tmp_path, target):
             OPERATIONS[dtype.kind], compiled(*operands), expected, strict=True
         ):
             np.testing.assert_array_equal(got, wanted, strict=True, err_msg=text)
+
+
+def test_converting_an_array_of_the_other_byte_order_copies_it():
+    def overwrite(a):
+        np.asarray(a, dtype=np.float64)[0] = 9.0
+
+    compiled, native = sg.differentiate(overwrite), np.zeros(8)
+    swapped = native.astype(native.dtype.newbyteorder())
+    compiled(native), compiled(native), compiled(swapped)
+    assert (native[0], swapped[0]) == (9, 0)

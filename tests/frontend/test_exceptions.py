@@ -74,3 +74,32 @@ def test_the_exception_is_pythons(function, has_pythons_message, target):
         with pytest.raises(expected.type) as actual:
             transformed(sample(6))
         assert not has_pythons_message or str(actual.value) == str(expected.value)
+
+
+def test_a_derivative_prints_nothing_after_a_loop_that_raises(capsys):
+    def f(x):
+        total, u = 0.3, np.sin(x)
+        for i in range(1, len(x)):
+            total += 0.5 * u[0]
+            if i == 3:
+                raise ValueError("too far")
+        print("never")
+        return total
+
+    with pytest.raises(ValueError, match="too far"):
+        sg.differentiate(f, target="numpy").value_and_grad(np.zeros(5))
+    assert not capsys.readouterr().out
+
+
+def test_a_write_through_a_reshape_is_kept_before_an_error():
+    def f(x, m):
+        if x[1] < -9:
+            x[0] += 1.0
+        else:
+            m.reshape(-1)[1] += 1.0
+            x[:1] -= np.sin(x)[:2]
+
+    m = np.zeros((70, 70))
+    with pytest.raises(ValueError, match=r"shape|broadcast"):
+        sg.differentiate(f, target="numpy")(np.zeros(70), m)
+    assert m.sum() == m[0, 1] == 1

@@ -243,3 +243,28 @@ def test_a_boolean_keeps_its_kind_where_paths_meet(capsys):
         negated(yes)
     with pytest.raises(sg.UnsupportedError, match="does not fit"):
         filled(yes)
+
+
+def absolute_in_an_array(is_whole, n):
+    a = np.full(3, abs(n if is_whole else 0.5))
+    a[0] = 0.25
+    return a
+
+
+def zeros_like_either(is_whole, n):
+    a = np.zeros_like(np.array([n if is_whole else 0.5] * 2))
+    a[0] = 0.25
+    return a
+
+
+def parity_of_a_square(is_whole, n):
+    v = n + 2**30 if is_whole else 0.5
+    return (v * v) % 2
+
+
+@pytest.mark.parametrize("function", [absolute_in_an_array, zeros_like_either, parity_of_a_square])
+def test_what_follows_from_an_integer_or_a_float_is_right_or_refused(function):
+    compiled = sg.differentiate(function, target="numpy")
+    np.testing.assert_array_equal(compiled(0, 7), function(0, 7))
+    with pytest.raises(sg.UnsupportedError, match="integers"):
+        compiled(1, 7)

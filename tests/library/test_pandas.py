@@ -262,3 +262,11 @@ def test_errors_are_those_of_pandas(program, error):
     for function in (program, plain(program)):
         with pytest.raises(error):
             function(1.3, FRAME)
+
+
+def test_in_looks_among_the_labels():
+    def holds(column, x):
+        return 3 in column * 2, 7.0 in column * 1, 3 in column * x
+
+    column = pd.Series([1.0, 2.0, 7.0], index=[3, 1, 0])
+    assert sg.differentiate(holds, target="numpy")(column, 1.0) == (True, False, True)

@@ -125,3 +125,28 @@ def test_a_logarithm_that_is_rounded_is_the_librarys():
 
     x = 2.0 ** np.arange(-1000, 1000)
     assert sg.differentiate(octaves)(x) == octaves(x)
+
+
+def root_through_memory(a, b):
+    d = np.empty(len(a))
+    for i in range(len(a)):
+        d[i] = a[i] * a[i] - b[i] * b[i]
+    return sum(np.sqrt(d[len(a) - 1 - i]) for i in range(len(a)))
+
+
+def root_in_the_next_pass(a, b):
+    total = d = 0.0
+    for i in range(len(a)):
+        total += np.sqrt(d)
+        d = a[i] * a[i] - b[i] * b[i]
+    return total
+
+
+def test_an_edge_is_reached_exactly_by_any_route():
+    def edges(a, b, minus_squares):
+        signs = np.copysign(1.0, a * a - b * b).min(), np.arctan2(a * a - b * b, -1.0).min()
+        plain = np.sqrt(a * a + minus_squares).sum()
+        return root_through_memory(a, b), root_in_the_next_pass(a, b), plain, *signs
+
+    a = np.random.default_rng(0).random(200) + 0.1
+    assert sg.differentiate(edges)(a, a.copy(), -a * a) == (0, 0, 0, 1, np.pi)

@@ -172,7 +172,15 @@ def at_random_places(u, steps):
     return u.sum()
 
 
-LOOPS = [breaks_first, alternates, gauss_seidel, red_and_black, delayed_feedback]
+def narrow_table(u, steps):
+    probes = np.zeros((steps + 1, 2))
+    for t in range(steps):
+        u = np.sin(u + 0.1 * probes[t, 0])
+        probes[t + 1] = u[:2]
+    return (probes**2).sum()
+
+
+LOOPS = [breaks_first, alternates, gauss_seidel, red_and_black, delayed_feedback, narrow_table]
 
 
 @pytest.mark.parametrize("function", [*LOOPS, prints, draws, at_random_places])

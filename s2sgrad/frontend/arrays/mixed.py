@@ -17,12 +17,15 @@ from s2sgrad.frontend.things.classify import number_type, type_code
 from s2sgrad.frontend.things.values import Array, Number, TypeCode
 from s2sgrad.ir.nodes import BOOL, ZERO, Const, Value
 from s2sgrad.primitives.arithmetic import convert
+from s2sgrad.primitives.functions import absolute
 from s2sgrad.primitives.logic import equal, minimum
 
 _LOGICAL = (operator.invert, operator.add, operator.neg, operator.sub)
 # These keep the type of their operands, and the others that of integers.
 _COLLECT = {np.array, np.asarray, np.full, np.tile, np.repeat, np.stack, np.concatenate, np.copy}
+_LIKE = {np.empty_like, np.zeros_like, np.ones_like, np.full_like}
 _KEEP_INTEGERS = {
+    *(abs, operator.abs, np.absolute, operator.pos, np.square, np.clip, np.sum, np.cumsum),
     *(np.where, np.maximum, np.minimum, np.add, np.subtract, np.multiply, np.negative),
     *(operator.add, operator.sub, operator.mul, operator.neg, operator.floordiv, operator.mod),
 }
@@ -52,20 +55,28 @@ def pass_on(
     cx: Context, function: Any, arguments: Sequence[Any], keywords: dict[str, Any], result: Any
 ) -> None:
     """Note the type that `result` has in Python, where that follows from such numbers."""
-    if _dtype_of(result) is None or function not in _COLLECT | _KEEP_INTEGERS:
+    if _dtype_of(result) is None or function not in _COLLECT | _LIKE | _KEEP_INTEGERS:
         return
     if keywords.get("dtype") is not None or (function in (np.array, np.asarray) and arguments[1:]):
         return
+    if function in _LIKE | {np.sum, np.cumsum}:
+        if arguments[1 + (function is np.full_like) :]:
+            return
+        arguments = arguments[:1]
     operands = leaves(frozen(cx, tuple(arguments[function in (np.full, np.where) :])))
     codes = [code for each in operands if (code := _code_of(cx, each)) is not None]
     if len(codes) < len(operands) or ZERO in codes or all(isinstance(x, Const) for x in codes):
         return
-    most = TypeCode.NUMPY_BOOL if function in _COLLECT else TypeCode.INTEGER
+    most = TypeCode.NUMPY_BOOL if function in _COLLECT | _LIKE else TypeCode.INTEGER
     code = minimum(functools.reduce(minimum, codes), int(most))
     if isinstance(result, Array):
         cx.narrow_arrays[result.cell] = code
     elif isinstance(result, Number) and result.value.is_float:
         result.type_code = result.type_code if any(result is x for x in operands) else code
+        if function is operator.mul:
+            fits = equal(code, int(TypeCode.FLOAT)) | (absolute(result.value) <= 2.0**53)
+            problem = "a product of integers, which are floats on other paths, is over 2**53"
+            cx.require_supported(fits, problem, "Give each variable one type.")
 
 
 def _code_of(cx: Context, thing: Any) -> Value | None:

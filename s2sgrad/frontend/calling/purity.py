@@ -10,7 +10,7 @@ import json
 import os
 import re
 import tomllib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, MutableMapping, MutableSequence, MutableSet
 from pathlib import PurePath
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -48,7 +48,14 @@ _ACTING_NAMES = re.compile(
 )
 _READERS = re.compile(r"load(txt|mat)?|genfromtxt|fromfile|read_(?!sql|clipboard)\w+")
 _QUERIES = {"genericpath", "ntpath", "platform", "posixpath"}
-_ACTING_PARAMETERS = {"rng", "seed", "random_state"}
+_ACTING_PARAMETERS = {"rng", "seed", "random_state", "buf", "file", "fname", "path", "path_or_buf"}
+MUTABLE_CONTAINERS = (MutableMapping, MutableSequence, MutableSet)
+# Any other method of those is taken to change its container.
+_LOOKUPS = re.compile(
+    r"""copy|count|decode|elements|fromkeys|get|hex|index|items|keys|most_common|tobytes|tolist|total
+    |values|union|intersection|(symmetric_)?difference|is\w+|__(?!i(?!ter|nit))\w+__""",
+    re.VERBOSE,
+)
 _STORES = ("STORE_GLOBAL", "DELETE_GLOBAL", "STORE_ATTR", "DELETE_ATTR", "IMPORT_NAME")
 _WRITES = ("STORE_SUBSCR", "STORE_SLICE", "DELETE_SUBSCR")
 
@@ -57,10 +64,33 @@ def is_pure(
     function: Any, arguments: Any, keywords: dict[str, Any], *, private: Iterable[Any] = ()
 ) -> bool:
     """For Python's own objects, with `Symbolic` numbers. It may use up `private` iterators."""
-    seen = set(map(id, private))
+    seen = _Seen((id(each), None) for each in private)
     # Introspection looks at the functions that it is given, and calls none.
     things = function, *(() if module_of(function) == "inspect" else leaves([arguments, keywords]))
-    return not keywords.get("inplace") and all(_is_harmless(each, seen) for each in things)
+    if keywords.get("inplace") or not all(_is_harmless(each, seen) for each in things):
+        return False
+    while members := [each for each in seen.members() if id(each) not in seen]:
+        if not all(_is_harmless(each, seen) for each in members):
+            return False
+    return True
+
+
+class _Seen(dict[int, Any]):
+    """What a call can reach, by id, and the attribute names that the user's code in it reads."""
+
+    def __init__(self, things: Iterable[tuple[int, Any]]) -> None:
+        super().__init__(things)
+        self.names: set[str] = set()
+
+    def members(self) -> Iterator[Any]:
+        """The methods and properties that those names could mean."""
+        kinds = {x if isinstance(x, type) else type(x) for x in self.values()}
+        for kind, name in itertools.product(kinds, self.names):
+            member = inspect.getattr_static(kind, name, None)
+            member = getattr(member, "fget", None) or getattr(member, "__func__", member)
+            is_own = isinstance(member, FunctionType) and is_users(member)
+            if is_own or (inspect.isroutine(member) and kind not in (dict, list, set)):
+                yield member
 
 
 def only_asks_the_system(function: Any, arguments: Any, keywords: dict[str, Any]) -> bool:
@@ -87,6 +117,12 @@ def only_reads_settings(function: Any, arguments: Any, keywords: dict[str, Any])
     if function is open:
         return set(keywords.get("mode", [*arguments, "r"][1])) <= set("rbt")
     return function is json.load or function is tomllib.load
+
+
+def sets_options(function: Any) -> bool:
+    """Whether it changes how the pure functions of its package behave."""
+    is_free = isinstance(getattr(function, "__self__", None), ModuleType | None)
+    return is_free and bool(re.match("(re)?set", getattr(function, "__name__", "")))
 
 
 def is_inert(kind: type) -> bool:
@@ -126,14 +162,14 @@ def _computes(module: str) -> bool:
     return bool(_COMPUTING.match(module)) and not _ACTING_MODULES.search(module)
 
 
-def _is_harmless(thing: Any, seen: set[int]) -> bool:
+def _is_harmless(thing: Any, seen: _Seen) -> bool:
     """Whether a pure function that reads it, or calls it, stays pure."""
     if id(thing) in seen or isinstance(thing, Symbolic | np.ndarray):
         return True
+    seen[id(thing)] = thing
     if isinstance(thing, np.ufunc):
         # One that has only a loop over objects was made from a Python function.
         return any("O" not in each for each in thing.types)
-    seen.add(id(thing))
     if isinstance(thing, functools._lru_cache_wrapper):
         return _is_harmless(thing.__wrapped__, seen)
     if isinstance(thing, Wrapper):
@@ -155,12 +191,15 @@ def _is_harmless(thing: Any, seen: set[int]) -> bool:
     return is_static(thing) or is_inert(type(thing))
 
 
-def _is_pure_routine(routine: Any, seen: set[int]) -> bool:
+def _is_pure_routine(routine: Any, seen: _Seen) -> bool:
     owner = getattr(routine, "__self__", None)
     if isinstance(owner, ModuleType):
         owner = None
     kind = getattr(routine, "__objclass__", None) or owner
-    home = module_of(kind if isinstance(kind, type) else type(kind)) if kind is not None else ""
+    kind = kind if kind is None or isinstance(kind, type) else type(kind)
+    home = module_of(kind) if kind is not None else ""
+    if kind and issubclass(kind, MUTABLE_CONTAINERS) and not _LOOKUPS.fullmatch(routine.__name__):
+        return False
     is_path = getattr(routine, "__qualname__", "").startswith("PurePath.") or (
         isinstance(routine, type) and issubclass(routine, PurePath)
     )
@@ -173,10 +212,12 @@ def _is_pure_routine(routine: Any, seen: set[int]) -> bool:
 
 def _parameters(routine: Any) -> Any:
     code = getattr(inspect.unwrap(routine), "__code__", None)
-    return code.co_varnames[: code.co_argcount + code.co_kwonlyargcount] if code else ()
+    if not isinstance(code, CodeType):
+        return ()
+    return code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
 
 
-def _only_computes(function: FunctionType, seen: set[int]) -> bool:
+def _only_computes(function: FunctionType, seen: _Seen) -> bool:
     """Whether the user's code names only harmless things, and writes to none of them."""
     instructions = _instructions(function.__code__)
     read = list(_names_read(function, instructions))
@@ -190,6 +231,7 @@ def _only_computes(function: FunctionType, seen: set[int]) -> bool:
         is_nonlocal = each.opname == "STORE_DEREF" and each.argval in function.__code__.co_freevars
         if each.opname in _STORES or is_nonlocal or (is_write and has_mutable):
             return False
+    seen.names.update(name for name, thing in read if thing is None)
     acts = any(thing is None and _ACTING_NAMES.fullmatch(name) for name, thing in read)
     return not acts and all(_is_harmless(each, seen) for each in outer)
 

@@ -5,15 +5,18 @@ there. It is compiled again with that form, and runs again with Python's answers
 """
 
 import functools
+import re
 from collections.abc import Callable, Hashable, Sequence
+from types import GeneratorType
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.packages import is_users
+from s2sgrad.core.records import Held
 from s2sgrad.core.sameness import static_key
-from s2sgrad.core.trees import leaves, outline
+from s2sgrad.core.trees import leaves, nodes, outline
 from s2sgrad.frontend.calling.copies import (
     as_they_are,
     fingerprint,
@@ -68,11 +71,15 @@ def call_in_turn(
     decode, lent = export.routine(template), mutable_in(cx, [*arguments, *keywords.values()])
     result = LateResult(cx, label, template, export.values, is_unused=is_unused)
     attempts, captures = list(cx.attempts), cx.captures
+    objects = objects_in(as_they_are(cx, template))
+    held = [each.kind for each in nodes(template) if isinstance(each, Held)]
     if acts or site in cx.findings.in_turn:
-        cx.effects.note_act(objects_in(as_they_are(cx, template)))
+        cx.effects.note_act(objects)
     runs_users_code = acts and any(callable(x) and is_users(x) for x in leaves(template))
     if runs_users_code:
         cx.callbacks.append(refused("and may read an outer array or object that is changed"))
+    kinds = [*held, *map(type, objects)]
+    runs_users_code |= acts and any(x is GeneratorType or is_users(x) for x in kinds)
     if cx.loans.are_outdated(cx.state):
         raise refused("and may read an array or object that has been changed since it was lent")
 
@@ -103,12 +110,12 @@ def call_in_turn(
         return call.place_of(answers.answer_of(call, [None] if is_unused else box, keeps=keeps))
 
     handle = emit_call(cx, run, label, export.values, FLOAT, site=site, acts=acts)
-    if acts and any(each.is_float for each in export.values):
-        cx.effects.note_output(site, cx.b.scopes)
+    if acts and (floats := sum(each.is_float for each in export.values)):
+        cx.effects.note_output(site, cx.b.scopes, only_handles=floats == len(held))
     if is_unused and not (lent or attempts):
         return None
     thing = result.read(handle, lambda call, at: call.objects[int(at)] if at >= 0 else _NOTHING)
-    if acts and any(x.kind == "f" for form in result.forms for x in form.dtypes):
+    if (acts or held or site in cx.findings.in_turn) and any(map(_has_floats, result.forms)):
         cx.effects.note_input(cx.b.scopes)
     if any(form.keeps_arguments for form in result.forms):
         changed = refused("and keeps an argument that is changed")
@@ -119,6 +126,17 @@ def call_in_turn(
     return thing
 
 
+def _has_floats(form: Form) -> bool:
+    """Or text that they could be read from. The handle of a held object is no number."""
+    numbers = sum(x.kind == "f" for x in form.dtypes)
+    return numbers > sum(isinstance(x, Held) for x in nodes(form.tree)) or _spells_floats(form)
+
+
+def _spells_floats(form: Form) -> bool:
+    return any(_FLOAT_TEXT.search(str(x)) for x in leaves(form.tree) if isinstance(x, str | bytes))
+
+
+_FLOAT_TEXT = re.compile(r"\d\.\d|\de[-+]\d")
 _ON_COPIES = "It is given copies, and gives copies. Use .copy(), or call it outside the function."
 _NOTHING = Answer(Form(None))
 
@@ -137,7 +155,9 @@ class LateResult:
             return static_key(leaf) if is_static(leaf) and not callable(leaf) else type(leaf)
 
         self.cx, self.label = cx, label
-        self.key = call_site(cx, template[0]), outline(template, describe)
+        # Text that may spell a float with a derivative stays in Python, where its uses are seen.
+        self.holds_text = cx.effects.has_given_floats and cx.settings.order > 0
+        self.key = call_site(cx, template[0]), outline(template, describe), self.holds_text
         first = Learned((_NOTHING.form,) if is_unused else ())
         self.learned = cx.settings.experience.results.get(self.key, first)
         self.forms = self.learned.forms
@@ -156,7 +176,13 @@ class LateResult:
             for x, axis in cx.findings.exact
             if isinstance(x, _Leaf) and x.key == self.key
         ]
-        tag = self._fetched(_classifier(self.key, self.learned, exact, find), [handle], INT)
+
+        def held(call: Call, handle: Any) -> Answer:
+            answer = find(call, handle)
+            is_held = self.holds_text and _spells_floats(answer.form)
+            return answers.without_constants(call, answer) if is_held else answer
+
+        tag = self._fetched(_classifier(self.key, self.learned, exact, held), [handle], INT)
         for k, form in enumerate(forms):
             if form.raised is not None:
                 error = Raised(form.raised, [Returned(str, cx.wrap(handle - 1))])

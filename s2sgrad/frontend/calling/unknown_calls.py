@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.core.packages import package_of
 from s2sgrad.core.pandas_values import is_table_class
 from s2sgrad.core.records import Deferred, Held
 from s2sgrad.core.trees import nodes
@@ -24,6 +25,7 @@ from s2sgrad.frontend.calling.purity import (
     only_asks_the_system,
     only_reads_a_file,
     only_reads_settings,
+    sets_options,
 )
 from s2sgrad.frontend.calling.turn_calls import call_in_turn, call_site
 from s2sgrad.frontend.context import Context
@@ -74,11 +76,16 @@ def call_unknown(
     is_late = site in cx.findings.in_turn or bool(held)
     if may_move and not (is_late or (settings.may_call_back and has_floats)):
         if (start := preamble(cx, export.values)) is not None:
+            # First, since the path ends here if the call fails at entry.
+            effects.note_early(site, [*objects, *[_SYSTEM] * (asks or reads)])
+            effects.note_packages(
+                site, set(map(package_of, [given[0], *map(type, objects)])), set()
+            )
             result, made = call_at_entry(
                 cx, template, [*arguments, *keywords.values()], start, refusal
             )
             effects.note_iterators(cx.b, used=objects, made=[] if acts else objects_in(made))
-            effects.note_early(site, [*objects, *objects_in(made), *[_SYSTEM] * (asks or reads)])
+            effects.note_early(site, objects_in(made))
             return result
         if cx.has_tables:
             # With that loop unrolled, the arguments may be constants.
@@ -88,6 +95,8 @@ def call_unknown(
     if settings.may_call_back:
         return call_back(cx, function, arguments, keywords, refusal)
     acts = acts and (is_unused or not asks)
+    if acts and sets_options(given[0]):
+        effects.note_packages(site, set(), {package_of(given[0])})
     return call_in_turn(cx, function, arguments, keywords, acts=acts, is_unused=is_unused)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.records import Complex
+from s2sgrad.core.trees import children
 from s2sgrad.frontend.arrays.operands import TOO_BIG, integer, operand, type_of
 from s2sgrad.frontend.arrays.positions import range_length
 from s2sgrad.frontend.calling.purity import is_inert
@@ -86,6 +87,19 @@ def _gives_one_at_a_time(cx: Context, thing: Any, may_stop: bool) -> bool:
     return hasattr(kind, "__iter__") and not (is_inert(kind) or takes_all)
 
 
+def is_pythons_iterator(cx: Context, thing: Any) -> bool:
+    is_ours = isinstance(thing, Symbolic) and not isinstance(thing, Foreign)
+    is_iterator = not is_ours and hasattr(class_of(thing), "__next__")
+    return is_iterator and children(thing) is None and not cx.settings.frozen_for
+
+
+def listed_by_python(cx: Context, thing: Any) -> Any:
+    """For a use that takes every item at once. Unlike a stream's, they may then be of any kinds."""
+    if is_pythons_iterator(cx, thing) and _gives_one_at_a_time(cx, thing, may_stop=False):
+        return call_in_turn(cx, list, [thing], {}, acts=True)
+    return thing
+
+
 def by_index(cx: Context, thing: Any) -> Elements | None:
     """The items of an instance that has `__getitem__` and `__len__`."""
     if not (special(cx, thing, "__getitem__") and special(cx, thing, "__len__")):
@@ -98,7 +112,7 @@ def by_index(cx: Context, thing: Any) -> Elements | None:
 
 def elements(cx: Context, thing: Any) -> Elements:
     """The same, by position. A generator has to run to its end for that."""
-    source = iterated(cx, thing)
+    source = iterated(cx, listed_by_python(cx, cx.definite(thing)))
     return (
         source
         if isinstance(source, Elements)

@@ -122,7 +122,10 @@ def asarray(cx: Context, a: Any, dtype: Any = None, order: Any = None) -> Any:
         a = cx.call(a.kind.__array__, a)
     order = _order(cx, order, "K")
     is_array = isinstance(a, Array) or (isinstance(a, Number) and a.is_array)
-    if not is_array or (dtype is not None and _dtype(cx, dtype) != type_of(cx, a)[0]):
+    is_swapped = isinstance(a, Array) and a.cell.owner.is_swapped
+    if not is_array or (
+        dtype is not None and (is_swapped or _dtype(cx, dtype) != type_of(cx, a)[0])
+    ):
         return array(cx, a, dtype, order=order)
     if not isinstance(a, Array) or order not in ("C", "F"):
         return a

@@ -22,6 +22,7 @@ from s2sgrad.frontend.objects.columns import Numbers, Rows
 from s2sgrad.frontend.objects.instances import special
 from s2sgrad.frontend.objects.operators import apply_operator
 from s2sgrad.frontend.objects.subscripts import get_item, set_item
+from s2sgrad.frontend.objects.tables import is_labelled
 from s2sgrad.frontend.things.classify import class_of, is_list, is_static, number_type
 from s2sgrad.frontend.things.values import UNBOUND, Array, DictView, Object
 from s2sgrad.ir.nodes import known
@@ -91,6 +92,8 @@ for _name in ("keys", "values", "items"):
 def contains(cx: Context, container: Any, item: Any, /) -> Any:
     if (method := special(cx, container, "__contains__")) is not None:
         return cx.call(bool, cx.call(method, item))
+    if is_labelled(container):
+        return cx.call(cx.call(getattr, container, "__contains__"), item)
     if class_of(container) is np.ndarray:
         return cx.call(bool, cx.call(np.any, apply_operator(cx, operator.eq, container, item)))
     if class_of(container) is argparse.Namespace:

@@ -1,23 +1,48 @@
 """Lengths, ranges and the iterators that can be indexed."""
 
+import csv
+import io
 from typing import Any
 
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.markers import checkpoint
 from s2sgrad.frontend.arrays.operands import integer, truth
+from s2sgrad.frontend.calling.turn_calls import call_in_turn
 from s2sgrad.frontend.constants import constant
 from s2sgrad.frontend.context import Context
-from s2sgrad.frontend.control.iteration import ahead_of_time, by_index, elements, iterated, iterator
+from s2sgrad.frontend.control.iteration import (
+    ahead_of_time,
+    by_index,
+    elements,
+    is_pythons_iterator,
+    iterated,
+    iterator,
+    listed_by_python,
+)
 from s2sgrad.frontend.intrinsics.registry import intrinsic
 from s2sgrad.frontend.objects.instances import special
-from s2sgrad.frontend.things.classify import describe, number_type
-from s2sgrad.frontend.things.values import Elements, Generator, Indexed, Iterator, Range, number
+from s2sgrad.frontend.things.classify import class_of, describe, number_type
+from s2sgrad.frontend.things.values import (
+    Elements,
+    Foreign,
+    Generator,
+    Indexed,
+    Iterator,
+    Range,
+    Symbolic,
+    number,
+)
 from s2sgrad.ir.nodes import ONE, ZERO, const
 from s2sgrad.library import iterators, markers
 from s2sgrad.primitives.logic import minimum, not_equal, select
 
 # No loop gets this far.
 ENDLESS = 2**60
+# To take an item of one of these runs none of the user's code, and leaves the earlier ones intact.
+_READERS: tuple[type, ...] = (
+    *(csv.DictReader, type(csv.reader([])), io.IOBase),
+    *map(type, map(iter, ([0], (0,), {0: 0}, {0: 0}.items(), {0: 0}.values()))),
+)
 
 
 @intrinsic(len)
@@ -45,6 +70,14 @@ def make_iterator(cx: Context, iterable: Any, /) -> Any:
         if isinstance(source, Elements)
         else iterator(cx, source)
     )
+
+
+@intrinsic(markers.taken_whole)
+def taken_whole(cx: Context, iterable: Any) -> Any:
+    is_plain = isinstance(iterable, Foreign) or not isinstance(iterable, Symbolic)
+    if is_plain and issubclass(class_of(iterable), _READERS):
+        return listed_by_python(cx, iterable)
+    return iterable
 
 
 @intrinsic(markers.endless)
@@ -88,10 +121,11 @@ def make_enumerate(cx: Context, iterable: Any, start: Any = 0) -> Any:
 
 @intrinsic(zip)
 def make_zip(cx: Context, *iterables: Any, strict: bool = False) -> Any:
-    strict, given = (
-        constant(cx, strict, "zip's `strict`"),
-        [iterated(cx, each) for each in iterables],
-    )
+    strict = constant(cx, strict, "zip's `strict`")
+    if sum(is_pythons_iterator(cx, each) for each in iterables) == len(iterables) > 1:
+        rows = call_in_turn(cx, zip, iterables, {"strict": strict}, acts=True)
+        return cx.call(iterators.pulled, rows)
+    given = [iterated(cx, each) for each in iterables]
     place = next((k for k, each in enumerate(given) if isinstance(each, Generator)), None)
     if place is None:
         return _rows(cx, given, strict)

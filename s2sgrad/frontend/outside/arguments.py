@@ -37,13 +37,14 @@ class Spec(Symbolic):
         self.type, self.weak, self.is_array = type_, weak, is_array
         self.bounded = bounded  # An integer is modest; an array's unknown axes are not small.
 
+        self.is_swapped = False  # An array whose bytes are in the other order.
         self.is_constant = False  # It carries no derivative, and a gradient repeats it.
         self.may_move = False  # Inside other code: an integer that a derivative is taken by.
         self.source: Any = None  # Its position in a call, or inside other code its value.
 
     @property
     def key(self) -> Hashable:
-        return self.type, self.weak, self.bounded, self.is_array
+        return self.type, self.weak, self.bounded, self.is_array, self.is_swapped
 
     def parameter(self, b: Builder, name: str) -> Value:
         value = b.parameter(self.type, name)
@@ -68,7 +69,9 @@ def spec_of(thing: Any, specialized: bool) -> Spec | None:
         if not is_supported(dtype):
             raise _unsupported_dtype(dtype)
         sizes = tuple(n if specialized and n <= SMALL_AXIS else None for n in thing.shape)
-        return Spec(Type(dtype, sizes), bounded=specialized and bool(sizes), is_array=True)
+        spec = Spec(Type(dtype, sizes), bounded=specialized and bool(sizes), is_array=True)
+        spec.is_swapped = not thing.dtype.isnative
+        return spec
     scalar = number_type(thing)
     if scalar is None:
         if isinstance(thing, np.number):

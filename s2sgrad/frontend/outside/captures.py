@@ -199,6 +199,7 @@ def parameter(cx: Context, spec: Spec, name: str, key: Hashable, fetch: Getter) 
             value = reshape(value, *shape).called(name)
     if value.rank:
         cell = cx.cells[len(root.block.parameters) - 1] = Cell(value.dtype, value.rank, name, value)
+        cell.is_swapped = spec.is_swapped
         return Array(cell)
     if (key, None) in cx.findings.exact:
         cx.captures.exact[key] = {None: fetch(call)}

@@ -20,6 +20,7 @@ from s2sgrad.frontend.outside.captures import item_getter
 from s2sgrad.frontend.outside.exports import Exporter, first_that_is, returnable
 from s2sgrad.frontend.outside.needs import Getter
 from s2sgrad.frontend.outside.program import Changes, Progress
+from s2sgrad.frontend.things.state import SpoiledError
 from s2sgrad.frontend.things.values import (
     UNBOUND,
     Array,
@@ -101,9 +102,11 @@ def report_progress(cx: Context) -> None:
             assert each.fetch is not None
             objects.append((Foreign(each.kind, each.fetch), returnable(keeper.contents(each))))
     for k, cell in cx.cells.items():
-        with contextlib.suppress(UnsupportedError):
+        try:
             if (now := cx.read(Array(cell))) is not cell.initial:
                 arrays[k] = keeper.output(now)
+        except SpoiledError:
+            cx.track_more_closely()
     if not (objects or arrays):
         return
     decode_objects, decode_arrays = keeper.routine(objects), keeper.routine(arrays)

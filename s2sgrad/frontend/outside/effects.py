@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from s2sgrad.frontend.calling.purity import is_inert
+from s2sgrad.frontend.calling.purity import MUTABLE_CONTAINERS, is_inert
 from s2sgrad.frontend.findings import Findings, Site, StartOver
 from s2sgrad.ir.builder import Builder, Scope
 
@@ -18,10 +18,13 @@ class Effects:
         self._findings = findings
         self._early: list[tuple[Site, list[Any]]] = []
         self._made: set[int] = set()  # The ids of iterators that pure calls made.
-        self._touched: list[Any] = []
+        self._touched: set[type] = set()  # In a later call, any two of a class may be one object.
+        self._early_packages: list[tuple[Site, set[str]]] = []
+        self._configured: set[str] = set()  # The packages whose options are set.
         self._iterators: dict[int, tuple[Any, Scope]] = {}
-        self._has_acted = False
+        self.acts = 0  # How many calls so far may change something.
         self._outputs: set[Site] = set()
+        self.has_given_floats = False  # To such a call, besides the handles of objects.
         self._loops_with_inputs: set[Scope] = set()
 
     def note_early(self, site: Site, objects: list[Any]) -> None:
@@ -39,21 +42,29 @@ class Effects:
         self._made |= self._iterators.keys()
 
     def note_act(self, objects: list[Any]) -> None:
-        self._has_acted = True
-        self._touched += objects
+        self.acts += 1
+        self._touched.update(map(type, objects))
         self._postpone(self._early)
 
-    def _postpone(self, early: list[tuple[Site, list[Any]]]) -> None:
-        touched = set(map(id, self._touched))
+    def note_packages(self, site: Site, used: set[str], configured: set[str]) -> None:
+        self._early_packages.append((site, used))
+        self._configured |= configured
+        late = (x for x, packages in self._early_packages if packages & self._configured)
+        _add(self._findings.in_turn, late)
 
+    def _postpone(self, early: list[tuple[Site, list[Any]]]) -> None:
         def may_change(thing: Any) -> bool:
-            is_shared = not (is_inert(type(thing)) or id(thing) in self._made)
-            return id(thing) in touched or (self._has_acted and is_shared)
+            is_closed = is_inert(type(thing)) and not isinstance(thing, MUTABLE_CONTAINERS)
+            is_shared = not (is_closed or id(thing) in self._made)
+            return type(thing) in self._touched or (self.acts > 0 and is_shared)
 
         _add(self._findings.in_turn, (x for x, objects in early if any(map(may_change, objects))))
 
-    def note_output(self, site: Site, scopes: Sequence[Scope]) -> None:
+    def note_output(
+        self, site: Site, scopes: Sequence[Scope], *, only_handles: bool = False
+    ) -> None:
         self._outputs.add(site)
+        self.has_given_floats |= not only_handles
         if not self._loops_with_inputs.isdisjoint(scopes):
             _add(self._findings.sealed, [site])
 

@@ -1,6 +1,8 @@
 """Things as trees of Python's own containers, with an `Output` for each number and array."""
 
 import operator
+from array import ArrayType
+from collections import deque
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -17,6 +19,7 @@ from s2sgrad.frontend.objects import lists
 from s2sgrad.frontend.objects.columns import Arrays, Numbers, Optionals, kinds_in
 from s2sgrad.frontend.outside.boundary import Shared, decoder
 from s2sgrad.frontend.things.classify import (
+    class_of,
     describe,
     is_list,
     is_static,
@@ -201,6 +204,11 @@ def text(cx: Context, function: Callable[..., str], *things: Any) -> str | Text:
     if is_static(arguments := frozen(cx, things)):
         return str(cx.on_constants(function, *arguments))
     export = Exporter(cx)
+    # The string is made when it is needed, and Python may change such a container until then.
+    things = tuple(
+        cx.call(vars(class_of(x))["__copy__"], x) if class_of(x) in (deque, ArrayType) else x
+        for x in things
+    )
     return Text(Deferred(function, printable(export(things))), export.values)
 
 

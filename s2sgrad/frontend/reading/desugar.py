@@ -6,7 +6,7 @@ from typing import Any
 import gast
 
 from s2sgrad.frontend.reading.syntax import Node
-from s2sgrad.library import containers
+from s2sgrad.library import containers, markers
 
 _ITEMS = "_comprehension_items"
 
@@ -36,6 +36,10 @@ def _call(function: Any, *arguments: Node) -> Node:
 
 def _for(target: Node, iterable: Node, body: Node) -> Node:
     return gast.For(target, iterable, [body], [], None)
+
+
+def _names_in(tree: Node) -> set[str]:
+    return {each.id for each in gast.walk(tree) if isinstance(each, gast.Name)}
 
 
 def _placed(new: Node, old: Node) -> Node:
@@ -83,7 +87,10 @@ class _Rewriter(gast.NodeTransformer):  # type: ignore[misc]
             "comprehension", parameters, [gast.Nonlocal(exports), body], [], None, None, []
         )
         function.exports = exports
-        generator = gast.Call(function, [node.generators[0].iter], [])
+        source = node.generators[0].iter
+        if is_dict and _names_in(source).isdisjoint(_names_in(body)):
+            source = _call(markers.taken_whole, source)
+        generator = gast.Call(function, [source], [])
         collector = {gast.ListComp: list, gast.SetComp: frozenset, gast.DictComp: dict}.get(
             type(node)
         )

@@ -8,7 +8,7 @@ from s2sgrad.frontend.calling.callbacks import call_back
 from s2sgrad.frontend.calling.nesting import Local
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.findings import StartOver
-from s2sgrad.frontend.things.state import SpoiledError
+from s2sgrad.frontend.things.state import SpoiledError, State
 from s2sgrad.frontend.things.values import Symbolic, next_age
 
 
@@ -31,14 +31,30 @@ def call_somehow(cx: Context, function: Any, arguments: Sequence[Any], order: in
 def call_purely(cx: Context, function: Any, arguments: Sequence[Any], order: int, what: str) -> Any:
     """A change to anything that outlives the call would carry no derivative, and is refused."""
     before, since = cx.state.copy(), next_age()
-    result, after = call_somehow(cx, function, arguments, order), cx.state
-    if (
-        any(cell.age < since and x is not before.stored(cell) for cell, x in after.memory.items())
-        or any(x.age < since and held is not before.held_by(x) for x, held in after.objects.items())
-        or any(after.variables.get(key, x) is not x for key, x in before.variables.items())
-    ):
+    result = call_somehow(cx, function, arguments, order)
+    if _has_changed(before, cx.state, since):
         raise UnsupportedError(
             f"{what} changes an argument or an outer variable, which its derivative cannot follow",
             "Have it work on a copy, and return that.",
         )
     return result
+
+
+def call_for_solver(cx: Context, function: Any, point: Any) -> Any:
+    """A solver calls it apart from the code around, so a change to anything there would be lost."""
+    before, since, acts = cx.state.copy(), next_age(), cx.effects.acts
+    result = cx.call(function, point)
+    if _has_changed(before, cx.state, since) or cx.effects.acts != acts:
+        raise UnsupportedError(
+            "the function that a solver is given changes something outside it",
+            "Have it only compute its result.",
+        )
+    return result
+
+
+def _has_changed(before: State, after: State, since: int) -> bool:
+    return (
+        any(cell.age < since and x is not before.stored(cell) for cell, x in after.memory.items())
+        or any(x.age < since and held is not before.held_by(x) for x, held in after.objects.items())
+        or any(after.variables.get(key, x) is not x for key, x in before.variables.items())
+    )

@@ -23,7 +23,7 @@ from s2sgrad.frontend.context import Context, escaped
 from s2sgrad.frontend.intrinsics.registry import intrinsic
 from s2sgrad.frontend.outside.boundary import Call, decoder
 from s2sgrad.frontend.outside.exports import returnable
-from s2sgrad.frontend.rules.bodies import call_purely, call_somehow
+from s2sgrad.frontend.rules.bodies import call_for_solver, call_purely, call_somehow
 from s2sgrad.frontend.rules.bundles import Bundle, joined, split
 from s2sgrad.frontend.rules.isolation import isolate, repeatable
 from s2sgrad.frontend.things.values import Output
@@ -151,7 +151,7 @@ def _compiled(cx: Context, function: Any, point: Any) -> Deferred:
 
     def body(x: Value) -> list[Value]:
         with cx.changing(order=0):
-            result = Bundle(cx, cx.call(function, cx.wrap(x, weak=True)))
+            result = Bundle(cx, call_for_solver(cx, function, cx.wrap(x, weak=True)))
         trees.append(returnable(result.tree))
         return result.values
 
@@ -173,7 +173,9 @@ def as_integral(cx: Context, value: Any, function: Any, low: Any, high: Any, poi
         return value
 
     def body(x: Value) -> list[Value]:
-        return [operand(cx, cx.call(float, cx.call(function, cx.wrap(x, weak=True))), FLOAT)]
+        return [
+            operand(cx, cx.call(float, call_for_solver(cx, function, cx.wrap(x, weak=True))), FLOAT)
+        ]
 
     known, *limits = (operand(cx, each, FLOAT) for each in (value, low, high))
     part = isolate(cx, "integrand", limits[:1], body, lambda x: [x])

@@ -76,6 +76,7 @@ class Cell:
     is_overwritten: bool = False  # Whether one write may replace all its elements.
     is_replaced: bool = False  # Whether one does, on every path.
     is_read_only: bool = False
+    is_swapped: bool = False  # With its bytes in the other order, any conversion copies it.
     # For what NumPy may give as a view: of what, and whether only of contiguous memory.
     # That is None unless it is a reshape.
     source: tuple[Window, bool | None] | None = None
