@@ -262,9 +262,29 @@ def parity_of_a_square(is_whole, n):
     return (v * v) % 2
 
 
-@pytest.mark.parametrize("function", [absolute_in_an_array, zeros_like_either, parity_of_a_square])
-def test_what_follows_from_an_integer_or_a_float_is_right_or_refused(function):
+def boolean_as_an_index(is_boolean, n):
+    a = np.zeros(4)
+    a[n > 1 if is_boolean else 2] = 1
+    return a
+
+
+def sum_of_boolean_arrays(is_boolean, n):
+    v = n > 1 if is_boolean else 2
+    return np.full(2, v) + np.full(2, v)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        absolute_in_an_array,
+        zeros_like_either,
+        parity_of_a_square,
+        boolean_as_an_index,
+        sum_of_boolean_arrays,
+    ],
+)
+def test_what_follows_from_a_number_of_either_type_is_right_or_refused(function):
     compiled = sg.differentiate(function, target="numpy")
     np.testing.assert_array_equal(compiled(0, 7), function(0, 7))
-    with pytest.raises(sg.UnsupportedError, match="integers"):
+    with pytest.raises(sg.UnsupportedError, match=r"integers|booleans"):
         compiled(1, 7)

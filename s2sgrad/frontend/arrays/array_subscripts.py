@@ -6,6 +6,7 @@ import numpy as np
 
 from s2sgrad.frontend.arrays import no_axes
 from s2sgrad.frontend.arrays.fancy_indexing import check_mask, is_fancy, split
+from s2sgrad.frontend.arrays.mixed import check_index
 from s2sgrad.frontend.arrays.operands import broadcast_into, integer, operand
 from s2sgrad.frontend.arrays.positions import position, span
 from s2sgrad.frontend.context import Context
@@ -122,4 +123,5 @@ def _selector(cx: Context, key: Any, size: Value) -> Selector:
     key = cx.definite(key)
     if isinstance(key, slice):
         return span(cx, key, size)
+    check_index(cx, key)
     return position(cx, integer(cx, key, "an index", IndexError), size)

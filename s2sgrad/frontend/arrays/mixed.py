@@ -67,8 +67,11 @@ def pass_on(
     codes = [code for each in operands if (code := _code_of(cx, each)) is not None]
     if len(codes) < len(operands) or ZERO in codes or all(isinstance(x, Const) for x in codes):
         return
+    least = functools.reduce(minimum, codes)
+    if function in _LOGICAL and isinstance(result, Array):
+        _refuse_booleans(cx, least, "arithmetic on arrays")
     most = TypeCode.NUMPY_BOOL if function in _COLLECT | _LIKE else TypeCode.INTEGER
-    code = minimum(functools.reduce(minimum, codes), int(most))
+    code = minimum(least, int(most))
     if isinstance(result, Array):
         cx.narrow_arrays[result.cell] = code
     elif isinstance(result, Number) and result.value.is_float:
@@ -77,6 +80,20 @@ def pass_on(
             fits = equal(code, int(TypeCode.FLOAT)) | (absolute(result.value) <= 2.0**53)
             problem = "a product of integers, which are floats on other paths, is over 2**53"
             cx.require_supported(fits, problem, "Give each variable one type.")
+
+
+def check_index(cx: Context, key: Any) -> None:
+    """NumPy takes a boolean for a mask, and not for 0 or 1."""
+    if isinstance(key, Number) and key.type_code is not None:
+        _refuse_booleans(cx, key.type_code, "indexing")
+
+
+def _refuse_booleans(cx: Context, code: Value, what: str) -> None:
+    cx.require_supported(
+        code < int(TypeCode.BOOL),
+        f"{what} is not supported for booleans that are numbers on other paths",
+        "Give each variable one type.",
+    )
 
 
 def _code_of(cx: Context, thing: Any) -> Value | None:
