@@ -159,6 +159,17 @@ def test_a_pure_call_follows_the_options_of_its_package():
         assert interpreted(third)(1.0) == 0.333
 
 
+def test_a_bound_special_method_changes_its_dict():
+    table = {"a": 1.0}
+    put = table.__setitem__
+
+    def f(x):
+        put("a", 9.0)
+        return x * table["a"]
+
+    assert (interpreted(f)(1.5), table) == (13.5, {"a": 9.0})
+
+
 def test_a_string_shows_a_container_as_it_was():
     def shown(x, items):
         before = str(items)

@@ -40,7 +40,7 @@ def main():
     parser.add_argument("--slow", type=float, default=60, help="the seconds that count as slow")
     options = parser.parse_args()
     os.environ["S2SGRAD_CUDA_EMULATE"] = "1"
-    os.environ.setdefault("S2SGRAD_CHECK_LOOPS", "2000")
+    os.environ.setdefault("S2SGRAD_CHECK_LOOPS", "20000")
     tally, seen, latest, start = Counter(), set(), set(), time.perf_counter()
 
     def is_over():

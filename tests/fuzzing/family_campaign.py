@@ -48,7 +48,7 @@ def main():
     parser.add_argument("--first", action="store_true", help="stop at the first failure")
     parser.add_argument("--shrink", action="store_true", help="make each failure small")
     options = parser.parse_args()
-    os.environ.setdefault("S2SGRAD_CHECK_LOOPS", "2000")
+    os.environ.setdefault("S2SGRAD_CHECK_LOOPS", "20000")
     tallies, refusals, start = defaultdict(Counter), defaultdict(list), time.perf_counter()
     seeds = range(options.seed, options.seed + options.count)
     for seed, name in itertools.product(seeds, options.family or FAMILIES):

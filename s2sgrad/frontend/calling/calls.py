@@ -3,6 +3,7 @@
 import enum
 import functools
 import inspect
+import operator
 import sys
 from types import BuiltinMethodType, FunctionType, MethodType, MethodWrapperType
 from typing import Any
@@ -141,6 +142,12 @@ def _unwrapped(cx: Context, function: Any) -> Any:
         return function.thing
     if isinstance(function, MethodWrapperType) and function.__name__ == "__call__":
         return owner
+    if (
+        isinstance(function, MethodWrapperType)
+        and function.__name__ == "__setitem__"
+        and type(owner) in (dict, list)
+    ):
+        return Partial(operator.setitem, adopted(cx, owner, "self"))
     is_method = isinstance(function, MethodType | BuiltinMethodType)
     if is_method or isinstance(owner, np.random.RandomState):
         is_wrapper = isinstance(getattr(function, "__func__", None), Wrapper)
