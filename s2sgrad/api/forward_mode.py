@@ -15,11 +15,11 @@ from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.options import Wrt
 from s2sgrad.frontend.findings import Settings
 from s2sgrad.frontend.outside.program import Program
-from s2sgrad.ir.nodes import FALSE, FLOAT, INT, TRUE, Value, const
+from s2sgrad.ir.nodes import FALSE, FLOAT, TRUE, Value, const
 from s2sgrad.primitives.arithmetic import convert
 from s2sgrad.primitives.checks import Failure, assume_sizes, require
+from s2sgrad.primitives.linalg.matrices import everywhere
 from s2sgrad.primitives.logic import equal
-from s2sgrad.primitives.reductions import total
 
 
 class Jvp(Transform):
@@ -84,8 +84,8 @@ class Jvp(Transform):
 
     def check_integer(self, assembly: Assembly, x: Value, dx: Value, has_floats: bool) -> None:
         """`tree_map` copies integers, so a tangent that it made has the integer's own value."""
-        is_still = _everywhere(equal(dx, const(0, dx.dtype)))
-        is_copy = _everywhere(equal(dx, x)) if has_floats and dx.dtype == x.dtype else FALSE
+        is_still = everywhere(equal(dx, const(0, dx.dtype)))
+        is_copy = everywhere(equal(dx, x)) if has_floats and dx.dtype == x.dtype else FALSE
         if assembly.is_unknown(x):
             holds, problem = is_still | is_copy, f"the integer {x.name} has no derivative here"
             remedy = "Give it a tangent of 0."
@@ -124,7 +124,3 @@ class Hvp(Jvp):
     def along(self, assembly: Assembly, lines: dict[int, Value], settings: Settings) -> Any:
         _, tangents = jvp(assembly.b, assembly.inner.function, assembly.arguments, lines)
         return assembly.result(assembly.differentiable_result(), tangents)
-
-
-def _everywhere(flags: Value) -> Value:
-    return equal(total(convert(~flags, dtype=INT)), 0) if flags.rank else flags

@@ -21,7 +21,7 @@ from s2sgrad.ir.nodes import FALSE, TRUE, ZERO, Function, Value, const
 from s2sgrad.ir.rewriter import inline
 from s2sgrad.primitives.arithmetic import convert
 from s2sgrad.primitives.functions import absolute
-from s2sgrad.primitives.linalg.matrices import count
+from s2sgrad.primitives.linalg.matrices import count, everywhere
 from s2sgrad.primitives.logic import maximum, select
 from s2sgrad.primitives.reductions import max_
 
@@ -57,7 +57,7 @@ def is_root(
 ) -> Value:
     """Whether the first argument is one. `inverse` solves with the Jacobian there."""
     point = _Point(b, residual, arguments, inverse, tolerance)
-    is_exact = _all(absolute(point.step) <= point.rounding * absolute(point.y))
+    is_exact = everywhere(absolute(point.step) <= point.rounding * absolute(point.y))
     return _either(
         b, is_exact, lambda: b.branch(point.is_steady(), lambda: [point.is_near()], _no)[0]
     )
@@ -92,9 +92,9 @@ class _Point:
         Curvature shows on both sides of the point and a kink on one, so either side will do.
         """
         b, y, step = self.b, self.y, self.step
-        is_short = _all(absolute(step) <= _SHORT_STEP * absolute(y))
+        is_short = everywhere(absolute(step) <= _SHORT_STEP * absolute(y))
         one, most, least = (const(x, y.dtype) for x in (1, _MOST_BEND, _MOST_BEND_NEAR_ZERO))
-        limit = select(is_short, one, select(_all(self._is_negligible(step)), most, least))
+        limit = select(is_short, one, select(everywhere(self._is_negligible(step)), most, least))
 
         def shrinks(side: Value) -> Value:
             probe = y + convert(2 * side - 1, dtype=y.dtype) * _PROBE * step
@@ -102,7 +102,7 @@ class _Point:
             def iterate(k: Value, _: Value, direction: Value, bound: Value) -> list[Value]:
                 change = self._slope_at(probe, direction) - self._slope_at(y, direction)
                 direction = self.inverse(change) / (_PROBE * limit)
-                has_shrunk = _all(absolute(direction) - bound <= 0)
+                has_shrunk = everywhere(absolute(direction) - bound <= 0)
                 bound = maximum(bound, absolute(direction))
                 return [~has_shrunk & (k + 1 < _PASSES), k + 1, has_shrunk, direction, bound]
 
@@ -115,7 +115,7 @@ class _Point:
         return b.repeat(TRUE, [ZERO, FALSE], try_side)[1]
 
     def is_near(self) -> Value:
-        return _either(self.b, _all(self._is_negligible(self.step)), self._is_near_zero)
+        return _either(self.b, everywhere(self._is_negligible(self.step)), self._is_near_zero)
 
     def _is_negligible(self, step: Value) -> Value:
         return absolute(step) <= self.share * absolute(self.y) + self.slack
@@ -142,7 +142,9 @@ class _Point:
         if y.rank:
             is_excused |= self._is_small_in_norm(_except(is_excused, step))
         moved = magnitudes.spread(b, self.residual, arguments, _except(is_excused, step))
-        return _all((moved <= _WEIGHT_OF_TERMS * self.share * terms) | (absolute(misfit) <= 0))
+        return everywhere(
+            (moved <= _WEIGHT_OF_TERMS * self.share * terms) | (absolute(misfit) <= 0)
+        )
 
     def _is_within_an_absolute_tolerance(self, step: Value, second: Value, third: Value) -> Value:
         """Either the root is 0, or a residual that bends is straight over a short step.
@@ -156,7 +158,7 @@ class _Point:
         if _is_affine(self.residual):
             return is_zero
         is_settled = is_zero | self._is_negligible(step)
-        is_straight = _all(is_settled | (absolute(second) <= self.share * length))
+        is_straight = everywhere(is_settled | (absolute(second) <= self.share * length))
         return is_zero | (is_straight & (length <= _WEIGHT_OF_TERMS * self.share))
 
     def _is_small_in_norm(self, step: Value) -> Value:
@@ -174,10 +176,6 @@ def _is_affine(residual: Function) -> bool:
 
     tangent = fragment("slope", [residual.parameters[0], *residual.parameters], slope)
     return tangent.outputs[0] not in varied(tangent.body, [tangent.parameters[1]])
-
-
-def _all(flags: Value) -> Value:
-    return count(~flags) < 1 if flags.rank else flags
 
 
 def _except(flags: Value, x: Value) -> Value:

@@ -11,7 +11,7 @@ from s2sgrad.ir.builder import Builder
 from s2sgrad.ir.nodes import FALSE, Block, Function, Value, const
 from s2sgrad.primitives.arithmetic import scale, unscale
 from s2sgrad.primitives.functions import isfinite
-from s2sgrad.primitives.linalg.matrices import count
+from s2sgrad.primitives.linalg.matrices import anywhere
 from s2sgrad.primitives.logic import not_equal, select
 from s2sgrad.primitives.rules import is_guarded
 
@@ -32,8 +32,7 @@ def unless_overflowed(
     """`masks` are the `overflows` of the results that have these cotangents."""
     is_lost: Value = FALSE
     for mask, seed in zip(masks, seeds, strict=True):
-        matters = mask & not_equal(seed, 0)
-        is_lost |= count(matters) > 0 if matters.rank else matters
+        is_lost |= anywhere(mask & not_equal(seed, 0))
     return [_unless(b, each, is_lost) for each in gradients]
 
 

@@ -9,7 +9,7 @@ from s2sgrad.frontend.things.values import Array, TypeCode
 from s2sgrad.frontend.things.views import View
 from s2sgrad.ir.nodes import Value, const
 from s2sgrad.primitives.functions import trunc
-from s2sgrad.primitives.linalg.matrices import count
+from s2sgrad.primitives.linalg.matrices import anywhere
 from s2sgrad.primitives.logic import not_equal, select
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ def refuse_truncation(cx: Context, array: Array, value: Value) -> None:
         if value.is_float:
             is_lost |= (code >= int(TypeCode.INTEGER)) & not_equal(value, trunc(value))
         cx.require_supported(
-            ~(count(is_lost) > 0 if is_lost.rank else is_lost),
+            ~anywhere(is_lost),
             "this array holds integers or booleans on some paths, which this value does not fit",
             "Make it with dtype=float.",
         )

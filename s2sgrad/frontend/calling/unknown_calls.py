@@ -78,9 +78,7 @@ def call_unknown(
         if (start := preamble(cx, export.values)) is not None:
             # First, since the path ends here if the call fails at entry.
             effects.note_early(site, [*objects, *[_SYSTEM] * (asks or reads)])
-            effects.note_packages(
-                site, set(map(package_of, [given[0], *map(type, objects)])), set()
-            )
+            effects.note_packages(site, set(map(package_of, [given[0], *map(type, objects)])))
             result, made = call_at_entry(
                 cx, template, [*arguments, *keywords.values()], start, refusal
             )
@@ -96,7 +94,7 @@ def call_unknown(
         return call_back(cx, function, arguments, keywords, refusal)
     acts = acts and (is_unused or not asks)
     if acts and sets_options(given[0]):
-        effects.note_packages(site, set(), {package_of(given[0])})
+        effects.note_options(package_of(given[0]))
     return call_in_turn(cx, function, arguments, keywords, acts=acts, is_unused=is_unused)
 
 

@@ -24,12 +24,10 @@ from s2sgrad.frontend.objects.instances import special
 from s2sgrad.frontend.things.classify import class_of, describe, number_type
 from s2sgrad.frontend.things.values import (
     Elements,
-    Foreign,
     Generator,
     Indexed,
     Iterator,
     Range,
-    Symbolic,
     number,
 )
 from s2sgrad.ir.nodes import ONE, ZERO, const
@@ -74,8 +72,7 @@ def make_iterator(cx: Context, iterable: Any, /) -> Any:
 
 @intrinsic(markers.taken_whole)
 def taken_whole(cx: Context, iterable: Any) -> Any:
-    is_plain = isinstance(iterable, Foreign) or not isinstance(iterable, Symbolic)
-    if is_plain and issubclass(class_of(iterable), _READERS):
+    if is_pythons_iterator(cx, iterable) and issubclass(class_of(iterable), _READERS):
         return listed_by_python(cx, iterable)
     return iterable
 

@@ -46,11 +46,14 @@ class Effects:
         self._touched.update(map(type, objects))
         self._postpone(self._early)
 
-    def note_packages(self, site: Site, used: set[str], configured: set[str]) -> None:
+    def note_packages(self, site: Site, used: set[str]) -> None:
         self._early_packages.append((site, used))
-        self._configured |= configured
-        late = (x for x, packages in self._early_packages if packages & self._configured)
-        _add(self._findings.in_turn, late)
+        if used & self._configured:
+            _add(self._findings.in_turn, [site])
+
+    def note_options(self, package: str) -> None:
+        self._configured.add(package)
+        _add(self._findings.in_turn, (x for x, used in self._early_packages if package in used))
 
     def _postpone(self, early: list[tuple[Site, list[Any]]]) -> None:
         def may_change(thing: Any) -> bool:

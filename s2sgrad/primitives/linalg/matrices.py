@@ -119,3 +119,11 @@ def count(flags: Value) -> Value:
 def nan_where(flags: Value, otherwise: Value | float = 1.0) -> Value:
     """A factor for tangents that do not exist: `scale` makes it NaN just where they are used."""
     return select(flags, NAN, otherwise)
+
+
+def anywhere(flags: Value) -> Value:
+    return count(flags) > 0 if flags.rank else flags
+
+
+def everywhere(flags: Value) -> Value:
+    return count(~flags) < 1 if flags.rank else flags
