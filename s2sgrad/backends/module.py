@@ -15,6 +15,7 @@ from s2sgrad.ir.liveness import Liveness
 from s2sgrad.ir.nodes import Block, Function, Op, Value
 from s2sgrad.ir.regions import RECURSIVE, Label, is_region
 from s2sgrad.lower.arguments import MemoryUse
+from s2sgrad.lower.filters import NEAR_TIE
 from s2sgrad.primitives.checks import Failure, require
 from s2sgrad.primitives.python import REWIND, call_python
 
@@ -76,7 +77,7 @@ class ModuleWriter:
             has_threads=any(
                 "parallel" in op.attributes or op.attributes.get("threads", 1) > 1 for op in ops
             ),
-            may_repeat=OVER_BUDGET in self.failures.values()
+            may_repeat=any(each in (OVER_BUDGET, NEAR_TIE) for each in self.failures.values())
             or any(op.primitive is call_python and op["routine"] == REWIND for op in ops),
         )
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sgrad.backends.journal import Journal
+from s2sgrad.core.journal import Journal
 from s2sgrad.primitives.python import HAS_FAILED, MARK, REWIND
 
 # A draw of this many numbers is made again for a second run, and not kept.

@@ -54,6 +54,10 @@ class TapeTooLargeError(Exception):
     """A sweep would store more than its budget, so it needs code that takes snapshots."""
 
 
+class NearTieError(Exception):
+    """The order of a sum could decide a comparison, so the call needs code that keeps Python's."""
+
+
 class NotFiniteError(Exception):
     """A derivative on a device gave NaN or inf, so it has to run again with guarded products."""
 

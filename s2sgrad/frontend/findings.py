@@ -58,6 +58,9 @@ class Experience:
 
     guesses_sizes: bool = True  # Until a guess has been wrong.
     results: dict[Hashable, Learned] = field(default_factory=dict)  # Of unknown functions.
+    # Whether a loop takes all of an iterator's items, and whether it has to. See `streams`.
+    has_streams: bool = False
+    lists_streams: bool = False
     counters: set[Hashable] = field(default_factory=set)  # Outer integers that keep changing.
     # For code that only tells the types of results, and never runs. Settings are read at entry,
     # and a rule that runs in Python is taken to give the like of its first float argument.

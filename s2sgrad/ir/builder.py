@@ -6,7 +6,7 @@ subexpressions, hoisting out of loops and reasoning about ranges are written onc
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
@@ -252,9 +252,13 @@ class Builder:
         unroll: int = 1,
         start: Value = ZERO,
         reverse: bool = False,
+        varying: Sequence[Collection[int]] = (),
         **attributes: Any,
     ) -> list[Value]:
-        """`state = body(index, *state)` for each index in the range. Shapes stay as they are."""
+        """`state = body(index, *state)` for each index in the range.
+
+        Shapes stay as they are, but for the `varying` axes of each value.
+        """
         if start is ZERO and known(stop) is not None and known(stop) <= unroll:
             for index in range(known(stop))[:: -1 if reverse else 1]:
                 state = body(const(index), *state)
@@ -262,7 +266,7 @@ class Builder:
         scope = self.scope(repeats=True)
         with self.inside(scope):
             counter = self.counter(start, stop, name)
-            current = [self.parameter(each.type, each.name, each.shape) for each in state]
+            current = self._carried(state, varying)
             scope.block.yields = list(body(counter, *current))
         results = self.region(
             FOR, [start, stop, *state], [scope], reverse=reverse, **attributes
@@ -290,16 +294,28 @@ class Builder:
         return level([], array)
 
     def repeat(
-        self, runs: Value, state: Sequence[Value], body: Callable[..., Sequence[Value]]
+        self,
+        runs: Value,
+        state: Sequence[Value],
+        body: Callable[..., Sequence[Value]],
+        varying: Sequence[Collection[int]] = (),
     ) -> list[Value]:
-        """`runs, *state = body(*state)` for as long as `runs` holds. Shapes stay as they are."""
+        """`runs, *state = body(*state)` for as long as `runs` holds. Shapes are as in `loop`."""
         scope = self.scope(repeats=True)
         with self.inside(scope):
             self.parameter(Type(BOOL), "running")
-            current = [self.parameter(each.type, each.name, each.shape) for each in state]
+            current = self._carried(state, varying)
             scope.block.yields = list(body(*current))
         results = self.region(WHILE, [runs, *state], [scope]).results[1:]
         return [result.called(each.name) for result, each in zip(results, state, strict=True)]
+
+    def _carried(self, state: Sequence[Value], varying: Sequence[Collection[int]]) -> list[Value]:
+        return [
+            self.parameter(
+                v.type, v.name, [None if k in axes else x for k, x in enumerate(v.shape)]
+            )
+            for v, axes in zip(state, varying or [()] * len(state), strict=True)
+        ]
 
 
 def static_sizes(type_: Type) -> Sizes:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from s2sgrad.core.records import boxed_next
-from s2sgrad.library.markers import constant, endless, refuse
+from s2sgrad.library.markers import constant, endless, listed_items, refuse
 from s2sgrad.library.registry import implements
 
 
@@ -84,6 +84,9 @@ def stepped(iterator: Any) -> Iterator[Any]:
 
 def pulled(iterator: Any) -> Iterator[Any]:
     """The items of an iterator that only Python can advance."""
+    if (items := listed_items(iterator)) is not None:
+        yield from items
+        return
     while (box := boxed_next(iterator)) is not None:
         yield box[0]
 

@@ -76,6 +76,10 @@ def taken_whole(iterable: Any) -> Any:
     """For a loop that takes every item, needs their number, and does not touch `iterable`."""
 
 
+def listed_items(iterator: Any) -> Any:
+    """None, unless a loop cannot take the items of this iterator of Python's one at a time."""
+
+
 def may_be_integer(number: Any) -> bool:
     """Whether Python has an integer here on some paths, even if compiled code has a float."""
 

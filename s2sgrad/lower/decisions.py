@@ -11,12 +11,14 @@ from s2sgrad.ir.dataflow import channel_edges, closure
 from s2sgrad.ir.editing import insert
 from s2sgrad.ir.nodes import Function, Op, Value, known
 from s2sgrad.ir.regions import IF, LOOPS, carried, is_region
+from s2sgrad.lower.filters import filter_comparisons
 from s2sgrad.optimize.chains import chain_of
 from s2sgrad.primitives import functions
 from s2sgrad.primitives.arithmetic import add, multiply, negative, scale, subtract, unfused_add
 from s2sgrad.primitives.decisions import (
     decides,
     is_reproducible,
+    is_square,
     moves_elements,
     operand_with_edge,
     pairwise_sum,
@@ -44,32 +46,41 @@ def unfuse_before_decisions(function: Function) -> Function:
     return function
 
 
-def keep_exact_for_decisions(function: Function) -> Function:
-    """Works in place. What could be Python's very bits stays so, through loops and memory too."""
+def keep_exact_for_decisions(function: Function, *, filters: bool) -> Function:
+    """Works in place. What could be Python's very bits stays so, through loops and memory too.
+
+    With `filters`, a sum stays free where a check can tell that its order made no difference.
+    """
     ops, sources, targets = list(function.body.walk()), defaultdict(list), defaultdict(list)
     for source, target in _flows(ops):
         sources[target].append(source)
         targets[source].append(target)
     inexact = closure((x for op in ops if _is_inexact(op) for x in op.results), targets.__getitem__)
     compared = {x for op in ops if decides(op) for x in op.operands if x.is_float}
-    signed = closure(_edges(ops), lambda x: () if _is_square(x) or _may_cancel(x) else sources[x])
+    signed = closure(_edges(ops), lambda x: () if is_square(x) or _may_cancel(x) else sources[x])
     compared = (compared | set(filter(_may_cancel, signed))) - inexact
     chains = (
         chain_of(op, x) for op in ops if op.primitive in LOOPS for x in carried(op) if not x.rank
     )
-    totals = {step for chain in chains if chain for step in chain.steps}
-    for value in sorted(closure(compared, sources.__getitem__), key=lambda each: each.serial):
-        op = value.op
-        if op is not None and op.primitive in (add, subtract):
-            if op in totals or _has_product(op):
-                _unfuse(op)
-        elif op is not None and op.primitive is sum_ and not is_small(op.operands[0]):
+    totals = {step: chain.only_accumulates for chain in chains if chain for step in chain.steps}
+    decisive = closure(compared, sources.__getitem__)
+    steps = [op for op in ops if not decisive.isdisjoint(op.results)]
+    sums = [op for op in steps if totals.get(op) or _is_long_sum(op)]
+    free = filter_comparisons(function, sums, decisive, sources, targets) if filters else set()
+    for op in (each for each in steps if each not in free):
+        if _is_long_sum(op):
             op.primitive, op.attributes = pairwise_sum, {}
+        elif op.primitive in (add, subtract) and (op in totals or _has_product(op)):
+            _unfuse(op)
     rounded = (x for op in ops if rounds(op) for x in op.operands if x.is_float)
     for value in closure(rounded, _ingredients):
         if value.op is not None and value.op.primitive in NEVER_IN_LANES:
             value.op.primitive = NEVER_IN_LANES[value.op.primitive]
     return function
+
+
+def _is_long_sum(op: Op) -> bool:
+    return op.primitive is sum_ and not is_small(op.operands[0])
 
 
 def _edges(ops: list[Op]) -> list[Value]:
@@ -126,13 +137,6 @@ def _may_cancel(value: Value) -> bool:
         x.op is None or x.op.primitive is index for x in op.operands if known(x) is None
     )
     return any(map(is_negated, op.operands)) or (_has_product(op) and any(has_any_sign))
-
-
-def _is_square(value: Value) -> bool:
-    op = value.op
-    if op is not None and op.primitive is functions.integer_power:
-        return bool(op["exponent"] % 2 == 0)
-    return op is not None and op.primitive is multiply and op.operands[0] is op.operands[1]
 
 
 def _has_product(op: Op) -> bool:

@@ -70,7 +70,8 @@ def lower(
     function = run_passes(function, remove_dead_code, unfuse_before_decisions)
     if target == "cuda":
         return _for_device(function, tuning)
-    function = run_passes(function, keep_exact_for_decisions)
+    filters = tuning.is_large and tuning.may_filter
+    function = run_passes(function, partial(keep_exact_for_decisions, filters=filters))
     function = run_passes(_to_loops(function, tuning), shown, run_upwards)
     if (
         reshaped := run_passes(function, gather_stencils, carry_stencils, keep_totals)

@@ -18,6 +18,8 @@ class Tuning:
     checks_budget: bool = False
     # Whether an infinity in a derivative is sure to reach the result. See `reciprocals`.
     may_invert: bool = True
+    # Whether a call can run again after a near tie. See `filters`.
+    may_filter: bool = False
     # For tests: use threads, and on a device teams and copies, however little there is to do.
     is_eager: bool = False
     # On a device: arguments of the sizes to plan for.

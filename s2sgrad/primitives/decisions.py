@@ -4,7 +4,14 @@ from s2sgrad.ir.nodes import Op, Value
 from s2sgrad.ir.primitive import Primitive, Signature
 from s2sgrad.ir.regions import IF, is_region
 from s2sgrad.primitives import functions
-from s2sgrad.primitives.arithmetic import convert, floor_divide, negative, remainder, stop_gradient
+from s2sgrad.primitives.arithmetic import (
+    convert,
+    floor_divide,
+    multiply,
+    negative,
+    remainder,
+    stop_gradient,
+)
 from s2sgrad.primitives.checks import all_finite
 from s2sgrad.primitives.creation import full, pack, size
 from s2sgrad.primitives.elementwise import Elementwise
@@ -56,6 +63,13 @@ def operand_with_edge(op: Op) -> Value | None:
     if op.primitive.name == "copysign":
         return op.operands[1]
     return op.operands[0] if op.primitive.name in _WITH_EDGES.split() else None
+
+
+def is_square(value: Value) -> bool:
+    op = value.op
+    if op is not None and op.primitive is functions.integer_power:
+        return bool(op["exponent"] % 2 == 0)
+    return op is not None and op.primitive is multiply and op.operands[0] is op.operands[1]
 
 
 def moves_elements(op: Op) -> bool:

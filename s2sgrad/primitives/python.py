@@ -1,7 +1,5 @@
 """Calls from compiled code back to Python: prints, draws, and what cannot be compiled."""
 
-from collections.abc import Hashable
-from dataclasses import dataclass
 
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.ir.builder import Builder
@@ -17,13 +15,6 @@ MARK, REWIND = -1, -2
 HAS_FAILED = -3
 # The label of such a report. It takes whole arrays, but runs only ahead of a failure.
 PROGRESS = "report_progress"
-
-
-@dataclass(frozen=True)
-class Question:
-    """The site of a call that changes nothing. Not every translation has to make it."""
-
-    site: Hashable
 
 
 class CallPython(Primitive):

@@ -11,6 +11,7 @@ import numpy as np
 
 from s2sgrad.core.device_arrays import DeviceArray
 from s2sgrad.core.errors import OtherSizesError, UnsupportedError
+from s2sgrad.core.journal import Journal
 from s2sgrad.core.records import Opaque
 from s2sgrad.core.sameness import static_key
 from s2sgrad.core.trees import leaves, map_leaves, outline
@@ -64,6 +65,14 @@ class Dispatcher:
 
     def run(self, call: Call, arguments: Arguments, target: str) -> tuple[Any, Executable]:
         """The result, and the code that was found for the call. `arguments` are encoded."""
+        try:
+            return self._run(call, arguments, target)
+        except BaseException:
+            for file in call.open_files:
+                file.close()
+            raise
+
+    def _run(self, call: Call, arguments: Arguments, target: str) -> tuple[Any, Executable]:
         while True:
             executable, values = self.find(call, arguments, target)
             self.latest = executable
@@ -77,7 +86,12 @@ class Dispatcher:
                 self._learn(executable, error)
                 continue
             except BaseException as error:
-                if not (executable.leaves_traces and is_users_error(error)):
+                # A refusal is no error of Python's, but it too must not leave a lock held.
+                captures = executable.program.captures
+                cleans_up = isinstance(error, UnsupportedError) and captures.has_clean_ups
+                if not (executable.leaves_traces and is_users_error(error)) and not (
+                    cleans_up and captures.routines
+                ):
                     raise
                 if not self._can_keep_order(call, arguments, target):
                     error.add_note("The call has left its arguments as they were.")
@@ -171,7 +185,7 @@ class Dispatcher:
         key, specs = _key(arguments, mode), specs_of(arguments, mode.specialized)
         signature = self._signatures.get(key) or _Signature(specs)
         self._experience.counters |= _counters(signature.variants)
-        executable = self._compile(specs, call, experience=self._experience, **mode._asdict())
+        executable = self._compiled(specs, call, mode)
         self._shortcuts.clear()
         self._specializations += 1
         signature.variants = [executable, *signature.variants][:MOST_VARIANTS]
@@ -183,6 +197,19 @@ class Dispatcher:
         for oldest in with_functions[: -self._room]:
             self._dropped.update(_functions(self._signatures.pop(oldest).specs))
         return executable, [fetch(call) for fetch, _ in executable.program.captures.inputs]
+
+    def _compiled(self, specs: Arguments, call: Call, mode: _Mode) -> Executable:
+        experience = self._experience
+        try:
+            return self._compile(specs, call, experience=experience, **mode._asdict())
+        except UnsupportedError:
+            # Only a call that has met an item can have been refused for its kind.
+            may_list = experience.has_streams and Journal in call.outcomes
+            was_listed, experience.lists_streams = experience.lists_streams, False
+            if was_listed or not may_list:
+                raise
+        experience.lists_streams = True
+        return self._compiled(specs, call, mode)
 
 
 def _host_for(target: str) -> str:

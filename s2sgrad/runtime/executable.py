@@ -5,10 +5,10 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from s2sgrad.backends.journal import Journal
 from s2sgrad.backends.routines import Routines
 from s2sgrad.core.device_arrays import DeviceArray, on_the_host
 from s2sgrad.core.errors import OtherSizesError, S2SGradError, TapeTooLargeError
+from s2sgrad.core.journal import Journal
 from s2sgrad.core.trees import refill
 from s2sgrad.frontend.calling.draws import Draw
 from s2sgrad.frontend.outside.answers import NewFormError

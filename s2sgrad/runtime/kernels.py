@@ -15,7 +15,7 @@ from s2sgrad.backends.cuda.writing import write_device_module
 from s2sgrad.backends.interface import Interface, Parameter
 from s2sgrad.backends.module import Module, write_module
 from s2sgrad.backends.routines import Routines
-from s2sgrad.core.errors import InternalError, OtherSizesError
+from s2sgrad.core.errors import InternalError, NearTieError, OtherSizesError
 from s2sgrad.core.options import Options
 from s2sgrad.ir.nodes import INT, Function, Type, Value
 from s2sgrad.ir.regions import FOR, trip_count
@@ -63,6 +63,7 @@ class Level:
     # On a device, which loops get the threads depends on how long each is.
     magnitudes: tuple[int, ...] = ()
     strided: tuple[int, ...] = ()  # Arguments that are not to be copied for their layout.
+    is_exact: bool = False  # For one run, after a near tie.
     suffix: str = ""  # Of the functions' names, where several variants share a file.
 
 
@@ -130,11 +131,14 @@ class Kernels:
         lend: Callable[[MemoryUse], list[Any]] | None = None,
     ) -> list[Any]:
         """Arrays must be plain, unless `lend` gives such for them. Scalars come back as NumPy's."""
-        try:
-            return self._run(which, arguments, routines, lend)
-        except OtherSizesError:
-            self._level = Level(is_large=True, guesses_sizes=False)
-            return self._run(which, arguments, routines, lend)
+        is_exact = False
+        while True:
+            try:
+                return self._run(which, arguments, routines, lend, is_exact=is_exact)
+            except OtherSizesError:
+                self._level = Level(is_large=True, guesses_sizes=False)
+            except NearTieError:
+                is_exact = True
 
     def _run(
         self,
@@ -142,6 +146,8 @@ class Kernels:
         arguments: Sequence[Any],
         routines: Routines | None,
         lend: Callable[[MemoryUse], list[Any]] | None,
+        *,
+        is_exact: bool,
     ) -> list[Any]:
         def attempt(variant: Variant) -> Any:
             passed = lend(variant.module.memory) if lend else arguments
@@ -151,6 +157,7 @@ class Kernels:
 
         example = None if which else arguments
         level = self.reach(example)
+        level = replace(level, is_exact=True) if is_exact else level
         variant = self.variant_at(level, False, example)
         if lend and (strided := self._strided(arguments, variant.module.memory)):
             level = replace(level, strided=strided)
@@ -227,6 +234,7 @@ class Kernels:
             checks_budget=(level.is_large and not needs.is_frozen)
             or needs.options.memory is not None,
             may_invert=not needs.has_derivatives,
+            may_filter=not (level.is_exact or needs.is_frozen or needs.keeps_order),
             is_eager=self._is_eager,
         )
 

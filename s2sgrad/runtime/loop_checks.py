@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from s2sgrad.backends.journal import Journal
 from s2sgrad.backends.module import write_module
 from s2sgrad.backends.routines import Routines
+from s2sgrad.core.journal import Journal
 from s2sgrad.ir.nodes import Function
 from s2sgrad.lower.access_log import LongEnough, with_access_log
 from s2sgrad.lower.markers import remove_assumptions

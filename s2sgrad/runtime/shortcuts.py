@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from s2sgrad.core.device_arrays import as_given, described
-from s2sgrad.core.errors import OtherSizesError, TapeTooLargeError
+from s2sgrad.core.errors import NearTieError, OtherSizesError, TapeTooLargeError
 from s2sgrad.core.records import Opaque, Record
 from s2sgrad.core.sameness import is_same_static
 from s2sgrad.core.trees import children, layout, leaves, nodes, outline
@@ -27,6 +27,8 @@ Shortcut = Callable[[tuple[Any, ...]], Any]
 
 # What fetching a global raises once it is gone, or when it asks for the call that it is part of.
 _CHANGED = (LookupError, AttributeError, ValueError, TypeError)
+# What machine code raises for a call that needs other code.
+_OUTGROWN = (NearTieError, OtherSizesError, TapeTooLargeError)
 
 
 def no_shortcut(arguments: tuple[Any, ...]) -> Any:
@@ -141,7 +143,7 @@ class _Writer:
         else:
             entry = variant.entry(0, **changes)
         self.namespace |= {"entry": entry, "translated": variant.translated}
-        self.namespace |= {"CHANGED": _CHANGED, "OUTGROWN": (OtherSizesError, TapeTooLargeError)}
+        self.namespace |= {"CHANGED": _CHANGED, "OUTGROWN": _OUTGROWN}
         exec(source, self.namespace)
         function: Shortcut = self.namespace["shortcut"]
         return function

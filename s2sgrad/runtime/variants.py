@@ -20,7 +20,7 @@ from s2sgrad.runtime.loading import compiled, load
 
 _ABOUT_TAPES = (
     "If that is a derivative's tape, lower the `memory` option, or use sg.checkpoint. Neither "
-    "helps recursion, or a loop whose state grows: see .explain()."
+    "helps recursion: see .explain()."
 )
 
 

@@ -150,3 +150,59 @@ def test_a_bad_number_of_snapshots(snapshots, error):
     for function in (relax, sg.differentiate(relax, target="numpy")):
         with pytest.raises(error, match="snapshots takes"):
             function(sample(6), 0.3, 4, snapshots)
+
+
+def with_a_history(u, steps):
+    means = []
+    for _ in range(steps):
+        u = u + 0.01 * np.sin(u)
+        means.append(u.mean())
+    return np.sum(np.array(means) ** 2)
+
+
+def with_a_trajectory(u, steps):
+    probes = [u[:7]]
+    for _ in range(steps):
+        u = u + 0.01 * np.sin(u)
+        probes.append(u[:7] ** 2)
+    return np.stack(probes).sum()
+
+
+def with_feedback(u, steps):
+    means = [0.0]
+    while len(means) <= steps:
+        u = u + 0.01 * np.sin(u - means[len(means) // 2])
+        means.append(u.mean())
+    return u.sum()
+
+
+def shrinking(u, steps):
+    for _ in range(steps):
+        u = 0.5 * u[:-1] + 0.5 * np.sin(u[1:])
+    return u.sum()
+
+
+def widening(u, steps):
+    rows = u.reshape(2, -1)
+    for t in range(steps):
+        rows = rows + 0.01 * np.sin(rows)
+        if t % 9 == 0:
+            rows = np.concatenate([rows, rows[:, :2] ** 2 / 9], axis=1)
+    return rows.sum()
+
+
+@pytest.mark.parametrize(
+    "function", [with_a_history, with_a_trajectory, with_feedback, shrinking, widening]
+)
+def test_a_budget_holds_where_sizes_change(function, unchecked_loops):
+    u, budget = sample(1000), 300_000
+    plain = sg.differentiate(function, target="numpy")
+    frugal, wanted = plain.with_options(memory=budget), plain.grad(u, 400)
+    assert_close(frugal.grad(u, 400), wanted)
+    tracemalloc.start()
+    frugal.grad(u, 400)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2 * budget
+    assert_close(frugal.with_options(target="cpu").grad(u, 400), wanted)
+    assert_close(plain.with_options(memory=100).hvp(u, u, 30), plain.hvp(u, u, 30))

@@ -9,7 +9,9 @@ import json
 import os
 import queue
 import shutil
+import signal
 import statistics
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -325,3 +327,96 @@ def test_introspection_and_a_plain_constructor_need_no_turn():
     gradient = interpreted(f).grad
     assert gradient(1.0) == 4
     assert "call_python" not in gradient.source()
+
+
+def over_lists(x, items):
+    return sum(x * sum(each) for each in items)
+
+
+def over_dicts(x, items):
+    total = 0.0
+    for entries in items:
+        for value in entries.values():
+            total += value * x
+    return total
+
+
+def over_arrays(x, items):
+    return sum(k * each.sum() * x for k, each in enumerate(items))
+
+
+def over_keys(x, items):
+    weights = {key: k * x for k, key in enumerate("abcdef")}
+    return sum(weights[key] for key in items)
+
+
+def over_functions(x, items):
+    return sum(each(x) for each in items)
+
+
+def in_one_buffer():
+    yield np.ones((2, 2))
+    buffer = np.zeros(5)
+    for _ in range(3):
+        buffer += 1
+        yield buffer
+
+
+@pytest.mark.parametrize(
+    ("function", "make"),
+    [
+        (over_lists, lambda: ([1.0] * size for size in range(1, 25))),
+        (over_dicts, lambda: iter([{"a": 1.0}, {"a": 5.0}, {"b": 2.0}, {"c": 2, "d": 3.0}])),
+        (over_arrays, lambda: iter([np.ones(2), np.ones(2), np.ones((3, 2), np.float32)])),
+        (over_arrays, in_one_buffer),
+        (over_keys, lambda: iter("abcdefa")),
+        (over_functions, lambda: iter([np.positive, np.negative, np.positive])),
+    ],
+)
+def test_the_items_of_an_iterator_may_be_of_different_kinds(function, make):
+    compiled = sg.differentiate(function, target="numpy")
+    for _ in range(2):
+        assert compiled.value_and_grad(2.0, make()) == (
+            function(2.0, make()),
+            function(1.0, make()),
+        )
+
+
+def test_unlike_items_are_not_taken_out_of_turn():
+    def stops(x, items):
+        for each in items:
+            if each.sum() > 3:
+                break
+            x = x * each.sum()
+        return x
+
+    items = iter([np.ones(2), np.ones((2, 2)), "left"])
+    with pytest.raises(sg.UnsupportedError):
+        sg.differentiate(stops, target="numpy")(1.0, items)
+    assert list(items) == ["left"]
+
+
+def test_a_refusal_as_it_runs_releases_a_lock():
+    def root(x, lock):
+        lock.acquire()
+        try:
+            return x**0.5
+        finally:
+            lock.release()
+
+    lock = threading.Lock()
+    with pytest.raises(sg.UnsupportedError, match="complex"):
+        sg.differentiate(root, target="numpy")(-1.0, lock)
+    assert not lock.locked()
+
+
+def test_a_file_is_closed_after_an_interrupt(tmp_path):
+    def logs(x, path):
+        with open(path, "w") as file:
+            file.write("begun")
+            signal.raise_signal(signal.SIGINT)
+        return x
+
+    with pytest.raises(KeyboardInterrupt) as interrupt:
+        sg.differentiate(logs, target="numpy")(1.0, str(tmp_path / "log"))
+    assert interrupt.traceback and (tmp_path / "log").read_text() == "begun"

@@ -150,3 +150,59 @@ def test_an_edge_is_reached_exactly_by_any_route():
 
     a = np.random.default_rng(0).random(200) + 0.1
     assert sg.differentiate(edges)(a, a.copy(), -a * a) == (0, 0, 0, 1, np.pi)
+
+
+def passes_by_loop(x, limit):
+    count = 0
+    for k in range(1, 9):
+        residual = 0.0
+        for i in range(len(x)):
+            residual += (x[i] / k) ** 2
+        count += math.sqrt(residual) < limit
+    return count
+
+
+def passes_by_array(x, limit):
+    return sum(np.sqrt(np.sum((x / k) ** 2)) < limit for k in range(1, 9))
+
+
+@pytest.mark.parametrize("function", [passes_by_loop, passes_by_array])
+def test_a_sum_of_squares_is_reordered_and_still_decides_as_in_python(function):
+    compiled = sg.differentiate(function, threads=2)
+    for seed in range(6):
+        x = np.random.default_rng(seed).random(5000)
+        squares = (x / 3) ** 2
+        for total in (np.sum(squares), np.cumsum(squares)[-1]):
+            root = math.sqrt(total)
+            for limit in (root, np.nextafter(root, 0), np.nextafter(root, 99), 1.1 * root):
+                assert compiled(x, limit) == function(x, limit)
+    assert "add_in_any_order" in compiled.source(x, 1.0)
+
+
+def test_a_near_tie_repeats_no_write_and_no_print(capsys):
+    def relax(u, limit):
+        for _ in range(3):
+            u *= 0.5
+            print("pass")
+            if np.sum(u * u) <= limit:
+                break
+        return u[0]
+
+    u = np.random.default_rng(0).random(5000)
+    expected = u / 4
+    sg.differentiate(relax)(u, np.sum(expected * expected))
+    np.testing.assert_array_equal(u, expected)
+    assert capsys.readouterr().out == "pass\n" * 2
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: np.sum(x * 3.0) < 1.0,
+        lambda x: np.sum(x * x) - 1.0 < 1e-3,
+        lambda x: np.floor(np.sum(x * x)),
+        lambda x: (x < np.sum(x * x)).sum(),
+    ],
+)
+def test_a_sum_whose_error_could_grow_keeps_its_order(function):
+    assert "pairwise_sum" in sg.differentiate(function).source(np.ones(5000))

@@ -65,30 +65,38 @@ def linear_recurrence(factors: Any, terms: Any, axis: int, reverse: bool) -> Any
 
 
 @kernel()
+def _sum_of_run(x: Any, start: int, stop: int) -> Any:
+    """Eight partial sums, and then the terms that are left over."""
+    total, rest = x.dtype.type(0), start
+    if stop - start >= 8:
+        rest = stop - (stop - start) % 8
+        a, b, c, d = x[start], x[start + 1], x[start + 2], x[start + 3]
+        e, f, g, h = x[start + 4], x[start + 5], x[start + 6], x[start + 7]
+        for i in range(start + 8, rest, 8):
+            a, b, c, d = a + x[i], b + x[i + 1], c + x[i + 2], d + x[i + 3]
+            e, f, g, h = e + x[i + 4], f + x[i + 5], g + x[i + 6], h + x[i + 7]
+        total = ((a + b) + (c + d)) + ((e + f) + (g + h))
+    for i in range(rest, stop):
+        total += x[i]
+    return total
+
+
+@kernel()
 def pairwise_sum(array: Any) -> Any:
-    """Halves are split off until at most 128 terms are left, and those go to eight partial sums."""
+    """Halves are split off until at most 128 terms are left."""
     x = array.reshape(array.size)
+    if len(x) <= 128:
+        return _sum_of_run(x, 0, len(x))
     # A stack of the runs that are open: where each second half ends, and the sum of its first.
     stops, firsts = np.empty(64, np.int64), np.empty(64, array.dtype)
-    is_half_done, parts = np.empty(64, np.bool_), np.empty(8, array.dtype)
+    is_half_done = np.empty(64, np.bool_)
     start, stop, top, total = 0, len(x), 0, array.dtype.type(0)
     is_open = True
     while is_open:
         while stop - start > 128:
             stops[top], is_half_done[top], half = stop, False, (stop - start) // 2
             top, stop = top + 1, start + half - half % 8
-        total, rest = array.dtype.type(0), start
-        if stop - start >= 8:
-            rest = stop - (stop - start) % 8
-            for k in range(8):
-                parts[k] = x[start + k]
-            for i in range(start + 8, rest, 8):
-                for k in range(8):
-                    parts[k] += x[i + k]
-            low = (parts[0] + parts[1]) + (parts[2] + parts[3])
-            total = low + ((parts[4] + parts[5]) + (parts[6] + parts[7]))
-        for i in range(rest, stop):
-            total += x[i]
+        total = _sum_of_run(x, start, stop)
         while top > 0 and is_half_done[top - 1]:
             top, total = top - 1, firsts[top - 1] + total
         is_open = top > 0

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.core.journal import Question
 from s2sgrad.core.packages import module_of
 from s2sgrad.core.records import Deferred, Stream
 from s2sgrad.frontend.calling.draws import Draw
@@ -22,7 +23,7 @@ from s2sgrad.ir.nodes import BOOL, FLOAT, INT, TRUE, DType, Value
 from s2sgrad.library.functions import applied
 from s2sgrad.library.random.draws import draw
 from s2sgrad.primitives.checks import Failure, require
-from s2sgrad.primitives.python import HAS_FAILED, Question, call_python
+from s2sgrad.primitives.python import HAS_FAILED, call_python
 
 _CLOCKS = (time.time, time.perf_counter, time.monotonic, time.process_time)
 _OUTPUTS = (time.sleep, sys.exit)

@@ -19,6 +19,7 @@ import numpy as np
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.frontend import names
 from s2sgrad.frontend.arrays.operands import truth
+from s2sgrad.frontend.calling.python_calls import emit_call
 from s2sgrad.frontend.calling.turn_calls import call_in_turn
 from s2sgrad.frontend.constants import constant
 from s2sgrad.frontend.context import Context, Unreachable
@@ -27,11 +28,13 @@ from s2sgrad.frontend.control.branches import Escape, Fork
 from s2sgrad.frontend.control.exceptions import throw
 from s2sgrad.frontend.merging.holes import Edge
 from s2sgrad.frontend.objects.instances import special
+from s2sgrad.frontend.outside.boundary import Call
+from s2sgrad.frontend.outside.exports import Exporter
 from s2sgrad.frontend.reading.source import definition_of
 from s2sgrad.frontend.reading.syntax import Node, with_callee, within_scope
 from s2sgrad.frontend.things.classify import describe
 from s2sgrad.frontend.things.values import Foreign, Raised
-from s2sgrad.ir.nodes import FALSE
+from s2sgrad.ir.nodes import BOOL, FALSE
 
 # Each nests the rest of the body one level deeper.
 MOST_FORKS = 16
@@ -211,6 +214,7 @@ def with_statement(
     if isinstance(manager, Foreign) and issubclass(manager.kind, io.IOBase):
         if item.optional_vars is not None:
             assign(item.optional_vars, manager)
+        _close_if_cut_short(cx, manager)
         close = partial(call_in_turn, cx, operator.methodcaller("close"), [manager], {})
         return _with_clean_up(
             cx, body, lambda _: close(acts=True, is_unused=True), may_swallow=False
@@ -235,6 +239,17 @@ def with_statement(
     ]
     may_swallow = any(each is not None and getattr(each, "value", True) for each in results)
     return _with_clean_up(cx, body, clean_up, may_swallow=may_swallow)
+
+
+def _close_if_cut_short(cx: Context, file: Foreign) -> None:
+    """Ctrl-C and refusals end a call at once, and what was written must not stay in a buffer."""
+    export = Exporter(cx)
+    find = export.routine(export(file))
+
+    def note(call: Call, *outputs: Any) -> None:
+        call.open_files = [find(call, *outputs), *(x for x in call.open_files if not x.closed)]
+
+    emit_call(cx, note, "opened", export.values, BOOL, acts=False)
 
 
 def refuse_loud_modes(modes: list[Any]) -> None:

@@ -10,6 +10,7 @@ from s2sgrad.frontend.intrinsics import (
     markers,
     objects,
     scalars,
+    streams,
     tables,
 )
 from s2sgrad.frontend.intrinsics.registry import INTRINSICS
@@ -25,5 +26,6 @@ __all__ = [
     "markers",
     "objects",
     "scalars",
+    "streams",
     "tables",
 ]

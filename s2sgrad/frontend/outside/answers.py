@@ -1,5 +1,6 @@
 """What unknown functions have returned. The code after such a call is compiled for those kinds."""
 
+import inspect
 import sys
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
@@ -99,7 +100,14 @@ def _stays_in_python(leaf: Any) -> bool:
             isinstance(leaf, str) or (is_plain and is_supported(leaf.dtype.newbyteorder("=")))
         )
     is_huge = type(leaf) is int and not -(2**63) <= leaf < 2**63
-    return is_huge or (callable(leaf) and not isinstance(leaf, type))
+    return is_huge or (callable(leaf) and not (isinstance(leaf, type) or _is_named(leaf)))
+
+
+def _is_named(function: Any) -> bool:
+    """Whether it is the function of that name in its module, and so is not made anew each time."""
+    module = np if isinstance(function, np.ufunc) else inspect.getmodule(function)
+    is_function = isinstance(function, np.ufunc) or inspect.isroutine(function)
+    return is_function and getattr(module, getattr(function, "__name__", ""), None) is function
 
 
 def _is_shared(holder: Any) -> bool:

@@ -49,6 +49,7 @@ class Call:
         self.objects: list[Any] = []  # What each `Stream` and `Opaque` stands for.
         self.containers: list[Any] = []  # Those among the arguments that can be changed.
         self.functions: list[Any] = []  # Those that such containers hold.
+        self.open_files: list[Any] = []  # Those of `with` statements, to close if it is cut short.
         self.is_on_device = False  # Whether any argument is.
         self.outcomes: dict[Hashable, Any] = {}  # Of what has to be worked out only once.
 

@@ -4,14 +4,21 @@ import copy
 import pickle
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from s2sgrad.core.errors import UnsupportedError
-from s2sgrad.primitives.python import Question
 
 _ACTS = "all sites with effects"
+
+
+@dataclass(frozen=True)
+class Question:
+    """The site of a call that changes nothing. Not every translation has to make it."""
+
+    site: Hashable
 
 
 class _Raised(NamedTuple):
@@ -54,6 +61,13 @@ class Journal:
     def rewind(self, name: tuple[Any, ...]) -> None:
         places, states = self._marks[name]
         self._places, self._states = places.copy(), states.copy()
+
+    def withdraw(self, site: Hashable) -> list[Any]:
+        """The answers that this run has yet to be given. It does their work another way."""
+        answers, place = self._answers[site], self._places[site]
+        later, answers[place:] = answers[place:], []
+        self._acts -= len(later)
+        return later
 
     def answer(self, site: Hashable, routine: Callable[..., Any], arguments: Sequence[Any]) -> Any:
         if isinstance(site, Question):
