@@ -31,7 +31,7 @@ def target(request):
 @pytest.fixture(autouse=True)
 def every_kernel_takes_the_short_way(caplog):
     """Numba's own front end would give the same results, only far later."""
-    caplog.set_level(logging.INFO, "s2sgrad.backends.jit")
+    caplog.set_level(logging.INFO, "s2sgrad.backends.llvm")
     yield
     assert not [each.message for each in caplog.get_records("call") if "front end" in each.message]
 

@@ -12,16 +12,16 @@ from s2sgrad.autodiff.integers import moving_outputs
 from s2sgrad.core.conforming import without_labels
 from s2sgrad.core.errors import ResultError
 from s2sgrad.core.records import Packed, Sparse, Stream
+from s2sgrad.core.static import is_static
 from s2sgrad.core.trees import assemble, children, leaves, map_leaves, named_leaves, with_leaves
-from s2sgrad.frontend.outside.arguments import Spec
-from s2sgrad.frontend.outside.program import Program
-from s2sgrad.frontend.things.classify import is_static
-from s2sgrad.frontend.things.values import Foreign, Output, Symbolic
 from s2sgrad.ir.builder import Builder
 from s2sgrad.ir.dataflow import varied
 from s2sgrad.ir.nodes import FLOAT, Function, Value
 from s2sgrad.primitives.arithmetic import convert
 from s2sgrad.primitives.creation import zeros_like
+from s2sgrad.signature.placeholders import Foreign, Output, Symbolic
+from s2sgrad.signature.program import Program
+from s2sgrad.signature.specs import Spec
 
 
 class Assembly:

@@ -34,12 +34,12 @@ def state_of(classes: Collection[type], words: set[str], source: str) -> dict[Pl
     while True:
         size = len(found), len(words), len(reached)
         for owner in list(reached):
-            for place, thing in _members(owner, words, source).items():
-                thing = _unwrapped(thing)
-                if isinstance(thing, FunctionType | type | ModuleType):
-                    reached[thing] = None
+            for place, obj in _members(owner, words, source).items():
+                obj = _unwrapped(obj)
+                if isinstance(obj, FunctionType | type | ModuleType):
+                    reached[obj] = None
                 else:
-                    found[place] = thing
+                    found[place] = obj
         if size == (len(found), len(words), len(reached)):
             return dict(sorted(found.items()))
 
@@ -72,22 +72,22 @@ def _members(owner: Any, words: set[str], source: str) -> dict[Place, Any]:
     }
 
 
-def _unwrapped(thing: Any) -> Any:
-    if isinstance(thing, property):
-        return thing.fget
-    while callable(thing) or isinstance(thing, classmethod):
-        if (inner := getattr(thing, "__wrapped__", None)) is None:
+def _unwrapped(obj: Any) -> Any:
+    if isinstance(obj, property):
+        return obj.fget
+    while callable(obj) or isinstance(obj, classmethod):
+        if (inner := getattr(obj, "__wrapped__", None)) is None:
             break
-        thing = inner
-    return thing
+        obj = inner
+    return obj
 
 
-def summary(thing: Any, depth: int = 0) -> Any:
+def summary(obj: Any, depth: int = 0) -> Any:
     """Equal in two processes, if it holds the same numbers and strings."""
-    if isinstance(thing, np.ndarray | np.generic) and not thing.dtype.hasobject:
-        return thing.dtype.str, thing.shape, zlib.crc32(thing.tobytes())
-    if isinstance(thing, int | float | complex | str | bytes):
-        return repr(thing)
-    if depth == _DEEPEST or (items := children(thing)) is None:
+    if isinstance(obj, np.ndarray | np.generic) and not obj.dtype.hasobject:
+        return obj.dtype.str, obj.shape, zlib.crc32(obj.tobytes())
+    if isinstance(obj, int | float | complex | str | bytes):
+        return repr(obj)
+    if depth == _DEEPEST or (items := children(obj)) is None:
         return None
     return [(summary(key), summary(each, depth + 1)) for key, each in items.items()]

@@ -11,18 +11,18 @@ from s2sgrad.backends.cuda.devices import current_device
 from s2sgrad.core.errors import DeviceError
 from s2sgrad.core.machine import available_memory
 from s2sgrad.core.options import Options
-from s2sgrad.frontend.findings import Settings
-from s2sgrad.frontend.outside.arguments import SMALL_AXIS
-from s2sgrad.frontend.outside.boundary import Call
-from s2sgrad.frontend.outside.program import Program
+from s2sgrad.frontend.settings import Settings
 from s2sgrad.ir.facts import INT_MAX
 from s2sgrad.ir.regions import repeats
-from s2sgrad.lower.markers import may_hide_nan, remove_budget_checks
+from s2sgrad.lower.cleanup.annotations import may_hide_nan, remove_budget_checks
 from s2sgrad.runtime.cache import Cache
+from s2sgrad.runtime.compiled_module import within_recursion_limit
 from s2sgrad.runtime.device_calls import DeviceExecutable
 from s2sgrad.runtime.executable import Executable
-from s2sgrad.runtime.kernels import Needs
-from s2sgrad.runtime.variants import within_recursion_limit
+from s2sgrad.runtime.specializations import Needs
+from s2sgrad.signature.call import Call
+from s2sgrad.signature.program import Program
+from s2sgrad.signature.specs import SMALL_AXIS
 
 
 def compile_derivation(

@@ -15,17 +15,18 @@ from s2sgrad.core.options import Wrt
 from s2sgrad.core.pandas_values import is_labelled_class, is_table_class, parts_of, values_of
 from s2sgrad.core.records import Labels, Opaque, Packed, Sparse, Stream, Table
 from s2sgrad.core.trees import assemble, children, leaves
-from s2sgrad.frontend.calling.draws import draw_ahead
+from s2sgrad.frontend.calling.inner_derivatives import Tracer
 from s2sgrad.frontend.calling.jitted import is_jitted
-from s2sgrad.frontend.findings import Settings
-from s2sgrad.frontend.outside.arguments import Spec, integers_in, spec_of
-from s2sgrad.frontend.outside.boundary import Call
-from s2sgrad.frontend.outside.program import Program
+from s2sgrad.frontend.python_calls.draws import draw_ahead
 from s2sgrad.frontend.reading.source import first_line
-from s2sgrad.frontend.stage import stage
-from s2sgrad.lower.dependence import is_separable
-from s2sgrad.lower.device.reruns import ask_for_reruns
+from s2sgrad.frontend.settings import Settings
+from s2sgrad.frontend.translate import translate
+from s2sgrad.lower.device.scheduling.reruns import ask_for_reruns
+from s2sgrad.lower.loops.dependence import is_separable
 from s2sgrad.optimize.pipeline import optimize
+from s2sgrad.signature.call import Call
+from s2sgrad.signature.program import Program
+from s2sgrad.signature.specs import Spec, integers_in, spec_of
 
 
 class Adapter(Protocol):
@@ -53,14 +54,14 @@ class ValueAdapter(Conformer):
             return self._as_table(tree)
         return assemble(tree, items, map(self.with_tables, items.values()))
 
-    def _as_table(self, thing: Any) -> Any:
-        if not (isinstance(thing, Opaque) and is_table_class(thing.kind)):
-            return thing
-        call, table = self.call, self.call.objects[thing.place]
-        if not is_labelled_class(thing.kind):
+    def _as_table(self, obj: Any) -> Any:
+        if not (isinstance(obj, Opaque) and is_table_class(obj.kind)):
+            return obj
+        call, table = self.call, self.call.objects[obj.place]
+        if not is_labelled_class(obj.kind):
             return call.encoded(values_of(table))
         values, *indexes = map(call.encoded, parts_of(table))
-        return Table(thing.kind, values, tuple(map(Labels, indexes)))
+        return Table(obj.kind, values, tuple(map(Labels, indexes)))
 
     def check_labels(self, given: Table, like: Table, role: str, owner: str) -> None:
         ours, theirs = (
@@ -101,12 +102,12 @@ def as_floats(argument: Any) -> Any:
     return float(argument) if type(argument) is int else argument
 
 
-def _has_only_integers(thing: Any) -> bool:
-    if isinstance(thing, Packed):
-        return bool(thing.values.dtype.kind == "i")
-    if type(thing) is list:
-        return all(map(_has_only_integers, thing))
-    return type(thing) is int or isinstance(thing, np.integer)
+def _has_only_integers(obj: Any) -> bool:
+    if isinstance(obj, Packed):
+        return bool(obj.values.dtype.kind == "i")
+    if type(obj) is list:
+        return all(map(_has_only_integers, obj))
+    return type(obj) is int or isinstance(obj, np.integer)
 
 
 class Derivation:
@@ -187,10 +188,11 @@ class Plain(Derivation):
             for key, tree in specs.items()
         }
         outputs = self.places(settings.options.outputs)
-        if settings.tracer is not None:
-            return settings.tracer.translate(self.function, self.name, named, outputs, settings)
+        tracer: Tracer | None = settings.tracer
+        if tracer is not None:
+            return tracer.translate(self.function, self.name, named, outputs, settings)
         static = leaves(self.places(settings.options.static))
-        program = stage(self.function, self.name, named, outputs, static, settings)
+        program = translate(self.function, self.name, named, outputs, static, settings)
         if settings.target == "cuda":
             program.function = draw_ahead(program.function, program.captures, is_separable)
         if settings.frozen_for:

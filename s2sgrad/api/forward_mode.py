@@ -13,13 +13,13 @@ from s2sgrad.autodiff.overflow import needs_test, tangent_unless_overflowed
 from s2sgrad.core.conforming import matched
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.options import Wrt
-from s2sgrad.frontend.findings import Settings
-from s2sgrad.frontend.outside.program import Program
+from s2sgrad.frontend.settings import Settings
 from s2sgrad.ir.nodes import FALSE, FLOAT, TRUE, Value, const
 from s2sgrad.primitives.arithmetic import convert
 from s2sgrad.primitives.checks import Failure, assume_sizes, require
 from s2sgrad.primitives.linalg.matrices import everywhere
 from s2sgrad.primitives.logic import equal
+from s2sgrad.signature.program import Program
 
 
 class Jvp(Transform):

@@ -12,16 +12,15 @@ from s2sgrad.core.conforming import matched
 from s2sgrad.core.errors import NotFiniteError, UnsupportedError
 from s2sgrad.core.options import Options
 from s2sgrad.core.trees import outline
-from s2sgrad.frontend.findings import Settings
-from s2sgrad.frontend.outside.boundary import Call, Shared
-from s2sgrad.frontend.outside.changes import Argument, Parameter
-from s2sgrad.frontend.outside.program import Program
-from s2sgrad.frontend.things.values import Output
+from s2sgrad.frontend.settings import Settings
 from s2sgrad.runtime.dispatch import specs_of
 from s2sgrad.runtime.executable import Executable
 from s2sgrad.runtime.frozen import Frozen, Version, kinds_of, specs_in
-from s2sgrad.runtime.kernels import Level, auxiliary
 from s2sgrad.runtime.loading import collector_paused
+from s2sgrad.runtime.specializations import Level, auxiliary
+from s2sgrad.signature.call import Call
+from s2sgrad.signature.placeholders import Argument, Output, Parameter, Shared
+from s2sgrad.signature.program import Program
 
 
 @dataclass(frozen=True)

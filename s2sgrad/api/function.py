@@ -24,14 +24,14 @@ from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.files import is_imported_source, replacing
 from s2sgrad.core.markers import Wrapper, makes_wrappers
 from s2sgrad.core.options import Options, Wrt
-from s2sgrad.frontend.calling.nesting import Tracer
-from s2sgrad.frontend.findings import Settings
-from s2sgrad.frontend.outside.boundary import Call
+from s2sgrad.frontend.calling.inner_derivatives import Tracer
+from s2sgrad.frontend.settings import Settings
 from s2sgrad.runtime.dispatch import Dispatcher
 from s2sgrad.runtime.executable import Executable
+from s2sgrad.runtime.fast_path import FastPath, no_fast_path
 from s2sgrad.runtime.frozen import Frozen
-from s2sgrad.runtime.kernels import auxiliary
-from s2sgrad.runtime.shortcuts import Shortcut, no_shortcut
+from s2sgrad.runtime.specializations import auxiliary
+from s2sgrad.signature.call import Call
 
 # Makes a transform, given what it is taken with respect to.
 Maker = Callable[[Wrt], Transform]
@@ -57,8 +57,8 @@ class Function(Wrapper):
 
     def _start_afresh(self) -> None:
         self._dispatcher = Dispatcher(self._compile)
-        self._shortcut: Shortcut = no_shortcut
-        self._into: Shortcut = no_shortcut
+        self._fast_path: FastPath = no_fast_path
+        self._into: FastPath = no_fast_path
         self._related: dict[Any, Function] = {}  # Derivatives, and the same function as a method.
 
     def __getstate__(self) -> dict[str, Any]:
@@ -76,9 +76,9 @@ class Function(Wrapper):
 
     def __copy__(self) -> Function:
         """It shares the compilations."""
-        twin = object.__new__(Function)
-        vars(twin).update(vars(self))
-        return twin
+        other = object.__new__(Function)
+        vars(other).update(vars(self))
+        return other
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Function:
         return self._binding(copy.deepcopy(self._bound, memo))
@@ -88,24 +88,24 @@ class Function(Wrapper):
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         try:
-            if not kwargs and (result := self._shortcut(args)) is not NotImplemented:
+            if not kwargs and (result := self._fast_path(args)) is not NotImplemented:
                 return result
             call, arguments, target = self._encoded(args, kwargs)
             result, executable = self._dispatcher.run(call, arguments, target)
         except UnsupportedError as refusal:
             raise self._located(refusal) from None
         if kwargs or self._bound:
-            self._shortcut = no_shortcut
+            self._fast_path = no_fast_path
         else:
-            self._shortcut = self._shortcut_for(executable, call, len(args))
+            self._fast_path = self._shortcut_for(executable, call, len(args))
         return result
 
     def _shortcut_for(
         self, executable: Executable, call: Call, count: int, into: Any = None
-    ) -> Shortcut:
+    ) -> FastPath:
         origin = self._origin if count < len(call.arguments) else None
         same_shapes = self._derivation.checks_shapes
-        return self._dispatcher.shortcut(executable, call, count, same_shapes, into, origin)
+        return self._dispatcher.fast_path(executable, call, count, same_shapes, into, origin)
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
         if instance is None or self._bound:
@@ -251,16 +251,16 @@ class Function(Wrapper):
         if not bound:
             return self
         method = copy.copy(self)
-        method._bound, method._shortcut, method._into = bound, no_shortcut, no_shortcut
+        method._bound, method._fast_path, method._into = bound, no_fast_path, no_fast_path
         kept = [each for name, each in self.__signature__.parameters.items() if name not in bound]
         method.__signature__ = self.__signature__.replace(parameters=kept)
         return method
 
     def _guessing(self) -> Function:
         """A copy that is never to be run, since it `guesses_results`."""
-        twin = Function(self._derivation, self._options)._binding(self._bound)
-        twin._dispatcher._experience.guesses_results = True
-        return twin
+        other = Function(self._derivation, self._options)._binding(self._bound)
+        other._dispatcher._profile.guesses_results = True
+        return other
 
     def _bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Arguments:
         return self._derivation.parameters.bind(args, self._bound | kwargs, self._origin)

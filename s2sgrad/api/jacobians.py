@@ -18,9 +18,7 @@ from s2sgrad.core.errors import ResultError, UnsupportedError
 from s2sgrad.core.options import Wrt
 from s2sgrad.core.records import Complex
 from s2sgrad.core.trees import assemble, children
-from s2sgrad.frontend.findings import Settings
-from s2sgrad.frontend.outside.program import Program
-from s2sgrad.frontend.things.values import Output
+from s2sgrad.frontend.settings import Settings
 from s2sgrad.ir.nodes import FLOAT, ZERO, Value, const
 from s2sgrad.ir.rewriter import inline
 from s2sgrad.primitives import python
@@ -29,6 +27,8 @@ from s2sgrad.primitives.creation import element_count, full, zeros_like
 from s2sgrad.primitives.indexing import Span, index, update
 from s2sgrad.primitives.layout import reshape, transpose
 from s2sgrad.primitives.watching import tap
+from s2sgrad.signature.placeholders import Output
+from s2sgrad.signature.program import Program
 
 MODES = ("auto", "forward", "reverse")
 

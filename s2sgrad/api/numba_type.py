@@ -1,10 +1,8 @@
 """A `Function` as Numba sees it: a constant that can be called, and that has derivatives."""
 
-from __future__ import annotations
-
 import inspect
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numba import types
@@ -19,11 +17,8 @@ from s2sgrad.api.freezing import Purpose
 from s2sgrad.core.errors import S2SGradError, UnsupportedError
 from s2sgrad.deploy.from_njit import adapter
 from s2sgrad.deploy.links import Entry, Link
-from s2sgrad.frontend.outside.arguments import SMALL_AXIS
 from s2sgrad.runtime.frozen import Frozen, specs_in
-
-if TYPE_CHECKING:
-    from s2sgrad.api.function import Function
+from s2sgrad.signature.specs import SMALL_AXIS
 
 _NJIT = Purpose("@njit code", is_native=True, has_real_examples=False)
 _ANY_SIZE = 2 * SMALL_AXIS
@@ -31,7 +26,7 @@ _DERIVATIVES = ("grad", "value_and_grad", "jvp", "vjp", "hvp", "jacobian", "hess
 
 
 class FunctionType(types.Callable, types.Dummy):  # type: ignore[misc]
-    def __init__(self, function: Function) -> None:
+    def __init__(self, function: Any) -> None:
         bound = [id(each) for each in function._bound.values()]
         super().__init__(f"s2sgrad.Function({id(function._dispatcher)}, {bound})")
         self.function = function

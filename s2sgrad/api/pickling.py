@@ -94,8 +94,8 @@ def _loaded(pickled: bytes) -> tuple[Any, _Appendix]:
     return function, appendix
 
 
-def _source_of(thing: Any) -> Any:
-    return thing.bit_generator if isinstance(thing, np.random.Generator) else thing
+def _source_of(obj: Any) -> Any:
+    return obj.bit_generator if isinstance(obj, np.random.Generator) else obj
 
 
 def _dumps(
@@ -142,53 +142,53 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             self.own_generators,
         )
 
-    def lists(self, thing: Any, key: Any) -> bool:
+    def lists(self, obj: Any, key: Any) -> bool:
         """Whether it is a generator, which has then been listed. A subclass may hold anything."""
-        is_generator = type(thing) is random.Random or (
-            isinstance(thing, np.random.BitGenerator | np.random.RandomState)
-            and package_of(type(thing)) == "numpy"
+        is_generator = type(obj) is random.Random or (
+            isinstance(obj, np.random.BitGenerator | np.random.RandomState)
+            and package_of(type(obj)) == "numpy"
         )
         if self.generators is not None and is_generator:
-            self.generators[key] = thing
+            self.generators[key] = obj
         return self.generators is not None and is_generator
 
-    def reducer_override(self, thing: Any) -> Any:
-        if isinstance(thing, Wrapper):
+    def reducer_override(self, obj: Any) -> Any:
+        if isinstance(obj, Wrapper):
             # With its state apart, a function can be among its own globals.
-            return object.__new__, (type(thing),), thing.__getstate__()
-        if type(thing) in (Plain, Received):
-            return object.__new__, (Received,), vars(thing) | {"copies": self.copies}
-        if self.lists(thing, key := (self.copies_classes, len(self.own_generators))):
-            self.own_generators[key] = thing
-            is_legacy = isinstance(thing, np.random.RandomState)
-            return type(thing), (thing._bit_generator if is_legacy else 0,)
-        if isinstance(thing, CodeType):
+            return object.__new__, (type(obj),), obj.__getstate__()
+        if type(obj) in (Plain, Received):
+            return object.__new__, (Received,), vars(obj) | {"copies": self.copies}
+        if self.lists(obj, key := (self.copies_classes, len(self.own_generators))):
+            self.own_generators[key] = obj
+            is_legacy = isinstance(obj, np.random.RandomState)
+            return type(obj), (obj._bit_generator if is_legacy else 0,)
+        if isinstance(obj, CodeType):
             # cloudpickle would drop the name of its file. Version 2 gives the same bytes each time.
-            return marshal.loads, (marshal.dumps(thing, 2),)
-        if isinstance(thing, ModuleType) and is_local(thing.__name__):
+            return marshal.loads, (marshal.dumps(obj, 2),)
+        if isinstance(obj, ModuleType) and is_local(obj.__name__):
             self.has_modules = True
-            used = {name: each for name, each in vars(thing).items() if name in self.words}
-            return _module, (thing.__name__, sorted(vars(thing).keys() - used.keys())), used
-        if package_of(type(thing)) == "numba" and hasattr(type(thing), "_reduce_states"):
+            used = {name: each for name, each in vars(obj).items() if name in self.words}
+            return _module, (obj.__name__, sorted(vars(obj).keys() - used.keys())), used
+        if package_of(type(obj)) == "numba" and hasattr(type(obj), "_reduce_states"):
             # Numba would put the Python function in a pickle of its own.
-            return _jitted, (thing._reduce_class(), thing._reduce_states())
-        if isinstance(thing, functools._lru_cache_wrapper) and is_local(module_of(thing)):
-            return _cached, (thing.__wrapped__, thing.cache_parameters())
-        if isinstance(thing, functools.cached_property):
-            return functools.cached_property, (thing.func,), {"attrname": thing.attrname}
-        if not isinstance(thing, FunctionType | type):
+            return _jitted, (obj._reduce_class(), obj._reduce_states())
+        if isinstance(obj, functools._lru_cache_wrapper) and is_local(module_of(obj)):
+            return _cached, (obj.__wrapped__, obj.cache_parameters())
+        if isinstance(obj, functools.cached_property):
+            return functools.cached_property, (obj.func,), {"attrname": obj.attrname}
+        if not isinstance(obj, FunctionType | type):
             return NotImplemented
-        module = module_of(thing)
-        is_local_class = isinstance(thing, type) and is_local(module)
-        if is_local_class and not self.copies_classes and _by_name(thing) is thing:
-            self.classes.append(thing)
+        module = module_of(obj)
+        is_local_class = isinstance(obj, type) and is_local(module)
+        if is_local_class and not self.copies_classes and _by_name(obj) is obj:
+            self.classes.append(obj)
             return NotImplemented
         if is_local_class:
-            _copied_classes.add(thing)
+            _copied_classes.add(obj)
         with _copied(module):
-            recipe = super().reducer_override(thing)
-        if isinstance(thing, FunctionType) and recipe is not NotImplemented:
-            self.note(thing)
+            recipe = super().reducer_override(obj)
+        if isinstance(obj, FunctionType) and recipe is not NotImplemented:
+            self.note(obj)
         return recipe
 
     def note(self, function: FunctionType) -> None:

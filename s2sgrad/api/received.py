@@ -22,12 +22,12 @@ class Copies:
     classes: tuple[type, ...] = ()
     has_own_classes: bool = True  # Whether the function has copies of those.
 
-    def stand_in(self, thing: Any) -> Any:
+    def stand_in(self, obj: Any) -> Any:
         """For this process's own function, the copy: that is the one which the code names."""
-        if not isinstance(thing, FunctionType):
-            return thing
-        copy = self.functions.get(place := (thing.__module__, thing.__qualname__))
-        return copy if copy and copy.__code__ == thing.__code__ and at(place) is thing else thing
+        if not isinstance(obj, FunctionType):
+            return obj
+        copy = self.functions.get(place := (obj.__module__, obj.__qualname__))
+        return copy if copy and copy.__code__ == obj.__code__ and at(place) is obj else obj
 
     def check(self, arguments: Arguments) -> None:
         kinds = (x.kind if isinstance(x, Opaque) else type(x) for x in nodes(arguments))

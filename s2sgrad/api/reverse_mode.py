@@ -12,16 +12,20 @@ from s2sgrad.core.errors import ResultError
 from s2sgrad.core.options import Wrt
 from s2sgrad.core.records import Complex
 from s2sgrad.core.trees import map_leaves
-from s2sgrad.frontend.findings import Settings
-from s2sgrad.frontend.outside.program import Backward, Program
-from s2sgrad.frontend.things.values import Output
+from s2sgrad.frontend.settings import Settings
 from s2sgrad.ir.builder import Builder
 from s2sgrad.ir.dataflow import users
 from s2sgrad.ir.nodes import Function, Value, const
 from s2sgrad.ir.rewriter import inline
-from s2sgrad.lower.markers import is_budget_check, remove_assumptions, remove_budget_checks
+from s2sgrad.lower.cleanup.annotations import (
+    is_budget_check,
+    remove_assumptions,
+    remove_budget_checks,
+)
 from s2sgrad.optimize.pipeline import optimize
 from s2sgrad.primitives.checks import assume_sizes
+from s2sgrad.signature.placeholders import Output
+from s2sgrad.signature.program import Backward, Program
 
 
 class Grad(Transform):

@@ -7,8 +7,8 @@ from typing import Any
 
 from s2sgrad.api.parameters import Parameters
 from s2sgrad.core.markers import Wrapper, makes_wrappers
-from s2sgrad.frontend.calling.nesting import Tracer
-from s2sgrad.frontend.outside.captures import adopted, capture
+from s2sgrad.frontend.boundary.inputs import adopted, capture
+from s2sgrad.frontend.calling.inner_derivatives import Tracer
 from s2sgrad.frontend.rules.custom import Custom, call_custom
 from s2sgrad.frontend.rules.solvers import call_implicit
 

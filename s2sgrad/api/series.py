@@ -16,13 +16,13 @@ from s2sgrad.core.errors import ResultError
 from s2sgrad.core.options import Wrt
 from s2sgrad.core.records import Packed
 from s2sgrad.core.trees import assemble, children
-from s2sgrad.frontend.findings import Settings
-from s2sgrad.frontend.outside.program import Program
-from s2sgrad.frontend.things.values import Output
+from s2sgrad.frontend.settings import Settings
 from s2sgrad.ir.builder import Builder
 from s2sgrad.ir.nodes import FLOAT, Value, const
 from s2sgrad.ir.rewriter import inline
 from s2sgrad.primitives.arithmetic import convert
+from s2sgrad.signature.placeholders import Output
+from s2sgrad.signature.program import Program
 
 # The factorial of the next order is past the range of a float.
 HIGHEST_DERIVATIVE = 170

@@ -21,18 +21,18 @@ from s2sgrad.core.markers import Wrapper
 from s2sgrad.core.options import Options, Wrt
 from s2sgrad.core.records import Packed, Sparse
 from s2sgrad.core.trees import assemble, children
-from s2sgrad.frontend.calling.callbacks import Expected, ask
-from s2sgrad.frontend.calling.nesting import Tracer
-from s2sgrad.frontend.findings import Settings
-from s2sgrad.frontend.outside.boundary import Call
-from s2sgrad.frontend.outside.program import Program
+from s2sgrad.frontend.calling.inner_derivatives import Tracer
+from s2sgrad.frontend.python_calls.callbacks import Expected, ask
 from s2sgrad.frontend.rules.isolation import repeatable
-from s2sgrad.frontend.things.values import Output
+from s2sgrad.frontend.settings import Settings
 from s2sgrad.ir.builder import Builder
 from s2sgrad.ir.nodes import INT, ZERO, Function, Value, const
 from s2sgrad.ir.rewriter import inline
 from s2sgrad.primitives.arithmetic import stop_gradient
 from s2sgrad.primitives.creation import element_count, full, zeros_like
+from s2sgrad.signature.call import Call
+from s2sgrad.signature.placeholders import Output
+from s2sgrad.signature.program import Program
 
 
 class SparseJacobian(Transform):

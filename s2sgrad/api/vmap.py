@@ -6,8 +6,8 @@ from typing import Any
 from s2sgrad.api.function import Function
 from s2sgrad.core.markers import Wrapper
 from s2sgrad.core.trees import leaves
-from s2sgrad.frontend.calling.mapping import map_over
-from s2sgrad.frontend.calling.nesting import Tracer
+from s2sgrad.frontend.calling.inner_derivatives import Tracer
+from s2sgrad.frontend.calling.vmap import map_over
 
 
 class Omitted:

@@ -27,7 +27,7 @@ from s2sgrad.ir.regions import (
     open_labels,
     repeats,
 )
-from s2sgrad.ir.rewriter import Lane, Pruner, Rewriter, varying_axes
+from s2sgrad.ir.rewriter import Port, Pruner, Rewriter, varying_axes
 from s2sgrad.optimize.chains import chain_of
 from s2sgrad.primitives.arithmetic import add, convert, multiply, subtract
 from s2sgrad.primitives.checkpoints import passes_to_snapshot
@@ -211,7 +211,7 @@ def mark_starts(forward: Block, budget: Budget | None) -> dict[Op, Value]:
     for block, _ in list(nests(forward)):
         for loop in [op for op in block.ops if op.primitive in LOOPS]:
             asks = any(op.primitive is call_python and op.result in used for op in loop.walk())
-            if asks and ("snapshots" in loop.attributes or (budget and budget.levels)):
+            if asks and (loop.mode.snapshots is not None or (budget and budget.levels)):
                 kind = {"routine": MARK, "label": "mark", "dtype": INT, "rank": 0}
                 starts[loop] = insert(block, loop, call_python, **kind)
     return starts
@@ -253,7 +253,7 @@ class Snapshots:
         sweep.state.update(zip(self.keys, self._pushed(ZERO, arrays, [ZERO, *firsts]), strict=True))
 
     def _wanted(self, passes: Value, budget: Budget | None) -> Value:
-        asked = self.loop.attributes.get("snapshots")
+        asked = self.loop.mode.snapshots
         if asked:
             return const(asked)
         # With this many, no pass is repeated more than twice, and more would gain little.
@@ -264,10 +264,10 @@ class Snapshots:
         room = const(share) // size_in_bytes([x for each in self.stacks for x in each.room()]) - 1
         return minimum(maximum(room, FEWEST_SNAPSHOTS), enough)
 
-    def lanes(self) -> dict[Hashable, Lane]:
+    def ports(self) -> dict[Hashable, Port]:
         values = [self.sweep.state[key] for key in self.keys]
         return {
-            key: Lane(v.type.of_any_size() if varying else v.type, v.name or "top", varying)
+            key: Port(v.type.of_any_size() if varying else v.type, v.name or "top", varying)
             for key, v, varying in zip(self.keys, values, self.varying, strict=True)
         }
 
@@ -290,7 +290,7 @@ class Snapshots:
     def state_at(self, counter: Value) -> dict[Value, Value]:
         """The carried values at the start of a pass. Passes are asked for last first."""
         b, (top, *arrays) = self.b, [self.sweep.state[key] for key in self.keys]
-        descends = self.loop.primitive is FOR and self.loop["reverse"]
+        descends = self.loop.primitive is FOR and self.loop.mode.reverse
         goal = self.stop - 1 - counter if descends else counter - self.start
         parameters, count = [carried(self.loop)[k] for k in self.slots], len(self.stacks)
 
@@ -328,7 +328,7 @@ class Snapshots:
             copier = Recomputer(self.b, loop, following + self.calls, self.sweep.__getitem__)
             copier.bind_all(parameters, state)
             if loop.primitive is FOR:
-                counter = self.stop - 1 - number if loop["reverse"] else self.start + number
+                counter = self.stop - 1 - number if loop.mode.reverse else self.start + number
                 copier.bind(body.parameters[0], counter)
             copier.visit_all(body.ops)
             return copier.all(following)

@@ -19,7 +19,7 @@ from s2sgrad.ir.dataflow import channel_edges, closure, users, varied
 from s2sgrad.ir.nodes import FLOAT, Function, Op, Type, Value, known
 from s2sgrad.ir.primitive import Primitive
 from s2sgrad.ir.regions import FOR, controls, is_region
-from s2sgrad.ir.rewriter import Lane, Rewriter
+from s2sgrad.ir.rewriter import Port, Rewriter
 from s2sgrad.primitives import arithmetic, creation
 from s2sgrad.primitives.arithmetic import convert, stop_gradient
 from s2sgrad.primitives.bilinear import Bilinear
@@ -223,7 +223,7 @@ class _Shadower(Rewriter):
         primitive = _ON_FLOATS.get(op.primitive, op.primitive)
         self.shadows[op.result] = self.b.emit(primitive, *operands, **attributes)
 
-    def lanes(self, channel: Value, plain: Lane) -> list[Lane]:
+    def ports(self, channel: Value, plain: Port) -> list[Port]:
         real = replace(plain, type=Type(FLOAT, plain.type.sizes))
         return [plain, real] if channel in self.moving else [plain]
 

@@ -10,7 +10,7 @@ from s2sgrad.ir.dataflow import useful, varied
 from s2sgrad.ir.nodes import INT, TRUE, ZERO, Block, Function, Op, Type, Value
 from s2sgrad.ir.primitive import Tangents
 from s2sgrad.ir.regions import WHILE, is_region
-from s2sgrad.ir.rewriter import Lane, Rewriter
+from s2sgrad.ir.rewriter import Port, Rewriter
 from s2sgrad.primitives.creation import number_in, size, zeros_like
 from s2sgrad.primitives.linalg import spectra
 from s2sgrad.primitives.python import call_python
@@ -33,8 +33,8 @@ def jvp(
     """
     linearizer = Linearizer(b, function, directions, trip_counts)
     outputs = linearizer.inline(function.body, arguments)
-    lanes = range(len(directions))
-    return [outputs, *([linearizer.tangent(each, k) for each in function.outputs] for k in lanes)]
+    ports = range(len(directions))
+    return [outputs, *([linearizer.tangent(each, k) for each in function.outputs] for k in ports)]
 
 
 def derivative_name(name: str) -> str:
@@ -101,7 +101,7 @@ class Linearizer(Rewriter):
     def width(self, channel: Value) -> int:
         return len(self.directions) if channel in self.active else 0
 
-    def lanes(self, channel: Value, plain: Lane) -> list[Lane]:
+    def ports(self, channel: Value, plain: Port) -> list[Port]:
         return [plain, *[replace(plain, name=derivative_name(plain.name))] * self.width(channel)]
 
     def send(self, channel: Value, source: Value) -> list[Value]:
@@ -117,8 +117,8 @@ class Linearizer(Rewriter):
     def counts(self, op: Op) -> bool:
         return op.primitive is WHILE and self.trip_counts is not None
 
-    def threaded(self, op: Op) -> dict[Hashable, Lane]:
-        return {op: Lane(Type(INT), "iterations")} if self.counts(op) else {}
+    def threaded(self, op: Op) -> dict[Hashable, Port]:
+        return {op: Port(Type(INT), "iterations")} if self.counts(op) else {}
 
     def copy_region(self, op: Op) -> Op:
         if op.primitive is not WHILE or self.trip_counts is None:

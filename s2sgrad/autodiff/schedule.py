@@ -47,7 +47,7 @@ class _Scheduler:
         if loop is not None and (self.only_accumulates(loop) or self.only_fills(loop)):
             read = primals.intersection(value for value, _ in uses(op.blocks[0]))
             outer = Dependencies(loop.blocks[0]).slice(read).values - defined_in(loop.blocks[0])
-            is_forced = loop.attributes.get("rerun") == "always"
+            is_forced = loop.mode.rerun == "always"
             if is_forced or all(self.outlives_loops(each) for each in outer if each.rank):
                 self.plan.rerun.add(loop)
                 return needs | (outer & primals)
@@ -57,7 +57,7 @@ class _Scheduler:
         return needs.union(*map(self.needs_in, op.blocks))
 
     def checkpoint(self, loop: Op, mirror: Op) -> Replay | None:
-        is_asked, budget = "snapshots" in loop.attributes, self.budget
+        is_asked, budget = loop.mode.snapshots is not None, self.budget
         replay = Replay.of(self.adjoint, loop, mirror) if is_asked or budget else None
         if replay is None or is_asked or budget is None:
             return replay
@@ -69,12 +69,12 @@ class _Scheduler:
 
     def only_fills(self, loop: Op) -> bool:
         """Whether its passes each write their own rows and read none, and it asks to be rerun."""
-        if not loop.attributes.keys() & {"mapped", "rerun"}:
+        if not (loop.mode.mapped or loop.mode.rerun):
             return False
         if any(varying_axes(loop)) or recurses(loop) or runs_once(loop):
             return False
         chains = {v: chain_of(loop, v) for v in carried(loop) if v in self.adjoint.primals}
-        return "mapped" in loop.attributes or all(
+        return loop.mode.mapped or all(
             chain is not None and (not chain.reads if value.rank else chain.only_accumulates)
             for value, chain in chains.items()
         )

@@ -14,7 +14,7 @@ from s2sgrad.ir.builder import Builder, Scope
 from s2sgrad.ir.dataflow import Dependencies, closure
 from s2sgrad.ir.nodes import Block, Const, Op, Value, const
 from s2sgrad.ir.regions import FOR, carried, inputs, is_region
-from s2sgrad.ir.rewriter import Lane, Pruner, Rewriter, inline
+from s2sgrad.ir.rewriter import Port, Pruner, Rewriter, inline
 from s2sgrad.primitives.rules import pulled
 
 Lookup = Callable[[Value], Value]
@@ -88,11 +88,11 @@ class ForwardSweep(Pruner):
         if old in self.plan.store_of:
             self.plan.store_of[old].write(self, old)
 
-    def threaded(self, op: Op) -> dict[Hashable, Lane]:
-        lanes = super().threaded(op)
+    def threaded(self, op: Op) -> dict[Hashable, Port]:
+        ports = super().threaded(op)
         for store in self.plan.stores_within(op):
-            lanes |= store.lanes()
-        return lanes
+            ports |= store.ports()
+        return ports
 
     def copy_region(self, op: Op) -> Op:
         stores = self.plan.stores_within(op)
@@ -177,13 +177,13 @@ class BackwardSweep(Rewriter):
         copier.visit_all([old.op])
         self.values.update({each: copier[each] for each in results})
 
-    def threaded(self, op: Op) -> dict[Hashable, Lane]:
-        lanes, mirror = super().threaded(op), self.plan.adjoint.mirrors[op]
+    def threaded(self, op: Op) -> dict[Hashable, Port]:
+        ports, mirror = super().threaded(op), self.plan.adjoint.mirrors[op]
         for store in self.plan.stores_within(mirror):
-            lanes |= store.cursors()
+            ports |= store.cursors()
         if op in self.snapshots:
-            lanes |= self.snapshots[op].lanes()
-        return lanes | {each: Lane(each.type, each.name) for each in self.deferred_results(mirror)}
+            ports |= self.snapshots[op].ports()
+        return ports | {each: Port(each.type, each.name) for each in self.deferred_results(mirror)}
 
     def deferred_results(self, region: Op) -> list[Value]:
         is_deferred = region in self.plan.schedule.deferred
@@ -198,7 +198,7 @@ class BackwardSweep(Rewriter):
             return new
         if mirror in self.plan.schedule.rerun:
             # Sums can be formed in any order, and memory prefers the original one.
-            op.attributes["reverse"] = mirror["reverse"]
+            op.mode = replace(op.mode, reverse=mirror.mode.reverse)
         results = self.deferred_results(mirror)
         if not results:
             return super().copy_region(op)

@@ -11,7 +11,7 @@ from s2sgrad.autodiff.residuals import Nest, varying_branches
 from s2sgrad.ir.affine import Affine, affine
 from s2sgrad.ir.nodes import INT, ZERO, Block, Op, Type, Value
 from s2sgrad.ir.regions import FOR, recurses, repeats, trip_count
-from s2sgrad.ir.rewriter import Lane, Rewriter
+from s2sgrad.ir.rewriter import Port, Rewriter
 from s2sgrad.primitives.creation import element_count, empty
 from s2sgrad.primitives.indexing import Selector, Span, index, update
 from s2sgrad.primitives.layout import grow, reshape
@@ -69,11 +69,11 @@ class Store:
         """Forward values that the store itself needs."""
         return []
 
-    def lanes(self) -> dict[Hashable, Lane]:
+    def ports(self) -> dict[Hashable, Port]:
         """The state of the forward sweep."""
-        return {value: Lane(value.type, value.name) for value in self.values}
+        return {value: Port(value.type, value.name) for value in self.values}
 
-    def cursors(self) -> dict[Hashable, Lane]:
+    def cursors(self) -> dict[Hashable, Port]:
         """The part of that state which the backward sweep changes."""
         return {}
 
@@ -121,10 +121,10 @@ class Table(Store):
         sizes = [affine(size) for value in self.values for size in value.shape]
         return _atoms([*map(trip_count, self.loops), *sizes])
 
-    def lanes(self) -> dict[Hashable, Lane]:
+    def ports(self) -> dict[Hashable, Port]:
         leading = (None,) * len(self.loops)
         return {
-            value: Lane(Type(value.dtype, leading + value.type.sizes), _tape_name(value))
+            value: Port(Type(value.dtype, leading + value.type.sizes), _tape_name(value))
             for value in self.values
         }
 
@@ -167,10 +167,10 @@ class Stack(Store):
     def geometry(self) -> list[Value]:
         return _atoms([affine(size) for value in self.values for size in value.shape])
 
-    def cursors(self) -> dict[Hashable, Lane]:
-        return {self: Lane(Type(INT), "top")}
+    def cursors(self) -> dict[Hashable, Port]:
+        return {self: Port(Type(INT), "top")}
 
-    def lanes(self) -> dict[Hashable, Lane]:
+    def ports(self) -> dict[Hashable, Port]:
         return self.cursors() | {
             value: growing(Type(value.dtype, (None, *value.type.sizes)), _tape_name(value))
             for value in self.values
@@ -218,10 +218,10 @@ class RaggedStack(Stack):
     def geometry(self) -> list[Value]:
         return []
 
-    def cursors(self) -> dict[Hashable, Lane]:
-        return super().cursors() | {self.sizes_top: Lane(Type(INT), "sizes_top")}
+    def cursors(self) -> dict[Hashable, Port]:
+        return super().cursors() | {self.sizes_top: Port(Type(INT), "sizes_top")}
 
-    def lanes(self) -> dict[Hashable, Lane]:
+    def ports(self) -> dict[Hashable, Port]:
         return self.cursors() | {
             self.array: growing(Type(self.array.dtype, (None,)), _tape_name(self.array)),
             self.sizes: growing(Type(INT, (None,)), "sizes_tape"),
@@ -229,9 +229,9 @@ class RaggedStack(Stack):
 
     def before(self, sweep: Rewriter, region: Op) -> None:
         if region is self.loops[0]:
-            for key, lane in self.lanes().items():
+            for key, port in self.ports().items():
                 with sweep.b.at(replace(sweep.b.origin, role="stored")):
-                    sweep.state[key] = sweep.b.placeholder(lane.type)
+                    sweep.state[key] = sweep.b.placeholder(port.type)
 
     def _put(self, sweep: Rewriter, value: Value) -> None:
         b, state, array = sweep.b, sweep.state, sweep[value]
@@ -257,5 +257,5 @@ class RaggedStack(Stack):
         return lambda value: reshape(index.apply(b, [Span(start, count)], saved[value]), *sizes)
 
 
-def growing(type_: Type, name: str) -> Lane:
-    return Lane(type_, name, varying=frozenset({0}))
+def growing(type_: Type, name: str) -> Port:
+    return Port(type_, name, varying=frozenset({0}))

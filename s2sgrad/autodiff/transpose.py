@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from s2sgrad.ir.builder import Builder, Scope
-from s2sgrad.ir.nodes import ZERO, Block, Op, Value
+from s2sgrad.ir.nodes import ZERO, Block, LoopMode, Op, Value
 from s2sgrad.ir.primitive import Cotangents
 from s2sgrad.ir.regions import (
     FOR,
@@ -135,8 +135,8 @@ class Transposer(Cotangents):
             for seed, changing in zip(seeds, varying, strict=True)
         ]
         self._body(op, scope, captured, seeds, sizes)
-        reverse = op.primitive is not FOR or not op["reverse"]
-        mirror = self.b.region(FOR, bounds + seeds, [scope], reverse=reverse)
+        reverse = op.primitive is not FOR or not op.mode.reverse
+        mirror = self.b.region(FOR, bounds + seeds, [scope], mode=LoopMode(reverse=reverse))
         self._finish(mirror, self._linear(inputs(op), carried(op)), captured)
         return mirror
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from s2sgrad.frontend.outside.arguments import SMALL_AXIS
-from s2sgrad.runtime.kernels import LARGE_ARRAY
+from s2sgrad.runtime.specializations import LARGE_ARRAY
+from s2sgrad.signature.specs import SMALL_AXIS
 
 HELP = (
     "the type of each argument, or name=type: float, int, bool, a dtype such as float32 or f32, "

@@ -11,17 +11,17 @@ from s2sgrad.core.errors import UnsupportedError
 CUDA, CUDA_MANAGED = 2, 13  # DLPack's kinds of device.
 
 
-def is_on_device(thing: Any) -> bool:
-    return not isinstance(thing, np.ndarray) and place_of(thing)[0] in (CUDA, CUDA_MANAGED)
+def is_on_device(obj: Any) -> bool:
+    return not isinstance(obj, np.ndarray) and place_of(obj)[0] in (CUDA, CUDA_MANAGED)
 
 
-def place_of(thing: Any) -> tuple[int, int]:
+def place_of(obj: Any) -> tuple[int, int]:
     """DLPack's kind of device, and its number. Numba's arrays have only the older protocol."""
-    if hasattr(type(thing), "__dlpack_device__"):
-        place: tuple[int, int] = thing.__dlpack_device__()
+    if hasattr(type(obj), "__dlpack_device__"):
+        place: tuple[int, int] = obj.__dlpack_device__()
         return place
-    if hasattr(type(thing), "__cuda_array_interface__"):
-        return place_of(import_module("cupy").asarray(thing))
+    if hasattr(type(obj), "__cuda_array_interface__"):
+        return place_of(import_module("cupy").asarray(obj))
     return 0, 0
 
 
@@ -79,17 +79,17 @@ def untracked(array: Any) -> Any:
     return array.detach().resolve_conj().resolve_neg() if hasattr(array, "detach") else array
 
 
-def described(thing: Any) -> Any:
+def described(obj: Any) -> Any:
     """A `DeviceArray` for an array on a device, and anything else as it is."""
-    return DeviceArray(thing) if is_on_device(thing) else thing
+    return DeviceArray(obj) if is_on_device(obj) else obj
 
 
-def as_given(thing: Any) -> Any:
-    return thing.original if isinstance(thing, DeviceArray) else thing
+def as_given(obj: Any) -> Any:
+    return obj.original if isinstance(obj, DeviceArray) else obj
 
 
-def on_the_host(thing: Any) -> Any:
-    return np.asarray(thing) if isinstance(thing, DeviceArray) else thing
+def on_the_host(obj: Any) -> Any:
+    return np.asarray(obj) if isinstance(obj, DeviceArray) else obj
 
 
 def exported(array: Any, library: str) -> Any:

@@ -25,45 +25,45 @@ NUMBA_CUDA = ("numba.cuda", "numba_cuda_mlir.cuda", "numba_cuda_mlir.numba_cuda"
 _WRITTEN_TO_BE_READ = ("s2sgrad.interop.formulas", "s2sgrad.library", "s2sgrad.nn")
 
 
-def module_of(thing: Any) -> str:
-    module = getattr(thing, "__module__", None)
+def module_of(obj: Any) -> str:
+    module = getattr(obj, "__module__", None)
     return module if isinstance(module, str) else ""
 
 
-def package_of(thing: Any) -> str:
-    return module_of(thing).partition(".")[0]
+def package_of(obj: Any) -> str:
+    return module_of(obj).partition(".")[0]
 
 
-def is_cupys(thing: Any) -> bool:
-    return package_of(thing) in _CUPY
+def is_cupys(obj: Any) -> bool:
+    return package_of(obj) in _CUPY
 
 
-def is_numbas(thing: Any) -> bool:
-    return package_of(thing) in _NUMBA
+def is_numbas(obj: Any) -> bool:
+    return package_of(obj) in _NUMBA
 
 
-def is_numba_cudas(thing: Any) -> bool:
-    return f"{module_of(thing)}.".startswith(("numba.cuda.", "numba_cuda_mlir."))
+def is_numba_cudas(obj: Any) -> bool:
+    return f"{module_of(obj)}.".startswith(("numba.cuda.", "numba_cuda_mlir."))
 
 
-def is_numba_type(thing: Any) -> bool:
+def is_numba_type(obj: Any) -> bool:
     """Such as `float32`. Each of the CUDA packages has a copy of Numba's types."""
-    return is_numbas(type(thing)) and ".types." in module_of(type(thing))
+    return is_numbas(type(obj)) and ".types." in module_of(type(obj))
 
 
-def is_library(thing: Any) -> bool:
+def is_library(obj: Any) -> bool:
     """Whether it is our own supported Python, whose lines and names users never see."""
-    return module_of(thing).startswith(_WRITTEN_TO_BE_READ)
+    return module_of(obj).startswith(_WRITTEN_TO_BE_READ)
 
 
-def is_users(thing: Any) -> bool:
+def is_users(obj: Any) -> bool:
     """Whether to read its source. Inside a library, a refusal would name a line beyond reach."""
-    package = package_of(thing)
+    package = package_of(obj)
     if package in sys.stdlib_module_names and package != "__main__":
         # A script may have the name of a standard module.
         file = getattr(sys.modules.get(package), "__file__", None)
         return file is not None and not file.startswith(_STANDARD)
-    return package not in _FOREIGN or is_library(thing)
+    return package not in _FOREIGN or is_library(obj)
 
 
 def is_local(module: str) -> bool:

@@ -58,3 +58,7 @@ def interleaved(real: Any, imag: Any) -> Any:
         real.ndim and isinstance(real.base, np.ndarray) and real.base.dtype.kind == "c"
     )
     return pairs.view(np.result_type(real, np.complex64))[..., 0] if is_one else None
+
+
+def first_that_is(copy: Any, *candidates: tuple[bool, Any]) -> Any:
+    return next((array for is_it, array in candidates if is_it), copy)

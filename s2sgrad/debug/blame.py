@@ -11,7 +11,7 @@ from dataclasses import replace
 
 from s2sgrad.ir.nodes import FLOAT, INT, ZERO, Block, Const, Function, Op, Type, Value, const
 from s2sgrad.ir.regions import is_region
-from s2sgrad.ir.rewriter import Lane, Rewriter
+from s2sgrad.ir.rewriter import Port, Rewriter
 from s2sgrad.primitives.arithmetic import convert
 from s2sgrad.primitives.creation import element_count, empty, full, pack
 from s2sgrad.primitives.elementwise import Elementwise
@@ -139,15 +139,15 @@ class Blame(Rewriter):
             return self.judged(result, self.least_of_factors(result, *shadows))
         return self.judged(result, list(map(self.least, shadows)))
 
-    def threaded(self, op: Op) -> dict[Hashable, Lane]:
-        return {_CLOCK: Lane(Type(INT), _CLOCK)}
+    def threaded(self, op: Op) -> dict[Hashable, Port]:
+        return {_CLOCK: Port(Type(INT), _CLOCK)}
 
     def visit_block(self, op: Op, block: Block) -> None:
         self.state[_CLOCK] += 1
         super().visit_block(op, block)
 
-    def lanes(self, channel: Value, plain: Lane) -> list[Lane]:
-        shadow = Lane(replace(plain.type, dtype=FLOAT), "cause", plain.varying)
+    def ports(self, channel: Value, plain: Port) -> list[Port]:
+        shadow = Port(replace(plain.type, dtype=FLOAT), "cause", plain.varying)
         return [plain, shadow] if channel.is_float else [plain]
 
     def send(self, channel: Value, source: Value) -> list[Value]:

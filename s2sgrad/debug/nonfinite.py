@@ -15,14 +15,14 @@ from s2sgrad.core.errors import Location
 from s2sgrad.core.options import Wrt
 from s2sgrad.core.records import Deferred
 from s2sgrad.debug.blame import MOST_CULPRITS, Blame
-from s2sgrad.frontend.findings import Settings
-from s2sgrad.frontend.outside.program import Program
+from s2sgrad.frontend.settings import Settings
 from s2sgrad.ir.builder import Builder
 from s2sgrad.ir.nodes import Function, Op, Value, const
 from s2sgrad.ir.regions import is_region
 from s2sgrad.ir.rewriter import inline
 from s2sgrad.optimize.dead_code import remove_dead_code
 from s2sgrad.primitives.creation import full
+from s2sgrad.signature.program import Program
 
 # What users call these primitives. Those that only move a number can have a constant to blame.
 _NAMES = {

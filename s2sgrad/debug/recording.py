@@ -4,7 +4,7 @@ from collections.abc import Hashable
 
 from s2sgrad.autodiff.tapes import growing, reserve
 from s2sgrad.ir.nodes import FLOAT, INT, ZERO, Function, Op, Type, Value, const
-from s2sgrad.ir.rewriter import Lane, Rewriter
+from s2sgrad.ir.rewriter import Port, Rewriter
 from s2sgrad.primitives.arithmetic import convert, stop_gradient
 from s2sgrad.primitives.creation import element_count
 from s2sgrad.primitives.indexing import Selector, Span, index, update
@@ -31,13 +31,13 @@ def with_logs(function: Function) -> Function:
 class _Recorder(Rewriter):
     nudges: Value
 
-    def threaded(self, op: Op) -> dict[Hashable, Lane]:
-        lanes = super().threaded(op)
+    def threaded(self, op: Op) -> dict[Hashable, Port]:
+        ports = super().threaded(op)
         if any(inner.primitive is tap for inner in op.walk()):
             for log, dtype in _LOGS.items():
-                lanes[log] = growing(Type(dtype, (None,)), log)
-                lanes[log, "end"] = Lane(Type(INT), f"{log}_end")
-        return lanes
+                ports[log] = growing(Type(dtype, (None,)), log)
+                ports[log, "end"] = Port(Type(INT), f"{log}_end")
+        return ports
 
     def visit(self, op: Op) -> None:
         if op.primitive is not tap:

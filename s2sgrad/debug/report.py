@@ -11,7 +11,8 @@ import numpy as np
 from s2sgrad.core.packages import required
 from s2sgrad.debug import storage, tables
 from s2sgrad.debug.logs import Array, Logs
-from s2sgrad.frontend.outside.boundary import Call, Decoder, decoder
+from s2sgrad.signature.call import Call
+from s2sgrad.signature.decoding import Decoder, decoder
 
 Path = str | os.PathLike[str]
 

@@ -16,8 +16,8 @@ from s2sgrad.core.files import replacing
 from s2sgrad.core.records import Complex, Packed
 from s2sgrad.core.trees import children, leaves, nodes
 from s2sgrad.debug.logs import Logs, Site
-from s2sgrad.frontend.things.classify import is_supported
-from s2sgrad.frontend.things.values import Output
+from s2sgrad.signature.placeholders import Output
+from s2sgrad.signature.specs import is_supported
 
 FORMAT, VERSION = "s2sgrad gradient report", 1
 

@@ -9,7 +9,7 @@ import numpy as np
 from s2sgrad.core.records import Packed
 from s2sgrad.core.trees import children
 from s2sgrad.debug.logs import Array, Logs
-from s2sgrad.frontend.things.values import Output
+from s2sgrad.signature.placeholders import Output
 
 HEADINGS = ("name", "line", "assignments", "dtype", "shape", "norm", "range", "non-finite")
 

@@ -18,11 +18,11 @@ from s2sgrad.core.records import Deferred
 from s2sgrad.debug.logs import Logs, Site
 from s2sgrad.debug.recording import with_logs
 from s2sgrad.debug.report import Report
-from s2sgrad.frontend.findings import Settings
-from s2sgrad.frontend.outside.needs import Watched
-from s2sgrad.frontend.outside.program import Program
+from s2sgrad.frontend.settings import Settings
 from s2sgrad.ir.nodes import FLOAT, Type, const
 from s2sgrad.primitives.creation import zeros_like
+from s2sgrad.signature.captures import Watched
+from s2sgrad.signature.program import Program
 
 
 def watch(

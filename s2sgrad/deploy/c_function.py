@@ -9,15 +9,15 @@ from numba import from_dtype, types
 from numba.core import cgutils
 from numba.extending import intrinsic, register_jitable
 
-from s2sgrad.backends.jit.llvm import INT32, INT64, VOID, call_external
+from s2sgrad.backends.llvm.utilities import INT32, INT64, VOID, call_external
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.trees import leaves, map_leaves
 from s2sgrad.deploy.links import Entry, Link
 from s2sgrad.deploy.native_calls import NativeCall
 from s2sgrad.deploy.script import Script, tuple_of
-from s2sgrad.frontend.things.values import Output
 from s2sgrad.ir.nodes import DType
 from s2sgrad.runtime.frozen import Frozen, specs_in
+from s2sgrad.signature.placeholders import Output
 
 
 def c_function(frozen: Frozen, keys: Collection[Any]) -> Any:

@@ -13,8 +13,8 @@ from typing import Any
 from llvmlite import ir
 from numba.core import cgutils
 
-from s2sgrad.backends.jit import symbols
-from s2sgrad.backends.jit.llvm import BIT, INT32, INT64, POINTER, call_external
+from s2sgrad.backends.llvm import symbols
+from s2sgrad.backends.llvm.utilities import BIT, INT32, INT64, POINTER, call_external
 
 _MAIN_THREAD, _STAY, _COUNT = range(3)  # The stay is 0 when there is none.
 _LONG = INT32 if os.name == "nt" else INT64
@@ -71,14 +71,14 @@ def _look(context: Any, builder: Any, link: Any, checked: Any) -> Any:
     return succeeded
 
 
-def reference_to(context: Any, builder: Any, thing: Any) -> Any:
+def reference_to(context: Any, builder: Any, obj: Any) -> Any:
     """A Python object, which then lives as long as the code that is being built."""
-    vars(context.active_code_library).setdefault("s2sgrad_objects", []).append(thing)
-    return context.add_dynamic_addr(builder, id(thing), "s2sgrad")
+    vars(context.active_code_library).setdefault("s2sgrad_objects", []).append(obj)
+    return context.add_dynamic_addr(builder, id(obj), "s2sgrad")
 
 
-def _is_true(builder: Any, python: Any, thing: Any) -> Any:
-    return cgutils.is_not_null(builder, python.object_istrue(thing))
+def _is_true(builder: Any, python: Any, obj: Any) -> Any:
+    return cgutils.is_not_null(builder, python.object_istrue(obj))
 
 
 def _refresh(link: Any) -> bool:

@@ -20,11 +20,9 @@ from s2sgrad.deploy.links import Entry
 from s2sgrad.deploy.native_calls import NativeCall
 from s2sgrad.deploy.njit_views import HELPERS, Template, is_array
 from s2sgrad.deploy.script import tuple_of
-from s2sgrad.frontend.outside.arguments import Spec
-from s2sgrad.frontend.outside.boundary import Shared
-from s2sgrad.frontend.outside.changes import Argument, Parameter
-from s2sgrad.frontend.things.values import Output
 from s2sgrad.runtime.frozen import Frozen, specs_in
+from s2sgrad.signature.placeholders import Argument, Output, Parameter, Shared
+from s2sgrad.signature.specs import Spec
 
 
 def adapter(

@@ -8,7 +8,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from numba.np.arrayobj import populate_array
 
-from s2sgrad.backends.jit.llvm import INT64
+from s2sgrad.backends.llvm.utilities import INT64
 
 ADDRESS, IS_TUNED = range(2)  # Of the code, and whether its tuned version fits the inputs.
 

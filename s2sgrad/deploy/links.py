@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba.core import cgutils
 
-from s2sgrad.backends.jit.llvm import INT64
+from s2sgrad.backends.llvm.utilities import INT64
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.deploy import freshness
 from s2sgrad.deploy.inputs import ADDRESS, Inputs

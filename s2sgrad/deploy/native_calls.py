@@ -7,7 +7,7 @@ import numba
 import numpy as np
 from numba.extending import overload, register_jitable
 
-from s2sgrad.backends.jit.native import caller
+from s2sgrad.backends.llvm.native import caller
 from s2sgrad.core.errors import NotFiniteError, OtherSizesError
 from s2sgrad.deploy.inputs import Inputs, is_tuned
 from s2sgrad.deploy.links import Entry

@@ -9,13 +9,10 @@ from numba.extending import intrinsic, overload, register_jitable
 from numpy.lib.stride_tricks import as_strided
 
 from s2sgrad.core.records import Deferred
-from s2sgrad.core.views import view, window
+from s2sgrad.core.views import first_that_is, view, window
 from s2sgrad.deploy.script import tuple_of
-from s2sgrad.frontend.outside.boundary import Shared
-from s2sgrad.frontend.outside.changes import Parameter
-from s2sgrad.frontend.outside.exports import first_that_is
-from s2sgrad.frontend.things.values import Output
 from s2sgrad.ir.nodes import Value, known
+from s2sgrad.signature.placeholders import Output, Parameter, Shared
 
 
 def is_array(tree: Any, outputs: list[Value]) -> bool:

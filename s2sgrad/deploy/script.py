@@ -18,9 +18,9 @@ class Script:
         self.lines: list[str] = []
         self._things: dict[str, Any] = {"np": np}
 
-    def name_for(self, thing: Any) -> str:
+    def name_for(self, obj: Any) -> str:
         name = f"c{len(self._things)}"
-        self._things[name] = thing
+        self._things[name] = obj
         return name
 
     def function(self, name: str, parameters: Iterable[str]) -> Any:

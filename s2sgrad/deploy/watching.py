@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from s2sgrad.core.sameness import is_same_static
+from s2sgrad.core.static import is_same_static
 from s2sgrad.core.trees import leaves
 from s2sgrad.deploy.inputs import is_readable
-from s2sgrad.frontend.outside.boundary import Call
 from s2sgrad.runtime.dispatch import Arguments
 from s2sgrad.runtime.frozen import Frozen
+from s2sgrad.signature.call import Call
 
 Watch = Callable[[Arguments], bool]
 

@@ -20,8 +20,8 @@ class Parcel:
     contents: Any
 
 
-def opened(thing: Any) -> Any:
-    return thing.contents if isinstance(thing, Parcel) else thing
+def opened(obj: Any) -> Any:
+    return obj.contents if isinstance(obj, Parcel) else obj
 
 
 class Placement:
@@ -49,8 +49,8 @@ class Placement:
         joined: Future = self.client.submit(_as_tuple, *parts)
         return joined
 
-    def _future(self, thing: Any) -> Future:
-        return thing if isinstance(thing, Future) else self.client.compute(thing)
+    def _future(self, obj: Any) -> Future:
+        return obj if isinstance(obj, Future) else self.client.compute(obj)
 
     def is_intact(self) -> bool:
         is_whole = len(self.shards) == len(self._origins)
@@ -98,8 +98,8 @@ class Placement:
         return min(holders), origin
 
 
-def _is_remote(thing: Any) -> bool:
-    return isinstance(thing, Future) or bool(dask.is_dask_collection(thing))
+def _is_remote(obj: Any) -> bool:
+    return isinstance(obj, Future) or bool(dask.is_dask_collection(obj))
 
 
 def _as_tuple(*parts: Any) -> tuple[Any, ...]:

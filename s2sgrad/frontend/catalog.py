@@ -6,18 +6,20 @@ import numpy as np
 from scipy import special
 
 from s2sgrad.core.packages import module_of
+from s2sgrad.frontend import intrinsics
 from s2sgrad.frontend.arrays.ufuncs import has_primitive
-from s2sgrad.frontend.intrinsics import INTRINSICS
-from s2sgrad.library import markers, registry
+from s2sgrad.frontend.intrinsics.registry import INTRINSICS
+from s2sgrad.library import registry
 
 
 def functions() -> list[Any]:
     registry.load(everything=True)
+    intrinsics.load()
     ufuncs = [
         each for module in (np, special) for each in vars(module).values() if has_primitive(each)
     ]
     known = dict.fromkeys([*registry.IMPLEMENTATIONS, *INTRINSICS, *ufuncs])
-    private = markers.__name__, "s2sgrad.backends", "s2sgrad.library.pandas"
+    private = "s2sgrad.library.intrinsics", "s2sgrad.backends", "s2sgrad.library.pandas"
     return [each for each in known if not module_of(each).startswith(private)]
 
 

@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NoReturn
 
 import gast
@@ -9,17 +10,17 @@ import gast
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.frontend import names
 from s2sgrad.frontend.arrays.operands import truth
+from s2sgrad.frontend.boundary.outputs import text
 from s2sgrad.frontend.constants import constant
-from s2sgrad.frontend.context import Context, escaped
+from s2sgrad.frontend.context import Context, as_template
 from s2sgrad.frontend.control.branches import branch
 from s2sgrad.frontend.control.iteration import unpack
 from s2sgrad.frontend.objects.attributes import get_attribute
 from s2sgrad.frontend.objects.operators import apply_operator, may_be_a_start
 from s2sgrad.frontend.objects.subscripts import get_item
-from s2sgrad.frontend.outside.exports import text
 from s2sgrad.frontend.reading.desugar import Comprehension
 from s2sgrad.frontend.reading.syntax import Node
-from s2sgrad.frontend.things.values import Closure, Maybe, Number, Super, number
+from s2sgrad.frontend.values.symbolic import Closure, Maybe, Number, Super, number
 from s2sgrad.ir.nodes import BOOL, Value, const
 from s2sgrad.library import iterators
 
@@ -74,8 +75,8 @@ def value_of(cx: Context, node: Node) -> Any:
 
 
 def _summand(cx: Context, node: Node) -> Any:
-    thing = evaluate(cx, node)
-    return thing if may_be_a_start(thing) else cx.definite(thing, getattr(node, "id", "this value"))
+    obj = evaluate(cx, node)
+    return obj if may_be_a_start(obj) else cx.definite(obj, getattr(node, "id", "this value"))
 
 
 def closure(cx: Context, node: Node) -> Closure:
@@ -172,9 +173,9 @@ def _short_circuit(
 
     def stop() -> Any:
         is_present = isinstance(first, Maybe) and stops_on and not first.otherwise
-        thing = first.value if is_present else first
-        is_flag = isinstance(thing, Number) and thing.value.dtype == BOOL
-        return number(const(stops_on, BOOL), thing.weak) if is_flag else thing
+        obj = first.value if is_present else first
+        is_flag = isinstance(obj, Number) and obj.value.dtype == BOOL
+        return number(const(stops_on, BOOL), obj.weak) if is_flag else obj
 
     arms = stop, lambda: _short_circuit(cx, node, operands[1:], value)
     return branch(cx, holds, *(arms if stops_on else arms[::-1]))
@@ -204,23 +205,23 @@ def _comparison(cx: Context, op: Node, left: Any, right: Any) -> Any:
 
 
 def _formatted(cx: Context, node: Node) -> Any:
-    template, things = "", []
+    template, objs = "", []
     for part in node.values:
         if isinstance(part, gast.Constant):
-            template += escaped(part.value)
+            template += as_template(part.value)
         else:
             template += "{" + (f"!{chr(part.conversion)}" if part.conversion > 0 else "") + ":{}}"
-            things += [
+            objs += [
                 evaluate(cx, part.value),
                 evaluate(cx, part.format_spec) if part.format_spec else "",
             ]
-    return text(cx, str.format, template, *things)
+    return text(cx, str.format, template, *objs)
 
 
 def _named(cx: Context, node: Node) -> Any:
-    thing = evaluate(cx, node.value)
-    names.store(cx, node.target.id, thing)
-    return thing
+    obj = evaluate(cx, node.value)
+    names.store(cx, node.target.id, obj)
+    return obj
 
 
 _HANDLERS: dict[type, Callable[[Context, Node], Any]] = {
@@ -241,7 +242,7 @@ _HANDLERS: dict[type, Callable[[Context, Node], Any]] = {
     gast.Call: _call,
     gast.BinOp: _binary,
     gast.UnaryOp: _unary,
-    gast.BoolOp: lambda cx, node: _short_circuit(cx, node, node.values, cx.evaluate),
+    gast.BoolOp: lambda cx, node: _short_circuit(cx, node, node.values, partial(evaluate, cx)),
     gast.Compare: _compare,
     gast.IfExp: lambda cx, node: branch(
         cx,

@@ -5,17 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from types import FunctionType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from s2sgrad.frontend.findings import Site
 from s2sgrad.frontend.reading.syntax import Definition, Node
-from s2sgrad.frontend.things.values import (
-    next_age,
-)
+from s2sgrad.frontend.restarts import Site
 from s2sgrad.ir.nodes import Value
-
-if TYPE_CHECKING:
-    from s2sgrad.frontend.control.recursion import Recursion
+from s2sgrad.signature.placeholders import next_age
 
 
 @dataclass(eq=False)
@@ -25,7 +20,7 @@ class Frame:
     enclosing: Frame | None = None  # For an inner function: where it was defined.
     is_library: bool = False
     signature: Hashable = None
-    recursion: Recursion | None = None
+    recursion: Any = None  # Its `Recursion`, if it calls itself.
     loops: list[Node] = field(default_factory=list)
     has_closures: bool = False
     site: Site = ()  # Of the call.

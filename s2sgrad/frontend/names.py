@@ -7,11 +7,11 @@ import numpy as np
 
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.frontend import watching
+from s2sgrad.frontend.boundary.inputs import adopted, capture
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.frames import Frame
-from s2sgrad.frontend.outside.boundary import Call
-from s2sgrad.frontend.outside.captures import adopted, capture
-from s2sgrad.frontend.things.values import UNBOUND, Array, Maybe, Number, Object
+from s2sgrad.frontend.values.symbolic import UNBOUND, Array, Maybe, Number, Object
+from s2sgrad.signature.call import Call
 
 
 def _owner(cx: Context, name: str) -> Frame | None:
@@ -27,19 +27,19 @@ def load(cx: Context, name: str) -> Any:
     frame = _owner(cx, name)
     if frame is None:
         return _load_outer(cx, name)
-    thing = cx.state.variables.get((frame, name), UNBOUND)
+    obj = cx.state.variables.get((frame, name), UNBOUND)
     if frame is not cx.frame:
         cx.observe(frame.age, lambda: cx.state.variables.get((frame, name)))
     message = f"cannot access local variable '{name}' where it is not associated with a value"
-    if thing is UNBOUND:
+    if obj is UNBOUND:
         cx.fail(UnboundLocalError, message)
-    if isinstance(thing, Maybe) and thing.otherwise is UNBOUND:
-        cx.require(thing.present, UnboundLocalError, message)
-        return thing.value
-    return thing
+    if isinstance(obj, Maybe) and obj.otherwise is UNBOUND:
+        cx.require(obj.present, UnboundLocalError, message)
+        return obj.value
+    return obj
 
 
-def store(cx: Context, name: str, thing: Any) -> None:
+def store(cx: Context, name: str, obj: Any) -> None:
     frame = _owner(cx, name)
     if frame is None:
         raise UnsupportedError(
@@ -47,17 +47,17 @@ def store(cx: Context, name: str, thing: Any) -> None:
             "Return the new value instead, or keep it in an array.",
         )
     if not cx.frame.is_library:
-        cx.writes += frame is not cx.frame
+        cx.counts.writes += frame is not cx.frame
         if cx.settings.watched:
-            thing = watching.assigned(cx, frame, name, thing)
-        if isinstance(thing, Number):
-            thing.value.called(name)
-        elif isinstance(thing, Object):
-            thing.name = thing.name or name
-        elif isinstance(thing, Array) and not thing.cell.name:
-            thing.cell.name = name
-            cx.state.root(thing.cell).called(name)
-    cx.state.variables[frame, name] = thing
+            obj = watching.assigned(cx, frame, name, obj)
+        if isinstance(obj, Number):
+            obj.value.called(name)
+        elif isinstance(obj, Object):
+            obj.name = obj.name or name
+        elif isinstance(obj, Array) and not obj.cell.name:
+            obj.cell.name = name
+            cx.state.root(obj.cell).called(name)
+    cx.state.variables[frame, name] = obj
 
 
 def _load_outer(cx: Context, name: str) -> Any:
@@ -71,7 +71,7 @@ def _load_outer(cx: Context, name: str) -> Any:
         return namespace[name] if name in namespace else vars(builtins)[name]
 
     try:
-        thing = fetch(cx.settings.call)
+        obj = fetch(cx.settings.call)
     except (KeyError, ValueError):
         cx.captures.guards[id(namespace), name, "exists"] = (
             (lambda _: name in cells or name in namespace),
@@ -79,5 +79,5 @@ def _load_outer(cx: Context, name: str) -> Any:
         )
         cx.fail(NameError, f"name '{name}' is not defined")
     if cx.frame.is_library:
-        return adopted(cx, thing, name) if isinstance(thing, np.ndarray) else thing
+        return adopted(cx, obj, name) if isinstance(obj, np.ndarray) else obj
     return capture(cx, (id(cells.get(name, namespace)), name), fetch, name)

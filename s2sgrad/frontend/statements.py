@@ -11,22 +11,31 @@ import numpy as np
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.trees import leaves
 from s2sgrad.frontend import names
+from s2sgrad.frontend.aliasing.verifier import verify_aliases
 from s2sgrad.frontend.arrays.array_subscripts import is_copied_by
+from s2sgrad.frontend.boundary.inputs import attribute_of_static
 from s2sgrad.frontend.context import Context
-from s2sgrad.frontend.control import attempts, exceptions, jumps, loops
+from s2sgrad.frontend.control import exceptions, jumps, loops, try_with
 from s2sgrad.frontend.control.branches import branch, forget_all_but
 from s2sgrad.frontend.control.iteration import unpack
-from s2sgrad.frontend.expressions import OPERATORS, closure, unsupported_syntax, value_of
+from s2sgrad.frontend.expressions import (
+    OPERATORS,
+    closure,
+    condition,
+    evaluate,
+    unsupported_syntax,
+    value_of,
+)
 from s2sgrad.frontend.objects import lists
 from s2sgrad.frontend.objects.attributes import get_attribute, set_attribute
 from s2sgrad.frontend.objects.in_place import augmented, with_item
 from s2sgrad.frontend.objects.instances import has_setter
 from s2sgrad.frontend.objects.operators import may_be_a_start
 from s2sgrad.frontend.objects.subscripts import get_item, set_item
-from s2sgrad.frontend.outside.captures import attribute_of_static
 from s2sgrad.frontend.reading.syntax import Node, always_jumps
-from s2sgrad.frontend.things.classify import class_of, is_list
-from s2sgrad.frontend.things.values import UNBOUND, Array
+from s2sgrad.frontend.values.classify import class_of, is_list
+from s2sgrad.frontend.values.symbolic import UNBOUND, Array
+from s2sgrad.ir.verifier import is_verifying
 from s2sgrad.library import registry
 
 MOST_STATEMENTS = 30_000
@@ -44,14 +53,16 @@ def execute(cx: Context, statements: list[Node]) -> None:
                 )
                 return _choose(cx, node.test, yes, no, statements[-1])
             _HANDLERS.get(type(node), unsupported_syntax)(cx, node)
+            if not cx.frame.is_library and is_verifying():
+                verify_aliases(cx.b, cx.state)
             if cx.get(jumps.SKIPPING) is not False:
                 return _unless_skipping(cx, rest) if rest else None
     return None
 
 
 def _count_statement(cx: Context) -> None:
-    cx.statements += not cx.frame.is_library
-    if cx.statements > MOST_STATEMENTS:
+    cx.counts.statements += not cx.frame.is_library
+    if cx.counts.statements > MOST_STATEMENTS:
         raise UnsupportedError(
             f"with its helpers inlined, this function has over {MOST_STATEMENTS:,} statements",
             "Turn repeated calls into a loop, and give variables their final types before loops.",
@@ -77,35 +88,35 @@ def _run_arm(cx: Context, statements: list[Node], last: Node) -> None:
 
 
 def _choose(cx: Context, test: Node, then: list[Node], otherwise: list[Node], last: Node) -> None:
-    holds = cx.condition(test)
+    holds = condition(cx, test)
     branch(cx, holds, lambda: _run_arm(cx, then, last), lambda: _run_arm(cx, otherwise, last))
 
 
-def assign(cx: Context, target: Node, thing: Any) -> None:
+def assign(cx: Context, target: Node, obj: Any) -> None:
     if isinstance(target, gast.Name):
-        names.store(cx, target.id, thing)
+        names.store(cx, target.id, obj)
     elif isinstance(target, gast.Subscript):
-        _store_item(cx, target, value_of(cx, target.value), value_of(cx, target.slice), thing)
+        _store_item(cx, target, value_of(cx, target.value), value_of(cx, target.slice), obj)
     elif isinstance(target, gast.Tuple | gast.List):
-        for each, item in zip(target.elts, _spread(cx, target.elts, thing), strict=True):
+        for each, item in zip(target.elts, _spread(cx, target.elts, obj), strict=True):
             assign(cx, each.value if isinstance(each, gast.Starred) else each, item)
     else:
-        set_attribute(cx, value_of(cx, target.value), target.attr, thing)
+        set_attribute(cx, value_of(cx, target.value), target.attr, obj)
 
 
-def _store_item(cx: Context, target: Node, container: Any, key: Any, thing: Any) -> None:
+def _store_item(cx: Context, target: Node, container: Any, key: Any, obj: Any) -> None:
     has_no_axes = class_of(container) is np.ndarray and not isinstance(leaves(container)[0], Array)
     if has_no_axes and isinstance(target.value, gast.Name):
-        names.store(cx, target.value.id, with_item(cx, container, key, thing))
+        names.store(cx, target.value.id, with_item(cx, container, key, obj))
     else:
-        set_item(cx, container, key, thing)
+        set_item(cx, container, key, obj)
 
 
-def _spread(cx: Context, targets: list[Node], thing: Any) -> list[Any]:
+def _spread(cx: Context, targets: list[Node], obj: Any) -> list[Any]:
     stars = [k for k, each in enumerate(targets) if isinstance(each, gast.Starred)]
     if not stars:
-        return unpack(cx, thing, len(targets))
-    items, after = cx.call(list, thing), len(targets) - stars[0] - 1
+        return unpack(cx, obj, len(targets))
+    items, after = cx.call(list, obj), len(targets) - stars[0] - 1
     message = f"expected at least {len(targets) - 1} values to unpack"
     cx.require(lists.length(cx, items) >= len(targets) - 1, ValueError, message)
     keys = [*range(stars[0]), slice(stars[0], -after or None), *range(-after, 0)]
@@ -114,9 +125,9 @@ def _spread(cx: Context, targets: list[Node], thing: Any) -> list[Any]:
 
 def _assign(cx: Context, node: Node) -> None:
     if node.value is not None:
-        thing = cx.evaluate(node.value)
+        obj = evaluate(cx, node.value)
         for target in node.targets if isinstance(node, gast.Assign) else [node.target]:
-            assign(cx, target, thing)
+            assign(cx, target, obj)
 
 
 def _augment(cx: Context, node: Node) -> None:
@@ -124,12 +135,12 @@ def _augment(cx: Context, node: Node) -> None:
     if isinstance(target, gast.Name):
         old = names.load(cx, target.id)
         old = old if may_be_a_start(old) else cx.definite(old, target.id)
-        names.store(cx, target.id, augmented(cx, function, old, cx.evaluate(node.value)))
+        names.store(cx, target.id, augmented(cx, function, old, evaluate(cx, node.value)))
         return
     container = value_of(cx, target.value)
     if isinstance(target, gast.Attribute):
         old = get_attribute(cx, container, target.attr)
-        new = augmented(cx, function, old, cx.evaluate(node.value))
+        new = augmented(cx, function, old, evaluate(cx, node.value))
         if new is not old or has_setter(cx, container, target.attr):
             set_attribute(cx, container, target.attr, new)
         return
@@ -137,7 +148,7 @@ def _augment(cx: Context, node: Node) -> None:
     old = get_item(cx, container, key)
     if class_of(container) is class_of(old) is np.ndarray and not cx.call(np.ndim, old):
         old = get_item(cx, old, ())
-    new = augmented(cx, function, old, cx.evaluate(node.value))
+    new = augmented(cx, function, old, evaluate(cx, node.value))
     is_shared = is_list(container) or (
         class_of(container) is np.ndarray and not is_copied_by(cx, container, key)
     )
@@ -157,10 +168,10 @@ def _delete(cx: Context, node: Node) -> None:
 
 def _expression(cx: Context, node: Node) -> None:
     if not isinstance(node.value, gast.Yield):
-        cx.evaluate(node.value)
+        evaluate(cx, node.value)
         return
     assert cx.frame.consumer is not None
-    has_ended = cx.frame.consumer.take(node.value.value and cx.evaluate(node.value.value))
+    has_ended = cx.frame.consumer.take(node.value.value and evaluate(cx, node.value.value))
     branch(cx, has_ended, lambda: jumps.give_back(cx, None), lambda: None)
 
 
@@ -188,8 +199,8 @@ def _import(cx: Context, node: Node) -> None:
                 )
                 if not hasattr(module, alias.name):
                     importlib.import_module(f"{module.__name__}.{alias.name}")
-                thing = attribute_of_static(cx, module, alias.name)
-                names.store(cx, alias.asname or alias.name, thing)
+                obj = attribute_of_static(cx, module, alias.name)
+                names.store(cx, alias.asname or alias.name, obj)
             else:
                 module, top = importlib.import_module(alias.name), alias.name.partition(".")[0]
                 names.store(
@@ -213,13 +224,13 @@ _HANDLERS: dict[type, Callable[[Context, Node], object]] = {
     gast.While: loops.while_loop,
     gast.Break: lambda cx, node: jumps.end_pass(cx, stop=True),
     gast.Continue: lambda cx, node: jumps.end_pass(cx, stop=False),
-    gast.Return: lambda cx, node: jumps.give_back(cx, node.value and cx.evaluate(node.value)),
+    gast.Return: lambda cx, node: jumps.give_back(cx, node.value and evaluate(cx, node.value)),
     gast.Raise: exceptions.raise_statement,
     gast.Assert: exceptions.assert_statement,
     gast.FunctionDef: _define,
     gast.Import: _import,
     gast.ImportFrom: _import,
-    gast.With: lambda cx, node: attempts.with_statement(cx, node, partial(assign, cx)),
-    gast.Try: attempts.try_statement,
+    gast.With: lambda cx, node: try_with.with_statement(cx, node, partial(assign, cx)),
+    gast.Try: try_with.try_statement,
     **dict.fromkeys((gast.Pass, gast.Global, gast.Nonlocal), lambda cx, node: None),
 }

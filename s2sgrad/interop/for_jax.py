@@ -33,8 +33,8 @@ def wrapped(function: Function) -> Callable[..., Any]:
     return Calls(function, _is_array).as_function(_call)
 
 
-def _is_array(thing: Any) -> bool:
-    return isinstance(thing, jax.Array)
+def _is_array(obj: Any) -> bool:
+    return isinstance(obj, jax.Array)
 
 
 def _call(calls: Calls, /, *args: Any, **kwargs: Any) -> Any:

@@ -20,14 +20,15 @@ from s2sgrad.core.markers import Wrapper
 from s2sgrad.core.pandas_values import is_table_class
 from s2sgrad.core.records import Record
 from s2sgrad.core.trees import assemble, children, leaves, map_leaves, nodes, outline
-from s2sgrad.frontend.calling.nesting import Tracer
-from s2sgrad.frontend.outside.exports import Exporter, returnable
-from s2sgrad.frontend.outside.program import Program
-from s2sgrad.frontend.things.values import Array, Output
+from s2sgrad.frontend.boundary.outputs import Exporter, returnable
+from s2sgrad.frontend.calling.inner_derivatives import Tracer
+from s2sgrad.frontend.values.symbolic import Array
 from s2sgrad.interop import formulas
 from s2sgrad.interop.traits import Traits
 from s2sgrad.ir.nodes import Value, known
 from s2sgrad.optimize.examples import Example
+from s2sgrad.signature.placeholders import Output
+from s2sgrad.signature.program import Program
 
 # Stands for an argument that is the other library's array.
 HOLE = object()
@@ -204,7 +205,7 @@ class Calls:
         *,
         guesses: bool = False,
     ) -> Prepared:
-        """`example` gives NumPy's stand-in for an array. See `Experience` for what it `guesses`."""
+        """`example` gives NumPy's stand-in for an array. See `Profile` for what it `guesses`."""
         template, parts = self.split(args, kwargs)
         flattened, function = self._flat_for(template)
         arrays = list(filter(self.is_array, parts))

@@ -8,12 +8,12 @@ import numpy as np
 
 from s2sgrad.core.device_arrays import on_the_host
 from s2sgrad.core.records import Held
-from s2sgrad.core.sameness import is_same_static, static_key
+from s2sgrad.core.static import is_same_static, static_key
 from s2sgrad.core.trees import children
-from s2sgrad.frontend.outside.answers import Answer
-from s2sgrad.frontend.outside.boundary import Call
-from s2sgrad.frontend.outside.needs import Captures, Getter
-from s2sgrad.frontend.things.values import Output
+from s2sgrad.signature.answers import Answer
+from s2sgrad.signature.call import Call, Getter
+from s2sgrad.signature.captures import Captures
+from s2sgrad.signature.placeholders import Output
 
 
 def stamp_of(captures: Captures, call: Call) -> int:

@@ -4,12 +4,12 @@ import functools
 from collections.abc import Callable, Hashable
 
 from s2sgrad.core.errors import Location, UnsupportedError
-from s2sgrad.core.sameness import static_key
+from s2sgrad.core.static import static_key
 from s2sgrad.core.trees import outline
-from s2sgrad.frontend.outside.boundary import Call
-from s2sgrad.frontend.outside.program import Program
-from s2sgrad.frontend.things.values import Output
 from s2sgrad.interop.stamps import stamp_of, stamp_of_answers
+from s2sgrad.signature.call import Call
+from s2sgrad.signature.placeholders import Output
+from s2sgrad.signature.program import Program
 
 
 class Traits:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from s2sgrad.ir.affine import Affine, affine
@@ -16,10 +16,12 @@ from s2sgrad.ir.facts import Facts
 from s2sgrad.ir.nodes import (
     BOOL,
     INT,
+    PLAIN_LOOP,
     PRIMITIVES,
     ZERO,
     Block,
     Function,
+    LoopMode,
     Op,
     Operand,
     Origin,
@@ -200,10 +202,12 @@ class Builder:
         operands: Sequence[Value],
         scopes: Sequence[Scope],
         types: Sequence[Type] = (),
+        mode: LoopMode = PLAIN_LOOP,
         **attributes: Any,
     ) -> Op:
         """Add a region whose blocks are complete. Recursion has to state its result `types`."""
         op = Op(primitive, list(operands), attributes, [], [s.block for s in scopes], self.origin)
+        op.mode = mode
         self.block.ops.append(op)
         results: list[tuple[Value | Type, Sizes]]
         if primitive is IF:
@@ -253,7 +257,7 @@ class Builder:
         start: Value = ZERO,
         reverse: bool = False,
         varying: Sequence[Collection[int]] = (),
-        **attributes: Any,
+        mode: LoopMode = PLAIN_LOOP,
     ) -> list[Value]:
         """`state = body(index, *state)` for each index in the range.
 
@@ -268,9 +272,8 @@ class Builder:
             counter = self.counter(start, stop, name)
             current = self._carried(state, varying)
             scope.block.yields = list(body(counter, *current))
-        results = self.region(
-            FOR, [start, stop, *state], [scope], reverse=reverse, **attributes
-        ).results
+        mode = replace(mode, reverse=True) if reverse else mode
+        results = self.region(FOR, [start, stop, *state], [scope], mode=mode).results
         return [result.called(each.name) for result, each in zip(results, state, strict=True)]
 
     def nest(

@@ -9,13 +9,13 @@ from s2sgrad.ir.nodes import Block, Const, Op, Value
 from s2sgrad.ir.regions import (
     WHILE,
     carried,
+    channel_ends,
     controls,
     defined_in,
     inputs,
     is_region,
     recursive_calls,
     transfers,
-    twins,
 )
 
 T = TypeVar("T")
@@ -36,7 +36,7 @@ def channel_edges(op: Op) -> Iterator[tuple[Value, Value]]:
     """Source and target of every flow through the channels of `op`."""
     if op.blocks:
         yield from transfers(op)
-        for a, b in twins(op):
+        for a, b in channel_ends(op):
             yield a, b
             yield b, a
 

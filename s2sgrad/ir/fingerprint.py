@@ -19,16 +19,16 @@ def fingerprint(function: Function) -> list[Any]:
     def definition(value: Value) -> Any:
         return reference(value), value.name, value.dtype.str, list(map(reference, value.shape))
 
-    def attribute(thing: Any) -> Any:
-        if isinstance(thing, Label):
-            return thing.name, numbers.setdefault(thing, len(numbers))
-        if isinstance(thing, Function):
-            is_new = thing not in numbers
-            return numbers.setdefault(thing, len(numbers)), is_new and block(thing.body)
-        if is_dataclass(thing):
-            return [attribute(getattr(thing, each.name)) for each in fields(thing)]
+    def attribute(obj: Any) -> Any:
+        if isinstance(obj, Label):
+            return obj.name, numbers.setdefault(obj, len(numbers))
+        if isinstance(obj, Function):
+            is_new = obj not in numbers
+            return numbers.setdefault(obj, len(numbers)), is_new and block(obj.body)
+        if is_dataclass(obj):
+            return [attribute(getattr(obj, each.name)) for each in fields(obj)]
         # A function makes an exception, which is done by whoever loads the code.
-        return thing.__name__ if isinstance(thing, type) else callable(thing) or repr(thing)
+        return obj.__name__ if isinstance(obj, type) else callable(obj) or repr(obj)
 
     def block(body: Block) -> list[Any]:
         parameters = list(map(definition, body.parameters))
@@ -38,6 +38,7 @@ def fingerprint(function: Function) -> list[Any]:
                 list(map(reference, op.operands)),
                 {name: attribute(each) for name, each in op.attributes.items()},
                 op.origin,
+                op.mode,
                 list(map(block, op.blocks)),
                 list(map(definition, op.results)),
             )

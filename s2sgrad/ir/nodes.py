@@ -6,7 +6,7 @@ import itertools
 import weakref
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -189,6 +189,34 @@ class Origin:
     operation: str = ""  # In a derivative: the primitive that it is the derivative of.
 
 
+# In a kernel: what the passes of a parallel loop are dealt out to.
+Workers = Literal["thread", "block", "lane"]
+
+
+@dataclass(frozen=True)
+class LoopMode:
+    """How a loop runs. Only `reverse` changes what it computes."""
+
+    reverse: bool = False
+    # For differentiation.
+    mapped: bool = False  # It comes from `vmap`, so each pass has rows of its own.
+    rerun: Literal["always", "if cheap"] | None = None  # Its adjoint runs each pass again.
+    snapshots: int | None = None  # It is checkpointed. Zero leaves their number open.
+    # Set by lowering.
+    independent: bool = False  # Its passes are independent by construction, with no proof needed.
+    parallel: bool = False
+    vector: bool = False
+    serial: bool = False  # It is not to be vectorised.
+    # Set for a device.
+    team: int = 0  # The threads that work together on each pass.
+    shared: bool = False  # The threads of a team share out its passes.
+    is_short: bool = False  # Each of those threads gets only a few passes.
+    among: Workers | None = None
+
+
+PLAIN_LOOP = LoopMode()
+
+
 @dataclass(eq=False, slots=True)
 class Op:
     primitive: Primitive
@@ -197,6 +225,7 @@ class Op:
     results: list[Value] = field(default_factory=list)
     blocks: list[Block] = field(default_factory=list)
     origin: Origin = Origin()
+    mode: LoopMode = PLAIN_LOOP
 
     @property
     def result(self) -> Value:

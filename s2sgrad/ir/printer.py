@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from s2sgrad.ir.nodes import Block, Const, Function, Op, Value
+from s2sgrad.ir.nodes import PLAIN_LOOP, Block, Const, Function, Op, Value
 
 
 def show(function: Function) -> str:
@@ -39,7 +39,9 @@ class _Printer:
         yield f"{indent}{ending} {self.refer(block.yields)}".rstrip()
 
     def op(self, op: Op, indent: str) -> Iterator[str]:
-        attributes = ", ".join(f"{k}={v}" for k, v in op.attributes.items() if v is not False)
+        mode = {k: v for k, v in vars(op.mode).items() if v is not getattr(PLAIN_LOOP, k)}
+        shown = (op.attributes | mode).items()
+        attributes = ", ".join(f"{k}={v}" for k, v in shown if v is not False)
         arguments = "; ".join(part for part in (self.refer(op.operands), attributes) if part)
         results = f"{self.declare(op.results)} = " if op.results else ""
         yield f"{indent}{results}{op.primitive.name}({arguments})"

@@ -20,10 +20,7 @@ class Region(Primitive):
 
 # if(condition): two blocks without parameters.
 IF = Region("if", controls=1)
-# for(start, stop, *inputs; reverse): the block takes each index of the half-open range.
-# It may be `mapped` by vmap or ask for a `rerun`, and either loop may ask for `snapshots`.
-# Lowering may mark it `parallel`, `independent`, `serial` or `vector`, and for a device give it a
-# `team` or share it among a team's `lanes`.
+# for(start, stop, *inputs): the block takes each index of the half-open range.
 FOR = Region("for", controls=2, counters=1)
 # while(*inputs): the block runs as long as the first carried value is true.
 WHILE = Region("while")
@@ -54,7 +51,7 @@ def repeats(op: Op) -> bool:
 
 
 def is_serial_loop(op: Op) -> bool:
-    return op.primitive in LOOPS and "parallel" not in op.attributes
+    return op.primitive in LOOPS and not op.mode.parallel
 
 
 def controls(op: Op) -> list[Value]:
@@ -105,7 +102,7 @@ def transfers(op: Op) -> Iterator[tuple[Value, Value]]:
         yield from zip(block.yields, op.results, strict=True)
 
 
-def twins(op: Op) -> Iterator[tuple[Value, Value]]:
+def channel_ends(op: Op) -> Iterator[tuple[Value, Value]]:
     """Pairs of values that are two ends of one channel."""
     if op.primitive in LOOPS:
         yield from zip(carried(op), op.results, strict=True)

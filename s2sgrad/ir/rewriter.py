@@ -24,7 +24,7 @@ from s2sgrad.ir.regions import (
 
 
 @dataclass(frozen=True)
-class Lane:
+class Port:
     """One value of the new program that crosses the edge of a region."""
 
     type: Type
@@ -33,7 +33,7 @@ class Lane:
 
 
 class Rewriter:
-    """Each channel of a region becomes any number of lanes: see `lanes`, `send` and `receive`.
+    """Each channel of a region becomes any number of lanes: see `ports`, `send` and `receive`.
 
     `state` holds values that the old program lacks. They are passed through every region for
     which `threaded` names them.
@@ -45,7 +45,7 @@ class Rewriter:
         self.b = builder or Builder()
         self.values: dict[Value, Value] = {}
         self.state: dict[Hashable, Value] = {}
-        self._recursions: dict[Label, tuple[Op, Label, dict[Hashable, Lane]]] = {}
+        self._recursions: dict[Label, tuple[Op, Label, dict[Hashable, Port]]] = {}
 
     def __getitem__(self, old: Value) -> Value:
         return old if isinstance(old, Const) else self.values[old]
@@ -97,7 +97,7 @@ class Rewriter:
 
     # Hooks for regions
 
-    def lanes(self, channel: Value, plain: Lane) -> list[Lane]:
+    def ports(self, channel: Value, plain: Port) -> list[Port]:
         """What a carried parameter or a result turns into. `plain` would keep it as it is."""
         return [plain]
 
@@ -107,10 +107,10 @@ class Rewriter:
     def receive(self, channel: Value, values: Sequence[Value]) -> None:
         self.bind(channel, values[0])
 
-    def threaded(self, op: Op) -> dict[Hashable, Lane]:
+    def threaded(self, op: Op) -> dict[Hashable, Port]:
         """The state that `op` changes. A call changes all that its recursion does."""
         recursions = [self._recursions[label] for label in open_labels(op)]
-        return {key: lane for _, _, lanes in recursions for key, lane in lanes.items()}
+        return {key: port for _, _, ports in recursions for key, port in ports.items()}
 
     def visit_block(self, op: Op, block: Block) -> None:
         self.visit_all(block.ops)
@@ -138,11 +138,11 @@ class Rewriter:
             self._copy_block(op, block, scope, passed, threaded)
         self.state = before
         layout = self._layout(callee, callee.results)
-        lanes = [lane for each in layout for lane in each] + list(threaded.values())
-        types = [lane.type.of_any_size() for lane in lanes]
-        new = self.b.region(op.primitive, steering + passed, scopes, types, **attributes)
-        for result, lane in zip(new.results, lanes, strict=True):
-            result.called(lane.name)
+        ports = [port for each in layout for port in each] + list(threaded.values())
+        types = [port.type.of_any_size() for port in ports]
+        new = self.b.region(op.primitive, steering + passed, scopes, types, op.mode, **attributes)
+        for result, port in zip(new.results, ports, strict=True):
+            result.called(port.name)
         self._receive_all(op.results, layout, threaded, new.results)
         return new
 
@@ -152,7 +152,7 @@ class Rewriter:
         block: Block,
         scope: Scope,
         passed: list[Value],
-        threaded: dict[Hashable, Lane],
+        threaded: dict[Hashable, Port],
     ) -> None:
         with self.b.inside(scope):
             if op.primitive is FOR:
@@ -160,44 +160,44 @@ class Rewriter:
                 self.bind(block.parameters[0], self.b.counter(start, stop))
             if op.primitive is not IF:
                 layout = self._layout(op, carried(op))
-                lanes = [lane for each in layout for lane in each] + list(threaded.values())
-                fresh = [self._parameter(op, *pair) for pair in zip(lanes, passed, strict=True)]
+                ports = [port for each in layout for port in each] + list(threaded.values())
+                fresh = [self._parameter(op, *pair) for pair in zip(ports, passed, strict=True)]
                 self._receive_all(carried(op), layout, threaded, fresh)
             self.visit_block(op, block)
             scope.block.yields = self._send_all(op.results, block.yields, threaded)
 
-    def _parameter(self, op: Op, lane: Lane, first: Value) -> Value:
+    def _parameter(self, op: Op, port: Port, first: Value) -> Value:
         steady = op.primitive in LOOPS
-        first.called(lane.name if first.rank else "")
-        sizes = [s if steady and k not in lane.varying else None for k, s in enumerate(first.shape)]
-        return self.b.parameter(first.type, lane.name, sizes)
+        first.called(port.name if first.rank else "")
+        sizes = [s if steady and k not in port.varying else None for k, s in enumerate(first.shape)]
+        return self.b.parameter(first.type, port.name, sizes)
 
-    def _layout(self, op: Op, channels: Sequence[Value]) -> list[list[Lane]]:
+    def _layout(self, op: Op, channels: Sequence[Value]) -> list[list[Port]]:
         varying = varying_axes(op) if op.primitive in LOOPS else [frozenset()] * len(channels)
         return [
-            self.lanes(channel, Lane(channel.type, channel.name, axes))
+            self.ports(channel, Port(channel.type, channel.name, axes))
             for channel, axes in zip(channels, varying, strict=True)
         ]
 
     def _send_all(
-        self, channels: Sequence[Value], sources: Sequence[Value], threaded: dict[Hashable, Lane]
+        self, channels: Sequence[Value], sources: Sequence[Value], threaded: dict[Hashable, Port]
     ) -> list[Value]:
         sent = [new for pair in zip(channels, sources, strict=True) for new in self.send(*pair)]
-        for key, lane in threaded.items():
-            sent.append(self.state[key] if key in self.state else self.b.placeholder(lane.type))
+        for key, port in threaded.items():
+            sent.append(self.state[key] if key in self.state else self.b.placeholder(port.type))
         return sent
 
     def _receive_all(
         self,
         channels: Sequence[Value],
-        layout: list[list[Lane]],
-        threaded: dict[Hashable, Lane],
+        layout: list[list[Port]],
+        threaded: dict[Hashable, Port],
         values: Sequence[Value],
     ) -> None:
         self.state.update(zip(threaded, values[len(values) - len(threaded) :], strict=True))
         remaining = iter(values)
-        for channel, lanes in zip(channels, layout, strict=True):
-            self.receive(channel, list(islice(remaining, len(lanes))))
+        for channel, ports in zip(channels, layout, strict=True):
+            self.receive(channel, list(islice(remaining, len(ports))))
 
 
 class Pruner(Rewriter):
@@ -211,7 +211,7 @@ class Pruner(Rewriter):
         if op in self.needed:
             super().visit(op)
 
-    def lanes(self, channel: Value, plain: Lane) -> list[Lane]:
+    def ports(self, channel: Value, plain: Port) -> list[Port]:
         return [plain] if channel in self.kept else []
 
     def send(self, channel: Value, source: Value) -> list[Value]:

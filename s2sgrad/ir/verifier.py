@@ -1,5 +1,7 @@
 """Checks that a function is well formed: scopes, types and the channels of regions."""
 
+import os
+
 from s2sgrad.core.errors import InternalError
 from s2sgrad.ir.nodes import BOOL, INT, Block, Const, Function, Op, Value
 from s2sgrad.ir.printer import show
@@ -10,10 +12,15 @@ from s2sgrad.ir.regions import (
     RECURSIVE,
     WHILE,
     Label,
+    channel_ends,
     is_region,
     transfers,
-    twins,
 )
+
+
+def is_verifying() -> bool:
+    """Whether the compiler checks its own invariants after each step, as it does in the tests."""
+    return bool(os.environ.get("S2SGRAD_VERIFY"))
 
 
 def verify(function: Function) -> None:
@@ -53,7 +60,7 @@ class _Verifier:
         for operand, dtype in zip(op.operands, steering, strict=False):
             _expect(operand.dtype == dtype and not operand.rank, "{} cannot steer {}", operand, op)
         try:
-            pairs = [*transfers(op), *twins(op)]
+            pairs = [*transfers(op), *channel_ends(op)]
         except ValueError:
             raise InternalError(f"the channels of {op} differ in number") from None
         for a, b in pairs:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sgrad.library.markers import is_constant, refuse, run_when_compiling
+from s2sgrad.library.intrinsics import is_constant, refuse, run_when_compiling
 from s2sgrad.library.registry import implements
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from s2sgrad.core.tree_map import tree_map
-from s2sgrad.library.markers import is_constant, refuse
+from s2sgrad.library.intrinsics import is_constant, refuse
 from s2sgrad.library.queues import Deque
 from s2sgrad.library.registry import F, implements
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sgrad.library.markers import may_be_integer, refuse, run_when_compiling, stretched
+from s2sgrad.library.intrinsics import may_be_integer, refuse, run_when_compiling, stretched
 from s2sgrad.library.registry import implements
 
 
@@ -17,16 +17,16 @@ def applied(function: Any, arguments: Any, keywords: Any) -> Any:
     return function(*arguments, **keywords)
 
 
-def tried_attribute(thing: Any, name: str, default: Any) -> Any:
+def tried_attribute(obj: Any, name: str, default: Any) -> Any:
     try:
-        return getattr(thing, name)
+        return getattr(obj, name)
     except AttributeError:
         return default
 
 
-def gives_attribute(thing: Any, name: str) -> bool:
+def gives_attribute(obj: Any, name: str) -> bool:
     try:
-        getattr(thing, name)
+        getattr(obj, name)
     except AttributeError:
         return False
     return True
@@ -50,12 +50,12 @@ def wraps(wrapped: Any) -> Any:
 
 @implements(operator.itemgetter)
 def item_getter(*keys: Any) -> Any:
-    return lambda thing: thing[keys[0]] if len(keys) == 1 else tuple(thing[key] for key in keys)
+    return lambda obj: obj[keys[0]] if len(keys) == 1 else tuple(obj[key] for key in keys)
 
 
 @implements(operator.attrgetter)
 def attribute_getter(name: str, /) -> Any:
-    return lambda thing: functools.reduce(getattr, name.split("."), thing)
+    return lambda obj: functools.reduce(getattr, name.split("."), obj)
 
 
 @implements(np.vectorize)

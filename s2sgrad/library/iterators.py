@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from s2sgrad.core.records import boxed_next
-from s2sgrad.library.markers import constant, endless, listed_items, refuse
+from s2sgrad.library.intrinsics import constant, endless, listed_items, refuse
 from s2sgrad.library.registry import implements
 
 

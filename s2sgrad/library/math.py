@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from s2sgrad.core.markers import stop_gradient
-from s2sgrad.library.markers import refuse
+from s2sgrad.library.intrinsics import refuse
 from s2sgrad.library.registry import implements
 
 # Forty full floats span all exponents. Sparse bits could take more.

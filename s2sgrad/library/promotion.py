@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sgrad.library.markers import refuse, run_when_compiling
+from s2sgrad.library.intrinsics import refuse, run_when_compiling
 
 
 def is_python_number(x: Any) -> bool:

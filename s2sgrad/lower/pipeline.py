@@ -4,41 +4,45 @@ from collections.abc import Collection
 from functools import partial
 
 from s2sgrad.ir.nodes import Function
-from s2sgrad.lower.buffers import hoist_buffers
-from s2sgrad.lower.carries import carry_stencils
-from s2sgrad.lower.decisions import keep_exact_for_decisions, unfuse_before_decisions
-from s2sgrad.lower.dependence import run_upwards
-from s2sgrad.lower.device.arrays import restate_arrays
-from s2sgrad.lower.device.ensembles import batch_loops
-from s2sgrad.lower.device.grids import form_grids
-from s2sgrad.lower.device.joins import Reach
-from s2sgrad.lower.device.long_totals import split_totals
-from s2sgrad.lower.device.merging import merge_nests
-from s2sgrad.lower.device.pairs import gather_pairs
-from s2sgrad.lower.device.recomputing import recompute_arrays
-from s2sgrad.lower.device.stencils import gather_everywhere
-from s2sgrad.lower.device.teams import form_teams
-from s2sgrad.lower.device.threads import economize_threads
-from s2sgrad.lower.finite import check_finite, check_finite_on_device
-from s2sgrad.lower.fusion import fuse
-from s2sgrad.lower.gathers import gather_stencils
-from s2sgrad.lower.loops import expand_arrays, expand_copies
-from s2sgrad.lower.markers import remove_assumptions, remove_budget_checks, remove_markers
-from s2sgrad.lower.matrices import expand_matrix_operations
-from s2sgrad.lower.ownership import insert_copies
-from s2sgrad.lower.products import add_in_place, batch_products
-from s2sgrad.lower.rules import remove_rules
-from s2sgrad.lower.scratch import reuse_scratch
-from s2sgrad.lower.sizes import settle_sizes
-from s2sgrad.lower.stages import split_stages
-from s2sgrad.lower.threads import use_threads
-from s2sgrad.lower.totals import keep_totals
+from s2sgrad.lower.arrays.expansion import expand_arrays, expand_copies
+from s2sgrad.lower.arrays.fusion import fuse
+from s2sgrad.lower.arrays.linalg import expand_matrix_operations
+from s2sgrad.lower.arrays.products import add_in_place, batch_products
+from s2sgrad.lower.arrays.sizes import resolve_sizes
+from s2sgrad.lower.cleanup.annotations import (
+    remove_assumptions,
+    remove_budget_checks,
+    remove_markers,
+)
+from s2sgrad.lower.cleanup.custom_rules import remove_rules
+from s2sgrad.lower.device.scheduling.arrays import restate_arrays
+from s2sgrad.lower.device.scheduling.ensembles import batch_loops
+from s2sgrad.lower.device.scheduling.fusion import merge_nests
+from s2sgrad.lower.device.scheduling.fusion_legality import Reach
+from s2sgrad.lower.device.scheduling.grids import form_grids
+from s2sgrad.lower.device.scheduling.long_totals import split_totals
+from s2sgrad.lower.device.scheduling.pairs import gather_pairs
+from s2sgrad.lower.device.scheduling.recomputing import recompute_arrays
+from s2sgrad.lower.device.scheduling.stencils import gather_everywhere
+from s2sgrad.lower.device.scheduling.teams import form_teams
+from s2sgrad.lower.device.scheduling.thread_forms import economize_threads
+from s2sgrad.lower.loops.dependence import run_upwards
+from s2sgrad.lower.loops.fission import split_loops
+from s2sgrad.lower.loops.parallelize import use_threads
+from s2sgrad.lower.loops.promote_sums import promote_sums
+from s2sgrad.lower.loops.skewing import skew_tables
+from s2sgrad.lower.loops.stencil_1d import carry_stencils
+from s2sgrad.lower.loops.stencil_gather import gather_stencils
+from s2sgrad.lower.loops.vectorize import prepare_vectors
+from s2sgrad.lower.memory.buffer_hoisting import hoist_buffers
+from s2sgrad.lower.memory.buffer_reuse import reuse_scratch
+from s2sgrad.lower.memory.ownership import insert_copies
+from s2sgrad.lower.numerics.exact_rounding import keep_exact_for_decisions, unfuse_before_decisions
+from s2sgrad.lower.numerics.finite import check_finite, check_finite_on_device
+from s2sgrad.lower.numerics.widening import widen_sums
 from s2sgrad.lower.tuning import Tuning
-from s2sgrad.lower.vectors import prepare_vectors
-from s2sgrad.lower.wavefronts import skew_tables
-from s2sgrad.lower.widening import widen_sums
 from s2sgrad.optimize.dead_code import remove_dead_code
-from s2sgrad.optimize.pipeline import and_settle, run_passes, settle
+from s2sgrad.optimize.pipeline import and_clean_up, clean_up, run_passes
 from s2sgrad.optimize.scalarize import scalarize
 from s2sgrad.optimize.simplify import simplify
 from s2sgrad.optimize.sink import sink
@@ -66,7 +70,7 @@ def lower(
     if target != "cuda":
         function = run_passes(function, remove_dead_code, widen_sums)
     if target == "numpy":
-        return run_passes(settle(function), remove_assumptions, remove_dead_code, own, *checks)
+        return run_passes(clean_up(function), remove_assumptions, remove_dead_code, own, *checks)
     function = run_passes(function, remove_dead_code, unfuse_before_decisions)
     if target == "cuda":
         return _for_device(function, tuning)
@@ -74,27 +78,27 @@ def lower(
     function = run_passes(function, partial(keep_exact_for_decisions, filters=filters))
     function = run_passes(_to_loops(function, tuning), shown, run_upwards)
     if (
-        reshaped := run_passes(function, gather_stencils, carry_stencils, keep_totals)
+        reshaped := run_passes(function, gather_stencils, carry_stencils, promote_sums)
     ) is not function:
         function = run_passes(reshaped, simplify)
     if tuning.is_large:
         threads = partial(use_threads, tuning=tuning)
-        function = run_passes(function, skew_tables, shown, threads, split_stages, sink)
+        function = run_passes(function, skew_tables, shown, threads, split_loops, sink)
     function = run_passes(function, shown, own, expand_copies, reuse_scratch, remove_assumptions)
     return run_passes(function, remove_dead_code, hoist_buffers, own, prepare_vectors, *checks)
 
 
 def _to_loops(function: Function, tuning: Tuning) -> Function:
     example, batching = (tuning.example, [batch_products]) if tuning.is_large else (None, [])
-    function = run_passes(function, partial(settle_sizes, example=example), *batching, simplify)
+    function = run_passes(function, partial(resolve_sizes, example=example), *batching, simplify)
     # Rows, and sizes that turn out to be constants, may be small arrays.
     return run_passes(function, add_in_place, fuse, scalarize, expand_arrays, simplify)
 
 
 def _for_device(function: Function, tuning: Tuning) -> Function:
     """What is left to do is to outline the kernels. No argument is written to."""
-    sizes = partial(settle_sizes, example=tuning.example if tuning.is_large else None)
-    loops, totals = partial(expand_arrays, entirely=True), partial(keep_totals, at_any_depth=True)
+    sizes = partial(resolve_sizes, example=tuning.example if tuning.is_large else None)
+    loops, totals = partial(expand_arrays, entirely=True), partial(promote_sums, at_any_depth=True)
     function = run_passes(function, sizes, restate_arrays, simplify, add_in_place, scalarize)
     function = run_passes(function, loops, simplify, gather_everywhere, totals, simplify)
     checks = [check_finite_on_device] * tuning.checks_finite
@@ -115,7 +119,7 @@ def _for_device(function: Function, tuning: Tuning) -> Function:
     function = run_passes(recompute_arrays(function), insert_copies, loops)
     function = merged(function, Reach.SAME_BOX, Reach.WITH_COPIES)
     function = run_passes(function, insert_copies, loops)
-    function = and_settle(merged(function, Reach.NEAR_BOXES, Reach.ROWS, Reach.SAME_BOX), pairs)
+    function = and_clean_up(merged(function, Reach.NEAR_BOXES, Reach.ROWS, Reach.SAME_BOX), pairs)
     function = run_passes(function, grids, totals, simplify, split, simplify, economize_threads)
     function = run_passes(function, insert_copies, remove_assumptions, remove_dead_code)
     return run_passes(function, hoist_buffers, insert_copies, teams)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sgrad.library.markers import setting
+from s2sgrad.library.intrinsics import setting
 
 # One integer, or one for each spatial axis.
 PerAxis = Any

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sgrad.backends.numpy_support.convolution import convolution_inputs, convolution_outputs
+from s2sgrad.backends.support.numpy.convolution import convolution_inputs, convolution_outputs
 from s2sgrad.library.registry import implements
 from s2sgrad.nn.checks import Check, PerAxis, as_floats
 from s2sgrad.nn.windows import Windows, flat, unflat

@@ -7,6 +7,7 @@ The guard then folds away, and with it the bounds checks that it implies.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import reduce
 
 from s2sgrad.ir.affine import Affine, affine
@@ -136,5 +137,5 @@ class _Narrower(Rewriter):
         bounds = [Value(counter.dtype), Value(counter.dtype)]
         self.bind_all(bounds, [reduce(maximum, starts), reduce(minimum, stops)])
         operands = [*bounds, *inputs(op)]
-        self.copy_region(Op(FOR, operands, op.attributes, op.results, op.blocks, op.origin))
+        self.copy_region(replace(op, operands=operands))
         return None

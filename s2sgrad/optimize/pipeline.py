@@ -1,10 +1,9 @@
 """The order of the passes."""
 
-import os
 from collections.abc import Callable
 
 from s2sgrad.ir.nodes import Function
-from s2sgrad.ir.verifier import verify
+from s2sgrad.ir.verifier import is_verifying, verify
 from s2sgrad.optimize.choices import split_choices
 from s2sgrad.optimize.dead_code import remove_dead_code
 from s2sgrad.optimize.hoist_checks import hoist_checks
@@ -27,7 +26,7 @@ def run_passes(function: Function, *passes: Pass) -> Function:
     A pass that builds a new function is cleared up after. One that works in place, or finds nothing
     to do, gives the function back, and leaves no dead code.
     """
-    checking = bool(os.environ.get("S2SGRAD_VERIFY"))
+    checking = is_verifying()
     for step in passes:
         before, function = function, step(function)
         if checking:
@@ -37,7 +36,7 @@ def run_passes(function: Function, *passes: Pass) -> Function:
     return function
 
 
-def settle(function: Function) -> Function:
+def clean_up(function: Function) -> Function:
     """Simplify until nothing more goes."""
     function = run_passes(function, remove_dead_code)
     for _ in range(_MOST_ROUNDS):
@@ -48,15 +47,15 @@ def settle(function: Function) -> Function:
     return function
 
 
-def and_settle(function: Function, *passes: Pass) -> Function:
+def and_clean_up(function: Function, *passes: Pass) -> Function:
     """Run passes that build anew, and simplify if any of them had something to do."""
     changed = run_passes(function, *passes)
-    return function if changed is function else settle(changed)
+    return function if changed is function else clean_up(changed)
 
 
 def optimize(function: Function, *, whole_arrays: bool) -> Function:
     """`whole_arrays` is for a target that runs array operations faster than scalar ones."""
-    function = and_settle(and_settle(settle(function), split_choices), narrow_ranges)
+    function = and_clean_up(and_clean_up(clean_up(function), split_choices), narrow_ranges)
     if not whole_arrays:
-        function = and_settle(function, unroll, scalarize)
-    return settle(run_passes(function, hoist_checks, sink, pair_values_with_vectors))
+        function = and_clean_up(function, unroll, scalarize)
+    return clean_up(run_passes(function, hoist_checks, sink, pair_values_with_vectors))

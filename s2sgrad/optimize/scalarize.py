@@ -13,7 +13,7 @@ import numpy as np
 from s2sgrad.ir.dataflow import channel_edges, closure
 from s2sgrad.ir.nodes import Const, Function, Op, Type, Value, known
 from s2sgrad.ir.regions import RECURSIVE, is_region
-from s2sgrad.ir.rewriter import Lane, Rewriter
+from s2sgrad.ir.rewriter import Port, Rewriter
 from s2sgrad.primitives.creation import empty, pack, positions
 from s2sgrad.primitives.gathering import Picking
 from s2sgrad.primitives.indexing import Access, Accumulate, Write, load, locate, selected_shape
@@ -100,10 +100,10 @@ class _Scalarizer(Rewriter):
             element.called(name)
         self.bind(array, self.b.emit(pack, *elements, sizes=_sizes(array)))
 
-    def lanes(self, channel: Value, plain: Lane) -> list[Lane]:
+    def ports(self, channel: Value, plain: Port) -> list[Port]:
         if not self.is_split(channel):
             return [plain]
-        return [Lane(Type(channel.dtype), name) for name in _element_names(channel)]
+        return [Port(Type(channel.dtype), name) for name in _element_names(channel)]
 
     def send(self, channel: Value, source: Value) -> list[Value]:
         if not self.is_split(channel):

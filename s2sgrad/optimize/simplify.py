@@ -4,17 +4,8 @@ from collections.abc import Sequence
 
 from s2sgrad.ir.affine import affine
 from s2sgrad.ir.nodes import BOOL, INT, TRUE, Block, Const, Function, Op, Value, known
-from s2sgrad.ir.regions import (
-    FOR,
-    IF,
-    LOOPS,
-    RECURSIVE,
-    WHILE,
-    carried,
-    inputs,
-    recursive_calls,
-)
-from s2sgrad.ir.rewriter import Lane, Rewriter
+from s2sgrad.ir.regions import FOR, IF, LOOPS, RECURSIVE, WHILE, carried, inputs, recursive_calls
+from s2sgrad.ir.rewriter import Port, Rewriter
 from s2sgrad.primitives.arithmetic import add, convert, subtract
 from s2sgrad.primitives.checks import always_fails, require
 from s2sgrad.primitives.logic import select
@@ -83,7 +74,7 @@ class Simplifier(Rewriter):
         runs = self[op.operands[0]]
         if op.primitive is FOR:
             start, stop = self.all(op.operands[:2])
-            if known(stop - start) == 1 and "parallel" not in op.attributes:
+            if known(stop - start) == 1 and not op.mode.parallel:
                 self.bind_all(op.results, self.inline(body, [start, *self.all(inputs(op))]))
                 return
             runs = start < stop
@@ -106,7 +97,7 @@ class Simplifier(Rewriter):
             if all(each is parameter or each is first for each in later):
                 self.constant_channels[parameter] = first
 
-    def lanes(self, channel: Value, plain: Lane) -> list[Lane]:
+    def ports(self, channel: Value, plain: Port) -> list[Port]:
         return [] if channel in self.constant_channels else [plain]
 
     def send(self, channel: Value, source: Value) -> list[Value]:

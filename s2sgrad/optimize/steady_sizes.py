@@ -11,7 +11,7 @@ from typing import Any
 from s2sgrad.ir.dataflow import closure
 from s2sgrad.ir.nodes import TRUE, Function, Op, Value
 from s2sgrad.ir.regions import LOOPS, carried, inputs
-from s2sgrad.ir.rewriter import Lane, Rewriter, varying_axes
+from s2sgrad.ir.rewriter import Port, Rewriter, varying_axes
 from s2sgrad.optimize.examples import OTHER_SIZES, Example
 from s2sgrad.primitives.checks import require
 from s2sgrad.primitives.logic import all_of, equal
@@ -50,7 +50,7 @@ class _Steadier(Rewriter):
         }
         self.sizes: dict[Axis, tuple[Value, Value]] = {}  # Before a pass, and after it.
 
-    def lanes(self, channel: Value, plain: Lane) -> list[Lane]:
+    def ports(self, channel: Value, plain: Port) -> list[Port]:
         return [
             replace(
                 plain,

@@ -33,6 +33,6 @@ class _Unroller(Rewriter):
             super().visit(op)
             return
         start, state = self[op.operands[0]], self.all(inputs(op))
-        for step in range(trip_count(op).constant)[:: -1 if op["reverse"] else 1]:
+        for step in range(trip_count(op).constant)[:: -1 if op.mode.reverse else 1]:
             state = self.inline(op.blocks[0], [start + step, *state])
         self.bind_all(op.results, state)

@@ -1,6 +1,5 @@
 """Calls from compiled code back to Python: prints, draws, and what cannot be compiled."""
 
-
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.ir.builder import Builder
 from s2sgrad.ir.nodes import INT, Op, Value

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from s2sgrad.core.errors import UnsupportedError
-from s2sgrad.frontend.outside.boundary import Call
-from s2sgrad.frontend.outside.needs import Captures
-from s2sgrad.frontend.outside.program import Program
+from s2sgrad.signature.call import Call
+from s2sgrad.signature.captures import Captures
+from s2sgrad.signature.program import Program
 
 
 def refuse_shared_containers(captures: Captures, call: Call) -> None:

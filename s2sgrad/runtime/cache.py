@@ -13,19 +13,19 @@ from typing import Any
 
 import numpy as np
 
-from s2sgrad.backends.module import Module
+from s2sgrad.backends.source.module import Module
 from s2sgrad.core import disk
 from s2sgrad.core.errors import Location
 from s2sgrad.core.records import Complex
 from s2sgrad.core.trees import assemble, children
-from s2sgrad.frontend.outside.arguments import Spec
-from s2sgrad.frontend.outside.program import Backward, Program, Uses
-from s2sgrad.frontend.things.values import Output
 from s2sgrad.ir.builder import Builder
 from s2sgrad.ir.fingerprint import fingerprint
 from s2sgrad.ir.nodes import Function, Type
-from s2sgrad.lower.arguments import MemoryUse
+from s2sgrad.lower.memory.arguments import MemoryUse
 from s2sgrad.primitives.checks import Failure, require
+from s2sgrad.signature.placeholders import Output
+from s2sgrad.signature.program import Backward, Program, Uses
+from s2sgrad.signature.specs import Spec
 
 
 class _NotStorableError(Exception):
@@ -39,7 +39,7 @@ class Cache:
         self.primal = primal
         failures = [op["failure"] for op in primal.function.body.walk() if op.primitive is require]
         self._things: list[Any] = [None, tuple, list, Complex]
-        self._places = {id(thing): k for k, thing in enumerate(self._things)}
+        self._places = {id(obj): k for k, obj in enumerate(self._things)}
         outline = [list(self._outline(each)) for each in (specs, primal.result, failures)]
         uses, captures = primal.uses, primal.captures
         self.key = disk.digest(
@@ -83,16 +83,16 @@ class Cache:
                 yield key if type(key) in (int, str) else [self._number(key)]
                 yield from self._outline(item)
 
-    def _number(self, thing: Any) -> int:
-        if id(thing) not in self._places:
-            self._places[id(thing)] = len(self._things)
-            self._things.append(thing)
-        return self._places[id(thing)]
+    def _number(self, obj: Any) -> int:
+        if id(obj) not in self._places:
+            self._places[id(obj)] = len(self._things)
+            self._things.append(obj)
+        return self._places[id(obj)]
 
-    def _place(self, thing: Any) -> int:
-        if id(thing) not in self._places or thing is defaultdict:
+    def _place(self, obj: Any) -> int:
+        if id(obj) not in self._places or obj is defaultdict:
             raise _NotStorableError
-        return self._places[id(thing)]
+        return self._places[id(obj)]
 
     # The program, less the bodies of its functions
 

@@ -17,15 +17,16 @@ from s2sgrad.core.device_arrays import (
 )
 from s2sgrad.core.records import Complex, Record
 from s2sgrad.core.trees import children
-from s2sgrad.frontend.outside.arguments import SMALL_AXIS
-from s2sgrad.frontend.outside.boundary import Call, Shared, decoder
-from s2sgrad.frontend.outside.program import Changes
-from s2sgrad.frontend.things.values import Output
 from s2sgrad.ir.nodes import INT, Value
 from s2sgrad.runtime.aliasing import refuse_overlaps
 from s2sgrad.runtime.executable import Executable
-from s2sgrad.runtime.kernels import magnitude
+from s2sgrad.runtime.specializations import magnitude
 from s2sgrad.runtime.transfers import Transfer
+from s2sgrad.signature.call import Call
+from s2sgrad.signature.decoding import decoder
+from s2sgrad.signature.placeholders import Output, Shared
+from s2sgrad.signature.program import Changes
+from s2sgrad.signature.specs import SMALL_AXIS
 
 
 class DeviceExecutable(Executable):

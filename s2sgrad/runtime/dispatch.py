@@ -13,22 +13,21 @@ from s2sgrad.core.device_arrays import DeviceArray
 from s2sgrad.core.errors import OtherSizesError, UnsupportedError
 from s2sgrad.core.journal import Journal
 from s2sgrad.core.records import Opaque
-from s2sgrad.core.sameness import static_key
+from s2sgrad.core.static import static_key
 from s2sgrad.core.trees import leaves, map_leaves, outline
-from s2sgrad.frontend.findings import Experience
-from s2sgrad.frontend.outside.answers import NewFormError
-from s2sgrad.frontend.outside.arguments import Spec, held_constant, spec_of
-from s2sgrad.frontend.outside.boundary import Call
 from s2sgrad.runtime.device_calls import run_on_the_host
 from s2sgrad.runtime.executable import Executable, is_users_error
+from s2sgrad.runtime.fast_path import FastPath, fast_path, no_fast_path
 from s2sgrad.runtime.loading import collector_paused
 from s2sgrad.runtime.pullbacks import keep_for_later
-from s2sgrad.runtime.shortcuts import Shortcut, no_shortcut, shortcut
+from s2sgrad.signature.answers import NewFormError, Profile
+from s2sgrad.signature.call import Call
+from s2sgrad.signature.specs import Spec, held_constant, spec_of
 
 # After this many, code is compiled for arrays of any size, so that compiling comes to an end.
 MOST_SPECIALIZATIONS = 8
 # For one signature: each depends on other globals, and the least recently made is dropped.
-MOST_VARIANTS = 32
+MOST_EXECUTABLES = 32
 # The least recently made is dropped. Each function that comes back after that makes room for one.
 MOST_SIGNATURES = 32
 # An outer integer that has had this many values is a counter, and is no longer compiled in.
@@ -48,7 +47,7 @@ class _Mode(NamedTuple):
 @dataclass
 class _Signature:
     specs: Arguments  # Kept alive, since the key holds the ids of its functions and objects.
-    variants: list[Executable] = field(default_factory=list)
+    executables: list[Executable] = field(default_factory=list)
 
 
 class Dispatcher:
@@ -57,9 +56,9 @@ class Dispatcher:
         self._signatures: dict[Hashable, _Signature] = {}
         self._room = MOST_SIGNATURES
         self._dropped: weakref.WeakSet[Any] = weakref.WeakSet()
-        self._shortcuts: dict[Hashable, Shortcut | None] = {}
+        self._fast_paths: dict[Hashable, FastPath | None] = {}
         self._specializations = 0
-        self._experience = Experience()
+        self._profile = Profile()
         self._lock = threading.RLock()
         self.latest: Executable | None = None
 
@@ -143,14 +142,14 @@ class Dispatcher:
         """Drop code that a call has shown to take too much for granted."""
         with self._lock:
             if isinstance(error, NewFormError):
-                self._experience.results[error.site] = error.learned
+                self._profile.results[error.site] = error.learned
                 self._specializations -= 1
             else:
-                self._experience.guesses_sizes = False
+                self._profile.guesses_sizes = False
             for each in self._signatures.values():
-                each.variants = [x for x in each.variants if x is not executable]
+                each.executables = [x for x in each.executables if x is not executable]
 
-    def shortcut(
+    def fast_path(
         self,
         executable: Executable,
         call: Call,
@@ -158,23 +157,23 @@ class Dispatcher:
         same_shapes: bool,
         into: Any,
         origin: Any,
-    ) -> Shortcut:
+    ) -> FastPath:
         """Writing one takes a while, so that waits for a second call of the same code."""
         libraries = tuple(each.library for each in call.given if isinstance(each, DeviceArray))
         key = executable.kernels.variant(), count, into and outline(into, type), libraries
-        is_first = key not in self._shortcuts
-        found = self._shortcuts.setdefault(key, None)
+        is_first = key not in self._fast_paths
+        found = self._fast_paths.setdefault(key, None)
         arrays = (each for each in call.given if isinstance(each, np.ndarray))
         if found is None and not is_first and all(each.flags.c_contiguous for each in arrays):
-            found = shortcut(
+            found = fast_path(
                 executable, call, count, same_shapes=same_shapes, into=into, origin=origin
             )
-            self._shortcuts[key] = found
-        return found or no_shortcut
+            self._fast_paths[key] = found
+        return found or no_fast_path
 
     def _lookup(self, key: Hashable, call: Call) -> tuple[Executable, list[Any]] | None:
         signature = self._signatures.get(key)
-        for executable in signature.variants if signature else ():
+        for executable in signature.executables if signature else ():
             captured = executable.program.captures.current(call)
             if captured is not None:
                 return executable, captured
@@ -184,11 +183,11 @@ class Dispatcher:
     def _add(self, call: Call, arguments: Arguments, mode: _Mode) -> tuple[Executable, list[Any]]:
         key, specs = _key(arguments, mode), specs_of(arguments, mode.specialized)
         signature = self._signatures.get(key) or _Signature(specs)
-        self._experience.counters |= _counters(signature.variants)
+        self._profile.counters |= _counters(signature.executables)
         executable = self._compiled(specs, call, mode)
-        self._shortcuts.clear()
+        self._fast_paths.clear()
         self._specializations += 1
-        signature.variants = [executable, *signature.variants][:MOST_VARIANTS]
+        signature.executables = [executable, *signature.executables][:MOST_EXECUTABLES]
         self._room += key not in self._signatures and any(
             each in self._dropped for each in _functions(specs)
         )
@@ -199,16 +198,16 @@ class Dispatcher:
         return executable, [fetch(call) for fetch, _ in executable.program.captures.inputs]
 
     def _compiled(self, specs: Arguments, call: Call, mode: _Mode) -> Executable:
-        experience = self._experience
+        profile = self._profile
         try:
-            return self._compile(specs, call, experience=experience, **mode._asdict())
+            return self._compile(specs, call, profile=profile, **mode._asdict())
         except UnsupportedError:
             # Only a call that has met an item can have been refused for its kind.
-            may_list = experience.has_streams and Journal in call.outcomes
-            was_listed, experience.lists_streams = experience.lists_streams, False
+            may_list = profile.has_streams and Journal in call.outcomes
+            was_listed, profile.lists_streams = profile.lists_streams, False
             if was_listed or not may_list:
                 raise
-        experience.lists_streams = True
+        profile.lists_streams = True
         return self._compiled(specs, call, mode)
 
 
@@ -218,13 +217,13 @@ def _host_for(target: str) -> str:
 
 def _functions(specs: Arguments) -> list[Any]:
     """Those that are told apart by identity, and may hold data."""
-    things = (getattr(each, "__func__", each) for each in leaves(specs) if callable(each))
-    return [x for x in things if type(x).__weakrefoffset__ and type(x).__hash__ is not None]
+    objs = (getattr(each, "__func__", each) for each in leaves(specs) if callable(each))
+    return [x for x in objs if type(x).__weakrefoffset__ and type(x).__hash__ is not None]
 
 
-def _counters(variants: list[Executable]) -> set[Hashable]:
+def _counters(executables: list[Executable]) -> set[Hashable]:
     values = defaultdict(set)
-    for executable in variants:
+    for executable in executables:
         for key, (_, value) in executable.program.captures.guards.items():
             if type(value) is int or isinstance(value, np.integer):
                 values[key].add(value)

@@ -10,19 +10,20 @@ from s2sgrad.core.device_arrays import DeviceArray, on_the_host
 from s2sgrad.core.errors import OtherSizesError, S2SGradError, TapeTooLargeError
 from s2sgrad.core.journal import Journal
 from s2sgrad.core.trees import refill
-from s2sgrad.frontend.calling.draws import Draw
-from s2sgrad.frontend.outside.answers import NewFormError
-from s2sgrad.frontend.outside.boundary import Call, decoder
-from s2sgrad.frontend.outside.program import Changes, Program, Progress, Pullback, Uses
 from s2sgrad.ir.nodes import Function
 from s2sgrad.ir.printer import show
 from s2sgrad.ir.rewriter import Rewriter
-from s2sgrad.lower.arguments import MemoryUse
+from s2sgrad.lower.memory.arguments import MemoryUse
 from s2sgrad.runtime.aliasing import refuse_overlaps, refuse_shared_containers
 from s2sgrad.runtime.cache import Cache
 from s2sgrad.runtime.explanation import explanation
-from s2sgrad.runtime.kernels import Kernels, Needs
-from s2sgrad.runtime.lending import WORTH_KEEPING, Loan, is_touched_sparsely
+from s2sgrad.runtime.passing import WORTH_KEEPING, PassedArguments, is_touched_sparsely
+from s2sgrad.runtime.specializations import Needs, Specializations
+from s2sgrad.signature.answers import NewFormError
+from s2sgrad.signature.call import Call
+from s2sgrad.signature.captures import Draw
+from s2sgrad.signature.decoding import decoder
+from s2sgrad.signature.program import Changes, Program, Progress, Pullback, Uses
 
 
 class Executable:
@@ -55,7 +56,7 @@ class Executable:
             starts_guarded=needs.starts_guarded or (captures.has_derivatives and not can_rerun),
             wants_threads=captures.wants_threads,
         )
-        self.kernels = Kernels(self.functions, self._as_run, needs, cache)
+        self.kernels = Specializations(self.functions, self._as_run, needs, cache)
         changes = program.changes or Changes(0, [], program.result)
         self._result = decoder(changes.result)
         self._changes = [(fetch, decoder(tree)) for fetch, tree in changes.objects]
@@ -136,26 +137,28 @@ class Executable:
     def _outputs(self, call: Call, given: Sequence[Any], routines: Routines | None) -> list[Any]:
         keeps_order = self.kernels.needs.keeps_order and not self.program.captures.learns
         keeps_order &= not self.program.captures.has_derivatives
-        loan = Loan(given, self.functions[0].parameters, self.uses, keeps_order=keeps_order)
+        passing = PassedArguments(
+            given, self.functions[0].parameters, self.uses, keeps_order=keeps_order
+        )
         try:
-            outputs = self.kernels.run(0, given, routines, loan.passed)
+            outputs = self.kernels.run(0, given, routines, passing.passed)
         except (KeyboardInterrupt, MemoryError):
-            loan.keep({})
+            passing.keep({})
             raise
         except BaseException as error:
             if not (self.kernels.needs.keeps_order and is_users_error(error)):
                 raise
             progress = call.outcomes.pop(Progress, Progress(list, {}))
-            loan.keep(progress.arrays)
+            passing.keep(progress.arrays)
             _refill(progress.objects())
             raise (routines and routines.error) or error from error.__cause__
-        loan.finish(outputs)
+        passing.finish(outputs)
         return outputs
 
     def _pull_back(self, given: list[Any], origin: Call | None) -> list[Any]:
         given = list(map(on_the_host, given))
-        loan = Loan(given, self.functions[1].parameters, Uses())
-        return self.kernels.run(1, loan.passed(MemoryUse()), self._later_routines(origin))
+        passing = PassedArguments(given, self.functions[1].parameters, Uses())
+        return self.kernels.run(1, passing.passed(MemoryUse()), self._later_routines(origin))
 
     def _later_routines(self, origin: Call | None) -> Routines | None:
         if origin is None:

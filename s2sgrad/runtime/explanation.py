@@ -38,9 +38,9 @@ def explanation(
 
 def _cpu_notes(function: Function) -> Iterator[tuple[Op, str, str]]:
     for op in function.body.walk():
-        if "parallel" in op.attributes or op.attributes.get("threads", 1) > 1:
+        if op.mode.parallel or op.attributes.get("threads", 1) > 1:
             yield op, "runs in parallel", "on threads, when there is enough to do"
-        if "vector" in op.attributes:
+        if op.mode.vector:
             yield op, "runs in parallel", "in vector lanes"
 
 

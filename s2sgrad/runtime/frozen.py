@@ -13,17 +13,17 @@ from typing import Any
 
 import numpy as np
 
-from s2sgrad.backends.names import identifier
+from s2sgrad.backends.source.names import identifier
 from s2sgrad.core.errors import Location, UnsupportedError
 from s2sgrad.core.records import Opaque
-from s2sgrad.core.sameness import static_key
+from s2sgrad.core.static import static_key
 from s2sgrad.core.trees import leaves, map_leaves, outline
-from s2sgrad.frontend.outside.arguments import MODEST_INTEGER, SMALL_AXIS, Spec, spec_of
-from s2sgrad.frontend.outside.boundary import Call
-from s2sgrad.frontend.outside.program import Program
-from s2sgrad.frontend.things.values import Output
+from s2sgrad.runtime.compiled_module import CompiledModule
 from s2sgrad.runtime.dispatch import Arguments
-from s2sgrad.runtime.variants import Variant
+from s2sgrad.signature.call import Call
+from s2sgrad.signature.placeholders import Output
+from s2sgrad.signature.program import Program
+from s2sgrad.signature.specs import MODEST_INTEGER, SMALL_AXIS, Spec, spec_of
 
 
 def specs_in(tree: Any) -> list[Spec]:
@@ -43,7 +43,7 @@ def kinds_of(arguments: Arguments) -> Hashable:
 
 @dataclass
 class Version:
-    variant: Variant
+    variant: CompiledModule
     program: Program
     specs: list[Spec]
     captured: list[Any]  # What it takes after the arguments.

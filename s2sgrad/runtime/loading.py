@@ -69,7 +69,7 @@ def compiled(kernel: Callable[[], Any], interface: Interface, origin: object) ->
     # Numba takes a while to import, and the `numpy` target does without.
     from numba import config
 
-    from s2sgrad.backends.jit import machine_code, pool, workers
+    from s2sgrad.backends.llvm import machine_code, pool, workers
 
     if config.DISABLE_JIT:
         raise S2SGradError('NUMBA_DISABLE_JIT is set: to run uncompiled, use target="numpy"')

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from s2sgrad.backends.module import write_module
 from s2sgrad.backends.routines import Routines
+from s2sgrad.backends.source.module import write_module
 from s2sgrad.core.journal import Journal
 from s2sgrad.ir.nodes import Function
-from s2sgrad.lower.access_log import LongEnough, with_access_log
-from s2sgrad.lower.markers import remove_assumptions
-from s2sgrad.lower.ownership import insert_copies
+from s2sgrad.lower.cleanup.annotations import remove_assumptions
+from s2sgrad.lower.loops.access_log import LongEnough, with_access_log
+from s2sgrad.lower.memory.ownership import insert_copies
 from s2sgrad.primitives.python import calls_python
 from s2sgrad.runtime.loading import load
 

@@ -6,12 +6,10 @@ from typing import Any
 import numpy as np
 
 from s2sgrad.core.errors import UnsupportedError
-from s2sgrad.frontend.calling.copies import fingerprint
-from s2sgrad.frontend.calling.purity import outer_data
-from s2sgrad.frontend.outside.answers import NewFormError
-from s2sgrad.frontend.outside.boundary import Call
-from s2sgrad.frontend.outside.program import Later
 from s2sgrad.runtime.executable import Executable
+from s2sgrad.signature.answers import NewFormError
+from s2sgrad.signature.call import Call, fingerprint
+from s2sgrad.signature.program import Later
 
 
 def keep_for_later(
@@ -24,7 +22,7 @@ def keep_for_later(
     captures = executable.program.captures
 
     def outer() -> Any:
-        return fingerprint(list(map(outer_data, captures.called_back)))
+        return fingerprint([read() for read in captures.called_back])
 
     def check(now: Any, then: Any) -> None:
         if now != then:

@@ -9,7 +9,7 @@ from s2sgrad.backends.cuda.calls import Scalar
 from s2sgrad.backends.cuda.devices import Device, current_device
 from s2sgrad.core.device_arrays import DeviceArray, exported, on_the_host
 from s2sgrad.core.errors import UnsupportedError
-from s2sgrad.runtime.lending import plain, write_changes
+from s2sgrad.runtime.passing import plain, write_changes
 
 
 class Transfer:

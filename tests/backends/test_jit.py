@@ -7,7 +7,7 @@ import numba
 import numpy as np
 import pytest
 
-from s2sgrad.backends.jit.pipeline import kernel
+from s2sgrad.backends.llvm.pipeline import kernel
 
 X = np.arange(1.0, 13.0).reshape(3, 4) / 7
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from checker import assert_close, sample
 
-from s2sgrad.backends.names import support_modules
+from s2sgrad.backends.source.names import support_modules
 
 
 def agreed(name, *arguments):

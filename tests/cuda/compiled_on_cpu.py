@@ -12,9 +12,9 @@ import numpy as np
 from llvmlite import binding as llvm
 
 from s2sgrad.backends.cuda.compiler import prepared
-from s2sgrad.backends.cuda.emulated_blocks import run_block
-from s2sgrad.backends.cuda.emulated_threads import Libdevice
-from s2sgrad.backends.cuda.emulator import Emulator
+from s2sgrad.backends.cuda.emulator.blocks import run_block
+from s2sgrad.backends.cuda.emulator.device import Emulator
+from s2sgrad.backends.cuda.emulator.threads import Libdevice
 
 C_TYPES = {
     "double": (ctypes.c_double, np.float64),

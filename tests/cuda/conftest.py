@@ -1,7 +1,7 @@
 import pytest
 
-from s2sgrad.backends.cuda import emulator
 from s2sgrad.backends.cuda.devices import current_device
+from s2sgrad.backends.cuda.emulator import device as emulator
 
 
 @pytest.fixture

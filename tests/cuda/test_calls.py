@@ -10,7 +10,7 @@ from scipy import linalg, special
 
 import s2sgrad as sg
 from s2sgrad.backends.cuda import gpu
-from s2sgrad.backends.cuda.emulator import Buffer
+from s2sgrad.backends.cuda.emulator.device import Buffer
 from s2sgrad.core.device_arrays import is_on_device
 
 

@@ -8,7 +8,7 @@ from benchmarked import GPU_NAMES, gpu_workload
 from checker import assert_close, sample
 
 import s2sgrad as sg
-from s2sgrad.backends.cuda import emulator
+from s2sgrad.backends.cuda.emulator import device as emulator
 from s2sgrad.core.trees import map_leaves
 
 
@@ -169,7 +169,7 @@ def recurrent(w, x, steps):
 def test_a_shared_matrix_gets_one_addition_from_a_warp_in_the_copy_of_its_block(
     emulated, monkeypatch
 ):
-    monkeypatch.setattr("s2sgrad.lower.device.grids.CROWD", 1)
+    monkeypatch.setattr("s2sgrad.lower.device.scheduling.grids.CROWD", 1)
     warps, steps = 256 // 32, 2
     assert most_atomics(emulated, recurrent, [sample(5, 5), sample(512, 5), steps]) == warps * steps
 

@@ -16,7 +16,7 @@ import s2sgrad as sg
 from s2sgrad import nn
 from s2sgrad.backends.cuda import compiler, cubins
 from s2sgrad.backends.cuda.recording import copy_arrays
-from s2sgrad.backends.cuda_support.language import Kernel
+from s2sgrad.backends.support.cuda.language import Kernel
 from s2sgrad.core.conforming import float_leaves
 
 pytestmark = pytest.mark.cubins

@@ -8,8 +8,8 @@ import pytest
 from checker import assert_close, module_from, sample
 
 import s2sgrad as sg
-from s2sgrad.backends.cuda.emulated_memory import EmulationError, RaceError
-from s2sgrad.backends.cuda_support import blocks
+from s2sgrad.backends.cuda.emulator.memory import EmulationError, RaceError
+from s2sgrad.backends.support.cuda import blocks
 
 X, PLACES = sample(9).astype(np.float32), np.arange(40) ** 2 % 9
 

@@ -163,7 +163,7 @@ def test_the_last_of_several_writes_stays(device):
 def test_threads_whose_tapes_outgrow_their_scratch_run_again_and_print_once(
     device, capsys, monkeypatch
 ):
-    monkeypatch.setattr("s2sgrad.lower.device.scratch.FIRST_GUESS", 8)
+    monkeypatch.setattr("s2sgrad.lower.device.kernels.scratch.FIRST_GUESS", 8)
 
     def f(x):
         print("begun")

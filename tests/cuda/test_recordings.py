@@ -86,7 +86,7 @@ def test_a_replay_raises_and_recovers(device):
 
 
 def test_a_replay_whose_tapes_outgrow_their_room_starts_over(device, monkeypatch):
-    monkeypatch.setattr("s2sgrad.lower.device.scratch.FIRST_GUESS", 8)
+    monkeypatch.setattr("s2sgrad.lower.device.kernels.scratch.FIRST_GUESS", 8)
 
     def f(x):
         total = 0.0

@@ -8,7 +8,7 @@ import pytest
 from scipy import special
 
 import s2sgrad as sg
-from s2sgrad.backends.cuda.emulator import Emulator
+from s2sgrad.backends.cuda.emulator.device import Emulator
 
 FLOATS = [0.0, -0.0, 1e-30, 0.3, 0.5, -0.75, 1.0, -1.0, 2.0, 2.5, -3.0, -7.5, 25.0, -40.0, 1e20]
 FLOATS += [math.inf, -math.inf, math.nan]

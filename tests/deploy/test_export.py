@@ -21,8 +21,8 @@ from checker import assert_close, module_from, sample
 from exporting import exported
 
 import s2sgrad as sg
-from s2sgrad.backends.cuda.emulator import EMULATOR
-from s2sgrad.backends.names import support_modules
+from s2sgrad.backends.cuda.emulator.device import EMULATOR
+from s2sgrad.backends.source.names import support_modules
 from s2sgrad.command_line.main import main
 from s2sgrad.deploy.export.adapting import adapted
 from s2sgrad.deploy.export.bundling import Global, bundled
@@ -218,7 +218,7 @@ def test_for_a_gpu(tmp_path, monkeypatch):
     own = function.__globals__
     own["real_device"] = lambda: EMULATOR
     monkeypatch.setattr(
-        "s2sgrad.backends.cuda.emulated_threads.DeviceFunction", own["DeviceFunction"]
+        "s2sgrad.backends.cuda.emulator.threads.DeviceFunction", own["DeviceFunction"]
     )
     for x in (sample(9), sample(3)):
         assert_close(function(x), live(x))
@@ -477,6 +477,6 @@ def test_a_cuda_export_gives_views_of_the_hosts_arrays(tmp_path, monkeypatch):
     own = function.__globals__
     own["real_device"] = lambda: EMULATOR
     monkeypatch.setattr(
-        "s2sgrad.backends.cuda.emulated_threads.DeviceFunction", own["DeviceFunction"]
+        "s2sgrad.backends.cuda.emulator.threads.DeviceFunction", own["DeviceFunction"]
     )
     assert function(x)[0].base is x

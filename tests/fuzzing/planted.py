@@ -24,13 +24,13 @@ BUGS = {
         "if out.is_linear(array) and self is update and out.is_linear(value):",
     ),
     "a vector view sees a later write to its array": (
-        "lower/ownership.py",
+        "lower/memory/ownership.py",
         "if view in at.live and viewed(view) is array:",
         "if view in at.live and viewed(view) is array and view.rank > 1:",
     ),
     "a descending loop is replayed upwards": (
         "autodiff/checkpoints.py",
-        'self.stop - 1 - number if loop["reverse"] else self.start + number',
+        "self.stop - 1 - number if loop.mode.reverse else self.start + number",
         "self.start + number",
     ),
     "a sign is lost when a negation is subtracted": (
@@ -44,7 +44,7 @@ FAMILY_BUGS = {
     # A product is taken to read only the part that it writes.
     "products": (
         "cpu",
-        "lower/dependence.py",
+        "lower/loops/dependence.py",
         "op.primitive.part(op, k)",
         "op.primitive.part(op, 0)",
     ),
@@ -60,7 +60,7 @@ FAMILY_BUGS = {
     # Writes go to a row-major copy.
     "layouts": (
         "numpy",
-        "runtime/lending.py",
+        "runtime/passing.py",
         "np.copyto(target,",
         "np.copyto(np.ascontiguousarray(target),",
     ),
@@ -76,7 +76,7 @@ FAMILY_BUGS = {
     # From its third call on, a function overlooks a change of a global.
     "repeated calls": (
         "cpu",
-        "runtime/shortcuts.py",
+        "runtime/fast_path.py",
         "is {wanted} or is_same(now, {wanted})",
         "is {wanted} or True",
     ),

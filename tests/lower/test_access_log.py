@@ -6,7 +6,7 @@ from checker import assert_close, sample
 
 import s2sgrad as sg
 from s2sgrad.core.errors import InternalError
-from s2sgrad.lower.dependence import Dependence
+from s2sgrad.lower.loops.dependence import Dependence
 
 
 def running_products(xs, w):

@@ -12,10 +12,10 @@ from checker import assert_close, module_from, sample
 
 import s2sgrad as sg
 from s2sgrad.api import derivation
-from s2sgrad.backends.jit import machine_code
+from s2sgrad.backends.llvm import machine_code
 from s2sgrad.command_line.main import main
 from s2sgrad.core import disk
-from s2sgrad.runtime import kernels
+from s2sgrad.runtime import specializations
 
 POWER = 2
 Parts = collections.namedtuple("Parts", "x label")
@@ -32,7 +32,7 @@ def forbid_work(monkeypatch):
     def forbid():
         for owner, name in [
             (derivation.Derivation, "program"),
-            (kernels, "lower"),
+            (specializations, "lower"),
             (machine_code, "_compile"),
         ]:
             monkeypatch.setattr(owner, name, lambda *_, **__: pytest.fail("the cache was not used"))

@@ -13,7 +13,7 @@ from s2sgrad.ir.builder import Builder
 from s2sgrad.ir.dataflow import varied
 from s2sgrad.ir.nodes import FLOAT, Function, Op, Type, Value, const
 from s2sgrad.ir.regions import is_region
-from s2sgrad.ir.rewriter import Lane, Rewriter
+from s2sgrad.ir.rewriter import Port, Rewriter
 from s2sgrad.primitives import functions
 from s2sgrad.primitives.arithmetic import convert, remainder
 from s2sgrad.primitives.creation import element_count, size
@@ -56,8 +56,8 @@ class _Hasher(Rewriter):
         self.moving = moving
         self.state = dict.fromkeys(["all", "moving"], const(0, FLOAT))
 
-    def threaded(self, op: Op) -> dict[Hashable, Lane]:
-        return {key: Lane(Type(FLOAT), "hash") for key in self.state}
+    def threaded(self, op: Op) -> dict[Hashable, Port]:
+        return {key: Port(Type(FLOAT), "hash") for key in self.state}
 
     def visit(self, op: Op) -> None:
         super().visit(op)

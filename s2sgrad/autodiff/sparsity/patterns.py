@@ -21,7 +21,7 @@ from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.ir.builder import Builder
 from s2sgrad.ir.dataflow import users
 from s2sgrad.ir.nodes import Function, Op, Value
-from s2sgrad.optimize.pipeline import settle
+from s2sgrad.optimize.pipeline import clean_up
 from s2sgrad.primitives.creation import size
 
 POSITION = np.dtype(np.int32)
@@ -58,8 +58,8 @@ class Detector:
         given = function.parameters
         floats = [k for k, each in enumerate(given) if each.is_float]
         constant = [k for k in floats if k != position and uses_zeros]
-        linear = settle(fragment(function.name, [*given, given[position]], tangent))
-        self._function = settle(probe_of(linear, floats, constant))
+        linear = clean_up(fragment(function.name, [*given, given[position]], tangent))
+        self._function = clean_up(probe_of(linear, floats, constant))
         used = users(self._function.body)
         # Of the other parameters only the shapes matter.
         self.reads = [

@@ -14,7 +14,7 @@ from s2sgrad.ir.builder import Builder
 from s2sgrad.ir.dataflow import Dependencies, channel_edges, closure, varied
 from s2sgrad.ir.nodes import INT, ZERO, Function, Op, Type, Value
 from s2sgrad.ir.regions import is_region
-from s2sgrad.ir.rewriter import Lane, Pruner, Rewriter
+from s2sgrad.ir.rewriter import Port, Pruner, Rewriter
 from s2sgrad.primitives import sparse
 from s2sgrad.primitives.arithmetic import convert
 from s2sgrad.primitives.convolution import Convolution
@@ -66,7 +66,7 @@ class _Prober(Rewriter):
     def labels(self, old: Value) -> Value:
         return self[old] if old in self.tangents else self.b.emit(full, ZERO, *self[old].shape)
 
-    def lanes(self, channel: Value, plain: Lane) -> list[Lane]:
+    def ports(self, channel: Value, plain: Port) -> list[Port]:
         labelled = replace(plain, type=Type(INT, plain.type.sizes))
         return [labelled if channel in self.tangents else plain]
 

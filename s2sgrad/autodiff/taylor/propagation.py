@@ -7,7 +7,7 @@ from s2sgrad.autodiff.couplings import coupling_of
 from s2sgrad.autodiff.fragments import fragment
 from s2sgrad.autodiff.linearize import share_sizes
 from s2sgrad.autodiff.taylor import tables
-from s2sgrad.autodiff.taylor.markers import AtStart, displacement
+from s2sgrad.autodiff.taylor.placeholders import AtStart, displacement
 from s2sgrad.autodiff.taylor.recurrences import solve_recurrence
 from s2sgrad.autodiff.taylor.restatements import restatement_of
 from s2sgrad.core.errors import UnsupportedError
@@ -16,7 +16,7 @@ from s2sgrad.ir.dataflow import useful, varied
 from s2sgrad.ir.nodes import ONE, TRUE, ZERO, Block, Function, Op, Type, Value, const
 from s2sgrad.ir.primitive import Tangents
 from s2sgrad.ir.regions import is_region
-from s2sgrad.ir.rewriter import Lane
+from s2sgrad.ir.rewriter import Port
 from s2sgrad.primitives.arithmetic import convert
 from s2sgrad.primitives.creation import iota
 from s2sgrad.primitives.elementwise import Elementwise
@@ -200,12 +200,12 @@ class _Propagator(AtStart):
         rest = inner.table(pushing.outputs[1])
         return Series(start, stacked(b, Series(slope, rest / degrees(rest))))
 
-    def lanes(self, channel: Value, plain: Lane) -> list[Lane]:
+    def ports(self, channel: Value, plain: Port) -> list[Port]:
         if channel not in self.active:
             return [plain]
         type_ = Type(plain.type.dtype, (self.order, *plain.type.sizes))
         varying = frozenset(axis + 1 for axis in plain.varying)
-        return [plain, Lane(type_, tables.series_name(plain.name), varying)]
+        return [plain, Port(type_, tables.series_name(plain.name), varying)]
 
     def send(self, channel: Value, source: Value) -> list[Value]:
         return [self[source], self.table(source)] if channel in self.active else [self[source]]

@@ -11,7 +11,7 @@ from dataclasses import replace
 from s2sgrad.autodiff.couplings import coupling_of
 from s2sgrad.autodiff.fragments import stand_ins
 from s2sgrad.autodiff.taylor import tables
-from s2sgrad.autodiff.taylor.markers import AtStart, theta
+from s2sgrad.autodiff.taylor.placeholders import AtStart, theta
 from s2sgrad.core.errors import InternalError, UnsupportedError
 from s2sgrad.ir.builder import Builder
 from s2sgrad.ir.nodes import Const, Op, Value, const

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from s2sgrad.autodiff.fragments import fragment
 from s2sgrad.autodiff.linearize import jvp
 from s2sgrad.autodiff.reverse import Reverse
-from s2sgrad.autodiff.taylor.markers import at_start, displacement, regular_power
+from s2sgrad.autodiff.taylor.placeholders import at_start, displacement, regular_power
 from s2sgrad.ir.builder import Builder
 from s2sgrad.ir.nodes import FLOAT, ONE, ZERO, Op, Value, const, known
 from s2sgrad.ir.primitive import Tangents

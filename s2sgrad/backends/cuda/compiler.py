@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from s2sgrad.backends.cuda_support.language import DeviceFunction, Kernel
+from s2sgrad.backends.support.cuda.language import DeviceFunction, Kernel
 from s2sgrad.core.errors import DeviceError, InternalError
 
 ENTRY = "s2sgrad_kernel"

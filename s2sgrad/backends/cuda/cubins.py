@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from s2sgrad.backends.cuda.compiler import chosen_compiler, compile_cubin, installed_version
-from s2sgrad.backends.cuda_support.language import DeviceFunction, Kernel
+from s2sgrad.backends.support.cuda.language import DeviceFunction, Kernel
 from s2sgrad.core import disk
 from s2sgrad.core.errors import DeviceError
 from s2sgrad.core.files import replacing

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager
 from importlib import import_module
 from typing import Any, NamedTuple, Protocol
 
-from s2sgrad.backends.cuda_support.language import Kernel
+from s2sgrad.backends.support.cuda.language import Kernel
 
 
 class Libraries(NamedTuple):
@@ -72,7 +72,7 @@ _module = functools.cache(import_module)
 
 def current_device() -> Device:
     if os.environ.get("S2SGRAD_CUDA_EMULATE", "0") not in ("", "0"):
-        device: Device = _module("s2sgrad.backends.cuda.emulator").EMULATOR
+        device: Device = _module("s2sgrad.backends.cuda.emulator.device").EMULATOR
     else:
         device = _module("s2sgrad.backends.cuda.gpu").real_device()
     return device

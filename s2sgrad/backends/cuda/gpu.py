@@ -14,7 +14,7 @@ from s2sgrad.backends.cuda.compiler import ENTRY, capability_of
 from s2sgrad.backends.cuda.cubins import cubin_for
 from s2sgrad.backends.cuda.cublas import Cublas
 from s2sgrad.backends.cuda.devices import Libraries
-from s2sgrad.backends.cuda_support.language import Kernel
+from s2sgrad.backends.support.cuda.language import Kernel
 from s2sgrad.core.device_arrays import untracked
 from s2sgrad.core.errors import DeviceError
 

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from s2sgrad.backends.cuda.runs import Run
-from s2sgrad.backends.cuda_support.blocks import thread_count, thread_index
-from s2sgrad.backends.cuda_support.language import device_function, device_kernel
+from s2sgrad.backends.support.cuda.blocks import thread_count, thread_index
+from s2sgrad.backends.support.cuda.language import device_function, device_kernel
 
 FEWEST_COMMANDS, MOST_COMMANDS = 4, 100_000
 # The device copies about this much in the time that Python takes to launch a kernel.
@@ -108,8 +108,8 @@ class Recording:
         return outputs
 
 
-def is_array(thing: Any) -> bool:
-    return bool(getattr(thing, "ndim", 0))
+def is_array(obj: Any) -> bool:
+    return bool(getattr(obj, "ndim", 0))
 
 
 def size_to_record(run: Run, given: Sequence[Any], outputs: Sequence[Any]) -> int | None:

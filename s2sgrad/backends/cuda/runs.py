@@ -8,9 +8,9 @@ import numpy as np
 
 from s2sgrad.backends.cuda.cublas import blas_layout
 from s2sgrad.backends.cuda.devices import Device
-from s2sgrad.backends.cuda_support.language import LARGEST_BLOCK, WARP, Kernel
+from s2sgrad.backends.support.cuda.language import LARGEST_BLOCK, WARP, Kernel
 from s2sgrad.core.errors import DeviceError
-from s2sgrad.lower.device.launches import MOST_PARTIALS
+from s2sgrad.lower.device.kernels.launches import MOST_PARTIALS
 
 # A kernel with neither totals nor scratch relies on a thread for each item.
 MOST_BLOCKS = 2**31 - 1

@@ -6,7 +6,7 @@ applies. A narrower integer is kept widened, and a uint64 as the int64 with the 
 
 import math
 
-from s2sgrad.backends.expressions import Expression
+from s2sgrad.backends.source.expressions import Expression
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.ir.nodes import BOOL, FLOAT, INT, Const, DType, Op, Value, const
 from s2sgrad.primitives import device

@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from s2sgrad.backends.cuda import spelling
-from s2sgrad.backends.expressions import Expression, fill
-from s2sgrad.backends.module import Module, ModuleWriter
-from s2sgrad.backends.names import comment, support_modules
-from s2sgrad.backends.statements import FunctionWriter
+from s2sgrad.backends.source.expressions import Expression, fill
+from s2sgrad.backends.source.module import Module, ModuleWriter
+from s2sgrad.backends.source.names import comment, support_modules
+from s2sgrad.backends.source.statements import FunctionWriter
 from s2sgrad.core.errors import ScratchTooSmallError, UnsupportedError
 from s2sgrad.ir.liveness import Live, Liveness
 from s2sgrad.ir.nodes import ZERO, Const, Function, Op
-from s2sgrad.lower.device.outlining import Outline, outline
+from s2sgrad.lower.device.kernels.outlining import Outline, outline
 from s2sgrad.primitives import device
 from s2sgrad.primitives.checks import require
 
@@ -128,25 +128,25 @@ class _KernelWriter(FunctionWriter):
 
     def live_after(self, op: Op) -> Live:
         """A strided loop reads its bound on every pass."""
-        bounds = [loop.operands[1] for loop in self.loops if "parallel" in loop.attributes]
+        bounds = [loop.operands[1] for loop in self.loops if loop.mode.among]
         return super().live_after(op).union(bounds)
 
     def range(self, op: Op, start: Expression, stop: Expression) -> Expression:
-        if "parallel" not in op.attributes:
+        if not op.mode.among:
             return super().range(op, start, stop)
-        first = f"{op['parallel']}_index()"
+        first = f"{op.mode.among}_index()"
         first = first if op.operands[0] is ZERO else fill(f"{{0}} + {first}", [start]).text
         self.limits[op] = first, stop
         return Expression("", start.variables | stop.variables)
 
     def count(self, loop: Op, counter: str, bounds: Expression, names: list[str]) -> None:
         """Threads, blocks or lanes take turns. A `range` would take six times the instructions."""
-        if "parallel" not in loop.attributes:
+        if not loop.mode.among:
             return super().count(loop, counter, bounds, names)
         first, stop = self.limits[loop]
         self.line(f"{counter} = {first}")
         test = fill(f"{counter} < {{0}}", [stop])
-        if loop["parallel"] == "thread" and self.has_all_threads:
+        if loop.mode.among == "thread" and self.has_all_threads:
             return self.body(f"if {test}:", loop.blocks[0], names)
         self.body(f"while {test}:", loop.blocks[0], names)
-        return self.line(f"    {counter} += {loop['parallel']}_count()")
+        return self.line(f"    {counter} += {loop.mode.among}_count()")

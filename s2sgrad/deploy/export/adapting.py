@@ -4,8 +4,8 @@ import ast
 import textwrap
 from collections.abc import Iterator
 
-from s2sgrad.backends.jit.liveness import Liveness
-from s2sgrad.backends.names import variants
+from s2sgrad.backends.llvm.liveness import Liveness
+from s2sgrad.backends.source.names import variants
 from s2sgrad.deploy.export.editing import Text
 from s2sgrad.deploy.script import tuple_of
 

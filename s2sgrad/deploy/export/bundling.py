@@ -11,19 +11,19 @@ from importlib import resources
 from itertools import chain
 from typing import NamedTuple
 
-from s2sgrad.backends.names import variants
+from s2sgrad.backends.source.names import variants
 from s2sgrad.deploy.export.definitions import Definition, Source
 
 # Where the second defines a name, it replaces the first's.
 _STAND_INS = {
     f"s2sgrad.{original}": f"s2sgrad.deploy.standalone.{own}"
     for original, own in {
-        "backends.cpu_support.fourier": "fourier",
+        "backends.support.cpu.fourier": "fourier",
         "backends.cuda.devices": "devices",
-        "backends.jit.machine_code": "compiling",
-        "backends.jit.pipeline": "compiling",
-        "backends.jit.ranges": "compiling",
-        "backends.jit.symbols": "linking",
+        "backends.llvm.machine_code": "compiling",
+        "backends.llvm.pipeline": "compiling",
+        "backends.llvm.ranges": "compiling",
+        "backends.llvm.symbols": "linking",
         "backends.routines": "devices",
         "core.disk": "devices",
     }.items()

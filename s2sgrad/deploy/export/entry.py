@@ -10,10 +10,10 @@ import numpy as np
 from s2sgrad.core.errors import NotFiniteError, OtherSizesError
 from s2sgrad.deploy.export.literals import NoLiteralError
 from s2sgrad.deploy.export.trees import TreeWriter
-from s2sgrad.frontend.outside import changes
-from s2sgrad.frontend.outside.boundary import Call
 from s2sgrad.runtime.frozen import Frozen, Version, specs_in
-from s2sgrad.runtime.lending import plain
+from s2sgrad.runtime.passing import plain
+from s2sgrad.signature import placeholders
+from s2sgrad.signature.call import Call
 
 _POSITIONAL = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
 
@@ -138,11 +138,11 @@ class _EntryWriter(TreeWriter):
             )
         return name
 
-    def from_outside(self, thing: changes.Parameter | changes.Argument) -> str | None:
+    def from_outside(self, obj: placeholders.Parameter | placeholders.Argument) -> str | None:
         frozen = self.frozen
-        if isinstance(thing, changes.Argument):
-            return self.found.get(id(thing.fetch(Call(frozen.arguments))))
-        if (k := thing.position) in self.passed:
+        if isinstance(obj, placeholders.Argument):
+            return self.found.get(id(obj.fetch(Call(frozen.arguments))))
+        if (k := obj.position) in self.passed:
             return self.passed[k]
         # It is read-only, since a write would not reach the global that it stands for.
         name = self.capture(frozen.labels()[k], [*frozen.given, *frozen.general.captured][k])

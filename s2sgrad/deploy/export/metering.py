@@ -16,8 +16,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from s2sgrad.backends.jit.interrupts import FULL_TANK, cost_of_pass, sweeps_an_array
-from s2sgrad.backends.names import variants
+from s2sgrad.backends.llvm.interrupts import FULL_TANK, cost_of_pass, sweeps_an_array
+from s2sgrad.backends.source.names import variants
 from s2sgrad.deploy.script import tuple_of
 
 _HELPERS = ("is_interrupted", "new_stop", "share_fuel", "spend", "spend_on")

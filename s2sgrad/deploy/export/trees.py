@@ -8,23 +8,20 @@ from typing import Any, cast
 
 import numpy as np
 
-from s2sgrad.backends.names import identifier, variants
+from s2sgrad.backends.source.names import identifier, variants
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.markers import Wrapper
 from s2sgrad.core.packages import is_local, module_of
 from s2sgrad.core.records import Complex, Deferred, Packed, Record, Sparse
 from s2sgrad.core.trees import MAPPINGS, children
-from s2sgrad.core.views import view, window
+from s2sgrad.core.views import first_that_is, view, window
 from s2sgrad.deploy.export.literals import NoLiteralError, dtype_literal, literal
 from s2sgrad.deploy.script import tuple_of
 from s2sgrad.deploy.standalone.names import digest_of, home_of, name_of
-from s2sgrad.frontend.outside.arguments import Spec
-from s2sgrad.frontend.outside.boundary import Shared
-from s2sgrad.frontend.outside.changes import Argument, Parameter
-from s2sgrad.frontend.outside.exports import first_that_is
-from s2sgrad.frontend.things.values import Output
 from s2sgrad.ir.nodes import Value
 from s2sgrad.runtime.frozen import specs_in
+from s2sgrad.signature.placeholders import Argument, Output, Parameter, Shared
+from s2sgrad.signature.specs import Spec
 
 _ON_DEVICES = ("array", "check_apart", "interpret")
 _SETTING_UP = ("__init__", "__post_init__", "__new__", "__repr__", "__str__")
@@ -230,7 +227,7 @@ class TreeWriter:
             return f"{maker}({', '.join([*factory, mapping])})"
         return f"{self.helper('instance')}({self.known(type(tree))}, {mapping})"
 
-    def from_outside(self, thing: Parameter | Argument) -> str | None:
+    def from_outside(self, obj: Parameter | Argument) -> str | None:
         raise NotImplementedError
 
     def named_tuple(self, kind: Any) -> str:
@@ -278,9 +275,9 @@ def _is_told_by_name(value: Any) -> bool:
     return has_name and "<" not in name_of(value) and (owner is None or inspect.ismodule(owner))
 
 
-def _unsupported(role: str, thing: Any) -> UnsupportedError:
-    kind = thing if isinstance(thing, type) else getattr(thing, "kind", None)
-    kind = kind if isinstance(kind, type) else type(thing)
+def _unsupported(role: str, obj: Any) -> UnsupportedError:
+    kind = obj if isinstance(obj, type) else getattr(obj, "kind", None)
+    kind = kind if isinstance(kind, type) else type(obj)
     return UnsupportedError(
         f"{role} is of type {kind.__name__}, which an exported module can neither check nor make",
         "Close over such an argument. Return only tuples, lists, dicts and classes passed in.",

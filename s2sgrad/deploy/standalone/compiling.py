@@ -12,7 +12,7 @@ from numba.core import compiler, compiler_machinery, ir_utils, lowering, typed_p
 from numba.core import ir as nodes
 from numba.extending import intrinsic
 
-from s2sgrad.backends.jit.llvm import SERIAL_HINTS, Distinct, annotate_loop, vector_hints
+from s2sgrad.backends.llvm.utilities import SERIAL_HINTS, Distinct, annotate_loop, vector_hints
 
 IDENTITY = "the digest of this file"
 

@@ -8,7 +8,7 @@ import numpy as np
 from llvmlite import binding
 from numba import types
 
-from s2sgrad.backends.numpy_support.fourier import fill_with_fourier
+from s2sgrad.backends.support.numpy.fourier import fill_with_fourier
 from s2sgrad.deploy.standalone.compiling import IDENTITY, kernel
 
 _LONGEST_KIND = 16

@@ -8,8 +8,8 @@ from llvmlite import binding, ir
 from numba.core import cgutils
 from numba.core.registry import cpu_target
 
-from s2sgrad.backends.jit.llvm import INT64, POINTER, call_external
-from s2sgrad.backends.jit.symbols import zeroed_memory
+from s2sgrad.backends.llvm.symbols import zeroed_memory
+from s2sgrad.backends.llvm.utilities import INT64, POINTER, call_external
 from s2sgrad.deploy.standalone.compiling import IDENTITY
 
 

@@ -7,9 +7,9 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from numba.np.arrayobj import populate_array
 
-from s2sgrad.backends.jit.arrays import ALLOCATOR, allocate
-from s2sgrad.backends.jit.llvm import INT64, POINTER, call_shared
-from s2sgrad.backends.jit.pool import WORDS
+from s2sgrad.backends.llvm.arrays import ALLOCATOR, allocate
+from s2sgrad.backends.llvm.pool import WORDS
+from s2sgrad.backends.llvm.utilities import INT64, POINTER, call_shared
 from s2sgrad.deploy.standalone.compiling import kernel, vrange
 from s2sgrad.deploy.standalone.linking import shared_array
 

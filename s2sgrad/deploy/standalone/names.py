@@ -9,21 +9,21 @@ import textwrap
 from typing import Any
 
 
-def name_of(thing: Any) -> Any:
+def name_of(obj: Any) -> Any:
     """That of a function, class, module or member of an enum."""
-    return getattr(thing, "__qualname__", None) or getattr(thing, "__name__", None) or str(thing)
+    return getattr(obj, "__qualname__", None) or getattr(obj, "__name__", None) or str(obj)
 
 
-def home_of(thing: Any) -> str:
+def home_of(obj: Any) -> str:
     """The public part of the name of its module, since packages rearrange the rest."""
-    module = str(getattr(thing, "__module__", None) or "")
+    module = str(getattr(obj, "__module__", None) or "")
     return "__main__" if module == "__mp_main__" else module.partition("._")[0]
 
 
-def digest_of(thing: Any) -> str | None:
+def digest_of(obj: Any) -> str | None:
     """Of its source without comments, if that can be found."""
-    thing = inspect.unwrap(thing)
-    return _digest(getattr(thing, "__code__", thing)) if callable(thing) else None
+    obj = inspect.unwrap(obj)
+    return _digest(getattr(obj, "__code__", obj)) if callable(obj) else None
 
 
 @functools.lru_cache(maxsize=256)
@@ -34,11 +34,11 @@ def _digest(code: Any) -> str | None:
     return None
 
 
-def is_the(thing: Any, name: str, home: str, digest: str | None = None) -> bool:
+def is_the(obj: Any, name: str, home: str, digest: str | None = None) -> bool:
     """Only the user's own code has a `digest`. It may have run as a script, or be one now."""
-    if name_of(thing) != name:
+    if name_of(obj) != name:
         return False
-    own, found = home_of(thing), digest and digest_of(thing)
+    own, found = home_of(obj), digest and digest_of(obj)
     if not found:
         return own == home
     return found == digest and (own == home or "__main__" in (own, home))

@@ -5,7 +5,7 @@ import os
 
 from numba import config
 
-from s2sgrad.backends.jit import pool, workers
+from s2sgrad.backends.llvm import pool, workers
 
 
 @functools.cache

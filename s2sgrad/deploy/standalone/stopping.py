@@ -6,9 +6,9 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from s2sgrad.backends.cpu_support.recursion import _LINE, _TANKS
-from s2sgrad.backends.jit.interrupts import FULL_TANK, _poll
-from s2sgrad.backends.jit.llvm import BIT, INT64
+from s2sgrad.backends.llvm.interrupts import FULL_TANK, _poll
+from s2sgrad.backends.llvm.utilities import BIT, INT64
+from s2sgrad.backends.support.cpu.recursion import _LINE, _TANKS
 from s2sgrad.deploy.standalone.linking import shared_array, shared_words
 
 # `descend` spends from these tanks too.
@@ -51,19 +51,19 @@ def spend(context: Any, amount: Any) -> Any:
 
 
 @intrinsic
-def spend_on(context: Any, things: Any) -> Any:
+def spend_on(context: Any, objs: Any) -> Any:
     """For a call with these. It may be a product, so a matrix counts once for each row."""
 
     def generate(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
-        for k, kind in enumerate(things):
+        for k, kind in enumerate(objs):
             if isinstance(kind, types.Array) and kind.ndim:
-                thing = builder.extract_value(operands[0], k)
-                array = context.make_array(kind)(context, builder, thing)
+                obj = builder.extract_value(operands[0], k)
+                array = context.make_array(kind)(context, builder, obj)
                 rows = builder.extract_value(array.shape, 0) if kind.ndim > 1 else INT64(4)
                 _spend(builder, builder.mul(array.nitems, rows))
         return context.get_dummy_value()
 
-    return types.void(things), generate
+    return types.void(objs), generate
 
 
 @intrinsic

@@ -4,15 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from s2sgrad.frontend.arrays import no_axes
+from s2sgrad.frontend.arrays import zero_dimensional
 from s2sgrad.frontend.arrays.fancy_indexing import check_mask, is_fancy, split
 from s2sgrad.frontend.arrays.mixed import check_index
 from s2sgrad.frontend.arrays.operands import broadcast_into, integer, operand
 from s2sgrad.frontend.arrays.positions import position, span
 from s2sgrad.frontend.context import Context
-from s2sgrad.frontend.things.classify import as_number, class_of, describe, number_type
-from s2sgrad.frontend.things.values import Array, viewed
-from s2sgrad.frontend.things.views import View
+from s2sgrad.frontend.values.classify import as_number, class_of, describe, number_type
+from s2sgrad.frontend.values.symbolic import Array, viewed
+from s2sgrad.frontend.values.views import View
 from s2sgrad.ir.nodes import BOOL, Value
 from s2sgrad.primitives.gathering import index_shape
 from s2sgrad.primitives.indexing import Selector, Span
@@ -35,7 +35,7 @@ def read_array(cx: Context, array: Array, key: Any) -> Any:
         return part
     if not any(each is Ellipsis for each in _keys(cx, key)):
         return cx.wrap(cx.read(part))
-    return no_axes.view(cx, cx.read(part), part)
+    return zero_dimensional.view(cx, cx.read(part), part)
 
 
 def read_number(cx: Context, scalar: Any, key: Any) -> Any:
@@ -49,30 +49,30 @@ def read_number(cx: Context, scalar: Any, key: Any) -> Any:
         if each is None or (number_type(each) or [None])[0] == BOOL:
             keys[k] = slice(None) if each is None else [each]
             vector = cx.wrap(operand(cx, [scalar]))
-            no_axes.sharing(cx, scalar, vector)
+            zero_dimensional.sharing(cx, scalar, vector)
             return read_array(cx, vector, tuple(keys))
     cx.fail(IndexError, f"{describe(scalar)} is not subscriptable")
 
 
-def write_array(cx: Context, array: Array, key: Any, thing: Any) -> None:
+def write_array(cx: Context, array: Array, key: Any, obj: Any) -> None:
     if is_copied_by(cx, array, key):
-        write_picked(cx, array, key, thing)
+        write_picked(cx, array, key, obj)
     else:
-        assign_array(cx, subarray(cx, array, key), thing)
+        assign_array(cx, subarray(cx, array, key), obj)
 
 
-def assign_array(cx: Context, array: Array, thing: Any) -> None:
+def assign_array(cx: Context, array: Array, obj: Any) -> None:
     """`array[...] = thing`"""
-    value = operand(cx, thing, array.dtype)
+    value = operand(cx, obj, array.dtype)
     if value.rank and not array.rank:
         cx.fail(ValueError, "setting an array element with a sequence")
     cx.write(array, broadcast_into(cx, value, cx.state.shape(array)))
 
 
-def write_picked(cx: Context, array: Array, key: Any, thing: Any, adds: bool = False) -> None:
+def write_picked(cx: Context, array: Array, key: Any, obj: Any, adds: bool = False) -> None:
     """`array[key] = thing`, or `np.add.at(array, key, thing)`."""
     subscript = split(cx, _keys(cx, key), array.rank)
-    part, value = subarray(cx, array, subscript.basic), operand(cx, thing, array.dtype)
+    part, value = subarray(cx, array, subscript.basic), operand(cx, obj, array.dtype)
     shape, masks = cx.state.shape(part), list(subscript.indices.values())
     if [(each.dtype, each.rank) for each in masks] == [(BOOL, part.rank)] and not (
         value.rank or adds

@@ -17,7 +17,7 @@ from s2sgrad.frontend.arrays.operands import (
 )
 from s2sgrad.frontend.arrays.ufuncs import UFUNCS, Operator
 from s2sgrad.frontend.context import Context
-from s2sgrad.frontend.things.classify import number_type
+from s2sgrad.frontend.values.classify import number_type
 from s2sgrad.library.registry import COMPLEX_IMPLEMENTATIONS
 from s2sgrad.primitives.creation import full
 
@@ -31,9 +31,9 @@ def from_parts(cx: Context, real: Any, imag: Any) -> Complex:
     return Complex(*(cx.wrap(x if x.rank else cx.b.emit(full, x, *shape), weak) for x in parts))
 
 
-def apply_operator(cx: Context, function: Operator, things: Sequence[Any]) -> Any:
-    result = apply_ufunc(cx, np.matmul if function is operator.matmul else UFUNCS[function], things)
-    if not all(type_of(cx, each)[1] for each in things):
+def apply_operator(cx: Context, function: Operator, objs: Sequence[Any]) -> Any:
+    result = apply_ufunc(cx, np.matmul if function is operator.matmul else UFUNCS[function], objs)
+    if not all(type_of(cx, each)[1] for each in objs):
         return result
     return cx.call(
         complex if isinstance(result, Complex) else type(type_of(cx, result)[0].type(0).item()),
@@ -41,22 +41,22 @@ def apply_operator(cx: Context, function: Operator, things: Sequence[Any]) -> An
     )
 
 
-def apply_ufunc(cx: Context, ufunc: np.ufunc, things: Sequence[Any]) -> Any:
+def apply_ufunc(cx: Context, ufunc: np.ufunc, objs: Sequence[Any]) -> Any:
     """The library is given parts of the final dtype. A real operand stays real."""
     if ufunc not in COMPLEX_IMPLEMENTATIONS:
         raise UnsupportedError(
             f"{ufunc.__name__} of complex numbers is not supported",
             "Work on their .real and .imag parts.",
         )
-    dtype = np.finfo(common_dtype(cx, things)).dtype
+    dtype = np.finfo(common_dtype(cx, objs)).dtype
 
-    def converted(thing: Any) -> Any:
-        if is_complex(cx, thing):
-            return Complex(converted(cx.call(np.real, thing)), converted(cx.call(np.imag, thing)))
+    def converted(obj: Any) -> Any:
+        if is_complex(cx, obj):
+            return Complex(converted(cx.call(np.real, obj)), converted(cx.call(np.imag, obj)))
         return (
-            cx.wrap(operand(cx, thing, dtype))
-            if number_type(thing)
-            else cx.call(np.asarray, thing, dtype)
+            cx.wrap(operand(cx, obj, dtype))
+            if number_type(obj)
+            else cx.call(np.asarray, obj, dtype)
         )
 
-    return cx.call(COMPLEX_IMPLEMENTATIONS[ufunc], *map(converted, things))
+    return cx.call(COMPLEX_IMPLEMENTATIONS[ufunc], *map(converted, objs))

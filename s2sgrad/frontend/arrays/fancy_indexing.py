@@ -5,8 +5,8 @@ from typing import Any
 
 from s2sgrad.frontend.arrays.operands import broadcast_together, is_array_like, operand
 from s2sgrad.frontend.context import Context
-from s2sgrad.frontend.things.classify import number_type
-from s2sgrad.frontend.things.picks import Pick
+from s2sgrad.frontend.values.classify import number_type
+from s2sgrad.frontend.values.picks import Pick
 from s2sgrad.ir.nodes import BOOL, INT, Value, known
 from s2sgrad.primitives.arithmetic import convert
 from s2sgrad.primitives.creation import element_count

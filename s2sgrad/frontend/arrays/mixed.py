@@ -13,8 +13,8 @@ import numpy as np
 from s2sgrad.core.trees import leaves
 from s2sgrad.frontend.constants import frozen
 from s2sgrad.frontend.context import Context
-from s2sgrad.frontend.things.classify import number_type, type_code
-from s2sgrad.frontend.things.values import Array, Number, TypeCode
+from s2sgrad.frontend.values.classify import number_type, type_code
+from s2sgrad.frontend.values.symbolic import Array, Number, TypeCode
 from s2sgrad.ir.nodes import BOOL, ZERO, Const, Value
 from s2sgrad.primitives.arithmetic import convert
 from s2sgrad.primitives.functions import absolute
@@ -31,24 +31,24 @@ _KEEP_INTEGERS = {
 }
 
 
-def by_cases(cx: Context, function: Any, things: Sequence[Any], apply: Callable[..., Any]) -> Any:
+def by_cases(cx: Context, function: Any, objs: Sequence[Any], apply: Callable[..., Any]) -> Any:
     """Of NumPy booleans, `~` is `not`, `+` is `or` and `-` an error. None if none can be meant."""
-    mixed = [k for k, x in enumerate(things) if isinstance(x, Number) and x.may_be_boolean]
-    may_be = [k in mixed or _dtype_of(x) == BOOL for k, x in enumerate(things)]
+    mixed = [k for k, x in enumerate(objs) if isinstance(x, Number) and x.may_be_boolean]
+    may_be = [k in mixed or _dtype_of(x) == BOOL for k, x in enumerate(objs)]
     if not (mixed and all(may_be) and function in _LOGICAL):
         return None
-    k, number = mixed[0], things[mixed[0]]
+    k, number = mixed[0], objs[mixed[0]]
     is_boolean = number.value.dtype == BOOL
     other = Number(number.value, number.weak or is_boolean)
     other.may_be_int = number.may_be_int
     cases = Number(convert(number.value, dtype=BOOL), weak=False), other
-    arms = (functools.partial(apply, *things[:k], each, *things[k + 1 :]) for each in cases)
+    arms = (functools.partial(apply, *objs[:k], each, *objs[k + 1 :]) for each in cases)
     return cx.branch(equal(number.type_code, int(TypeCode.NUMPY_BOOL)), *arms)
 
 
-def _dtype_of(thing: Any) -> Any:
-    kind = number_type(thing)
-    return thing.dtype if isinstance(thing, Array) else kind and kind[0]
+def _dtype_of(obj: Any) -> Any:
+    kind = number_type(obj)
+    return obj.dtype if isinstance(obj, Array) else kind and kind[0]
 
 
 def pass_on(
@@ -73,7 +73,7 @@ def pass_on(
     most = TypeCode.NUMPY_BOOL if function in _COLLECT | _LIKE else TypeCode.INTEGER
     code = minimum(least, int(most))
     if isinstance(result, Array):
-        cx.narrow_arrays[result.cell] = code
+        cx.copies.widened[result.cell] = code
     elif isinstance(result, Number) and result.value.is_float:
         result.type_code = result.type_code if any(result is x for x in operands) else code
         if function is operator.mul:
@@ -96,8 +96,8 @@ def _refuse_booleans(cx: Context, code: Value, what: str) -> None:
     )
 
 
-def _code_of(cx: Context, thing: Any) -> Value | None:
-    if not isinstance(thing, Array):
-        return type_code(thing)
-    code = cx.narrow_arrays.get(thing.cell)
-    return code if code is not None and cx.b.sees(code) else type_code(thing.dtype.type(0))
+def _code_of(cx: Context, obj: Any) -> Value | None:
+    if not isinstance(obj, Array):
+        return type_code(obj)
+    code = cx.copies.widened.get(obj.cell)
+    return code if code is not None and cx.b.sees(code) else type_code(obj.dtype.type(0))

@@ -9,23 +9,22 @@ import numpy as np
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.pandas_values import is_table_class, values_of
 from s2sgrad.core.records import Complex, Sparse, Table
+from s2sgrad.core.static import is_static
 from s2sgrad.core.trees import leaves
 from s2sgrad.frontend.context import Context, shape_template
-from s2sgrad.frontend.objects.columns import Numbers, Rows, Stretch, value_of
-from s2sgrad.frontend.things.classify import (
+from s2sgrad.frontend.objects.dynamic_lists import Numbers, Rows, Stretch, value_of
+from s2sgrad.frontend.values.classify import (
     as_number,
     class_of,
     describe,
     is_list,
-    is_static,
     may_be_int,
     number_type,
     promoted,
 )
-from s2sgrad.frontend.things.values import (
+from s2sgrad.frontend.values.symbolic import (
     Array,
     DictView,
-    Foreign,
     Maybe,
     Number,
     Object,
@@ -45,6 +44,7 @@ from s2sgrad.primitives.functions import absolute, isinf, isnan, trunc
 from s2sgrad.primitives.indexing import Span, index, load, update
 from s2sgrad.primitives.layout import broadcast, reshape, stretch
 from s2sgrad.primitives.logic import equal, select
+from s2sgrad.signature.placeholders import Foreign
 
 TOO_BIG = (
     "this integer outgrows 64 bits",
@@ -52,49 +52,49 @@ TOO_BIG = (
 )
 
 
-def is_array_like(thing: Any) -> bool:
-    return isinstance(thing, Array | Table | tuple | list | Range | range) or is_list(thing)
+def is_array_like(obj: Any) -> bool:
+    return isinstance(obj, Array | Table | tuple | list | Range | range) or is_list(obj)
 
 
-def is_complex(cx: Context, thing: Any) -> bool:
+def is_complex(cx: Context, obj: Any) -> bool:
     """Whether it is a complex number or array, or a nested list with one in it."""
-    if isinstance(thing, Maybe):
-        return is_complex(cx, thing.value)
-    if is_list(thing):
-        thing = cx.state.held_by(thing)
-    if isinstance(thing, Stretch | Table):
-        return is_complex(cx, thing.pool if isinstance(thing, Stretch) else thing.all_values)
-    if isinstance(thing, Rows):
-        return getattr(thing.kind, "container", None) is Complex or any(
-            is_complex(cx, x) for x in leaves(thing.storage)
+    if isinstance(obj, Maybe):
+        return is_complex(cx, obj.value)
+    if is_list(obj):
+        obj = cx.state.held_by(obj)
+    if isinstance(obj, Stretch | Table):
+        return is_complex(cx, obj.pool if isinstance(obj, Stretch) else obj.all_values)
+    if isinstance(obj, Rows):
+        return getattr(obj.kind, "container", None) is Complex or any(
+            is_complex(cx, x) for x in leaves(obj.storage)
         )
-    if isinstance(thing, tuple | list):
-        return any(is_complex(cx, each) for each in thing)
-    return isinstance(thing, Complex | complex | np.complexfloating)
+    if isinstance(obj, tuple | list):
+        return any(is_complex(cx, each) for each in obj)
+    return isinstance(obj, Complex | complex | np.complexfloating)
 
 
-def _as_array(cx: Context, thing: Any) -> Any:
+def _as_array(cx: Context, obj: Any) -> Any:
     """A list as Python's own, or else as an array. The same for what can give an array."""
-    thing = as_number(cx.opened(thing))
-    if is_list(thing):
-        rows = cx.contents(thing)
+    obj = as_number(cx.opened(obj))
+    if is_list(obj):
+        rows = cx.contents(obj)
         if isinstance(rows, Rows) and isinstance(rows.kind, Numbers):
             return cx.wrap(
                 index.apply(cx.b, [Span(ZERO, value_of(rows.count))], rows.storage.value)
             )
-        return cx.call(stacked_rows, thing)
-    if isinstance(thing, OneOf):
-        return cx.call(np.array, thing)
-    if isinstance(thing, Object) and hasattr(thing.kind, "__array__"):
-        return cx.call(thing.kind.__array__, thing)
-    return thing.all_values if isinstance(thing, Table) else as_plain_array(cx, thing)
+        return cx.call(stacked_rows, obj)
+    if isinstance(obj, OneOf):
+        return cx.call(np.array, obj)
+    if isinstance(obj, Object) and hasattr(obj.kind, "__array__"):
+        return cx.call(obj.kind.__array__, obj)
+    return obj.all_values if isinstance(obj, Table) else as_plain_array(cx, obj)
 
 
-def as_plain_array(cx: Context, thing: Any) -> Any:
+def as_plain_array(cx: Context, obj: Any) -> Any:
     """`np.asarray` of an object of pandas'. Anything else as it is."""
-    if isinstance(thing, Table):
-        return exposed(cx, thing.all_values)
-    return cx.call(values_of, thing) if is_table_class(class_of(thing)) else thing
+    if isinstance(obj, Table):
+        return exposed(cx, obj.all_values)
+    return cx.call(values_of, obj) if is_table_class(class_of(obj)) else obj
 
 
 def exposed(cx: Context, values: Any) -> Any:
@@ -102,42 +102,42 @@ def exposed(cx: Context, values: Any) -> Any:
     if isinstance(values, Complex):
         return Complex(exposed(cx, values.real), exposed(cx, values.imag))
     copy = cx.wrap(cx.read(values))
-    cx.state.tie(copy.cell, cx.state.overlapping(values.cell))
+    cx.state.add_overlap(copy.cell, cx.state.overlapping(values.cell))
     return copy
 
 
-def type_of(cx: Context, thing: Any) -> tuple[DType, bool]:
+def type_of(cx: Context, obj: Any) -> tuple[DType, bool]:
     """The dtype and weakness of a number, an array or a nested list of them."""
-    thing = _as_array(cx, thing)
-    if isinstance(thing, Array):
-        return thing.dtype, False
-    if isinstance(thing, Complex):
-        dtype, weak = type_of(cx, thing.real)
+    obj = _as_array(cx, obj)
+    if isinstance(obj, Array):
+        return obj.dtype, False
+    if isinstance(obj, Complex):
+        dtype, weak = type_of(cx, obj.real)
         return np.result_type(dtype, np.complex64), weak
-    if isinstance(thing, tuple | list):
-        return np.result_type(*[type_of(cx, each)[0] for each in thing] or [FLOAT]), False
-    if isinstance(thing, Range | range):
+    if isinstance(obj, tuple | list):
+        return np.result_type(*[type_of(cx, each)[0] for each in obj] or [FLOAT]), False
+    if isinstance(obj, Range | range):
         return INT, False
-    scalar = number_type(thing)
+    scalar = number_type(obj)
     if scalar is not None:
         return scalar
     # NumPy can make arrays of these, so a handler must not take this for NumPy's own error.
-    if (thing is None or isinstance(thing, str | dict)) and not cx.is_caught(TypeError):
-        cx.fail(TypeError, f"a number or an array is needed, not {describe(thing)}")
+    if (obj is None or isinstance(obj, str | dict)) and not cx.handlers.catching(TypeError):
+        cx.fail(TypeError, f"a number or an array is needed, not {describe(obj)}")
     raise UnsupportedError(
-        f"{describe(thing)} cannot be used as a number or an array",
+        f"{describe(obj)} cannot be used as a number or an array",
         "Use real numbers and NumPy arrays of float64, float32, integers or booleans.",
     )
 
 
-def common_dtype(cx: Context, things: Sequence[Any]) -> DType:
-    return promoted([type_of(cx, each) for each in things])[0]
+def common_dtype(cx: Context, objs: Sequence[Any]) -> DType:
+    return promoted([type_of(cx, each) for each in objs])[0]
 
 
-def operand(cx: Context, thing: Any, dtype: DType | None = None) -> Value:
+def operand(cx: Context, obj: Any, dtype: DType | None = None) -> Value:
     """The current value of a number or an array, converted as NumPy would."""
-    thing = _as_array(cx, thing)
-    own, weak = type_of(cx, thing)
+    obj = _as_array(cx, obj)
+    own, weak = type_of(cx, obj)
     dtype = own if dtype is None else dtype
     if own.kind == "c" and weak:
         cx.fail(TypeError, "a real number is needed, not a complex one")
@@ -145,21 +145,20 @@ def operand(cx: Context, thing: Any, dtype: DType | None = None) -> Value:
         raise UnsupportedError(
             "complex numbers are not supported here", "Work on their .real and .imag parts."
         )
-    if isinstance(thing, tuple | list):
-        return _stack(cx, [operand(cx, each, dtype) for each in thing], dtype)
-    if isinstance(thing, Range | range):
+    if isinstance(obj, tuple | list):
+        return _stack(cx, [operand(cx, each, dtype) for each in obj], dtype)
+    if isinstance(obj, Range | range):
         bounds = [
-            x if isinstance(x, int) else number(x, True)
-            for x in (thing.start, thing.stop, thing.step)
+            x if isinstance(x, int) else number(x, True) for x in (obj.start, obj.stop, obj.step)
         ]
-        thing = cx.call(np.arange, *bounds)
-    if isinstance(thing, Array):
-        return convert(cx.read(thing), dtype=dtype)
-    if type(thing) is int and not INT_MIN <= thing <= INT_MAX:
-        if dtype.kind == "f" or (dtype == np.uint64 and 0 <= thing < 2**64):
-            return const(thing, dtype)
+        obj = cx.call(np.arange, *bounds)
+    if isinstance(obj, Array):
+        return convert(cx.read(obj), dtype=dtype)
+    if type(obj) is int and not INT_MIN <= obj <= INT_MAX:
+        if dtype.kind == "f" or (dtype == np.uint64 and 0 <= obj < 2**64):
+            return const(obj, dtype)
         raise UnsupportedError(*TOO_BIG)
-    value = thing.value if isinstance(thing, Number) else const(thing, own)
+    value = obj.value if isinstance(obj, Number) else const(obj, own)
     if dtype.kind in "iu" and value.is_float:
         value = truncated(cx, value)
     if weak and dtype.kind in "iu" and value.dtype == INT and dtype != INT:
@@ -179,7 +178,7 @@ def truncated(cx: Context, value: Value) -> Value:
         kind = ValueError if np.isnan(number) else OverflowError
         return kind(f"cannot convert float {number} to integer")
 
-    if cx.attempts:
+    if cx.handlers.try_blocks:
         cx.require(~isnan(value), ValueError, "cannot convert float NaN to integer")
         cx.require(~isinf(value), OverflowError, "cannot convert float infinity to integer")
         cx.require_supported(absolute(value) < 2.0**63, *TOO_BIG)
@@ -214,61 +213,59 @@ def _stack(cx: Context, items: list[Value], dtype: DType) -> Value:
     return stacked
 
 
-def scalar(cx: Context, thing: Any, dtype: DType | None = None) -> Value:
-    thing = cx.definite(thing)
-    if is_array_like(thing) or thing is None or isinstance(thing, str):
-        cx.fail(TypeError, f"a number is needed, not {describe(thing)}")
-    return operand(cx, thing, dtype)
+def scalar(cx: Context, obj: Any, dtype: DType | None = None) -> Value:
+    obj = cx.definite(obj)
+    if is_array_like(obj) or obj is None or isinstance(obj, str):
+        cx.fail(TypeError, f"a number is needed, not {describe(obj)}")
+    return operand(cx, obj, dtype)
 
 
-def integer(cx: Context, thing: Any, role: str, error: type[Exception] = TypeError) -> Value:
+def integer(cx: Context, obj: Any, role: str, error: type[Exception] = TypeError) -> Value:
     """`operator.index(thing)`"""
-    thing = as_number(cx.definite(thing))
-    if isinstance(thing, OneOf):
-        thing = cx.call(operator.index, thing)
-    if not may_be_int(thing):
-        cx.fail(error, f"{role} must be an integer, not {describe(thing)}")
-    if isinstance(thing, Number) and thing.value.is_float:
-        is_whole = equal(trunc(thing.value), thing.value) & (absolute(thing.value) < 2.0**53)
-        cx.require(is_whole, error, f"{role} must be an integer, not {{}}", thing.value)
-    return operand(cx, thing, INT)
+    obj = as_number(cx.definite(obj))
+    if isinstance(obj, OneOf):
+        obj = cx.call(operator.index, obj)
+    if not may_be_int(obj):
+        cx.fail(error, f"{role} must be an integer, not {describe(obj)}")
+    if isinstance(obj, Number) and obj.value.is_float:
+        is_whole = equal(trunc(obj.value), obj.value) & (absolute(obj.value) < 2.0**53)
+        cx.require(is_whole, error, f"{role} must be an integer, not {{}}", obj.value)
+    return operand(cx, obj, INT)
 
 
-def truth(cx: Context, thing: Any) -> Value:
+def truth(cx: Context, obj: Any) -> Value:
     """`bool(thing)`"""
-    if isinstance(thing, Maybe):
-        arms = (lambda: number(truth(cx, thing.value), True)), lambda: bool(thing.otherwise)
-        return truth(cx, cx.branch(thing.present, *arms))
-    thing = cx.opened(thing)
-    if isinstance(thing, OneOf):
-        return truth(cx, cx.call(bool, thing))
-    if isinstance(thing, Complex):
-        return truth(cx, thing.real) | truth(cx, thing.imag)
-    if isinstance(thing, DictView):
-        return truth(cx, thing.mapping)
-    kind = class_of(thing)
-    if isinstance(thing, Table):
+    if isinstance(obj, Maybe):
+        arms = (lambda: number(truth(cx, obj.value), True)), lambda: bool(obj.otherwise)
+        return truth(cx, cx.branch(obj.present, *arms))
+    obj = cx.opened(obj)
+    if isinstance(obj, OneOf):
+        return truth(cx, cx.call(bool, obj))
+    if isinstance(obj, Complex):
+        return truth(cx, obj.real) | truth(cx, obj.imag)
+    if isinstance(obj, DictView):
+        return truth(cx, obj.mapping)
+    kind = class_of(obj)
+    if isinstance(obj, Table):
         cx.fail(ValueError, f"The truth value of a {kind.__name__} is ambiguous")
-    if isinstance(thing, Object | tuple) and hasattr(kind, "__bool__"):
-        return truth(cx, cx.call(kind.__bool__, thing))
-    if isinstance(thing, Object | Range) or (isinstance(thing, tuple) and kind is not tuple):
-        return truth(cx, not hasattr(kind, "__len__") or cx.call(len, thing))
-    if isinstance(thing, Array):
-        value = cx.read(thing)
+    if isinstance(obj, Object | tuple) and hasattr(kind, "__bool__"):
+        return truth(cx, cx.call(kind.__bool__, obj))
+    if isinstance(obj, Object | Range) or (isinstance(obj, tuple) and kind is not tuple):
+        return truth(cx, not hasattr(kind, "__len__") or cx.call(len, obj))
+    if isinstance(obj, Array):
+        value = cx.read(obj)
         message = "the truth value of an array of {} elements is ambiguous: use .any() or .all()"
         cx.require(equal(element_count(value), 1), ValueError, message, element_count(value))
         return convert(load(reshape(value, 1), [ZERO]), dtype=BOOL)
-    if isinstance(thing, Number):
-        return convert(thing.value, dtype=BOOL)
-    if isinstance(thing, Returned):
-        return truth(cx, cx.call(operator.truth, thing))
-    may_be_false = hasattr(thing, "__bool__") or hasattr(thing, "__len__")
-    is_known = is_static(thing) or isinstance(thing, tuple | list | dict) or not may_be_false
-    if isinstance(thing, Foreign | Text | Sparse) or not is_known:
-        raise UnsupportedError(
-            f"the truth of {describe(thing)} is not supported", "Compare numbers."
-        )
-    return const(bool(thing), BOOL)
+    if isinstance(obj, Number):
+        return convert(obj.value, dtype=BOOL)
+    if isinstance(obj, Returned):
+        return truth(cx, cx.call(operator.truth, obj))
+    may_be_false = hasattr(obj, "__bool__") or hasattr(obj, "__len__")
+    is_known = is_static(obj) or isinstance(obj, tuple | list | dict) or not may_be_false
+    if isinstance(obj, Foreign | Text | Sparse) or not is_known:
+        raise UnsupportedError(f"the truth of {describe(obj)} is not supported", "Compare numbers.")
+    return const(bool(obj), BOOL)
 
 
 def broadcast_together(

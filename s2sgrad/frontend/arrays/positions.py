@@ -4,7 +4,7 @@ from typing import Any
 
 from s2sgrad.frontend.arrays.operands import integer
 from s2sgrad.frontend.context import Context
-from s2sgrad.frontend.things.values import Maybe
+from s2sgrad.frontend.values.symbolic import Maybe
 from s2sgrad.ir.nodes import ONE, ZERO, Value, const, known
 from s2sgrad.primitives.checks import in_bounds, wrap
 from s2sgrad.primitives.indexing import Span

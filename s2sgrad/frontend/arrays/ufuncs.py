@@ -17,7 +17,7 @@ from s2sgrad.frontend.arrays.operands import (
 )
 from s2sgrad.frontend.arrays.windows import lay_out
 from s2sgrad.frontend.context import Context, shape_template
-from s2sgrad.frontend.things.classify import is_supported, number_type
+from s2sgrad.frontend.values.classify import number_type
 from s2sgrad.ir.nodes import BOOL, FALSE, FLOAT, INT, PRIMITIVES, TRUE, DType, Value, const, known
 from s2sgrad.ir.primitive import Primitive
 from s2sgrad.library.numpy.products import stacked_product
@@ -26,6 +26,7 @@ from s2sgrad.primitives.arithmetic import convert, stop_gradient
 from s2sgrad.primitives.elementwise import Elementwise
 from s2sgrad.primitives.products import matmul
 from s2sgrad.primitives.reductions import total
+from s2sgrad.signature.specs import is_supported
 
 Operator = Callable[..., Any]
 
@@ -85,33 +86,35 @@ def has_primitive(ufunc: Any) -> bool:
     return isinstance(ufunc, np.ufunc) and isinstance(PRIMITIVES.get(ufunc.__name__), Elementwise)
 
 
-def on_numbers(cx: Context, function: Operator, things: Sequence[Any]) -> Any:
+def on_numbers(cx: Context, function: Operator, objs: Sequence[Any]) -> Any:
     """An operator on real numbers and arrays."""
     if function is operator.matmul:
-        return lay_out(matrix_product(cx, *things), things)
+        return lay_out(matrix_product(cx, *objs), objs)
     if cx.is_in_kernel:
-        things = _widened(cx, function, things)
-    kinds = [number_type(each) for each in things]
+        objs = _widened(cx, function, objs)
+    kinds = [number_type(each) for each in objs]
     if not all(kind is not None and kind[1] for kind in kinds):
-        return lay_out(apply_ufunc(cx, UFUNCS[function], things), things)
+        return lay_out(apply_ufunc(cx, UFUNCS[function], objs), objs)
     # Python's own integers are exact, so a constant may be as large as it likes.
-    if all(type(each) in (int, bool) for each in things) and function is not operator.truediv:
-        return cx.on_constants(function, *things)
+    if all(type(each) in (int, bool) for each in objs) and function is not operator.truediv:
+        return cx.on_constants(function, *objs)
     name = UFUNCS[function].__name__
     dtypes = {kind[0] for kind in kinds if kind}
     keeps_booleans = dtypes == {BOOL} and name.startswith("bitwise")
-    is_inverse = name == "power" and type(things[1]) is int and things[1] < 0
+    is_inverse = name == "power" and type(objs[1]) is int and objs[1] < 0
     if FLOAT in dtypes or name == "divide" or is_inverse:
         if name.startswith("bitwise") or name.endswith("shift") or name == "invert":
             cx.fail(TypeError, f"{name} takes integers, not floats")
-        values = [operand(cx, each, FLOAT) for each in things]
-        if name in ("divide", "floor_divide", "remainder") and cx.is_caught(ZeroDivisionError):
+        values = [operand(cx, each, FLOAT) for each in objs]
+        if name in ("divide", "floor_divide", "remainder") and cx.handlers.catching(
+            ZeroDivisionError
+        ):
             cx.require(logic.not_equal(values[1], 0), ZeroDivisionError, "float division by zero")
-        if name == "power" and not (cx.jitted_depth or cx.frame.is_library):
+        if name == "power" and not (cx.counts.jitted_depth or cx.frame.is_library):
             _refuse_complex_power(cx, *values)
         result = _apply(name, values)
         return cx.wrap(as_in_python(cx, "**", result, values) if name == "power" else result, True)
-    values = [operand(cx, each, BOOL if keeps_booleans else INT) for each in things]
+    values = [operand(cx, each, BOOL if keeps_booleans else INT) for each in objs]
     return cx.wrap(_apply(name, values) if keeps_booleans else _exact(cx, name, *values), weak=True)
 
 
@@ -125,14 +128,14 @@ def _refuse_complex_power(cx: Context, base: Value, exponent: Value) -> None:
         )
 
 
-def _widened(cx: Context, function: Operator, things: Sequence[Any]) -> Sequence[Any]:
+def _widened(cx: Context, function: Operator, objs: Sequence[Any]) -> Sequence[Any]:
     """A kernel means what Numba makes of it, to which Python's numbers have 64 bits."""
-    kinds = [kind for kind in map(number_type, things) if kind]
+    kinds = [kind for kind in map(number_type, objs) if kind]
     if len(kinds) != 2 or (function is operator.pow and kinds[1][0].kind != "f"):
-        return things
+        return objs
     if {(SINGLE, False)} < set(kinds) and any(weak and dtype != BOOL for dtype, weak in kinds):
-        return [cx.wrap(operand(cx, each, FLOAT)) for each in things]
-    return things
+        return [cx.wrap(operand(cx, each, FLOAT)) for each in objs]
+    return objs
 
 
 def as_in_python(cx: Context, name: str, result: Value, operands: Sequence[Value]) -> Value:
@@ -140,7 +143,7 @@ def as_in_python(cx: Context, name: str, result: Value, operands: Sequence[Value
 
     `name` is `**` or a function of `math`.
     """
-    if not cx.attempts:
+    if not cx.handlers.try_blocks:
         return result
     are_finite = functools.reduce(operator.and_, map(functions.isfinite, operands))
     has_nan = functools.reduce(operator.or_, map(functions.isnan, operands))
@@ -154,7 +157,7 @@ def as_in_python(cx: Context, name: str, result: Value, operands: Sequence[Value
         (is_new_inf & ~is_pole, OverflowError, "math range error"),
     ]
     for happens, kind, message in errors:
-        if cx.is_caught(kind):
+        if cx.handlers.catching(kind):
             cx.require(~happens, kind, message)
     return result
 
@@ -199,15 +202,15 @@ def _apply(name: str, values: Sequence[Value]) -> Value:
     return PRIMITIVES[_ON_BOOLEANS.get(name, name) if dtype == BOOL else name](*values)
 
 
-def apply_ufunc(cx: Context, ufunc: np.ufunc, things: Sequence[Any]) -> Any:
-    name, dtype = ufunc.__name__, _loop_dtype(cx, ufunc, things)
-    values = broadcast_together(cx, [operand(cx, each, dtype) for each in things])
+def apply_ufunc(cx: Context, ufunc: np.ufunc, objs: Sequence[Any]) -> Any:
+    name, dtype = ufunc.__name__, _loop_dtype(cx, ufunc, objs)
+    values = broadcast_together(cx, [operand(cx, each, dtype) for each in objs])
     if dtype.kind not in "iu":
         return cx.wrap(_apply(name, values))
     result = _wrapping(cx, name, *values)
     if name in _IDENTITY_ON_INTEGERS and cx.settings.moves_integers:
         result = stop_gradient(result)
-    if cx.jitted_depth and result.dtype == dtype and dtype.itemsize < 8 and not result.rank:
+    if cx.counts.jitted_depth and result.dtype == dtype and dtype.itemsize < 8 and not result.rank:
         wide = _wrapping(cx, name, *(convert(each, dtype=INT) for each in values))
         cx.require_supported(
             logic.equal(convert(result, dtype=INT), wide),
@@ -218,20 +221,20 @@ def apply_ufunc(cx: Context, ufunc: np.ufunc, things: Sequence[Any]) -> Any:
 
 
 def apply_primitive(
-    cx: Context, primitive: Primitive, things: Sequence[Any], attributes: dict[str, Any]
+    cx: Context, primitive: Primitive, objs: Sequence[Any], attributes: dict[str, Any]
 ) -> Any:
     """For the library. The operands of an elementwise primitive are promoted and broadcast."""
     if isinstance(primitive, Elementwise):
-        dtype = common_dtype(cx, things)
-        values = broadcast_together(cx, [operand(cx, each, dtype) for each in things])
+        dtype = common_dtype(cx, objs)
+        values = broadcast_together(cx, [operand(cx, each, dtype) for each in objs])
     else:
-        values = [operand(cx, each) for each in things]
+        values = [operand(cx, each) for each in objs]
     return cx.wrap(cx.b.emit(primitive, *values, **attributes))
 
 
-def _loop_dtype(cx: Context, ufunc: np.ufunc, things: Sequence[Any]) -> DType:
+def _loop_dtype(cx: Context, ufunc: np.ufunc, objs: Sequence[Any]) -> DType:
     """The dtype that NumPy converts the operands to."""
-    kinds = [type_of(cx, each) for each in things]
+    kinds = [type_of(cx, each) for each in objs]
     if ufunc.__name__.startswith("logical"):
         return BOOL
     if ufunc.__name__ in _COMPARISONS and all(np.can_cast(dtype, INT) for dtype, _ in kinds):
@@ -279,13 +282,13 @@ def _wrapping(cx: Context, name: str, *values: Value) -> Value:
     return _apply(name, values)
 
 
-def matrix_product(cx: Context, *things: Any) -> Any:
-    dtype = common_dtype(cx, things)
-    left, right = (operand(cx, each, dtype) for each in things)
+def matrix_product(cx: Context, *objs: Any) -> Any:
+    dtype = common_dtype(cx, objs)
+    left, right = (operand(cx, each, dtype) for each in objs)
     if not (left.rank and right.rank):
         cx.fail(ValueError, "matmul: an operand has no dimensions; use * to multiply by a number")
     if dtype == BOOL:
-        counts = matrix_product(cx, *(cx.wrap(operand(cx, each, INT)) for each in things))
+        counts = matrix_product(cx, *(cx.wrap(operand(cx, each, INT)) for each in objs))
         return cx.wrap(operand(cx, counts, BOOL))
     shapes = f"{shape_template(left.rank)} and {shape_template(right.rank)}"
     is_aligned = logic.equal(left.shape[-1], right.shape[max(right.rank - 2, 0)])

@@ -10,7 +10,7 @@ from typing import Any
 
 from s2sgrad.core.trees import leaves
 from s2sgrad.frontend.context import Context
-from s2sgrad.frontend.things.values import Array, Cell, Window
+from s2sgrad.frontend.values.symbolic import Array, Cell, Window
 from s2sgrad.ir.dataflow import closure
 from s2sgrad.ir.nodes import FALSE, ONE, TRUE, ZERO, Value, known
 from s2sgrad.primitives.indexing import Span
@@ -27,13 +27,13 @@ def view_of(
 ) -> Array:
     """`is_view` says whether NumPy would share the memory, or None if that cannot be told."""
     array, site = cx.state.allocate(copy), cx.site()
-    shares = is_view() if site in cx.findings.exact_views else None
+    shares = is_view() if site in cx.strategy.exact_views else None
     if shares:
         array.cell.window = window
         window.base.cell.windows.append(array.cell)
     elif shares is None:
-        cx.state.tie(array.cell, cx.state.overlapping(window.base.cell))
-        cx.tied_views[array.cell] = site
+        cx.state.add_overlap(array.cell, cx.state.overlapping(window.base.cell))
+        cx.copies.views[array.cell] = site
     array.cell.source = None if shares is False else (window, None)
     array.cell.is_read_only = window.base.cell.is_read_only and shares is not False
     return array
@@ -106,10 +106,10 @@ def _is_row_major(cx: Context, cell: Cell) -> bool:
     cells = closure([cell], lambda one: [each.cell for each in one.laid_out_like or ()])
     parameters = {each for each in cells if each.initial is not None}
     for each in cells - parameters:
-        is_new_vector = each.rank == 1 and each.window is None and each not in cx.tied_views
+        is_new_vector = each.rank == 1 and each.window is None and each not in cx.copies.views
         if each.laid_out_like is None and not is_new_vector:
             return False
         if not all(source.view.is_ordered for source in each.laid_out_like or ()):
             return False
-    cx.row_major |= parameters
+    cx.inputs.row_major |= parameters
     return True

@@ -14,28 +14,28 @@ from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.markers import WRAPPER_MAKERS, Wrapper
 from s2sgrad.core.packages import is_users, module_of
 from s2sgrad.core.records import Record
+from s2sgrad.core.static import is_static
 from s2sgrad.core.trees import children, is_plain_class
 from s2sgrad.frontend.arrays.ufuncs import apply_primitive
-from s2sgrad.frontend.calling import cupy_calls, inlining, jitted, known_calls
-from s2sgrad.frontend.calling.introspection import refuse_introspection
+from s2sgrad.frontend.boundary.inputs import adopted, attribute_of_static
+from s2sgrad.frontend.boundary.outputs import text
+from s2sgrad.frontend.calling import cupy_calls, gpu_names, inlining, jitted, known_calls
+from s2sgrad.frontend.calling.inner_derivatives import Local, Tracer, as_callable
 from s2sgrad.frontend.calling.known_calls import UnknownArgumentsError, title
-from s2sgrad.frontend.calling.nesting import Local, Tracer, as_callable
-from s2sgrad.frontend.calling.python_calls import call_if_ordered
-from s2sgrad.frontend.calling.unknown_calls import call_unknown
 from s2sgrad.frontend.constants import constant, frozen
 from s2sgrad.frontend.context import Context
-from s2sgrad.frontend.control.attempts import refuse_loud_modes
-from s2sgrad.frontend.control.exceptions import is_exception_class, make_exception
 from s2sgrad.frontend.objects import instances
 from s2sgrad.frontend.objects.attributes import get_attribute
-from s2sgrad.frontend.outside import stand_ins
-from s2sgrad.frontend.outside.captures import adopted, attribute_of_static
-from s2sgrad.frontend.outside.exports import text
-from s2sgrad.frontend.outside.program import Pullback
-from s2sgrad.frontend.things.classify import describe, is_static
-from s2sgrad.frontend.things.values import Closure, Foreign, OneOf, Partial
+from s2sgrad.frontend.objects.exceptions import is_exception_class, make_exception
+from s2sgrad.frontend.python_calls.emitting import call_if_ordered
+from s2sgrad.frontend.python_calls.introspection import refuse_introspection, refuse_loud_modes
+from s2sgrad.frontend.python_calls.unknown import call_unknown
+from s2sgrad.frontend.values.classify import describe
+from s2sgrad.frontend.values.symbolic import Closure, OneOf, Partial
 from s2sgrad.ir.primitive import Primitive
 from s2sgrad.library import functions
+from s2sgrad.signature.placeholders import Foreign
+from s2sgrad.signature.program import Pullback
 
 # The wrapper that `@np.errstate(...)` puts around a function.
 _QUIETLY = np.errstate()(lambda: None).__code__
@@ -46,8 +46,8 @@ _UNKNOWN = object()
 
 
 def call(cx: Context, function: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
-    function = stand_ins.callee(cx, cx.definite(function))
-    if isinstance(function, stand_ins.Namesake):
+    function = gpu_names.callee(cx, cx.definite(function))
+    if isinstance(function, gpu_names.Namesake):
         return cupy_calls.call(cx, function, arguments, keywords)
     if isinstance(function, OneOf):
         return cx.in_each_case(lambda each: call(cx, each, arguments, keywords), function)
@@ -119,10 +119,10 @@ def _call_other(cx: Context, function: Any, arguments: list[Any], keywords: dict
     return _UNKNOWN
 
 
-def _setting(cx: Context, thing: Any) -> Any:
-    if isinstance(thing, Closure | Partial):
-        return as_callable(cx, thing)
-    return thing if callable(thing) else constant(cx, thing, "an option of a transform")
+def _setting(cx: Context, obj: Any) -> Any:
+    if isinstance(obj, Closure | Partial):
+        return as_callable(cx, obj)
+    return obj if callable(obj) else constant(cx, obj, "an option of a transform")
 
 
 def _makes_wrapper(function: Any) -> bool:
@@ -139,7 +139,7 @@ def _unwrapped(cx: Context, function: Any) -> Any:
     """What a call comes down to, for a callable that only passes it on."""
     owner = getattr(function, "__self__", None)
     if isinstance(function, Local):
-        return function.thing
+        return function.obj
     if isinstance(function, MethodWrapperType) and function.__name__ == "__call__":
         return owner
     if (

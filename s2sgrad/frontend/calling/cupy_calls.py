@@ -4,9 +4,9 @@ import inspect
 from typing import Any
 
 from s2sgrad.frontend.calling.binding import bound
+from s2sgrad.frontend.calling.gpu_names import Namesake
 from s2sgrad.frontend.context import Context
-from s2sgrad.frontend.outside.stand_ins import Namesake
-from s2sgrad.library import markers
+from s2sgrad.library import intrinsics
 
 _NAMED = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
 
@@ -20,7 +20,7 @@ def call(cx: Context, function: Namesake, arguments: list[Any], keywords: dict[s
         given = bound(cx, function.original.__name__, theirs, arguments, keywords).arguments
         arguments, keywords = _restated(theirs, ours, given, arguments, keywords)
     result = cx.call(function.counterpart, *arguments, **keywords)
-    return cx.call(markers.placed, result, on_device=True)
+    return cx.call(intrinsics.placed, result, on_device=True)
 
 
 def _restated(

@@ -9,19 +9,18 @@ import gast
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.packages import is_library, module_of
 from s2sgrad.frontend import names
+from s2sgrad.frontend.aliasing.state import InvalidatedError
+from s2sgrad.frontend.boundary.inputs import capture
 from s2sgrad.frontend.calling.binding import bind
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.control import jumps, recursion
 from s2sgrad.frontend.control.branches import branch
 from s2sgrad.frontend.control.iteration import iterator
-from s2sgrad.frontend.findings import StartOver
 from s2sgrad.frontend.frames import Frame
-from s2sgrad.frontend.outside.boundary import Call
-from s2sgrad.frontend.outside.captures import capture
 from s2sgrad.frontend.reading.source import definition_of
-from s2sgrad.frontend.things.classify import number_type
-from s2sgrad.frontend.things.state import SpoiledError
-from s2sgrad.frontend.things.values import Closure, Generator, Number
+from s2sgrad.frontend.values.classify import number_type
+from s2sgrad.frontend.values.symbolic import Closure, Generator, Number
+from s2sgrad.signature.call import Call
 
 DEEPEST_INLINING = 40
 MOST_UNFOLDED_CALLS = 500
@@ -79,10 +78,10 @@ def _enter(cx: Context, frame: Frame, arguments: dict[str, Any]) -> Any:
     frame.site = cx.site(definition)
     if definition.is_generator:
         return iterator(cx, Generator(frame, arguments))
-    for each in arguments.values() if definition in cx.findings.inlined else ():
+    for each in arguments.values() if definition in cx.strategy.inlined else ():
         if isinstance(each, Number) and not each.value.is_float:
-            cx.insist([each.value])
-    if frame.is_library or definition in cx.findings.inlined:
+            cx.specializer.insist([each.value])
+    if frame.is_library or definition in cx.strategy.inlined:
         return run(cx, frame, arguments)
     frame.signature = (
         frame.function,
@@ -94,18 +93,17 @@ def _enter(cx: Context, frame: Frame, arguments: dict[str, Any]) -> Any:
         if active.signature == frame.signature and active.recursion is not None:
             return active.recursion.call_again(cx, arguments)
         if active.signature == frame.signature:
-            cx.findings.recursive.add(definition)
-            raise StartOver
-    if definition in cx.findings.recursive:
+            cx.strategy.recursive.require([definition])
+    if definition in cx.strategy.recursive:
         try:
             return recursion.Recursion(frame).begin(cx, arguments, run)
-        except SpoiledError:
+        except InvalidatedError:
             raise
         except UnsupportedError as refusal:
             # Where constants decide how deep it goes, it needs no region.
             refusal.location = refusal.location or cx.location
-            cx.findings.inlined[definition] = refusal
-            raise StartOver from None
+            cx.strategy.inlined.require([definition], refusal)
+            raise
     return run(cx, frame, arguments)
 
 
@@ -114,10 +112,10 @@ def run(cx: Context, frame: Frame, arguments: dict[str, Any]) -> Any:
         jumps.give_back(cx, None)
 
     depth = sum(each.is_library == frame.is_library for each in cx.frames)
-    if frame.definition in cx.findings.inlined:
-        cx.unfolded_calls += 1
-        if depth > DEEPEST_INLINING or cx.unfolded_calls > MOST_UNFOLDED_CALLS:
-            raise cx.findings.inlined[frame.definition]
+    if (refusal := cx.strategy.inlined.get(frame.definition)) is not None:
+        cx.counts.unfolded_calls += 1
+        if depth > DEEPEST_INLINING or cx.counts.unfolded_calls > MOST_UNFOLDED_CALLS:
+            raise refusal
     if depth > DEEPEST_INLINING:
         raise UnsupportedError(
             f"calls nest more than {DEEPEST_INLINING} deep here",
@@ -127,8 +125,8 @@ def run(cx: Context, frame: Frame, arguments: dict[str, Any]) -> Any:
     try:
         jumps.clear(cx)
         with cx.at(frame.definition.node):
-            for name, thing in arguments.items():
-                names.store(cx, name, thing)
+            for name, obj in arguments.items():
+                names.store(cx, name, obj)
         cx.execute(frame.definition.body)
         branch(cx, jumps.flag(cx, jumps.RETURNED), lambda: None, fall_off)
         result = cx.get(jumps.RESULT)

@@ -12,11 +12,12 @@ from s2sgrad.core.packages import is_library, is_numbas, package_of
 from s2sgrad.frontend.arrays.operands import operand
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.reading.source import definition_of
-from s2sgrad.frontend.things.classify import is_supported, number_type
-from s2sgrad.frontend.things.values import Array, Partial, number
+from s2sgrad.frontend.values.classify import number_type
+from s2sgrad.frontend.values.symbolic import Array, Partial, number
 from s2sgrad.ir.nodes import BOOL, FLOAT, INT
 from s2sgrad.library import functions
 from s2sgrad.primitives.arithmetic import convert
+from s2sgrad.signature.specs import is_supported
 
 
 def is_jitted(function: Any) -> bool:
@@ -47,17 +48,17 @@ def call(cx: Context, function: Any, arguments: list[Any], keywords: dict[str, A
     by_position = dict(enumerate(types.values()))
     arguments = [converted(cx, each, by_position.get(k)) for k, each in enumerate(arguments)]
     keywords = {name: converted(cx, each, types.get(name)) for name, each in keywords.items()}
-    cx.jitted_depth += 1
+    cx.counts.jitted_depth += 1
     try:
         result = cx.call(function.py_func, *arguments, **keywords)
     finally:
-        cx.jitted_depth -= 1
+        cx.counts.jitted_depth -= 1
     return converted(cx, result, declared and declared.return_type)
 
 
 def overloaded(cx: Context, function: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
     """What Numba runs for a stub whose body `@overload` gives. Any other function as it is."""
-    if not cx.jitted_depth or is_library(function) or not _is_stub(function):
+    if not cx.counts.jitted_depth or is_library(function) or not _is_stub(function):
         return function
     from numba.core.typing.templates import builtin_registry
 
@@ -83,12 +84,12 @@ def _is_stub(function: FunctionType) -> bool:
     return all(map(is_empty, definition_of(function).body))
 
 
-def _numba_type(cx: Context, thing: Any, stub: FunctionType) -> Any:
+def _numba_type(cx: Context, obj: Any, stub: FunctionType) -> Any:
     import numba
 
-    if isinstance(thing, Array):
-        return numba.types.Array(numba.from_dtype(thing.dtype), operand(cx, thing).rank, "A")
-    if (kind := number_type(thing)) is None:
+    if isinstance(obj, Array):
+        return numba.types.Array(numba.from_dtype(obj.dtype), operand(cx, obj).rank, "A")
+    if (kind := number_type(obj)) is None:
         raise _unreadable(stub)
     return numba.from_dtype(kind[0])
 
@@ -100,16 +101,16 @@ def _unreadable(stub: FunctionType) -> UnsupportedError:
     )
 
 
-def converted(cx: Context, thing: Any, numba_type: Any) -> Any:
+def converted(cx: Context, obj: Any, numba_type: Any) -> Any:
     """A number as a scalar type of Numba's holds it. Numba computes with integers in 64 bits."""
-    kind = number_type(thing)
+    kind = number_type(obj)
     if kind is None or type(numba_type).__name__ not in ("Boolean", "Integer", "Float"):
-        return thing
+        return obj
     dtype = np.dtype(str(numba_type))
     if (kind[0] == dtype and dtype.itemsize == 8) or not is_supported(dtype):
-        return thing
+        return obj
     source = INT if kind[0].kind == "f" and dtype.kind in "iu" else None
-    value = convert(operand(cx, thing, source), dtype=dtype)
+    value = convert(operand(cx, obj, source), dtype=dtype)
     if dtype.kind in "iu" and dtype.itemsize < 8:
         return number(convert(value, dtype=INT), weak=False)
     return number(value, weak=dtype in (BOOL, INT, FLOAT))

@@ -15,22 +15,24 @@ from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.markers import probe
 from s2sgrad.core.packages import is_numba_type, module_of, package_of
 from s2sgrad.core.records import Table
+from s2sgrad.core.static import is_static
 from s2sgrad.core.trees import children, is_list_class, leaves, map_leaves
 from s2sgrad.frontend.arrays import complex_numbers, mixed, windows
 from s2sgrad.frontend.arrays.operands import is_complex
 from s2sgrad.frontend.arrays.ufuncs import UFUNCS, apply_ufunc, has_primitive
+from s2sgrad.frontend.boundary.inputs import adopted
 from s2sgrad.frontend.calling import jitted
 from s2sgrad.frontend.constants import constant
 from s2sgrad.frontend.context import Context
-from s2sgrad.frontend.intrinsics import INTRINSICS
+from s2sgrad.frontend.intrinsics.registry import INTRINSICS
 from s2sgrad.frontend.objects import tables
 from s2sgrad.frontend.objects.numpy_protocols import handed_over
 from s2sgrad.frontend.objects.operators import apply_operator
-from s2sgrad.frontend.outside.captures import adopted
-from s2sgrad.frontend.things.classify import describe, is_static
-from s2sgrad.frontend.things.values import Foreign, OneOf, Symbolic, next_age
-from s2sgrad.library import markers, registry
+from s2sgrad.frontend.values.classify import describe
+from s2sgrad.frontend.values.symbolic import OneOf
+from s2sgrad.library import intrinsics, registry
 from s2sgrad.library.numpy import outputs
+from s2sgrad.signature.placeholders import Foreign, Symbolic, next_age
 
 _PURE_ON_CONSTANTS = {
     np.all,
@@ -96,9 +98,9 @@ def is_known(function: Any) -> bool:
     )
 
 
-def _is_hashable(thing: Any) -> bool:
+def _is_hashable(obj: Any) -> bool:
     try:
-        hash(thing)
+        hash(obj)
     except TypeError:
         return False
     return True
@@ -108,17 +110,17 @@ def call(cx: Context, function: Any, arguments: list[Any], keywords: dict[str, A
     """`NotImplemented` if the function is not known."""
     if not _is_hashable(function):
         return NotImplemented
-    things, is_stored = [*arguments, *keywords.values()], function in (list.append, setattr)
-    if any(isinstance(each, OneOf) for each in things) and not is_stored:
+    objs, is_stored = [*arguments, *keywords.values()], function in (list.append, setattr)
+    if any(isinstance(each, OneOf) for each in objs) and not is_stored:
 
-        def with_options(*things: Any) -> Any:
-            named = zip(keywords, things[len(arguments) :], strict=True)
-            return cx.call(function, *things[: len(arguments)], **dict(named))
+        def with_options(*objs: Any) -> Any:
+            named = zip(keywords, objs[len(arguments) :], strict=True)
+            return cx.call(function, *objs[: len(arguments)], **dict(named))
 
         is_read = isinstance(function, FunctionType) and not (
-            is_known(function) or function in markers.RUN_WHEN_COMPILING
+            is_known(function) or function in intrinsics.RUN_WHEN_COMPILING
         )
-        return NotImplemented if is_read else cx.in_each_case(with_options, *things)
+        return NotImplemented if is_read else cx.in_each_case(with_options, *objs)
     if (outcome := handed_over(cx, function, arguments, keywords)) is not NotImplemented:
         return outcome
     owner = getattr(function, "__self__", None)
@@ -126,7 +128,7 @@ def call(cx: Context, function: Any, arguments: list[Any], keywords: dict[str, A
         outcome = tables.handed_over(cx, function, arguments, keywords)
         if outcome is not NotImplemented:
             return outcome
-    if tables.makes_arrays(function, things):
+    if tables.makes_arrays(function, objs):
         arguments, keywords = _without_tables(cx, arguments, keywords)
         return cx.call(function, *arguments, **keywords)
     if (function in _PURE_ON_CONSTANTS or owner is math) and is_static([arguments, keywords]):
@@ -135,7 +137,7 @@ def call(cx: Context, function: Any, arguments: list[Any], keywords: dict[str, A
             return function(*arguments, **keywords)
         except (ArithmeticError, TypeError, ValueError):
             pass
-    if function in markers.RUN_WHEN_COMPILING:
+    if function in intrinsics.RUN_WHEN_COMPILING:
         arguments, keywords = constant(cx, (arguments, keywords), "this argument")
         result = cx.on_constants(function, *arguments, **keywords)
         return cx.thawed(map_leaves(functools.partial(_own_copy, cx), result))
@@ -161,11 +163,9 @@ def call(cx: Context, function: Any, arguments: list[Any], keywords: dict[str, A
     )
 
 
-def _own_copy(cx: Context, thing: Any) -> Any:
+def _own_copy(cx: Context, obj: Any) -> Any:
     """The compiler keeps the array itself for every call."""
-    return (
-        cx.call(np.copy, adopted(cx, thing, "constant")) if isinstance(thing, np.ndarray) else thing
-    )
+    return cx.call(np.copy, adopted(cx, obj, "constant")) if isinstance(obj, np.ndarray) else obj
 
 
 def _with_keywords(
@@ -189,9 +189,9 @@ def _with_keywords(
     casting = keywords.pop("casting", "same_kind") if is_ufunc else "same_kind"
     if dtype is not None:
         arguments = [cx.call(outputs.cast, each, dtype, casting) for each in arguments]
-    things = [*arguments, *keywords.values()]
-    has_tables = package_of(function) != "builtins" and any(isinstance(x, Table) for x in things)
-    if (has_tables or any(map(_is_foreign, things))) and _takes_numbers(function):
+    objs = [*arguments, *keywords.values()]
+    has_tables = package_of(function) != "builtins" and any(isinstance(x, Table) for x in objs)
+    if (has_tables or any(map(_is_foreign, objs))) and _takes_numbers(function):
         arguments, keywords = _without_tables(cx, arguments, keywords)
     since = next_age()
     result = _handler(cx, function, arguments, keywords)(cx, *arguments, **keywords)
@@ -206,8 +206,8 @@ def _with_keywords(
 def _without_tables(
     cx: Context, arguments: list[Any], keywords: dict[str, Any]
 ) -> tuple[list[Any], dict[str, Any]]:
-    things = tables.without_tables(cx, [*arguments, *keywords.values()])
-    return things[: len(arguments)], dict(zip(keywords, things[len(arguments) :], strict=True))
+    objs = tables.without_tables(cx, [*arguments, *keywords.values()])
+    return objs[: len(arguments)], dict(zip(keywords, objs[len(arguments) :], strict=True))
 
 
 @functools.cache
@@ -239,13 +239,13 @@ def _takes_out_itself(function: Any) -> bool:
 def _handler(
     cx: Context, function: Any, arguments: list[Any], keywords: dict[str, Any]
 ) -> Callable[..., Any]:
-    things = [*arguments, *keywords.values()]
-    if any(map(_is_foreign, things)) and _takes_numbers(function):
+    objs = [*arguments, *keywords.values()]
+    if any(map(_is_foreign, objs)) and _takes_numbers(function):
         raise UnknownArgumentsError(function, "an argument is of an unknown class", "Pass arrays.")
     is_primitive = has_primitive(function) and function not in registry.IMPLEMENTATIONS
     has_complex_form = is_primitive or function in registry.COMPLEX_IMPLEMENTATIONS
     if has_complex_form and (
-        any(is_complex(cx, x) for x in things) or _has_complex_dtype(function, arguments, keywords)
+        any(is_complex(cx, x) for x in objs) or _has_complex_dtype(function, arguments, keywords)
     ):
         if isinstance(function, np.ufunc) and not keywords:
             return lambda cx, *operands: complex_numbers.apply_ufunc(cx, function, operands)
@@ -273,14 +273,11 @@ def _takes_numbers(function: Any) -> bool:
     return package_of(function) in packages or function in (len, float, int, bool, list, tuple, sum)
 
 
-def _is_foreign(thing: Any) -> bool:
+def _is_foreign(obj: Any) -> bool:
     is_ours = (
-        isinstance(thing, Symbolic)
-        or is_static(thing)
-        or callable(thing)
-        or children(thing) is not None
+        isinstance(obj, Symbolic) or is_static(obj) or callable(obj) or children(obj) is not None
     )
-    return isinstance(thing, Foreign) or not (is_ours or isinstance(thing, slice))
+    return isinstance(obj, Foreign) or not (is_ours or isinstance(obj, slice))
 
 
 def _has_complex_dtype(function: Any, arguments: list[Any], keywords: dict[str, Any]) -> bool:
@@ -289,7 +286,7 @@ def _has_complex_dtype(function: Any, arguments: list[Any], keywords: dict[str, 
         dict(zip(_signature(form).parameters if form else (), arguments, strict=False)) | keywords
     )
     try:
-        return bool(markers.numpy_dtype(given.get("dtype")).kind == "c")
+        return bool(intrinsics.numpy_dtype(given.get("dtype")).kind == "c")
     except (TypeError, ValueError):
         return False
 

@@ -1,22 +1,21 @@
 """Two paths, translated one after the other and merged."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from s2sgrad.frontend.context import Context, Unreachable
-from s2sgrad.frontend.merging.holes import Edge
+from s2sgrad.frontend.control.handlers import TryBlock
 from s2sgrad.frontend.merging.merge import merged
-from s2sgrad.frontend.things.values import UNUSED, Raised, next_age
+from s2sgrad.frontend.merging.phis import Edge
+from s2sgrad.frontend.values.symbolic import UNUSED, Raised
 from s2sgrad.ir.builder import Scope
 from s2sgrad.ir.nodes import Op, Value
 from s2sgrad.ir.regions import IF
-
-if TYPE_CHECKING:
-    from s2sgrad.frontend.control.attempts import Attempt
+from s2sgrad.signature.placeholders import next_age
 
 _OUTCOME = "outcome"
+# In one `try`. Each nests the rest of its body one level deeper.
+MOST_FORKS = 16
 
 
 def branch(
@@ -33,11 +32,11 @@ def branch(
     return fork.join()
 
 
-class Escape(Unreachable):
+class Unwind(Unreachable):
     """The path raises what an open `try` catches. `refusal` stands there until it is handled."""
 
-    def __init__(self, attempt: Attempt, raised: Raised, refusal: Op, edge: Edge) -> None:
-        self.attempt, self.raised, self.refusal, self.edge = attempt, raised, refusal, edge
+    def __init__(self, try_block: TryBlock, raised: Raised, refusal: Op, edge: Edge) -> None:
+        self.try_block, self.raised, self.refusal, self.edge = try_block, raised, refusal, edge
 
 
 class Fork:
@@ -45,14 +44,14 @@ class Fork:
         self.cx, self.condition, self.base = cx, condition, cx.state
         self.scopes, self.since = cx.b.branch_scopes(condition), next_age()
         self.edges: dict[Scope, Edge] = {}  # For the arms that do not raise.
-        self.escapes: list[Escape] = []
+        self.unwinds: list[Unwind] = []
 
     def follow(self, scope: Scope, arm: Callable[[], Any]) -> None:
         try:
             with self.cx.b.inside(scope):
                 self.end(scope, arm())
-        except Escape as escape:
-            self.escapes.append(escape)
+        except Unwind as unwind:
+            self.unwinds.append(unwind)
         except Unreachable:
             pass
 
@@ -67,10 +66,10 @@ class Fork:
 
     def join(self) -> Any:
         cx, b, condition, scopes = self.cx, self.cx.b, self.condition, self.scopes
-        escapes, self.escapes = self.escapes, []
-        for escape in escapes:
-            if len(self.edges) == 1 and escape.attempt.can_resume(cx, escape, self):
-                return escape.attempt.postpone(cx, escape, self)
+        unwinds, self.unwinds = self.unwinds, []
+        for unwind in unwinds:
+            if len(self.edges) == 1 and _can_resume(cx, unwind.try_block, unwind, self):
+                return _postpone(cx, unwind.try_block, unwind, self)
         if len(self.edges) == 1:
             # The other arm raises, so this one is simply what comes next.
             (scope,) = self.edges
@@ -85,10 +84,30 @@ class Fork:
         )
         for k, scope in enumerate(scopes):
             with b.inside(scope):
-                scope.block.yields = merge.feed(k, list(merge.holes))
+                scope.block.yields = merge.feed(k, list(merge.phis))
         results = b.region(IF, [condition], scopes).results
-        cx.state = merge.state(dict(zip(merge.holes, results, strict=True)))
+        cx.state = merge.state(dict(zip(merge.phis, results, strict=True)))
         return cx.state.variables.pop(_OUTCOME)
+
+
+def _can_resume(cx: Context, block: TryBlock, unwind: Unwind, fork: Fork) -> bool:
+    is_beside = cx.b.scopes[-1] is block.scope and unwind.edge.scope in fork.scopes
+    has_room = len(block.postponed) < MOST_FORKS
+    return is_beside and has_room and not any(each.postponed for each in _inner(cx, block))
+
+
+def _inner(cx: Context, block: TryBlock) -> list[TryBlock]:
+    return cx.handlers.try_blocks[cx.handlers.try_blocks.index(block) + 1 :]
+
+
+def _postpone(cx: Context, block: TryBlock, unwind: Unwind, fork: Fork) -> Any:
+    """Stay inside the arm that goes on, until the body ends."""
+    block.postponed.append((unwind, fork))
+    (block.scope,) = fork.edges
+    for try_block in _inner(cx, block):
+        try_block.scope = block.scope
+    cx.b.scopes = [*cx.b.scopes, block.scope]
+    return fork.resume(block.scope)
 
 
 def forget_all_but(cx: Context, live: Collection[str]) -> None:

@@ -9,27 +9,20 @@ import numpy as np
 
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.records import Complex
+from s2sgrad.core.static import is_static
 from s2sgrad.core.trees import children
 from s2sgrad.frontend.arrays.operands import TOO_BIG, integer, operand, type_of
 from s2sgrad.frontend.arrays.positions import range_length
-from s2sgrad.frontend.calling.purity import is_inert
-from s2sgrad.frontend.calling.turn_calls import call_in_turn
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.objects import lists
 from s2sgrad.frontend.objects.instances import special
-from s2sgrad.frontend.things.classify import (
-    class_of,
-    describe,
-    is_dict,
-    is_list,
-    is_static,
-    number_type,
-)
-from s2sgrad.frontend.things.values import (
+from s2sgrad.frontend.python_calls.in_turn import call_in_turn
+from s2sgrad.frontend.python_calls.purity import is_inert
+from s2sgrad.frontend.values.classify import class_of, describe, is_dict, is_list, number_type
+from s2sgrad.frontend.values.symbolic import (
     Array,
     DictView,
     Elements,
-    Foreign,
     Generator,
     Indexed,
     Iterator,
@@ -37,8 +30,6 @@ from s2sgrad.frontend.things.values import (
     Object,
     OneOf,
     Range,
-    Symbolic,
-    next_age,
     number,
 )
 from s2sgrad.ir.nodes import Value, const, known
@@ -46,73 +37,74 @@ from s2sgrad.library import iterators
 from s2sgrad.primitives.checks import difference_fits
 from s2sgrad.primitives.indexing import load
 from s2sgrad.primitives.logic import equal
+from s2sgrad.signature.placeholders import Foreign, Symbolic, next_age
 
 Source = TypeVar("Source", bound=Iterator)
 
 LONGEST_UNROLLED_TABLE = 16
 
 
-def iterated(cx: Context, thing: Any, *, may_stop: bool = False) -> Elements | Generator:
+def iterated(cx: Context, obj: Any, *, may_stop: bool = False) -> Elements | Generator:
     """`iter(thing)`, for one use, which `may_stop` before the end."""
-    thing = cx.definite(thing)
-    if isinstance(thing, Elements | Generator):
-        if thing.made_in is not _current_loop(cx):
+    obj = cx.definite(obj)
+    if isinstance(obj, Elements | Generator):
+        if obj.made_in is not _current_loop(cx):
             raise UnsupportedError(
                 "an iterator that is used more than once is not supported",
                 "Make it in the `for` statement itself, or make a list of it.",
             )
-        thing.made_in = None
-        return thing
-    if (method := special(cx, thing, "__iter__")) is not None:
+        obj.made_in = None
+        return obj
+    if (method := special(cx, obj, "__iter__")) is not None:
         result = cx.call(method)
-        return iterated(cx, cx.call(iterators.stepped, thing) if result is thing else result)
-    if (items := by_index(cx, thing)) is not None:
-        cx.call(iterators.check_end, thing)
+        return iterated(cx, cx.call(iterators.stepped, obj) if result is obj else result)
+    if (items := by_index(cx, obj)) is not None:
+        cx.call(iterators.check_end, obj)
         return items
-    if _gives_one_at_a_time(cx, thing, may_stop) and not cx.settings.frozen_for:
-        source = call_in_turn(cx, iter, [thing], {}, acts=True)
+    if _gives_one_at_a_time(cx, obj, may_stop) and not cx.settings.frozen_for:
+        source = call_in_turn(cx, iter, [obj], {}, acts=True)
         return iterated(cx, cx.call(iterators.pulled, source))
-    return _sequence(cx, thing)
+    return _sequence(cx, obj)
 
 
-def _gives_one_at_a_time(cx: Context, thing: Any, may_stop: bool) -> bool:
+def _gives_one_at_a_time(cx: Context, obj: Any, may_stop: bool) -> bool:
     """Whether it is an object of Python's, of which to take all items first could be noticed."""
-    kind = class_of(thing)
-    if (isinstance(thing, Symbolic) and not isinstance(thing, Foreign)) or is_static(thing):
+    kind = class_of(obj)
+    if (isinstance(obj, Symbolic) and not isinstance(obj, Foreign)) or is_static(obj):
         return False
-    is_private = type(thing) is Foreign and any(
-        thing.fetch(cx.settings.call) is each for each in cx.effects.private(cx.b)
+    is_private = type(obj) is Foreign and any(
+        obj.fetch(cx.settings.call) is each for each in cx.effects.private(cx.b)
     )
     takes_all = (is_private or hasattr(kind, "__len__")) and not may_stop
     return hasattr(kind, "__iter__") and not (is_inert(kind) or takes_all)
 
 
-def is_pythons_iterator(cx: Context, thing: Any) -> bool:
-    is_ours = isinstance(thing, Symbolic) and not isinstance(thing, Foreign)
-    is_iterator = not is_ours and hasattr(class_of(thing), "__next__")
-    return is_iterator and children(thing) is None and not cx.settings.frozen_for
+def is_pythons_iterator(cx: Context, obj: Any) -> bool:
+    is_ours = isinstance(obj, Symbolic) and not isinstance(obj, Foreign)
+    is_iterator = not is_ours and hasattr(class_of(obj), "__next__")
+    return is_iterator and children(obj) is None and not cx.settings.frozen_for
 
 
-def listed_by_python(cx: Context, thing: Any) -> Any:
+def listed_by_python(cx: Context, obj: Any) -> Any:
     """For a use that takes every item at once. Unlike a stream's, they may then be of any kinds."""
-    if is_pythons_iterator(cx, thing) and _gives_one_at_a_time(cx, thing, may_stop=False):
-        return call_in_turn(cx, list, [thing], {}, acts=True)
-    return thing
+    if is_pythons_iterator(cx, obj) and _gives_one_at_a_time(cx, obj, may_stop=False):
+        return call_in_turn(cx, list, [obj], {}, acts=True)
+    return obj
 
 
-def by_index(cx: Context, thing: Any) -> Elements | None:
+def by_index(cx: Context, obj: Any) -> Elements | None:
     """The items of an instance that has `__getitem__` and `__len__`."""
-    if not (special(cx, thing, "__getitem__") and special(cx, thing, "__len__")):
+    if not (special(cx, obj, "__getitem__") and special(cx, obj, "__len__")):
         return None
     return Elements(
-        integer(cx, cx.call(len, thing), "a length"),
-        lambda k: cx.call(operator.getitem, thing, number(k, True)),
+        integer(cx, cx.call(len, obj), "a length"),
+        lambda k: cx.call(operator.getitem, obj, number(k, True)),
     )
 
 
-def elements(cx: Context, thing: Any) -> Elements:
+def elements(cx: Context, obj: Any) -> Elements:
     """The same, by position. A generator has to run to its end for that."""
-    source = iterated(cx, listed_by_python(cx, cx.definite(thing)))
+    source = iterated(cx, listed_by_python(cx, cx.definite(obj)))
     return (
         source
         if isinstance(source, Elements)
@@ -120,44 +112,44 @@ def elements(cx: Context, thing: Any) -> Elements:
     )
 
 
-def _sequence(cx: Context, thing: Any) -> Elements:
-    if isinstance(thing, range):
-        thing = cx.call(range, thing.start, thing.stop, thing.step)
-    if isinstance(thing, Range):
-        start, step = thing.start, thing.step
+def _sequence(cx: Context, obj: Any) -> Elements:
+    if isinstance(obj, range):
+        obj = cx.call(range, obj.start, obj.stop, obj.step)
+    if isinstance(obj, Range):
+        start, step = obj.start, obj.step
         if known(step) not in (1, -1):
-            fits = difference_fits(thing.stop, start) & difference_fits(start, thing.stop)
+            fits = difference_fits(obj.stop, start) & difference_fits(start, obj.stop)
             cx.require_supported(fits, *TOO_BIG)
-        count = range_length(start, thing.stop, step)
+        count = range_length(start, obj.stop, step)
         integers = Elements(count, lambda k: number(step * k + start, weak=True))
-        integers.as_range = thing if known(step) in (1, -1) else None
+        integers.as_range = obj if known(step) in (1, -1) else None
         return integers
-    if isinstance(thing, Array):
-        return Elements(cx.state.shape(thing)[0], lambda k: _row(cx, thing, k))
-    if isinstance(thing, Complex) and isinstance(thing.real, Array):
-        real, imag = thing.real, thing.imag
+    if isinstance(obj, Array):
+        return Elements(cx.state.shape(obj)[0], lambda k: _row(cx, obj, k))
+    if isinstance(obj, Complex) and isinstance(obj.real, Array):
+        real, imag = obj.real, obj.imag
         return Elements(
             cx.state.shape(real)[0], lambda k: Complex(_row(cx, real, k), _row(cx, imag, k))
         )
-    if isinstance(thing, Indexed):
-        return thing.source
-    if is_dict(thing) or isinstance(thing, DictView):
-        return _dict_items(cx, thing if isinstance(thing, DictView) else DictView(thing, "keys"))
-    if is_list(thing):
-        return _list_items(cx, thing)
-    if isinstance(cx.opened(thing), tuple | list | dict | str | frozenset | enum.EnumType):
-        items = list(cx.opened(thing))
+    if isinstance(obj, Indexed):
+        return obj.source
+    if is_dict(obj) or isinstance(obj, DictView):
+        return _dict_items(cx, obj if isinstance(obj, DictView) else DictView(obj, "keys"))
+    if is_list(obj):
+        return _list_items(cx, obj)
+    if isinstance(cx.opened(obj), tuple | list | dict | str | frozenset | enum.EnumType):
+        items = list(cx.opened(obj))
         if (row := _as_table(cx, items)) is not None:
             return Elements(const(len(items)), row)
         return Elements(const(len(items)), lambda k: items[known(k)], most=len(items))
-    if isinstance(thing, Foreign):
-        return _sequence(cx, cx.call(list, thing))
-    if isinstance(thing, OneOf):
-        cx.insist([thing.tag])
-    if thing is None or number_type(thing):
-        cx.fail(TypeError, f"{describe(thing)} is not iterable")
+    if isinstance(obj, Foreign):
+        return _sequence(cx, cx.call(list, obj))
+    if isinstance(obj, OneOf):
+        cx.specializer.insist([obj.tag])
+    if obj is None or number_type(obj):
+        cx.fail(TypeError, f"{describe(obj)} is not iterable")
     raise UnsupportedError(
-        f"looping over {describe(thing)} is not supported",
+        f"looping over {describe(obj)} is not supported",
         "Loop over a range, an array, a tuple or a list.",
     )
 
@@ -208,14 +200,14 @@ def _list_items(cx: Context, container: Object) -> Elements:
 
 def _as_table(cx: Context, items: list[Any]) -> Callable[[Value], Any] | None:
     """Many like numbers, or like tuples of numbers, are read from arrays, in a real loop."""
-    if len(items) <= LONGEST_UNROLLED_TABLE or cx.findings.unrolls_tables:
+    if len(items) <= LONGEST_UNROLLED_TABLE or cx.strategy.unrolls_tables:
         return None
     are_tuples = all(type(each) is tuple and len(each) == len(items[0]) for each in items)
     columns = list(zip(*items, strict=True)) if are_tuples else [tuple(items)]
     kinds = [{_plain_number_type(x) for x in column} for column in columns]
     if any(len(each) > 1 or None in each for each in kinds):
         return None
-    cx.has_tables = True
+    cx.specializer.has_tables = True
     arrays = [(operand(cx, column), type_of(cx, column[0])[1]) for column in columns]
 
     def row(k: Value) -> Any:
@@ -227,13 +219,11 @@ def _as_table(cx: Context, items: list[Any]) -> Callable[[Value], Any] | None:
     return row
 
 
-def _plain_number_type(thing: Any) -> Any:
+def _plain_number_type(obj: Any) -> Any:
     """None for all that is more than its value, as a 0-d array or an enum's member is."""
-    if isinstance(thing, Number):
-        return None if thing.identities or thing.may_be_int else number_type(thing)
-    return (
-        number_type(thing) if type(thing) in (int, float) or isinstance(thing, np.number) else None
-    )
+    if isinstance(obj, Number):
+        return None if obj.identities or obj.may_be_int else number_type(obj)
+    return number_type(obj) if type(obj) in (int, float) or isinstance(obj, np.number) else None
 
 
 def iterator(cx: Context, source: Source) -> Source:
@@ -252,7 +242,7 @@ def _row(cx: Context, array: Array, position: Value) -> Any:
 
 def ahead_of_time(cx: Context, generator: Generator) -> Elements:
     """The items of a generator that should take turns with other code, if it cannot tell."""
-    before, routines, writes = cx.state.copy(), len(cx.captures.routines), cx.writes
+    before, routines, writes = cx.state.copy(), len(cx.captures.routines), cx.counts.writes
     observed: list[Callable[[], bool]] = []
     outer, cx.observed = cx.observed, (next_age(), observed)
     items = elements(cx, iterator(cx, generator))
@@ -260,7 +250,7 @@ def ahead_of_time(cx: Context, generator: Generator) -> Elements:
     is_changed = any(
         cx.state.objects.get(each) is not held for each, held in before.objects.items()
     )
-    if is_changed or (len(cx.captures.routines), cx.writes) != (routines, writes):
+    if is_changed or (len(cx.captures.routines), cx.counts.writes) != (routines, writes):
         raise _out_of_turn("changes an array, an object or a variable, prints or draws")
 
     def check() -> None:
@@ -278,16 +268,16 @@ def _out_of_turn(reason: str) -> UnsupportedError:
     )
 
 
-def unpack(cx: Context, thing: Any, count: int | None = None) -> list[Any]:
+def unpack(cx: Context, obj: Any, count: int | None = None) -> list[Any]:
     """All the items. Their number has to be `count`, or else known when compiling."""
-    source = elements(cx, thing)
+    source = elements(cx, obj)
     if count is not None:
         message = f"expected {count} values to unpack, and got {{}}"
         cx.require(equal(source.count, count), ValueError, message, source.count)
     elif (count := known(source.count)) is None:
-        cx.insist([source.count])
+        cx.specializer.insist([source.count])
         raise UnsupportedError(
-            f"the number of items in {describe(thing)} is not known when compiling",
+            f"the number of items in {describe(obj)} is not known when compiling",
             "Keep them in a NumPy array, and take parts of it with slices.",
         )
     return [source.at(const(k)) for k in range(count)]

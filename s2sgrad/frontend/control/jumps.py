@@ -5,7 +5,7 @@ from typing import Any
 from s2sgrad.frontend.arrays.operands import truth
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.control.branches import forget_all_but
-from s2sgrad.frontend.things.values import UNUSED
+from s2sgrad.frontend.values.symbolic import UNUSED
 from s2sgrad.ir.nodes import Value
 
 SKIPPING, STOPPED, RETURNED, RESULT = "<skipping>", "<stopped>", "<returned>", "<result>"

@@ -9,16 +9,17 @@ from dataclasses import replace
 from typing import Any
 
 from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.frontend.aliasing.state import State
 from s2sgrad.frontend.arrays.operands import truth
-from s2sgrad.frontend.constants import MOST_UNROLLED, unroll
+from s2sgrad.frontend.calling import inlining
 from s2sgrad.frontend.context import Context, Unreachable
 from s2sgrad.frontend.control import jumps
 from s2sgrad.frontend.control.branches import branch, forget_all_but
 from s2sgrad.frontend.control.iteration import iterated
-from s2sgrad.frontend.findings import Loop
+from s2sgrad.frontend.expressions import condition
 from s2sgrad.frontend.frames import Consumer, Frame
-from s2sgrad.frontend.merging.holes import Edge, Key
 from s2sgrad.frontend.merging.merge import merged
+from s2sgrad.frontend.merging.phis import Edge, Key
 from s2sgrad.frontend.reading.desugar import Comprehension
 from s2sgrad.frontend.reading.syntax import (
     Node,
@@ -28,12 +29,13 @@ from s2sgrad.frontend.reading.syntax import (
     written_names,
     yields,
 )
-from s2sgrad.frontend.things.classify import number_type
-from s2sgrad.frontend.things.state import State
-from s2sgrad.frontend.things.values import Array, Elements, Generator, Number, next_age, number
+from s2sgrad.frontend.specializer import MOST_UNROLLED, Loop
+from s2sgrad.frontend.values.classify import number_type
+from s2sgrad.frontend.values.symbolic import Array, Elements, Generator, Number, number
 from s2sgrad.ir.builder import Scope
-from s2sgrad.ir.nodes import BOOL, FALSE, INT, TRUE, ZERO, Op, Type, Value, const, known
+from s2sgrad.ir.nodes import BOOL, FALSE, INT, TRUE, ZERO, LoopMode, Op, Type, Value, const, known
 from s2sgrad.ir.regions import FOR, WHILE
+from s2sgrad.signature.placeholders import next_age
 
 MOST_ROUNDS = 16
 SHORT_LIST = 4  # A loop of up to this many passes is unrolled, to keep the length of a list known.
@@ -67,7 +69,7 @@ def _over_elements(
     if (
         source.most is not None
         or is_short
-        or (loop.site in cx.findings.unrolled and count is not None)
+        or (loop.site in cx.strategy.unrolled and count is not None)
     ):
         return _unrolled(cx, node, source, assign)
     descends = False
@@ -80,7 +82,7 @@ def _over_elements(
         assign(source.at(counter) if span is None else number(counter, weak=True))
         _body(cx, node)
 
-    if loop.site in cx.findings.peeled:
+    if loop.site in cx.strategy.peeled:
         start, stop = ends
         cx.require_supported(start < stop, *_NO_FIRST_PASS)
         run_pass(stop - 1 if descends else start)
@@ -88,7 +90,7 @@ def _over_elements(
     translate = _stoppable_for if _may_stop(cx, node) else _plain_for
     region = translate(cx, node, loop, ends, descends, run_pass)
     if region is not None and source.snapshots is not None:
-        region.attributes["snapshots"] = source.snapshots
+        region.mode = replace(region.mode, snapshots=source.snapshots)
     return None
 
 
@@ -96,12 +98,12 @@ def _over_generator(
     cx: Context, node: Node, source: Generator, assign: Callable[[Any], None]
 ) -> None:
     frame, origin, may_stop = cx.frame, cx.b.origin, _may_stop(cx, node)
-    attempts = list(cx.attempts)
+    try_blocks = list(cx.handlers.try_blocks)
 
     def take(item: Any) -> Value:
         cx.frames.append(frame)
         # An exception in the loop does not pass through the generator.
-        inside, cx.attempts = cx.attempts, attempts
+        inside, cx.handlers.try_blocks = cx.handlers.try_blocks, try_blocks
         try:
             with cx.b.at(origin):
                 assign(item)
@@ -109,11 +111,11 @@ def _over_generator(
             return jumps.flag(cx, jumps.STOPPED) if may_stop else FALSE
         finally:
             cx.frames.pop()
-            cx.attempts = inside
+            cx.handlers.try_blocks = inside
 
     forget_all_but(cx, frame.definition.live_in_loop[node])
     source.frame.consumer = Consumer(frame, node, may_stop, take)
-    cx.run(source.frame, source.arguments)
+    inlining.run(cx, source.frame, source.arguments)
 
 
 def _may_stop(cx: Context, node: Node) -> bool:
@@ -177,8 +179,9 @@ def _plain_for(
     if cx.b.facts.truth(ends[0] < ends[1]) is False:
         return None
     head = _Head(cx, node, loop)
-    scope = head.settle(lambda: cx.b.counter(*ends), body)
-    return head.close(cx.b.region(FOR, [*ends, *head.inputs()], [scope], reverse=descends))
+    scope = head.fixed_point(lambda: cx.b.counter(*ends), body)
+    mode = LoopMode(reverse=descends)
+    return head.close(cx.b.region(FOR, [*ends, *head.inputs()], [scope], mode=mode))
 
 
 def _stoppable_for(
@@ -206,7 +209,7 @@ def _stoppable_for(
     if b.facts.truth(runs) is False:
         return None
     head = _Head(cx, node, loop)
-    scope = head.settle(begin, body)
+    scope = head.fixed_point(begin, body)
     operands = [runs, stop - 1 if descends else start, *head.inputs()]
     return head.close(b.region(WHILE, operands, [scope]))
 
@@ -214,23 +217,23 @@ def _stoppable_for(
 def while_loop(cx: Context, node: Node) -> None:
     def test() -> Any:
         with cx.at(node.test):
-            return number(cx.condition(node.test), weak=True)
+            return number(condition(cx, node.test), weak=True)
 
     def body() -> list[Value]:
         _body(cx, node)
         return [truth(cx, branch(cx, jumps.flag(cx, jumps.STOPPED), lambda: False, test))]
 
     runs, loop = truth(cx, test()), Loop(cx.site(node), None)
-    if loop.site in cx.findings.peeled:
+    if loop.site in cx.strategy.peeled:
         cx.require_supported(runs, *_NO_FIRST_PASS)
         (runs,) = body()
     # A test on constants alone may keep them constant, which a list of arrays or a rank needs.
-    for _ in range(MOST_UNROLLED if loop.site in cx.findings.unrolled else 0):
+    for _ in range(MOST_UNROLLED if loop.site in cx.strategy.unrolled else 0):
         (runs,) = body() if runs is TRUE else [runs]
     if runs is not FALSE:
-        is_counted = runs is TRUE and loop.site not in cx.findings.unrolled
+        is_counted = runs is TRUE and loop.site not in cx.strategy.unrolled
         head = _Head(cx, node, replace(loop, count=const(MOST_UNROLLED)) if is_counted else loop)
-        scope = head.settle(lambda: cx.b.parameter(Type(BOOL), "running"), body)
+        scope = head.fixed_point(lambda: cx.b.parameter(Type(BOOL), "running"), body)
         head.close(cx.b.region(WHILE, [runs, *head.inputs()], [scope]))
     if getattr(node.test, "value", None) in (True, 1) and not breaks(node.body):
         if not _may_return(cx, node):
@@ -247,7 +250,7 @@ class _Head:
         self.cx, self.node, self.loop = cx, node, loop
         self.keys: list[Key] = []
         self.since = next_age()
-        cx.loops[loop.counter] = loop
+        cx.specializer.loops[loop.counter] = loop
         self.start_from(cx.state)
 
     def start_from(self, entry: State) -> None:
@@ -259,20 +262,18 @@ class _Head:
         self.joins: dict[Key, Any] = {}
         self.merge = merged(cx, entry, self.edges, self.joins, self.loop.counter, self.since)
 
-    def settle(self, begin: Callable[[], object], body: Callable[[], list[Value]]) -> Scope:
+    def fixed_point(self, begin: Callable[[], object], body: Callable[[], list[Value]]) -> Scope:
         """`begin` adds the loop's own parameters, and `body` gives the values that follow them."""
         cx, b = self.cx, self.cx.b
         for _ in range(MOST_ROUNDS):
             scope, guess = b.scope(repeats=True), self.merge
-            self.keys = list(guess.holes)
+            self.keys = list(guess.phis)
             with b.inside(scope):
                 begin()
                 own = list(scope.block.parameters)
-                holes = {
-                    key: b.parameter(h.kind, h.name, h.sizes) for key, h in guess.holes.items()
-                }
-                cx.loops |= dict.fromkeys(scope.block.parameters, self.loop)
-                cx.state = guess.state(holes)
+                phis = {key: b.parameter(h.kind, h.name, h.sizes) for key, h in guess.phis.items()}
+                cx.specializer.loops |= dict.fromkeys(scope.block.parameters, self.loop)
+                cx.state = guess.state(phis)
                 try:
                     steering = body()
                 except Unreachable:
@@ -284,13 +285,13 @@ class _Head:
             )
             if self.edges[0].state is not self.entry:
                 # A list grows or shrinks.
-                unroll(cx, [self.loop], SHORT_LIST)
+                cx.specializer.unroll([self.loop], SHORT_LIST)
                 self.start_from(self.edges[0].state)
             elif self.merge.decisions == guess.decisions:
                 with b.inside(scope):
                     scope.block.yields = steering + self.merge.feed(-1, self.keys)
                 return scope
-        cx.insist([self.loop.counter])
+        cx.specializer.insist([self.loop.counter])
         raise UnsupportedError(
             "the variables of this loop never settle on one type and rank",
             "Give each variable its final type before the loop.",
@@ -302,7 +303,7 @@ class _Head:
     def close(self, region: Op) -> Op:
         results = region.results
         own = len(results) - len(self.keys)
-        self.cx.loops |= dict.fromkeys(results, self.loop)
+        self.cx.specializer.loops |= dict.fromkeys(results, self.loop)
         self.cx.state = self.merge.state(dict(zip(self.keys, results[own:], strict=True)))
         return region
 
@@ -312,10 +313,10 @@ def _guess(entry: State, frame: Frame, node: Node) -> State:
     consumer = frame.consumer if yields(node.body) else None
     state = entry.copy() if consumer is None else _guess(entry, consumer.frame, consumer.loop)
     for name in sorted(assigned_names([node]) & frame.definition.locals):
-        thing = state.variables.get((frame, name))
-        if (kind := number_type(thing)) is not None:
+        obj = state.variables.get((frame, name))
+        if (kind := number_type(obj)) is not None:
             changed = state.variables[frame, name] = Number(Value(kind[0]), kind[1])
-            changed.literal = getattr(thing, "literal", thing)
+            changed.literal = getattr(obj, "literal", obj)
     for name in sorted(written_names(node.body) - assigned_names([node])):
         array = state.variables.get((frame, name))
         if not isinstance(array, Array) or state.stand_ins(array.cell):

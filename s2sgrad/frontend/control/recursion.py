@@ -12,16 +12,17 @@ from typing import Any
 
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.trees import leaves, map_leaves, named_leaves, outline, with_leaves
+from s2sgrad.frontend.aliasing.state import State
 from s2sgrad.frontend.arrays.operands import operand
 from s2sgrad.frontend.context import Context, Unreachable
 from s2sgrad.frontend.frames import Frame
-from s2sgrad.frontend.things.classify import describe, is_dict, is_list, number_type
-from s2sgrad.frontend.things.state import State
-from s2sgrad.frontend.things.values import Array, Cell, Number, Symbolic
-from s2sgrad.frontend.things.views import View
+from s2sgrad.frontend.values.classify import describe, is_dict, is_list, number_type
+from s2sgrad.frontend.values.symbolic import Array, Cell, Number
+from s2sgrad.frontend.values.views import View
 from s2sgrad.ir.nodes import INT, ZERO, Type, Value
 from s2sgrad.ir.regions import RECURSE, RECURSIVE, Label
 from s2sgrad.primitives.indexing import decode, encode
+from s2sgrad.signature.placeholders import Symbolic
 
 MOST_ROUNDS = 8
 # Compiled frames live on the thread's stack, which a higher limit could overrun.
@@ -35,11 +36,11 @@ def signature(cx: Context, arguments: dict[str, Any]) -> Hashable:
     arguments = _by_value(cx, arguments)
     cells = _cells(arguments)
 
-    def kind(thing: Any) -> Hashable:
-        if isinstance(thing, Array):
-            kinds, order = thing.view.form
-            return cells.index(thing.cell), thing.dtype, kinds.replace(":", "s"), order
-        return number_type(thing) or (thing if isinstance(thing, str) else id(thing))
+    def kind(obj: Any) -> Hashable:
+        if isinstance(obj, Array):
+            kinds, order = obj.view.form
+            return cells.index(obj.cell), obj.dtype, kinds.replace(":", "s"), order
+        return number_type(obj) or (obj if isinstance(obj, str) else id(obj))
 
     return outline(arguments, kind)
 
@@ -47,11 +48,9 @@ def signature(cx: Context, arguments: dict[str, Any]) -> Hashable:
 def _by_value(cx: Context, tree: Any) -> Any:
     """Lists of known length and dicts as Python's own, which the callee then cannot change."""
 
-    def opened(thing: Any) -> Any:
-        held = cx.state.held_by(thing) if is_list(thing) or is_dict(thing) else None
-        return (
-            _by_value(cx, held) if isinstance(held, list | dict) and thing.fetch is None else thing
-        )
+    def opened(obj: Any) -> Any:
+        held = cx.state.held_by(obj) if is_list(obj) or is_dict(obj) else None
+        return _by_value(cx, held) if isinstance(held, list | dict) and obj.fetch is None else obj
 
     return map_leaves(opened, tree)
 
@@ -62,11 +61,11 @@ def _cells(arguments: dict[str, Any]) -> list[Cell]:
 
 def _flatten(cx: Context, arguments: dict[str, Any]) -> list[Value]:
     values = [cx.read(Array(cell)) for cell in _cells(arguments)]
-    for thing in leaves(arguments):
-        if isinstance(thing, Array):
-            values += encode(thing.view.spanned(cx.state.root(thing.cell)).selectors)[1]
-        elif number_type(thing):
-            values.append(operand(cx, thing))
+    for obj in leaves(arguments):
+        if isinstance(obj, Array):
+            values += encode(obj.view.spanned(cx.state.root(obj.cell)).selectors)[1]
+        elif number_type(obj):
+            values.append(operand(cx, obj))
     return values
 
 
@@ -89,9 +88,9 @@ class _Summary:
     shares: bool  # Whether an array in the result may overlap one from before the call.
 
     def key(self) -> Hashable:
-        def kind(thing: Any) -> Hashable:
-            is_array = isinstance(thing, Array)
-            return (thing.dtype, thing.rank) if is_array else number_type(thing) or repr(thing)
+        def kind(obj: Any) -> Hashable:
+            is_array = isinstance(obj, Array)
+            return (obj.dtype, obj.rank) if is_array else number_type(obj) or repr(obj)
 
         return outline(self.result, kind), tuple(self.written), self.shares
 
@@ -165,7 +164,7 @@ class Recursion:
             if self.summary is not None and k in self.summary.written:
                 cx.state.memory.update(dict.fromkeys(before.overlapping(cell)))
         for j, k in self.passed_together:
-            cx.state.tie(own[j], {own[k]})
+            cx.state.add_overlap(own[j], {own[k]})
         start = cx.state.copy()
         try:
             limit = min(sys.getrecursionlimit(), DEEPEST_RECURSION)
@@ -182,7 +181,7 @@ class Recursion:
             lambda x: _Argument(given.index(x)) if isinstance(x, Array) and x in given else x,
             result,
         )
-        older = {*start.memory, *cx.cells.values()}
+        older = {*start.memory, *cx.inputs.cells.values()}
         returned = [each.cell for each in leaves(result) if isinstance(each, Array)]
         shares = any(older & cx.state.overlapping(cell) for cell in returned)
         self.summary = _Summary(result, written, shares or len(set(returned)) < len(returned))
@@ -197,23 +196,23 @@ class Recursion:
             root = b.parameter(_type_of(cell), cell.name)
             cells[cell] = cx.state.allocate(root).cell
 
-        def inner(name: str, thing: Any) -> Any:
-            if isinstance(thing, Array):
-                root = cx.state.root(cells[thing.cell])
-                axes, operands = encode(thing.view.spanned(root).selectors)
+        def inner(name: str, obj: Any) -> Any:
+            if isinstance(obj, Array):
+                root = cx.state.root(cells[obj.cell])
+                axes, operands = encode(obj.view.spanned(root).selectors)
                 parameters = [b.parameter(Type(INT), f"{name}_at") for _ in operands]
-                return Array(
-                    cells[thing.cell], View(tuple(decode(axes, parameters)), thing.view.axes)
-                )
-            kind = number_type(thing)
-            return thing if kind is None else Number(b.parameter(Type(kind[0]), name), kind[1])
+                return Array(cells[obj.cell], View(tuple(decode(axes, parameters)), obj.view.axes))
+            kind = number_type(obj)
+            return obj if kind is None else Number(b.parameter(Type(kind[0]), name), kind[1])
 
-        things = [inner(*pair) for pair in named_leaves(arguments, "")]
-        return with_leaves(arguments, things), list(cells.values())
+        objs = [inner(*pair) for pair in named_leaves(arguments, "")]
+        return with_leaves(arguments, objs), list(cells.values())
 
     def _check_effects(self, cx: Context, start: State, own: list[Cell], result: Any) -> None:
         outer = [
-            cell for cell in dict.fromkeys([*start.memory, *cx.cells.values()]) if cell not in own
+            cell
+            for cell in dict.fromkeys([*start.memory, *cx.inputs.cells.values()])
+            if cell not in own
         ]
         changed = [cell for cell in outer if cx.state.stored(cell) is not start.stored(cell)]
         self.enclosing += [cell for cell in changed if cell not in self.enclosing]
@@ -225,10 +224,10 @@ class Recursion:
         is_changed = any(cx.state.objects[each] is not start.held_by(each) for each in older)
         if is_entangled or is_rebound or is_changed:
             raise self._side_effect()
-        for thing in leaves(result):
-            if isinstance(thing, Symbolic) and not _is_numeric(thing):
+        for obj in leaves(result):
+            if isinstance(obj, Symbolic) and not _is_numeric(obj):
                 raise UnsupportedError(
-                    f"the recursive function {self.label} returns {describe(thing)}",
+                    f"the recursive function {self.label} returns {describe(obj)}",
                     "Return numbers, arrays and tuples of them.",
                 )
 
@@ -243,7 +242,7 @@ class Recursion:
         if self.summary is None:
             return []
         cells = _cells(arguments)
-        things = [
+        objs = [
             *filter(_is_numeric, leaves(self.summary.result)),
             *(Array(cells[k]) for k in self.summary.written),
             *map(Array, self.enclosing),
@@ -252,7 +251,7 @@ class Recursion:
             Type(each.dtype, (None,) * each.rank)
             if isinstance(each, Array)
             else Type(_kind(each)[0])
-            for each in things
+            for each in objs
         ]
 
     def _receive(self, cx: Context, arguments: dict[str, Any], results: list[Value]) -> Any:
@@ -268,11 +267,13 @@ class Recursion:
                 return leaves(arguments)[example.place]
             if not _is_numeric(example):
                 return example
-            thing = cx.wrap(next(values), weak=not isinstance(example, Array) and _kind(example)[1])
-            if isinstance(thing, Array) and shares:
-                everything = {*cx.state.memory, *cx.cells.values()}
-                cx.state.tie(thing.cell, {cell for cell in everything if cell.dtype == thing.dtype})
-            return thing
+            obj = cx.wrap(next(values), weak=not isinstance(example, Array) and _kind(example)[1])
+            if isinstance(obj, Array) and shares:
+                everything = {*cx.state.memory, *cx.inputs.cells.values()}
+                cx.state.add_overlap(
+                    obj.cell, {cell for cell in everything if cell.dtype == obj.dtype}
+                )
+            return obj
 
         return cx.thawed(map_leaves(received, self.summary.result))
 
@@ -281,8 +282,8 @@ def _type_of(cell: Cell) -> Type:
     return Type(cell.dtype, (None,) * cell.rank)
 
 
-def _is_numeric(thing: Any) -> bool:
-    return isinstance(thing, Array) or number_type(thing) is not None
+def _is_numeric(obj: Any) -> bool:
+    return isinstance(obj, Array) or number_type(obj) is not None
 
 
 def _kind(scalar: Any) -> tuple[Any, bool]:

@@ -1,31 +1,12 @@
 """Functions that the frontend translates itself. The rest are written in Python, in `library`."""
 
-from s2sgrad.frontend.intrinsics import (
-    arrays,
-    complex_numbers,
-    containers,
-    copies,
-    devices,
-    iterators,
-    markers,
-    objects,
-    scalars,
-    streams,
-    tables,
-)
-from s2sgrad.frontend.intrinsics.registry import INTRINSICS
+import functools
+import pkgutil
+from importlib import import_module
 
-__all__ = [
-    "INTRINSICS",
-    "arrays",
-    "complex_numbers",
-    "containers",
-    "copies",
-    "devices",
-    "iterators",
-    "markers",
-    "objects",
-    "scalars",
-    "streams",
-    "tables",
-]
+
+@functools.cache
+def load() -> None:
+    """Each module registers its intrinsics as it is imported."""
+    for module in pkgutil.iter_modules(__path__, f"{__name__}."):
+        import_module(module.name)

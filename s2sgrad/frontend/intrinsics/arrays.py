@@ -7,7 +7,7 @@ import numpy as np
 
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.trees import leaves
-from s2sgrad.frontend.arrays import no_axes, windows
+from s2sgrad.frontend.arrays import windows, zero_dimensional
 from s2sgrad.frontend.arrays.array_subscripts import write_picked
 from s2sgrad.frontend.arrays.fancy_indexing import set_positions
 from s2sgrad.frontend.arrays.operands import (
@@ -23,22 +23,23 @@ from s2sgrad.frontend.constants import constant
 from s2sgrad.frontend.context import Context, shape_template
 from s2sgrad.frontend.control.iteration import unpack
 from s2sgrad.frontend.intrinsics.registry import intrinsic
-from s2sgrad.frontend.things.classify import is_supported, number_type
-from s2sgrad.frontend.things.values import Array, Number, Object, Window, number, viewed
-from s2sgrad.frontend.things.views import View
+from s2sgrad.frontend.values.classify import number_type
+from s2sgrad.frontend.values.symbolic import Array, Number, Object, Window, number, viewed
+from s2sgrad.frontend.values.views import View
 from s2sgrad.ir.nodes import BOOL, INT, ONE, DType, Value, known
-from s2sgrad.library import markers
+from s2sgrad.library import intrinsics
 from s2sgrad.library.numpy.dimensions import order_letter
 from s2sgrad.primitives import creation, layout, reductions
 from s2sgrad.primitives.arithmetic import convert
 from s2sgrad.primitives.logic import equal, maximum, select
 from s2sgrad.primitives.reductions import Reduction
+from s2sgrad.signature.specs import is_supported
 
 intrinsic(np.matmul)(lambda cx, x1, x2, /: matrix_product(cx, x1, x2))
 
 
-def _dtype(cx: Context, thing: Any) -> DType:
-    dtype: DType = cx.on_constants(markers.numpy_dtype, constant(cx, thing, "a dtype"))
+def _dtype(cx: Context, obj: Any) -> DType:
+    dtype: DType = cx.on_constants(intrinsics.numpy_dtype, constant(cx, obj, "a dtype"))
     if not is_supported(dtype):
         raise UnsupportedError(
             f"arrays of dtype {dtype} are not supported",
@@ -47,13 +48,13 @@ def _dtype(cx: Context, thing: Any) -> DType:
     return dtype
 
 
-def _integers(cx: Context, thing: Any) -> list[Value]:
-    things = [thing] if number_type(cx.definite(thing)) else unpack(cx, thing)
-    return [integer(cx, each, "a size") for each in things]
+def _integers(cx: Context, obj: Any) -> list[Value]:
+    objs = [obj] if number_type(cx.definite(obj)) else unpack(cx, obj)
+    return [integer(cx, each, "a size") for each in objs]
 
 
-def _shape(cx: Context, thing: Any) -> list[Value]:
-    sizes = _integers(cx, thing)
+def _shape(cx: Context, obj: Any) -> list[Value]:
+    sizes = _integers(cx, obj)
     for size in sizes:
         cx.require(size >= 0, ValueError, "negative dimensions are not allowed")
     return sizes
@@ -113,7 +114,7 @@ def array(
     value = operand(cx, object, None if dtype is None else _dtype(cx, dtype))
     if value.rank:
         return _in_order(cx, cx.wrap(value), order, object)
-    return no_axes.new(value)
+    return zero_dimensional.new(value)
 
 
 @intrinsic(np.asarray, np.asanyarray)
@@ -145,7 +146,7 @@ def _in_order(cx: Context, result: Any, order: Any, like: Any = None) -> Any:
     return windows.lay_out(result, {"C": [], "K": leaves(like)}.get(_order(cx, order, "C")))
 
 
-@intrinsic(markers.count_to)
+@intrinsic(intrinsics.count_to)
 def count_to(cx: Context, count: Any) -> Any:
     return cx.wrap(cx.b.emit(creation.iota, maximum(integer(cx, count, "a count"), 0)))
 
@@ -160,11 +161,11 @@ def shape_of(cx: Context, a: Any) -> tuple[Any, ...]:
 
 @intrinsic(np.result_type)
 def result_type(cx: Context, *arrays_and_dtypes: Any) -> DType:
-    things = [
+    objs = [
         np.dtype(x).type(0) if isinstance(x, np.dtype | type | str) else x
         for x in arrays_and_dtypes
     ]
-    return common_dtype(cx, things)
+    return common_dtype(cx, objs)
 
 
 @intrinsic(np.transpose)
@@ -178,7 +179,7 @@ def transpose(cx: Context, a: Any, axes: Any = None) -> Any:
     return viewed(a.cell, View(a.view.selectors, tuple(a.view.axes[axis] for axis in order)))
 
 
-@intrinsic(markers.reshaped)
+@intrinsic(intrinsics.reshaped)
 def reshaped(cx: Context, a: Any, shape: Any, only_contiguous: bool = False) -> Any:
     value, sizes = operand(cx, a), _integers(cx, shape)
     count = creation.element_count(value)
@@ -200,22 +201,22 @@ def reshaped(cx: Context, a: Any, shape: Any, only_contiguous: bool = False) -> 
         equal(creation.element_count(Value(INT, sizes)), count), ValueError, message, *details
     )
     if not sizes:
-        if isinstance(a, Array) and no_axes.is_within_reach(cx, a.cell):
-            return no_axes.view(cx, reductions.total(value), a)
+        if isinstance(a, Array) and zero_dimensional.is_within_reach(cx, a.cell):
+            return zero_dimensional.view(cx, reductions.total(value), a)
         return a if isinstance(a, Number) and a.is_array else cx.wrap(reductions.total(value))
     result = cx.b.emit(layout.reshape, value, *sizes)
     if not isinstance(a, Array):
-        no_axes.sharing(cx, a, copy := cx.wrap(result))
+        zero_dimensional.sharing(cx, a, copy := cx.wrap(result))
         return windows.lay_out(copy, [])
     return windows.reshaped(cx, result, a, only_contiguous=only_contiguous)
 
 
-@intrinsic(markers.as_view)
+@intrinsic(intrinsics.as_view)
 def as_view(
     cx: Context, copy: Any, base: Any, offset: Any, strides: Any, writeable: Any = True
 ) -> Any:
     if not isinstance(base, Array) or not isinstance(copy, Array):
-        no_axes.sharing(cx, base, copy)
+        zero_dimensional.sharing(cx, base, copy)
         return copy
     window = Window(base, integer(cx, offset, "an offset"), tuple(_integers(cx, strides)))
     view = windows.view_of(cx, cx.read(copy), window)
@@ -223,14 +224,14 @@ def as_view(
     return view
 
 
-@intrinsic(markers.stretched)
+@intrinsic(intrinsics.stretched)
 def stretched(cx: Context, a: Any, shape: Any) -> Any:
     sizes = _shape(cx, shape)
     value = broadcast_into(cx, operand(cx, a), sizes)
     return cx.wrap(value if value.rank else cx.b.emit(creation.full, value, *sizes))
 
 
-@intrinsic(markers.add_at)
+@intrinsic(intrinsics.add_at)
 def add_at(cx: Context, a: Any, key: Any, values: Any) -> None:
     write_picked(cx, a, key, values, adds=True)
 
@@ -266,14 +267,14 @@ def _reduce(reduction: Reduction, cx: Context, value: Value, axis: Any, keepdims
     return result
 
 
-@intrinsic(markers.summed)
+@intrinsic(intrinsics.summed)
 def summed(cx: Context, a: Any, axis: Any, dtype: Any, keepdims: Any) -> Any:
     dtype = np.zeros(1, type_of(cx, a)[0]).sum().dtype if dtype is None else _dtype(cx, dtype)
     value = operand(cx, a, INT if dtype == BOOL else dtype)
     return cx.wrap(convert(_reduce(reductions.sum_, cx, value, axis, keepdims), dtype=dtype))
 
 
-@intrinsic(markers.extremum)
+@intrinsic(intrinsics.extremum)
 def extremum(cx: Context, a: Any, axis: Any, keepdims: Any, largest: bool) -> Any:
     dtype, reduction = type_of(cx, a)[0], reductions.max_ if largest else reductions.min_
     value = operand(cx, a, INT if dtype == BOOL else dtype)

@@ -9,14 +9,14 @@ from s2sgrad.frontend.arrays.complex_numbers import from_parts
 from s2sgrad.frontend.arrays.operands import is_complex, scalar, type_of
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.intrinsics.registry import intrinsic
-from s2sgrad.frontend.things.classify import number_type
-from s2sgrad.frontend.things.values import Array, number
+from s2sgrad.frontend.values.classify import number_type
+from s2sgrad.frontend.values.symbolic import Array, number
 from s2sgrad.ir.nodes import FLOAT
-from s2sgrad.library import markers
+from s2sgrad.library import intrinsics
 from s2sgrad.library.complex.arrays import parts_of
 from s2sgrad.library.numpy.roots import check_dtype_is_known
 
-intrinsic(markers.complex_from)(lambda cx, real, imag: from_parts(cx, real, imag))
+intrinsic(intrinsics.complex_from)(lambda cx, real, imag: from_parts(cx, real, imag))
 
 
 @intrinsic(np.iscomplexobj)

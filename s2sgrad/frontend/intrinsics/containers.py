@@ -10,6 +10,7 @@ import numpy as np
 
 from s2sgrad.core.records import Complex, Record
 from s2sgrad.core.roles import passed_over
+from s2sgrad.core.static import is_static
 from s2sgrad.core.tree_map import matching, tree_map
 from s2sgrad.core.trees import assemble, children
 from s2sgrad.frontend.arrays.operands import type_of
@@ -18,13 +19,13 @@ from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.control.iteration import unpack
 from s2sgrad.frontend.intrinsics.registry import INTRINSICS, intrinsic
 from s2sgrad.frontend.objects import lists
-from s2sgrad.frontend.objects.columns import Numbers, Rows
+from s2sgrad.frontend.objects.dynamic_lists import Numbers, Rows
 from s2sgrad.frontend.objects.instances import special
 from s2sgrad.frontend.objects.operators import apply_operator
 from s2sgrad.frontend.objects.subscripts import get_item, set_item
 from s2sgrad.frontend.objects.tables import is_labelled
-from s2sgrad.frontend.things.classify import class_of, is_list, is_static, number_type
-from s2sgrad.frontend.things.values import UNBOUND, Array, DictView, Object
+from s2sgrad.frontend.values.classify import class_of, is_list, number_type
+from s2sgrad.frontend.values.symbolic import UNBOUND, Array, DictView, Object
 from s2sgrad.ir.nodes import known
 from s2sgrad.library import containers
 

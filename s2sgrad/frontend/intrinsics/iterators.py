@@ -7,7 +7,6 @@ from typing import Any
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.markers import checkpoint
 from s2sgrad.frontend.arrays.operands import integer, truth
-from s2sgrad.frontend.calling.turn_calls import call_in_turn
 from s2sgrad.frontend.constants import constant
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.control.iteration import (
@@ -21,17 +20,11 @@ from s2sgrad.frontend.control.iteration import (
 )
 from s2sgrad.frontend.intrinsics.registry import intrinsic
 from s2sgrad.frontend.objects.instances import special
-from s2sgrad.frontend.things.classify import class_of, describe, number_type
-from s2sgrad.frontend.things.values import (
-    Elements,
-    Generator,
-    Indexed,
-    Iterator,
-    Range,
-    number,
-)
+from s2sgrad.frontend.python_calls.in_turn import call_in_turn
+from s2sgrad.frontend.values.classify import class_of, describe, number_type
+from s2sgrad.frontend.values.symbolic import Elements, Generator, Indexed, Iterator, Range, number
 from s2sgrad.ir.nodes import ONE, ZERO, const
-from s2sgrad.library import iterators, markers
+from s2sgrad.library import intrinsics, iterators
 from s2sgrad.primitives.logic import minimum, not_equal, select
 
 # No loop gets this far.
@@ -44,12 +37,12 @@ _READERS: tuple[type, ...] = (
 
 
 @intrinsic(len)
-def length(cx: Context, thing: Any, /) -> Any:
-    if (method := special(cx, thing, "__len__")) is not None:
+def length(cx: Context, obj: Any, /) -> Any:
+    if (method := special(cx, obj, "__len__")) is not None:
         return cx.call(method)
-    if thing is None or number_type(thing) or isinstance(thing, Iterator):
-        cx.fail(TypeError, f"{describe(thing)} has no len()")
-    return number(elements(cx, thing).count, weak=True)
+    if obj is None or number_type(obj) or isinstance(obj, Iterator):
+        cx.fail(TypeError, f"{describe(obj)} has no len()")
+    return number(elements(cx, obj).count, weak=True)
 
 
 @intrinsic(range)
@@ -70,14 +63,14 @@ def make_iterator(cx: Context, iterable: Any, /) -> Any:
     )
 
 
-@intrinsic(markers.taken_whole)
+@intrinsic(intrinsics.taken_whole)
 def taken_whole(cx: Context, iterable: Any) -> Any:
     if is_pythons_iterator(cx, iterable) and issubclass(class_of(iterable), _READERS):
         return listed_by_python(cx, iterable)
     return iterable
 
 
-@intrinsic(markers.endless)
+@intrinsic(intrinsics.endless)
 def endless(cx: Context, item_at: Any, has_items: Any = True) -> Elements:
     return iterator(
         cx,

@@ -13,19 +13,17 @@ from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.records import Record
 from s2sgrad.core.trees import children
 from s2sgrad.frontend.arrays.operands import truth
-from s2sgrad.frontend.calling.turn_calls import call_in_turn
 from s2sgrad.frontend.constants import constant
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.intrinsics.registry import intrinsic
 from s2sgrad.frontend.objects import instances
 from s2sgrad.frontend.objects.attributes import get_attribute, set_attribute
-from s2sgrad.frontend.objects.columns import Stretch
-from s2sgrad.frontend.outside.needs import Getter
-from s2sgrad.frontend.things.classify import class_of
-from s2sgrad.frontend.things.values import (
+from s2sgrad.frontend.objects.dynamic_lists import Stretch
+from s2sgrad.frontend.python_calls.in_turn import call_in_turn
+from s2sgrad.frontend.values.classify import class_of
+from s2sgrad.frontend.values.symbolic import (
     UNBOUND,
     Array,
-    Foreign,
     Maybe,
     Member,
     Number,
@@ -33,41 +31,40 @@ from s2sgrad.frontend.things.values import (
     OneOf,
     Partial,
     Returned,
-    Symbolic,
     number,
 )
-from s2sgrad.frontend.things.views import View
+from s2sgrad.frontend.values.views import View
 from s2sgrad.ir.nodes import BOOL, FALSE
 from s2sgrad.library import functions
 from s2sgrad.library.queues import Deque
+from s2sgrad.signature.call import Getter
+from s2sgrad.signature.placeholders import Foreign, Symbolic
 
 _STANDS_FOR: dict[type, type] = {frozenset: set, Deque: deque}
 
 intrinsic(functools.partial)(lambda cx, /, *arguments, **keywords: Partial(*arguments, **keywords))
-intrinsic(callable)(
-    lambda cx, thing, /: any("__call__" in vars(x) for x in class_of(thing).__mro__)
-)
+intrinsic(callable)(lambda cx, obj, /: any("__call__" in vars(x) for x in class_of(obj).__mro__))
 intrinsic(operator.not_)(lambda cx, a, /: number(~truth(cx, a), weak=True))
 intrinsic(operator.is_not)(lambda cx, a, b, /: cx.call(operator.not_, cx.call(operator.is_, a, b)))
 intrinsic(object.__setattr__)(
-    lambda cx, instance, name, thing, /: instances.store(cx, instance, name, thing)
+    lambda cx, instance, name, obj, /: instances.store(cx, instance, name, obj)
 )
-intrinsic(vars)(lambda cx, thing, /: get_attribute(cx, thing, "__dict__"))
+intrinsic(vars)(lambda cx, obj, /: get_attribute(cx, obj, "__dict__"))
 
 
 @intrinsic(type)
-def type_of_thing(cx: Context, thing: Any, /) -> type:
-    if isinstance(thing, frozenset):
+def type_of_thing(cx: Context, obj: Any, /) -> type:
+    if isinstance(obj, frozenset):
         raise UnsupportedError("the type of a set is not supported", "Use isinstance.")
-    return deque if class_of(thing) is Deque else class_of(thing)
+    return deque if class_of(obj) is Deque else class_of(obj)
 
 
 @intrinsic(isinstance)
-def belongs_to(cx: Context, thing: Any, classes: Any, /) -> bool:
+def belongs_to(cx: Context, obj: Any, classes: Any, /) -> bool:
     classes = constant(cx, classes, "a class")
-    kinds = class_of(thing), _STANDS_FOR.get(class_of(thing), class_of(thing))
+    kinds = class_of(obj), _STANDS_FOR.get(class_of(obj), class_of(obj))
     is_instance = any(cx.on_constants(issubclass, kind, classes) for kind in kinds)
-    is_unsure = isinstance(thing, Number) and thing.value.is_float and thing.may_be_int
+    is_unsure = isinstance(obj, Number) and obj.value.is_float and obj.may_be_int
     if is_unsure and is_instance != any(issubclass(x, classes) for x in (int, np.int64)):
         raise UnsupportedError(
             "this is an integer on some paths and a float on others", "Start it as a float: 0.0."
@@ -82,15 +79,13 @@ def is_scalar(cx: Context, element: Any) -> bool:
 
 @intrinsic(operator.is_)
 def identical(cx: Context, left: Any, right: Any, /) -> Any:
-    for thing, other in ((left, right), (right, left)):
-        if isinstance(thing, Maybe):
-            arms = (
-                functools.partial(identical, cx, x, other) for x in (thing.value, thing.otherwise)
-            )
-            return cx.branch(thing.present, *arms)
-        if isinstance(other, bool) and isinstance(thing, Number):
-            is_flag = thing.weak and thing.value.dtype == BOOL
-            return is_flag and number(thing.value if other else ~thing.value, weak=True)
+    for obj, other in ((left, right), (right, left)):
+        if isinstance(obj, Maybe):
+            arms = (functools.partial(identical, cx, x, other) for x in (obj.value, obj.otherwise))
+            return cx.branch(obj.present, *arms)
+        if isinstance(other, bool) and isinstance(obj, Number):
+            is_flag = obj.weak and obj.value.dtype == BOOL
+            return is_flag and number(obj.value if other else ~obj.value, weak=True)
     if left is None or right is None:
         return all(cx.definite(each) is None for each in (left, right))
     left, right = cx.definite(left), cx.definite(right)
@@ -101,7 +96,7 @@ def identical(cx: Context, left: Any, right: Any, /) -> Any:
         return cx.call(operator.eq, a.place, b.place)
     if left is right or class_of(left) is not class_of(right) or _are_apart(cx, left, right):
         return left is right
-    if any(isinstance(each, Array) and each.may_be_twin for each in (left, right)):
+    if any(isinstance(each, Array) and each.is_whole_view for each in (left, right)):
         raise _unknown_identity()
     first, second = _fetcher(cx, left), _fetcher(cx, right)
     if first is not None and second is not None:
@@ -113,7 +108,7 @@ def identical(cx: Context, left: Any, right: Any, /) -> Any:
         if flag is not FALSE:
             return number(flag, weak=True)
     if isinstance(left, Object):
-        cx.track_objects()
+        cx.specializer.track_objects()
     raise _unknown_identity()
 
 
@@ -123,13 +118,13 @@ def _unknown_identity() -> UnsupportedError:
     )
 
 
-def _fetcher(cx: Context, thing: Any) -> Getter | None:
+def _fetcher(cx: Context, obj: Any) -> Getter | None:
     """How a call finds it, if it comes from outside."""
-    if isinstance(thing, Array) and thing.view == View.whole(thing.cell.rank):
-        return cx.array_getters().get(thing.cell)
-    if isinstance(thing, Symbolic):
-        return thing.fetch if isinstance(thing, Object | Foreign) else None
-    return None if isinstance(thing, tuple) else lambda _: thing
+    if isinstance(obj, Array) and obj.view == View.whole(obj.cell.rank):
+        return cx.array_getters().get(obj.cell)
+    if isinstance(obj, Symbolic):
+        return obj.fetch if isinstance(obj, Object | Foreign) else None
+    return None if isinstance(obj, tuple) else lambda _: obj
 
 
 def _are_apart(cx: Context, left: Any, right: Any) -> bool:
@@ -139,48 +134,50 @@ def _are_apart(cx: Context, left: Any, right: Any) -> bool:
         return not are_outside and right.cell not in overlapping[0]
     if isinstance(left, Object) and isinstance(right, Object):
         are_pooled = any(isinstance(cx.state.held_by(x), Member | Stretch) for x in (left, right))
-        return not (are_pooled or (left.fetch and right.fetch) or right in cx.state.twins_of(left))
+        return not (
+            are_pooled or (left.fetch and right.fetch) or right in cx.state.aliases_of(left)
+        )
     return not any(isinstance(each, Symbolic) or children(each) for each in (left, right))
 
 
 @intrinsic(hasattr)
-def has_attribute(cx: Context, thing: Any, name: Any, /) -> Any:
+def has_attribute(cx: Context, obj: Any, name: Any, /) -> Any:
     name = constant(cx, name, "the name of an attribute")
-    exists = _exists(cx, thing, name)
-    return cx.call(functions.gives_attribute, thing, name) if exists is None else exists
+    exists = _exists(cx, obj, name)
+    return cx.call(functions.gives_attribute, obj, name) if exists is None else exists
 
 
-def _exists(cx: Context, thing: Any, name: str) -> Any:
+def _exists(cx: Context, obj: Any, name: str) -> Any:
     """None if only running the user's code can tell."""
-    if instances.is_instance(thing):
-        return instances.has_attribute(cx, thing, name)
-    if isinstance(thing, Returned):
-        return hasattr(thing.kind, name) or call_in_turn(cx, hasattr, [thing, name], {})
-    if isinstance(thing, Foreign):
-        fetch = thing.fetch
-    elif isinstance(thing, Symbolic):
-        return hasattr(class_of(thing), name)
-    elif hasattr(thing, "__dict__") and not isinstance(thing, Record):
-        fetch = lambda _: thing  # noqa: E731
+    if instances.is_instance(obj):
+        return instances.has_attribute(cx, obj, name)
+    if isinstance(obj, Returned):
+        return hasattr(obj.kind, name) or call_in_turn(cx, hasattr, [obj, name], {})
+    if isinstance(obj, Foreign):
+        fetch = obj.fetch
+    elif isinstance(obj, Symbolic):
+        return hasattr(class_of(obj), name)
+    elif hasattr(obj, "__dict__") and not isinstance(obj, Record):
+        fetch = lambda _: obj  # noqa: E731
     else:
-        return hasattr(class_of(thing), name) or hasattr(thing, name)
+        return hasattr(class_of(obj), name) or hasattr(obj, name)
     exists = hasattr(fetch(cx.settings.call), name)
-    cx.captures.guards[id(thing), name, "exists"] = (lambda x: hasattr(fetch(x), name)), exists
+    cx.captures.guards[id(obj), name, "exists"] = (lambda x: hasattr(fetch(x), name)), exists
     return exists
 
 
 @intrinsic(getattr)
-def attribute(cx: Context, thing: Any, name: Any, default: Any = UNBOUND, /) -> Any:
+def attribute(cx: Context, obj: Any, name: Any, default: Any = UNBOUND, /) -> Any:
     name = constant(cx, name, "the name of an attribute")
-    exists = default is UNBOUND or _exists(cx, thing, name)
+    exists = default is UNBOUND or _exists(cx, obj, name)
     if exists is None:
-        return cx.call(functions.tried_attribute, thing, name, default)
-    return cx.branch(truth(cx, exists), lambda: get_attribute(cx, thing, name), lambda: default)
+        return cx.call(functions.tried_attribute, obj, name, default)
+    return cx.branch(truth(cx, exists), lambda: get_attribute(cx, obj, name), lambda: default)
 
 
 @intrinsic(setattr)
-def store_attribute(cx: Context, target: Any, name: Any, thing: Any, /) -> None:
-    set_attribute(cx, cx.definite(target), constant(cx, name, "the name of an attribute"), thing)
+def store_attribute(cx: Context, target: Any, name: Any, obj: Any, /) -> None:
+    set_attribute(cx, cx.definite(target), constant(cx, name, "the name of an attribute"), obj)
 
 
 @intrinsic(dataclasses.replace)

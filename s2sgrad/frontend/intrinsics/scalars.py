@@ -10,20 +10,20 @@ import numpy as np
 from s2sgrad.core.markers import stop_gradient
 from s2sgrad.frontend.arrays.operands import integer, operand, scalar, truncated, truth, type_of
 from s2sgrad.frontend.arrays.ufuncs import SINGLE, as_in_python
-from s2sgrad.frontend.calling.python_calls import call_in_place
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.intrinsics.registry import INTRINSICS, intrinsic
-from s2sgrad.frontend.merging.holes import widened
+from s2sgrad.frontend.merging.phis import widened
 from s2sgrad.frontend.objects.instances import special
 from s2sgrad.frontend.objects.operators import apply_operator
-from s2sgrad.frontend.things.classify import (
+from s2sgrad.frontend.python_calls.emitting import call_in_place
+from s2sgrad.frontend.values.classify import (
     may_be_boolean,
     may_be_int,
     number_type,
     type_codes,
     type_for_any,
 )
-from s2sgrad.frontend.things.values import UNBOUND, Array, Number, number
+from s2sgrad.frontend.values.symbolic import UNBOUND, Array, Number, number
 from s2sgrad.ir.nodes import FLOAT, INT, PRIMITIVES, DType, Value
 from s2sgrad.library import builtins as library
 from s2sgrad.primitives import functions, logic
@@ -46,12 +46,12 @@ _OTHER_NAME = {
 _BINARY = {"atan2", "copysign", "fmod", "nextafter", "pow"}
 
 
-def _math_function(name: str, cx: Context, *things: Any) -> Any:
-    if len(things) != 1 + (name in _BINARY):
-        cx.fail(TypeError, f"math.{name} got {len(things)} arguments")
+def _math_function(name: str, cx: Context, *objs: Any) -> Any:
+    if len(objs) != 1 + (name in _BINARY):
+        cx.fail(TypeError, f"math.{name} got {len(objs)} arguments")
     # Numba has a float32 version of each.
-    is_single = cx.is_in_kernel and all(number_type(each) == (SINGLE, False) for each in things)
-    values = [scalar(cx, each, SINGLE if is_single else FLOAT) for each in things]
+    is_single = cx.is_in_kernel and all(number_type(each) == (SINGLE, False) for each in objs)
+    values = [scalar(cx, each, SINGLE if is_single else FLOAT) for each in objs]
     result = PRIMITIVES[_OTHER_NAME.get(name, name)](*values)
     if name == "lgamma" and cx.settings.target == "numpy":
         # SciPy's gammaln overflows at subnormal numbers, and is -inf at -inf.
@@ -170,9 +170,9 @@ def _extreme(
     return first
 
 
-def _widened(cx: Context, thing: Any, dtype: DType) -> Value:
-    is_computed = isinstance(thing, Number)
-    return widened(cx.b, thing.value, dtype) if is_computed else scalar(cx, thing, dtype)
+def _widened(cx: Context, obj: Any, dtype: DType) -> Value:
+    is_computed = isinstance(obj, Number)
+    return widened(cx.b, obj.value, dtype) if is_computed else scalar(cx, obj, dtype)
 
 
 INTRINSICS[max], INTRINSICS[min] = partial(_extreme, True), partial(_extreme, False)

@@ -10,28 +10,29 @@ from typing import Any
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.journal import Journal
 from s2sgrad.core.records import boxed_next
-from s2sgrad.frontend.calling.python_calls import emit_call
-from s2sgrad.frontend.calling.turn_calls import call_in_turn
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.control.iteration import elements, iterator
 from s2sgrad.frontend.intrinsics.registry import intrinsic
-from s2sgrad.frontend.outside.answers import Answer, answer_of
-from s2sgrad.frontend.outside.boundary import Call, decoder
-from s2sgrad.frontend.things.values import Returned
+from s2sgrad.frontend.python_calls.emitting import emit_call
+from s2sgrad.frontend.python_calls.in_turn import call_in_turn
+from s2sgrad.frontend.values.symbolic import Returned
 from s2sgrad.ir.nodes import FLOAT
-from s2sgrad.library import markers
+from s2sgrad.library import intrinsics
+from s2sgrad.signature.answers import Answer, answer_of
+from s2sgrad.signature.call import Call
+from s2sgrad.signature.decoding import decoder
 
 # An endless iterator, whose loop ends by raising, must not be listed for ever.
 MOST_ITEMS = 2**16
 
 
-@intrinsic(markers.listed_items)
+@intrinsic(intrinsics.listed_items)
 def listed_items(cx: Context, source: Any) -> Any:
-    consumer, experience, line = cx.frame.consumer, cx.settings.experience, cx.location
+    consumer, profile, line = cx.frame.consumer, cx.settings.profile, cx.location
     if cx.is_in_loop or consumer is None or consumer.may_stop:
         return None
-    if not experience.lists_streams:
-        experience.has_streams = True
+    if not profile.lists_streams:
+        profile.has_streams = True
         return None
 
     def take_back(call: Call) -> int:

@@ -12,7 +12,7 @@ from s2sgrad.library.pandas import labels
 intrinsic(labels.labelled)(tables.labelled)
 intrinsic(labels.lifted)(tables.lifted)
 intrinsic(labels.exposed)(exposed)
-intrinsic(labels.is_table)(lambda cx, thing: tables.is_labelled(thing))
+intrinsic(labels.is_table)(lambda cx, obj: tables.is_labelled(obj))
 
 
 @intrinsic(labels.is_same_index)

@@ -7,16 +7,17 @@ from collections.abc import Mapping
 from typing import Any
 
 from s2sgrad.core.records import Complex, Table
+from s2sgrad.core.static import is_static
 from s2sgrad.core.trees import assemble, children, leaves
+from s2sgrad.frontend.aliasing.state import State
 from s2sgrad.frontend.context import Context
-from s2sgrad.frontend.merging.holes import Edge, Hole, Key
-from s2sgrad.frontend.merging.merge_objects import ObjectMerge, Sources
-from s2sgrad.frontend.objects.columns import Cause, Kind, Rows, joined, kinds_in, spread
-from s2sgrad.frontend.things.classify import (
+from s2sgrad.frontend.merging.objects import ObjectMerge, Sources
+from s2sgrad.frontend.merging.phis import Edge, Key, Phi
+from s2sgrad.frontend.objects.dynamic_lists import Cause, Kind, Rows, joined, kinds_in, spread
+from s2sgrad.frontend.values.classify import (
     class_of,
     describe,
     is_same,
-    is_static,
     may_be_boolean,
     may_be_int,
     number_type,
@@ -24,8 +25,7 @@ from s2sgrad.frontend.things.classify import (
     type_codes,
     type_for_any,
 )
-from s2sgrad.frontend.things.state import State
-from s2sgrad.frontend.things.values import (
+from s2sgrad.frontend.values.symbolic import (
     UNBOUND,
     UNUSED,
     Array,
@@ -33,7 +33,6 @@ from s2sgrad.frontend.things.values import (
     Closure,
     Conflict,
     DictView,
-    Foreign,
     Indexed,
     Iterator,
     Marker,
@@ -44,15 +43,15 @@ from s2sgrad.frontend.things.values import (
     Partial,
     Range,
     Returned,
-    Symbolic,
     Text,
     bounds_of,
     number,
 )
-from s2sgrad.frontend.things.views import View
+from s2sgrad.frontend.values.views import View
 from s2sgrad.ir.facts import INT_MAX, INT_MIN
 from s2sgrad.ir.nodes import BOOL, FALSE, INT, TRUE, DType, Value, const
 from s2sgrad.primitives.indexing import decode, encode
+from s2sgrad.signature.placeholders import Foreign, Symbolic
 
 
 def merged(
@@ -101,16 +100,17 @@ class Merge(ObjectMerge):
     ) -> None:
         super().__init__(cx.b, base, edges, joins)
         self.since, self.frames, self.tag_of = since, cx.frames, cx.tag_of
-        self.chooses_objects = cx.findings.chooses_objects
-        self.cause, self.is_loop = cause, cause in cx.loops and cx.loops[cause].counter is cause
+        self.chooses_objects = cx.strategy.chooses_objects
+        self.cause, self.is_loop = (
+            cause,
+            cause in cx.specializer.loops and cx.specializer.loops[cause].counter is cause,
+        )
         for variable in dict.fromkeys(key for state in self.states for key in state.variables):
             frame, name = variable if isinstance(variable, tuple) else (None, "")
             # A call that began and ended inside the region is no longer of any concern.
             if frame is None or variable in base.variables or frame in cx.frames:
-                things = [state.variables.get(variable, UNBOUND) for state in self.states]
-                self.template.variables[variable] = self.thing(
-                    (variable,), name.strip("<>"), things
-                )
+                objs = [state.variables.get(variable, UNBOUND) for state in self.states]
+                self.template.variables[variable] = self.obj((variable,), name.strip("<>"), objs)
         self.merge_objects()
         self.merge_memory()
 
@@ -118,11 +118,11 @@ class Merge(ObjectMerge):
         """The merged state, with its holes filled."""
 
         def filled(value: Any) -> Any:
-            return values[value.key].called(value.name) if isinstance(value, Hole) else value
+            return values[value.key].called(value.name) if isinstance(value, Phi) else value
 
-        def thing(each: Any) -> Any:
+        def obj(each: Any) -> Any:
             if isinstance(each, Number | Buffer):
-                if not isinstance(each.value, Hole):
+                if not isinstance(each.value, Phi):
                     return each
                 scalar = copy.copy(each)
                 scalar.value = filled(each.value)
@@ -130,12 +130,12 @@ class Merge(ObjectMerge):
                     scalar.type_code = filled(scalar.type_code)
                 return scalar
             if isinstance(each, Returned):
-                handle = thing(each.handle)
+                handle = obj(each.handle)
                 return each if handle is each.handle else Returned(each.kind, handle)
             if isinstance(each, OneOf):
-                return OneOf(filled(each.tag), each.options) if isinstance(each.tag, Hole) else each
+                return OneOf(filled(each.tag), each.options) if isinstance(each.tag, Phi) else each
             if isinstance(each, Maybe):
-                present, value = filled(each.present), thing(each.value)
+                present, value = filled(each.present), obj(each.value)
                 is_unchanged = present is each.present and value is each.value
                 return each if is_unchanged else Maybe(present, value, each.otherwise)
             if isinstance(each, Array):
@@ -144,32 +144,32 @@ class Merge(ObjectMerge):
                 is_unchanged = selectors == each.view.selectors
                 return each if is_unchanged else Array(each.cell, View(selectors, each.view.axes))
             if isinstance(each, slice | Range):
-                bounds = thing(old := bounds_of(each))
+                bounds = obj(old := bounds_of(each))
                 return each if bounds is old else _with_bounds(each, bounds)
             items = children(each) or {}
-            new = [thing(item) for item in items.values()]
+            new = [obj(item) for item in items.values()]
             is_unchanged = all(a is b for a, b in zip(new, items.values(), strict=True))
             return each if is_unchanged else assemble(each, items, new)
 
         state = self.template.copy()
-        state.variables = {key: thing(each) for key, each in state.variables.items()}
-        state.objects |= {each: thing(state.objects[each]) for each in self.merged}
+        state.variables = {key: obj(each) for key, each in state.variables.items()}
+        state.objects |= {each: obj(state.objects[each]) for each in self.merged}
         state.memory = {cell: filled(each) for cell, each in state.memory.items()}
         state.aliases = {pair: filled(each) for pair, each in state.aliases.items()}
         if state.links is not None:
             state.links = {
-                cell: [(filled(flag), thing(other)) for flag, other in links]
+                cell: [(filled(flag), obj(other)) for flag, other in links]
                 for cell, links in state.links.items()
             }
         return state
 
-    def thing(self, key: Key, name: str, things: list[Any]) -> Any:
-        present = [each for each in things if each is not UNUSED]
+    def obj(self, key: Key, name: str, objs: list[Any]) -> Any:
+        present = [each for each in objs if each is not UNUSED]
         if not present:
             return UNUSED
         first = present[0]
         is_unanimous = all(is_same(first, each) for each in present)
-        if is_unanimous and len(present) == len(things):
+        if is_unanimous and len(present) == len(objs):
             return first
         if is_unanimous and all(map(self.is_constant, leaves(first))):
             return self.decide(key, first, id(type(first)))
@@ -182,38 +182,38 @@ class Merge(ObjectMerge):
             return first
         for otherwise in (UNBOUND, None, *self.starting_values(present)):
             if any(_stands_for(each, otherwise) for each in present):
-                return self.maybe(key, name, things, otherwise)
+                return self.maybe(key, name, objs, otherwise)
         if any(isinstance(each, Complex) for each in present) and any(map(number_type, present)):
-            return self.thing(key, name, [_as_complex(each) for each in things])
+            return self.obj(key, name, [_as_complex(each) for each in objs])
         tables = [each for each in present if isinstance(each, Table)]
         if tables and any(_may_stand_for(each, tables[0]) for each in present):
-            return self.thing(key, name, [_as_table(each, tables[0]) for each in things])
+            return self.obj(key, name, [_as_table(each, tables[0]) for each in objs])
         if all(map(number_type, present)):
-            return self.number(key, name, things, *type_for_any(present, self.is_loop))
-        sources = [None if each is UNUSED else each for each in things]
+            return self.number(key, name, objs, *type_for_any(present, self.is_loop))
+        sources = [None if each is UNUSED else each for each in objs]
         if all(isinstance(each, Array) for each in present):
             return self.array(key, name, sources)
         if all(isinstance(each, Returned) and each.kind is class_of(first) for each in present):
-            handles = [each if each is UNUSED else each.handle for each in things]
-            return Returned(first.kind, self.thing((*key, Returned), name, handles))
+            handles = [each if each is UNUSED else each.handle for each in objs]
+            return Returned(first.kind, self.obj((*key, Returned), name, handles))
         are_chosen = self.chooses_objects and not is_unanimous and all(map(self.is_option, present))
         if all(isinstance(each, Object) for each in present) and not are_chosen:
             return self.object(key, name, tuple(sources))
         if isinstance(first, Buffer):
             return self.buffer(key, name, sources)
         if all(map(self.is_option, present)):
-            return self.one_of(key, name, things)
+            return self.one_of(key, name, objs)
         if {class_of(each) for each in present} in ({slice}, {range}):
-            bounds = [each if each is UNUSED else bounds_of(each) for each in things]
-            return _with_bounds(first, self.thing((*key, slice), name, bounds))
+            bounds = [each if each is UNUSED else bounds_of(each) for each in objs]
+            return _with_bounds(first, self.obj((*key, slice), name, bounds))
         parts = [children(each) for each in present]
         if parts[0] is not None and all(
             type(each) is type(first) and list(items or ()) == list(parts[0])
             for each, items in zip(present, parts, strict=True)
         ):
-            rows = [children(each) or {} for each in things]
+            rows = [children(each) or {} for each in objs]
             items = [
-                self.thing(
+                self.obj(
                     (*key, k),
                     name if isinstance(first, Rows) and k != "count" else f"{name}_{k}",
                     [row.get(k, UNUSED) for row in rows],
@@ -223,36 +223,34 @@ class Merge(ObjectMerge):
             return assemble(first, parts[0], items)
         return self.conflict(key, present)
 
-    def is_constant(self, thing: Any) -> bool:
+    def is_constant(self, obj: Any) -> bool:
         """Whether it means the same after the region, with nothing passed out."""
-        if isinstance(thing, Closure) and thing.frame in self.frames and is_static(thing.defaults):
+        if isinstance(obj, Closure) and obj.frame in self.frames and is_static(obj.defaults):
             return True
-        if isinstance(thing, Partial) and thing.age >= self.since:
-            return all(
-                map(self.is_constant, leaves([thing.function, thing.arguments, thing.keywords]))
-            )
-        if isinstance(thing, slice):
+        if isinstance(obj, Partial) and obj.age >= self.since:
+            return all(map(self.is_constant, leaves([obj.function, obj.arguments, obj.keywords])))
+        if isinstance(obj, slice):
             return all(
                 self.is_visible(x.value) if isinstance(x, Number) else self.is_constant(x)
-                for x in bounds_of(thing)
+                for x in bounds_of(obj)
             )
-        if isinstance(thing, Object):
-            return self.outlives(thing)
+        if isinstance(obj, Object):
+            return self.outlives(obj)
         if isinstance(
-            thing, Closure | Partial | Iterator | Range | Text | DictView | Indexed | Returned
+            obj, Closure | Partial | Iterator | Range | Text | DictView | Indexed | Returned
         ):
-            return thing.age < self.since
-        return isinstance(thing, Foreign | Marker) or not isinstance(thing, Symbolic)
+            return obj.age < self.since
+        return isinstance(obj, Foreign | Marker) or not isinstance(obj, Symbolic)
 
-    def is_option(self, thing: Any) -> bool:
-        if isinstance(thing, OneOf):
-            return all(map(self.is_constant, thing.options.values()))
-        return self.is_constant(thing) and not _is_data(thing)
+    def is_option(self, obj: Any) -> bool:
+        if isinstance(obj, OneOf):
+            return all(map(self.is_constant, obj.options.values()))
+        return self.is_constant(obj) and not _is_data(obj)
 
-    def one_of(self, key: Key, name: str, things: list[Any]) -> OneOf:
+    def one_of(self, key: Key, name: str, objs: list[Any]) -> OneOf:
         tags: list[Value | None] = []
         options: dict[int, Any] = {}
-        for each in things:
+        for each in objs:
             if each is UNUSED or isinstance(each, OneOf):
                 tags.append(getattr(each, "tag", None))
                 options |= getattr(each, "options", {})
@@ -262,24 +260,24 @@ class Merge(ObjectMerge):
         self.decisions[key] = frozenset(options)
         return OneOf(self.scalar((*key, OneOf), name, tags, INT), options)
 
-    def conflict(self, key: Key, things: list[Any]) -> Any:
-        kinds = list(dict.fromkeys(map(describe, things)))
+    def conflict(self, key: Key, objs: list[Any]) -> Any:
+        kinds = list(dict.fromkeys(map(describe, objs)))
         text = f"{kinds[0]} on one path and {kinds[1] if kinds[1:] else 'another'} on another"
-        are_dicts = all(isinstance(each, dict) for each in things)
-        return self.unsettled(key, "one whose keys depend on the path" if are_dicts else text)
+        are_dicts = all(isinstance(each, dict) for each in objs)
+        return self.undecided(key, "one whose keys depend on the path" if are_dicts else text)
 
-    def unsettled(self, key: Key, description: str) -> Conflict:
+    def undecided(self, key: Key, description: str) -> Conflict:
         self.decisions[key] = Conflict
         return Conflict(description, (self.cause,))
 
     def causes(self, earlier: tuple[Value, ...]) -> tuple[Value, ...]:
         return (*earlier, self.cause) if self.is_loop and self.cause not in earlier else earlier
 
-    def starting_values(self, things: list[Any]) -> list[Any]:
+    def starting_values(self, objs: list[Any]) -> list[Any]:
         """`total = 0`, and then `total += row` on some paths only. A loop is peeled instead."""
-        starts = [each.otherwise for each in things if isinstance(each, Maybe)]
-        if not self.is_loop and any(isinstance(each, Array) for each in things):
-            starts += things
+        starts = [each.otherwise for each in objs if isinstance(each, Maybe)]
+        if not self.is_loop and any(isinstance(each, Array) for each in objs):
+            starts += objs
         return [each for each in starts if type(each) in (int, float)][:1]
 
     def buffer(self, key: Key, name: str, buffers: list[Buffer | None]) -> Buffer:
@@ -288,15 +286,13 @@ class Merge(ObjectMerge):
         (size,) = first.shape
         is_steady = self.is_visible(size) and all(each.shape[0] is size for each in others)
         return Buffer(
-            self.hole(
-                Hole(key, first.dtype, [size if is_steady else None], name, values.__getitem__)
-            )
+            self.phi(Phi(key, first.dtype, [size if is_steady else None], name, values.__getitem__))
         )
 
-    def maybe(self, key: Key, name: str, things: list[Any], otherwise: Any) -> Any:
+    def maybe(self, key: Key, name: str, objs: list[Any], otherwise: Any) -> Any:
         flags: list[Value | None] = []
         values = []
-        for each in things:
+        for each in objs:
             if isinstance(each, Maybe) and is_same(each.otherwise, otherwise):
                 flags.append(each.present)
                 values.append(each.value)
@@ -307,10 +303,10 @@ class Merge(ObjectMerge):
         present = self.scalar((*key, otherwise), f"has_{name}", flags, BOOL)
         if present is FALSE:
             return otherwise
-        return Maybe(present, self.thing((*key, Maybe), name, values), otherwise)
+        return Maybe(present, self.obj((*key, Maybe), name, values), otherwise)
 
-    def number(self, key: Key, name: str, things: list[Any], dtype: DType, weak: bool) -> Any:
-        is_huge = any(type(each) is int and not INT_MIN <= each <= INT_MAX for each in things)
+    def number(self, key: Key, name: str, objs: list[Any], dtype: DType, weak: bool) -> Any:
+        is_huge = any(type(each) is int and not INT_MIN <= each <= INT_MAX for each in objs)
         if is_huge and dtype.kind != "f":
             return self.decide(key, Conflict("an integer beyond 64 bits on one path"), Conflict)
         values = [
@@ -319,23 +315,23 @@ class Merge(ObjectMerge):
             else each.value
             if isinstance(each, Number)
             else const(each, dtype)
-            for each in things
+            for each in objs
         ]
-        has_integers = any(map(may_be_int, things))
+        has_integers = any(map(may_be_int, objs))
         self.decisions[key] = dtype, weak, has_integers
         merged = self.scalar((*key, Number), name, values, dtype)
         result = number(merged, weak, may_be_int=has_integers)
         if isinstance(result, Number):
-            first, *later = (each for each in things if each is not UNUSED)
+            first, *later = (each for each in objs if each is not UNUSED)
             if all(
                 getattr(each, "literal", None) is getattr(first, "literal", first) for each in later
             ):
                 result.literal = getattr(first, "literal", first)
-            result.identities = frozenset().union(*(getattr(x, "identities", ()) for x in things))
-            if isinstance(merged, Hole) and type_codes([first, *later]) is not None:
-                codes = [None if each is UNUSED else type_code(each) for each in things]
+            result.identities = frozenset().union(*(getattr(x, "identities", ()) for x in objs))
+            if isinstance(merged, Phi) and type_codes([first, *later]) is not None:
+                codes = [None if each is UNUSED else type_code(each) for each in objs]
                 result.type_code = self.scalar((*key, type), f"{name}_type", codes, INT)
-                result.may_be_boolean = any(map(may_be_boolean, things))
+                result.may_be_boolean = any(map(may_be_boolean, objs))
         return result
 
     def array(self, key: Key, name: str, arrays: list[Array | None]) -> Any:
@@ -364,16 +360,16 @@ class Merge(ObjectMerge):
             wholes = [each and Array(each.cell) for each in arrays]
             cell = self.join(key, name, cell.dtype, cell.rank, wholes)
         array = Array(cell, self.view(key, name, views))
-        array.may_be_twin = any(each.may_be_twin for each in present)
+        array.is_whole_view = any(each.is_whole_view for each in present)
         return self.decide(key, array, cell)
 
 
-def _stands_for(thing: Any, otherwise: Any) -> bool:
-    return is_same(thing.otherwise if isinstance(thing, Maybe) else thing, otherwise)
+def _stands_for(obj: Any, otherwise: Any) -> bool:
+    return is_same(obj.otherwise if isinstance(obj, Maybe) else obj, otherwise)
 
 
-def _is_data(thing: Any) -> bool:
-    return bool(number_type(thing)) or children(thing) is not None
+def _is_data(obj: Any) -> bool:
+    return bool(number_type(obj)) or children(obj) is not None
 
 
 def _with_bounds(like: slice | range | Range, bounds: tuple[Any, ...]) -> slice | Range:
@@ -382,17 +378,17 @@ def _with_bounds(like: slice | range | Range, bounds: tuple[Any, ...]) -> slice 
     return Range(*(x.value if isinstance(x, Number) else const(x) for x in bounds))
 
 
-def _may_stand_for(thing: Any, table: Table) -> bool:
+def _may_stand_for(obj: Any, table: Table) -> bool:
     """Whether it is an array that can borrow the labels, which then have to hold on its path."""
     labels = table.all_labels
     are_fixed = all(x.positions is None and isinstance(x.index, Foreign) for x in labels)
-    return isinstance(thing, Array) and thing.rank == len(labels) and are_fixed
+    return isinstance(obj, Array) and obj.rank == len(labels) and are_fixed
 
 
-def _as_table(thing: Any, like: Table) -> Any:
-    is_array = _may_stand_for(thing, like)
-    return Table(like.pandas_class, thing, like.all_labels, False) if is_array else thing
+def _as_table(obj: Any, like: Table) -> Any:
+    is_array = _may_stand_for(obj, like)
+    return Table(like.pandas_class, obj, like.all_labels, False) if is_array else obj
 
 
-def _as_complex(thing: Any) -> Any:
-    return Complex(thing, 0.0) if number_type(thing) else thing
+def _as_complex(obj: Any) -> Any:
+    return Complex(obj, 0.0) if number_type(obj) else obj

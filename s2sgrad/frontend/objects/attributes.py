@@ -1,4 +1,4 @@
-"""`thing.name`, to read and to assign."""
+"""`obj.name`, to read and to assign."""
 
 import sys
 from typing import Any
@@ -7,133 +7,133 @@ import numpy as np
 
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.records import Complex, Record, Stream
+from s2sgrad.core.static import is_static
 from s2sgrad.core.trees import children
 from s2sgrad.frontend.arrays.operands import type_of
-from s2sgrad.frontend.calling.unknown_calls import attribute_of_object
+from s2sgrad.frontend.boundary.inputs import attribute_of_static
+from s2sgrad.frontend.calling import gpu_names
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.objects import instances, tables
 from s2sgrad.frontend.objects.subscripts import set_item
-from s2sgrad.frontend.outside import stand_ins
-from s2sgrad.frontend.outside.captures import attribute_of_static
-from s2sgrad.frontend.things.classify import class_of, describe, is_static, number_type
-from s2sgrad.frontend.things.values import (
+from s2sgrad.frontend.python_calls.unknown import attribute_of_object
+from s2sgrad.frontend.values.classify import class_of, describe, number_type
+from s2sgrad.frontend.values.symbolic import (
     Array,
     Closure,
-    Foreign,
     Object,
     OneOf,
     Partial,
     Raised,
     Range,
     Super,
-    Symbolic,
     Text,
     bounds_of,
 )
-from s2sgrad.library import markers
+from s2sgrad.library import intrinsics
 from s2sgrad.library.cuda import host, launches
 from s2sgrad.library.numpy.roots import check_dtype_is_known
 from s2sgrad.library.pandas import labels
 from s2sgrad.library.registry import COUNTERPARTS, DEVICE_METHODS, METHODS, PROPERTIES
+from s2sgrad.signature.placeholders import Foreign, Symbolic
 
 
-def get_attribute(cx: Context, thing: Any, name: str) -> Any:
-    thing = cx.definite(thing)
-    if isinstance(thing, OneOf):
-        return cx.in_each_case(lambda each: get_attribute(cx, each, name), thing)
-    if tables.is_unsure(thing) and name not in vars(thing):
-        if callable(getattr(class_of(thing), name, None) or getattr(np.ndarray, name, None)):
-            return Partial(labels.call_method, thing, name)
-        return tables.as_either(cx, lambda each: get_attribute(cx, each, name), thing)
+def get_attribute(cx: Context, obj: Any, name: str) -> Any:
+    obj = cx.definite(obj)
+    if isinstance(obj, OneOf):
+        return cx.in_each_case(lambda each: get_attribute(cx, each, name), obj)
+    if tables.is_unsure(obj) and name not in vars(obj):
+        if callable(getattr(class_of(obj), name, None) or getattr(np.ndarray, name, None)):
+            return Partial(labels.call_method, obj, name)
+        return tables.as_either(cx, lambda each: get_attribute(cx, each, name), obj)
     if name == "__class__":
-        return class_of(thing)
-    if isinstance(thing, Array | Complex) or number_type(thing):
-        return _of_numbers(cx, thing, name)
-    if (found := _of_gpu_code(thing, name)) is not None:
+        return class_of(obj)
+    if isinstance(obj, Array | Complex) or number_type(obj):
+        return _of_numbers(cx, obj, name)
+    if (found := _of_gpu_code(obj, name)) is not None:
         return found
-    if instances.is_instance(thing):
-        return instances.attribute(cx, thing, name, cx.contents(thing))
-    if isinstance(thing, Stream) and name == "handle":
-        return thing.handle
-    if type(thing) is frozenset and not hasattr(thing, name) and hasattr(set, name):
+    if instances.is_instance(obj):
+        return instances.attribute(cx, obj, name, cx.contents(obj))
+    if isinstance(obj, Stream) and name == "handle":
+        return obj.handle
+    if type(obj) is frozenset and not hasattr(obj, name) and hasattr(set, name):
         raise UnsupportedError("changing a set is not supported", "Use a list, or a boolean array.")
-    if isinstance(thing, Raised) and name == "args":
-        return tuple(thing.arguments)
-    if isinstance(thing, Object | Stream | Text) or type(thing) in (
+    if isinstance(obj, Raised) and name == "args":
+        return tuple(obj.arguments)
+    if isinstance(obj, Object | Stream | Text) or type(obj) in (
         tuple,
         list,
         dict,
         str,
         frozenset,
     ):
-        return Partial(cx.on_constants(getattr, class_of(thing), name), thing)
-    if isinstance(thing, Super):
-        return instances.inherited(cx, thing, name)
-    if class_of(thing) in COUNTERPARTS and not cx.frame.is_library:
-        ours = cx.call(COUNTERPARTS[class_of(thing)], thing)
+        return Partial(cx.on_constants(getattr, class_of(obj), name), obj)
+    if isinstance(obj, Super):
+        return instances.inherited(cx, obj, name)
+    if class_of(obj) in COUNTERPARTS and not cx.frame.is_library:
+        ours = cx.call(COUNTERPARTS[class_of(obj)], obj)
         if instances.is_instance(ours) and hasattr(ours.kind, name):
             return get_attribute(cx, ours, name)
-    if isinstance(thing, Foreign):
-        if cx.loans.are_outdated(cx.state) and not callable(getattr(thing.kind, name, None)):
+    if isinstance(obj, Foreign):
+        if cx.escaped.are_outdated(cx.state) and not callable(getattr(obj.kind, name, None)):
             raise UnsupportedError(
-                f"{thing.name} may hold an array or object that has been changed since",
+                f"{obj.name} may hold an array or object that has been changed since",
                 "Read the attribute before the change, or pass a copy.",
             )
-        return attribute_of_object(cx, thing, name)
-    if isinstance(thing, Range | slice) and name in ("start", "stop", "step"):
-        return getattr(slice(*bounds_of(thing)), name)
-    if isinstance(thing, Closure) and name == "__name__":
-        return thing.definition.name
-    if isinstance(thing, tuple | Record) and (items := children(thing)) is not None:
-        fields = dict(zip(getattr(thing, "_fields", items), items.values(), strict=True))
-        return instances.attribute(cx, thing, name, fields)
-    if isinstance(thing, Symbolic):
-        raise _unsupported(thing, name)
-    if not (is_static(thing) or callable(thing)) and name in dir(thing):
-        return attribute_of_object(cx, thing, name)
-    return attribute_of_static(cx, thing, name)
+        return attribute_of_object(cx, obj, name)
+    if isinstance(obj, Range | slice) and name in ("start", "stop", "step"):
+        return getattr(slice(*bounds_of(obj)), name)
+    if isinstance(obj, Closure) and name == "__name__":
+        return obj.definition.name
+    if isinstance(obj, tuple | Record) and (items := children(obj)) is not None:
+        fields = dict(zip(getattr(obj, "_fields", items), items.values(), strict=True))
+        return instances.attribute(cx, obj, name, fields)
+    if isinstance(obj, Symbolic):
+        raise _unsupported(obj, name)
+    if not (is_static(obj) or callable(obj)) and name in dir(obj):
+        return attribute_of_object(cx, obj, name)
+    return attribute_of_static(cx, obj, name)
 
 
-def _of_gpu_code(thing: Any, name: str) -> Any:
-    if name == "forall" and stand_ins.is_kernel(thing):
-        return Partial(launches.forall, thing)
-    if name == "synchronize" and stand_ins.is_gpu_class(class_of(thing)):
+def _of_gpu_code(obj: Any, name: str) -> Any:
+    if name == "forall" and gpu_names.is_kernel(obj):
+        return Partial(launches.forall, obj)
+    if name == "synchronize" and gpu_names.is_gpu_class(class_of(obj)):
         return host.synchronize
-    return stand_ins.member(thing, name)
+    return gpu_names.member(obj, name)
 
 
-def _of_numbers(cx: Context, thing: Any, name: str) -> Any:
+def _of_numbers(cx: Context, obj: Any, name: str) -> Any:
     for module, methods in DEVICE_METHODS.items():
         if name in methods and module in sys.modules:
-            return Partial(methods[name], thing)
-    member = cx.on_constants(getattr, class_of(thing), name)
+            return Partial(methods[name], obj)
+    member = cx.on_constants(getattr, class_of(obj), name)
     if name == "dtype":
-        if isinstance(thing, Complex) and not cx.frame.is_library:
-            cx.call(check_dtype_is_known, thing)
-        return type_of(cx, thing)[0]
+        if isinstance(obj, Complex) and not cx.frame.is_library:
+            cx.call(check_dtype_is_known, obj)
+        return type_of(cx, obj)[0]
     if name == "setflags":
-        return Partial(markers.set_flags, thing)
+        return Partial(intrinsics.set_flags, obj)
     if name in PROPERTIES:
-        return cx.call(PROPERTIES[name], thing)
+        return cx.call(PROPERTIES[name], obj)
     if name in METHODS or callable(member):
-        return Partial(METHODS.get(name, member), thing)
-    raise _unsupported(thing, name)
+        return Partial(METHODS.get(name, member), obj)
+    raise _unsupported(obj, name)
 
 
-def _unsupported(thing: Any, name: str) -> UnsupportedError:
+def _unsupported(obj: Any, name: str) -> UnsupportedError:
     return UnsupportedError(
-        f"the attribute `{name}` of {describe(thing)} is not supported",
+        f"the attribute `{name}` of {describe(obj)} is not supported",
         "Compute it outside the function, or from supported operations.",
     )
 
 
-def set_attribute(cx: Context, target: Any, name: str, thing: Any) -> None:
+def set_attribute(cx: Context, target: Any, name: str, obj: Any) -> None:
     if isinstance(target, OneOf):
-        cx.in_each_case(lambda each: set_attribute(cx, each, name, thing), target)
+        cx.in_each_case(lambda each: set_attribute(cx, each, name, obj), target)
     elif instances.is_instance(target):
-        instances.set_attribute(cx, target, name, thing)
+        instances.set_attribute(cx, target, name, obj)
     elif class_of(target) is np.ndarray and name in ("real", "imag", "flat"):
-        set_item(cx, get_attribute(cx, target, name), slice(None), thing)
+        set_item(cx, get_attribute(cx, target, name), slice(None), obj)
     elif isinstance(target, tuple) and not hasattr(target, "__dict__"):
         cx.fail(AttributeError, "can't set attribute")
     else:

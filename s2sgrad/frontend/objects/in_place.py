@@ -9,16 +9,16 @@ import numpy as np
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.pandas_values import is_table_class
 from s2sgrad.core.records import Table
-from s2sgrad.frontend.arrays.no_axes import refuse_change_if_shared
 from s2sgrad.frontend.arrays.operands import type_of
 from s2sgrad.frontend.arrays.ufuncs import Operator
+from s2sgrad.frontend.arrays.zero_dimensional import refuse_change_if_shared
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.objects import tables
 from s2sgrad.frontend.objects.instances import special
 from s2sgrad.frontend.objects.operators import apply_operator, may_be_a_start, method_name
 from s2sgrad.frontend.objects.subscripts import get_item, set_item
-from s2sgrad.frontend.things.classify import class_of, describe, is_dict, is_list
-from s2sgrad.frontend.things.values import OneOf
+from s2sgrad.frontend.values.classify import class_of, describe, is_dict, is_list
+from s2sgrad.frontend.values.symbolic import OneOf
 from s2sgrad.library.pandas import members
 
 
@@ -91,11 +91,11 @@ def _augmented_container(cx: Context, function: Operator, old: Any, other: Any) 
     return new
 
 
-def with_item(cx: Context, old: Any, key: Any, thing: Any) -> Any:
+def with_item(cx: Context, old: Any, key: Any, obj: Any) -> Any:
     """A 0-d array after `old[key] = thing`."""
     refuse_change_if_shared(cx, old)
     if key is not ... and key != () and type_of(cx, key)[0] != np.bool_:
         cx.fail(IndexError, "too many indices for an array without axes")
     vector = cx.call(np.array, (old,))
-    set_item(cx, vector, ... if key is ... or key == () else ((key,),), thing)
+    set_item(cx, vector, ... if key is ... or key == () else ((key,),), obj)
     return cx.call(np.array, get_item(cx, vector, 0))

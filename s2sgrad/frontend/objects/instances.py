@@ -10,29 +10,29 @@ from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.markers import Wrapper
 from s2sgrad.core.packages import is_users, package_of
 from s2sgrad.core.trees import NAMESPACES
+from s2sgrad.frontend.boundary.inputs import adopted, attribute_of_static
 from s2sgrad.frontend.calling.binding import bound
 from s2sgrad.frontend.context import Context
-from s2sgrad.frontend.outside.captures import adopted, attribute_of_static
-from s2sgrad.frontend.things.classify import class_of, is_dict, is_list
-from s2sgrad.frontend.things.values import (
+from s2sgrad.frontend.values.classify import class_of, is_dict, is_list
+from s2sgrad.frontend.values.symbolic import (
     UNBOUND,
     Maybe,
     Namespace,
     Object,
     Partial,
     Super,
-    Symbolic,
     number,
 )
 from s2sgrad.library.registry import EXTENSIONS
+from s2sgrad.signature.placeholders import Symbolic
 
 
-def is_instance(thing: Any) -> bool:
-    return isinstance(thing, Object) and not (is_list(thing) or is_dict(thing))
+def is_instance(obj: Any) -> bool:
+    return isinstance(obj, Object) and not (is_list(obj) or is_dict(obj))
 
 
-def _class_with_members(thing: Any) -> type:
-    return EXTENSIONS.get(type(thing), class_of(thing))
+def _class_with_members(obj: Any) -> type:
+    return EXTENSIONS.get(type(obj), class_of(obj))
 
 
 def _lookup(cx: Context, kind: type, name: str, after: type | None = None) -> tuple[type, Any]:
@@ -64,45 +64,45 @@ def _is_generated(base: type, member: Any) -> bool:
     return bool(code.co_filename == "<string>" or code.co_qualname.startswith("__create_fn__"))
 
 
-def special(cx: Context, thing: Any, name: str) -> Any:
-    """A method such as `__add__` that is written in Python, bound to `thing`; else None."""
-    if isinstance(thing, Symbolic) and not is_instance(thing):
+def special(cx: Context, obj: Any, name: str) -> Any:
+    """A method such as `__add__` that is written in Python, bound to `obj`; else None."""
+    if isinstance(obj, Symbolic) and not is_instance(obj):
         return None
-    base, member = _lookup(cx, _class_with_members(thing), name)
+    base, member = _lookup(cx, _class_with_members(obj), name)
     if (
         not isinstance(member, FunctionType | Wrapper)
         or _is_generated(base, member)
         or not is_users(base)
     ):
         return None
-    return _described(cx, thing, base, name, member)
+    return _described(cx, obj, base, name, member)
 
 
-def attribute(cx: Context, thing: Any, name: str, fields: dict[str, Any]) -> Any:
+def attribute(cx: Context, obj: Any, name: str, fields: dict[str, Any]) -> Any:
     """`fields` are the instance's own attributes."""
-    base, member = _lookup(cx, _class_with_members(thing), name)
+    base, member = _lookup(cx, _class_with_members(obj), name)
     field = fields.get(name, UNBOUND)
     if isinstance(field, Maybe) and field.otherwise is UNBOUND:
-        arms = (functools.partial(attribute, cx, thing, name, x) for x in ({name: field.value}, {}))
+        arms = (functools.partial(attribute, cx, obj, name, x) for x in ({name: field.value}, {}))
         return cx.branch(field.present, *arms)
-    if special(cx, thing, "__getattribute__") is not None:
+    if special(cx, obj, "__getattribute__") is not None:
         raise UnsupportedError("`__getattribute__` is not supported", "Use properties.")
     accessors = (_descriptor_method(member, each) for each in ("__get__", "__set__"))
     is_overridden = isinstance(member, property) or all(accessors)
     if field is not UNBOUND and not is_overridden:
         return field
     if name == "__dict__":
-        return cx.new(dict, Namespace(thing))
+        return cx.new(dict, Namespace(obj))
     if member is not UNBOUND and not isinstance(member, MemberDescriptorType):
-        return _described(cx, thing, base, name, member)
-    if (fallback := special(cx, thing, "__getattr__")) is not None:
+        return _described(cx, obj, base, name, member)
+    if (fallback := special(cx, obj, "__getattr__")) is not None:
         return cx.call(fallback, name)
-    if package_of(class_of(thing)) == "s2sgrad":
+    if package_of(class_of(obj)) == "s2sgrad":
         raise UnsupportedError(
-            f"the attribute `{name}` of a {class_of(thing).__name__} is not supported",
+            f"the attribute `{name}` of a {class_of(obj).__name__} is not supported",
             "Use it outside the function, and pass the result in.",
         )
-    cx.fail(AttributeError, f"'{class_of(thing).__name__}' object has no attribute '{name}'")
+    cx.fail(AttributeError, f"'{class_of(obj).__name__}' object has no attribute '{name}'")
 
 
 def inherited(cx: Context, proxy: Super, name: str) -> Any:
@@ -119,28 +119,28 @@ def inherited(cx: Context, proxy: Super, name: str) -> Any:
     return _described(cx, instance, base, name, member)
 
 
-def _described(cx: Context, thing: Any, base: type, name: str, member: Any) -> Any:
+def _described(cx: Context, obj: Any, base: type, name: str, member: Any) -> Any:
     """What a member of a class is, seen through an instance."""
     if name == "__init__" and (base is object or _is_generated(base, member)):
-        return Partial(Initializer(base), thing)
+        return Partial(Initializer(base), obj)
     if isinstance(member, property):
-        return cx.call(member.fget, thing)
+        return cx.call(member.fget, obj)
     if isinstance(member, functools.cached_property):
-        value = cx.call(member.func, thing)
-        store(cx, thing, name, value)
+        value = cx.call(member.func, obj)
+        store(cx, obj, name, value)
         return value
     if isinstance(member, classmethod):
-        return Partial(member.__func__, thing if isinstance(thing, type) else class_of(thing))
+        return Partial(member.__func__, obj if isinstance(obj, type) else class_of(obj))
     if (getter := _descriptor_method(member, "__get__")) is not None:
-        return cx.call(getter, adopted(cx, member, name), thing, class_of(thing))
+        return cx.call(getter, adopted(cx, member, name), obj, class_of(obj))
     found = attribute_of_static(cx, base, name)
     if isinstance(member, Wrapper):
-        return found.__get__(thing)
+        return found.__get__(obj)
     if isinstance(member, staticmethod) or not hasattr(type(member), "__get__"):
         return found
     if not callable(member):
         raise UnsupportedError(f"the descriptor `{name}` is not supported", "Use a property.")
-    return Partial(found, thing)
+    return Partial(found, obj)
 
 
 def has_attribute(cx: Context, instance: Object, name: str) -> Any:
@@ -157,35 +157,35 @@ def has_attribute(cx: Context, instance: Object, name: str) -> Any:
     return field is not UNBOUND
 
 
-def has_setter(cx: Context, thing: Any, name: str) -> bool:
+def has_setter(cx: Context, obj: Any, name: str) -> bool:
     """Whether storing what an attribute already holds can do anything."""
-    base, _ = _lookup(cx, class_of(thing), "__setattr__")
-    return is_instance(thing) and (
-        is_users(base) or hasattr(_lookup(cx, thing.kind, name)[1], "__set__")
+    base, _ = _lookup(cx, class_of(obj), "__setattr__")
+    return is_instance(obj) and (
+        is_users(base) or hasattr(_lookup(cx, obj.kind, name)[1], "__set__")
     )
 
 
-def set_attribute(cx: Context, instance: Object, name: str, thing: Any) -> None:
+def set_attribute(cx: Context, instance: Object, name: str, obj: Any) -> None:
     base, setter = _lookup(cx, instance.kind, "__setattr__")
     if _is_generated(base, setter):
         cx.fail(dataclasses.FrozenInstanceError, f"cannot assign to field '{name}'")
     if (method := special(cx, instance, "__setattr__")) is not None:
-        cx.call(method, name, thing)
+        cx.call(method, name, obj)
     else:
-        store(cx, instance, name, thing)
+        store(cx, instance, name, obj)
 
 
-def store(cx: Context, instance: Object, name: str, thing: Any) -> None:
+def store(cx: Context, instance: Object, name: str, obj: Any) -> None:
     """`object.__setattr__`. Storing `UNBOUND` deletes."""
     _, member = _lookup(cx, instance.kind, name)
     if isinstance(member, property):
-        if member.fset is None or thing is UNBOUND:
+        if member.fset is None or obj is UNBOUND:
             cx.fail(AttributeError, f"property '{name}' has no setter")
-        cx.call(member.fset, instance, thing)
+        cx.call(member.fset, instance, obj)
     elif (setter := _descriptor_method(member, "__set__")) is not None:
-        cx.call(setter, adopted(cx, member, name), instance, thing)
+        cx.call(setter, adopted(cx, member, name), instance, obj)
     else:
-        cx.change_entry(instance, name, thing)
+        cx.change_entry(instance, name, obj)
 
 
 def construct(cx: Context, kind: type, arguments: list[Any], keywords: dict[str, Any]) -> Object:

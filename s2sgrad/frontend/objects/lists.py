@@ -5,9 +5,9 @@ from typing import Any, NoReturn
 
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.frontend.arrays.operands import operand
-from s2sgrad.frontend.constants import MOST_UNROLLED, constant, unroll_for
+from s2sgrad.frontend.constants import constant
 from s2sgrad.frontend.context import Context
-from s2sgrad.frontend.objects.columns import (
+from s2sgrad.frontend.objects.dynamic_lists import (
     Cause,
     Numbers,
     Rows,
@@ -18,8 +18,9 @@ from s2sgrad.frontend.objects.columns import (
     spread,
     value_of,
 )
-from s2sgrad.frontend.things.classify import describe, may_be_int, number_type, promoted
-from s2sgrad.frontend.things.values import Array, Buffer, Maybe, Object, number
+from s2sgrad.frontend.specializer import MOST_UNROLLED
+from s2sgrad.frontend.values.classify import describe, may_be_int, number_type, promoted
+from s2sgrad.frontend.values.symbolic import Array, Buffer, Maybe, Object, number
 from s2sgrad.ir.nodes import Value, const, known
 from s2sgrad.primitives.indexing import load
 
@@ -58,7 +59,7 @@ def pick(cx: Context, items: tuple[Any, ...] | list[Any], at: Value) -> Any:
     kinds = [number_type(each) for each in items]
     if None in kinds or len(set(kinds)) > 1:
         are_alike = len({(x.dtype, x.rank) if isinstance(x, Array) else id(x) for x in items}) == 1
-        unroll_for(cx, at, len(items) if are_alike else MOST_UNROLLED)
+        cx.specializer.unroll_for(at, len(items) if are_alike else MOST_UNROLLED)
     if None not in kinds:
         dtype, weak = promoted([kind for kind in kinds if kind])
         return number(
@@ -82,9 +83,9 @@ def put(cx: Context, container: Object, at: Value, item: Any) -> None:
         cx.change(container, [*contents[: known(at)], item, *contents[known(at) + 1 :]])
     else:
         if isinstance(contents, list) and any(isinstance(x, slice) for x in [*contents, item]):
-            cx.insist([at])  # It is an axis.
+            cx.specializer.insist([at])  # It is an axis.
         if isinstance(contents, list) and not all(map(number_type, [*contents, item])):
-            unroll_for(cx, at, MOST_UNROLLED)
+            cx.specializer.unroll_for(at, MOST_UNROLLED)
         _store(cx, container, at, item, is_new=False)
 
 
@@ -125,7 +126,7 @@ def _store(cx: Context, container: Object, at: Value, item: Any, *, is_new: bool
     cause = contents.cause.value if isinstance(contents, Rows) else at
     kind = joined([*kinds_in(cx, contents), kind_of(cx, item)])
     if kind is None:
-        cx.insist([cause])
+        cx.specializer.insist([cause])
         _give_up(cx, f"putting {describe(item)} beside other kinds in a list of unknown length")
     if not isinstance(contents, Rows) or contents.kind != kind:
         spread(cx, container, kind, cause)
@@ -138,8 +139,8 @@ def _store(cx: Context, container: Object, at: Value, item: Any, *, is_new: bool
 
 
 def _give_up(cx: Context, what: str) -> NoReturn:
-    for cause in cx.list_causes:
-        cx.insist([cause])
+    for cause in cx.specializer.list_causes:
+        cx.specializer.insist([cause])
     raise UnsupportedError(
         f"{what} is not supported",
         "Give all items one type, rank and structure, or keep them in NumPy arrays.",

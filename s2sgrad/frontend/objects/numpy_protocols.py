@@ -9,7 +9,7 @@ from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.packages import is_users, module_of, package_of
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.objects.instances import is_instance, special
-from s2sgrad.frontend.things.classify import class_of, describe, is_list
+from s2sgrad.frontend.values.classify import class_of, describe, is_list
 
 # Most functions of this module first look for a method, which has their name but for these.
 _CALLS_METHODS = "numpy._core.fromnumeric"
@@ -38,10 +38,10 @@ def _ufunc(
     if not isinstance(out := keywords.get("out", ()), tuple):
         others = {name: each for name, each in keywords.items() if name != "out"}
         keywords = others if out is None or out is ... else others | {"out": (out,)}
-    things = [*arguments, *keywords.get("out", ())]
-    if takers := _with_member(things, "__array_ufunc__"):
+    objs = [*arguments, *keywords.get("out", ())]
+    if takers := _with_member(objs, "__array_ufunc__"):
         return _ask(cx, takers, "__array_ufunc__", ufunc, method, *arguments, **keywords)
-    for each in _with_member(things, "__array_wrap__"):
+    for each in _with_member(objs, "__array_wrap__"):
         raise _refusal(each, "__array_wrap__")
     return NotImplemented
 
@@ -50,12 +50,12 @@ def _function(cx: Context, function: Any, arguments: list[Any], keywords: dict[s
     first, protocol = arguments[0], "__array_function__"
     items = cx.contents(first) if is_list(first) else first
     leading = [first, *(items if type(items) in (list, tuple) else ())]
-    things = [*leading, *arguments[1:], *keywords.values()]
-    if takers := _with_member(things, protocol):
+    objs = [*leading, *arguments[1:], *keywords.values()]
+    if takers := _with_member(objs, protocol):
         # Only the function knows which of its later arguments count.
         if not _with_member(leading, protocol):
             raise _refusal(takers[0], protocol)
-        kinds = dict.fromkeys(kind for kind in map(class_of, things) if hasattr(kind, protocol))
+        kinds = dict.fromkeys(kind for kind in map(class_of, objs) if hasattr(kind, protocol))
         given = function, tuple(kinds), tuple(arguments), cx.new(dict, dict(keywords))
         return _ask(cx, takers, protocol, *given)
     name = _METHOD_NAMES.get(function.__name__, function.__name__)
@@ -77,15 +77,15 @@ def defers_to(left: Any, right: Any) -> bool:
     return is_python_like or getattr(kind, "__array_priority__", 0) > 0
 
 
-def as_operand(cx: Context, thing: Any) -> Any:
+def as_operand(cx: Context, obj: Any) -> Any:
     """What an array's operator makes of an object that it does not defer to."""
-    kind = class_of(thing)
+    kind = class_of(obj)
     if hasattr(kind, "__array_ufunc__") or hasattr(kind, "__array__"):
-        return thing
+        return obj
     if _is_sequence(kind):
-        return cx.call(list, thing)
+        return cx.call(list, obj)
     raise UnsupportedError(
-        f"NumPy would apply this operator to each element and {describe(thing)}",
+        f"NumPy would apply this operator to each element and {describe(obj)}",
         "Give the class `__array_ufunc__ = None`, so that its reflected method gets the array.",
     )
 
@@ -94,16 +94,14 @@ def _is_sequence(kind: type) -> bool:
     return hasattr(kind, "__len__") and hasattr(kind, "__getitem__")
 
 
-def _is_users_instance(thing: Any) -> bool:
-    is_named_tuple = isinstance(thing, tuple) and hasattr(thing, "_fields")
-    kind = class_of(thing)
-    return (
-        (is_instance(thing) or is_named_tuple) and is_users(kind) and package_of(kind) != "s2sgrad"
-    )
+def _is_users_instance(obj: Any) -> bool:
+    is_named_tuple = isinstance(obj, tuple) and hasattr(obj, "_fields")
+    kind = class_of(obj)
+    return (is_instance(obj) or is_named_tuple) and is_users(kind) and package_of(kind) != "s2sgrad"
 
 
-def _with_member(things: Sequence[Any], name: str) -> list[Any]:
-    return [x for x in things if _is_users_instance(x) and hasattr(class_of(x), name)]
+def _with_member(objs: Sequence[Any], name: str) -> list[Any]:
+    return [x for x in objs if _is_users_instance(x) and hasattr(class_of(x), name)]
 
 
 def _ask(cx: Context, takers: list[Any], protocol: str, /, *arguments: Any, **keywords: Any) -> Any:
@@ -116,8 +114,8 @@ def _ask(cx: Context, takers: list[Any], protocol: str, /, *arguments: Any, **ke
     return result
 
 
-def _refusal(thing: Any, member: str) -> UnsupportedError:
+def _refusal(obj: Any, member: str) -> UnsupportedError:
     return UnsupportedError(
-        f"here NumPy would turn to `{member}` of {describe(thing)}, which is not supported",
+        f"here NumPy would turn to `{member}` of {describe(obj)}, which is not supported",
         "Pass the object's array, or call one of its methods.",
     )

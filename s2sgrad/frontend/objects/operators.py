@@ -13,28 +13,28 @@ import numpy as np
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.packages import module_of
 from s2sgrad.core.records import Complex, Sparse
+from s2sgrad.core.static import is_static
 from s2sgrad.core.trees import NAMESPACES
 from s2sgrad.frontend.arrays import complex_numbers, mixed
 from s2sgrad.frontend.arrays.operands import is_array_like, is_complex
 from s2sgrad.frontend.arrays.ufuncs import UFUNCS, Operator, on_numbers
-from s2sgrad.frontend.calling.unknown_calls import call_unknown
+from s2sgrad.frontend.boundary.outputs import text
 from s2sgrad.frontend.constants import constant, frozen
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.objects import tables
 from s2sgrad.frontend.objects.instances import is_instance, special
 from s2sgrad.frontend.objects.numpy_protocols import as_operand, defers_to
-from s2sgrad.frontend.outside.exports import text
-from s2sgrad.frontend.things.classify import (
+from s2sgrad.frontend.python_calls.unknown import call_unknown
+from s2sgrad.frontend.values.classify import (
     as_number,
     class_of,
     describe,
     is_dict,
     is_list,
-    is_static,
     may_be_int,
     number_type,
 )
-from s2sgrad.frontend.things.values import Array, Maybe, Number, Object, OneOf, Text
+from s2sgrad.frontend.values.symbolic import Array, Maybe, Number, Object, OneOf, Text
 from s2sgrad.library import containers
 
 _MIRRORED = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le", "eq": "eq", "ne": "ne"}
@@ -47,83 +47,81 @@ def method_name(function: Operator, prefix: str = "") -> str:
     )
 
 
-def may_be_a_start(thing: Any) -> bool:
+def may_be_a_start(obj: Any) -> bool:
     """Whether it is a number on some paths, where nothing has been added to it yet."""
-    return isinstance(thing, Maybe) and number_type(thing.otherwise) is not None
+    return isinstance(obj, Maybe) and number_type(obj.otherwise) is not None
 
 
-def apply_operator(cx: Context, function: Operator, *things: Any) -> Any:
-    for k, each in enumerate(things):
+def apply_operator(cx: Context, function: Operator, *objs: Any) -> Any:
+    for k, each in enumerate(objs):
         if may_be_a_start(each) or (
             isinstance(each, Maybe) and function in (operator.eq, operator.ne)
         ):
-            yes, no = (
-                (*things[:k], case, *things[k + 1 :]) for case in (each.value, each.otherwise)
-            )
+            yes, no = ((*objs[:k], case, *objs[k + 1 :]) for case in (each.value, each.otherwise))
             return cx.branch(
                 each.present,
                 lambda yes=yes: apply_operator(cx, function, *yes),  # type: ignore[misc]
                 lambda no=no: apply_operator(cx, function, *no),  # type: ignore[misc]
             )
-    things = tuple(as_number(cx.definite(each)) for each in things)
-    if any(map(tables.is_unsure, things)):
-        return tables.as_either(cx, partial(apply_operator, cx, function), *things)
-    if tables.keeps_labels(cx, things):
-        result = _overloaded(cx, function, things) if is_instance(things[0]) else NotImplemented
-        return tables.operated(cx, function, things) if result is NotImplemented else result
-    things = tuple(tables.without_tables(cx, things))
-    if function is operator.matmul and any(class_of(each) is np.ndarray for each in things):
-        things = tuple(_compressed(cx, each) for each in things)
-    if any(isinstance(each, OneOf) for each in things):
-        return cx.in_each_case(partial(apply_operator, cx, function), *things)
-    if len(things) == 2 and not defers_to(*things):
-        return cx.call(UFUNCS.get(function, np.matmul), things[0], as_operand(cx, things[1]))
-    are_numbers = [isinstance(each, Array | Complex) or bool(number_type(each)) for each in things]
-    if not all(are_numbers) and (result := _overloaded(cx, function, things)) is not NotImplemented:
+    objs = tuple(as_number(cx.definite(each)) for each in objs)
+    if any(map(tables.is_unsure, objs)):
+        return tables.as_either(cx, partial(apply_operator, cx, function), *objs)
+    if tables.keeps_labels(cx, objs):
+        result = _overloaded(cx, function, objs) if is_instance(objs[0]) else NotImplemented
+        return tables.operated(cx, function, objs) if result is NotImplemented else result
+    objs = tuple(tables.without_tables(cx, objs))
+    if function is operator.matmul and any(class_of(each) is np.ndarray for each in objs):
+        objs = tuple(_compressed(cx, each) for each in objs)
+    if any(isinstance(each, OneOf) for each in objs):
+        return cx.in_each_case(partial(apply_operator, cx, function), *objs)
+    if len(objs) == 2 and not defers_to(*objs):
+        return cx.call(UFUNCS.get(function, np.matmul), objs[0], as_operand(cx, objs[1]))
+    are_numbers = [isinstance(each, Array | Complex) or bool(number_type(each)) for each in objs]
+    if not all(are_numbers) and (result := _overloaded(cx, function, objs)) is not NotImplemented:
         return result
-    has_arrays = any(class_of(each) is np.ndarray for each in things)
-    has_numpy = any(issubclass(class_of(each), np.generic) for each in things)
-    is_numeric = all(x or is_array_like(each) for x, each in zip(are_numbers, things, strict=True))
+    has_arrays = any(class_of(each) is np.ndarray for each in objs)
+    has_numpy = any(issubclass(class_of(each), np.generic) for each in objs)
+    is_numeric = all(x or is_array_like(each) for x, each in zip(are_numbers, objs, strict=True))
     if all(are_numbers) or (
         is_numeric and (has_arrays or (has_numpy and function is not operator.mul))
     ):
-        if any(is_complex(cx, each) for each in things):
-            return complex_numbers.apply_operator(cx, function, things)
+        if any(is_complex(cx, each) for each in objs):
+            return complex_numbers.apply_operator(cx, function, objs)
         if (
-            result := mixed.by_cases(cx, function, things, partial(apply_operator, cx, function))
+            result := mixed.by_cases(cx, function, objs, partial(apply_operator, cx, function))
         ) is not None:
             return result
-        result = on_numbers(cx, function, things)
-        mixed.pass_on(cx, function, things, {}, result)
+        result = on_numbers(cx, function, objs)
+        mixed.pass_on(cx, function, objs, {}, result)
         if (
             isinstance(result, Number)
             and function is not operator.truediv
             and result.value.is_float
         ):
-            result.may_be_int = all(map(may_be_int, things))
+            result.may_be_int = all(map(may_be_int, objs))
         return result
-    return _on_objects(cx, function, things)
+    return _on_objects(cx, function, objs)
 
 
-def _compressed(cx: Context, thing: Any) -> Any:
+def _compressed(cx: Context, obj: Any) -> Any:
     """A sparse matrix of any format, as one that compiled code can multiply by."""
-    kind: Any = class_of(thing)
-    if isinstance(thing, Sparse) or not module_of(kind).startswith("scipy.sparse._"):
-        return thing
-    return cx.call(kind.tocsr, thing)
+    kind: Any = class_of(obj)
+    if isinstance(obj, Sparse) or not module_of(kind).startswith("scipy.sparse._"):
+        return obj
+    return cx.call(kind.tocsr, obj)
 
 
-def _overloaded(cx: Context, function: Operator, things: Sequence[Any]) -> Any:
-    orders = [(things, "")] + [(things[::-1], "r")] * (len(things) == 2)
-    if len(things) == 2 and _reflection_comes_first(function, *map(class_of, things)):
+def _overloaded(cx: Context, function: Operator, objs: Sequence[Any]) -> Any:
+    orders = [(objs, "")] + [(objs[::-1], "r")] * (len(objs) == 2)
+    if len(objs) == 2 and _reflection_comes_first(function, *map(class_of, objs)):
         orders.reverse()
     for (own, *others), prefix in orders:
         method = special(cx, own, method_name(function, prefix))
         result = NotImplemented if method is None else cx.call(method, *others)
         if result is not NotImplemented:
             return result
-    if function is operator.ne and any(special(cx, each, "__eq__") for each in things):
-        return cx.call(operator.not_, apply_operator(cx, operator.eq, *things))
+    if function is operator.ne and any(special(cx, each, "__eq__") for each in objs):
+        return cx.call(operator.not_, apply_operator(cx, operator.eq, *objs))
     return NotImplemented
 
 
@@ -134,9 +132,9 @@ def _reflection_comes_first(function: Operator, left: type, right: type) -> bool
     return is_subclass and (is_overridden or function.__name__ in _MIRRORED)
 
 
-def _on_objects(cx: Context, function: Operator, things: Sequence[Any]) -> Any:
-    first, last = things[0], things[-1]
-    kinds = [class_of(each) for each in things]
+def _on_objects(cx: Context, function: Operator, objs: Sequence[Any]) -> Any:
+    first, last = objs[0], objs[-1]
+    kinds = [class_of(each) for each in objs]
     are_alike = kinds[0] is kinds[-1] or any(
         all(issubclass(kind, base) for kind in kinds) for base in (tuple, dict, *NAMESPACES)
     )
@@ -156,36 +154,36 @@ def _on_objects(cx: Context, function: Operator, things: Sequence[Any]) -> Any:
         return first + last if isinstance(first, tuple) else cx.call(containers.joined, first, last)
     if function is operator.or_ and is_dict(first):
         return cx.new(first.kind, cx.contents(first) | cx.opened(last), first.factory)
-    if is_static(constants := frozen(cx, tuple(things))):
+    if is_static(constants := frozen(cx, tuple(objs))):
         return cx.thawed(cx.on_constants(function, *constants))
     if kinds[0] is str and function in (operator.add, operator.mod, operator.mul):
-        return text(cx, function, *things)
-    if function.__name__ in _MIRRORED and are_alike and (pair := _comparable(cx, things)):
+        return text(cx, function, *objs)
+    if function.__name__ in _MIRRORED and are_alike and (pair := _comparable(cx, objs)):
         return cx.call(containers.compared, function, *pair)
-    is_plain = all(isinstance(each, Number | Object | tuple) or is_static(each) for each in things)
+    is_plain = all(isinstance(each, Number | Object | tuple) or is_static(each) for each in objs)
     if function in (operator.eq, operator.ne) and is_plain:
-        return cx.call(operator.is_ if function is operator.eq else operator.is_not, *things)
-    if is_plain or any(each is None for each in things):
+        return cx.call(operator.is_ if function is operator.eq else operator.is_not, *objs)
+    if is_plain or any(each is None for each in objs):
         cx.fail(
             TypeError,
-            f"unsupported operands for {function.__name__}: {' and '.join(map(describe, things))}",
+            f"unsupported operands for {function.__name__}: {' and '.join(map(describe, objs))}",
         )
     refusal = UnsupportedError(
-        f"`{function.__name__}` on {' and '.join(map(describe, things))} is not supported here",
+        f"`{function.__name__}` on {' and '.join(map(describe, objs))} is not supported here",
         "Use numbers and NumPy arrays.",
     )
-    if any(isinstance(each, Text) for each in things):
+    if any(isinstance(each, Text) for each in objs):
         raise refusal
-    return call_unknown(cx, function, things, {}, refusal)
+    return call_unknown(cx, function, objs, {}, refusal)
 
 
-def _comparable(cx: Context, things: Sequence[Any]) -> list[Any] | None:
-    """Sequences that compare as `things`, which are of one class, do."""
-    first = things[0]
+def _comparable(cx: Context, objs: Sequence[Any]) -> list[Any] | None:
+    """Sequences that compare as `objs`, which are of one class, do."""
+    first = objs[0]
     if isinstance(first, tuple | list) or is_list(first):
-        return list(things)
+        return list(objs)
     if issubclass(class_of(first), (dict, *NAMESPACES)) and isinstance(first, Object):
-        a, b = (cx.contents(x) if isinstance(x, Object) else x for x in things)
+        a, b = (cx.contents(x) if isinstance(x, Object) else x for x in objs)
         return [tuple(a.values()), tuple(map(b.get, a))] if a.keys() == b.keys() else [(0,), (1,)]
     if (
         is_instance(first)
@@ -193,5 +191,5 @@ def _comparable(cx: Context, things: Sequence[Any]) -> list[Any] | None:
         and first.kind.__eq__ is not object.__eq__
     ):
         names = [field.name for field in dataclasses.fields(first.kind) if field.compare]
-        return [tuple(map(cx.contents(each).get, names)) for each in things]
+        return [tuple(map(cx.contents(each).get, names)) for each in objs]
     return None

@@ -10,24 +10,18 @@ import numpy as np
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.pandas_values import is_column_class
 from s2sgrad.core.records import Complex
+from s2sgrad.core.static import is_static
 from s2sgrad.frontend.arrays.array_subscripts import read_array, read_number, write_array
 from s2sgrad.frontend.arrays.operands import as_plain_array, integer, type_of
 from s2sgrad.frontend.arrays.positions import position, span
-from s2sgrad.frontend.calling.unknown_calls import call_unknown
-from s2sgrad.frontend.constants import constant, unroll_for
+from s2sgrad.frontend.calling.gpu_names import is_kernel
+from s2sgrad.frontend.constants import constant
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.objects import lists, tables
 from s2sgrad.frontend.objects.instances import special
-from s2sgrad.frontend.outside.stand_ins import is_kernel
-from s2sgrad.frontend.things.classify import (
-    class_of,
-    describe,
-    is_dict,
-    is_list,
-    is_static,
-    number_type,
-)
-from s2sgrad.frontend.things.values import (
+from s2sgrad.frontend.python_calls.unknown import call_unknown
+from s2sgrad.frontend.values.classify import class_of, describe, is_dict, is_list, number_type
+from s2sgrad.frontend.values.symbolic import (
     UNBOUND,
     Array,
     Indexed,
@@ -132,7 +126,7 @@ def _is_written_out(cx: Context, container: Object, key: slice) -> bool:
     if isinstance(contents, list) and not all(map(number_type, contents)):
         for bound in (key.start, key.stop, key.step):
             if isinstance(bound, Number):
-                unroll_for(cx, bound.value, len(contents))
+                cx.specializer.unroll_for(bound.value, len(contents))
     return isinstance(contents, list) and is_static(key)
 
 
@@ -151,30 +145,30 @@ def _dict_item(cx: Context, container: Object, key: Any) -> Any:
     return cx.on_constants(operator.getitem, cx.contents(container), key)
 
 
-def set_item(cx: Context, container: Any, key: Any, thing: Any) -> None:
+def set_item(cx: Context, container: Any, key: Any, obj: Any) -> None:
     """Assigning `UNBOUND` deletes."""
-    container, deletes = cx.definite(container), thing is UNBOUND
+    container, deletes = cx.definite(container), obj is UNBOUND
     if isinstance(container, OneOf) or isinstance(key, OneOf):
-        cx.in_each_case(partial(set_item, cx, thing=thing), container, key)
+        cx.in_each_case(partial(set_item, cx, obj=obj), container, key)
     elif _has_options(key):
-        cx.in_each_case(lambda *items: set_item(cx, container, items, thing), *key)
+        cx.in_each_case(lambda *items: set_item(cx, container, items, obj), *key)
     elif tables.is_unsure(container):
-        tables.as_either(cx, partial(set_item, cx, key=key, thing=thing), container)
+        tables.as_either(cx, partial(set_item, cx, key=key, obj=obj), container)
     elif isinstance(container, Array) and not deletes:
-        write_array(cx, container, _plain_key(cx, key), as_plain_array(cx, thing))
+        write_array(cx, container, _plain_key(cx, key), as_plain_array(cx, obj))
     elif isinstance(container, Complex) and not deletes:
-        cx.call(COMPLEX_IMPLEMENTATIONS[operator.setitem], container, key, thing)
+        cx.call(COMPLEX_IMPLEMENTATIONS[operator.setitem], container, key, obj)
     elif (
         method := special(cx, container, "__delitem__" if deletes else "__setitem__")
     ) is not None:
-        cx.call(method, key, *[thing] * (not deletes))
+        cx.call(method, key, *[obj] * (not deletes))
     elif is_list(container):
-        _set_list_item(cx, container, key, thing)
+        _set_list_item(cx, container, key, obj)
     elif is_dict(container):
         key = constant(cx, key, "the key of a dict")
         if deletes:
             cx.on_constants(operator.getitem, cx.contents(container), key)
-        cx.change_entry(container, key, thing)
+        cx.change_entry(container, key, obj)
     elif isinstance(container, tuple | str | Object | None) or (
         number_type(container) and not getattr(container, "is_array", False)
     ):
@@ -186,26 +180,26 @@ def set_item(cx: Context, container: Any, key: Any, thing: Any) -> None:
         )
 
 
-def _set_list_item(cx: Context, container: Object, key: Any, thing: Any) -> None:
+def _set_list_item(cx: Context, container: Object, key: Any, obj: Any) -> None:
     size = lists.length(cx, container)
     if not isinstance(key, slice):
         at = _position(cx, key, size)
-        if thing is not UNBOUND:
-            return lists.put(cx, container, at, thing)
+        if obj is not UNBOUND:
+            return lists.put(cx, container, at, obj)
         if cx.b.facts.equal(at + 1, size):
             return lists.truncate(cx, container, at)
         key = slice(number(at, weak=True), number(at + 1, weak=True))
-    items = cx.call(list, () if thing is UNBOUND else thing)
+    items = cx.call(list, () if obj is UNBOUND else obj)
     if _is_written_out(cx, container, key) and isinstance(cx.contents(items), list):
         changed = list(cx.contents(container))
         arguments = (
             (changed.__delitem__, key)
-            if thing is UNBOUND
+            if obj is UNBOUND
             else (changed.__setitem__, key, cx.contents(items))
         )
         cx.on_constants(*arguments)
         return cx.change(container, changed)
     spliced = cx.call(
-        containers.spliced, container, _indices(cx, key, size), None if thing is UNBOUND else items
+        containers.spliced, container, _indices(cx, key, size), None if obj is UNBOUND else items
     )
     return lists.take_over(cx, container, spliced)

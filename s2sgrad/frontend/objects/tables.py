@@ -17,13 +17,15 @@ from s2sgrad.core import pandas_values
 from s2sgrad.core.packages import module_of, package_of
 from s2sgrad.core.pandas_values import is_indexer_class, is_labelled_class, is_table_class
 from s2sgrad.core.records import Labels, Sparse, Table
+from s2sgrad.core.static import is_static
 from s2sgrad.frontend.arrays.operands import as_plain_array, truth
 from s2sgrad.frontend.arrays.ufuncs import UFUNCS
 from s2sgrad.frontend.constants import frozen
 from s2sgrad.frontend.context import Context
-from s2sgrad.frontend.things.classify import class_of, is_static
-from s2sgrad.frontend.things.values import Foreign, Number, Returned
+from s2sgrad.frontend.values.classify import class_of
+from s2sgrad.frontend.values.symbolic import Number, Returned
 from s2sgrad.library.pandas import arithmetic, indexing, labels, numpy_functions
+from s2sgrad.signature.placeholders import Foreign
 
 # The functions of these make arrays of what they are given.
 _ARRAY_LIBRARIES = tuple(f"s2sgrad.library.{x}" for x in ("numpy", "scipy", "random", "complex"))
@@ -31,67 +33,67 @@ _TAKE_EITHER = (list.append, setattr, labels.is_table, labels.lifted)
 _OPERATORS = {ufunc: function for function, ufunc in UFUNCS.items()}
 
 
-def is_labelled(thing: Any) -> bool:
-    return is_labelled_class(class_of(thing))
+def is_labelled(obj: Any) -> bool:
+    return is_labelled_class(class_of(obj))
 
 
-def is_unsure(thing: Any) -> bool:
+def is_unsure(obj: Any) -> bool:
     """Whether it is a table on some paths and an array on others."""
-    return isinstance(thing, Table) and thing.is_labelled is not True
+    return isinstance(obj, Table) and obj.is_labelled is not True
 
 
-def as_either(cx: Context, action: Callable[..., Any], *things: Any) -> Any:
+def as_either(cx: Context, action: Callable[..., Any], *objs: Any) -> Any:
     """`action(*things)`, on a branch for each thing that the first unsure one may be."""
-    k = next(k for k, each in enumerate(things) if is_unsure(each))
-    cases = replace(things[k], is_labelled=True), things[k].all_values
-    arms = (partial(action, *things[:k], each, *things[k + 1 :]) for each in cases)
-    return cx.branch(truth(cx, things[k].is_labelled), *arms)
+    k = next(k for k, each in enumerate(objs) if is_unsure(each))
+    cases = replace(objs[k], is_labelled=True), objs[k].all_values
+    arms = (partial(action, *objs[:k], each, *objs[k + 1 :]) for each in cases)
+    return cx.branch(truth(cx, objs[k].is_labelled), *arms)
 
 
-def is_computed(cx: Context, thing: Any) -> bool:
+def is_computed(cx: Context, obj: Any) -> bool:
     """Whether only compiled code can work with it."""
-    if isinstance(thing, Table):
+    if isinstance(obj, Table):
         return True
-    is_pythons = isinstance(thing, Foreign) or package_of(type(thing)) == "pandas"
-    return not (is_pythons or is_static(frozen(cx, thing)))
+    is_pythons = isinstance(obj, Foreign) or package_of(type(obj)) == "pandas"
+    return not (is_pythons or is_static(frozen(cx, obj)))
 
 
-def _meet(cx: Context, things: Sequence[Any]) -> bool:
+def _meet(cx: Context, objs: Sequence[Any]) -> bool:
     """Whether there is a pandas object among them, and pandas cannot do the work."""
-    has_tables = any(is_table_class(class_of(each)) for each in things)
-    return has_tables and any(is_computed(cx, each) for each in things)
+    has_tables = any(is_table_class(class_of(each)) for each in objs)
+    return has_tables and any(is_computed(cx, each) for each in objs)
 
 
-def keeps_labels(cx: Context, things: Sequence[Any]) -> bool:
+def keeps_labels(cx: Context, objs: Sequence[Any]) -> bool:
     """Whether an operation on them is one for `library.pandas`."""
-    if not any(map(is_labelled, things)) or any(isinstance(each, Sparse) for each in things):
+    if not any(map(is_labelled, objs)) or any(isinstance(each, Sparse) for each in objs):
         return False
-    return not is_in_array_library(cx) and _meet(cx, things)
+    return not is_in_array_library(cx) and _meet(cx, objs)
 
 
 def is_in_array_library(cx: Context) -> bool:
     return bool(cx.frames) and module_of(cx.frame.function).startswith(_ARRAY_LIBRARIES)
 
 
-def without_tables(cx: Context, things: Sequence[Any]) -> list[Any]:
+def without_tables(cx: Context, objs: Sequence[Any]) -> list[Any]:
     """With arrays for pandas' objects, unless pandas can do the work."""
-    return [as_plain_array(cx, each) for each in things] if _meet(cx, things) else list(things)
+    return [as_plain_array(cx, each) for each in objs] if _meet(cx, objs) else list(objs)
 
 
-def operated(cx: Context, function: Any, things: Sequence[Any]) -> Any:
-    given = [each if is_labelled(each) else as_plain_array(cx, each) for each in things]
+def operated(cx: Context, function: Any, objs: Sequence[Any]) -> Any:
+    given = [each if is_labelled(each) else as_plain_array(cx, each) for each in objs]
     return cx.call(arithmetic.operated, function, *given)
 
 
 def handed_over(cx: Context, function: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
     """The result of a known function that pandas takes over, or else `NotImplemented`."""
-    things, owner = [*arguments, *keywords.values()], getattr(function, "__self__", None)
+    objs, owner = [*arguments, *keywords.values()], getattr(function, "__self__", None)
     if any(map(is_unsure, arguments)) and function not in _TAKE_EITHER:
         return as_either(cx, partial(cx.call, function, **keywords), *arguments)
-    if not (any(map(is_labelled, arguments)) and keeps_labels(cx, things)):
+    if not (any(map(is_labelled, arguments)) and keeps_labels(cx, objs)):
         return NotImplemented
     if isinstance(function, np.ufunc):
-        if function in _OPERATORS and len(things) == len(arguments) == function.nin:
+        if function in _OPERATORS and len(objs) == len(arguments) == function.nin:
             return operated(cx, _OPERATORS[function], arguments)
         return cx.call(numpy_functions.by_ufunc, function, *arguments, **keywords)
     if not is_labelled(arguments[0]):
@@ -118,26 +120,26 @@ def element(cx: Context, indexer: Any, key: Any) -> Any:
     return cx.call(operator.getitem, ours, row)
 
 
-def makes_arrays(function: Any, things: Sequence[Any]) -> bool:
+def makes_arrays(function: Any, objs: Sequence[Any]) -> bool:
     """Whether it is the library's version of a method of NumPy's or SciPy's, given a `Table`."""
     is_ours = isinstance(function, FunctionType) and module_of(function).startswith(
         _ARRAY_LIBRARIES
     )
-    return is_ours and any(isinstance(each, Table) for each in things)
+    return is_ours and any(isinstance(each, Table) for each in objs)
 
 
-def lifted(cx: Context, thing: Any) -> Any:
-    if isinstance(thing, Table) or not is_labelled(thing):
-        return thing
-    values, *indexes = cx.call(pandas_values.parts_of, thing)
-    return Table(class_of(thing), values, tuple(labelled(cx, each) for each in indexes))
+def lifted(cx: Context, obj: Any) -> Any:
+    if isinstance(obj, Table) or not is_labelled(obj):
+        return obj
+    values, *indexes = cx.call(pandas_values.parts_of, obj)
+    return Table(class_of(obj), values, tuple(labelled(cx, each) for each in indexes))
 
 
 def labelled(cx: Context, index: Foreign) -> Labels:
     """Of indexes that are alike the first stands for all, so that paths agree on their labels."""
     if isinstance(index, Returned):
         return Labels(index)
-    known, call = cx.captured.setdefault(Labels, []), cx.settings.call
+    known, call = cx.inputs.captured.setdefault(Labels, []), cx.settings.call
     for other in known:
         if other is index:
             return Labels(index)

@@ -6,7 +6,7 @@ from typing import Any
 import gast
 
 from s2sgrad.frontend.reading.syntax import Node
-from s2sgrad.library import containers, markers
+from s2sgrad.library import containers, intrinsics
 
 _ITEMS = "_comprehension_items"
 
@@ -89,7 +89,7 @@ class _Rewriter(gast.NodeTransformer):  # type: ignore[misc]
         function.exports = exports
         source = node.generators[0].iter
         if is_dict and _names_in(source).isdisjoint(_names_in(body)):
-            source = _call(markers.taken_whole, source)
+            source = _call(intrinsics.taken_whole, source)
         generator = gast.Call(function, [source], [])
         collector = {gast.ListComp: list, gast.SetComp: frozenset, gast.DictComp: dict}.get(
             type(node)

@@ -4,28 +4,27 @@ from collections.abc import Sequence
 from typing import Any
 
 from s2sgrad.core.errors import UnsupportedError
-from s2sgrad.frontend.calling.callbacks import call_back
-from s2sgrad.frontend.calling.nesting import Local
+from s2sgrad.frontend.aliasing.state import InvalidatedError, State
+from s2sgrad.frontend.calling.inner_derivatives import Local
 from s2sgrad.frontend.context import Context
-from s2sgrad.frontend.findings import StartOver
-from s2sgrad.frontend.things.state import SpoiledError, State
-from s2sgrad.frontend.things.values import Symbolic, next_age
+from s2sgrad.frontend.python_calls.callbacks import call_back
+from s2sgrad.signature.placeholders import Symbolic, next_age
 
 
 def call_somehow(cx: Context, function: Any, arguments: Sequence[Any], order: int) -> Any:
     """`order` is how many derivatives will be taken of this call."""
-    if (refusal := cx.findings.opaque.get(id(function))) is not None:
+    if (refusal := cx.strategy.opaque.get(id(function))) is not None:
         return call_back(cx, function, arguments, {}, refusal)
     try:
         with cx.changing(order=order, may_call_back=True, watched=None):
             return cx.call(function, *arguments)
-    except SpoiledError:
+    except InvalidatedError:
         raise
     except UnsupportedError as error:
         if isinstance(function, Symbolic | Local) or cx.settings.frozen_for:
             raise
-        cx.findings.opaque[id(function)] = error
-        raise StartOver from None
+        cx.strategy.opaque.require([id(function)], error)
+        raise
 
 
 def call_purely(cx: Context, function: Any, arguments: Sequence[Any], order: int, what: str) -> Any:

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from s2sgrad.frontend.boundary.outputs import Exporter, imported
 from s2sgrad.frontend.context import Context
-from s2sgrad.frontend.outside.exports import Exporter, imported
 from s2sgrad.ir.builder import Builder
 from s2sgrad.ir.nodes import FLOAT, ZERO, Value
 from s2sgrad.primitives.arithmetic import convert
@@ -18,9 +18,9 @@ from s2sgrad.primitives.layout import reshape
 class Bundle:
     """A thing, taken apart into a tree and its values."""
 
-    def __init__(self, cx: Context, thing: Any) -> None:
+    def __init__(self, cx: Context, obj: Any) -> None:
         self.cx, export = cx, Exporter(cx, constants=True)
-        self.tree, self.values = export(thing), export.values
+        self.tree, self.values = export(obj), export.values
         self.floats = [each for each in self.values if each.is_float]
 
     def among_others(self, floats: Sequence[Value]) -> list[Value]:

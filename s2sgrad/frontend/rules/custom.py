@@ -7,20 +7,21 @@ from typing import Any
 from s2sgrad.autodiff.custom_rules import Rule
 from s2sgrad.core.errors import ResultError, UnsupportedError
 from s2sgrad.core.markers import stop_gradient
+from s2sgrad.core.static import is_static
 from s2sgrad.core.trees import leaves, outline
-from s2sgrad.frontend.calling.copies import arrays_in
-from s2sgrad.frontend.calling.nesting import Tracer, specs_of
-from s2sgrad.frontend.context import Context, escaped
-from s2sgrad.frontend.outside.arguments import Spec
-from s2sgrad.frontend.outside.exports import imported, returnable
+from s2sgrad.frontend.boundary.outputs import imported, returnable
+from s2sgrad.frontend.calling.inner_derivatives import Tracer, specs_of
+from s2sgrad.frontend.context import Context, as_template
+from s2sgrad.frontend.python_calls.copies import arrays_in
 from s2sgrad.frontend.rules.bodies import call_purely, call_somehow
 from s2sgrad.frontend.rules.bundles import Bundle, joined, split
 from s2sgrad.frontend.rules.isolation import Isolated, has_effect_once, isolate, refuse_draws
-from s2sgrad.frontend.things.classify import is_list, is_static
-from s2sgrad.frontend.things.values import Output
+from s2sgrad.frontend.values.classify import is_list
 from s2sgrad.ir.nodes import Block, Function, Value
 from s2sgrad.primitives.creation import zeros_like
 from s2sgrad.primitives.rules import with_rule
+from s2sgrad.signature.placeholders import Output
+from s2sgrad.signature.specs import Spec
 
 
 @dataclass(frozen=True)
@@ -62,11 +63,11 @@ def call_custom(cx: Context, custom: Custom, arguments: Sequence[Any]) -> Any:
     whole = joined(cx.b, result.floats)
     rule, outer = call.rule_for(result, whole)
     marked = cx.b.emit(with_rule, whole, *call.given.floats, *outer, rule=rule)
-    thing = result.holding(split(cx.b, marked, result.floats))
+    obj = result.holding(split(cx.b, marked, result.floats))
     # In plain Python it may have returned an argument.
-    for new, old in zip(arrays_in(cx, thing), arrays_in(cx, returned), strict=False):
-        cx.state.tie(new.cell, cx.state.overlapping(old.cell))
-    return thing
+    for new, old in zip(arrays_in(cx, obj), arrays_in(cx, returned), strict=False):
+        cx.state.add_overlap(new.cell, cx.state.overlapping(old.cell))
+    return obj
 
 
 class _Call:
@@ -82,14 +83,13 @@ class _Call:
 
     def rule_for(self, result: Bundle, whole: Value) -> tuple[Rule, list[Value]]:
         """Calls inside a rule share what they can, or each order would double the work."""
-        cx, is_outermost = self.cx, self.cx.nested_rules is None
-        known = cx.nested_rules = {} if cx.nested_rules is None else cx.nested_rules
-        key, found = self.key(), None
+        cx, key, found = self.cx, self.key(), None
+        known = {} if cx.settings.nested_rules is None else cx.settings.nested_rules
         if key in known:
             blocks = {None, *(scope.block for scope in cx.b.scopes)}
             found = known[key] if all(each.block in blocks for each in known[key][1]) else None
-        known[key] = found = found or self.translated(result, whole)
-        cx.nested_rules = None if is_outermost else known
+        with cx.changing(nested_rules=known):
+            known[key] = found = found or self.translated(result, whole)
         return found
 
     def key(self) -> Hashable:
@@ -193,11 +193,11 @@ class _Call:
             )
         return found
 
-    def conformed(self, thing: Any, like: Bundle, role: str, owner: str) -> list[Value]:
+    def conformed(self, obj: Any, like: Bundle, role: str, owner: str) -> list[Value]:
         role = f"{role} the rule of {self.custom.name}"
         checker = _Checker(self.cx, role)
         try:
-            found = checker.conformed(thing, specs_of(like.tree, like.values), role, owner)
+            found = checker.conformed(obj, specs_of(like.tree, like.values), role, owner)
         except ValueError as error:
             raise ResultError(str(error)) from None
         return [each.source for each in leaves(found) if isinstance(each, Spec)]
@@ -208,7 +208,7 @@ class _Checker(Tracer):
 
     def __init__(self, cx: Context, role: str) -> None:
         super().__init__(cx)
-        self.mismatch = f"{escaped(role)} has shape {{}}, but belongs to shape {{}}"
+        self.mismatch = f"{as_template(role)} has shape {{}}, but belongs to shape {{}}"
 
     def conform(self, given: Any, like: Any, role: str, owner: str) -> Any:
         if isinstance(like, Spec) and self.is_float(like) and isinstance(given, dict):

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from s2sgrad.core.errors import UnsupportedError
-from s2sgrad.frontend.calling.nesting import cut_out
+from s2sgrad.frontend.calling.inner_derivatives import cut_out
 from s2sgrad.frontend.context import Context, Unreachable
 from s2sgrad.ir.dataflow import users
 from s2sgrad.ir.nodes import Function, Op, Value
@@ -26,8 +26,8 @@ def isolate(
     unreached: Callable[..., Sequence[Value]],
 ) -> Isolated:
     """`body` takes values like `likes`. If it always raises, `unreached` stands in for it."""
-    scope, before, attempts = cx.b.scope(), cx.state, cx.attempts
-    cx.state, cx.attempts = before.copy(), []
+    scope, before, try_blocks = cx.b.scope(), cx.state, cx.handlers.try_blocks
+    cx.state, cx.handlers.try_blocks = before.copy(), []
     # A tap would be run as often as the function.
     with cx.b.inside(scope), cx.changing(watched=None, is_repeated=True):
         own = [cx.b.parameter(each.type, each.name, each.shape) for each in likes]
@@ -35,7 +35,7 @@ def isolate(
             scope.block.yields = list(body(*own))
         except Unreachable:
             scope.block.yields = list(unreached(*own))
-    cx.state, cx.attempts = before, attempts
+    cx.state, cx.handlers.try_blocks = before, try_blocks
     return Isolated(*cut_out(scope.block, name))
 
 

@@ -17,18 +17,16 @@ from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.markers import stop_gradient
 from s2sgrad.core.records import Deferred
 from s2sgrad.frontend.arrays.operands import operand
-from s2sgrad.frontend.calling.callbacks import Expected, ask, call_back, register
+from s2sgrad.frontend.boundary.outputs import returnable
 from s2sgrad.frontend.calling.known_calls import UnknownArgumentsError
-from s2sgrad.frontend.context import Context, escaped
+from s2sgrad.frontend.context import Context, as_template
 from s2sgrad.frontend.intrinsics.registry import intrinsic
-from s2sgrad.frontend.outside.boundary import Call, decoder
-from s2sgrad.frontend.outside.exports import returnable
+from s2sgrad.frontend.python_calls.callbacks import Expected, ask, call_back, register
 from s2sgrad.frontend.rules.bodies import call_for_solver, call_purely, call_somehow
 from s2sgrad.frontend.rules.bundles import Bundle, joined, split
 from s2sgrad.frontend.rules.isolation import isolate, repeatable
-from s2sgrad.frontend.things.values import Output
 from s2sgrad.ir.nodes import FALSE, FLOAT, ZERO, Value, const
-from s2sgrad.library import markers
+from s2sgrad.library import intrinsics
 from s2sgrad.primitives import arithmetic
 from s2sgrad.primitives.checks import Failure
 from s2sgrad.primitives.creation import element_count, full
@@ -37,6 +35,9 @@ from s2sgrad.primitives.layout import reshape
 from s2sgrad.primitives.logic import equal
 from s2sgrad.primitives.python import call_python
 from s2sgrad.primitives.rules import is_moving, surrogate
+from s2sgrad.signature.call import Call
+from s2sgrad.signature.decoding import decoder
+from s2sgrad.signature.placeholders import Output
 
 # The tolerance of the user's own solver is not known, and its error may be many times that.
 _ANY_SOLVER = Tolerance(const(1e-3, FLOAT), const(0, FLOAT), is_guessed=True)
@@ -50,7 +51,7 @@ def call_implicit(cx: Context, name: str, solve: Any, residual: Any, arguments: 
     return _as_root(cx, solution, lambda y: cx.call(residual, y, *arguments), name, _ANY_SOLVER)
 
 
-@intrinsic(markers.as_root)
+@intrinsic(intrinsics.as_root)
 def as_root(
     cx: Context, solution: Any, residual: Any, name: str, share: Any, slack: Any, is_guessed: bool
 ) -> Any:
@@ -77,7 +78,7 @@ def _as_root(
     def misfit(y: Value) -> list[Value]:
         parts = Bundle(cx, residual(found.holding(split(b, y, found.floats)))).floats
         counts = sum(map(element_count, parts), ZERO), element_count(y)
-        message = f"the residual of {escaped(name)} has {{}} elements, for {{}} unknowns"
+        message = f"the residual of {as_template(name)} has {{}} elements, for {{}} unknowns"
         cx.require(equal(*counts), ValueError, message, *counts)
         whole = arithmetic.convert(joined(b, parts, flat=True), dtype=y.dtype)
         if whole.rank and y.rank:
@@ -88,12 +89,12 @@ def _as_root(
     function = repeatable(part.function, f"the residual of {name}")
     singular = Failure(
         np.linalg.LinAlgError,
-        f"the solution of {escaped(name)} has no derivative here: the Jacobian of its residual "
+        f"the solution of {as_template(name)} has no derivative here: the Jacobian of its residual "
         "is singular, or not finite",
         cx.location,
     )
     message = (
-        f"{escaped(name)} has not reached a root, so its answer has no derivative. Check that "
+        f"{as_template(name)} has not reached a root, so its answer has no derivative. Check that "
         "there is one, and give the solver a better start or a tighter tolerance"
     )
     if tolerance.slack.rank:
@@ -115,13 +116,13 @@ def _solve(solver: roots.SparseSolver, call: Call, transposed: int, right: Any, 
     return latest[1](right, bool(transposed))
 
 
-@intrinsic(markers.is_after)
+@intrinsic(intrinsics.is_after)
 def is_after(cx: Context, function: Any) -> bool:
     ops = (op for scope in cx.b.scopes for op in scope.block.walk())
     return any(op.primitive is call_python and op["label"] == function.__name__ for op in ops)
 
 
-@intrinsic(markers.solved_in_python)
+@intrinsic(intrinsics.solved_in_python)
 def solved_in_python(
     cx: Context, solver: Any, function: Any, point: Any, arguments: Any, keywords: Any, like: Any
 ) -> Any:
@@ -166,7 +167,7 @@ def _compiled(cx: Context, function: Any, point: Any) -> Deferred:
     return Deferred(bound, tuple(map(cx.wrap, part.outer)))
 
 
-@intrinsic(markers.as_integral)
+@intrinsic(intrinsics.as_integral)
 def as_integral(cx: Context, value: Any, function: Any, low: Any, high: Any, points: Any) -> Any:
     b, order = cx.b, cx.settings.order
     if not order:

@@ -6,7 +6,7 @@ import numpy as np
 
 from s2sgrad.core.markers import stop_gradient
 from s2sgrad.library.complex.growth import grown
-from s2sgrad.library.markers import complex_from, is_constant
+from s2sgrad.library.intrinsics import complex_from, is_constant
 from s2sgrad.library.promotion import is_python_number
 from s2sgrad.library.registry import implements, method, on_complex
 

@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 
 from s2sgrad.core.records import Complex
-from s2sgrad.library import markers
-from s2sgrad.library.markers import complex_from, run_when_compiling
+from s2sgrad.library import intrinsics
+from s2sgrad.library.intrinsics import complex_from, run_when_compiling
 from s2sgrad.library.registry import attribute, implements, on_complex
 
 
 @run_when_compiling
 def _part_dtype(dtype: Any) -> Any:
     """None unless `dtype` is complex."""
-    dtype = markers.numpy_dtype(dtype)
+    dtype = intrinsics.numpy_dtype(dtype)
     return np.finfo(dtype).dtype if dtype.kind == "c" else None
 
 
@@ -45,13 +45,13 @@ def set_item(a: Any, key: Any, value: Any) -> None:
     a.real[key], a.imag[key] = new.real, new.imag
 
 
-@on_complex(markers.add_at)
+@on_complex(intrinsics.add_at)
 def add_at(a: Any, key: Any, values: Any) -> None:
     if not np.iscomplexobj(a):
         raise TypeError("cannot add complex values to a real array")
     new = complex_from(np.real(values), np.imag(values))
-    markers.add_at(a.real, key, new.real)
-    markers.add_at(a.imag, key, new.imag)
+    intrinsics.add_at(a.real, key, new.real)
+    intrinsics.add_at(a.imag, key, new.imag)
 
 
 @on_complex(np.empty)
@@ -97,28 +97,30 @@ def transpose(a: Any, axes: Any = None) -> Any:
     return Complex(np.transpose(np.real(a), axes), np.transpose(np.imag(a), axes))
 
 
-@on_complex(markers.reshaped)
+@on_complex(intrinsics.reshaped)
 def reshaped(a: Any, shape: Any, only_contiguous: bool = False) -> Any:
-    return Complex(*[markers.reshaped(x, shape, only_contiguous) for x in (np.real(a), np.imag(a))])
+    return Complex(
+        *[intrinsics.reshaped(x, shape, only_contiguous) for x in (np.real(a), np.imag(a))]
+    )
 
 
-@on_complex(markers.stretched)
+@on_complex(intrinsics.stretched)
 def stretched(a: Any, shape: Any) -> Any:
-    return Complex(markers.stretched(np.real(a), shape), markers.stretched(np.imag(a), shape))
+    return Complex(intrinsics.stretched(np.real(a), shape), intrinsics.stretched(np.imag(a), shape))
 
 
-@on_complex(markers.as_view)
+@on_complex(intrinsics.as_view)
 def as_view(copy: Any, base: Any, offset: Any, strides: Any, writeable: bool = True) -> Any:
     pairs = (copy.real, np.real(base)), (copy.imag, np.imag(base))
-    return Complex(*[markers.as_view(x, y, offset, strides, writeable) for x, y in pairs])
+    return Complex(*[intrinsics.as_view(x, y, offset, strides, writeable) for x, y in pairs])
 
 
-@on_complex(markers.summed)
+@on_complex(intrinsics.summed)
 def summed(a: Any, axis: Any, dtype: Any, keepdims: bool) -> Any:
     z = array(a, dtype)
     if not np.iscomplexobj(z):
-        return markers.summed(z, axis, dtype, keepdims)
-    return Complex(*[markers.summed(x, axis, None, keepdims) for x in (z.real, z.imag)])
+        return intrinsics.summed(z, axis, dtype, keepdims)
+    return Complex(*[intrinsics.summed(x, axis, None, keepdims) for x in (z.real, z.imag)])
 
 
 @on_complex(np.where)

@@ -11,7 +11,7 @@ import numpy as np
 
 from s2sgrad.core.markers import stop_gradient
 from s2sgrad.library.complex.growth import grown
-from s2sgrad.library.markers import complex_from
+from s2sgrad.library.intrinsics import complex_from
 from s2sgrad.library.registry import on_complex
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sgrad.library.markers import complex_from, refuse
+from s2sgrad.library.intrinsics import complex_from, refuse
 from s2sgrad.library.numpy.roots import check_dtype_is_known
 from s2sgrad.library.registry import implements, on_complex
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sgrad.library.markers import complex_from
+from s2sgrad.library.intrinsics import complex_from
 from s2sgrad.library.numpy.dimensions import array_and_axis
 from s2sgrad.library.numpy.reductions import with_axes_kept
 from s2sgrad.library.numpy.ufunc_methods import accumulated, folded

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sgrad.library.markers import is_on_device, moved, placed
+from s2sgrad.library.intrinsics import is_on_device, moved, placed
 from s2sgrad.library.registry import CUDA, DEVICE_METHODS, cuda
 
 

@@ -8,7 +8,7 @@ import math
 import operator
 from typing import Any, NamedTuple
 
-from s2sgrad.library.markers import as_thread
+from s2sgrad.library.intrinsics import as_thread
 
 MOST_THREADS = 1024
 _LARGEST_GRID = (2**31 - 1, 65535, 65535)

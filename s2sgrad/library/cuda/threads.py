@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from s2sgrad.library.markers import constant, this_thread, unusable
+from s2sgrad.library.intrinsics import constant, this_thread, unusable
 from s2sgrad.library.registry import CUDA, cuda
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sgrad.library.markers import constant, stretched
+from s2sgrad.library.intrinsics import constant, stretched
 from s2sgrad.library.numpy.dimensions import along, axes_of, axis_of, with_sizes
 from s2sgrad.library.numpy.outputs import cast
 from s2sgrad.library.promotion import floating

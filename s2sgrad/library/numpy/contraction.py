@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sgrad.library.markers import run_when_compiling, stretched
+from s2sgrad.library.intrinsics import run_when_compiling, stretched
 from s2sgrad.library.numpy.dimensions import picked
 from s2sgrad.library.numpy.views import unit_axes
 from s2sgrad.primitives.products import matmul

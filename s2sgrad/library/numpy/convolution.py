@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sgrad.library.markers import constant
+from s2sgrad.library.intrinsics import constant
 from s2sgrad.library.numpy.products import conjugated
 from s2sgrad.library.registry import implements
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sgrad.library.markers import count_to
+from s2sgrad.library.intrinsics import count_to
 from s2sgrad.library.numpy.dimensions import order_letter
 from s2sgrad.library.registry import implements, method
 

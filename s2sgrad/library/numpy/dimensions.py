@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from s2sgrad.library.markers import run_when_compiling
+from s2sgrad.library.intrinsics import run_when_compiling
 
 
 @run_when_compiling

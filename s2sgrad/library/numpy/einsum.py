@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sgrad.library.markers import run_when_compiling
+from s2sgrad.library.intrinsics import run_when_compiling
 from s2sgrad.library.numpy.contraction import Labels, arranged, contracted, without
 from s2sgrad.library.numpy.conversions import check_cast
 from s2sgrad.library.numpy.strided import diagonal_view

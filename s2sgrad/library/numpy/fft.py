@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sgrad.library.markers import complex_from, run_when_compiling
+from s2sgrad.library.intrinsics import complex_from, run_when_compiling
 from s2sgrad.library.numpy.dimensions import along, as_tuple, axes_of, axis_of, with_sizes
 from s2sgrad.library.promotion import floating
 from s2sgrad.library.registry import implements

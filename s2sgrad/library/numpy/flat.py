@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sgrad.library.markers import refuse
+from s2sgrad.library.intrinsics import refuse
 from s2sgrad.library.numpy.positions import coordinates, from_the_front
 from s2sgrad.library.numpy.strided import flat_view
 from s2sgrad.library.registry import attribute

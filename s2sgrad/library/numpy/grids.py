@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sgrad.library.markers import count_to, refuse, run_when_compiling, stretched
+from s2sgrad.library.intrinsics import count_to, refuse, run_when_compiling, stretched
 from s2sgrad.library.numpy.dimensions import with_rank
 from s2sgrad.library.promotion import common_dtype
 from s2sgrad.library.registry import implements, subscript

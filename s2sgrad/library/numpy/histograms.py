@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sgrad.library.markers import add_at, constant, refuse
+from s2sgrad.library.intrinsics import add_at, constant, refuse
 from s2sgrad.library.numpy.outputs import cast
 from s2sgrad.library.numpy.sorting import search_sorted
 from s2sgrad.library.promotion import floating

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.polynomial import chebyshev, hermite, hermite_e, laguerre, legendre, polynomial
 
-from s2sgrad.library.markers import constant, refuse
+from s2sgrad.library.intrinsics import constant, refuse
 from s2sgrad.library.promotion import floating
 from s2sgrad.library.registry import implements
 from s2sgrad.primitives.rules import is_moving

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sgrad.library.markers import count_to
+from s2sgrad.library.intrinsics import count_to
 from s2sgrad.library.numpy.dimensions import as_tuple, order_letter, strides_of
 from s2sgrad.library.numpy.grids import open_grid
 from s2sgrad.library.registry import implements

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sgrad.library.markers import run_when_compiling
+from s2sgrad.library.intrinsics import run_when_compiling
 from s2sgrad.library.numpy.reductions import as_rows, reduced_count, with_axes_kept
 from s2sgrad.library.promotion import floating, is_python_number
 from s2sgrad.library.registry import implements

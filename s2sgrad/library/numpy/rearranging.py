@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sgrad.library.markers import add_at, count_to, refuse, stretched
+from s2sgrad.library.intrinsics import add_at, count_to, refuse, stretched
 from s2sgrad.library.numpy.dimensions import (
     along,
     array_and_axis,

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sgrad.library.markers import constant, extremum, run_when_compiling, stretched, summed
+from s2sgrad.library.intrinsics import constant, extremum, run_when_compiling, stretched, summed
 from s2sgrad.library.numpy.dimensions import array_and_axis, axes_of, key_with
 from s2sgrad.library.promotion import floating
 from s2sgrad.library.registry import implements

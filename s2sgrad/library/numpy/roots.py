@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from s2sgrad.core.markers import stop_gradient
-from s2sgrad.library.markers import complex_from, in_python, is_after, refuse
+from s2sgrad.library.intrinsics import complex_from, in_python, is_after, refuse
 from s2sgrad.library.registry import implements
 
 # From a root, n of Newton's steps have the root's own derivatives up to order 2 ** n - 1.

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sgrad.library.markers import constant
+from s2sgrad.library.intrinsics import constant
 from s2sgrad.library.numpy.dimensions import along, array_and_axis, with_sizes
 from s2sgrad.library.numpy.reductions import total_dtype, widened
 from s2sgrad.library.registry import implements

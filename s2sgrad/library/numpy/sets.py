@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sgrad.library.markers import constant, run_when_compiling
+from s2sgrad.library.intrinsics import constant, run_when_compiling
 from s2sgrad.library.numpy.dimensions import axis_of
 from s2sgrad.library.numpy.sorting import search_sorted
 from s2sgrad.library.registry import implements

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sgrad.library.markers import refuse, reshaped
+from s2sgrad.library.intrinsics import refuse, reshaped
 from s2sgrad.library.numpy.dimensions import as_tuple, axes_of, order_letter, picked
 from s2sgrad.library.registry import implements, method
 

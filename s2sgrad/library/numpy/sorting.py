@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sgrad.library.markers import constant, refuse, run_when_compiling
+from s2sgrad.library.intrinsics import constant, refuse, run_when_compiling
 from s2sgrad.library.numpy.dimensions import array_and_axis, axis_of
 from s2sgrad.library.registry import implements, method
 from s2sgrad.primitives import ordering

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from s2sgrad.core.markers import stop_gradient
-from s2sgrad.library.markers import complex_from, constant, run_when_compiling, stretched
+from s2sgrad.library.intrinsics import complex_from, constant, run_when_compiling, stretched
 from s2sgrad.library.numpy.dimensions import axes_of
 from s2sgrad.library.numpy.products import conjugated
 from s2sgrad.library.numpy.reductions import masked, reduced_count

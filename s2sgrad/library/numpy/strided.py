@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view as numpy_sliding_window_view
 
-from s2sgrad.library.markers import as_view, count_to, stretched
+from s2sgrad.library.intrinsics import as_view, count_to, stretched
 from s2sgrad.library.numpy.dimensions import along, as_tuple, axes_of, strides_of, with_rank
 from s2sgrad.library.registry import implements
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from s2sgrad.library.functions import check_first_result
-from s2sgrad.library.markers import count_to
+from s2sgrad.library.intrinsics import count_to
 from s2sgrad.library.numpy.dimensions import along, array_and_axis, axis_of, with_sizes
 from s2sgrad.library.numpy.grids import open_grid
 from s2sgrad.library.numpy.positions import (

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sgrad.library.markers import add_at, run_when_compiling, stretched
+from s2sgrad.library.intrinsics import add_at, run_when_compiling, stretched
 from s2sgrad.library.numpy.dimensions import axis_of
 from s2sgrad.library.numpy.positions import coordinates
 from s2sgrad.library.numpy.reductions import as_rows, with_axes_kept

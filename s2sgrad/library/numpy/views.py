@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sgrad.library.markers import constant, refuse, run_when_compiling
+from s2sgrad.library.intrinsics import constant, refuse, run_when_compiling
 from s2sgrad.library.numpy.dimensions import along, as_tuple, axes_of, axis_of, key_with, with_rank
 from s2sgrad.library.registry import attribute, implements
 from s2sgrad.primitives.proofs import is_certain

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sgrad.library.markers import refuse
+from s2sgrad.library.intrinsics import refuse
 from s2sgrad.library.pandas.labels import (
     USE_ARRAYS,
     aligned,
@@ -57,11 +57,11 @@ def _on_values(function: Any, a: Any, b: Any) -> Any:
     return result
 
 
-def mapped(function: Any, things: Any, keywords: Any) -> Any:
+def mapped(function: Any, objs: Any, keywords: Any) -> Any:
     """A function of single elements, such as a ufunc."""
-    things = [lifted(each) for each in things]
-    tables = [each for each in things if is_table(each)]
-    if len(things) == len(tables) == 2 and tables[0].ndim == tables[1].ndim:
+    objs = [lifted(each) for each in objs]
+    tables = [each for each in objs if is_table(each)]
+    if len(objs) == len(tables) == 2 and tables[0].ndim == tables[1].ndim:
         a, b, labels, _ = aligned(tables[0], tables[1])
         values = [a, b]
     else:
@@ -69,7 +69,7 @@ def mapped(function: Any, things: Any, keywords: Any) -> Any:
         for other in tables[1:]:
             if other.ndim != len(labels) or not aligned(tables[0], other)[3]:
                 refuse("this is supported only where all have the same labels", USE_ARRAYS)
-        values = [each.all_values if is_table(each) else each for each in things]
+        values = [each.all_values if is_table(each) else each for each in objs]
     result = function(*values, **keywords)
     if isinstance(result, tuple):
         return tuple([table_of(each, labels) for each in result])

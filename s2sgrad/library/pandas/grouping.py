@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from s2sgrad.core import pandas_values
-from s2sgrad.library.markers import refuse
+from s2sgrad.library.intrinsics import refuse
 from s2sgrad.library.pandas.labels import USE_ARRAYS, labelled, like, table_of, with_nan
 from s2sgrad.library.pandas.reductions import filled
 

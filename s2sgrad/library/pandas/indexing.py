@@ -6,7 +6,7 @@ import numpy as np
 
 from s2sgrad.core import pandas_values
 from s2sgrad.core.records import Labels
-from s2sgrad.library.markers import is_constant, refuse
+from s2sgrad.library.intrinsics import is_constant, refuse
 from s2sgrad.library.pandas.labels import (
     USE_ARRAYS,
     beside,

@@ -6,7 +6,7 @@ import numpy as np
 
 from s2sgrad.core import pandas_values
 from s2sgrad.core.records import Labels, Table
-from s2sgrad.library.markers import refuse, run_when_compiling
+from s2sgrad.library.intrinsics import refuse, run_when_compiling
 
 USE_ARRAYS = "Work on its .to_numpy(), or do this in pandas, outside the function."
 
@@ -19,11 +19,11 @@ def is_same_index(first: Labels, second: Labels) -> Any:
     """Whether both are taken from one index, as is known when compiling."""
 
 
-def is_table(thing: Any) -> Any:
+def is_table(obj: Any) -> Any:
     """Whether it is a `Series` or a `DataFrame`."""
 
 
-def lifted(thing: Any) -> Any:
+def lifted(obj: Any) -> Any:
     """A `Table` for a `Series` or a `DataFrame`. Anything else as it is."""
 
 
@@ -41,12 +41,12 @@ def table_of(values: Any, labels: Any) -> Any:
     return Table(_class_for(len(labels)), np.array(values), labels) if labels else values
 
 
-def call_method(thing: Any, name: str, /, *arguments: Any, **keywords: Any) -> Any:
+def call_method(obj: Any, name: str, /, *arguments: Any, **keywords: Any) -> Any:
     """Of what is a table on some paths and an array on others."""
-    if thing.is_labelled:
-        table = Table(thing.pandas_class, thing.all_values, thing.all_labels)
+    if obj.is_labelled:
+        table = Table(obj.pandas_class, obj.all_values, obj.all_labels)
         return getattr(table, name)(*arguments, **keywords)
-    return getattr(thing.all_values, name)(*arguments, **keywords)
+    return getattr(obj.all_values, name)(*arguments, **keywords)
 
 
 def require_labels(*tables: Any) -> None:

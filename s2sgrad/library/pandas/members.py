@@ -7,7 +7,7 @@ import numpy as np
 
 from s2sgrad.core import pandas_values
 from s2sgrad.core.records import Table
-from s2sgrad.library.markers import refuse, run_when_compiling
+from s2sgrad.library.intrinsics import refuse, run_when_compiling
 from s2sgrad.library.pandas.arithmetic import operated, product
 from s2sgrad.library.pandas.grouping import Groups, Rolling
 from s2sgrad.library.pandas.indexing import Indexer

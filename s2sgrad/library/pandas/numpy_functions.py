@@ -47,10 +47,10 @@ def reduced(ufunc: Any, method: str, a: Any, *rest: Any, axis: Any = 0, **keywor
     return table_of(result, (a.all_labels[1 - axis],)) if np.ndim(result) else result
 
 
-def by_ufunc(ufunc: Any, *things: Any, **keywords: Any) -> Any:
+def by_ufunc(ufunc: Any, *objs: Any, **keywords: Any) -> Any:
     if ufunc is np.matmul and not keywords:
-        return product(lifted(things[0]), lifted(things[1]))
-    return mapped(ufunc, things, keywords)
+        return product(lifted(objs[0]), lifted(objs[1]))
+    return mapped(ufunc, objs, keywords)
 
 
 _REDUCTIONS = "sum prod mean min max any all cumsum cumprod"

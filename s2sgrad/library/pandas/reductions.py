@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from s2sgrad.core import pandas_values
-from s2sgrad.library.markers import refuse, run_when_compiling
+from s2sgrad.library.intrinsics import refuse, run_when_compiling
 from s2sgrad.library.pandas.labels import axis_number, like, table_of, with_nan
 
 

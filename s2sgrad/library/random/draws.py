@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator, RandomState
 
-from s2sgrad.library.markers import in_python, refuse
+from s2sgrad.library.intrinsics import in_python, refuse
 from s2sgrad.library.numpy.dimensions import as_tuple
 from s2sgrad.library.registry import implements
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator, RandomState
 
 from s2sgrad.core.records import Stream
-from s2sgrad.library.markers import in_python
+from s2sgrad.library.intrinsics import in_python
 from s2sgrad.library.random.draws import drawn
 from s2sgrad.library.registry import implements
 

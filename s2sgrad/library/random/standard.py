@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sgrad.library.markers import in_python, refuse
+from s2sgrad.library.intrinsics import in_python, refuse
 from s2sgrad.library.random.selections import reorder
 from s2sgrad.library.registry import implements
 

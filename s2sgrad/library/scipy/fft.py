@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import scipy.fft
 
-from s2sgrad.library.markers import complex_from, run_when_compiling
+from s2sgrad.library.intrinsics import complex_from, run_when_compiling
 from s2sgrad.library.numpy.dimensions import along, axes_of
 from s2sgrad.library.numpy.fft import lengths_and_axes, resized, scaling_power
 from s2sgrad.library.registry import IMPLEMENTATIONS, implements

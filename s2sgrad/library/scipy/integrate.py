@@ -6,7 +6,7 @@ import numpy as np
 from scipy import integrate
 
 from s2sgrad.library.functions import with_arguments
-from s2sgrad.library.markers import as_integral, refuse, solved_in_python
+from s2sgrad.library.intrinsics import as_integral, refuse, solved_in_python
 from s2sgrad.library.numpy.calculus import trapezoid
 from s2sgrad.library.promotion import floating
 from s2sgrad.library.registry import implements

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import optimize
 
 from s2sgrad.library.functions import with_arguments
-from s2sgrad.library.markers import as_root, refuse, solved_in_python
+from s2sgrad.library.intrinsics import as_root, refuse, solved_in_python
 from s2sgrad.library.registry import implements
 
 _RTOL = 4 * float(np.finfo(float).eps)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import signal
 
-from s2sgrad.library.markers import constant, is_constant, refuse
+from s2sgrad.library.intrinsics import constant, is_constant, refuse
 from s2sgrad.library.numpy.products import conjugated
 from s2sgrad.library.promotion import floating
 from s2sgrad.library.registry import implements

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.spatial import distance
 
-from s2sgrad.library.markers import refuse
+from s2sgrad.library.intrinsics import refuse
 from s2sgrad.library.promotion import as_float64
 from s2sgrad.library.registry import implements
 

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from s2sgrad.ir.nodes import Block, Function, Op
 from s2sgrad.ir.regions import FOR, WHILE, carried, repeats, trip_count
-from s2sgrad.lower.dependence import Dependence
-from s2sgrad.lower.device.grids import WARP
-from s2sgrad.lower.device.nests import is_in_library
-from s2sgrad.lower.device.outlining import outline
-from s2sgrad.lower.device.placement import has_lanes, is_parallel
+from s2sgrad.lower.device.kernels.outlining import outline
+from s2sgrad.lower.device.kernels.placement import has_lanes, is_parallel
+from s2sgrad.lower.device.scheduling.grids import WARP
+from s2sgrad.lower.device.scheduling.nests import is_in_library
+from s2sgrad.lower.loops.dependence import Dependence
 from s2sgrad.primitives import device
 from s2sgrad.primitives.products import gemm
 
@@ -29,9 +29,9 @@ def device_notes(function: Function) -> Iterator[Note]:
 
 def _placed(block: Block) -> Iterator[Note]:
     for op in block.ops:
-        if is_parallel(op) or "lanes" in op.attributes:
+        if is_parallel(op) or op.mode.shared:
             yield op, "runs in parallel", "as a kernel" if is_parallel(op) else "on one block"
-            shared = (x for x in op.blocks[0].walk() if "lanes" in x.attributes)
+            shared = (x for x in op.blocks[0].walk() if x.mode.shared)
             yield from ((each, "runs in parallel", "on a block for each item") for each in shared)
             atomics = (
                 x

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sgrad.library.markers import complex_from
+from s2sgrad.library.intrinsics import complex_from
 
 
 def split_rows(z: Any) -> Any:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.linalg import LinAlgError
 
-from s2sgrad.library.markers import constant, refuse
+from s2sgrad.library.intrinsics import constant, refuse
 from s2sgrad.library.numpy.linalg.operations import factors, routines, spectra
 from s2sgrad.library.numpy.linalg.stacks import (
     check_matrices,

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.linalg import LinAlgError
 
-from s2sgrad.library.markers import constant, stretched
+from s2sgrad.library.intrinsics import constant, stretched
 from s2sgrad.library.numpy.linalg.embedding import embedded, extracted
 from s2sgrad.library.numpy.linalg.operations import routines, spectra
 from s2sgrad.library.numpy.linalg.spectra import (

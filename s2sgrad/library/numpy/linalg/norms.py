@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.linalg import LinAlgError
 
-from s2sgrad.library.markers import constant, run_when_compiling
+from s2sgrad.library.intrinsics import constant, run_when_compiling
 from s2sgrad.library.numpy.dimensions import axes_of, key_with
 from s2sgrad.library.numpy.linalg.operations import determinants, solves
 from s2sgrad.library.numpy.linalg.spectra import largest, svdvals

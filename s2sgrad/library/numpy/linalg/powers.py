@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.linalg import LinAlgError
 
-from s2sgrad.library.markers import constant
+from s2sgrad.library.intrinsics import constant
 from s2sgrad.library.numpy.linalg.stacks import check_square, identity_like
 from s2sgrad.library.registry import implements
 

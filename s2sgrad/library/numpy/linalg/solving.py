@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.linalg import LinAlgError
 
-from s2sgrad.library.markers import complex_from, refuse, run_when_compiling
+from s2sgrad.library.intrinsics import complex_from, refuse, run_when_compiling
 from s2sgrad.library.numpy.linalg.embedding import embedded, joined_rows, split_rows
 from s2sgrad.library.numpy.linalg.operations import determinants, solves
 from s2sgrad.library.numpy.linalg.stacks import (

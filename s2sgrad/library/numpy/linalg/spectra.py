@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.linalg import LinAlgError
 
-from s2sgrad.library.markers import complex_from, constant, refuse, run_when_compiling
+from s2sgrad.library.intrinsics import complex_from, constant, refuse, run_when_compiling
 from s2sgrad.library.numpy.linalg.embedding import embedded
 from s2sgrad.library.numpy.linalg.factors import completed
 from s2sgrad.library.numpy.linalg.operations import routines, spectra

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.linalg import LinAlgError
 
-from s2sgrad.library.markers import count_to, refuse, stretched
+from s2sgrad.library.intrinsics import count_to, refuse, stretched
 
 
 def precision(*arrays: Any) -> Any:

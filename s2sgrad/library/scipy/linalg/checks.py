@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sgrad.library.markers import refuse
+from s2sgrad.library.intrinsics import refuse
 
 
 def validate(check_finite: bool, *arrays: Any) -> None:

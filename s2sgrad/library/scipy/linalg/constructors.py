@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import scipy.linalg
 
-from s2sgrad.library.markers import count_to
+from s2sgrad.library.intrinsics import count_to
 from s2sgrad.library.numpy.dimensions import with_rank
 from s2sgrad.library.registry import implements
 from s2sgrad.library.scipy.linalg.checks import check_unstacked

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import scipy.linalg
 
-from s2sgrad.library.markers import constant, count_to, refuse
+from s2sgrad.library.intrinsics import constant, count_to, refuse
 from s2sgrad.library.numpy.dimensions import with_rank
 from s2sgrad.library.numpy.linalg.operations import factors, routines
 from s2sgrad.library.numpy.linalg.solving import solve_each

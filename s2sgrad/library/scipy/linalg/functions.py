@@ -8,7 +8,7 @@ import numpy as np
 import scipy.linalg
 
 from s2sgrad.core.markers import stop_gradient
-from s2sgrad.library.markers import refuse
+from s2sgrad.library.intrinsics import refuse
 from s2sgrad.library.numpy.dimensions import with_rank
 from s2sgrad.library.numpy.linalg.embedding import embedded, extracted
 from s2sgrad.library.numpy.linalg.operations import determinants, solves

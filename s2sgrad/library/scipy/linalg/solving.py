@@ -7,7 +7,7 @@ import scipy.linalg
 from numpy.linalg import LinAlgError
 
 from s2sgrad.core.markers import stop_gradient
-from s2sgrad.library.markers import constant, is_constant, run_when_compiling
+from s2sgrad.library.intrinsics import constant, is_constant, run_when_compiling
 from s2sgrad.library.numpy.dimensions import with_rank
 from s2sgrad.library.numpy.linalg import least_squares
 from s2sgrad.library.numpy.linalg.factors import lower_factor

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import scipy.linalg
 
-from s2sgrad.library.markers import constant, refuse
+from s2sgrad.library.intrinsics import constant, refuse
 from s2sgrad.library.numpy.linalg.factors import lower_factor
 from s2sgrad.library.numpy.linalg.spectra import eigensystem
 from s2sgrad.library.numpy.linalg.spectra import svd as decompose

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from s2sgrad.core.records import Sparse
-from s2sgrad.library.markers import refuse
+from s2sgrad.library.intrinsics import refuse
 from s2sgrad.library.registry import implements
 from s2sgrad.library.scipy.sparse.members import compressed
 

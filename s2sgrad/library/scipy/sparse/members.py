@@ -11,7 +11,7 @@ from scipy import sparse
 
 from s2sgrad.core.records import Sparse
 from s2sgrad.library.complex.arithmetic import bilinear
-from s2sgrad.library.markers import add_at, refuse, run_when_compiling
+from s2sgrad.library.intrinsics import add_at, refuse, run_when_compiling
 from s2sgrad.library.numpy.sorting import search_sorted
 from s2sgrad.library.registry import extends, implements
 from s2sgrad.primitives.sparse import product

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from s2sgrad.core.markers import stop_gradient
-from s2sgrad.library.markers import complex_from, refuse
+from s2sgrad.library.intrinsics import complex_from, refuse
 from s2sgrad.library.promotion import as_float64, promoted
 from s2sgrad.library.registry import implements
 from s2sgrad.primitives.special.logarithms import lambert_w

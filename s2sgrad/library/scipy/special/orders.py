@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from s2sgrad.library.markers import constant, refuse
+from s2sgrad.library.intrinsics import constant, refuse
 from s2sgrad.library.promotion import as_float64, converted, result_dtype
 from s2sgrad.library.registry import implements
 from s2sgrad.primitives.special import bessel, gammas, hypergeometric

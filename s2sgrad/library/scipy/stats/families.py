@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import stats
 
-from s2sgrad.library.markers import refuse, run_when_compiling
+from s2sgrad.library.intrinsics import refuse, run_when_compiling
 from s2sgrad.library.promotion import as_float64
 from s2sgrad.library.registry import counterpart, implements
 

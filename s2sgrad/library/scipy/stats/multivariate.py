@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import special, stats
 
-from s2sgrad.library.markers import constant, refuse
+from s2sgrad.library.intrinsics import constant, refuse
 from s2sgrad.library.promotion import as_float64
 from s2sgrad.library.registry import counterpart, implements
 

@@ -1,0 +1,1 @@
+"""Runs kernels on the host, for tests without a GPU."""

@@ -1,0 +1,86 @@
+"""Compiles a long run of loops as several functions.
+
+LLVM's loop passes and its register allocator take time quadratic in the loops of one function.
+"""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from llvmlite import ir
+from numba.core import cgutils
+
+from s2sgrad.backends.llvm.frames import Frame
+from s2sgrad.backends.llvm.interrupts import Fuel
+from s2sgrad.backends.llvm.liveness import Chunk, Liveness, Names
+from s2sgrad.backends.llvm.terms import Term, values_in, with_values
+from s2sgrad.backends.llvm.utilities import POINTER
+
+if TYPE_CHECKING:
+    from s2sgrad.backends.llvm.loops import Loops
+
+LOOPS_IN_CHAPTER = 24
+# A shorter run stays whole, so that LLVM sees which of its arrays are apart.
+FEWEST_CHAPTERS = 3
+
+
+def in_chunks(statements: Sequence[ast.stmt], liveness: Liveness) -> Sequence[ast.stmt]:
+    if sum(liveness.of(each).loops for each in statements) < FEWEST_CHAPTERS * LOOPS_IN_CHAPTER:
+        return statements
+    parts, room = list[ast.stmt](), 0
+    for statement in statements:
+        loops = liveness.of(statement).loops
+        returns = any(isinstance(each, ast.Return) for each in ast.walk(statement))
+        if returns or loops > LOOPS_IN_CHAPTER or (room <= 0 and not loops):
+            parts.append(statement)
+            room = 0
+            continue
+        if room <= 0:
+            chunk, room = Chunk([]), LOOPS_IN_CHAPTER
+            parts.append(chunk)
+        chunk.body.append(statement)
+        room -= loops
+    return parts
+
+
+def run_outlined(outer: Loops, node: Chunk, live: Names) -> None:
+    """It works on the slots and the fuel of its caller."""
+    builder, usage = outer.builder, outer.liveness.of(node)
+    touched = usage.reads | usage.may_assign
+    given = {name: outer.variables.pop(name) for name in sorted(touched & outer.variables.keys())}
+    shared = outer.owners.borrowed + ([outer.fuel.stop, outer.fuel.tank] if outer.fuel else [])
+    handed = list(dict.fromkeys(values_in(tuple(given.values())) + shared))
+
+    frame = Frame(outer.context, builder.module, [each.type for each in handed])
+    frame.function.attributes.add("noinline")
+    inward = dict(zip(handed, frame.parameters, strict=True))
+    frame.bridge.owners.share(outer.owners, inward)
+    inner = type(outer)(frame.bridge, outer.namespace)
+    inner.liveness, inner.locals = outer.liveness, outer.locals
+    inner.variables = {name: with_values(term, inward) for name, term in given.items()}
+    if outer.fuel:
+        inner.fuel = Fuel(
+            outer.context, inner.builder, inward[outer.fuel.stop], inward[outer.fuel.tank]
+        )
+    inner.body(node.body, live & touched)
+
+    outward = dict(zip(frame.parameters, handed, strict=True))
+    always_fails = inner.builder.block.is_terminated
+    left: dict[str, Term] = {} if always_fails else inner.variables
+    made = [each for each in dict.fromkeys(values_in(tuple(left.values()))) if each not in outward]
+    layout = ir.LiteralStructType([each.type for each in made])
+    if not always_fails:
+        frame.give(made)
+    results = cgutils.alloca_once(builder, layout)
+    places = [builder.bitcast(results, POINTER), *builder.function.args[1:3]]
+    status = builder.call(frame.function, [*places, *handed])
+    if always_fails:
+        builder.ret(status)
+        return
+    with builder.if_then(cgutils.is_not_null(builder, status), likely=False):
+        builder.ret(status)
+    for k, each in enumerate(made):
+        outward[each] = builder.load(cgutils.gep_inbounds(builder, results, 0, k))
+    outer.variables |= {name: with_values(term, outward) for name, term in left.items()}

@@ -1,0 +1,54 @@
+"""Gives SSA values the few, reassigned variables that a person would use."""
+
+from collections.abc import Collection, Container, Iterable, Iterator
+
+from s2sgrad.backends.source.names import variants
+from s2sgrad.ir.nodes import Value
+
+
+class Variables:
+    def __init__(self, reserved: Collection[str]) -> None:
+        self.reserved = reserved
+        self.home: dict[Value, str] = {}
+        self.occupant: dict[str, Value] = {}
+        self.wished: dict[Value, str] = {}  # Where a value is headed, which would save a move.
+        self._kinds: dict[str, tuple[object, int]] = {}
+        self._unused: dict[str, tuple[str, Iterator[str]]] = {}  # Where each search goes on.
+
+    def put(self, value: Value, name: str) -> str:
+        self.home[value], self.occupant[name] = name, value
+        self._kinds[name] = value.dtype, value.rank
+        return name
+
+    def fresh(self, hint: str) -> str:
+        if hint not in self._unused:
+            names = variants(hint)
+            self._unused[hint] = next(names), names
+        name, later = self._unused[hint]
+        while name in self._kinds or name in self.reserved:
+            name = next(later)
+        self._unused[hint] = name, later
+        return name
+
+    def choose(
+        self,
+        value: Value,
+        hint: str,
+        live: Container[Value],
+        first: Iterable[str | None] = (),
+        taken: Collection[str] = (),
+    ) -> str:
+        """A variable for `value` that holds nothing `live`: one of `first` if possible."""
+
+        def is_free(name: str) -> bool:
+            # Numba gives a variable one type.
+            fits = self._kinds.get(name, (value.dtype, value.rank)) == (value.dtype, value.rank)
+            is_usable = name not in self.reserved and name not in taken
+            return fits and is_usable and self.occupant.get(name) not in live
+
+        for name in (*first, self.wished.get(value)):
+            if name is not None and is_free(name):
+                return name
+        name = next(filter(is_free, variants(hint))) if hint else self.fresh(hint)
+        self._kinds[name] = value.dtype, value.rank
+        return name

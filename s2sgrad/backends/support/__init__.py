@@ -1,0 +1,1 @@
+"""The functions that emitted source imports, for each target."""

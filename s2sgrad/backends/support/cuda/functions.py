@@ -1,0 +1,116 @@
+"""Scalar functions for kernels that take a loop, or a branch too costly to run both ways."""
+
+import math
+from typing import Any
+
+from s2sgrad.backends.support.cuda.language import (
+    device_function,
+    float64,
+    inf,
+    int64,
+    libdevice,
+    nan,
+    uint64,
+)
+
+__all__ = [
+    "betaln_in_kernel",
+    "log_ndtr_in_kernel",
+    "polygamma_in_kernel",
+    "power_fits_in_kernel",
+    "product_fits_in_kernel",
+    "psi_in_kernel",
+    "wrapping_power_in_kernel",
+]
+
+PI, ROOT_HALF = math.pi, math.sqrt(0.5)
+# From here on, the asymptotic series below are exact to rounding.
+FAR = 20.0
+
+
+@device_function
+def product_fits_in_kernel(x: int, y: int) -> Any:
+    return libdevice.mul64hi(x, y) == int64(uint64(x) * uint64(y)) >> 63
+
+
+@device_function
+def power_fits_in_kernel(base: int, exponent: int) -> Any:
+    power, left = 1, exponent if base < -1 or base > 1 else 0
+    while left > 0 and product_fits_in_kernel(power, base):
+        power *= base
+        left -= 1
+    return left <= 0
+
+
+@device_function
+def wrapping_power_in_kernel(base: int, exponent: int) -> Any:
+    power, square, bits = 1, base, exponent
+    while bits > 0:
+        if bits & 1 != 0:
+            power = int64(uint64(power) * uint64(square))
+        square = int64(uint64(square) * uint64(square))
+        bits >>= 1
+    return power
+
+
+@device_function
+def log_ndtr_in_kernel(x: float) -> Any:
+    if x < -1.0:
+        return libdevice.log(0.5 * libdevice.erfcx(-ROOT_HALF * x)) - 0.5 * x * x
+    return libdevice.log1p(-0.5 * libdevice.erfc(ROOT_HALF * x))
+
+
+@device_function
+def psi_in_kernel(x: float) -> Any:
+    """By reflection, recurrence and the asymptotic series: DLMF 5.5.4, 5.5.2 and 5.11.2."""
+    total, y = 0.0, x
+    if x <= 0.0:
+        if x == libdevice.floor(x):
+            return libdevice.copysign(inf, -x) if x == 0.0 else nan
+        total, y = -PI / libdevice.tan(PI * (x - libdevice.rint(x))), 1.0 - x
+    while y < FAR:
+        total -= 1.0 / y
+        y += 1.0
+    r = 1.0 / (y * y)
+    series = r * (1 / 12 - r * (1 / 120 - r * (1 / 252 - r * (1 / 240 - r / 132.0))))
+    return total + libdevice.log(y) - 0.5 / y - series
+
+
+@device_function
+def polygamma_in_kernel(order: float, x: float) -> Any:
+    """(-1)^(n+1) n! zeta(n + 1, x), by the Euler-Maclaurin formula: DLMF 25.11.12 and 25.11.43."""
+    if order <= 0.0:
+        return psi_in_kernel(x) if order == 0.0 else nan
+    s, total, y = order + 1.0, 0.0, x
+    if x <= 0.0 and x == libdevice.floor(x):
+        total, y = inf, FAR
+    while y < FAR + s:
+        total += libdevice.pow(y, -s)
+        y += 1.0
+    r, series = 1.0 / (y * y), -691 / 1307674368000
+    series = 1 / 47900160 + (s + 9.0) * (s + 10.0) * r * series
+    series = -1 / 1209600 + (s + 7.0) * (s + 8.0) * r * series
+    series = 1 / 30240 + (s + 5.0) * (s + 6.0) * r * series
+    series = -1 / 720 + (s + 3.0) * (s + 4.0) * r * series
+    series = 1 / 12 + (s + 1.0) * (s + 2.0) * r * series
+    total += libdevice.pow(y, -order) * (1.0 / order + 0.5 / y + s * r * series)
+    return float64(2 * (int64(order) & 1) - 1) * libdevice.tgamma(s) * total
+
+
+@device_function
+def _stirling_rest(x: float) -> Any:
+    r = 1.0 / (x * x)
+    return (1 / 12 - r * (1 / 360 - r * (1 / 1260 - r * (1 / 1680 - r / 1188.0)))) / x
+
+
+@device_function
+def betaln_in_kernel(a: float, b: float) -> Any:
+    """Beside a large argument, Stirling's series takes the difference that would cancel."""
+    small, large = a if a < b else b, b if a < b else a
+    if not (small > 0.0 and large > FAR):
+        return libdevice.lgamma(a) + libdevice.lgamma(b) - libdevice.lgamma(a + b)
+    rest = _stirling_rest(large) - _stirling_rest(a + b)
+    difference = small * (1.0 - libdevice.log(a + b)) - (large - 0.5) * libdevice.log1p(
+        small / large
+    )
+    return libdevice.lgamma(small) + difference + rest

@@ -1,0 +1,54 @@
+"""When code that was compiled for one static object serves for another."""
+
+from __future__ import annotations
+
+import enum
+import inspect
+import numbers
+from collections.abc import Hashable
+from types import BuiltinMethodType, EllipsisType, MethodType, ModuleType, NoneType, UnionType
+from typing import Any
+
+import numpy as np
+
+from s2sgrad.core.markers import Wrapper
+from s2sgrad.core.packages import is_numba_type
+from s2sgrad.core.trees import leaves
+
+_BY_VALUE = (int, str, bytes, enum.Enum, np.generic, np.dtype, MethodType, BuiltinMethodType)
+
+
+def static_key(obj: Any) -> Hashable:
+    """Stricter than `==`, by which 2 is 2.0. It may hold an id, so keep the thing alive."""
+    kind: Any = type(obj)
+    if isinstance(obj, tuple):
+        return kind, *map(static_key, obj)
+    if kind is range or kind is slice:
+        return kind, static_key((obj.start, obj.stop, obj.step))
+    if kind is frozenset:
+        return kind, frozenset(map(static_key, obj))
+    if isinstance(obj, float | complex | np.inexact):
+        return kind, repr(obj)
+    return (kind, obj) if isinstance(obj, _BY_VALUE) else id(obj)
+
+
+def is_same_static(a: Any, b: Any) -> bool:
+    return a is b or (type(a) is type(b) and static_key(a) == static_key(b))
+
+
+_IMMUTABLE = (
+    *(NoneType, EllipsisType, numbers.Number, str, bytes, range, frozenset, enum.Enum),
+    *(type, ModuleType, UnionType, np.generic, np.dtype, np.ufunc, np.finfo, np.iinfo, Wrapper),
+)
+
+
+def is_static(obj: Any) -> bool:
+    """Whether it is known when compiling, and cannot change behind the compiler's back."""
+    parts = [obj.start, obj.stop, obj.step] if isinstance(obj, slice) else leaves(obj)
+    return all(
+        isinstance(each, _IMMUTABLE)
+        or (isinstance(each, slice) and is_static(each))
+        or inspect.isroutine(each)
+        or is_numba_type(each)
+        for each in parts
+    )

@@ -1,0 +1,12 @@
+"""The order in which costlier ways to follow shared memory are tried."""
+
+from s2sgrad.frontend.context import Context
+
+
+def track_aliases_more_closely(cx: Context) -> None:
+    """For a use of an invalidated array. It returns only if no way is left."""
+    cx.strategy.exact_views.require(x for cell, x in cx.copies.views.items() if cell.is_written)
+    cx.specializer.fix_list_lengths()
+    cx.strategy.needs_links.require()
+    if cx.captures.watched:
+        cx.strategy.taps_in_place.require()

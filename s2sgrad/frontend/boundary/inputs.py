@@ -1,0 +1,216 @@
+"""What comes from outside the function, and is never stale."""
+
+import functools
+import inspect
+from collections.abc import Hashable
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from s2sgrad.core.device_arrays import DeviceArray, described, is_on_device
+from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.core.markers import Wrapper
+from s2sgrad.core.records import Opaque, Packed, Record
+from s2sgrad.core.static import is_static
+from s2sgrad.core.trees import assemble, children, is_list_class, layout
+from s2sgrad.frontend.calling.gpu_names import is_kernel, stand_in
+from s2sgrad.frontend.context import Context, factory_of
+from s2sgrad.frontend.objects import lists
+from s2sgrad.frontend.values.symbolic import Array, Cell, Conflict, Number, Object
+from s2sgrad.ir.nodes import const
+from s2sgrad.primitives.layout import reshape
+from s2sgrad.signature.call import Call, Cycle, Getter
+from s2sgrad.signature.placeholders import Foreign, Symbolic
+from s2sgrad.signature.specs import Spec, spec_of
+
+_CONSTANT_PACKAGES = {"builtins", "cmath", "math", "numba", "numpy", "operator", "s2sgrad", "scipy"}
+
+
+def attribute_of_static(cx: Context, owner: Any, name: str) -> Any:
+    try:
+        obj = getattr(owner, name)
+    except AttributeError as error:
+        cx.captures.guards[id(owner), name, "exists"] = (lambda _: hasattr(owner, name)), False
+        cx.fail(AttributeError, str(error))
+    module = owner.__name__ if isinstance(owner, ModuleType) else type(owner).__module__
+    is_constant = isinstance(owner, ModuleType | np.dtype | np.finfo | np.iinfo | str | Wrapper)
+    if (is_constant and module.partition(".")[0] in _CONSTANT_PACKAGES) or (
+        cx.frames and cx.frame.is_library and isinstance(owner, ModuleType)
+    ):
+        return stand_in(cx, obj)
+    return capture(cx, (id(owner), name), lambda _: getattr(owner, name), name)
+
+
+def adopted(cx: Context, obj: Any, name: str) -> Any:
+    """A Python object that the compiler came by, such as a default, as a thing."""
+    is_ready = isinstance(obj, Symbolic) or (children(obj) is None and is_static(obj))
+    if isinstance(obj, tuple | Record) and (items := children(obj)) is not None:
+        return assemble(obj, items, [adopted(cx, each, name) for each in items.values()])
+    return obj if is_ready else capture(cx, id(obj), lambda _: obj, name)
+
+
+def capture(cx: Context, key: Hashable, fetch: Getter, name: str, *, lasting: bool = True) -> Any:
+    """Floats and arrays become hidden parameters. The rest is compiled in, under a guard.
+
+    What is not `lasting` is made anew for each call, so only its type can be compiled in.
+    """
+    if key not in cx.inputs.captured:
+        cx.inputs.captured[key] = _captured(cx, key, fetch, name, lasting)
+    return cx.inputs.captured[key]
+
+
+def _captured(cx: Context, key: Hashable, fetch: Getter, name: str, lasting: bool) -> Any:
+    obj, guards = fetch(cx.settings.call), cx.captures.guards
+    if is_on_device(obj):
+        return _captured(cx, key, lambda call: described(fetch(call)), name, lasting)
+    is_array = isinstance(obj, np.ndarray | DeviceArray) and obj.dtype.kind in "fiub"
+    is_float = type(obj) is float or isinstance(obj, np.floating)
+    is_counter = type(obj) is int or isinstance(obj, np.integer)
+    is_counter = is_counter and key in cx.settings.profile.counters
+    if is_array or is_float or is_counter or (not lasting and type(obj) is int):
+        spec = spec_of(obj, cx.settings.specialized)
+        assert spec is not None
+        cx.captures.inputs.append((fetch, spec))
+        if isinstance(found := parameter(cx, spec, name, key, fetch), Array):
+            found.cell.is_lasting = lasting
+        return found
+    if isinstance(obj, set):
+        guards[key] = (lambda call: frozenset(fetch(call))), frozenset(obj)
+        return frozenset(obj)
+    guards[key, type] = (lambda call: type(fetch(call))), type(obj)
+    record = cx.settings.call.as_record(obj)
+    if record is not None and not isinstance(record, Packed):
+        return capture(
+            cx, (key, Record), lambda call: call.as_record(fetch(call)), name, lasting=False
+        )
+    if isinstance(obj, tuple | Record) and children(obj) is not None:
+        items = _items(cx, key, fetch, name, lasting)
+        return assemble(obj, items, items.values())
+    if children(obj) is not None:
+        return _container(cx, key, fetch, name, lasting)
+    # Code that knows lists and dicts would read a subclass of one as a constant.
+    if (
+        (lasting and not isinstance(obj, list | dict))
+        or (is_static(obj) and not inspect.isroutine(obj))
+        or is_kernel(obj)
+    ):
+        del guards[key, type]
+        guards[key] = fetch, obj
+        return stand_in(cx, obj)
+    return Foreign(type(obj), fetch, name)
+
+
+def _container(cx: Context, key: Hashable, fetch: Getter, name: str, lasting: bool) -> Object:
+    """Its contents are captured only if they are used, since they may reach a great deal."""
+    obj = fetch(cx.settings.call)
+    if id(obj) in cx.inputs.objects:
+        _, container = cx.inputs.objects[id(obj)]
+        first = container.fetch or fetch
+        cx.captures.guards[key] = (lambda call: fetch(call) is first(call)), True
+        return container
+
+    @functools.cache
+    def initial() -> Any:
+        cx.captures.containers.append(fetch)
+        if (packed := cx.settings.call.as_record(obj)) is None:
+            items = _items(cx, key, fetch, name, lasting)
+            return list(items.values()) if container.kind is list else items
+        record = capture(cx, (key, Record), lambda call: call.as_record(fetch(call)), name)
+        return lists.of_numbers(
+            record.values.cell.initial, weak=isinstance(packed, Packed) and bool(packed.kind)
+        )
+
+    container = Object(list if is_list_class(type(obj)) else type(obj), factory_of(obj))
+    container.name, container.fetch, container.initial = name, fetch, initial
+    cx.inputs.objects[id(obj)] = obj, container
+    return container
+
+
+def _items(cx: Context, key: Hashable, fetch: Getter, name: str, lasting: bool) -> dict[Any, Any]:
+    found = layout(fetch(cx.settings.call))
+    cx.captures.guards[key] = (lambda call: layout(fetch(call))), found
+    return {
+        k: capture(cx, (key, k), item_getter(fetch, k), f"{name}_{k}", lasting=lasting)
+        for k in found[2:]
+    }
+
+
+def item_getter(fetch: Getter, key: Any) -> Getter:
+    def item(call: Call) -> Any:
+        container = fetch(call)
+        return (
+            container[key]
+            if isinstance(container, dict) or isinstance(key, int)
+            else getattr(container, key)
+        )
+
+    return item
+
+
+def argument(cx: Context, tree: Any, name: str, fetch: Getter) -> Any:
+    """`tree` has a `Spec` for each number and array, and `fetch` finds the argument itself."""
+    if isinstance(tree, Spec):
+        return parameter(cx, tree, name, tree.source, lambda call: call.given[tree.source])
+    if isinstance(tree, Opaque):
+        if tree.kind is Cycle:
+            return Conflict("a reference back to an argument that contains it")
+        return Foreign(tree.kind, lambda call: call.objects[tree.place])
+    items = children(tree)
+    if items is None:
+        return stand_in(cx, tree)
+    names = getattr(tree, "_fields", items)
+    parts = [
+        argument(
+            cx, item, name if isinstance(tree, Packed) else f"{name}_{label}", item_getter(fetch, k)
+        )
+        for label, (k, item) in zip(names, items.items(), strict=True)
+    ]
+    contents: Any = parts if isinstance(tree, list) else dict(zip(items, parts, strict=True))
+    if isinstance(tree, Packed):
+        contents = lists.of_numbers(parts[0].cell.initial, weak=bool(tree.kind))
+    elif isinstance(tree, tuple | Record):
+        return assemble(tree, items, parts)
+    container = Object(list if isinstance(tree, Packed) else type(tree), factory_of(tree))
+    container.name, container.fetch, container.initial = name, fetch, lambda: contents
+    if isinstance(tree, Packed):
+        return container
+    call = cx.settings.call
+    if call.functions and id(obj := fetch(call)) in call.referred_to():
+        cx.inputs.objects[id(obj)] = obj, container
+    return container
+
+
+def parameter(cx: Context, spec: Spec, name: str, key: Hashable, fetch: Getter) -> Any:
+    """Add a parameter to the function being built."""
+    root, call = cx.b.scopes[0], cx.settings.call
+    with cx.b.inside(root):
+        value = spec.parameter(cx.b, name)
+        cx.inputs.sources[value] = key, fetch
+        exact = [axis for axis in range(value.rank) if (key, axis) in cx.strategy.exact]
+        if exact:
+            sizes = fetch(call).shape
+            cx.captures.exact[key] = {axis: sizes[axis] for axis in exact}
+            cx.captures.guards[key, "exact"] = (
+                (lambda call: tuple(fetch(call).shape[axis] for axis in exact)),
+                tuple(sizes[axis] for axis in exact),
+            )
+            shape = [const(sizes[k]) if k in exact else n for k, n in enumerate(value.shape)]
+            value = reshape(value, *shape).called(name)
+    if value.rank:
+        cell = cx.inputs.cells[len(root.block.parameters) - 1] = Cell(
+            value.dtype, value.rank, name, value
+        )
+        cell.is_swapped = spec.is_swapped
+        return Array(cell)
+    if (key, None) in cx.strategy.exact:
+        cx.captures.exact[key] = {None: fetch(call)}
+        cx.captures.guards[key, "exact"] = (lambda call: repr(fetch(call))), repr(fetch(call))
+        cx.inputs.held_constant[value] = UnsupportedError(
+            f"{name} is static, so no derivative can be taken by it", "Take it out of `static`."
+        )
+        return fetch(call)[()] if spec.is_array else fetch(call)
+    scalar = Number(value, spec.weak)
+    scalar.identities = frozenset([scalar.age] * spec.is_array)
+    cx.copies.outer_numbers.append(scalar)
+    return scalar

@@ -1,0 +1,207 @@
+"""Things as trees of Python's own containers, with an `Output` for each number and array."""
+
+import operator
+from array import ArrayType
+from collections import deque
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.core.packages import module_of
+from s2sgrad.core.records import Deferred, Held, Packed
+from s2sgrad.core.static import is_static
+from s2sgrad.core.trees import assemble, children, leaves, map_leaves, nodes
+from s2sgrad.core.views import first_that_is
+from s2sgrad.frontend.arrays.operands import operand
+from s2sgrad.frontend.constants import frozen
+from s2sgrad.frontend.context import Context
+from s2sgrad.frontend.objects import lists
+from s2sgrad.frontend.objects.dynamic_lists import Arrays, Numbers, Optionals, kinds_in
+from s2sgrad.frontend.values.classify import class_of, describe, is_list, number_type
+from s2sgrad.frontend.values.symbolic import (
+    UNBOUND,
+    Array,
+    DictView,
+    Maybe,
+    Number,
+    Object,
+    OneOf,
+    Raised,
+    Range,
+    Returned,
+    Text,
+    TypeCode,
+    bounds_of,
+    number,
+)
+from s2sgrad.ir.nodes import Value
+from s2sgrad.signature.decoding import decoder
+from s2sgrad.signature.placeholders import Foreign, Output, Shared, Symbolic
+
+_ABSENT = object()
+
+
+class Exporter:
+    """With `constants`, even a number that is known when compiling becomes an output."""
+
+    def __init__(self, cx: Context, *, constants: bool = False) -> None:
+        self.cx, self.constants = cx, constants
+        self.is_exact = not (constants or cx.settings.frozen_for)  # As to the types of numbers.
+        self.values: list[Value] = []
+        self.objects: list[Object] = []
+
+    def __call__(self, obj: Any) -> Any:
+        """What Python has no value for, such as an inner function, stays as it is."""
+        cx = self.cx
+        obj = cx.definite(obj, "the result")
+        kind = number_type(obj)
+        if isinstance(obj, Number) and self.is_exact and obj.type_code is not None:
+            code = self(number(obj.type_code, weak=True))
+            return Deferred(_narrowed, (self.output(obj.value, obj.weak), code))
+        if isinstance(obj, Array | Number) or (kind is not None and self.constants):
+            return self.output(operand(cx, obj), weak=kind is not None and kind[1])
+        if isinstance(obj, Text):
+            outputs = [self.output(each) for each in obj.values]
+            return map_leaves(
+                lambda x: (
+                    Output(outputs[x.position].position, x.weak) if isinstance(x, Output) else x
+                ),
+                obj.template,
+            )
+        if isinstance(obj, Range | slice):
+            return Deferred(range if isinstance(obj, Range) else slice, self(bounds_of(obj)))
+        if isinstance(obj, OneOf):
+            return Deferred(
+                operator.getitem,
+                ({k: self(x) for k, x in obj.options.items()}, self.output(obj.tag, weak=True)),
+            )
+        if isinstance(obj, Returned):
+            return Held(obj.kind, self(obj.handle))
+        if isinstance(obj, DictView):
+            return Deferred(getattr(dict, obj.part), (self(obj.mapping),))
+        if isinstance(obj, Raised):
+            return Deferred(obj.kind, self(tuple(obj.arguments)))
+        if isinstance(obj, Object):
+            return self.container(obj)
+        items = children(obj)
+        return obj if items is None else assemble(obj, items, map(self, items.values()))
+
+    def output(self, value: Value, weak: bool = False) -> Output:
+        self.values.append(value)
+        return Output(len(self.values) - 1, weak)
+
+    def routine(self, template: Any) -> Callable[..., Any]:
+        """Takes a call, and the values as compiled code hands them to Python."""
+        decode = decoder(template)
+        types = [np.asarray if each.rank else each.dtype.type for each in self.values]
+        return lambda call, *outputs: decode(call, list(map(operator.call, types, outputs)))
+
+    def optional(self, obj: Maybe) -> Deferred:
+        otherwise = _ABSENT if obj.otherwise is UNBOUND else obj.otherwise
+        return Deferred(first_that_is, (otherwise, (self.output(obj.present), self(obj.value))))
+
+    def entries(self, kind: type, contents: dict[Any, Any]) -> Any:
+        unsure = [isinstance(x, Maybe) and x.otherwise is UNBOUND for x in contents.values()]
+        items = [
+            self.optional(x) if is_unsure else self(x)
+            for x, is_unsure in zip(contents.values(), unsure, strict=True)
+        ]
+        if any(unsure):
+            return Deferred(_without_absent, (kind, tuple(contents), tuple(items)))
+        return assemble(kind, contents, items)
+
+    def container(self, container: Object) -> Any:
+        cx, contents = self.cx, self.cx.contents(container)
+        self.objects.append(container)
+        if isinstance(contents, list):
+            return list(map(self, contents))
+        if not is_list(container):
+            return self.entries(container.kind, contents)
+        kind = next(iter(kinds_in(cx, contents)), None)
+        if not isinstance(kind, Numbers):
+            cx.specializer.insist([lists.length(cx, container)])
+        kind = kind.inner if isinstance(kind, Optionals) else kind
+        if not isinstance(kind, Numbers | Arrays):
+            return container
+        is_weak = isinstance(kind, Numbers) and kind.weak
+        return Packed(
+            self(cx.call(np.array, container)), type(kind.dtype.type(0).item()) if is_weak else None
+        )
+
+
+def _without_absent(kind: type, keys: tuple[Any, ...], items: tuple[Any, ...]) -> Any:
+    kept = {key: item for key, item in zip(keys, items, strict=True) if item is not _ABSENT}
+    return assemble(kind, kept, kept.values())
+
+
+def _narrowed(value: Any, code: TypeCode) -> Any:
+    if code == TypeCode.INTEGER and isinstance(value, float | np.floating):
+        return int(value)
+    return {TypeCode.BOOL: bool, TypeCode.NUMPY_BOOL: np.bool_}.get(code, lambda x: x)(value)
+
+
+def strangers(tree: Any) -> list[Symbolic]:
+    """What is left in an exported tree that Python has no value for."""
+    return [
+        x
+        for x in leaves(tree)
+        if isinstance(x, Symbolic) and not isinstance(x, Output | Foreign | Shared)
+    ]
+
+
+def returnable(tree: Any) -> Any:
+    for obj in nodes(tree):
+        if module_of(type(obj)).startswith("s2sgrad.library.scipy"):
+            raise UnsupportedError(
+                "returning one of SciPy's objects is not supported", "Return its parameters."
+            )
+    for obj in strangers(tree):
+        what = "a list of unknown length with such items" if is_list(obj) else describe(obj)
+        raise UnsupportedError(
+            f"returning {what} is not supported",
+            "Return numbers, arrays, and tuples, lists, dicts or objects of them.",
+        )
+    return tree
+
+
+def imported(cx: Context, tree: Any, values: Sequence[Value]) -> Any:
+    """The inverse of exporting."""
+    if isinstance(tree, Output):
+        return cx.wrap(values[tree.position], tree.weak)
+    if isinstance(tree, Packed):
+        if not isinstance(tree.values, Output):
+            raise UnsupportedError("this Jacobian of a long list is not supported", "Use an array.")
+        array = cx.call(np.moveaxis, imported(cx, tree.values, values), len(tree.axis), 0)
+        return (
+            cx.call(list, array)
+            if array.rank > 1
+            else cx.new(list, lists.of_numbers(cx.read(array), bool(tree.kind)))
+        )
+    if isinstance(tree, Held):
+        return Returned(tree.kind, imported(cx, tree.handle, values))
+    if isinstance(tree, Deferred):
+        return cx.call(tree.function, *imported(cx, tree.arguments, values))
+    items = children(tree)
+    if items is None:
+        return tree
+    return cx.thawed(assemble(tree, items, [imported(cx, x, values) for x in items.values()]))
+
+
+def text(cx: Context, function: Callable[..., str], *objs: Any) -> str | Text:
+    """The string that `function` makes of `objs`, now if they are constants."""
+    if is_static(arguments := frozen(cx, objs)):
+        return str(cx.on_constants(function, *arguments))
+    export = Exporter(cx)
+    # The string is made when it is needed, and Python may change such a container until then.
+    objs = tuple(
+        cx.call(vars(class_of(x))["__copy__"], x) if class_of(x) in (deque, ArrayType) else x
+        for x in objs
+    )
+    return Text(Deferred(function, printable(export(objs))), export.values)
+
+
+def printable(tree: Any) -> Any:
+    unprintable = strangers(tree)
+    return map_leaves(lambda x: f"<{describe(x)}>" if any(x is y for y in unprintable) else x, tree)

@@ -1,0 +1,95 @@
+"""The lists, dicts and instances of a merged state, and which of them may be one object."""
+
+from itertools import combinations_with_replacement
+from typing import Any
+
+from s2sgrad.frontend.aliasing.state import State
+from s2sgrad.frontend.merging.memory import MemoryMerge
+from s2sgrad.frontend.merging.phis import Edge, Key
+from s2sgrad.frontend.objects.dynamic_lists import Rows, Stretch
+from s2sgrad.frontend.values.classify import is_dict
+from s2sgrad.frontend.values.symbolic import INVALIDATED, UNBOUND, UNUSED, Conflict, Member, Object
+from s2sgrad.ir.builder import Builder
+
+Sources = tuple[Object | None, ...]  # What an object of the merged state is on each edge.
+
+_UNEVEN = "of unknown length, and holds functions or items that differ in type or rank"
+
+
+class ObjectMerge(MemoryMerge):
+    def __init__(self, b: Builder, base: State, edges: list[Edge], joins: dict[Key, Any]) -> None:
+        super().__init__(b, base, edges, joins)
+        self.joined: dict[Sources, Object] = {}
+        self.merged: list[Object] = []  # Those whose contents differ between the edges.
+        self.uneven: list[Sources] = []  # Lists that first have to be kept in one way.
+
+    def obj(self, key: Key, name: str, objs: list[Any]) -> Any:
+        raise NotImplementedError
+
+    def conflict(self, key: Key, objs: list[Any]) -> Any:
+        raise NotImplementedError
+
+    def undecided(self, key: Key, description: str) -> Conflict:
+        raise NotImplementedError
+
+    def outlives(self, container: Object) -> bool:
+        return container in self.base.objects or container.fetch is not None
+
+    def object(self, key: Key, name: str, sources: Sources) -> Any:
+        """A name for different objects gets a new one, which is a twin of each."""
+        present = [each for each in sources if each is not None]
+        first = present[0]
+        if self.outlives(first) and all(each is first for each in present):
+            return self.decide(key, first, first)
+        if any(each.kind is not first.kind for each in present):
+            return self.conflict(key, present)
+        if sources not in self.joined:
+            joined = self.joins.setdefault((*key, first.kind), Object(first.kind, first.factory))
+            self.joined[sources] = joined
+            self.fill(joined, name, sources)
+        return self.decide(key, self.joined[sources], self.joined[sources])
+
+    def merge_objects(self) -> None:
+        for container in dict.fromkeys(each for state in self.states for each in state.objects):
+            if self.outlives(container):
+                first, *others = (state.held_by(container) for state in self.states)
+                self.template.objects[container] = first
+                if any(each is not first for each in others):
+                    self.fill(container, container.name, (container,) * len(self.states))
+        self.relate_objects()
+
+    def fill(self, container: Object, name: str, sources: Sources) -> None:
+        pairs = zip(sources, self.states, strict=True)
+        held: list[Any] = [UNUSED if each is None else state.held_by(each) for each, state in pairs]
+        present = [each for each in held if each is not UNUSED]
+        self.merged.append(container)
+        if any(each is INVALIDATED for each in present):
+            self.template.objects[container] = self.decide((container,), INVALIDATED, INVALIDATED)
+            return
+        if any(isinstance(each, Conflict | Member) for each in present):
+            pass
+        elif container.kind is list and len(set(map(_form, present))) > 1:
+            self.uneven.append(sources)
+            self.template.objects[container] = self.undecided((container,), _UNEVEN)
+            return
+        elif container.kind is not list and not is_dict(container):
+            names = list(dict.fromkeys(attribute for each in present for attribute in each))
+            held = [x if x is UNUSED else {k: x.get(k, UNBOUND) for k in names} for x in held]
+        self.template.objects[container] = self.obj((container,), name, held)
+
+    def relate_objects(self) -> None:
+        related = {joined: sources for sources, joined in self.joined.items()}
+        older = [each for sources in self.joined for each in sources if each is not None]
+        older += [each for state in self.states for pair in state.may_alias for each in pair]
+        related |= {each: (each,) * len(self.states) for each in older if self.outlives(each)}
+        for a, b in combinations_with_replacement(related, 2):
+            for x, y, state in zip(related[a], related[b], self.states, strict=True):
+                if x and y and ((x is y and a is not b) or frozenset((x, y)) in state.may_alias):
+                    self.template.add_aliases(a, [b])
+        self.decisions["twins",] = self.template.may_alias
+
+
+def _form(contents: list[Any] | Rows | Stretch) -> Any:
+    if isinstance(contents, Rows):
+        return contents.kind
+    return len(contents) if isinstance(contents, list) else Stretch

@@ -1,1 +1,0 @@
-"""What crosses between Python and the translated function."""

@@ -1,0 +1,46 @@
+"""Python is given copies. These tell whether it changed or kept one, and what else it has."""
+
+import inspect
+import sys
+from typing import Any
+
+import numpy as np
+
+from s2sgrad.core.static import is_static
+from s2sgrad.core.trees import children, leaves, map_leaves, nodes
+from s2sgrad.frontend.context import Context
+from s2sgrad.frontend.values.symbolic import Array, Object
+from s2sgrad.signature.placeholders import Foreign, Symbolic
+
+
+def reference_counts(tree: Any) -> list[int]:
+    """Of what can change. A view counts as a reference to its base."""
+    mutable = (x for x in nodes(tree) if isinstance(x, np.ndarray) or children(x) is not None)
+    return [sys.getrefcount(each) for each in mutable if not isinstance(each, tuple)]
+
+
+def as_they_are(cx: Context, template: Any) -> Any:
+    """An export, with the very objects of the call that is being compiled for."""
+    return map_leaves(
+        lambda x: x.fetch(cx.settings.call) if isinstance(x, Foreign) else x, template
+    )
+
+
+def objects_in(tree: Any) -> list[Any]:
+    """What a call could change, besides the copies that it is given."""
+    objs = [getattr(x, "__self__", x) if inspect.isroutine(x) else x for x in leaves(tree)]
+    return [x for x in objs if not (isinstance(x, Symbolic | np.ndarray) or is_static(x))]
+
+
+def arrays_in(cx: Context, tree: Any) -> list[Array]:
+    return [each for each in mutable_in(cx, tree) if isinstance(each, Array)]
+
+
+def mutable_in(cx: Context, tree: Any) -> list[Array | Object]:
+    found: list[Array | Object] = []
+    for leaf in leaves(tree):
+        if isinstance(leaf, Object):
+            found += [leaf, *mutable_in(cx, cx.contents(leaf))]
+        elif isinstance(leaf, Array):
+            found.append(leaf)
+    return found

@@ -1,0 +1,144 @@
+"""Calls to functions that only Python can run, and reads of objects that only it can see into.
+
+Each runs in its turn, unless it is known to be pure and its arguments are known at entry.
+"""
+
+import functools
+import inspect
+import io
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.core.packages import package_of
+from s2sgrad.core.pandas_values import is_table_class
+from s2sgrad.core.records import Deferred, Held
+from s2sgrad.core.trees import nodes
+from s2sgrad.frontend.boundary.inputs import capture
+from s2sgrad.frontend.boundary.outputs import Exporter, strangers
+from s2sgrad.frontend.calling.gpu_names import is_gpu_class
+from s2sgrad.frontend.context import Context
+from s2sgrad.frontend.python_calls.at_entry import call_at_entry, preamble
+from s2sgrad.frontend.python_calls.callbacks import call_back
+from s2sgrad.frontend.python_calls.copies import as_they_are, objects_in
+from s2sgrad.frontend.python_calls.in_turn import call_in_turn, call_site
+from s2sgrad.frontend.python_calls.purity import (
+    is_inert,
+    is_pure,
+    only_asks_the_system,
+    only_reads_a_file,
+    only_reads_settings,
+    sets_options,
+)
+from s2sgrad.frontend.values.classify import class_of
+from s2sgrad.frontend.values.symbolic import Number, Partial, Returned
+from s2sgrad.ir.dataflow import has_effects
+from s2sgrad.ir.regions import IF
+from s2sgrad.signature.call import once
+from s2sgrad.signature.placeholders import Foreign
+
+# It stands for files and the environment, which like a stream any call with an effect may change.
+_SYSTEM = io.IOBase()
+
+
+def call_unknown(
+    cx: Context,
+    function: Any,
+    arguments: Sequence[Any],
+    keywords: dict[str, Any],
+    refusal: UnsupportedError,
+) -> Any:
+    refusal.location = refusal.location or cx.location
+    export, settings, effects = Exporter(cx), cx.settings, cx.effects
+    arguments = list(map(_as_given, arguments))
+    keywords = {name: _as_given(each) for name, each in keywords.items()}
+    template = export((function, tuple(arguments), keywords))
+    held = [each.kind for each in nodes(template) if isinstance(each, Held)]
+    if strangers(template) or any(map(is_gpu_class, held)):
+        raise refusal
+    given = as_they_are(cx, template)
+    site, objects = call_site(cx, function), objects_in(given)
+    is_unused = bool(cx.frames) and cx.frame.called_for_effect is function
+    acts = is_unused or not (
+        is_pure(*given, private=effects.private(cx.b)) and all(map(is_inert, held))
+    )
+    asks = acts and not held and only_asks_the_system(*given)
+    reads = acts and not held and only_reads_a_file(*given)
+    if (settings.frozen_for or settings.profile.guesses_results) and not (held or export.values):
+        reads = reads or only_reads_settings(*given)
+    # What is read or cached may come first if it has no turn. So may any call that is frozen.
+    is_kept = reads or isinstance(function, functools._lru_cache_wrapper)
+    has_no_turn = is_kept and (settings.is_repeated or settings.frozen_for)
+    is_first = has_no_turn or ((is_kept or settings.frozen_for) and _is_surely_reached(cx))
+    may_move = not acts or (not is_unused and (asks or is_first))
+    has_floats = any(each.is_float for each in export.values)
+    is_late = site in cx.strategy.in_turn or bool(held)
+    if may_move and not (is_late or (settings.may_call_back and has_floats)):
+        if (start := preamble(cx, export.values)) is not None:
+            # First, since the path ends here if the call fails at entry.
+            effects.note_early(site, [*objects, *[_SYSTEM] * (asks or reads)])
+            effects.note_packages(site, set(map(package_of, [given[0], *map(type, objects)])))
+            result, made = call_at_entry(
+                cx, template, [*arguments, *keywords.values()], start, refusal
+            )
+            effects.note_iterators(cx.b, used=objects, made=[] if acts else objects_in(made))
+            effects.note_early(site, objects_in(made))
+            return result
+        if cx.specializer.has_tables:
+            # With that loop unrolled, the arguments may be constants.
+            raise refusal
+    if (settings.frozen_for and (has_floats or not acts)) or (settings.may_call_back and is_unused):
+        raise refusal
+    if settings.may_call_back:
+        return call_back(cx, function, arguments, keywords, refusal)
+    acts = acts and (is_unused or not asks)
+    if acts and sets_options(given[0]):
+        effects.note_options(package_of(given[0]))
+    return call_in_turn(cx, function, arguments, keywords, acts=acts, is_unused=is_unused)
+
+
+def _is_surely_reached(cx: Context) -> bool:
+    """Whether no branch, `raise` or call to Python comes before this point."""
+    branches = (op for op in cx.b.block.ops if op.primitive is IF)
+    return len(cx.b.scopes) == 1 and not (cx.captures.routines or any(map(has_effects, branches)))
+
+
+def _as_given(obj: Any) -> Any:
+    return Deferred(np.array, (obj,)) if isinstance(obj, Number) and obj.is_array else obj
+
+
+def attribute_of_object(cx: Context, owner: Any, name: str) -> Any:
+    kind, site = class_of(owner), cx.site(name)
+    member = inspect.getattr_static(kind, name, None)
+    is_method = inspect.isfunction(member) or (callable(member) and inspect.isroutine(member))
+    if isinstance(owner, Returned) and is_method:
+        return Partial(_method(name), owner)
+    runs_code = isinstance(member, property) and not is_inert(kind)
+    is_late = not (is_method or cx.settings.frozen_for) and (
+        runs_code or site in cx.strategy.in_turn
+    )
+    if is_late or isinstance(owner, Returned):
+        return call_in_turn(cx, getattr, [owner, name], {}, acts=runs_code)
+    is_global = not isinstance(owner, Foreign)
+    key, find = (
+        (id(owner) if is_global else owner, name),
+        (lambda _: owner) if is_global else owner.fetch,
+    )
+    obj = find(cx.settings.call)
+    if not is_method:
+        cx.effects.note_early(site, [obj, *objects_in(cx.on_constants(getattr, obj, name))])
+    # pandas makes a column anew each time that it is read.
+    is_lasting = is_global and not is_table_class(kind)
+    fetch = once(key, lambda call: getattr(find(call), name))
+    return capture(cx, key, fetch, name, lasting=is_lasting)
+
+
+@functools.cache
+def _method(name: str) -> Any:
+    def call(obj: Any, /, *arguments: Any, **keywords: Any) -> Any:
+        return getattr(obj, name)(*arguments, **keywords)
+
+    call.__name__, call.__module__ = name, "builtins"
+    return call

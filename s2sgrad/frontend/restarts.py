@@ -1,0 +1,79 @@
+"""How a translation asks to be started again with a costlier strategy.
+
+A function is first translated in the cheapest way: loops stay loops, integers are run-time values
+and views that may overlap are copies. Code that would have to refuse the function instead adds to
+the `Strategy`, which raises `Restart`. Entries are never removed, so restarts come to an end.
+"""
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.frontend.reading.syntax import Definition
+
+K = TypeVar("K")
+V = TypeVar("V")
+
+# A place in the inlined program. It is the same after a restart.
+Site = tuple[Hashable, ...]
+
+
+class Restart(Exception):  # noqa: N818 - it is control flow, not an error
+    """The strategy has changed in a way that affects code which is already translated."""
+
+
+class Choices(dict[K, V | None]):
+    """The places where a costlier way is taken, each with the refusal that led to it, if any."""
+
+    def require(self, keys: Iterable[K], reason: V | None = None) -> None:
+        """Restarts the translation, unless all of `keys` are here already."""
+        if new := [key for key in keys if key not in self]:
+            self.update(dict.fromkeys(new, reason))
+            raise Restart
+
+
+class Switch:
+    """A costlier way that is taken for the whole function."""
+
+    is_on = False
+
+    def require(self) -> None:
+        """Restarts the translation, unless it is on already."""
+        if not self.is_on:
+            self.is_on = True
+            raise Restart
+
+    def __bool__(self) -> bool:
+        return self.is_on
+
+
+@dataclass(frozen=True)
+class Strategy:
+    # Loops whose counter has to be a constant.
+    unrolled: Choices[Site, None] = field(default_factory=Choices)
+    # Loops whose first pass changes a type.
+    peeled: Choices[Site, None] = field(default_factory=Choices)
+    # Inputs that are compiled in: by their key, and an axis or None for the number itself.
+    exact: Choices[tuple[Hashable, int | None], None] = field(default_factory=Choices)
+    # Reshapes and the like that are windows on their base, and not copies of it.
+    exact_views: Choices[Site, None] = field(default_factory=Choices)
+    recursive: Choices[Definition, None] = field(default_factory=Choices)
+    # Recursive functions that were refused as such, and are inlined as far as they go.
+    inlined: Choices[Definition, UnsupportedError] = field(default_factory=Choices)
+    # By id, functions with a rule of their own that were refused, and run in Python.
+    opaque: Choices[int, UnsupportedError] = field(default_factory=Choices)
+    # Pure calls that run in their turn, because they read an object that may change.
+    in_turn: Choices[Site, None] = field(default_factory=Choices)
+    # Calls that may be given no derivative, because a later call could bring it back.
+    sealed: Choices[Site, None] = field(default_factory=Choices)
+    # Integers that an inner derivative holds constant after all.
+    fixed_integers: Choices[Site, UnsupportedError] = field(default_factory=Choices)
+    # A name for one of several objects is a `OneOf`, and not a new object that may alias each.
+    chooses_objects: Switch = field(default_factory=Switch)
+    # Even a long list of numbers gives constants to its loop.
+    unrolls_tables: Switch = field(default_factory=Switch)
+    # See `State.links`, which cost too much to keep unasked.
+    needs_links: Switch = field(default_factory=Switch)
+    # No watched array is a copy. See `watching`.
+    taps_in_place: Switch = field(default_factory=Switch)

@@ -1,1 +1,0 @@
-"""What expressions evaluate to, and the state that holds them."""

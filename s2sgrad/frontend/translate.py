@@ -1,0 +1,122 @@
+"""Translates a Python function, for arguments of given types."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.core.trees import leaves
+from s2sgrad.frontend import intrinsics, statements
+from s2sgrad.frontend.aliasing.escalation import track_aliases_more_closely
+from s2sgrad.frontend.aliasing.state import InvalidatedError
+from s2sgrad.frontend.boundary import inputs
+from s2sgrad.frontend.boundary.changes import changes, report_progress
+from s2sgrad.frontend.boundary.outputs import Exporter, returnable
+from s2sgrad.frontend.calling import calls
+from s2sgrad.frontend.calling.inner_derivatives import Tracer
+from s2sgrad.frontend.context import Context, Recursive, Unreachable
+from s2sgrad.frontend.control import branches, checks
+from s2sgrad.frontend.restarts import Choices, Restart, Strategy
+from s2sgrad.frontend.rules import solvers  # noqa: F401 - it has intrinsics
+from s2sgrad.frontend.settings import Settings
+from s2sgrad.frontend.values.symbolic import Array
+from s2sgrad.ir.nodes import FLOAT, const
+from s2sgrad.library import registry
+from s2sgrad.optimize.steady_sizes import steady_sizes
+from s2sgrad.signature.placeholders import Output
+from s2sgrad.signature.program import Program, Uses
+from s2sgrad.signature.specs import Spec
+
+MOST_RESTARTS = 500
+_STEPS = Recursive(statements.execute, calls.call, branches.branch, checks.check, report_progress)
+
+# By position or keyword: a name, a tree with a `Spec` for each number, and its key in the call.
+Arguments = dict[Any, tuple[str, Any, Any]]
+
+
+def translate(
+    function: Any,
+    name: str,
+    arguments: Arguments,
+    outputs: Any,
+    static: Sequence[Any],
+    settings: Settings,
+) -> Program:
+    """`outputs` and `static` hold keys of `arguments`."""
+    registry.load()
+    intrinsics.load()
+    fixed = [
+        x
+        for key in static
+        if key in arguments
+        for x in leaves(arguments[key][1])
+        if isinstance(x, Spec)
+    ]
+    strategy = Strategy(exact=Choices({(spec.source, None): None for spec in fixed}))
+    for _ in range(MOST_RESTARTS):
+        cx = Context(strategy, settings, _STEPS)
+        with suppress(Restart), _escalating(cx):
+            return _translate(cx, function, name, arguments, outputs)
+    raise UnsupportedError(
+        f"this function needs over {MOST_RESTARTS} of its integers, sizes and loops compiled in",
+        "Keep the data that they select from in NumPy arrays.",
+    )
+
+
+@contextmanager
+def _escalating(cx: Context) -> Iterator[None]:
+    """Turns a refusal into a restart, where a costlier way to translate the function is left."""
+    try:
+        yield
+    except UnsupportedError as refusal:
+        if isinstance(refusal, InvalidatedError):
+            track_aliases_more_closely(cx)
+        if cx.specializer.has_tables:
+            cx.strategy.unrolls_tables.require()
+        if isinstance(refusal, InvalidatedError):
+            raise UnsupportedError(refusal.problem, refusal.remedy, refusal.location) from None
+        raise
+
+
+def _translate(
+    cx: Context, function: Any, name: str, arguments: Arguments, outputs: Any
+) -> Program:
+    given = {
+        key: inputs.argument(
+            cx, tree, label, inputs.item_getter(lambda call: call.arguments, place)
+        )
+        for key, (label, tree, place) in arguments.items()
+    }
+    export, parameters = Exporter(cx, constants=True), cx.b.block.parameters
+    try:
+        returned = Tracer(cx).call(function, given, outputs)
+        result = returnable(export(returned))
+        left_behind = changes(cx, export.values, returned, result)
+    except Unreachable:
+        cx.captures.leaves_traces |= any(cell.is_written for cell in cx.inputs.cells.values())
+        ir = cx.b.finish(name, [const(0, FLOAT)])
+        return Program(ir, Output(0), cx.captures, never_returns=True)
+    finals = {k: cx.read(Array(cell)) for k, cell in cx.inputs.cells.items()}
+    uses = Uses(
+        list(cx.inputs.cells),
+        [
+            k
+            for k, cell in cx.inputs.cells.items()
+            if cell.is_written or finals[k] is not cell.initial
+        ],
+        [k for k, cell in cx.inputs.cells.items() if cell in cx.inputs.row_major],
+        {parameters.index(each): reason for each, reason in cx.inputs.held_constant.items()},
+        [k for k, cell in cx.inputs.cells.items() if cell.is_overwritten],
+        [k for k, cell in cx.inputs.cells.items() if cell.is_replaced],
+    )
+    cx.captures.leaves_traces |= bool(uses.written)
+    first_captured = len(parameters) - len(cx.captures.inputs)
+    if cx.effects.callbacks and (
+        any(k >= first_captured for k in uses.written)
+        or any(fetch in cx.captures.containers for fetch, _ in left_behind.objects)
+    ):
+        raise cx.effects.callbacks[0]
+    ir = cx.b.finish(name, export.values + [finals[k] for k in uses.written])
+    if cx.settings.guesses_sizes and cx.settings.profile.guesses_sizes:
+        ir = steady_sizes(ir, [cx.inputs.sources[each][1](cx.settings.call) for each in parameters])
+    return Program(ir, result, cx.captures, uses, left_behind)

@@ -1,0 +1,1 @@
+"""Abstract values: what an expression evaluates to during translation."""

@@ -1,0 +1,153 @@
+"""What a thing is: its dtype, its class, whether it is constant, and how to name it."""
+
+from __future__ import annotations
+
+import enum
+import functools
+from types import FunctionType, GeneratorType
+from typing import Any, TypeGuard
+
+import numpy as np
+
+from s2sgrad.core.records import Complex, Sparse, Stream, Table
+from s2sgrad.core.trees import MAPPINGS
+from s2sgrad.frontend.values.symbolic import (
+    Array,
+    Closure,
+    Iterator,
+    Number,
+    Object,
+    Partial,
+    Raised,
+    Range,
+    Text,
+    TypeCode,
+)
+from s2sgrad.ir.nodes import BOOL, FLOAT, INT, Const, DType, Value, const
+from s2sgrad.signature.placeholders import Foreign, Symbolic
+from s2sgrad.signature.specs import scalar_type
+
+
+def number_type(obj: Any) -> tuple[DType, bool] | None:
+    """The dtype and weakness of a scalar; None for anything else."""
+    return (obj.value.dtype, obj.weak) if isinstance(obj, Number) else scalar_type(obj)
+
+
+def promoted(types: list[tuple[DType, bool]]) -> tuple[DType, bool]:
+    """NumPy's rule, in which a Python number only counts by its kind."""
+    dtype = np.result_type(*(each.type(0).item() if weak else each for each, weak in types))
+    return dtype, all(weak for _, weak in types)
+
+
+def type_for_any(numbers: list[Any], is_loop: bool = False) -> tuple[DType, bool]:
+    """A type for what is one of `numbers`, of which in a loop the last follows the others.
+
+    It is NumPy's promotion, except that a Python number is not squeezed into a narrow dtype: it
+    holds every narrow value, and takes that dtype again on meeting one.
+    """
+    kinds = [kind for kind in map(number_type, numbers) if kind]
+    dtype, weak = promoted(kinds)
+    starts = [getattr(x, "literal", x) for x, kind in zip(numbers, kinds, strict=True) if kind[1]]
+    # What every pass leaves in float32 is a float32 computation from the start.
+    is_replaced = is_loop and not kinds[-1][1] and dtype.kind == "f"
+    if dtype in (BOOL, INT, FLOAT) or all(
+        is_replaced if x is None else _fits(x, dtype) for x in starts
+    ):
+        return dtype, weak
+    return FLOAT if dtype.kind == "f" else INT, True
+
+
+def _fits(constant: float, dtype: DType) -> bool:
+    if dtype.kind != "f":
+        return constant == 0
+    size, limits = abs(constant), np.finfo(dtype)
+    return not 0 < size < np.inf or float(limits.tiny) <= size <= float(limits.max)
+
+
+def may_be_int(obj: Any) -> bool:
+    kind = number_type(obj)
+    return kind is not None and (kind[0].kind != "f" or getattr(obj, "may_be_int", False))
+
+
+def may_be_boolean(obj: Any) -> bool:
+    """One of NumPy's, that is."""
+    return number_type(obj) == (BOOL, False) or getattr(obj, "may_be_boolean", False)
+
+
+def type_code(obj: Any) -> Value | None:
+    """The `TypeCode` of a number. None if that is not known."""
+    if (kind := number_type(obj)) is None:
+        return None
+    if isinstance(obj, Number) and obj.type_code is not None:
+        return obj.type_code
+    if kind[0].kind == "f":
+        return None if may_be_int(obj) else const(int(TypeCode.FLOAT))
+    booleans = TypeCode.BOOL if kind[1] else TypeCode.NUMPY_BOOL
+    return const(int(booleans if kind[0] == BOOL else TypeCode.INTEGER))
+
+
+def type_codes(objs: list[Any]) -> list[Value] | None:
+    """Those of numbers that meet, if they are known and may differ."""
+    codes = [code for code in map(type_code, objs) if code is not None]
+    is_plain = len(set(codes)) == 1 and isinstance(codes[0], Const)
+    return None if is_plain or len(codes) < len(objs) else codes
+
+
+def describe(obj: Any) -> str:
+    if isinstance(obj, Array):
+        return f"a {obj.rank}-D {obj.dtype} array"
+    if (scalar := number_type(obj)) is not None:
+        return {"b": "a bool", "f": "a float"}.get(scalar[0].kind, "an integer")
+    if isinstance(obj, Symbolic):
+        return obj.description
+    if isinstance(obj, Complex):
+        return "a complex array" if isinstance(obj.real, Array) else "a complex number"
+    if isinstance(obj, tuple | list):
+        return f"a {type(obj).__name__} of {len(obj)}"
+    return "None" if obj is None else f"an object of type {class_of(obj).__name__}"
+
+
+def is_list(obj: Any) -> TypeGuard[Object]:
+    return isinstance(obj, Object) and obj.kind is list
+
+
+def is_dict(obj: Any) -> TypeGuard[Object]:
+    return isinstance(obj, Object) and obj.kind in MAPPINGS
+
+
+def class_of(obj: Any) -> type:
+    """What `type(thing)` would be."""
+    if isinstance(obj, Array) or (isinstance(obj, Number) and obj.is_array):
+        return np.ndarray
+    if isinstance(obj, Object | Foreign | Raised | Sparse | Stream):
+        return obj.kind
+    if isinstance(obj, Table):
+        return obj.pandas_class
+    if isinstance(obj, Complex):
+        part = class_of(obj.real)
+        wider: dict[type, type] = {
+            float: complex,
+            np.float32: np.complex64,
+            np.float64: np.complex128,
+        }
+        return wider.get(part, part)
+    if isinstance(obj, Number):
+        example = obj.value.dtype.type(0)
+        return type(example.item() if obj.weak else example)
+    stand_ins = {Range: range, Text: str, Closure: FunctionType, Partial: functools.partial}
+    return GeneratorType if isinstance(obj, Iterator) else stand_ins.get(type(obj), type(obj))
+
+
+def is_same(a: Any, b: Any) -> bool:
+    if isinstance(a, Number) and isinstance(b, Number):
+        return a.value is b.value and a.weak == b.weak
+    if isinstance(a, Closure) and isinstance(b, Closure) and not (a.defaults or b.defaults):
+        return a.definition is b.definition and a.frame is b.frame
+    is_plain = type(a) is type(b) and (number_type(a) is not None or isinstance(a, str))
+    are_dtypes = isinstance(a, np.dtype) and isinstance(b, np.dtype)
+    return a is b or ((is_plain or are_dtypes) and repr(a) == repr(b))
+
+
+def as_number(obj: Any) -> Any:
+    """The value of an `IntEnum` or its like. Anything else as it is."""
+    return obj.value if isinstance(obj, enum.Enum) and isinstance(obj, int | float) else obj

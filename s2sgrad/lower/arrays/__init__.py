@@ -1,0 +1,1 @@
+"""Passes that turn whole-array operations into fused loops and library calls."""

@@ -1,0 +1,99 @@
+"""One row of an array operation, as the same operation on rows of its operands."""
+
+from collections.abc import Callable
+
+from s2sgrad.ir.builder import Builder
+from s2sgrad.ir.nodes import Op, Value
+from s2sgrad.lower.arrays.inlined_arrays import is_large_product
+from s2sgrad.primitives.creation import full, iota
+from s2sgrad.primitives.elementwise import Elementwise
+from s2sgrad.primitives.gathering import Picking, gather, leading_axes
+from s2sgrad.primitives.indexing import Selector, Span, free_axes, index, locate
+from s2sgrad.primitives.layout import broadcast, transpose
+from s2sgrad.primitives.products import Matmul
+from s2sgrad.primitives.reductions import Reduction
+
+# Gives the row of an operand, by its place among the operands, along an axis and at a position.
+OperandRow = Callable[[int, int, Value], Value]
+
+
+def operand_axes(op: Op, axis: int) -> dict[int, int] | None:
+    """For each operand that runs along an axis of the result, its own such axis.
+
+    Other operands are needed whole. None: the operation cannot be taken by rows.
+    """
+    primitive = op.primitive
+    if isinstance(primitive, Elementwise):
+        return {k: axis for k, each in enumerate(op.operands) if each.rank}
+    if isinstance(primitive, Reduction):
+        return {0: primitive.kept(op)[axis]}
+    if isinstance(primitive, Matmul):
+        if axis < op.result.rank - 2:
+            return {0: axis, 1: axis}
+        return (
+            {0: 0} if axis == 0 and op.operands[0].rank == 2 and not is_large_product(op) else None
+        )
+    if primitive is gather:
+        return index_axes(op) if axis == leading_axes(op["axes"]) else None
+    if primitive is broadcast:
+        return {0: op["kept"].index(axis)} if axis in op["kept"] else {}
+    if primitive is transpose:
+        return {0: op["order"][axis]}
+    if primitive is index:
+        return {0: free_axes(index.selectors(op))[axis]}
+    return {} if primitive in (full, iota) else None
+
+
+def index_axes(op: Op) -> dict[int, int] | None:
+    """The same for the indices of a gather or scatter, if they are vectors."""
+    assert isinstance(op.primitive, Picking)
+    ranks = {
+        k: v.rank for k, v in enumerate(op.operands) if k >= op.primitive.first_index and v.rank
+    }
+    return dict.fromkeys(ranks, 0) if set(ranks.values()) == {1} else None
+
+
+def picked_row(op: Op, positions: list[Value]) -> list[Selector]:
+    """The part of its array that a gather or scatter takes, for one position in each index."""
+    picked = dict(zip(op["axes"], positions, strict=True))
+    return [picked.get(axis) for axis in range(op.operands[0].rank)]
+
+
+def is_shifted(op: Op, axis: int) -> bool:
+    """Whether a row of the result is made from a row at another position."""
+    selectors = index.selectors(op) if op.primitive is index else []
+    return bool(selectors) and isinstance(selectors[free_axes(selectors)[axis]], Span)
+
+
+def row_of(b: Builder, op: Op, axis: int, position: Value, row: OperandRow) -> Value:
+    primitive, attributes, axes = op.primitive, dict(op.attributes), operand_axes(op, axis)
+    assert axes is not None
+    if primitive is iota:
+        return position
+    if primitive is index:
+        selectors = index.selectors(op)
+        (place,) = locate([selectors.pop(axes[0])], [position])
+        whole = row(0, axes[0], place)
+        return index.apply(b, selectors, whole) if selectors else whole
+    operands = [row(k, axes[k], position) if k in axes else v for k, v in enumerate(op.operands)]
+    if primitive is gather:
+        return index.apply(b, picked_row(op, operands[1:]), operands[0])
+    if primitive in (full, broadcast):
+        del operands[1 + axis]
+    if primitive is broadcast:
+        attributes["kept"] = _without(op["kept"], axis)
+        if not operands[0].rank:
+            primitive, attributes = full, {}
+    elif primitive is transpose:
+        attributes["order"] = _without(op["order"], axes[0])
+    elif isinstance(primitive, Reduction):
+        attributes["axes"] = _without(op["axes"], axes[0])
+    return b.emit(primitive, *operands, **attributes)
+
+
+def _without(axes: tuple[int, ...], gone: int) -> tuple[int, ...]:
+    return tuple(axis - (axis > gone) for axis in axes if axis != gone)
+
+
+def take_row(b: Builder, array: Value, axis: int, position: Value) -> Value:
+    return index.apply(b, [position if k == axis else None for k in range(array.rank)], array)

@@ -1,0 +1,167 @@
+"""Settles at entry what follows from the sizes of the arguments, so that loops can fuse.
+
+Checks on sizes move to the top, and sizes that they show to be equal become one value. Whether a
+slice is cut short, an axis of a computed size is repeated, or a loop runs, is taken from an
+example. A guard raises `OtherSizesError` for a call that differs, which gets code with no guess.
+"""
+
+from collections.abc import Iterator, Sequence
+from itertools import takewhile
+from typing import Any
+
+from s2sgrad.ir.affine import Affine, affine
+from s2sgrad.ir.dataflow import Dependencies, closure
+from s2sgrad.ir.nodes import INT, TRUE, Const, Function, Op, Value, known
+from s2sgrad.ir.rewriter import Rewriter
+from s2sgrad.optimize.examples import OTHER_SIZES, Example
+from s2sgrad.primitives.arithmetic import is_index
+from s2sgrad.primitives.checks import assume, assume_size, require
+from s2sgrad.primitives.creation import size
+from s2sgrad.primitives.elementwise import Elementwise
+from s2sgrad.primitives.indexing import Access, Span
+from s2sgrad.primitives.layout import Resize
+from s2sgrad.primitives.logic import Extreme, all_of, equal, logical_and
+from s2sgrad.primitives.python import calls_python
+
+
+def resolve_sizes(function: Function, example: Sequence[Any] | None) -> Function:
+    settler = _Settler(function, example)
+    b = settler.b
+    for old in function.parameters:
+        settler.bind(old, b.parameter(old.type, old.name))
+    settler.write_header()
+    for new in b.block.parameters:
+        for axis, length in enumerate(new.shape):
+            if (common := settler.canonical(length)) is not length:
+                b.effect(assume_size, new, common, axis=axis)
+    parameters = [settler.canonical(each) for each in b.block.parameters]
+    return b.finish(function.name, settler.inline(function.body, parameters))
+
+
+def _header(function: Function) -> list[Op]:
+    """The operations that need only sizes and integer arguments, and may run first."""
+    ready = {each for each in function.parameters if each.rank or not each.is_float}
+    ops = []
+    for op in function.body.ops:
+        if calls_python(op):
+            break
+        is_plain = isinstance(op.primitive, Elementwise) or op.primitive in (require, assume)
+        is_plain = is_plain and not any(v.rank or v.is_float for v in op.operands + op.results)
+        is_ready = all(v in ready or isinstance(v, Const) for v in op.operands)
+        if is_ready and (is_plain or op.primitive is size):
+            ops.append(op)
+            ready.update(op.results)
+    return ops
+
+
+def _lengths(function: Function) -> Iterator[Value]:
+    """The integers that slices and broadcasts are made from."""
+    for op in function.body.walk():
+        if isinstance(op.primitive, Resize):
+            yield from op.operands[1:]
+        elif isinstance(op.primitive, Access):
+            spans = (each for each in op.primitive.selectors(op) if isinstance(each, Span))
+            yield from (value for span in spans for value in span)
+
+
+def _equalities(condition: Value) -> list[Op]:
+    """The tests on integers that all hold if the condition does."""
+    test = condition.op
+    if test is not None and test.primitive is logical_and:
+        return [each for part in test.operands for each in _equalities(part)]
+    return [test] if test is not None and test.primitive is equal and is_index(test) else []
+
+
+class _Settler(Rewriter):
+    def __init__(self, function: Function, example: Sequence[Any] | None) -> None:
+        super().__init__()
+        self.function, self.header = function, _header(function)
+        self.example = None if example is None else Example(function, example)
+        self.replacements: dict[Value, Affine] = {}
+        self.winners: dict[Op, Value] = {}
+        self.checked: set[Op] = set()
+
+    def visit(self, op: Op) -> None:
+        if op in self.winners:
+            self.bind(op.result, self[self.winners[op]])
+        elif op not in self.checked:
+            super().visit(op)
+
+    def bind(self, old: Value, new: Value) -> None:
+        super().bind(old, self.canonical(new))
+
+    def write_header(self) -> None:
+        # What the caller guarantees comes first, since it spares some of the guesses.
+        self.check(self.promises())
+        guesses = list(dict.fromkeys(self.guesses()))
+        guard = all_of(guesses)
+        self.b.effect(require, guard, TRUE, failure=OTHER_SIZES)
+        for guess in guesses:
+            self.unify(guess)
+        self.check(self.header)
+
+    def promises(self) -> list[Op]:
+        first = list(takewhile(lambda op: op.primitive is not require, self.header))
+        needed = Dependencies(self.function.body).slice(op for op in first if not op.results).ops
+        return [op for op in first if op in needed]
+
+    def check(self, ops: Sequence[Op]) -> None:
+        for op in ops:
+            if op.results:
+                self.visit_all([op])
+            elif op not in self.checked:
+                self.visit_all([op])
+                self.checked.add(op)
+                if op.primitive is assume or self[op.operands[1]] is TRUE:
+                    self.unify(self[op.operands[0]])
+
+    def guesses(self) -> Iterator[Value]:
+        """Conditions that hold for the example. Each minimum or maximum is bound to its winner."""
+        if self.example is None:
+            return
+        number = self.example.number
+        lengths = closure(_lengths(self.function), lambda v: v.op.operands if v.op else ())
+        for op in self.header:
+            # Sizes that have to agree only if a loop runs are worth the guess that it does.
+            if (
+                op.primitive is require
+                and number(op.operands[1]) is TRUE
+                and _equalities(op.operands[0])
+            ):
+                yield self[op.operands[1]]
+            if not op.results or number(op.result) is None:
+                continue
+            if isinstance(op.primitive, Extreme) and is_index(op) and op.result in lengths:
+                is_first = number(op.operands[0]) is number(op.result)
+                winner, loser = self.all(op.operands)[:: 1 if is_first else -1]
+                yield winner >= loser if op.primitive.sign > 0 else winner <= loser
+                self.winners[op] = op.operands[not is_first]
+            self.visit_all([op])
+        for op in self.function.body.walk():
+            if isinstance(op.primitive, Resize):
+                old, new = sizes = sorted(op.operands[1:], key=lambda each: each.serial)
+                if all(each in self for each in sizes) and number(old) is number(new) is not None:
+                    yield equal(self[old], self[new])
+
+    def unify(self, condition: Value) -> None:
+        for test in _equalities(condition):
+            self.eliminate(test)
+
+    def eliminate(self, test: Op) -> None:
+        gap = self.replaced(affine(test.operands[0]) - affine(test.operands[1]))
+        for atom, factor in reversed(gap.terms):
+            # As part of an argument's type, a constant would fold away the check that proves it.
+            if abs(factor) == 1 and (len(gap.terms) > 1 or atom.made_by(size) is None):
+                self.replacements[atom] = affine(atom) - gap * factor
+                return
+
+    def replaced(self, form: Affine) -> Affine:
+        while atoms := [atom for atom, _ in form.terms if atom in self.replacements]:
+            form = form.substitute(atoms[0], self.replacements[atoms[0]])
+        return form
+
+    def canonical(self, value: Value) -> Value:
+        if value.dtype != INT or value.rank or known(value) is not None:
+            return value
+        form = self.replaced(affine(value))
+        return value if form == affine(value) else self.b.integer(form)

@@ -1,0 +1,1 @@
+"""Passes that remove what only differentiation and the optimiser needed."""

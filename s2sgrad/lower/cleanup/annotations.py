@@ -1,0 +1,99 @@
+"""Removes what mattered only until the last differentiation."""
+
+from collections import defaultdict
+from itertools import product
+
+from s2sgrad.autodiff.checkpoints import OVER_BUDGET
+from s2sgrad.ir.dataflow import channel_edges, closure
+from s2sgrad.ir.nodes import FALSE, TRUE, Function, Op, Value
+from s2sgrad.ir.primitive import Primitive
+from s2sgrad.ir.regions import is_region
+from s2sgrad.ir.rewriter import Rewriter
+from s2sgrad.lower.numerics.reciprocals import worth_inverting
+from s2sgrad.primitives import convolution, sparse
+from s2sgrad.primitives.arithmetic import convert, divide, multiply, scale, stop_gradient, unscale
+from s2sgrad.primitives.checks import assume, assume_size
+from s2sgrad.primitives.layout import grow
+from s2sgrad.primitives.products import matmul, scale_matmul
+from s2sgrad.primitives.rules import is_guarded
+from s2sgrad.primitives.watching import nudge
+
+# Where one of these differs from its plain form, the plain form gives NaN.
+_PLAIN: dict[Primitive, Primitive] = {
+    scale: multiply,
+    unscale: divide,
+    scale_matmul: matmul,
+    sparse.scale_product: sparse.product,
+    sparse.scale_sampled_product: sparse.sampled_product,
+    **{convolution.SCALING[factor]: each for factor, each in convolution.PLAIN.items()},
+}
+# These and their derivatives give NaN for NaN, or else do not depend on it.
+_PASS_NAN_ON = """accumulate add broadcast cos divide exp full gather grow half_power index
+integer_power log matmul multiply negative pack reshape scatter_add select shrink sin size sqrt
+stretch subtract sum tanh transpose update"""
+
+
+def has_guards(function: Function) -> bool:
+    return any(op.primitive in _PLAIN for op in function.body.walk())
+
+
+def may_hide_nan(function: Function) -> bool:
+    """Whether a NaN from an unguarded product could steer the function, and so leave no trace."""
+    ops = list(function.body.walk())
+    targets: dict[Value, list[Value]] = defaultdict(list)
+    for op in ops:
+        edges = channel_edges(op) if is_region(op) else product(op.operands, op.results)
+        for source, target in edges:
+            targets[source] += [target] * target.is_float
+    tainted = closure((op.result for op in ops if op.primitive in _PLAIN), targets.__getitem__)
+    users = (op for op in ops if not is_region(op) and not tainted.isdisjoint(op.operands))
+    return not all(map(_passes_nan_on, users))
+
+
+def _passes_nan_on(op: Op) -> bool:
+    is_listed = op.primitive.name in _PASS_NAN_ON.split() or op.primitive in _PLAIN
+    return is_listed or (op.primitive is convert and op.result.is_float)
+
+
+def remove_markers(function: Function, *, guarded: bool, invert: bool) -> Function:
+    """Unless `guarded`, zero times infinity is left to give NaN, which is much faster."""
+    inverted = worth_inverting(function.body.ops) if invert and not guarded else set()
+    return _MarkerRemover({} if guarded else _PLAIN, inverted).run(function)
+
+
+def is_budget_check(op: Op) -> bool:
+    return op.attributes.get("failure") is OVER_BUDGET
+
+
+def remove_budget_checks(function: Function, *, of_growing_tapes: bool = False) -> Function:
+    """Works in place. No size of an argument bounds a tape that grows."""
+    for block in function.blocks():
+        if of_growing_tapes or not any(op.primitive is grow for op in block.ops):
+            block.ops = [op for op in block.ops if not is_budget_check(op)]
+    return function
+
+
+def remove_assumptions(function: Function) -> Function:
+    """Works in place."""
+    for block in function.blocks():
+        block.ops = [op for op in block.ops if op.primitive not in (assume, assume_size)]
+    return function
+
+
+class _MarkerRemover(Rewriter):
+    def __init__(self, replacements: dict[Primitive, Primitive], inverted: set[Op]) -> None:
+        super().__init__()
+        self.replacements, self.inverted = replacements, inverted
+
+    def visit(self, op: Op) -> None:
+        if op.primitive in (stop_gradient, nudge):
+            self.bind(op.result, self[op.operands[0]])
+        elif op.primitive is is_guarded:
+            self.bind(op.result, FALSE if self.replacements else TRUE)
+        elif op in self.inverted:
+            self.bind(op.result, self[op.operands[0]] * (1 / self[op.operands[1]]))
+        elif op.primitive in self.replacements:
+            plain = self.replacements[op.primitive]
+            self.bind(op.result, self.b.emit(plain, *self.all(op.operands), **op.attributes))
+        else:
+            super().visit(op)

@@ -1,0 +1,1 @@
+"""Outlines the scheduled loops as kernels, and builds their launches."""

@@ -1,0 +1,1 @@
+"""Passes that choose which loops become kernels, and how threads share them."""

@@ -1,0 +1,45 @@
+"""Prepares independent loops for a derivative whose threads each keep their own tape.
+
+A tape for the whole loop would be one stack wherever a count depends on data, and pushing to it
+would put the passes in order. So the adjoint runs each pass again, from the arrays as they were.
+"""
+
+from dataclasses import replace
+
+from s2sgrad.ir.nodes import Block, Function, Op, Value
+from s2sgrad.ir.regions import FOR, carried, inputs, is_invariant, repeats, trip_count
+from s2sgrad.lower.loops.dependence import Dependence
+from s2sgrad.primitives.indexing import index
+
+
+def ask_for_reruns(function: Function) -> Function:
+    """Works in place."""
+    before: dict[Value, Value] = {}
+    _mark(function.body, [], before)
+    for op in function.body.walk():
+        # No other pass has written this element, and this one has not yet.
+        while op.primitive is index and op.operands[0] in before:
+            op.operands[0] = before[op.operands[0]]
+    return function
+
+
+def _mark(block: Block, around: list[Op], before: dict[Value, Value]) -> None:
+    for op in block.ops:
+        # Under a branch in a loop, too, the count depends on data.
+        nest = [*around, op] if repeats(op) or (around and op.blocks) else around
+        if op.primitive is FOR and (dependence := Dependence(op)).is_independent():
+            inside = list(filter(repeats, op.blocks[0].walk()))
+            if not all(_is_box(each, nest[0]) for each in nest + inside):
+                op.mode = replace(op.mode, rerun="always")
+                pairs = zip(carried(op), inputs(op), strict=True)
+                before |= {each: first for each, first in pairs if dependence.is_kept_apart(each)}
+            elif inside:
+                op.mode = replace(op.mode, rerun="if cheap")
+        for inner in op.blocks:
+            _mark(inner, nest, before)
+
+
+def _is_box(loop: Op, outermost: Op) -> bool:
+    if loop.primitive is not FOR:
+        return False
+    return all(is_invariant(atom, outermost) for atom, _ in trip_count(loop).terms)

@@ -1,0 +1,1 @@
+"""Dependence analysis, and the loop transformations that rely on it."""

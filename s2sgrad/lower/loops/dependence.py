@@ -1,0 +1,193 @@
+"""Which loops have iterations that do not depend on one another."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import permutations, product
+
+from s2sgrad.ir.affine import Affine, affine
+from s2sgrad.ir.dataflow import Dependencies
+from s2sgrad.ir.nodes import ZERO, Function, Op, Value, known
+from s2sgrad.ir.primitive import Primitive
+from s2sgrad.ir.regions import FOR, carried, is_invariant, recurses, repeats
+from s2sgrad.optimize.chains import Chain, chain_of
+from s2sgrad.primitives.arithmetic import multiply
+from s2sgrad.primitives.indexing import Access, Selector
+from s2sgrad.primitives.logic import maximum, minimum
+from s2sgrad.primitives.python import calls_python
+
+
+def is_innermost(op: Op) -> bool:
+    return op.primitive is FOR and not any(map(repeats, op.blocks[0].walk()))
+
+
+def varying_part(form: Affine, loop: Op) -> Affine:
+    return Affine(tuple(each for each in form.terms if not is_invariant(each[0], loop)))
+
+
+def position_of(access: Op) -> list[Value]:
+    assert isinstance(access.primitive, Access)
+    return access.operands[access.primitive.first_selector :]
+
+
+class Dependence:
+    """What a `for` over single elements does with each value that it carries.
+
+    With the `counter` of a loop inside it, passes are told apart by that instead.
+    """
+
+    def __init__(self, loop: Op, counter: Value | None = None) -> None:
+        self.loop = loop
+        self.counter = loop.blocks[0].parameters[0] if counter is None else counter
+        self._chains: dict[Value, Chain | None] = {}
+
+    def chain(self, parameter: Value) -> Chain | None:
+        if parameter not in self._chains:
+            self._chains[parameter] = chain_of(self.loop, parameter)
+        return self._chains[parameter]
+
+    def additions(self, parameter: Value) -> list[Op]:
+        """All that the loop does with the value, if that is only to add to it."""
+        chain = self.chain(parameter)
+        return chain.steps if chain and chain.only_accumulates else []
+
+    def is_independent(self) -> bool:
+        is_ordered = recurses(self.loop) or calls_python(self.loop)
+        return not is_ordered and all(map(self.is_separable, carried(self.loop)))
+
+    def is_separable(self, parameter: Value) -> bool:
+        return self.is_kept_apart(parameter) or self.combination(parameter) is not None
+
+    def combination(self, parameter: Value) -> str | None:
+        """How results from separate ranges of passes would be put together, if they have to be."""
+        chain = self.chain(parameter)
+        if chain is None or chain.reads or self.is_kept_apart(parameter):
+            return None
+        if chain.only_accumulates:
+            return "sums"
+        steps = {op.primitive for op in chain.steps} if not parameter.rank else None
+        return "maxima" if steps == {maximum} else "minima" if steps == {minimum} else None
+
+    def is_total(self, parameter: Value) -> bool:
+        return not parameter.rank and self.combination(parameter) is not None
+
+    def suits_lanes(self) -> bool:
+        """Whether no pass touches memory that another writes, or waits for another's arithmetic."""
+        is_apart = self.loop.mode.independent
+        return not recurses(self.loop) and all(
+            self.is_kept_apart(old) or (is_apart and not self.additions(old))
+            if old.rank
+            else self.is_total(old) or old not in self._needs.slice([new]).values
+            for old, new in zip(carried(self.loop), self.loop.blocks[0].yields, strict=True)
+        )
+
+    @cached_property
+    def _needs(self) -> Dependencies:
+        return Dependencies(self.loop.blocks[0])
+
+    def is_kept_apart(self, parameter: Value) -> bool:
+        """Whether no pass touches an element of an array that another writes."""
+        chain = self.chain(parameter) if parameter.rank else None
+        return chain is not None and self._has_slabs(chain)
+
+    def _has_slabs(self, chain: Chain) -> bool:
+        """An operation may take the array more than once, as `a[i] += a @ w` does."""
+        parts = {
+            (op, k): op.primitive.part(op, k)
+            for op in chain.steps + chain.reads
+            for k, operand in enumerate(op.operands)
+            if operand in chain.versions
+        }
+        if not chain.steps or None in parts.values():
+            return False
+        forms = {use: _forms(part or ()) for use, part in parts.items()}
+        written = {forms[op, 0] for op in chain.steps}
+        pairs = product(written, set(forms.values()))
+        return all(any(map(self._parts_passes, *pair)) for pair in pairs)
+
+    def _parts_passes(self, first: Affine | None, second: Affine | None) -> bool:
+        """Whether two positions along one axis differ, when they are taken in different passes."""
+        if first is None or second is None:
+            return False
+        counter = self.counter
+        if self._is_digit(first, second):
+            return True
+        if first.terms != second.terms:
+            return False
+        if not all(atom is counter or is_invariant(atom, self.loop) for atom, _ in first.terms):
+            return False
+        gap, stride = first.constant - second.constant, first.factor(counter)
+        return (not gap or gap % stride != 0) if stride else gap != 0
+
+    @cached_property
+    def _loops(self) -> dict[Value, Op]:
+        return {op.blocks[0].parameters[0]: op for op in self.loop.walk() if op.primitive is FOR}
+
+    def _is_digit(self, *positions: Affine) -> bool:
+        """Whether the counter can be read off both, as `i` and `j` can off `i * n + j`, j < n."""
+        inner = [varying_part(each, self.loop) for each in positions]
+        if min(len(each.terms) for each in inner) < 2:
+            return False
+        if len({each - part for each, part in zip(positions, inner, strict=True)}) > 1:
+            return False
+        bases = (set(map(read, inner)) for read in (self._as_low_digit, self._as_high_digit))
+        return any(len(each) == 1 and None not in each for each in bases)
+
+    def _as_low_digit(self, form: Affine) -> Affine | None:
+        """The base, if the form is the counter plus a multiple of something that it stays below."""
+        others = [each for each in form.terms if each != (self.counter, 1)]
+        if len(others) == 1 and len(form.terms) == 2:
+            return next(
+                (n for _, n in self._products(*others[0]) if self._is_below(self.counter, n)), None
+            )
+        return None
+
+    def _as_high_digit(self, form: Affine) -> Affine | None:
+        """The base, if the form is the counter times that plus a counter which stays below it."""
+        for (low, weight), high in permutations(form.terms, 2) if len(form.terms) == 2 else ():
+            for digit, base in self._products(*high):
+                if digit is self.counter and weight == 1 and self._is_below(low, base):
+                    return base
+        return None
+
+    def _products(self, atom: Value, factor: int) -> Iterator[tuple[Value, Affine]]:
+        """The ways to see a term as something times a base that never changes."""
+        yield atom, Affine((), factor)
+        if factor == 1 and (op := atom.made_by(multiply)) is not None:
+            pairs = op.operands, op.operands[::-1]
+            yield from ((x, affine(n)) for x, n in pairs if is_invariant(n, self.loop))
+
+    def _is_below(self, counter: Value, base: Affine) -> bool:
+        """Whether it is the counter of a loop that stays from 0 to below `base`."""
+        if counter not in self._loops:
+            return False
+        start, stop = self._loops[counter].operands[:2]
+        gaps = [base - affine(each) for each in _bounds(stop, minimum)]
+        is_positive = any(
+            (known(each) or 0) > 0 or each is ZERO for each in _bounds(start, maximum)
+        )
+        return is_positive and any(not each.terms and each.constant >= 0 for each in gaps)
+
+
+def _bounds(value: Value, extremum: Primitive) -> Iterator[Value]:
+    yield value
+    if (op := value.made_by(extremum)) is not None:
+        for each in op.operands:
+            yield from _bounds(each, extremum)
+
+
+def is_separable(loop: Op) -> bool:
+    """Whether no pass needs what another has computed."""
+    return all(map(Dependence(loop).is_separable, carried(loop)))
+
+
+def _forms(selectors: Sequence[Selector]) -> tuple[Affine | None, ...]:
+    return tuple(affine(each) if isinstance(each, Value) else None for each in selectors)
+
+
+def run_upwards(function: Function) -> Function:
+    """Turns descending loops around, in place, where the order is free: LLVM prefers it."""
+    for op in function.body.walk():
+        if op.primitive is FOR and op.mode.reverse and Dependence(op).is_independent():
+            op.mode = replace(op.mode, reverse=False)
+    return function

@@ -1,0 +1,212 @@
+"""Splits a loop that cannot vectorise, so that its costly parts can.
+
+Strip by strip, one loop works out what does not depend on the serial part, a second runs that
+part, and a third what nothing serial depends on. So the logarithms of a recurrence vectorise, and
+so does the test of a branch that is rarely taken. In a loop over rows, the sums along them can run
+before all three.
+"""
+
+from collections.abc import Iterable, Sequence
+from itertools import takewhile
+
+from s2sgrad.ir.affine import affine
+from s2sgrad.ir.dataflow import free_values, has_effects
+from s2sgrad.ir.nodes import PLAIN_LOOP, Function, LoopMode, Op, Value, const
+from s2sgrad.ir.regions import FOR, carried, is_invariant, is_region, recurses, trip_count
+from s2sgrad.ir.rewriter import Rewriter
+from s2sgrad.lower.loops.dependence import Dependence, is_innermost, position_of
+from s2sgrad.lower.loops.strip_mining import in_strips, keeps_its_shapes
+from s2sgrad.lower.loops.vectorize import has_vector_form
+from s2sgrad.primitives.creation import empty
+from s2sgrad.primitives.indexing import index, is_element_access, load, update
+from s2sgrad.primitives.lanes import IN_LANES
+
+STRIP = 256  # Its buffers stay in the first cache.
+ROWS = 32  # They are read twice, and have to stay in a cache meanwhile.
+# In additions: a division and dearer operations count, and a stage has to hold this much of them.
+DEAR, CHEAPEST_STAGE = 5.0, 10.0
+
+
+def split_loops(function: Function) -> Function:
+    stages = {op: found for op in function.body.walk() if (found := _stages(op))}
+    return _Splitter(stages).run(function) if stages else function
+
+
+def _reads(op: Op) -> list[Value]:
+    return [*op.operands, *free_values(op)]
+
+
+def _is_worth_a_loop(ops: Iterable[Op]) -> bool:
+    costs = (op.primitive.cost for op in ops if op.result.is_float and op.primitive.cost >= DEAR)
+    return sum(costs) >= CHEAPEST_STAGE
+
+
+def _stages(loop: Op) -> list[list[Op]] | None:
+    if loop.primitive is not FOR or recurses(loop) or loop.mode.independent:
+        return None
+    if not is_innermost(loop):
+        return _stages_of_rows(loop)
+    (body,), count = loop.blocks, trip_count(loop)
+    plain = [op for op in body.ops if op.results and not is_region(op)]
+    if not _is_worth_a_loop(plain) or not (count.terms or count.constant > STRIP // 8):
+        return None
+    dependence = Dependence(loop)
+    if not keeps_its_shapes(loop) or (
+        dependence.suits_lanes() and not any(map(is_region, body.ops))
+    ):
+        return None
+    # A total may leave the serial part if all of its additions do.
+    totals = {
+        v: c.steps for v in carried(loop) if dependence.is_total(v) and (c := dependence.chain(v))
+    }
+    serial = [op for op in body.ops if not _suits_lanes(op, loop)]
+    before = _before(loop, serial)
+    roots = [v for v, old in zip(body.yields, carried(loop), strict=True) if old not in totals]
+    while True:
+        needed = _needed_by(body.ops, serial, roots)
+        torn = [
+            steps
+            for steps in totals.values()
+            if not all(op in body.ops and op not in needed for op in steps)
+        ]
+        if all(needed.issuperset(op for op in steps if op in body.ops) for steps in torn):
+            break
+        serial += [op for steps in torn for op in steps if op in body.ops]
+    after = [op for op in body.ops if op not in needed]
+    after = after if _is_worth_a_loop(after) else []
+    before = [op for op in before if op not in after]
+    before = before if _is_worth_a_loop(before) else []
+    middle = [op for op in body.ops if op not in before and op not in after]
+    return [[], before, middle, after] if before or after else None
+
+
+def _stages_of_rows(loop: Op) -> list[list[Op]] | None:
+    """Sums along each row, then functions of those sums, as in a logistic regression."""
+    (body,), count = loop.blocks, trip_count(loop)
+    if loop.mode.parallel or not (count.terms or count.constant > ROWS):
+        return None
+    tied, free = set(carried(loop)), []
+    for op in takewhile(lambda op: not has_effects(op), body.ops):
+        is_sum = is_innermost(op) and not any(each.rank for each in op.results)
+        if (is_sum or _suits_lanes(op, loop)) and tied.isdisjoint(_reads(op)):
+            free.append(op)
+        else:
+            tied.update(op.results)
+    needed = _needed_by(free, list(filter(is_region, free)), [])
+    sums, before = ([op for op in free if (op in needed) == side] for side in (True, False))
+    calls = [op for op in before if op.primitive in IN_LANES]
+    if not (sums and _is_worth_a_loop(calls) and keeps_its_shapes(loop)):
+        return None
+    return [sums, before, [op for op in body.ops if op not in free], []]
+
+
+def _suits_lanes(op: Op, loop: Op) -> bool:
+    if is_region(op) or op.primitive.has_effect or op.result.rank:
+        return False
+    if op.primitive is not index:
+        return has_vector_form(op)
+    counter = loop.blocks[0].parameters[0]
+    atoms = [atom for each in position_of(op) for atom, _ in affine(each).terms]
+    return all(each is counter or is_invariant(each, loop) for each in [op.operands[0], *atoms])
+
+
+def _before(loop: Op, serial: list[Op]) -> list[Op]:
+    """What needs nothing from the serial part. A read may be valid only after a check."""
+    tied, found, is_checked = set(carried(loop)), [], False
+    for op in loop.blocks[0].ops:
+        is_checked |= has_effects(op)
+        is_early = op not in serial and (op.primitive.can_speculate(op) or not is_checked)
+        if is_early and tied.isdisjoint(op.operands):
+            found.append(op)
+        else:
+            tied.update(op.results)
+    return found
+
+
+def _needed_by(ops: list[Op], serial: list[Op], roots: list[Value]) -> set[Op]:
+    needed, values = set(serial), set(roots)
+    for op in reversed(ops):
+        if op in needed or not values.isdisjoint(op.results):
+            needed.add(op)
+            values.update(_reads(op))
+    return needed
+
+
+class _Splitter(Rewriter):
+    def __init__(self, stages: dict[Op, list[list[Op]]]) -> None:
+        super().__init__()
+        self.stages = stages
+
+    def visit(self, op: Op) -> None:
+        if op not in self.stages:
+            return super().visit(op)
+
+        def run_strip(first: Value, count: Value, state: Sequence[Value]) -> Sequence[Value]:
+            strip = _Strip(self, op, dict(zip(carried(op), state, strict=True)))
+            sums, before, middle, after = self.stages[op]
+            # The serial part carries all but the totals that the last stage adds to.
+            pairs = zip(carried(op), op.blocks[0].yields, strict=True)
+            late = [old for old, new in pairs if new.op in after]
+            early = [each for each in carried(op) if each not in late]
+            strip.run(first, count, sums, [], [*before, *middle], op.blocks[0].yields)
+            strip.run(first, count, before, [], [*middle, *after], op.blocks[0].yields)
+            serial = LoopMode(reverse=op.mode.reverse, serial=True)
+            strip.run(first, count, middle, early, after, [], serial)
+            strip.run(first, count, after, late, [], [])
+            return list(strip.state.values())
+
+        return in_strips(self, op, const(ROWS if self.stages[op][0] else STRIP), run_strip)
+
+
+class _Strip:
+    def __init__(self, rewriter: Rewriter, loop: Op, state: dict[Value, Value]) -> None:
+        self.rewriter, self.b, self.loop, self.state = rewriter, rewriter.b, loop, state
+        self.buffers: dict[Value, Value] = {}
+        self.done: list[Op] = []
+
+    def is_repeated(self, value: Value) -> bool:
+        """Reading an array again, or working out an index, is as quick as reading a buffer."""
+        op = value.op
+        if op is None or value.block is not self.loop.blocks[0]:
+            return value not in carried(self.loop)
+        is_free = is_element_access(op) or value.affine is not None
+        return is_free and not value.rank and all(map(self.is_repeated, op.operands))
+
+    def run(
+        self,
+        first: Value,
+        count: Value,
+        ops: list[Op],
+        parameters: list[Value],
+        later: list[Op],
+        also_needed: list[Value],
+        mode: LoopMode = PLAIN_LOOP,
+    ) -> None:
+        if not ops and not parameters:
+            return
+        rewriter, b, (body,) = self.rewriter, self.b, self.loop.blocks
+        wanted = {value for op in later for value in _reads(op)}.union(also_needed)
+        own = [*parameters, *(value for op in ops for value in op.results)]
+        passed = [v for v in own if v in wanted and not self.is_repeated(v)]
+        following = dict(zip(carried(self.loop), body.yields, strict=True))
+
+        def run_pass(k: Value, *state: Value) -> list[Value]:
+            rewriter.bind_all(
+                [body.parameters[0], *parameters], [first + k, *state[: len(parameters)]]
+            )
+            for value, buffer in self.buffers.items():
+                rewriter.bind(value, load(buffer, [k]))
+            repeated = {op for op in self.done if op.results and self.is_repeated(op.results[0])}
+            rewriter.visit_all(op for op in body.ops if op in repeated or op in ops)
+            pairs = zip(passed, state[len(parameters) :], strict=True)
+            filled = [update.apply(b, [k], buffer, rewriter[value]) for value, buffer in pairs]
+            return [*(rewriter[following[each]] for each in parameters), *filled]
+
+        buffers = [
+            b.emit(empty, STRIP, dtype=v.dtype).called(f"{v.name or 'value'}_strip") for v in passed
+        ]
+        state = [*(self.state[each] for each in parameters), *buffers]
+        finals = b.loop(count, state, run_pass, "k", mode=mode)
+        self.state.update(zip(parameters, finals, strict=False))
+        self.buffers.update(zip(passed, finals[len(parameters) :], strict=True))
+        self.done += ops

@@ -1,0 +1,166 @@
+"""Shares the passes of a loop among threads, where they are independent and the work is worth it.
+
+The loop goes inside another over its parts. That is the same program whether the parts run in
+turn or at once, given a copy of each sum for each part, which `own_copy` marks.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+from s2sgrad.ir.affine import Affine, affine
+from s2sgrad.ir.nodes import FLOAT, Function, LoopMode, Op, Value, const
+from s2sgrad.ir.regions import FOR, IF, WHILE, carried, inputs, is_invariant, repeats, trip_count
+from s2sgrad.ir.rewriter import Rewriter
+from s2sgrad.lower.loops.dependence import Dependence
+from s2sgrad.lower.tuning import Tuning
+from s2sgrad.primitives.arithmetic import convert
+from s2sgrad.primitives.convolution import Convolution
+from s2sgrad.primitives.creation import element_count
+from s2sgrad.primitives.indexing import Access
+from s2sgrad.primitives.logic import minimum
+from s2sgrad.primitives.parallel import own_copy, threads_for
+from s2sgrad.primitives.products import gemm
+
+# In additions: what it takes to hand a thread its part, and to clear and add an element of a copy.
+LAUNCH_COST, COPY_COST = 40_000.0, 12.0
+ACCESS_COST = 4.0
+UNKNOWN_PASSES = 16.0
+FEWEST_PASSES = 5  # Of a shorter loop, it is the loops inside that are shared out.
+
+# A sum of products of lengths, each with its weight.
+Work = dict[tuple[Affine, ...], float]
+
+
+def use_threads(function: Function, tuning: Tuning) -> Function:
+    return _Threader(function, tuning).run(function) if tuning.threads > 1 else function
+
+
+class _Threader(Rewriter):
+    def __init__(self, function: Function, tuning: Tuning) -> None:
+        super().__init__()
+        blocks = function.blocks()
+        self.neighbours = {op: block.ops for block in blocks for op in block.ops}
+        self.work = {op: _work(op, op) for op in self.neighbours if op.primitive is FOR}
+        whiles = (op for op in self.neighbours if op.primitive is WHILE)
+        self.under_while = {inner for op in whiles for inner in op.blocks[0].ops}
+        self.tuning, self.is_inside = tuning, False
+
+    def visit(self, op: Op) -> None:
+        if "threads" in op.attributes and not self.is_inside:
+            op.attributes["threads"] = self.tuning.threads
+        if self.is_inside or op.primitive is not FOR:
+            return super().visit(op)
+        count, work = trip_count(op), self.work[op]
+        is_short = not count.terms and count.constant < FEWEST_PASSES
+        is_light = work.keys() == {()} and work[()] < 2 * LAUNCH_COST and not self.tuning.is_eager
+        if (
+            is_short
+            or is_light
+            or self.is_outweighed(op)
+            or not (dependence := Dependence(op)).is_independent()
+        ):
+            return super().visit(op)
+        kinds = [dependence.combination(each) for each in carried(op)]
+        self.is_inside = True
+        self.share_out(op, kinds, self.parts(op, kinds, work))
+        self.is_inside = False
+        return None
+
+    def is_outweighed(self, loop: Op) -> bool:
+        """Whether a loop beside it does more than it does, times a further length.
+
+        Under a `while`, that length may well be 1, and data would move between cores on each pass.
+        """
+        if loop in self.under_while:
+            return False
+        work = self.work[loop]
+        beside = [self.work[op] for op in self.neighbours[loop] if op.primitive is FOR]
+        return not self.tuning.is_eager and all(
+            any(
+                Counter(lengths) < Counter(more) and weight <= each[more]
+                for each in beside
+                for more in each
+            )
+            for lengths, weight in work.items()
+        )
+
+    def parts(self, loop: Op, kinds: list[str | None], work: Work) -> Value:
+        b, (start, stop) = self.b, self.all(loop.operands[:2])
+        most = minimum(stop - start, self.tuning.threads)
+        if self.tuning.is_eager:
+            return threads_for(most, const(self.tuning.threads, FLOAT)).called("parts")
+        degree = max(map(len, work))
+        amount: Value = const(0, FLOAT)
+        with b.at(replace(loop.origin, location=None, derived=True)):
+            for lengths, weight in work.items():
+                if len(lengths) == degree:
+                    term: Value = const(weight / LAUNCH_COST, FLOAT)
+                    for form in lengths:
+                        term *= convert(self.integer(form), dtype=FLOAT)
+                    amount += term
+            copied = [
+                self[v] for v, kind in zip(inputs(loop), kinds, strict=True) if kind and v.rank
+            ]
+            copies = sum(map(element_count, copied), const(0))
+            amount /= 1 + COPY_COST / LAUNCH_COST * convert(copies, dtype=FLOAT)
+            return threads_for(most, amount).called("parts")
+
+    def share_out(self, loop: Op, kinds: list[str | None], parts: Value) -> None:
+        b, (body,), (start, stop) = self.b, loop.blocks, self.all(loop.operands[:2])
+        name = body.parameters[0].name
+
+        def run_part(part: Value, *shared: Value) -> Sequence[Value]:
+            state = [
+                own_copy(v, kind=kind) if kind else v for v, kind in zip(shared, kinds, strict=True)
+            ]
+            if _is_uneven(loop):
+                count = (stop - start - part + parts - 1) // parts
+                return b.loop(
+                    count,
+                    state,
+                    lambda k, *s: self.inline(body, [start + part + k * parts, *s]),
+                    "turn",
+                )
+            first, last = (start + (stop - start) * each // parts for each in (part, part + 1))
+            return b.loop(last, state, lambda *s: self.inline(body, s), name, start=first)
+
+        finals = b.loop(
+            parts, self.all(inputs(loop)), run_part, "part", mode=LoopMode(parallel=True)
+        )
+        self.bind_all(loop.results, finals)
+
+
+def _is_uneven(loop: Op) -> bool:
+    """Whether an inner loop runs over a triangle, so that threads had better take turns."""
+    counter = loop.blocks[0].parameters[0]
+    return any(op.primitive is FOR and trip_count(op).factor(counter) for op in loop.walk())
+
+
+def _work(op: Op, outermost: Op) -> Work:
+    """An estimate, in terms of what is known before the outermost loop."""
+    lengths, inside = list[Affine](), Work()
+    for inner in (each for block in op.blocks for each in block.ops):
+        for key, amount in _work(inner, outermost).items():
+            inside[key] = inside.get(key, 0.0) + amount
+    if op.primitive is gemm:
+        lengths = [affine(each) for each in (*op.operands[1].shape, op.operands[2].shape[1])]
+        inside[()] = 0.25
+    elif isinstance(op.primitive, Convolution):
+        lengths, inside[()] = list(map(affine, op.primitive.extents(op))), 0.25
+    elif op.primitive is FOR:
+        lengths = [trip_count(op)]
+    elif not op.blocks:
+        inside[()] = ACCESS_COST if isinstance(op.primitive, Access) else op.primitive.cost
+    weight = 0.5 if op.primitive is IF else UNKNOWN_PASSES if repeats(op) and not lengths else 1.0
+    factors = []
+    for form in lengths:
+        if form.factor(outermost.blocks[0].parameters[0]):
+            form, weight = trip_count(outermost), weight / 2
+        if not form.terms:
+            weight *= max(form.constant, 0)
+        elif all(is_invariant(atom, outermost) for atom, _ in form.terms):
+            factors.append(form)
+        else:
+            weight *= UNKNOWN_PASSES
+    return Work({(*factors, *key): each * weight for key, each in (inside or {(): 0}).items()})

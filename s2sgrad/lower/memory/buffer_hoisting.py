@@ -1,0 +1,126 @@
+"""Moves allocation out of loops.
+
+An `empty` in a loop becomes one more carried array. Each pass hands the next whichever buffer of
+that shape it has finished with, so a state that is rebuilt on every pass ends up double-buffered.
+"""
+
+from collections import Counter
+from dataclasses import replace
+
+from s2sgrad.ir.dataflow import consumed_in, uses, viewed
+from s2sgrad.ir.editing import insert, like, substitute
+from s2sgrad.ir.nodes import ZERO, Block, Const, Function, Op, Value
+from s2sgrad.ir.regions import IF, carried, is_serial_loop
+from s2sgrad.lower.memory.ownership import shared_results
+from s2sgrad.primitives.creation import empty, size
+from s2sgrad.primitives.logic import maximum, select
+
+SMALL = 256  # An axis that is never the reason why memory runs out.
+
+Branch = tuple[Value, bool]  # A condition, and the side of it.
+
+
+def hoist_buffers(function: Function) -> Function:
+    """Works in place, on a function whose copies are explicit."""
+    hoister = _Hoister(shared_results(function), function.parameters)
+    hoister.block(function.body, in_loop=False)
+    for buffer in hoister.hoisted:
+        _make_harmless(buffer, hoister.branches_of(buffer))
+    return function
+
+
+class _Hoister:
+    def __init__(self, shared: set[Value], parameters: list[Value]) -> None:
+        self.shared, self.parameters = shared, parameters
+        self.hoisted: dict[Value, list[Branch]] = {}  # With the branches that each has left.
+
+    def branches_of(self, buffer: Value) -> list[Branch]:
+        """Those outside which it is never used. Buffers of one shape may change places."""
+        peers = [v for v in self.hoisted if (v.dtype, v.shape) == (buffer.dtype, buffer.shape)]
+
+        def binds(peer: Value, branch: Branch) -> bool:
+            home, place = branch[0].block, peer.block
+            return branch in self.hoisted[peer] and bool(
+                home and place and home.depth <= place.depth
+            )
+
+        return [each for each in self.hoisted[buffer] if all(binds(peer, each) for peer in peers)]
+
+    def block(self, block: Block, in_loop: bool) -> None:
+        for op in list(block.ops):
+            hoists = is_serial_loop(op) or (op.primitive is IF and in_loop)
+            for inner in op.blocks:
+                self.block(inner, hoists)
+                for allocation in [
+                    each for each in inner.ops if each.primitive is empty and hoists
+                ]:
+                    self.hoist(allocation, inner, op, block)
+
+    def hoist(self, allocation: Op, body: Block, region: Op, outside: Block) -> None:
+        buffer = allocation.result
+        if any(
+            each.block is not None and each.block.depth > outside.depth for each in buffer.shape
+        ):
+            return
+        if region.primitive is IF and not self.is_affordable(buffer, body):
+            return
+        finished = self.finished_buffer(buffer, body, region)
+        if finished is None:
+            return
+        first = insert(outside, region, empty, *buffer.shape, **allocation.attributes)
+        assert first.op is not None
+        first.op.origin = allocation.origin
+        first.name = buffer.name or "buffer"
+        left = [(region.operands[0], body is region.blocks[0])] * (region.primitive is IF)
+        self.hoisted[first] = self.hoisted.pop(buffer, []) + left
+        body.ops.remove(allocation)
+        body.yields.append(finished)
+        if region.primitive is IF:
+            substitute(body, buffer, first)
+            region.blocks[region.blocks[0] is body].yields.append(first)
+        else:
+            body.parameters.append(like(first, body))
+            region.operands.append(first)
+            # Its passes now share the buffer.
+            region.mode = replace(region.mode, independent=False)
+            substitute(body, buffer, body.parameters[-1])
+        region.results.append(like(first, outside, region))
+
+    def is_affordable(self, buffer: Value, branch: Block) -> bool:
+        """Whether it is no larger than an array that exists even if the branch is never taken."""
+        sizes = Counter(n for n in buffer.shape if not (isinstance(n, Const) and n.number <= SMALL))
+        used = (x for x, _ in uses(branch) if x.block is not None and x.block.depth < branch.depth)
+        return not sizes or any(sizes <= Counter(each.shape) for each in (*used, *self.parameters))
+
+    def finished_buffer(self, buffer: Value, body: Block, region: Op) -> Value | None:
+        owned = [each for op in body.ops for each in op.results] + carried(region)
+        if region.primitive is IF:
+            other = region.blocks[region.blocks[0] is body]
+            taken = consumed_in(other.ops).union(other.yields)
+            owned += [v for v in taken if v.block is not None and v.block.depth < body.depth]
+        gone = consumed_in(body.ops).union(map(viewed, body.yields), self.shared)
+        for each in owned:
+            fits = (each.dtype, each.shape) == (buffer.dtype, buffer.shape)
+            if fits and each not in gone and viewed(each) is each:
+                return each
+        return None
+
+
+def _make_harmless(buffer: Value, branches: list[Branch]) -> None:
+    """The code that asked for the buffer may never run, and its sizes may then be anything."""
+    op, block = buffer.op, buffer.block
+    assert op is not None
+    assert block is not None
+    op.operands = [n if _is_a_size(n) else insert(block, op, maximum, n, ZERO) for n in op.operands]
+    for condition, holds in branches:
+        arms = (op.operands[0], ZERO) if holds else (ZERO, op.operands[0])
+        op.operands[0] = insert(block, op, select, condition, *arms)
+
+
+def _is_a_size(value: Value) -> bool:
+    if isinstance(value, Const):
+        return bool(value.number >= 0)
+    is_clipped = (
+        value.op is not None and value.op.primitive is maximum and ZERO in value.op.operands
+    )
+    return is_clipped or value.made_by(size) is not None

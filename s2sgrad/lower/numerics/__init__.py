@@ -1,0 +1,1 @@
+"""Passes that control rounding, and checks for NaN and inf."""

@@ -1,0 +1,146 @@
+"""Keeps Python's own rounding on the way to a comparison, a rounding or the edge of a domain.
+
+Fused, `i * dt - start >= 0` could come out otherwise than in Python, and `sqrt(r**2 - x**2)` be NaN
+at `x == r`. A test could also differ between the two sweeps, which would put a tape out of step.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from s2sgrad.ir.dataflow import channel_edges, closure
+from s2sgrad.ir.editing import insert
+from s2sgrad.ir.nodes import Function, Op, Value, known
+from s2sgrad.ir.regions import IF, LOOPS, carried, is_region
+from s2sgrad.lower.numerics.filters import filter_comparisons
+from s2sgrad.optimize.chains import chain_of
+from s2sgrad.primitives import functions
+from s2sgrad.primitives.arithmetic import add, multiply, negative, scale, subtract, unfused_add
+from s2sgrad.primitives.decisions import (
+    decides,
+    is_reproducible,
+    is_square,
+    moves_elements,
+    operand_with_edge,
+    pairwise_sum,
+    rounds,
+)
+from s2sgrad.primitives.indexing import index
+from s2sgrad.primitives.lanes import NEVER_IN_LANES
+from s2sgrad.primitives.reductions import is_small, sum_
+
+_PRODUCTS = (multiply, scale, functions.integer_power, functions.half_power)
+
+
+def unfuse_before_decisions(function: Function) -> Function:
+    """Works in place. It follows each value back within one pass of its loop."""
+    ops = list(function.body.walk())
+    compared = [x for op in ops if decides(op) for x in op.operands if x.is_float]
+    cancelling = [x for x in closure(_edges(ops), _factors) if _may_cancel(x)]
+    for value in sorted(closure(compared + cancelling, _ingredients), key=lambda x: x.serial):
+        if (
+            value.op is not None
+            and value.op.primitive in (add, subtract)
+            and _has_product(value.op)
+        ):
+            _unfuse(value.op)
+    return function
+
+
+def keep_exact_for_decisions(function: Function, *, filters: bool) -> Function:
+    """Works in place. What could be Python's very bits stays so, through loops and memory too.
+
+    With `filters`, a sum stays free where a check can tell that its order made no difference.
+    """
+    ops, sources, targets = list(function.body.walk()), defaultdict(list), defaultdict(list)
+    for source, target in _flows(ops):
+        sources[target].append(source)
+        targets[source].append(target)
+    inexact = closure((x for op in ops if _is_inexact(op) for x in op.results), targets.__getitem__)
+    compared = {x for op in ops if decides(op) for x in op.operands if x.is_float}
+    signed = closure(_edges(ops), lambda x: () if is_square(x) or _may_cancel(x) else sources[x])
+    compared = (compared | set(filter(_may_cancel, signed))) - inexact
+    chains = (
+        chain_of(op, x) for op in ops if op.primitive in LOOPS for x in carried(op) if not x.rank
+    )
+    totals = {step: chain.only_accumulates for chain in chains if chain for step in chain.steps}
+    decisive = closure(compared, sources.__getitem__)
+    steps = [op for op in ops if not decisive.isdisjoint(op.results)]
+    sums = [op for op in steps if totals.get(op) or _is_long_sum(op)]
+    free = filter_comparisons(function, sums, decisive, sources, targets) if filters else set()
+    for op in (each for each in steps if each not in free):
+        if _is_long_sum(op):
+            op.primitive, op.attributes = pairwise_sum, {}
+        elif op.primitive in (add, subtract) and (op in totals or _has_product(op)):
+            _unfuse(op)
+    rounded = (x for op in ops if rounds(op) for x in op.operands if x.is_float)
+    for value in closure(rounded, _ingredients):
+        if value.op is not None and value.op.primitive in NEVER_IN_LANES:
+            value.op.primitive = NEVER_IN_LANES[value.op.primitive]
+    return function
+
+
+def _is_long_sum(op: Op) -> bool:
+    return op.primitive is sum_ and not is_small(op.operands[0])
+
+
+def _edges(ops: list[Op]) -> list[Value]:
+    return [x for op in ops if not op.origin.derived and (x := operand_with_edge(op)) is not None]
+
+
+def _flows(ops: list[Op]) -> Iterator[tuple[Value, Value]]:
+    for op in ops:
+        pairs = (
+            channel_edges(op)
+            if is_region(op)
+            else ((x, y) for x in op.operands for y in op.results)
+        )
+        yield from ((x, y) for x, y in pairs if x.is_float and y.is_float)
+
+
+def _is_inexact(op: Op) -> bool:
+    if is_region(op) or op.primitive.has_effect:
+        return False
+    is_whole_sum = op.primitive is sum_ and not op.result.rank
+    is_exact = is_whole_sum or op.primitive.name in ("update", "scatter") or is_reproducible(op)
+    return op.origin.derived or not is_exact
+
+
+def _unfuse(op: Op) -> None:
+    if op.primitive is subtract and op.result.block is not None:
+        op.operands[1] = insert(op.result.block, op, negative, op.operands[1])
+    op.primitive = unfused_add
+
+
+def _ingredients(value: Value) -> Iterable[Value]:
+    op = value.op
+    if op is not None and op.primitive is IF:
+        return [block.yields[op.results.index(value)] for block in op.blocks]
+    if op is None or is_region(op) or not is_reproducible(op):
+        return ()
+    return [each for each in op.operands if each.is_float]
+
+
+def _factors(value: Value) -> Iterable[Value]:
+    """What it is zero with, or is a plain sum of."""
+    return () if value.op is None or value.op.primitive is subtract else _ingredients(value)
+
+
+def _may_cancel(value: Value) -> bool:
+    def is_negated(term: Value) -> bool:
+        factors = closure([term], lambda x: _ingredients(x) if x.made_by(multiply) else ())
+        return any(x.made_by(negative) or (known(x) or 0) < 0 for x in factors)
+
+    op = value.op
+    if op is None or op.primitive is not add:
+        return op is not None and op.primitive is subtract
+    has_any_sign = (
+        x.op is None or x.op.primitive is index for x in op.operands if known(x) is None
+    )
+    return any(map(is_negated, op.operands)) or (_has_product(op) and any(has_any_sign))
+
+
+def _has_product(op: Op) -> bool:
+    def sources(value: Value) -> Iterable[Value]:
+        return _ingredients(value) if value.op is not None and moves_elements(value.op) else ()
+
+    return any(x.op and x.op.primitive in _PRODUCTS for x in closure(op.operands, sources))

@@ -1,0 +1,347 @@
+"""IR functions as something that Python can call."""
+
+import os
+import threading
+from collections.abc import Callable, Collection, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from s2sgrad.autodiff.checkpoints import OVER_BUDGET
+from s2sgrad.backends.cuda.writing import write_device_module
+from s2sgrad.backends.interface import Interface, Parameter
+from s2sgrad.backends.routines import Routines
+from s2sgrad.backends.source.module import Module, write_module
+from s2sgrad.core.errors import InternalError, NearTieError, OtherSizesError
+from s2sgrad.core.options import Options
+from s2sgrad.ir.nodes import INT, Function, Type, Value
+from s2sgrad.ir.regions import FOR, trip_count
+from s2sgrad.lower.cleanup.annotations import has_guards
+from s2sgrad.lower.estimates import Estimates
+from s2sgrad.lower.memory.arguments import MemoryUse, address_by_strides, memory_use
+from s2sgrad.lower.pipeline import lower
+from s2sgrad.lower.tuning import Tuning
+from s2sgrad.optimize.pipeline import optimize
+from s2sgrad.runtime.cache import Cache
+from s2sgrad.runtime.compiled_module import CompiledModule, too_nested, within_recursion_limit
+from s2sgrad.runtime.loading import collector_paused, thread_count
+from s2sgrad.runtime.loop_checks import loop_checker, passes_to_check
+from s2sgrad.runtime.passing import has_strides, is_touched_sparsely
+
+# An array of this many elements, or an integer or a loop of this many passes, makes a call large.
+LARGE_ARRAY, LARGE_COUNT = 1024, 256
+# A pullback is lowered before its arguments are known.
+_NO_CALL: dict[str, Any] = dict.fromkeys(["example", "typical", "show_loops"])
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What the calls of a program ask of its code."""
+
+    target: str
+    options: Options
+    budget: int = 0  # In bytes.
+    written: Sequence[int] = ()  # The parameters whose final contents are the last outputs.
+    writable: Collection[int] = ()  # Those of them whose memory the code takes over.
+    overwritten: Collection[int] = ()
+    least_size: int = 0  # Of an axis of an argument, unless that is compiled in.
+    has_derivatives: bool = False  # Whether the user's function itself takes any.
+    starts_guarded: bool = False  # Where no second run is possible, or none would be called for.
+    wants_threads: bool = False
+    is_plain: bool = False  # Whether it is the user's function itself, and no derivative.
+    keeps_order: bool = False  # See `Settings`.
+    is_frozen: bool = False  # Whether it runs without this package, so that nothing can recompile.
+
+
+@dataclass(frozen=True)
+class Level:
+    is_large: bool = False
+    guesses_sizes: bool = True
+    # On a device, which loops get the threads depends on how long each is.
+    magnitudes: tuple[int, ...] = ()
+    strided: tuple[int, ...] = ()  # Arguments that are not to be copied for their layout.
+    is_exact: bool = False  # For one run, after a near tie.
+    suffix: str = ""  # Of the functions' names, where several variants share a file.
+
+
+class Specializations:
+    """A program's functions, lowered as the calls so far require. That only ever goes one way.
+
+    Small calls get plain loops, and the first large one brings threads and the like. Those take the
+    slices and broadcasts of that call for granted, until another call differs.
+
+    The last function first runs with plain products, and again with guarded ones if that gives
+    NaN or inf: guarding every product against zero times infinity would slow every call.
+    """
+
+    def __init__(
+        self,
+        signatures: Sequence[Function],
+        functions: Callable[[], Sequence[Function]],
+        needs: Needs,
+        cache: Cache | None = None,
+    ) -> None:
+        self.signatures, self.needs = signatures, needs
+        self._functions, self._cache = functions, cache
+        self._is_eager = bool(os.environ.get("S2SGRAD_ALWAYS_LARGE"))
+        self._level = Level(is_large=needs.wants_threads or self._is_eager)
+        self._variants: dict[tuple[Level, bool], CompiledModule] = {}
+        self._lock = threading.RLock()
+
+    def variant(
+        self, arguments: Sequence[Any] | None = None, guarded: bool = False
+    ) -> CompiledModule:
+        """For a call of the first function with these arguments; without, for the latest call."""
+        return self.variant_at(self.reach(arguments), guarded, arguments)
+
+    def reach(self, arguments: Sequence[Any] | None) -> Level:
+        """The level once there has been a call with these."""
+        parameters = self.signatures[0].parameters
+        if not self._level.is_large and any(map(_is_large, arguments or (), parameters)):
+            self._level = Level(is_large=True)
+        if self.needs.target == "cuda" and arguments is not None:
+            magnitudes = _magnitudes(arguments, parameters)
+            self._level = replace(self._level, magnitudes=magnitudes)
+        return self._level
+
+    def variant_at(
+        self, level: Level, guarded: bool, example: Sequence[Any] | None
+    ) -> CompiledModule:
+        key = level, guarded or self.needs.starts_guarded
+        if key not in self._variants:
+            with self._lock:
+                if key not in self._variants:
+                    self._variants[key] = self._make(*key, example)
+        return self._variants[key]
+
+    def checks_budget(self, arguments: Sequence[Any]) -> bool:
+        return OVER_BUDGET in self.variant(arguments).module.failures.values()
+
+    def lowered(self, arguments: Sequence[Any]) -> list[Function]:
+        """As they run for such arguments."""
+        tuning = self._tuning(self.reach(arguments))
+        example = arguments if self._level.guesses_sizes else None
+        tuning = replace(tuning, example=example, typical=arguments)
+        return self._lower(tuning, self.needs.starts_guarded)
+
+    def run(
+        self,
+        which: int,
+        arguments: Sequence[Any],
+        routines: Routines | None = None,
+        lend: Callable[[MemoryUse], list[Any]] | None = None,
+    ) -> list[Any]:
+        """Arrays must be plain, unless `lend` gives such for them. Scalars come back as NumPy's."""
+        is_exact = False
+        while True:
+            try:
+                return self._run(which, arguments, routines, lend, is_exact=is_exact)
+            except OtherSizesError:
+                self._level = Level(is_large=True, guesses_sizes=False)
+            except NearTieError:
+                is_exact = True
+
+    def _run(
+        self,
+        which: int,
+        arguments: Sequence[Any],
+        routines: Routines | None,
+        lend: Callable[[MemoryUse], list[Any]] | None,
+        *,
+        is_exact: bool,
+    ) -> list[Any]:
+        def attempt(variant: CompiledModule) -> Any:
+            passed = lend(variant.module.memory) if lend else arguments
+            pairs = zip(passed, variant.interfaces[which].parameters, strict=True)
+            with start():
+                return variant.run(which, [_as_passed(x, like.type) for x, like in pairs])
+
+        example = None if which else arguments
+        level = self.reach(example)
+        level = replace(level, is_exact=True) if is_exact else level
+        variant = self.variant_at(level, False, example)
+        if lend and (strided := self._strided(arguments, variant.module.memory)):
+            level = replace(level, strided=strided)
+            variant = self.variant_at(level, False, example)
+        repeats = variant.module.may_repeat or variant.interfaces[which].checks_finite
+        start = partial(routines.from_the_start, repeats=repeats) if routines else nullcontext
+        outputs = attempt(variant)
+        if outputs is ...:
+            outputs = attempt(self.variant_at(level, True, example))
+        if outputs is NotImplemented:
+            raise InternalError(f"{self.signatures[which].name} was given the wrong arguments")
+        return list(outputs)
+
+    def _strided(self, arguments: Sequence[Any], use: MemoryUse) -> tuple[int, ...]:
+        """The arrays in other layouts that are not worth a copy."""
+        return tuple(
+            k
+            for k, (x, like) in enumerate(
+                zip(arguments, self.signatures[0].parameters, strict=True)
+            )
+            if like.rank and is_touched_sparsely(x, use.touches[k]) and has_strides(x, like.dtype)
+        )
+
+    @collector_paused()
+    def _make(self, level: Level, guarded: bool, example: Sequence[Any] | None) -> CompiledModule:
+        needs, cache = self.needs, self._cache
+        # A wrong guess in a second run would come too late, after the first one's prints.
+        guesses = level.guesses_sizes and guarded == self.needs.starts_guarded
+        tuning = self._tuning(level)
+        key = tuning, guesses, guarded, level
+        module = cache.load_module(key) if cache else None
+        if module is None:
+            sized = replace(tuning, example=example if guesses else None, typical=example)
+            if example is not None and passes_to_check() and not needs.is_frozen:
+                sized = replace(sized, show_loops=loop_checker(example))
+            module = self._write(sized, guarded, level)
+            if cache:
+                cache.save_module(key, module)
+        checks = module.needs_guards and not (guarded or needs.is_frozen)
+        common = Interface(
+            (),
+            threads=tuning.threads if module.has_threads else 1,
+            pools_memory=level.is_large or "grow(" in module.source,
+        )
+        interfaces = [
+            replace(
+                common,
+                parameters=self._parameters(each, level),
+                results=tuple(value.type for value in each.outputs),
+                checks_finite=checks and each is self.signatures[-1],
+            )
+            for each in self.signatures
+        ]
+        interfaces[0] = self._with_strides(interfaces[0], module.memory.strided)
+        return CompiledModule(
+            module, needs.target, interfaces, needs.options.cache, needs.options.memory
+        )
+
+    def _with_strides(self, interface: Interface, strided: list[int]) -> Interface:
+        parameters, results = list(interface.parameters), list(interface.results)
+        written = self.needs.written
+        for k in strided:
+            kind = parameters[k].type
+            parameters[k] = Parameter(Type(kind.dtype, (None,)), parameters[k].is_written)
+            parameters += [Parameter(Type(INT))] * (1 + 2 * len(kind.sizes))
+            if parameters[k].is_written:
+                results[written.index(k) - len(written)] = parameters[k].type
+        return replace(interface, parameters=tuple(parameters), results=tuple(results))
+
+    def _tuning(self, level: Level) -> Tuning:
+        needs = self.needs
+        threads = thread_count(needs.options) if needs.target == "cpu" else 1
+        return Tuning(
+            level.is_large,
+            threads,
+            checks_budget=(level.is_large and not needs.is_frozen)
+            or needs.options.memory is not None,
+            may_invert=not needs.has_derivatives,
+            may_filter=not (level.is_exact or needs.is_frozen or needs.keeps_order),
+            is_eager=self._is_eager,
+        )
+
+    def _parameters(self, function: Function, level: Level) -> tuple[Parameter, ...]:
+        if function is not self.signatures[0]:
+            return tuple(Parameter(each.type) for each in function.parameters)
+        writable, least_size = self.needs.writable, self.needs.least_size
+        return tuple(
+            Parameter(
+                each.type, k in writable, least_size, None if level.is_large else _limit(each)
+            )
+            for k, each in enumerate(function.parameters)
+        )
+
+    @within_recursion_limit()
+    def _lower(self, tuning: Tuning, guarded: bool) -> list[Function]:
+        functions, needs = self._functions(), self.needs
+        if any(map(_has_long_loop, functions)):
+            tuning = replace(tuning, is_large=True)
+        lowered = []
+        for each in functions:
+            own = tuning if each is functions[0] else replace(tuning, **_NO_CALL)
+            is_guarded = guarded or each is not functions[-1]
+            has_no_wrapper = needs.target == "cuda" or needs.is_frozen
+            if has_no_wrapper and not is_guarded:
+                own = replace(own, checks_finite=has_guards(each))
+            lowered.append(lower(each, needs.target, needs.writable, own, guarded=is_guarded))
+        return lowered
+
+    @within_recursion_limit()
+    def _write(self, tuning: Tuning, guarded: bool, level: Level) -> Module:
+        needs = self.needs
+        lowered = [
+            replace(each, name=each.name + level.suffix) for each in self._lower(tuning, guarded)
+        ]
+        use = memory_use(lowered[0], needs.writable, Estimates(lowered[0], tuning.typical))
+        strided = [k for k in level.strided if k not in (*use.moved, *needs.overwritten)]
+        if needs.target == "numpy":
+            use.any_layout = strided
+        else:
+            use.strided = [k for k in strided if address_by_strides(lowered[0], k)]
+        try:
+            if needs.target == "cuda":
+                module = write_device_module(lowered)
+            else:
+                # It would remove guards, and the tests that frozen code makes of its results.
+                fastmath = needs.options.fastmath and not (guarded or needs.is_frozen)
+                module = write_module(lowered, needs.target, fastmath=fastmath)
+        except SyntaxError as error:
+            raise too_nested(error) from None
+        return replace(module, memory=use, needs_guards=has_guards(self._functions()[-1]))
+
+
+def _as_passed(argument: Any, kind: Type) -> Any:
+    return (
+        argument
+        if kind.sizes
+        else int(argument)
+        if kind.dtype == INT
+        else kind.dtype.type(argument)
+    )
+
+
+def _limit(parameter: Value) -> int | None:
+    return LARGE_ARRAY if parameter.rank else LARGE_COUNT if parameter.dtype == INT else None
+
+
+def _is_large(argument: Any, parameter: Value) -> bool:
+    limit = _limit(parameter)
+    return limit is not None and bool((argument.size if parameter.rank else argument) >= limit)
+
+
+def _magnitudes(arguments: Sequence[Any], parameters: Sequence[Value]) -> tuple[int, ...]:
+    pairs = zip(arguments, parameters, strict=True)
+    sizes = [x.shape if like.rank else [x] * (like.dtype == INT) for x, like in pairs]
+    return tuple(magnitude(size) for each in sizes for size in each)
+
+
+def magnitude(size: int) -> int:
+    """In powers of 16. All below 256 are alike."""
+    return max(int(size).bit_length() - 1, 4) // 4
+
+
+def _has_long_loop(function: Function) -> bool:
+    counts = (trip_count(op) for op in function.body.walk() if op.primitive is FOR)
+    return any(not each.terms and each.constant >= LARGE_COUNT for each in counts)
+
+
+def auxiliary(
+    function: Function, target: str, options: Options
+) -> Callable[[list[Any]], list[Any]]:
+    """A function that the compiler made for itself."""
+    function = function if target == "numpy" else optimize(function, whole_arrays=False)
+    kernels = Specializations(
+        [function], lambda: [function], Needs(target, options, starts_guarded=True)
+    )
+
+    def run(given: list[Any]) -> list[Any]:
+        pairs = zip(given, function.parameters, strict=True)
+        return kernels.run(
+            0, [np.require(x, like.dtype, ["C", "W"]) if like.rank else x for x, like in pairs]
+        )
+
+    return run

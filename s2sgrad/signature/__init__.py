@@ -1,0 +1,1 @@
+"""The calling convention: how Python's arguments and results map to those of an IR function."""

@@ -1,0 +1,140 @@
+"""Python's values as trees of real numbers and arrays, on the way in, and back on the way out."""
+
+import copy
+import functools
+import gc
+import sys
+from collections.abc import Callable, Hashable
+from types import FunctionType, MethodType
+from typing import Any
+
+import numpy as np
+
+from s2sgrad.core.device_arrays import DeviceArray, described
+from s2sgrad.core.markers import Wrapper
+from s2sgrad.core.records import Complex, Opaque, Packed, Record, Sparse, Stream
+from s2sgrad.core.static import is_static
+from s2sgrad.core.trees import assemble, children, is_list_class, outline
+
+# A longer list of numbers of one type is passed as an array, whose length is not compiled in.
+LONGEST_LIST = 16
+
+_PACKED_TYPES = (float, int, np.float64, np.float32, np.int64)
+
+
+class Cycle:
+    """The kind of an opaque object that contains itself."""
+
+
+class Call:
+    """One call from Python."""
+
+    def __init__(self, arguments: Any) -> None:
+        self.arguments = arguments
+        self.given: list[Any] = []  # The numbers and arrays among them, once encoded.
+        self.objects: list[Any] = []  # What each `Stream` and `Opaque` stands for.
+        self.containers: list[Any] = []  # Those among the arguments that can be changed.
+        self.functions: list[Any] = []  # Those that such containers hold.
+        self.open_files: list[Any] = []  # Those of `with` statements, to close if it is cut short.
+        self.is_on_device = False  # Whether any argument is.
+        self.outcomes: dict[Hashable, Any] = {}  # Of what has to be worked out only once.
+
+    def resumed(self) -> "Call":
+        """A copy for more work, which several threads may each do."""
+        other = copy.copy(self)
+        other.outcomes, other.objects = dict(self.outcomes), list(self.objects)
+        return other
+
+    def place_of(self, obj: Any) -> int:
+        self.objects.append(obj)
+        return len(self.objects) - 1
+
+    def encoded(self, tree: Any, ancestors: tuple[int, ...] = ()) -> Any:
+        if type(tree) is float or (type(tree) is np.ndarray and tree.dtype.kind in "fiub"):
+            return tree
+        if isinstance(tree := described(tree), DeviceArray):
+            self.is_on_device = True
+            return self.as_record(tree) or tree
+        if id(tree) in ancestors:
+            return Opaque(Cycle, self.place_of(tree))
+        record, items = self.as_record(tree), children(tree)
+        if items is not None and not isinstance(tree, tuple | Record):
+            self.containers.append(tree)
+        if record is not None:
+            return record
+        if items is not None:
+            return assemble(
+                tree, items, [self.encoded(x, (*ancestors, id(tree))) for x in items.values()]
+            )
+        is_numeric = isinstance(tree, np.ndarray) and tree.dtype.kind in "fiub"
+        if ancestors and callable(tree):
+            self.functions.append(tree)
+        is_compiled_in = is_numeric or is_static(tree) or callable(tree)
+        return tree if is_compiled_in else Opaque(type(tree), self.place_of(tree))
+
+    def referred_to(self) -> set[int]:
+        """The ids of what those functions are bound to, as after `self.step = self.euler`."""
+        found, pending = set(), list(self.functions)
+        while pending:
+            if id(obj := pending.pop()) not in found:
+                found.add(id(obj))
+                pending += bound_to(obj)
+        return found
+
+    def as_record(self, obj: Any) -> Record | None:
+        if isinstance(obj, complex | np.complexfloating) or (
+            isinstance(obj, np.ndarray | DeviceArray) and obj.dtype.kind == "c"
+        ):
+            return Complex(obj.real, obj.imag)
+        if is_list_class(type(obj)) and len(obj) > LONGEST_LIST:
+            kind, *others = set(map(type, obj))
+            if (
+                kind in _PACKED_TYPES
+                and not others
+                and (kind is not int or max(map(abs, obj)) < 2**63)
+            ):
+                return Packed(np.array(obj), kind if kind in (float, int) else None)
+        if isinstance(obj, np.random.Generator | np.random.RandomState):
+            key = Stream, id(obj)
+            if key not in self.outcomes:
+                self.outcomes[key] = self.place_of(obj)
+            return Stream(type(obj), self.outcomes[key])
+        sparse = sys.modules.get("scipy.sparse")
+        if sparse and sparse.issparse(obj) and obj.format in ("csr", "csc") and obj.ndim == 2:
+            data = self.as_record(obj.data) or obj.data
+            return Sparse(type(obj), obj.format, obj.shape, data, obj.indices, obj.indptr)
+        return None
+
+
+def bound_to(obj: Any) -> list[Any]:
+    if isinstance(obj, MethodType):
+        return [obj.__self__]
+    if isinstance(obj, functools.partial):
+        return [obj.func, *obj.args, *obj.keywords.values()]
+    if isinstance(obj, FunctionType):
+        cells = gc.get_referents(*obj.__closure__ or ())
+        return [*cells, *(obj.__defaults__ or ())]
+    return list(getattr(obj, "_bound", {}).values()) if isinstance(obj, Wrapper) else []
+
+
+def once(key: Hashable, find: Callable[..., Any]) -> Callable[..., Any]:
+    """`find`, which takes a call first, with one outcome for each call."""
+
+    def find_once(call: Call, *arguments: Any) -> Any:
+        if key not in call.outcomes:
+            call.outcomes[key] = find(call, *arguments)
+        return call.outcomes[key]
+
+    return find_once
+
+
+Getter = Callable[[Call], Any]
+
+
+def fingerprint(tree: Any) -> Any:
+    def describe(leaf: Any) -> Any:
+        if isinstance(leaf, np.ndarray | np.number | float | int | complex | str):
+            return np.asarray(leaf).tobytes()
+        return type(leaf)
+
+    return outline(Call(None).encoded(tree), describe)

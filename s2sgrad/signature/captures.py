@@ -1,0 +1,84 @@
+"""What a translated function needs from outside, and the test that its code still applies."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from typing import Any
+
+from s2sgrad.core.errors import Location
+from s2sgrad.core.static import is_same_static
+from s2sgrad.ir.nodes import Type
+from s2sgrad.library.functions import applied
+from s2sgrad.library.random.draws import draw
+from s2sgrad.signature.call import Call, Getter
+from s2sgrad.signature.specs import Spec, spec_of
+
+
+@dataclass
+class Watched:
+    """An assignment or a probe that has taps, one for each `Output` in `tree`."""
+
+    name: str
+    location: Location
+    probe: Any  # The call in the source, for a probe.
+    tree: Any = None
+    types: list[Type] = field(default_factory=list)
+
+
+@dataclass
+class Captures:
+    """What a function needs from outside, besides its arguments. It is fetched for every call."""
+
+    inputs: list[tuple[Getter, Spec]] = field(default_factory=list)  # Passed after the arguments.
+    guards: dict[Hashable, tuple[Getter, Any]] = field(default_factory=dict)  # Compiled in.
+    routines: list[Callable[..., Any]] = field(default_factory=list)  # See `call_python`.
+    # For the routines that are run once and then replayed: their places in the user's code.
+    sites: dict[int, Hashable] = field(default_factory=dict)
+    learns: bool = False  # Whether it may meet a new form of result, and have to be compiled again.
+    # For each part of a rule that Python runs: gives the outer data that it can read.
+    called_back: list[Callable[[], list[Any]]] = field(default_factory=list)
+    asks_python: bool = False  # Whether it draws or reads a clock, so that a second run may differ.
+    # By an input's key, what is compiled in: the size of an axis, or with None the number itself.
+    exact: dict[Hashable, dict[int | None, Any]] = field(default_factory=dict)
+    containers: list[Getter] = field(default_factory=list)  # Lists, dicts and instances.
+    changed_kinds: set[type] = field(default_factory=set)  # Of the containers that it changes.
+    leaves_traces: bool = False  # Whether it changes an array or a container from outside.
+    has_clean_ups: bool = False  # Whether it has a `finally` or a `with`.
+    has_derivatives: bool = False  # Whether the function itself takes any.
+    hides_nan: bool = False  # Whether a custom rule may, since it is not linear.
+    wants_threads: bool = False  # Whether it has a `prange` or a `vmap`.
+    watched: list[Watched] = field(default_factory=list)  # By the sites of their taps.
+
+    def current(self, call: Call) -> list[Any] | None:
+        """The inputs as they are now; None if the compiled code no longer applies."""
+        try:
+            for getter, expected in self.guards.values():
+                if not is_same_static(getter(call), expected):
+                    return None
+            values = [getter(call) for getter, _ in self.inputs]
+        except (LookupError, AttributeError, ValueError, TypeError):
+            return None
+        for value, (_, spec) in zip(values, self.inputs, strict=True):
+            found = spec_of(value, spec.bounded)
+            if found is None or found.key != spec.key:
+                return None
+        return values
+
+
+class Draw:
+    """A routine that gives random numbers. `prepare` gives a function and its arguments."""
+
+    def __init__(self, prepare: Callable[..., Any]) -> None:
+        self.prepare = prepare
+
+    def __call__(self, call: Call, *values: Any) -> Any:
+        function, arguments = self.prepare(call, *values)
+        return function(*arguments)
+
+    def split(self, call: Call, *values: Any) -> tuple[Any, Callable[[Any], Any]]:
+        """Its generator, and what makes the same draw from that or from another."""
+        function, arguments = self.prepare(call, *values)
+        function, arguments, keywords = (
+            arguments if function is applied else (function, arguments, {})
+        )
+        generator = arguments[0] if function is draw else None
+        return generator, lambda other: draw(other, *arguments[1:], **keywords)
