@@ -2,7 +2,7 @@ import logging
 import os
 
 import pytest
-from tiers import tiers_of
+from support.tiers import current_turn, tier_of
 
 os.environ["S2SGRAD_VERIFY"] = "1"
 os.environ.setdefault("S2SGRAD_CHECK_LOOPS", "2000")
@@ -12,9 +12,10 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    items = [x for x in items if {"cubins", "gpu"}.isdisjoint(m.name for m in x.iter_markers())]
-    for item, tier in zip(items, tiers_of(each.nodeid for each in items), strict=True):
-        if tier != "quick":
+    turn = current_turn()
+    for item in items:
+        is_extra = item.get_closest_marker("cubins") or item.get_closest_marker("gpu")
+        if not is_extra and (tier := tier_of(item.nodeid, turn)) != "quick":
             item.add_marker(tier)
 
 

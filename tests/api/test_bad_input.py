@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from checker import sample
+from support.checker import sample
 
 import s2sgrad as sg
 

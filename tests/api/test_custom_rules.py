@@ -8,8 +8,8 @@ import pickle
 
 import numpy as np
 import pytest
-from checker import assert_close, check, sample
 from scipy import interpolate, special
+from support.checker import assert_close, check, sample
 
 import s2sgrad as sg
 

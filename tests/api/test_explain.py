@@ -1,7 +1,7 @@
 import re
 
 import numpy as np
-from checker import sample
+from support.checker import sample
 
 import s2sgrad as sg
 

@@ -6,9 +6,9 @@ import math
 import mpmath
 import numpy as np
 import pytest
-from checker import assert_close, check, sample
 from scipy import integrate, optimize, sparse
 from scipy.sparse.linalg import spsolve
+from support.checker import assert_close, check, sample
 
 import s2sgrad as sg
 

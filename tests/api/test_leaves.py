@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
-from checker import assert_close, sample
 from scipy import optimize, sparse, special
+from support.checker import assert_close, sample
 
 import s2sgrad as sg
 

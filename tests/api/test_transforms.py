@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numba
 import numpy as np
 import pytest
-from checker import assert_close, sample
-from emitted import inside_loops
+from support.checker import assert_close, sample
+from support.emitted import inside_loops
 
 import s2sgrad as sg
 

@@ -2,7 +2,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
-from checker import assert_close, check, sample
+from support.checker import assert_close, check, sample
 
 import s2sgrad as sg
 

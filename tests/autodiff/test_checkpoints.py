@@ -6,7 +6,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from checker import assert_close, check, sample
+from support.checker import assert_close, check, sample
 
 import s2sgrad as sg
 from s2sgrad.core.binomial import passes_to_snapshot

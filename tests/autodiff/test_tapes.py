@@ -5,8 +5,8 @@ import re
 
 import numpy as np
 import pytest
-from checker import check, sample
-from emitted import allocates, code, gradient_source, inside_loops, loops
+from support.checker import check, sample
+from support.emitted import allocates, code, gradient_source, inside_loops, loops
 
 import s2sgrad as sg
 

@@ -5,8 +5,8 @@ import math
 import mpmath
 import numpy as np
 import pytest
-from checker import assert_close, sample
 from scipy import linalg, sparse, special
+from support.checker import assert_close, sample
 
 import s2sgrad as sg
 

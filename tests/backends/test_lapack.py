@@ -4,7 +4,7 @@ from importlib import import_module
 
 import numpy as np
 import pytest
-from checker import assert_close, sample
+from support.checker import assert_close, sample
 
 from s2sgrad.backends.source.names import support_modules
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from checker import check, module_from, sample
+from support.checker import check, module_from, sample
 
 import s2sgrad as sg
 

@@ -3,7 +3,7 @@ import sys
 
 import numpy as np
 import pytest
-from checker import module_from
+from support.checker import module_from
 
 from s2sgrad.command_line.examples import examples
 from s2sgrad.command_line.main import main

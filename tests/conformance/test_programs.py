@@ -4,7 +4,7 @@ from argparse import Namespace
 from pathlib import Path
 
 import pytest
-from run_programs import CHECKS, load, run_case
+from support.conformance.program_checks import CHECKS, load, run_case
 
 PROGRAMS = Path(__file__).parent / "programs"
 

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-import behaviours
 import pytest
-from run_tables import table_checks
+from support.conformance import behaviours
+from support.conformance.table_checks import table_checks
 
 CHECKS = dict(table_checks(Path(__file__).parent / "tables")) | behaviours.CHECKS
 

@@ -22,7 +22,7 @@ def device(request, monkeypatch):
     """Kernels run as Python, as the CUDA compiler's output on the CPU, or on a GPU."""
     monkeypatch.setenv("S2SGRAD_CUDA_EMULATE", str(int(request.param != "gpu")))
     if request.param == "compiled":
-        from compiled_on_cpu import CompiledOnCpu
+        from support.cuda.compiled_on_cpu import CompiledOnCpu
 
         monkeypatch.setattr(emulator, "EMULATOR", CompiledOnCpu())
     return current_device()

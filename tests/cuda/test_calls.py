@@ -5,8 +5,8 @@ import re
 import numba
 import numpy as np
 import pytest
-from checker import assert_close, sample
 from scipy import linalg, special
+from support.checker import assert_close, sample
 
 import s2sgrad as sg
 from s2sgrad.backends.cuda import gpu

@@ -4,8 +4,8 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from benchmarked import GPU_NAMES, gpu_workload
-from checker import assert_close, sample
+from support.checker import assert_close, sample
+from support.cuda.benchmarked import GPU_NAMES, gpu_workload
 
 import s2sgrad as sg
 from s2sgrad.backends.cuda.emulator import device as emulator

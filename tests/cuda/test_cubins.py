@@ -8,9 +8,9 @@ from itertools import product
 
 import numpy as np
 import pytest
-from benchmarked import GPU_NAMES, NAMES, gpu_workload, workload
-from checker import module_from, sample
-from layer_cases import cubes, layers
+from support.checker import module_from, sample
+from support.cuda.benchmarked import GPU_NAMES, NAMES, gpu_workload, workload
+from support.nn.layer_cases import cubes, layers
 
 import s2sgrad as sg
 from s2sgrad import nn
@@ -157,7 +157,7 @@ def test_every_process_writes_the_same_kernels():
     """Cubins that were built ahead are found by their source."""
     script = """
 import s2sgrad as sg
-from benchmarked import gpu_workload
+from support.cuda.benchmarked import gpu_workload
 
 each = gpu_workload("odes_by_member")
 print(sg.differentiate(each.objective, target="cuda", cache=False).grad.source(*each.inputs()))

@@ -7,8 +7,8 @@ import pytest
 import scipy.fft
 import scipy.linalg
 import scipy.special
-from checker import assert_close, check, module_from, sample
-from tutorial_kernels import heat_kernel, heat_reference, score
+from support.checker import assert_close, check, module_from, sample
+from support.cuda.tutorial_kernels import heat_kernel, heat_reference, score
 
 import s2sgrad as sg
 

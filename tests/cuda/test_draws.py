@@ -5,7 +5,7 @@ import random
 
 import numpy as np
 import pytest
-from checker import assert_close
+from support.checker import assert_close
 
 import s2sgrad as sg
 

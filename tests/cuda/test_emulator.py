@@ -5,7 +5,7 @@ import re
 
 import numpy as np
 import pytest
-from checker import assert_close, module_from, sample
+from support.checker import assert_close, module_from, sample
 
 import s2sgrad as sg
 from s2sgrad.backends.cuda.emulator.memory import EmulationError, RaceError

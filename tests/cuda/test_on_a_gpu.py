@@ -4,8 +4,8 @@ import runpy
 
 import numpy as np
 import pytest
-from benchmarked import NAMES, workload
-from checker import assert_close, sample
+from support.checker import assert_close, sample
+from support.cuda.benchmarked import NAMES, workload
 
 import s2sgrad as sg
 from s2sgrad.backends.cuda.devices import current_device

@@ -4,7 +4,7 @@ import os
 import random
 
 import pytest
-from checker import assert_close, module_from, sample
+from support.checker import assert_close, module_from, sample
 
 import s2sgrad as sg
 

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from checker import assert_close, sample
+from support.checker import assert_close, sample
 
 import s2sgrad as sg
 from s2sgrad.core.trees import map_leaves
@@ -41,7 +41,7 @@ def test_new_arrays_and_new_floats_are_replayed(device):
     results = [ours(*each) for each in given]
     for result, args in zip(results, calls, strict=True):
         assert_close(on_host(result), theirs(*args))
-    assert ours._shortcut(given[0]) is not NotImplemented
+    assert ours._fast_path(given[0]) is not NotImplemented
     assert counts is None or counts["graphs"] == before + 5
 
 

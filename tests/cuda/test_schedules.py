@@ -5,7 +5,7 @@ import sys
 
 import numpy as np
 import pytest
-from checker import assert_close, sample
+from support.checker import assert_close, sample
 
 import s2sgrad as sg
 

@@ -13,12 +13,12 @@ from types import SimpleNamespace
 import numba
 import numpy as np
 import pytest
-import tutorial_kernels
-from checker import assert_close, check, module_from, sample
 from numba import cuda, float32
 from numba.cuda import atomic, blockDim, blockIdx, grid, threadIdx, warpsize
 from numba.cuda.random import xoroshiro128p_uniform_float32
-from tutorial_kernels import PROGRAMS, saxpy_kernel
+from support.checker import assert_close, check, module_from, sample
+from support.cuda import tutorial_kernels
+from support.cuda.tutorial_kernels import PROGRAMS, saxpy_kernel
 
 import s2sgrad as sg
 
@@ -59,7 +59,7 @@ def test_tutorials_from_numba_cuda_mlir(tmp_path):
 
 def run_script(path, source, **environment):
     path.write_text(source, encoding="utf-8")
-    folders = os.pathsep.join(map(str, Path(__file__).parents[:3]))
+    folders = os.pathsep.join(map(str, Path(__file__).parents[1:3]))
     environment = os.environ | {"PYTHONPATH": folders} | environment
     subprocess.run([sys.executable, path], check=True, env=environment)
 
@@ -67,8 +67,8 @@ def run_script(path, source, **environment):
 @pytest.mark.slow
 def test_tutorials_agree_with_numbas_simulator(tmp_path):
     source = """
-from checker import check_value
-from tutorial_kernels import PROGRAMS, convolution
+from support.checker import check_value
+from support.cuda.tutorial_kernels import PROGRAMS, convolution
 
 for launch, reference, arguments, _ in PROGRAMS:
     # The simulator has no `fma`.

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from checker import assert_close, sample
 from matplotlib.figure import Figure
+from support.checker import assert_close, sample
 
 import s2sgrad as sg
 from s2sgrad import nn

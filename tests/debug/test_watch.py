@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
-from checker import assert_close, sample
+from support.checker import assert_close, sample
 
 import s2sgrad as sg
 from s2sgrad import nn

@@ -7,7 +7,7 @@ import subprocess
 import numpy as np
 import pytest
 import scipy
-from checker import assert_close
+from support.checker import assert_close
 
 import s2sgrad as sg
 

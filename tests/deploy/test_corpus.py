@@ -9,14 +9,16 @@ from pathlib import Path
 
 import numba
 import pytest
-from checker import assert_close
-from exporting import exported
-from run_programs import contents, is_single, load
-from test_table import ROWS, loss_of
+from support.checker import assert_close
+from support.conformance.program_checks import contents, is_single, load
+from support.exporting import exported
+from support.library.losses import loss_of
+from support.library.rows import all_rows
 
 import s2sgrad as sg
 
 IS_WHOLE = bool(os.environ.get("S2SGRAD_WHOLE_CORPUS"))
+ROWS = all_rows()
 FILES = sorted((Path(__file__).parents[1] / "conformance" / "programs").glob("*.py"))
 CASES = {f"{file.stem}.{name}": case for file in FILES for name, case in load(str(file)).items()}
 SAMPLES = {"numpy": list(CASES)[::20], "cpu": [], "njit": []}

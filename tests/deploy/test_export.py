@@ -17,8 +17,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 import scipy
-from checker import assert_close, module_from, sample
-from exporting import exported
+from support.checker import assert_close, module_from, sample
+from support.exporting import exported
 
 import s2sgrad as sg
 from s2sgrad.backends.cuda.emulator.device import EMULATOR

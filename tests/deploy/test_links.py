@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numba
 import numpy as np
 import pytest
-from checker import assert_close, sample
+from support.checker import assert_close, sample
 
 import s2sgrad as sg
 from s2sgrad.deploy import links

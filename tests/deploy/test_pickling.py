@@ -13,7 +13,7 @@ import cloudpickle
 import joblib
 import numpy as np
 import pytest
-from checker import assert_close, module_from, sample
+from support.checker import assert_close, module_from, sample
 
 import s2sgrad as sg
 

@@ -3,8 +3,8 @@
 import numba
 import numpy as np
 import pytest
-from checker import assert_close, sample
-from exporting import exported
+from support.checker import assert_close, sample
+from support.exporting import exported
 
 import s2sgrad as sg
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from checker import assert_close
 from scipy import integrate, optimize
+from support.checker import assert_close
 
 import s2sgrad as sg
 

@@ -11,8 +11,8 @@ import tracemalloc
 import numba
 import numpy as np
 import pytest
-from checker import assert_close
-from exporting import exported
+from support.checker import assert_close
+from support.exporting import exported
 
 import s2sgrad as sg
 

@@ -9,8 +9,8 @@ import threading
 import dask
 import numpy as np
 import pytest
-from checker import assert_close, sample
 from distributed import Client, LocalCluster
+from support.checker import assert_close, sample
 
 import s2sgrad as sg
 

@@ -3,7 +3,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 import scipy
-from checker import assert_close, sample
+from support.checker import assert_close, sample
 
 import s2sgrad as sg
 

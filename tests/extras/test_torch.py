@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from checker import assert_close, sample
+from support.checker import assert_close, sample
 
 import s2sgrad as sg
 

@@ -10,8 +10,8 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 import torch
-from checker import assert_close
 from scipy.interpolate import CubicSpline
+from support.checker import assert_close
 
 import s2sgrad as sg
 

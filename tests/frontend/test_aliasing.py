@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from checker import check, sample
+from support.checker import check, sample
 
 
 def swaps_its_arguments(u, v, steps):

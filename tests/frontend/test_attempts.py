@@ -4,7 +4,7 @@ import contextlib
 import math
 
 import pytest
-from checker import check, sample
+from support.checker import check, sample
 
 import s2sgrad as sg
 

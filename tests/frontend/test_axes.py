@@ -1,8 +1,8 @@
 """Code that builds its subscripts and axes, as NumPy's own functions do."""
 
 import numpy as np
-from checker import check, sample
 from numpy.lib.array_utils import normalize_axis_index
+from support.checker import check, sample
 
 
 def test_a_list_of_slices():

@@ -16,8 +16,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from checker import assert_close, check, sample
 from scipy import interpolate, optimize, sparse
+from support.checker import assert_close, check, sample
 
 import s2sgrad as sg
 

@@ -4,7 +4,7 @@ from collections import deque
 
 import numpy as np
 import pytest
-from checker import module_from
+from support.checker import module_from
 
 import s2sgrad as sg
 

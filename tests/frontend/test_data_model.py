@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 import scipy.sparse
-from checker import assert_close, check, check_value, sample
+from support.checker import assert_close, check, check_value, sample
 
 import s2sgrad as sg
 

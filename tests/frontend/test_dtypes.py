@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from checker import module_from
+from support.checker import module_from
 
 import s2sgrad as sg
 

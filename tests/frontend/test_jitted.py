@@ -1,7 +1,7 @@
 import numba
 import numpy as np
 import pytest
-from checker import check
+from support.checker import check
 
 import s2sgrad as sg
 

@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 import pytest
-from checker import check, check_value, sample
+from support.checker import check, check_value, sample
 
 import s2sgrad as sg
 

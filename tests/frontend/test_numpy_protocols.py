@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pytest
-from checker import check, sample
+from support.checker import check, sample
 
 import s2sgrad as sg
 

@@ -12,8 +12,8 @@ import warnings
 
 import numpy as np
 import pytest
-from checker import assert_close, check, sample
 from scipy import integrate, interpolate, optimize, stats
+from support.checker import assert_close, check, sample
 
 import s2sgrad as sg
 

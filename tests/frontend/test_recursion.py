@@ -2,7 +2,7 @@ import math
 
 import numpy as np
 import pytest
-from checker import check, sample
+from support.checker import check, sample
 
 import s2sgrad as sg
 

@@ -4,7 +4,7 @@ import statistics
 
 import numpy as np
 import pytest
-from checker import module_from, sample
+from support.checker import module_from, sample
 
 import s2sgrad as sg
 

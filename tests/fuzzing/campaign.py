@@ -13,19 +13,12 @@ import traceback
 from collections import Counter
 from pathlib import Path
 
-from hypothesis import HealthCheck, Phase, assume, given, seed, settings
+from hypothesis import assume
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from judge import Judge
-from writer import cases
-
-
-def for_cases(count, number, statements=6, shrinks=True):
-    phases = [Phase.generate, *[Phase.shrink] * shrinks]
-    limits = {"deadline": None, "suppress_health_check": list(HealthCheck), "database": None}
-    configure = settings(max_examples=count, phases=phases, report_multiple_bugs=False, **limits)
-    return lambda test: seed(number)(configure(given(case=cases(statements))(test)))
+from support.fuzzing.judge import Judge
+from support.fuzzing.writer import for_cases
 
 
 def main():

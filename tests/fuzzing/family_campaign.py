@@ -14,10 +14,10 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from comparison import Comparison
-from composer import compose
-from families import FAMILIES
-from reducer import reduced
+from support.fuzzing.comparison import Comparison
+from support.fuzzing.composer import compose
+from support.fuzzing.families import FAMILIES
+from support.fuzzing.reducer import reduced
 
 
 def fault_of(trial, target):

@@ -56,7 +56,7 @@ FAMILY_BUGS = {
         "|= self.leaves_traces",
     ),
     # Writes before an exception are lost.
-    "exceptions": ("numpy", "runtime/executable.py", "loan.keep(progress.arrays)", "pass"),
+    "exceptions": ("numpy", "runtime/executable.py", "passing.keep(progress.arrays)", "pass"),
     # Writes go to a row-major copy.
     "layouts": (
         "numpy",
@@ -83,7 +83,7 @@ FAMILY_BUGS = {
     # A replayed pass is not given the draws that it had the first time.
     "budgets": (
         "numpy",
-        "backends/journal.py",
+        "core/journal.py",
         "self._places, self._states = places.copy(), states.copy()",
         "self._states = states.copy()",
     ),

@@ -1,9 +1,9 @@
 """A seeded slice of the random programs."""
 
 import pytest
-from campaign import for_cases
 from hypothesis import assume
-from judge import Judge
+from support.fuzzing.judge import Judge
+from support.fuzzing.writer import for_cases
 
 
 @pytest.mark.parametrize(

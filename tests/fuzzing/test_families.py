@@ -1,11 +1,11 @@
 """A seeded slice of the composed programs."""
 
 import pytest
-from comparison import Comparison
-from composer import Trial, compose
-from families import FAMILIES
-from inputs import Call
-from reducer import reduced
+from support.fuzzing.comparison import Comparison
+from support.fuzzing.composer import Trial, compose
+from support.fuzzing.families import FAMILIES
+from support.fuzzing.inputs import Call
+from support.fuzzing.reducer import reduced
 
 
 @pytest.mark.parametrize("family", FAMILIES)

@@ -24,7 +24,7 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from checker import assert_close, flat, sample
+from support.checker import assert_close, flat, sample
 
 import s2sgrad as sg
 

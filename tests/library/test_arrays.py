@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from checker import check_value, sample
+from support.checker import check_value, sample
 
 CALLS = [
     lambda a: (np.zeros(a.shape), np.ones(3, int), np.full(a.shape, a[0]), np.empty_like(a).shape),

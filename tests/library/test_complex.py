@@ -5,7 +5,7 @@ import cmath
 import numpy as np
 import pytest
 import scipy.fft
-from checker import assert_close, check, check_value, sample
+from support.checker import assert_close, check, check_value, sample
 
 import s2sgrad as sg
 

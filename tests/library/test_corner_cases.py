@@ -8,8 +8,8 @@ from collections import defaultdict, deque
 import numpy as np
 import pytest
 import scipy.linalg
-from checker import assert_close, check, check_value, sample
 from scipy import stats
+from support.checker import assert_close, check, check_value, sample
 
 import s2sgrad as sg
 

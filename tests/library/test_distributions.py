@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from checker import assert_close, check, check_value, sample
 from scipy import stats
-from table.distributions import CONTINUOUS, DISCRETE
+from support.checker import assert_close, check, check_value, sample
+from support.library.table.distributions import CONTINUOUS, DISCRETE
 
 import s2sgrad as sg
 

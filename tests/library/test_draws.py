@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from checker import assert_close, check_value, sample
+from support.checker import assert_close, check_value, sample
 
 import s2sgrad as sg
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from checker import check_value
+from support.checker import check_value
 
 import s2sgrad as sg
 

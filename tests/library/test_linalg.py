@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 import scipy.linalg as sl
-from checker import assert_close, check, check_value, sample
 from numpy import linalg as la
+from support.checker import assert_close, check, check_value, sample
 
 import s2sgrad as sg
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from checker import assert_close, check, module_from
+from support.checker import assert_close, check, module_from
 
 import s2sgrad as sg
 

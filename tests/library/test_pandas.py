@@ -5,8 +5,8 @@ import math
 import numpy as np
 import pandas as pd
 import pytest
-from checker import assert_close
 from scipy import sparse, special, stats
+from support.checker import assert_close
 
 import s2sgrad as sg
 

@@ -4,8 +4,8 @@ import itertools
 
 import numpy as np
 import pytest
-from checker import assert_close, sample
 from scipy import integrate, signal
+from support.checker import assert_close, sample
 
 import s2sgrad as sg
 

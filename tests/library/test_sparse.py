@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from checker import assert_close, check_value, sample
 from scipy import sparse
+from support.checker import assert_close, check_value, sample
 
 import s2sgrad as sg
 

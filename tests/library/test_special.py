@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 import scipy.special as sc
-from checker import assert_close, check_value
+from support.checker import assert_close, check_value
 
 import s2sgrad as sg
 

@@ -5,8 +5,9 @@ import warnings
 
 import numpy as np
 import pytest
-from checker import assert_close, flat
-from rows import INPUTS, all_rows
+from support.checker import assert_close, flat
+from support.library.losses import loss_of
+from support.library.rows import INPUTS, all_rows
 
 import s2sgrad as sg
 from s2sgrad.core.trees import leaves
@@ -20,19 +21,6 @@ TARGET = os.environ.get("S2SGRAD_TARGET", "numpy")
 
 def each_row(rows):
     return pytest.mark.parametrize("row", rows, ids=lambda row: row.name)
-
-
-def checksum(result):
-    if isinstance(result, (tuple, list)):
-        total = 0.0
-        for part in result:
-            total = 0.7 * total + checksum(part)
-        return total
-    if np.iscomplexobj(result):
-        return checksum((np.real(result), np.imag(result)))
-    values = np.ravel(result) * 1.0
-    angles = np.where(np.isfinite(values), values, 0.0) + 0.37 * np.arange(1, len(values) + 1)
-    return np.sum(np.sin(angles))
 
 
 def copies(arguments):
@@ -85,15 +73,6 @@ def check_derivatives(loss, f, arguments):
 def quiet():
     with warnings.catch_warnings(action="ignore"):
         yield
-
-
-def loss_of(row, target):
-    call = row.call
-
-    def loss(*arguments):
-        return checksum(call(*arguments))
-
-    return loss, sg.differentiate(loss, wrt=tuple(range(len(row.shapes))), target=target)
 
 
 @each_row(ROWS)

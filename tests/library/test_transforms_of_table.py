@@ -4,9 +4,9 @@ import os
 
 import numpy as np
 import pytest
-from checker import assert_close
-from rows import all_rows
-from table import draws
+from support.checker import assert_close
+from support.library.rows import all_rows
+from support.library.table import draws
 
 import s2sgrad as sg
 

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 import pytest
-from checker import assert_close, sample
-from emitted import code, gradient_source, loops
+from support.checker import assert_close, sample
+from support.emitted import code, gradient_source, loops
 
 import s2sgrad as sg
 

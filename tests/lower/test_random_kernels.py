@@ -4,8 +4,8 @@ import os
 
 import numpy as np
 import pytest
-from checker import assert_close, module_from, sample
-from random_kernels import program
+from support.checker import assert_close, module_from, sample
+from support.fuzzing.random_kernels import program
 
 import s2sgrad as sg
 

@@ -2,7 +2,7 @@ import re
 
 import numpy as np
 import pytest
-from checker import assert_close, check, module_from, sample
+from support.checker import assert_close, check, module_from, sample
 
 import s2sgrad as sg
 

@@ -5,7 +5,7 @@ import functools
 import numpy as np
 import pandas as pd
 import pytest
-from checker import assert_close, sample
+from support.checker import assert_close, sample
 
 import s2sgrad as sg
 
@@ -140,7 +140,7 @@ def test_what_would_mean_something_else_is_refused(function, data):
 
 
 @pytest.mark.parametrize("data", [np.ma.masked_less(X, 0), M.view(np.matrix)])
-def test_that_holds_for_globals_and_shortcuts(data):
+def test_that_holds_for_globals_and_fast_paths(data):
     f, box = sg.differentiate(lambda x, y: np.sum(x * y * box[0]), target="cpu"), [np.array(data)]
     for _ in range(3):
         f(X, np.array(data))

@@ -9,7 +9,7 @@ import sys
 import numba
 import numpy as np
 import pytest
-from checker import sample
+from support.checker import sample
 
 import s2sgrad as sg
 

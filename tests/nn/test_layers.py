@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
-from checker import assert_close, sample
-from layer_cases import cubes, layers
 from scipy import special
+from support.checker import assert_close, sample
+from support.nn.layer_cases import cubes, layers
 
 import s2sgrad as sg
 from s2sgrad import nn

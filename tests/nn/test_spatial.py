@@ -1,7 +1,7 @@
-import definitions
 import numpy as np
 import pytest
-from checker import assert_close, sample
+from support.checker import assert_close, sample
+from support.nn import definitions
 
 import s2sgrad as sg
 from s2sgrad import nn

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from checker import check, sample
+from support.checker import check, sample
 
 
 def total_read_a_pass_later(x):

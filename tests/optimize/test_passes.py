@@ -2,8 +2,8 @@ import math
 
 import numpy as np
 import pytest
-from checker import check, sample
-from emitted import code, gradient_source, inside_loops
+from support.checker import check, sample
+from support.emitted import code, gradient_source, inside_loops
 
 import s2sgrad as sg
 

@@ -1,7 +1,7 @@
 """What the table of library functions leaves out: single precision, and extreme values."""
 
 import numpy as np
-from checker import assert_close, sample
+from support.checker import assert_close, sample
 
 import s2sgrad as sg
 from s2sgrad.frontend.arrays.ufuncs import has_primitive

@@ -8,7 +8,7 @@ import sys
 
 import numpy as np
 import pytest
-from checker import assert_close, module_from, sample
+from support.checker import assert_close, module_from, sample
 
 import s2sgrad as sg
 from s2sgrad.api import derivation

@@ -4,10 +4,10 @@ import cmath
 
 import numpy
 import numpy as np
-from casekit import case
 from numpy import cos, dot, eye, newaxis, pi, sqrt, zeros
 from numpy import sum as total_of
 from numpy.lib.stride_tricks import sliding_window_view
+from support.conformance.casekit import case
 
 
 def sample(seed, *shape, low=-1.0, high=1.0):

@@ -6,11 +6,11 @@ Results never depend on the sign that a library gives to an eigenvector or a sin
 import numpy as np
 import scipy.linalg
 import scipy.special as sc
-from casekit import case
 from numpy.linalg import inv, norm
 from scipy import linalg, stats
 from scipy.linalg import cho_factor, cho_solve, solve_triangular
 from scipy.special import erf, expit, gammaln, logsumexp, ndtr, xlogy
+from support.conformance.casekit import case
 
 
 def sample(seed, *shape, low=-1.0, high=1.0):

@@ -5,8 +5,8 @@ from math import exp, log, sqrt
 
 import numba
 import numpy as np
-from casekit import case
 from numba import njit, prange
+from support.conformance.casekit import case
 
 
 def sample(seed, *shape, low=-1.0, high=1.0):

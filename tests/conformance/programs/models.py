@@ -3,9 +3,9 @@
 import math
 
 import numpy as np
-from casekit import case
 from numba import njit, prange
 from scipy.special import gammaln, logsumexp
+from support.conformance.casekit import case
 
 
 def sample(seed, *shape, low=-1.0, high=1.0):

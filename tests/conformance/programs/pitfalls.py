@@ -9,7 +9,7 @@ import ctypes
 import math
 
 import numpy as np
-from casekit import case
+from support.conformance.casekit import case
 
 X = np.array([0.7, -1.3, 0.4, 1.9])
 W = np.array([1.0, 2.0, 3.0, 4.0])

@@ -14,8 +14,8 @@ from typing import NamedTuple
 
 import numba
 import numpy as np
-from casekit import case
 from scipy import constants, optimize
+from support.conformance.casekit import case
 
 GRAVITY = 9.81
 ORDER = 3

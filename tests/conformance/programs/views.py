@@ -1,7 +1,7 @@
 """Slices, views and aliasing: who sees a write, and when a copy is made."""
 
 import numpy as np
-from casekit import case
+from support.conformance.casekit import case
 
 
 def sample(seed, *shape, low=-1.0, high=1.0):

@@ -7,8 +7,8 @@ import math
 
 import numpy as np
 import scipy.linalg
-from casekit import case
 from scipy import integrate
+from support.conformance.casekit import case
 
 ZEROS = np.zeros(3)
 DESIGN = np.array([[1.0, 2.0], [3.0, 4.0], [5.0, 7.0]])

@@ -1,0 +1,1 @@
+"""What the tests share: checkers, generators of programs, and tables of cases."""

@@ -1,0 +1,1 @@
+"""Checks of whole programs and of tables of known values."""

@@ -1,0 +1,1 @@
+"""Kernels, workloads and a stand-in device for the tests of `cuda`."""

@@ -1,0 +1,1 @@
+"""Generators of random programs, and the judges of their results."""

@@ -1,0 +1,1 @@
+"""A row of arguments for each library function."""

@@ -1,0 +1,1 @@
+"""Layers to test, and their textbook definitions."""
