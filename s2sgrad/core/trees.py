@@ -82,23 +82,6 @@ def assemble(like: Any, keys: Iterable[Any], items: Iterable[Any]) -> Any:
     return record
 
 
-def refill(container: Any, like: Any) -> None:
-    """Give a mutable container the contents of another."""
-    if is_list_class(type(container)):
-        container.clear()
-        for item in like:
-            container.append(item)
-    elif isinstance(container, dict):
-        container.clear()
-        container.update(like)
-    else:
-        items = children(like) or {}
-        for name in (children(container) or {}).keys() - items.keys():
-            object.__delattr__(container, name)
-        for name, item in items.items():
-            object.__setattr__(container, name, item)
-
-
 def map_leaves(function: Callable[[Any], Any], tree: Any) -> Any:
     items = children(tree)
     if items is None:

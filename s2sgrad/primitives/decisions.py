@@ -30,7 +30,13 @@ ROUNDINGS = (
 )
 _BLIND_TO_ROUNDING = (size, all_finite, functions.isfinite, functions.isinf, functions.isnan)
 _MOVES = (IF, convert, full, index, negative, pack, select, stop_gradient)
-_WITH_EDGES = "arccos arccosh arcsin arctan2 arctanh half_power log log10 log1p log2 power sqrt"
+# The domain ends at 1, which a sum reaches without cancelling.
+WITH_EDGE_AT_ONE = (functions.arccos, functions.arccosh, functions.arcsin, functions.arctanh)
+_WITH_EDGES = (
+    *WITH_EDGE_AT_ONE,
+    *(functions.arctan2, functions.half_power, functions.power, functions.sqrt),
+    *(functions.log, functions.log10, functions.log1p, functions.log2),
+)
 
 
 class PairwiseSum(Primitive):
@@ -60,9 +66,9 @@ def rounds(op: Op) -> bool:
 
 def operand_with_edge(op: Op) -> Value | None:
     """The result is NaN, or jumps, on one side of a point that this may well reach exactly."""
-    if op.primitive.name == "copysign":
+    if op.primitive is functions.copysign:
         return op.operands[1]
-    return op.operands[0] if op.primitive.name in _WITH_EDGES.split() else None
+    return op.operands[0] if op.primitive in _WITH_EDGES else None
 
 
 def is_square(value: Value) -> bool:

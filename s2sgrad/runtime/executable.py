@@ -9,7 +9,6 @@ from s2sgrad.backends.routines import Routines
 from s2sgrad.core.device_arrays import DeviceArray, on_the_host
 from s2sgrad.core.errors import OtherSizesError, S2SGradError, TapeTooLargeError
 from s2sgrad.core.journal import Journal
-from s2sgrad.core.trees import refill
 from s2sgrad.ir.nodes import Function
 from s2sgrad.ir.printer import show
 from s2sgrad.ir.rewriter import Rewriter
@@ -59,7 +58,7 @@ class Executable:
         self.kernels = Specializations(self.functions, self._as_run, needs, cache)
         changes = program.changes or Changes(0, [], program.result)
         self._result = decoder(changes.result)
-        self._changes = [(fetch, decoder(tree)) for fetch, tree in changes.objects]
+        self._edits = [decoder(tree) for _, tree in changes.objects]
         if backward is not None:
             backward.in_full = lambda: _functions_of(in_full())[1]
             backward.run = self._pull_back
@@ -122,7 +121,7 @@ class Executable:
             refuse_shared_containers(program.captures, call)
         outputs = self._outputs(call, given, routines)
         result = self._decoded_result(call, outputs)
-        _refill([(fetch(call), new(call, outputs)) for fetch, new in self._changes])
+        _apply([edit(call, outputs) for edit in self._edits])
         if program.backward is None:
             return result
         shapes = tuple(each.shape for each in outputs[: len(program.backward.dtypes)])
@@ -150,7 +149,7 @@ class Executable:
                 raise
             progress = call.outcomes.pop(Progress, Progress(list, {}))
             passing.keep(progress.arrays)
-            _refill(progress.objects())
+            _apply(progress.objects())
             raise (routines and routines.error) or error from error.__cause__
         passing.finish(outputs)
         return outputs
@@ -181,9 +180,9 @@ def is_users_error(error: BaseException) -> bool:
     return not isinstance(error, ours | KeyboardInterrupt | MemoryError)
 
 
-def _refill(pairs: list[tuple[Any, Any]]) -> None:
-    for container, contents in pairs:
-        refill(container, contents)
+def _apply(edits: list[tuple[Any, ...]]) -> None:
+    for edit, *arguments in edits:
+        edit(*arguments)
 
 
 def _functions_of(program: Program) -> list[Function]:

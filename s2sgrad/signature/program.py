@@ -106,7 +106,7 @@ class Changes:
     """What a plain call does to its arguments. A derivative drops it."""
 
     first_output: int  # The outputs for `objects` follow, and last the written arrays.
-    objects: list[tuple[Getter, Any]]  # Each with a tree of its new contents.
+    objects: list[tuple[Getter, Any]]  # Each with the tree of an edit: see `core.edits`.
     result: Any  # The same result, in which an object from outside is itself and no copy.
     is_other: bool = False  # Whether that has outputs of its own.
 
@@ -114,7 +114,7 @@ class Changes:
 class Progress(NamedTuple):
     """What a plain call had done to its arguments when it failed."""
 
-    objects: Callable[[], list[tuple[Any, Any]]]  # Gives each with its new contents.
+    objects: Callable[[], list[tuple[Any, ...]]]  # Gives the edits.
     arrays: dict[int, Any]  # By position.
 
 

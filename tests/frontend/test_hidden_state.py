@@ -4,6 +4,7 @@ import array
 import csv
 import decimal
 import functools
+import graphlib
 import io
 import math
 import os
@@ -14,6 +15,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import integrate, optimize, sparse
+from scipy.cluster.hierarchy import DisjointSet
 
 import s2sgrad as sg
 
@@ -246,3 +248,35 @@ def test_a_dict_of_the_rows_of_a_file(tmp_path):
         return x * (rates["rise"] - rates["fall"])
 
     assert interpreted(net).grad(1.0) == 2
+
+
+def joins_clusters(x, clusters):
+    total = 0.0
+    for i in range(len(x)):
+        if x[i] > 0 and clusters.merge(0, 1):
+            total += x[i]
+    return total
+
+
+def takes_ready_tasks(x, tasks):
+    return x.sum() * len(tasks.get_ready()) if x[0] > 0 else 0.0
+
+
+@pytest.mark.parametrize("x", [np.ones(6), -np.ones(6)])
+def test_a_packages_method_that_changes_its_object_runs_in_its_turn(x):
+    clusters, tasks = DisjointSet([0, 1]), graphlib.TopologicalSorter({1: [0]})
+    tasks.prepare()
+    assert interpreted(joins_clusters)(x, clusters) == (x[0] > 0)
+    assert clusters.connected(0, 1) == (x[0] > 0)
+    assert interpreted(takes_ready_tasks)(x, tasks) == max(x.sum(), 0)
+    assert tasks.get_ready() == (() if x[0] > 0 else (0,))
+
+
+def test_seterr_cannot_make_arithmetic_raise():
+    def f(x):
+        np.seterr(divide="raise")
+        return np.log(x)
+
+    with pytest.raises(sg.UnsupportedError, match="floating-point warnings"):
+        interpreted(f)(0.0)
+    assert np.geterr()["divide"] != "raise"

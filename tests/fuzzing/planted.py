@@ -65,7 +65,7 @@ FAMILY_BUGS = {
         "np.copyto(np.ascontiguousarray(target),",
     ),
     # Lists, dicts and objects are left as they were before a call that raises.
-    "containers": ("numpy", "runtime/executable.py", "_refill(progress.objects())", "pass"),
+    "containers": ("numpy", "runtime/executable.py", "_apply(progress.objects())", "pass"),
     # An array that is of integers on this path is filled as one of floats.
     "mixed types": (
         "numpy",

@@ -206,3 +206,31 @@ def test_a_near_tie_repeats_no_write_and_no_print(capsys):
 )
 def test_a_sum_whose_error_could_grow_keeps_its_order(function):
     assert "pairwise_sum" in sg.differentiate(function).source(np.ones(5000))
+
+
+def angle_to_itself(x):
+    dot = x[0] * x[0] + x[1] * x[1] + x[2] * x[2]
+    return np.arccos(dot / math.sqrt(x[0] ** 2 + x[1] ** 2 + x[2] ** 2) ** 2)
+
+
+def spread_of_equals(x):
+    same = np.full(len(x), x[0])
+    return np.sqrt(np.mean(same * same) - np.mean(same) ** 2)
+
+
+def median_of_equal_weights(x):
+    weights = np.full(len(x), abs(x[0]))
+    return 1.0 * np.searchsorted(np.cumsum(weights) / np.sum(weights), 0.5)
+
+
+def bin_of_the_largest(x):
+    return np.floor((x.max() - x.min()) / ((x.max() * 0.1 - x.min() * 0.1) + 0.0))
+
+
+@pytest.mark.parametrize(
+    "f", [angle_to_itself, spread_of_equals, median_of_equal_weights, bin_of_the_largest]
+)
+def test_sums_and_extremes_keep_their_bits_up_to_an_edge(f):
+    compiled, samples = sg.differentiate(f), np.random.default_rng(0).normal(size=(200, 50))
+    with np.errstate(all="ignore"):
+        np.testing.assert_allclose(list(map(compiled, samples)), list(map(f, samples)), atol=1e-12)

@@ -19,6 +19,7 @@ class Copies:
     # For each identity of a 0-d array: the arrays that hold its element, as they were then.
     elements: dict[int, dict[Cell, Value]] = field(default_factory=dict)
     outer_numbers: list[Number] = field(default_factory=list)  # The 0-d arrays from outside.
+    scratch: set[Cell] = field(default_factory=set)  # See `rules.solver_functions`.
 
     def is_stale(self, state: State, scalar: Number) -> bool:
         """Whether an array that shares memory with this 0-d array has been written since."""

@@ -81,7 +81,8 @@ class State:
         if value is None:
             raise InvalidatedError(
                 f"{cell.name or 'this array'} may share memory with an array that has been written "
-                "to: as a reshape, an item of a list, or a view that differs between paths",
+                "to: as a reshape, an item of a list, a view that differs between paths, or "
+                "the scratch of a solver's function",
                 "Take a .copy() where the two part ways, or write and read through the same one.",
             )
         return value

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from s2sgrad.core.conforming import without_labels
+from s2sgrad.core.edits import edit_entries, edit_list
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.records import Deferred
-from s2sgrad.core.trees import leaves
 from s2sgrad.core.views import first_that_is, view, window
 from s2sgrad.frontend.aliasing.escalation import track_aliases_more_closely
 from s2sgrad.frontend.aliasing.state import InvalidatedError
@@ -33,8 +33,8 @@ def changes(cx: Context, values: list[Value], result: Any, exported: Any) -> Cha
     """Adds to `values`, which hold the outputs for the `exported` form of `result`."""
     keeper, first, changed = _Keeper(cx, values), len(values), _changed_objects(cx)
     cx.captures.changed_kinds.update(each.kind for each in changed)
-    objects = [(each.fetch, returnable(keeper.contents(each))) for each in changed if each.fetch]
-    is_outside = any(isinstance(each, Object) and each.fetch for each in leaves(result))
+    objects = [(each.fetch, keeper.edit(each)) for each in changed if each.fetch]
+    is_outside = any(isinstance(each, Object) and each.fetch for each in mutable_in(cx, result))
     if (is_outside and changed) or (not cx.settings.order and _has_identity(cx, result)):
         _ask_for_links(cx, result)
         keeper = _FrozenKeeper(cx, values) if cx.settings.frozen_for else keeper
@@ -62,12 +62,12 @@ def _has_identity(cx: Context, result: Any) -> bool:
 def _ask_for_links(cx: Context, result: Any) -> None:
     """Without them, a name that is a row on only one path holds a copy."""
     cells = (each.cell for each in mutable_in(cx, result) if isinstance(each, Array))
-    tied = (
+    overlapping = (
         cx.state.may_overlap_with(each)
         for each in cells
         if not (each.source or each.initial is not None)
     )
-    if any(each & {*cx.inputs.cells.values()} for each in tied):
+    if any(each & {*cx.inputs.cells.values()} for each in overlapping):
         cx.strategy.needs_links.require()
 
 
@@ -97,8 +97,7 @@ def _hand_over(cx: Context) -> None:
     keeper, objects, arrays = _Keeper(cx, []), [], {}
     for each in _changed_objects(cx):
         with contextlib.suppress(UnsupportedError):
-            assert each.fetch is not None
-            objects.append((Foreign(each.kind, each.fetch), returnable(keeper.contents(each))))
+            objects.append(keeper.edit(each))
     for k, cell in cx.inputs.cells.items():
         try:
             if (now := cx.read(Array(cell))) is not cell.initial:
@@ -171,24 +170,29 @@ class _Keeper(Exporter):
         if container not in self.known:
             held = self.cx.state.held_by(container)
             related = [container, *(held.pools.values() if isinstance(held, Member) else ())]
-            if any(twin.fetch for each in related for twin in self.cx.state.aliases_of(each)):
+            if any(alias.fetch for each in related for alias in self.cx.state.aliases_of(each)):
                 self.cx.specializer.track_objects()
                 raise UnsupportedError(
                     "storing an object that the data chose, in an argument, is not supported",
                     "Store its position, or a copy.",
                 )
-            self.known[container] = Shared(returnable(self.contents(container)))
+            self.known[container] = Shared(returnable(super().container(container)))
         return self.known[container]
 
-    def contents(self, container: Object) -> Any:
-        contents, initial, fetch = self.cx.contents(container), container.initial(), container.fetch
-        if not isinstance(contents, dict) or fetch is None:
-            return super().container(container)
-        same = [key for key, each in contents.items() if initial.get(key, UNBOUND) is each]
-        return self.entries(
-            container.kind,
-            contents | {key: Foreign(object, item_getter(fetch, key)) for key in same},
-        )
+    def edit(self, container: Object) -> tuple[Any, ...]:
+        """A function of `core.edits` and its arguments, which change an object from outside."""
+        cx, initial, fetch = self.cx, container.initial(), container.fetch
+        assert fetch is not None
+        target, contents = Foreign(container.kind, fetch), cx.contents(container)
+        if not isinstance(contents, dict):
+            before, after = (
+                Exporter.container(self, x) for x in (cx.new(list, initial), container)
+            )
+            return edit_list, target, before, returnable(after)
+        kept = tuple(key for key, each in contents.items() if initial.get(key, UNBOUND) is each)
+        contents = contents | {key: Foreign(object, item_getter(fetch, key)) for key in kept}
+        after = returnable(self.entries(container.kind, contents))
+        return edit_entries, target, tuple(initial), kept, after
 
 
 class _FrozenKeeper(_Keeper):
@@ -202,6 +206,9 @@ class _FrozenKeeper(_Keeper):
             for k, cell in cx.inputs.cells.items()
             if cell.is_lasting or k < len(cx.settings.call.given)
         }
+
+    def __call__(self, obj: Any) -> Any:
+        return super().__call__(self.cx.definite(obj, "the result"))
 
     def container(self, container: Object) -> Any:
         if container not in self.known:

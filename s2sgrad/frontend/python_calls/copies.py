@@ -1,4 +1,4 @@
-"""Python is given copies. These tell whether it changed or kept one, and what else it has."""
+"""A call to Python gets copies of arrays and containers. These find what it could change."""
 
 import inspect
 import sys
@@ -9,7 +9,7 @@ import numpy as np
 from s2sgrad.core.static import is_static
 from s2sgrad.core.trees import children, leaves, map_leaves, nodes
 from s2sgrad.frontend.context import Context
-from s2sgrad.frontend.values.symbolic import Array, Object
+from s2sgrad.frontend.values.symbolic import Array, Maybe, Object, OneOf
 from s2sgrad.signature.placeholders import Foreign, Symbolic
 
 
@@ -43,4 +43,6 @@ def mutable_in(cx: Context, tree: Any) -> list[Array | Object]:
             found += [leaf, *mutable_in(cx, cx.contents(leaf))]
         elif isinstance(leaf, Array):
             found.append(leaf)
+        elif isinstance(leaf, Maybe | OneOf):
+            found += mutable_in(cx, leaf.value if isinstance(leaf, Maybe) else leaf.options)
     return found

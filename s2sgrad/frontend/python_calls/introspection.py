@@ -63,6 +63,8 @@ def refuse_introspection(function: Any, arguments: Sequence[Any], keywords: dict
         raise UnsupportedError(
             f"{title(function)} depends on the layout in memory", _READS_MEMORY[function]
         )
+    if is_among([np.seterr, np.errstate]):
+        refuse_loud_modes(given)
     if function is itertools.groupby:
         raise UnsupportedError(
             "itertools.groupby is not supported, since each group ends when the next is taken",

@@ -21,6 +21,7 @@ from s2sgrad.core.markers import Wrapper
 from s2sgrad.core.packages import is_users, module_of, package_of
 from s2sgrad.core.static import is_static
 from s2sgrad.core.trees import children, leaves
+from s2sgrad.frontend.python_calls.stateful_methods import changes_its_object
 from s2sgrad.signature.call import bound_to
 from s2sgrad.signature.placeholders import Symbolic
 
@@ -43,7 +44,7 @@ _ACTING_NAMES = re.compile(
     |to_(csv|excel|feather|hdf|json|html|latex|markdown|orc|parquet|pickle|sql|stata|xml|clipboard)
     |open|input|print|exec|eval|help|next|__next__|send|close|info|show\w*|plot|hist|now|today
     |utcnow|rvs|random\w*|sample|resample|shuffle|pop\w*|update|append\w*|extend\w*|insert|add
-    |remove|discard|clear|rotate|__import__)""",
+    |remove|discard|clear|rotate|flush|__import__)""",
     re.VERBOSE,
 )
 _READERS = re.compile(r"load(txt|mat)?|genfromtxt|fromfile|read_(?!sql|clipboard)\w+")
@@ -89,7 +90,9 @@ class _Seen(dict[int, Any]):
             member = inspect.getattr_static(kind, name, None)
             member = getattr(member, "fget", None) or getattr(member, "__func__", member)
             is_own = isinstance(member, FunctionType) and is_users(member)
-            if is_own or (inspect.isroutine(member) and kind not in (dict, list, set)):
+            if not is_own and changes_its_object(kind, name):
+                yield setattr  # It stands for any routine with an effect.
+            elif is_own or (inspect.isroutine(member) and kind not in (dict, list, set)):
                 yield member
 
 
@@ -206,6 +209,8 @@ def _is_pure_routine(routine: Any, seen: _Seen) -> bool:
     if not (is_path or _computes(module_of(routine) or home)) or routine is np.memmap:
         return False
     if _ACTING_NAMES.fullmatch(routine.__name__) and not isinstance(routine, type):
+        return False
+    if isinstance(routine, MethodType) and changes_its_object(type(owner), routine.__name__):
         return False
     return _is_harmless(owner, seen) and _ACTING_PARAMETERS.isdisjoint(_parameters(routine))
 

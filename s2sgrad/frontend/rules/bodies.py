@@ -8,6 +8,7 @@ from s2sgrad.frontend.aliasing.state import InvalidatedError, State
 from s2sgrad.frontend.calling.inner_derivatives import Local
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.python_calls.callbacks import call_back
+from s2sgrad.frontend.values.symbolic import Cell
 from s2sgrad.signature.placeholders import Symbolic, next_age
 
 
@@ -31,7 +32,7 @@ def call_purely(cx: Context, function: Any, arguments: Sequence[Any], order: int
     """A change to anything that outlives the call would carry no derivative, and is refused."""
     before, since = cx.state.copy(), next_age()
     result = call_somehow(cx, function, arguments, order)
-    if _has_changed(before, cx.state, since):
+    if changed_cells(before, cx.state, since) or changes_objects_or_names(before, cx.state, since):
         raise UnsupportedError(
             f"{what} changes an argument or an outer variable, which its derivative cannot follow",
             "Have it work on a copy, and return that.",
@@ -39,21 +40,12 @@ def call_purely(cx: Context, function: Any, arguments: Sequence[Any], order: int
     return result
 
 
-def call_for_solver(cx: Context, function: Any, point: Any) -> Any:
-    """A solver calls it apart from the code around, so a change to anything there would be lost."""
-    before, since, acts = cx.state.copy(), next_age(), cx.effects.acts
-    result = cx.call(function, point)
-    if _has_changed(before, cx.state, since) or cx.effects.acts != acts:
-        raise UnsupportedError(
-            "the function that a solver is given changes something outside it",
-            "Have it only compute its result.",
-        )
-    return result
+def changed_cells(before: State, after: State, since: int) -> list[Cell]:
+    """Of the arrays that are older than `since`."""
+    return [c for c, x in after.memory.items() if c.age < since and x is not before.stored(c)]
 
 
-def _has_changed(before: State, after: State, since: int) -> bool:
-    return (
-        any(cell.age < since and x is not before.stored(cell) for cell, x in after.memory.items())
-        or any(x.age < since and held is not before.held_by(x) for x, held in after.objects.items())
-        or any(after.variables.get(key, x) is not x for key, x in before.variables.items())
-    )
+def changes_objects_or_names(before: State, after: State, since: int) -> bool:
+    return any(
+        x.age < since and held is not before.held_by(x) for x, held in after.objects.items()
+    ) or any(after.variables.get(key, x) is not x for key, x in before.variables.items())

@@ -22,9 +22,10 @@ from s2sgrad.frontend.calling.known_calls import UnknownArgumentsError
 from s2sgrad.frontend.context import Context, as_template
 from s2sgrad.frontend.intrinsics.registry import intrinsic
 from s2sgrad.frontend.python_calls.callbacks import Expected, ask, call_back, register
-from s2sgrad.frontend.rules.bodies import call_for_solver, call_purely, call_somehow
+from s2sgrad.frontend.rules.bodies import call_purely, call_somehow
 from s2sgrad.frontend.rules.bundles import Bundle, joined, split
 from s2sgrad.frontend.rules.isolation import isolate, repeatable
+from s2sgrad.frontend.rules.solver_functions import call_for_solver, invalidate_scratch
 from s2sgrad.ir.nodes import FALSE, FLOAT, ZERO, Value, const
 from s2sgrad.library import intrinsics
 from s2sgrad.primitives import arithmetic
@@ -59,7 +60,9 @@ def as_root(
         cx.b.emit(arithmetic.stop_gradient, operand(cx, each, FLOAT)) for each in (share, slack)
     )
     tolerance = Tolerance(share, slack, is_guessed)
-    return _as_root(cx, solution, functools.partial(cx.call, residual), name, tolerance)
+    root = _as_root(cx, solution, functools.partial(cx.call, residual), name, tolerance)
+    invalidate_scratch(cx)
+    return root
 
 
 def _as_root(
@@ -152,7 +155,7 @@ def _compiled(cx: Context, function: Any, point: Any) -> Deferred:
 
     def body(x: Value) -> list[Value]:
         with cx.changing(order=0):
-            result = Bundle(cx, call_for_solver(cx, function, cx.wrap(x, weak=True)))
+            result = Bundle(cx, call_for_solver(cx, function, x))
         trees.append(returnable(result.tree))
         return result.values
 
@@ -171,15 +174,15 @@ def _compiled(cx: Context, function: Any, point: Any) -> Deferred:
 def as_integral(cx: Context, value: Any, function: Any, low: Any, high: Any, points: Any) -> Any:
     b, order = cx.b, cx.settings.order
     if not order:
+        invalidate_scratch(cx)
         return value
 
     def body(x: Value) -> list[Value]:
-        return [
-            operand(cx, cx.call(float, call_for_solver(cx, function, cx.wrap(x, weak=True))), FLOAT)
-        ]
+        return [operand(cx, cx.call(float, call_for_solver(cx, function, x)), FLOAT)]
 
     known, *limits = (operand(cx, each, FLOAT) for each in (value, low, high))
     part = isolate(cx, "integrand", limits[:1], body, lambda x: [x])
+    invalidate_scratch(cx)
     integrand, outer = repeatable(part.function, "an integrand"), part.outer
     refiner = Refiner(integrand, order, cx.settings.compile, cx.location)
     flags = [is_moving(x) if x.is_float else FALSE for x in outer]

@@ -16,6 +16,7 @@ from s2sgrad.optimize.chains import chain_of
 from s2sgrad.primitives import functions
 from s2sgrad.primitives.arithmetic import add, multiply, negative, scale, subtract, unfused_add
 from s2sgrad.primitives.decisions import (
+    WITH_EDGE_AT_ONE,
     decides,
     is_reproducible,
     is_square,
@@ -24,17 +25,21 @@ from s2sgrad.primitives.decisions import (
     pairwise_sum,
     rounds,
 )
-from s2sgrad.primitives.indexing import index
+from s2sgrad.primitives.gathering import scatter
+from s2sgrad.primitives.indexing import index, update
 from s2sgrad.primitives.lanes import NEVER_IN_LANES
-from s2sgrad.primitives.reductions import is_small, sum_
+from s2sgrad.primitives.reductions import is_small, max_, min_, sum_
+from s2sgrad.primitives.scans import running_sum
 
 _PRODUCTS = (multiply, scale, functions.integer_power, functions.half_power)
+# Besides the elementwise operations, these give NumPy's very bits.
+_EXACT = (max_, min_, running_sum, scatter, update)
 
 
 def unfuse_before_decisions(function: Function) -> Function:
     """Works in place. It follows each value back within one pass of its loop."""
     ops = list(function.body.walk())
-    compared = [x for op in ops if decides(op) for x in op.operands if x.is_float]
+    compared = _compared(ops)
     cancelling = [x for x in closure(_edges(ops), _factors) if _may_cancel(x)]
     for value in sorted(closure(compared + cancelling, _ingredients), key=lambda x: x.serial):
         if (
@@ -56,9 +61,8 @@ def keep_exact_for_decisions(function: Function, *, filters: bool) -> Function:
         sources[target].append(source)
         targets[source].append(target)
     inexact = closure((x for op in ops if _is_inexact(op) for x in op.results), targets.__getitem__)
-    compared = {x for op in ops if decides(op) for x in op.operands if x.is_float}
     signed = closure(_edges(ops), lambda x: () if is_square(x) or _may_cancel(x) else sources[x])
-    compared = (compared | set(filter(_may_cancel, signed))) - inexact
+    compared = {*_compared(ops), *filter(_may_cancel, signed)} - inexact
     chains = (
         chain_of(op, x) for op in ops if op.primitive in LOOPS for x in carried(op) if not x.rank
     )
@@ -83,6 +87,14 @@ def _is_long_sum(op: Op) -> bool:
     return op.primitive is sum_ and not is_small(op.operands[0])
 
 
+def _compared(ops: list[Op]) -> list[Value]:
+    """The floats that are compared or rounded, or whose domain ends at 1."""
+    tests = (
+        x for x in ops if decides(x) or (x.primitive in WITH_EDGE_AT_ONE and not x.origin.derived)
+    )
+    return [x for op in tests for x in op.operands if x.is_float]
+
+
 def _edges(ops: list[Op]) -> list[Value]:
     return [x for op in ops if not op.origin.derived and (x := operand_with_edge(op)) is not None]
 
@@ -101,7 +113,7 @@ def _is_inexact(op: Op) -> bool:
     if is_region(op) or op.primitive.has_effect:
         return False
     is_whole_sum = op.primitive is sum_ and not op.result.rank
-    is_exact = is_whole_sum or op.primitive.name in ("update", "scatter") or is_reproducible(op)
+    is_exact = is_whole_sum or op.primitive in _EXACT or is_reproducible(op)
     return op.origin.derived or not is_exact
 
 
@@ -131,7 +143,7 @@ def _may_cancel(value: Value) -> bool:
         return any(x.made_by(negative) or (known(x) or 0) < 0 for x in factors)
 
     op = value.op
-    if op is None or op.primitive is not add:
+    if op is None or op.primitive not in (add, unfused_add):
         return op is not None and op.primitive is subtract
     has_any_sign = (
         x.op is None or x.op.primitive is index for x in op.operands if known(x) is None
