@@ -46,20 +46,24 @@ class InternalError(S2SGradError):
     """A fault in the compiler itself, never in the user's code."""
 
 
-class OtherSizesError(Exception):
+class Retry(Exception):  # noqa: N818 - it is control flow, not an error
+    """The call has changed nothing, and has to run again with other code. See `runtime.retries`."""
+
+
+class OtherSizesError(Retry):
     """Code that was compiled for one call's slices and broadcasts met a call with others."""
 
 
-class TapeTooLargeError(Exception):
+class TapeTooLargeError(Retry):
     """A sweep would store more than its budget, so it needs code that takes snapshots."""
 
 
-class NearTieError(Exception):
+class NearTieError(Retry):
     """The order of a sum could decide a comparison, so the call needs code that keeps Python's."""
 
 
-class NotFiniteError(Exception):
-    """A derivative on a device gave NaN or inf, so it has to run again with guarded products."""
+class NotFiniteError(Retry):
+    """A derivative gave NaN or inf, so it has to run again with guarded products."""
 
 
 class ScratchTooSmallError(Exception):

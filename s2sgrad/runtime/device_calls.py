@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from s2sgrad.backends.cuda.devices import current_device
-from s2sgrad.backends.routines import Routines
 from s2sgrad.core.device_arrays import (
     DeviceArray,
     as_given,
@@ -20,6 +19,7 @@ from s2sgrad.core.trees import children
 from s2sgrad.ir.nodes import INT, Value
 from s2sgrad.runtime.aliasing import refuse_overlaps
 from s2sgrad.runtime.executable import Executable
+from s2sgrad.runtime.retries import Plan
 from s2sgrad.runtime.specializations import magnitude
 from s2sgrad.runtime.transfers import Transfer
 from s2sgrad.signature.call import Call
@@ -32,7 +32,7 @@ from s2sgrad.signature.specs import SMALL_AXIS
 class DeviceExecutable(Executable):
     """No kernel writes to an argument, so any call can run again."""
 
-    def _outputs(self, call: Call, given: Sequence[Any], routines: Routines | None) -> list[Any]:
+    def _outputs(self, call: Call, given: Sequence[Any], plan: Plan) -> list[Any]:
         program, transfer = self.program, Transfer(given)
         changes = program.changes or Changes(0, [], program.result)
         trees = [self._tree_for(call), *(tree for _, tree in changes.objects)]
@@ -40,7 +40,7 @@ class DeviceExecutable(Executable):
             before = {k: transfer.snapshot(given[k]) for k in self.uses.written}
             arrays = [before.get(k, each) for k, each in enumerate(given)]
             passed = transfer.passed(self.functions[0].parameters, arrays)
-            outputs = self.kernels.run(0, passed, routines)
+            outputs = self.kernels.run(0, passed, plan, self._routines(call))
             count = len(program.backward.dtypes) if program.backward else len(outputs)
             count -= len(self.uses.written)
             for k, final in zip(self.uses.written, outputs[count:], strict=False):
@@ -62,7 +62,7 @@ class DeviceExecutable(Executable):
         return decoder(self._tree_for(call))(call, outputs)
 
     def direct_entry(self, examples: Sequence[Any]) -> Callable[..., Any]:
-        """For a shortcut. Like machine code, it declines arrays that are unlike the examples."""
+        """For a fast path. Like machine code, it declines arrays that are unlike the examples."""
         program, transfer = self.program, Transfer(list(map(described, examples)))
         device, run = transfer.device, self.kernels.variant().entry(0)
         staying = set(_bare_outputs(program.result))
@@ -87,7 +87,7 @@ class DeviceExecutable(Executable):
         transfer = Transfer(given)
         with transfer.device.selected(transfer.number):
             passed = transfer.passed(self.functions[1].parameters, given)
-            outputs = self.kernels.run(1, passed, self._later_routines(origin))
+            outputs = self._run_backward(passed, origin)
             return transfer.delivered(outputs, set(_bare_outputs(self.program.backward.result)))
 
     def _check_memory(self, given: Sequence[Any]) -> None:
@@ -100,13 +100,13 @@ class DeviceExecutable(Executable):
                 refuse_overlaps(self.program, layouts, writes_back=bool(self.uses.written))
 
 
-def run_on_the_host(executable: Executable, call: Call, given: Sequence[Any]) -> Any:
+def run_on_the_host(executable: Executable, call: Call, given: Sequence[Any], plan: Plan) -> Any:
     """Arrays that are on the device are copied here, and the written ones back."""
     written = [k for k, each in enumerate(given) if isinstance(each, DeviceArray)]
     copies = [np.array(on_the_host(x)) if k in written else x for k, x in enumerate(given)]
     before = {k: copies[k].copy() for k in written}
     try:
-        return executable(call, copies)
+        return executable(call, copies, plan)
     finally:
         for k in (k for k in written if not np.array_equal(copies[k], before[k], equal_nan=True)):
             transfer = Transfer(given)
@@ -144,7 +144,7 @@ def _importer(transfer: Transfer, example: Any, parameter: Value) -> Callable[[A
 def _bare_outputs(tree: Any) -> Iterator[int]:
     """Not those that Python has to compute with, as for a report or a list."""
     if isinstance(tree, Output):
-        yield from [tree.position] * (not tree.weak)
+        yield from [] if tree.weak else [tree.position]
     elif isinstance(tree, Shared):
         yield from _bare_outputs(tree.tree)
     elif isinstance(tree, Complex) or not isinstance(tree, Record):

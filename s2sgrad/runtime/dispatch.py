@@ -4,13 +4,14 @@ import threading
 import weakref
 from collections import defaultdict
 from collections.abc import Callable, Hashable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from s2sgrad.core.device_arrays import DeviceArray
-from s2sgrad.core.errors import OtherSizesError, UnsupportedError
+from s2sgrad.core.errors import Retry, UnsupportedError
 from s2sgrad.core.journal import Journal
 from s2sgrad.core.records import Opaque
 from s2sgrad.core.static import static_key
@@ -20,6 +21,7 @@ from s2sgrad.runtime.executable import Executable, is_users_error
 from s2sgrad.runtime.fast_path import FastPath, fast_path, no_fast_path
 from s2sgrad.runtime.loading import collector_paused
 from s2sgrad.runtime.pullbacks import keep_for_later
+from s2sgrad.runtime.retries import Plan, with_retries
 from s2sgrad.signature.answers import NewFormError, Profile
 from s2sgrad.signature.call import Call
 from s2sgrad.signature.specs import Spec, held_constant, spec_of
@@ -64,62 +66,21 @@ class Dispatcher:
 
     def run(self, call: Call, arguments: Arguments, target: str) -> tuple[Any, Executable]:
         """The result, and the code that was found for the call. `arguments` are encoded."""
+        run = _Run(self, call, arguments, target)
         try:
-            return self._run(call, arguments, target)
+            return with_retries(run, run.retranslate), run.executable
         except BaseException:
             for file in call.open_files:
                 file.close()
             raise
 
-    def _run(self, call: Call, arguments: Arguments, target: str) -> tuple[Any, Executable]:
-        while True:
-            executable, values = self.find(call, arguments, target)
-            self.latest = executable
-            if executable.program.backward and executable.program.captures.called_back:
-                keep_for_later(executable, call, values, self._again(executable, arguments, target))
-            if executable.prefers_order(values) and self._can_keep_order(call, arguments, target):
-                return self._run_in_order(call, arguments, target), executable
-            try:
-                return executable(call, values), executable
-            except (OtherSizesError, NewFormError) as error:
-                self._learn(executable, error)
-                continue
-            except BaseException as error:
-                # A refusal is no error of Python's, but it too must not leave a lock held.
-                captures = executable.program.captures
-                cleans_up = isinstance(error, UnsupportedError) and captures.has_clean_ups
-                if not (executable.leaves_traces and is_users_error(error)) and not (
-                    cleans_up and captures.routines
-                ):
-                    raise
-                if not self._can_keep_order(call, arguments, target):
-                    error.add_note("The call has left its arguments as they were.")
-                    raise
-            # Nothing has been changed yet. What Python would have changed is found by a second run.
-            return self._run_in_order(call, arguments, target), executable
-
-    def _can_keep_order(self, call: Call, arguments: Arguments, target: str) -> bool:
-        try:
-            self.find(call, arguments, _host_for(target), keeps_order=True)
-        except UnsupportedError:
-            return False
-        return True
-
-    def _run_in_order(self, call: Call, arguments: Arguments, target: str) -> Any:
-        while True:
-            executable, values = self.find(call, arguments, _host_for(target), keeps_order=True)
-            try:
-                return run_on_the_host(executable, call, values)
-            except (OtherSizesError, NewFormError) as error:
-                self._learn(executable, error)
-
-    def _again(
+    def again(
         self, executable: Executable, arguments: Arguments, target: str
     ) -> Callable[[Call, NewFormError], Any]:
         specs = specs_of(arguments, specialized=False)
 
         def run(call: Call, error: NewFormError) -> Any:
-            self._learn(executable, error)
+            self.learn(executable, error)
             given = map_leaves(lambda x: call.given[x.source] if isinstance(x, Spec) else x, specs)
             return self.run(call, given, target)[0]
 
@@ -138,7 +99,7 @@ class Dispatcher:
         executable, captured = found
         return executable, call.given + captured
 
-    def _learn(self, executable: Executable, error: Exception) -> None:
+    def learn(self, executable: Executable, error: Retry) -> None:
         """Drop code that a call has shown to take too much for granted."""
         with self._lock:
             if isinstance(error, NewFormError):
@@ -211,8 +172,66 @@ class Dispatcher:
         return self._compiled(specs, call, mode)
 
 
-def _host_for(target: str) -> str:
-    return "cpu" if target == "cuda" else target
+class _OrderMatters(Retry):
+    """The call needs code that keeps Python's order of writes and checks."""
+
+
+class _Run:
+    """One call, which may go through several executables."""
+
+    def __init__(
+        self, dispatcher: Dispatcher, call: Call, arguments: Arguments, target: str
+    ) -> None:
+        self._dispatcher, self._call, self._target = dispatcher, call, target
+        self._arguments = arguments
+        self._in_order: tuple[Executable, list[Any]] | None = None
+        self._find()
+
+    def __call__(self, plan: Plan) -> Any:
+        call, executable, values = self._call, self.executable, self._values
+        if self._in_order is not None:
+            return run_on_the_host(self._in_order[0], call, self._in_order[1], plan)
+        if executable.prefers_order(values) and self._can_keep_order():
+            raise _OrderMatters
+        try:
+            return executable(call, values, plan)
+        except BaseException as error:
+            # A refusal is no error of Python's, but it too must not leave a lock held.
+            captures = executable.program.captures
+            must_clean_up = isinstance(error, UnsupportedError) and captures.has_clean_ups
+            leaves_traces = executable.leaves_traces and is_users_error(error)
+            if not (leaves_traces or (must_clean_up and captures.routines)):
+                raise
+            if not self._can_keep_order():
+                error.add_note("The call has left its arguments as they were.")
+                raise
+        # Nothing has been changed yet. What Python would have changed is found by a second run.
+        raise _OrderMatters
+
+    def retranslate(self, signal: Retry) -> None:
+        if self._in_order is None:
+            self._dispatcher.learn(self.executable, signal)
+            self._find()
+        elif not isinstance(signal, _OrderMatters):
+            self._dispatcher.learn(self._in_order[0], signal)
+            self._find_in_order()
+
+    def _find(self) -> None:
+        dispatcher, call = self._dispatcher, self._call
+        executable, values = dispatcher.find(call, self._arguments, self._target)
+        self.executable, self._values, dispatcher.latest = executable, values, executable
+        if executable.program.backward and executable.program.captures.called_back:
+            again = dispatcher.again(executable, self._arguments, self._target)
+            keep_for_later(executable, call, values, again)
+
+    def _find_in_order(self) -> None:
+        host = "cpu" if self._target == "cuda" else self._target
+        self._in_order = self._dispatcher.find(self._call, self._arguments, host, keeps_order=True)
+
+    def _can_keep_order(self) -> bool:
+        with suppress(UnsupportedError):
+            self._find_in_order()
+        return self._in_order is not None
 
 
 def _functions(specs: Arguments) -> list[Any]:

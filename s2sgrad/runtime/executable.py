@@ -7,7 +7,7 @@ from typing import Any
 
 from s2sgrad.backends.routines import Routines
 from s2sgrad.core.device_arrays import DeviceArray, on_the_host
-from s2sgrad.core.errors import OtherSizesError, S2SGradError, TapeTooLargeError
+from s2sgrad.core.errors import Retry, S2SGradError
 from s2sgrad.core.journal import Journal
 from s2sgrad.ir.nodes import Function
 from s2sgrad.ir.printer import show
@@ -17,8 +17,8 @@ from s2sgrad.runtime.aliasing import refuse_overlaps, refuse_shared_containers
 from s2sgrad.runtime.cache import Cache
 from s2sgrad.runtime.explanation import explanation
 from s2sgrad.runtime.passing import WORTH_KEEPING, PassedArguments, is_touched_sparsely
+from s2sgrad.runtime.retries import Plan, with_retries
 from s2sgrad.runtime.specializations import Needs, Specializations
-from s2sgrad.signature.answers import NewFormError
 from s2sgrad.signature.call import Call
 from s2sgrad.signature.captures import Draw
 from s2sgrad.signature.decoding import decoder
@@ -94,14 +94,12 @@ class Executable:
         use = self.kernels.variant(given).module.memory
         return use.fails_late and any(is_touched_sparsely(given[k], use.touches[k]) for k in lent)
 
-    def __call__(self, call: Call, given: Sequence[Any]) -> Any:
+    def __call__(self, call: Call, given: Sequence[Any], plan: Plan) -> Any:
         """`given`: the numbers and arrays among the arguments, then the captured ones."""
-        executable, routines = self, self._routines(call)
-        while True:
-            try:
-                return executable._run(call, given, routines)
-            except TapeTooLargeError:
-                executable = executable.with_snapshots()
+        executable = self
+        for _ in range(plan.snapshots):
+            executable = executable.with_snapshots()
+        return executable._run(call, given, plan)
 
     def _routines(self, call: Call) -> Routines | None:
         captures, numbered = self.program.captures, enumerate(self.program.captures.routines)
@@ -114,12 +112,12 @@ class Executable:
         holds_errors = self.kernels.needs.keeps_order
         return Routines(callbacks, captures.sites, draws, journal, holds_errors=holds_errors)
 
-    def _run(self, call: Call, given: Sequence[Any], routines: Routines | None) -> Any:
+    def _run(self, call: Call, given: Sequence[Any], plan: Plan) -> Any:
         program = self.program
         self._check_memory(given)
         if program.captures.changed_kinds:
             refuse_shared_containers(program.captures, call)
-        outputs = self._outputs(call, given, routines)
+        outputs = self._outputs(call, given, plan)
         result = self._decoded_result(call, outputs)
         _apply([edit(call, outputs) for edit in self._edits])
         if program.backward is None:
@@ -133,14 +131,15 @@ class Executable:
     def _decoded_result(self, call: Call, outputs: list[Any]) -> Any:
         return self._result(call, outputs)
 
-    def _outputs(self, call: Call, given: Sequence[Any], routines: Routines | None) -> list[Any]:
+    def _outputs(self, call: Call, given: Sequence[Any], plan: Plan) -> list[Any]:
+        routines = self._routines(call)
         keeps_order = self.kernels.needs.keeps_order and not self.program.captures.learns
         keeps_order &= not self.program.captures.has_derivatives
         passing = PassedArguments(
             given, self.functions[0].parameters, self.uses, keeps_order=keeps_order
         )
         try:
-            outputs = self.kernels.run(0, given, routines, passing.passed)
+            outputs = self.kernels.run(0, given, plan, routines, passing.passed)
         except (KeyboardInterrupt, MemoryError):
             passing.keep({})
             raise
@@ -157,13 +156,13 @@ class Executable:
     def _pull_back(self, given: list[Any], origin: Call | None) -> list[Any]:
         given = list(map(on_the_host, given))
         passing = PassedArguments(given, self.functions[1].parameters, Uses())
-        return self.kernels.run(1, passing.passed(MemoryUse()), self._later_routines(origin))
+        return self._run_backward(passing.passed(MemoryUse()), origin)
 
-    def _later_routines(self, origin: Call | None) -> Routines | None:
-        if origin is None:
-            return None
-        origin.outcomes[Journal] = origin.outcomes[Journal].resumed()
-        return self._routines(origin)
+    def _run_backward(self, passed: list[Any], origin: Call | None) -> list[Any]:
+        if origin is not None:
+            origin.outcomes[Journal] = origin.outcomes[Journal].resumed()
+        routines = None if origin is None else self._routines(origin)
+        return with_retries(partial(self.kernels.run, 1, passed, routines=routines))
 
     def _check_memory(self, given: Sequence[Any]) -> None:
         if any(isinstance(each, DeviceArray) for each in given):
@@ -176,8 +175,7 @@ class Executable:
 
 def is_users_error(error: BaseException) -> bool:
     """Whether plain Python would have raised it too."""
-    ours = S2SGradError | TapeTooLargeError | OtherSizesError | NewFormError
-    return not isinstance(error, ours | KeyboardInterrupt | MemoryError)
+    return not isinstance(error, S2SGradError | Retry | KeyboardInterrupt | MemoryError)
 
 
 def _apply(edits: list[tuple[Any, ...]]) -> None:

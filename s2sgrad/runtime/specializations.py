@@ -15,7 +15,7 @@ from s2sgrad.backends.cuda.writing import write_device_module
 from s2sgrad.backends.interface import Interface, Parameter
 from s2sgrad.backends.routines import Routines
 from s2sgrad.backends.source.module import Module, write_module
-from s2sgrad.core.errors import InternalError, NearTieError, OtherSizesError
+from s2sgrad.core.errors import InternalError, NotFiniteError
 from s2sgrad.core.options import Options
 from s2sgrad.ir.nodes import INT, Function, Type, Value
 from s2sgrad.ir.regions import FOR, trip_count
@@ -30,6 +30,7 @@ from s2sgrad.runtime.compiled_module import CompiledModule, too_nested, within_r
 from s2sgrad.runtime.loading import collector_paused, thread_count
 from s2sgrad.runtime.loop_checks import loop_checker, passes_to_check
 from s2sgrad.runtime.passing import has_strides, is_touched_sparsely
+from s2sgrad.runtime.retries import Plan, with_retries
 
 # An array of this many elements, or an integer or a loop of this many passes, makes a call large.
 LARGE_ARRAY, LARGE_COUNT = 1024, 256
@@ -131,46 +132,27 @@ class Specializations:
         self,
         which: int,
         arguments: Sequence[Any],
+        plan: Plan,
         routines: Routines | None = None,
-        lend: Callable[[MemoryUse], list[Any]] | None = None,
+        prepare: Callable[[MemoryUse], list[Any]] | None = None,
     ) -> list[Any]:
-        """Arrays must be plain, unless `lend` gives such for them. Scalars come back as NumPy's."""
-        is_exact = False
-        while True:
-            try:
-                return self._run(which, arguments, routines, lend, is_exact=is_exact)
-            except OtherSizesError:
-                self._level = Level(is_large=True, guesses_sizes=False)
-            except NearTieError:
-                is_exact = True
-
-    def _run(
-        self,
-        which: int,
-        arguments: Sequence[Any],
-        routines: Routines | None,
-        lend: Callable[[MemoryUse], list[Any]] | None,
-        *,
-        is_exact: bool,
-    ) -> list[Any]:
-        def attempt(variant: CompiledModule) -> Any:
-            passed = lend(variant.module.memory) if lend else arguments
-            pairs = zip(passed, variant.interfaces[which].parameters, strict=True)
-            with start():
-                return variant.run(which, [_as_passed(x, like.type) for x, like in pairs])
-
+        """Arrays must be contiguous, or made so by `prepare`. Scalars come back as NumPy's."""
+        if plan.for_all_sizes:
+            self._level = Level(is_large=True, guesses_sizes=False)
         example = None if which else arguments
-        level = self.reach(example)
-        level = replace(level, is_exact=True) if is_exact else level
+        level = replace(self.reach(example), is_exact=plan.is_exact)
         variant = self.variant_at(level, False, example)
-        if lend and (strided := self._strided(arguments, variant.module.memory)):
-            level = replace(level, strided=strided)
-            variant = self.variant_at(level, False, example)
-        repeats = variant.module.may_repeat or variant.interfaces[which].checks_finite
-        start = partial(routines.from_the_start, repeats=repeats) if routines else nullcontext
-        outputs = attempt(variant)
+        if prepare:
+            level = replace(level, strided=self._strided(arguments, variant.module.memory))
+        variant = self.variant_at(level, plan.is_guarded, example)
+        interface = variant.interfaces[which]
+        passed = prepare(variant.module.memory) if prepare else arguments
+        pairs = zip(passed, interface.parameters, strict=True)
+        repeats = variant.module.may_repeat or interface.checks_finite
+        with routines.from_the_start(repeats=repeats) if routines else nullcontext():
+            outputs = variant.run(which, [_as_passed(x, like.type) for x, like in pairs])
         if outputs is ...:
-            outputs = attempt(self.variant_at(level, True, example))
+            raise NotFiniteError
         if outputs is NotImplemented:
             raise InternalError(f"{self.signatures[which].name} was given the wrong arguments")
         return list(outputs)
@@ -340,8 +322,7 @@ def auxiliary(
 
     def run(given: list[Any]) -> list[Any]:
         pairs = zip(given, function.parameters, strict=True)
-        return kernels.run(
-            0, [np.require(x, like.dtype, ["C", "W"]) if like.rank else x for x, like in pairs]
-        )
+        passed = [np.require(x, like.dtype, ["C", "W"]) if like.rank else x for x, like in pairs]
+        return with_retries(partial(kernels.run, 0, passed))
 
     return run

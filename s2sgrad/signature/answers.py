@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from s2sgrad.core.errors import Retry
 from s2sgrad.core.records import Held, Opaque, Record
 from s2sgrad.core.static import static_key
 from s2sgrad.core.trees import assemble, children, map_leaves, outline
@@ -146,7 +147,7 @@ class Learned:
         return Learned((*forms, form), self.changes + bool(self.forms))
 
 
-class NewFormError(Exception):
+class NewFormError(Retry):
     """A result is of a kind that the code after its call was not compiled for."""
 
     def __init__(self, site: Hashable, learned: Learned) -> None:

@@ -210,7 +210,7 @@ def _is_pure_routine(routine: Any, seen: _Seen) -> bool:
         return False
     if _ACTING_NAMES.fullmatch(routine.__name__) and not isinstance(routine, type):
         return False
-    if isinstance(routine, MethodType) and changes_its_object(type(owner), routine.__name__):
+    if isinstance(routine, MethodType) and changes_its_object(kind, routine.__name__):
         return False
     return _is_harmless(owner, seen) and _ACTING_PARAMETERS.isdisjoint(_parameters(routine))
 

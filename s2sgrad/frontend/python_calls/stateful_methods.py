@@ -6,6 +6,7 @@ import inspect
 import textwrap
 from collections.abc import Iterator
 from types import FunctionType
+from typing import Any
 
 from s2sgrad.ir.dataflow import closure
 
@@ -14,7 +15,7 @@ _OF_VALUES = {"__array_priority__", "__array_ufunc__", "__call__"}
 
 
 @functools.cache
-def changes_its_object(kind: type, name: str) -> bool:
+def changes_its_object(kind: Any, name: str) -> bool:
     """Whether it assigns through `self`, or calls a method that does."""
     if name.startswith("__") or _OF_VALUES.intersection(dir(kind)):
         return False
