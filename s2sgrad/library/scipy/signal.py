@@ -6,7 +6,13 @@ from typing import Any
 import numpy as np
 from scipy import signal
 
-from s2sgrad.library.intrinsics import constant, is_constant, refuse
+from s2sgrad.library.intrinsics import is_constant, refuse
+from s2sgrad.library.numpy.convolution import (
+    NEITHER_COVERS,
+    check_mode,
+    direct_convolution,
+    full_shape,
+)
 from s2sgrad.library.numpy.products import conjugated
 from s2sgrad.library.promotion import floating
 from s2sgrad.library.registry import implements
@@ -35,19 +41,11 @@ def _operands(in1: Any, in2: Any) -> tuple[Any, Any]:
     return a, b
 
 
-def _full_shape(a: Any, b: Any) -> tuple[int, ...]:
-    return tuple([a.shape[k] + b.shape[k] - 1 for k in range(a.ndim)])
-
-
-def _valid_shape(a: Any, b: Any) -> tuple[int, ...]:
-    return tuple([abs(a.shape[k] - b.shape[k]) + 1 for k in range(a.ndim)])
-
-
 def _prefers_transforms(a: Any, b: Any, mode: str) -> bool:
-    m, n, full = float(a.size), float(b.size), float(math.prod(_full_shape(a, b)))
+    m, n, full = float(a.size), float(b.size), float(math.prod(full_shape(a, b)))
     costs = (_COSTS_OF_VECTORS if a.ndim == 1 else _COSTS_OF_ARRAYS)[mode]
     if mode == "valid":
-        products = min(m, n) * math.prod(_valid_shape(a, b))
+        products = min(m, n) * math.prod([abs(a.shape[k] - b.shape[k]) + 1 for k in range(a.ndim)])
     elif a.ndim > 1:
         products = min(m, n) * full if mode == "full" else m * n
     else:
@@ -56,57 +54,32 @@ def _prefers_transforms(a: Any, b: Any, mode: str) -> bool:
     return costs[0] * 3 * full * math.log(full) < costs[1] * products + costs[2]
 
 
-def _summed(a: Any, b: Any, mode: str) -> Any:
-    dtype = np.result_type(a, b)
-    a, b = np.asarray(a, dtype), np.asarray(b, dtype)
-    large, small = (a, b) if a.size >= b.size else (b, a)
-    # A running float32 total would lose digits over a long kernel.
-    wide = np.result_type(dtype, np.float64) if dtype.kind in "fc" else dtype
-    if mode == "valid":
-        # Only this part, since for two large operands the whole costs far more.
-        shape = _valid_shape(a, b)
-        valid, flipped = np.zeros(shape, wide), np.flip(small)
-        for corner in np.ndindex(small.shape):
-            valid += flipped[corner] * large[_box(corner, shape)]
-        return np.asarray(valid, dtype)
-    full = np.zeros(_full_shape(a, b), wide)
-    for corner in np.ndindex(small.shape):
-        full[_box(corner, large.shape)] += small[corner] * large
-    return _part(np.asarray(full, dtype), a, b, mode)
-
-
-def _box(corner: Any, shape: Any) -> tuple[slice, ...]:
-    return tuple([slice(corner[k], corner[k] + shape[k]) for k in range(len(shape))])
-
-
 def _is_one(size: int) -> bool:
-    """Short axes are compiled in, so any other is longer."""
+    """Short axes are compiled in, so a size that is not a constant is above 1."""
     return is_constant(size) and size == 1
 
 
 def _transformed(a: Any, b: Any) -> Any:
-    """An axis that broadcasts is left as it is, so its rows keep their own scales and NaNs."""
+    """The full convolution by FFT. An axis of size 1 is not transformed, so rows do not mix."""
     axes = tuple([k for k in range(a.ndim) if not (_is_one(a.shape[k]) or _is_one(b.shape[k]))])
     if not axes:
         return a * b
-    a, b, shape = floating(a), floating(b), tuple([_full_shape(a, b)[k] for k in axes])
+    a, b, shape = floating(a), floating(b), tuple([full_shape(a, b)[k] for k in axes])
     is_complex = np.iscomplexobj(a) or np.iscomplexobj(b)
     there, back = (np.fft.fftn, np.fft.ifftn) if is_complex else (np.fft.rfftn, np.fft.irfftn)
     return back(there(a, shape, axes) * there(b, shape, axes), shape, axes)
 
 
 def _check_one_covers(a: Any, b: Any, least: int) -> None:
-    """Axes shorter than `least` do not count."""
-    gaps = [(m - n) * (min(m, n) >= least) for m, n in zip(a.shape, b.shape, strict=True)]
+    """Axes on which either operand is shorter than `least` are ignored."""
+    gaps = [m - n if min(m, n) >= least else 0 for m, n in zip(a.shape, b.shape, strict=True)]
     if min(gaps) < 0 < max(gaps):
-        raise ValueError('for "valid", one operand must be at least as large along every axis')
+        raise ValueError(NEITHER_COVERS)
 
 
 def _part(full: Any, a: Any, b: Any, mode: str) -> Any:
     if mode == "full":
         return full
-    if mode not in ("same", "valid"):
-        raise ValueError('the mode must be "full", "same" or "valid"')
 
     def kept(m: int, n: int) -> slice:
         if mode == "same":
@@ -121,15 +94,16 @@ def convolve(in1: Any, in2: Any, mode: str = "full", method: str = "auto") -> An
     a, b = _operands(in1, in2)
     if method not in ("auto", "direct", "fft"):
         raise ValueError('the method must be "auto", "direct" or "fft"')
-    if constant(mode) not in _COSTS_OF_ARRAYS:
-        raise ValueError('the mode must be "full", "same" or "valid"')
+    check_mode(mode)
     if mode == "valid":
         _check_one_covers(a, b, 1)
     dtype = np.result_type(a, b)
     may_transform = dtype.kind in "fc" and method != "direct"
     if may_transform and (method == "fft" or _prefers_transforms(a, b, mode)):
         return _part(np.asarray(_transformed(a, b), dtype), a, b, mode)
-    return _summed(a, b, mode)
+    if mode == "valid":
+        return direct_convolution(a, b, only_valid=True)
+    return _part(direct_convolution(a, b, only_valid=False), a, b, mode)
 
 
 @implements(signal.correlate)
@@ -140,6 +114,7 @@ def correlate(in1: Any, in2: Any, mode: str = "full", method: str = "auto") -> A
 @implements(signal.fftconvolve)
 def fftconvolve(in1: Any, in2: Any, mode: str = "full") -> Any:
     a, b = _operands(in1, in2)
+    check_mode(mode)
     if mode == "valid":
         _check_one_covers(a, b, 2)
     return _part(_transformed(a, b), a, b, mode)
