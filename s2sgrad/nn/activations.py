@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from s2sgrad.core.markers import stop_gradient
+from s2sgrad.library.scipy.special import exponentials
 from s2sgrad.nn.checks import as_floats
 
 
@@ -34,17 +34,9 @@ def gelu(x: Any) -> Any:
 
 def softmax(x: Any, axis: Any = -1) -> Any:
     """`exp(x)`, scaled to sum to 1 along `axis`."""
-    weights = np.exp(_below_zero(x, axis))
-    return weights / weights.sum(axis, keepdims=True)
+    return exponentials.softmax(*as_floats(x), axis)
 
 
 def log_softmax(x: Any, axis: Any = -1) -> Any:
     """`log(softmax(x, axis))`"""
-    shifted = _below_zero(x, axis)
-    return shifted - np.log(np.exp(shifted).sum(axis, keepdims=True))
-
-
-def _below_zero(x: Any, axis: Any) -> Any:
-    # Neither function depends on the shift, so it needs no derivative.
-    (x,) = as_floats(x)
-    return x - stop_gradient(np.max(x, axis, keepdims=True))
+    return exponentials.log_normalised(exponentials.less_maximum(*as_floats(x), axis), axis)

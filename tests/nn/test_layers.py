@@ -91,6 +91,15 @@ def test_activations_far_from_zero(function, value, slope, target):
     assert sg.differentiate(function, target="numpy").grad(1.0) == pytest.approx(slope(1.0))
 
 
+def test_log_softmax_of_an_infinite_logit_differs_from_scipys(target):
+    def both(x):
+        return nn.log_softmax(x), special.log_softmax(x)
+
+    ours, scipys = sg.differentiate(both, target=target)(np.array([np.inf, 0.0]))
+    np.testing.assert_array_equal(ours, [np.nan, np.nan])
+    np.testing.assert_array_equal(scipys, [np.nan, -np.inf])
+
+
 def test_softmax_of_huge_and_masked_logits(target):
     x = np.array([[1e4, 1e4, -np.inf], [-1e4, 0, 0]])
     f = sg.differentiate(lambda x: nn.log_softmax(x)[:, 0].sum(), target=target)

@@ -13,7 +13,7 @@ from s2sgrad.primitives.special.logarithms import lambert_w
 
 
 def _shift(x: Any, axis: Any) -> Any:
-    """It averts overflow, and cancels from the result, so it needs no derivative."""
+    """The maximum, or 0 if that is not finite. It cancels from results, so has no derivative."""
     largest = stop_gradient(np.max(x, axis, keepdims=True))
     return np.where(np.isfinite(largest), largest, 0)
 
@@ -28,32 +28,38 @@ def logsumexp(
         result = np.log(np.sum(a, axis, keepdims=keepdims))
         return (result, np.sign(result)) if return_sign else result
     shift = _shift(a if b is None else np.where(np.equal(b, 0), -np.inf, a), axis)
-    terms = np.exp(a - shift)
+    terms, offset = np.exp(a - shift), np.sum(shift, axis, keepdims=keepdims)
     if b is None and not return_sign:
         # Leaving the 1 out of the sum keeps the digits of terms that are small beside it.
         is_top = a == shift
         tops = np.sum(is_top, axis, a.dtype, keepdims=keepdims)
-        logarithm = np.log1p(np.sum(terms - is_top, axis, keepdims=keepdims) + (tops - 1))
-        return logarithm + np.sum(shift, axis, keepdims=keepdims)
+        return np.log1p(np.sum(terms - is_top, axis, keepdims=keepdims) + (tops - 1)) + offset
     if b is not None:
         terms = np.multiply(b, np.where(np.equal(b, 0) & ~np.isfinite(terms), 0, terms))
     total = np.sum(terms, axis, keepdims=keepdims)
-    result = np.log(np.abs(total) if return_sign else total) + np.sum(
-        shift, axis, keepdims=keepdims
-    )
+    result = np.log(np.abs(total) if return_sign else total) + offset
     return (result, np.sign(total)) if return_sign else result
+
+
+def less_maximum(x: Any, axis: Any) -> Any:
+    """Softmax does not depend on the shift, so the shift needs no derivative."""
+    return x - stop_gradient(np.max(x, axis, keepdims=True))
+
+
+def log_normalised(shifted: Any, axis: Any) -> Any:
+    """`log_softmax` of numbers whose exponentials do not overflow."""
+    return shifted - np.log(np.sum(np.exp(shifted), axis, keepdims=True))
 
 
 @implements(special.softmax)
 def softmax(x: Any, axis: Any = None) -> Any:
-    terms = np.exp(x - stop_gradient(np.max(x, axis, keepdims=True)))
+    terms = np.exp(less_maximum(x, axis))
     return terms / np.sum(terms, axis, keepdims=True)
 
 
 @implements(special.log_softmax)
 def log_softmax(x: Any, axis: Any = None) -> Any:
-    shifted = x - _shift(x, axis)
-    return shifted - np.log(np.sum(np.exp(shifted), axis, keepdims=True))
+    return log_normalised(x - _shift(x, axis), axis)
 
 
 @implements(*filter(None, [getattr(special, "softplus", None)]))
