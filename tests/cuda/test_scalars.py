@@ -99,6 +99,15 @@ def test_special_functions(device):
     compare(orders, np.array([-2.3, 1e-3, 0.5, 3.0, 19.0, 21.0, 1e3, 1e9]), ulps=4000)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_functions_shared_with_the_cpu(device, dtype):
+    orders = tuple(lambda x, n=n: special.polygamma(n, x) for n in (1, 2, 5))
+    ends = [0.0, -0.0, -3.0, math.inf, -math.inf, math.nan]
+    compare(orders, np.array([-40.25, -0.75, -1e-9, 0.3, 25.0, 1e20, *ends], dtype))
+    points = np.array([-0.36, -0.1, 0.0, 1e-30, 0.3, 25.0, 1e20, math.inf, math.nan], dtype)
+    compare((lambda x: special.lambertw(x).real,), points)
+
+
 @pytest.mark.parametrize(
     ("function", "fits", "overflows"),
     [

@@ -16,6 +16,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy import special
 import scipy
 from support.checker import assert_close, module_from, sample
 from support.exporting import exported
@@ -209,6 +210,14 @@ def test_all_support_code_can_be_carried(target):
     namespace = {"__name__": "bundle"}
     exec(compile(text, "<bundle>", "exec"), namespace)
     assert len(namespace["everything"]()) == len(names)
+
+
+def test_special_functions_that_are_shared_with_cuda(tmp_path):
+    def total(x):
+        return np.sum(special.psi(x) * special.lambertw(x).real)
+
+    live, x = sg.differentiate(total, target="cpu").value_and_grad, sample(9, low=0.5)
+    assert_close(exported(live, tmp_path, x)(x), live.with_options(target="numpy")(x))
 
 
 def test_for_a_gpu(tmp_path, monkeypatch):

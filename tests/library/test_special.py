@@ -2,6 +2,7 @@
 
 import math
 
+import mpmath
 import numpy as np
 import pytest
 import scipy.special as sc
@@ -61,6 +62,15 @@ def test_compiled_polygamma_at_and_between_its_poles():
     n, x = np.arange(4)[:, None], np.array([-3.0, -2.3, 0.0, 0.01, 7.0, 1e5, np.inf])
     f = sg.differentiate(lambda n, x: sc.polygamma(n, x), target="cpu")
     np.testing.assert_allclose(f(n, x), sc.polygamma(n, x), rtol=1e-12)
+
+
+@pytest.mark.parametrize("order", [1, 2, 6, 20])
+def test_compiled_polygamma_keeps_its_digits_on_both_sides(order):
+    x = np.array([-200.3, -7.5, -1 + 1e-9, -1e-12, 1e-8, 1.5, 15.9, 53.0, 1e9])
+    with mpmath.workdps(60):
+        exact = [float(mpmath.psi(order, each)) for each in x]
+    f = sg.differentiate(lambda n, x: sc.polygamma(n, x), target="cpu")
+    np.testing.assert_allclose(f(np.full(len(x), order), x), exact, rtol=1e-14)
 
 
 def test_a_parameter_without_a_rule_is_refused_only_if_it_varies():

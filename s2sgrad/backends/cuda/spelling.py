@@ -19,8 +19,8 @@ _LIBDEVICE |= {f"arc{name}": f"a{name}" for name in ("cos", "cosh", "sin", "sinh
 _LIBDEVICE |= {"absolute": "fabs", "arctan2": "atan2", "power": "pow"}
 _LIBDEVICE |= {"gammaln": "lgamma", "ndtr": "normcdf", "ndtri": "normcdfinv", "gamma": "tgamma"}
 
-# Defined in `cuda_support.functions`.
-_OWN = ("betaln", "log_ndtr", "polygamma", "psi", "power_fits", "product_fits")
+# Defined in `support.cuda.functions`.
+_OWN = ("betaln", "lambert_w", "log_ndtr", "polygamma", "psi", "power_fits", "product_fits")
 
 _COMPARISONS = ("less", "less_equal", "greater", "greater_equal", "equal", "not_equal")
 _AS_ON_CPU = ("logical_and", "logical_or", "logical_not", "select", "in_bounds", "wrap", "divide")

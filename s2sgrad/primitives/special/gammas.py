@@ -47,12 +47,13 @@ loggamma = Special("loggamma", lambda x, y: psi(x))
 rgamma = Special("rgamma", lambda x, y: -_times_psi(y, x, gamma))
 gammasgn = Special("gammasgn", lambda x, y: const(0, FLOAT))
 psi: Special = Special("psi", lambda x, y: polygamma(1, x))
+# For orders from 1 on.
 polygamma: Special = Special(
     "polygamma",
     "order",
     lambda n, x, y: polygamma(n + 1, x),
     source="special.polygamma({0}, {1})[()]",
-    cpu="polygamma(np.int64({0}), {1})",
+    cpu="polygamma({0}, {1})",
 )
 
 beta: Special = Special("beta", _beta_slope, lambda a, b, y: _beta_slope(b, a, y))

@@ -1,19 +1,20 @@
 """Special functions: direct calls to SciPy's compiled code, where it has a real form to call."""
 
 import ctypes
+import functools
 import math
 import re
 from collections.abc import Sequence
 from importlib import import_module
 from typing import Any
 
-import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
 from s2sgrad.backends.llvm.symbols import cython_function
+from s2sgrad.backends.support import special
 from s2sgrad.backends.support.cpu.basics import kernel
 from s2sgrad.core.errors import InternalError
 
@@ -46,63 +47,17 @@ def scipy_special(context: Any, name: Any, *operands: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, given: Any) -> Any:
         arguments = [*cgutils.unpack_tuple(builder, given[1]), ir.IntType(32)(0)]
-        arguments += [cgutils.voidptr_t(None)] * has_options
+        arguments += [cgutils.voidptr_t(None)] if has_options else []
         return cython_function(builder, _MODULE, export, ir.DoubleType(), arguments)
 
     return types.float64(name, types.StarArgTuple.from_types(kinds)), generate
 
 
-@kernel()
-def lambert_w(x: float) -> float:
-    """Halley's iteration on w - x exp(-w), from a guess that four steps make exact."""
-    if x == math.inf:
-        return x
-    w = math.sqrt(2 * (math.e * x + 1)) - 1 if x < -0.25 else math.log1p(x)
-    w -= math.log(w) if w > 2 else 0.0
-    for _ in range(4):
-        rest = x * math.exp(-w)
-        w -= (w - rest) / (1 + rest + (w - rest) * rest / (2 + 2 * rest))
-    return w
+@functools.cache
+def _for_cpu(function: Any) -> Any:
+    """A device function as a kernel, with `math` in place of `libdevice`."""
+    return kernel()(function.bound({"libdevice": math}.__getitem__, _for_cpu))
 
 
-_BERNOULLI = (1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 / 510)
-
-
-@kernel()
-def polygamma(order: int, x: float) -> float:
-    """The derivative of `lgamma` of one order more. Formulas are from DLMF 5.11 and 5.15."""
-    if order == 0:
-        return float(scipy_special("psi", x))
-    sign, factorial = (-1.0) ** (order + 1), math.gamma(order + 1.0)
-    if x <= 0 and x == np.floor(x):
-        return float(sign * math.inf)
-    reflected, pole = x < 0, 0.0
-    if reflected:
-        pole, x = math.pi ** (order + 1) * _cotangent_derivative(order, math.pi * (x % 1.0)), 1 - x
-    total = 0.0
-    while x < 15 + order:
-        total += factorial / x ** (order + 1.0)
-        x += 1
-    total += factorial / order / x**order
-    total += factorial / (2 * x ** (order + 1.0))
-    for k in range(1, len(_BERNOULLI) + 1):
-        weight = math.gamma(2.0 * k + order) / math.gamma(2.0 * k + 1)
-        total += _BERNOULLI[k - 1] * weight / x ** (2.0 * k + order)
-    return float(-total - pole if reflected else sign * total)
-
-
-@kernel()
-def _cotangent_derivative(order: int, angle: float) -> float:
-    """Each derivative of c = cot(angle) is a polynomial in c, since c' = -(1 + c^2)."""
-    coefficients = np.zeros(order + 3)
-    coefficients[1] = 1.0
-    for _ in range(order):
-        derived = np.zeros(order + 3)
-        for power in range(1, order + 2):
-            derived[power - 1] -= power * coefficients[power]
-            derived[power + 1] -= power * coefficients[power]
-        coefficients = derived
-    cotangent, value = 1 / math.tan(angle), coefficients[order + 1]
-    for power in range(order, -1, -1):
-        value = value * cotangent + coefficients[power]
-    return float(value)
+lambert_w = _for_cpu(special.lambert_w)
+polygamma = _for_cpu(special.polygamma)

@@ -1,11 +1,11 @@
-"""Scalar functions for kernels that take a loop, or a branch too costly to run both ways."""
+"""Scalar functions that kernels call: those that need a loop, or a branch with costly arms."""
 
 import math
 from typing import Any
 
+from s2sgrad.backends.support import special
 from s2sgrad.backends.support.cuda.language import (
     device_function,
-    float64,
     inf,
     int64,
     libdevice,
@@ -15,6 +15,7 @@ from s2sgrad.backends.support.cuda.language import (
 
 __all__ = [
     "betaln_in_kernel",
+    "lambert_w_in_kernel",
     "log_ndtr_in_kernel",
     "polygamma_in_kernel",
     "power_fits_in_kernel",
@@ -26,6 +27,9 @@ __all__ = [
 PI, ROOT_HALF = math.pi, math.sqrt(0.5)
 # From here on, the asymptotic series below are exact to rounding.
 FAR = 20.0
+
+lambert_w_in_kernel = special.lambert_w
+polygamma_in_kernel = special.polygamma
 
 
 @device_function
@@ -77,27 +81,6 @@ def psi_in_kernel(x: float) -> Any:
 
 
 @device_function
-def polygamma_in_kernel(order: float, x: float) -> Any:
-    """(-1)^(n+1) n! zeta(n + 1, x), by the Euler-Maclaurin formula: DLMF 25.11.12 and 25.11.43."""
-    if order <= 0.0:
-        return psi_in_kernel(x) if order == 0.0 else nan
-    s, total, y = order + 1.0, 0.0, x
-    if x <= 0.0 and x == libdevice.floor(x):
-        total, y = inf, FAR
-    while y < FAR + s:
-        total += libdevice.pow(y, -s)
-        y += 1.0
-    r, series = 1.0 / (y * y), -691 / 1307674368000
-    series = 1 / 47900160 + (s + 9.0) * (s + 10.0) * r * series
-    series = -1 / 1209600 + (s + 7.0) * (s + 8.0) * r * series
-    series = 1 / 30240 + (s + 5.0) * (s + 6.0) * r * series
-    series = -1 / 720 + (s + 3.0) * (s + 4.0) * r * series
-    series = 1 / 12 + (s + 1.0) * (s + 2.0) * r * series
-    total += libdevice.pow(y, -order) * (1.0 / order + 0.5 / y + s * r * series)
-    return float64(2 * (int64(order) & 1) - 1) * libdevice.tgamma(s) * total
-
-
-@device_function
 def _stirling_rest(x: float) -> Any:
     r = 1.0 / (x * x)
     return (1 / 12 - r * (1 / 360 - r * (1 / 1260 - r * (1 / 1680 - r / 1188.0)))) / x
@@ -110,7 +93,5 @@ def betaln_in_kernel(a: float, b: float) -> Any:
     if not (small > 0.0 and large > FAR):
         return libdevice.lgamma(a) + libdevice.lgamma(b) - libdevice.lgamma(a + b)
     rest = _stirling_rest(large) - _stirling_rest(a + b)
-    difference = small * (1.0 - libdevice.log(a + b)) - (large - 0.5) * libdevice.log1p(
-        small / large
-    )
-    return libdevice.lgamma(small) + difference + rest
+    growth = (large - 0.5) * libdevice.log1p(small / large)
+    return libdevice.lgamma(small) + (small * (1.0 - libdevice.log(a + b)) - growth) + rest

@@ -12,7 +12,7 @@ from s2sgrad.primitives.special import bessel, gammas, hypergeometric
 
 
 def _whole(n: Any) -> Any:
-    """As float64, which is how a primitive takes it."""
+    """An order or a degree, in the float64 that the primitives take."""
     if np.asarray(n).dtype.kind == "f" and np.any(np.floor(n) != n):
         refuse("an order or degree that is not whole is not supported", "Pass an integer.")
     return as_float64(n)
@@ -33,9 +33,9 @@ for _polynomial in hypergeometric.POLYNOMIALS:
 
 @implements(special.polygamma)
 def polygamma(n: Any, x: Any) -> Any:
-    n = _whole(n)
-    values: Any = gammas.polygamma(np.abs(n), x)
-    return np.where(n < 0, np.nan, values)
+    n, x = _whole(n), as_float64(x)
+    higher: Any = gammas.polygamma(np.maximum(n, 1), x)
+    return np.where(n > 0, higher, np.where(n == 0, special.psi(x), np.nan))
 
 
 def _spherical(function: Any, primitive: Any, parity: int) -> None:
