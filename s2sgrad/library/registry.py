@@ -5,7 +5,7 @@ import pkgutil
 import sys
 from collections.abc import Callable
 from importlib import import_module
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from s2sgrad.core.errors import InternalError
 F = TypeVar("F", bound=Callable[..., Any])
 
 IMPLEMENTATIONS: dict[Any, Any] = {}
+RESULT_ORDERS: dict[Any, str] = {}
 # For `np.r_[...]` and its like, by the id of the object. Each takes the key.
 SUBSCRIPTS: dict[int, Any] = {}
 # Of arrays and numbers. Each takes the object as its first argument.
@@ -42,7 +43,12 @@ CUDA: dict[str, Any] = {}
 DEVICE_METHODS: dict[str, dict[str, Any]] = {}
 
 
-def implements(*functions: Any) -> Callable[[F], F]:
+def implements(
+    *functions: Any, order: Literal["unknown", "operands", "inherited"] = "unknown"
+) -> Callable[[F], F]:
+    """`order` is the memory order of NumPy's result: that of the operands, as for a ufunc, or
+    inherited from the array that the implementation makes."""
+    RESULT_ORDERS.update(dict.fromkeys(functions, order))
     return _entered_in(IMPLEMENTATIONS, *functions)
 
 

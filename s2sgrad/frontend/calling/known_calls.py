@@ -48,19 +48,6 @@ _PURE_ON_CONSTANTS = {
     pow,
     issubclass,
 }
-# What these give has the memory order of their operands, as a ufunc's result has.
-_KEEP_ORDER = {np.where, np.clip, np.zeros_like, np.ones_like, np.empty_like, np.full_like, np.dot}
-# These leave the order to the intrinsic that they call. For any other, NumPy's may differ.
-_CREATORS = {
-    np.zeros,
-    np.ones,
-    np.eye,
-    np.identity,
-    np.copy,
-    np.reshape,
-    np.ravel,
-    np.ascontiguousarray,
-}
 # These can be given what is None on some paths only, or differs between them.
 _TAKE_ANY_PATH = {
     bool,
@@ -196,9 +183,10 @@ def _with_keywords(
     since = next_age()
     result = _handler(cx, function, arguments, keywords)(cx, *arguments, **keywords)
     mixed.pass_on(cx, function, arguments, keywords, result)
-    if is_ufunc or function in _KEEP_ORDER:
+    order = "operands" if is_ufunc or function is np.where else registry.RESULT_ORDERS.get(function)
+    if order == "operands":
         windows.lay_out(result, leaves([arguments, keywords]), since)
-    elif function in registry.IMPLEMENTATIONS and function not in _CREATORS:
+    elif order == "unknown":
         windows.lay_out(result, None, since)
     return result if out is None else cx.call(outputs.delivered, result, out, where, casting)
 

@@ -39,7 +39,7 @@ def astype(x: Any, dtype: Any, /, *, copy: bool = True) -> Any:
     return astype_method(x, dtype, copy=copy)
 
 
-@implements(np.ascontiguousarray)
+@implements(np.ascontiguousarray, order="inherited")
 def ascontiguousarray(a: Any, dtype: Any = None) -> Any:
     return np.asarray(with_rank(a, 1), dtype, order="C")
 

@@ -11,17 +11,17 @@ from s2sgrad.library.numpy.dimensions import order_letter
 from s2sgrad.library.registry import implements, method
 
 
-@implements(np.zeros)
+@implements(np.zeros, order="inherited")
 def zeros(shape: Any, dtype: Any = None, order: Any = "C") -> Any:
     return np.full(shape, 0, float if dtype is None else dtype, order)
 
 
-@implements(np.ones)
+@implements(np.ones, order="inherited")
 def ones(shape: Any, dtype: Any = None, order: Any = "C") -> Any:
     return np.full(shape, 1, float if dtype is None else dtype, order)
 
 
-@implements(np.empty_like)
+@implements(np.empty_like, order="operands")
 def empty_like(
     prototype: Any, dtype: Any = None, order: Any = "K", subok: bool = True, shape: Any = None
 ) -> Any:
@@ -29,7 +29,7 @@ def empty_like(
     return _laid_out(np.empty(np.shape(prototype) if shape is None else shape, dtype), order)
 
 
-@implements(np.full_like)
+@implements(np.full_like, order="operands")
 def full_like(
     a: Any,
     fill_value: Any,
@@ -47,21 +47,21 @@ def _laid_out(a: Any, order: Any) -> Any:
     return a.T.copy().T if order_letter(order, "K") == "F" else a
 
 
-@implements(np.zeros_like)
+@implements(np.zeros_like, order="operands")
 def zeros_like(
     a: Any, dtype: Any = None, order: Any = "K", subok: bool = True, shape: Any = None
 ) -> Any:
     return full_like(a, 0, dtype, order, subok, shape)
 
 
-@implements(np.ones_like)
+@implements(np.ones_like, order="operands")
 def ones_like(
     a: Any, dtype: Any = None, order: Any = "K", subok: bool = True, shape: Any = None
 ) -> Any:
     return full_like(a, 1, dtype, order, subok, shape)
 
 
-@implements(np.eye)
+@implements(np.eye, order="inherited")
 def eye(N: int, M: Any = None, k: int = 0, dtype: Any = float, order: Any = "C") -> Any:  # noqa: N803
     columns = N if M is None else M
     matrix = zeros((N, columns), dtype, order)
@@ -70,12 +70,12 @@ def eye(N: int, M: Any = None, k: int = 0, dtype: Any = float, order: Any = "C")
     return matrix
 
 
-@implements(np.identity)
+@implements(np.identity, order="inherited")
 def identity(n: int, dtype: Any = None) -> Any:
     return eye(n, dtype=dtype)
 
 
-@implements(np.copy)
+@implements(np.copy, order="inherited")
 def copy(a: Any, order: Any = "K") -> Any:
     return np.array(a, order=order)
 

@@ -26,7 +26,7 @@ def heaviside(x1: Any, x2: Any, /) -> Any:
     return np.where(x == 0, at_zero, np.maximum(np.sign(x), 0))[()]
 
 
-@implements(np.clip)
+@implements(np.clip, order="operands")
 def clip(
     a: Any, a_min: Any = _ABSENT, a_max: Any = _ABSENT, *, min: Any = None, max: Any = None
 ) -> Any:

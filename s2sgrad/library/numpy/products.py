@@ -49,7 +49,7 @@ def tensordot_by_keyword(x1: Any, x2: Any, /, *, axes: Any = 2) -> Any:
     return tensordot(x1, x2, axes)
 
 
-@implements(np.dot)
+@implements(np.dot, order="operands")
 def dot(a: Any, b: Any) -> Any:
     a, b = np.asarray(a), np.asarray(b)
     if a.ndim == 0 or b.ndim == 0:

@@ -20,13 +20,13 @@ def size(a: Any, axis: Any = None) -> int:
     return math.prod(np.shape(a) if axis is None else picked(np.shape(a), axes_of(axis, ndim(a))))
 
 
-@implements(np.ravel)
+@implements(np.ravel, order="inherited")
 def ravel(a: Any, order: str = "C") -> Any:
     order = order_letter(order, "C")
     return reshaped(np.transpose(a) if _is_column_major(a, order) else a, np.size(a), True)
 
 
-@implements(np.reshape)
+@implements(np.reshape, order="inherited")
 def reshape(a: Any, shape: Any, order: str = "C") -> Any:
     if not _is_column_major(a, order_letter(order, "C", "CFA")):
         return reshaped(a, shape)
