@@ -40,6 +40,19 @@ def test_convolutions_of_other_dtypes(function):
     agree(lambda a, b: function(a, b), cases)
 
 
+@pytest.mark.parametrize("mode", ["full", "same", "valid"])
+@pytest.mark.parametrize("function", [np.convolve, np.correlate])
+def test_numpys_convolutions_with_either_operand_longer(function, mode):
+    vectors = [sample(6), sample(9).astype(np.float32), np.arange(8), np.exp(1j * sample(11))]
+    agree(lambda a, b: function(a, b, mode), itertools.product(vectors, repeat=2))
+
+
+@pytest.mark.parametrize("mode", ["full", "valid"])
+def test_a_direct_convolution_tests_no_broadcasting_at_each_tap(mode):
+    f = sg.differentiate(lambda a, b: signal.convolve(a, b, mode, "direct").sum(), target="cpu")
+    assert "broadcast" not in f.grad.source(sample(20, 20), sample(7, 7))
+
+
 def test_filters():
     b, a, x = sample(5), np.r_[2, sample(5, seed=1)], sample(7, 9)
     singles = [each.astype(np.float32) for each in (b, a, x)]
