@@ -63,7 +63,7 @@ def mapped_items(function: Any, *lists: Any, statistics: bool) -> Any:
 
 
 def spliced(items: Any, positions: Any, new: Any) -> Any:
-    """A copy with `new` at the positions of a range, or with None, without them."""
+    """A copy with `new` at the range `positions`. If `new` is None, those items are deleted."""
     if positions.step == 1:
         return items[: positions.start] + (new or []) + items[positions.stop :]
     if new is None:
@@ -96,7 +96,7 @@ def compared(holds: Any, first: Any, second: Any) -> Any:
         return holds is operator.ne
     is_shape = isinstance(first, tuple) and all(type(each) is int for each in (*first, *second))
     if is_shape and holds in (operator.eq, operator.ne):
-        # With no branch, a check on shapes keeps its place among the others, and settles sizes.
+        # Without a branch, a check on shapes stays a plain check, which proves sizes equal.
         is_same = True
         for a, b in zip(first, second, strict=False):
             is_same &= a == b

@@ -86,7 +86,7 @@ def _by_position(function: Any, excluded: Any, arguments: Any, keywords: Any) ->
 def vectorized(
     function: Any, dtype: Any, excluded: Any, /, *arguments: Any, **keywords: Any
 ) -> Any:
-    """As `numba.vectorize` calls it."""
+    """Apply `function` to each element, as `numba.vectorize` does."""
     shape, at = _by_position(function, excluded, arguments, keywords)
     return np.array([at(k) for k in range(math.prod(shape))], dtype).reshape(shape)[()]
 
@@ -119,7 +119,7 @@ def _outputs(result: Any) -> tuple[Any, ...]:
 
 
 def check_first_result(first: Any, results: Any) -> None:
-    """NumPy gives all results the dtype of the first."""
+    """Refuse results that NumPy would truncate, since it gives all the dtype of the first."""
     is_mixed = may_be_integer(first) and results.dtype.kind == "f"
     if is_mixed and first == np.floor(first) and np.any(results != np.floor(results)):
         refuse(
@@ -162,6 +162,6 @@ NAMED_TUPLE_METHODS = {
 
 
 def with_arguments(function: Any, args: Any) -> Any:
-    """As SciPy's solvers take `args`."""
+    """`function` with the extra arguments `args` bound, as SciPy's solvers pass them."""
     extra = args if isinstance(args, tuple) else (args,)
     return None if function is None else lambda x: function(x, *extra)

@@ -7,7 +7,7 @@ from s2sgrad.library.registry import implements
 
 
 def _rise(heap: Any, place: int, top: int, item: Any) -> None:
-    """Fill the hole at `place`, or the highest above it, up to `top`, where `item` belongs."""
+    """Store `item` at the vacant `place`, or sift it up from there, at most as far as `top`."""
     while place > top and item < heap[(place - 1) // 2]:
         heap[place] = heap[(place - 1) // 2]
         place = (place - 1) // 2
@@ -15,7 +15,7 @@ def _rise(heap: Any, place: int, top: int, item: Any) -> None:
 
 
 def _fill(heap: Any, top: int, item: Any) -> None:
-    """The hole at `top` sinks past the lesser children to a leaf, from where `item` rises."""
+    """Replace the item at `top`: move lesser children up as far as a leaf, then sift `item` up."""
     place = top
     while (child := 2 * place + 1) < len(heap):
         if child + 1 < len(heap) and not heap[child] < heap[child + 1]:

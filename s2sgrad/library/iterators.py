@@ -20,7 +20,7 @@ def numbered(items: Any, number: int) -> Iterator[Any]:
 
 
 def zipped(before: Any, items: Any, after: Any, strict: bool) -> Iterator[Any]:
-    """`zip` of a generator between two sequences of rows, or None. Each is asked in its turn."""
+    """`zip` of one generator with the rows `before` and `after` it. Either side may be None."""
     count, left = 0, ()
     if before is not None:
         if len(before) == 0 and not strict:
@@ -201,7 +201,7 @@ def pairwise(iterable: Any, /) -> Iterator[Any]:
 
 
 def _pool(iterable: Any) -> Any:
-    """The items as they are now, to be looped over again and again."""
+    """A snapshot of the items, which can be looped over many times."""
     if isinstance(iterable, np.ndarray):
         return iterable.copy() if iterable.ndim == 1 else iterable
     return iterable if isinstance(iterable, (range, tuple)) else list(iterable)

@@ -60,13 +60,16 @@ def ulp(x: float, /) -> float:
     return size - math.nextafter(size, 0.0) if math.isinf(above) else above - size
 
 
-@implements(math.isclose)
-def isclose(a: float, b: float, *, rel_tol: float = 1e-9, abs_tol: float = 0.0) -> bool:
+def are_close(a: Any, b: Any, rel_tol: float, abs_tol: float) -> bool:
     if rel_tol < 0 or abs_tol < 0:
         raise ValueError("tolerances must be non-negative")
-    gap = math.fabs(float(a) - float(b))
-    allowed = max(rel_tol * max(math.fabs(a), math.fabs(b)), abs_tol)
-    return bool(a == b or (math.isfinite(a) and math.isfinite(b) and gap <= allowed))
+    allowed = max(rel_tol * max(abs(a), abs(b)), abs_tol)
+    return bool(a == b or (np.isfinite(a) and np.isfinite(b) and abs(a - b) <= allowed))
+
+
+@implements(math.isclose)
+def isclose(a: float, b: float, *, rel_tol: float = 1e-9, abs_tol: float = 0.0) -> bool:
+    return are_close(float(a), float(b), rel_tol, abs_tol)
 
 
 @implements(math.fsum)
@@ -88,7 +91,7 @@ def _sum_and_error(x: float, y: float) -> tuple[float, float]:
 
 
 def _add_exactly(parts: Any, count: int, value: float) -> int:
-    """To the first `count` of `parts`. Gives the new count."""
+    """Add `value` to the sum held in the first `count` of `parts`, and give the new count."""
     kept = 0
     for k in range(count):
         value, error = _sum_and_error(value, float(parts[k]))
@@ -106,7 +109,7 @@ def _rounded_sum(parts: Any, count: int) -> float:
     while count > 0 and error == 0:
         count -= 1
         total, error = _sum_and_error(total, float(parts[count]))
-    # What looks like a tie is none, if smaller parts lie on the same side.
+    # A halfway case rounds away from `total` if the smaller parts have the sign of the error.
     if count > 0 and (error > 0) == (parts[count - 1] > 0):
         beyond = total + 2 * error
         if beyond - total == 2 * error:
@@ -123,7 +126,7 @@ def prod(iterable: Any, /, *, start: Any = 1) -> Any:
 
 @implements(math.dist)
 def dist(p: Any, q: Any, /) -> float:
-    # The distance is the same for any unit, so this one needs no derivative. It averts overflow.
+    # Dividing by the largest gap averts overflow. That unit cancels, so it needs no derivative.
     unit = squares = 0.0
     for a, b in zip(p, q, strict=True):
         unit = max(unit, stop_gradient(abs(float(a) - float(b))))
@@ -134,10 +137,7 @@ def dist(p: Any, q: Any, /) -> float:
 
 @implements(*filter(None, [getattr(math, "sumprod", None)]))
 def sumprod(p: Any, q: Any, /) -> Any:
-    total = 0
-    for a, b in zip(p, q, strict=True):
-        total += a * b
-    return total
+    return sum(a * b for a, b in zip(p, q, strict=True))
 
 
 @implements(*filter(None, [getattr(math, "fma", None)]))

@@ -20,7 +20,7 @@ def _dtype_on_ones(function: Any, kinds: tuple[tuple[Any, bool], ...]) -> Any:
 
 
 def result_dtype(function: Any, *operands: Any) -> Any:
-    """Of its first result. Operands that it does not take raise what they would in Python."""
+    """The dtype of the first result of `function`, which raises if it rejects such operands."""
     kinds = tuple((np.asarray(each).dtype, is_python_number(each)) for each in operands)
     return _dtype_on_ones(function, kinds)
 
@@ -51,13 +51,13 @@ def floating(a: Any) -> Any:
 
 def common_dtype(parts: Any) -> Any:
     """The dtype for all of `parts`, in which a Python number counts only by its kind."""
-    common = _insisted_on(parts[0])
+    common = _strong_dtype(parts[0])
     for part in parts:
-        common = np.result_type(common, _insisted_on(part))
+        common = np.result_type(common, _strong_dtype(part))
     for part in parts:
         common = np.result_type(common, part)
     return common
 
 
-def _insisted_on(part: Any) -> Any:
+def _strong_dtype(part: Any) -> Any:
     return np.result_type(bool if is_python_number(part) else part)

@@ -1,4 +1,4 @@
-"""Which function stands for which."""
+"""The tables in which the frontend finds the library's version of a function or a member."""
 
 import functools
 import pkgutil
@@ -15,26 +15,28 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 IMPLEMENTATIONS: dict[Any, Any] = {}
 RESULT_ORDERS: dict[Any, str] = {}
-# For `np.r_[...]` and its like, by the id of the object. Each takes the key.
+# Subscripts such as `np.r_[...]`, by the id of the object. Each takes the key.
 SUBSCRIPTS: dict[int, Any] = {}
-# Of arrays and numbers. Each takes the object as its first argument.
+# The properties of arrays and numbers. Each takes the object as its first argument.
 PROPERTIES: dict[str, Any] = {
     "shape": np.shape,
     "ndim": np.ndim,
     "size": np.size,
     "T": np.transpose,
+    "real": np.real,
+    "imag": np.imag,
 }
 _SAME_AS_FUNCTIONS = """all any argmax argmin argpartition argsort cumprod
 cumsum diagonal dot max mean min nonzero prod ravel repeat round searchsorted squeeze std sum
 swapaxes take trace var"""
 METHODS: dict[str, Any] = {name: getattr(np, name) for name in _SAME_AS_FUNCTIONS.split()}
-# Such as `np.add.reduce`. Each takes the ufunc as its first argument.
+# Methods such as `np.add.reduce`. Each takes the ufunc as its first argument.
 UFUNC_METHODS: dict[str, Any] = {}
-# What stands for a function when an argument, or a dtype that it is given, is complex.
+# The version of a function to use when an argument, or a dtype that it is given, is complex.
 COMPLEX_IMPLEMENTATIONS: dict[Any, Any] = {}
 # For a record, the class that holds its methods and properties.
 EXTENSIONS: dict[type, type] = {}
-# For a class of SciPy's: what makes the library's own version of an instance from outside.
+# By a class of SciPy's, the function that converts an instance to the library's own class.
 COUNTERPARTS: dict[type, Any] = {}
 # For Numba's CUDA API, and for CuPy where NumPy has no namesake that will do: by public name,
 # since neither may be imported. Numba's names begin with `cuda.`.
@@ -95,7 +97,7 @@ def subscript(indexed: Any) -> Callable[[F], F]:
 
 
 def load(*, everything: bool = False) -> None:
-    """Fill the tables. A part of SciPy that nobody has imported cannot be called, and is slow."""
+    """Fill the tables. SciPy is slow to import, so parts not yet imported are skipped."""
     for module in _modules("s2sgrad.library"):
         package, _, rest = module.removeprefix("s2sgrad.library.").partition(".")
         is_wanted = package != "scipy" or f"scipy.{rest.partition('.')[0]}" in sys.modules

@@ -1,4 +1,4 @@
-"""Trees as vectors. This runs as it stands, and inside differentiated code too."""
+"""Trees as vectors. The module runs as plain Python, and inside differentiated code too."""
 
 from collections.abc import Callable
 from typing import Any

@@ -34,9 +34,9 @@ def gelu(x: Any) -> Any:
 
 def softmax(x: Any, axis: Any = -1) -> Any:
     """`exp(x)`, scaled to sum to 1 along `axis`."""
-    return exponentials.softmax(*as_floats(x), axis)
+    return exponentials.softmax(as_floats(x)[0], axis)
 
 
 def log_softmax(x: Any, axis: Any = -1) -> Any:
     """`log(softmax(x, axis))`"""
-    return exponentials.log_normalised(exponentials.less_maximum(*as_floats(x), axis), axis)
+    return exponentials.log_normalised(exponentials.less_maximum(as_floats(x)[0], axis), axis)

@@ -12,7 +12,7 @@ PerAxis = Any
 
 
 class Check:
-    """For the operation `name`, on an input and on something else that has a shape or is one."""
+    """Checks for the operation `name`. Errors give the shapes of `x` and of `other`."""
 
     def __init__(self, name: str, x: Any, other: str = "", shape: Any = None) -> None:
         self.name, self.shape, self.other, self.other_shape = name, x.shape, other, shape
@@ -38,7 +38,7 @@ class Check:
         return tuple(operator.index(each) for each in sizes)
 
     def settings(self, what: str, given: PerAxis, rank: int) -> tuple[int, ...]:
-        """The same, for what belongs to a model and not to its input."""
+        """`per_axis` for a setting of the model, such as a stride, on which code is specialised."""
         return tuple(setting(each) for each in self.per_axis(what, given, rank))
 
     def pairs(self, what: str, given: Any, rank: int) -> tuple[tuple[int, int], ...]:
@@ -73,7 +73,7 @@ def finished(check: Check, y: Any, bias: Any, activation: Any) -> Any:
 
 
 def as_floats(*arrays: Any) -> tuple[Any, ...]:
-    """In their common floating-point dtype."""
+    """The arrays in their common floating-point dtype."""
     arrays = tuple(np.asarray(each) for each in arrays)
     dtype = np.result_type(np.float32, *[each.dtype for each in arrays])
     return tuple(np.asarray(each, dtype) for each in arrays)

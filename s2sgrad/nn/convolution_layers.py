@@ -22,7 +22,7 @@ class _Convolution:
 
 
 class _Mixing(_Convolution):
-    """Each channel of its result is made from all of the input's."""
+    """A layer in which each output channel depends on all input channels."""
 
     _IS_TRANSPOSED: ClassVar[bool] = False
 

@@ -11,7 +11,7 @@ from s2sgrad.nn.checks import Check, PerAxis, as_floats
 from s2sgrad.nn.windows import Windows, flat, unflat
 from s2sgrad.primitives.convolution import PLAIN
 
-# The only two steps that compiled code does not take from the Python below.
+# Compiled code uses primitives for these two functions, and translates the rest of this file.
 implements(convolution_outputs)(PLAIN["outputs"])
 implements(convolution_inputs)(PLAIN["inputs"])
 
@@ -38,7 +38,7 @@ def conv_transpose(
 def depthwise_conv(
     x: Any, kernel: Any, strides: PerAxis = 1, padding: str = "valid", dilations: PerAxis = 1
 ) -> Any:
-    """Each channel by itself. `kernel` is `(*size, in, multiplier)`."""
+    """Convolves each channel by itself. `kernel` is `(*size, in, multiplier)`."""
     return by_channel("depthwise_conv", x, kernel, strides, padding, dilations)
 
 
@@ -149,7 +149,7 @@ def _taps(kernel: Any) -> Any:
 def _windows_behind(
     check: Check, strides: PerAxis, padding: str, output_size: PerAxis, dilations: PerAxis
 ) -> Windows:
-    """Those of the convolution whose result has the shape of this input."""
+    """The windows of the convolution whose result has the shape of the checked input."""
     counts, size = check.shape[1:-1], check.other_shape[:-2]
     strides = check.settings("strides", strides, len(size))
     dilations = check.settings("dilations", dilations, len(size))

@@ -7,7 +7,7 @@ import numpy as np
 
 from s2sgrad.core.markers import stop_gradient
 from s2sgrad.core.roles import SETTING, STATISTIC
-from s2sgrad.library.numpy.dimensions import as_tuple, axes_of, picked
+from s2sgrad.library.numpy.dimensions import as_tuple, axes_of, other_axes, picked
 from s2sgrad.nn.checks import Check, as_floats
 
 Axes = tuple[int, ...]
@@ -45,9 +45,7 @@ class BatchNorm:
         """In training, the batch's own statistics stand for the running ones."""
         mean, variance, epsilon = stop_gradient((self.mean, self.variance, self.epsilon))
         if training:
-            return _batch_norm(
-                "BatchNorm", x, self.scale, self.offset, None, None, self.axis, epsilon
-            )
+            mean = variance = None
         return _batch_norm(
             "BatchNorm", x, self.scale, self.offset, mean, variance, self.axis, epsilon
         )
@@ -65,8 +63,8 @@ class BatchNorm:
 
         return replace(
             self,
-            mean=advanced("the mean", self.mean, x.mean(_others(kept, x.ndim))),
-            variance=advanced("the variance", self.variance, x.var(_others(kept, x.ndim))),
+            mean=advanced("the mean", self.mean, x.mean(other_axes(kept, x.ndim))),
+            variance=advanced("the variance", self.variance, x.var(other_axes(kept, x.ndim))),
         )
 
     @classmethod
@@ -97,7 +95,7 @@ def _batch_norm(
     (x,) = as_floats(x)
     check = Check(name, x)
     kept = _axes(check, axis)
-    reduced = _others(kept, x.ndim)
+    reduced = other_axes(kept, x.ndim)
     mean = x.mean(reduced, keepdims=True) if mean is None else _along(check, "the mean", mean, kept)
     variance = (
         x.var(reduced, keepdims=True)
@@ -131,10 +129,6 @@ def _axes(check: Check, axis: Any) -> Axes:
     return tuple(sorted(axes_of(axis, rank)))
 
 
-def _others(axes: Axes, rank: int) -> Axes:
-    return tuple(axis for axis in range(rank) if axis not in axes)
-
-
 def _check_shape(check: Check, what: str, parameter: Any, axes: Axes) -> None:
     wanted = picked(check.shape, axes)
     check.beside(what, np.shape(parameter)).that(
@@ -147,4 +141,4 @@ def _along(check: Check, what: str, parameter: Any, axes: Axes) -> Any:
     _check_shape(check, what, parameter, axes)
     if np.ndim(parameter) == 0:
         return parameter
-    return np.expand_dims(parameter, _others(axes, len(check.shape)))
+    return np.expand_dims(parameter, other_axes(axes, len(check.shape)))

@@ -97,7 +97,7 @@ def _all_of_space(name: str, x: Any) -> Any:
 
 
 def _first_largest(candidates: Any) -> Any:
-    """Along the axis before the channels. `np.max` would share the derivative among ties."""
+    """The first maximum along the last axis but one. `np.max` shares a derivative among ties."""
     values, count = stop_gradient(candidates), candidates.shape[-2]
     turn = np.arange(count, dtype=np.int32)[:, None]
     is_largest = (values == values.max(-2, keepdims=True)) | np.isnan(values)

@@ -16,8 +16,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from scipy import special
 import scipy
+from scipy import special
 from support.checker import assert_close, module_from, sample
 from support.exporting import exported
 

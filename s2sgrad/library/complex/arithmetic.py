@@ -48,14 +48,14 @@ def conjugate(z: Any) -> Any:
 @method("conj")
 @method("conjugate")
 def conjugate_method(z: Any) -> Any:
-    """Unlike the ufunc, it gives a real array itself, and keeps a Python number one."""
+    """Unlike the ufunc, the method returns a real array uncopied, and keeps Python's types."""
     if not np.iscomplexobj(z):
         return z
     return complex(z.real, -z.imag) if is_python_number(z) else conjugate(z)
 
 
 def bilinear(times: Any, z: Any, w: Any) -> Any:
-    """`times`, which is linear in each of two real operands, for complex ones too."""
+    """Extend `times`, which is linear in each of two real operands, to complex ones."""
     if not (np.iscomplexobj(z) or np.iscomplexobj(w)):
         return times(z, w)
     if not np.iscomplexobj(z):
@@ -87,7 +87,7 @@ def divide(z: Any, w: Any) -> Any:
     if not np.iscomplexobj(w):
         zero = np.copysign(0.0, w)
         return complex_from((z.real + z.imag * zero) / w, (z.imag - z.real * zero) / w)
-    # The quotient is the same in any unit, so this one needs no derivative. It averts overflow.
+    # Dividing by the larger part averts overflow. That unit cancels, so it needs no derivative.
     unit = stop_gradient(np.where(abs(w.real) >= abs(w.imag), w.real, w.imag))
     is_extreme = (unit == 0) | (np.isinf(w.real) != np.isinf(w.imag))
     c, d = np.where(is_extreme, 1, w.real / unit), np.where(is_extreme, 0, w.imag / unit)
@@ -128,7 +128,7 @@ def power(z: Any, w: Any) -> Any:
         return _whole_power(z, int(w))
     if is_constant(w):
         return _any_power(z, w)
-    # What is left of a whole exponent is 0, and still carries the derivative in it.
+    # For a whole exponent `w - whole` is 0, but it still carries the derivative in `w`.
     is_whole = (w == np.rint(w.real)) & (abs(w.real) < _LARGEST_WHOLE_POWER)
     whole = np.where(is_whole, np.rint(w.real), 0)
     product, bits = _any_power(z, w - whole), abs(whole).astype(np.int64)

@@ -8,12 +8,12 @@ import numpy as np
 from s2sgrad.core.records import Complex
 from s2sgrad.library import intrinsics
 from s2sgrad.library.intrinsics import complex_from, run_when_compiling
-from s2sgrad.library.registry import attribute, implements, on_complex
+from s2sgrad.library.registry import implements, on_complex
 
 
 @run_when_compiling
 def _part_dtype(dtype: Any) -> Any:
-    """None unless `dtype` is complex."""
+    """The dtype of the two parts, or None unless `dtype` is complex."""
     dtype = intrinsics.numpy_dtype(dtype)
     return np.finfo(dtype).dtype if dtype.kind == "c" else None
 
@@ -21,16 +21,6 @@ def _part_dtype(dtype: Any) -> Any:
 def parts_of(part: Any, items: Any) -> Any:
     """`np.real` or `np.imag` of a nested list."""
     return np.array([part(each) for each in items])
-
-
-@attribute("real")
-def real(a: Any) -> Any:
-    return np.real(a)
-
-
-@attribute("imag")
-def imag(a: Any) -> Any:
-    return np.imag(a)
 
 
 @on_complex(operator.getitem)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from s2sgrad.library.math import are_close
 from s2sgrad.library.registry import implements
 
 
@@ -15,22 +16,10 @@ def _define(function: Any, ufunc: np.ufunc) -> None:
         return ufunc(complex(z)).item()
 
 
-for _name in [
-    "cos",
-    "cosh",
-    "exp",
-    "isfinite",
-    "isinf",
-    "isnan",
-    "log10",
-    "sin",
-    "sinh",
-    "sqrt",
-    "tan",
-    "tanh",
-]:
+for _name in "exp", "isfinite", "isinf", "isnan", "log10", "sqrt":
     _define(getattr(cmath, _name), getattr(np, _name))
-for _name in ["cos", "cosh", "sin", "sinh", "tan", "tanh"]:
+for _name in "cos", "cosh", "sin", "sinh", "tan", "tanh":
+    _define(getattr(cmath, _name), getattr(np, _name))
     _define(getattr(cmath, f"a{_name}"), getattr(np, f"arc{_name}"))
 
 
@@ -58,8 +47,4 @@ def rect(r: float, phi: float, /) -> complex:
 
 @implements(cmath.isclose)
 def isclose(a: Any, b: Any, *, rel_tol: float = 1e-9, abs_tol: float = 0.0) -> bool:
-    if rel_tol < 0 or abs_tol < 0:
-        raise ValueError("tolerances must be non-negative")
-    a, b = complex(a), complex(b)
-    allowed = max(rel_tol * max(abs(a), abs(b)), abs_tol)
-    return bool(a == b or (cmath.isfinite(a) and cmath.isfinite(b) and abs(a - b) <= allowed))
+    return are_close(complex(a), complex(b), rel_tol, abs_tol)

@@ -110,7 +110,7 @@ def tan(z: Any) -> Any:
 
 
 def _roots_about_one(z: Any) -> tuple[Any, Any]:
-    """Of `1 - z` and `1 + z`."""
+    """The square roots of `1 - z` and `1 + z`."""
     return sqrt(complex_from(1 - z.real, -z.imag)), sqrt(complex_from(1 + z.real, z.imag))
 
 
@@ -139,7 +139,7 @@ def arcsinh(z: Any) -> Any:
 
 @on_complex(np.arctanh)
 def arctanh(z: Any) -> Any:
-    # Far out the squares would overflow, and it is 1 / z ± iπ/2.
+    # For large z the squares would overflow, and the result is 1 / z ± iπ/2.
     is_far = abs(z) > 1 / np.finfo(z.real.dtype).eps
     near, inverse = _arctanh(np.where(is_far, 0, z)), 1 / np.where(is_far, z, 1)
     far = complex_from(inverse.real, inverse.imag + _sign(z.imag) * (math.pi / 2))
@@ -147,7 +147,7 @@ def arctanh(z: Any) -> Any:
 
 
 def _arctanh(z: Any) -> Any:
-    # It is odd, and the logarithm would cancel near -1.
+    # The logarithm would cancel near -1, so this uses that the function is odd.
     sign = _sign(z.real)
     x, y = sign * z.real, z.imag
     real = np.log1p(4 * x / ((1 - x) ** 2 + y * y)) / 4

@@ -23,7 +23,7 @@ def asnumpy(a: Any, stream: Any = None, order: Any = "C", *, blocking: bool = Tr
 
 
 def get_array_module(cupy: Any, /, *args: Any) -> Any:
-    """In doubt CuPy, which refuses whatever would not mean the same as NumPy."""
+    """NumPy if every argument is known to be on the host, and otherwise CuPy."""
     return np if all(is_on_device(each) is False for each in args) else cupy
 
 

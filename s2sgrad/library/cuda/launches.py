@@ -34,7 +34,7 @@ def configured(kernel: Any, configuration: Any) -> Any:
 
 
 def forall(kernel: Any, ntasks: int, tpb: int = 0, stream: Any = 0, sharedmem: int = 0) -> Any:
-    """Where the driver would choose the size of a block, blocks of one leave no thread over."""
+    """`kernel.forall`. Without `tpb`, blocks have one thread, so exactly `ntasks` threads run."""
     if ntasks < 0:
         raise ValueError("forall cannot take a negative number of tasks")
     threads = operator.index(tpb or 1)

@@ -50,7 +50,7 @@ def ediff1d(ary: Any, to_end: Any = None, to_begin: Any = None) -> Any:
 
 
 def _slopes_along_last(f: Any, spacing: Any, edge_order: int) -> Any:
-    """Inside, and at the ends for order 2, the slope of the parabola through three points."""
+    """The slope of the parabola through three points. For order 1, the ends take a chord's."""
     length = f.shape[-1]
     if length <= edge_order:
         raise ValueError("a gradient needs more points along each axis than `edge_order`")

@@ -1,4 +1,4 @@
-"""The product of two arrays with labelled axes, which every product of higher rank comes to."""
+"""The product of two arrays with labelled axes, the basis of all products of higher rank."""
 
 import math
 from typing import Any

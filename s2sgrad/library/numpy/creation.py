@@ -43,7 +43,7 @@ def full_like(
 
 
 def _laid_out(a: Any, order: Any) -> Any:
-    """A transposed view is never taken for row-major, as a plain array like its prototype is."""
+    """For order "F", a transposed view of a copy, which the frontend never takes for row-major."""
     return a.T.copy().T if order_letter(order, "K") == "F" else a
 
 
@@ -111,7 +111,7 @@ def vander(x: Any, N: int | None = None, increasing: bool = False) -> Any:  # no
 
 
 def _across_window(length: Any) -> Any:
-    """From -1 to 1, or just the centre. The length need not be whole."""
+    """A window's points from -1 to 1, or only 0 for one point. `length` need not be whole."""
     count = math.ceil(length - 0.5) if length >= 1 else 0
     return (2.0 * count_to(count) - (length - 1)) / (length - 1 if length > 1 else 1)
 

@@ -22,13 +22,18 @@ def axes_of(axes: Any, rank: int, repeats: bool = False) -> tuple[int, ...]:
 
 
 @run_when_compiling
+def other_axes(axes: tuple[int, ...], rank: int) -> tuple[int, ...]:
+    return tuple(axis for axis in range(rank) if axis not in axes)
+
+
+@run_when_compiling
 def key_with(chosen: Any, axes: tuple[int, ...], rank: int) -> tuple[Any, ...]:
     """A key with `chosen` at each of `axes`, which leaves the other axes whole."""
     return tuple(chosen if axis in axes else slice(None) for axis in range(rank))
 
 
 def along(axis: int, key: Any) -> tuple[Any, ...]:
-    """A key for one axis, which is not negative."""
+    """An index that applies `key` to one axis. `axis` must not be negative."""
     return (*(slice(None),) * axis, key)
 
 
@@ -52,13 +57,13 @@ def with_rank(a: Any, rank: int) -> Any:
 
 
 def array_and_axis(a: Any, axis: int | None) -> tuple[Any, int]:
-    """For the functions that work on the flattened array if there is no axis."""
+    """`a` and the axis counted from the front. If `axis` is None, `a` is flattened."""
     a = np.ravel(a) if axis is None else with_rank(a, 1)
     return a, axis_of(0 if axis is None else axis, a.ndim)
 
 
 def strides_of(shape: tuple[int, ...]) -> tuple[int, ...]:
-    """In elements, for row-major order."""
+    """The row-major strides, counted in elements."""
     strides: tuple[int, ...] = ()
     stride = 1
     for size in shape[::-1]:

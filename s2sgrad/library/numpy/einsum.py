@@ -88,7 +88,7 @@ def _labels(term: str, rank: int) -> Labels:
 
 @run_when_compiling
 def _pairing(inputs: list[Labels], wanted: Labels) -> list[tuple[int, int, Labels]]:
-    """Each step replaces two operands with a last one, and names its axes.
+    """The order of the products. Each step removes two operands, and appends their product.
 
     Sizes are not known yet, so it takes the pair with the fewest loops, then the fewest axes left.
     """

@@ -110,7 +110,7 @@ def ihfft(a: Any, n: Any = None, axis: int = -1, norm: Any = None) -> Any:
 
 
 def lengths_and_axes(a: Any, s: Any, axes: Any) -> tuple[Any, ...]:
-    """Each axis to transform, after its number of points or None."""
+    """A pair `(number of points or None, axis)` for each axis to transform."""
     if axes is None:
         axes = tuple(range(-(np.ndim(a) if s is None else len(as_tuple(s))), 0))
     axes = axes_of(axes, np.ndim(a), repeats=True)

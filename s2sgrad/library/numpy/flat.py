@@ -12,7 +12,7 @@ from s2sgrad.library.registry import attribute
 
 
 class _Elements:
-    """As a sequence, which a loop reads by position."""
+    """The elements in row-major order, as a sequence that a loop reads by position."""
 
     def __init__(self, base: Any) -> None:
         self.base = base

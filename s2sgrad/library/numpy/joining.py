@@ -1,6 +1,6 @@
-"""Several arrays as one.
+"""Joining several arrays into one.
 
-The parts may be a tuple, an array, or a list whose length only the run can tell.
+The parts may be a tuple, an array, or a list whose length is known only at run time.
 """
 
 from typing import Any

@@ -8,7 +8,7 @@ from s2sgrad.library.numpy.statistics import degrees_of_freedom, deviation_from
 from s2sgrad.library.registry import implements
 
 
-def _filled(a: Any, filling: float) -> Any:
+def nan_filled(a: Any, filling: Any) -> Any:
     a = np.asarray(a)
     return np.where(np.isnan(a), filling, a) if a.dtype.kind in "fc" else a
 
@@ -19,22 +19,22 @@ def _present(a: Any, where: Any) -> Any:
 
 @implements(np.nansum)
 def nansum(a: Any, axis: Any = None, dtype: Any = None, **options: Any) -> Any:
-    return np.sum(_filled(a, 0), axis, dtype, **options)
+    return np.sum(nan_filled(a, 0), axis, dtype, **options)
 
 
 @implements(np.nanprod)
 def nanprod(a: Any, axis: Any = None, dtype: Any = None, **options: Any) -> Any:
-    return np.prod(_filled(a, 1), axis, dtype, **options)
+    return np.prod(nan_filled(a, 1), axis, dtype, **options)
 
 
 @implements(np.nancumsum)
 def nancumsum(a: Any, axis: Any = None, dtype: Any = None) -> Any:
-    return np.cumsum(_filled(a, 0), axis, dtype)
+    return np.cumsum(nan_filled(a, 0), axis, dtype)
 
 
 @implements(np.nancumprod)
 def nancumprod(a: Any, axis: Any = None, dtype: Any = None) -> Any:
-    return np.cumprod(_filled(a, 1), axis, dtype)
+    return np.cumprod(nan_filled(a, 1), axis, dtype)
 
 
 @implements(np.nanmean)
@@ -73,7 +73,7 @@ def nanstd(a: Any, axis: Any = None, dtype: Any = None, **options: Any) -> Any:
 def _extreme(
     reduce: Any, loser: float, a: Any, axis: Any, keepdims: bool, initial: Any, where: Any
 ) -> Any:
-    found = reduce(_filled(a, loser), axis, keepdims=keepdims, initial=initial, where=where)
+    found = reduce(nan_filled(a, loser), axis, keepdims=keepdims, initial=initial, where=where)
     if initial is not None or found.dtype.kind != "f":
         return found
     return np.where(np.all(np.isnan(a), axis, keepdims=keepdims), np.nan, found)[()]
@@ -96,7 +96,7 @@ def nanmin(
 def _position(find: Any, loser: float, a: Any, axis: Any, keepdims: bool) -> Any:
     if np.any(np.all(np.isnan(a), axis)):
         raise ValueError("every element of a slice is NaN")
-    return find(_filled(a, loser), axis, keepdims=keepdims)
+    return find(nan_filled(a, loser), axis, keepdims=keepdims)
 
 
 @implements(np.nanargmax)

@@ -23,7 +23,7 @@ def polyval(p: Any, x: Any) -> Any:
 
 
 def _times(m: int) -> tuple[None, ...]:
-    """Something to loop over `m` times, which is unrolled."""
+    """A tuple of length `m`, so that a loop over it is unrolled."""
     if m < 0:
         raise ValueError("the order must not be negative")
     return (None,) * int(constant(m))
@@ -116,7 +116,7 @@ def power_series_derivative(c: Any, m: int = 1, scl: Any = 1, axis: int = 0) -> 
 
 
 def _register_series(function: Any, a: Any, b: Any) -> None:
-    """For the polynomials with p[0] = 1 and p[k + 1] = a(k, x) p[k] - b(k) p[k - 1]."""
+    """Sum series of polynomials with p[0] = 1 and p[k + 1] = a(k, x) p[k] - b(k) p[k - 1]."""
 
     @implements(function)
     def clenshaw_sum(x: Any, c: Any, tensor: bool = True) -> Any:

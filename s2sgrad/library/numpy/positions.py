@@ -19,7 +19,7 @@ def as_integers(indices: Any) -> Any:
 
 
 def confined(indices: Any, size: int, mode: str) -> Any:
-    """With the mode "raise", the check is left to the caller."""
+    """The indices wrapped or clipped. With the mode "raise", the caller has to check them."""
     if mode not in ("raise", "wrap", "clip"):
         raise ValueError("mode must be 'raise', 'wrap' or 'clip'")
     if mode == "clip":
@@ -33,7 +33,7 @@ def check_positions(indices: Any, size: int) -> None:
 
 
 def coordinates(positions: Any, shape: tuple[int, ...]) -> tuple[Any, ...]:
-    """For positions in row-major order that are in bounds."""
+    """The index along each axis, for row-major positions that are in bounds."""
     found: tuple[Any, ...] = ()
     for size in shape[:0:-1]:
         positions, rest = divmod(positions, max(size, 1))

@@ -14,7 +14,7 @@ from s2sgrad.primitives.proofs import is_certain
 def stacked_product(a: Any, b: Any) -> Any:
     """`a @ b` where either has more than two axes: the leading ones broadcast."""
     row, inner, column = 0, 1, 2
-    rows, columns = (row,) * (a.ndim > 1), (column,) * (b.ndim > 1)
+    rows, columns = (row,) if a.ndim > 1 else (), (column,) if b.ndim > 1 else ()
     of_a, of_b = (*range(2 - a.ndim, 0), *rows, inner), (*range(2 - b.ndim, 0), inner, *columns)
     return contracted(a, of_a, b, of_b, (*range(2 - max(a.ndim, b.ndim), 0), *rows, *columns))
 

@@ -61,7 +61,7 @@ def nanmedian(
 
 
 def _position_of_element(method: str, q: Any, n: Any) -> Any:
-    """For the methods that give one of the elements; otherwise None."""
+    """The rank of the element that `method` picks, or None if the method interpolates."""
     if method == "lower" or (method == "linear" and q.dtype.kind != "f"):
         return np.floor((n - 1) * q)
     if method == "higher":
@@ -119,7 +119,7 @@ def _quantiles(
         below = np.floor(position)
         lower, upper = _sorted_at(columns, counts, below, below + 1)
         share = np.asarray(position - below, np.result_type(a, 1.0 if is_python else levels * 1.0))
-        # From the nearer end, which keeps both ends exact.
+        # Interpolating from the nearer end keeps both ends exact.
         gap = upper - lower
         return np.where(share < 0.5, lower + gap * share, upper - gap * (1 - share))
 

@@ -18,7 +18,7 @@ from s2sgrad.library.registry import implements
 
 
 def _repeated(a: Any, axis: int, count: int, *, as_a_whole: bool) -> Any:
-    """The axis `count` times in a row, or else each of its elements."""
+    """Repeat the whole axis `count` times, or else each of its elements."""
     size = a.shape[axis]
     sizes = (count, size) if as_a_whole else (size, count)
     widened = np.expand_dims(a, axis if as_a_whole else axis + 1)
@@ -43,7 +43,7 @@ def repeat(a: Any, repeats: Any, axis: int | None = None) -> Any:
     counts = np.broadcast_to(as_integers(repeats), a.shape[axis])
     if np.any(counts < 0):
         raise ValueError("a count of repeats must not be negative")
-    # An element comes from the source whose number is that of the runs that have ended.
+    # The source of an element is the number of runs that end at or before it.
     endings = np.zeros(np.sum(counts) + 1, int)
     add_at(endings, np.cumsum(counts), 1)
     return a[along(axis, np.cumsum(endings[:-1]))]
@@ -174,7 +174,7 @@ def insert(arr: Any, obj: Any, values: Any, axis: int | None = None) -> Any:
     if len(places) == 1:
         return _inserted_at(arr, places[0], values, axis)
     places = np.where(places < 0, places + size, places).astype(int)
-    # Each moves up by the number of those that go in before it.
+    # Each place moves up by the number of insertions before it.
     places[np.argsort(places, kind="stable")] += count_to(len(places))
     is_old = np.ones(size + len(places), bool)
     is_old[places] = False

@@ -19,7 +19,7 @@ def _parts_of_roots(coefficients: Any) -> Any:
 
 @implements(np.roots)
 def roots(p: Any) -> Any:
-    """Always complex, where NumPy's dtype depends on the values."""
+    """The result is always complex, whereas NumPy's dtype depends on the values."""
     p = np.atleast_1d(p) * 1.0
     if p.ndim != 1:
         raise ValueError("the coefficients must be a vector")
@@ -36,7 +36,7 @@ def roots(p: Any) -> Any:
 
 
 def check_dtype_is_known(x: Any) -> None:
-    """For a question about the dtype of `x`, which in NumPy is real if it comes of real roots."""
+    """Refuse to tell the dtype of `x` if it may come from real roots, which NumPy keeps real."""
     if np.iscomplexobj(x) and is_after(_parts_of_roots) and not np.any(np.imag(x)):
         refuse(
             "the dtype of the result of np.roots depends on the data",

@@ -99,7 +99,7 @@ def searchsorted(a: Any, v: Any, side: str = "left", sorter: Any = None) -> Any:
 
 
 def search_sorted(table: Any, values: Any, side: str = "left") -> Any:
-    """For a table that is known to be in order."""
+    """`np.searchsorted` without its checks, for a table that is known to be in order."""
     dtype = np.result_type(table, values)
     table, values = np.asarray(table, dtype), np.asarray(values, dtype)
     return ordering.search(table, values, side=constant(side))

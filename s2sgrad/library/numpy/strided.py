@@ -12,7 +12,7 @@ from s2sgrad.library.registry import implements
 
 @implements(np.broadcast_shapes)
 def broadcast_shapes(*args: Any) -> Any:
-    # Only the shape of this is used, so it is never formed.
+    # Only the shape of `union` is used, so the array is never formed.
     union: Any = False
     for shape in args:
         union = union | np.empty(shape, bool)

@@ -48,7 +48,7 @@ def put_along_axis(arr: Any, indices: Any, values: Any, axis: int | None) -> Non
 
 
 def _write_in_turn(a: Any, positions: Any, values: Any) -> None:
-    """At positions in row-major order that are in bounds. The values repeat as needed."""
+    """Write at row-major positions that are in bounds. The values repeat as needed."""
     if np.ndim(values) == 0:
         a[coordinates(positions, a.shape)] = values
     elif np.size(values):
@@ -66,7 +66,7 @@ def put_method(a: Any, indices: Any, values: Any, mode: str = "raise") -> None:
 
 
 def _mask_for(a: Any, mask: Any, values: Any) -> Any:
-    """`mask` in the shape of `a`, if `values` may be written to that."""
+    """`mask` in the shape of `a`. It raises unless `values` can be cast safely to `a`."""
     if isinstance(values, np.ndarray):
         values.astype(a.dtype, casting="safe")
     return np.reshape(np.asarray(mask, bool), a.shape)

@@ -13,7 +13,7 @@ from s2sgrad.library.registry import ufunc_method
 
 @run_when_compiling
 def _result_dtype(ufunc: Any, of: Any, rank: int, axis: Any, requested: Any) -> Any:
-    """It also raises what NumPy does where this ufunc cannot reduce these axes."""
+    """The dtype of the reduction. It raises as NumPy does if `ufunc` cannot reduce these axes."""
     return ufunc.reduce(np.ones((1,) * rank, of), axis, requested, keepdims=True).dtype
 
 

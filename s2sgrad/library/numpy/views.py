@@ -131,7 +131,7 @@ def _divided(ary: Any, indices_or_sections: Any, axis: int, is_even: bool) -> li
 
 
 def _parts(count: int) -> Any:
-    """A list of known length holds the views themselves, where any other has to copy them."""
+    """`range(count)`, unrolled if short: only a list of known length holds views, not copies."""
     return tuple(range(count)) if is_certain(count <= _MOST_WRITTEN_OUT) else range(count)
 
 

@@ -58,7 +58,7 @@ def _on_values(function: Any, a: Any, b: Any) -> Any:
 
 
 def mapped(function: Any, objs: Any, keywords: Any) -> Any:
-    """A function of single elements, such as a ufunc."""
+    """Apply an elementwise function, such as a ufunc, to tables and other operands."""
     objs = [lifted(each) for each in objs]
     tables = [each for each in objs if is_table(each)]
     if len(objs) == len(tables) == 2 and tables[0].ndim == tables[1].ndim:

@@ -6,8 +6,8 @@ import numpy as np
 
 from s2sgrad.core import pandas_values
 from s2sgrad.library.intrinsics import refuse
+from s2sgrad.library.numpy.nans import nan_filled
 from s2sgrad.library.pandas.labels import USE_ARRAYS, labelled, like, table_of, with_nan
-from s2sgrad.library.pandas.reductions import filled
 
 
 class Rolling:
@@ -50,7 +50,7 @@ class Rolling:
 
 
 class Groups:
-    """Of a column. Rows whose key is missing go to one more group, which is dropped."""
+    """A grouped column. Rows whose key is missing go to one more group, which is dropped."""
 
     def __init__(self, column: Any, by: Any) -> None:
         self._groups, index = pandas_values.grouped(column.all_labels[0], by)
@@ -64,13 +64,13 @@ class Groups:
     def _found(self, name: str) -> Any:
         values = self._column.all_values
         if name == "sum":
-            return self._totals(filled(values, 0))
+            return self._totals(nan_filled(values, 0))
         counts = self._totals(~np.isnan(values))
         if name == "count":
             return counts
         if name != "mean":
             refuse("of groups of computed values, only sum, mean and count are known", USE_ARRAYS)
-        return (self._totals(filled(values, 0)) / counts).astype(with_nan(values.dtype))
+        return (self._totals(nan_filled(values, 0)) / counts).astype(with_nan(values.dtype))
 
     def agg(self, func: str) -> Any:
         return table_of(self._found(func)[:-1], (self._labels,))

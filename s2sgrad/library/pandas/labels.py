@@ -20,7 +20,7 @@ def is_same_index(first: Labels, second: Labels) -> Any:
 
 
 def is_table(obj: Any) -> Any:
-    """Whether it is a `Series` or a `DataFrame`."""
+    """Whether `obj` is a `Series` or a `DataFrame`."""
 
 
 def lifted(obj: Any) -> Any:
@@ -28,7 +28,7 @@ def lifted(obj: Any) -> Any:
 
 
 def exposed(values: Any) -> Any:
-    """A copy of a table's values, which pandas may or may not share: a write spoils the other."""
+    """A copy of a table's values. pandas may share them, so writing one invalidates the other."""
 
 
 @run_when_compiling
@@ -37,12 +37,12 @@ def _class_for(rank: int) -> Any:
 
 
 def table_of(values: Any, labels: Any) -> Any:
-    """A number, if it has no axes. The table owns its values."""
+    """A table that owns a copy of `values`, or `values` itself if there are no labels."""
     return Table(_class_for(len(labels)), np.array(values), labels) if labels else values
 
 
 def call_method(obj: Any, name: str, /, *arguments: Any, **keywords: Any) -> Any:
-    """Of what is a table on some paths and an array on others."""
+    """Call a method of a value that is a table on some paths and an array on others."""
     if obj.is_labelled:
         table = Table(obj.pandas_class, obj.all_values, obj.all_labels)
         return getattr(table, name)(*arguments, **keywords)

@@ -8,6 +8,7 @@ import numpy as np
 from s2sgrad.core import pandas_values
 from s2sgrad.core.records import Table
 from s2sgrad.library.intrinsics import refuse, run_when_compiling
+from s2sgrad.library.numpy.nans import nan_filled
 from s2sgrad.library.pandas.arithmetic import operated, product
 from s2sgrad.library.pandas.grouping import Groups, Rolling
 from s2sgrad.library.pandas.indexing import Indexer
@@ -25,7 +26,7 @@ from s2sgrad.library.pandas.labels import (
     table_of,
     with_nan,
 )
-from s2sgrad.library.pandas.reductions import Reductions, filled
+from s2sgrad.library.pandas.reductions import Reductions
 from s2sgrad.library.registry import extends
 
 
@@ -35,7 +36,7 @@ def _has_member(kind: type, name: str) -> bool:
 
 
 def _named(function: Any) -> Any:
-    """Such as `sub`, which can put a column along either axis of a table."""
+    """An operator as a method, such as `sub`, whose `axis` says where a column goes."""
 
     def method(self: Any, other: Any, axis: Any = "columns") -> Any:
         return operated(function, self, other, axis=axis_number(axis, 2))
@@ -66,8 +67,7 @@ class Members(Reductions):
     def tolist(self) -> Any:
         return self._column().tolist()
 
-    def to_list(self) -> Any:
-        return self._column().tolist()
+    to_list = tolist
 
     def item(self) -> Any:
         return self._column().item()
@@ -130,13 +130,7 @@ class Members(Reductions):
     def iloc(self) -> Indexer:
         return Indexer(self, "iloc")
 
-    @property
-    def at(self) -> Indexer:
-        return self.loc
-
-    @property
-    def iat(self) -> Indexer:
-        return self.iloc
+    at, iat = loc, iloc
 
     def head(self, n: int = 5) -> Any:
         return self.iloc[:n]
@@ -165,9 +159,7 @@ class Members(Reductions):
     def transpose(self) -> Any:
         return table_of(self.all_values.T, self.all_labels[::-1])
 
-    @property
-    def T(self) -> Any:  # noqa: N802
-        return self.transpose()
+    T = property(transpose)
 
     def squeeze(self) -> Any:
         values = np.squeeze(self.all_values)
@@ -213,7 +205,7 @@ class Members(Reductions):
         return like(self, ~np.isnan(self.all_values))
 
     def fillna(self, value: Any) -> Any:
-        return like(self, filled(self.all_values, beside(self, value)))
+        return like(self, nan_filled(self.all_values, beside(self, value)))
 
     def where(self, cond: Any, other: Any = np.nan, *, axis: Any = None) -> Any:
         return like(self, np.where(beside(self, cond), self.all_values, beside(self, other, axis)))
@@ -284,7 +276,7 @@ class Members(Reductions):
 
 
 def update(table: Any, new: Any) -> Any:
-    """The end of `table += other`, which every name for the table sees."""
+    """Store the result of `table += other` in place, so that every alias of the table sees it."""
     values = beside(table, new)
     if values.dtype != table.all_values.dtype:
         refuse("this would change the dtype of a column in place", "Write `s = s + t`.")

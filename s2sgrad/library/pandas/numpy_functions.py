@@ -21,7 +21,7 @@ def _method(name: str) -> Any:
 
 
 def _by_elements(function: Any) -> Any:
-    """It is written with ufuncs and operators on its first argument."""
+    """The handler for a function that NumPy writes with ufuncs, and so keeps the labels."""
     return lambda a, *rest, **keywords: like(a, function(a.all_values, *rest, **keywords))
 
 
@@ -38,7 +38,7 @@ def _ptp(a: Any, axis: Any = None) -> Any:
 
 
 def reduced(ufunc: Any, method: str, a: Any, *rest: Any, axis: Any = 0, **keywords: Any) -> Any:
-    """Such as `np.maximum.accumulate`, which does not pass over NaN."""
+    """Call a method of a ufunc, such as `np.maximum.accumulate`. It does not skip NaN."""
     a = lifted(a)
     axis = rest[0] if rest else axis
     result = getattr(ufunc, method)(a.all_values, axis, *rest[1:], **keywords)
@@ -55,7 +55,7 @@ def by_ufunc(ufunc: Any, *objs: Any, **keywords: Any) -> Any:
 
 _REDUCTIONS = "sum prod mean min max any all cumsum cumprod"
 _METHODS = "argmax argmin argsort repeat round squeeze transpose"
-# By the function, what takes its place if its first argument is a column or a table.
+# The handler of each function, for when its first argument is a column or a table.
 HANDLERS: dict[Any, Any] = {
     **{getattr(np, name): _reduction(name) for name in _REDUCTIONS.split()},
     **{getattr(np, name): _method(name) for name in _METHODS.split()},
@@ -75,7 +75,7 @@ lagval"""
 
 
 def handler_for(function: Any) -> Any:
-    """None if the function makes an array of its argument."""
+    """The handler, or None if the function converts its argument to an array."""
     if getattr(function, "__name__", "") in _BY_ELEMENTS.split() and function is not np.polyval:
         return _by_elements(function)
     return HANDLERS.get(function)

@@ -6,24 +6,19 @@ import numpy as np
 
 from s2sgrad.core import pandas_values
 from s2sgrad.library.intrinsics import refuse, run_when_compiling
+from s2sgrad.library.numpy.nans import nan_filled
 from s2sgrad.library.pandas.labels import axis_number, like, table_of, with_nan
 
 
-def filled(values: Any, filling: Any, skipna: bool = True) -> Any:
-    if not skipna or values.dtype.kind not in "fc":
-        return values
-    return np.where(np.isnan(values), filling, values)
-
-
-def _present(values: Any, axis: Any, skipna: bool = True) -> Any:
-    return np.sum(~np.isnan(values) | (not skipna), axis, keepdims=True)
+def _skipped(values: Any, neutral: Any, skipna: bool) -> Any:
+    return nan_filled(values, neutral) if skipna else values
 
 
 def _mean(values: Any, axis: Any, skipna: bool) -> Any:
-    """With the axes kept."""
+    """The reduced axes are kept, with size 1."""
     values = values.astype(with_nan(values.dtype))
-    count = _present(values, axis, skipna).astype(values.real.dtype)
-    return np.sum(filled(values, 0, skipna), axis, keepdims=True) / count
+    count = np.sum(~np.isnan(values) | (not skipna), axis, keepdims=True).astype(values.real.dtype)
+    return np.sum(_skipped(values, 0, skipna), axis, keepdims=True) / count
 
 
 def _extreme(function: Any, neutral: float, values: Any, axis: Any, skipna: bool) -> Any:
@@ -31,7 +26,7 @@ def _extreme(function: Any, neutral: float, values: Any, axis: Any, skipna: bool
         if values.size == 0:
             refuse("pandas gives NaN as the extreme of no integers", "Convert them to floats.")
         return function(values, axis)
-    found = function(filled(values, neutral, skipna), axis, initial=neutral)
+    found = function(_skipped(values, neutral, skipna), axis, initial=neutral)
     return np.where(np.any(~np.isnan(values), axis), found, np.nan)[()]
 
 
@@ -39,7 +34,8 @@ def _scanned(table: Any, function: Any, neutral: Any, axis: Any, skipna: bool) -
     values, axis = table.all_values, axis_number(0 if axis is None else axis, table.ndim)
     if not skipna or values.dtype.kind not in "fc":
         return like(table, function(values, axis))
-    return like(table, np.where(np.isnan(values), np.nan, function(filled(values, neutral), axis)))
+    scanned = function(nan_filled(values, neutral), axis)
+    return like(table, np.where(np.isnan(values), np.nan, scanned))
 
 
 @run_when_compiling
@@ -56,25 +52,26 @@ class Reductions:
             refuse("before pandas 3, axis=None does not always mean all axes", "Name an axis.")
         return None if axis is None else axis_number(axis, len(self.all_labels))
 
-    def _left(self, result: Any, axis: Any) -> Any:
+    def _labelled(self, result: Any, axis: Any) -> Any:
         is_number = axis is None or len(self.all_labels) == 1
         return result if is_number else table_of(result, (self.all_labels[1 - axis],))
 
-    def sum(self, axis: Any = 0, skipna: bool = True) -> Any:
+    def _reduced(self, function: Any, values: Any, axis: Any) -> Any:
         axis = self._axis(axis)
-        return self._left(np.sum(filled(self.all_values, 0, skipna), axis), axis)
+        return self._labelled(function(values, axis), axis)
+
+    def sum(self, axis: Any = 0, skipna: bool = True) -> Any:
+        return self._reduced(np.sum, _skipped(self.all_values, 0, skipna), axis)
 
     def prod(self, axis: Any = 0, skipna: bool = True) -> Any:
-        axis = self._axis(axis)
-        return self._left(np.prod(filled(self.all_values, 1, skipna), axis), axis)
+        return self._reduced(np.prod, _skipped(self.all_values, 1, skipna), axis)
 
     def count(self, axis: Any = 0) -> Any:
-        axis = self._axis(axis)
-        return self._left(np.sum(~np.isnan(self.all_values), axis), axis)
+        return self._reduced(np.sum, ~np.isnan(self.all_values), axis)
 
     def mean(self, axis: Any = 0, skipna: bool = True) -> Any:
         axis = self._axis(axis)
-        return self._left(np.sum(_mean(self.all_values, axis, skipna), axis), axis)
+        return self._labelled(np.sum(_mean(self.all_values, axis, skipna), axis), axis)
 
     def var(self, axis: Any = 0, skipna: bool = True, ddof: Any = 1) -> Any:
         axis, values = self._axis(axis), self.all_values
@@ -82,35 +79,32 @@ class Reductions:
         gaps = np.where(is_missing, 0, values - _mean(values, axis, skipna))
         squares = np.sum(np.real(gaps * np.conj(gaps)), axis)
         freedom = (np.sum(~is_missing, axis) - ddof).astype(squares.dtype)
-        return self._left(np.where(freedom > 0, squares / freedom, np.nan)[()], axis)
+        return self._labelled(np.where(freedom > 0, squares / freedom, np.nan)[()], axis)
 
     def std(self, axis: Any = 0, skipna: bool = True, ddof: Any = 1) -> Any:
         return np.sqrt(self.var(axis, skipna, ddof))
 
     def min(self, axis: Any = 0, skipna: bool = True) -> Any:
         axis = self._axis(axis)
-        return self._left(_extreme(np.min, np.inf, self.all_values, axis, skipna), axis)
+        return self._labelled(_extreme(np.min, np.inf, self.all_values, axis, skipna), axis)
 
     def max(self, axis: Any = 0, skipna: bool = True) -> Any:
         axis = self._axis(axis)
-        return self._left(_extreme(np.max, -np.inf, self.all_values, axis, skipna), axis)
+        return self._labelled(_extreme(np.max, -np.inf, self.all_values, axis, skipna), axis)
 
     def median(self, axis: Any = 0, skipna: bool = True) -> Any:
-        axis = self._axis(axis)
-        return self._left((np.nanmedian if skipna else np.median)(self.all_values, axis), axis)
+        return self._reduced(np.nanmedian if skipna else np.median, self.all_values, axis)
 
     def quantile(self, q: Any = 0.5) -> Any:
         if np.ndim(q):
             refuse("several quantiles of a computed table are not supported", "Take one at a time.")
-        return self._left(np.nanquantile(self.all_values, q, 0), 0)
+        return self._labelled(np.nanquantile(self.all_values, q, 0), 0)
 
     def any(self, axis: Any = 0) -> Any:
-        axis = self._axis(axis)
-        return self._left(np.any(filled(self.all_values, 0), axis), axis)
+        return self._reduced(np.any, nan_filled(self.all_values, 0), axis)
 
     def all(self, axis: Any = 0) -> Any:
-        axis = self._axis(axis)
-        return self._left(np.all(self.all_values, axis), axis)
+        return self._reduced(np.all, self.all_values, axis)
 
     def cumsum(self, axis: Any = 0, skipna: bool = True) -> Any:
         return _scanned(self, np.cumsum, 0, axis, skipna)

@@ -18,7 +18,7 @@ negative_binomial n p, poisson lam, zipf a"""
 
 
 def methods(name: str) -> list[Any]:
-    """Those of this name among the two classes of generator."""
+    """The methods of this name that `Generator` and `RandomState` have."""
     return [getattr(kind, name) for kind in (Generator, RandomState) if hasattr(kind, name)]
 
 
@@ -27,7 +27,7 @@ def draw(rng: Any, name: str, /, *arguments: Any, **keywords: Any) -> Any:
 
 
 def drawn(rng: Any, name: str, dtype: Any, sizes: Any, /, *arguments: Any, **keywords: Any) -> Any:
-    """What the method `name` of the real generator gives, which has this dtype and these sizes."""
+    """Call the method `name` of the real generator, whose result has this dtype and shape."""
     return in_python(draw, (rng, name, *arguments), keywords, dtype, sizes)
 
 

@@ -14,7 +14,7 @@ from s2sgrad.primitives.fourier import fourier
 
 
 def _define_for_one_axis(function: Any, numpys: Any) -> None:
-    # Leave to overwrite and a number of threads do not change the result.
+    # `overwrite_x` and `workers` do not change the result.
     @implements(function)
     def transform(
         x: Any,
@@ -58,7 +58,7 @@ for _name in "fftfreq", "rfftfreq", "fftshift", "ifftshift":
 def _plan(family: str, type: int, is_inverse: bool) -> tuple[str, int, Any, Any]:
     """The orthonormal transform, and how the others differ from it.
 
-    They are longer by `sqrt(2 * (n + offset))`, and weigh some ends of the input and the output.
+    The others are scaled by `sqrt(2 * (n + offset))`, and weigh some ends of input and output.
     """
     if type not in (1, 2, 3, 4):
         raise ValueError("`type` must be 1, 2, 3 or 4")

@@ -53,7 +53,7 @@ def newton(func: Any, x0: Any, fprime: Any = None, args: Any = (), **options: An
     options["fprime"] = with_arguments(fprime, args)
     options["fprime2"] = with_arguments(options.get("fprime2"), args)
     root = solved_in_python(optimize.newton, residual, start, (start,), options, start)
-    # From a start at 0, only the tolerance tells of the units.
+    # A start at 0 gives no scale for the problem, so only the tolerance sets the slack.
     slack = _slack(options.get("tol", 1.48e-8), np.where(start == 0, np.inf, start))
     return as_root(root, residual, "newton", 1e-4 + 10 * options.get("rtol", 0), slack, True)
 
@@ -63,6 +63,6 @@ def fsolve(func: Any, x0: Any, args: Any = (), fprime: Any = None, **options: An
     residual, start = with_arguments(func, args), np.asarray(x0, np.float64).flatten()
     options["fprime"] = with_arguments(fprime, args)
     root = solved_in_python(optimize.fsolve, residual, start, (start,), options, start)
-    # Its tolerance is relative, so near 0 the start is what tells of the units.
+    # The tolerance of fsolve is relative, so for a root near 0 the start sets the scale.
     xtol = options.get("xtol", 0)
     return as_root(root, residual, "fsolve", 1e-4 + 10 * xtol, 1e-7 * np.abs(start), True)

@@ -8,7 +8,7 @@ from s2sgrad.primitives.special.base import Special
 
 
 def _shifted(v: Value, step: int) -> Value:
-    """Steps add up, so that the orders in higher derivatives meet again instead of doubling."""
+    """`v + step`, merged with an earlier step so that higher derivatives share their orders."""
     earlier = v.made_by(add)
     if earlier is not None and earlier.origin.derived and known(earlier.operands[1]) is not None:
         v, step = earlier.operands[0], step + known(earlier.operands[1])

@@ -15,7 +15,7 @@ _FAR = 50.0
 
 
 def _from_math(name: str, sign: int) -> Elementwise:
-    """Unlike a `Special`, it stays in float32, which neural networks need it to."""
+    """`math.erf` or `erfc`. Unlike a `Special` it keeps float32, as neural networks need."""
     return Elementwise(
         name,
         getattr(math, name),

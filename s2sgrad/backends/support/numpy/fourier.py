@@ -17,7 +17,7 @@ def fourier(kind: str, x: Array, length: int, axis: int) -> Any:
 
 
 def fourier_with(arrays: Any, fft: Any, kind: str, x: Any, length: int, axis: int) -> Any:
-    """`arrays` and `fft` are NumPy and `scipy.fft`, or CuPy's likenesses of them."""
+    """`arrays` and `fft` are NumPy and `scipy.fft`, or CuPy's versions of them."""
 
     def joined() -> Any:
         return arrays.ascontiguousarray(x).view(np.result_type(x.dtype, np.complex64))[..., 0]

@@ -33,7 +33,7 @@ def extracted(blocks: Any) -> Any:
 
 
 def embedded_bands(z: Any) -> Any:
-    """Of a matrix that is stored by bands. On each side, `k` bands become `2 k + 1`."""
+    """The embedding of a matrix stored by bands. On each side, `k` bands become `2 k + 1`."""
     bands = np.zeros((*z.shape[:-2], 2 * z.shape[-2] + 1, 2 * z.shape[-1]))
     bands[..., 1::2, ::2] = bands[..., 1::2, 1::2] = z.real
     bands[..., 2::2, ::2], bands[..., :-1:2, 1::2] = z.imag, -z.imag

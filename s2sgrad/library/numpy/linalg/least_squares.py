@@ -29,9 +29,9 @@ _NOT_GIVEN = "not given"
 
 
 def pseudo_inverse(a: Any, share: Any, floor: Any = 0.0, *, may_truncate: bool) -> tuple[Any, Any]:
-    """Without the singular values up to `floor` plus a `share` of the largest. Also the rank.
+    """The pseudo-inverse and the rank, ignoring singular values up to `floor + share * largest`.
 
-    Unless `may_truncate`, those are only rounding errors.
+    Unless `may_truncate`, the ignored values are only rounding errors.
     """
     if np.iscomplexobj(a):
         inverse, rank = pseudo_inverse(embedded(a), share, floor, may_truncate=may_truncate)

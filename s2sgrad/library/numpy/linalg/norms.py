@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.linalg import LinAlgError
 
-from s2sgrad.library.intrinsics import constant, run_when_compiling
-from s2sgrad.library.numpy.dimensions import axes_of, key_with
+from s2sgrad.library.intrinsics import constant
+from s2sgrad.library.numpy.dimensions import axes_of, key_with, other_axes
 from s2sgrad.library.numpy.linalg.operations import determinants, solves
 from s2sgrad.library.numpy.linalg.spectra import largest, svdvals
 from s2sgrad.library.numpy.linalg.stacks import (
@@ -19,11 +19,6 @@ from s2sgrad.library.numpy.linalg.stacks import (
 from s2sgrad.library.promotion import floating
 from s2sgrad.library.registry import implements
 from s2sgrad.primitives.rules import is_moving
-
-
-@run_when_compiling
-def _others(axes: tuple[int, ...], rank: int) -> tuple[int, ...]:
-    return tuple(axis for axis in range(rank) if axis not in axes)
 
 
 def _squared(x: Any) -> Any:
@@ -60,7 +55,7 @@ def _of_vectors(x: Any, order: Any, axes: tuple[int, ...], keepdims: bool) -> An
 
 
 def _of_matrices(x: Any, order: Any) -> Any:
-    """Of the last two axes."""
+    """The norm over the last two axes."""
     if order is None or order in ("fro", "f"):
         return _euclidean(x, (-2, -1), keepdims=False)
     if order == "nuc":
@@ -84,7 +79,7 @@ def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> A
         return _of_vectors(x, ord, axes, keepdims)
     if len(axes) != 2:
         raise ValueError("a norm is over one axis or two")
-    norms = _of_matrices(np.transpose(x, (*_others(axes, x.ndim), *axes)), constant(ord))
+    norms = _of_matrices(np.transpose(x, (*other_axes(axes, x.ndim), *axes)), constant(ord))
     return np.asarray(norms)[key_with(None, axes, x.ndim)] if keepdims else norms
 
 

@@ -38,7 +38,7 @@ def _is_lower(part: str) -> bool:
 
 
 def eigensystem(symmetric: Any, dtype: Any, lower: bool, by_mrrr: bool) -> tuple[Any, Any]:
-    """Of one matrix, which was given in `dtype`."""
+    """The eigenvalues and eigenvectors of one matrix, which the caller gave in `dtype`."""
     options = {"lower": lower, "by_mrrr": by_mrrr, "resolution": _resolution(dtype)}
     values = spectra.eigenvalues(symmetric, **options)
     # Up to order 2 LAPACK has nothing to iterate, and passes NaN on.
@@ -122,7 +122,7 @@ def svdvals(x: Any, /) -> Any:
 
 
 def largest(magnitudes: Any, axis: int = -1) -> Any:
-    """Along an axis, which is kept. The largest of none is 0."""
+    """The maximum along an axis, which is kept. It is 0 for an empty axis."""
     if magnitudes.shape[axis] == 0:
         return np.sum(magnitudes, axis, keepdims=True)
     return np.max(magnitudes, axis, keepdims=True)

@@ -47,7 +47,7 @@ def check_square(a: Any, error: type[Exception] = LinAlgError) -> None:
 
 
 def each_matrix(function: Callable[..., Any], shape: tuple[int, ...], *stacks: Any) -> Any:
-    """`function` of the matrices at each place in `stacks`, for which it gives such a shape."""
+    """Map `function` over the matrices of `stacks`. Each of its results has that `shape`."""
     if stacks[0].ndim == 2:
         return function(*stacks)
     return each_matrix_to_several(lambda *matrices: (function(*matrices),), (shape,), *stacks)[0]
@@ -58,21 +58,17 @@ def each_matrix_to_several(
 ) -> Any:
     if stacks[0].ndim == 2:
         return function(*stacks)
-    results: Any = ()
-    for shape in shapes:
-        results += (np.empty((*stacks[0].shape[:-2], *shape), stacks[0].dtype),)
+    leading, dtype = stacks[0].shape[:-2], stacks[0].dtype
+    results = tuple([np.empty((*leading, *shape), dtype) for shape in shapes])
     for k in range(len(stacks[0])):
-        items: Any = ()
-        for stack in stacks:
-            items += (stack[k],)
-        parts = each_matrix_to_several(function, shapes, *items)
+        parts = each_matrix_to_several(function, shapes, *[stack[k] for stack in stacks])
         for result, part in zip(results, parts, strict=True):
             result[k] = part
     return results
 
 
 def stacked_alike(a: Any, b: Any) -> tuple[Any, Any]:
-    """With their leading axes broadcast."""
+    """Two stacks of matrices, with their leading axes broadcast together."""
     if a.ndim == 2 and b.ndim == 2:
         return a, b
     leading = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
@@ -89,7 +85,7 @@ def identity_like(a: Any) -> Any:
 
 
 def diagonal_of(matrix: Any) -> Any:
-    """By a sum, which leaves a small matrix in registers."""
+    """The diagonal, taken by a masked sum so that a small matrix can stay in registers."""
     return np.sum(np.where(depths(matrix) == 0, matrix, 0), axis=0)
 
 

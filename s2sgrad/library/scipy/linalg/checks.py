@@ -1,4 +1,4 @@
-"""What SciPy asks of arguments."""
+"""Checks on the arguments of `scipy.linalg`."""
 
 from typing import Any
 

@@ -147,7 +147,7 @@ def lstsq(
     x, sums, rank, s = least_squares.fit(a, b, share, may_truncate=cond is not None)
     if np.ndim(b) == 2:
         return x, sums, int(rank), s
-    # SciPy gives a number or an empty array, and a type cannot wait for the rank.
+    # SciPy gives a number or an empty array, by the rank, which is not known when compiling.
     is_empty = len(sums) == 0
     if is_constant(is_empty) and is_empty:
         return x, sums, int(rank), s

@@ -16,32 +16,9 @@ from s2sgrad.library.numpy.sorting import search_sorted
 from s2sgrad.library.registry import extends, implements
 from s2sgrad.primitives.sparse import product
 
-# These change nothing, so SciPy may run them on a copy of the matrix.
-_PURE_METHODS = [
-    "asformat",
-    "count_nonzero",
-    "getcol",
-    "getnnz",
-    "getrow",
-    "max",
-    "maximum",
-    "mean",
-    "min",
-    "minimum",
-    "multiply",
-    "nonzero",
-    "power",
-    "reshape",
-    "sorted_indices",
-    "sum",
-    "tobsr",
-    "tocoo",
-    "todense",
-    "todia",
-    "todok",
-    "tolil",
-    "trace",
-]
+# These methods change nothing, so SciPy may run them on a copy of the matrix.
+_PURE_METHODS = """asformat count_nonzero getcol getnnz getrow max maximum mean min minimum multiply
+nonzero power reshape sorted_indices sum tobsr tocoo todense todia todok tolil trace"""
 
 
 @implements(sparse.issparse)
@@ -52,15 +29,14 @@ def issparse(x: Any) -> bool:
 @run_when_compiling
 def _other_format(kind: type, format: str) -> tuple[type, str]:
     other = "csc" if format == "csr" else "csr"
-    return getattr(
-        sparse, other + ("_array" if issubclass(kind, sparse.sparray) else "_matrix")
-    ), other
+    suffix = "array" if issubclass(kind, sparse.sparray) else "matrix"
+    return getattr(sparse, f"{other}_{suffix}"), other
 
 
 @run_when_compiling
 def _pure_method(kind: type, name: str) -> Any:
     member = getattr(kind, name)
-    return member if name in _PURE_METHODS else None
+    return member if name in _PURE_METHODS.split() else None
 
 
 def _is_scalar(x: Any) -> bool:
@@ -79,7 +55,7 @@ def places(a: Any) -> tuple[Any, Any]:
 
 
 def compressed(kind: type, format: str, shape: Any, data: Any, rows: Any, columns: Any) -> Sparse:
-    """In order, and with the elements at one place summed."""
+    """A matrix from coordinates, with its indices sorted and its duplicates summed."""
     major, minor = (rows, columns) if format == "csr" else (columns, rows)
     count, width = shape if format == "csr" else shape[::-1]
     keys = major.astype(np.int64) * width + minor
@@ -93,10 +69,6 @@ def compressed(kind: type, format: str, shape: Any, data: Any, rows: Any, column
     return Sparse(kind, format, shape, totals, minor[firsts], indptr)
 
 
-def _real_product(a: Any, data: Any, x: Any) -> Any:
-    return product(data, x, a.indices, a.indptr, a.shape[0], transposed=a.format == "csc")
-
-
 def _product(a: Any, x: Any) -> Any:
     if x.ndim > 2:
         refuse("a sparse matrix multiplies only vectors and matrices", "Reshape the array.")
@@ -105,11 +77,12 @@ def _product(a: Any, x: Any) -> Any:
     dtype = np.result_type(a.data.real, x.real)
     if dtype.kind == "b":
         refuse("a sparse product of booleans is not supported", "Convert one operand to float.")
-    return bilinear(
-        lambda data, part: _real_product(a, np.asarray(data, dtype), np.asarray(part, dtype)),
-        a.data,
-        x,
-    )
+
+    def times(data: Any, part: Any) -> Any:
+        data, part = np.asarray(data, dtype), np.asarray(part, dtype)
+        return product(data, part, a.indices, a.indptr, a.shape[0], transposed=a.format == "csc")
+
+    return bilinear(times, a.data, x)
 
 
 @extends(Sparse)

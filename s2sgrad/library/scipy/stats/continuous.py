@@ -39,7 +39,7 @@ def _folded(tail: Formula, inverse: Formula) -> dict[str, Any]:
 
 
 def _by_hazard(hazard: Formula, inverse: Formula) -> dict[str, Any]:
-    """From the cumulative hazard, which is -logsf, and its inverse."""
+    """A distribution's formulas, from its cumulative hazard -logsf and the inverse of that."""
     return {
         "cdf": lambda *arguments: -np.expm1(-hazard(*arguments)),
         "sf": lambda *arguments: np.exp(-hazard(*arguments)),

@@ -11,7 +11,7 @@ from s2sgrad.library.scipy.stats.kernels import like_beta, like_gamma
 
 
 def _log_ways(successes: Any, failures: Any) -> Any:
-    """Of the binomial coefficient. A difference of `gammaln` would cancel for many trials."""
+    """The log of the binomial coefficient. Differences of `gammaln` cancel for many trials."""
     return -np.log1p(successes + failures) - special.betaln(successes + 1, failures + 1)
 
 

@@ -57,7 +57,7 @@ class Frozen:
         return np.where(self.family.accepts(*self.shapes) & (self.scale > 0), result, np.nan)[()]
 
     def _inside(self, formula: Formula, z: Any, is_outside: Any, fill: Any) -> Any:
-        # The formula gets a harmless point there, so that its derivative meets no NaN.
+        # Outside the support the formula gets a point inside it, so its derivative meets no NaN.
         harmless = self.family.support(*self.shapes)[0] + 0.5
         return np.where(is_outside, fill, formula(np.where(is_outside, harmless, z), *self.shapes))
 
@@ -190,7 +190,7 @@ def _register(function: Any, kind: Any, family: Family, names: tuple[str, ...], 
         given = (*arguments, *keywords.values(), 0, 1)
         positions = _positions(own + names, len(arguments), tuple(keywords))
         values = tuple(as_float64(given[position]) for position in positions)
-        *shapes, loc, scale = values[len(own) :] + (1.0,) * is_discrete
+        *shapes, loc, scale = values[len(own) :] + ((1.0,) if is_discrete else ())
         return call(kind(family, tuple(shapes), loc, scale), *values[: len(own)])
 
 
