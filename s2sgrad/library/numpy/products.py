@@ -14,7 +14,7 @@ from s2sgrad.primitives.proofs import is_certain
 def stacked_product(a: Any, b: Any) -> Any:
     """`a @ b` where either has more than two axes: the leading ones broadcast."""
     row, inner, column = 0, 1, 2
-    rows, columns = (row,) * (a.ndim > 1), (column,) * (b.ndim > 1)
+    rows, columns = (row,) if a.ndim > 1 else (), (column,) if b.ndim > 1 else ()
     of_a, of_b = (*range(2 - a.ndim, 0), *rows, inner), (*range(2 - b.ndim, 0), inner, *columns)
     return contracted(a, of_a, b, of_b, (*range(2 - max(a.ndim, b.ndim), 0), *rows, *columns))
 
@@ -49,7 +49,7 @@ def tensordot_by_keyword(x1: Any, x2: Any, /, *, axes: Any = 2) -> Any:
     return tensordot(x1, x2, axes)
 
 
-@implements(np.dot)
+@implements(np.dot, order="operands")
 def dot(a: Any, b: Any) -> Any:
     a, b = np.asarray(a), np.asarray(b)
     if a.ndim == 0 or b.ndim == 0:
