@@ -2,8 +2,9 @@
 
 from typing import Any
 
+from s2sgrad.backends.llvm.parallel import prange
 from s2sgrad.backends.llvm.pipeline import kernel
-from s2sgrad.backends.llvm.ranges import add_in_any_order, prange, vrange
+from s2sgrad.backends.llvm.ranges import add_in_any_order, vrange
 
 _SMALLEST_SHARE = 2**14  # Elements that are worth a thread.
 

@@ -12,8 +12,7 @@ from numba import types
 from s2sgrad.backends.llvm import interrupts, outlining
 from s2sgrad.backends.llvm.bridge import Bridge
 from s2sgrad.backends.llvm.liveness import Chunk, Names
-from s2sgrad.backends.llvm.parallel import run_prange
-from s2sgrad.backends.llvm.ranges import prange, vrange
+from s2sgrad.backends.llvm.ranges import vrange
 from s2sgrad.backends.llvm.statements import Statements
 from s2sgrad.backends.llvm.terms import Array, Native, OutsideSubset, Static, Term
 from s2sgrad.backends.llvm.utilities import (
@@ -25,12 +24,14 @@ from s2sgrad.backends.llvm.utilities import (
     vector_hints,
 )
 
+# For a range whose loop calls kernels, as `prange` does: the function that compiles the loop. The
+# range's own module adds it, because a module that defines kernels has to import this one.
+LOOP_COMPILERS: dict[Any, Callable[[Statements, ast.For, str, Names], dict[str, Term]]] = {}
+
 
 class Loops(Statements):
     def __init__(self, bridge: Bridge, namespace: Mapping[str, Any]) -> None:
         super().__init__(bridge, namespace)
-        # The user's code has some. Support code, which may hold a lock, is never interrupted.
-        self.fuel: interrupts.Fuel | None = None
         self.calls_on_arrays = 0
 
     def _call(self, function: Any, arguments: tuple[Term, ...]) -> Term:
@@ -65,8 +66,8 @@ class Loops(Statements):
             raise OutsideSubset("a loop over more than a range")
         if not isinstance(node.target, ast.Name) or node.target.id in live:
             raise OutsideSubset("a counter that outlives its loop")
-        if counted.object is prange:
-            return run_prange(self, node, node.target.id, live)
+        if counted.object in LOOP_COMPILERS:
+            return LOOP_COMPILERS[counted.object](self, node, node.target.id, live)
         self.count(node, node.target.id, counted.object, self.all(node.iter.args), live)
         return {}
 

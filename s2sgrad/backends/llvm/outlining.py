@@ -3,11 +3,8 @@
 LLVM's loop passes and its register allocator take time quadratic in the loops of one function.
 """
 
-from __future__ import annotations
-
 import ast
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from llvmlite import ir
 from numba.core import cgutils
@@ -15,37 +12,35 @@ from numba.core import cgutils
 from s2sgrad.backends.llvm.frames import Frame
 from s2sgrad.backends.llvm.interrupts import Fuel
 from s2sgrad.backends.llvm.liveness import Chunk, Liveness, Names
+from s2sgrad.backends.llvm.statements import Statements
 from s2sgrad.backends.llvm.terms import Term, values_in, with_values
 from s2sgrad.backends.llvm.utilities import POINTER
 
-if TYPE_CHECKING:
-    from s2sgrad.backends.llvm.loops import Loops
-
-LOOPS_IN_CHAPTER = 24
+LOOPS_IN_CHUNK = 24
 # A shorter run stays whole, so that LLVM sees which of its arrays are apart.
-FEWEST_CHAPTERS = 3
+FEWEST_CHUNKS = 3
 
 
 def in_chunks(statements: Sequence[ast.stmt], liveness: Liveness) -> Sequence[ast.stmt]:
-    if sum(liveness.of(each).loops for each in statements) < FEWEST_CHAPTERS * LOOPS_IN_CHAPTER:
+    if sum(liveness.of(each).loops for each in statements) < FEWEST_CHUNKS * LOOPS_IN_CHUNK:
         return statements
     parts, room = list[ast.stmt](), 0
     for statement in statements:
         loops = liveness.of(statement).loops
         returns = any(isinstance(each, ast.Return) for each in ast.walk(statement))
-        if returns or loops > LOOPS_IN_CHAPTER or (room <= 0 and not loops):
+        if returns or loops > LOOPS_IN_CHUNK or (room <= 0 and not loops):
             parts.append(statement)
             room = 0
             continue
         if room <= 0:
-            chunk, room = Chunk([]), LOOPS_IN_CHAPTER
+            chunk, room = Chunk([]), LOOPS_IN_CHUNK
             parts.append(chunk)
         chunk.body.append(statement)
         room -= loops
     return parts
 
 
-def run_outlined(outer: Loops, node: Chunk, live: Names) -> None:
+def run_outlined(outer: Statements, node: Chunk, live: Names) -> None:
     """It works on the slots and the fuel of its caller."""
     builder, usage = outer.builder, outer.liveness.of(node)
     touched = usage.reads | usage.may_assign
@@ -57,8 +52,7 @@ def run_outlined(outer: Loops, node: Chunk, live: Names) -> None:
     frame.function.attributes.add("noinline")
     inward = dict(zip(handed, frame.parameters, strict=True))
     frame.bridge.owners.share(outer.owners, inward)
-    inner = type(outer)(frame.bridge, outer.namespace)
-    inner.liveness, inner.locals = outer.liveness, outer.locals
+    inner = outer.nested(frame.bridge)
     inner.variables = {name: with_values(term, inward) for name, term in given.items()}
     if outer.fuel:
         inner.fuel = Fuel(

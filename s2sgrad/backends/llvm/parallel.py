@@ -1,36 +1,45 @@
-"""Compiles a loop over `prange`: its body becomes a function that each thread calls."""
-
-from __future__ import annotations
+"""`prange`, and how its loop is compiled: the body becomes a function that each thread calls."""
 
 import ast
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.extending import register_jitable
 
 from s2sgrad.backends.llvm.bridge import Bridge
 from s2sgrad.backends.llvm.failures import pass_on_failure
 from s2sgrad.backends.llvm.frames import Frame
 from s2sgrad.backends.llvm.interrupts import FULL_TANK, Fuel
 from s2sgrad.backends.llvm.liveness import Names
+from s2sgrad.backends.llvm.loops import LOOP_COMPILERS
+from s2sgrad.backends.llvm.statements import Statements
+from s2sgrad.backends.llvm.tasks import add_share, launch
 from s2sgrad.backends.llvm.terms import Array, Native, OutsideSubset, Term, values_in, with_values
 from s2sgrad.backends.llvm.utilities import INT32, INT64
 from s2sgrad.core.options import MOST_THREADS
 
-if TYPE_CHECKING:
-    from s2sgrad.backends.llvm.loops import Loops
-
 # Takes the statements of a task, the terms that it was handed, and its part. Gives its results.
-Task = Callable[["Loops", list[Term], Native], list[Term]]
+Task = Callable[[Statements, list[Term], Native], list[Term]]
 
 _COMBINATIONS = {"sums": np.add, "maxima": np.maximum, "minima": np.minimum}
 
 
-def run_prange(outer: Loops, node: ast.For, name: str, live: Names) -> dict[str, Term]:
+@register_jitable
+def prange(parts: int, sums: Any = (), maxima: Any = (), minima: Any = ()) -> Any:
+    """Each pass may run on a thread of its own: none touches memory that another writes.
+
+    The exceptions are named. Each pass has its own copy of those numbers and arrays, and the
+    copies are combined in order. Any other variable that a pass assigns ends with it.
+    """
+    return range(parts)
+
+
+def _run_prange(outer: Statements, node: ast.For, name: str, live: Names) -> dict[str, Term]:
     """Gives the numbers that were combined."""
     assert isinstance(node.iter, ast.Call)
     (parts,), usage = outer.arrays.integers(outer.all(node.iter.args)), outer.liveness.of(node)
@@ -48,8 +57,7 @@ def run_prange(outer: Loops, node: ast.For, name: str, live: Names) -> dict[str,
     copies = [outer.arrays.empty_rows(others, array) for array in arrays.values()]
     captured = sorted(usage.reads & outer.variables.keys())
 
-    def run_part(inner: Loops, terms: list[Term], part: Native) -> list[Term]:
-        inner.locals = outer.locals
+    def run_part(inner: Statements, terms: list[Term], part: Native) -> list[Term]:
         inner.variables = dict(zip(captured, terms, strict=False)) | {name: part}
         for key in (key for key in numbers if kinds[key] == "sums"):
             inner.variables[key] = _first_or_zero(inner.bridge, part, inner.variables[key])
@@ -70,16 +78,12 @@ def run_prange(outer: Loops, node: ast.For, name: str, live: Names) -> dict[str,
     }
 
 
-def _add_share(inner: Loops, terms: list[Term], part: Native) -> list[Term]:
-    inner.bridge.call(_workers().add_share, [*terms, part])
+LOOP_COMPILERS[prange] = _run_prange
+
+
+def _add_share(inner: Statements, terms: list[Term], part: Native) -> list[Term]:
+    inner.bridge.call(add_share, [*terms, part])
     return []
-
-
-def _workers() -> Any:
-    """Its kernels are compiled by this package, so it cannot be imported any sooner."""
-    from s2sgrad.backends.llvm import workers
-
-    return workers
 
 
 def _first_or_zero(bridge: Bridge, part: Native, total: Any) -> Native:
@@ -88,7 +92,7 @@ def _first_or_zero(bridge: Bridge, part: Native, total: Any) -> Native:
     return Native(bridge.builder.select(is_first, total.value, total.value.type(0)), total.type)
 
 
-def _own_copy(inner: Loops, part: Native, array: Any, rows: Any) -> Array:
+def _own_copy(inner: Statements, part: Native, array: Any, rows: Any) -> Array:
     builder, is_first = inner.builder, cgutils.is_null(inner.builder, part.value)
     row = inner.arrays.part(rows, Native(builder.sub(part.value, INT64(1)), types.int64))
     with builder.if_then(builder.not_(is_first)):
@@ -97,7 +101,7 @@ def _own_copy(inner: Loops, part: Native, array: Any, rows: Any) -> Array:
     return own
 
 
-def _combined(outer: Loops, parts: Any, column: Any, like: Any, kind: str) -> Native:
+def _combined(outer: Statements, parts: Any, column: Any, like: Any, kind: str) -> Native:
     builder, bridge = outer.builder, outer.bridge
     combine = _COMBINATIONS[kind]
     total = cgutils.alloca_once_value(builder, builder.load(column(INT64(0))))
@@ -108,7 +112,7 @@ def _combined(outer: Loops, parts: Any, column: Any, like: Any, kind: str) -> Na
 
 
 def _launch(
-    outer: Loops, parts: Any, terms: list[Term], task: Task, totals: list[Any]
+    outer: Statements, parts: Any, terms: list[Term], task: Task, totals: list[Any]
 ) -> list[Callable[[Any], Any]]:
     """For each result of the task, gives where each part has left it."""
     builder, context = outer.builder, outer.context
@@ -116,7 +120,7 @@ def _launch(
     values += [outer.fuel.stop] if outer.fuel else []
     frame = Frame(context, builder.module, [INT64, *(each.type for each in values)])
     part, *parameters = frame.parameters
-    inner = type(outer)(frame.bridge, outer.namespace)
+    inner = outer.nested(frame.bridge)
     inward = dict(zip(values, parameters, strict=True))
     inner.fuel = outer.fuel and Fuel(context, inner.builder, parameters[-1])
     given = [_unowned(with_values(term, inward)) for term in terms]
@@ -134,9 +138,7 @@ def _launch(
     outcomes = cgutils.alloca_once(builder, outcome, size=MOST_THREADS)
     builder.store(cgutils.make_anonymous_struct(builder, [handed, outcomes]), closure)
     addresses = [builder.ptrtoint(each, INT64) for each in (_entry(frame, layout), closure)]
-    outer.bridge.call(
-        _workers().launch, [Native(each, types.int64) for each in (*addresses, parts)]
-    )
+    outer.bridge.call(launch, [Native(each, types.int64) for each in (*addresses, parts)])
     pass_on_failure(builder, outcomes, parts)
     if outer.fuel:
         outer.fuel.spend(INT64(FULL_TANK // 256))

@@ -19,16 +19,6 @@ def vrange(*bounds: int) -> Any:
     return range(*bounds)
 
 
-@register_jitable
-def prange(parts: int, sums: Any = (), maxima: Any = (), minima: Any = ()) -> Any:
-    """Each pass may run on a thread of its own: none touches memory that another writes.
-
-    The exceptions are named. Each pass has its own copy of those numbers and arrays, and the
-    copies are combined in order. Any other variable that a pass assigns ends with it.
-    """
-    return range(parts)
-
-
 @intrinsic
 def add_in_any_order(context: Any, x: Any, y: Any) -> Any:
     """`x + y`, flagged so that LLVM may split a running sum across vector lanes."""

@@ -3,11 +3,12 @@
 import ast
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 from s2sgrad.backends.llvm.bridge import Bridge
 from s2sgrad.backends.llvm.expressions import Expressions
 from s2sgrad.backends.llvm.failures import Convention
+from s2sgrad.backends.llvm.interrupts import Fuel
 from s2sgrad.backends.llvm.liveness import Liveness, Names
 from s2sgrad.backends.llvm.terms import Array, Native, OutsideSubset, Static, Term
 from s2sgrad.backends.llvm.utilities import INT32, INT64, RARELY
@@ -19,6 +20,14 @@ class Statements(Expressions):
         self.context, self.owners = bridge.context, bridge.owners
         self.liveness = Liveness()
         self.result_type: Any = None
+        # Only emitted code has fuel. Support code, which may hold a lock, is never interrupted.
+        self.fuel: Fuel | None = None
+
+    def nested(self, bridge: Bridge) -> Self:
+        """A compiler for statements of this kernel that go into another LLVM function."""
+        inner = type(self)(bridge, self.namespace)
+        inner.liveness, inner.locals = self.liveness, self.locals
+        return inner
 
     def function(self, body: list[ast.stmt], arguments: dict[str, Term]) -> None:
         assigned = self.liveness.of_body(body).may_assign

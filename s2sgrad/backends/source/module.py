@@ -1,7 +1,6 @@
 """Puts emitted functions together as one importable module."""
 
 import ast
-import os
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -9,28 +8,16 @@ from itertools import groupby
 from operator import itemgetter
 
 from s2sgrad.autodiff.checkpoints import OVER_BUDGET
-from s2sgrad.backends.source.names import MODULES, RESERVED, support_modules, variants
+from s2sgrad.backends.source.names import MODULES, support_modules
+from s2sgrad.backends.source.scope import ModuleScope
 from s2sgrad.backends.source.statements import FunctionWriter
 from s2sgrad.ir.liveness import Liveness
 from s2sgrad.ir.nodes import Block, Function, Op, Value
-from s2sgrad.ir.regions import RECURSIVE, Label, is_region
+from s2sgrad.ir.regions import RECURSIVE, is_region
 from s2sgrad.lower.memory.arguments import MemoryUse
 from s2sgrad.lower.numerics.filters import NEAR_TIE
 from s2sgrad.primitives.checks import Failure, require
 from s2sgrad.primitives.python import REWIND, call_python
-
-# Emitted code raises one of these with a message and its details. The caller then looks the
-# message up, and raises the exception that the user's code would have.
-_PLAIN_ERRORS = (
-    IndexError,
-    ValueError,
-    TypeError,
-    ZeroDivisionError,
-    OverflowError,
-    AssertionError,
-    RecursionError,
-    UnboundLocalError,
-)
 
 
 @dataclass
@@ -48,15 +35,11 @@ def write_module(functions: Sequence[Function], target: str, *, fastmath: bool) 
     return ModuleWriter(target, fastmath).write(functions)
 
 
-class ModuleWriter:
+class ModuleWriter(ModuleScope):
     def __init__(self, target: str, fastmath: bool) -> None:
-        self.target, self.fastmath = target, fastmath
-        self.dialect = "cpu" if target == "cpu" else "numpy"  # How primitives are spelled.
-        self.reserved = set(RESERVED)
+        super().__init__(target)
+        self.fastmath = fastmath
         self.imported = {"kernel", "prange", "vrange"} if target == "cpu" else set()
-        self.names: dict[Label, str] = {}
-        self.failures: dict[str, Failure] = {}
-        self._closures: dict[Label, list[Value]] = {}
         self.definitions: list[str] = []
 
     def write(self, functions: Sequence[Function]) -> Module:
@@ -84,43 +67,20 @@ class ModuleWriter:
         self.imported |= words & support_modules(self.target).keys()
         self.reserved |= self.imported
 
-    def claim(self, hint: str) -> str:
-        name = next(each for each in variants(hint) if each not in self.reserved)
-        self.reserved.add(name)
-        return name
-
     def define(self, name: str, parameters: list[Value], body: Block, liveness: Liveness) -> None:
+        writer = FunctionWriter(self, liveness)
         is_recursive = self.target == "cpu" and name in self.names.values()
-        lines = FunctionWriter(self, liveness).write(name, parameters, body, watches=is_recursive)
+        lines = writer.write(name, parameters, body, watches=is_recursive)
+        for op in writer.recursions:
+            (inner,) = op.blocks
+            closure = liveness.captured[op]
+            self.define(self.names[op["label"]], inner.parameters + closure, inner, liveness)
         self.definitions.append("\n".join([*self.decorators(name), *lines]))
 
     def decorators(self, name: str) -> list[str]:
         flags = {"fastmath": self.fastmath, "recursive": name in self.names.values()}
         options = ", ".join(f"{flag}=True" for flag in flags if flags[flag])
         return [f"@kernel({options})"] if self.target == "cpu" else []
-
-    def recursion(self, op: Op, liveness: Liveness) -> tuple[str, list[Value]]:
-        """The function that a recursive call goes to, and the outer values that it also takes."""
-        label = op["label"]
-        if op.primitive is RECURSIVE:
-            self._closures[label] = liveness.captured[op]
-            (body,) = op.blocks
-            self.define(self.names[label], body.parameters + self._closures[label], body, liveness)
-        return self.names[label], self._closures[label]
-
-    def failure(self, failure: Failure) -> tuple[str, str]:
-        """The name of an exception for emitted code to raise, and a message that is its own."""
-        kind = failure.kind if failure.kind in _PLAIN_ERRORS else RuntimeError
-        message, place = failure.message, failure.location
-        if kind is not failure.kind:
-            message = f"{failure.kind.__name__}: {message}"
-        if place is not None:
-            message += f" ({os.path.basename(place.file)}:{place.line})"
-        while (other := self.failures.setdefault(message, failure)) is not failure:
-            if other == failure and other.make is failure.make:
-                break
-            message += " "
-        return kind.__name__, message
 
     def source(self) -> str:
         code = "\n\n\n".join(self.definitions)

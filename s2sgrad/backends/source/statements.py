@@ -1,16 +1,14 @@
 """Writes one function: compound expressions, few variables, and the user's names and lines."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
 from s2sgrad.backends.source import expressions
 from s2sgrad.backends.source.expressions import Expression, fill, slots_in, variable
 from s2sgrad.backends.source.names import comment, identifier
+from s2sgrad.backends.source.scope import ModuleScope
 from s2sgrad.backends.source.variables import Variables
 from s2sgrad.core.errors import Location
 from s2sgrad.ir.liveness import Live, Liveness
@@ -23,9 +21,6 @@ from s2sgrad.primitives.indexing import index
 from s2sgrad.primitives.parallel import own_copy
 from s2sgrad.primitives.spelling import dtype_name
 
-if TYPE_CHECKING:
-    from s2sgrad.backends.source.module import ModuleWriter
-
 LONGEST_EXPRESSION = 64
 # CPython builds a much longer tuple piece by piece, and Numba cannot follow that across a branch.
 LONGEST_LIST = 8
@@ -34,7 +29,7 @@ LONGEST_LIST = 8
 class FunctionWriter:
     """A value that is used once waits, as an expression, to be written where it is used."""
 
-    def __init__(self, module: ModuleWriter, liveness: Liveness) -> None:
+    def __init__(self, module: ModuleScope, liveness: Liveness) -> None:
         self.module, self.target, self.liveness = module, module.dialect, liveness
         self.variables = Variables(module.reserved)
         self.waiting: dict[Value, Expression] = {}
@@ -42,6 +37,7 @@ class FunctionWriter:
         self.uses: Counter[Value] = Counter()
         self.used_elsewhere: set[Value] = set()
         self.loops: list[Op] = []
+        self.recursions: list[Op] = []  # Regions that the module has to define as functions.
         self.lines: list[str] = []
         self.depth = 1
         self.floor = ""  # In a function that watches its stack: the variable for that.
@@ -331,8 +327,10 @@ class FunctionWriter:
             self.move(names, block.yields)
 
     def call(self, op: Op) -> None:
-        function, captured = self.module.recursion(op, self.liveness)
-        values = [*op.operands, *captured]
+        if op.primitive is RECURSIVE:
+            self.recursions.append(op)
+        function = self.module.names[op["label"]]
+        values = [*op.operands, *self.liveness.captured[op]]
         # Numba would compile the function once more for each bare literal.
         arguments = ", ".join(
             f"{dtype_name(value.dtype)}({text})"

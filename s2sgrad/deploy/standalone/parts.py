@@ -9,8 +9,8 @@ from numba.core import callconv, cgutils
 from numba.extending import intrinsic
 
 from s2sgrad.backends.llvm.failures import pass_on_failure
+from s2sgrad.backends.llvm.tasks import WORDS, add_share, launch
 from s2sgrad.backends.llvm.utilities import INT32, INT64, POINTER
-from s2sgrad.backends.llvm.workers import WORDS, add_share, launch
 from s2sgrad.core.options import MOST_THREADS
 from s2sgrad.deploy.standalone.compiling import kernel
 from s2sgrad.deploy.standalone.linking import shared_array

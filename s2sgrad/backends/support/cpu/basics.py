@@ -9,12 +9,12 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from s2sgrad.backends.llvm.finite import all_finite, all_finite_in_parallel
+from s2sgrad.backends.llvm.parallel import prange
 from s2sgrad.backends.llvm.pipeline import kernel
 from s2sgrad.backends.llvm.ranges import (
     add_in_any_order,
     maximum_in_any_order,
     minimum_in_any_order,
-    prange,
     unfused_add,
     vrange,
 )

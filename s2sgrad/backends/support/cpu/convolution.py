@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from s2sgrad.backends.llvm.parallel import prange
 from s2sgrad.backends.llvm.pipeline import kernel as compiled
-from s2sgrad.backends.llvm.ranges import prange, vrange
+from s2sgrad.backends.llvm.ranges import vrange
 from s2sgrad.backends.support.cpu.basics import scale
 from s2sgrad.backends.support.cpu.products import BAND, SMALLEST_SHARE, multiply_matrices
 from s2sgrad.backends.support.cpu.tiles import DEPTH, fill_panel, multiply_windows, panel_for

@@ -6,8 +6,8 @@ large matrices, so the others are multiplied here, tile by tile.
 
 from typing import Any
 
+from s2sgrad.backends.llvm.parallel import prange
 from s2sgrad.backends.llvm.pipeline import kernel
-from s2sgrad.backends.llvm.ranges import prange
 from s2sgrad.backends.support.cpu.blas import blas_product
 from s2sgrad.backends.support.cpu.tiles import DEPTH, ROWS, fill_panel, multiply_panel, panel_for
 
