@@ -1,4 +1,3 @@
-import logging
 import os
 
 import pytest
@@ -27,14 +26,6 @@ def private_cache(tmp_path_factory):
 @pytest.fixture(params=["numpy", "cpu"])
 def target(request):
     return request.param
-
-
-@pytest.fixture(autouse=True)
-def every_kernel_takes_the_short_way(caplog):
-    """Numba's own front end would give the same results, only far later."""
-    caplog.set_level(logging.INFO, "s2sgrad.backends.llvm")
-    yield
-    assert not [each.message for each in caplog.get_records("call") if "front end" in each.message]
 
 
 @pytest.fixture

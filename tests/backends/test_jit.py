@@ -1,5 +1,6 @@
-"""The short way through Numba gives what Numba's own front end gives."""
+"""Our front end for kernels gives what Numba's own front end gives."""
 
+import logging
 import math
 import sys
 
@@ -7,7 +8,11 @@ import numba
 import numpy as np
 import pytest
 
+import s2sgrad as sg
+from s2sgrad.backends.llvm.parallel import prange
 from s2sgrad.backends.llvm.pipeline import kernel
+from s2sgrad.backends.llvm.ranges import vrange
+from s2sgrad.core.errors import InternalError
 
 X = np.arange(1.0, 13.0).reshape(3, 4) / 7
 
@@ -54,7 +59,38 @@ def early_return(a, n):
     return np.empty(0)
 
 
-@pytest.mark.parametrize("function", [arithmetic, narrow_types, loops, buffers, early_return])
+def bound_reused_as_a_counter(a, n):
+    k, total = len(a), 0.0
+    for i in range(k):
+        for k in vrange(4):
+            total += a[i, k]
+    for n in range(n):  # noqa: B020
+        total += n
+    return (total,)
+
+
+def bound_reused_for_another_layout(a, n):
+    line, total = a[0], 0.0
+    for j in range(len(line)):
+        line = a[:, j]
+        total += line[n - 1]
+    return (total,)
+
+
+def bound_reused_by_threads(a, n):
+    total = 0.0
+    for part in prange(n, sums=(total,)):
+        for n in range(4):
+            total += a[part, n]
+    return (total,)
+
+
+REUSES = [bound_reused_as_a_counter, bound_reused_for_another_layout, bound_reused_by_threads]
+
+
+@pytest.mark.parametrize(
+    "function", [arithmetic, narrow_types, loops, buffers, early_return, *REUSES]
+)
 @pytest.mark.parametrize("n", [1, 3])
 def test_results_and_their_types(function, n):
     ours, numbas = kernel()(function), numba.njit(function)
@@ -100,11 +136,41 @@ def test_an_array_that_cannot_exist(shape):
         allocates(*shape)
 
 
-def test_other_python_takes_the_long_way(caplog):
-    assert kernel()(with_slices)(X) == pytest.approx(X[1:].sum())
-    assert "front end" in caplog.text
-    caplog.clear()
+def mixture(x, table):
+    k, total = len(table), 0.0
+    for i in range(k):
+        for k in range(len(x)):
+            total += math.sin(total + table[i] * x[k])
+    return total
 
 
-def with_slices(a):
+def test_the_emitter_may_reuse_the_name_of_a_bound():
+    x, table = X.ravel(), X.ravel()[:7]
+    f = sg.differentiate(mixture, target="cpu", threads=1)
+    assert "for i in range(k):\n        for k in range(" in f.source(x, table)
+    assert f(x, table) == pytest.approx(mixture(x, table), rel=1e-12)
+
+
+def with_a_method(a):
     return a[1:].sum()
+
+
+def test_a_fallback_to_numbas_front_end_is_an_error_when_verifying():
+    with pytest.raises(InternalError, match="with_a_method needs Numba's own front end"):
+        kernel()(with_a_method)(X)
+
+
+def test_a_fallback_is_otherwise_only_logged(monkeypatch, caplog):
+    monkeypatch.delenv("S2SGRAD_VERIFY")
+    caplog.set_level(logging.INFO, "s2sgrad.backends.llvm")
+    assert kernel()(with_a_method)(X) == pytest.approx(X[1:].sum())
+    assert "with_a_method needs Numba's own front end" in caplog.text
+
+
+@kernel(recursive=True)
+def factorial(n):
+    return 1 if n == 0 else n * factorial(n - 1)
+
+
+def test_a_recursive_kernel_is_meant_for_numbas_front_end():
+    assert factorial(5) == 120

@@ -51,6 +51,15 @@ class Liveness:
             frozenset(reads), frozenset(always), frozenset(maybe), sum(x.loops for x in usages)
         )
 
+    def read_by_passes(self, loop: ast.For | ast.While) -> Names:
+        """The variables that a pass may read from before it, which stay live all through the loop.
+
+        A `for` evaluates its range just once, so its body may reuse the names of the bounds.
+        """
+        if isinstance(loop, ast.While):
+            return self.of(loop).reads
+        return self.of_body(loop.body).reads - _names(loop.target, ast.Store)
+
     def _find(self, node: ast.stmt) -> Usage:
         if isinstance(node, ast.If | ast.While):
             body, other = self.of_body(node.body), self.of_body(node.orelse)
@@ -62,7 +71,7 @@ class Liveness:
             )
         if isinstance(node, ast.For):
             body, counter = self.of_body(node.body), _names(node.target, ast.Store)
-            reads = _names(node.iter, ast.Load) | (body.reads - counter)
+            reads = _names(node.iter, ast.Load) | self.read_by_passes(node)
             return Usage(reads, frozenset(), body.may_assign | counter, body.loops + 1)
         if isinstance(node, Chunk):
             return self.of_body(node.body)

@@ -144,7 +144,7 @@ class Loops(Statements):
         *counters: str,
     ) -> None:
         builder, usage = self.builder, self.liveness.of(node)
-        needed = live | usage.reads
+        needed = live | self.liveness.read_by_passes(node)
         self.assign({}, needed.union(counters))
         changing = sorted(usage.may_assign.union(counters) & self.variables.keys())
         entry, (head, body, end) = builder.block, (builder.append_basic_block() for _ in range(3))

@@ -42,7 +42,7 @@ def prange(parts: int, sums: Any = (), maxima: Any = (), minima: Any = ()) -> An
 def _run_prange(outer: Statements, node: ast.For, name: str, live: Names) -> dict[str, Term]:
     """Gives the numbers that were combined."""
     assert isinstance(node.iter, ast.Call)
-    (parts,), usage = outer.arrays.integers(outer.all(node.iter.args)), outer.liveness.of(node)
+    (parts,) = outer.arrays.integers(outer.all(node.iter.args))
     kinds = {
         each.id: str(keyword.arg)
         for keyword in node.iter.keywords
@@ -51,11 +51,12 @@ def _run_prange(outer: Statements, node: ast.For, name: str, live: Names) -> dic
     }
     arrays = {k: term for k in kinds if isinstance(term := outer.variables[k], Array)}
     numbers = [k for k in kinds if k not in arrays]
-    if (usage.may_assign & (live | usage.reads)).difference(numbers):
+    reads = outer.liveness.read_by_passes(node).union(kinds)
+    if (outer.liveness.of(node).may_assign & (live | reads)).difference(numbers):
         raise OutsideSubset("a variable that passes from one thread to another")
     others = Native(outer.builder.sub(parts, INT64(1)), types.int64)
     copies = [outer.arrays.empty_rows(others, array) for array in arrays.values()]
-    captured = sorted(usage.reads & outer.variables.keys())
+    captured = sorted(reads & outer.variables.keys())
 
     def run_part(inner: Statements, terms: list[Term], part: Native) -> list[Term]:
         inner.variables = dict(zip(captured, terms, strict=False)) | {name: part}

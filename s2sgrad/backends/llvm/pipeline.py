@@ -18,6 +18,8 @@ from s2sgrad.backends.llvm.frames import Frame
 from s2sgrad.backends.llvm.interrupts import Fuel
 from s2sgrad.backends.llvm.loops import Loops
 from s2sgrad.backends.llvm.terms import OutsideSubset
+from s2sgrad.core.errors import InternalError
+from s2sgrad.ir.verifier import is_verifying
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +31,8 @@ _SHARED_ENVIRONMENT = f"{ENVIRONMENT_PREFIX}_s2sgrad"
 def kernel(*, fastmath: bool = False, recursive: bool = False) -> Any:
     """`numba.njit`, for code in which no index or step is negative unless it is a constant.
 
-    Division gives inf or NaN as NumPy's does, and multiply-adds may fuse.
+    Division gives inf or NaN as NumPy's does, and multiply-adds may fuse. Only a `recursive`
+    kernel is meant for Numba's own front end: with S2SGRAD_VERIFY, any other that needs it raises.
     """
     return numba.njit(
         error_model="numpy",
@@ -69,7 +72,11 @@ class _Pipeline(compiler.Compiler):  # type: ignore[misc]
             with targetconfig.ConfigStack().enter(self.state.flags.copy()):
                 return self._compile_directly(function, is_callee)
         except OutsideSubset as reason:
-            log.info("%s takes Numba's own front end, for %s", function.__name__, reason)
+            # The results would be the same, but compiling takes several times as long.
+            message = f"{function.__name__} needs Numba's own front end, for {reason}"
+            if is_verifying():
+                raise InternalError(message) from reason
+            log.info(message)
             return super().compile_extra(function)
 
     def _compile_directly(self, function: Any, is_callee: bool) -> Any:
