@@ -204,7 +204,7 @@ class Specializations:
         common = Interface(
             (),
             threads=tuning.threads if module.has_threads else 1,
-            pools_memory=level.is_large or "grow(" in module.source,
+            pools_memory=level.is_large or module.grows_arrays,
         )
         interfaces = [
             replace(

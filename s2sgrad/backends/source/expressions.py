@@ -1,7 +1,6 @@
 """Python expressions under construction."""
 
 import ast
-import copy
 import math
 import re
 from collections.abc import Sequence
@@ -65,19 +64,24 @@ def negation(condition: Expression, is_ordered: bool) -> Expression:
     pairs = _PAIRS if is_ordered else _PAIRS[:1]
     opposites: dict[type, type] = {a: b for pair in pairs for a, b in (pair, pair[::-1])}
     if isinstance(node, ast.Compare) and len(node.ops) == 1 and type(node.ops[0]) in opposites:
-        flipped = copy.copy(node)
-        flipped.ops = [opposites[type(node.ops[0])]()]
+        flipped = ast.Compare(node.left, [opposites[type(node.ops[0])]()], node.comparators)
         return Expression(ast.unparse(flipped), condition.variables)
     return fill("not {0}", [condition])
 
 
 def minus_one(integer: Expression) -> str:
-    shifted = re.fullmatch(r"(\w+|len\(\w+\)) ([-+]) (\d+)", integer.text)
-    if shifted is not None:
-        offset = int(shifted[2] + shifted[3]) - 1
-        return f"{shifted[1]} {'+' if offset > 0 else '-'} {abs(offset)}" if offset else shifted[1]
-    is_number = integer.text.removeprefix("-").isdigit()
-    return str(int(integer.text) - 1) if is_number else fill("{0} - 1", [integer]).text
+    """The text of `integer - 1`, with the 1 folded into a constant, as in `n + 2` or `5`."""
+    match node := ast.parse(integer.text, mode="eval").body:
+        case ast.Constant() | ast.UnaryOp(ast.USub(), ast.Constant()):
+            return str(ast.literal_eval(node) - 1)
+        case ast.BinOp(
+            ast.Name() | ast.Call(ast.Name("len"), [ast.Name()]) as base,
+            ast.Add() | ast.Sub() as sign,
+            ast.Constant(int(number)),
+        ):
+            text, offset = ast.unparse(base), (number if isinstance(sign, ast.Add) else -number) - 1
+            return f"{text} {'+' if offset > 0 else '-'} {abs(offset)}" if offset else text
+    return fill("{0} - 1", [integer]).text
 
 
 def assignment(name: str, value: Expression, is_array: bool) -> str:

@@ -17,6 +17,7 @@ from s2sgrad.ir.regions import RECURSIVE, is_region
 from s2sgrad.lower.memory.arguments import MemoryUse
 from s2sgrad.lower.numerics.filters import NEAR_TIE
 from s2sgrad.primitives.checks import Failure, require
+from s2sgrad.primitives.layout import Grow
 from s2sgrad.primitives.python import REWIND, call_python
 
 
@@ -26,6 +27,7 @@ class Module:
     entries: list[str]
     failures: dict[str, Failure]
     has_threads: bool = False
+    grows_arrays: bool = False  # Whether a tape or a list's buffer may be reallocated.
     may_repeat: bool = False  # Whether calls to Python may have to be given the same answers again.
     memory: MemoryUse = field(default_factory=MemoryUse)  # Of the first function.
     needs_guards: bool = False  # Whether zero times infinity could arise in a derivative.
@@ -58,6 +60,7 @@ class ModuleWriter(ModuleScope):
             entries,
             self.failures,
             has_threads=any(op.mode.parallel or op.attributes.get("threads", 1) > 1 for op in ops),
+            grows_arrays=any(isinstance(op.primitive, Grow) for op in ops),
             may_repeat=any(each in (OVER_BUDGET, NEAR_TIE) for each in self.failures.values())
             or any(op.primitive is call_python and op["routine"] == REWIND for op in ops),
         )

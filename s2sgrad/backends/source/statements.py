@@ -288,28 +288,26 @@ class FunctionWriter:
             variables.put(result, name)
 
     def count(self, loop: Op, counter: str, bounds: Expression, names: list[str]) -> None:
-        self.body(f"for {counter} in {self.qualified(loop, bounds)}:", loop.blocks[0], names)
+        kind = "prange" if loop.mode.parallel else "vrange" if loop.mode.vector else "range"
+        arguments = ", ".join([bounds.text, *self.totals(loop)])
+        self.body(f"for {counter} in {kind}({arguments}):", loop.blocks[0], names)
 
     def range(self, op: Op, start: Expression, stop: Expression) -> Expression:
+        """The arguments of the loop's range."""
         if op.mode.reverse:
-            text = f"range({expressions.minus_one(stop)}, {expressions.minus_one(start)}, -1)"
+            text = f"{expressions.minus_one(stop)}, {expressions.minus_one(start)}, -1"
         else:
-            text = f"range({stop})" if op.operands[0] is ZERO else f"range({start}, {stop})"
+            text = str(stop) if op.operands[0] is ZERO else f"{start}, {stop}"
         return Expression(text, start.variables | stop.variables)
 
-    def qualified(self, loop: Op, bounds: Expression) -> str:
-        """The range, with what it says about vectors or threads."""
-        if not loop.mode.parallel:
-            return f"v{bounds}" if loop.mode.vector else str(bounds)
+    def totals(self, loop: Op) -> Iterator[str]:
+        """The keywords of a `prange`, which name the variables that each thread has a copy of."""
         totals = defaultdict(list)
-        for op in loop.blocks[0].ops:
+        for op in loop.blocks[0].ops if loop.mode.parallel else ():
             if op.primitive is own_copy:
                 totals[op["kind"]].append(self.variables.home[op.operands[0]])
-        keywords = (
-            f", {kind}=({', '.join(names)}{',' * (len(names) == 1)})"
-            for kind, names in totals.items()
-        )
-        return f"p{bounds.text.removesuffix(')')}{''.join(keywords)})"
+        for kind, names in totals.items():
+            yield f"{kind}=({names[0]},)" if len(names) == 1 else f"{kind}=({', '.join(names)})"
 
     def body(self, header: str, block: Block, names: list[str]) -> None:
         for value, name in zip(block.yields, names, strict=True):
