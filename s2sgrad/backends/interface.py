@@ -26,7 +26,7 @@ class Interface:
     parameters: tuple[Parameter, ...]
     results: tuple[Type, ...] = ()
     checks_finite: bool = False
-    threads: int = 1  # That the kernel uses.
+    threads: int = 1  # How many the kernel uses.
     pools_memory: bool = False
     # Results that are copied to further arguments. All memory then comes from the pool.
     into: tuple[int, ...] = ()

@@ -18,7 +18,7 @@ _current: ContextVar["Routines"] = ContextVar("routines")
 
 
 class Routines:
-    """Those of one program, for one call. `sites` names each whose answers are recorded.
+    """A program's Python functions, for one call. `sites` names each whose answers are recorded.
 
     Each of the `draws` gives its generator, and a function that draws from that or from a copy.
     """
@@ -72,7 +72,7 @@ class Routines:
 
 
 def answer(routine: int, blank: Any, arguments: tuple[Any, ...]) -> Any:
-    """An array is written into `blank`."""
+    """Calls a routine, and gives its result as the type of `blank`. An array fills `blank`."""
     if isinstance(blank, np.ndarray):
         blank[...] = _current.get().answer(routine, arguments, blank.size)
         return blank
@@ -85,7 +85,7 @@ def is_draw(routine: int) -> bool:
 
 
 def rewinder() -> Callable[[], object]:
-    """What it gives has the calls from here on answered as they were."""
+    """Marks the journal, and gives a function after which the calls since then are replayed."""
     routines = _current.get(None)
     if routines is None:
         return lambda: None

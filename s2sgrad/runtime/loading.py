@@ -31,7 +31,7 @@ def _folder(process: int) -> str:
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """Compiling makes many objects that all stay alive, and looking them over is slow."""
+    """Pauses the garbage collector: compiling makes many live objects, which are slow to scan."""
     was_on = gc.isenabled()
     gc.disable()
     try:

@@ -20,6 +20,7 @@ from s2sgrad.backends.llvm.utilities import (
     POINTER,
     call_external,
     call_shared,
+    extreme,
     is_negative,
     setting,
 )
@@ -57,8 +58,8 @@ class Arrays:
                 continue
             start, stop = (self._bound(end, shape[axis]) for end in (key.start, key.stop))
             starts[axis] = start or INT64(0)
-            shape[axis] = self._first_in_order(stop or shape[axis], starts[axis], ">")
-            shape[axis] = builder.sub(shape[axis], starts[axis])
+            stop = extreme(builder, ">", stop or shape[axis], starts[axis])
+            shape[axis] = builder.sub(stop, starts[axis])
         is_contiguous = array.strides is None and not any(kept[: len(keys) - (len(shape) == 1)])
         data = builder.gep(array.data, [self._offset(array, starts)], inbounds=True)
         strides = None if is_contiguous else tuple(compress(array.steps(builder), kept))
@@ -69,10 +70,7 @@ class Arrays:
         return self.builder.add(index, size) if is_negative(index) else index
 
     def _bound(self, end: Term | None, size: Any) -> Any:
-        return end and self._first_in_order(self._position(end, size), size, "<")
-
-    def _first_in_order(self, x: Any, y: Any, order: str) -> Any:
-        return self.builder.select(self.builder.icmp_signed(order, x, y), x, y)
+        return end and extreme(self.builder, "<", self._position(end, size), size)
 
     def _offset(self, array: Array, starts: dict[int, Any]) -> Any:
         builder, offset = self.builder, None
@@ -116,17 +114,12 @@ class Arrays:
         if name == "T":
             steps = array.steps(self.builder)
             return replace(array, shape=array.shape[::-1], strides=steps[::-1])
-        if name == "itemsize":
-            return self.bridge.constant(self._item_size(array.dtype).constant)
-        if name == "strides":
-            steps, size = array.steps(self.builder), self._item_size(array.dtype)
-            return tuple(Native(self.builder.mul(step, size), types.int64) for step in steps)
         if name == "flat" and array.strides is None:
             return Array(array.data, (self.count(array.shape),), array.dtype, array.owner)
         raise OutsideSubset(f"the attribute {name}")
 
     def reshape(self, array: Array, *shape: Term) -> Array:
-        """To sizes that are all given, and agree."""
+        """A view of a contiguous array. No size may be -1, and the product is not checked."""
         sizes = [size for each in shape for size in self.integers(each)]
         if array.strides or any(map(is_negative, sizes)):
             raise OutsideSubset("a reshape that has to work out strides or a size")
@@ -147,7 +140,7 @@ class Arrays:
         cgutils.memset(self.builder, array.data, self._bytes_in(array), 0)
 
     def empty_rows(self, count: Native, like: Array) -> Array:
-        """Each with room for all the elements of an array."""
+        """A matrix of `count` rows, each with room for all the elements of `like`."""
         return self._allocate([count.value, self.count(like.shape)], like.dtype)
 
     def full(self, shape: Term, value: Native, dtype: Term | None = None) -> Array:
@@ -186,7 +179,7 @@ class Arrays:
 
 
 def pooled_size(module: Any, chosen: int | None = None) -> Any:
-    """The variable that says what comes from the pool. A wrapper may choose for all its code."""
+    """The global that holds the least size, in bytes, to take from the pool: see `setting`."""
     return setting(module, "s2sgrad.pooled_size", INT64, POOLED_SIZE, chosen)
 
 

@@ -42,7 +42,7 @@ class Boxing:
         self.python = self.context.get_python_api(self.builder)
 
     def is_instance(self, box: Any, module: str, name: str) -> Any:
-        """Of exactly that class."""
+        """Whether the object has exactly the class `module.name`."""
         kind = symbols.python_object(self.builder, module, name)
         return self.builder.icmp_unsigned("==", _field(self.builder, box, _ARRAY, 1), kind)
 
@@ -51,7 +51,7 @@ class Boxing:
         builder = self.builder
         rank, dtype, flags = (_field(builder, box, _ARRAY, k) for k in (3, 7, 8))
         scalar, order = (_field(builder, dtype, _DTYPE, k) for k in (2, 5))
-        wanted = INT32(_CONTIGUOUS | _ALIGNED | _WRITEABLE * writable)
+        wanted = INT32(_CONTIGUOUS | _ALIGNED | (_WRITEABLE if writable else 0))
         numpy_scalar = symbols.python_object(builder, "numpy", as_dtype(kind.dtype).name)
         fits = builder.icmp_signed("==", rank, INT32(kind.ndim))
         fits = builder.and_(fits, builder.icmp_signed("==", builder.and_(flags, wanted), wanted))
@@ -59,14 +59,14 @@ class Boxing:
         return builder.and_(fits, builder.icmp_signed("!=", order, BYTE(_SWAPPED)))
 
     def array(self, box: Any, kind: Any) -> Array:
-        """Borrowed from an ndarray that `has_layout`."""
+        """An array that borrows the memory of an ndarray, which has passed `has_layout`."""
         builder, pointer = self.builder, self.context.get_data_type(kind.dtype).as_pointer()
         data, sizes = (_field(builder, box, _ARRAY, k) for k in (2, 4))
         shape = tuple(builder.load(builder.gep(sizes, [INT64(k)])) for k in range(kind.ndim))
         return Array(builder.bitcast(data, pointer), shape, kind.dtype, None)
 
     def number(self, box: Any, kind: Any) -> Native:
-        """Python's error indicator tells whether that failed."""
+        """Unboxes a number. On failure, Python's error indicator is set."""
         return Native(self.python.to_native_value(kind, box).value, kind)
 
     def boxed(self, term: Term, *, shares: bool = False) -> Any:
@@ -121,7 +121,7 @@ def _scalar(builder: Any, number: Any, place: Any) -> Any:
 
 
 def _new_array(builder: Any, number: Any, rank: Any, sizes: Any, data: Any) -> Any:
-    """Without `data`, it allocates its own."""
+    """A new ndarray over `data`, or with memory of its own if `data` is null."""
     dtype = symbols.numpy_function(builder, _DESCR_FROM_TYPE, POINTER, [number])
     flags = builder.select(cgutils.is_null(builder, data), INT32(0), INT32(_WRITEABLE))
     kind, null = symbols.python_object(builder, "numpy", "ndarray"), POINTER(None)

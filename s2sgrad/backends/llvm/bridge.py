@@ -141,7 +141,7 @@ def _in_order(
     function: Any, arguments: Sequence[Term], keywords: dict[str, Term]
 ) -> Sequence[Term]:
     """An intrinsic's definition takes the typing context first."""
-    leading = [None] * hasattr(function, "_defn")
+    leading = [None] if hasattr(function, "_defn") else []
     definition = function._defn if leading else getattr(function, "py_func", None)
     if definition is None:
         raise OutsideSubset("keyword arguments")

@@ -23,7 +23,7 @@ _new_function = ctypes.PYFUNCTYPE(
 
 
 def builtin(address: int, convention: int, owner: Any) -> Callable[..., Any]:
-    """The function keeps `owner` alive, and takes it as its first argument."""
+    """A builtin for a C function. It keeps `owner` alive, and passes it as the first argument."""
     function: Callable[..., Any] = _new_function(_definition(address, convention), owner, None)
     return function
 
@@ -35,5 +35,5 @@ def as_builtin(function: Callable[..., Any]) -> Callable[..., Any]:
 
 @functools.cache
 def _definition(address: int, convention: int) -> Any:
-    """Kept for good, since a function still reads it after letting go of its owner."""
+    """A `PyMethodDef`. It is never freed: a builtin reads it even after releasing its owner."""
     return ctypes.pointer(_Definition(b"kernel", address, convention, None))

@@ -115,24 +115,21 @@ class Expressions(ast.NodeVisitor):
 
     def operate(self, symbol: ast.AST, *operands: Term) -> Term:
         numbers = [each for each in operands if isinstance(each, Native)]
-        if type(symbol) not in OPERATORS or len(numbers) < len(operands):
+        if (function := OPERATORS.get(type(symbol))) is None or len(numbers) < len(operands):
             raise OutsideSubset("an operator on more than numbers")
         exponent = numbers[-1].literal if isinstance(symbol, ast.Pow) else None
         if type(exponent) is int and exponent > 0:
             return self._power(numbers[0], exponent)
         if isinstance(symbol, ast.cmpop) and all(each.literal is not None for each in numbers):
-            return self.bridge.constant(
-                bool(OPERATORS[type(symbol)](*(t.literal for t in numbers)))
-            )
-        return self.bridge.call(OPERATORS[type(symbol)], operands)
+            return self.bridge.constant(bool(function(*(each.literal for each in numbers))))
+        return self.bridge.call(function, operands)
 
     def _power(self, base: Term, exponent: int) -> Term:
         if exponent == 1:
             return base
         half = self._power(base, exponent // 2)
-        return reduce(
-            lambda x, y: self.operate(ast.Mult(), x, y), [half, half] + [base] * (exponent % 2)
-        )
+        square = self.operate(ast.Mult(), half, half)
+        return self.operate(ast.Mult(), square, base) if exponent % 2 else square
 
     def visit_Compare(self, node: ast.Compare) -> Term:
         terms = self.all([node.left, *node.comparators])

@@ -6,13 +6,20 @@ from llvmlite import ir
 from numba.core import callconv, cgutils
 
 from s2sgrad.backends.llvm import symbols
-from s2sgrad.backends.llvm.utilities import BIT, INT32, POINTER, VOID, call_external
+from s2sgrad.backends.llvm.utilities import (
+    BIT,
+    INT32,
+    POINTER,
+    VOID,
+    call_external,
+    internal_function,
+)
 
 _UNWRAP = ir.FunctionType(POINTER, [POINTER])
 
 
 def pass_on_failure(builder: Any, outcomes: Any, parts: Any) -> None:
-    """That of the first part to have failed, as a serial loop would."""
+    """Returns the exception of the first part that failed, as a serial loop would."""
     first, place = cgutils.alloca_once_value(builder, INT32(0)), builder.function.args[1]
     with cgutils.for_range(builder, parts) as loop:
         status, exception = (cgutils.gep_inbounds(builder, outcomes, loop.index, k) for k in (0, 1))
@@ -29,7 +36,7 @@ def pass_on_failure(builder: Any, outcomes: Any, parts: Any) -> None:
 
 
 def discard(builder: Any, status: Any, exception: Any) -> None:
-    """Numba allocates the description of an exception that holds run-time values."""
+    """Frees an exception's description, which Numba allocates if it holds run-time values."""
     with builder.if_then(builder.icmp_signed(">=", status, callconv.RETCODE_USEREXC)):
         fields = builder.load(exception)
         is_allocated = builder.extract_value(fields, callconv.ALLOC_FLAG_IDX)
@@ -39,13 +46,11 @@ def discard(builder: Any, status: Any, exception: Any) -> None:
 
 
 class Convention(callconv.CPUCallConv):  # type: ignore[misc]
-    """Numba's own leaks each run-time value that an exception holds."""
+    """Numba's calling convention, without its leak of each run-time value in an exception."""
 
     def emit_unwrap_dynamic_exception_fn(self, module: Any, layout: Any, kinds: Any) -> Any:
-        function = ir.Function(module, _UNWRAP, module.get_unique_name("unwrap"))
-        function.linkage = "internal"
-        builder = ir.IRBuilder(function.append_basic_block())
-        python, (memory,) = self.context.get_python_api(builder), function.args
+        builder = internal_function(module, "unwrap", _UNWRAP.return_type, _UNWRAP.args)
+        python, (memory,) = self.context.get_python_api(builder), builder.function.args
         values = cgutils.unpack_tuple(
             builder, builder.load(builder.bitcast(memory, layout.as_pointer()))
         )
@@ -55,13 +60,13 @@ class Convention(callconv.CPUCallConv):  # type: ignore[misc]
         for each in boxes:
             python.decref(each)
         builder.ret(packed)
-        return function
+        return builder.function
 
 
 def raise_in_python(context: Any, builder: Any, status: Any) -> None:
-    """As Numba's `raise_error`, which leaks what it builds such an exception from."""
-    python, holds_values = context.get_python_api(builder), cgutils.alloca_once(builder, BIT)
-    builder.store(BIT(False), holds_values)
+    """Numba's `raise_error`, without its leak for an exception that holds run-time values."""
+    python = context.get_python_api(builder)
+    holds_values = cgutils.alloca_once_value(builder, BIT(False))
     with builder.if_then(status.is_user_exc):
         flag = builder.extract_value(builder.load(status.excinfoptr), callconv.ALLOC_FLAG_IDX)
         builder.store(cgutils.is_not_null(builder, flag), holds_values)

@@ -28,7 +28,7 @@ def vector_unit() -> tuple[int, int]:
 
 
 def type_suffix(kind: Any) -> str:
-    """As in the names of LLVM's intrinsics."""
+    """A type as the names of LLVM's intrinsics spell it, such as `v4f64`."""
     if isinstance(kind, ir.VectorType):
         return f"v{kind.count}{type_suffix(kind.element)}"
     return str(kind.intrinsic_name)
@@ -111,12 +111,12 @@ class Formula:
         return self._new(compare(relation, self.value, self.like(other).value))
 
     def where(self, condition: Formula, replacement: Formula | float) -> Formula:
-        """This, but `replacement` where the condition holds."""
+        """This value, but `replacement` where the condition holds."""
         chosen = self.builder.select(condition.value, self.like(replacement).value, self.value)
         return self._new(chosen)
 
     def clipped(self, low: float | None, high: float | None) -> Formula:
-        """NaN stays."""
+        """This value, limited to the bounds that are given. NaN stays NaN."""
         raised = self if low is None else self.where(self < low, low)
         return raised if high is None else raised.where(raised > high, high)
 
@@ -131,7 +131,7 @@ class Formula:
         return self.intrinsic("fma", factor, term)
 
     def polynomial(self, coefficients: Sequence[float]) -> Formula:
-        """The constant comes first. Estrin's scheme leaves the processor more to do at once."""
+        """The sum of `coefficients[k] * self**k`, by Estrin's scheme for its shorter latency."""
         terms, power = [self.like(each) for each in coefficients], self
         while len(terms) > 1:
             pairs = zip(terms[::2], terms[1::2], strict=False)

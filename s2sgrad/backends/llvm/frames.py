@@ -9,24 +9,23 @@ from numba.core import cgutils
 
 from s2sgrad.backends.llvm.bridge import Bridge
 from s2sgrad.backends.llvm.owners import Owners, release
-from s2sgrad.backends.llvm.utilities import INT32, INT64, POINTER
+from s2sgrad.backends.llvm.utilities import INT32, INT64, POINTER, internal_function
 
 
 class Frame:
-    """Like Numba's own, it takes places for a result and an exception, and gives a status."""
+    """The function takes addresses for its result, exception and slots, and gives a status."""
 
     def __init__(self, context: Any, module: Any, parameters: Sequence[Any]) -> None:
         exception = context.call_conv.get_function_type(types.none, ()).args[1]
-        prototype = ir.FunctionType(INT32, [POINTER, exception, POINTER.as_pointer(), *parameters])
-        self.function = ir.Function(module, prototype, module.get_unique_name("body"))
-        self.function.linkage = "internal"
+        places = [POINTER, exception, POINTER.as_pointer()]
+        builder = internal_function(module, "body", INT32, [*places, *parameters])
+        self.function = builder.function
         _, _, slots, *self.parameters = self.function.args
         slots.add_attribute("noalias")
-        builder = ir.IRBuilder(self.function.append_basic_block())
         self.bridge = Bridge(context, builder, Owners(builder, slots))
 
     def give(self, results: Sequence[Any]) -> None:
-        """Return them, as the fields of a structure."""
+        """Return the results, as the fields of a structure."""
         builder, layout = self.bridge.builder, ir.LiteralStructType([each.type for each in results])
         place = builder.bitcast(self.function.args[0], layout.as_pointer())
         for k, each in enumerate(results):

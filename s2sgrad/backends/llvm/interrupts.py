@@ -10,12 +10,20 @@ import threading
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from llvmlite import ir
 from numba.core import cgutils
 
 from s2sgrad.backends.llvm import symbols
 from s2sgrad.backends.llvm.terms import Array, Term
-from s2sgrad.backends.llvm.utilities import BIT, INT32, INT64, RARELY, VOID, call_external, setting
+from s2sgrad.backends.llvm.utilities import (
+    BIT,
+    INT32,
+    INT64,
+    RARELY,
+    VOID,
+    call_external,
+    internal_function,
+    setting,
+)
 
 FULL_TANK = 2**24
 # The words that all kernels share.
@@ -26,12 +34,12 @@ _LONG = INT32 if os.name == "nt" else INT64
 
 
 def is_interruptible(module: Any, chosen: bool | None = None) -> Any:
-    """The variable that says so. Only a wrapper for Python's calls sets it, for all its code."""
+    """The flag that lets kernels poll for signals. An entry point sets it for all that it calls."""
     return setting(module, "s2sgrad.is_interruptible", BIT, False, chosen)
 
 
 class Fuel:
-    """That of one LLVM function. The parts of a `prange` share a `stop`, which tells the others."""
+    """The fuel of one LLVM function. The parts of a `prange` share `stop`, a flag that ends all."""
 
     def __init__(self, context: Any, builder: Any, stop: Any = None, tank: Any = None) -> None:
         self.context, self.builder = context, builder
@@ -75,11 +83,10 @@ def _poll(module: Any) -> Any:
     name = "s2sgrad.poll"
     if name in module.globals:
         return module.globals[name]
-    function = ir.Function(module, ir.FunctionType(BIT, [INT64.as_pointer()]), name)
-    function.linkage = "internal"
+    builder = internal_function(module, name, BIT, [INT64.as_pointer()])
+    function, (stop,) = builder.function, builder.function.args
     # It touches no array, so the loops around it may keep elements in registers.
     set.update(function.attributes, ["cold", "noinline", "inaccessiblemem_or_argmemonly"])
-    builder, (stop,) = ir.IRBuilder(function.append_basic_block()), function.args
     latest = builder.gep(symbols.shared_words(builder, "interrupts", 2), [INT64(_LATEST_CHECK)])
     is_running = cgutils.is_null(builder, builder.load_atomic(stop, "monotonic", 8))
     with builder.if_then(builder.and_(is_running, is_main_thread(builder))):
@@ -96,16 +103,12 @@ def _poll(module: Any) -> Any:
 
 
 def cost_of_pass(loop: ast.For | ast.While) -> int:
-    """Without the loops inside it, which pay for themselves."""
+    """The fuel for one pass of a loop, less its inner loops, which pay for themselves."""
     return 1 + sum(10 if isinstance(x, ast.Call | ast.Div) else 1 for x in _own(loop.body)) // 8
 
 
-def has_inner_loops(loop: ast.For | ast.While) -> bool:
-    return any(isinstance(each, ast.For | ast.While) for each in _own(loop.body))
-
-
 def sweeps_an_array(loop: ast.For, counter: str) -> bool:
-    """Such a loop cannot have more passes than there is memory."""
+    """Whether each pass indexes an array by the counter, so that memory bounds the passes."""
 
     def follows(index: ast.expr) -> bool:
         match index:

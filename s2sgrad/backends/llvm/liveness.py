@@ -8,7 +8,7 @@ Names = frozenset[str]
 
 
 class Usage(NamedTuple):
-    reads: Names  # Before any assignment of the statement's own.
+    reads: Names  # What the statement may read before assigning it.
     always_assigns: Names
     may_assign: Names
     loops: int = 0

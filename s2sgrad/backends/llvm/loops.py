@@ -1,4 +1,4 @@
-"""Compiles loops, which pay for their time so that they can be interrupted."""
+"""Compiles loops, which spend fuel so that they can be interrupted: see `interrupts`."""
 
 import ast
 from collections.abc import Callable, Mapping, Sequence
@@ -14,7 +14,7 @@ from s2sgrad.backends.llvm.bridge import Bridge
 from s2sgrad.backends.llvm.liveness import Chunk, Names
 from s2sgrad.backends.llvm.ranges import vrange
 from s2sgrad.backends.llvm.statements import Statements
-from s2sgrad.backends.llvm.terms import Array, Native, OutsideSubset, Static, Term
+from s2sgrad.backends.llvm.terms import Array, Native, OutsideSubset, Term
 from s2sgrad.backends.llvm.utilities import (
     INT64,
     SERIAL_HINTS,
@@ -61,14 +61,15 @@ class Loops(Statements):
             self.fuel.check()
 
     def run_for(self, node: ast.For, live: Names) -> dict[str, Term]:
-        counted = self.visit(node.iter.func) if isinstance(node.iter, ast.Call) else None
-        if not isinstance(counted, Static) or not isinstance(node.iter, ast.Call):
+        call = node.iter if isinstance(node.iter, ast.Call) else None
+        kind = call and getattr(self.visit(call.func), "object", None)
+        if call is None or kind not in (range, vrange, *LOOP_COMPILERS):
             raise OutsideSubset("a loop over more than a range")
         if not isinstance(node.target, ast.Name) or node.target.id in live:
             raise OutsideSubset("a counter that outlives its loop")
-        if counted.object in LOOP_COMPILERS:
-            return LOOP_COMPILERS[counted.object](self, node, node.target.id, live)
-        self.count(node, node.target.id, counted.object, self.all(node.iter.args), live)
+        if kind in LOOP_COMPILERS:
+            return LOOP_COMPILERS[kind](self, node, node.target.id, live)
+        self.count(node, node.target.id, kind, self.all(call.args), live)
         return {}
 
     def count(
@@ -77,8 +78,6 @@ class Loops(Statements):
         builder, arrays = self.builder, self.arrays
         start, stop = [INT64(0), *arrays.integers(bounds[:2])][-2:]
         (step,) = arrays.integers(bounds[2:]) or [INT64(1)]
-        if kind not in (range, vrange):
-            raise OutsideSubset("a loop over more than a range")
         hidden, hints = f"{name}.{node.lineno}", SERIAL_HINTS
         self.variables[hidden] = Native(start, types.int64)
         outside = arrays.access_group
@@ -86,7 +85,7 @@ class Loops(Statements):
             hints = vector_hints(sum(isinstance(each, ast.Subscript) for each in ast.walk(node)))
             arrays.access_group = hints["parallel_accesses"] = Distinct(builder.module)
 
-        is_innermost, calls = not interrupts.has_inner_loops(node), self.calls_on_arrays
+        is_innermost, calls = self.liveness.of(node).loops == 1, self.calls_on_arrays
         passes = partial(self._passes, hidden, step)
 
         def run(statements: Sequence[ast.stmt], head: Names) -> None:
@@ -101,7 +100,7 @@ class Loops(Statements):
         def run_until(end: Any, live: Names) -> None:
             self._loop(node, live, partial(self._precedes, hidden, step, end), run, hints, hidden)
 
-        # An innermost loop pays in advance, and has no further exit to keep it from vector lanes.
+        # An innermost loop spends its fuel in advance: a second exit would stop it vectorising.
         cost = interrupts.cost_of_pass(node)
         most = INT64(interrupts.FULL_TANK // cost + 1)
 

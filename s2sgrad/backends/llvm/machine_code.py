@@ -36,15 +36,12 @@ class MachineCode:
 
 @compiler_lock.global_compiler_lock
 def _compile(kernel: Any, interface: Interface) -> MachineCode:
-    context, kinds = (
-        cpu_target.target_context,
-        tuple(wrapper.numba_type(x.type) for x in interface.parameters),
-    )
+    context = cpu_target.target_context
+    kinds = tuple(wrapper.numba_type(each.type) for each in interface.parameters)
     # Inside a compilation, a kernel is left unoptimised until it has been linked to its caller.
     flags = compiler.Flags()
     flags.nrt = True
-    codegen = context.codegen()
-    library = Unoptimized(codegen, wrapper.NAME)
+    library = Unoptimized(context.codegen(), wrapper.NAME)
     module = library.create_ir_module(wrapper.NAME)
     with targetconfig.ConfigStack().enter(flags), context.push_code_library(library):
         kernel.compile(kinds)
@@ -60,7 +57,7 @@ def _compile(kernel: Any, interface: Interface) -> MachineCode:
 
 @functools.cache
 def _machine() -> Any:
-    """Numba's, but single loads and stores replace x86's far slower gathers and scatters."""
+    """Numba's target machine, less x86's gathers and scatters, which single accesses beat."""
     codegen, options = cpu_target.target_context.codegen(), {"opt": 2}
     codegen._customize_tm_options(options)
     target = binding.Target.from_default_triple()
@@ -89,7 +86,7 @@ def _optimized(module: Any) -> MachineCode:
 
 @compiler_lock.global_compiler_lock
 def _load(code: MachineCode) -> Any:
-    """The code lives as long as what this gives."""
+    """Loads the code into a new engine, and gives that. The code lives as long as the engine."""
     environment = _environment()
     # An engine to itself, so that its names clash with no others, and its memory goes with it.
     machine = binding.Target.from_default_triple().create_target_machine(jit=True)
@@ -98,10 +95,8 @@ def _load(code: MachineCode) -> Any:
     for name, slot in engine.callees.items():
         binding.add_symbol(name, ctypes.addressof(slot))
     for name in code.imports:
-        # LLVM would leave the call to jump to address zero.
-        if not (symbols.link if name.startswith(symbols.PREFIX) else binding.address_of_symbol)(
-            name
-        ):
+        find = symbols.link if name.startswith(symbols.PREFIX) else binding.address_of_symbol
+        if not find(name):  # LLVM would leave the call to jump to address zero.
             raise InternalError(f"compiled code needs the symbol {name}, which is missing")
     engine.add_object_file(binding.ObjectFileRef.from_data(code.object_file))
     engine.finalize_object()
@@ -114,13 +109,13 @@ def _load(code: MachineCode) -> Any:
 
 @functools.cache
 def _environment() -> Any:
-    """Numba's code insists on one, though kernels keep nothing in it."""
+    """The environment that Numba's code requires, though kernels keep nothing in it."""
     rtsys.initialize(cpu_target.target_context)
     return Environment({})
 
 
 def as_function(kernel: Callable[[], Any], interface: Interface, origin: object) -> Any:
-    """From the cache if it is there under its `origin`. None: the cache is left alone.
+    """The kernel as a Python function. `origin` is its key in the cache, or None for no cache.
 
     For a native interface, this gives an address, which stays valid for good.
     """
@@ -144,15 +139,13 @@ def _cached(kernel: Callable[[], Any], interface: Interface, origin: object) -> 
 
 
 def support_function(kernel: Any, *, cache: bool) -> Callable[..., Any]:
-    """A kernel of this package that takes integers and gives one or None. It stays for good."""
+    """Loads, for good, a kernel of this package that takes integers and gives one or None."""
     if kernel not in _support:
         *parameters, result = kernel.py_func.__annotations__.values()
-        interface = Interface(
-            (Parameter(Type(INT)),) * len(parameters), (Type(INT),) * bool(result)
-        )
-        _support[kernel] = as_function(
-            lambda: kernel, interface, kernel.__name__ if cache else None
-        )
+        results = (Type(INT),) if result else ()
+        interface = Interface((Parameter(Type(INT)),) * len(parameters), results)
+        origin = kernel.__name__ if cache else None
+        _support[kernel] = as_function(lambda: kernel, interface, origin)
         # Threads and arrays may still use its code while the interpreter shuts down.
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(_support[kernel]))
     return _support[kernel]

@@ -18,8 +18,16 @@ def _signature(interface: Interface) -> tuple[Any, list[Any]]:
     return results, [numba_type(each.type) for each in interface.parameters]
 
 
+def _converted(context: Any, builder: Any, values: Any, own: Any, wanted: Any) -> list[Any]:
+    """Casts each number from its own type to the wanted one. Arrays stay as they are."""
+    return [
+        value if isinstance(new, types.Array) else context.cast(builder, value, old, new)
+        for value, old, new in zip(values, own, wanted, strict=True)
+    ]
+
+
 def define_entry(context: Any, module: Any, callee: Any, interface: Interface) -> None:
-    """It gives a tuple of just the interface's types, whatever was inferred for the kernel."""
+    """Defines the entry, which gives the interface's types whatever the kernel's own are."""
     convention, (returned, kinds) = context.call_conv, _signature(interface)
     is_interruptible(module, True)
     function = ir.Function(module, convention.get_function_type(returned, kinds), NAME)
@@ -32,30 +40,23 @@ def define_entry(context: Any, module: Any, callee: Any, interface: Interface) -
     if callee.restype == types.none and len(returned):
         builder.unreachable()  # It raises on every path.
         return
-    if len(returned) == 1:
-        pairs = [(value, callee.restype)]
-    else:
-        pairs = [(builder.extract_value(value, k), callee.restype[k]) for k in range(len(returned))]
-    results = [
-        each if isinstance(kind, types.Array) else context.cast(builder, each, own, kind)
-        for (each, own), kind in zip(pairs, returned, strict=True)
-    ]
+    values = [value] if len(returned) == 1 else cgutils.unpack_tuple(builder, value, len(returned))
+    inferred = callee.restype if len(returned) > 1 else [callee.restype] * len(values)
+    results = _converted(context, builder, values, inferred, returned)
     packed = context.make_tuple(builder, returned, results)
     convention.return_value(builder, context.get_return_value(builder, returned, packed))
 
 
 def caller(address: int, interface: Interface, *, raises: bool) -> Any:
-    """An intrinsic. It takes a tuple of arguments, and gives success and a tuple of results."""
+    """An intrinsic that calls the entry on a tuple of arguments, and gives (success, results)."""
     returned, kinds = _signature(interface)
 
     def generate(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
-        convention, given = context.call_conv, signature.args[0]
-        arguments = [
-            each if isinstance(kind, types.Array) else context.cast(builder, each, own, kind)
-            for each, own, kind in zip(
-                cgutils.unpack_tuple(builder, operands[0], len(kinds)), given, kinds, strict=True
-            )
-        ]
+        convention, given = (
+            context.call_conv,
+            cgutils.unpack_tuple(builder, operands[0], len(kinds)),
+        )
+        arguments = _converted(context, builder, given, signature.args[0], kinds)
         # This keeps the caller out of Numba's cache, where the address would go stale.
         pointer = context.add_dynamic_addr(builder, address, "s2sgrad")
         function = builder.bitcast(

@@ -41,7 +41,7 @@ def in_chunks(statements: Sequence[ast.stmt], liveness: Liveness) -> Sequence[as
 
 
 def run_outlined(outer: Statements, node: Chunk, live: Names) -> None:
-    """It works on the slots and the fuel of its caller."""
+    """Compiles a chunk as a function, which shares the slots and the fuel of its caller."""
     builder, usage = outer.builder, outer.liveness.of(node)
     touched = usage.reads | usage.may_assign
     given = {name: outer.variables.pop(name) for name in sorted(touched & outer.variables.keys())}

@@ -17,7 +17,7 @@ class Owners:
         self.builder, self._slots = builder, slots
         self._numbers: dict[Hashable, int] = {}
         self.borrowed: list[Any] = []
-        self.temporaries: set[int] = set()  # Filled by the current statement.
+        self.temporaries: set[int] = set()  # The slots that the current statement has filled.
 
     def __len__(self) -> int:
         return len(self._numbers)
@@ -31,7 +31,7 @@ class Owners:
         return -len(self.borrowed)
 
     def share(self, caller: "Owners", counterparts: Mapping[Any, Any]) -> None:
-        """For a function that is given its caller's slots."""
+        """Use the caller's numbering of slots, in a function that is passed those slots."""
         self._numbers = caller._numbers
         self.borrowed = [counterparts[each] for each in caller.borrowed]
 

@@ -20,10 +20,10 @@ from s2sgrad.backends.llvm.loops import LOOP_COMPILERS
 from s2sgrad.backends.llvm.statements import Statements
 from s2sgrad.backends.llvm.tasks import add_share, launch
 from s2sgrad.backends.llvm.terms import Array, Native, OutsideSubset, Term, values_in, with_values
-from s2sgrad.backends.llvm.utilities import INT32, INT64
+from s2sgrad.backends.llvm.utilities import INT32, INT64, internal_function
 from s2sgrad.core.options import MOST_THREADS
 
-# Takes the statements of a task, the terms that it was handed, and its part. Gives its results.
+# Compiles one part, given its compiler, the captured terms and its number. Gives its results.
 Task = Callable[[Statements, list[Term], Native], list[Term]]
 
 _COMBINATIONS = {"sums": np.add, "maxima": np.maximum, "minima": np.minimum}
@@ -40,7 +40,7 @@ def prange(parts: int, sums: Any = (), maxima: Any = (), minima: Any = ()) -> An
 
 
 def _run_prange(outer: Statements, node: ast.For, name: str, live: Names) -> dict[str, Term]:
-    """Gives the numbers that were combined."""
+    """Compiles the loop, and gives the new value of each number that its parts combine."""
     assert isinstance(node.iter, ast.Call)
     (parts,) = outer.arrays.integers(outer.all(node.iter.args))
     kinds = {
@@ -70,12 +70,12 @@ def _run_prange(outer: Statements, node: ast.For, name: str, live: Names) -> dic
 
     terms = [*(outer.variables[key] for key in captured), *copies]
     totals = [outer.variables[key] for key in numbers]
-    results = _launch(outer, parts, terms, run_part, totals)
+    outcomes = _launch(outer, parts, terms, run_part, totals)
     for array, rows in zip(arrays.values(), copies, strict=True):
         _launch(outer, parts, [outer.arrays.attribute(array, "flat"), rows], _add_share, [])
     return {
-        key: _combined(outer, parts, column, total, kinds[key])
-        for key, column, total in zip(numbers, results, totals, strict=True)
+        key: _combined(outer.bridge, parts, outcomes, k, totals[k], kinds[key])
+        for k, key in enumerate(numbers)
     }
 
 
@@ -88,7 +88,7 @@ def _add_share(inner: Statements, terms: list[Term], part: Native) -> list[Term]
 
 
 def _first_or_zero(bridge: Bridge, part: Native, total: Any) -> Native:
-    """Only the first part goes on from the sum so far."""
+    """What a part's sum starts from: the sum so far for the first part, and zero for others."""
     is_first = cgutils.is_null(bridge.builder, part.value)
     return Native(bridge.builder.select(is_first, total.value, total.value.type(0)), total.type)
 
@@ -102,20 +102,22 @@ def _own_copy(inner: Statements, part: Native, array: Any, rows: Any) -> Array:
     return own
 
 
-def _combined(outer: Statements, parts: Any, column: Any, like: Any, kind: str) -> Native:
-    builder, bridge = outer.builder, outer.bridge
-    combine = _COMBINATIONS[kind]
-    total = cgutils.alloca_once_value(builder, builder.load(column(INT64(0))))
+def _combined(bridge: Bridge, parts: Any, outcomes: Any, k: int, like: Any, kind: str) -> Native:
+    """Combines result `k` of all parts, in order."""
+    builder = bridge.builder
+
+    def result(part: Any) -> Any:
+        return builder.load(cgutils.gep_inbounds(builder, outcomes, part, 2, k))
+
+    total = cgutils.alloca_once_value(builder, result(INT64(0)))
     with cgutils.for_range(builder, parts, start=INT64(1)) as loop:
-        pair = [Native(builder.load(each), like.type) for each in (total, column(loop.index))]
-        builder.store(bridge.cast(bridge.call(combine, pair), like.type), total)
+        pair = [Native(each, like.type) for each in (builder.load(total), result(loop.index))]
+        builder.store(bridge.cast(bridge.call(_COMBINATIONS[kind], pair), like.type), total)
     return Native(builder.load(total), like.type)
 
 
-def _launch(
-    outer: Statements, parts: Any, terms: list[Term], task: Task, totals: list[Any]
-) -> list[Callable[[Any], Any]]:
-    """For each result of the task, gives where each part has left it."""
+def _launch(outer: Statements, parts: Any, terms: list[Term], task: Task, totals: list[Any]) -> Any:
+    """Runs the task once for each part. Gives an array of (status, exception, results)."""
     builder, context = outer.builder, outer.context
     values = list(dict.fromkeys(values_in(tuple(terms))))
     values += [outer.fuel.stop] if outer.fuel else []
@@ -143,24 +145,18 @@ def _launch(
     pass_on_failure(builder, outcomes, parts)
     if outer.fuel:
         outer.fuel.spend(INT64(FULL_TANK // 256))
-    return [
-        lambda part, k=k: cgutils.gep_inbounds(builder, outcomes, part, 2, k)  # type: ignore[misc]
-        for k in range(len(totals))
-    ]
+    return outcomes
 
 
 def _unowned(term: Term) -> Term:
-    """The caller keeps an array alive, and threads would fight over a count of references."""
+    """Drops an array's reference: the caller keeps it alive, and threads would contend for it."""
     return replace(term, owner=None) if isinstance(term, Array) else term
 
 
 def _entry(frame: Frame, layout: Any) -> Any:
     """The C function that a worker calls with the closure and its part."""
-    module = frame.function.module
-    prototype = ir.FunctionType(INT64, [INT64, INT64])
-    function = ir.Function(module, prototype, module.get_unique_name("task"))
-    function.linkage = "internal"
-    builder, (address, part) = ir.IRBuilder(function.append_basic_block()), function.args
+    builder = internal_function(frame.function.module, "task", INT64, [INT64, INT64])
+    address, part = builder.function.args
     closure = builder.load(builder.inttoptr(address, layout.as_pointer()))
     values, outcomes = cgutils.unpack_tuple(builder, closure, 2)
     status, exception, results = (
@@ -169,4 +165,4 @@ def _entry(frame: Frame, layout: Any) -> Any:
     arguments = [part, *cgutils.unpack_tuple(builder, values, len(values.type))]
     builder.store(frame.call(builder, results, exception, arguments), status)
     builder.ret(INT64(0))
-    return function
+    return builder.function

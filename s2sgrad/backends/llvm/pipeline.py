@@ -44,19 +44,11 @@ def kernel(*, fastmath: bool = False, recursive: bool = False) -> Any:
     )
 
 
-class _Library(codegen.JITCodeLibrary):  # type: ignore[misc]
-    """Optimised once. Numba's two earlier rounds clear up code that we do not generate."""
+class Unoptimized(codegen.JITCodeLibrary):  # type: ignore[misc]
+    """A library that is only linked to: it is optimised and emitted as part of its callers."""
 
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
-
-    def _optimize_final_module(self) -> None:
-        passes, pass_builder = self._codegen._module_pass_manager()
-        passes.run(self._final_module, pass_builder)
-
-
-class Unoptimized(_Library):
-    """Only for linking to: it is optimised, and becomes machine code, as part of its callers."""
 
     def _optimize_final_module(self) -> None:
         pass
@@ -81,9 +73,8 @@ class _Pipeline(compiler.Compiler):  # type: ignore[misc]
 
     def _compile_directly(self, function: Any, is_callee: bool) -> Any:
         state, definition = self.state, _definition(function)
-        library = (Unoptimized if is_callee else _Library)(
-            state.targetctx.codegen(), function.__name__
-        )
+        kind = Unoptimized if is_callee else codegen.JITCodeLibrary
+        library = kind(state.targetctx.codegen(), function.__name__)
         descriptor = self._descriptor(function)
         environment = Environment.from_fndesc(descriptor)
         context = state.targetctx.subtarget(environment=environment, fndesc=descriptor)
@@ -96,10 +87,9 @@ class _Pipeline(compiler.Compiler):  # type: ignore[misc]
             if not is_callee:
                 context.create_cpython_wrapper(library, descriptor, environment, None, True)
         if is_callee:
-            # Should Python call it after all, a twin is compiled for that.
-            entry_point = as_builtin(
-                kernel(fastmath="nnan" in state.flags.fastmath.flags)(function)
-            )
+            # A callee has no wrapper. Should Python call it after all, it is compiled again.
+            again = kernel(fastmath="nnan" in state.flags.fastmath.flags)(function)
+            entry_point = as_builtin(again)
         else:
             entry_point = context.get_executable(library, descriptor, environment)
         context.insert_user_function(entry_point, descriptor, [library])
@@ -140,7 +130,7 @@ class _Pipeline(compiler.Compiler):  # type: ignore[misc]
 def _define(
     context: Any, module: Any, descriptor: Any, definition: ast.FunctionDef, namespace: Any
 ) -> None:
-    """Compile the body first, which tells the type of the result, and then Numba's entry to it."""
+    """Compiles the body, which tells the result's type, and then an entry in Numba's convention."""
     kinds = descriptor.argtypes
     frame = Frame(context, module, [context.get_value_type(kind) for kind in kinds])
     parameters = zip(descriptor.args, frame.parameters, kinds, strict=True)

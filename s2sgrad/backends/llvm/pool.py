@@ -142,7 +142,7 @@ def _allocator() -> Any:
 
 
 def install(*, cache: bool) -> None:
-    """From now on, kernels take their large arrays from the pool."""
+    """Have kernels take their large arrays from the pool."""
     hook = symbols.shared_array(ALLOCATOR, 1)
     if not hook[0]:
         pool, eighth = symbols.shared_array("pool", WORDS), physical_memory() // 8
@@ -151,7 +151,7 @@ def install(*, cache: bool) -> None:
 
 
 def _forget() -> None:
-    """Another thread may have been halfway through the lists when the process forked."""
+    """Empties the lists in a forked child, if another thread was changing them at the fork."""
     pool = symbols.shared_array("pool", WORDS)
     if pool[LOCK]:
         pool[LISTS:] = pool[KEPT] = pool[LOCK] = 0

@@ -1,13 +1,14 @@
-"""Ranges that say more about their loop, and sums that say how they may be rewritten.
+"""A range and arithmetic that tell LLVM how it may vectorise a loop.
 
-To Python and to Numba's own front end, the ranges are `range`.
+To Python and to Numba's own front end, `vrange` is `range`.
 """
 
 from typing import Any
 
-from numba.extending import intrinsic, register_jitable
+from numba.extending import register_jitable
 
 from s2sgrad.backends.llvm.formulas import Formula
+from s2sgrad.backends.llvm.utilities import instruction
 
 
 @register_jitable
@@ -19,36 +20,24 @@ def vrange(*bounds: int) -> Any:
     return range(*bounds)
 
 
-@intrinsic
-def add_in_any_order(context: Any, x: Any, y: Any) -> Any:
+@instruction()
+def add_in_any_order(context: Any, builder: Any, x: Any, y: Any) -> Any:
     """`x + y`, flagged so that LLVM may split a running sum across vector lanes."""
-
-    def generate(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
-        return builder.fadd(*operands, flags=("reassoc", "contract"))
-
-    return x(x, x), generate
+    return builder.fadd(x, y, flags=("reassoc", "contract"))
 
 
-@intrinsic
-def unfused_add(context: Any, x: Any, y: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
-        return (Formula(builder, operands[0]) + Formula(builder, operands[1])).value
-
-    return x(x, x), generate
+@instruction()
+def unfused_add(context: Any, builder: Any, x: Any, y: Any) -> Any:
+    """`x + y`, flagged so that LLVM does not fuse it with a product."""
+    return (Formula(builder, x) + Formula(builder, y)).value
 
 
-def _extreme(name: str) -> Any:
-    """NumPy's, but for the sign of zero, in the form that LLVM can reduce across vector lanes."""
-
-    @intrinsic
-    def operation(context: Any, x: Any, y: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
-            first, second = (Formula(builder, each) for each in operands)
-            return first.intrinsic(name, second).value
-
-        return x(x, x), generate
-
-    return operation
+@instruction()
+def maximum_in_any_order(context: Any, builder: Any, x: Any, y: Any) -> Any:
+    """`np.maximum`, but for the sign of zero, in a form that LLVM can reduce across lanes."""
+    return Formula(builder, x).intrinsic("maximum", Formula(builder, y)).value
 
 
-maximum_in_any_order, minimum_in_any_order = _extreme("maximum"), _extreme("minimum")
+@instruction()
+def minimum_in_any_order(context: Any, builder: Any, x: Any, y: Any) -> Any:
+    return Formula(builder, x).intrinsic("minimum", Formula(builder, y)).value

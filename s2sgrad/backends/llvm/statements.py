@@ -63,7 +63,7 @@ class Statements(Expressions):
                 raise OutsideSubset("a variable that holds a tuple of more than numbers")
         self.owners.hand_over(moves, [slot for slot in dying if slot is not None])
 
-    # Simple statements give what they assign.
+    # The method for a simple statement returns the variables that it assigns.
 
     def run_pass(self, node: ast.Pass, live: Names) -> None:
         pass
@@ -113,7 +113,7 @@ class Statements(Expressions):
         builder.ret(INT32(0))
 
     def run_assert(self, node: ast.Assert, live: Names) -> None:
-        """One on the size of an axis also makes that a constant, which LLVM can index with."""
+        """An assertion on the size of an axis also makes that size a constant, for LLVM."""
         with self.builder.if_then(self.builder.not_(self.truth(self.visit(node.test))), False):
             self.context.call_conv.return_user_exc(self.builder, AssertionError)
         match node.test:

@@ -8,10 +8,9 @@ from typing import Any
 
 import numpy as np
 from llvmlite import binding, ir
-from numba.core import cgutils
 from numba.extending import get_cython_function_address
 
-from s2sgrad.backends.llvm.utilities import INT64, POINTER
+from s2sgrad.backends.llvm.utilities import INT64, POINTER, call_external
 
 PREFIX = "s2sgrad:"
 
@@ -44,15 +43,14 @@ def shared_words(builder: Any, name: str, count: int) -> Any:
 
 
 def shared_array(name: str, count: int) -> Any:
-    """The same, for Python."""
+    """The integers of `shared_words`, as a NumPy array."""
     words = (ctypes.c_int64 * count).from_address(link(f"{PREFIX}words {name} {count}"))
     return np.ctypeslib.as_array(words)
 
 
 def _call(builder: Any, description: str, result: Any, arguments: Any) -> Any:
     link(name := PREFIX + description)
-    prototype = ir.FunctionType(result, [each.type for each in arguments])
-    return builder.call(cgutils.get_or_insert_function(builder.module, prototype, name), arguments)
+    return call_external(builder, name, result, arguments)
 
 
 def _variable(builder: Any, description: str) -> Any:

@@ -10,7 +10,13 @@ from numba.extending import intrinsic
 from numba.np.arrayobj import populate_array
 
 from s2sgrad.backends.llvm import symbols
-from s2sgrad.backends.llvm.utilities import INT64, VOID, call_external
+from s2sgrad.backends.llvm.utilities import (
+    INT64,
+    VOID,
+    call_external,
+    instruction,
+    internal_function,
+)
 
 _WORDS = types.Array(types.int64, 1, "C")
 _ORDER = "seq_cst"
@@ -19,6 +25,10 @@ _ORDER = "seq_cst"
 def _as_words(context: Any, builder: Any, data: Any) -> Any:
     array = context.make_array(_WORDS)(context, builder)
     return populate_array(array, data, [INT64(2**32)], [INT64(8)], 8, None)._getvalue()
+
+
+def _word(context: Any, builder: Any, words: Any, position: Any) -> Any:
+    return builder.gep(context.make_array(_WORDS)(context, builder, words).data, [position])
 
 
 @intrinsic(prefer_literal=True)
@@ -30,58 +40,35 @@ def shared_words(context: Any, name: Any, count: Any) -> Any:
     return _WORDS(name, count), generate
 
 
-@intrinsic
-def words_at(context: Any, address: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
-        return _as_words(context, builder, builder.inttoptr(operands[0], INT64.as_pointer()))
-
-    return _WORDS(types.int64), generate
+@instruction(_WORDS(types.int64))
+def words_at(context: Any, builder: Any, address: Any) -> Any:
+    return _as_words(context, builder, builder.inttoptr(address, INT64.as_pointer()))
 
 
-def _word(context: Any, builder: Any, words: Any, position: Any) -> Any:
-    return builder.gep(context.make_array(_WORDS)(context, builder, words).data, [position])
+@instruction(types.int64(_WORDS, types.int64))
+def read(context: Any, builder: Any, words: Any, position: Any) -> Any:
+    """Loads a word atomically."""
+    return builder.load_atomic(_word(context, builder, words, position), _ORDER, 8)
 
 
-@intrinsic
-def read(context: Any, words: Any, position: Any) -> Any:
-    """Atomic, as are `swap` and `replace`."""
-
-    def generate(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
-        return builder.load_atomic(_word(context, builder, *operands), _ORDER, 8)
-
-    return types.int64(words, types.int64), generate
+@instruction(types.int64(_WORDS, types.int64, types.int64))
+def swap(context: Any, builder: Any, words: Any, position: Any, new: Any) -> Any:
+    """Stores a word atomically, and gives its old value."""
+    return builder.atomic_rmw("xchg", _word(context, builder, words, position), new, _ORDER)
 
 
-@intrinsic
-def swap(context: Any, words: Any, position: Any, new: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
-        word = _word(context, builder, *operands[:2])
-        return builder.atomic_rmw("xchg", word, operands[2], _ORDER)
-
-    return types.int64(words, types.int64, types.int64), generate
+@instruction(types.boolean(_WORDS, types.int64, types.int64, types.int64))
+def replace(context: Any, builder: Any, words: Any, position: Any, old: Any, new: Any) -> Any:
+    """Compare-and-swap: stores `new` if the word is `old`, and says whether it did."""
+    outcome = builder.cmpxchg(_word(context, builder, words, position), old, new, _ORDER)
+    return builder.extract_value(outcome, 1)
 
 
-@intrinsic
-def replace(context: Any, words: Any, position: Any, old: Any, new: Any) -> Any:
-    """Whether the word was `old`, and so is now `new`."""
-
-    def generate(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
-        word = _word(context, builder, *operands[:2])
-        return builder.extract_value(builder.cmpxchg(word, *operands[2:], _ORDER), 1)
-
-    return types.boolean(words, *[types.int64] * 3), generate
-
-
-@intrinsic
-def pause(context: Any) -> Any:
+@instruction(types.void())
+def pause(context: Any, builder: Any) -> None:
     """Tells the processor that this thread is only waiting."""
-
-    def generate(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
-        if platform.machine().lower() in ("x86_64", "amd64"):
-            call_external(builder, "llvm.x86.sse2.pause", VOID, [])
-        return context.get_dummy_value()
-
-    return types.void(), generate
+    if platform.machine().lower() in ("x86_64", "amd64"):
+        call_external(builder, "llvm.x86.sse2.pause", VOID, [])
 
 
 @intrinsic(prefer_literal=True)
@@ -109,15 +96,12 @@ def address_of(context: Any, kernel: Any) -> Any:
     compiled = dispatcher.overloads[kinds]
 
     def generate(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
-        module, prototype = builder.module, ir.FunctionType(INT64, [INT64] * len(kinds))
-        function = ir.Function(module, prototype, module.get_unique_name("callback"))
-        function.linkage = "internal"
-        inside = ir.IRBuilder(function.append_basic_block())
+        inside = internal_function(builder.module, "callback", INT64, [INT64] * len(kinds))
         context.add_linking_libs([compiled.library])
         _, result = context.call_internal_no_propagate(
-            inside, compiled.fndesc, compiled.signature, function.args
+            inside, compiled.fndesc, compiled.signature, inside.function.args
         )
         inside.ret(result)
-        return builder.ptrtoint(function, INT64)
+        return builder.ptrtoint(inside.function, INT64)
 
     return types.int64(kernel), generate

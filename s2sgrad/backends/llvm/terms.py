@@ -8,7 +8,7 @@ from llvmlite import ir
 from numba import types
 
 
-class OutsideSubset(Exception):  # noqa: N818 - the function is fine, and takes the long way
+class OutsideSubset(Exception):  # noqa: N818 - no error: Numba compiles the function
     """The function needs Numba's own front end."""
 
 
@@ -23,7 +23,7 @@ class Native:
 
 @dataclass(frozen=True)
 class Array:
-    """Its memory is kept alive by the reference in the slot `owner`, or else by the caller."""
+    """An array, kept alive by the reference in the slot `owner`, or else by the caller."""
 
     data: Any
     shape: tuple[Any, ...]
@@ -63,12 +63,12 @@ Term = Native | Array | Static | tuple[Any, ...]
 
 
 def values_in(term: Term) -> list[Any]:
-    """What has to be handed to another function. A constant stays one."""
+    """The LLVM values of a term that have to be passed to another function: all but constants."""
     if isinstance(term, tuple):
         return [value for each in term for value in values_in(each)]
-    values = (
-        term.fields if isinstance(term, Array) else [term.value] if isinstance(term, Native) else []
-    )
+    if isinstance(term, Static):
+        return []
+    values = term.fields if isinstance(term, Array) else [term.value]
     return [each for each in values if not isinstance(each, ir.Constant)]
 
 

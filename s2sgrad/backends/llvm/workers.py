@@ -30,7 +30,7 @@ def hire(threads: int, *, cache: bool) -> None:
 
 
 def _dismiss() -> None:
-    """A forked child has no workers, until it loads a kernel and hires its own."""
+    """Forgets the workers in a forked child, which starts its own when it loads a kernel."""
     global _hiring
     words, _hiring = symbols.shared_array("workers", WORDS), threading.Lock()
     words[:BELL] = words[SPACING:] = 0

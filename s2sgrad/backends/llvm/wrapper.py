@@ -143,7 +143,7 @@ class _Wrapper:
             Arrays(self.bridge).copy_into(buffer, result)
 
     def boxed(self, term: Term, written: list[tuple[Any, Any]]) -> Any:
-        """An argument that was written in place is given back as it is."""
+        """A result as a Python object. An argument that was written in place keeps its own."""
         builder, found = self.builder, POINTER(None)
         for argument, box in written:
             if isinstance(term, Array) and term.type == argument.type:
@@ -158,7 +158,7 @@ class _Wrapper:
         return builder.load(result)
 
     def is_suspect(self, term: Term) -> Any:
-        """Whether it holds NaN or inf."""
+        """Whether a result holds NaN or inf."""
         builder = self.builder
         assert isinstance(term, Array | Native)
         if not isinstance(term.dtype if isinstance(term, Array) else term.type, types.Float):

@@ -47,7 +47,7 @@ def _normalized(source: str) -> str:
 
 
 def literal(constant: Const, target: str, typed: bool) -> Expression:
-    """`typed`: no operand beside it gives it a NumPy type, as CPython would need."""
+    """A constant. `typed`: in CPython it needs a NumPy type, as no other operand gives it one."""
     number, dtype = constant.number, constant.dtype
     text = repr(number)
     if isinstance(number, float) and not math.isfinite(number):
@@ -57,7 +57,7 @@ def literal(constant: Const, target: str, typed: bool) -> Expression:
 
 
 def negation(condition: Expression, is_ordered: bool) -> Expression:
-    """`is_ordered`: a comparison in the condition has no NaN to fear."""
+    """`not condition`. `is_ordered`: no NaN is compared, so `<` may become `>=`."""
     node = ast.parse(condition.text, mode="eval").body
     if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not):
         return Expression(ast.unparse(node.operand), condition.variables)

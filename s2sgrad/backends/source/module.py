@@ -29,7 +29,7 @@ class Module:
     has_threads: bool = False
     grows_arrays: bool = False  # Whether a tape or a list's buffer may be reallocated.
     may_repeat: bool = False  # Whether calls to Python may have to be given the same answers again.
-    memory: MemoryUse = field(default_factory=MemoryUse)  # Of the first function.
+    memory: MemoryUse = field(default_factory=MemoryUse)  # How the first function uses it.
     needs_guards: bool = False  # Whether zero times infinity could arise in a derivative.
 
 

@@ -61,7 +61,7 @@ class FunctionWriter:
         return [f"def {name}({', '.join(names)}):", *self.lines]
 
     def state_sizes(self, parameter: Value, name: str) -> None:
-        """Those that strides depend on."""
+        """Asserts the known sizes of a parameter that its strides depend on."""
         for axis, length in enumerate(parameter.type.sizes if self.target == "cpu" else ()):
             if axis and length is not None and self.uses[parameter]:
                 self.line(f"assert {name}.shape[{axis}] == {length}")
@@ -133,8 +133,10 @@ class FunctionWriter:
                 self.line(f"{name} = {self.waiting.pop(value)}", value.op)
 
     def live_after(self, op: Op) -> Live:
-        counters = [loop.blocks[0].parameters[0] for loop in self.loops if loop.primitive is FOR]
-        return self.liveness.after[op].union(counters)
+        return self.liveness.after[op].union(self.counters())
+
+    def counters(self) -> list[Value]:
+        return [loop.blocks[0].parameters[0] for loop in self.loops if loop.primitive is FOR]
 
     def move(self, names: Sequence[str], values: Sequence[Value]) -> None:
         """Assign all at once. Separate statements do, unless one overwrites what another reads."""
@@ -173,8 +175,8 @@ class FunctionWriter:
 
     def spelled(self, op: Op) -> Expression:
         template = self.template(op)
-        slots = dict.fromkeys(slots_in(template))
-        expression = fill(template, {k: self.operand(op, k) for k in slots})
+        slots, typed = dict.fromkeys(slots_in(template)), op.primitive.needs_typed_constants
+        expression = fill(template, {k: self.take(op.operands[k], typed) for k in slots})
         if op.primitive.writes_in_place or op.primitive.changes_memory:
             self.flush((), memory=True)
         return expression
@@ -205,15 +207,11 @@ class FunctionWriter:
             self.variables.put(result, name)
             self.line(expressions.assignment(name, expression, bool(result.rank)), op)
 
-    def operand(self, op: Op, position: int) -> Expression:
-        return self.take(op.operands[position], op.primitive.needs_typed_constants)
-
     def is_offset(self, value: Value) -> bool:
         assert value.op is not None
         variables = [each for each in value.op.operands if not isinstance(each, Const)]
-        counters = [loop.blocks[0].parameters[0] for loop in self.loops if loop.primitive is FOR]
         is_plain = value.affine is not None and not value.name and len(variables) == 1
-        return is_plain and variables[0] in counters
+        return is_plain and variables[0] in self.counters()
 
     def can_wait(self, value: Value, expression: Expression) -> bool:
         is_single = self.uses[value] == 1 and value not in self.used_elsewhere
@@ -274,13 +272,11 @@ class FunctionWriter:
         self.move(names, inputs(op))
         for parameter, name in zip(carried(op), names, strict=True):
             variables.put(parameter, name)
+        self.loops.append(op)
         if op.primitive is FOR:
             counter = body.parameters[0]
             name = variables.choose(counter, counter.name.strip("_") or "step", live, taken=taken)
-            variables.put(counter, name)
-        self.loops.append(op)
-        if op.primitive is FOR:
-            self.count(op, name, bounds, names)
+            self.count(op, variables.put(counter, name), bounds, names)
         else:
             self.body(f"while {names[0]}:", body, names)
         self.loops.pop()
@@ -314,12 +310,8 @@ class FunctionWriter:
             if value.block is block:
                 self.variables.wished[value] = name
         with self.indented(header):
-            if (
-                self.floor
-                and self.loops
-                and block is self.loops[-1].blocks[0]
-                and _may_be_long(self.loops[-1])
-            ):
+            is_pass = bool(self.loops) and block is self.loops[-1].blocks[0]
+            if self.floor and is_pass and _may_be_long(self.loops[-1]):
                 self.line("keep_watch()")
             self.block(block)
             self.move(names, block.yields)
@@ -343,11 +335,12 @@ class FunctionWriter:
         for result in op.results:
             name = self.variables.choose(result, result.name, self.live_after(op), taken=names)
             names.append(self.variables.put(result, name))
-        self.line(f"{', '.join(names)}{' = ' * bool(names)}{function}({arguments})")
+        call = f"{function}({arguments})"
+        self.line(f"{', '.join(names)} = {call}" if names else call)
 
 
 def _may_be_long(loop: Op) -> bool:
-    """An innermost loop over the elements of an array is short enough, and should stay a vector."""
+    """False for an innermost loop over an array, which is short and should stay vectorised."""
     ops = list(loop.blocks[0].walk())
     has_elements = any(each.rank for op in ops for each in op.operands)
     return loop.primitive is not FOR or not has_elements or any(op.primitive in LOOPS for op in ops)

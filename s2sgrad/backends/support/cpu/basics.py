@@ -18,6 +18,7 @@ from s2sgrad.backends.llvm.ranges import (
     unfused_add,
     vrange,
 )
+from s2sgrad.backends.llvm.utilities import instruction
 
 __all__ = [
     "add_in_any_order",
@@ -46,51 +47,38 @@ __all__ = [
 
 @kernel()
 def threads_for(most: int, shares: float) -> int:
-    """How many threads to use, for work that is worth that many."""
+    """How many threads to use, up to `most`, for work that is worth `shares` of them."""
     return max(int(min(shares, float(most))), 1)
 
 
-def _guarded(divides: bool) -> Any:
-    @intrinsic
-    def operation(context: Any, x: Any, y: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
-            x, y = operands
-            vanishing = [(x, 0.0), *([(y, math.inf), (y, -math.inf)] if divides else [(y, 0.0)])]
-            result = builder.fdiv(x, y) if divides else builder.fmul(x, y)
-            for operand, special in vanishing:
-                is_special = builder.fcmp_ordered("==", operand, x.type(special))
-                result = builder.select(is_special, x.type(0.0), result)
-            return result
-
-        return x(x, x), generate
-
-    return operation
+def _zero_where(builder: Any, result: Any, *cases: tuple[Any, float]) -> Any:
+    """`result`, or zero if any of the operands equals the number beside it."""
+    for operand, number in cases:
+        is_case = builder.fcmp_ordered("==", operand, result.type(number))
+        result = builder.select(is_case, result.type(0.0), result)
+    return result
 
 
-scale, unscale = _guarded(divides=False), _guarded(divides=True)
+@instruction()
+def scale(context: Any, builder: Any, x: Any, y: Any) -> Any:
+    return _zero_where(builder, builder.fmul(x, y), (x, 0.0), (y, 0.0))
 
 
-def _wrapping(instruction: str) -> Any:
-    @intrinsic
-    def operation(context: Any, x: Any, y: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
-            return getattr(builder, instruction)(*operands)
-
-        return types.int64(types.int64, types.int64), generate
-
-    return operation
+@instruction()
+def unscale(context: Any, builder: Any, x: Any, y: Any) -> Any:
+    return _zero_where(builder, builder.fdiv(x, y), (x, 0.0), (y, math.inf), (y, -math.inf))
 
 
-wrapping_add, wrapping_subtract, wrapping_multiply = map(_wrapping, ("add", "sub", "mul"))
+_on_integers = instruction(types.int64(types.int64, types.int64))
+wrapping_add = _on_integers(lambda _, builder, x, y: builder.add(x, y))
+wrapping_subtract = _on_integers(lambda _, builder, x, y: builder.sub(x, y))
+wrapping_multiply = _on_integers(lambda _, builder, x, y: builder.mul(x, y))
 
 
-def _overflow_test(instruction: str) -> Any:
-    @intrinsic
-    def fits(context: Any, x: Any, y: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
-            return builder.not_(builder.extract_value(getattr(builder, instruction)(*operands), 1))
-
-        return types.boolean(types.int64, types.int64), generate
+def _overflow_test(name: str) -> Any:
+    @instruction(types.boolean(types.int64, types.int64))
+    def fits(context: Any, builder: Any, x: Any, y: Any) -> Any:
+        return builder.not_(builder.extract_value(getattr(builder, name)(x, y), 1))
 
     return fits
 
@@ -112,7 +100,7 @@ def power_fits(base: int, exponent: int) -> bool:
 
 @kernel()
 def wrapping_power(base: int, exponent: int) -> int:
-    """Numba's own integer power goes through floats for a large exponent."""
+    """`base**exponent` modulo 2**64. Numba's own goes through floats for a large exponent."""
     power, square, bits = np.int64(1), np.int64(base), np.int64(exponent)
     while bits > 0:
         if bits & 1:
@@ -131,7 +119,7 @@ def grow(tape: Any, capacity: int) -> Any:
 
 @intrinsic
 def _copy_memory(context: Any, target: Any, source: Any) -> Any:
-    """Numba's slice assignment would take longer to compile than most kernels."""
+    """`memcpy`, since Numba's slice assignment takes longer to compile than most kernels."""
 
     def generate(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
         new, old = (context.make_array(source)(context, builder, each) for each in operands)

@@ -10,7 +10,7 @@ import numpy as np
 from s2sgrad.backends.llvm.parallel import prange
 from s2sgrad.backends.llvm.pipeline import kernel as compiled
 from s2sgrad.backends.llvm.ranges import vrange
-from s2sgrad.backends.support.cpu.basics import scale
+from s2sgrad.backends.support.cpu.basics import scale, threads_for
 from s2sgrad.backends.support.cpu.products import BAND, SMALLEST_SHARE, multiply_matrices
 from s2sgrad.backends.support.cpu.tiles import DEPTH, fill_panel, multiply_windows, panel_for
 
@@ -27,7 +27,7 @@ def convolution_outputs(
     rows, columns = _positions(inputs, corners, offsets)
     outputs = np.empty((len(inputs), len(corners), kernel.shape[2]), inputs.dtype)
     x, w, y = _as_matrices(inputs, kernel, outputs)
-    parts = _parts(y.size * len(w), threads)
+    parts = threads_for(threads, y.size * len(w) / SMALLEST_SHARE)
     for part in prange(parts):
         start, stop = len(y) * part // parts, len(y) * (part + 1) // parts
         _multiply(y[start:stop], x, rows[start:stop], columns, w[:])
@@ -43,7 +43,7 @@ def convolution_kernel(
     rows, columns = _positions(inputs, corners, offsets)
     kernel = np.zeros((len(offsets), inputs.shape[2], outputs.shape[2]), inputs.dtype)
     x, w, y = _as_matrices(inputs, kernel, outputs)
-    parts = _parts(y.size * len(w), threads)
+    parts = threads_for(threads, y.size * len(w) / SMALLEST_SHARE)
     shares = np.empty((parts, len(w), w.shape[1]), w.dtype)
     for part in prange(parts):
         start, stop = len(y) * part // parts, len(y) * (part + 1) // parts
@@ -66,10 +66,8 @@ def convolution_inputs(
     rows, columns = _positions(inputs, corners, offsets)
     x, w, y = _as_matrices(inputs, kernel, outputs)
     # Windows overlap, so a thread takes whole examples.
-    parts, height = (
-        _parts(y.size * len(w), min(threads, batch)),
-        WINDOWS_AT_ONCE // (len(w) + 1) + 1,
-    )
+    parts = threads_for(min(threads, batch), y.size * len(w) / SMALLEST_SHARE)
+    height = WINDOWS_AT_ONCE // (len(w) + 1) + 1
     blocks = np.empty((parts, height, len(w)), w.dtype)
     for part in prange(parts):
         first, last = batch * part // parts, batch * (part + 1) // parts
@@ -114,13 +112,8 @@ def _as_matrices(inputs: Any, kernel: Any, outputs: Any) -> Any:
 
 
 @compiled()
-def _parts(work: int, most: int) -> int:
-    return max(1, min(most, work // SMALLEST_SHARE))
-
-
-@compiled()
 def _clear(x: Any, start: int, stop: int) -> int:
-    """Clearing just ahead of the sums finds the memory in the cache."""
+    """Zeroes `x[start:stop]`. Called just ahead of the sums, it leaves that in the cache."""
     for i in vrange(start, stop):
         x[i] = 0
     return stop

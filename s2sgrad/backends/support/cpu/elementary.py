@@ -3,7 +3,6 @@
 Each reduces its argument to a short interval and sums a Taylor series there.
 """
 
-import functools
 import math
 from collections.abc import Callable
 from fractions import Fraction
@@ -11,11 +10,9 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
 
 from s2sgrad.backends.llvm.formulas import Formula, vector_unit
-from s2sgrad.backends.llvm.utilities import BIT, call_external, keep_for_vectorizer
+from s2sgrad.backends.llvm.utilities import BIT, call_external, instruction, keep_for_vectorizer
 
 __all__ = [
     "cos",
@@ -72,13 +69,13 @@ def _reduced(x: Formula, period: Fraction, pieces: int) -> tuple[Formula, Formul
 
 
 def _small_expm1(r: Formula) -> Formula:
-    """For |r| <= ln(2) / 2."""
+    """exp(r) - 1, for |r| <= ln(2) / 2."""
     series = [1 / math.factorial(k) for k in range(2, _by_precision(r, 8, 14))]
     return (r * r).fma(r.polynomial(series), r)
 
 
 def _times_power_of_two(x: Formula, n: Formula) -> Formula:
-    """In two steps, since 2 ** n itself may be out of range."""
+    """x * 2 ** n, in two steps, since 2 ** n itself may be out of range."""
     limits = np.finfo(x.dtype)
     biased = n + 2 * (limits.maxexp - 1)
     half = biased >> 1
@@ -100,7 +97,7 @@ def _exp2(x: Formula) -> Formula:
 
 
 def _moderate_expm1(x: Formula) -> Formula:
-    """For |x| <= 40."""
+    """exp(x) - 1, for |x| <= 40."""
     (r, n), limits = _reduced(x, _LN2, 2), np.finfo(x.dtype)
     power = x.with_bits(n + (limits.maxexp - 1) << limits.nmant)
     return _small_expm1(r).fma(power, power - 1)
@@ -167,9 +164,11 @@ def _log1p(x: Formula) -> Formula:
     return _log(rounded, (x - (rounded - 1)) / rounded).where(x.equals(0), x)
 
 
-def _logaddexp(x: Formula, y: Formula) -> Formula:
+@instruction()
+def logaddexp(context: Any, builder: Any, first: Any, second: Any) -> Any:
+    x, y = Formula(builder, first), Formula(builder, second)
     gap = (x - y).where(x.equals(y), 0)
-    return x.where(x < y, y) + _log1p(_exp(-abs(gap)))
+    return (x.where(x < y, y) + _log1p(_exp(-abs(gap)))).value
 
 
 # Circular functions
@@ -202,9 +201,9 @@ def _tan(x: Formula) -> Formula:
 
 
 def _periodic(near: Callable[[Formula], Formula], far: Callable[[Formula], Formula]) -> Any:
-    """Three pieces of pi go only so far, and beyond that the C library takes over.
+    """`near(x)`, or the C library's `far(x)` where x is too large to reduce by three pieces of pi.
 
-    That needs a branch. So this is a function, and LLVM is given vector versions to call.
+    That choice needs a branch, so the code is a function, with vector variants for LLVM to call.
     """
 
     def define(function: Any) -> None:
@@ -226,23 +225,13 @@ def _periodic(near: Callable[[Formula], Formula], far: Callable[[Formula], Formu
     return formula
 
 
-def _intrinsic(formula: Callable[..., Formula]) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
-        values = [builder.extract_value(operands[0], k) for k in range(len(signature.args[0]))]
-        return formula(*map(functools.partial(Formula, builder), values)).value
-
-    @intrinsic
-    def function(context: Any, *operands: Any) -> Any:
-        kind = types.unliteral(operands[0])
-        return kind(types.StarArgTuple.from_types([kind] * len(operands))), generate
-
-    return function
+def _intrinsic(formula: Callable[[Formula], Formula]) -> Any:
+    return instruction()(lambda _, builder, x: formula(Formula(builder, x)).value)
 
 
 exp, exp2, expm1, expit = map(_intrinsic, (_exp, _exp2, _expm1, _expit))
 sinh, cosh, tanh = map(_intrinsic, (_sinh, _cosh, _tanh))
-log, logaddexp = _intrinsic(_log), _intrinsic(_logaddexp)
-log2, log1p = map(_intrinsic, (_log2, _log1p))
+log, log2, log1p = map(_intrinsic, (_log, _log2, _log1p))
 sin = _intrinsic(_periodic(_sin, lambda x: x.intrinsic("sin")))
 cos = _intrinsic(_periodic(_cos, lambda x: x.intrinsic("cos")))
 tan = _intrinsic(_periodic(_tan, lambda x: x.intrinsic("sin") / x.intrinsic("cos")))

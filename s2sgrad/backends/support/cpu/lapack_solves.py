@@ -103,9 +103,8 @@ def band_solve(b: Any, factors: Any, above: int, transposed: bool) -> Any:
     for j in range(n):
         pivots[j] = factors[j, width - 1] + 1
     if n:
-        gbtrs(
-            TRANSPOSE if transposed else NO, n, below, above, len(x), factors, width, pivots, x, n
-        )
+        mode = TRANSPOSE if transposed else NO
+        gbtrs(mode, n, below, above, len(x), factors, width, pivots, x, n)
     return flipped(x)
 
 

@@ -1,11 +1,10 @@
 """The orthogonal decompositions of `primitives.linalg.routines`, which says what each gives."""
 
-import math
 from typing import Any
 
 import numpy as np
 
-from s2sgrad.backends.support.cpu.basics import kernel
+from s2sgrad.backends.support.cpu.basics import all_finite, kernel
 from s2sgrad.backends.support.cpu.fortran import fill, flip_into, flipped, letters, routine
 
 __all__ = [
@@ -37,19 +36,11 @@ def householder_basis(a: Any, columns: int) -> Any:
 
 
 @kernel()
-def _is_finite(a: Any) -> bool:
-    """LAPACK may never return from a matrix that is not."""
-    is_finite = True
-    for k in range(a.size):
-        is_finite &= math.isfinite(a.flat[k])
-    return is_finite
-
-
-@kernel()
 def _eigh(a: Any, job: Any, part: Any, by_mrrr: bool) -> tuple[Any, Any]:
     """The values, and the vectors as rows."""
     n, copy = len(a), flipped(a)
-    values, vectors, failed = np.empty(n), copy, not _is_finite(a)
+    # LAPACK may never return from a matrix that holds NaN or inf.
+    values, vectors, failed = np.empty(n), copy, not all_finite(copy)
     work = np.empty(1 + BLOCK * n + (2 * n * n if job == VECTORS else 0))
     integers = np.empty(3 + 10 * n, np.int32)
     room, places = len(work), len(integers)
@@ -91,14 +82,14 @@ def symmetric_system(a: Any, lower: bool, by_mrrr: bool) -> Any:
 def _svd(a: Any, job: Any) -> tuple[Any, Any, Any]:
     """The transpose of U, the values, and V."""
     m, n = a.shape
-    k = min(m, n)
+    k, copy = min(m, n), flipped(a)
     kept = k if job == THIN else 1
     lefts, rights = m if job == ALL else kept, n if job == ALL else kept
     u, s, v = np.empty((lefts, m)), np.empty(k), np.empty((n, rights))
     work = np.empty(BLOCK * (m + n) + (0 if job == NONE else 4 * k * k))
-    integers, failed = np.empty(8 * k, np.int32), not _is_finite(a)
+    integers, failed = np.empty(8 * k, np.int32), not all_finite(copy)
     if k and not failed:
-        failed = gesdd(job, m, n, flipped(a), m, s, u, m, v, rights, work, len(work), integers) != 0
+        failed = gesdd(job, m, n, copy, m, s, u, m, v, rights, work, len(work), integers) != 0
     if failed:
         fill(u, np.nan)
         fill(s, np.nan)

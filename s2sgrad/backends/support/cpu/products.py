@@ -8,12 +8,12 @@ from typing import Any
 
 from s2sgrad.backends.llvm.parallel import prange
 from s2sgrad.backends.llvm.pipeline import kernel
-from s2sgrad.backends.support.cpu.blas import blas_product
+from s2sgrad.backends.support.cpu.fortran import blas_product
 from s2sgrad.backends.support.cpu.tiles import DEPTH, ROWS, fill_panel, multiply_panel, panel_for
 
 __all__ = ["multiply_matrices", "multiply_matrices_in_parallel"]
 
-SMALLEST_FOR_BLAS = 1024  # In each of the three sizes.
+SMALLEST_FOR_BLAS = 1024  # BLAS takes a product if all three sizes are at least this.
 BAND = 86 * ROWS  # The rows of the left factor that stay in the second cache.
 SMALLEST_SHARE = 2**17  # Multiply-adds that are worth a thread.
 
@@ -40,7 +40,7 @@ def _share_out(out: Any, left: Any, right: Any, adds: bool, threads: int) -> Non
     width = panel_for(out).shape[1]
     tiles, panels = (rows + ROWS - 1) // ROWS, (columns + width - 1) // width
     parts = max(1, min(min(threads, max(tiles, panels)), out.size * depth // SMALLEST_SHARE))
-    # Threads that share a panel each fill their own copy, which takes few rows to notice.
+    # Split by rows, each thread fills its own copy of each panel: costly if rows are few.
     by_columns = rows < 64 * parts and (panels % parts == 0 or panels > tiles)
     for part in prange(parts):
         if by_columns:

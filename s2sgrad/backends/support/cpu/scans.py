@@ -10,7 +10,7 @@ __all__ = ["linear_recurrence", "pairwise_sum", "products_before", "running_sum"
 
 
 @kernel()
-def lanes(array: Any, axis: int) -> Any:
+def around_axis(array: Any, axis: int) -> Any:
     """A view with three axes: those before `axis`, that one, and those after it."""
     outer = inner = 1
     for k in range(array.ndim):
@@ -22,7 +22,7 @@ def lanes(array: Any, axis: int) -> Any:
 @kernel()
 def running_sum(array: Any, axis: int, reverse: bool) -> Any:
     result = np.empty(array.shape, array.dtype)
-    x, y = lanes(array, axis), lanes(result, axis)
+    x, y = around_axis(array, axis), around_axis(result, axis)
     outer, length, inner = x.shape
     for i in range(outer):
         for k in range(inner):
@@ -37,7 +37,7 @@ def running_sum(array: Any, axis: int, reverse: bool) -> Any:
 @kernel()
 def products_before(array: Any, axis: int, reverse: bool) -> Any:
     result = np.empty(array.shape, array.dtype)
-    x, y = lanes(array, axis), lanes(result, axis)
+    x, y = around_axis(array, axis), around_axis(result, axis)
     outer, length, inner = x.shape
     for i in range(outer):
         for k in range(inner):
@@ -52,7 +52,7 @@ def products_before(array: Any, axis: int, reverse: bool) -> Any:
 @kernel()
 def linear_recurrence(factors: Any, terms: Any, axis: int, reverse: bool) -> Any:
     result = np.empty(terms.shape, terms.dtype)
-    a, b, y = lanes(factors, axis), lanes(terms, axis), lanes(result, axis)
+    a, b, y = around_axis(factors, axis), around_axis(terms, axis), around_axis(result, axis)
     outer, length, inner = y.shape
     for i in range(outer):
         for k in range(inner):
@@ -66,7 +66,7 @@ def linear_recurrence(factors: Any, terms: Any, axis: int, reverse: bool) -> Any
 
 @kernel()
 def _sum_of_run(x: Any, start: int, stop: int) -> Any:
-    """Eight partial sums, and then the terms that are left over."""
+    """Sums `x[start:stop]` as NumPy does: in eight partial sums, and then the terms left over."""
     total, rest = x.dtype.type(0), start
     if stop - start >= 8:
         rest = stop - (stop - start) % 8
@@ -83,7 +83,7 @@ def _sum_of_run(x: Any, start: int, stop: int) -> Any:
 
 @kernel()
 def pairwise_sum(array: Any) -> Any:
-    """Halves are split off until at most 128 terms are left."""
+    """The sum in NumPy's order, which halves each run until it has at most 128 terms."""
     x = array.reshape(array.size)
     if len(x) <= 128:
         return _sum_of_run(x, 0, len(x))

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from s2sgrad.backends.support.cpu.basics import kernel
-from s2sgrad.backends.support.cpu.scans import lanes
+from s2sgrad.backends.support.cpu.scans import around_axis
 
 __all__ = ["ranked", "stable_argsort"]
 
@@ -16,19 +16,19 @@ __all__ = ["ranked", "stable_argsort"]
 @kernel()
 def stable_argsort(array: Any, axis: int) -> Any:
     result = np.empty(array.shape, np.int64)
-    _rank_lanes(lanes(array, axis), lanes(result, axis), False)
+    _rank(around_axis(array, axis), around_axis(result, axis), False)
     return result
 
 
 @kernel()
 def ranked(array: Any, ranks: Any, axis: int) -> Any:
     result = ranks.copy()
-    _rank_lanes(lanes(array, axis), lanes(result, axis), True)
+    _rank(around_axis(array, axis), around_axis(result, axis), True)
     return result
 
 
 @kernel()
-def _rank_lanes(x: Any, y: Any, holds_ranks: bool) -> None:
+def _rank(x: Any, y: Any, holds_ranks: bool) -> None:
     """Fills `y` with positions in `x`: for the ranks that it holds, or else for all in order."""
     outer, length, inner = x.shape
     keys, places = np.empty(length, x.dtype), np.empty(length, np.int64)

@@ -12,7 +12,7 @@ from numba.extending import intrinsic
 from s2sgrad.backends.llvm.bridge import Bridge, bridged
 from s2sgrad.backends.llvm.formulas import type_suffix, vector_unit
 from s2sgrad.backends.llvm.terms import Array
-from s2sgrad.backends.llvm.utilities import INT32, INT64, VOID, call_external
+from s2sgrad.backends.llvm.utilities import INT32, INT64, VOID, call_external, extreme
 
 __all__: list[str] = []
 
@@ -54,11 +54,8 @@ class _Vectors:
             "<", positions, self.splat(self.builder.trunc(count, INT32))
         )
 
-    def least(self, x: Any, y: Any) -> Any:
-        return self.builder.select(self.builder.icmp_signed("<", x, y), x, y)
-
     def load(self, address: Any, mask: Any = None) -> Any:
-        """Lanes outside the mask are zero."""
+        """Loads a vector. Lanes outside the mask are zero."""
         address = self.builder.bitcast(address, self.type.as_pointer())
         if mask is None:
             return self.builder.load(address, align=self.size)
@@ -120,7 +117,10 @@ def fill_panel(context: Any, panel: Any, block: Any) -> Any:
                 cgutils.for_range_slice(builder, INT64(0), depth, INT64(v.lanes)) as (k, _),
             ):
                 mask, last = v.first(builder.sub(depth, k)), builder.sub(width, INT64(1))
-                places = [v.least(builder.add(j, INT64(lane)), last) for lane in range(v.lanes)]
+                places = [
+                    extreme(builder, "<", builder.add(j, INT64(lane)), last)
+                    for lane in range(v.lanes)
+                ]
                 columns = [
                     v.load(v.at(block.data, (each, across), (k, 1)), mask) for each in places
                 ]
@@ -146,17 +146,11 @@ def multiply_panel(context: Any, out: Any, left: Any, panel: Any, adds: Any) -> 
 def multiply_windows(
     context: Any, out: Any, flat: Any, rows: Any, columns: Any, panel: Any, adds: Any
 ) -> Any:
-    """The same, where `left[i, k]` is `flat[rows[i] + columns[k]]`."""
+    """`multiply_panel`, where `left[i, k]` is `flat[rows[i] + columns[k]]`."""
 
-    def generate(
-        bridge: Bridge,
-        out: Array,
-        flat: Array,
-        rows: Array,
-        columns: Array,
-        panel: Array,
-        adds: Any,
-    ) -> None:
+    def generate(bridge: Bridge, *operands: Any) -> None:
+        out, flat, rows, columns, panel, adds = operands
+
         def entry(table: Array, position: Any) -> Any:
             return bridge.builder.load(bridge.builder.gep(table.data, [position]))
 
@@ -189,14 +183,12 @@ def _tiles(v: _Vectors, out: Array, left: _Left, panel: Array, adds: Any) -> Non
 def _tile(
     v: _Vectors, out: Array, left: _Left, panel: Array, top: Any, count: int, adds: Any
 ) -> None:
-    """Rows past the end repeat the last one. All are read before any is written, so they agree."""
+    """Computes one tile. Rows past the end repeat the last, so all loads precede all stores."""
     builder = v.builder
     last, name = builder.sub(out.shape[0], INT64(1)), f"llvm.fmuladd.{type_suffix(v.type)}"
-    rows = [v.least(builder.add(top, INT64(r)), last) for r in range(ROWS)]
+    rows = [extreme(builder, "<", builder.add(top, INT64(r)), last) for r in range(ROWS)]
     starts = [builder.gep(left.data, [left.row(row)]) for row in rows]
-    totals = [[cgutils.alloca_once(builder, v.type) for _ in range(count)] for _ in rows]
-    for total in (each for row in totals for each in row):
-        builder.store(v.zero, total)
+    totals = [[cgutils.alloca_once_value(builder, v.zero) for _ in range(count)] for _ in rows]
     with cgutils.for_range(builder, left.depth) as k:
         column = left.column(k.index)
         line = [
