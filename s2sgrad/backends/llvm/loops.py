@@ -45,8 +45,8 @@ class Loops(Statements):
     def body(self, statements: Sequence[ast.stmt], after: Names) -> None:
         super().body(outlining.in_chunks(statements, self.liveness), after)
 
-    def run_outlined(self, node: Chunk, live: Names) -> None:
-        outlining.run_outlined(self, node, live)
+    def run_chunk(self, node: Chunk, live: Names) -> None:
+        outlining.run_chunk(self, node, live)
 
     def run_while(self, node: ast.While, live: Names) -> None:
         def run(statements: Sequence[ast.stmt], head: Names) -> None:

@@ -40,7 +40,7 @@ def in_chunks(statements: Sequence[ast.stmt], liveness: Liveness) -> Sequence[as
     return parts
 
 
-def run_outlined(outer: Statements, node: Chunk, live: Names) -> None:
+def run_chunk(outer: Statements, node: Chunk, live: Names) -> None:
     """Compiles a chunk as a function, which shares the slots and the fuel of its caller."""
     builder, usage = outer.builder, outer.liveness.of(node)
     touched = usage.reads | usage.may_assign
