@@ -1,4 +1,4 @@
-"""Compiles loops, which pay for their time so that they can be interrupted."""
+"""Compiles loops, which spend fuel so that they can be interrupted: see `interrupts`."""
 
 import ast
 from collections.abc import Callable, Mapping, Sequence
@@ -12,10 +12,9 @@ from numba import types
 from s2sgrad.backends.llvm import interrupts, outlining
 from s2sgrad.backends.llvm.bridge import Bridge
 from s2sgrad.backends.llvm.liveness import Chunk, Names
-from s2sgrad.backends.llvm.parallel import run_prange
-from s2sgrad.backends.llvm.ranges import prange, vrange
+from s2sgrad.backends.llvm.ranges import vrange
 from s2sgrad.backends.llvm.statements import Statements
-from s2sgrad.backends.llvm.terms import Array, Native, OutsideSubset, Static, Term
+from s2sgrad.backends.llvm.terms import Array, Native, OutsideSubset, Term
 from s2sgrad.backends.llvm.utilities import (
     INT64,
     SERIAL_HINTS,
@@ -25,12 +24,14 @@ from s2sgrad.backends.llvm.utilities import (
     vector_hints,
 )
 
+# For a range whose loop calls kernels, as `prange` does: the function that compiles the loop. The
+# range's own module adds it, because a module that defines kernels has to import this one.
+LOOP_COMPILERS: dict[Any, Callable[[Statements, ast.For, str, Names], dict[str, Term]]] = {}
+
 
 class Loops(Statements):
     def __init__(self, bridge: Bridge, namespace: Mapping[str, Any]) -> None:
         super().__init__(bridge, namespace)
-        # The user's code has some. Support code, which may hold a lock, is never interrupted.
-        self.fuel: interrupts.Fuel | None = None
         self.calls_on_arrays = 0
 
     def _call(self, function: Any, arguments: tuple[Term, ...]) -> Term:
@@ -44,8 +45,8 @@ class Loops(Statements):
     def body(self, statements: Sequence[ast.stmt], after: Names) -> None:
         super().body(outlining.in_chunks(statements, self.liveness), after)
 
-    def run_outlined(self, node: Chunk, live: Names) -> None:
-        outlining.run_outlined(self, node, live)
+    def run_chunk(self, node: Chunk, live: Names) -> None:
+        outlining.run_chunk(self, node, live)
 
     def run_while(self, node: ast.While, live: Names) -> None:
         def run(statements: Sequence[ast.stmt], head: Names) -> None:
@@ -60,14 +61,15 @@ class Loops(Statements):
             self.fuel.check()
 
     def run_for(self, node: ast.For, live: Names) -> dict[str, Term]:
-        counted = self.visit(node.iter.func) if isinstance(node.iter, ast.Call) else None
-        if not isinstance(counted, Static) or not isinstance(node.iter, ast.Call):
+        call = node.iter if isinstance(node.iter, ast.Call) else None
+        kind = call and getattr(self.visit(call.func), "object", None)
+        if call is None or kind not in (range, vrange, *LOOP_COMPILERS):
             raise OutsideSubset("a loop over more than a range")
         if not isinstance(node.target, ast.Name) or node.target.id in live:
             raise OutsideSubset("a counter that outlives its loop")
-        if counted.object is prange:
-            return run_prange(self, node, node.target.id, live)
-        self.count(node, node.target.id, counted.object, self.all(node.iter.args), live)
+        if kind in LOOP_COMPILERS:
+            return LOOP_COMPILERS[kind](self, node, node.target.id, live)
+        self.count(node, node.target.id, kind, self.all(call.args), live)
         return {}
 
     def count(
@@ -76,8 +78,6 @@ class Loops(Statements):
         builder, arrays = self.builder, self.arrays
         start, stop = [INT64(0), *arrays.integers(bounds[:2])][-2:]
         (step,) = arrays.integers(bounds[2:]) or [INT64(1)]
-        if kind not in (range, vrange):
-            raise OutsideSubset("a loop over more than a range")
         hidden, hints = f"{name}.{node.lineno}", SERIAL_HINTS
         self.variables[hidden] = Native(start, types.int64)
         outside = arrays.access_group
@@ -85,7 +85,7 @@ class Loops(Statements):
             hints = vector_hints(sum(isinstance(each, ast.Subscript) for each in ast.walk(node)))
             arrays.access_group = hints["parallel_accesses"] = Distinct(builder.module)
 
-        is_innermost, calls = not interrupts.has_inner_loops(node), self.calls_on_arrays
+        is_innermost, calls = self.liveness.of(node).loops == 1, self.calls_on_arrays
         passes = partial(self._passes, hidden, step)
 
         def run(statements: Sequence[ast.stmt], head: Names) -> None:
@@ -100,7 +100,7 @@ class Loops(Statements):
         def run_until(end: Any, live: Names) -> None:
             self._loop(node, live, partial(self._precedes, hidden, step, end), run, hints, hidden)
 
-        # An innermost loop pays in advance, and has no further exit to keep it from vector lanes.
+        # An innermost loop spends its fuel in advance: a second exit would stop it vectorising.
         cost = interrupts.cost_of_pass(node)
         most = INT64(interrupts.FULL_TANK // cost + 1)
 
@@ -143,7 +143,7 @@ class Loops(Statements):
         *counters: str,
     ) -> None:
         builder, usage = self.builder, self.liveness.of(node)
-        needed = live | usage.reads
+        needed = live | self.liveness.read_by_passes(node)
         self.assign({}, needed.union(counters))
         changing = sorted(usage.may_assign.union(counters) & self.variables.keys())
         entry, (head, body, end) = builder.block, (builder.append_basic_block() for _ in range(3))

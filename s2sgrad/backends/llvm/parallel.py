@@ -1,39 +1,48 @@
-"""Compiles a loop over `prange`: its body becomes a function that each thread calls."""
-
-from __future__ import annotations
+"""`prange`, and how its loop is compiled: the body becomes a function that each thread calls."""
 
 import ast
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.extending import register_jitable
 
 from s2sgrad.backends.llvm.bridge import Bridge
 from s2sgrad.backends.llvm.failures import pass_on_failure
 from s2sgrad.backends.llvm.frames import Frame
 from s2sgrad.backends.llvm.interrupts import FULL_TANK, Fuel
 from s2sgrad.backends.llvm.liveness import Names
+from s2sgrad.backends.llvm.loops import LOOP_COMPILERS
+from s2sgrad.backends.llvm.statements import Statements
+from s2sgrad.backends.llvm.tasks import add_share, launch
 from s2sgrad.backends.llvm.terms import Array, Native, OutsideSubset, Term, values_in, with_values
-from s2sgrad.backends.llvm.utilities import INT32, INT64
+from s2sgrad.backends.llvm.utilities import INT32, INT64, internal_function
 from s2sgrad.core.options import MOST_THREADS
 
-if TYPE_CHECKING:
-    from s2sgrad.backends.llvm.loops import Loops
-
-# Takes the statements of a task, the terms that it was handed, and its part. Gives its results.
-Task = Callable[["Loops", list[Term], Native], list[Term]]
+# Compiles one part, given its compiler, the captured terms and its number. Gives its results.
+Task = Callable[[Statements, list[Term], Native], list[Term]]
 
 _COMBINATIONS = {"sums": np.add, "maxima": np.maximum, "minima": np.minimum}
 
 
-def run_prange(outer: Loops, node: ast.For, name: str, live: Names) -> dict[str, Term]:
-    """Gives the numbers that were combined."""
+@register_jitable
+def prange(parts: int, sums: Any = (), maxima: Any = (), minima: Any = ()) -> Any:
+    """Each pass may run on a thread of its own: none touches memory that another writes.
+
+    The exceptions are named. Each pass has its own copy of those numbers and arrays, and the
+    copies are combined in order. Any other variable that a pass assigns ends with it.
+    """
+    return range(parts)
+
+
+def _run_prange(outer: Statements, node: ast.For, name: str, live: Names) -> dict[str, Term]:
+    """Compiles the loop, and gives the new value of each number that its parts combine."""
     assert isinstance(node.iter, ast.Call)
-    (parts,), usage = outer.arrays.integers(outer.all(node.iter.args)), outer.liveness.of(node)
+    (parts,) = outer.arrays.integers(outer.all(node.iter.args))
     kinds = {
         each.id: str(keyword.arg)
         for keyword in node.iter.keywords
@@ -42,14 +51,14 @@ def run_prange(outer: Loops, node: ast.For, name: str, live: Names) -> dict[str,
     }
     arrays = {k: term for k in kinds if isinstance(term := outer.variables[k], Array)}
     numbers = [k for k in kinds if k not in arrays]
-    if (usage.may_assign & (live | usage.reads)).difference(numbers):
+    reads = outer.liveness.read_by_passes(node).union(kinds)
+    if (outer.liveness.of(node).may_assign & (live | reads)).difference(numbers):
         raise OutsideSubset("a variable that passes from one thread to another")
     others = Native(outer.builder.sub(parts, INT64(1)), types.int64)
     copies = [outer.arrays.empty_rows(others, array) for array in arrays.values()]
-    captured = sorted(usage.reads & outer.variables.keys())
+    captured = sorted(reads & outer.variables.keys())
 
-    def run_part(inner: Loops, terms: list[Term], part: Native) -> list[Term]:
-        inner.locals = outer.locals
+    def run_part(inner: Statements, terms: list[Term], part: Native) -> list[Term]:
         inner.variables = dict(zip(captured, terms, strict=False)) | {name: part}
         for key in (key for key in numbers if kinds[key] == "sums"):
             inner.variables[key] = _first_or_zero(inner.bridge, part, inner.variables[key])
@@ -61,34 +70,30 @@ def run_prange(outer: Loops, node: ast.For, name: str, live: Names) -> dict[str,
 
     terms = [*(outer.variables[key] for key in captured), *copies]
     totals = [outer.variables[key] for key in numbers]
-    results = _launch(outer, parts, terms, run_part, totals)
+    outcomes = _launch(outer, parts, terms, run_part, totals)
     for array, rows in zip(arrays.values(), copies, strict=True):
         _launch(outer, parts, [outer.arrays.attribute(array, "flat"), rows], _add_share, [])
     return {
-        key: _combined(outer, parts, column, total, kinds[key])
-        for key, column, total in zip(numbers, results, totals, strict=True)
+        key: _combined(outer.bridge, parts, outcomes, k, totals[k], kinds[key])
+        for k, key in enumerate(numbers)
     }
 
 
-def _add_share(inner: Loops, terms: list[Term], part: Native) -> list[Term]:
-    inner.bridge.call(_workers().add_share, [*terms, part])
+LOOP_COMPILERS[prange] = _run_prange
+
+
+def _add_share(inner: Statements, terms: list[Term], part: Native) -> list[Term]:
+    inner.bridge.call(add_share, [*terms, part])
     return []
 
 
-def _workers() -> Any:
-    """Its kernels are compiled by this package, so it cannot be imported any sooner."""
-    from s2sgrad.backends.llvm import workers
-
-    return workers
-
-
 def _first_or_zero(bridge: Bridge, part: Native, total: Any) -> Native:
-    """Only the first part goes on from the sum so far."""
+    """What a part's sum starts from: the sum so far for the first part, and zero for others."""
     is_first = cgutils.is_null(bridge.builder, part.value)
     return Native(bridge.builder.select(is_first, total.value, total.value.type(0)), total.type)
 
 
-def _own_copy(inner: Loops, part: Native, array: Any, rows: Any) -> Array:
+def _own_copy(inner: Statements, part: Native, array: Any, rows: Any) -> Array:
     builder, is_first = inner.builder, cgutils.is_null(inner.builder, part.value)
     row = inner.arrays.part(rows, Native(builder.sub(part.value, INT64(1)), types.int64))
     with builder.if_then(builder.not_(is_first)):
@@ -97,26 +102,28 @@ def _own_copy(inner: Loops, part: Native, array: Any, rows: Any) -> Array:
     return own
 
 
-def _combined(outer: Loops, parts: Any, column: Any, like: Any, kind: str) -> Native:
-    builder, bridge = outer.builder, outer.bridge
-    combine = _COMBINATIONS[kind]
-    total = cgutils.alloca_once_value(builder, builder.load(column(INT64(0))))
+def _combined(bridge: Bridge, parts: Any, outcomes: Any, k: int, like: Any, kind: str) -> Native:
+    """Combines result `k` of all parts, in order."""
+    builder = bridge.builder
+
+    def result(part: Any) -> Any:
+        return builder.load(cgutils.gep_inbounds(builder, outcomes, part, 2, k))
+
+    total = cgutils.alloca_once_value(builder, result(INT64(0)))
     with cgutils.for_range(builder, parts, start=INT64(1)) as loop:
-        pair = [Native(builder.load(each), like.type) for each in (total, column(loop.index))]
-        builder.store(bridge.cast(bridge.call(combine, pair), like.type), total)
+        pair = [Native(each, like.type) for each in (builder.load(total), result(loop.index))]
+        builder.store(bridge.cast(bridge.call(_COMBINATIONS[kind], pair), like.type), total)
     return Native(builder.load(total), like.type)
 
 
-def _launch(
-    outer: Loops, parts: Any, terms: list[Term], task: Task, totals: list[Any]
-) -> list[Callable[[Any], Any]]:
-    """For each result of the task, gives where each part has left it."""
+def _launch(outer: Statements, parts: Any, terms: list[Term], task: Task, totals: list[Any]) -> Any:
+    """Runs the task once for each part. Gives an array of (status, exception, results)."""
     builder, context = outer.builder, outer.context
     values = list(dict.fromkeys(values_in(tuple(terms))))
     values += [outer.fuel.stop] if outer.fuel else []
     frame = Frame(context, builder.module, [INT64, *(each.type for each in values)])
     part, *parameters = frame.parameters
-    inner = type(outer)(frame.bridge, outer.namespace)
+    inner = outer.nested(frame.bridge)
     inward = dict(zip(values, parameters, strict=True))
     inner.fuel = outer.fuel and Fuel(context, inner.builder, parameters[-1])
     given = [_unowned(with_values(term, inward)) for term in terms]
@@ -134,30 +141,22 @@ def _launch(
     outcomes = cgutils.alloca_once(builder, outcome, size=MOST_THREADS)
     builder.store(cgutils.make_anonymous_struct(builder, [handed, outcomes]), closure)
     addresses = [builder.ptrtoint(each, INT64) for each in (_entry(frame, layout), closure)]
-    outer.bridge.call(
-        _workers().launch, [Native(each, types.int64) for each in (*addresses, parts)]
-    )
+    outer.bridge.call(launch, [Native(each, types.int64) for each in (*addresses, parts)])
     pass_on_failure(builder, outcomes, parts)
     if outer.fuel:
         outer.fuel.spend(INT64(FULL_TANK // 256))
-    return [
-        lambda part, k=k: cgutils.gep_inbounds(builder, outcomes, part, 2, k)  # type: ignore[misc]
-        for k in range(len(totals))
-    ]
+    return outcomes
 
 
 def _unowned(term: Term) -> Term:
-    """The caller keeps an array alive, and threads would fight over a count of references."""
+    """Drops an array's reference: the caller keeps it alive, and threads would contend for it."""
     return replace(term, owner=None) if isinstance(term, Array) else term
 
 
 def _entry(frame: Frame, layout: Any) -> Any:
     """The C function that a worker calls with the closure and its part."""
-    module = frame.function.module
-    prototype = ir.FunctionType(INT64, [INT64, INT64])
-    function = ir.Function(module, prototype, module.get_unique_name("task"))
-    function.linkage = "internal"
-    builder, (address, part) = ir.IRBuilder(function.append_basic_block()), function.args
+    builder = internal_function(frame.function.module, "task", INT64, [INT64, INT64])
+    address, part = builder.function.args
     closure = builder.load(builder.inttoptr(address, layout.as_pointer()))
     values, outcomes = cgutils.unpack_tuple(builder, closure, 2)
     status, exception, results = (
@@ -166,4 +165,4 @@ def _entry(frame: Frame, layout: Any) -> Any:
     arguments = [part, *cgutils.unpack_tuple(builder, values, len(values.type))]
     builder.store(frame.call(builder, results, exception, arguments), status)
     builder.ret(INT64(0))
-    return function
+    return builder.function

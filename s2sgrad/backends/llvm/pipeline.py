@@ -18,6 +18,8 @@ from s2sgrad.backends.llvm.frames import Frame
 from s2sgrad.backends.llvm.interrupts import Fuel
 from s2sgrad.backends.llvm.loops import Loops
 from s2sgrad.backends.llvm.terms import OutsideSubset
+from s2sgrad.core.errors import InternalError
+from s2sgrad.ir.verifier import is_verifying
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +31,8 @@ _SHARED_ENVIRONMENT = f"{ENVIRONMENT_PREFIX}_s2sgrad"
 def kernel(*, fastmath: bool = False, recursive: bool = False) -> Any:
     """`numba.njit`, for code in which no index or step is negative unless it is a constant.
 
-    Division gives inf or NaN as NumPy's does, and multiply-adds may fuse.
+    Division gives inf or NaN as NumPy's does, and multiply-adds may fuse. Only a `recursive`
+    kernel is meant for Numba's own front end: with S2SGRAD_VERIFY, any other that needs it raises.
     """
     return numba.njit(
         error_model="numpy",
@@ -41,19 +44,11 @@ def kernel(*, fastmath: bool = False, recursive: bool = False) -> Any:
     )
 
 
-class _Library(codegen.JITCodeLibrary):  # type: ignore[misc]
-    """Optimised once. Numba's two earlier rounds clear up code that we do not generate."""
+class Unoptimized(codegen.JITCodeLibrary):  # type: ignore[misc]
+    """A library that is only linked to: it is optimised and emitted as part of its callers."""
 
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
-
-    def _optimize_final_module(self) -> None:
-        passes, pass_builder = self._codegen._module_pass_manager()
-        passes.run(self._final_module, pass_builder)
-
-
-class Unoptimized(_Library):
-    """Only for linking to: it is optimised, and becomes machine code, as part of its callers."""
 
     def _optimize_final_module(self) -> None:
         pass
@@ -69,14 +64,17 @@ class _Pipeline(compiler.Compiler):  # type: ignore[misc]
             with targetconfig.ConfigStack().enter(self.state.flags.copy()):
                 return self._compile_directly(function, is_callee)
         except OutsideSubset as reason:
-            log.info("%s takes Numba's own front end, for %s", function.__name__, reason)
+            # The results would be the same, but compiling takes several times as long.
+            message = f"{function.__name__} needs Numba's own front end, for {reason}"
+            if is_verifying():
+                raise InternalError(message) from reason
+            log.info(message)
             return super().compile_extra(function)
 
     def _compile_directly(self, function: Any, is_callee: bool) -> Any:
         state, definition = self.state, _definition(function)
-        library = (Unoptimized if is_callee else _Library)(
-            state.targetctx.codegen(), function.__name__
-        )
+        kind = Unoptimized if is_callee else codegen.JITCodeLibrary
+        library = kind(state.targetctx.codegen(), function.__name__)
         descriptor = self._descriptor(function)
         environment = Environment.from_fndesc(descriptor)
         context = state.targetctx.subtarget(environment=environment, fndesc=descriptor)
@@ -89,10 +87,9 @@ class _Pipeline(compiler.Compiler):  # type: ignore[misc]
             if not is_callee:
                 context.create_cpython_wrapper(library, descriptor, environment, None, True)
         if is_callee:
-            # Should Python call it after all, a twin is compiled for that.
-            entry_point = as_builtin(
-                kernel(fastmath="nnan" in state.flags.fastmath.flags)(function)
-            )
+            # A callee has no wrapper. Should Python call it after all, it is compiled again.
+            again = kernel(fastmath="nnan" in state.flags.fastmath.flags)(function)
+            entry_point = as_builtin(again)
         else:
             entry_point = context.get_executable(library, descriptor, environment)
         context.insert_user_function(entry_point, descriptor, [library])
@@ -133,7 +130,7 @@ class _Pipeline(compiler.Compiler):  # type: ignore[misc]
 def _define(
     context: Any, module: Any, descriptor: Any, definition: ast.FunctionDef, namespace: Any
 ) -> None:
-    """Compile the body first, which tells the type of the result, and then Numba's entry to it."""
+    """Compiles the body, which tells the result's type, and then an entry in Numba's convention."""
     kinds = descriptor.argtypes
     frame = Frame(context, module, [context.get_value_type(kind) for kind in kinds])
     parameters = zip(descriptor.args, frame.parameters, kinds, strict=True)

@@ -3,11 +3,12 @@
 import ast
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 from s2sgrad.backends.llvm.bridge import Bridge
 from s2sgrad.backends.llvm.expressions import Expressions
 from s2sgrad.backends.llvm.failures import Convention
+from s2sgrad.backends.llvm.interrupts import Fuel
 from s2sgrad.backends.llvm.liveness import Liveness, Names
 from s2sgrad.backends.llvm.terms import Array, Native, OutsideSubset, Static, Term
 from s2sgrad.backends.llvm.utilities import INT32, INT64, RARELY
@@ -19,6 +20,14 @@ class Statements(Expressions):
         self.context, self.owners = bridge.context, bridge.owners
         self.liveness = Liveness()
         self.result_type: Any = None
+        # Only emitted code has fuel. Support code, which may hold a lock, is never interrupted.
+        self.fuel: Fuel | None = None
+
+    def nested(self, bridge: Bridge) -> Self:
+        """A compiler for statements of this kernel that go into another LLVM function."""
+        inner = type(self)(bridge, self.namespace)
+        inner.liveness, inner.locals = self.liveness, self.locals
+        return inner
 
     def function(self, body: list[ast.stmt], arguments: dict[str, Term]) -> None:
         assigned = self.liveness.of_body(body).may_assign
@@ -54,7 +63,7 @@ class Statements(Expressions):
                 raise OutsideSubset("a variable that holds a tuple of more than numbers")
         self.owners.hand_over(moves, [slot for slot in dying if slot is not None])
 
-    # Simple statements give what they assign.
+    # The method for a simple statement returns the variables that it assigns.
 
     def run_pass(self, node: ast.Pass, live: Names) -> None:
         pass
@@ -104,7 +113,7 @@ class Statements(Expressions):
         builder.ret(INT32(0))
 
     def run_assert(self, node: ast.Assert, live: Names) -> None:
-        """One on the size of an axis also makes that a constant, which LLVM can index with."""
+        """An assertion on the size of an axis also makes that size a constant, for LLVM."""
         with self.builder.if_then(self.builder.not_(self.truth(self.visit(node.test))), False):
             self.context.call_conv.return_user_exc(self.builder, AssertionError)
         match node.test:

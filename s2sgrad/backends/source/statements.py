@@ -1,16 +1,14 @@
 """Writes one function: compound expressions, few variables, and the user's names and lines."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
 from s2sgrad.backends.source import expressions
 from s2sgrad.backends.source.expressions import Expression, fill, slots_in, variable
 from s2sgrad.backends.source.names import comment, identifier
+from s2sgrad.backends.source.scope import ModuleScope
 from s2sgrad.backends.source.variables import Variables
 from s2sgrad.core.errors import Location
 from s2sgrad.ir.liveness import Live, Liveness
@@ -23,9 +21,6 @@ from s2sgrad.primitives.indexing import index
 from s2sgrad.primitives.parallel import own_copy
 from s2sgrad.primitives.spelling import dtype_name
 
-if TYPE_CHECKING:
-    from s2sgrad.backends.source.module import ModuleWriter
-
 LONGEST_EXPRESSION = 64
 # CPython builds a much longer tuple piece by piece, and Numba cannot follow that across a branch.
 LONGEST_LIST = 8
@@ -34,7 +29,7 @@ LONGEST_LIST = 8
 class FunctionWriter:
     """A value that is used once waits, as an expression, to be written where it is used."""
 
-    def __init__(self, module: ModuleWriter, liveness: Liveness) -> None:
+    def __init__(self, module: ModuleScope, liveness: Liveness) -> None:
         self.module, self.target, self.liveness = module, module.dialect, liveness
         self.variables = Variables(module.reserved)
         self.waiting: dict[Value, Expression] = {}
@@ -42,6 +37,7 @@ class FunctionWriter:
         self.uses: Counter[Value] = Counter()
         self.used_elsewhere: set[Value] = set()
         self.loops: list[Op] = []
+        self.recursions: list[Op] = []  # Regions that the module has to define as functions.
         self.lines: list[str] = []
         self.depth = 1
         self.floor = ""  # In a function that watches its stack: the variable for that.
@@ -65,7 +61,7 @@ class FunctionWriter:
         return [f"def {name}({', '.join(names)}):", *self.lines]
 
     def state_sizes(self, parameter: Value, name: str) -> None:
-        """Those that strides depend on."""
+        """Asserts the known sizes of a parameter that its strides depend on."""
         for axis, length in enumerate(parameter.type.sizes if self.target == "cpu" else ()):
             if axis and length is not None and self.uses[parameter]:
                 self.line(f"assert {name}.shape[{axis}] == {length}")
@@ -137,8 +133,10 @@ class FunctionWriter:
                 self.line(f"{name} = {self.waiting.pop(value)}", value.op)
 
     def live_after(self, op: Op) -> Live:
-        counters = [loop.blocks[0].parameters[0] for loop in self.loops if loop.primitive is FOR]
-        return self.liveness.after[op].union(counters)
+        return self.liveness.after[op].union(self.counters())
+
+    def counters(self) -> list[Value]:
+        return [loop.blocks[0].parameters[0] for loop in self.loops if loop.primitive is FOR]
 
     def move(self, names: Sequence[str], values: Sequence[Value]) -> None:
         """Assign all at once. Separate statements do, unless one overwrites what another reads."""
@@ -177,8 +175,8 @@ class FunctionWriter:
 
     def spelled(self, op: Op) -> Expression:
         template = self.template(op)
-        slots = dict.fromkeys(slots_in(template))
-        expression = fill(template, {k: self.operand(op, k) for k in slots})
+        slots, typed = dict.fromkeys(slots_in(template)), op.primitive.needs_typed_constants
+        expression = fill(template, {k: self.take(op.operands[k], typed) for k in slots})
         if op.primitive.writes_in_place or op.primitive.changes_memory:
             self.flush((), memory=True)
         return expression
@@ -209,15 +207,11 @@ class FunctionWriter:
             self.variables.put(result, name)
             self.line(expressions.assignment(name, expression, bool(result.rank)), op)
 
-    def operand(self, op: Op, position: int) -> Expression:
-        return self.take(op.operands[position], op.primitive.needs_typed_constants)
-
     def is_offset(self, value: Value) -> bool:
         assert value.op is not None
         variables = [each for each in value.op.operands if not isinstance(each, Const)]
-        counters = [loop.blocks[0].parameters[0] for loop in self.loops if loop.primitive is FOR]
         is_plain = value.affine is not None and not value.name and len(variables) == 1
-        return is_plain and variables[0] in counters
+        return is_plain and variables[0] in self.counters()
 
     def can_wait(self, value: Value, expression: Expression) -> bool:
         is_single = self.uses[value] == 1 and value not in self.used_elsewhere
@@ -278,13 +272,11 @@ class FunctionWriter:
         self.move(names, inputs(op))
         for parameter, name in zip(carried(op), names, strict=True):
             variables.put(parameter, name)
+        self.loops.append(op)
         if op.primitive is FOR:
             counter = body.parameters[0]
             name = variables.choose(counter, counter.name.strip("_") or "step", live, taken=taken)
-            variables.put(counter, name)
-        self.loops.append(op)
-        if op.primitive is FOR:
-            self.count(op, name, bounds, names)
+            self.count(op, variables.put(counter, name), bounds, names)
         else:
             self.body(f"while {names[0]}:", body, names)
         self.loops.pop()
@@ -292,47 +284,43 @@ class FunctionWriter:
             variables.put(result, name)
 
     def count(self, loop: Op, counter: str, bounds: Expression, names: list[str]) -> None:
-        self.body(f"for {counter} in {self.qualified(loop, bounds)}:", loop.blocks[0], names)
+        kind = "prange" if loop.mode.parallel else "vrange" if loop.mode.vector else "range"
+        arguments = ", ".join([bounds.text, *self.totals(loop)])
+        self.body(f"for {counter} in {kind}({arguments}):", loop.blocks[0], names)
 
     def range(self, op: Op, start: Expression, stop: Expression) -> Expression:
+        """The arguments of the loop's range."""
         if op.mode.reverse:
-            text = f"range({expressions.minus_one(stop)}, {expressions.minus_one(start)}, -1)"
+            text = f"{expressions.minus_one(stop)}, {expressions.minus_one(start)}, -1"
         else:
-            text = f"range({stop})" if op.operands[0] is ZERO else f"range({start}, {stop})"
+            text = str(stop) if op.operands[0] is ZERO else f"{start}, {stop}"
         return Expression(text, start.variables | stop.variables)
 
-    def qualified(self, loop: Op, bounds: Expression) -> str:
-        """The range, with what it says about vectors or threads."""
-        if not loop.mode.parallel:
-            return f"v{bounds}" if loop.mode.vector else str(bounds)
+    def totals(self, loop: Op) -> Iterator[str]:
+        """The keywords of a `prange`, which name the variables that each thread has a copy of."""
         totals = defaultdict(list)
-        for op in loop.blocks[0].ops:
+        for op in loop.blocks[0].ops if loop.mode.parallel else ():
             if op.primitive is own_copy:
                 totals[op["kind"]].append(self.variables.home[op.operands[0]])
-        keywords = (
-            f", {kind}=({', '.join(names)}{',' * (len(names) == 1)})"
-            for kind, names in totals.items()
-        )
-        return f"p{bounds.text.removesuffix(')')}{''.join(keywords)})"
+        for kind, names in totals.items():
+            yield f"{kind}=({names[0]},)" if len(names) == 1 else f"{kind}=({', '.join(names)})"
 
     def body(self, header: str, block: Block, names: list[str]) -> None:
         for value, name in zip(block.yields, names, strict=True):
             if value.block is block:
                 self.variables.wished[value] = name
         with self.indented(header):
-            if (
-                self.floor
-                and self.loops
-                and block is self.loops[-1].blocks[0]
-                and _may_be_long(self.loops[-1])
-            ):
+            is_pass = bool(self.loops) and block is self.loops[-1].blocks[0]
+            if self.floor and is_pass and _may_be_long(self.loops[-1]):
                 self.line("keep_watch()")
             self.block(block)
             self.move(names, block.yields)
 
     def call(self, op: Op) -> None:
-        function, captured = self.module.recursion(op, self.liveness)
-        values = [*op.operands, *captured]
+        if op.primitive is RECURSIVE:
+            self.recursions.append(op)
+        function = self.module.names[op["label"]]
+        values = [*op.operands, *self.liveness.captured[op]]
         # Numba would compile the function once more for each bare literal.
         arguments = ", ".join(
             f"{dtype_name(value.dtype)}({text})"
@@ -347,11 +335,12 @@ class FunctionWriter:
         for result in op.results:
             name = self.variables.choose(result, result.name, self.live_after(op), taken=names)
             names.append(self.variables.put(result, name))
-        self.line(f"{', '.join(names)}{' = ' * bool(names)}{function}({arguments})")
+        call = f"{function}({arguments})"
+        self.line(f"{', '.join(names)} = {call}" if names else call)
 
 
 def _may_be_long(loop: Op) -> bool:
-    """An innermost loop over the elements of an array is short enough, and should stay a vector."""
+    """False for an innermost loop over an array, which is short and should stay vectorised."""
     ops = list(loop.blocks[0].walk())
     has_elements = any(each.rank for op in ops for each in op.operands)
     return loop.primitive is not FOR or not has_elements or any(op.primitive in LOOPS for op in ops)
