@@ -11,7 +11,7 @@ from s2sgrad.autodiff.reverse import Reverse
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.ir.builder import Builder
 from s2sgrad.ir.dataflow import Dependencies, channel_edges, closure, varied
-from s2sgrad.ir.nodes import TRUE, Function, Op, Value
+from s2sgrad.ir.nodes import TRUE, Attribute, Function, Op, Value
 from s2sgrad.ir.primitive import Primitive, Tangents
 from s2sgrad.ir.regions import is_region
 from s2sgrad.ir.rewriter import inline
@@ -25,7 +25,7 @@ from s2sgrad.primitives.rules import Identity, pushed
 
 
 @dataclass(frozen=True, eq=False)
-class Rule:
+class Rule(Attribute):
     """The attribute of a `with_rule`, whose first `count` arguments have derivatives.
 
     Without `backward`, `forward` takes those, their tangents and the other arguments, and gives the
@@ -37,9 +37,6 @@ class Rule:
     count: int
     forward: Function
     backward: Function | None = None
-
-    def __repr__(self) -> str:
-        return self.name
 
     def is_linear(self) -> bool:
         if self.backward is not None:

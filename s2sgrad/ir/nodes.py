@@ -189,6 +189,10 @@ class Origin:
     operation: str = ""  # In a derivative: the primitive that it is the derivative of.
 
 
+class Attribute:
+    """The base of each dataclass that operations hold as an attribute. The parser finds it here."""
+
+
 # In a kernel: what the passes of a parallel loop are dealt out to.
 Workers = Literal["thread", "block", "lane"]
 

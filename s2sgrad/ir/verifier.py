@@ -42,8 +42,10 @@ class _Verifier:
             for inner in op.blocks:
                 _expect(inner.depth == block.depth + 1, "a block of {} has the wrong depth", op)
                 self.block(inner, labels | {op["label"]} if op.primitive is RECURSIVE else labels)
-            if is_region(op):
-                self.region(op, labels)
+            if op.primitive is RECURSE:
+                _expect(op["label"] in labels, "{} is outside its recursion", op)
+            elif is_region(op):
+                verify_channels(op)
             elif op.results:
                 dtype, shape = op.primitive.infer(op)
                 agrees = (dtype, len(shape)) == (op.result.dtype, op.result.rank)
@@ -51,20 +53,6 @@ class _Verifier:
             self.define(op.results, block)
         self.use(block.yields)
         self.visible.difference_update(block.parameters, *(op.results for op in block.ops))
-
-    def region(self, op: Op, labels: frozenset[Label]) -> None:
-        if op.primitive is RECURSE:
-            _expect(op["label"] in labels, "{} is outside its recursion", op)
-            return
-        steering = {IF: [BOOL], WHILE: [BOOL], FOR: [INT, INT]}.get(op.primitive, [])  # type: ignore[call-overload]
-        for operand, dtype in zip(op.operands, steering, strict=False):
-            _expect(operand.dtype == dtype and not operand.rank, "{} cannot steer {}", operand, op)
-        try:
-            pairs = [*transfers(op), *channel_ends(op)]
-        except ValueError:
-            raise InternalError(f"the channels of {op} differ in number") from None
-        for a, b in pairs:
-            _expect((a.dtype, a.rank) == (b.dtype, b.rank), "{} flows into {}", a, b)
 
     def define(self, values: list[Value], block: Block) -> None:
         for value in values:
@@ -76,6 +64,18 @@ class _Verifier:
     def use(self, values: list[Value]) -> None:
         for value in values:
             _expect(isinstance(value, Const) or value in self.visible, "{} is out of scope", value)
+
+
+def verify_channels(op: Op) -> None:
+    steering = {IF: [BOOL], WHILE: [BOOL], FOR: [INT, INT]}.get(op.primitive, [])  # type: ignore[call-overload]
+    for operand, dtype in zip(op.operands, steering, strict=False):
+        _expect(operand.dtype == dtype and not operand.rank, "{} cannot steer {}", operand, op)
+    try:
+        pairs = [*transfers(op), *channel_ends(op)]
+    except ValueError:
+        raise InternalError(f"the channels of {op} differ in number") from None
+    for a, b in pairs:
+        _expect((a.dtype, a.rank) == (b.dtype, b.rank), "{} flows into {}", a, b)
 
 
 def _expect(condition: bool, fault: str, *culprits: object) -> None:

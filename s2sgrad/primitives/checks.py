@@ -9,7 +9,7 @@ from s2sgrad.core.errors import Location
 from s2sgrad.ir.affine import Affine, affine
 from s2sgrad.ir.builder import Builder
 from s2sgrad.ir.facts import INT_MAX, INT_MIN, Facts
-from s2sgrad.ir.nodes import BOOL, FALSE, TRUE, Op, Value
+from s2sgrad.ir.nodes import BOOL, FALSE, TRUE, Attribute, Op, Value
 from s2sgrad.ir.primitive import Primitive, Signature
 from s2sgrad.primitives import creation
 from s2sgrad.primitives.elementwise import Elementwise
@@ -17,19 +17,16 @@ from s2sgrad.primitives.logic import equal
 
 
 @dataclass(frozen=True)
-class Failure:
+class Failure(Attribute):
     """What a failed check raises. `message` has a `{}` for each detail that the check holds."""
 
     kind: type[BaseException]
     message: str
-    location: Location | None = None
+    location: Location | None = field(default=None, repr=False)
     # Makes the exception from the details, where `kind(message)` is not what is wanted.
-    make: Callable[..., BaseException] | None = field(default=None, compare=False)
+    make: Callable[..., BaseException] | None = field(default=None, compare=False, repr=False)
     # Whether code after the check may rely on it. Each fact slows the proofs that follow.
     is_relied_on: bool = True
-
-    def __repr__(self) -> str:
-        return self.kind.__name__
 
     def exception(self, details: Iterable[Any]) -> BaseException:
         if self.make is not None:

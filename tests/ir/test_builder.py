@@ -51,7 +51,7 @@ def test_invariants_leave_a_loop_but_loads_stay_behind_their_checks():
         "    %1: f64 = sin(%k)\n"
         "    %k.1: f64 = for(0, %0, %k)\n"
         "      block(%i: i64, %k.2: f64):\n"
-        "        %2: f64 = index(%x, 0; axes=i)\n"
+        "        %2: f64 = index(%x, 0; axes='i')\n"
         "        %3: f64 = multiply(%1, %2)\n"
         "        %4: f64 = add(%k.2, %3)\n"
         "        yield %4\n"

@@ -46,6 +46,7 @@ SHARES = {
     "frontend/test_recursion.py::test_recursion_to_second_order": (0, 8),
     "frontend/*": (4, 2),
     "fuzzing/test_families.py::test_on_cpu": (0, 1),
+    "ir/test_parser.py::test_each_step_of_a_workload*": (0, 4),
     "library/test_complex.py::*": (0, 2),
     "library/test_linalg.py::*": (0, 4),
     "library/test_signal.py::*": (0, 8),
