@@ -12,7 +12,7 @@ from s2sgrad.ir.rewriter import Rewriter
 from s2sgrad.lower.numerics.reciprocals import worth_inverting
 from s2sgrad.primitives import convolution, sparse
 from s2sgrad.primitives.arithmetic import convert, divide, multiply, scale, stop_gradient, unscale
-from s2sgrad.primitives.checks import assume, assume_size
+from s2sgrad.primitives.checks import assume, assume_size, require
 from s2sgrad.primitives.layout import grow
 from s2sgrad.primitives.products import matmul, scale_matmul
 from s2sgrad.primitives.rules import is_guarded
@@ -62,7 +62,7 @@ def remove_markers(function: Function, *, guarded: bool, invert: bool) -> Functi
 
 
 def is_budget_check(op: Op) -> bool:
-    return op.attributes.get("failure") is OVER_BUDGET
+    return op.primitive is require and op["failure"] == OVER_BUDGET
 
 
 def remove_budget_checks(function: Function, *, of_growing_tapes: bool = False) -> Function:
