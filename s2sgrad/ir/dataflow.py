@@ -116,6 +116,15 @@ def free_values(op: Op) -> list[Value]:
     return [v for v in dict.fromkeys(used) if v not in local and not isinstance(v, Const)]
 
 
+def values_read(op: Op) -> list[Value]:
+    return [*op.operands, *free_values(op)]
+
+
+def with_operands(values: Iterable[Value]) -> set[Value]:
+    """The values, and all that they are computed from without crossing into a block."""
+    return closure(values, lambda value: value.op.operands if value.op else ())
+
+
 def uses(block: Block) -> Iterator[tuple[Value, Op | Block]]:
     """Each use of a value, with the operation that takes it or the block that yields it."""
     for op in block.ops:

@@ -69,6 +69,10 @@ def carried(op: Op) -> list[Value]:
     return op.blocks[0].parameters[op.primitive.counters :]
 
 
+def counter_of(loop: Op) -> Value:
+    return loop.blocks[0].parameters[0]
+
+
 def recursive_calls(op: Op) -> list[Op]:
     """The calls that re-enter a `recursive`."""
     if op.primitive is not RECURSIVE:
@@ -121,3 +125,8 @@ def defined_in(block: Block) -> set[Value]:
 
 def is_invariant(value: Value, loop: Op) -> bool:
     return value.block is None or value.block.depth < loop.blocks[0].depth
+
+
+def is_affine_in(counter: Value, form: Affine, loop: Op) -> bool:
+    """Whether `form` changes in the loop by a multiple of the counter, if at all."""
+    return all(atom is counter or is_invariant(atom, loop) for atom, _ in form.terms)

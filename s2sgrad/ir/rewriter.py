@@ -33,7 +33,7 @@ class Port:
 
 
 class Rewriter:
-    """Each channel of a region becomes any number of lanes: see `ports`, `send` and `receive`.
+    """Each channel of a region becomes any number of ports: see `ports`, `send` and `receive`.
 
     `state` holds values that the old program lacks. They are passed through every region for
     which `threaded` names them.
@@ -67,6 +67,15 @@ class Rewriter:
         """The value of an affine form in old integers."""
         terms = (affine(self[atom]) * factor for atom, factor in form.terms)
         return self.b.integer(sum(terms, Affine((), form.constant)))
+
+    def remapped(self, op: Op) -> Op:
+        """`op` on the new values, to hand to a primitive's rules. It is in no block."""
+        return replace(op, operands=self.all(op.operands))
+
+    def copy_parameters(self, function: Function) -> list[Value]:
+        new = [self.b.parameter(each.type, each.name) for each in function.parameters]
+        self.bind_all(function.parameters, new)
+        return new
 
     def run(self, function: Function) -> Function:
         arguments = [self.b.parameter(each.type, each.name) for each in function.parameters]

@@ -1,4 +1,4 @@
-"""How large arrays and loops are likely to be. These only guide choices that are always right."""
+"""Estimates the sizes of arrays and the trip counts of loops. A bad one costs only speed."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -6,7 +6,7 @@ from typing import Any
 
 from s2sgrad.ir.affine import Affine, affine
 from s2sgrad.ir.nodes import INT, Function, Op, Value, const, known
-from s2sgrad.ir.regions import FOR, trip_count
+from s2sgrad.ir.regions import FOR, counter_of, trip_count
 from s2sgrad.optimize.examples import Example
 from s2sgrad.primitives.creation import size
 from s2sgrad.primitives.elementwise import Elementwise
@@ -15,13 +15,11 @@ UNKNOWN_COUNT = 1024
 
 
 class Estimates:
-    """From the arguments of one call. A loop's counter is taken at the middle of its range."""
+    """They come from the arguments of one call, with each counter at the middle of its range."""
 
     def __init__(self, function: Function, arguments: Sequence[Any] | None) -> None:
         self.example = None if arguments is None else Example(function, arguments, checked=True)
-        self.loops = {
-            op.blocks[0].parameters[0]: op for op in function.body.walk() if op.primitive is FOR
-        }
+        self.loops = {counter_of(op): op for op in function.body.walk() if op.primitive is FOR}
         self.numbers: dict[Value, int | None] = {}
 
     def number(self, form: Affine) -> int | None:

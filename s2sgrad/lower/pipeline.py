@@ -1,4 +1,4 @@
-"""The last passes before source is emitted, for each target."""
+"""The order of the lowering passes, for each target."""
 
 from collections.abc import Collection
 from functools import partial
@@ -42,7 +42,7 @@ from s2sgrad.lower.numerics.finite import check_finite, check_finite_on_device
 from s2sgrad.lower.numerics.widening import widen_sums
 from s2sgrad.lower.tuning import Tuning
 from s2sgrad.optimize.dead_code import remove_dead_code
-from s2sgrad.optimize.pipeline import and_clean_up, clean_up, run_passes
+from s2sgrad.optimize.pipeline import Pass, and_clean_up, clean_up, run_passes
 from s2sgrad.optimize.scalarize import scalarize
 from s2sgrad.optimize.simplify import simplify
 from s2sgrad.optimize.sink import sink
@@ -52,57 +52,64 @@ from s2sgrad.optimize.unroll import unroll
 def lower(
     function: Function, target: str, writable: Collection[int], tuning: Tuning, *, guarded: bool
 ) -> Function:
-    """Leaves `function` as it was."""
-
-    def shown(function: Function) -> Function:
-        if tuning.show_loops is not None:
-            tuning.show_loops(function)
-        return function
-
-    own = partial(insert_copies, writable=writable)
+    """Leaves `function` as it was. Only the parameters at `writable` may be written to."""
     function = expand_matrix_operations(remove_rules(function), whole_arrays=target == "numpy")
     invert = target != "numpy" and tuning.may_invert
     function = remove_markers(function, guarded=guarded, invert=invert)
     if not tuning.checks_budget:
         function = remove_budget_checks(function)
-    checks = [partial(check_finite, threads=tuning.threads if tuning.is_large else 1)]
-    checks *= tuning.checks_finite
-    if target != "cuda":
-        function = run_passes(function, remove_dead_code, widen_sums)
-    if target == "numpy":
-        return run_passes(clean_up(function), remove_assumptions, remove_dead_code, own, *checks)
-    function = run_passes(function, remove_dead_code, unfuse_before_decisions)
+    function = run_passes(function, remove_dead_code)
     if target == "cuda":
-        return _for_device(function, tuning)
+        return _for_device(run_passes(function, unfuse_before_decisions), tuning)
+    function, own = run_passes(function, widen_sums), partial(insert_copies, writable=writable)
+    if target == "numpy":
+        function = run_passes(clean_up(function), remove_assumptions, remove_dead_code, own)
+    else:
+        function = _for_cpu(function, tuning, own)
+    if tuning.checks_finite:
+        threads = tuning.threads if tuning.is_large else 1
+        function = run_passes(function, partial(check_finite, threads=threads))
+    return function
+
+
+def _size_resolver(tuning: Tuning) -> Pass:
+    return partial(resolve_sizes, example=tuning.example if tuning.is_large else None)
+
+
+def _for_cpu(function: Function, tuning: Tuning, own: Pass) -> Function:
+    def shown(function: Function) -> Function:
+        if tuning.show_loops is not None:
+            tuning.show_loops(function)
+        return function
+
     filters = tuning.is_large and tuning.may_filter
+    function = run_passes(function, unfuse_before_decisions)
     function = run_passes(function, partial(keep_exact_for_decisions, filters=filters))
-    function = run_passes(_to_loops(function, tuning), shown, run_upwards)
-    if (
-        reshaped := run_passes(function, gather_stencils, carry_stencils, promote_sums)
-    ) is not function:
+    function = run_passes(function, _size_resolver(tuning))
+    if tuning.is_large:
+        function = run_passes(function, batch_products)
+    # Rows, and sizes that turn out to be constants, may be small arrays.
+    function = run_passes(function, simplify, add_in_place, fuse, scalarize, expand_arrays)
+    function = run_passes(function, simplify, shown, run_upwards)
+    reshaped = run_passes(function, gather_stencils, carry_stencils, promote_sums)
+    if reshaped is not function:
         function = run_passes(reshaped, simplify)
     if tuning.is_large:
         threads = partial(use_threads, tuning=tuning)
         function = run_passes(function, skew_tables, shown, threads, split_loops, sink)
     function = run_passes(function, shown, own, expand_copies, reuse_scratch, remove_assumptions)
-    return run_passes(function, remove_dead_code, hoist_buffers, own, prepare_vectors, *checks)
-
-
-def _to_loops(function: Function, tuning: Tuning) -> Function:
-    example, batching = (tuning.example, [batch_products]) if tuning.is_large else (None, [])
-    function = run_passes(function, partial(resolve_sizes, example=example), *batching, simplify)
-    # Rows, and sizes that turn out to be constants, may be small arrays.
-    return run_passes(function, add_in_place, fuse, scalarize, expand_arrays, simplify)
+    return run_passes(function, remove_dead_code, hoist_buffers, own, prepare_vectors)
 
 
 def _for_device(function: Function, tuning: Tuning) -> Function:
-    """What is left to do is to outline the kernels. No argument is written to."""
-    sizes = partial(resolve_sizes, example=tuning.example if tuning.is_large else None)
+    """Does all but outline the kernels. No argument is written to."""
+    sizes = _size_resolver(tuning)
     loops, totals = partial(expand_arrays, entirely=True), partial(promote_sums, at_any_depth=True)
     function = run_passes(function, sizes, restate_arrays, simplify, add_in_place, scalarize)
     function = run_passes(function, loops, simplify, gather_everywhere, totals, simplify)
-    checks = [check_finite_on_device] * tuning.checks_finite
-    function = run_passes(function, *checks, insert_copies, loops)
+    if tuning.checks_finite:
+        function = run_passes(function, check_finite_on_device)
+    function = run_passes(function, insert_copies, loops)
     batch, pairs, grids, split, teams = (
         partial(each, tuning=tuning)
         for each in (batch_loops, gather_pairs, form_grids, split_totals, form_teams)

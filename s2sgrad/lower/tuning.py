@@ -26,5 +26,5 @@ class Tuning:
     typical: Sequence[Any] | None = None
     # Whether the code itself tests its results for NaN and inf.
     checks_finite: bool = False
-    # For tests: it is given the function wherever passes are about to rely on independence.
+    # For tests: lowering calls this before each pass that relies on proofs of independence.
     show_loops: Callable[[Function], None] | None = None

@@ -1,4 +1,7 @@
-"""Follows a value that a loop carries through one pass, from each version to the next."""
+"""Follows a loop-carried value through one iteration, from each version to the next.
+
+This analysis recognises reductions, and lists the reads and writes of a carried array.
+"""
 
 from dataclasses import dataclass, field
 
@@ -18,7 +21,7 @@ _ADDS_TO_FIRST = (subtract, wrapping_subtract, scatter_add)
 
 @dataclass
 class Chain:
-    """Each of `steps` makes the next version from the latest, and `reads` look at the latest."""
+    """Each of `steps` makes the next version from the latest. `reads` only use the latest."""
 
     steps: list[Op] = field(default_factory=list)
     reads: list[Op] = field(default_factory=list)
@@ -40,6 +43,7 @@ class _Forked(Exception):  # noqa: N818 - it is control flow, not an error
 
 
 def chain_of(loop: Op, parameter: Value) -> Chain | None:
+    """None unless the versions of the carried `parameter` follow one another in a single line."""
     follower = _Follower(parameter)
     try:
         follower.through_loop(loop, carried(loop).index(parameter))
@@ -59,7 +63,7 @@ class _Follower:
             raise _Forked
 
     def through_block(self, block: Block, first: Value) -> int | None:
-        """Gives the slot in which the latest version is yielded. None: it was only read."""
+        """Gives the slot in which the latest version is yielded. None: the block only reads."""
         latest = first
         for op in block.ops:
             used = [each for each in op.operands if each in self.versions]

@@ -1,7 +1,12 @@
-"""Gives each outcome of `target = a if c else b` its own copy of the code that follows.
+"""Tail duplication: each arm of a choice between arrays gets a copy of the code that follows.
+
+    target = a if c else b              if c:
+    total += target[i]          ->          total += a[i]
+                                        else:
+                                            total += b[i]
 
 As the result of a branch, the chosen array would have to be moved, and its cotangent added, as a
-whole: O(n) on every pass of a loop that touches one element of it.
+whole: O(n) in every iteration of a loop that touches one element of it.
 """
 
 from collections.abc import Sequence
@@ -17,20 +22,19 @@ MOST_SPLITS, MOST_OPERATIONS = 3, 500
 
 
 def split_choices(function: Function) -> Function:
-    return _Splitter(function).run(function)
+    splitter = _Splitter(function)
+    return splitter.run(function) if splitter.choices else function
 
 
 class _Splitter(Rewriter):
     def __init__(self, function: Function) -> None:
         super().__init__()
         self.users = users(function.body)
-        self.places = {
-            op: block for each in function.body.walk() for block in each.blocks for op in block.ops
-        }
-        self.loop_depths = {function.body: 0}
-        for op in function.body.walk():
-            outside = self.loop_depths[self.places.get(op, function.body)]
-            self.loop_depths |= dict.fromkeys(op.blocks, outside + repeats(op))
+        self.loop_depths: dict[Block | None, int] = {function.body: 0}
+        places = [(op, block) for block in function.blocks() for op in block.ops]
+        for op, block in places:
+            self.loop_depths |= dict.fromkeys(op.blocks, self.loop_depths[block] + repeats(op))
+        self.choices = {op for op, block in places if self.is_choice(op, block)}
         self.splits = 0
 
     def visit_block(self, op: Op, block: Block) -> None:
@@ -38,7 +42,7 @@ class _Splitter(Rewriter):
 
     def visit_rest(self, block: Block, ops: Sequence[Op]) -> None:
         for position, op in enumerate(ops):
-            if self.splits < MOST_SPLITS and self.is_choice(op, block):
+            if self.splits < MOST_SPLITS and op in self.choices:
                 rest = ops[position + 1 :]
                 if sum(1 for each in rest for _ in each.walk()) <= MOST_OPERATIONS:
                     return self.split(op, block, rest)
@@ -46,14 +50,13 @@ class _Splitter(Rewriter):
         return None
 
     def is_choice(self, op: Op, block: Block) -> bool:
+        """Whether it is a branch in a loop that picks an existing array, to access a part."""
+
         def is_touched_here(array: Value) -> bool:
-            accesses = [
-                u
-                for u in self.users[array]
-                if isinstance(u, Op) and isinstance(u.primitive, Access)
-            ]
             return any(
-                self.loop_depths[self.places[each]] == self.loop_depths[block] for each in accesses
+                self.loop_depths[user.result.block] == self.loop_depths[block]
+                for user in self.users[array]
+                if isinstance(user, Op) and isinstance(user.primitive, Access)
             )
 
         if op.primitive is not IF or not self.loop_depths[block]:
@@ -69,8 +72,7 @@ class _Splitter(Rewriter):
         ends = [each for each in dict.fromkeys(block.yields) if each in later]
 
         def outcome(arm: Block) -> list[Value]:
-            for old, new in zip(choice.results, self.inline(arm), strict=True):
-                self.values[old] = new
+            self.values.update(zip(choice.results, self.inline(arm), strict=True))
             self.visit_rest(block, rest)
             return self.all(ends)
 
@@ -80,5 +82,4 @@ class _Splitter(Rewriter):
             self[choice.operands[0]], lambda: outcome(first), lambda: outcome(second)
         )
         self.splits -= 1
-        for old, new in zip(ends, results, strict=True):
-            self.bind(old, new)
+        self.bind_all(ends, results)

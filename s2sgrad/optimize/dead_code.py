@@ -1,4 +1,9 @@
-"""Removes what neither the outputs nor any effect depends on."""
+"""Dead-code elimination: removes what neither the outputs nor any effect depends on.
+
+for i in range(n):                  for i in range(n):
+    a, b = sin(a), b + a    ->          a = sin(a)
+return a                            return a
+"""
 
 from s2sgrad.ir.dataflow import Dependencies, Slice
 from s2sgrad.ir.nodes import Block, Function, Op, Value

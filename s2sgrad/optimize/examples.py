@@ -1,4 +1,4 @@
-"""What the integers of a function come to, for one set of arguments."""
+"""Evaluates the scalars of a function for one set of arguments, without running the function."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -9,7 +9,7 @@ from s2sgrad.primitives.checks import Failure
 from s2sgrad.primitives.creation import size
 from s2sgrad.primitives.elementwise import Elementwise
 
-# What a guard raises, where code takes something about its example for granted.
+# What a guard raises when a call differs from the example that the code was specialised for.
 OTHER_SIZES = Failure(OtherSizesError, "this code is for other sizes")
 
 
@@ -17,11 +17,9 @@ class Example:
     def __init__(
         self, function: Function, arguments: Sequence[Any], *, checked: bool = False
     ) -> None:
-        """Unless the arguments are `checked`, what has to wait for a check has no number."""
-        self._arguments, self._checked = (
-            dict(zip(function.parameters, arguments, strict=True)),
-            checked,
-        )
+        """Unless the arguments are `checked`, an operation that needs a check gives no number."""
+        self._arguments = dict(zip(function.parameters, arguments, strict=True))
+        self._checked = checked
         self._numbers: dict[Value, Value | None] = {}
 
     def number(self, value: Value) -> Value | None:
@@ -40,12 +38,10 @@ class Example:
         if op.primitive is size:
             array = self._arguments.get(op.operands[0])
             return None if array is None else const(array.shape[op["axis"]])
-        if not isinstance(op.primitive, Elementwise) or not (
-            self._checked or op.primitive.can_speculate(op)
-        ):
+        is_safe = self._checked or op.primitive.can_speculate(op)
+        if not (is_safe and isinstance(op.primitive, Elementwise)):
             return None
         operands = [number for each in op.operands if (number := self.number(each)) is not None]
-        is_known = len(operands) == len(op.operands)
-        return (
-            op.primitive.evaluate(Op(op.primitive, operands, op.attributes)) if is_known else None
-        )
+        if len(operands) < len(op.operands):
+            return None
+        return op.primitive.evaluate(Op(op.primitive, operands, op.attributes))

@@ -1,15 +1,19 @@
-"""Checks a loop's indices once, at the ends of its range, instead of on every pass.
+"""Hoists bounds checks: a loop's indices are checked once, at the ends of its range.
+
+    for i in range(m):                  if m > 0: require(m - 1 < n)
+        require(i < n)          ->      for i in range(m):
+        total += x[i]                       total += x[i]
 
 A `for` never leaves early, so a check in its body runs for every index. The hoisted check may
-raise sooner than the loop would have, so it stays in a loop whose passes Python can see.
+raise sooner than the loop would have, so checks stay in a loop that calls Python.
 """
 
 from collections.abc import Hashable
 from dataclasses import dataclass
 
 from s2sgrad.ir.affine import affine
-from s2sgrad.ir.nodes import INT, Function, Op, Value
-from s2sgrad.ir.regions import FOR, LOOPS
+from s2sgrad.ir.nodes import Function, Op, Value
+from s2sgrad.ir.regions import FOR, LOOPS, counter_of, is_affine_in, is_invariant
 from s2sgrad.ir.rewriter import Rewriter
 from s2sgrad.primitives.arithmetic import is_index
 from s2sgrad.primitives.checks import difference_fits, in_bounds, require, sum_fits
@@ -18,7 +22,9 @@ from s2sgrad.primitives.python import calls_python
 
 
 def hoist_checks(function: Function) -> Function:
-    return _Hoister().run(function)
+    hoister = _Hoister()
+    hoisted = hoister.run(function)
+    return hoisted if hoister.has_hoisted else function
 
 
 @dataclass
@@ -29,6 +35,8 @@ class _Check:
 
 
 class _Hoister(Rewriter):
+    has_hoisted = False
+
     def copy_region(self, op: Op) -> Op:
         loop = super().copy_region(op)
         if loop.primitive in LOOPS and not calls_python(loop):
@@ -48,6 +56,7 @@ class _Hoister(Rewriter):
             if checks is None:
                 continue
             body.ops.remove(op)
+            self.has_hoisted = True
             for check in checks:
                 kind, slack = _strength(check.condition)
                 key = op.operands[1], kind
@@ -60,15 +69,16 @@ class _Hoister(Rewriter):
                 self.b.effect(require, check.condition, when, *check.details, **attributes)
 
     def outside(self, op: Op, loop: Op) -> list[_Check] | None:
-        """Checks before the loop that pass just if `op` does on every iteration."""
+        """Checks before the loop that succeed exactly if `op` does in every iteration."""
         condition, when, *details = op.operands
-        if all(map(self.is_invariant, op.operands)):
+        if all(is_invariant(each, loop) for each in op.operands):
             return [_Check(op, condition, details)]
         test = condition.op
-        if loop.primitive is not FOR or test is None or not self.is_invariant(when):
+        if loop.primitive is not FOR or test is None or not is_invariant(when, loop):
             return None
-        counter = loop.blocks[0].parameters[0]
-        if not is_index(test) or not all(self.follows(v, counter) for v in test.operands + details):
+        counter = counter_of(loop)
+        forms = [affine(each) for each in test.operands + details if not is_invariant(each, loop)]
+        if not is_index(test) or not all(is_affine_in(counter, each, loop) for each in forms):
             return None
         ends = [loop.operands[0], loop.operands[1] - 1]
         if isinstance(test.primitive, Order):
@@ -79,7 +89,7 @@ class _Hoister(Rewriter):
         def at(end: Value, values: list[Value]) -> list[Value]:
             return [
                 each
-                if self.is_invariant(each)
+                if is_invariant(each, loop)
                 else self.b.integer(affine(each).substitute(counter, affine(end)))
                 for each in values
             ]
@@ -88,14 +98,6 @@ class _Hoister(Rewriter):
             _Check(op, self.b.emit(test.primitive, *at(end, test.operands)), at(end, details))
             for end in ends
         ]
-
-    def is_invariant(self, value: Value) -> bool:
-        return value.block is None or value.block.depth <= self.b.block.depth
-
-    def follows(self, value: Value, counter: Value) -> bool:
-        """Whether `value` changes in the loop by a multiple of its counter, if at all."""
-        atoms = [atom for atom, _ in affine(value).terms] if value.dtype == INT else [value]
-        return all(atom is counter or self.is_invariant(atom) for atom in atoms)
 
 
 def _strength(condition: Value) -> tuple[Hashable, int]:

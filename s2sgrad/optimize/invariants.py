@@ -1,6 +1,11 @@
-"""Moves whole computations out of a loop, where the builder dares move only single scalars."""
+"""Loop-invariant code motion for arrays and whole regions. The builder hoists only scalars.
 
-from s2sgrad.ir.dataflow import consumed_in, free_values
+for i in range(n):                  w = np.exp(x)
+    w = np.exp(x)           ->      for i in range(n):
+    y = y * w                           y = y * w
+"""
+
+from s2sgrad.ir.dataflow import consumed_in, values_read
 from s2sgrad.ir.nodes import Block, Op
 from s2sgrad.ir.regions import recurses
 from s2sgrad.primitives.checks import assume, require
@@ -13,13 +18,13 @@ def hoist_invariants(loop: Op, outside: Block) -> None:
     changing, written, moved = set(body.parameters), consumed_in(body.ops), []
     movable = (assume,) if calls_python(loop) else (require, assume)
     for op in body.ops:
-        reads = [*op.operands, *free_values(op), *(n for v in op.results for n in v.shape)]
+        reads = [*values_read(op), *(n for v in op.results for n in v.shape)]
         is_ordered = recurses(op) or any(
             x.primitive not in movable and x.primitive.has_effect for x in op.walk()
         )
-        # A blank that the loop writes to would have to be copied for each pass.
-        is_blank = op.primitive.allocates and not written.isdisjoint(op.results)
-        if is_ordered or is_blank or not changing.isdisjoint(reads):
+        # A new array that the loop writes to would have to be copied for each iteration.
+        is_scratch = op.primitive.allocates and not written.isdisjoint(op.results)
+        if is_ordered or is_scratch or not changing.isdisjoint(reads):
             changing.update(op.results)
         else:
             moved.append(op)

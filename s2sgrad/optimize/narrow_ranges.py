@@ -1,4 +1,4 @@
-"""Shortens a loop to the passes in which its guard can hold.
+"""Shortens a loop to the iterations in which its guard can hold.
 
     for i in range(m):                  for i in range(1, min(m, n)):
         if 0 < i < n: body      ->          body
@@ -13,7 +13,7 @@ from functools import reduce
 from s2sgrad.ir.affine import Affine, affine
 from s2sgrad.ir.dataflow import has_effects
 from s2sgrad.ir.nodes import FALSE, TRUE, Block, Function, Op, Value
-from s2sgrad.ir.regions import FOR, IF, carried, inputs, is_invariant, repeats
+from s2sgrad.ir.regions import FOR, IF, carried, counter_of, inputs, is_affine_in, repeats
 from s2sgrad.ir.rewriter import Rewriter
 from s2sgrad.primitives.arithmetic import is_index
 from s2sgrad.primitives.creation import size
@@ -30,20 +30,20 @@ from s2sgrad.primitives.logic import (
 
 def narrow_ranges(function: Function) -> Function:
     loops = [op for op in function.body.walk() if op.primitive is FOR]
-    counters = {op.blocks[0].parameters[0] for op in loops}
+    counters = set(map(counter_of, loops))
     limits = {op: found for op in loops if (found := _limits(op, counters))}
     return _Narrower(limits).run(function) if limits else function
 
 
 def _limits(loop: Op, counters: set[Value]) -> list[Affine]:
-    """Forms in its counter and outer values, none of which is negative in a pass that acts."""
-    (body,) = loop.blocks
+    """Forms in the counter and outer values. An iteration does nothing if one is negative."""
+    counter = counter_of(loop)
     return [
         form
-        for form, comparison in _needed_to_act(body, carried(loop))
-        if abs(form.factor(body.parameters[0])) == 1
-        and all(atom is body.parameters[0] or is_invariant(atom, loop) for atom, _ in form.terms)
-        and _cannot_wrap(_bound(form, body.parameters[0]), comparison, counters)
+        for form, comparison in _needed_to_act(loop.blocks[0], carried(loop))
+        if abs(form.factor(counter)) == 1
+        and is_affine_in(counter, form, loop)
+        and _cannot_wrap(_bound(form, counter), comparison, counters)
     ]
 
 
@@ -54,7 +54,7 @@ def _bound(form: Affine, counter: Value) -> Affine:
 
 
 def _cannot_wrap(bound: Affine, comparison: Op, counters: set[Value]) -> bool:
-    """For `i <= last` it can: `last` may be `sys.maxsize`."""
+    """Whether the bound fits in 64 bits. That of `i <= last` may not: it is `last + 1`."""
     is_one_value = [factor for _, factor in bound.terms] == [1]
     return _is_modest(bound, counters) or any(
         bound == side
@@ -68,7 +68,7 @@ def _towards(form: Affine) -> range:
 
 
 def _is_modest(form: Affine, counters: set[Value]) -> bool:
-    """Whether it is made of sizes, counters and small numbers."""
+    """Whether the form is made of sizes, counters and small numbers."""
 
     def is_modest_atom(atom: Value) -> bool:
         if atom.op is None:
@@ -83,13 +83,12 @@ def _is_modest(form: Affine, counters: set[Value]) -> bool:
 
 
 def _needed_to_act(block: Block, idle: list[Value]) -> Iterator[tuple[Affine, Op]]:
-    """Unless these all hold, the block has no effect and yields the `idle` values."""
-    makers = {last.op for last, old in zip(block.yields, idle, strict=True) if last is not old}
-    makers.update(op for op in block.ops if has_effects(op))
+    """Forms, each with its comparison. If one is negative, the block only yields `idle`."""
+    changed = [last for last, old in zip(block.yields, idle, strict=True) if last is not old]
+    makers = {each.op for each in changed}.union(filter(has_effects, block.ops))
     if len(makers) != 1 or (op := makers.pop()) not in block.ops or op is None or not op.blocks:
         return
     wanted = dict(zip(block.yields, idle, strict=True))
-    changed = [last for last, old in zip(block.yields, idle, strict=True) if last is not old]
     if len(set(changed)) < len(changed) or not wanted.keys() >= set(op.results):
         return
     unchanged = [wanted[each] for each in op.results]
@@ -128,14 +127,12 @@ class _Narrower(Rewriter):
     def visit(self, op: Op) -> None:
         if op not in self.limits:
             return super().visit(op)
-        counter, (starts, stops) = op.blocks[0].parameters[0], ([self[x]] for x in op.operands[:2])
+        counter, (starts, stops) = counter_of(op), ([self[x]] for x in op.operands[:2])
         for form in self.limits[op]:
-            (starts if form.factor(counter) > 0 else stops).append(
-                self.integer(_bound(form, counter))
-            )
-        # Stand-ins among the old values, for the new bounds.
+            side = starts if form.factor(counter) > 0 else stops
+            side.append(self.integer(_bound(form, counter)))
+        # `copy_region` maps old operands to new ones, so each new bound needs an old value.
         bounds = [Value(counter.dtype), Value(counter.dtype)]
         self.bind_all(bounds, [reduce(maximum, starts), reduce(minimum, stops)])
-        operands = [*bounds, *inputs(op)]
-        self.copy_region(replace(op, operands=operands))
+        self.copy_region(replace(op, operands=[*bounds, *inputs(op)]))
         return None

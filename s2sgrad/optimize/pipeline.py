@@ -1,4 +1,4 @@
-"""The order of the passes."""
+"""The order of the optimiser's passes, and how any pass is run."""
 
 from collections.abc import Callable
 
@@ -16,15 +16,15 @@ from s2sgrad.optimize.unroll import unroll
 
 Pass = Callable[[Function], Function]
 
-# One round exposes work for the next; real programs settle in two or three.
+# One round exposes work for the next. Real programs reach a fixed point in two or three.
 _MOST_ROUNDS = 8
 
 
 def run_passes(function: Function, *passes: Pass) -> Function:
     """Run each pass. With S2SGRAD_VERIFY set, verify every step.
 
-    A pass that builds a new function is cleared up after. One that works in place, or finds nothing
-    to do, gives the function back, and leaves no dead code.
+    A pass that builds a new function may leave dead code, which is removed here. A pass that works
+    in place, or finds nothing to rewrite, gives back its argument.
     """
     checking = is_verifying()
     for step in passes:
@@ -37,7 +37,7 @@ def run_passes(function: Function, *passes: Pass) -> Function:
 
 
 def clean_up(function: Function) -> Function:
-    """Simplify until nothing more goes."""
+    """Simplify until the function stops shrinking."""
     function = run_passes(function, remove_dead_code)
     for _ in range(_MOST_ROUNDS):
         size = function.size()
@@ -48,7 +48,7 @@ def clean_up(function: Function) -> Function:
 
 
 def and_clean_up(function: Function, *passes: Pass) -> Function:
-    """Run passes that build anew, and simplify if any of them had something to do."""
+    """Run passes that never work in place, and simplify if one of them builds a new function."""
     changed = run_passes(function, *passes)
     return function if changed is function else clean_up(changed)
 

@@ -1,4 +1,8 @@
-"""Turns small arrays of known shape into scalars, which live in registers.
+"""Scalar replacement: turns small arrays of known shape into scalars, which live in registers.
+
+    for t in range(n):                  for t in range(n):
+        v = np.sin(v)           ->          v_0, v_1 = sin(v_0), sin(v_1)
+    return v.sum()                      return v_0 + v_1
 
 Such an array is rebuilt as a `pack` of its elements. Reading a `pack` at a known position folds
 to the element, so the `pack` itself dies unless something needs real memory.
@@ -6,7 +10,6 @@ to the element, so the `pack` itself dies unless something needs real memory.
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -62,7 +65,7 @@ class _Scalarizer(Rewriter):
         # A chain of `maximum` would not share the derivative equally among three ties.
         if is_region(op) or primitive.has_effect or isinstance(primitive, Resize | Extremum):
             return super().visit(op)
-        new = replace(op, operands=self.all(op.operands))
+        new = self.remapped(op)
         arrays = [each for each in op.operands if each.rank]
         has_rule = primitive.fusible or primitive is empty
         # A sum over a long axis is a loop, which one copy for each element would multiply.
@@ -71,9 +74,8 @@ class _Scalarizer(Rewriter):
             self.bind_elements(op.result, self.written(new))
         elif has_rule and is_direct and self.is_split(op.result):
             indices = positions(_sizes(op.result))
-            self.bind_elements(
-                op.result, [primitive.element(self.b, new, k, load) for k in indices]
-            )
+            elements = [primitive.element(self.b, new, k, load) for k in indices]
+            self.bind_elements(op.result, elements)
         elif has_rule and arrays and not op.result.rank and all(map(is_small, arrays)):
             self.bind(op.result, primitive.element(self.b, new, [], load))
         else:
@@ -88,11 +90,9 @@ class _Scalarizer(Rewriter):
             position = tuple(locate(selectors, index))
             element = load(value, index) if value.rank else value
             # A position out of bounds lies behind a check that fails.
-            old = elements.get(position)
-            if old is not None:
-                elements[position] = (
-                    old + element if isinstance(op.primitive, Accumulate) else element
-                )
+            if position in elements:
+                adds = isinstance(op.primitive, Accumulate)
+                elements[position] = elements[position] + element if adds else element
         return list(elements.values())
 
     def bind_elements(self, array: Value, elements: Sequence[Value]) -> None:

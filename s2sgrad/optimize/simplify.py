@@ -1,4 +1,12 @@
-"""Simplifies control flow. The builder does the same for everything else as it is copied."""
+"""Simplifies control flow. The builder simplifies every other operation as it is copied.
+
+    if x < 0: raise ValueError          require(not x < 0)
+    else: y = a if c else b     ->      y = select(c, a, b)
+    for i in range(1): y *= k           y *= k
+
+It also removes branches that are decided, loops that never run and channels that never change,
+and it gives the builder the ranges of induction variables.
+"""
 
 from collections.abc import Sequence
 
@@ -112,13 +120,16 @@ class Simplifier(Rewriter):
         super().visit_block(op, block)
 
     def learn_about_counters(self, loop: Op, ends: Sequence[Value]) -> None:
+        """Bounds the carried integers that move in small steps, so that they cannot overflow."""
         channels = zip(inputs(loop), carried(loop), loop.blocks[0].yields, ends, strict=True)
         for first, parameter, following, end in channels:
             steps = _steps(following, parameter) if end.dtype == INT and not end.rank else None
             if steps:
                 distance = affine(self[end]) - affine(self[first])
-                self.b.facts.learn_nonnegative(distance + _COUNTER_REACH * (min(steps) < 0))
-                self.b.facts.learn_nonnegative(-distance + _COUNTER_REACH * (max(steps) > 0))
+                self.b.facts.learn_nonnegative(distance + (_COUNTER_REACH if min(steps) < 0 else 0))
+                self.b.facts.learn_nonnegative(
+                    -distance + (_COUNTER_REACH if max(steps) > 0 else 0)
+                )
 
 
 def _steps(value: Value, start: Value) -> set[int] | None:

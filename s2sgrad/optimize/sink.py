@@ -1,4 +1,9 @@
-"""Moves an operation into the one branch that uses its result."""
+"""Code sinking: moves an operation into the one branch that uses its result.
+
+e = exp(x)                          if c:
+if c:                       ->          e = exp(x)
+    y = e                               y = e
+"""
 
 from collections.abc import Callable
 
@@ -16,7 +21,7 @@ def sink(function: Function, may_move: Callable[[Value], bool] = lambda v: v.is_
 def _sink_block(block: Block, may_move: Callable[[Value], bool]) -> None:
     # For each value, the branch that holds all of its later uses; else this block.
     home: dict[Value, Block] = dict.fromkeys(block.yields, block)
-    # How many operations from the end each branch lies, and each array is last seen taken over.
+    # As distances from the end of the block: each branch, and the next write to each array.
     branch_at: dict[Block, int] = {}
     consumed_at: dict[Value, int] = {}
 

@@ -1,6 +1,11 @@
-"""Tells eigenvalues and singular values how they are used beside their vectors.
+"""Marks eigenvalues and singular values whose vectors are used too, and says how many are read.
 
-What follows from that is in `primitives.linalg.spectra`.
+    w = eigenvalues(a)                  w = eigenvalues(a; beside_vectors='some')
+    v = eigenvectors(a)         ->      v = eigenvectors(a)
+    return w[0], v                      return w[0], v
+
+Marked values come from the same LAPACK call as their vectors. `primitives.linalg.spectra` also
+uses the mark to decide whether a repeated value has a derivative.
 """
 
 import math

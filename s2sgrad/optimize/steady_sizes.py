@@ -1,14 +1,18 @@
-"""Takes an array to keep its size through a loop, if it does so for an example.
+"""Speculates that a loop-carried array keeps its size, if it does so for an example.
 
-Only the run can tell that `h = np.tanh(gates[:, :size])` is as wide as the `h` before it. Without
-the guess, its tape would be a stack of arrays of any shape. A guard at entry checks the guess.
+    for t in range(n):                  require(len(w) == len(h))
+        h = w @ h  # any size   ->      for t in range(n):
+                                            h = w @ h  # one size
+
+Without the guess, the tape of `h` would be a stack of arrays of any shape. The guard at entry
+raises `OtherSizesError`, and the call then gets code with no guess.
 """
 
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from s2sgrad.ir.dataflow import closure
+from s2sgrad.ir.dataflow import with_operands
 from s2sgrad.ir.nodes import TRUE, Function, Op, Value
 from s2sgrad.ir.regions import LOOPS, carried, inputs
 from s2sgrad.ir.rewriter import Port, Rewriter, varying_axes
@@ -48,15 +52,11 @@ class _Steadier(Rewriter):
             for loop, slot, axis in guesses
             for end in (carried(loop), loop.results)
         }
-        self.sizes: dict[Axis, tuple[Value, Value]] = {}  # Before a pass, and after it.
+        self.sizes: dict[Axis, tuple[Value, Value]] = {}  # Before an iteration, and after.
 
     def ports(self, channel: Value, plain: Port) -> list[Port]:
-        return [
-            replace(
-                plain,
-                varying=frozenset(k for k in plain.varying if (channel, k) not in self.steady),
-            )
-        ]
+        varying = frozenset(k for k in plain.varying if (channel, k) not in self.steady)
+        return [replace(plain, varying=varying)]
 
     def copy_region(self, op: Op) -> Op:
         new = super().copy_region(op)
@@ -68,11 +68,8 @@ class _Steadier(Rewriter):
 
 def _guarded(function: Function, pairs: list[tuple[Value, Value]]) -> Function:
     copier = Rewriter()
-    parameters = [copier.b.parameter(each.type, each.name) for each in function.parameters]
-    copier.bind_all(function.parameters, parameters)
-    needed = closure(
-        (size for pair in pairs for size in pair), lambda v: v.op.operands if v.op else ()
-    )
+    parameters = copier.copy_parameters(function)
+    needed = with_operands(size for pair in pairs for size in pair)
     copier.visit_all(op for op in function.body.walk() if not needed.isdisjoint(op.results))
     holds = all_of(equal(*copier.all(pair)) for pair in pairs)
     copier.b.effect(require, holds, TRUE, failure=OTHER_SIZES)

@@ -1,4 +1,9 @@
-"""Writes out loops of a few known iterations, such as those over coordinates, inside hot code."""
+"""Fully unrolls loops of a few known iterations, such as those over coordinates, in hot code.
+
+for t in range(n):                  for t in range(n):
+    for k in range(2):      ->          r += d[t, 0]
+        r += d[t, k]                    r += d[t, 1]
+"""
 
 from s2sgrad.ir.nodes import Function, Op
 from s2sgrad.ir.regions import FOR, inputs, recurses, repeats, trip_count
@@ -9,8 +14,8 @@ MOST_ITERATIONS, MOST_OPERATIONS = 4, 300
 
 def unroll(function: Function) -> Function:
     # With no long loop anywhere there is nothing to gain, and rolled source reads better.
-    is_hot = any(repeats(op) and not _is_short(op) for op in function.body.walk())
-    return _Unroller().run(function) if is_hot else function
+    are_short = [_is_short(op) for op in function.body.walk() if repeats(op)]
+    return _Unroller().run(function) if any(are_short) and not all(are_short) else function
 
 
 def _is_short(op: Op) -> bool:

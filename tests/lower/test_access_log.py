@@ -46,6 +46,6 @@ def test_a_false_proof_is_caught(function, arguments, monkeypatch):
 
     monkeypatch.setenv("S2SGRAD_CHECK_LOOPS", "5000")
     assert_close(gradient("cpu"), gradient("numpy"))
-    monkeypatch.setattr(Dependence, "_has_slabs", lambda self, chain: bool(chain.steps))
+    monkeypatch.setattr(Dependence, "_has_disjoint_accesses", lambda self, chain: bool(chain.steps))
     with pytest.raises(InternalError, match="two of its passes meet"):
         gradient("cpu")

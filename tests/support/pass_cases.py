@@ -23,7 +23,7 @@ A blank line stands between cases. The lines before the input are these:
 it gives an equal copy.
 
 With S2SGRAD_REGENERATE=1 the tests write each output into its file, once its calls agree. They
-never change whether a case expects a change. Read the difference before you commit it.
+never write or replace `unchanged` or `rebuilt`. Read the difference before you commit it.
 """
 
 import os
@@ -102,7 +102,7 @@ def check(case):
     after = "\n" + show(output)
     if show(output) == show(case.input()):
         after = " unchanged\n" if output is given else " rebuilt\n"
-    if os.environ.get("S2SGRAD_REGENERATE") and after.startswith("\n") == case.expects_change:
+    if os.environ.get("S2SGRAD_REGENERATE") and case.expects_change and after.startswith("\n"):
         regenerated = case.text[: case.parts.start("after")] + after
         case.path.write_text(case.path.read_text("utf-8").replace(case.text, regenerated), "utf-8")
     else:

@@ -1,6 +1,11 @@
-"""Turns whole-array operations into loop nests over their elements."""
+"""Turns whole-array operations into loop nests over their elements.
 
-from dataclasses import replace
+                                        y = np.empty(n)
+    y = np.sin(x) * x           ->      for i in range(n):
+                                            y[i] = sin(x[i]) * x[i]
+
+A product of large matrices becomes a `gemm` on views.
+"""
 
 from s2sgrad.ir.affine import offset_between
 from s2sgrad.ir.dataflow import users, viewed
@@ -8,8 +13,9 @@ from s2sgrad.ir.nodes import ZERO, Block, Function, Op, Value
 from s2sgrad.ir.primitive import Indices, Read
 from s2sgrad.ir.regions import is_region
 from s2sgrad.ir.rewriter import Rewriter
-from s2sgrad.lower.arrays.inlined_arrays import inlined_arrays, is_large_product
+from s2sgrad.lower.arrays.inlined_arrays import inlined_arrays, is_large_product, readers_among
 from s2sgrad.lower.arrays.matrix_views import matrix_view
+from s2sgrad.lower.arrays.rows import reduction_of
 from s2sgrad.optimize.unroll import MOST_ITERATIONS
 from s2sgrad.primitives.arithmetic import convert
 from s2sgrad.primitives.creation import empty, full, pack, positions, size
@@ -29,11 +35,11 @@ from s2sgrad.primitives.indexing import (
 )
 from s2sgrad.primitives.layout import copy
 from s2sgrad.primitives.products import Matmul, gemm
-from s2sgrad.primitives.reductions import Extremum, Reduction, Sum, sum_
+from s2sgrad.primitives.reductions import Extremum, Sum
 
 
 def expand_copies(function: Function) -> Function:
-    """The same, once only copies are left. Outside loops, those of whole arrays can stay."""
+    """Expands what `insert_copies` has added. A copy of a whole array outside loops can stay."""
     copies = (op for op in function.body.walk() if op.primitive is copy)
     is_plain = all(
         op.result.block is function.body and viewed(op.operands[0]) is op.operands[0]
@@ -43,12 +49,12 @@ def expand_copies(function: Function) -> Function:
 
 
 def expand_arrays(function: Function, *, entirely: bool = False) -> Function:
-    """`entirely`, as for a device: fills and copies too, and each reduction by its own loop."""
+    """With `entirely`, for a device, no fill or copy stays, and each sum gets its own loop."""
     return _Expander(function, entirely).run(function)
 
 
 class _Expander(Rewriter):
-    """Array operations are first copied as they are; those that nobody reads whole then die."""
+    """Array operations are first copied as they are; those that nothing reads whole then die."""
 
     def __init__(self, function: Function, entirely: bool) -> None:
         super().__init__()
@@ -61,15 +67,10 @@ class _Expander(Rewriter):
     def visit(self, op: Op) -> None:
         primitive = op.primitive
         has_arrays = any(each.rank for each in op.operands + op.results)
-        if (
-            is_region(op)
-            or not has_arrays
-            or not op.results
-            or primitive is size
-            or self.feeds_gemm(op)
-        ):
+        is_array_operation = has_arrays and op.results and not is_region(op)
+        if not is_array_operation or primitive is size or self.feeds_gemm(op):
             return super().visit(op)
-        new = replace(op, operands=self.all(op.operands))
+        new = self.remapped(op)
         if isinstance(primitive, Write):
             result = self.write(primitive, primitive.selectors(new), *new.operands[:2])
         elif isinstance(primitive, Scatter):
@@ -79,13 +80,12 @@ class _Expander(Rewriter):
         else:
             result = self.b.emit(primitive, *new.operands, **op.attributes)
             if op.result not in self.inlined:
-                result = self.store(
-                    result.called(op.result.name), self.spare_operand(op, op.result)
-                )
+                spare = self.spare_operand(op, op.result)
+                result = self.store(result.called(op.result.name), spare)
         return self.bind(op.result, result)
 
     def feeds_gemm(self, op: Op | Block) -> bool:
-        """Whether it is a product that has been lowered already, or a view for one."""
+        """Whether `op` is a product that has been lowered already, or a view for one."""
         if isinstance(op, Block) or not op.primitive.is_view:
             return isinstance(op, Op) and op.primitive is gemm
         return bool(op.result.rank) and any(map(self.feeds_gemm, self.users[op.result]))
@@ -114,17 +114,16 @@ class _Expander(Rewriter):
                 if (spare := self.spare_operand(each.op, result)) is not None:
                     return spare
                 continue
-            readers = {x for x in self.users[each] if getattr(x, "primitive", None) is not size}
             is_local = each.block is result.block and (each.op is not None or self.b.block.depth)
             # On a device, an array that is made here may yet be computed where it is read.
             is_local = is_local and not (self.for_device and each.op and not each.op.blocks)
             fits = each.rank and each.dtype == result.dtype and viewed(each) is each
-            if fits and is_local and readers == {op}:
+            if fits and is_local and set(readers_among(self.users[each])) == {op}:
                 return self[each]
         return None
 
     def store(self, array: Value, spare: Value | None = None) -> Value:
-        """`array` in memory."""
+        """Forms `array` in memory: in that of `spare`, if there is one."""
         op, b = array.op, self.b
         if op is None or not (self.is_inlined(array) or op.primitive is pack):
             return array
@@ -152,7 +151,7 @@ class _Expander(Rewriter):
 
     def reduce_rows(self, op: Op) -> Value:
         b, primitive, whole = self.b, op.primitive, op.operands[-1]
-        reduction = primitive if isinstance(primitive, Reduction) else sum_
+        reduction = reduction_of(op)
         kept = (1,) if isinstance(primitive, Matmul) else reduction.kept(op)
         dtype = reduction.working_dtype(whole.dtype)
 

@@ -1,26 +1,29 @@
 """Fuses array operations, one axis at a time.
 
-A group of them becomes a loop over their first axis, whose body does the same to single rows. An
-array that only the group reads is then never formed. The rows are arrays in their turn, so a
+    e = np.exp(x)                       for i in range(n):
+    s = e.sum()                 ->          e_i = exp(x[i])
+    m = (e * x).sum()                       s, m = s + e_i, m + e_i * x[i]
+
+A group of operations becomes a loop over their first axis, whose body does the same to single rows.
+An array that only the group reads is then never formed. The rows are arrays in their turn, so a
 softmax ends up as three short loops over a row that is still in the cache.
 """
 
 from collections import defaultdict
 from dataclasses import replace
 
-from s2sgrad.ir.dataflow import free_values, viewed
+from s2sgrad.ir.dataflow import values_read, viewed
 from s2sgrad.ir.nodes import Block, Function, Op, Value
 from s2sgrad.ir.rewriter import Rewriter
 from s2sgrad.lower.arrays.fusion_groups import Group, groups_in, reduces_rows, written_shape
 from s2sgrad.lower.arrays.inlined_arrays import inlined_arrays, is_large_product
-from s2sgrad.lower.arrays.rows import operand_axes, picked_row, row_of, take_row
+from s2sgrad.lower.arrays.rows import operand_axes, picked_row, reduction_of, row_of, take_row
 from s2sgrad.optimize.pipeline import run_passes
 from s2sgrad.primitives.arithmetic import convert
 from s2sgrad.primitives.creation import empty, full
 from s2sgrad.primitives.gathering import Scatter, scatter_add
 from s2sgrad.primitives.indexing import Write, accumulate, add_to, free_axes, load, locate, update
 from s2sgrad.primitives.products import Matmul
-from s2sgrad.primitives.reductions import Reduction, sum_
 
 
 def fuse(function: Function) -> Function:
@@ -39,8 +42,7 @@ class _Fuser(Rewriter):
         self.inlined, self.plans = inlined, plans
 
     def run(self, function: Function) -> Function:
-        for old in function.parameters:
-            self.bind(old, self.b.parameter(old.type, old.name))
+        self.copy_parameters(function)
         self.write_block(function.body)
         return self.b.finish(function.name, self.all(function.outputs))
 
@@ -51,7 +53,7 @@ class _Fuser(Rewriter):
         if block not in self.plans:
             return self.visit_all(block.ops)
         for position, group in enumerate(self.plans[block], 1):
-            # As whole arrays, the steps tell their shapes, and are then dead.
+            # Copied as whole arrays, the steps give the loop its shapes. They are dead after it.
             for step in group.steps:
                 self.copy_with_expression(step.op, block)
             if group.steps[1:]:
@@ -62,7 +64,7 @@ class _Fuser(Rewriter):
 
     def copy_with_expression(self, op: Op, block: Block) -> None:
         """An inlined array is copied anew for each reader, as its operands may have been."""
-        for value in [*op.operands, *free_values(op)]:
+        for value in values_read(op):
             if value in self.inlined and value.op is not None and value.block is block:
                 self.copy_with_expression(value.op, block)
         self.visit_all([op])
@@ -86,7 +88,7 @@ class _Loop:
                 self.find_memory(op)
         with b.at(first.origin):
             name = "ijkl"[sum(scope.repeats for scope in b.scopes) % 4]
-            finals = b.loop(self.length(first), list(self.state.values()), self.run_pass, name)
+            finals = b.loop(self.length(first), list(self.state.values()), self.iteration, name)
             self.state = dict(zip(self.state, finals, strict=True))
             for result in (op.result for op in self.ops):
                 if (key := self.homes.get(result, result)) in self.state:
@@ -105,9 +107,9 @@ class _Loop:
         b, result, shape = self.b, op.result, self.fuser[op.result].shape
         target = op.operands[0] if op.primitive.writes_in_place else None
         if reduces_rows(op):
-            reduction = op.primitive if isinstance(op.primitive, Reduction) else sum_
-            nothing = reduction.identity(reduction.working_dtype(result.dtype))
-            self.state[result] = b.emit(full, nothing, *shape).called(result.name or "total")
+            reduction = reduction_of(op)
+            identity = reduction.identity(reduction.working_dtype(result.dtype))
+            self.state[result] = b.emit(full, identity, *shape).called(result.name or "total")
         elif target is not None and target.op not in self.ops:
             self.state[result], self.homes[result] = self.fuser[target], result
         elif target in self.homes and target not in self.needed and self.is_last_to_read(op):
@@ -118,7 +120,7 @@ class _Loop:
             self.state[result] = b.emit(empty, *shape, dtype=result.dtype).called(result.name)
 
     def spare_array(self, result: Value) -> Value | None:
-        """A vector that nothing reads after this loop, and each pass only at its own element."""
+        """A vector that nothing reads after this loop, and each iteration only at its own index."""
         axes: dict[Value, set[int | None]] = defaultdict(set)
         for step in self.steps:
             for array, each in step.reads.items():
@@ -136,7 +138,7 @@ class _Loop:
         later = self.steps[self.ops.index(write) + 1 :]
         return not any(write.operands[0] in step.reads for step in later)
 
-    def run_pass(self, counter: Value, *state: Value) -> list[Value]:
+    def iteration(self, counter: Value, *state: Value) -> list[Value]:
         self.state = dict(zip(self.state, state, strict=True))
         for array, key in self.overwritten.items():
             self.rows[array, 0, counter] = load(self.state[key], [counter])
@@ -154,7 +156,7 @@ class _Loop:
 
     def reduce(self, op: Op, counter: Value) -> None:
         total, rows = self.state[op.result], [self.row(each, 0, counter) for each in op.operands]
-        reduction = op.primitive if isinstance(op.primitive, Reduction) else sum_
+        reduction = reduction_of(op)
         if isinstance(op.primitive, Matmul):
             term = op.primitive.times(*rows)
         else:
@@ -171,13 +173,9 @@ class _Loop:
 
     def scatter(self, op: Op, counter: Value) -> None:
         positions = [self.row(v, 0, counter) if v.rank else self.fuser[v] for v in op.operands[2:]]
-        write, value = (
-            accumulate if op.primitive is scatter_add else update,
-            self.value_written(op, counter),
-        )
-        self.state[op.result] = write.apply(
-            self.b, picked_row(op, positions), self.state[op.result], value
-        )
+        write = accumulate if op.primitive is scatter_add else update
+        array, value = self.state[op.result], self.value_written(op, counter)
+        self.state[op.result] = write.apply(self.b, picked_row(op, positions), array, value)
 
     def write_in_place(self, op: Op, counter: Value) -> None:
         assert isinstance(op.primitive, Write)

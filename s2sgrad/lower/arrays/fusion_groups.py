@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from s2sgrad.ir.affine import Affine, affine
-from s2sgrad.ir.dataflow import consumed_in, free_values, has_effects, viewed
+from s2sgrad.ir.dataflow import consumed_in, has_effects, values_read, viewed
 from s2sgrad.ir.nodes import INT, Block, Op, Value
 from s2sgrad.ir.regions import recurses
 from s2sgrad.lower.arrays.rows import index_axes, is_shifted, operand_axes
@@ -33,15 +33,15 @@ class Step:
 
     op: Op
     reads: Reads
-    length: Value | None = None  # Of its loop. None: it cannot be taken by rows.
-    gives_rows: bool = False  # Each pass completes the row of its result.
+    length: Value | None = None  # Its trip count. None: the step cannot run row by row.
+    gives_rows: bool = False  # Each iteration completes one row of its result.
 
 
 @dataclass(eq=False)
 class Group:
     steps: list[Step]
     position: int
-    # The groups that must come first, each with whether the two could be one instead.
+    # The groups that must come first, each with whether it could merge with this one.
     after: dict["Group", bool] = field(default_factory=dict)
 
 
@@ -54,18 +54,19 @@ def reduces_rows(op: Op) -> bool:
 
 
 def groups_in(block: Block, inlined: set[Value]) -> list[Group] | None:
-    """In an order that they can run in. None if no two operations share a loop."""
+    """The groups, in an order that they can run in. None if no two operations share a loop."""
     ops = [op for op in block.ops if not (op.results and op.results[0] in inlined)]
     if sum(not op.blocks and any(v.rank for v in op.results + op.operands[:1]) for op in ops) < 2:
         return None
     steps = [_step(op, inlined) for op in ops]
     groups = {step: Group([step], position) for position, step in enumerate(steps)}
-    wishes = []
+    candidates = []
     for earlier, later, can_share in _dependences(steps):
         after = groups[later].after
         after[groups[earlier]] = can_share and after.get(groups[earlier], True)
-        wishes += [(earlier, later)] * can_share
-    for first, second in [*wishes, *_siblings(steps)]:
+        if can_share:
+            candidates.append((earlier, later))
+    for first, second in [*candidates, *_siblings(steps)]:
         kept, gone = groups[first], groups[second]
         has_room = len(kept.steps) + len(gone.steps) <= MOST_STEPS
         if kept is not gone and has_room and _can_follow(kept, gone) and _can_follow(gone, kept):
@@ -83,7 +84,7 @@ def _step(op: Op, inlined: set[Value]) -> Step:
         return _Reader(op, inlined).by_rows()
     except _NotByRowsError:
         reader = _Reader(op, inlined)
-        reader.read_all([*op.operands, *free_values(op)], {})
+        reader.read_all(values_read(op), {})
         return Step(op, reader.reads)
 
 
@@ -128,11 +129,8 @@ class _Reader:
 
     def writing(self) -> Step:
         op, (array, value) = self.op, self.op.operands[:2]
-        shape, axes, is_whole = (
-            written_shape(op),
-            index_axes(op) if isinstance(op.primitive, Scatter) else {},
-            False,
-        )
+        shape, is_whole = written_shape(op), False
+        axes = index_axes(op) if isinstance(op.primitive, Scatter) else {}
         if isinstance(op.primitive, Write):
             is_whole = op.primitive.selectors(op)[0] is None
         elif axes is None or leading_axes(op["axes"]):
@@ -157,17 +155,15 @@ def _length(step: Step) -> Affine | None:
 
 
 def _dependences(steps: list[Step]) -> Iterator[tuple[Step, Step, bool]]:
+    """Each pair that has to keep its order, with whether the two could share a loop."""
     makers: dict[Value, Step] = {}
     readers: dict[Value, list[Step]] = defaultdict(list)
     last_effect = None
     for step in steps:
         for value, axes in step.reads.items():
             if (maker := makers.get(value)) is not None:
-                yield (
-                    maker,
-                    step,
-                    maker.gives_rows and axes == {0} and _length(maker) == _length(step),
-                )
+                is_aligned = axes == {0} and _length(maker) == _length(step)
+                yield maker, step, maker.gives_rows and is_aligned
         # Reading an array after it has been written over would cost a copy.
         for array in consumed_in([step.op]):
             yield from ((reader, step, False) for reader in readers[array])
@@ -191,7 +187,7 @@ def _siblings(steps: list[Step]) -> Iterator[tuple[Step, Step]]:
 
 
 def _can_follow(later: Group, earlier: Group) -> bool:
-    """Whether nothing has to run after the one and before the other."""
+    """Whether `later` could join the loop of `earlier`, with no group needed between them."""
     if not later.after.get(earlier, True):
         return False
     pending = [each for each in later.after if each is not earlier]
@@ -217,7 +213,7 @@ def _merge(kept: Group, gone: Group, groups: set[Group]) -> None:
 
 
 def _in_order(groups: list[Group]) -> list[Group]:
-    """As close to the original order as their dependences allow."""
+    """A topological order, as close to the original one as the dependences allow."""
     by_position, waiting = {g.position: g for g in groups}, {g: len(g.after) for g in groups}
     followers = defaultdict(list)
     for group in groups:

@@ -21,9 +21,14 @@ def inlined_arrays(function: Function) -> set[Value]:
 
 
 def is_large_product(op: Op) -> bool:
-    """Whether it multiplies matrices that are worth a call."""
+    """Whether `op` multiplies matrices that are worth a call."""
     is_matrices = op.primitive is matmul and op.result.rank >= 2 and op.result.is_float
     return is_matrices and not has_small_right_factor(op)
+
+
+def readers_among(users: list[Op | Block]) -> list[Op | Block]:
+    """The users of an array that need more of it than its size."""
+    return [each for each in users if isinstance(each, Block) or each.primitive is not size]
 
 
 class _Chooser:
@@ -54,7 +59,7 @@ class _Chooser:
             if chain > LONGEST_CHAIN and isinstance(op.primitive, Elementwise):
                 continue
             sources = set().union(*(self.sources.get(each, {viewed(each)}) for each in arrays))
-            # A write that takes the array as its value orders its own reads: see `loops`.
+            # A write that takes the array as its value orders its own reads: see `expansion`.
             last = last_use.get(op.result, position)
             end = last + bool(block.ops[last].blocks)
             if not any(position < at < end for each in sources for at in consumed_at.get(each, ())):
@@ -66,7 +71,7 @@ class _Chooser:
         is_cheap = is_free or isinstance(primitive, Elementwise | Gather)
         if not (array.rank and primitive.fusible and (is_cheap or is_large_product(op))):
             return False
-        readers = [user for user in dict.fromkeys(self.users[array]) if not _measures(user)]
+        readers = list(dict.fromkeys(readers_among(self.users[array])))
         if is_large_product(op):
             return (
                 len(readers) == 1
@@ -99,17 +104,14 @@ class _Chooser:
 
 
 def _can_take_product(reader: Op | Block, product: Value) -> bool:
-    """Whether it writes the product to rows that lie along memory."""
+    """Whether `reader` writes the product to rows that lie along memory."""
     if not isinstance(reader, Op) or not isinstance(reader.primitive, Write):
         return False
     return reader.operands[0] is not product and has_unit_stride(reader.primitive.selectors(reader))
 
 
-def _measures(user: Op | Block) -> bool:
-    return isinstance(user, Op) and user.primitive is size
-
-
 def _rereads(reader: Op, array: Value) -> bool:
+    """Whether `reader` may read an element of `array` more than once."""
     if isinstance(reader.primitive, Matmul):
         return reader.result.rank >= array.rank
     if isinstance(reader.primitive, Gather):

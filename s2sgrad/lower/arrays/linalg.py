@@ -1,6 +1,9 @@
-"""Puts LAPACK's routines in place of matrix operations, once no more derivatives are taken."""
+"""Replaces matrix operations with LAPACK's routines, once no more derivatives are taken.
 
-from dataclasses import replace
+                                    lu = lu_factor(a)
+x = solve(b, a)             ->      x = lu_solve(b, lu)
+y = solve(c, a)                     y = lu_solve(c, lu)
+"""
 
 from s2sgrad.ir.nodes import Function, Op
 from s2sgrad.ir.rewriter import Rewriter
@@ -28,5 +31,4 @@ class _Expander(Rewriter):
     def visit(self, op: Op) -> None:
         if not isinstance(op.primitive, MatrixOperation):
             return super().visit(op)
-        new = replace(op, operands=self.all(op.operands))
-        return self.bind(op.result, op.primitive.expand(self.b, new))
+        return self.bind(op.result, op.primitive.expand(self.b, self.remapped(op)))

@@ -1,4 +1,11 @@
-"""Lets a matrix product add into its sum, and turns a loop's many thin products into few."""
+"""Accumulates matrix products in place, and batches a loop's many thin products into few.
+
+    for t in range(n):                  for t in range(n):
+        d_w += x.T @ d_y        ->          xs[t], d_ys[t] = x, d_y
+                                        d_w += stacked(xs).T @ stacked(d_ys)
+
+The loop is strip-mined, so that the stacks stay small.
+"""
 
 import functools
 from collections.abc import Sequence
@@ -7,11 +14,11 @@ from s2sgrad.ir.dataflow import users, viewed
 from s2sgrad.ir.nodes import ONE, ZERO, Function, Op, Value, const
 from s2sgrad.ir.regions import FOR, carried
 from s2sgrad.ir.rewriter import Rewriter
-from s2sgrad.lower.arrays.inlined_arrays import inlined_arrays, is_large_product
+from s2sgrad.lower.arrays.inlined_arrays import inlined_arrays, is_large_product, readers_among
 from s2sgrad.lower.loops.dependence import Dependence
 from s2sgrad.lower.loops.strip_mining import in_strips, keeps_its_shapes
 from s2sgrad.primitives.arithmetic import add, multiply
-from s2sgrad.primitives.creation import empty, size
+from s2sgrad.primitives.creation import empty
 from s2sgrad.primitives.indexing import Span, add_to, index, update
 from s2sgrad.primitives.layout import broadcast, transpose
 from s2sgrad.primitives.logic import maximum
@@ -23,11 +30,11 @@ BATCH_DEPTH = 256
 
 
 def add_in_place(function: Function) -> Function:
-    """Works in place. It does the same for any sum that a loop carries."""
+    """Works in place. `a + b` becomes `a += b` where `b` is a product or a loop carries `a`."""
     readers, inlined = users(function.body), inlined_arrays(function)
 
     def only_feeds(value: Value, op: Op) -> bool:
-        others = [each for each in readers[value] if getattr(each, "primitive", None) is not size]
+        others = readers_among(readers[value])
         is_argument = value in function.parameters
         return others == [op] and value.block is op.result.block and not is_argument
 
@@ -48,12 +55,16 @@ def batch_products(function: Function) -> Function:
 
     The factors of many steps are stacked instead, and multiplied once.
     """
-    loops = (op for op in function.body.walk() if op.primitive is FOR)
-    return _Batcher(function).run(function) if any(map(_has_matrices, loops)) else function
+    loops = [op for op in function.body.walk() if op.primitive is FOR and _has_matrices(op)]
+    if not loops:
+        return function
+    batcher = _Batcher(function)
+    batched = batcher.run(function)
+    return batched if batcher.deferred else function
 
 
 def _factors(term: Value) -> list[Value] | None:
-    """Of a product of matrices, or of a column and a row."""
+    """The factors, if `term` is a product of matrices, or of a column and a row."""
     maker = term.op
     if maker is None or term.rank != 2 or is_small(term) or not term.is_float:
         return None
@@ -68,13 +79,11 @@ class _Batcher(Rewriter):
     def __init__(self, function: Function) -> None:
         super().__init__()
         self.users = users(function.body)
-        self.skipped: dict[
-            Op, Value
-        ] = {}  # Each addition that is put off, with the sum it adds to.
+        self.deferred: dict[Op, Value] = {}  # Each addition that is put off, with its sum.
 
     def visit(self, op: Op) -> None:
-        if op in self.skipped:
-            self.bind(op.result, self[self.skipped[op]])
+        if op in self.deferred:
+            self.bind(op.result, self[self.deferred[op]])
         elif op.primitive is FOR and (batches := self.batches(op)):
             self.write_batched(op, batches)
         else:
@@ -84,13 +93,12 @@ class _Batcher(Rewriter):
         """The slot of each sum, with the factors of a product that is added to it."""
         (body,), dependence, found = loop.blocks, Dependence(loop), []
         for total in carried(loop) if _has_matrices(loop) and keeps_its_shapes(loop) else ():
-            for op in (
-                x for x in dependence.additions(total) if x.primitive is add and x in body.ops
-            ):
+            additions = dependence.additions(total)
+            for op in (x for x in additions if x.primitive is add and x in body.ops):
                 for old, term in (op.operands, op.operands[::-1]):
                     factors = _factors(term) if len(self.users[term]) == 1 else None
                     if factors and all(n in self for f in factors for n in f.shape):
-                        self.skipped[op] = old
+                        self.deferred[op] = old
                         found.append((carried(loop).index(total), factors))
         return found
 
@@ -101,15 +109,15 @@ class _Batcher(Rewriter):
         shapes = [
             [ONE, *self.all(f.shape)][-2:][:: 1 if k or f.rank == 1 else -1] for f, k in factors
         ]
-        deepest = maximum(functools.reduce(maximum, [depth for depth, _ in shapes]), 1)
+        depths = [depth for depth, _ in shapes]
+        deepest = maximum(functools.reduce(maximum, depths), 1)
         steps = maximum(const(BATCH_DEPTH) // deepest, 1).called("steps")
 
         def run_strip(first: Value, count: Value, state: Sequence[Value]) -> Sequence[Value]:
-            def run_pass(step: Value, *values: Value) -> list[Value]:
+            def iteration(step: Value, *values: Value) -> list[Value]:
                 following = self.inline(body, [first + step, *values[: len(state)]])
-                for (factor, k), stack, (depth, _) in zip(
-                    factors, values[len(state) :], shapes, strict=True
-                ):
+                stacks = values[len(state) :]
+                for (factor, k), stack, depth in zip(factors, stacks, depths, strict=True):
                     rows = self[factor]
                     rows = transpose(rows, order=(1, 0)) if rows.rank == 2 and not k else rows
                     place = step if rows.rank == 1 else Span(step * depth, depth)
@@ -123,12 +131,10 @@ class _Batcher(Rewriter):
                 for (f, _), (depth, width) in zip(factors, shapes, strict=True)
             ]
             name = body.parameters[0].name
-            values = b.loop(count, [*state, *stacks], run_pass, name, reverse=loop.mode.reverse)
+            values = b.loop(count, [*state, *stacks], iteration, name, reverse=loop.mode.reverse)
             filled = {
                 factor: index.apply(b, [Span(ZERO, count * depth), None], stack)
-                for factor, stack, (depth, _) in zip(
-                    factors, values[len(state) :], shapes, strict=True
-                )
+                for factor, stack, depth in zip(factors, values[len(state) :], depths, strict=True)
             }
             for slot, (left, right) in batches:
                 values[slot] += matmul(transpose(filled[left, 0], order=(1, 0)), filled[right, 1])

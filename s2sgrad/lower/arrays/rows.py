@@ -1,4 +1,4 @@
-"""One row of an array operation, as the same operation on rows of its operands."""
+"""Computes one row of an array operation, as the same operation on rows of its operands."""
 
 from collections.abc import Callable
 
@@ -11,7 +11,7 @@ from s2sgrad.primitives.gathering import Picking, gather, leading_axes
 from s2sgrad.primitives.indexing import Selector, Span, free_axes, index, locate
 from s2sgrad.primitives.layout import broadcast, transpose
 from s2sgrad.primitives.products import Matmul
-from s2sgrad.primitives.reductions import Reduction
+from s2sgrad.primitives.reductions import Reduction, sum_
 
 # Gives the row of an operand, by its place among the operands, along an axis and at a position.
 OperandRow = Callable[[int, int, Value], Value]
@@ -44,8 +44,13 @@ def operand_axes(op: Op, axis: int) -> dict[int, int] | None:
     return {} if primitive in (full, iota) else None
 
 
+def reduction_of(op: Op) -> Reduction:
+    """How a reduction, or a product with a vector, combines its terms."""
+    return op.primitive if isinstance(op.primitive, Reduction) else sum_
+
+
 def index_axes(op: Op) -> dict[int, int] | None:
-    """The same for the indices of a gather or scatter, if they are vectors."""
+    """`operand_axes` for the indices of a gather or scatter. None unless they are vectors."""
     assert isinstance(op.primitive, Picking)
     ranks = {
         k: v.rank for k, v in enumerate(op.operands) if k >= op.primitive.first_index and v.rank

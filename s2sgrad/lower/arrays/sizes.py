@@ -1,4 +1,8 @@
-"""Settles at entry what follows from the sizes of the arguments, so that loops can fuse.
+"""Resolves at entry what follows from the sizes of the arguments, so that loops can fuse.
+
+    e = np.exp(x)                       require(len(x) == len(y))
+    require(len(x) == len(y))   ->      e = np.exp(x)
+    return e + y, len(y)                return e + y, len(x)
 
 Checks on sizes move to the top, and sizes that they show to be equal become one value. Whether a
 slice is cut short, an axis of a computed size is repeated, or a loop runs, is taken from an
@@ -10,7 +14,7 @@ from itertools import takewhile
 from typing import Any
 
 from s2sgrad.ir.affine import Affine, affine
-from s2sgrad.ir.dataflow import Dependencies, closure
+from s2sgrad.ir.dataflow import Dependencies, with_operands
 from s2sgrad.ir.nodes import INT, TRUE, Const, Function, Op, Value, known
 from s2sgrad.ir.rewriter import Rewriter
 from s2sgrad.optimize.examples import OTHER_SIZES, Example
@@ -25,17 +29,16 @@ from s2sgrad.primitives.python import calls_python
 
 
 def resolve_sizes(function: Function, example: Sequence[Any] | None) -> Function:
-    settler = _Settler(function, example)
-    b = settler.b
-    for old in function.parameters:
-        settler.bind(old, b.parameter(old.type, old.name))
-    settler.write_header()
+    resolver = _Resolver(function, example)
+    b = resolver.b
+    resolver.copy_parameters(function)
+    resolver.write_header()
     for new in b.block.parameters:
         for axis, length in enumerate(new.shape):
-            if (common := settler.canonical(length)) is not length:
+            if (common := resolver.canonical(length)) is not length:
                 b.effect(assume_size, new, common, axis=axis)
-    parameters = [settler.canonical(each) for each in b.block.parameters]
-    return b.finish(function.name, settler.inline(function.body, parameters))
+    parameters = [resolver.canonical(each) for each in b.block.parameters]
+    return b.finish(function.name, resolver.inline(function.body, parameters))
 
 
 def _header(function: Function) -> list[Op]:
@@ -72,7 +75,7 @@ def _equalities(condition: Value) -> list[Op]:
     return [test] if test is not None and test.primitive is equal and is_index(test) else []
 
 
-class _Settler(Rewriter):
+class _Resolver(Rewriter):
     def __init__(self, function: Function, example: Sequence[Any] | None) -> None:
         super().__init__()
         self.function, self.header = function, _header(function)
@@ -92,7 +95,7 @@ class _Settler(Rewriter):
 
     def write_header(self) -> None:
         # What the caller guarantees comes first, since it spares some of the guesses.
-        self.check(self.promises())
+        self.check(self.assumptions())
         guesses = list(dict.fromkeys(self.guesses()))
         guard = all_of(guesses)
         self.b.effect(require, guard, TRUE, failure=OTHER_SIZES)
@@ -100,7 +103,7 @@ class _Settler(Rewriter):
             self.unify(guess)
         self.check(self.header)
 
-    def promises(self) -> list[Op]:
+    def assumptions(self) -> list[Op]:
         first = list(takewhile(lambda op: op.primitive is not require, self.header))
         needed = Dependencies(self.function.body).slice(op for op in first if not op.results).ops
         return [op for op in first if op in needed]
@@ -116,18 +119,15 @@ class _Settler(Rewriter):
                     self.unify(self[op.operands[0]])
 
     def guesses(self) -> Iterator[Value]:
-        """Conditions that hold for the example. Each minimum or maximum is bound to its winner."""
+        """Conditions that hold for the example. A minimum or maximum becomes one operand."""
         if self.example is None:
             return
         number = self.example.number
-        lengths = closure(_lengths(self.function), lambda v: v.op.operands if v.op else ())
+        lengths = with_operands(_lengths(self.function))
         for op in self.header:
             # Sizes that have to agree only if a loop runs are worth the guess that it does.
-            if (
-                op.primitive is require
-                and number(op.operands[1]) is TRUE
-                and _equalities(op.operands[0])
-            ):
+            is_size_check = op.primitive is require and _equalities(op.operands[0])
+            if is_size_check and number(op.operands[1]) is TRUE:
                 yield self[op.operands[1]]
             if not op.results or number(op.result) is None:
                 continue

@@ -1,4 +1,9 @@
-"""Writes out elimination on small matrices as scalars: a call would cost more than the work."""
+"""Unrolls factorisations and solves of small matrices: a call would cost more than the work.
+
+                                    x_0 = b_0 / a_00
+x = triangular_solve(b, a)  ->      x_1 = (b_1 - a_10 * x_0) / a_11
+                                    x = pack(x_0, x_1)
+"""
 
 from collections.abc import Callable
 
@@ -31,7 +36,7 @@ class _Unroller(Rewriter):
 
 
 def _is_small(matrix: Value) -> bool:
-    """A row of pivots may come on top."""
+    """The result of `lu_factor` has one more row, for the pivots."""
     rows, columns = matrix.type.sizes
     return bool(rows and columns and columns <= LARGEST_ORDER and rows <= LARGEST_ORDER + 1)
 

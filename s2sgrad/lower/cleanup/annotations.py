@@ -1,4 +1,9 @@
-"""Removes what mattered only until the last differentiation."""
+"""Removes the markers, guards and assumptions that only differentiation and the optimiser need.
+
+assume(n > 4)
+y = stop_gradient(x)        ->      y = x
+d_x = scale(y, d_y)                 d_x = y * d_y
+"""
 
 from collections import defaultdict
 from itertools import product
@@ -10,11 +15,16 @@ from s2sgrad.ir.primitive import Primitive
 from s2sgrad.ir.regions import is_region
 from s2sgrad.ir.rewriter import Rewriter
 from s2sgrad.lower.numerics.reciprocals import worth_inverting
-from s2sgrad.primitives import convolution, sparse
+from s2sgrad.primitives import arithmetic, convolution, functions, layout, sparse
 from s2sgrad.primitives.arithmetic import convert, divide, multiply, scale, stop_gradient, unscale
 from s2sgrad.primitives.checks import assume, assume_size, require
+from s2sgrad.primitives.creation import full, pack, size
+from s2sgrad.primitives.gathering import gather, scatter_add
+from s2sgrad.primitives.indexing import accumulate, index, update
 from s2sgrad.primitives.layout import grow
+from s2sgrad.primitives.logic import select
 from s2sgrad.primitives.products import matmul, scale_matmul
+from s2sgrad.primitives.reductions import sum_
 from s2sgrad.primitives.rules import is_guarded
 from s2sgrad.primitives.watching import nudge
 
@@ -27,10 +37,15 @@ _PLAIN: dict[Primitive, Primitive] = {
     sparse.scale_sampled_product: sparse.sampled_product,
     **{convolution.SCALING[factor]: each for factor, each in convolution.PLAIN.items()},
 }
-# These and their derivatives give NaN for NaN, or else do not depend on it.
-_PASS_NAN_ON = """accumulate add broadcast cos divide exp full gather grow half_power index
-integer_power log matmul multiply negative pack reshape scatter_add select shrink sin size sqrt
-stretch subtract sum tanh transpose update"""
+# These and their derivatives give NaN for a NaN operand, or else do not depend on that operand.
+_PROPAGATE_NAN = {
+    *_PLAIN,
+    *(arithmetic.add, arithmetic.negative, arithmetic.subtract, divide, matmul, multiply, sum_),
+    *(functions.cos, functions.exp, functions.log, functions.sin, functions.sqrt, functions.tanh),
+    *(functions.half_power, functions.integer_power),
+    *(accumulate, full, gather, grow, index, pack, scatter_add, select, size, update),
+    *(layout.broadcast, layout.reshape, layout.shrink, layout.stretch, layout.transpose),
+}
 
 
 def has_guards(function: Function) -> bool:
@@ -44,15 +59,15 @@ def may_hide_nan(function: Function) -> bool:
     for op in ops:
         edges = channel_edges(op) if is_region(op) else product(op.operands, op.results)
         for source, target in edges:
-            targets[source] += [target] * target.is_float
+            if target.is_float:
+                targets[source].append(target)
     tainted = closure((op.result for op in ops if op.primitive in _PLAIN), targets.__getitem__)
     users = (op for op in ops if not is_region(op) and not tainted.isdisjoint(op.operands))
-    return not all(map(_passes_nan_on, users))
+    return not all(map(_propagates_nan, users))
 
 
-def _passes_nan_on(op: Op) -> bool:
-    is_listed = op.primitive.name in _PASS_NAN_ON.split() or op.primitive in _PLAIN
-    return is_listed or (op.primitive is convert and op.result.is_float)
+def _propagates_nan(op: Op) -> bool:
+    return op.primitive in _PROPAGATE_NAN or (op.primitive is convert and op.result.is_float)
 
 
 def remove_markers(function: Function, *, guarded: bool, invert: bool) -> Function:
@@ -66,7 +81,7 @@ def is_budget_check(op: Op) -> bool:
 
 
 def remove_budget_checks(function: Function, *, of_growing_tapes: bool = False) -> Function:
-    """Works in place. No size of an argument bounds a tape that grows."""
+    """Works in place. A growing tape keeps its check by default, since no argument bounds it."""
     for block in function.blocks():
         if of_growing_tapes or not any(op.primitive is grow for op in block.ops):
             block.ops = [op for op in block.ops if not is_budget_check(op)]

@@ -1,6 +1,9 @@
-"""Removes custom and implicit rules, and with them all that only a derivative would have needed."""
+"""Removes custom and implicit rules, and with them all that only a derivative would have needed.
 
-from dataclasses import replace
+t = rint(x)                         y = rint(x)
+y = with_rule(t, x; rule)   ->
+if is_moving(x): ...
+"""
 
 from s2sgrad.ir.nodes import FALSE, Function, Op
 from s2sgrad.ir.rewriter import Rewriter
@@ -31,5 +34,4 @@ class _SolveExpander(Rewriter):
     def visit(self, op: Op) -> None:
         if op.primitive is not solve_outside:
             return super().visit(op)
-        new = replace(op, operands=self.all(op.operands))
-        return self.bind(op.result, solve_outside.expand(self.b, new))
+        return self.bind(op.result, solve_outside.expand(self.b, self.remapped(op)))

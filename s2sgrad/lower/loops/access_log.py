@@ -1,4 +1,9 @@
-"""Tests the proofs of independence: each pass of such a loop logs what it really touches."""
+"""Instruments each loop that was proved independent, to test the proof against its accesses.
+
+for i in range(n):                  for i in range(n):
+    a[i] = a[k]             ->          next_iteration(); touch(k); touch(i, writes=True)
+                                        a[i] = a[k]
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -14,7 +19,7 @@ from s2sgrad.ir.regions import FOR, LOOPS, carried, inputs, is_region
 from s2sgrad.ir.rewriter import Rewriter
 from s2sgrad.lower.loops.dependence import Dependence
 from s2sgrad.primitives.creation import size
-from s2sgrad.primitives.indexing import accumulate, encode, update
+from s2sgrad.primitives.indexing import accumulate, decode, encode, update
 from s2sgrad.primitives.parallel import own_copy, threads_for
 from s2sgrad.primitives.products import gemm, matmul
 from s2sgrad.primitives.python import call_python
@@ -23,11 +28,11 @@ _NOBODY, _SEVERAL = -1, -2
 
 
 class LongEnough(Exception):  # noqa: N818 - it is control flow, not an error
-    """The run has logged as much as it was to."""
+    """The run has logged as many iterations as it was asked to."""
 
 
 class _Claim:
-    """That no pass of a loop touches an element of one array that another pass writes."""
+    """The claim that no iteration of a loop touches an element that another one writes."""
 
     def __init__(self, name: str, location: Location | None) -> None:
         self.name, self.location = name, location
@@ -36,11 +41,12 @@ class _Claim:
         self.writer, self.toucher = (np.full(shape, _NOBODY) for _ in range(2))
         self.current = _NOBODY
 
-    def next_pass(self) -> None:
+    def next_iteration(self) -> None:
         self.current += 1
 
-    def touch(self, axes: str, writes: bool, *numbers: int) -> None:
-        part, others = _part(axes, numbers), self.toucher if writes else self.writer
+    def touch(self, axes: str, writes: bool, *numbers: Any) -> None:
+        part = tuple(map(_key, decode(axes, numbers)))
+        others = self.toucher if writes else self.writer
         if not np.isin(others[part], (_NOBODY, self.current)).all():
             raise InternalError(
                 f"a loop was proved independent, but two of its passes meet in {self.name}\n"
@@ -52,19 +58,16 @@ class _Claim:
             self.writer[part] = self.current
 
 
-def _part(axes: str, numbers: tuple[int, ...]) -> tuple[Any, ...]:
-    remaining, keys = iter(numbers), list[Any]()
-    for kind in axes:
-        if kind == "s":
-            start, length, step = (next(remaining) for _ in range(3))
-            keys.append(slice(start, end if (end := start + length * step) >= 0 else None, step))
-        else:
-            keys.append(next(remaining) if kind == "i" else slice(None))
-    return tuple(keys)
+def _key(selector: Any) -> Any:
+    """NumPy's index for a selector that holds numbers."""
+    if not isinstance(selector, tuple):
+        return slice(None) if selector is None else selector
+    start, length, step = selector
+    return slice(start, end if (end := start + length * step) >= 0 else None, step)
 
 
 def with_access_log(function: Function, most: int) -> tuple[Function, list[Callable[..., Any]]]:
-    """The function, and the routines that it calls. It ends after `most` passes of any loops."""
+    """The logging function, which stops after `most` iterations, and the routines that it calls."""
     logger = _Logger(function, most)
     return logger.run(function), logger.routines if logger.claims else []
 
@@ -97,7 +100,7 @@ class _Logger(Rewriter):
         number = len(self.routines) - 1
         self.b.emit(call_python, *operands, routine=number, label="log", dtype=BOOL, rank=0)
 
-    def count_pass(self) -> None:
+    def count_iteration(self) -> None:
         self.left -= 1
         if self.left < 0:
             raise LongEnough
@@ -119,7 +122,7 @@ class _Logger(Rewriter):
     def copy_for_python(self, op: Op) -> None:
         """The copy runs as plain NumPy, on one thread."""
         if op.primitive is gemm:
-            new = replace(op, operands=self.all(op.operands))
+            new = self.remapped(op)
             write, (array, *factors) = accumulate if op["adds"] else update, new.operands[:3]
             self.bind(op.result, write.apply(self.b, gemm.selectors(new), array, matmul(*factors)))
         elif op.primitive in (own_copy, threads_for):
@@ -131,8 +134,8 @@ class _Logger(Rewriter):
 
     def visit_block(self, op: Op, block: Block) -> None:
         if op.primitive in LOOPS:
-            self.call(self.count_pass)
+            self.call(self.count_iteration)
         for (loop, _), claim in self.claims.items():
             if loop is op:
-                self.call(claim.next_pass)
+                self.call(claim.next_iteration)
         super().visit_block(op, block)

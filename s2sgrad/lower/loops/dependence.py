@@ -1,24 +1,53 @@
-"""Which loops have iterations that do not depend on one another."""
+"""Dependence analysis: proves that the iterations of a loop do not depend on one another.
+
+Its one pass, `run_upwards`, is loop reversal:
+
+    for i in reversed(range(n)):        for i in range(n):
+        a[i] = sin(a[i])        ->          a[i] = sin(a[i])
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import permutations, product
+from itertools import pairwise, permutations, product
+from typing import Literal
 
 from s2sgrad.ir.affine import Affine, affine
 from s2sgrad.ir.dataflow import Dependencies
 from s2sgrad.ir.nodes import ZERO, Function, Op, Value, known
 from s2sgrad.ir.primitive import Primitive
-from s2sgrad.ir.regions import FOR, carried, is_invariant, recurses, repeats
+from s2sgrad.ir.regions import (
+    FOR,
+    carried,
+    counter_of,
+    inputs,
+    is_affine_in,
+    is_invariant,
+    recurses,
+    repeats,
+)
 from s2sgrad.optimize.chains import Chain, chain_of
 from s2sgrad.primitives.arithmetic import multiply
 from s2sgrad.primitives.indexing import Access, Selector
 from s2sgrad.primitives.logic import maximum, minimum
 from s2sgrad.primitives.python import calls_python
 
+# How the partial results of a reduction are combined. These are the keywords of `prange`.
+Combination = Literal["sums", "maxima", "minima"]
+
 
 def is_innermost(op: Op) -> bool:
     return op.primitive is FOR and not any(map(repeats, op.blocks[0].walk()))
+
+
+def is_rectangular(nest: Sequence[Op]) -> bool:
+    """Whether the loops are perfectly nested, with ranges that are known before the outermost."""
+    return all(
+        inputs(inner) == carried(outer)
+        and inner.results == outer.blocks[0].yields
+        and all(is_invariant(each, nest[0]) for each in inner.operands[:2])
+        for outer, inner in pairwise(nest)
+    )
 
 
 def varying_part(form: Affine, loop: Op) -> Affine:
@@ -33,12 +62,12 @@ def position_of(access: Op) -> list[Value]:
 class Dependence:
     """What a `for` over single elements does with each value that it carries.
 
-    With the `counter` of a loop inside it, passes are told apart by that instead.
+    With the `counter` of a loop inside it, iterations are told apart by that instead.
     """
 
     def __init__(self, loop: Op, counter: Value | None = None) -> None:
         self.loop = loop
-        self.counter = loop.blocks[0].parameters[0] if counter is None else counter
+        self.counter = counter_of(loop) if counter is None else counter
         self._chains: dict[Value, Chain | None] = {}
 
     def chain(self, parameter: Value) -> Chain | None:
@@ -58,8 +87,8 @@ class Dependence:
     def is_separable(self, parameter: Value) -> bool:
         return self.is_kept_apart(parameter) or self.combination(parameter) is not None
 
-    def combination(self, parameter: Value) -> str | None:
-        """How results from separate ranges of passes would be put together, if they have to be."""
+    def combination(self, parameter: Value) -> Combination | None:
+        """How partial results from separate ranges combine. None: the value is no reduction."""
         chain = self.chain(parameter)
         if chain is None or chain.reads or self.is_kept_apart(parameter):
             return None
@@ -72,7 +101,7 @@ class Dependence:
         return not parameter.rank and self.combination(parameter) is not None
 
     def suits_lanes(self) -> bool:
-        """Whether no pass touches memory that another writes, or waits for another's arithmetic."""
+        """Whether the iterations suit SIMD lanes: none needs another's writes or values."""
         is_apart = self.loop.mode.independent
         return not recurses(self.loop) and all(
             self.is_kept_apart(old) or (is_apart and not self.additions(old))
@@ -86,11 +115,11 @@ class Dependence:
         return Dependencies(self.loop.blocks[0])
 
     def is_kept_apart(self, parameter: Value) -> bool:
-        """Whether no pass touches an element of an array that another writes."""
+        """Whether no iteration touches an element of an array that another writes."""
         chain = self.chain(parameter) if parameter.rank else None
-        return chain is not None and self._has_slabs(chain)
+        return chain is not None and self._has_disjoint_accesses(chain)
 
-    def _has_slabs(self, chain: Chain) -> bool:
+    def _has_disjoint_accesses(self, chain: Chain) -> bool:
         """An operation may take the array more than once, as `a[i] += a @ w` does."""
         parts = {
             (op, k): op.primitive.part(op, k)
@@ -103,28 +132,26 @@ class Dependence:
         forms = {use: _forms(part or ()) for use, part in parts.items()}
         written = {forms[op, 0] for op in chain.steps}
         pairs = product(written, set(forms.values()))
-        return all(any(map(self._parts_passes, *pair)) for pair in pairs)
+        return all(any(map(self._never_meet, *pair)) for pair in pairs)
 
-    def _parts_passes(self, first: Affine | None, second: Affine | None) -> bool:
-        """Whether two positions along one axis differ, when they are taken in different passes."""
+    def _never_meet(self, first: Affine | None, second: Affine | None) -> bool:
+        """Whether two positions along one axis differ, when taken in different iterations."""
         if first is None or second is None:
             return False
         counter = self.counter
         if self._is_digit(first, second):
             return True
-        if first.terms != second.terms:
-            return False
-        if not all(atom is counter or is_invariant(atom, self.loop) for atom, _ in first.terms):
+        if first.terms != second.terms or not is_affine_in(counter, first, self.loop):
             return False
         gap, stride = first.constant - second.constant, first.factor(counter)
         return (not gap or gap % stride != 0) if stride else gap != 0
 
     @cached_property
     def _loops(self) -> dict[Value, Op]:
-        return {op.blocks[0].parameters[0]: op for op in self.loop.walk() if op.primitive is FOR}
+        return {counter_of(op): op for op in self.loop.walk() if op.primitive is FOR}
 
     def _is_digit(self, *positions: Affine) -> bool:
-        """Whether the counter can be read off both, as `i` and `j` can off `i * n + j`, j < n."""
+        """Whether both positions determine the counter, as `i * n + j` does if `j < n`."""
         inner = [varying_part(each, self.loop) for each in positions]
         if min(len(each.terms) for each in inner) < 2:
             return False
@@ -134,16 +161,15 @@ class Dependence:
         return any(len(each) == 1 and None not in each for each in bases)
 
     def _as_low_digit(self, form: Affine) -> Affine | None:
-        """The base, if the form is the counter plus a multiple of something that it stays below."""
+        """`n`, if the form is `k * n + counter` and the counter stays below `n`."""
         others = [each for each in form.terms if each != (self.counter, 1)]
         if len(others) == 1 and len(form.terms) == 2:
-            return next(
-                (n for _, n in self._products(*others[0]) if self._is_below(self.counter, n)), None
-            )
+            bases = (n for _, n in self._products(*others[0]))
+            return next((n for n in bases if self._is_below(self.counter, n)), None)
         return None
 
     def _as_high_digit(self, form: Affine) -> Affine | None:
-        """The base, if the form is the counter times that plus a counter which stays below it."""
+        """`n`, if the form is `counter * n + j` for a counter `j` that stays below `n`."""
         for (low, weight), high in permutations(form.terms, 2) if len(form.terms) == 2 else ():
             for digit, base in self._products(*high):
                 if digit is self.counter and weight == 1 and self._is_below(low, base):
@@ -151,14 +177,14 @@ class Dependence:
         return None
 
     def _products(self, atom: Value, factor: int) -> Iterator[tuple[Value, Affine]]:
-        """The ways to see a term as something times a base that never changes."""
+        """The ways to write a term as a value times a loop-invariant base."""
         yield atom, Affine((), factor)
         if factor == 1 and (op := atom.made_by(multiply)) is not None:
             pairs = op.operands, op.operands[::-1]
             yield from ((x, affine(n)) for x, n in pairs if is_invariant(n, self.loop))
 
     def _is_below(self, counter: Value, base: Affine) -> bool:
-        """Whether it is the counter of a loop that stays from 0 to below `base`."""
+        """Whether `counter` belongs to a loop whose range lies within `range(base)`."""
         if counter not in self._loops:
             return False
         start, stop = self._loops[counter].operands[:2]
@@ -177,7 +203,7 @@ def _bounds(value: Value, extremum: Primitive) -> Iterator[Value]:
 
 
 def is_separable(loop: Op) -> bool:
-    """Whether no pass needs what another has computed."""
+    """Whether no iteration needs what another has computed."""
     return all(map(Dependence(loop).is_separable, carried(loop)))
 
 

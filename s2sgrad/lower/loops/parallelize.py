@@ -1,18 +1,33 @@
-"""Shares the passes of a loop among threads, where they are independent and the work is worth it.
+"""Shares the iterations of a loop among threads, where they are independent and worth it.
 
-The loop goes inside another over its parts. That is the same program whether the parts run in
-turn or at once, given a copy of each sum for each part, which `own_copy` marks.
+    for i in range(n):                  for part in prange(parts, sums=(total,)):
+        total += exp(x[i])      ->          for i in range(first(part), first(part + 1)):
+                                                total += exp(x[i])
+
+That is the same program whether the parts run in turn or at once, given a copy of each sum for each
+part, which `own_copy` marks.
 """
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from s2sgrad.ir.affine import Affine, affine
 from s2sgrad.ir.nodes import FLOAT, Function, LoopMode, Op, Value, const
-from s2sgrad.ir.regions import FOR, IF, WHILE, carried, inputs, is_invariant, repeats, trip_count
+from s2sgrad.ir.regions import (
+    FOR,
+    IF,
+    WHILE,
+    carried,
+    counter_of,
+    inputs,
+    is_invariant,
+    repeats,
+    trip_count,
+)
 from s2sgrad.ir.rewriter import Rewriter
-from s2sgrad.lower.loops.dependence import Dependence
+from s2sgrad.lower.loops.dependence import Combination, Dependence
 from s2sgrad.lower.tuning import Tuning
 from s2sgrad.primitives.arithmetic import convert
 from s2sgrad.primitives.convolution import Convolution
@@ -20,13 +35,13 @@ from s2sgrad.primitives.creation import element_count
 from s2sgrad.primitives.indexing import Access
 from s2sgrad.primitives.logic import minimum
 from s2sgrad.primitives.parallel import own_copy, threads_for
-from s2sgrad.primitives.products import gemm
+from s2sgrad.primitives.products import Gemm, gemm
 
 # In additions: what it takes to hand a thread its part, and to clear and add an element of a copy.
 LAUNCH_COST, COPY_COST = 40_000.0, 12.0
 ACCESS_COST = 4.0
-UNKNOWN_PASSES = 16.0
-FEWEST_PASSES = 5  # Of a shorter loop, it is the loops inside that are shared out.
+UNKNOWN_ITERATIONS = 16.0
+FEWEST_ITERATIONS = 5  # A shorter loop leaves the threads to the loops inside it.
 
 # A sum of products of lengths, each with its weight.
 Work = dict[tuple[Affine, ...], float]
@@ -47,19 +62,15 @@ class _Threader(Rewriter):
         self.tuning, self.is_inside = tuning, False
 
     def visit(self, op: Op) -> None:
-        if "threads" in op.attributes and not self.is_inside:
+        if isinstance(op.primitive, Gemm | Convolution) and not self.is_inside:
             op.attributes["threads"] = self.tuning.threads
         if self.is_inside or op.primitive is not FOR:
             return super().visit(op)
         count, work = trip_count(op), self.work[op]
-        is_short = not count.terms and count.constant < FEWEST_PASSES
+        is_short = not count.terms and count.constant < FEWEST_ITERATIONS
         is_light = work.keys() == {()} and work[()] < 2 * LAUNCH_COST and not self.tuning.is_eager
-        if (
-            is_short
-            or is_light
-            or self.is_outweighed(op)
-            or not (dependence := Dependence(op)).is_independent()
-        ):
+        dependence = Dependence(op)
+        if is_short or is_light or self.is_outweighed(op) or not dependence.is_independent():
             return super().visit(op)
         kinds = [dependence.combination(each) for each in carried(op)]
         self.is_inside = True
@@ -68,9 +79,10 @@ class _Threader(Rewriter):
         return None
 
     def is_outweighed(self, loop: Op) -> bool:
-        """Whether a loop beside it does more than it does, times a further length.
+        """Whether a loop in the same block does at least this one's work, times another length.
 
-        Under a `while`, that length may well be 1, and data would move between cores on each pass.
+        Never directly under a `while`. There that length may well be 1, and a serial loop would
+        move the data between cores in each iteration.
         """
         if loop in self.under_while:
             return False
@@ -85,7 +97,7 @@ class _Threader(Rewriter):
             for lengths, weight in work.items()
         )
 
-    def parts(self, loop: Op, kinds: list[str | None], work: Work) -> Value:
+    def parts(self, loop: Op, kinds: list[Combination | None], work: Work) -> Value:
         b, (start, stop) = self.b, self.all(loop.operands[:2])
         most = minimum(stop - start, self.tuning.threads)
         if self.tuning.is_eager:
@@ -106,9 +118,12 @@ class _Threader(Rewriter):
             amount /= 1 + COPY_COST / LAUNCH_COST * convert(copies, dtype=FLOAT)
             return threads_for(most, amount).called("parts")
 
-    def share_out(self, loop: Op, kinds: list[str | None], parts: Value) -> None:
+    def share_out(self, loop: Op, kinds: list[Combination | None], parts: Value) -> None:
         b, (body,), (start, stop) = self.b, loop.blocks, self.all(loop.operands[:2])
         name = body.parameters[0].name
+
+        def cyclic(part: Value, turn: Value, *state: Value) -> Sequence[Value]:
+            return self.inline(body, [start + part + turn * parts, *state])
 
         def run_part(part: Value, *shared: Value) -> Sequence[Value]:
             state = [
@@ -116,29 +131,22 @@ class _Threader(Rewriter):
             ]
             if _is_uneven(loop):
                 count = (stop - start - part + parts - 1) // parts
-                return b.loop(
-                    count,
-                    state,
-                    lambda k, *s: self.inline(body, [start + part + k * parts, *s]),
-                    "turn",
-                )
+                return b.loop(count, state, partial(cyclic, part), "turn")
             first, last = (start + (stop - start) * each // parts for each in (part, part + 1))
             return b.loop(last, state, lambda *s: self.inline(body, s), name, start=first)
 
-        finals = b.loop(
-            parts, self.all(inputs(loop)), run_part, "part", mode=LoopMode(parallel=True)
-        )
-        self.bind_all(loop.results, finals)
+        firsts, mode = self.all(inputs(loop)), LoopMode(parallel=True)
+        self.bind_all(loop.results, b.loop(parts, firsts, run_part, "part", mode=mode))
 
 
 def _is_uneven(loop: Op) -> bool:
-    """Whether an inner loop runs over a triangle, so that threads had better take turns."""
-    counter = loop.blocks[0].parameters[0]
+    """Whether an inner loop runs over a triangle, so that a cyclic schedule balances better."""
+    counter = counter_of(loop)
     return any(op.primitive is FOR and trip_count(op).factor(counter) for op in loop.walk())
 
 
 def _work(op: Op, outermost: Op) -> Work:
-    """An estimate, in terms of what is known before the outermost loop."""
+    """Estimates the cost of `op`, in terms of what is known before the outermost loop."""
     lengths, inside = list[Affine](), Work()
     for inner in (each for block in op.blocks for each in block.ops):
         for key, amount in _work(inner, outermost).items():
@@ -152,15 +160,15 @@ def _work(op: Op, outermost: Op) -> Work:
         lengths = [trip_count(op)]
     elif not op.blocks:
         inside[()] = ACCESS_COST if isinstance(op.primitive, Access) else op.primitive.cost
-    weight = 0.5 if op.primitive is IF else UNKNOWN_PASSES if repeats(op) and not lengths else 1.0
-    factors = []
+    runs = UNKNOWN_ITERATIONS if repeats(op) and not lengths else 1.0
+    weight, factors = 0.5 if op.primitive is IF else runs, []
     for form in lengths:
-        if form.factor(outermost.blocks[0].parameters[0]):
+        if form.factor(counter_of(outermost)):
             form, weight = trip_count(outermost), weight / 2
         if not form.terms:
             weight *= max(form.constant, 0)
         elif all(is_invariant(atom, outermost) for atom, _ in form.terms):
             factors.append(form)
         else:
-            weight *= UNKNOWN_PASSES
+            weight *= UNKNOWN_ITERATIONS
     return Work({(*factors, *key): each * weight for key, each in (inside or {(): 0}).items()})

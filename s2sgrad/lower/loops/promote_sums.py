@@ -1,4 +1,9 @@
-"""Keeps a sum in a variable while a loop adds to one and the same element of an array."""
+"""Scalar promotion: keeps a sum in a variable while a loop adds to one element of an array.
+
+for i in range(n):                  for i in range(n):
+    a[k] += x[i]            ->          subtotal += x[i]
+                                    if n > 0: a[k] += subtotal
+"""
 
 from collections import defaultdict
 from collections.abc import Hashable
@@ -15,32 +20,32 @@ Element = tuple[Value, tuple[Value, ...]]
 
 
 def promote_sums(function: Function, *, at_any_depth: bool = False) -> Function:
-    """In innermost loops, or else each in the outermost loop that allows it."""
+    """Promotes in innermost loops, or `at_any_depth` in the outermost loop that allows it."""
     elements: dict[Op, dict[Element, list[Op]]] = {}
     kept: set[Op] = set()
     for op in function.body.walk():
-        is_candidate = (
-            op.primitive is FOR and not recurses(op) if at_any_depth else is_innermost(op)
-        )
-        if is_candidate and (found := _elements(op, kept)):
+        is_loop = op.primitive is FOR and not recurses(op) if at_any_depth else is_innermost(op)
+        if is_loop and (found := _elements(op, kept)):
             elements[op] = found
             kept.update(*found.values())
-    return _Keeper(elements).run(function) if elements else function
+    return _Promoter(elements).run(function) if elements else function
 
 
 def _elements(loop: Op, kept: set[Op]) -> dict[Element, list[Op]]:
     found, dependence = defaultdict(list), Dependence(loop)
     for array in carried(loop):
         for op in dependence.additions(array) if array.is_float and array.rank else ():
-            is_plain = (
-                isinstance(op.primitive, Accumulate) and is_element_access(op) and op not in kept
-            )
-            if is_plain and all(is_invariant(each, loop) for each in position_of(op)):
+            is_plain = isinstance(op.primitive, Accumulate) and is_element_access(op)
+            if (
+                is_plain
+                and op not in kept
+                and all(is_invariant(each, loop) for each in position_of(op))
+            ):
                 found[loop.results[carried(loop).index(array)], tuple(position_of(op))].append(op)
     return found
 
 
-class _Keeper(Rewriter):
+class _Promoter(Rewriter):
     def __init__(self, elements: dict[Op, dict[Element, list[Op]]]) -> None:
         super().__init__()
         self.elements = elements
@@ -62,18 +67,16 @@ class _Keeper(Rewriter):
         return None
 
     def write_back(self, loop: Op, key: Element, additions: list[Op]) -> None:
-        """Unless some pass reached the element, its position may be out of bounds."""
+        """Unless some iteration reached the element, its position may be out of bounds."""
         b, total, result = self.b, self.state.pop(key), key[0]
         array, (start, stop) = self[result], self.all(loop.operands[:2])
-        is_certain, primitive = (
-            any(x in loop.blocks[0].ops for x in additions),
-            additions[0].primitive,
-        )
+        is_certain = any(each in loop.blocks[0].ops for each in additions)
+        primitive = additions[0].primitive
         assert isinstance(primitive, Accumulate)
         was_reached = start < stop if is_certain else not_equal(total, 0)
-        (settled,) = b.branch(
+        (written,) = b.branch(
             was_reached,
             lambda: [primitive.apply(b, self.all(key[1]), array, total)],
             lambda: [array],
         )
-        self.bind(result, settled)
+        self.bind(result, written)

@@ -1,6 +1,10 @@
-"""Fills a table by anti-diagonals, where each cell waits for those above it and to its left.
+"""Loop skewing: fills a table by anti-diagonals, where a cell needs those above and to its left.
 
-Row by row, the processor would sit out the whole latency of each cell. The cells of an
+    for i in range(m):                  for d in range(m + n - 1):
+        for j in range(n):      ->          for i in rows_that_meet(d):
+            t[i, j] = ...                       t[i, d - i] = ...
+
+Row by row, the processor would wait out the whole latency of each cell. The cells of an
 anti-diagonal do not depend on one another.
 """
 
@@ -10,9 +14,9 @@ from itertools import product
 from s2sgrad.ir.affine import offset_between
 from s2sgrad.ir.dataflow import has_effects
 from s2sgrad.ir.nodes import Function, LoopMode, Op, Value, const
-from s2sgrad.ir.regions import FOR, carried, inputs, is_invariant, is_region
+from s2sgrad.ir.regions import FOR, carried, counter_of, is_region
 from s2sgrad.ir.rewriter import Rewriter
-from s2sgrad.lower.loops.dependence import Dependence, is_innermost, position_of
+from s2sgrad.lower.loops.dependence import Dependence, is_innermost, is_rectangular, position_of
 from s2sgrad.lower.loops.strip_mining import in_strips, keeps_its_shapes
 from s2sgrad.optimize.chains import Chain
 from s2sgrad.primitives.indexing import is_element_access
@@ -20,7 +24,7 @@ from s2sgrad.primitives.logic import maximum, minimum
 
 # In additions. A cheaper cell gains less than it loses by striding through memory.
 CHEAPEST_CELL = 50.0
-BAND = 32  # The rows that are filled together, each from lines that stay in the first cache.
+BAND = 32  # The rows that are filled together, whose cache lines then stay in the L1 cache.
 
 
 def skew_tables(function: Function) -> Function:
@@ -28,37 +32,24 @@ def skew_tables(function: Function) -> Function:
 
 
 def _cells(outer: Op) -> Op | None:
-    """The inner loop of a nest that is worth skewing, and may be."""
+    """The inner loop of a nest that is both legal and worthwhile to skew."""
     regions = [op for op in outer.blocks[0].ops if is_region(op)] if outer.primitive is FOR else []
     if len(regions) != 1 or not is_innermost(inner := regions[0]) or has_effects(outer):
         return None
-    is_perfect = inputs(inner) == carried(outer) and inner.results == outer.blocks[0].yields
-    is_box = all(is_invariant(each, outer) for each in inner.operands[:2])
-    if not (
-        is_perfect
-        and is_box
-        and keeps_its_shapes(outer)
-        and inner.mode.reverse == outer.mode.reverse
-    ):
+    runs_one_way = inner.mode.reverse == outer.mode.reverse
+    if not (runs_one_way and is_rectangular([outer, inner]) and keeps_its_shapes(outer)):
         return None
-    if (
-        sum(
-            op.primitive.cost
-            for op in inner.walk()
-            if not op.primitive.is_view and op.results and op.results[0].is_float
-        )
-        < CHEAPEST_CELL
-    ):
+    floats = (op for op in inner.walk() if op.results and op.results[0].is_float)
+    if sum(op.primitive.cost for op in floats if not op.primitive.is_view) < CHEAPEST_CELL:
         return None
-    counters = [loop.blocks[0].parameters[0] for loop in (outer, inner)]
-    dependence = Dependence(outer)
+    counters, dependence = [counter_of(outer), counter_of(inner)], Dependence(outer)
     tables = [dependence.chain(each) for each in carried(outer) if not dependence.additions(each)]
     is_legal = all(chain is not None and _flows_diagonally(chain, counters) for chain in tables)
     return inner if is_legal and not Dependence(inner).is_independent() else None
 
 
 def _flows_diagonally(chain: Chain, counters: list[Value]) -> bool:
-    """Whether any two passes that touch one cell differ the same way in both counters."""
+    """Whether any two iterations that touch one cell differ the same way in both counters."""
     accesses = chain.steps + chain.reads
     if not all(map(is_element_access, accesses)):
         return False
@@ -90,10 +81,8 @@ class _Skewer(Rewriter):
                     self.visit_all(op.blocks[0].ops[: op.blocks[0].ops.index(inner)])
                     return self.inline(inner.blocks[0], [total - i, *state])
 
-                first, last = (
-                    maximum(top, total - (right - 1)),
-                    minimum(top + rows, total - left + 1),
-                )
+                first = maximum(top, total - (right - 1))
+                last = minimum(top + rows, total - left + 1)
                 return b.loop(last, state, run_cell, start=first, mode=LoopMode(independent=True))
 
             start, stop = top + left, top + rows + right - 1

@@ -1,6 +1,11 @@
-"""The adjoint of a stencil along one axis, with one write for each element.
+"""Predictive commoning for the adjoint of a stencil along one axis: each element is written once.
 
-What an iteration owes to the elements ahead of it is carried in scalars until they come up.
+    for i in range(n):                  for i in range(n):
+        d_x[i] += a             ->          d_x[i] += carry + a
+        d_x[i + 1] += b                     carry = b
+                                        d_x[n] += carry
+
+The terms for elements further on are carried in scalars until the loop reaches those elements.
 That repeats no arithmetic, and LLVM vectorises such carries.
 """
 
@@ -75,30 +80,27 @@ class _Carrier(Rewriter):
         if not is_innermost(op):
             return super().copy_region(op)
         self.rows = _rows(op)
-        self.state.update(
-            {key: const(0, port.type.dtype) for key, port in self.threaded(op).items()}
-        )
+        self.state |= {key: const(0, port.type.dtype) for key, port in self.threaded(op).items()}
         loop = super().copy_region(op)
         for row in self.rows:
-            self.values[op.results[row.slot]] = self.write_back(
-                row, self[op.results[row.slot]], loop
-            )
+            result = op.results[row.slot]
+            self.values[result] = self.write_back(row, self[result], loop)
         self.rows = []
         return loop
 
     def write_back(self, row: _Row, array: Value, loop: Op) -> Value:
-        """Pay what is still owed to the elements past the last iteration."""
+        """Adds the terms that are still carried to the elements past the last iteration."""
         start, stop = loop.operands[:2]
-        owed = [self.state.pop((row, k)) for k in range(row.width)]
+        pending = [self.state.pop((row, k)) for k in range(row.width)]
 
-        def pay() -> list[Value]:
+        def flush() -> list[Value]:
             total = array
-            for k, term in enumerate(owed):
+            for k, term in enumerate(pending):
                 position = [stop + (row.first + k) if v is None else self[v] for v in row.position]
                 total = accumulate.apply(self.b, position, total, term)
             return [total]
 
-        return self.b.branch(start < stop, pay, lambda: [array])[0].called(array.name)
+        return self.b.branch(start < stop, flush, lambda: [array])[0].called(array.name)
 
     def visit(self, op: Op) -> None:
         row = next((each for each in self.rows if op in each.offsets), None)
@@ -109,12 +111,12 @@ class _Carrier(Rewriter):
             terms = [[self.state[row, k]] for k in range(row.width)] + [[]]
             for each, offset in row.offsets.items():
                 terms[offset - row.first].append(self[each.operands[1]])
-            due, *owed = (reduce(Value.__add__, shares) for shares in terms)
+            due, *pending = (reduce(Value.__add__, shares) for shares in terms)
             shared = {
                 self[v] for v in (each.operands[1] for each in row.offsets) if self.users[v][1:]
             }
-            # A name has it computed ahead of the write, without which LLVM gives up.
-            for k, term in enumerate(owed):
+            # A named term is emitted ahead of the write. Otherwise LLVM does not vectorise.
+            for k, term in enumerate(pending):
                 self.state[row, k] = term if term in shared else term.called("carry")
             lowest = min(row.offsets, key=row.offsets.__getitem__)
             array = accumulate.apply(self.b, self.all(position_of(lowest)), array, due)

@@ -1,4 +1,8 @@
-"""The adjoint of a stencil on a grid, as a gather.
+"""Turns the adjoint of a stencil on a grid from a scatter into a gather.
+
+    for i, j in grid:                   for i, j in interior:
+        d_u[i, j] += f(i, j)    ->          d_u[i, j] += f(i, j) + g(i - 1, j)
+        d_u[i + 1, j] += g(i, j)        for i, j in frame: ...
 
 Reading `u[i + 1, j]` transposes to adding into `d_u[i + 1, j]`, so neighbouring points write to
 the same elements and nothing vectorises. Instead each interior element collects what its
@@ -11,9 +15,9 @@ from functools import reduce
 
 from s2sgrad.ir.affine import offset_between
 from s2sgrad.ir.nodes import Function, Op, Value
-from s2sgrad.ir.regions import FOR, carried, inputs, is_invariant, is_region
+from s2sgrad.ir.regions import FOR, carried, counter_of, inputs, is_invariant, is_region
 from s2sgrad.ir.rewriter import Rewriter
-from s2sgrad.lower.loops.dependence import Dependence, position_of
+from s2sgrad.lower.loops.dependence import Dependence, is_rectangular, position_of
 from s2sgrad.primitives.indexing import Write, accumulate
 from s2sgrad.primitives.logic import all_of, maximum, select
 
@@ -45,14 +49,9 @@ class Stencil:
         self.offsets = sorted({offset for _, offset in self.scatters.values()})
 
     def _is_box(self, costliest: float) -> bool:
-        outermost = self.loops[0]
-        for outer, inner in zip(self.loops, self.loops[1:], strict=False):
-            is_perfect = inputs(inner) == carried(outer) and inner.results == outer.blocks[0].yields
-            if not is_perfect or not all(is_invariant(v, outermost) for v in inner.operands[:2]):
-                return False
-        return all(
+        return is_rectangular(self.loops) and all(
             not (is_region(op) or op.primitive.has_effect) and op.primitive.cost <= costliest
-            for op in outermost.walk()
+            for op in self.loops[0].walk()
             if op not in self.loops
         )
 
@@ -79,7 +78,7 @@ class Stencil:
         moving = [each for each in position_of(op) if not is_invariant(each, self.loops[0])]
         if len(moving) != len(self.loops):
             return None
-        counters = [loop.blocks[0].parameters[0] for loop in self.loops]
+        counters = map(counter_of, self.loops)
         offsets = [offset_between(*pair) for pair in zip(moving, counters, strict=True)]
         return None if None in offsets else tuple(each or 0 for each in offsets)
 
@@ -105,9 +104,8 @@ class Point(Rewriter):
 
     def visit(self, op: Op) -> None:
         if op.primitive is FOR:
-            self.values.update(
-                zip(op.results, self.run_from(op, self.all(inputs(op))), strict=True)
-            )
+            results = self.run_from(op, self.all(inputs(op)))
+            self.values.update(zip(op.results, results, strict=True))
         elif isinstance(op.primitive, Write):
             self.bind(op.result, self.on_write(op, self.all(op.operands)))
         else:
@@ -171,9 +169,8 @@ class StencilNest:
                 found.append((op, operands[1], operands[2:]))
             return operands[0]
 
-        kind(self.outer, self.stencil.loops, point, collect).run_from(
-            self.stencil.loops[0], self.before
-        )
+        body = kind(self.outer, self.stencil.loops, point, collect)
+        body.run_from(self.stencil.loops[0], self.before)
         return found
 
     def over(
@@ -192,7 +189,7 @@ class StencilNest:
             return list(self.over(current, bounds, body, [*point, counter]).values())
 
         start, stop = bounds(list(point))
-        name = self.stencil.loops[len(point)].blocks[0].parameters[0].name
+        name = counter_of(self.stencil.loops[len(point)]).name
         state = self.b.loop(stop, list(arrays.values()), step, name, start=start)
         return dict(zip(arrays, state, strict=True))
 
@@ -205,14 +202,13 @@ class StencilNest:
                     if self.stencil.scatters[op][1] == offset:
                         terms[self.stencil.scatters[op][0], tuple(position)].append(term)
             for (slot, place), shares in terms.items():
-                arrays[slot] = accumulate.apply(
-                    self.b, place, arrays[slot], reduce(Value.__add__, shares)
-                )
+                total = reduce(Value.__add__, shares)
+                arrays[slot] = accumulate.apply(self.b, place, arrays[slot], total)
 
         return self.over(arrays, lambda point: self.inside[len(point)], gather)
 
     def frame(self, arrays: dict[int, Value]) -> dict[int, Value]:
-        """The points that send something beyond the interior. The last loop jumps over the rest."""
+        """Scatters from the points that reach beyond the interior, and skips the others."""
         core = [
             (a - low, b - high) for (a, b), (low, high) in zip(self.inside, self.reach, strict=True)
         ]
@@ -230,9 +226,8 @@ class StencilNest:
             for op, term, position in self.scatters_at(point):
                 slot, offset = self.stencil.scatters[op]
                 is_done = within([p + o for p, o in zip(point, offset, strict=True)], self.inside)
-                arrays[slot] = accumulate.apply(
-                    self.b, position, arrays[slot], select(is_done, 0, term)
-                )
+                rest = select(is_done, 0, term)
+                arrays[slot] = accumulate.apply(self.b, position, arrays[slot], rest)
 
         return self.over(arrays, bounds, scatter)
 

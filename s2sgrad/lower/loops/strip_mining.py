@@ -1,4 +1,8 @@
-"""Rebuilds a loop strip by strip."""
+"""Strip mining, for the passes that work on a few iterations at a time.
+
+for i in range(n):                  for first in range(0, n, length):
+    body(i)                 ->          run_strip(first, min(length, n - first))
+"""
 
 from collections.abc import Callable, Sequence
 
@@ -19,7 +23,7 @@ def in_strips(
     length: Value,
     run_strip: Callable[[Value, Value, Sequence[Value]], Sequence[Value]],
 ) -> None:
-    """`run_strip` takes the first index of a strip, its number of passes, and the state."""
+    """`run_strip` takes the first index of a strip, its trip count, and the state."""
     assert keeps_its_shapes(loop)
     b, (start, stop) = rewriter.b, rewriter.all(loop.operands[:2])
 

@@ -1,4 +1,9 @@
-"""Marks the innermost loops that can run in vector lanes, and removes their last obstacles."""
+"""Marks the innermost loops that can run in SIMD lanes, and gives them forms that LLVM vectorises.
+
+for i in range(n):                  for i in vrange(n):
+    e = math.exp(x[i])      ->          e = exp_in_lanes(x[i])
+    total += e                          total = add_in_any_order(total, e)
+"""
 
 from dataclasses import replace
 
@@ -8,6 +13,7 @@ from s2sgrad.ir.regions import carried, is_region
 from s2sgrad.lower.loops.dependence import Dependence, is_innermost
 from s2sgrad.primitives.arithmetic import add, negative, subtract
 from s2sgrad.primitives.elementwise import Elementwise
+from s2sgrad.primitives.indexing import is_element_access
 from s2sgrad.primitives.lanes import IN_ANY_ORDER, IN_LANES
 
 # From this cost on, a function is a call into a library, unless we have a form of our own.
@@ -19,7 +25,7 @@ def has_vector_form(op: Op) -> bool:
         return not op.primitive.has_effect
     if isinstance(op.primitive, Elementwise):
         return op.primitive in IN_LANES or op.primitive.cost < _CALL_COST
-    return not op.result.rank or ("axes" in op.attributes and set(op["axes"]) == {"i"})
+    return not op.result.rank or is_element_access(op)
 
 
 def prepare_vectors(function: Function) -> Function:
@@ -41,7 +47,7 @@ def prepare_vectors(function: Function) -> Function:
 
 
 def _free_totals(dependence: Dependence) -> None:
-    """A compensated sum reads its own total, so it is no accumulator and keeps its order."""
+    """Lets reductions reassociate. A compensated sum reads its total, and so is left alone."""
     for total in carried(dependence.loop):
         chain = dependence.chain(total) if total.is_float and dependence.is_total(total) else None
         for op in chain.steps if chain else ():

@@ -1,4 +1,10 @@
-"""What lowered code does with the memory of its array arguments."""
+"""Finds what lowered code does with the memory of its array arguments.
+
+Its one pass, `address_by_strides`, lets the code take an argument in any layout:
+
+    def f(a, i):                ->      def f(a, i, start, stride_0, stride_1, size_0, size_1):
+        return a[i, 2]                      return a[start + i * stride_0 + 2 * stride_1]
+"""
 
 import math
 from collections.abc import Collection
@@ -24,8 +30,8 @@ SPARSE = 8
 class MemoryUse:
     """Arrays are known by their positions among the parameters."""
 
-    fails_late: bool = False  # Whether it may raise once it has written to one.
-    moved: list[int] = field(default_factory=list)  # Written arrays that go on in a copy.
+    fails_late: bool = False  # Whether the code may raise after a write to an argument.
+    moved: list[int] = field(default_factory=list)  # Written arrays that end up in a copy.
     touches: list[float] = field(default_factory=list)  # How many elements of each, roughly.
     strided: list[int] = field(default_factory=list)  # See `address_by_strides`.
     any_layout: list[int] = field(default_factory=list)  # For a target that runs NumPy's own code.
@@ -39,11 +45,7 @@ def memory_use(function: Function, writable: Collection[int], estimates: Estimat
     written = set().union(*(versions[k] for k in writable))
     return MemoryUse(
         _fails_late(function.body, written, has_written=False),
-        [
-            k
-            for k in writable
-            if not copied.isdisjoint(versions[k]) or _is_mixed(function, versions[k])
-        ],
+        [k for k in writable if copied & versions[k] or _is_mixed(function, versions[k])],
         [_touches(function.body, each, estimates) if each else 0 for each in versions],
     )
 
@@ -63,9 +65,9 @@ def _fails_late(block: Block, written: set[Value], *, has_written: bool) -> bool
 def _touches(block: Block, versions: set[Value], estimates: Estimates) -> float:
     total = 0.0
     for op in block.ops:
-        passes = estimates.passes([op]) if op.primitive is FOR else 1
-        passes *= 1 if op.primitive in (FOR, IF) else UNKNOWN_COUNT
-        total += passes * sum(_touches(each, versions, estimates) for each in op.blocks)
+        runs = 1 if op.primitive is IF else UNKNOWN_COUNT
+        runs = estimates.passes([op]) if op.primitive is FOR else runs
+        total += runs * sum(_touches(each, versions, estimates) for each in op.blocks)
         if is_region(op) or op.primitive is size or reports_progress(op):
             continue
         for k, array in enumerate(op.operands):
@@ -100,9 +102,8 @@ def address_by_strides(function: Function, position: int) -> bool:
                 assert isinstance(op.primitive, Access)
                 place, first = start, op.primitive.first_selector
                 for index, stride in zip(op.operands[first:], rest[:rank], strict=True):
-                    place = insert(
-                        block, op, add, place, insert(block, op, multiply, index, stride)
-                    )
+                    offset = insert(block, op, multiply, index, stride)
+                    place = insert(block, op, add, place, offset)
                 op.operands[first:], op.attributes["axes"] = [place], "i"
             elif op.primitive is size and op.operands[0] in versions:
                 op.primitive, op.operands = add, [rest[rank + op["axis"]], ZERO]
@@ -114,6 +115,6 @@ def address_by_strides(function: Function, position: int) -> bool:
 
 
 def _is_mixed(function: Function, versions: set[Value]) -> bool:
-    """Whether some other array flows into those channels too."""
+    """Whether another array flows into a channel that holds one of the `versions`."""
     edges = (each for op in function.body.walk() if is_region(op) for each in channel_edges(op))
     return any(source not in versions and target in versions for source, target in edges)

@@ -1,7 +1,11 @@
-"""Moves allocation out of loops.
+"""Hoists allocation out of loops.
 
-An `empty` in a loop becomes one more carried array. Each pass hands the next whichever buffer of
-that shape it has finished with, so a state that is rebuilt on every pass ends up double-buffered.
+    for t in range(n):                  new = np.empty(m)
+        new = np.empty(m)       ->      for t in range(n):
+        step(new, u); u = new               step(new, u); u, new = new, u
+
+An `empty` in a loop becomes one more carried array. Each iteration hands the next whichever buffer
+of that shape it has finished with, so a state that is rebuilt every time ends up double-buffered.
 """
 
 from collections import Counter
@@ -10,14 +14,14 @@ from dataclasses import replace
 from s2sgrad.ir.dataflow import consumed_in, uses, viewed
 from s2sgrad.ir.editing import insert, like, substitute
 from s2sgrad.ir.nodes import ZERO, Block, Const, Function, Op, Value
-from s2sgrad.ir.regions import IF, carried, is_serial_loop
+from s2sgrad.ir.regions import IF, carried, is_invariant, is_serial_loop
 from s2sgrad.lower.memory.ownership import shared_results
 from s2sgrad.primitives.creation import empty, size
 from s2sgrad.primitives.logic import maximum, select
 
-SMALL = 256  # An axis that is never the reason why memory runs out.
+SMALL = 256  # An axis of at most this size is never the reason why memory runs out.
 
-Branch = tuple[Value, bool]  # A condition, and the side of it.
+Branch = tuple[Value, bool]  # A condition, and whether it holds.
 
 
 def hoist_buffers(function: Function) -> Function:
@@ -35,14 +39,13 @@ class _Hoister:
         self.hoisted: dict[Value, list[Branch]] = {}  # With the branches that each has left.
 
     def branches_of(self, buffer: Value) -> list[Branch]:
-        """Those outside which it is never used. Buffers of one shape may change places."""
+        """The branches outside which `buffer` is never used. Buffers of one shape may swap."""
         peers = [v for v in self.hoisted if (v.dtype, v.shape) == (buffer.dtype, buffer.shape)]
 
         def binds(peer: Value, branch: Branch) -> bool:
             home, place = branch[0].block, peer.block
-            return branch in self.hoisted[peer] and bool(
-                home and place and home.depth <= place.depth
-            )
+            is_visible = home is not None and place is not None and home.depth <= place.depth
+            return is_visible and branch in self.hoisted[peer]
 
         return [each for each in self.hoisted[buffer] if all(binds(peer, each) for peer in peers)]
 
@@ -51,16 +54,12 @@ class _Hoister:
             hoists = is_serial_loop(op) or (op.primitive is IF and in_loop)
             for inner in op.blocks:
                 self.block(inner, hoists)
-                for allocation in [
-                    each for each in inner.ops if each.primitive is empty and hoists
-                ]:
+                for allocation in [x for x in inner.ops if x.primitive is empty and hoists]:
                     self.hoist(allocation, inner, op, block)
 
     def hoist(self, allocation: Op, body: Block, region: Op, outside: Block) -> None:
         buffer = allocation.result
-        if any(
-            each.block is not None and each.block.depth > outside.depth for each in buffer.shape
-        ):
+        if not all(is_invariant(each, region) for each in buffer.shape):
             return
         if region.primitive is IF and not self.is_affordable(buffer, body):
             return
@@ -71,28 +70,29 @@ class _Hoister:
         assert first.op is not None
         first.op.origin = allocation.origin
         first.name = buffer.name or "buffer"
-        left = [(region.operands[0], body is region.blocks[0])] * (region.primitive is IF)
-        self.hoisted[first] = self.hoisted.pop(buffer, []) + left
+        self.hoisted[first] = self.hoisted.pop(buffer, [])
         body.ops.remove(allocation)
         body.yields.append(finished)
         if region.primitive is IF:
+            self.hoisted[first].append((region.operands[0], body is region.blocks[0]))
             substitute(body, buffer, first)
             region.blocks[region.blocks[0] is body].yields.append(first)
         else:
             body.parameters.append(like(first, body))
             region.operands.append(first)
-            # Its passes now share the buffer.
+            # The iterations share the buffer.
             region.mode = replace(region.mode, independent=False)
             substitute(body, buffer, body.parameters[-1])
         region.results.append(like(first, outside, region))
 
     def is_affordable(self, buffer: Value, branch: Block) -> bool:
-        """Whether it is no larger than an array that exists even if the branch is never taken."""
+        """Whether `buffer` is no larger than an array that exists even if the branch is skipped."""
         sizes = Counter(n for n in buffer.shape if not (isinstance(n, Const) and n.number <= SMALL))
         used = (x for x, _ in uses(branch) if x.block is not None and x.block.depth < branch.depth)
         return not sizes or any(sizes <= Counter(each.shape) for each in (*used, *self.parameters))
 
     def finished_buffer(self, buffer: Value, body: Block, region: Op) -> Value | None:
+        """An array of the same shape that is dead at the end of `body`, and so can be reused."""
         owned = [each for op in body.ops for each in op.results] + carried(region)
         if region.primitive is IF:
             other = region.blocks[region.blocks[0] is body]
@@ -107,7 +107,7 @@ class _Hoister:
 
 
 def _make_harmless(buffer: Value, branches: list[Branch]) -> None:
-    """The code that asked for the buffer may never run, and its sizes may then be anything."""
+    """Clamps the sizes of a hoisted buffer. They may be anything if its users never run."""
     op, block = buffer.op, buffer.block
     assert op is not None
     assert block is not None

@@ -1,4 +1,8 @@
-"""Gives a temporary whose size changes from pass to pass one buffer, which grows when it must.
+"""Gives a temporary whose size changes between iterations one buffer, which grows when it must.
+
+    for t in range(n):                  for t in range(n):
+        row = np.empty(t)       ->          if t > len(row): row = np.empty(t + t // 2)
+        row[i] = ...                        row[i] = ...
 
 Code that only reads and writes single elements cannot tell that an array is larger than it asked.
 """
@@ -17,7 +21,7 @@ from s2sgrad.primitives.logic import maximum, select
 
 
 def reuse_scratch(function: Function) -> Function:
-    """For a function whose copies are explicit, and already loops."""
+    """For a function whose copies are explicit, and have been expanded into loops."""
     reuser = _Reuser(function)
     return reuser.run(function) if reuser.within else function
 
@@ -35,18 +39,15 @@ class _Reuser(Rewriter):
             is_open = is_serial_loop(op) or (op.primitive is IF and bool(around))
             for inner in op.blocks:
                 self.find(inner, [*around, op] if is_open and not recurses(op) else [])
-            varies = (
-                around
-                and op.primitive is empty
-                and not all(is_invariant(n, around[0]) for n in op.operands)
-            )
+            is_inner = around and op.primitive is empty
+            varies = is_inner and not all(is_invariant(n, around[0]) for n in op.operands)
             if varies and (last := self.last_version(op.result)) is not None:
                 self.last_versions[last] = op
                 for region in around:
                     self.within.setdefault(region, []).append(op)
 
     def last_version(self, array: Value) -> Value | None:
-        """None unless the array stays in its block, and is used one element at a time."""
+        """The array after its last write. None if it leaves its block, or is used as a whole."""
         following = array
         for user in self.users[array]:
             if isinstance(user, Block):
@@ -67,17 +68,15 @@ class _Reuser(Rewriter):
 
     def threaded(self, op: Op) -> dict[Hashable, Port]:
         return {
-            each: Port(
-                each.result.type.of_any_size(), "scratch", frozenset(range(each.result.rank))
-            )
-            for each in self.within.get(op, ())
+            x: Port(x.result.type.of_any_size(), "scratch", frozenset(range(x.result.rank)))
+            for x in self.within.get(op, ())
         }
 
     def copy_region(self, op: Op) -> Op:
         is_outermost = [each for each in self.within.get(op, ()) if each not in self.state]
         region = super().copy_region(op)
         if op in self.within:
-            # Its passes now share the scratch.
+            # The iterations share the buffer.
             region.mode = replace(region.mode, independent=False)
         for allocation in is_outermost:
             del self.state[allocation]
@@ -94,15 +93,11 @@ class _Reuser(Rewriter):
         def larger() -> list[Value]:
             pairs = zip(wanted, old.shape, strict=True)
             sizes = [maximum(size + size // 2, room) for size, room in pairs]
-            # An array that is tall on one pass and wide on another needs no room for both at once.
-            is_modest = element_count(Value(FLOAT, sizes)) <= 2 ** len(sizes) * element_count(
-                Value(FLOAT, wanted)
-            )
-            sizes = (
-                [select(is_modest, *pair) for pair in zip(sizes, wanted, strict=True)]
-                if sizes[1:]
-                else sizes
-            )
+            if len(sizes) > 1:
+                # An array that is tall once and wide another time needs no room for both at once.
+                grown, needed = (element_count(Value(FLOAT, each)) for each in (sizes, wanted))
+                is_modest = grown <= 2 ** len(sizes) * needed
+                sizes = [select(is_modest, *pair) for pair in zip(sizes, wanted, strict=True)]
             return [self.b.emit(empty, *sizes, **op.attributes)]
 
         return self.bind(op.result, self.b.branch(is_short, larger, lambda: [old])[0])

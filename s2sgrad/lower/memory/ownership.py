@@ -1,4 +1,8 @@
-"""Makes it safe to write in place, by copying an array just where its old contents are needed.
+"""Copy insertion: makes writes in place safe, by copying an array whose old contents are needed.
+
+    b = update(a, v, i)                 b = a.copy()
+    return b, a[i]              ->      b[i] = v
+                                        return b, a[i]
 
 Up to here arrays are values, and no pass has to think about memory. From here on, a write takes
 over the memory of its operand, as do the channels of a region and the outputs of the function.
@@ -27,7 +31,7 @@ class _Handover:
     values: list[Value]
     position: int
     live: Container[Value]
-    loop_depth: int  # An array from outside the innermost loop is needed by the next pass.
+    loop_depth: int  # An array from outside the innermost loop is needed by the next iteration.
 
 
 def insert_copies(function: Function, writable: Collection[int] = ()) -> Function:
@@ -39,9 +43,8 @@ def insert_copies(function: Function, writable: Collection[int] = ()) -> Functio
         array = at.values[at.position]
         assert array.block is not None
         is_needed = array in at.live or array.block.depth < at.loop_depth
-        is_repeated = array in at.values[at.position + 1 :] and not (
-            at.op and at.op.primitive.writes_in_place
-        )
+        is_write = at.op is not None and at.op.primitive.writes_in_place
+        is_repeated = array in at.values[at.position + 1 :] and not is_write
         return array in borrowed or viewed(array) is not array or is_needed or is_repeated
 
     views = _views_of_each_array(function)
@@ -66,7 +69,7 @@ def insert_copies(function: Function, writable: Collection[int] = ()) -> Functio
 
 
 def _views_of_each_array(function: Function) -> dict[Value, list[Value]]:
-    """A view has views too, and may yet become a copy."""
+    """A view is listed under each view that it derives from too, since that may become a copy."""
     views = defaultdict(list)
     for op in function.body.walk():
         step: Op | None = op
@@ -94,7 +97,7 @@ def _new_name(at: _Handover) -> str:
 
 
 def _copy_where_defined(view: Value) -> None:
-    """Make `view` the name of a copy of what it was."""
+    """Redefines `view` as a copy of the view that it was, so that its users need no change."""
     block, op = view.block, view.op
     assert block is not None
     assert op is not None
@@ -103,7 +106,7 @@ def _copy_where_defined(view: Value) -> None:
 
 
 def shared_results(function: Function) -> set[Value]:
-    """The results of branches that only choose among arrays which nobody writes to."""
+    """The results of branches that only choose among arrays which nothing writes to."""
     ops = list(function.body.walk())
     taken = {array for op in ops if op.primitive is not IF for array in consumed_by(op)}
     taken.update(function.outputs)
