@@ -62,7 +62,7 @@ class Function(Wrapper):
         self._related: dict[Any, Function] = {}  # Derivatives, and the same function as a method.
 
     def __getstate__(self) -> dict[str, Any]:
-        compiled = "_dispatcher", "_shortcut", "_into", "_related"
+        compiled = "_dispatcher", "_fast_path", "_into", "_related"
         return {name: each for name, each in vars(self).items() if name not in compiled}
 
     def __setstate__(self, state: dict[str, Any]) -> None:

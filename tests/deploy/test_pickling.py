@@ -123,6 +123,12 @@ def test_methods_transforms_and_copies():
     assert deep(x) != 0
 
 
+def test_a_function_that_has_a_fast_path_pickles():
+    slope = sg.grad(sg.differentiate(lambda x: x * x, target="cpu"))
+    assert [slope(2.0) for _ in range(3)] == [4, 4, 4]
+    assert pickle.loads(pickle.dumps(slope))(3.0) == 6
+
+
 def drag(x):
     return -x
 
