@@ -26,6 +26,7 @@ from s2sgrad.api.class_state import Place, at, state_of, summary
 from s2sgrad.api.derivation import Plain
 from s2sgrad.api.received import Copies, Received
 from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.core.generators import state_holder
 from s2sgrad.core.markers import Wrapper
 from s2sgrad.core.packages import is_local, module_of, package_of
 from s2sgrad.frontend.reading.source import excerpt, nested_code, receive
@@ -82,7 +83,7 @@ def with_generators(first: bytes, *others: bytes) -> tuple[Any, Generators]:
         copies = appendix.copies
         copies.differences, copies.classes, copies.has_own_classes = differences, classes, can_copy
     generators = appendix.generators.items()
-    return function, {k: _source_of(at(x)) if type(x) is tuple else x for k, x in generators}
+    return function, {k: state_holder(at(x)) if type(x) is tuple else x for k, x in generators}
 
 
 def _loaded(pickled: bytes) -> tuple[Any, _Appendix]:
@@ -92,10 +93,6 @@ def _loaded(pickled: bytes) -> tuple[Any, _Appendix]:
         receive(code, lines)
     appendix.copies.functions = appendix.functions
     return function, appendix
-
-
-def _source_of(obj: Any) -> Any:
-    return obj.bit_generator if isinstance(obj, np.random.Generator) else obj
 
 
 def _dumps(
@@ -130,7 +127,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         source = "".join(line for _, lines in self.sources for line in lines)
         state = state_of(self.classes, self.words, source)
         for place, each in state.items():
-            if self.lists(_source_of(each), place):
+            if self.lists(state_holder(each), place):
                 self.own_generators[place] = place
         summaries = {place: summary(each) for place, each in state.items()}
         return _Appendix(

@@ -1,7 +1,6 @@
 """Python's answers in one call. A run that repeats another's work is given them again."""
 
 import copy
-import pickle
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.core.generators import get_state, set_state
 
 _ACTS = "all sites with effects"
 
@@ -79,9 +79,9 @@ class Journal:
         key, drawn = id(generator), []
 
         def first() -> _Redraw:
-            state = _state_of(generator)
+            state = get_state(generator)
             drawn.append(draw(generator))
-            is_next, self._states[key] = state == self._states.get(key), _state_of(generator)
+            is_next, self._states[key] = state == self._states.get(key), get_state(generator)
             return _Redraw(None if is_next else state)
 
         record = self._recalled(site, first)
@@ -89,8 +89,8 @@ class Journal:
             return drawn[0]
         if key not in self._copies:
             self._copies[key] = copy.deepcopy(generator)
-        _set_state(again := self._copies[key], record.state or self._states[key])
-        numbers, self._states[key] = draw(again), _state_of(again)
+        set_state(again := self._copies[key], record.state or self._states[key])
+        numbers, self._states[key] = draw(again), get_state(again)
         return numbers
 
     def _recalled(self, site: Hashable, ask: Callable[[], Any]) -> Any:
@@ -111,16 +111,3 @@ class Journal:
         if type(answer := answers[place]) is _Raised:
             raise answer.error
         return answer
-
-
-def _state_of(generator: Any) -> bytes:
-    if isinstance(generator, np.random.Generator):
-        return pickle.dumps(generator.bit_generator.state)
-    return pickle.dumps(generator.get_state(legacy=False))
-
-
-def _set_state(generator: Any, state: bytes) -> None:
-    if isinstance(generator, np.random.Generator):
-        generator.bit_generator.state = pickle.loads(state)
-    else:
-        generator.set_state(pickle.loads(state))
