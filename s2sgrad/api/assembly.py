@@ -13,7 +13,14 @@ from s2sgrad.core.conforming import without_labels
 from s2sgrad.core.errors import ResultError
 from s2sgrad.core.records import Packed, Sparse, Stream
 from s2sgrad.core.static import is_static
-from s2sgrad.core.trees import assemble, children, leaves, map_leaves, named_leaves, with_leaves
+from s2sgrad.core.trees import (
+    assemble,
+    children,
+    leaves_of,
+    map_instances,
+    named_leaves,
+    with_leaves,
+)
 from s2sgrad.ir.builder import Builder
 from s2sgrad.ir.dataflow import varied
 from s2sgrad.ir.nodes import FLOAT, Function, Value
@@ -40,7 +47,7 @@ class Assembly:
         pairs = zip(inner.captures.inputs, reversed(names), strict=True)
         self.captured = [spec.parameter(self.b, name) for (_, spec), name in pairs]
         self.primals = transform.primals(self.given)
-        self.passed = values_in(self.primals) + self.captured
+        self.passed = leaves_of(Value, self.primals) + self.captured
         self.shadows = {
             self.passed[k]: position for k, position in inner.shadows.parameters.items()
         }
@@ -60,11 +67,13 @@ class Assembly:
 
     def moving(self, trees: Any) -> list[Value]:
         """The values among `trees` that carry derivatives."""
-        values = [each for each in values_in(trees) if each.is_float and each not in self.constant]
+        values = [
+            each for each in leaves_of(Value, trees) if each.is_float and each not in self.constant
+        ]
         for position, refusal in self.inner.uses.held_constant.items():
             if self.arguments[position] in values:
                 raise refusal
-        return values + [each for each in values_in(trees) if each in self.shadows]
+        return values + [each for each in leaves_of(Value, trees) if each in self.shadows]
 
     def position(self, value: Value) -> int:
         """Among the inner function's parameters: its own, or that of its shadow."""
@@ -98,25 +107,20 @@ class Assembly:
         def kept(tree: Any) -> Any:
             if isinstance(tree, Sparse):
                 moving = varied(function.body, [function.parameters[k] for k in self.active()])
-                if any(function.outputs[x.position] in moving for x in outputs_in(tree)):
+                if any(function.outputs[x.position] in moving for x in leaves_of(Output, tree)):
                     raise ResultError(
                         f"{name} returns a sparse matrix, which cannot be differentiated. "
                         "Return its .data, or its .toarray()."
                     )
-            if isinstance(tree, Sparse | Stream):
-                return None
-            if isinstance(tree, Output):
-                return self.with_shadow(tree)
-            items = children(tree)
-            return tree if items is None else assemble(tree, items, map(kept, items.values()))
+            return self.with_shadow(tree) if isinstance(tree, Output) else None
 
-        result = kept(without_labels(self.inner.result))
-        if not (may_be_empty or outputs_in(result)):
+        result = map_instances(Output | Sparse | Stream, kept, without_labels(self.inner.result))
+        if not (may_be_empty or leaves_of(Output, result)):
             raise ResultError(f"{name} returns no number or array to differentiate")
         return result
 
     def float_outputs(self) -> list[int]:
-        positions = [each.position for each in outputs_in(self.differentiable_result())]
+        positions = [each.position for each in leaves_of(Output, self.differentiable_result())]
         return [k for k in positions if self.inner.function.outputs[k].is_float]
 
     def output(self, value: Value, weak: bool = False, is_slope: bool = False) -> Output:
@@ -125,13 +129,9 @@ class Assembly:
 
     def result(self, tree: Any, values: list[Value]) -> Any:
         """A tree of the inner program's results, filled from `values`."""
-
-        def filled(x: Any) -> Any:
-            return (
-                self.output(values[x.position], x.weak, x.is_slope) if isinstance(x, Output) else x
-            )
-
-        return map_leaves(filled, tree)
+        return map_instances(
+            Output, lambda x: self.output(values[x.position], x.weak, x.is_slope), tree
+        )
 
     def gradient(self, derivatives: list[Value]) -> Any:
         """The `wrt` arguments, with `derivatives` for what moves and zeros for other numbers."""
@@ -185,11 +185,3 @@ def _is_setting(leaf: Any) -> bool:
         return False
     is_function = callable(leaf) and (hasattr(leaf, "__name__") or isinstance(leaf, partial))
     return is_function or is_static(leaf)
-
-
-def outputs_in(tree: Any) -> list[Output]:
-    return [leaf for leaf in leaves(tree) if isinstance(leaf, Output)]
-
-
-def values_in(tree: Any) -> list[Value]:
-    return [leaf for leaf in leaves(tree) if isinstance(leaf, Value)]

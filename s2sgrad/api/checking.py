@@ -13,7 +13,7 @@ from s2sgrad.api.function import Function, as_function
 from s2sgrad.api.parameters import Arguments
 from s2sgrad.api.transforms import jacobian
 from s2sgrad.core.conforming import float_leaves, is_float, matched
-from s2sgrad.core.trees import leaves, map_leaves, with_leaves
+from s2sgrad.core.trees import leaves, map_instances, map_leaves, with_leaves
 
 # A large step suffers from curvature and kinks, a small one from rounding: one has to agree.
 _STEPS = (1e-4, 1e-6, 1e-3, 1e-8)
@@ -86,7 +86,7 @@ def _compare(
 
 def _call(f: Function, arguments: Arguments) -> Any:
     changeable = np.ndarray | np.random.Generator | np.random.RandomState
-    fresh = map_leaves(lambda x: copy.deepcopy(x) if isinstance(x, changeable) else x, arguments)
+    fresh = map_instances(changeable, copy.deepcopy, arguments)
     positional = [fresh.pop(key) for key in sorted(key for key in fresh if isinstance(key, int))]
     return f(*positional, **fresh)
 

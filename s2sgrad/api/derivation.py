@@ -14,7 +14,7 @@ from s2sgrad.core.errors import Location, UnsupportedError
 from s2sgrad.core.options import Wrt
 from s2sgrad.core.pandas_values import is_labelled_class, is_table_class, parts_of, values_of
 from s2sgrad.core.records import Labels, Opaque, Packed, Sparse, Stream, Table
-from s2sgrad.core.trees import assemble, children, leaves
+from s2sgrad.core.trees import children, leaves, leaves_of, map_instances
 from s2sgrad.frontend.calling.inner_derivatives import Tracer
 from s2sgrad.frontend.calling.jitted import is_jitted
 from s2sgrad.frontend.python_calls.draws import draw_ahead
@@ -48,11 +48,7 @@ class ValueAdapter(Conformer):
 
     def with_tables(self, tree: Any) -> Any:
         # Most calls hold no opaque object, and need no further walk.
-        if not self.call.objects or isinstance(tree, Table):
-            return tree
-        if (items := children(tree)) is None:
-            return self._as_table(tree)
-        return assemble(tree, items, map(self.with_tables, items.values()))
+        return map_instances(Opaque | Table, self._as_table, tree) if self.call.objects else tree
 
     def _as_table(self, obj: Any) -> Any:
         if not (isinstance(obj, Opaque) and is_table_class(obj.kind)):
@@ -281,7 +277,7 @@ def inner_program(transform: Transform, specs: Arguments, settings: Settings) ->
     inner = Inner(**vars(program))
     if integers := transform.integers(primals := transform.primals(specs)):
         # What is compiled in is a key, an axis or a count.
-        given = [each for each in leaves(primals) if isinstance(each, Spec)]
+        given = leaves_of(Spec, primals)
         exact = [each for each in integers if None in program.captures.exact.get(each.source, ())]
         positions = [given.index(each) for each in integers if each not in exact]
         unknown = set(program.uses.held_constant)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sgrad.api.assembly import Assembly, outputs_in
+from s2sgrad.api.assembly import Assembly
 from s2sgrad.api.derivation import Derivation, Transform, inner_program
 from s2sgrad.api.parameters import Arguments
 from s2sgrad.autodiff.checkpoints import Budget
@@ -17,7 +17,7 @@ from s2sgrad.autodiff.reverse import Reverse
 from s2sgrad.core.errors import ResultError, UnsupportedError
 from s2sgrad.core.options import Wrt
 from s2sgrad.core.records import Complex
-from s2sgrad.core.trees import assemble, children
+from s2sgrad.core.trees import leaves_of, map_instances, nodes
 from s2sgrad.frontend.settings import Settings
 from s2sgrad.ir.nodes import FLOAT, ZERO, Value, const
 from s2sgrad.ir.rewriter import inline
@@ -72,19 +72,16 @@ class Jacobian(Transform):
             )
             return assembly.output(found.get(pair, zeros))
 
-        def rows(part: Any) -> Any:
-            if isinstance(part, Output | Complex):
-                rank = table.outputs[outputs_in(part)[0].position].rank
-                return assembly.by_arguments(trees, lambda x: block(part, x), range(rank))
-            items = children(part)
-            return part if items is None else assemble(part, items, map(rows, items.values()))
+        def rows(part: Output | Complex) -> Any:
+            rank = table.outputs[leaves_of(Output, part)[0].position].rank
+            return assembly.by_arguments(trees, partial(block, part), range(rank))
 
         if has_complex(trees) and has_complex(inner.result):
             raise ResultError(
                 "a Jacobian of complex results by complex arguments is not supported. "
                 "Return the real and imaginary parts, or use jvp or vjp."
             )
-        return assembly.finish(rows(result))
+        return assembly.finish(map_instances(Output | Complex, rows, result))
 
 
 class Hessian(Jacobian):
@@ -96,7 +93,7 @@ class Hessian(Jacobian):
 
 
 def has_complex(tree: Any) -> bool:
-    return isinstance(tree, Complex) or any(map(has_complex, (children(tree) or {}).values()))
+    return any(isinstance(each, Complex) for each in nodes(tree))
 
 
 def result_dtype(output: Value, argument: Value) -> np.dtype[Any]:

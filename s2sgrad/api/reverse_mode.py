@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from s2sgrad.api.assembly import Assembly, outputs_in
+from s2sgrad.api.assembly import Assembly
 from s2sgrad.api.derivation import Derivation, Inner, Transform, inner_program
 from s2sgrad.api.parameters import Arguments
 from s2sgrad.autodiff.integers import Shadows, moving_outputs
@@ -11,7 +11,7 @@ from s2sgrad.autodiff.reverse import Reverse
 from s2sgrad.core.errors import ResultError
 from s2sgrad.core.options import Wrt
 from s2sgrad.core.records import Complex
-from s2sgrad.core.trees import map_leaves
+from s2sgrad.core.trees import leaves_of, map_instances
 from s2sgrad.frontend.settings import Settings
 from s2sgrad.ir.builder import Builder
 from s2sgrad.ir.dataflow import users
@@ -164,14 +164,14 @@ class Vjp(Transform):
 
 def _with_cotangents(inner: Inner) -> Inner:
     """An integer result takes no cotangent. Where there is no other, it is given as a float."""
-    function, shadows, outputs = inner.function, inner.shadows, outputs_in(inner.result)
+    function, shadows, outputs = inner.function, inner.shadows, leaves_of(Output, inner.result)
     if any(function.outputs[each.position].is_float for each in outputs):
         skipped = set(shadows.outputs.values())
         lost = {k for k, x in shadows.parameters.items() if skipped & moving_outputs(function, x)}
         return replace(inner, shadows=Shadows(shadows.parameters, {}, shadows.unknown | lost))
-    floats = [Output(shadows.outputs.get(x.position, x.position), x.weak) for x in outputs]
-    remaining = iter(floats)
-    result = map_leaves(lambda x: next(remaining) if isinstance(x, Output) else x, inner.result)
+    result = map_instances(
+        Output, lambda x: Output(shadows.outputs.get(x.position, x.position), x.weak), inner.result
+    )
     return replace(inner, result=result)
 
 

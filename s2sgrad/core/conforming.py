@@ -7,7 +7,7 @@ import numpy as np
 
 from s2sgrad.core.device_arrays import DeviceArray, described
 from s2sgrad.core.records import Complex, Packed, Sparse, Stream, Table
-from s2sgrad.core.trees import assemble, children, leaves
+from s2sgrad.core.trees import assemble, children, leaves, map_instances
 
 
 def is_float(leaf: Any) -> bool:
@@ -24,10 +24,7 @@ def float_leaves(tree: Any) -> list[Any]:
 
 def without_labels(tree: Any) -> Any:
     """With an array for each table."""
-    if isinstance(tree, Table):
-        return tree.all_values
-    items = children(tree)
-    return tree if items is None else assemble(tree, items, map(without_labels, items.values()))
+    return map_instances(Table, lambda table: table.all_values, tree)
 
 
 def matched(like: Any, conformed: Any) -> Iterator[tuple[Any, Any]]:

@@ -89,8 +89,21 @@ def map_leaves(function: Callable[[Any], Any], tree: Any) -> Any:
     return assemble(tree, items, [map_leaves(function, item) for item in items.values()])
 
 
+def map_instances(kind: Any, function: Callable[[Any], Any], tree: Any) -> Any:
+    """A copy of `tree` with `function(x)` for each outermost node `x` of that `kind`."""
+    if isinstance(tree, kind):
+        return function(tree)
+    if (items := children(tree)) is None:
+        return tree
+    return assemble(tree, items, [map_instances(kind, function, each) for each in items.values()])
+
+
 def leaves(tree: Any) -> list[Any]:
     return [leaf for _, leaf in named_leaves(tree, "")]
+
+
+def leaves_of(kind: Any, tree: Any) -> list[Any]:
+    return [leaf for leaf in leaves(tree) if isinstance(leaf, kind)]
 
 
 def named_leaves(tree: Any, name: str) -> Iterator[tuple[str, Any]]:

@@ -14,7 +14,7 @@ import numpy as np
 from s2sgrad.core.errors import Location, ReportFileError
 from s2sgrad.core.files import replacing
 from s2sgrad.core.records import Complex, Packed
-from s2sgrad.core.trees import children, leaves, nodes
+from s2sgrad.core.trees import children, leaves_of, nodes
 from s2sgrad.debug.logs import Logs, Site
 from s2sgrad.signature.placeholders import Output
 from s2sgrad.signature.specs import is_supported
@@ -111,7 +111,7 @@ def _encoded_site(site: Site) -> Any:
 def _decoded_site(entry: Any) -> Site:
     types = [(np.dtype(str(name)), int(rank)) for name, rank in entry["leaves"]]
     name, tree = entry["name"], _decoded(entry["tree"])
-    positions = [each.position for each in leaves(tree) if isinstance(each, Output)]
+    positions = [each.position for each in leaves_of(Output, tree)]
     is_typed = all(is_supported(dtype) and 0 <= rank <= 64 for dtype, rank in types)
     if not (is_typed and positions == list(range(len(types))) and isinstance(name, str | None)):
         raise ValueError(f"the description of {name!r} makes no sense")

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from s2sgrad.core.generators import get_state, set_state, state_holder
-from s2sgrad.core.trees import leaves
+from s2sgrad.core.trees import leaves_of
 
 States = dict[Any, bytes]
 
@@ -15,7 +15,7 @@ States = dict[Any, bytes]
 def among(arguments: Iterable[Any]) -> dict[Any, Any]:
     """Under keys that are the same in a copy of the arguments."""
     kinds = np.random.Generator | np.random.RandomState | random.Random
-    found = (each for each in leaves(tuple(arguments)) if isinstance(each, kinds))
+    found = leaves_of(kinds, tuple(arguments))
     return {("argument", k): state_holder(x) for k, x in enumerate(found)}
 
 

@@ -10,7 +10,7 @@ from scipy.sparse import issparse
 from s2sgrad.api.function import Function
 from s2sgrad.core.conforming import is_float
 from s2sgrad.core.tree_map import matching, tree_map
-from s2sgrad.core.trees import assemble, children, leaves, map_leaves
+from s2sgrad.core.trees import assemble, children, leaves_of, map_leaves
 from s2sgrad.distributed import generators
 from s2sgrad.distributed.generators import States
 from s2sgrad.distributed.placement import Parcel, opened
@@ -81,7 +81,7 @@ def _plain_call(function: Function, given: tuple[Any, ...]) -> Any:
     # What follows an unknown call may not have been translated yet.
     if program.uses.written or program.captures.changed_kinds or program.captures.learns:
         kinds = np.random.Generator | np.random.RandomState
-        given = copy.deepcopy(given, {id(x): x for x in leaves(given) if isinstance(x, kinds)})
+        given = copy.deepcopy(given, {id(x): x for x in leaves_of(kinds, given)})
     return function(*given)
 
 

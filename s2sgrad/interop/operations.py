@@ -19,7 +19,15 @@ from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.markers import Wrapper
 from s2sgrad.core.pandas_values import is_table_class
 from s2sgrad.core.records import Record
-from s2sgrad.core.trees import assemble, children, leaves, map_leaves, nodes, outline
+from s2sgrad.core.trees import (
+    assemble,
+    children,
+    leaves,
+    map_instances,
+    map_leaves,
+    nodes,
+    outline,
+)
 from s2sgrad.frontend.boundary.outputs import Exporter, returnable
 from s2sgrad.frontend.calling.inner_derivatives import Tracer
 from s2sgrad.frontend.values.symbolic import Array
@@ -243,10 +251,7 @@ class Prepared:
         return self.program.function.outputs[: changes.first_output if changes else None]
 
     def rebuilt(self, outputs: Sequence[Any]) -> Any:
-        return map_leaves(
-            lambda x: outputs[x.position] if isinstance(x, Output) else x,
-            self.operation.traits.result,
-        )
+        return map_instances(Output, lambda x: outputs[x.position], self.operation.traits.result)
 
     def shapes(self, unknown: list[Any]) -> list[tuple[Any, ...]] | None:
         """Of the outputs, unless they depend on what arrays hold, or on the `unknown` examples."""

@@ -15,7 +15,7 @@ from s2sgrad.core.errors import Retry, UnsupportedError
 from s2sgrad.core.journal import Journal
 from s2sgrad.core.records import Opaque
 from s2sgrad.core.static import static_key
-from s2sgrad.core.trees import leaves, map_leaves, outline
+from s2sgrad.core.trees import leaves, leaves_of, map_instances, map_leaves, outline
 from s2sgrad.runtime.device_calls import run_on_the_host
 from s2sgrad.runtime.executable import Executable, is_users_error
 from s2sgrad.runtime.fast_path import FastPath, fast_path, no_fast_path
@@ -81,7 +81,7 @@ class Dispatcher:
 
         def run(call: Call, error: NewFormError) -> Any:
             self.learn(executable, error)
-            given = map_leaves(lambda x: call.given[x.source] if isinstance(x, Spec) else x, specs)
+            given = map_instances(Spec, lambda x: call.given[x.source], specs)
             return self.run(call, given, target)[0]
 
         return run
@@ -251,7 +251,7 @@ def _counters(executables: list[Executable]) -> set[Hashable]:
 
 def specs_of(arguments: Arguments, specialized: bool) -> Arguments:
     specs: Arguments = map_leaves(lambda leaf: spec_of(leaf, specialized) or leaf, arguments)
-    for position, spec in enumerate(each for each in leaves(specs) if isinstance(each, Spec)):
+    for position, spec in enumerate(leaves_of(Spec, specs)):
         spec.source = position
     held_constant(specs)
     return specs

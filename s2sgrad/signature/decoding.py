@@ -9,7 +9,7 @@ from s2sgrad.core.device_arrays import as_given, is_on_device
 from s2sgrad.core.integer_slopes import as_integer_slope, is_integer_slope
 from s2sgrad.core.pandas_values import as_pandas
 from s2sgrad.core.records import Complex, Deferred, Held, Opaque, Packed, Sparse, Stream, Table
-from s2sgrad.core.trees import assemble, children, map_leaves
+from s2sgrad.core.trees import assemble, children, map_instances
 from s2sgrad.core.views import interleaved
 from s2sgrad.signature.call import Call, once
 from s2sgrad.signature.placeholders import Foreign, Output, Shared
@@ -73,9 +73,7 @@ def _list(packed: Packed) -> list[Any]:
         first = next(iter(items.values()))
 
     def row(k: int) -> Any:
-        return map_leaves(
-            lambda x: x.take(k, axis) if isinstance(x, np.ndarray) else x, packed.values
-        )
+        return map_instances(np.ndarray, lambda x: x.take(k, axis), packed.values)
 
     return list(map(row, range(first.shape[axis])))
 

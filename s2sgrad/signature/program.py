@@ -10,7 +10,7 @@ from s2sgrad.core.conforming import Conformer, float_leaves
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.pandas_values import is_table_class, values_of
 from s2sgrad.core.records import Record
-from s2sgrad.core.trees import map_leaves
+from s2sgrad.core.trees import map_instances, map_leaves
 from s2sgrad.ir.nodes import DType, Function
 from s2sgrad.signature.answers import NewFormError
 from s2sgrad.signature.call import Call, Getter
@@ -43,7 +43,7 @@ class Backward:
             np.broadcast_to(x.type(0), shape)
             for x, shape in zip(self.dtypes, pullback.shapes, strict=True)
         ]
-        like = map_leaves(lambda x: examples[x.position] if isinstance(x, Output) else x, self.like)
+        like = map_instances(Output, lambda x: examples[x.position], self.like)
         cotangent = map_leaves(lambda x: values_of(x) if is_table_class(type(x)) else x, cotangent)
         seeds = Conformer().conform(call.encoded(cotangent), like, "the cotangent", "the result")
         origin = pullback.origin and pullback.origin.resumed()
