@@ -89,9 +89,6 @@ class _Caller(Wrapper):
         self.transform, self.options = transform, options
         self.__name__, self.__signature__ = transform.name, transform.parameters.signature
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        raise TypeError("this function exists only to be compiled")
-
     def _translate(self, tracer: Tracer, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         specs = self.transform.prepare(dict(enumerate(args)) | kwargs, tracer)
         return tracer.apply(

@@ -32,9 +32,6 @@ class Mapped(Wrapper):
             ]
         )
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        raise TypeError("this function exists only to be compiled")
-
     def _translate(self, tracer: Tracer, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         parameters = list(self.__signature__.parameters.values())
         named = [each.name for each in parameters if each.kind <= Parameter.POSITIONAL_OR_KEYWORD]

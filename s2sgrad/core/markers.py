@@ -36,6 +36,9 @@ def checkpoint(iterable: T, snapshots: int | None = None) -> T:
 class Wrapper:
     """A callable that translates its own calls, where differentiated code makes them."""
 
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        raise TypeError("this function exists only to be compiled")
+
     def _translate(self, tracer: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         raise NotImplementedError
 

@@ -143,9 +143,6 @@ class _Flattened(Wrapper):
     def __init__(self, function: Function, template: Any) -> None:
         self.function, self.template, self.__name__ = function, template, function.__name__
 
-    def __call__(self, *leaves: Any) -> Any:
-        raise TypeError("this function exists only to be compiled")
-
     def _translate(self, tracer: Tracer, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         cx, remaining = tracer.cx, iter(args)
 
