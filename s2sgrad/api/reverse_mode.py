@@ -30,6 +30,8 @@ from s2sgrad.signature.program import Backward, Program
 
 class Grad(Transform):
     suffix = "grad"
+    gives_value = False
+    takes_aux = True  # Whether its public function has the parameter `has_aux`.
 
     def __init__(self, inner: Derivation, wrt: Wrt, has_aux: bool = False) -> None:
         super().__init__(inner, wrt)
@@ -41,24 +43,17 @@ class Grad(Transform):
         assembly = Assembly(self, specs, inner)
         position = assembly.with_shadow(value).position
         scalar = inner.function.outputs[position]
-        seeded = [position] * scalar.is_float
+        seeded = [position] if scalar.is_float else []
         reverse = Reverse(
             inner.function, assembly.active(), seeded, settings.budget, tests_overflow=True
         )
         seeds = [const(1, scalar.dtype) for _ in seeded]
         outputs, gradients = reverse.together(assembly.b, assembly.arguments, seeds)
-        return assembly.finish(self.arrange(assembly, outputs, gradients, value, aux))
-
-    def arrange(
-        self,
-        assembly: Assembly,
-        outputs: list[Value],
-        gradients: list[Value],
-        value: Output,
-        aux: Any,
-    ) -> Any:
-        gradient = assembly.gradient(gradients)
-        return (gradient, assembly.result(aux, outputs)) if self.has_aux else gradient
+        if self.gives_value:
+            primal = assembly.result((value, aux) if self.has_aux else value, outputs)
+            return assembly.finish((primal, assembly.gradient(gradients)))
+        result = assembly.gradient(gradients)
+        return assembly.finish((result, assembly.result(aux, outputs)) if self.has_aux else result)
 
     def split(self, inner: Program) -> tuple[Output, Any]:
         value, aux, name = inner.result, None, self.inner.name
@@ -76,16 +71,11 @@ class Grad(Transform):
             )
         if not isinstance(value, Output) or inner.function.outputs[value.position].rank:
             is_pair = isinstance(value, tuple) and len(value) == 2 and not self.has_aux
-            is_pair &= self.suffix.endswith("grad")
+            hint = ", or pass has_aux=True if the second item is only reported"
             raise ResultError(
                 f"{self.suffix} needs a scalar result, but {name} returns "
                 f"{_describe(inner, value)}. Use jacobian for all its derivatives, or vjp for a "
-                "weighted sum of them"
-                + (
-                    ", or pass has_aux=True if the second item is only reported."
-                    if is_pair
-                    else "."
-                )
+                f"weighted sum of them{hint if is_pair and self.takes_aux else ''}."
             )
         return value, aux
 
@@ -99,17 +89,7 @@ def _describe(program: Program, result: Any) -> str:
 
 class ValueAndGrad(Grad):
     suffix = "value_and_grad"
-
-    def arrange(
-        self,
-        assembly: Assembly,
-        outputs: list[Value],
-        gradients: list[Value],
-        value: Output,
-        aux: Any,
-    ) -> Any:
-        primal = assembly.result((value, aux) if self.has_aux else value, outputs)
-        return primal, assembly.gradient(gradients)
+    gives_value = True
 
 
 class Vjp(Transform):

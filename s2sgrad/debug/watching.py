@@ -46,6 +46,7 @@ class Watch(Grad):
     """`wrt` only says which integers are read as floats. The gradient is by what is tapped."""
 
     suffix = "watch"
+    takes_aux = False
 
     def __init__(self, inner: Derivation, wrt: Wrt, patterns: tuple[Any, ...]) -> None:
         super().__init__(inner, wrt)
@@ -67,7 +68,7 @@ class Watch(Grad):
         value, _ = self.split(inner)
         assembly, function = Assembly(self, specs, inner), with_logs(inner.function)
         b, scalar = assembly.b, function.outputs[value.position]
-        seeded = [value.position] * scalar.is_float
+        seeded = [value.position] if scalar.is_float else []
         # The nudges are an output too, so that their cotangent starts from a seed. That can have
         # the size of the log, which is known only after the forward sweep.
         nudges = [len(assembly.arguments)], [*seeded, len(inner.function.outputs)]
