@@ -9,6 +9,7 @@ from typing import Any
 from s2sgrad.api.derivation import Inner, Transform
 from s2sgrad.api.parameters import Arguments
 from s2sgrad.autodiff.integers import moving_outputs
+from s2sgrad.autodiff.overflow import needs_test, tangent_unless_overflowed
 from s2sgrad.core.conforming import without_labels
 from s2sgrad.core.errors import ResultError
 from s2sgrad.core.records import Packed, Sparse, Stream
@@ -122,6 +123,12 @@ class Assembly:
     def float_outputs(self) -> list[int]:
         positions = [each.position for each in leaves_of(Output, self.differentiable_result())]
         return [k for k in positions if self.inner.function.outputs[k].is_float]
+
+    def unless_overflowed(self, tangents: list[Value], values: list[Value]) -> list[Value]:
+        """The tangents, made NaN wherever their values overflowed. See `autodiff.overflow`."""
+        if not needs_test(self.inner.function, self.b.block):
+            return tangents
+        return list(map(partial(tangent_unless_overflowed, self.b), tangents, values))
 
     def output(self, value: Value, weak: bool = False, is_slope: bool = False) -> Output:
         self.outputs.append(value)

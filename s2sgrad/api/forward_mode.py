@@ -1,7 +1,6 @@
 """`jvp` and `hvp`."""
 
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from s2sgrad.api.assembly import Assembly
@@ -9,7 +8,6 @@ from s2sgrad.api.derivation import Adapter, Derivation, Transform, inner_program
 from s2sgrad.api.parameters import Arguments, Key
 from s2sgrad.api.reverse_mode import Grad
 from s2sgrad.autodiff.linearize import jvp
-from s2sgrad.autodiff.overflow import needs_test, tangent_unless_overflowed
 from s2sgrad.core.conforming import matched
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.options import Wrt
@@ -106,8 +104,7 @@ class Jvp(Transform):
     def along(self, assembly: Assembly, lines: dict[int, Value], settings: Settings) -> Any:
         """The result, for the tangents of some arguments by position."""
         values, tangents = jvp(assembly.b, assembly.inner.function, assembly.arguments, lines)
-        if needs_test(assembly.inner.function, assembly.b.block):
-            tangents = list(map(partial(tangent_unless_overflowed, assembly.b), tangents, values))
+        tangents = assembly.unless_overflowed(tangents, values)
         value = assembly.result(assembly.inner.result, values)
         return value, assembly.result(assembly.differentiable_result(), tangents)
 

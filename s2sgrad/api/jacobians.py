@@ -12,7 +12,6 @@ from s2sgrad.api.parameters import Arguments
 from s2sgrad.autodiff.checkpoints import Budget
 from s2sgrad.autodiff.directions import directions_for, first_rows, tabulate
 from s2sgrad.autodiff.linearize import jvp
-from s2sgrad.autodiff.overflow import needs_test, tangent_unless_overflowed
 from s2sgrad.autodiff.reverse import Reverse
 from s2sgrad.core.errors import ResultError, UnsupportedError
 from s2sgrad.core.options import Wrt
@@ -104,12 +103,8 @@ class _Table:
     """The blocks of a Jacobian: one for each floating-point output and argument."""
 
     def __init__(self, assembly: Assembly, budget: Budget | None) -> None:
-        self.budget = budget
-        self.b, self.function, self.arguments = (
-            assembly.b,
-            assembly.inner.function,
-            assembly.arguments,
-        )
+        self.assembly, self.budget, self.b = assembly, budget, assembly.b
+        self.function, self.arguments = assembly.inner.function, assembly.arguments
         self.rows, self.columns = assembly.float_outputs(), assembly.active()
         self.pairs = [(row, column) for row in self.rows for column in self.columns]
         if taps := [op for op in self.function.body.walk() if op.primitive is tap]:
@@ -143,9 +138,7 @@ class _Table:
             def derivatives(units: list[Value], column: int = column) -> list[list[Value]]:
                 directions = [{column: unit} for unit in units]
                 _, *tangents = jvp(self.b, self.function, self.again(), *directions)
-                if needs_test(self.function, self.b.block):
-                    test = partial(tangent_unless_overflowed, self.b)
-                    tangents = [list(map(test, each, self.outputs)) for each in tangents]
+                tangents = [self.assembly.unless_overflowed(x, self.outputs) for x in tangents]
                 return [[each[row] for row in self.rows] for each in tangents]
 
             pairs, width = [(row, column) for row in self.rows], directions_for(self.function)

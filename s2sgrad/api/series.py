@@ -1,7 +1,6 @@
 """`taylor` and `derivative`."""
 
 import math
-from functools import partial
 from typing import Any
 
 from s2sgrad.api.assembly import Assembly
@@ -9,7 +8,6 @@ from s2sgrad.api.derivation import Derivation, Transform, inner_program
 from s2sgrad.api.forward_mode import Jvp
 from s2sgrad.api.parameters import Arguments
 from s2sgrad.autodiff.linearize import jvp
-from s2sgrad.autodiff.overflow import needs_test, tangent_unless_overflowed
 from s2sgrad.autodiff.taylor import tables
 from s2sgrad.autodiff.taylor.propagation import Series, stacked, taylor
 from s2sgrad.core.errors import ResultError
@@ -101,9 +99,7 @@ class Derivative(Transform):
         else:
             series = _series(assembly, self.order, lines, settings.target)
             primals, values = [x.start for x in series], [self._last(b, x.table) for x in series]
-        if needs_test(function, b.block):
-            values = list(map(partial(tangent_unless_overflowed, b), values, primals))
-        return assembly.finish(assembly.result(result, values))
+        return assembly.finish(assembly.result(result, assembly.unless_overflowed(values, primals)))
 
     def _step(self) -> int:
         """A power of two whose `order`-th power offsets the factorial, against underflow."""
