@@ -214,7 +214,8 @@ class Transform(Derivation):
 
     def inherited_wrt(self) -> Wrt:
         """The same parameters, as this derivation's own callers would name them."""
-        return self.keys if self.is_tuple else self.keys[0]
+        keys = tuple(map(self.own_key, self.keys))
+        return keys if self.is_tuple else keys[0]
 
     def own_key(self, key: Key) -> Key:
         """Where it takes an argument of the inner derivation."""

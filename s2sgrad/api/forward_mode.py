@@ -38,10 +38,6 @@ class Jvp(Transform):
         own = self.own_key(key)
         return self.inner.parameters.tangent_name(own) if isinstance(own, str) else own + 1
 
-    def inherited_wrt(self) -> Wrt:
-        keys = tuple(map(self.own_key, self.keys))
-        return keys if self.is_tuple else keys[0]
-
     def primals(self, arguments: Arguments) -> Arguments:
         tangents = set(map(self.tangent_key, self.keys))
         kept = [(key, each) for key, each in arguments.items() if key not in tangents]

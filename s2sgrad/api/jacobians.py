@@ -34,12 +34,6 @@ MODES = ("auto", "forward", "reverse")
 Blocks = dict[tuple[int, int], Value]  # By the positions of an output and an argument.
 
 
-def check_mode(mode: str) -> str:
-    if mode not in MODES:
-        raise ValueError(f"mode is {mode!r}; the modes are {', '.join(MODES)}")
-    return mode
-
-
 class Jacobian(Transform):
     """The result has the structure of the outputs, and in each leaf that of the arguments."""
 
@@ -47,7 +41,9 @@ class Jacobian(Transform):
 
     def __init__(self, inner: Derivation, wrt: Wrt, mode: str = "auto") -> None:
         super().__init__(inner, wrt)
-        self.mode = check_mode(mode)
+        if mode not in MODES:
+            raise ValueError(f"mode is {mode!r}; the modes are {', '.join(MODES)}")
+        self.mode = mode
 
     def build(self, specs: Arguments, settings: Settings) -> Program:
         inner = inner_program(self, specs, settings)

@@ -8,8 +8,8 @@ from dataclasses import replace
 from typing import Any
 
 from s2sgrad.api.assembly import Assembly
-from s2sgrad.api.derivation import Derivation, Plain, Transform, inner_program
-from s2sgrad.api.jacobians import check_mode, has_complex, result_dtype
+from s2sgrad.api.derivation import Derivation, Plain, inner_program
+from s2sgrad.api.jacobians import Jacobian, has_complex, result_dtype
 from s2sgrad.api.parameters import Arguments
 from s2sgrad.api.reverse_mode import Grad
 from s2sgrad.autodiff.directions import by_colours, entries
@@ -35,14 +35,8 @@ from s2sgrad.signature.placeholders import Output
 from s2sgrad.signature.program import Program
 
 
-class SparseJacobian(Transform):
-    """The result has the structure of the outputs, and in each leaf that of the arguments."""
-
+class SparseJacobian(Jacobian):
     suffix = "sparse_jacobian"
-
-    def __init__(self, inner: Derivation, wrt: Wrt, mode: str = "auto") -> None:
-        super().__init__(inner, wrt)
-        self.mode = check_mode(mode)
 
     def translate(self, specs: Arguments, settings: Settings) -> Program:
         caller = Plain(_Caller(self, settings.options))
