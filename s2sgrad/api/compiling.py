@@ -78,7 +78,7 @@ def inner_derivative(
     memory = options.memory or settings.options.memory
     budget = Budget(memory, levels=1) if memory else None
     program = derivation.program(specs, replace(settings, options=options, budget=budget))
-    for function in (program.function, *([program.backward.function] if program.backward else [])):
+    for function in program.functions:
         remove_budget_checks(function, of_growing_tapes=True)
     return program
 

@@ -41,7 +41,7 @@ class Executable:
         self.with_snapshots = with_snapshots
         self.program, self.in_full, backward = program, in_full, program.backward
         captures = program.captures
-        self.functions = _functions_of(program)
+        self.functions = program.functions
         self.uses = program.uses if program.changes else Uses()
         # Whether a call that raises has to be made again, by code that keeps order.
         self.leaves_traces = (needs.is_plain and captures.leaves_traces) or captures.has_clean_ups
@@ -60,7 +60,7 @@ class Executable:
         self._result = decoder(changes.result)
         self._edits = [decoder(tree) for _, tree in changes.objects]
         if backward is not None:
-            backward.in_full = lambda: _functions_of(in_full())[1]
+            backward.in_full = lambda: in_full().functions[1]
             backward.run = self._pull_back
 
     def _as_run(self) -> list[Function]:
@@ -68,14 +68,14 @@ class Executable:
         program, needs = self.in_full(), self.kernels.needs
         changes, copier = program.changes, Rewriter()
         if not (changes and changes.is_other) or needs.is_frozen or needs.target == "cuda":
-            return _functions_of(program)
+            return program.functions
         function = copier.run(program.function)
         for k, output in enumerate(function.outputs[: changes.first_output]):
             function.outputs[k] = copier.b.placeholder(output.type)
         return [function]
 
     def ir(self) -> str:
-        return "\n".join(map(show, _functions_of(self.in_full())))
+        return "\n".join(map(show, self.in_full().functions))
 
     def source(self, given: Sequence[Any] | None) -> str:
         return self.kernels.variant(given).module.source
@@ -181,7 +181,3 @@ def is_users_error(error: BaseException) -> bool:
 def _apply(edits: list[tuple[Any, ...]]) -> None:
     for edit, *arguments in edits:
         edit(*arguments)
-
-
-def _functions_of(program: Program) -> list[Function]:
-    return [program.function, *([program.backward.function] if program.backward else [])]

@@ -130,6 +130,10 @@ class Program:
     never_returns: bool = False
     backward: Backward | None = None  # Its residuals are the last outputs.
 
+    @property
+    def functions(self) -> list[Function]:
+        return [self.function, self.backward.function] if self.backward else [self.function]
+
     def drop_changes(self) -> None:
         if self.changes is not None:
             del self.function.outputs[self.changes.first_output :]
