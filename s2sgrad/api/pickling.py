@@ -177,7 +177,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             return NotImplemented
         module = module_of(obj)
         is_local_class = isinstance(obj, type) and is_local(module)
-        if is_local_class and not self.copies_classes and _by_name(obj) is obj:
+        may_go_by_name = is_local_class and not self.copies_classes and sys.modules.get(module)
+        if may_go_by_name and at((module, obj.__qualname__)) is obj:
             self.classes.append(obj)
             return NotImplemented
         if is_local_class:
@@ -219,13 +220,6 @@ def _module(name: str, left_behind: list[str]) -> ModuleType:
 
 def _cached(function: Any, parameters: dict[str, Any]) -> Any:
     return functools.lru_cache(**parameters)(function)
-
-
-def _by_name(kind: Any) -> Any:
-    module: Any = sys.modules.get(kind.__module__)
-    return functools.reduce(
-        lambda owner, x: getattr(owner, x, None), kind.__qualname__.split("."), module
-    )
 
 
 @contextlib.contextmanager
