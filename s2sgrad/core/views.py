@@ -7,19 +7,17 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 
-def view(root: Any, picks: tuple[Any, ...], axes: tuple[int | None, ...]) -> Any:
-    def key(pick: Any) -> Any:
-        if not isinstance(pick, tuple):
-            return slice(None) if pick is None else pick
-        start, length, step = pick
-        return (
-            slice(start, stop if (stop := start + length * step) >= 0 else None, step)
-            if length
-            else slice(0)
-        )
+def as_slice(start: int, length: int, step: int) -> slice:
+    """The slice for a span. A negative stop would count from the end, so it becomes None."""
+    stop = start + length * step
+    return slice(start, stop if stop >= 0 else None, step) if length else slice(0)
 
+
+def view(root: Any, picks: tuple[Any, ...], axes: tuple[int | None, ...]) -> Any:
+    """Indexes `root`, then puts its axes in the order of `axes`, where None adds one."""
+    keys = [as_slice(*x) if type(x) is tuple else slice(None) if x is None else x for x in picks]
     real = [axis for axis in axes if axis is not None]
-    part = root[(*map(key, picks), ...)].transpose([sorted(real).index(axis) for axis in real])
+    part = root[(*keys, ...)].transpose([sorted(real).index(axis) for axis in real])
     return part[tuple(None if axis is None else slice(None) for axis in axes)]
 
 
