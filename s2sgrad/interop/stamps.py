@@ -11,7 +11,7 @@ from s2sgrad.core.records import Held
 from s2sgrad.core.static import is_same_static, static_key
 from s2sgrad.core.trees import children
 from s2sgrad.signature.answers import Answer
-from s2sgrad.signature.call import Call, Getter
+from s2sgrad.signature.call import GETTER_ERRORS, Call, Getter
 from s2sgrad.signature.captures import Captures
 from s2sgrad.signature.placeholders import Output
 
@@ -48,5 +48,5 @@ def _contents(tree: Any, values: list[Any]) -> Hashable:
 def _fetched(fetch: Getter, call: Call) -> Any:
     try:
         return fetch(call)
-    except (LookupError, AttributeError, ValueError, TypeError) as error:
+    except GETTER_ERRORS as error:
         return type(error)

@@ -129,6 +129,8 @@ def once(key: Hashable, find: Callable[..., Any]) -> Callable[..., Any]:
 
 
 Getter = Callable[[Call], Any]
+# What a getter raises once the value that it reads is gone.
+GETTER_ERRORS = (LookupError, AttributeError, ValueError, TypeError)
 
 
 def fingerprint(tree: Any) -> Any:

@@ -9,7 +9,7 @@ from s2sgrad.core.static import is_same_static
 from s2sgrad.ir.nodes import Type
 from s2sgrad.library.functions import applied
 from s2sgrad.library.random.draws import draw
-from s2sgrad.signature.call import Call, Getter
+from s2sgrad.signature.call import GETTER_ERRORS, Call, Getter
 from s2sgrad.signature.specs import Spec, spec_of
 
 
@@ -55,7 +55,7 @@ class Captures:
                 if not is_same_static(getter(call), expected):
                     return None
             values = [getter(call) for getter, _ in self.inputs]
-        except (LookupError, AttributeError, ValueError, TypeError):
+        except GETTER_ERRORS:
             return None
         for value, (_, spec) in zip(values, self.inputs, strict=True):
             found = spec_of(value, spec.bounded)
