@@ -38,28 +38,19 @@ class Cache:
     def __init__(self, primal: Program, specs: Any, recipe: object) -> None:
         self.primal = primal
         failures = [op["failure"] for op in primal.function.body.walk() if op.primitive is require]
-        self._things: list[Any] = [None, tuple, list, Complex]
-        self._places = {id(obj): k for k, obj in enumerate(self._things)}
+        self._objects: list[Any] = [None, tuple, list, Complex]
+        self._places = {id(obj): k for k, obj in enumerate(self._objects)}
         outline = [list(self._outline(each)) for each in (specs, primal.result, failures)]
         uses, captures = primal.uses, primal.captures
         self.key = disk.digest(
             fingerprint(primal.function),
             outline,
-            (
-                uses.arrays,
-                uses.written,
-                uses.row_major,
-                list(uses.held_constant),
-                uses.overwritten,
-                uses.replaced,
-            ),
+            vars(uses) | {"held_constant": list(uses.held_constant)},
             primal.changes and (primal.changes.first_output, primal.changes.is_other),
             primal.never_returns,
-            (
-                [spec.key for _, spec in captures.inputs],
-                captures.has_derivatives,
-                captures.wants_threads,
-            ),
+            [spec.key for _, spec in captures.inputs],
+            captures.has_derivatives,
+            captures.wants_threads,
             recipe,
         )
 
@@ -69,12 +60,10 @@ class Cache:
         return other
 
     def _outline(self, tree: Any) -> Iterator[Any]:
-        if isinstance(tree, Spec | Output):
-            yield (
-                (tree.key, tree.is_constant)
-                if isinstance(tree, Spec)
-                else (tree.position, tree.weak)
-            )
+        if isinstance(tree, Spec):
+            yield tree.key, tree.is_constant
+        elif isinstance(tree, Output):
+            yield tree.position, tree.weak
         elif (items := None if isinstance(tree, Failure) else children(tree)) is None:
             yield self._number(tree), type(tree).__name__
         else:
@@ -85,8 +74,8 @@ class Cache:
 
     def _number(self, obj: Any) -> int:
         if id(obj) not in self._places:
-            self._places[id(obj)] = len(self._things)
-            self._things.append(obj)
+            self._places[id(obj)] = len(self._objects)
+            self._objects.append(obj)
         return self._places[id(obj)]
 
     def _place(self, obj: Any) -> int:
@@ -128,7 +117,7 @@ class Cache:
         if isinstance(tree, Output):
             return {"output": [tree.position, tree.weak, tree.is_slope]}
         if (items := children(tree)) is None:
-            return {"thing": self._place(tree)}
+            return {"object": self._place(tree)}
         keys = [key if type(key) in (int, str) else [self._place(key)] for key in items]
         return {
             "kind": self._place(type(tree)),
@@ -139,10 +128,10 @@ class Cache:
     def _decoded(self, entry: Any) -> Any:
         if "output" in entry:
             return Output(*entry["output"])
-        if "thing" in entry:
-            return self._things[entry["thing"]]
-        keys = [self._things[key[0]] if isinstance(key, list) else key for key in entry["keys"]]
-        return assemble(self._things[entry["kind"]], keys, map(self._decoded, entry["items"]))
+        if "object" in entry:
+            return self._objects[entry["object"]]
+        keys = [self._objects[key[0]] if isinstance(key, list) else key for key in entry["keys"]]
+        return assemble(self._objects[entry["kind"]], keys, map(self._decoded, entry["items"]))
 
     # Its source, for each way of lowering it
 
@@ -172,7 +161,7 @@ class Cache:
 
     def _decoded_failure(self, entry: Any) -> Any:
         if isinstance(entry, int):
-            return self._things[entry]
+            return self._objects[entry]
         module, name, message, location = entry
         return Failure(
             getattr(sys.modules[module], name), message, location and Location(*location)
