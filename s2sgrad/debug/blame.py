@@ -8,6 +8,7 @@ Infinities are often meant, as a mask or the start of a search, so theirs rank a
 import math
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
+from functools import reduce
 
 from s2sgrad.ir.nodes import FLOAT, INT, ZERO, Block, Const, Function, Op, Type, Value, const
 from s2sgrad.ir.regions import is_region
@@ -161,7 +162,4 @@ class Blame(Rewriter):
 
 
 def _earliest(shadows: Sequence[Value]) -> Value:
-    first, *rest = [each for each in shadows if each is not FINITE] or [FINITE]
-    for each in rest:
-        first = minimum(first, each)
-    return first
+    return reduce(minimum, [each for each in shadows if each is not FINITE] or [FINITE])

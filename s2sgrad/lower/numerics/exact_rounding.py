@@ -6,6 +6,7 @@ at `x == r`. A test could also differ between the two sweeps, which would put a 
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import product
 
 from s2sgrad.ir.dataflow import channel_edges, closure
 from s2sgrad.ir.editing import insert
@@ -42,12 +43,9 @@ def unfuse_before_decisions(function: Function) -> Function:
     compared = _compared(ops)
     cancelling = [x for x in closure(_edges(ops), _factors) if _may_cancel(x)]
     for value in sorted(closure(compared + cancelling, _ingredients), key=lambda x: x.serial):
-        if (
-            value.op is not None
-            and value.op.primitive in (add, subtract)
-            and _has_product(value.op)
-        ):
-            _unfuse(value.op)
+        op = value.op
+        if op is not None and op.primitive in (add, subtract) and _has_product(op):
+            _unfuse(op)
     return function
 
 
@@ -101,11 +99,7 @@ def _edges(ops: list[Op]) -> list[Value]:
 
 def _flows(ops: list[Op]) -> Iterator[tuple[Value, Value]]:
     for op in ops:
-        pairs = (
-            channel_edges(op)
-            if is_region(op)
-            else ((x, y) for x in op.operands for y in op.results)
-        )
+        pairs = channel_edges(op) if is_region(op) else product(op.operands, op.results)
         yield from ((x, y) for x, y in pairs if x.is_float and y.is_float)
 
 

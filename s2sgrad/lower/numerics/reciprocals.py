@@ -1,6 +1,7 @@
 """Takes the divisions in a derivative out of a loop, or off the chain that each pass waits for."""
 
 from collections import defaultdict
+from itertools import product
 
 from s2sgrad.ir.dataflow import channel_edges, closure
 from s2sgrad.ir.nodes import FLOAT, Op, Value
@@ -33,11 +34,7 @@ def _chain(loop: Op) -> set[Value]:
     """The floats that depend on an earlier pass."""
     targets = defaultdict(list)
     for op in loop.blocks[0].walk():
-        edges = (
-            channel_edges(op)
-            if is_region(op)
-            else ((a, b) for a in op.operands for b in op.results)
-        )
+        edges = channel_edges(op) if is_region(op) else product(op.operands, op.results)
         for source, target in edges:
             targets[source].append(target)
     return closure([each for each in carried(loop) if each.is_float], targets.__getitem__)
