@@ -21,16 +21,18 @@ from s2sgrad.ir.nodes import Function, Op, Value, const
 from s2sgrad.ir.regions import is_region
 from s2sgrad.ir.rewriter import inline
 from s2sgrad.optimize.dead_code import remove_dead_code
-from s2sgrad.primitives.creation import full
+from s2sgrad.primitives.creation import full, pack
+from s2sgrad.primitives.functions import half_power, integer_power
+from s2sgrad.primitives.gathering import scatter, scatter_add
+from s2sgrad.primitives.indexing import accumulate, update
+from s2sgrad.primitives.logic import select
 from s2sgrad.signature.program import Program
 
 # What users call these primitives. Those that only move a number can have a constant to blame.
 _NAMES = {
-    "accumulate": "add",
-    "half_power": "power",
-    "integer_power": "power",
-    "scatter_add": "add",
-    **dict.fromkeys(("full", "pack", "scatter", "select", "update"), "constant"),
+    **{each.name: "add" for each in (accumulate, scatter_add)},
+    **{each.name: "power" for each in (half_power, integer_power)},
+    **{each.name: "constant" for each in (full, pack, scatter, select, update)},
 }
 
 
