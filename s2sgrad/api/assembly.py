@@ -43,10 +43,11 @@ class Assembly:
             key: self._parameters(transform.parameters.name(key), tree)
             for key, tree in specs.items()
         }
-        own = inner.function.parameters[::-1][len(inner.shadows.parameters) :]
-        names = [each.name for each in own[: len(inner.captures.inputs)]]
-        pairs = zip(inner.captures.inputs, reversed(names), strict=True)
-        self.captured = [spec.parameter(self.b, name) for (_, spec), name in pairs]
+        # The inner function takes the arguments, then the captured values, then the shadows.
+        inputs = inner.captures.inputs
+        first = len(inner.function.parameters) - len(inner.shadows.parameters) - len(inputs)
+        pairs = zip(inputs, inner.function.parameters[first:], strict=False)
+        self.captured = [spec.parameter(self.b, own.name) for (_, spec), own in pairs]
         self.primals = transform.primals(self.given)
         self.passed = leaves_of(Value, self.primals) + self.captured
         self.shadows = {

@@ -40,7 +40,7 @@ def compile_derivation(
         target,
         options,
         budget=min(options.memory or _default_budget(target), INT_MAX // 2),
-        least_size=(SMALL_AXIS + 1) * settings.specialized,
+        least_size=SMALL_AXIS + 1 if settings.specialized else 0,
         starts_guarded=derivation.starts_guarded
         or primal.captures.hides_nan
         or (primal.captures.has_derivatives and may_hide_nan(primal.function)),

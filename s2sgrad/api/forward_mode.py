@@ -84,10 +84,8 @@ class Jvp(Transform):
             holds, problem = is_still | is_copy, f"the integer {x.name} has no derivative here"
             remedy = "Give it a tangent of 0."
         elif assembly.reaches_floats(x):
-            holds, problem = (
-                is_still | ~is_copy,
-                f"the tangent of the integer {x.name} is a copy of it",
-            )
+            holds = is_still | ~is_copy
+            problem = f"the tangent of the integer {x.name} is a copy of it"
             remedy = "Write that tangent as a float to move it, or as 0 to hold it."
         else:
             return

@@ -283,9 +283,8 @@ class Function(Wrapper):
         if not args and not kwargs and self._dispatcher.latest is not None:
             return self._dispatcher.latest, None
         try:
-            return self._find(args, kwargs)[1:]
-        except UnsupportedError as refusal:
-            raise self._located(refusal) from None
+            with self._locating():
+                return self._find(args, kwargs)[1:]
         except TypeError:
             if args or kwargs:
                 raise

@@ -66,7 +66,7 @@ class Parameters:
             signature = _without_options(signature)
         if is_method:
             first, *rest = signature.parameters.values()
-            rest = [first] * (first.kind is Parameter.VAR_POSITIONAL) + rest
+            rest = [first, *rest] if first.kind is Parameter.VAR_POSITIONAL else rest
             rest.append(Parameter(INSTANCE, Parameter.KEYWORD_ONLY))
             signature = signature.replace(parameters=sorted(rest, key=lambda each: each.kind))
         return Parameters(signature, owner)

@@ -29,11 +29,6 @@ def from_source(text: str, namespace: dict[str, Any] | None = None) -> Any:
     # With no time of modification, `linecache` keeps the entry for good.
     linecache.cache[file] = len(text), None, text.splitlines(keepends=True), file
     exec(compile(text, file, "exec", dont_inherit=True), namespace)
-    function: Any
     if is_lambda and isinstance(last, ast.Expr):
-        function = eval(
-            compile(ast.Expression(last.value), file, "eval", dont_inherit=True), namespace
-        )
-    else:
-        function = namespace[names[-1]]
-    return function
+        return eval(compile(ast.Expression(last.value), file, "eval", dont_inherit=True), namespace)
+    return namespace[names[-1]]

@@ -5,6 +5,7 @@ Python for the pattern.
 """
 
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 from s2sgrad.api.assembly import Assembly
@@ -150,23 +151,18 @@ class _Blocks:
             uses_zeros=not settings.order,
             transposed=transposed,
         )
-        kinds = [
-            (is_read, each.rank) for each, is_read in zip(arguments, detector.reads, strict=True)
-        ]
+        pairs = list(zip(arguments, detector.reads, strict=True))
+        kinds = [(is_read, each.rank) for each, is_read in pairs]
         passed = [
             self.b.emit(stop_gradient, part) if part.is_float else part
-            for each, is_read in zip(arguments, detector.reads, strict=True)
+            for each, is_read in pairs
             for part in ([each] if is_read else each.shape)
         ]
 
         def routine(_: Call, *values: Any) -> list[Any]:
             rest = iter(values)
-            found = detector.pattern(
-                [
-                    next(rest) if is_read else [next(rest) for _ in range(rank)]
-                    for is_read, rank in kinds
-                ]
-            )
+            given = [next(rest) if is_read else list(islice(rest, rank)) for is_read, rank in kinds]
+            found = detector.pattern(given)
             return [found.colours, found.count, found.indices, found.indptr, found.places]
 
         colours = POSITION, [element_count(arguments[position])]

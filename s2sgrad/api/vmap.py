@@ -16,9 +16,8 @@ class Omitted:
 
 class Mapped(Wrapper):
     def __init__(self, function: Function, in_axes: Any) -> None:
-        if not all(each is None or type(each) is int for each in leaves(in_axes)) or isinstance(
-            in_axes, dict
-        ):
+        are_axes = all(each is None or type(each) is int for each in leaves(in_axes))
+        if not are_axes or isinstance(in_axes, dict):
             raise TypeError(
                 "in_axes takes an axis, or a tuple with an axis or None for each argument, "
                 f"not {in_axes!r}"

@@ -33,7 +33,8 @@ def matched(like: Any, conformed: Any) -> Iterator[tuple[Any, Any]]:
     if isinstance(conformed, Packed):
         like, conformed = like.values, conformed.values
     if (items := children(conformed)) is None:
-        yield from [(like, conformed)] * (conformed is not None)
+        if conformed is not None:
+            yield like, conformed
         return
     for key, item in items.items():
         yield from matched((children(like) or {})[key], item)
@@ -69,10 +70,9 @@ class Conformer:
         needed = [key for key, item in expected.items() if self.has_floats(item)]
         if items is None and not needed:
             items = {}
-        is_complete = items is not None and set(needed) <= items.keys() <= expected.keys()
         if (
             items is None
-            or not is_complete
+            or not set(needed) <= items.keys() <= expected.keys()
             or (is_sequence and items and len(items) != len(expected))
         ):
             raise ValueError(f"{role} is {_outline(given)}, but {owner} is {_outline(like)}")
@@ -123,16 +123,11 @@ class Conformer:
 
     def complex_parts(self, given: Any) -> list[Any]:
         given = given.values if isinstance(given, Packed) else given
-        return (
-            [given.real, given.imag]
-            if isinstance(given, Complex)
-            else [np.real(given), np.imag(given)]
-        )
+        return [np.real(given), np.imag(given)]  # These also read the fields of a `Complex`.
 
     def conform_leaf(self, given: Any, like: Any, role: str, owner: str) -> Any:
-        if (type(given) is float and isinstance(like, float | int)) or type(given) is type(
-            like
-        ) is int:
+        are_integers = type(given) is type(like) is int
+        if are_integers or (type(given) is float and isinstance(like, float | int)):
             return given
         array: Any = given.values if isinstance(given, Packed) else given
         try:

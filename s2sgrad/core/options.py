@@ -40,15 +40,10 @@ class Options:
         for flag in ("boundscheck", "fastmath", "cache"):
             if not isinstance(getattr(self, flag), bool):
                 raise TypeError(f"{flag} takes True or False, not {getattr(self, flag)!r}")
-        for option, meaning in (
-            ("threads", "a number of threads"),
-            ("memory", "a number of bytes"),
-        ):
-            given = getattr(self, option)
-            if given is not None:
-                object.__setattr__(
-                    self, option, positive_integer(given, f"{option} takes None or {meaning}")
-                )
+        for option, unit in (("threads", "threads"), ("memory", "bytes")):
+            if (given := getattr(self, option)) is not None:
+                wish = f"{option} takes None or a number of {unit}"
+                object.__setattr__(self, option, positive_integer(given, wish))
 
     def changed(self, **changes: Any) -> "Options":
         known = [field.name for field in fields(self)]

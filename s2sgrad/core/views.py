@@ -15,7 +15,8 @@ def as_slice(start: int, length: int, step: int) -> slice:
 
 def view(root: Any, picks: tuple[Any, ...], axes: tuple[int | None, ...]) -> Any:
     """Indexes `root`, then puts its axes in the order of `axes`, where None adds one."""
-    keys = [as_slice(*x) if type(x) is tuple else slice(None) if x is None else x for x in picks]
+    keys = [slice(None) if each is None else each for each in picks]
+    keys = [as_slice(*each) if isinstance(each, tuple) else each for each in keys]
     real = [axis for axis in axes if axis is not None]
     part = root[(*keys, ...)].transpose([sorted(real).index(axis) for axis in real])
     return part[tuple(None if axis is None else slice(None) for axis in axes)]

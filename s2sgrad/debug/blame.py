@@ -69,7 +69,7 @@ class Blame(Rewriter):
             return FINITE
         self.culprits.append(Op(full, [old], origin=self.b.origin))
         self.current.append(self.culprits[-1])
-        shadow = self.accusation() + _INFINITE * math.isinf(old.number)
+        shadow = self.accusation() + (_INFINITE if math.isinf(old.number) else 0.0)
         self.current.pop()
         return shadow
 

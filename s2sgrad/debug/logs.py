@@ -46,7 +46,8 @@ class Logs:
                 flat = (self.gradients if gradients else self.values)[at_float : at_float + count]
                 at_float += count
             else:
-                flat = self.integers[at_integer : at_integer + count] * (not gradients)
+                flat = self.integers[at_integer : at_integer + count]
+                flat = np.zeros_like(flat) if gradients else flat
                 at_integer += count
             leaves.append(flat.astype(dtype).reshape(shape)[()])
         return leaves

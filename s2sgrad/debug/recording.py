@@ -47,7 +47,7 @@ class _Recorder(Rewriter):
             self.push(
                 "records", const(op["site"]), state["integers", "end"], state["values", "end"]
             )
-        self.push("integers", *x.shape, *[x] * (not x.is_float))
+        self.push("integers", *x.shape, *([] if x.is_float else [x]))
         if x.is_float:
             self.bind(op.result, nudge(x, self.nudges, state["values", "end"]))
             self.push("values", stop_gradient(x))

@@ -78,7 +78,7 @@ class Report(Mapping[str, Any]):
         for name, curve in curves.items():
             (line,) = ax.plot(curve, marker="." if len(curve) <= 100 else None)
             # Matplotlib reads dollars as mathematics, and hides a label that starts with "_".
-            line.set_label(" " * name.startswith("_") + name.replace("$", r"\$"))
+            line.set_label((f" {name}" if name.startswith("_") else name).replace("$", r"\$"))
             for place in np.flatnonzero(~np.isfinite(curve))[-1:]:
                 ax.axvspan(np.argmin(np.isfinite(curve)), place, color=line.get_color(), alpha=0.15)
         if any((np.isfinite(curve) & (curve > 0)).any() for curve in curves.values()):

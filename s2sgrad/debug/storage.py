@@ -78,11 +78,8 @@ def _read(file: Any) -> Logs:
 def _check(logs: Logs) -> None:
     """That each record fills just the room up to the next, so that every one can be read."""
     numbers, at_integer, at_float = logs.records.T.copy()
-    ends = (
-        np.append(starts, len(log))
-        for starts, log in ((at_integer, logs.integers), (at_float, logs.values))
-    )
-    integer_ends, float_ends = ends
+    integer_ends = np.append(at_integer, len(logs.integers))
+    float_ends = np.append(at_float, len(logs.values))
     ranks = [each.ndim for each in (logs.records, logs.integers, logs.values)]
     is_whole = ranks == [2, 1, 1] and logs.gradients.shape == logs.values.shape
     is_whole &= integer_ends[0] == float_ends[0] == 0 and (numbers >= 0).all()
@@ -93,9 +90,8 @@ def _check(logs: Logs) -> None:
             is_whole &= (shapes >= 0).all()
             at_integer[ours] += rank
             (at_float if dtype.kind == "f" else at_integer)[ours] += shapes.prod(1)
-    if not (
-        is_whole and (at_integer == integer_ends[1:]).all() and (at_float == float_ends[1:]).all()
-    ):
+    is_whole &= (at_integer == integer_ends[1:]).all() and (at_float == float_ends[1:]).all()
+    if not is_whole:
         raise ValueError("its arrays do not fit each other")
 
 

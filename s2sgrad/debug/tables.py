@@ -31,12 +31,10 @@ def _paths(tree: Any, path: str) -> Iterator[tuple[str, Output]]:
         yield path, tree
     elif isinstance(tree, Packed):
         yield path, tree.values
-    items = children(tree) if not isinstance(tree, Packed) else None
-    has_keys = isinstance(tree, tuple | list | dict) and not hasattr(tree, "_fields")
-    for key, item in zip(
-        getattr(tree, "_fields", items or ()), (items or {}).values(), strict=True
-    ):
-        yield from _paths(item, f"{path}[{key!r}]" if has_keys else f"{path}.{key}")
+    elif (items := children(tree)) is not None:
+        has_keys = isinstance(tree, tuple | list | dict) and not hasattr(tree, "_fields")
+        for key, item in zip(getattr(tree, "_fields", items), items.values(), strict=True):
+            yield from _paths(item, f"{path}[{key!r}]" if has_keys else f"{path}.{key}")
 
 
 def _summary(gradient: Array) -> Row:

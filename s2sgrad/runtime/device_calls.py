@@ -45,9 +45,8 @@ class DeviceExecutable(Executable):
             count -= len(self.uses.written)
             for k, final in zip(self.uses.written, outputs[count:], strict=False):
                 transfer.write_back(given[k], final, before[k])
-            return transfer.delivered(outputs[:count], set(_bare_outputs(trees))) + transfer.kept(
-                outputs[count:]
-            )
+            results = transfer.delivered(outputs[:count], set(_bare_outputs(trees)))
+            return results + transfer.kept(outputs[count:])
 
     def prefers_order(self, given: Sequence[Any]) -> bool:
         return False

@@ -149,9 +149,8 @@ class Dispatcher:
         self._fast_paths.clear()
         self._specializations += 1
         signature.executables = [executable, *signature.executables][:MOST_EXECUTABLES]
-        self._room += key not in self._signatures and any(
-            each in self._dropped for each in _functions(specs)
-        )
+        if key not in self._signatures and any(x in self._dropped for x in _functions(specs)):
+            self._room += 1
         self._signatures[key] = signature
         with_functions = [k for k, each in self._signatures.items() if _functions(each.specs)]
         for oldest in with_functions[: -self._room]:

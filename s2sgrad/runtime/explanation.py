@@ -25,10 +25,8 @@ def explanation(
         for op, label, detail in (device_notes if target == "cuda" else _cpu_notes)(function):
             for inner in op.walk():
                 reader.note(inner, label, detail)
-    lines = [
-        f"{functions[0].name}: {_amount(reader.total)} stored"
-        + ", and more as it runs" * reader.grows
-    ]
+    more = ", and more as it runs" if reader.grows else ""
+    lines = [f"{functions[0].name}: {_amount(reader.total)} stored{more}"]
     for place in sorted(reader.notes, key=lambda each: (each.file, each.line)):
         lines += ["", f"{os.path.basename(place.file)}:{place.line}: {place.text}"]
         for label, details in reader.notes[place].items():
@@ -56,20 +54,19 @@ class _Reader:
 
     def note(self, op: Op, label: str, detail: str = "") -> None:
         if op.origin.location is not None:
-            self.notes[op.origin.location].setdefault(label, {}).update(
-                {detail: None} if detail else {}
-            )
+            details = self.notes[op.origin.location].setdefault(label, {})
+            if detail:
+                details[detail] = None
 
     def read(self, function: Function) -> None:
         ops = list(function.body.walk())
         self.versions: dict[Value, list[Value]] = defaultdict(list)
         for op in ops:
             renames = op.primitive.writes_in_place or op.primitive is grow or op.primitive.is_view
-            for old, new in [
-                *channel_edges(op),
-                *zip(op.operands[:renames], op.results, strict=False),
-            ]:
-                self.versions[old] += [new] * bool(new.rank)
+            renamed = zip(op.operands[:1], op.results, strict=False) if renames else ()
+            for old, new in [*channel_edges(op), *renamed]:
+                if new.rank:
+                    self.versions[old].append(new)
         self.growing = {op.result for op in ops if op.primitive is grow}
         self.read_by_derivative = {
             v for op in ops if op.origin.derived and not is_region(op) for v in op.operands
@@ -80,13 +77,10 @@ class _Reader:
         for op in block.ops:
             for inner in op.blocks:
                 self.block(inner, in_loop or repeats(op))
+            is_formula = isinstance(op.primitive, Elementwise) and op.result.is_float
             if op.primitive.allocates and op.result.rank:
                 self.allocation(op, in_loop)
-            elif (
-                op.origin.role == "recomputed"
-                and isinstance(op.primitive, Elementwise)
-                and op.result.is_float
-            ):
+            elif op.origin.role == "recomputed" and is_formula:
                 self.note(op, "recomputed", op.result.name)
 
     def allocation(self, op: Op, in_loop: bool) -> None:
@@ -98,9 +92,8 @@ class _Reader:
         if role not in ("stored", "copied") and not is_kept:
             return
         grows, count = not versions.isdisjoint(self.growing), array.dtype.itemsize
-        sizes = [
-            None if n is None else known(n) for n in map(self.example.number, array.shape[grows:])
-        ]
+        shape = array.shape[1:] if grows else array.shape
+        sizes = [None if n is None else known(n) for n in map(self.example.number, shape)]
         for each in sizes:
             count *= max(each or 0, 0)
         amount = "a size that depends on the data" if None in sizes else _amount(count)

@@ -159,11 +159,10 @@ class Specializations:
 
     def _strided(self, arguments: Sequence[Any], use: MemoryUse) -> tuple[int, ...]:
         """The arrays in other layouts that are not worth a copy."""
+        pairs = zip(arguments, self.signatures[0].parameters, strict=True)
         return tuple(
             k
-            for k, (x, like) in enumerate(
-                zip(arguments, self.signatures[0].parameters, strict=True)
-            )
+            for k, (x, like) in enumerate(pairs)
             if like.rank and is_touched_sparsely(x, use.touches[k]) and has_strides(x, like.dtype)
         )
 
@@ -277,13 +276,9 @@ class Specializations:
 
 
 def _as_passed(argument: Any, kind: Type) -> Any:
-    return (
-        argument
-        if kind.sizes
-        else int(argument)
-        if kind.dtype == INT
-        else kind.dtype.type(argument)
-    )
+    if kind.sizes:
+        return argument
+    return int(argument) if kind.dtype == INT else kind.dtype.type(argument)
 
 
 def _limit(parameter: Value) -> int | None:
@@ -297,7 +292,7 @@ def _is_large(argument: Any, parameter: Value) -> bool:
 
 def _magnitudes(arguments: Sequence[Any], parameters: Sequence[Value]) -> tuple[int, ...]:
     pairs = zip(arguments, parameters, strict=True)
-    sizes = [x.shape if like.rank else [x] * (like.dtype == INT) for x, like in pairs]
+    sizes = [x.shape if like.rank else [x] for x, like in pairs if like.rank or like.dtype == INT]
     return tuple(magnitude(size) for each in sizes for size in each)
 
 

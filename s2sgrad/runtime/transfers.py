@@ -41,12 +41,9 @@ class Transfer:
 
     def snapshot(self, argument: Any) -> Any:
         """An array on the host as it is now, to tell later what the call has changed."""
-        is_there = isinstance(argument, DeviceArray)
-        return (
-            argument
-            if is_there
-            else np.array(argument, argument.dtype.newbyteorder("="), order="C")
-        )
+        if isinstance(argument, DeviceArray):
+            return argument
+        return np.array(argument, argument.dtype.newbyteorder("="), order="C")
 
     def write_back(self, argument: Any, final: Any, before: Any) -> None:
         if not isinstance(argument, DeviceArray):

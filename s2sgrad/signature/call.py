@@ -88,11 +88,8 @@ class Call:
             return Complex(obj.real, obj.imag)
         if is_list_class(type(obj)) and len(obj) > LONGEST_LIST:
             kind, *others = set(map(type, obj))
-            if (
-                kind in _PACKED_TYPES
-                and not others
-                and (kind is not int or max(map(abs, obj)) < 2**63)
-            ):
+            is_uniform = kind in _PACKED_TYPES and not others
+            if is_uniform and (kind is not int or max(map(abs, obj)) < 2**63):
                 return Packed(np.array(obj), kind if kind in (float, int) else None)
         if isinstance(obj, np.random.Generator | np.random.RandomState):
             key = Stream, id(obj)

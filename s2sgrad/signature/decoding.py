@@ -23,11 +23,9 @@ def decoder(tree: Any) -> Decoder:
         position = tree.position
         if tree.is_slope:
             return lambda _, outputs: as_integer_slope(outputs[position])
-        return (
-            (lambda _, outputs: outputs[position].item())
-            if tree.weak
-            else lambda _, outputs: outputs[position]
-        )
+        if tree.weak:
+            return lambda _, outputs: outputs[position].item()
+        return lambda _, outputs: outputs[position]
     if isinstance(tree, Foreign):
         return lambda call, _: as_given(tree.fetch(call))
     if isinstance(tree, Opaque):

@@ -38,12 +38,8 @@ def check_finite_on_device(function: Function) -> Function:
     flat = [reshape(each, element_count(each)) if each.rank else each for each in floats]
 
     def check(k: Value, output: Value) -> list[Value]:
-        b.effect(
-            require,
-            isfinite(load(output, [k]) if output.rank else output),
-            TRUE,
-            failure=NOT_FINITE,
-        )
+        element = load(output, [k]) if output.rank else output
+        b.effect(require, isfinite(element), TRUE, failure=NOT_FINITE)
         return []
 
     # One loop for all, so that it takes one launch.
