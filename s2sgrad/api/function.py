@@ -97,10 +97,10 @@ class Function(Wrapper):
         if kwargs or self._bound:
             self._fast_path = no_fast_path
         else:
-            self._fast_path = self._shortcut_for(executable, call, len(args))
+            self._fast_path = self._fast_path_for(executable, call, len(args))
         return result
 
-    def _shortcut_for(
+    def _fast_path_for(
         self, executable: Executable, call: Call, count: int, into: Any = None
     ) -> FastPath:
         origin = self._origin if count < len(call.arguments) else None
@@ -142,7 +142,7 @@ class Function(Wrapper):
         result = filled(self(*args, **kwargs), place, buffer)
         if not (kwargs or self._bound):
             call, executable, _ = self._find(args, kwargs)
-            self._into = self._shortcut_for(executable, call, len(args), (place, buffer))
+            self._into = self._fast_path_for(executable, call, len(args), (place, buffer))
         return result
 
     def export(self, path: str | os.PathLike[str], /, *args: Any, **kwargs: Any) -> None:

@@ -47,7 +47,7 @@ class Blame(Rewriter):
         for old, new in zip(function.parameters, arguments, strict=True):
             if old.is_float:
                 self.current = [old]
-                self.shadows[old] = self.judged(new, [])
+                self.shadows[old] = self.new_shadow(new, [])
         self.inline(function.body, arguments)
         causes = []
         for group in groups:
@@ -56,7 +56,7 @@ class Blame(Rewriter):
             causes.append(_earliest([FINITE, *shadows]))
         return self.b.finish(function.name, causes)
 
-    def accusation(self) -> Value:
+    def cause_here(self) -> Value:
         """Of the current operation, now. Between two ticks, the numbers give the order."""
         if self.culprits[-1:] != self.current[-1:]:
             self.culprits.append(self.current[-1])
@@ -69,12 +69,12 @@ class Blame(Rewriter):
             return FINITE
         self.culprits.append(Op(full, [old], origin=self.b.origin))
         self.current.append(self.culprits[-1])
-        shadow = self.accusation() + (_INFINITE if math.isinf(old.number) else 0.0)
+        shadow = self.cause_here() + (_INFINITE if math.isinf(old.number) else 0.0)
         self.current.pop()
         return shadow
 
-    def judged(self, value: Value, inherited: Sequence[Value]) -> Value:
-        cause = _earliest([*inherited, self.accusation() + _INFINITE])
+    def new_shadow(self, value: Value, inherited: Sequence[Value]) -> Value:
+        cause = _earliest([*inherited, self.cause_here() + _INFINITE])
         cause = select(cause < _INFINITE, cause, cause - _INFINITE)
         cause = self.b.emit(select, isnan(value), cause, cause + _INFINITE)
         shadow = self.b.emit(select, isfinite(value), FINITE, cause)
@@ -124,7 +124,7 @@ class Blame(Rewriter):
         if primitive is empty:
             return b.emit(full, FINITE, *result.shape)
         if isinstance(primitive, Elementwise):
-            return self.judged(result, shadows)
+            return self.new_shadow(result, shadows)
         if isinstance(primitive, Accumulate) or primitive is scatter_add:
             # Only the part that changes is looked at, so that a write stays as cheap as it was.
             is_scatter, places = primitive is scatter_add, self.all(op.operands[2:])
@@ -132,13 +132,13 @@ class Blame(Rewriter):
             new, old = (
                 b.emit(read, each, *places, **op.attributes) for each in (result, shadows[0])
             )
-            part = self.judged(new, [old, self.least(shadows[1]) if is_scatter else shadows[1]])
+            part = self.new_shadow(new, [old, self.least(shadows[1]) if is_scatter else shadows[1]])
             return b.emit(write, shadows[0], part, *places, **op.attributes)
         if isinstance(primitive, Reduction) and shadows[0].rank:
-            return self.judged(result, [self.least(shadows[0], op["axes"])])
+            return self.new_shadow(result, [self.least(shadows[0], op["axes"])])
         if isinstance(primitive, Matmul) and result.rank:
-            return self.judged(result, self.least_of_factors(result, *shadows))
-        return self.judged(result, list(map(self.least, shadows)))
+            return self.new_shadow(result, self.least_of_factors(result, *shadows))
+        return self.new_shadow(result, list(map(self.least, shadows)))
 
     def threaded(self, op: Op) -> dict[Hashable, Port]:
         return {_CLOCK: Port(Type(INT), _CLOCK)}

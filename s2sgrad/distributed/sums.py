@@ -17,7 +17,7 @@ from s2sgrad.distributed import generators
 from s2sgrad.distributed.placement import Parcel, Placement
 from s2sgrad.distributed.terms import Failed, Term, added, term
 
-MOST_ATTEMPTS = 6  # A shard that kills every worker must not take the whole cluster in turn.
+MOST_TRIES = 6  # A shard that kills every worker must not take the whole cluster in turn.
 CHECK_EVERY = 0.5  # Seconds between looks at whether the workers are still there.
 
 # What Dask raises where a worker, or what it held, has gone.
@@ -73,19 +73,19 @@ class Sum:
 
     def _with_repairs(self, *given: Parcel) -> Term:
         pickled = self._placement.pickled
-        for attempt in range(MOST_ATTEMPTS):
-            outcome = self._attempt(*given)
+        for failures in range(MOST_TRIES):
+            outcome = self._run_once(*given)
             if isinstance(outcome, Failed):
                 raise outcome.error
             if outcome is not None:
                 return outcome
             # The scheduler may not have noticed yet.
-            time.sleep(CHECK_EVERY * attempt)
+            time.sleep(CHECK_EVERY * failures)
             with contextlib.suppress(*_LOSSES):
                 self._placement.repair(pickled)
-        raise RuntimeError(f"a worker was lost in each of {MOST_ATTEMPTS} attempts")
+        raise RuntimeError(f"a worker was lost in each of {MOST_TRIES} attempts")
 
-    def _attempt(self, *given: Parcel) -> Term | Failed | None:
+    def _run_once(self, *given: Parcel) -> Term | Failed | None:
         """None if a worker has gone."""
         try:
             total = self._submit(*given)
@@ -94,7 +94,7 @@ class Sum:
                     outcome: Term | Failed = total.result(timeout=CHECK_EVERY)
                     return outcome
                 except TimeoutError:
-                    # A task that is tied to a dead worker would wait for ever.
+                    # A task that is pinned to a dead worker would wait for ever.
                     if not self._placement.is_intact():
                         return None
         except _LOSSES:
@@ -106,7 +106,7 @@ class Sum:
         for _, (worker, shard) in sorted(placement.shards.items()):
             previous = terms[-1][1] if terms and self._takes_turns else None
             given = placement.functions[worker], derivative, arguments, shard, states, previous
-            # Each task is tied to its worker, or Dask would move shards to balance the load.
+            # Each task is pinned to its worker, or Dask would move shards to balance the load.
             terms.append((worker, submit(term, *given, workers=[worker], pure=False)))
         while len(terms) > 1:
             pairs = zip(terms[::2], terms[1::2], strict=False)

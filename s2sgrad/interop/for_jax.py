@@ -137,7 +137,7 @@ def _bind(
 
 def _apart(operands: Sequence[Any], stamped: bool) -> tuple[list[Any], list[Any]]:
     """The arrays, and the stamp if there is one."""
-    count = len(operands) - stamped
+    count = len(operands) - 1 if stamped else len(operands)
     return list(operands[:count]), list(operands[count:])
 
 
@@ -260,7 +260,7 @@ def _transpose(
     gradients = _bind(operation.pulled(active, is_seeded), [*arrays, *seeds], results, stamp)
     pairs = zip(gradients, tangents, strict=True)
     wanted = [x if ad.is_undefined_primal(dx) else None for x, dx in pairs]
-    return [None] * len(arrays) + wanted + [None] * stamped
+    return [None] * len(arrays) + wanted + [None] * len(stamp)
 
 
 def _batch(
@@ -279,7 +279,8 @@ def _batch(
         own, last = _apart(kinds, gives_stamp)
         kinds = *(jax.core.ShapedArray((size, *each.shape), each.dtype) for each in own), *last
     outputs = _bind(operation.batched(axes), arrays, kinds, stamp)
-    return outputs, [0] * (len(outputs) - gives_stamp) + [None] * gives_stamp
+    results, stamps = _apart(outputs, gives_stamp)
+    return outputs, [0] * len(results) + [None] * len(stamps)
 
 
 @_apply.def_abstract_eval

@@ -43,7 +43,7 @@ class _Run:
     active: Positions = ()  # If there are any, the run leaves a pullback by them.
     pullback: Any = None
     # Gives the same results as the operation, from what an earlier run left.
-    shortcut: Callable[[Sequence[Any]], Any] | None = None
+    replay: Callable[[Sequence[Any]], Any] | None = None
 
 
 class _Apply(torch.autograd.Function):  # type: ignore[misc]
@@ -53,7 +53,7 @@ class _Apply(torch.autograd.Function):  # type: ignore[misc]
         if run.active:
             outputs, run.pullback = run.operation.with_pullback(run.active, arrays)
         else:
-            outputs = (run.shortcut or run.operation)(arrays)
+            outputs = (run.replay or run.operation)(arrays)
         return tuple(x if torch.is_tensor(x) else torch.from_numpy(np.asarray(x)) for x in outputs)
 
     @staticmethod
@@ -80,7 +80,7 @@ class _Apply(torch.autograd.Function):  # type: ignore[misc]
                 seeds = iter(arrays[len(tensors) :])
                 return run.pullback(tuple(next(seeds) if x else None for x in context.is_float))
 
-            following.shortcut = pull_back
+            following.replay = pull_back
         else:
             run.operation.traits.refuse_if_random("this use of PyTorch")
         seeds = [each for each, wanted in zip(cotangents, context.is_float, strict=True) if wanted]

@@ -39,7 +39,7 @@ from s2sgrad.signature.placeholders import Output
 from s2sgrad.signature.program import Program
 
 # Stands for an argument that is the other library's array.
-HOLE = object()
+OPERAND = object()
 
 Positions = tuple[int, ...]
 
@@ -82,7 +82,7 @@ class Operation:
         def make() -> Function:
             return grad(self._like(formulas.weighted(self.function, count)), wrt)
 
-        given = (*self.given, *(HOLE if each else None for each in is_float))
+        given = (*self.given, *(OPERAND if each else None for each in is_float))
         return replace(self, function=self._related(("grad", wrt, count), make), given=given)
 
     def pushed(self, active: Positions) -> Operation:
@@ -95,13 +95,13 @@ class Operation:
         def make() -> Function:
             return self._like(formulas.tangents_of(jvp(self.function, wrt), tuple(order)))
 
-        given = (*self.given, *[HOLE] * len(wrt))
+        given = (*self.given, *[OPERAND] * len(wrt))
         return replace(self, function=self._related(("jvp", wrt, count), make), given=given)
 
     def batched(self, axes: Sequence[int | None]) -> Operation:
         """The results have the batch first."""
         remaining = iter(axes)
-        in_axes = tuple(next(remaining) if each is HOLE else None for each in self.given)
+        in_axes = tuple(next(remaining) if each is OPERAND else None for each in self.given)
         return replace(
             self, function=self._related(("vmap", in_axes), lambda: vmap(self.function, in_axes))
         )
@@ -114,8 +114,8 @@ class Operation:
         return replace(self, given=map_leaves(_copied, self.given))
 
     def _places(self, active: Positions) -> Positions:
-        holes = [k for k, each in enumerate(self.given) if each is HOLE]
-        return tuple(holes[k] for k in active)
+        places = [k for k, each in enumerate(self.given) if each is OPERAND]
+        return tuple(places[k] for k in active)
 
     def _like(self, function: Callable[..., Any]) -> Function:
         return Function(Plain(function), self.function._options.changed(wrt=0))
@@ -127,7 +127,7 @@ class Operation:
 
 def _filled(given: Sequence[Any], arrays: Sequence[Any]) -> list[Any]:
     remaining = iter(arrays)
-    return [next(remaining) if each is HOLE else each for each in given]
+    return [next(remaining) if each is OPERAND else each for each in given]
 
 
 def _copied(leaf: Any) -> Any:
@@ -215,7 +215,7 @@ class Calls:
         flattened, function = self._flat_for(template)
         arrays = list(filter(self.is_array, parts))
         examples = list(map(example, arrays))
-        given = tuple(HOLE if self.is_array(each) else each for each in parts)
+        given = tuple(OPERAND if self.is_array(each) else each for each in parts)
         finder = function._guessing() if guesses else function
         with function._locating():
             call, executable, values = finder._find(tuple(_filled(given, examples)), {})

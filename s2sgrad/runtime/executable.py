@@ -87,12 +87,14 @@ class Executable:
 
     def prefers_order(self, given: Sequence[Any]) -> bool:
         """Whether code that keeps order would be quicker, since it spares the copy of an array."""
-        captures, lent = self.program.captures, self.uses.in_place
-        is_large = any(given[k].size >= WORTH_KEEPING for k in lent)
+        captures, in_place = self.program.captures, self.uses.in_place
+        is_large = any(given[k].size >= WORTH_KEEPING for k in in_place)
         if not is_large or captures.routines or captures.has_derivatives:
             return False
         use = self.kernels.variant(given).module.memory
-        return use.fails_late and any(is_touched_sparsely(given[k], use.touches[k]) for k in lent)
+        return use.fails_late and any(
+            is_touched_sparsely(given[k], use.touches[k]) for k in in_place
+        )
 
     def __call__(self, call: Call, given: Sequence[Any], plan: Plan) -> Any:
         """`given`: the numbers and arrays among the arguments, then the captured ones."""

@@ -69,7 +69,7 @@ class PassedArguments:
         self._use, self._arrays, self._before = use, list(self.given), {}
         passed, layouts = list(self.given), []
         for k, (array, parameter) in enumerate(zip(self.given, self.parameters, strict=True)):
-            if k in self.uses.in_place and not self._can_lend(k):
+            if k in self.uses.in_place and not self._can_pass_itself(k):
                 self._before[k] = np.array(array, parameter.dtype, order="C")
                 array = self._before[k].copy()
             if k in use.strided:
@@ -82,7 +82,7 @@ class PassedArguments:
                 )
         return passed + layouts
 
-    def _can_lend(self, k: int) -> bool:
+    def _can_pass_itself(self, k: int) -> bool:
         array, use = self.given[k], self._use
         fits = k in (*use.strided, *use.any_layout) or is_plain(array, self.parameters[k].dtype)
         is_safe = (self._keeps_order or not use.fails_late) and not self._is_unsure(k)
@@ -94,13 +94,15 @@ class PassedArguments:
 
     def finish(self, outputs: list[Any]) -> None:
         """The last outputs are the final contents of the written arrays."""
-        first, lent = len(outputs) - len(self.uses.written), self.uses.in_place
+        first, in_place = len(outputs) - len(self.uses.written), self.uses.in_place
         homes = dict(enumerate(self.uses.written, first))
         for position, output in enumerate(outputs):
             k = homes.get(position)
-            if k in lent and (k in self._use.strided or output is self._arrays[k]):
+            if k in in_place and (k in self._use.strided or output is self._arrays[k]):
                 outputs[position] = self._arrays[k]
-            elif output.ndim and any(np.may_share_memory(output, self._arrays[j]) for j in lent):
+            elif output.ndim and any(
+                np.may_share_memory(output, self._arrays[j]) for j in in_place
+            ):
                 outputs[position] = output.copy()
         for position, k in homes.items():
             if k in self._before:
