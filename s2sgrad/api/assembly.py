@@ -1,4 +1,4 @@
-"""The function that a transform builds around the program of its inner derivation."""
+"""Builds a transform's IR function around the program that it transforms."""
 
 import enum
 import numbers
@@ -33,6 +33,8 @@ from s2sgrad.signature.specs import Spec
 
 
 class Assembly:
+    """The function under construction: its parameters, outputs and tree of results."""
+
     def __init__(self, transform: Transform, specs: Arguments, inner: Inner) -> None:
         self.transform, self.inner, self.specs = transform, inner, specs
         self.b = Builder()
@@ -68,7 +70,7 @@ class Assembly:
         )
 
     def moving(self, trees: Any) -> list[Value]:
-        """The values among `trees` that carry derivatives."""
+        """Returns the values in `trees` that carry derivatives."""
         values = [
             each for each in leaves_of(Value, trees) if each.is_float and each not in self.constant
         ]
@@ -78,11 +80,11 @@ class Assembly:
         return values + [each for each in leaves_of(Value, trees) if each in self.shadows]
 
     def position(self, value: Value) -> int:
-        """Among the inner function's parameters: its own, or that of its shadow."""
+        """Returns the inner function's parameter for `value`, or for its float shadow."""
         return self.shadows[value] if value in self.shadows else self.arguments.index(value)
 
     def is_unknown(self, value: Value) -> bool:
-        """Whether it is an integer that is used in a way that has no derivative to be found."""
+        """Whether `value` is an integer whose uses give it no derivative that can be found."""
         return self.arguments.index(value) in self.inner.shadows.unknown
 
     def reaches_floats(self, integer: Value) -> bool:
@@ -93,17 +95,17 @@ class Assembly:
         )
 
     def with_shadow(self, output: Output) -> Output:
-        """The output that carries its derivatives."""
+        """Returns the output that carries the derivatives: for an integer, its float shadow."""
         position = self.inner.shadows.outputs.get(output.position)
         return output if position is None else Output(position, output.weak, is_slope=True)
 
     def active(self) -> list[int]:
-        """Their positions among the inner function's parameters, for the `wrt` arguments."""
+        """Returns the inner function's parameters that the derivative is taken by."""
         trees = [self.primals[key] for key in self.transform.keys]
         return list(map(self.position, self.moving(trees)))
 
     def differentiable_result(self, *, may_be_empty: bool = True) -> Any:
-        """The inner program's result, with None for each random generator and sparse matrix."""
+        """Returns the inner result, with None for each random generator and sparse matrix."""
         function, name = self.inner.function, self.transform.inner.name
 
         def kept(tree: Any) -> Any:
@@ -136,13 +138,13 @@ class Assembly:
         return Output(len(self.outputs) - 1, weak, is_slope)
 
     def result(self, tree: Any, values: list[Value]) -> Any:
-        """A tree of the inner program's results, filled from `values`."""
+        """Makes an output from `values` for each `Output` in a tree of the inner program."""
         return map_instances(
             Output, lambda x: self.output(values[x.position], x.weak, x.is_slope), tree
         )
 
     def gradient(self, derivatives: list[Value]) -> Any:
-        """The `wrt` arguments, with `derivatives` for what moves and zeros for other numbers."""
+        """Builds the gradient like the `wrt` arguments, with zeros for inactive numbers."""
         found = dict(zip(self.active(), derivatives, strict=True))
 
         def slope(x: Value) -> Output:
@@ -159,7 +161,7 @@ class Assembly:
     def by_arguments(
         self, tree: Any, derivative: Callable[[Value], Any], axis: range = range(0)
     ) -> Any:
-        """`tree` with a derivative for each number, which in a long list runs along `axis`.
+        """Replaces each number in `tree` by its derivative. A long list runs along `axis`.
 
         Settings are carried over. What may hold numbers, but has no derivative, gives None.
         """
@@ -186,7 +188,7 @@ class Assembly:
 
 
 def _is_setting(leaf: Any) -> bool:
-    """Whether nobody could take it for a derivative, as with a string or a function."""
+    """Whether a gradient may repeat `leaf`: nobody takes a string or function for a slope."""
     if isinstance(leaf, Symbolic):
         return not isinstance(leaf, Foreign)
     if isinstance(leaf, Sparse | numbers.Number) and not isinstance(leaf, enum.Enum):

@@ -1,4 +1,4 @@
-"""Putting a gradient into the caller's own arrays."""
+"""Writes a gradient into the caller's own arrays, for `Function.into`."""
 
 from typing import Any
 
@@ -13,14 +13,14 @@ from s2sgrad.core.trees import assemble, children
 
 
 def gradient_place(derivation: Derivation) -> int | None:
-    """Its position in the result, if that is a pair."""
+    """Returns the gradient's position in a result that is a pair, or else None."""
     if not isinstance(derivation, Grad):
         raise TypeError(f"`into` is for grad and value_and_grad, and {derivation.name} is neither")
     return 1 if isinstance(derivation, ValueAndGrad) else 0 if derivation.has_aux else None
 
 
 def filled(result: Any, place: int | None, buffer: Any) -> Any:
-    """Nothing is written unless all of it fits."""
+    """Copies the gradient into `buffer`. Nothing is written unless all of it fits."""
     pairs: list[tuple[Any, Any]] = []
     gradient = _matched(result if place is None else result[place], buffer, "buffer", pairs)
     if not pairs:
@@ -31,7 +31,7 @@ def filled(result: Any, place: int | None, buffer: Any) -> Any:
 
 
 def _matched(gradient: Any, buffer: Any, name: str, pairs: list[tuple[Any, Any]]) -> Any:
-    """The gradient with the buffer's arrays for its own. A number needs none."""
+    """Returns the gradient with the buffer's arrays in it, and lists the copies in `pairs`."""
     items = children(gradient)
     if items is not None:
         others = children(buffer)

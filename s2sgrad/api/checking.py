@@ -1,4 +1,4 @@
-"""`check_grads`: forward mode against reverse mode against finite differences."""
+"""`check_grads` compares forward mode, reverse mode and finite differences."""
 
 import copy
 from collections.abc import Callable, Sequence
@@ -104,7 +104,7 @@ def _random_like(tree: Any, random: np.random.Generator) -> Any:
 
 
 def _moved(tree: Any, direction: Any, step: float) -> Any:
-    """In float64, where a small step is not lost to rounding."""
+    """Returns `tree + step * direction` in float64, where a small step is not lost to rounding."""
     pairs = zip(leaves(tree), leaves(direction), strict=True)
     return with_leaves(tree, [x + np.float64(step) * dx if is_float(x) else x for x, dx in pairs])
 

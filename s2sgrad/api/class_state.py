@@ -1,4 +1,4 @@
-"""What methods read besides their instances, which pickling a class by name leaves behind."""
+"""Finds the globals and class attributes that methods read. Pickling by name omits them."""
 
 import functools
 import sys
@@ -21,13 +21,13 @@ _DEEPEST = 4
 
 
 def at(place: Place) -> Any:
-    """None if there is nothing."""
+    """Returns the object at `place`, or None if the module has none."""
     module: Any = sys.modules.get(place[0]) or import_module(place[0])
     return functools.reduce(lambda x, name: getattr(x, name, None), place[1].split("."), module)
 
 
 def state_of(classes: Collection[type], words: set[str], source: str) -> dict[Place, Any]:
-    """What code with these `words` and this `source` may reach through the classes."""
+    """Returns the data that code can reach through the classes, given the `words` it names."""
     found: dict[Place, Any] = {}
     words = set(words)
     reached: dict[Any, None] = dict.fromkeys(classes)
@@ -45,7 +45,7 @@ def state_of(classes: Collection[type], words: set[str], source: str) -> dict[Pl
 
 
 def _members(owner: Any, words: set[str], source: str) -> dict[Place, Any]:
-    """A function adds its own to the `words`."""
+    """Returns the members or globals of `owner` that are used. A function adds to `words`."""
     module = owner.__name__ if isinstance(owner, ModuleType) else module_of(owner)
     if module not in sys.modules or not is_local(module):
         return {}
@@ -83,7 +83,7 @@ def _unwrapped(obj: Any) -> Any:
 
 
 def summary(obj: Any, depth: int = 0) -> Any:
-    """Equal in two processes, if it holds the same numbers and strings."""
+    """Summarises the numbers and strings in `obj`, so that two processes can compare them."""
     if isinstance(obj, np.ndarray | np.generic) and not obj.dtype.hasobject:
         return obj.dtype.str, obj.shape, zlib.crc32(obj.tobytes())
     if isinstance(obj, int | float | complex | str | bytes):

@@ -1,4 +1,4 @@
-"""From a derivation and the types of its arguments to something that can be called."""
+"""Compiles a derivation, for the types of its arguments, into an `Executable`."""
 
 import contextlib
 import functools
@@ -28,7 +28,7 @@ from s2sgrad.signature.specs import SMALL_AXIS
 def compile_derivation(
     derivation: Derivation, specs: Arguments, settings: Settings, target: str
 ) -> Executable:
-    """The user's function is translated now. All else waits, since the cache may hold it."""
+    """Translates the user's function, and defers the later steps, which the cache may hold."""
     options = settings.options
     with within_recursion_limit():
         primal = derivation.translate(specs, settings)
@@ -74,7 +74,7 @@ def compile_derivation(
 def inner_derivative(
     derivation: Derivation, specs: Arguments, options: Options, settings: Settings
 ) -> Program:
-    """It cannot start again by itself, so with `memory` set it takes snapshots from the first."""
+    """Builds a derivative inside other code. It cannot retry, so `memory` checkpoints at once."""
     memory = options.memory or settings.options.memory
     budget = Budget(memory, levels=1) if memory else None
     program = derivation.program(specs, replace(settings, options=options, budget=budget))
@@ -84,13 +84,13 @@ def inner_derivative(
 
 
 def _only_asks_python(primal: Program) -> bool:
-    """Whether it stops at a call to learn its result, with too little before that to compile."""
+    """Whether the program only runs up to a call to learn its result, so is not worth compiling."""
     has_loops = any(map(repeats, primal.function.body.walk()))
     return primal.never_returns and primal.captures.learns and not has_loops
 
 
 def _default_budget(target: str) -> int:
-    """Half of what is available, as a power of two, so that the source seldom changes with it."""
+    """Returns half the free memory, rounded to a power of two so that the source seldom changes."""
     memory = available_memory()
     # Source can be written with no GPU.
     with contextlib.suppress(DeviceError):

@@ -118,7 +118,7 @@ class Derivation:
         return arguments
 
     def call_with(self, arguments: Arguments) -> tuple[Call, Arguments]:
-        """A call from Python, and its arguments as trees of real numbers and arrays."""
+        """Starts a call from Python, and encodes its arguments as trees of numbers and arrays."""
         call = Call(arguments)
         encoded = {key: call.encoded(each) for key, each in arguments.items()}
         prepared = self.prepare(encoded, ValueAdapter(call))
@@ -129,15 +129,15 @@ class Derivation:
         raise NotImplementedError
 
     def translate(self, specs: Arguments, settings: Settings) -> Program:
-        """The user's function, as this derivation takes it."""
+        """Translates the user's function, with the arguments that this derivation gives it."""
         raise NotImplementedError
 
     def own_keys(self, option: Wrt) -> tuple[Key, ...]:
-        """Where it takes the parameters that an option of the user's function names."""
+        """Maps the parameters that an option of the user's function names to this one's keys."""
         return self.parameters.keys(option)
 
     def recipe(self) -> list[Any]:
-        """The transforms between that function and this derivation, with their settings."""
+        """Lists the transforms of the user's function, with their settings, for the cache."""
         return []
 
     def program(
@@ -152,7 +152,7 @@ class Derivation:
 
 
 class Plain(Derivation):
-    """A method takes its instance last and by keyword, so that positions skip it."""
+    """The user's function. A method takes its instance by keyword, so that positions skip it."""
 
     def __init__(self, function: Any, *, is_method: bool = False) -> None:
         self.function, self.is_method = function, is_method
@@ -164,7 +164,7 @@ class Plain(Derivation):
         self.location = code and first_line(code)
 
     def place(self, key: Key) -> Key:
-        """Where the function itself takes an argument."""
+        """Returns the key under which the Python function takes that argument."""
         if not self.is_method:
             return key
         return 0 if key == INSTANCE else key + 1 if isinstance(key, int) else key
@@ -213,12 +213,12 @@ class Transform(Derivation):
         self.parameters = Parameters(inner.parameters.signature, self.name)
 
     def inherited_wrt(self) -> Wrt:
-        """The same parameters, as this derivation's own callers would name them."""
+        """Returns `wrt` as this derivation's own callers would write it."""
         keys = tuple(map(self.own_key, self.keys))
         return keys if self.is_tuple else keys[0]
 
     def own_key(self, key: Key) -> Key:
-        """Where it takes an argument of the inner derivation."""
+        """Returns this derivation's key for an argument of the inner one."""
         return key
 
     def own_keys(self, option: Wrt) -> tuple[Key, ...]:
@@ -233,16 +233,16 @@ class Transform(Derivation):
         return self.inner.prepare(arguments, adapter)
 
     def primals(self, arguments: Arguments) -> Arguments:
-        """Those that the inner derivation takes."""
+        """Returns the arguments that the inner derivation takes, without any tangents."""
         return arguments
 
     def inward(self, specs: Arguments, settings: Settings) -> tuple[Arguments, Settings]:
-        """What the inner derivation is built for."""
+        """Returns the specs and settings that the inner derivation is built for."""
         moves = settings.moves_integers or bool(self.integers(specs))
         return specs, replace(settings, order=settings.order + self.order, moves_integers=moves)
 
     def integers(self, primals: Arguments) -> list[Spec]:
-        """Those among the `wrt` arguments that may get a derivative."""
+        """Returns the integers in the `wrt` arguments that may get a derivative."""
         return list(integers_in([primals[key] for key in self.keys]))
 
     def translate(self, specs: Arguments, settings: Settings) -> Program:

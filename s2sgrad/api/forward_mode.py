@@ -1,4 +1,4 @@
-"""`jvp` and `hvp`."""
+"""The forward-mode transforms, `jvp` and `hvp`."""
 
 from dataclasses import replace
 from typing import Any
@@ -29,7 +29,7 @@ class Jvp(Transform):
         self.parameters = inner.parameters.with_tangents(self.keys, self.name)
 
     def own_key(self, key: Key) -> Key:
-        """Where an argument of the inner function stands among the tangents."""
+        """Shifts a position past the tangents that come before it."""
         if isinstance(key, str):
             return key
         return key + sum(isinstance(each, int) and each < key for each in self.keys)
@@ -77,7 +77,7 @@ class Jvp(Transform):
         return assembly.finish(self.along(assembly, tangents, settings))
 
     def check_integer(self, assembly: Assembly, x: Value, dx: Value, has_floats: bool) -> None:
-        """`tree_map` copies integers, so a tangent that it made has the integer's own value."""
+        """Refuses an integer's tangent that is unusable, or may be a copy made by `tree_map`."""
         is_still = everywhere(equal(dx, const(0, dx.dtype)))
         is_copy = everywhere(equal(dx, x)) if has_floats and dx.dtype == x.dtype else FALSE
         if assembly.is_unknown(x):
@@ -96,7 +96,7 @@ class Jvp(Transform):
         assembly.b.effect(require, holds, TRUE, failure=failure)
 
     def along(self, assembly: Assembly, lines: dict[int, Value], settings: Settings) -> Any:
-        """The result, for the tangents of some arguments by position."""
+        """Builds the result. `lines` has the tangents, by the inner function's parameters."""
         values, tangents = jvp(assembly.b, assembly.inner.function, assembly.arguments, lines)
         tangents = assembly.unless_overflowed(tangents, values)
         value = assembly.result(assembly.inner.result, values)

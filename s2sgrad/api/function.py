@@ -33,7 +33,7 @@ from s2sgrad.runtime.frozen import Frozen
 from s2sgrad.runtime.specializations import auxiliary
 from s2sgrad.signature.call import Call
 
-# Makes a transform, given what it is taken with respect to.
+# Makes a transform, given its `wrt`.
 Maker = Callable[[Wrt], Transform]
 
 
@@ -75,7 +75,7 @@ class Function(Wrapper):
         return pickling.loads, pickling.dumps(self)
 
     def __copy__(self) -> Function:
-        """It shares the compilations."""
+        """The copy shares the compiled code."""
         other = object.__new__(Function)
         vars(other).update(vars(self))
         return other
@@ -247,7 +247,7 @@ class Function(Wrapper):
         return self._related[kind]._binding(self._bound)
 
     def _binding(self, bound: dict[str, Any]) -> Function:
-        """The same function, with the same compilations, for an instance."""
+        """Binds a method to an instance. The result shares the compiled code."""
         if not bound:
             return self
         method = copy.copy(self)
@@ -257,7 +257,7 @@ class Function(Wrapper):
         return method
 
     def _guessing(self) -> Function:
-        """A copy that is never to be run, since it `guesses_results`."""
+        """Returns a copy that only tells the types of results. See `Profile.guesses_results`."""
         other = Function(self._derivation, self._options)._binding(self._bound)
         other._dispatcher._profile.guesses_results = True
         return other

@@ -1,4 +1,4 @@
-"""`jacobian` and `hessian`: one derivative for each element, in a compiled loop."""
+"""`jacobian` and `hessian` take one derivative for each element, in a compiled loop."""
 
 from collections.abc import Callable
 from functools import partial
@@ -115,7 +115,7 @@ class _Table:
         self.outputs = inline(self.b, self.function, self.arguments)
 
     def again(self) -> list[Value]:
-        """The arguments for one more run, which repeats the first one's draws and no print."""
+        """Returns the arguments for one more run, which replays the draws and prints nothing."""
         if self.start is not None:
             python.rewind(self.b, self.start)
         return self.arguments
@@ -169,7 +169,7 @@ class _Table:
         width: int,
         leading: bool,
     ) -> Blocks:
-        """The blocks whose `leading` or trailing axes run over the elements of `varied`.
+        """Builds the blocks whose `leading` or trailing axes run over the elements of `varied`.
 
         `derivatives` takes `width` directions at once. Those past the last element are zero.
         """

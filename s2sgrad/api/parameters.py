@@ -1,4 +1,4 @@
-"""How a call binds to parameters, and which of them `wrt` means."""
+"""Binds the arguments of a call to parameters, and resolves `wrt`."""
 
 import inspect
 from inspect import Parameter
@@ -123,7 +123,7 @@ class Parameters:
         )
 
     def with_tangents(self, keys: tuple[Key, ...], owner: str) -> "Parameters":
-        """The same, with each of `keys` followed by its tangent."""
+        """Returns these parameters, with each of `keys` followed by its tangent."""
         followed, parameters = set(map(self.name, keys)), []
         for each in self._all:
             parameters.append(each)

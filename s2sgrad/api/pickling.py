@@ -1,4 +1,4 @@
-"""A `Function` as bytes, for a process that may lack the user's files.
+"""Pickles a `Function` for a process that may lack the user's files.
 
 The user's functions travel whole: code, source and the globals that they use. A class goes by name
 where the other side has it, since a copy would not be the class of the arguments there, unless its
@@ -45,13 +45,13 @@ class _Appendix(NamedTuple):
     sources: list[tuple[CodeType, list[str]]]
     copies: Copies
     functions: dict[Place, FunctionType]
-    classes: list[type]  # Those that went by name.
-    state: dict[Place, Any]  # A summary of each thing that their methods read.
-    generators: Generators  # Or the place of one that such a method reads.
+    classes: list[type]  # The classes that were pickled by name.
+    state: dict[Place, Any]  # A summary of each value that their methods read.
+    generators: Generators  # A generator that such a method reads is given by its `Place`.
 
 
 def dumps(function: Wrapper, generators: Generators | None = None) -> tuple[bytes, ...]:
-    """Pickles of it, to be tried in turn.
+    """Returns pickles of `function`, to be tried in turn: with classes by name, then by value.
 
     Given `generators`, it lists its random generators there, and leaves their states out.
     """
@@ -140,7 +140,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         )
 
     def lists(self, obj: Any, key: Any) -> bool:
-        """Whether it is a generator, which has then been listed. A subclass may hold anything."""
+        """Adds `obj` to `generators` if it is one, and says so. A subclass may hold anything."""
         is_generator = type(obj) is random.Random or (
             isinstance(obj, np.random.BitGenerator | np.random.RandomState)
             and package_of(type(obj)) == "numpy"
@@ -200,7 +200,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 
 
 def _jitted(kind: Any, states: dict[str, Any]) -> Any:
-    """With its old identity, Numba would give the original if this process has one."""
+    """Rebuilds an `@njit` function under a new id, or Numba would return this process's own."""
     return kind._rebuild(**states | ({"uuid": str(uuid.uuid4())} if "uuid" in states else {}))
 
 
@@ -224,7 +224,7 @@ def _cached(function: Any, parameters: dict[str, Any]) -> Any:
 
 @contextlib.contextmanager
 def _copied(module: str) -> Iterator[None]:
-    """Inside it, cloudpickle copies what a local module defines."""
+    """In this context, cloudpickle pickles what a local module defines by value."""
     with _registering, contextlib.ExitStack() as undo:
         is_copied = (
             module not in sys.modules or module in cloudpickle.list_registry_pickle_by_value()

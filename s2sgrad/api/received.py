@@ -1,4 +1,4 @@
-"""The user's function after unpickling, where this process may have its own of what was copied."""
+"""Reconciles an unpickled function with this process's own versions of what it copied."""
 
 from dataclasses import dataclass, field
 from types import FunctionType
@@ -14,16 +14,16 @@ from s2sgrad.core.trees import leaves, map_leaves, nodes
 
 @dataclass
 class Copies:
-    """Those that came in one pickle."""
+    """The functions and classes that one pickle brought by value."""
 
     functions: dict[Place, FunctionType] = field(default_factory=dict)
     # What methods read that is different here, and the classes here that have those methods.
     differences: list[Place] = field(default_factory=list)
     classes: tuple[type, ...] = ()
-    has_own_classes: bool = True  # Whether the function has copies of those.
+    has_own_classes: bool = True  # Whether the function has its own copies of `classes`.
 
     def stand_in(self, obj: Any) -> Any:
-        """For this process's own function, the copy: that is the one which the code names."""
+        """Replaces this process's own function by its copy, which the unpickled code names."""
         if not isinstance(obj, FunctionType):
             return obj
         copy = self.functions.get(place := (obj.__module__, obj.__qualname__))

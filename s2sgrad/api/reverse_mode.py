@@ -1,4 +1,4 @@
-"""`grad`, `value_and_grad` and `vjp`."""
+"""The reverse-mode transforms: `grad`, `value_and_grad` and `vjp`."""
 
 from dataclasses import replace
 from typing import Any
@@ -143,7 +143,7 @@ class Vjp(Transform):
 
 
 def _with_cotangents(inner: Inner) -> Inner:
-    """An integer result takes no cotangent. Where there is no other, it is given as a float."""
+    """Gives integer results no cotangent, unless all are integers: they then become floats."""
     function, shadows, outputs = inner.function, inner.shadows, leaves_of(Output, inner.result)
     if any(function.outputs[each.position].is_float for each in outputs):
         skipped = set(shadows.outputs.values())

@@ -1,4 +1,4 @@
-"""`taylor` and `derivative`."""
+"""The transforms of higher order, `taylor` and `derivative`, which propagate Taylor series."""
 
 import math
 from typing import Any
@@ -102,7 +102,7 @@ class Derivative(Transform):
         return assembly.finish(assembly.result(result, assembly.unless_overflowed(values, primals)))
 
     def _step(self) -> int:
-        """A power of two whose `order`-th power offsets the factorial, against underflow."""
+        """Avoids underflow: returns a power of two whose `order`-th power is near `order!`."""
         bits = math.log2(math.factorial(self.order)) / self.order if self.order > 2 else 0
         return 1 << round(bits)
 

@@ -1,4 +1,4 @@
-"""`from_source`"""
+"""`from_source` defines a function from text, and keeps the text for the frontend to read."""
 
 import ast
 import hashlib

@@ -72,7 +72,7 @@ class SparseHessian(SparseJacobian):
 
 
 def _mapped(function: Any, tree: Any, kind: type) -> Any:
-    """Over the leaves of that kind. A long list counts as one array."""
+    """Maps the leaves of that kind, and gives None for others. A long list is one array."""
     tree = tree.values if isinstance(tree, Packed) else tree
     if (items := children(tree)) is None or isinstance(tree, Sparse):
         return function(tree) if isinstance(tree, kind) else None
@@ -115,7 +115,7 @@ class _Blocks:
         return Sparse(csr_array, "csr", sizes, *map(self.assembly.output, parts))  # type: ignore[arg-type]
 
     def compressed(self, row: int, column: int) -> list[Value]:
-        """`data`, `indices` and `indptr`."""
+        """Returns the `data`, `indices` and `indptr` of one block."""
         b, arguments, whole = self.b, self.assembly.arguments, self.function
         y, x = self.outputs[row], arguments[column]
         is_reverse = self.mode == "reverse" or (self.mode == "auto" and not y.rank)

@@ -1,4 +1,4 @@
-"""What `vmap` wraps a function in."""
+"""The wrapper that `vmap` compiles: it binds the arguments, and maps the function over them."""
 
 from inspect import Parameter
 from typing import Any

@@ -1,1 +1,1 @@
-"""What `python -m s2sgrad` does."""
+"""The commands of `python -m s2sgrad`."""

@@ -1,4 +1,4 @@
-"""Example arguments, from types as they are written on a command line. Nothing is evaluated."""
+"""Builds example arguments from types written on a command line. Nothing is evaluated."""
 
 import ast
 import functools
@@ -29,7 +29,7 @@ _DTYPES |= {
 
 
 def examples(texts: list[str], *, large: bool) -> tuple[list[Any], dict[str, Any]]:
-    """`large`: whether an axis of any size is long enough to make a large call."""
+    """With `large`, an axis of unspecified size is long enough to make a large call."""
     args, kwargs, any_size = [], {}, LARGE_ARRAY if large else _ANY_SIZE
     for text in texts:
         name, is_named, rest = text.partition("=")

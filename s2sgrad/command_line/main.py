@@ -1,4 +1,4 @@
-"""The commands."""
+"""Parses the command line, and runs `show`, `export` or `cache`."""
 
 import argparse
 import contextlib
@@ -76,7 +76,7 @@ def _generate(given: argparse.Namespace, types: list[str]) -> None:
 
 
 def _source(function: Function, args: Any, kwargs: Any) -> str:
-    """With only types to go by, the code would end at the first call that Python has to answer."""
+    """Returns the source. It guesses the results of unknown calls, or it would end at the first."""
     source, program = function.source(*args, **kwargs), function._find(args, kwargs)[1].program
     if program.never_returns and program.captures.learns:
         with contextlib.suppress(S2SGradError):
@@ -112,7 +112,7 @@ def _find(place: str, options: dict[str, Any]) -> Function:
 
 
 def _imported(file: Path) -> Any:
-    """As `import` would run it from its own folder. What it prints stays out of the output."""
+    """Imports `file` as from its own folder. What it prints goes to standard error."""
     if not file.is_file():
         raise ValueError(f"there is no file {file}")
     name = file.stem if file.stem not in sys.modules else f"_shown_{file.stem}"

@@ -1,1 +1,1 @@
-"""Errors, options, trees and markers: what every other package may import."""
+"""Errors, options, trees and the disk cache. Every other package may import these."""

@@ -1,8 +1,8 @@
-"""Where to take snapshots of a loop that is to be run backwards (Griewank and Walther, 2000)."""
+"""Binomial checkpointing: where to take a loop's snapshots (Griewank and Walther, 2000)."""
 
 
 def passes_to_snapshot(passes: int, snapshots: int) -> int:
-    """How far to go from a snapshot, with `passes` to reverse and `snapshots` counting that one.
+    """Returns the passes to run before the next snapshot. `snapshots` counts the current one.
 
     With c snapshots and at most t repeats of any pass, (c + t choose t) passes can be reversed.
     """

@@ -1,4 +1,4 @@
-"""Checks that a tangent or cotangent has the structure and shapes of what it belongs to."""
+"""Checks that a tangent or cotangent has the structure and shapes of its primal."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -11,7 +11,7 @@ from s2sgrad.core.trees import assemble, children, leaves, map_instances
 
 
 def is_float(leaf: Any) -> bool:
-    """Real or complex."""
+    """Whether `leaf` is a real or complex floating-point number or array."""
     if isinstance(leaf, float | complex | np.inexact):
         return True
     leaf = described(leaf)
@@ -23,12 +23,12 @@ def float_leaves(tree: Any) -> list[Any]:
 
 
 def without_labels(tree: Any) -> Any:
-    """With an array for each table."""
+    """Replaces each pandas table in `tree` by the array of its values."""
     return map_instances(Table, lambda table: table.all_values, tree)
 
 
 def matched(like: Any, conformed: Any) -> Iterator[tuple[Any, Any]]:
-    """Each leaf of a conformed tree, after the leaf that it belongs to."""
+    """Pairs the leaves of `like` with those of `conformed`, skipping each that is None."""
     like = like.all_values if isinstance(like, Table) else like
     if isinstance(conformed, Packed):
         like, conformed = like.values, conformed.values
@@ -41,12 +41,12 @@ def matched(like: Any, conformed: Any) -> Iterator[tuple[Any, Any]]:
 
 
 class Conformer:
-    """For numbers and arrays. The frontend has one for what stands for them."""
+    """Conforms concrete numbers and arrays. The frontend subclasses it for symbolic ones."""
 
-    takes_integers = False  # Whether what is given for an integer is kept. It may be left out.
+    takes_integers = False  # Whether an integer may have a tangent, which is then optional.
 
     def conform(self, given: Any, like: Any, role: str, owner: str) -> Any:
-        """`given` in the containers and dtypes of `like`, with None where `like` holds no float."""
+        """Gives `given` the containers and dtypes of `like`, with None where that has no float."""
         if isinstance(given, Table):
             if isinstance(like, Table):
                 self.check_labels(given, like, role, owner)
@@ -83,10 +83,10 @@ class Conformer:
         return assemble(like, expected, parts)
 
     def check_labels(self, given: Table, like: Table, role: str, owner: str) -> None:
-        """Where they are at hand. The derivative of a table is an array, which goes by position."""
+        """A subclass that can see the labels compares them. Here tables match by position."""
 
     def for_integer(self, given: Any, like: Any, role: str, owner: str) -> Any:
-        """It keeps its dtype. Any placeholder will do for no tangent, as 0 does for an array."""
+        """Conforms an integer's tangent in its own dtype. Gives None for a mere placeholder."""
         if isinstance(like, Packed):
             given = given.values if isinstance(given, Packed) else given
             values = self.for_integer(given, like.values, role, owner)
@@ -100,7 +100,7 @@ class Conformer:
         return self.conform_leaf(given, like, role, owner)
 
     def kind_of(self, leaf: Any) -> str:
-        """Of its dtype, if it has one."""
+        """Returns NumPy's letter for the kind of the leaf's dtype, or "" if it has no dtype."""
         leaf = np.asarray(leaf) if isinstance(leaf, int | float) else leaf
         return leaf.dtype.kind if isinstance(leaf, np.ndarray | np.generic | DeviceArray) else ""
 

@@ -1,4 +1,4 @@
-"""Arrays that are on a GPU: CuPy's, PyTorch's, JAX's and Numba's."""
+"""Recognises and converts GPU arrays: CuPy's, PyTorch's, JAX's and Numba's."""
 
 import math
 from importlib import import_module
@@ -16,7 +16,7 @@ def is_on_device(obj: Any) -> bool:
 
 
 def place_of(obj: Any) -> tuple[int, int]:
-    """DLPack's kind of device, and its number. Numba's arrays have only the older protocol."""
+    """Returns DLPack's device type and number. Numba's arrays have only the older protocol."""
     if hasattr(type(obj), "__dlpack_device__"):
         place: tuple[int, int] = obj.__dlpack_device__()
         return place
@@ -26,7 +26,7 @@ def place_of(obj: Any) -> tuple[int, int]:
 
 
 class DeviceArray:
-    """What dispatch needs to know of one. `dtype` is the one wanted, which it may not have yet.
+    """Describes a GPU array for dispatch. `dtype` is the one wanted, and may need a conversion.
 
     `library` is the package whose arrays the caller gets back. It is "numpy" for a residual of a
     call whose arguments were on the host.
@@ -43,7 +43,7 @@ class DeviceArray:
         return self.shape[0]
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
-        """A copy on the host, for the calls that run in Python."""
+        """Copies the array to the host, for the calls that run in Python."""
         original = self.original
         if hasattr(original, "detach"):
             original = untracked(original).cpu()
@@ -80,7 +80,7 @@ def untracked(array: Any) -> Any:
 
 
 def described(obj: Any) -> Any:
-    """A `DeviceArray` for an array on a device, and anything else as it is."""
+    """Wraps a GPU array in a `DeviceArray`, and returns anything else as it is."""
     return DeviceArray(obj) if is_on_device(obj) else obj
 
 
@@ -93,7 +93,7 @@ def on_the_host(obj: Any) -> Any:
 
 
 def exported(array: Any, library: str) -> Any:
-    """A CuPy array, as that library's own with the same memory."""
+    """Converts a CuPy array to that library's own, sharing its memory."""
     if library == "torch":
         return import_module("torch").from_dlpack(array)
     if library.startswith("numba"):

@@ -30,7 +30,7 @@ def folder() -> Path:
 
 
 def digest(*parts: object) -> str:
-    """A key for these parts, and for the very code that is compiling them."""
+    """Hashes the parts together with the version of the compiler, to give a cache key."""
     return hashlib.sha256(ascii((_compiler(), parts)).encode()).hexdigest()
 
 
@@ -51,7 +51,7 @@ def _compiler() -> str:
 
 
 def read(key: str) -> Any:
-    """None for an entry that is missing or damaged."""
+    """Returns the entry, or None if it is missing or damaged."""
     path = folder() / f"{key}{_SUFFIX}"
     try:
         with open(path, "rb") as file:
@@ -90,7 +90,7 @@ def _checksum(key: str, text: bytes) -> bytes:
 
 
 def entries() -> dict[Path, os.stat_result]:
-    """With the drafts of writers that were killed. Any other file in the folder is not ours."""
+    """Lists the entries, and the drafts of writers that were killed, but no other file."""
     found = {}
     with contextlib.suppress(FileNotFoundError, NotADirectoryError):
         for path in filter(lambda each: _OURS.fullmatch(each.name), folder().iterdir()):

@@ -20,7 +20,7 @@ def edit_list(container: Any, before: list[Any], after: list[Any]) -> None:
 def edit_entries(
     container: Any, before: tuple[Any, ...], kept: tuple[Any, ...], after: Any
 ) -> None:
-    """For a dict or an instance. It had the keys `before`, and the values at `kept` stay."""
+    """Edits a dict or an instance that had the keys `before`. The values at `kept` stay."""
     items, unchanged, kind = children(after) or {}, set(kept), type(container)
     is_dict = isinstance(container, dict)
     put = kind.__setitem__ if is_dict else object.__setattr__

@@ -47,7 +47,7 @@ class InternalError(S2SGradError):
 
 
 class Retry(Exception):  # noqa: N818 - it is control flow, not an error
-    """The call has changed nothing, and has to run again with other code. See `runtime.retries`."""
+    """A call must run again with other code, and has changed nothing. See `runtime.retries`."""
 
 
 class OtherSizesError(Retry):

@@ -1,4 +1,4 @@
-"""Writing a file so that readers see all of it or none."""
+"""Writes files atomically, and tells whether a path is safe to overwrite."""
 
 import os
 import secrets
@@ -11,7 +11,7 @@ from typing import BinaryIO
 
 @contextmanager
 def replacing(path: str | os.PathLike[str], mode: int = 0o666) -> Iterator[BinaryIO]:
-    """An older file stays whole until the new one is."""
+    """Opens a draft, which replaces the file at `path` only once it is complete."""
     final = Path(path).resolve()
     draft = final.with_name(f"{final.name[:100]}.{secrets.token_hex(8)}.draft")
     try:
@@ -27,7 +27,7 @@ def replacing(path: str | os.PathLike[str], mode: int = 0o666) -> Iterator[Binar
 
 
 def is_imported_source(path: str | os.PathLike[str]) -> bool:
-    """An earlier export does not count, since it is there to be replaced."""
+    """Whether `path` is an imported module. An export does not count: it may be replaced."""
     modules = (getattr(each, "__dict__", {}) for each in list(sys.modules.values()))
     files = (each.get("__file__") for each in modules if "__format_version__" not in each)
     real = os.path.realpath(path)

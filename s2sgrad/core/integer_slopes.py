@@ -1,4 +1,4 @@
-"""The derivative by an integer leaf: a float, which like its integer is no parameter to `ravel`."""
+"""Marks the float derivative by an integer leaf, so that `ravel` skips it like the integer."""
 
 from typing import Any
 
@@ -6,11 +6,11 @@ import numpy as np
 
 
 class IntegerSlope(np.float64):
-    """Arithmetic on it gives plain floats."""
+    """The derivative by an integer. Arithmetic on it gives plain floats."""
 
 
 class IntegerSlopes(np.ndarray[Any, Any]):
-    """Arithmetic on it gives plain arrays."""
+    """The derivative by an array of integers. Arithmetic on it gives plain arrays."""
 
     def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
         plain = np.asarray(array)

@@ -1,4 +1,4 @@
-"""Python's answers in one call. A run that repeats another's work is given them again."""
+"""Records the results of calls back to Python, so that a second run can replay them."""
 
 import copy
 from collections import Counter, defaultdict
@@ -16,7 +16,7 @@ _ACTS = "all sites with effects"
 
 @dataclass(frozen=True)
 class Question:
-    """The site of a call that changes nothing. Not every translation has to make it."""
+    """The site of a call with no side effect, which another translation may leave out."""
 
     site: Hashable
 
@@ -26,13 +26,13 @@ class _Raised(NamedTuple):
 
 
 class _Redraw(NamedTuple):
-    """Stands for many random numbers. Their generator's state: None if the last redraw left it."""
+    """Replaces a large draw in the record. `state` is None if the last redraw left it so."""
 
     state: bytes | None
 
 
 class Journal:
-    """Answers are kept by the place in the user's code that asked, to outlast a compilation."""
+    """Keeps results by their call site in the user's code, so that they survive recompiling."""
 
     def __init__(self) -> None:
         self.is_kept = False
@@ -47,13 +47,13 @@ class Journal:
         self._places, self._states = Counter(), {}
 
     def resumed(self) -> "Journal":
-        """A copy for a pullback, which several threads may each call."""
+        """Returns a copy for one run of a pullback, since several threads may run that at once."""
         other = copy.copy(self)
         other._marks, other._copies = dict(self._marks), {}
         return other
 
     def mark(self, name: tuple[Any, ...]) -> int:
-        """Without a name, its name is the number that it gives."""
+        """Saves the position for `rewind` under `name`, or else under the number returned."""
         number = len(self._marks)
         self._marks[name or (number,)] = self._places.copy(), self._states.copy()
         return number
@@ -63,7 +63,7 @@ class Journal:
         self._places, self._states = places.copy(), states.copy()
 
     def withdraw(self, site: Hashable) -> list[Any]:
-        """The answers that this run has yet to be given. It does their work another way."""
+        """Removes and returns the site's unreplayed results, whose work this run does otherwise."""
         answers, place = self._answers[site], self._places[site]
         later, answers[place:] = answers[place:], []
         self._acts -= len(later)
@@ -75,7 +75,7 @@ class Journal:
         return self._recalled(site, lambda: routine(*arguments))
 
     def draw(self, site: Hashable, generator: Any, draw: Callable[[Any], Any]) -> Any:
-        """Only the generator's state is kept: the numbers could outgrow any tape."""
+        """Draws or replays random numbers. It keeps only the state, which is far smaller."""
         key, drawn = id(generator), []
 
         def first() -> _Redraw:

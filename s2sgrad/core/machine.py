@@ -1,14 +1,14 @@
-"""How much memory there is."""
+"""Finds how much memory the machine has, and how much of it is free."""
 
 import os
 from pathlib import Path
 
-# Where nothing can be found out.
+# In bytes, on a system that does not tell.
 _ASSUMED = 8 * 2**30
 
 
 def physical_memory() -> int:
-    """In bytes, or the limit of the container if that is less."""
+    """Returns the bytes of RAM, or the container's limit if that is less."""
     try:
         total = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     except (AttributeError, ValueError, OSError):
@@ -18,7 +18,7 @@ def physical_memory() -> int:
 
 
 def available_memory() -> int:
-    """What a process could still take, in bytes."""
+    """Returns the bytes that a process could still allocate."""
     kibibytes = _first_number("/proc/meminfo", after="MemAvailable:")
     return physical_memory() if kibibytes is None else min(1024 * kibibytes, physical_memory())
 

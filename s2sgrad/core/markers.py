@@ -1,4 +1,4 @@
-"""Functions that do nothing in plain Python and mean something to the compiler."""
+"""Functions and base classes that do nothing in plain Python, and direct the frontend."""
 
 from typing import Any, TypeVar
 
@@ -47,6 +47,6 @@ WRAPPER_MAKERS: set[Any] = set()
 
 
 def makes_wrappers(function: T) -> T:
-    """Differentiated code may call it on a function and on constants, as it does `grad`."""
+    """Lets differentiated code call `function` on a function and constants, as with `grad`."""
     WRAPPER_MAKERS.add(function)
     return function

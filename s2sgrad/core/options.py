@@ -60,7 +60,7 @@ class Options:
 
 
 def positive_integer(given: Any, wish: str) -> int:
-    """A whole float will do, such as `1e9`."""
+    """Checks `given`, which may be a whole float such as `1e9`. `wish` starts the message."""
     is_number = isinstance(given, Real) and not isinstance(given, bool)
     if not is_number or not float(given).is_integer():
         raise TypeError(f"{wish}, not {given!r}")

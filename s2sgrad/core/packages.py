@@ -1,4 +1,4 @@
-"""Whose code a function or a class is."""
+"""Tells whether a function or a class is the user's, ours or another package's."""
 
 import functools
 import site
@@ -18,7 +18,7 @@ _FOREIGN = {
     *_CUPY,
     *_NUMBA,
 }
-# What any machine has that can load a pickle of ours.
+# Packages that go into a pickle by name, and are never copied.
 _EVERYWHERE = {*_FOREIGN, "cloudpickle", "gast", "llvmlite"}
 # The modules that users know as `cuda`.
 NUMBA_CUDA = ("numba.cuda", "numba_cuda_mlir.cuda", "numba_cuda_mlir.numba_cuda")
@@ -47,17 +47,17 @@ def is_numba_cudas(obj: Any) -> bool:
 
 
 def is_numba_type(obj: Any) -> bool:
-    """Such as `float32`. Each of the CUDA packages has a copy of Numba's types."""
+    """Whether `obj` is a type such as `numba.float32`. Each CUDA package has its own copy."""
     return is_numbas(type(obj)) and ".types." in module_of(type(obj))
 
 
 def is_library(obj: Any) -> bool:
-    """Whether it is our own supported Python, whose lines and names users never see."""
+    """Whether `obj` belongs to our library in supported Python, whose lines users never see."""
     return module_of(obj).startswith(_WRITTEN_TO_BE_READ)
 
 
 def is_users(obj: Any) -> bool:
-    """Whether to read its source. Inside a library, a refusal would name a line beyond reach."""
+    """Whether to translate the source of `obj`. In a package, users could not mend a refusal."""
     package = package_of(obj)
     if package in sys.stdlib_module_names and package != "__main__":
         # A script may have the name of a standard module.
@@ -67,7 +67,7 @@ def is_users(obj: Any) -> bool:
 
 
 def is_local(module: str) -> bool:
-    """Whether it is the user's own and no installed package, so that other machines may lack it."""
+    """Whether `module` is the user's own and not installed, so that other machines may lack it."""
     file = getattr(sys.modules.get(module), "__file__", None)
     is_installed = file is None or file.startswith((_STANDARD, *_INSTALLED))
     is_missing = module == "__main__" or module not in sys.modules
@@ -77,7 +77,7 @@ def is_local(module: str) -> bool:
 
 @functools.cache
 def _is_recorded(package: str) -> bool:
-    """Whether an installer put it where it is, as `pip install --target` does."""
+    """Whether an installer's RECORD lists the package, as after `pip install --target`."""
     from importlib import metadata
 
     if (file := getattr(sys.modules.get(package), "__file__", None)) is None:
@@ -89,7 +89,7 @@ def _is_recorded(package: str) -> bool:
 
 
 def required(module: str, extra: str) -> ModuleType:
-    """A package that one of our extras installs."""
+    """Imports an optional dependency. If that is missing, the error names the extra to install."""
     try:
         return import_module(module)
     except ModuleNotFoundError as error:

@@ -1,4 +1,4 @@
-"""What compiled code asks pandas about its columns and tables. pandas is never imported here."""
+"""Answers compiled code's questions about pandas' objects, without importing pandas."""
 
 import sys
 from typing import Any
@@ -11,12 +11,12 @@ from s2sgrad.core.records import Labels, Table
 
 
 def is_table_class(kind: type) -> bool:
-    """An index and an extension array count too."""
+    """Whether `kind` is a `Series`, a `DataFrame`, an index or an extension array."""
     return package_of(kind) == "pandas" and hasattr(kind, "__array__")
 
 
 def is_labelled_class(kind: type) -> bool:
-    """Whether it is `Series` or `DataFrame`."""
+    """Whether `kind` is `Series` or `DataFrame`."""
     return is_table_class(kind) and hasattr(kind, "axes")
 
 
@@ -44,7 +44,7 @@ def values_of(table: Any) -> Any:
 
 
 def parts_of(table: Any) -> tuple[Any, ...]:
-    """Its values, and the index of each axis."""
+    """Returns the table's values, and then the index of each axis."""
     values = values_of(table)
     dtypes = [table.dtype] if values.ndim == 1 else table.dtypes
     if not all(isinstance(each, np.dtype) for each in dtypes) and table.isna().any(axis=None):
@@ -77,15 +77,15 @@ def default_index(size: int) -> Any:
 
 
 def _numbered(labels: Labels) -> Any:
-    """A column that holds the position of each label, to see what pandas does with it."""
+    """Returns a column of the labels' positions, which shows where pandas moves each row."""
     index = index_of(labels)
     return class_for(1)(np.arange(len(index)), index)
 
 
 def joined(first: Labels, second: Labels) -> tuple[Any, Any, Any]:
-    """The index of their sum, and where each has its labels, with -1 for one that it lacks.
+    """Aligns two axes. Returns the joint index, and each side's positions, with -1 for a gap.
 
-    That is None for one that needs no change.
+    The positions are None for a side that needs no change.
     """
     given = _numbered(first), _numbered(second)
     aligned = given[0].align(given[1])
@@ -101,14 +101,14 @@ def has_gaps(positions: Any) -> bool:
 
 
 def selected(labels: Labels, accessor: str, key: Any) -> tuple[Any, Any]:
-    """The positions that a key selects, and their index. That is None for a single position."""
+    """Returns the positions that `key` selects, and their index: None for a single position."""
     column = _numbered(labels)
     found = (getattr(column, accessor) if accessor else column)[key]
     return (found.to_numpy(np.int64), found.index) if np.ndim(found) else (int(found), None)
 
 
 def grouped(labels: Labels, by: Any) -> tuple[Any, Any]:
-    """The group of each row, with -1 for none, and the index of the groups."""
+    """Returns the group of each row, with -1 for none, and the index of the groups."""
     groups = _numbered(labels).groupby(by)
     numbers, sizes = groups.ngroup().fillna(-1).to_numpy(np.int64), groups.size()
     if not sizes.all():
@@ -117,13 +117,13 @@ def grouped(labels: Labels, by: Any) -> tuple[Any, Any]:
 
 
 def is_indexer_class(kind: type) -> bool:
-    """Whether it is that of `.loc`, `.iloc`, `.at` or `.iat`."""
+    """Whether `kind` is the class of `.loc`, `.iloc`, `.at` or `.iat`."""
     names = "_LocIndexer", "_iLocIndexer", "_AtIndexer", "_iAtIndexer"
     return package_of(kind) == "pandas" and kind.__name__ in names
 
 
 def column_behind(indexer: Any, *column: Any) -> tuple[Any, ...]:
-    """The numeric column that an indexer reads, if any, and whether it goes by position."""
+    """Returns the numeric column that an indexer reads and whether it is positional, or ()."""
     is_positional, found = indexer.name.startswith("i"), indexer.obj
     if column and found.ndim == 2 and (is_positional or found.index.nlevels == 1):
         found, column = found.iloc[:, column[0]] if is_positional else found[column[0]], ()
@@ -142,9 +142,9 @@ def has_label(labels: Labels, key: Any) -> bool:
 
 
 def sorted_labels(labels: Labels, accessor: str) -> tuple[Any, ...]:
-    """To look up numbers in compiled code: the labels in order, and the position of each.
+    """Returns the sorted labels and the position of each, for a search in compiled code.
 
-    It is empty if an integer is simply a position.
+    The tuple is empty if an integer key is simply a position.
     """
     index = index_of(labels)
     if index.dtype.kind not in "iuf":

@@ -1,4 +1,4 @@
-"""Values that compiled code has no type for, as the real numbers and arrays that make them up."""
+"""Records split the values that the IR has no type for into real numbers and arrays."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -58,7 +58,7 @@ class Table(Record):
 
 @dataclass(frozen=True, eq=False)
 class Stream(Record):
-    """A random generator of the class `kind`, by its place among the objects of the call."""
+    """A random generator of the class `kind`. `handle` is its index in `Call.objects`."""
 
     kind: type
     handle: Any
@@ -66,7 +66,7 @@ class Stream(Record):
 
 @dataclass(frozen=True, eq=False)
 class Held(Record):
-    """Any object of the class `kind`, by a place among those that is known only at run time."""
+    """An object of the class `kind`, whose index in `Call.objects` is known only at run time."""
 
     kind: type
     handle: Any
@@ -81,12 +81,12 @@ class Deferred(Record):
 
 
 class Opaque:
-    """Any other object, by its place among the objects of the call."""
+    """An object that only Python can use. `place` is its index in `Call.objects`."""
 
     def __init__(self, kind: type, place: int) -> None:
         self.kind, self.place = kind, place
 
 
 def boxed_next(iterator: Iterator[Any]) -> tuple[Any] | None:
-    """The next item, in a tuple since it may itself be None."""
+    """Returns None at the end, and else the next item in a tuple, since that may be None too."""
     return next(zip(iterator, strict=False), None)

@@ -1,4 +1,4 @@
-"""Fields of a dataclass that hold numbers, but no parameters."""
+"""Marks the fields of a dataclass that hold numbers, but are not trainable parameters."""
 
 import dataclasses
 from typing import Any
@@ -9,7 +9,7 @@ STATISTIC = {"s2sgrad": "statistic"}
 
 
 def passed_over(kind: Any, statistics: bool = False) -> frozenset[Any]:
-    """The names of the settings, and of the statistics unless those are wanted."""
+    """Returns the fields to skip: the settings, and the statistics unless those are wanted."""
     fields = dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ()
     roles = [SETTING] if statistics else [SETTING, STATISTIC]
     return frozenset(each.name for each in fields if each.metadata in roles)

@@ -1,4 +1,4 @@
-"""When code that was compiled for one static object serves for another."""
+"""Recognises compile-time constants, and tells whether two of them compile alike."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _BY_VALUE = (int, str, bytes, enum.Enum, np.generic, np.dtype, MethodType, Built
 
 
 def static_key(obj: Any) -> Hashable:
-    """Stricter than `==`, by which 2 is 2.0. It may hold an id, so keep the thing alive."""
+    """Returns a key that tells 2 from 2.0. It may hold an id, so the caller keeps `obj` alive."""
     kind: Any = type(obj)
     if isinstance(obj, tuple):
         return kind, *map(static_key, obj)
@@ -43,7 +43,7 @@ _IMMUTABLE = (
 
 
 def is_static(obj: Any) -> bool:
-    """Whether it is known when compiling, and cannot change behind the compiler's back."""
+    """Whether `obj` is immutable, and so can be compiled in."""
     parts = [obj.start, obj.stop, obj.step] if isinstance(obj, slice) else leaves(obj)
     return all(
         isinstance(each, _IMMUTABLE)

@@ -1,4 +1,4 @@
-"""`tree_map`"""
+"""`tree_map` applies a function to the floating-point leaves of trees of parameters."""
 
 from collections.abc import Callable
 from typing import Any

@@ -1,4 +1,4 @@
-"""Nested tuples, lists, dicts and plain objects, taken apart and put together."""
+"""Takes nested tuples, lists, dicts and plain objects apart, and puts them together again."""
 
 import argparse
 import dataclasses
@@ -44,7 +44,7 @@ def _slots(kind: Any) -> list[str]:
 
 
 def children(node: Any) -> dict[Any, Any] | None:
-    """What a container holds, by position, key or attribute. None for a leaf."""
+    """Returns a container's items by position, key or attribute, and None for a leaf."""
     kind: Any = type(node)
     if (
         kind is tuple
@@ -122,7 +122,7 @@ def with_leaves(tree: Any, replacements: Iterable[Any]) -> Any:
 
 
 def outline(tree: Any, describe: Callable[[Any], Hashable]) -> Hashable:
-    """A key that two trees share if their containers and the descriptions of their leaves do."""
+    """Returns a key that is equal for trees with equal containers and descriptions of leaves."""
     items = children(tree)
     if items is None:
         return describe(tree)
@@ -135,13 +135,13 @@ def outline(tree: Any, describe: Callable[[Any], Hashable]) -> Hashable:
 
 
 def layout(container: Any) -> tuple[Any, ...]:
-    """All that there is to it, but for its items."""
+    """Describes a container without its items: its class, its default factory and its keys."""
     factory = container.default_factory if type(container) is defaultdict else None
     return type(container), factory, *(children(container) or ())
 
 
 def nodes(tree: Any) -> Iterator[Any]:
-    """The containers as well as the leaves."""
+    """Yields the containers as well as the leaves, each parent before its children."""
     yield tree
     for item in (children(tree) or {}).values():
         yield from nodes(item)

@@ -1,4 +1,4 @@
-"""Makes the views that Python's result would hold. Exported modules use these too."""
+"""Rebuilds the views that a result would hold in plain Python. Exports use these too."""
 
 import math
 from typing import Any
@@ -25,7 +25,7 @@ def view(root: Any, picks: tuple[Any, ...], axes: tuple[int | None, ...]) -> Any
 def window(
     copy: Any, base: Any, place: tuple[int, ...], only_contiguous: bool | None, writeable: bool
 ) -> Any:
-    """The view that `copy` stands for. `place` has an offset and strides, in row-major order."""
+    """Returns the view of `base` that `copy` stands for. `place`: its flat offset and strides."""
     offset, *strides = place
     if base.size == copy.size and (offset, *strides) == (0, *_steps(copy.shape)) and writeable:
         return base.reshape(copy.shape) if base.flags.c_contiguous or not only_contiguous else copy
@@ -46,7 +46,7 @@ def _steps(shape: tuple[int, ...]) -> list[int]:
 
 
 def interleaved(real: Any, imag: Any) -> Any:
-    """The complex array of which these are views, if there is one."""
+    """Returns the complex array whose two parts these views are, or None."""
     if not (isinstance(real, np.ndarray) and isinstance(imag, np.ndarray) and real.size):
         return None
     size = real.itemsize
@@ -60,4 +60,5 @@ def interleaved(real: Any, imag: Any) -> Any:
 
 
 def first_that_is(copy: Any, *candidates: tuple[bool, Any]) -> Any:
+    """Returns the first candidate whose flag is set, or else `copy`."""
     return next((array for is_it, array in candidates if is_it), copy)

@@ -1,1 +1,1 @@
-"""Looking inside a gradient: `watch` with its reports, and `find_nonfinite`."""
+"""Tools that look inside a gradient: `watch` with its reports, and `find_nonfinite`."""

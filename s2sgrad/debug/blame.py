@@ -42,7 +42,7 @@ class Blame(Rewriter):
         self.state[_CLOCK] = ZERO
 
     def earliest_causes(self, function: Function, groups: Sequence[Sequence[int]]) -> Function:
-        """A function that gives the least shadow in each group of outputs."""
+        """Builds a function that returns the least shadow in each group of outputs."""
         arguments = [self.b.parameter(each.type, each.name) for each in function.parameters]
         for old, new in zip(function.parameters, arguments, strict=True):
             if old.is_float:
@@ -57,7 +57,7 @@ class Blame(Rewriter):
         return self.b.finish(function.name, causes)
 
     def cause_here(self) -> Value:
-        """Of the current operation, now. Between two ticks, the numbers give the order."""
+        """Encodes the clock and the current operation, whose number orders causes in a tick."""
         if self.culprits[-1:] != self.current[-1:]:
             self.culprits.append(self.current[-1])
         return convert(self.state[_CLOCK] * MOST_CULPRITS + len(self.culprits) - 1, dtype=FLOAT)
@@ -94,7 +94,7 @@ class Blame(Rewriter):
         return least
 
     def least_of_factors(self, result: Value, left: Value, right: Value) -> list[Value]:
-        """For each element of a matrix product: in its row, and in its column."""
+        """Returns the least shadows in the row and the column of each element of a product."""
         stack = range(max(left.rank - 2, 0))
         sides = (
             (left, left.rank - 1, range(left.rank - 1)),

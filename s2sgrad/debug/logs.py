@@ -1,4 +1,4 @@
-"""What a watched call wrote down, and how one assignment is read from it."""
+"""Holds the flat logs of a watched call, and reads single assignments from them."""
 
 import math
 from dataclasses import dataclass
@@ -36,7 +36,7 @@ class Logs:
         return site
 
     def leaves(self, record: int, *, gradients: bool) -> list[Any]:
-        """New arrays, and NumPy's scalars."""
+        """Returns the values or gradients of one record, as new arrays and NumPy's scalars."""
         _, at_integer, at_float = self.records[record].tolist()
         leaves = []
         for dtype, rank in self.site(record).leaves:
@@ -53,7 +53,7 @@ class Logs:
         return leaves
 
     def gradient_norms(self) -> Array:
-        """For each record. `hypot` keeps a vanishing gradient from underflowing when squared."""
+        """Returns a norm for each record. `hypot` keeps a tiny gradient from underflowing."""
         starts = self.records[:, 2]
         is_empty = starts == np.append(starts[1:], len(self.gradients))
         with np.errstate(all="ignore"):

@@ -1,4 +1,4 @@
-"""`find_nonfinite`"""
+"""`find_nonfinite` reports the operation at which a NaN or infinity first arose."""
 
 import math
 from collections.abc import Callable
@@ -91,7 +91,7 @@ class Search(Transform):
 
 
 def _values_and_gradients(function: Function, wrt: list[int], of: list[int]) -> Function:
-    """The gradient is that of the sum of all the values."""
+    """Builds a function that returns the values, and then the gradient of their sum."""
     b, reverse = Builder(), Reverse(function, wrt, of, None)
     arguments = [b.parameter(each.type, each.name) for each in function.parameters]
     outputs, residuals = reverse.forward(b, arguments)

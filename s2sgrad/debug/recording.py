@@ -16,7 +16,7 @@ _LOGS = {"records": INT, "integers": INT, "values": FLOAT}
 
 
 def with_logs(function: Function) -> Function:
-    """It also takes the nudges, and also gives them back, followed by the three logs."""
+    """Adds the nudges as a last parameter, and them and the three logs as last outputs."""
     recorder = _Recorder()
     b, state = recorder.b, recorder.state
     arguments = [b.parameter(each.type, each.name) for each in function.parameters]

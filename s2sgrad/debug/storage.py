@@ -1,4 +1,4 @@
-"""Reports as `.npz` files. docs/debugging.md describes the format."""
+"""Saves and loads reports as `.npz` files. docs/debugging.md describes the format."""
 
 import json
 import os
@@ -76,7 +76,7 @@ def _read(file: Any) -> Logs:
 
 
 def _check(logs: Logs) -> None:
-    """That each record fills just the room up to the next, so that every one can be read."""
+    """Checks that each record ends just where the next begins, so that every one can be read."""
     numbers, at_integer, at_float = logs.records.T.copy()
     integer_ends = np.append(at_integer, len(logs.integers))
     float_ends = np.append(at_float, len(logs.values))

@@ -1,4 +1,4 @@
-"""A report as a table: a row for the gradient of each array and number at its last assignment."""
+"""Formats a report as a table, with a row for each leaf's gradient at its last assignment."""
 
 import html
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""`watch`"""
+"""`watch` records the values and gradients of chosen variables in one call."""
 
 import re
 from collections.abc import Callable

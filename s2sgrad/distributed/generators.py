@@ -1,4 +1,4 @@
-"""The states of the random generators that all shards share."""
+"""Tracks the states of the random generators that all shards share."""
 
 import random
 from collections.abc import Iterable
@@ -13,7 +13,7 @@ States = dict[Any, bytes]
 
 
 def among(arguments: Iterable[Any]) -> dict[Any, Any]:
-    """Under keys that are the same in a copy of the arguments."""
+    """Finds the generators in the arguments, under keys that are the same in a copy of them."""
     kinds = np.random.Generator | np.random.RandomState | random.Random
     found = leaves_of(kinds, tuple(arguments))
     return {("argument", k): state_holder(x) for k, x in enumerate(found)}

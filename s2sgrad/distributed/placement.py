@@ -15,7 +15,7 @@ PATIENCE = 60  # Seconds to wait for a cluster that has no worker.
 
 @dataclass
 class Parcel:
-    """Dask looks into tuples, lists and dicts for tasks and keys. It leaves this alone."""
+    """Hides its contents from Dask, which searches tuples, lists and dicts for tasks and keys."""
 
     contents: Any
 
@@ -33,7 +33,7 @@ class Placement:
             raise ValueError("sum_over needs at least one shard")
         self.shards: dict[int, tuple[str, Future]] = {}  # Each with its worker.
         self.functions: dict[str, Future] = {}
-        self.pickled: tuple[bytes, ...] = ()  # What those were loaded from.
+        self.pickled: tuple[bytes, ...] = ()  # The pickles that `functions` were loaded from.
 
     def _origin(self, position: int, shard: Any) -> Parcel | Future:
         if _is_remote(shard):

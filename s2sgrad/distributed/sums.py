@@ -25,7 +25,7 @@ _LOSSES = (CancelledError, KilledWorker, OSError)
 
 
 class Sum:
-    """What `sum_over` gives."""
+    """The sum over all shards, with its derivatives. `sum_over` returns one."""
 
     def __init__(self, function: Function, shards: Iterable[Any], client: Any) -> None:
         if getattr(client, "asynchronous", None) is not False:
@@ -86,7 +86,7 @@ class Sum:
         raise RuntimeError(f"a worker was lost in each of {MOST_TRIES} attempts")
 
     def _run_once(self, *given: Parcel) -> Term | Failed | None:
-        """None if a worker has gone."""
+        """Submits the sum and waits for it. Returns None if a worker has gone."""
         try:
             total = self._submit(*given)
             while True:

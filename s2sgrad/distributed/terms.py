@@ -1,4 +1,4 @@
-"""What workers do: compute the term for a shard, and add two terms."""
+"""The tasks that workers run: computing the term for a shard, and adding two terms."""
 
 import copy
 from dataclasses import dataclass, field
@@ -18,7 +18,7 @@ from s2sgrad.distributed.placement import Parcel, opened
 
 @dataclass
 class Term:
-    """All of a value counts. In a gradient only floats do, and the rest is carried over."""
+    """A partial sum. Every leaf of a value is added, but only the floats of a gradient."""
 
     value: Any = None
     gradient: Any = None
@@ -74,7 +74,7 @@ def added(first: Term | Failed, second: Term | Failed) -> Term | Failed:
 
 
 def _plain_call(function: Function, given: tuple[Any, ...]) -> Any:
-    """It must not change the shard, or parameters that other terms share. Generators advance."""
+    """Calls `function` on copies if it may write to its arguments. Generators still advance."""
     program = function._find(given, {})[1].program
     if program.backward is not None:
         raise TypeError("pullbacks cannot be summed: use the sum's own grad")
@@ -86,7 +86,7 @@ def _plain_call(function: Function, given: tuple[Any, ...]) -> Any:
 
 
 def _as_float(leaf: Any) -> Any:
-    """So that counts and flags add up, and never wrap around."""
+    """Converts counts and flags to floats, so that they add up and never wrap around."""
     if type(leaf) in (bool, int):
         return float(leaf)
     is_array = isinstance(leaf, np.ndarray | np.generic) or issparse(leaf)

@@ -1,4 +1,4 @@
-"""A function as an operation that PyTorch or JAX differentiates."""
+"""Wraps a function as an operation that PyTorch or JAX can differentiate."""
 
 from collections.abc import Callable
 from typing import Any

@@ -1,4 +1,4 @@
-"""Operations as one JAX primitive. Each rule binds another operation, so every order exists."""
+"""Makes an `Operation` a JAX primitive. Each rule binds another, so every order exists."""
 
 import contextlib
 import functools
@@ -58,7 +58,7 @@ def _call(calls: Calls, /, *args: Any, **kwargs: Any) -> Any:
 
 
 def _call_that_learns(calls: Calls, prepared: Prepared, prepare: Callable[..., Prepared]) -> Any:
-    """An eager call needs no types beforehand. A staged one is checked against those it took."""
+    """Calls code with untranslated functions. A traced call promises its types, checked later."""
     traits, count = prepared.operation.traits, len(prepared.program.captures.inputs)
     key = prepared.operation.function, *map(np.shape, prepared.values[: -count or None])
     if not isinstance(jax.lax.neg(1), jax.core.Tracer):
@@ -136,13 +136,13 @@ def _bind(
 
 
 def _apart(operands: Sequence[Any], stamped: bool) -> tuple[list[Any], list[Any]]:
-    """The arrays, and the stamp if there is one."""
+    """Splits operands into the arrays and a list that holds the stamp, if there is one."""
     count = len(operands) - 1 if stamped else len(operands)
     return list(operands[:count]), list(operands[count:])
 
 
 def _gives_stamp(operation: Operation, stamped: bool) -> bool:
-    """As a last result, since it covers what unknown functions answer in that very run."""
+    """Whether a run returns its stamp last, which then covers what unknown functions gave."""
     return operation.traits.learns and not stamped
 
 
@@ -190,7 +190,7 @@ def _stamp_called_back(*, operation: Operation) -> Any:
 def _in_its_buffers(
     operation: Operation, kinds: Kinds, stamped: bool, context: Any, targets: Any, *arrays: Any
 ) -> None:
-    """On XLA's own stream and memory."""
+    """Runs the operation on XLA's own stream, and writes the results into XLA's buffers."""
     gpu = real_device()
     given, targets = ([gpu.cupy.asarray(x) for x in each] for each in (arrays, targets))
     with gpu.selected([*given, *targets][0].device.id), gpu.on_stream(context.stream):

@@ -1,4 +1,4 @@
-"""Operations as PyTorch's autograd functions. Each rule applies another, so every order exists."""
+"""Makes an `Operation` a PyTorch function. Each rule applies another, so every order exists."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -40,7 +40,7 @@ def _array(tensor: Any) -> Any:
 @dataclass
 class _Run:
     operation: Operation
-    active: Positions = ()  # If there are any, the run leaves a pullback by them.
+    active: Positions = ()  # If there are any, the run keeps a pullback by these operands.
     pullback: Any = None
     # Gives the same results as the operation, from what an earlier run left.
     replay: Callable[[Sequence[Any]], Any] | None = None

@@ -1,4 +1,4 @@
-"""The supported Python that derivatives of flat functions are made from."""
+"""Supported Python from which the gradient and the tangents of an `Operation` are compiled."""
 
 from collections.abc import Callable
 from typing import Any
@@ -9,7 +9,7 @@ Flat = Callable[..., Any]
 
 
 def weighted(function: Flat, count: int) -> Flat:
-    """It takes `count` arguments, and then a cotangent or None for each result."""
+    """Returns a weighted sum of results. It takes `count` arguments, then weights or None."""
 
     def total(*given: Any) -> Any:
         pairs = zip(function(*given[:count]), given[count:], strict=True)

@@ -1,4 +1,4 @@
-"""A call as a function from arrays to arrays, whose derivatives and batches are such functions."""
+"""Flattens a call into a function on arrays, whose derivatives and batches are such too."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ Positions = tuple[int, ...]
 
 @dataclass(frozen=True, eq=False)
 class Operation:
-    """`function` gives a flat tuple. Positions count the holes among `given`."""
+    """`function` returns a flat tuple. Positions count only the `OPERAND`s in `given`."""
 
     function: Function
     given: tuple[Any, ...]
@@ -76,7 +76,7 @@ class Operation:
         return self._run(function, _filled(self.given, arrays))
 
     def pulled(self, active: Positions, is_float: Sequence[bool]) -> Operation:
-        """It also takes a cotangent for each result that is a float, and gives the gradients."""
+        """Returns the gradient. It also takes a cotangent for each floating-point result."""
         wrt, count = self._places(active), len(self.given)
 
         def make() -> Function:
@@ -86,7 +86,7 @@ class Operation:
         return replace(self, function=self._related(("grad", wrt, count), make), given=given)
 
     def pushed(self, active: Positions) -> Operation:
-        """It also takes the tangents, and gives those of the results."""
+        """Returns the forward derivative. It also takes the tangents of the `active` operands."""
         wrt, count = self._places(active), len(self.given)
         order = [
             x for k in range(count) for x in [k, *([count + wrt.index(k)] if k in wrt else [])]
@@ -99,7 +99,7 @@ class Operation:
         return replace(self, function=self._related(("jvp", wrt, count), make), given=given)
 
     def batched(self, axes: Sequence[int | None]) -> Operation:
-        """The results have the batch first."""
+        """Returns the operation mapped over `axes`. Its results have the batch axis first."""
         remaining = iter(axes)
         in_axes = tuple(next(remaining) if each is OPERAND else None for each in self.given)
         return replace(
@@ -110,7 +110,7 @@ class Operation:
         return replace(self, expected=int(stamp))
 
     def with_own_arrays(self) -> Operation:
-        """For one that may run later, when the caller's NumPy arrays have changed."""
+        """Copies the NumPy arguments, for a run that may come after the caller changes them."""
         return replace(self, given=map_leaves(_copied, self.given))
 
     def _places(self, active: Positions) -> Positions:
@@ -136,7 +136,7 @@ def _copied(leaf: Any) -> Any:
 
 
 class _Flattened(Wrapper):
-    """The function, on the leaves of `template`, which holds its arguments and keywords."""
+    """Calls the function with its leaves put back into `template`, the arguments and keywords."""
 
     __signature__ = inspect.signature(lambda *leaves: None)
 
@@ -177,7 +177,7 @@ class Calls:
         self.seen: dict[Hashable, Any] = {}
 
     def as_function(self, call: Callable[..., Any]) -> Callable[..., Any]:
-        """A partial, since that can be pickled with the model that holds it."""
+        """Returns a partial, since that can be pickled with the model that holds it."""
         function = functools.partial(call, self)
         vars(function).update(
             __name__=self.function.__name__, __signature__=self.function.__signature__
@@ -188,7 +188,7 @@ class Calls:
         return Calls, (self.function, self.is_array)
 
     def split(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, list[Any]]:
-        """A template, and its leaves. A part that holds no array is one leaf."""
+        """Splits the arguments into a template and its leaves. A part with no array is one leaf."""
         parts: list[Any] = []
 
         def emptied(tree: Any) -> Any:
@@ -237,13 +237,13 @@ class Calls:
 class Prepared:
     operation: Operation
     arrays: list[Any]
-    examples: list[Any]  # For those.
+    examples: list[Any]  # NumPy's stand-in for each of the arrays.
     program: Program
-    values: list[Any]  # For its parameters.
+    values: list[Any]  # For the program's parameters.
 
     @property
     def outputs(self) -> list[Value]:
-        """Without those that hold what a plain run changes."""
+        """The program's outputs, without those that hold a plain run's writes."""
         changes = self.program.changes
         return self.program.function.outputs[: changes.first_output if changes else None]
 
@@ -251,7 +251,7 @@ class Prepared:
         return map_instances(Output, lambda x: outputs[x.position], self.operation.traits.result)
 
     def shapes(self, unknown: list[Any]) -> list[tuple[Any, ...]] | None:
-        """Of the outputs, unless they depend on what arrays hold, or on the `unknown` examples."""
+        """Returns the outputs' shapes, or None if they depend on data or on `unknown` examples."""
         hidden = [
             k for k, x in enumerate(self.values) if not np.ndim(x) and any(x is y for y in unknown)
         ]

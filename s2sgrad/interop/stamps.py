@@ -1,4 +1,4 @@
-"""A checksum that shows whether a second run of a function would see what the first one did."""
+"""A stamp is a checksum of a call's hidden inputs. It shows whether a rerun would see the same."""
 
 import zlib
 from collections.abc import Hashable
@@ -17,7 +17,7 @@ from s2sgrad.signature.placeholders import Output
 
 
 def stamp_of(captures: Captures, call: Call) -> int:
-    """32 bits, from the globals, closure variables and helpers as they are now."""
+    """Hashes the current globals, closure variables and helpers to 32 bits."""
     guards = ((_fetched(fetch, call), expected) for fetch, expected in captures.guards.values())
     changed = tuple(None if is_same_static(now, x) else static_key(now) for now, x in guards)
     stamp = hash(changed) & 0xFFFFFFFF
@@ -29,7 +29,7 @@ def stamp_of(captures: Captures, call: Call) -> int:
 
 
 def stamp_of_answers(call: Call) -> int:
-    """From what unknown functions gave in that call, whatever the order and how often."""
+    """Hashes what unknown functions returned in `call`, whatever the order and how often."""
     answers = (each for each in call.objects if isinstance(each, Answer))
     return hash(frozenset(_contents(each.form.tree, each.values) for each in answers)) & 0xFFFFFFFF
 

@@ -1,4 +1,4 @@
-"""What another library has to know of a call, to rebuild its result and to run it again."""
+"""Tells PyTorch and JAX how to rebuild a call's result, and whether it may run again."""
 
 import functools
 from collections.abc import Callable, Hashable
@@ -13,7 +13,7 @@ from s2sgrad.signature.program import Program
 
 
 class Traits:
-    """If the function `learns` from unknown calls, these are those of its latest real run."""
+    """The traits of one call. If the function `learns`, they come from its latest real run."""
 
     def __init__(
         self, key: Hashable, location: Location | None, program: Program, call: Call
@@ -38,11 +38,11 @@ class Traits:
         )
 
     def stamp(self) -> int:
-        """Of what it reads besides its arguments, as that is now."""
+        """Returns a checksum of all that the function reads besides its arguments."""
         return self._globals() ^ self._answers
 
     def check(self, expected: int | None, run: Call | None = None) -> None:
-        """That a derivative sees what its call saw. Unknown functions answer only in its `run`."""
+        """Refuses a derivative whose stamp is not its call's. `run` has its unknown calls."""
         answers = stamp_of_answers(run) if run else self._answers
         if expected is not None and expected != self._globals() ^ answers:
             raise UnsupportedError(
@@ -61,7 +61,7 @@ class Traits:
             )
 
     def refuse_if_stateful(self, library: str) -> None:
-        """For a derivative that follows a plain run, and so would see what that left behind."""
+        """Refuses a function with state, whose derivative would see what the plain run left."""
         self.refuse_if_random(library)
         if self.changes_globals:
             raise UnsupportedError(

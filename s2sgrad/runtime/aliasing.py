@@ -1,4 +1,4 @@
-"""Refuses a call whose arguments share memory in a way that its code takes them not to."""
+"""Refuses a call whose arguments alias in a way that the compiled code rules out."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -47,7 +47,7 @@ def refuse_overlaps(program: Program, given: Sequence[Any], *, writes_back: bool
 
 
 def _overlaps_itself(array: Any) -> bool:
-    """Each axis has to step over all that the axes with shorter steps reach."""
+    """Elements are distinct if each stride clears the extent of all the shorter strides."""
     reach = array.itemsize
     for step, size in sorted(zip(map(abs, array.strides), array.shape, strict=True)):
         if size > 1 and step < reach and array.size:

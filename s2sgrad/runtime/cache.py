@@ -1,4 +1,4 @@
-"""What a later process needs to call a function without differentiating or compiling it.
+"""Caches programs and their source on disk, so that a later process need not differentiate.
 
 That process still translates the user's function, so nothing stale can be found: the key is the
 translation itself. The user's own objects are stored as their places in it and in the arguments.
@@ -83,7 +83,7 @@ class Cache:
             raise _NotStorableError
         return self._places[id(obj)]
 
-    # The program, less the bodies of its functions
+    # The program, without the bodies of its functions
 
     def save_program(self, program: Program) -> None:
         uses, backward = program.uses, program.backward
@@ -133,7 +133,7 @@ class Cache:
         keys = [self._objects[key[0]] if isinstance(key, list) else key for key in entry["keys"]]
         return assemble(self._objects[entry["kind"]], keys, map(self._decoded, entry["items"]))
 
-    # Its source, for each way of lowering it
+    # The program's source, for each way of lowering it
 
     def save_module(self, variant: object, module: Module) -> None:
         try:

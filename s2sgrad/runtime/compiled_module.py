@@ -1,4 +1,4 @@
-"""The source for one way of lowering a program, and the calls that run it."""
+"""Loads the emitted source of one specialisation, compiles it and calls it."""
 
 import functools
 import threading
@@ -25,7 +25,7 @@ _ABOUT_TAPES = (
 
 
 class CompiledModule:
-    """Nothing is compiled before it is called. A call gives what its `Interface` says."""
+    """Compiles each entry point on first use. A call returns what its `Interface` describes."""
 
     def __init__(
         self,
@@ -41,7 +41,7 @@ class CompiledModule:
         self._lock = threading.Lock()
 
     def entry(self, which: int, **changes: Any) -> Any:
-        """`changes` are to its interface."""
+        """Returns that entry point, compiled with these `changes` to its interface."""
         interface = self.interfaces[which]
         key = which, *changes.items()
         if key not in self._entries:
@@ -58,7 +58,7 @@ class CompiledModule:
             raise self.translated(error) from error.__cause__
 
     def translated(self, error: Exception) -> BaseException:
-        """The exception that the user's code would have raised."""
+        """Returns the exception that the user's code would have raised in plain Python."""
         message = error.args[0] if error.args and isinstance(error.args[0], str) else ""
         failure = self.module.failures.get(message)
         if isinstance(error, MemoryError) and failure is None:
@@ -78,7 +78,7 @@ class CompiledModule:
         return compiled(lambda: self._namespace[name], interface, origin)
 
     def _on_device(self, host: HostFunction, interface: Interface) -> Callable[..., Any]:
-        """Its kernels test the results themselves. A scalar that one makes is a `Scalar`."""
+        """Wraps CUDA host code, whose kernels test for NaN. A device scalar is a `Scalar`."""
         settings, kinds = Settings(self.cache, self.memory), interface.results
 
         def call(*arguments: Any, device: Device | None = None) -> Any:

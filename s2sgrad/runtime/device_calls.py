@@ -1,4 +1,4 @@
-"""A call on the `cuda` target."""
+"""Calls a program on the `cuda` target."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -30,7 +30,7 @@ from s2sgrad.signature.specs import SMALL_AXIS
 
 
 class DeviceExecutable(Executable):
-    """No kernel writes to an argument, so any call can run again."""
+    """Runs on a GPU. No kernel writes to an argument, so any call can run again."""
 
     def _outputs(self, call: Call, given: Sequence[Any], plan: Plan) -> list[Any]:
         program, transfer = self.program, Transfer(given)
@@ -52,7 +52,7 @@ class DeviceExecutable(Executable):
         return False
 
     def _tree_for(self, call: Call) -> Any:
-        """Views are taken by NumPy, so results on the device are arrays of their own."""
+        """Chooses the tree of the result. Only NumPy takes views, so a GPU's results are copies."""
         changes = self.program.changes
         is_kept = changes is not None and (changes.objects or not call.is_on_device)
         return changes.result if changes and is_kept else self.program.result
@@ -61,7 +61,7 @@ class DeviceExecutable(Executable):
         return decoder(self._tree_for(call))(call, outputs)
 
     def direct_entry(self, examples: Sequence[Any]) -> Callable[..., Any]:
-        """For a fast path. Like machine code, it declines arrays that are unlike the examples."""
+        """Returns a fast path's entry point. It declines arrays that are unlike the examples."""
         program, transfer = self.program, Transfer(list(map(described, examples)))
         device, run = transfer.device, self.kernels.variant().entry(0)
         staying = set(_bare_outputs(program.result))
@@ -90,7 +90,7 @@ class DeviceExecutable(Executable):
             return transfer.delivered(outputs, set(_bare_outputs(self.program.backward.result)))
 
     def _check_memory(self, given: Sequence[Any]) -> None:
-        """On stand-ins that have the addresses of the device's arrays, and are never read."""
+        """Tests for overlaps on host stand-ins, which have only the GPU arrays' addresses."""
         uses = self.program.uses
         if uses.written or uses.row_major:
             transfer = Transfer(given)
@@ -100,7 +100,7 @@ class DeviceExecutable(Executable):
 
 
 def run_on_the_host(executable: Executable, call: Call, given: Sequence[Any], plan: Plan) -> Any:
-    """Arrays that are on the device are copied here, and the written ones back."""
+    """Runs on host copies of the GPU arrays, and writes the changed ones back."""
     written = [k for k, each in enumerate(given) if isinstance(each, DeviceArray)]
     copies = [np.array(on_the_host(x)) if k in written else x for k, x in enumerate(given)]
     before = {k: copies[k].copy() for k in written}
@@ -114,7 +114,7 @@ def run_on_the_host(executable: Executable, call: Call, given: Sequence[Any], pl
 
 
 def _importer(transfer: Transfer, example: Any, parameter: Value) -> Callable[[Any], Any]:
-    """Gives what brings an argument to the device, or else None if it needs other code."""
+    """Returns a function that puts an argument on the GPU, or gives None if it needs other code."""
     device, dtype = transfer.device, parameter.dtype
     if not parameter.rank:
         if dtype != INT:
@@ -141,7 +141,7 @@ def _importer(transfer: Transfer, example: Any, parameter: Value) -> Callable[[A
 
 
 def _bare_outputs(tree: Any) -> Iterator[int]:
-    """Not those that Python has to compute with, as for a report or a list."""
+    """Yields the outputs that reach the caller untouched, and so may stay on the GPU."""
     if isinstance(tree, Output):
         yield from [] if tree.weak else [tree.position]
     elif isinstance(tree, Shared):

@@ -28,11 +28,11 @@ from s2sgrad.signature.specs import Spec, held_constant, spec_of
 
 # After this many, code is compiled for arrays of any size, so that compiling comes to an end.
 MOST_SPECIALIZATIONS = 8
-# For one signature: each depends on other globals, and the least recently made is dropped.
+# Per signature, for different values of the globals. The oldest is dropped.
 MOST_EXECUTABLES = 32
-# The least recently made is dropped. Each function that comes back after that makes room for one.
+# Of those that hold functions. The oldest is dropped, and the limit grows if it is needed again.
 MOST_SIGNATURES = 32
-# An outer integer that has had this many values is a counter, and is no longer compiled in.
+# An outer integer that has had this many values is a counter, and becomes a run-time input.
 MOST_VALUES = 3
 
 Arguments = dict[int | str, Any]
@@ -65,7 +65,7 @@ class Dispatcher:
         self.latest: Executable | None = None
 
     def run(self, call: Call, arguments: Arguments, target: str) -> tuple[Any, Executable]:
-        """The result, and the code that was found for the call. `arguments` are encoded."""
+        """Returns the result, and the code that was found for it. `arguments` are encoded."""
         run = _Run(self, call, arguments, target)
         try:
             return with_retries(run, run.retranslate), run.executable
@@ -89,7 +89,7 @@ class Dispatcher:
     def find(
         self, call: Call, arguments: Arguments, target: str, *, keeps_order: bool = False
     ) -> tuple[Executable, list[Any]]:
-        """The executable, and the numbers and arrays to call it with."""
+        """Finds or compiles the executable. Also returns the numbers and arrays to pass it."""
         found = self._lookup(_key(arguments, _Mode(target, True, keeps_order)), call)
         if found is None:
             with self._lock:
@@ -100,7 +100,7 @@ class Dispatcher:
         return executable, call.given + captured
 
     def learn(self, executable: Executable, error: Retry) -> None:
-        """Drop code that a call has shown to take too much for granted."""
+        """Drops code whose assumption a call has broken, and updates the profile."""
         with self._lock:
             if isinstance(error, NewFormError):
                 self._profile.results[error.site] = error.learned
@@ -119,7 +119,7 @@ class Dispatcher:
         into: Any,
         origin: Any,
     ) -> FastPath:
-        """Writing one takes a while, so that waits for a second call of the same code."""
+        """Returns a fast path from the second call of the same code on: it is slow to write."""
         libraries = tuple(each.library for each in call.given if isinstance(each, DeviceArray))
         key = executable.kernels.variant(), count, into and outline(into, type), libraries
         is_first = key not in self._fast_paths
@@ -234,7 +234,7 @@ class _Run:
 
 
 def _functions(specs: Arguments) -> list[Any]:
-    """Those that are told apart by identity, and may hold data."""
+    """Returns the callable arguments that can be weakly referenced. They may keep data alive."""
     objs = (getattr(each, "__func__", each) for each in leaves(specs) if callable(each))
     return [x for x in objs if type(x).__weakrefoffset__ and type(x).__hash__ is not None]
 

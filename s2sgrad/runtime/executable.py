@@ -1,4 +1,4 @@
-"""A compiled program, called with Python's values."""
+"""Calls a compiled program with Python's values, and applies its writes."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -64,7 +64,7 @@ class Executable:
             backward.run = self._pull_back
 
     def _as_run(self) -> list[Function]:
-        """Without the outputs that only a derivative or frozen code would use."""
+        """Returns the functions to lower, without the outputs that only other callers use."""
         program, needs = self.in_full(), self.kernels.needs
         changes, copier = program.changes, Rewriter()
         if not (changes and changes.is_other) or needs.is_frozen or needs.target == "cuda":
@@ -97,7 +97,7 @@ class Executable:
         )
 
     def __call__(self, call: Call, given: Sequence[Any], plan: Plan) -> Any:
-        """`given`: the numbers and arrays among the arguments, then the captured ones."""
+        """`given` has the numbers and arrays in the arguments, and then the captured ones."""
         executable = self
         for _ in range(plan.snapshots):
             executable = executable.with_snapshots()
@@ -176,7 +176,7 @@ class Executable:
 
 
 def is_users_error(error: BaseException) -> bool:
-    """Whether plain Python would have raised it too."""
+    """Whether plain Python would have raised `error` too."""
     return not isinstance(error, S2SGradError | Retry | KeyboardInterrupt | MemoryError)
 
 

@@ -18,7 +18,7 @@ from s2sgrad.primitives.layout import grow
 def explanation(
     functions: Sequence[Function], arguments: Sequence[Any], target: str
 ) -> tuple[str, int]:
-    """The text, and the bytes stored, for a call of the first function with these arguments."""
+    """Returns the text and the bytes stored, for a call of the first function."""
     reader = _Reader(Example(functions[0], arguments, checked=True))
     for function in functions:
         reader.read(function)

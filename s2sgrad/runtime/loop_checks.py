@@ -1,4 +1,4 @@
-"""With S2SGRAD_CHECK_LOOPS set, each variant first runs as Python, and logs its accesses."""
+"""With S2SGRAD_CHECK_LOOPS set, tests proofs of independence by logging what loops access."""
 
 import contextlib
 import os
@@ -23,7 +23,7 @@ def passes_to_check() -> int:
 
 
 def loop_checker(arguments: Sequence[Any]) -> Callable[[Function], None]:
-    """What lowering is to show its loops to. It raises `InternalError` for a false proof."""
+    """Returns the hook `Tuning.show_loops`, which raises `InternalError` for a false proof."""
 
     def check(function: Function) -> None:
         # The user's own calls to Python must not be made a second time.

@@ -1,4 +1,4 @@
-"""How the caller's arrays reach compiled code, and how its writes reach them."""
+"""Passes the caller's arrays to compiled code, and copies the code's writes back."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -32,13 +32,13 @@ def is_touched_sparsely(array: Any, touches: float) -> bool:
 
 
 def has_strides(array: Any, dtype: np.dtype[Any]) -> bool:
-    """Whether only its layout keeps it from being plain."""
+    """Whether `array` differs from a plain one only in its strides."""
     is_regular = array.flags.aligned and not any(x % array.itemsize for x in array.strides)
     return bool(is_regular and array.dtype == dtype and not array.flags.c_contiguous)
 
 
 def write_changes(target: Any, final: Any, before: Any) -> None:
-    """Just the elements that differ from `before`: another thread may have written the others."""
+    """Writes only the elements that differ from `before`: another thread may own the others."""
     bits = f"u{final.itemsize}"
     is_changed = np.asarray(final).view(bits) != before.view(bits)
     if is_changed.any():
@@ -48,7 +48,7 @@ def write_changes(target: Any, final: Any, before: Any) -> None:
 class PassedArguments:
     """The arguments of one run.
 
-    A written array is lent itself if the code cannot fail once it has begun to write, or if it
+    A written array is passed itself if the code cannot fail once it has begun to write, or if it
     `keeps_order`. Otherwise the code works on a copy, whose changes are written back at the end.
     """
 
@@ -89,11 +89,11 @@ class PassedArguments:
         return is_safe and fits and array.flags.writeable and array.size > MOST_UNPACKED
 
     def _is_unsure(self, k: int) -> bool:
-        """Whether its memory may hold some other array for a while."""
+        """Whether the memory of argument `k` may hold some other array during the run."""
         return k in self._use.moved or k in self.uses.overwritten
 
     def finish(self, outputs: list[Any]) -> None:
-        """The last outputs are the final contents of the written arrays."""
+        """Writes back the last outputs, which are the final contents of the written arrays."""
         first, in_place = len(outputs) - len(self.uses.written), self.uses.in_place
         homes = dict(enumerate(self.uses.written, first))
         for position, output in enumerate(outputs):
@@ -111,7 +111,7 @@ class PassedArguments:
                 self.given[k][...] = outputs[position]
 
     def keep(self, contents: dict[int, Any]) -> None:
-        """After a run that was cut short, when these were the `contents` of some arrays."""
+        """Writes back what a failed run had done. `contents` has some arrays as they then were."""
         sure = {k: self._arrays[k] for k in self._before if not self._is_unsure(k)}
         contents = {k: x for k, x in contents.items() if k not in self._use.strided}
         for k, final in (sure | contents).items():
@@ -121,7 +121,7 @@ class PassedArguments:
 
 
 def _span(array: Any) -> tuple[Any, list[int]]:
-    """All the memory between its elements, and what `address_by_strides` needs to find them."""
+    """Returns the memory that `array` spans, and its layout as `address_by_strides` takes it."""
     steps = [each // array.itemsize for each in array.strides]
     reaches = [(size - 1) * step for size, step in zip(array.shape, steps, strict=True)]
     lowest = np.asarray(array)[tuple(slice(None, None, -1 if x < 0 else 1) for x in steps)]

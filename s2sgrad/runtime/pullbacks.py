@@ -1,4 +1,4 @@
-"""What a pullback needs of its call, where Python runs a part of a rule."""
+"""Keeps what a pullback needs of its call when a custom rule runs in Python."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -18,7 +18,7 @@ def keep_for_later(
     values: Sequence[Any],
     run_again: Callable[[Call, NewFormError], Any],
 ) -> None:
-    """Such a rule reads its globals when it runs, and its first result makes the call run again."""
+    """Such a rule reads globals late, so they are checked. Its first result forces a rerun."""
     captures = executable.program.captures
 
     def outer() -> Any:

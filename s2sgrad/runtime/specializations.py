@@ -1,4 +1,4 @@
-"""IR functions as something that Python can call."""
+"""Lowers and emits a program once for each kind of call, and runs the right version."""
 
 import os
 import threading
@@ -59,6 +59,8 @@ class Needs:
 
 @dataclass(frozen=True)
 class Level:
+    """What one specialisation assumes of its calls."""
+
     is_large: bool = False
     guesses_sizes: bool = True
     # On a device, which loops get the threads depends on how long each is.
@@ -69,7 +71,7 @@ class Level:
 
 
 class Specializations:
-    """A program's functions, lowered as the calls so far require. That only ever goes one way.
+    """A program's functions, lowered as the calls so far require. No call undoes an upgrade.
 
     Small calls get plain loops, and the first large one brings threads and the like. Those take the
     slices and broadcasts of that call for granted, until another call differs.
@@ -95,11 +97,11 @@ class Specializations:
     def variant(
         self, arguments: Sequence[Any] | None = None, guarded: bool = False
     ) -> CompiledModule:
-        """For a call of the first function with these arguments; without, for the latest call."""
+        """Returns the code for such a call of the first function, or else for the latest call."""
         return self.variant_at(self.reach(arguments), guarded, arguments)
 
     def reach(self, arguments: Sequence[Any] | None) -> Level:
-        """The level once there has been a call with these."""
+        """Raises the level as far as a call with these arguments needs, and returns it."""
         parameters = self.signatures[0].parameters
         if not self._level.is_large and any(map(_is_large, arguments or (), parameters)):
             self._level = Level(is_large=True)
@@ -122,7 +124,7 @@ class Specializations:
         return OVER_BUDGET in self.variant(arguments).module.failures.values()
 
     def lowered(self, arguments: Sequence[Any]) -> list[Function]:
-        """As they run for such arguments."""
+        """Returns the functions as they are lowered for such arguments."""
         tuning = self._tuning(self.reach(arguments))
         example = arguments if self._level.guesses_sizes else None
         tuning = replace(tuning, example=example, typical=arguments)
@@ -158,7 +160,7 @@ class Specializations:
         return list(outputs)
 
     def _strided(self, arguments: Sequence[Any], use: MemoryUse) -> tuple[int, ...]:
-        """The arrays in other layouts that are not worth a copy."""
+        """Returns the strided arrays of which so little is read that a copy would not pay."""
         pairs = zip(arguments, self.signatures[0].parameters, strict=True)
         return tuple(
             k
@@ -267,7 +269,7 @@ class Specializations:
             if needs.target == "cuda":
                 module = write_device_module(lowered)
             else:
-                # It would remove guards, and the tests that frozen code makes of its results.
+                # `fastmath` would remove guards, and frozen code's tests of its results.
                 fastmath = needs.options.fastmath and not (guarded or needs.is_frozen)
                 module = write_module(lowered, needs.target, fastmath=fastmath)
         except SyntaxError as error:
@@ -297,7 +299,7 @@ def _magnitudes(arguments: Sequence[Any], parameters: Sequence[Value]) -> tuple[
 
 
 def magnitude(size: int) -> int:
-    """In powers of 16. All below 256 are alike."""
+    """Returns the floor of the logarithm to base 16, and at least 1."""
     return max(int(size).bit_length() - 1, 4) // 4
 
 
@@ -309,7 +311,7 @@ def _has_long_loop(function: Function) -> bool:
 def auxiliary(
     function: Function, target: str, options: Options
 ) -> Callable[[list[Any]], list[Any]]:
-    """A function that the compiler made for itself."""
+    """Makes an IR function that the compiler built for its own use callable from Python."""
     function = function if target == "numpy" else optimize(function, whole_arrays=False)
     kernels = Specializations(
         [function], lambda: [function], Needs(target, options, starts_guarded=True)

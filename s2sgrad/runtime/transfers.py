@@ -1,4 +1,4 @@
-"""Arrays go to the device for a call, and results to where those came from."""
+"""Moves a call's arrays to the GPU, and its results to where the arguments came from."""
 
 from collections.abc import Collection, Sequence
 from typing import Any
@@ -24,7 +24,7 @@ class Transfer:
         self.device: Device = current_device()
 
     def passed(self, parameters: Sequence[Any], given: Sequence[Any]) -> list[Any]:
-        """Each as the `dtype` of its parameter."""
+        """Puts each array on the GPU, in the dtype of its parameter."""
         return [self.one(x, like.dtype) for x, like in zip(given, parameters, strict=True)]
 
     def one(self, argument: Any, dtype: Any) -> Any:
@@ -40,7 +40,7 @@ class Transfer:
         return np.asarray(_Addresses(self.device.adopt(argument.original)))
 
     def snapshot(self, argument: Any) -> Any:
-        """An array on the host as it is now, to tell later what the call has changed."""
+        """Copies a host array, to tell later what the call has changed."""
         if isinstance(argument, DeviceArray):
             return argument
         return np.array(argument, argument.dtype.newbyteorder("="), order="C")
@@ -64,7 +64,7 @@ class Transfer:
             self.device.wait()
 
     def delivered(self, outputs: list[Any], staying: Collection[int]) -> list[Any]:
-        """Those `staying` go where the arguments came from, and the others to the host."""
+        """Sends the outputs in `staying` to the arguments' library, and the others to the host."""
         device, library = self.device, self.library
         for k, output in enumerate(outputs):
             stays = k in staying and library != "numpy"

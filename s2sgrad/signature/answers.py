@@ -1,4 +1,4 @@
-"""What unknown functions have returned. The code after such a call is compiled for those kinds."""
+"""Profiles the results of untranslated functions. Code after such a call is specialised on them."""
 
 import inspect
 import sys
@@ -24,11 +24,11 @@ MOST_FORMS = 16
 
 @dataclass(frozen=True)
 class Form:
-    """A kind of result: a tree with an `Output` for each number and array, or an exception."""
+    """The type of a result: a tree with an `Output` for each number and array, or an exception."""
 
     tree: Any
     dtypes: tuple[DType, ...] = ()
-    shapes: tuple[tuple[int, ...], ...] = ()  # Those of one example, as are the `integers`.
+    shapes: tuple[tuple[int, ...], ...] = ()  # From the first result seen, as are the `integers`.
     integers: tuple[Any, ...] = ()
     raised: type[BaseException] | None = None
     keeps_arguments: bool = False
@@ -41,13 +41,13 @@ class Form:
         return tree, self.dtypes, ranks, self.raised, self.keeps_arguments, self.is_shared
 
     def detail(self, position: int, axis: int | None) -> Any:
-        """What can be compiled in: an integer, or the size of an axis."""
+        """Returns what can be compiled in: an integer output, or the size of one of its axes."""
         return self.integers[position] if axis is None else self.shapes[position][axis]
 
 
 @dataclass(frozen=True)
 class Answer:
-    """The outcome of one call."""
+    """What one call of an untranslated function returned."""
 
     form: Form
     values: list[Any] = field(default_factory=list)  # For the outputs in the form.
@@ -79,7 +79,7 @@ def _answer(form: Form, values: list[Any]) -> Answer:
 
 
 def without_constants(call: Call, answer: Answer) -> Answer:
-    """With strings and their like left in Python, where they need not be compiled in."""
+    """Turns the strings and other constants in an answer into handles, so none is compiled in."""
     values = list(answer.values)
 
     def held(part: Any) -> Any:
@@ -104,7 +104,7 @@ def _stays_in_python(leaf: Any) -> bool:
 
 
 def _is_named(function: Any) -> bool:
-    """Whether it is the function of that name in its module, and so is not made anew each time."""
+    """Whether `function` is a global of its module, and so is not made anew by each call."""
     module = np if isinstance(function, np.ufunc) else inspect.getmodule(function)
     is_function = isinstance(function, np.ufunc) or inspect.isroutine(function)
     return is_function and getattr(module, getattr(function, "__name__", ""), None) is function
@@ -128,7 +128,7 @@ def _is_shared(holder: Any) -> bool:
 
 @dataclass(frozen=True)
 class Learned:
-    """About one call site."""
+    """The forms that one call site has returned, and how often they have changed."""
 
     forms: tuple[Form, ...] = ()
     changes: int = 0
@@ -138,7 +138,7 @@ class Learned:
         return self.changes > MOST_CHANGES
 
     def with_form(self, form: Form, current: set[int], *, may_gather: bool) -> "Learned":
-        """`current`: the ids of the forms that the running call has met."""
+        """Adds a form. It keeps those that this call has met, whose ids are in `current`."""
         if self.changes == MOST_CHANGES:
             return Learned((), self.changes + 1)
         is_full = len(self.forms) == MOST_FORMS

@@ -1,4 +1,4 @@
-"""Python's values as trees of real numbers and arrays, on the way in, and back on the way out."""
+"""Encodes the arguments of a call as trees of real numbers and arrays. `decoding` undoes it."""
 
 import copy
 import functools
@@ -27,20 +27,20 @@ class Cycle:
 
 
 class Call:
-    """One call from Python."""
+    """The state of one call from Python: its arguments, and the objects that it has met."""
 
     def __init__(self, arguments: Any) -> None:
         self.arguments = arguments
-        self.given: list[Any] = []  # The numbers and arrays among them, once encoded.
+        self.given: list[Any] = []  # The numbers and arrays in the encoded arguments.
         self.objects: list[Any] = []  # What each `Stream` and `Opaque` stands for.
-        self.containers: list[Any] = []  # Those among the arguments that can be changed.
-        self.functions: list[Any] = []  # Those that such containers hold.
-        self.open_files: list[Any] = []  # Those of `with` statements, to close if it is cut short.
+        self.containers: list[Any] = []  # The mutable containers in the arguments.
+        self.functions: list[Any] = []  # The callables inside containers in the arguments.
+        self.open_files: list[Any] = []  # Opened by `with`, and closed if the call raises.
         self.is_on_device = False  # Whether any argument is.
-        self.outcomes: dict[Hashable, Any] = {}  # Of what has to be worked out only once.
+        self.outcomes: dict[Hashable, Any] = {}  # Memoised results. See `once`.
 
     def resumed(self) -> "Call":
-        """A copy for more work, which several threads may each do."""
+        """Returns a copy for one run of a pullback, since several threads may run that at once."""
         other = copy.copy(self)
         other.outcomes, other.objects = dict(self.outcomes), list(self.objects)
         return other
@@ -73,7 +73,7 @@ class Call:
         return tree if is_compiled_in else Opaque(type(tree), self.place_of(tree))
 
     def referred_to(self) -> set[int]:
-        """The ids of what those functions are bound to, as after `self.step = self.euler`."""
+        """Returns the ids of all that `functions` are bound to, as by `self.step = self.euler`."""
         found, pending = set(), list(self.functions)
         while pending:
             if id(obj := pending.pop()) not in found:
@@ -115,7 +115,7 @@ def bound_to(obj: Any) -> list[Any]:
 
 
 def once(key: Hashable, find: Callable[..., Any]) -> Callable[..., Any]:
-    """`find`, which takes a call first, with one outcome for each call."""
+    """Memoises `find(call, ...)` under `key`, for the duration of each call."""
 
     def find_once(call: Call, *arguments: Any) -> Any:
         if key not in call.outcomes:
@@ -131,6 +131,8 @@ GETTER_ERRORS = (LookupError, AttributeError, ValueError, TypeError)
 
 
 def fingerprint(tree: Any) -> Any:
+    """Returns the structure and the bytes of `tree`, to tell later whether it has changed."""
+
     def describe(leaf: Any) -> Any:
         if isinstance(leaf, np.ndarray | np.number | float | int | complex | str):
             return np.asarray(leaf).tobytes()

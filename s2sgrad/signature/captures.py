@@ -1,4 +1,4 @@
-"""What a translated function needs from outside, and the test that its code still applies."""
+"""Lists the globals and closure variables that a translation reads, with guards on them."""
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
@@ -26,7 +26,7 @@ class Watched:
 
 @dataclass
 class Captures:
-    """What a function needs from outside, besides its arguments. It is fetched for every call."""
+    """A function's inputs besides its arguments, fetched for every call, and its effects."""
 
     inputs: list[tuple[Getter, Spec]] = field(default_factory=list)  # Passed after the arguments.
     guards: dict[Hashable, tuple[Getter, Any]] = field(default_factory=dict)  # Compiled in.
@@ -49,7 +49,7 @@ class Captures:
     watched: list[Watched] = field(default_factory=list)  # By the sites of their taps.
 
     def current(self, call: Call) -> list[Any] | None:
-        """The inputs as they are now; None if the compiled code no longer applies."""
+        """Fetches the inputs. Returns None if a guard fails, so that the code does not apply."""
         try:
             for getter, expected in self.guards.values():
                 if not is_same_static(getter(call), expected):
@@ -75,7 +75,7 @@ class Draw:
         return function(*arguments)
 
     def split(self, call: Call, *values: Any) -> tuple[Any, Callable[[Any], Any]]:
-        """Its generator, and what makes the same draw from that or from another."""
+        """Returns the generator, and a function that makes this draw from any generator."""
         function, arguments = self.prepare(call, *values)
         function, arguments, keywords = (
             arguments if function is applied else (function, arguments, {})

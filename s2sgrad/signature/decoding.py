@@ -18,7 +18,7 @@ Decoder = Callable[[Call, Sequence[Any]], Any]
 
 
 def decoder(tree: Any) -> Decoder:
-    """Makes Python's value from a call and its outputs. `tree` has an `Output` for each."""
+    """Returns a function that builds Python's value, with an output for each `Output` in `tree`."""
     if isinstance(tree, Output):
         position = tree.position
         if tree.is_slope:

@@ -13,7 +13,7 @@ next_age = itertools.count().__next__
 
 
 class Symbolic:
-    """The base of all these. They are leaves to `core.trees`, so none is a dataclass."""
+    """The base of placeholders. They are leaves to `core.trees`, so none is a dataclass."""
 
     description = "a value"
     age: int
@@ -38,7 +38,7 @@ class Output(Symbolic):
 
     def __init__(self, position: int, weak: bool = False, is_slope: bool = False) -> None:
         self.position, self.weak = position, weak
-        self.is_slope = is_slope  # It stands where an integer did. See `integer_slopes`.
+        self.is_slope = is_slope  # It is the derivative by an integer. See `integer_slopes`.
 
 
 class Shared(Symbolic):
@@ -49,7 +49,7 @@ class Shared(Symbolic):
 
 
 class Parameter(Foreign):
-    """For frozen code, which has no call to fetch it from: an array from outside, by position."""
+    """An input array that a result refers to. Frozen code has no call, so it uses `position`."""
 
     def __init__(self, fetch: Getter, position: int) -> None:
         super().__init__(np.ndarray, fetch)
@@ -57,7 +57,7 @@ class Parameter(Foreign):
 
 
 class Argument(Foreign):
-    """The same for a container among the arguments. `copy` has its contents."""
+    """A container among the arguments that a result refers to. Frozen code uses its `copy`."""
 
     def __init__(self, kind: type, fetch: Getter, copy: Any) -> None:
         super().__init__(kind, fetch)

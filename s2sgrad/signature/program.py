@@ -20,20 +20,20 @@ from s2sgrad.signature.placeholders import Output
 
 
 class Later(NamedTuple):
-    """For a pullback whose rules run in Python."""
+    """What a pullback needs if one of its custom rules runs in Python."""
 
-    check: Callable[[], None]  # That what they read is as it was.
-    again: Callable[[NewFormError], "Pullback"]  # The same, compiled for a new form of result.
+    check: Callable[[], None]  # Refuses if an outer value that a rule reads has changed.
+    again: Callable[[NewFormError], "Pullback"]  # Recompiles it for a new form of result.
 
 
 class Backward:
-    """Takes the residuals of a pullback, then a cotangent for each float in `like`."""
+    """The backward sweep of `vjp`. It takes residuals, then a cotangent per float in `like`."""
 
     def __init__(self, function: Function, result: Any, like: Any, dtypes: list[DType]) -> None:
         self.function, self.result, self.like, self.dtypes = function, result, like, dtypes
         self._decode = decoder(result)
         self.run: Callable[[list[Any], Call | None], list[Any]] | None = None  # Once compiled.
-        self.in_full: Callable[[], Function] = lambda: function  # From the cache, it has no body.
+        self.in_full: Callable[[], Function] = lambda: function  # A cached one has no body.
 
     def __call__(self, pullback: "Pullback", cotangent: Any) -> Any:
         assert self.run is not None
@@ -106,9 +106,9 @@ class Changes:
     """What a plain call does to its arguments. A derivative drops it."""
 
     first_output: int  # The outputs for `objects` follow, and last the written arrays.
-    objects: list[tuple[Getter, Any]]  # Each with the tree of an edit: see `core.edits`.
+    objects: list[tuple[Getter, Any]]  # Changed containers, with their edits. See `core.edits`.
     result: Any  # The same result, in which an object from outside is itself and no copy.
-    is_other: bool = False  # Whether that has outputs of its own.
+    is_other: bool = False  # Whether `result` has other outputs than `Program.result`.
 
 
 class Progress(NamedTuple):
@@ -120,7 +120,7 @@ class Progress(NamedTuple):
 
 @dataclass
 class Program:
-    """The parameters are the leaves of the arguments, and then the inputs of `captures`."""
+    """An IR function that takes the leaves of the arguments, then the inputs of `captures`."""
 
     function: Function
     result: Any

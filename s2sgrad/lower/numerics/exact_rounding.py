@@ -2,6 +2,10 @@
 
 Fused, `i * dt - start >= 0` could come out otherwise than in Python, and `sqrt(r**2 - x**2)` be NaN
 at `x == r`. A test could also differ between the two sweeps, which would put a tape out of step.
+
+    t = i * dt              t = i * dt
+    gap = t - start   ->    gap = unfused_add(t, -start)
+    late = gap >= 0         late = gap >= 0
 """
 
 from collections import defaultdict
@@ -38,7 +42,7 @@ _EXACT = (max_, min_, running_sum, scatter, update)
 
 
 def unfuse_before_decisions(function: Function) -> Function:
-    """Works in place. It follows each value back within one pass of its loop."""
+    """Stops fused multiply-adds that feed a decision within one pass of a loop. Works in place."""
     ops = list(function.body.walk())
     compared = _compared(ops)
     cancelling = [x for x in closure(_edges(ops), _factors) if _may_cancel(x)]
@@ -50,7 +54,7 @@ def unfuse_before_decisions(function: Function) -> Function:
 
 
 def keep_exact_for_decisions(function: Function, *, filters: bool) -> Function:
-    """Works in place. What could be Python's very bits stays so, through loops and memory too.
+    """Keeps Python's order of sums that feed a decision, across loops too. Works in place.
 
     With `filters`, a sum stays free where a check can tell that its order made no difference.
     """
@@ -86,7 +90,7 @@ def _is_long_sum(op: Op) -> bool:
 
 
 def _compared(ops: list[Op]) -> list[Value]:
-    """The floats that are compared or rounded, or whose domain ends at 1."""
+    """Returns the floats that are compared or rounded, or whose domain ends at 1."""
     tests = (
         x for x in ops if decides(x) or (x.primitive in WITH_EDGE_AT_ONE and not x.origin.derived)
     )
@@ -127,7 +131,7 @@ def _ingredients(value: Value) -> Iterable[Value]:
 
 
 def _factors(value: Value) -> Iterable[Value]:
-    """What it is zero with, or is a plain sum of."""
+    """Returns the operands whose zeros can make `value` zero. A subtraction ends the search."""
     return () if value.op is None or value.op.primitive is subtract else _ingredients(value)
 
 

@@ -73,7 +73,7 @@ def filter_comparisons(
 
 
 def _brings_a_sign(value: Value, sources: Flows) -> bool:
-    """Whether it may be negative even if no float that it is made of is."""
+    """Whether `value` may be negative even if no float that it is made of is."""
     op = value.op
     if known(value) is not None:
         return not known(value) >= 0

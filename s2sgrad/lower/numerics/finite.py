@@ -1,4 +1,11 @@
-"""Has a derivative that runs with plain products test its own results."""
+"""Makes a derivative with plain products test its own results for NaN and inf.
+
+A failed test makes the call run again with guarded products.
+
+    d_x = a * d_y           d_x = a * d_y
+    return d_x        ->    require(isfinite(d_x))
+                            return d_x
+"""
 
 from functools import partial, reduce
 
@@ -18,7 +25,7 @@ NOT_FINITE = Failure(NotFiniteError, "a result is not finite")
 
 
 def check_finite(function: Function, threads: int) -> Function:
-    """Works in place, on a lowered function."""
+    """Appends a test of each float output to a lowered function. Works in place."""
     for output in filter(lambda each: each.is_float, list(function.outputs)):
         test = (
             insert(function.body, None, all_finite, output, threads=threads)
@@ -30,6 +37,7 @@ def check_finite(function: Function, threads: int) -> Function:
 
 
 def check_finite_on_device(function: Function) -> Function:
+    """Tests all outputs in one loop, which takes one launch."""
     b = Builder()
     parameters = [b.parameter(each.type, each.name) for each in function.parameters]
     outputs = inline(b, function, parameters)
@@ -42,7 +50,6 @@ def check_finite_on_device(function: Function) -> Function:
         b.effect(require, isfinite(element), TRUE, failure=NOT_FINITE)
         return []
 
-    # One loop for all, so that it takes one launch.
     def check_all(k: Value) -> list[Value]:
         for output in flat:
             b.branch(k < element_count(output), partial(check, k, output), list)

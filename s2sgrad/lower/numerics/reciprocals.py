@@ -1,4 +1,11 @@
-"""Takes the divisions in a derivative out of a loop, or off the chain that each pass waits for."""
+"""Finds the divisions in a derivative that are faster as products with a reciprocal.
+
+The reciprocal is hoisted out of the loop, or is off the chain that each pass waits for.
+
+                                    r = 1 / h
+    for i in range(n):        ->    for i in range(n):
+        d_x[i] = d_y[i] / h             d_x[i] = d_y[i] * r
+"""
 
 from collections import defaultdict
 from itertools import product
@@ -12,7 +19,7 @@ from s2sgrad.primitives.arithmetic import unscale
 def worth_inverting(
     ops: list[Op], loop: Op | None = None, chain: set[Value] | None = None
 ) -> set[Op]:
-    """The `unscale` operations that are faster as a product with the divisor's reciprocal.
+    """Returns the `unscale` operations to replace. `remove_markers` replaces them.
 
     A reciprocal that overflows shows in the result, and the guarded code then divides after all.
     In float32 that would be too common.
@@ -31,7 +38,7 @@ def worth_inverting(
 
 
 def _chain(loop: Op) -> set[Value]:
-    """The floats that depend on an earlier pass."""
+    """Returns the floats that depend on an earlier pass of the loop."""
     targets = defaultdict(list)
     for op in loop.blocks[0].walk():
         edges = channel_edges(op) if is_region(op) else product(op.operands, op.results)

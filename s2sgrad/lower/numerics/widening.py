@@ -34,7 +34,7 @@ def widen_sums(function: Function) -> Function:
 
 
 def _long_sums(loop: Op) -> list[tuple[int, list[Op]]]:
-    """The slot and the additions of each. A matrix that products add to keeps its fast products."""
+    """Returns each long sum's slot and additions. A sum of matrix products stays in float32."""
     dependence, found = Dependence(loop), []
     for slot, total in enumerate(carried(loop)):
         steps = dependence.additions(total) if total.dtype == SINGLE else []
@@ -75,7 +75,7 @@ def _adds_many(op: Op) -> bool:
 
 
 def _counts_up(index: Value) -> bool:
-    """Then no element gets a second term. A choice is how a negative index is turned around."""
+    """Whether `index` is a range, so has no repeats. A `select` wraps negative indices around."""
     if (choice := index.made_by(select)) is not None:
         index = choice.operands[2]
     return index.made_by(iota) is not None
@@ -84,9 +84,9 @@ def _counts_up(index: Value) -> bool:
 class _Widener(Rewriter):
     def __init__(self, function: Function) -> None:
         super().__init__()
-        self.sums: dict[Op, list[int]] = {}  # For the outermost loop of each.
+        self.sums: dict[Op, list[int]] = {}  # By loop: the slots of the sums that start there.
         self.steps: set[Op] = set()
-        self.wide: set[Value] = set()  # The channels that they pass through.
+        self.wide: set[Value] = set()  # The channels that the sums pass through.
         once = set(_outside_loops(function.body))
         for loop in (op for op in function.body.walk() if op.primitive in LOOPS):
             for slot, steps in _long_sums(loop):
