@@ -190,7 +190,7 @@ def test_rules_made_inside_differentiated_code_and_mapped():
     assert interpreted(outer).grad(np.arange(6.0), 3.0).tolist() == list(-6 * np.arange(6))
 
 
-def test_it_pickles():
+def test_a_function_with_a_rule_pickles():
     assert pickle.loads(pickle.dumps(interpreted(in_a_loop).grad))(sample(7)) == pytest.approx(
         interpreted(in_a_loop).grad(sample(7))
     )

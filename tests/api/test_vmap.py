@@ -7,8 +7,8 @@ from support.checker import assert_close, check, sample
 import s2sgrad as sg
 
 
-def settle(x, rate=0.5):
-    """Its number of passes depends on the data."""
+def climb(x, rate=0.5):
+    """The number of passes depends on the data."""
     level = x[0]
     while level < 3:
         level = level + rate * abs(np.sin(level * x[1])) + 0.3
@@ -16,8 +16,8 @@ def settle(x, rate=0.5):
 
 
 def test_any_function_and_its_gradient(target):
-    f, rows = sg.differentiate(settle, target=target), sample(7, 3)
-    assert_close(sg.vmap(f)(rows), [settle(x) for x in rows])
+    f, rows = sg.differentiate(climb, target=target), sample(7, 3)
+    assert_close(sg.vmap(f)(rows), [climb(x) for x in rows])
     assert_close(sg.vmap(f.grad)(rows), [f.grad(x) for x in rows])
     assert sg.vmap(f.grad)(rows[:0]).shape == (0, 3)
 
@@ -56,18 +56,18 @@ def test_axes_containers_and_keywords():
 
 
 def test_many_directions_and_nesting():
-    f, x, directions = sg.differentiate(settle, target="numpy"), sample(3), sample(5, 3, seed=1)
+    f, x, directions = sg.differentiate(climb, target="numpy"), sample(3), sample(5, 3, seed=1)
     assert_close(sg.vmap(f.jvp, (None, 0))(x, directions)[1], directions @ f.grad(x))
     grid = sample(5, 6, 3)
-    assert_close(sg.vmap(sg.vmap(f))(grid), [[settle(x) for x in row] for row in grid])
+    assert_close(sg.vmap(sg.vmap(f))(grid), [[climb(x) for x in row] for row in grid])
 
 
 def test_inside_differentiated_code(target):
     def total(rows, rate):
-        return np.sum(sg.vmap(lambda x: settle(x, rate) * x)(rows) ** 2)
+        return np.sum(sg.vmap(lambda x: climb(x, rate) * x)(rows) ** 2)
 
     def looped(rows, rate):
-        return sum(np.sum((settle(x, rate) * x) ** 2) for x in rows)
+        return sum(np.sum((climb(x, rate) * x) ** 2) for x in rows)
 
     ours, wanted = (sg.differentiate(f, wrt=(0, 1), target=target).grad for f in (total, looped))
     assert_close(ours(sample(6, 3), 0.4), wanted(sample(6, 3), 0.4))
@@ -111,9 +111,9 @@ def test_results_whose_shape_only_the_run_can_tell(target):
 )
 def test_bad_arguments(in_axes, arguments, message):
     with pytest.raises(ValueError, match=message):
-        sg.vmap(sg.differentiate(settle, target="numpy"), in_axes)(*arguments)
+        sg.vmap(sg.differentiate(climb, target="numpy"), in_axes)(*arguments)
 
 
 def test_bad_axes():
     with pytest.raises(TypeError, match="in_axes takes"):
-        sg.vmap(settle, "rows")
+        sg.vmap(climb, "rows")

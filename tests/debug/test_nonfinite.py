@@ -106,7 +106,7 @@ X = np.array([-1.0, 0.0, 2.0, 3.0, 4.0])
         steep_power,
     ],
 )
-def test_the_line_that_says_so_is_blamed(function, target):
+def test_the_line_with_the_comment_is_blamed(function, target):
     found = sg.find_nonfinite(sg.differentiate(function, target=target))(X)
     assert found.text.endswith(f"# {found.reaches}: {found.operation}")
     assert found.in_derivative == (found.reaches == "gradient")
@@ -114,7 +114,7 @@ def test_the_line_that_says_so_is_blamed(function, target):
     assert f"line {found.line}" in str(found)
 
 
-def test_what_never_reaches_the_result_is_no_finding(target):
+def test_what_never_reaches_the_result_is_not_blamed(target):
     def harmless(x):
         return np.where(x > 0, np.sqrt(x), 0.0).sum() + nn.softmax(np.where(x > 0, x, -np.inf))[2]
 

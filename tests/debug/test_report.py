@@ -38,7 +38,7 @@ def report():
     return make()
 
 
-def test_it_prints_as_a_table(report):
+def test_a_report_prints_as_a_table(report):
     rows = {line.split()[0]: line.split()[1:] for line in str(report).splitlines()}
     line = model.__code__.co_firstlineno
     assert rows["name"] == ["line", "assignments", "dtype", "shape", "norm", "range", "non-finite"]
@@ -89,7 +89,7 @@ def assert_same(loaded, report):
 
 
 @pytest.mark.parametrize("name", ["report.npz", "no suffix"])
-def test_saving_keeps_all_of_it(report, tmp_path, name):
+def test_saving_keeps_the_whole_report(report, tmp_path, name):
     report.save(tmp_path / name)
     assert [each.name for each in tmp_path.iterdir()] == [name]
     loaded = sg.load_report(tmp_path / name)

@@ -196,10 +196,10 @@ def noisy(x, rng):
 
 
 def test_draws_and_prints_happen_once_even_where_a_gradient_is_infinite(target, capsys):
-    rng, twin = np.random.default_rng(0), np.random.default_rng(0)
+    rng, reference = np.random.default_rng(0), np.random.default_rng(0)
     report = watched(noisy, target, "x|root")(0.0, rng)
-    assert (report["root"], report["x"]) == (twin.standard_normal(), math.inf)
-    assert rng.random() == twin.random()
+    assert (report["root"], report["x"]) == (reference.standard_normal(), math.inf)
+    assert rng.random() == reference.random()
     assert capsys.readouterr().out == "once\n"
 
 

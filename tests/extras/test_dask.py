@@ -100,26 +100,26 @@ def test_shards_take_turns_at_a_generator_that_they_share(client, make):
     def noisy(w, gain):
         return w * gain * rng.random() if w > 0 else w
 
-    rng, twin, gains = make(0), make(0), [1.0, -1.0, 3.0]
+    rng, reference, gains = make(0), make(0), [1.0, -1.0, 3.0]
     total = sg.distributed.sum_over(
         sg.differentiate(noisy, target="numpy"), [(x,) for x in gains], client
     )
     assert total.grad(-1.0) == 3
     sent = dict(total._placement.functions)
     for _ in range(2):
-        assert total.grad(1.0) == sum(x * twin.random() for x in gains)
-    assert rng.random() == twin.random()
+        assert total.grad(1.0) == sum(x * reference.random() for x in gains)
+    assert rng.random() == reference.random()
     assert total._placement.functions == sent
 
 
-def test_and_at_one_of_pythons(client):
-    rng, twin = random.Random(0), random.Random(0)
+def test_shards_take_turns_at_one_of_pythons_generators(client):
+    rng, reference = random.Random(0), random.Random(0)
     function = sg.differentiate(lambda w, x: w * x * rng.random(), target="numpy")
     total = sg.distributed.sum_over(function, [(1.0,), (-1.0,)], client)
-    assert total.grad(1.0) == twin.random() - twin.random()
+    assert total.grad(1.0) == reference.random() - reference.random()
 
 
-def test_and_at_one_among_the_parameters(client):
+def test_shards_take_turns_at_a_generator_among_the_parameters(client):
     function = sg.differentiate(lambda p, x: p["w"] * x * p["rng"].normal(), target="numpy")
     total = sg.distributed.sum_over(function, [(1.0,), (-1.0,)], client)
     p, draws = {"w": 1.0, "rng": np.random.default_rng(0)}, np.random.default_rng(0).normal(size=4)

@@ -118,7 +118,7 @@ def test_a_derivative_never_mixes_the_globals_of_two_moments():
         gradient.sum().backward()
 
 
-def test_nor_does_that_of_a_batch():
+def test_the_derivative_of_a_batch_never_mixes_the_globals_of_two_moments():
     scale, x = np.ones(3), tensor(np.ones((2, 3)))
     layer = sg.interop.to_torch(sg.differentiate(lambda x: np.sum(scale * x**2), target="numpy"))
     first, second = torch.vmap(layer)(x), torch.vmap(layer)(x)

@@ -22,7 +22,7 @@ TABLE = np.arange(3.0)
 
 
 class Recorded(CubicSpline):
-    """It notes where it is evaluated."""
+    """Notes each point at which it is evaluated."""
 
     def __call__(self, x, nu=0):
         POINTS.update(np.ravel(x).tolist())

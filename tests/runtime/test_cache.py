@@ -174,7 +174,7 @@ def test_writers_that_race_die_or_find_the_disk_full(tmp_path, folder, capsys):
     assert [each.name for each in folder.iterdir()] == ["notes.entry"]
 
 
-def test_it_is_bounded_private_and_may_be_read_only(folder, monkeypatch):
+def test_the_cache_is_bounded_private_and_may_be_read_only(folder, monkeypatch):
     monkeypatch.setattr(disk, "MOST_BYTES", 10_000)
     keys = [disk.digest(k) for k in range(30)]
     for k, key in enumerate(keys):
