@@ -1,4 +1,4 @@
-"""The function that a transform builds around the program of its inner derivation."""
+"""Builds a transform's IR function around the program that it transforms."""
 
 import enum
 import numbers
@@ -9,11 +9,19 @@ from typing import Any
 from s2sgrad.api.derivation import Inner, Transform
 from s2sgrad.api.parameters import Arguments
 from s2sgrad.autodiff.integers import moving_outputs
+from s2sgrad.autodiff.overflow import needs_test, tangent_unless_overflowed
 from s2sgrad.core.conforming import without_labels
 from s2sgrad.core.errors import ResultError
 from s2sgrad.core.records import Packed, Sparse, Stream
 from s2sgrad.core.static import is_static
-from s2sgrad.core.trees import assemble, children, leaves, map_leaves, named_leaves, with_leaves
+from s2sgrad.core.trees import (
+    assemble,
+    children,
+    leaves_of,
+    map_instances,
+    named_leaves,
+    with_leaves,
+)
 from s2sgrad.ir.builder import Builder
 from s2sgrad.ir.dataflow import varied
 from s2sgrad.ir.nodes import FLOAT, Function, Value
@@ -25,6 +33,8 @@ from s2sgrad.signature.specs import Spec
 
 
 class Assembly:
+    """The function under construction: its parameters, outputs and tree of results."""
+
     def __init__(self, transform: Transform, specs: Arguments, inner: Inner) -> None:
         self.transform, self.inner, self.specs = transform, inner, specs
         self.b = Builder()
@@ -35,12 +45,13 @@ class Assembly:
             key: self._parameters(transform.parameters.name(key), tree)
             for key, tree in specs.items()
         }
-        own = inner.function.parameters[::-1][len(inner.shadows.parameters) :]
-        names = [each.name for each in own[: len(inner.captures.inputs)]]
-        pairs = zip(inner.captures.inputs, reversed(names), strict=True)
-        self.captured = [spec.parameter(self.b, name) for (_, spec), name in pairs]
+        # The inner function takes the arguments, then the captured values, then the shadows.
+        inputs = inner.captures.inputs
+        first = len(inner.function.parameters) - len(inner.shadows.parameters) - len(inputs)
+        pairs = zip(inputs, inner.function.parameters[first:], strict=False)
+        self.captured = [spec.parameter(self.b, own.name) for (_, spec), own in pairs]
         self.primals = transform.primals(self.given)
-        self.passed = values_in(self.primals) + self.captured
+        self.passed = leaves_of(Value, self.primals) + self.captured
         self.shadows = {
             self.passed[k]: position for k, position in inner.shadows.parameters.items()
         }
@@ -59,19 +70,21 @@ class Assembly:
         )
 
     def moving(self, trees: Any) -> list[Value]:
-        """The values among `trees` that carry derivatives."""
-        values = [each for each in values_in(trees) if each.is_float and each not in self.constant]
+        """Returns the values in `trees` that carry derivatives."""
+        values = [
+            each for each in leaves_of(Value, trees) if each.is_float and each not in self.constant
+        ]
         for position, refusal in self.inner.uses.held_constant.items():
             if self.arguments[position] in values:
                 raise refusal
-        return values + [each for each in values_in(trees) if each in self.shadows]
+        return values + [each for each in leaves_of(Value, trees) if each in self.shadows]
 
     def position(self, value: Value) -> int:
-        """Among the inner function's parameters: its own, or that of its shadow."""
+        """Returns the inner function's parameter for `value`, or for its float shadow."""
         return self.shadows[value] if value in self.shadows else self.arguments.index(value)
 
     def is_unknown(self, value: Value) -> bool:
-        """Whether it is an integer that is used in a way that has no derivative to be found."""
+        """Whether `value` is an integer whose uses give it no derivative that can be found."""
         return self.arguments.index(value) in self.inner.shadows.unknown
 
     def reaches_floats(self, integer: Value) -> bool:
@@ -82,59 +95,56 @@ class Assembly:
         )
 
     def with_shadow(self, output: Output) -> Output:
-        """The output that carries its derivatives."""
+        """Returns the output that carries the derivatives: for an integer, its float shadow."""
         position = self.inner.shadows.outputs.get(output.position)
         return output if position is None else Output(position, output.weak, is_slope=True)
 
     def active(self) -> list[int]:
-        """Their positions among the inner function's parameters, for the `wrt` arguments."""
+        """Returns the inner function's parameters that the derivative is taken by."""
         trees = [self.primals[key] for key in self.transform.keys]
         return list(map(self.position, self.moving(trees)))
 
     def differentiable_result(self, *, may_be_empty: bool = True) -> Any:
-        """The inner program's result, with None for each random generator and sparse matrix."""
+        """Returns the inner result, with None for each random generator and sparse matrix."""
         function, name = self.inner.function, self.transform.inner.name
 
         def kept(tree: Any) -> Any:
             if isinstance(tree, Sparse):
                 moving = varied(function.body, [function.parameters[k] for k in self.active()])
-                if any(function.outputs[x.position] in moving for x in outputs_in(tree)):
+                if any(function.outputs[x.position] in moving for x in leaves_of(Output, tree)):
                     raise ResultError(
                         f"{name} returns a sparse matrix, which cannot be differentiated. "
                         "Return its .data, or its .toarray()."
                     )
-            if isinstance(tree, Sparse | Stream):
-                return None
-            if isinstance(tree, Output):
-                return self.with_shadow(tree)
-            items = children(tree)
-            return tree if items is None else assemble(tree, items, map(kept, items.values()))
+            return self.with_shadow(tree) if isinstance(tree, Output) else None
 
-        result = kept(without_labels(self.inner.result))
-        if not (may_be_empty or outputs_in(result)):
+        result = map_instances(Output | Sparse | Stream, kept, without_labels(self.inner.result))
+        if not (may_be_empty or leaves_of(Output, result)):
             raise ResultError(f"{name} returns no number or array to differentiate")
         return result
 
     def float_outputs(self) -> list[int]:
-        positions = [each.position for each in outputs_in(self.differentiable_result())]
+        positions = [each.position for each in leaves_of(Output, self.differentiable_result())]
         return [k for k in positions if self.inner.function.outputs[k].is_float]
+
+    def unless_overflowed(self, tangents: list[Value], values: list[Value]) -> list[Value]:
+        """The tangents, made NaN wherever their values overflowed. See `autodiff.overflow`."""
+        if not needs_test(self.inner.function, self.b.block):
+            return tangents
+        return list(map(partial(tangent_unless_overflowed, self.b), tangents, values))
 
     def output(self, value: Value, weak: bool = False, is_slope: bool = False) -> Output:
         self.outputs.append(value)
         return Output(len(self.outputs) - 1, weak, is_slope)
 
     def result(self, tree: Any, values: list[Value]) -> Any:
-        """A tree of the inner program's results, filled from `values`."""
-
-        def filled(x: Any) -> Any:
-            return (
-                self.output(values[x.position], x.weak, x.is_slope) if isinstance(x, Output) else x
-            )
-
-        return map_leaves(filled, tree)
+        """Makes an output from `values` for each `Output` in a tree of the inner program."""
+        return map_instances(
+            Output, lambda x: self.output(values[x.position], x.weak, x.is_slope), tree
+        )
 
     def gradient(self, derivatives: list[Value]) -> Any:
-        """The `wrt` arguments, with `derivatives` for what moves and zeros for other numbers."""
+        """Builds the gradient like the `wrt` arguments, with zeros for inactive numbers."""
         found = dict(zip(self.active(), derivatives, strict=True))
 
         def slope(x: Value) -> Output:
@@ -151,7 +161,7 @@ class Assembly:
     def by_arguments(
         self, tree: Any, derivative: Callable[[Value], Any], axis: range = range(0)
     ) -> Any:
-        """`tree` with a derivative for each number, which in a long list runs along `axis`.
+        """Replaces each number in `tree` by its derivative. A long list runs along `axis`.
 
         Settings are carried over. What may hold numbers, but has no derivative, gives None.
         """
@@ -178,18 +188,10 @@ class Assembly:
 
 
 def _is_setting(leaf: Any) -> bool:
-    """Whether nobody could take it for a derivative, as with a string or a function."""
+    """Whether a gradient may repeat `leaf`: nobody takes a string or function for a slope."""
     if isinstance(leaf, Symbolic):
         return not isinstance(leaf, Foreign)
     if isinstance(leaf, Sparse | numbers.Number) and not isinstance(leaf, enum.Enum):
         return False
     is_function = callable(leaf) and (hasattr(leaf, "__name__") or isinstance(leaf, partial))
     return is_function or is_static(leaf)
-
-
-def outputs_in(tree: Any) -> list[Output]:
-    return [leaf for leaf in leaves(tree) if isinstance(leaf, Output)]
-
-
-def values_in(tree: Any) -> list[Value]:
-    return [leaf for leaf in leaves(tree) if isinstance(leaf, Value)]

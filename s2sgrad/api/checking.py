@@ -1,4 +1,4 @@
-"""`check_grads`: forward mode against reverse mode against finite differences."""
+"""`check_grads` compares forward mode, reverse mode and finite differences."""
 
 import copy
 from collections.abc import Callable, Sequence
@@ -13,7 +13,7 @@ from s2sgrad.api.function import Function, as_function
 from s2sgrad.api.parameters import Arguments
 from s2sgrad.api.transforms import jacobian
 from s2sgrad.core.conforming import float_leaves, is_float, matched
-from s2sgrad.core.trees import leaves, map_leaves, with_leaves
+from s2sgrad.core.trees import leaves, map_instances, map_leaves, with_leaves
 
 # A large step suffers from curvature and kinks, a small one from rounding: one has to agree.
 _STEPS = (1e-4, 1e-6, 1e-3, 1e-8)
@@ -86,7 +86,7 @@ def _compare(
 
 def _call(f: Function, arguments: Arguments) -> Any:
     changeable = np.ndarray | np.random.Generator | np.random.RandomState
-    fresh = map_leaves(lambda x: copy.deepcopy(x) if isinstance(x, changeable) else x, arguments)
+    fresh = map_instances(changeable, copy.deepcopy, arguments)
     positional = [fresh.pop(key) for key in sorted(key for key in fresh if isinstance(key, int))]
     return f(*positional, **fresh)
 
@@ -104,7 +104,7 @@ def _random_like(tree: Any, random: np.random.Generator) -> Any:
 
 
 def _moved(tree: Any, direction: Any, step: float) -> Any:
-    """In float64, where a small step is not lost to rounding."""
+    """Returns `tree + step * direction` in float64, where a small step is not lost to rounding."""
     pairs = zip(leaves(tree), leaves(direction), strict=True)
     return with_leaves(tree, [x + np.float64(step) * dx if is_float(x) else x for x, dx in pairs])
 

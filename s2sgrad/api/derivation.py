@@ -14,7 +14,7 @@ from s2sgrad.core.errors import Location, UnsupportedError
 from s2sgrad.core.options import Wrt
 from s2sgrad.core.pandas_values import is_labelled_class, is_table_class, parts_of, values_of
 from s2sgrad.core.records import Labels, Opaque, Packed, Sparse, Stream, Table
-from s2sgrad.core.trees import assemble, children, leaves
+from s2sgrad.core.trees import children, leaves, leaves_of, map_instances
 from s2sgrad.frontend.calling.inner_derivatives import Tracer
 from s2sgrad.frontend.calling.jitted import is_jitted
 from s2sgrad.frontend.python_calls.draws import draw_ahead
@@ -48,11 +48,7 @@ class ValueAdapter(Conformer):
 
     def with_tables(self, tree: Any) -> Any:
         # Most calls hold no opaque object, and need no further walk.
-        if not self.call.objects or isinstance(tree, Table):
-            return tree
-        if (items := children(tree)) is None:
-            return self._as_table(tree)
-        return assemble(tree, items, map(self.with_tables, items.values()))
+        return map_instances(Opaque | Table, self._as_table, tree) if self.call.objects else tree
 
     def _as_table(self, obj: Any) -> Any:
         if not (isinstance(obj, Opaque) and is_table_class(obj.kind)):
@@ -122,7 +118,7 @@ class Derivation:
         return arguments
 
     def call_with(self, arguments: Arguments) -> tuple[Call, Arguments]:
-        """A call from Python, and its arguments as trees of real numbers and arrays."""
+        """Starts a call from Python, and encodes its arguments as trees of numbers and arrays."""
         call = Call(arguments)
         encoded = {key: call.encoded(each) for key, each in arguments.items()}
         prepared = self.prepare(encoded, ValueAdapter(call))
@@ -133,15 +129,15 @@ class Derivation:
         raise NotImplementedError
 
     def translate(self, specs: Arguments, settings: Settings) -> Program:
-        """The user's function, as this derivation takes it."""
+        """Translates the user's function, with the arguments that this derivation gives it."""
         raise NotImplementedError
 
     def own_keys(self, option: Wrt) -> tuple[Key, ...]:
-        """Where it takes the parameters that an option of the user's function names."""
+        """Maps the parameters that an option of the user's function names to this one's keys."""
         return self.parameters.keys(option)
 
     def recipe(self) -> list[Any]:
-        """The transforms between that function and this derivation, with their settings."""
+        """Lists the transforms of the user's function, with their settings, for the cache."""
         return []
 
     def program(
@@ -156,7 +152,7 @@ class Derivation:
 
 
 class Plain(Derivation):
-    """A method takes its instance last and by keyword, so that positions skip it."""
+    """The user's function. A method takes its instance by keyword, so that positions skip it."""
 
     def __init__(self, function: Any, *, is_method: bool = False) -> None:
         self.function, self.is_method = function, is_method
@@ -168,7 +164,7 @@ class Plain(Derivation):
         self.location = code and first_line(code)
 
     def place(self, key: Key) -> Key:
-        """Where the function itself takes an argument."""
+        """Returns the key under which the Python function takes that argument."""
         if not self.is_method:
             return key
         return 0 if key == INSTANCE else key + 1 if isinstance(key, int) else key
@@ -217,11 +213,12 @@ class Transform(Derivation):
         self.parameters = Parameters(inner.parameters.signature, self.name)
 
     def inherited_wrt(self) -> Wrt:
-        """The same parameters, as this derivation's own callers would name them."""
-        return self.keys if self.is_tuple else self.keys[0]
+        """Returns `wrt` as this derivation's own callers would write it."""
+        keys = tuple(map(self.own_key, self.keys))
+        return keys if self.is_tuple else keys[0]
 
     def own_key(self, key: Key) -> Key:
-        """Where it takes an argument of the inner derivation."""
+        """Returns this derivation's key for an argument of the inner one."""
         return key
 
     def own_keys(self, option: Wrt) -> tuple[Key, ...]:
@@ -236,16 +233,16 @@ class Transform(Derivation):
         return self.inner.prepare(arguments, adapter)
 
     def primals(self, arguments: Arguments) -> Arguments:
-        """Those that the inner derivation takes."""
+        """Returns the arguments that the inner derivation takes, without any tangents."""
         return arguments
 
     def inward(self, specs: Arguments, settings: Settings) -> tuple[Arguments, Settings]:
-        """What the inner derivation is built for."""
+        """Returns the specs and settings that the inner derivation is built for."""
         moves = settings.moves_integers or bool(self.integers(specs))
         return specs, replace(settings, order=settings.order + self.order, moves_integers=moves)
 
     def integers(self, primals: Arguments) -> list[Spec]:
-        """Those among the `wrt` arguments that may get a derivative."""
+        """Returns the integers in the `wrt` arguments that may get a derivative."""
         return list(integers_in([primals[key] for key in self.keys]))
 
     def translate(self, specs: Arguments, settings: Settings) -> Program:
@@ -281,7 +278,7 @@ def inner_program(transform: Transform, specs: Arguments, settings: Settings) ->
     inner = Inner(**vars(program))
     if integers := transform.integers(primals := transform.primals(specs)):
         # What is compiled in is a key, an axis or a count.
-        given = [each for each in leaves(primals) if isinstance(each, Spec)]
+        given = leaves_of(Spec, primals)
         exact = [each for each in integers if None in program.captures.exact.get(each.source, ())]
         positions = [given.index(each) for each in integers if each not in exact]
         unknown = set(program.uses.held_constant)

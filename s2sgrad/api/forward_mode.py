@@ -1,7 +1,6 @@
-"""`jvp` and `hvp`."""
+"""The forward-mode transforms, `jvp` and `hvp`."""
 
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from s2sgrad.api.assembly import Assembly
@@ -9,7 +8,6 @@ from s2sgrad.api.derivation import Adapter, Derivation, Transform, inner_program
 from s2sgrad.api.parameters import Arguments, Key
 from s2sgrad.api.reverse_mode import Grad
 from s2sgrad.autodiff.linearize import jvp
-from s2sgrad.autodiff.overflow import needs_test, tangent_unless_overflowed
 from s2sgrad.core.conforming import matched
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.options import Wrt
@@ -31,7 +29,7 @@ class Jvp(Transform):
         self.parameters = inner.parameters.with_tangents(self.keys, self.name)
 
     def own_key(self, key: Key) -> Key:
-        """Where an argument of the inner function stands among the tangents."""
+        """Shifts a position past the tangents that come before it."""
         if isinstance(key, str):
             return key
         return key + sum(isinstance(each, int) and each < key for each in self.keys)
@@ -39,10 +37,6 @@ class Jvp(Transform):
     def tangent_key(self, key: Key) -> Key:
         own = self.own_key(key)
         return self.inner.parameters.tangent_name(own) if isinstance(own, str) else own + 1
-
-    def inherited_wrt(self) -> Wrt:
-        keys = tuple(map(self.own_key, self.keys))
-        return keys if self.is_tuple else keys[0]
 
     def primals(self, arguments: Arguments) -> Arguments:
         tangents = set(map(self.tangent_key, self.keys))
@@ -83,17 +77,15 @@ class Jvp(Transform):
         return assembly.finish(self.along(assembly, tangents, settings))
 
     def check_integer(self, assembly: Assembly, x: Value, dx: Value, has_floats: bool) -> None:
-        """`tree_map` copies integers, so a tangent that it made has the integer's own value."""
+        """Refuses an integer's tangent that is unusable, or may be a copy made by `tree_map`."""
         is_still = everywhere(equal(dx, const(0, dx.dtype)))
         is_copy = everywhere(equal(dx, x)) if has_floats and dx.dtype == x.dtype else FALSE
         if assembly.is_unknown(x):
             holds, problem = is_still | is_copy, f"the integer {x.name} has no derivative here"
             remedy = "Give it a tangent of 0."
         elif assembly.reaches_floats(x):
-            holds, problem = (
-                is_still | ~is_copy,
-                f"the tangent of the integer {x.name} is a copy of it",
-            )
+            holds = is_still | ~is_copy
+            problem = f"the tangent of the integer {x.name} is a copy of it"
             remedy = "Write that tangent as a float to move it, or as 0 to hold it."
         else:
             return
@@ -104,10 +96,9 @@ class Jvp(Transform):
         assembly.b.effect(require, holds, TRUE, failure=failure)
 
     def along(self, assembly: Assembly, lines: dict[int, Value], settings: Settings) -> Any:
-        """The result, for the tangents of some arguments by position."""
+        """Builds the result. `lines` has the tangents, by the inner function's parameters."""
         values, tangents = jvp(assembly.b, assembly.inner.function, assembly.arguments, lines)
-        if needs_test(assembly.inner.function, assembly.b.block):
-            tangents = list(map(partial(tangent_unless_overflowed, assembly.b), tangents, values))
+        tangents = assembly.unless_overflowed(tangents, values)
         value = assembly.result(assembly.inner.result, values)
         return value, assembly.result(assembly.differentiable_result(), tangents)
 

@@ -33,7 +33,7 @@ from s2sgrad.runtime.frozen import Frozen
 from s2sgrad.runtime.specializations import auxiliary
 from s2sgrad.signature.call import Call
 
-# Makes a transform, given what it is taken with respect to.
+# Makes a transform, given its `wrt`.
 Maker = Callable[[Wrt], Transform]
 
 
@@ -62,7 +62,7 @@ class Function(Wrapper):
         self._related: dict[Any, Function] = {}  # Derivatives, and the same function as a method.
 
     def __getstate__(self) -> dict[str, Any]:
-        compiled = "_dispatcher", "_shortcut", "_into", "_related"
+        compiled = "_dispatcher", "_fast_path", "_into", "_related"
         return {name: each for name, each in vars(self).items() if name not in compiled}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -75,7 +75,7 @@ class Function(Wrapper):
         return pickling.loads, pickling.dumps(self)
 
     def __copy__(self) -> Function:
-        """It shares the compilations."""
+        """The copy shares the compiled code."""
         other = object.__new__(Function)
         vars(other).update(vars(self))
         return other
@@ -97,10 +97,10 @@ class Function(Wrapper):
         if kwargs or self._bound:
             self._fast_path = no_fast_path
         else:
-            self._fast_path = self._shortcut_for(executable, call, len(args))
+            self._fast_path = self._fast_path_for(executable, call, len(args))
         return result
 
-    def _shortcut_for(
+    def _fast_path_for(
         self, executable: Executable, call: Call, count: int, into: Any = None
     ) -> FastPath:
         origin = self._origin if count < len(call.arguments) else None
@@ -142,7 +142,7 @@ class Function(Wrapper):
         result = filled(self(*args, **kwargs), place, buffer)
         if not (kwargs or self._bound):
             call, executable, _ = self._find(args, kwargs)
-            self._into = self._shortcut_for(executable, call, len(args), (place, buffer))
+            self._into = self._fast_path_for(executable, call, len(args), (place, buffer))
         return result
 
     def export(self, path: str | os.PathLike[str], /, *args: Any, **kwargs: Any) -> None:
@@ -247,7 +247,7 @@ class Function(Wrapper):
         return self._related[kind]._binding(self._bound)
 
     def _binding(self, bound: dict[str, Any]) -> Function:
-        """The same function, with the same compilations, for an instance."""
+        """Binds a method to an instance. The result shares the compiled code."""
         if not bound:
             return self
         method = copy.copy(self)
@@ -257,7 +257,7 @@ class Function(Wrapper):
         return method
 
     def _guessing(self) -> Function:
-        """A copy that is never to be run, since it `guesses_results`."""
+        """Returns a copy that only tells the types of results. See `Profile.guesses_results`."""
         other = Function(self._derivation, self._options)._binding(self._bound)
         other._dispatcher._profile.guesses_results = True
         return other
@@ -283,9 +283,8 @@ class Function(Wrapper):
         if not args and not kwargs and self._dispatcher.latest is not None:
             return self._dispatcher.latest, None
         try:
-            return self._find(args, kwargs)[1:]
-        except UnsupportedError as refusal:
-            raise self._located(refusal) from None
+            with self._locating():
+                return self._find(args, kwargs)[1:]
         except TypeError:
             if args or kwargs:
                 raise

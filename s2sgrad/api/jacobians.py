@@ -1,4 +1,4 @@
-"""`jacobian` and `hessian`: one derivative for each element, in a compiled loop."""
+"""`jacobian` and `hessian` take one derivative for each element, in a compiled loop."""
 
 from collections.abc import Callable
 from functools import partial
@@ -6,18 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from s2sgrad.api.assembly import Assembly, outputs_in
+from s2sgrad.api.assembly import Assembly
 from s2sgrad.api.derivation import Derivation, Transform, inner_program
 from s2sgrad.api.parameters import Arguments
 from s2sgrad.autodiff.checkpoints import Budget
 from s2sgrad.autodiff.directions import directions_for, first_rows, tabulate
 from s2sgrad.autodiff.linearize import jvp
-from s2sgrad.autodiff.overflow import needs_test, tangent_unless_overflowed
 from s2sgrad.autodiff.reverse import Reverse
 from s2sgrad.core.errors import ResultError, UnsupportedError
 from s2sgrad.core.options import Wrt
 from s2sgrad.core.records import Complex
-from s2sgrad.core.trees import assemble, children
+from s2sgrad.core.trees import leaves_of, map_instances, nodes
 from s2sgrad.frontend.settings import Settings
 from s2sgrad.ir.nodes import FLOAT, ZERO, Value, const
 from s2sgrad.ir.rewriter import inline
@@ -35,12 +34,6 @@ MODES = ("auto", "forward", "reverse")
 Blocks = dict[tuple[int, int], Value]  # By the positions of an output and an argument.
 
 
-def check_mode(mode: str) -> str:
-    if mode not in MODES:
-        raise ValueError(f"mode is {mode!r}; the modes are {', '.join(MODES)}")
-    return mode
-
-
 class Jacobian(Transform):
     """The result has the structure of the outputs, and in each leaf that of the arguments."""
 
@@ -48,7 +41,9 @@ class Jacobian(Transform):
 
     def __init__(self, inner: Derivation, wrt: Wrt, mode: str = "auto") -> None:
         super().__init__(inner, wrt)
-        self.mode = check_mode(mode)
+        if mode not in MODES:
+            raise ValueError(f"mode is {mode!r}; the modes are {', '.join(MODES)}")
+        self.mode = mode
 
     def build(self, specs: Arguments, settings: Settings) -> Program:
         inner = inner_program(self, specs, settings)
@@ -72,19 +67,16 @@ class Jacobian(Transform):
             )
             return assembly.output(found.get(pair, zeros))
 
-        def rows(part: Any) -> Any:
-            if isinstance(part, Output | Complex):
-                rank = table.outputs[outputs_in(part)[0].position].rank
-                return assembly.by_arguments(trees, lambda x: block(part, x), range(rank))
-            items = children(part)
-            return part if items is None else assemble(part, items, map(rows, items.values()))
+        def rows(part: Output | Complex) -> Any:
+            rank = table.outputs[leaves_of(Output, part)[0].position].rank
+            return assembly.by_arguments(trees, partial(block, part), range(rank))
 
         if has_complex(trees) and has_complex(inner.result):
             raise ResultError(
                 "a Jacobian of complex results by complex arguments is not supported. "
                 "Return the real and imaginary parts, or use jvp or vjp."
             )
-        return assembly.finish(rows(result))
+        return assembly.finish(map_instances(Output | Complex, rows, result))
 
 
 class Hessian(Jacobian):
@@ -96,7 +88,7 @@ class Hessian(Jacobian):
 
 
 def has_complex(tree: Any) -> bool:
-    return isinstance(tree, Complex) or any(map(has_complex, (children(tree) or {}).values()))
+    return any(isinstance(each, Complex) for each in nodes(tree))
 
 
 def result_dtype(output: Value, argument: Value) -> np.dtype[Any]:
@@ -107,12 +99,8 @@ class _Table:
     """The blocks of a Jacobian: one for each floating-point output and argument."""
 
     def __init__(self, assembly: Assembly, budget: Budget | None) -> None:
-        self.budget = budget
-        self.b, self.function, self.arguments = (
-            assembly.b,
-            assembly.inner.function,
-            assembly.arguments,
-        )
+        self.assembly, self.budget, self.b = assembly, budget, assembly.b
+        self.function, self.arguments = assembly.inner.function, assembly.arguments
         self.rows, self.columns = assembly.float_outputs(), assembly.active()
         self.pairs = [(row, column) for row in self.rows for column in self.columns]
         if taps := [op for op in self.function.body.walk() if op.primitive is tap]:
@@ -127,7 +115,7 @@ class _Table:
         self.outputs = inline(self.b, self.function, self.arguments)
 
     def again(self) -> list[Value]:
-        """The arguments for one more run, which repeats the first one's draws and no print."""
+        """Returns the arguments for one more run, which replays the draws and prints nothing."""
         if self.start is not None:
             python.rewind(self.b, self.start)
         return self.arguments
@@ -146,9 +134,7 @@ class _Table:
             def derivatives(units: list[Value], column: int = column) -> list[list[Value]]:
                 directions = [{column: unit} for unit in units]
                 _, *tangents = jvp(self.b, self.function, self.again(), *directions)
-                if needs_test(self.function, self.b.block):
-                    test = partial(tangent_unless_overflowed, self.b)
-                    tangents = [list(map(test, each, self.outputs)) for each in tangents]
+                tangents = [self.assembly.unless_overflowed(x, self.outputs) for x in tangents]
                 return [[each[row] for row in self.rows] for each in tangents]
 
             pairs, width = [(row, column) for row in self.rows], directions_for(self.function)
@@ -183,7 +169,7 @@ class _Table:
         width: int,
         leading: bool,
     ) -> Blocks:
-        """The blocks whose `leading` or trailing axes run over the elements of `varied`.
+        """Builds the blocks whose `leading` or trailing axes run over the elements of `varied`.
 
         `derivatives` takes `width` directions at once. Those past the last element are zero.
         """

@@ -1,4 +1,4 @@
-"""How a call binds to parameters, and which of them `wrt` means."""
+"""Binds the arguments of a call to parameters, and resolves `wrt`."""
 
 import inspect
 from inspect import Parameter
@@ -66,7 +66,7 @@ class Parameters:
             signature = _without_options(signature)
         if is_method:
             first, *rest = signature.parameters.values()
-            rest = [first] * (first.kind is Parameter.VAR_POSITIONAL) + rest
+            rest = [first, *rest] if first.kind is Parameter.VAR_POSITIONAL else rest
             rest.append(Parameter(INSTANCE, Parameter.KEYWORD_ONLY))
             signature = signature.replace(parameters=sorted(rest, key=lambda each: each.kind))
         return Parameters(signature, owner)
@@ -123,7 +123,7 @@ class Parameters:
         )
 
     def with_tangents(self, keys: tuple[Key, ...], owner: str) -> "Parameters":
-        """The same, with each of `keys` followed by its tangent."""
+        """Returns these parameters, with each of `keys` followed by its tangent."""
         followed, parameters = set(map(self.name, keys)), []
         for each in self._all:
             parameters.append(each)

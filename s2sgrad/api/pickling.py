@@ -1,4 +1,4 @@
-"""A `Function` as bytes, for a process that may lack the user's files.
+"""Pickles a `Function` for a process that may lack the user's files.
 
 The user's functions travel whole: code, source and the globals that they use. A class goes by name
 where the other side has it, since a copy would not be the class of the arguments there, unless its
@@ -26,6 +26,7 @@ from s2sgrad.api.class_state import Place, at, state_of, summary
 from s2sgrad.api.derivation import Plain
 from s2sgrad.api.received import Copies, Received
 from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.core.generators import state_holder
 from s2sgrad.core.markers import Wrapper
 from s2sgrad.core.packages import is_local, module_of, package_of
 from s2sgrad.frontend.reading.source import excerpt, nested_code, receive
@@ -44,13 +45,13 @@ class _Appendix(NamedTuple):
     sources: list[tuple[CodeType, list[str]]]
     copies: Copies
     functions: dict[Place, FunctionType]
-    classes: list[type]  # Those that went by name.
-    state: dict[Place, Any]  # A summary of each thing that their methods read.
-    generators: Generators  # Or the place of one that such a method reads.
+    classes: list[type]  # The classes that were pickled by name.
+    state: dict[Place, Any]  # A summary of each value that their methods read.
+    generators: Generators  # A generator that such a method reads is given by its `Place`.
 
 
 def dumps(function: Wrapper, generators: Generators | None = None) -> tuple[bytes, ...]:
-    """Pickles of it, to be tried in turn.
+    """Returns pickles of `function`, to be tried in turn: with classes by name, then by value.
 
     Given `generators`, it lists its random generators there, and leaves their states out.
     """
@@ -82,7 +83,7 @@ def with_generators(first: bytes, *others: bytes) -> tuple[Any, Generators]:
         copies = appendix.copies
         copies.differences, copies.classes, copies.has_own_classes = differences, classes, can_copy
     generators = appendix.generators.items()
-    return function, {k: _source_of(at(x)) if type(x) is tuple else x for k, x in generators}
+    return function, {k: state_holder(at(x)) if type(x) is tuple else x for k, x in generators}
 
 
 def _loaded(pickled: bytes) -> tuple[Any, _Appendix]:
@@ -92,10 +93,6 @@ def _loaded(pickled: bytes) -> tuple[Any, _Appendix]:
         receive(code, lines)
     appendix.copies.functions = appendix.functions
     return function, appendix
-
-
-def _source_of(obj: Any) -> Any:
-    return obj.bit_generator if isinstance(obj, np.random.Generator) else obj
 
 
 def _dumps(
@@ -130,7 +127,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         source = "".join(line for _, lines in self.sources for line in lines)
         state = state_of(self.classes, self.words, source)
         for place, each in state.items():
-            if self.lists(_source_of(each), place):
+            if self.lists(state_holder(each), place):
                 self.own_generators[place] = place
         summaries = {place: summary(each) for place, each in state.items()}
         return _Appendix(
@@ -143,7 +140,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         )
 
     def lists(self, obj: Any, key: Any) -> bool:
-        """Whether it is a generator, which has then been listed. A subclass may hold anything."""
+        """Adds `obj` to `generators` if it is one, and says so. A subclass may hold anything."""
         is_generator = type(obj) is random.Random or (
             isinstance(obj, np.random.BitGenerator | np.random.RandomState)
             and package_of(type(obj)) == "numpy"
@@ -180,7 +177,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             return NotImplemented
         module = module_of(obj)
         is_local_class = isinstance(obj, type) and is_local(module)
-        if is_local_class and not self.copies_classes and _by_name(obj) is obj:
+        may_go_by_name = is_local_class and not self.copies_classes and sys.modules.get(module)
+        if may_go_by_name and at((module, obj.__qualname__)) is obj:
             self.classes.append(obj)
             return NotImplemented
         if is_local_class:
@@ -202,7 +200,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 
 
 def _jitted(kind: Any, states: dict[str, Any]) -> Any:
-    """With its old identity, Numba would give the original if this process has one."""
+    """Rebuilds an `@njit` function under a new id, or Numba would return this process's own."""
     return kind._rebuild(**states | ({"uuid": str(uuid.uuid4())} if "uuid" in states else {}))
 
 
@@ -224,16 +222,9 @@ def _cached(function: Any, parameters: dict[str, Any]) -> Any:
     return functools.lru_cache(**parameters)(function)
 
 
-def _by_name(kind: Any) -> Any:
-    module: Any = sys.modules.get(kind.__module__)
-    return functools.reduce(
-        lambda owner, x: getattr(owner, x, None), kind.__qualname__.split("."), module
-    )
-
-
 @contextlib.contextmanager
 def _copied(module: str) -> Iterator[None]:
-    """Inside it, cloudpickle copies what a local module defines."""
+    """In this context, cloudpickle pickles what a local module defines by value."""
     with _registering, contextlib.ExitStack() as undo:
         is_copied = (
             module not in sys.modules or module in cloudpickle.list_registry_pickle_by_value()

@@ -1,7 +1,6 @@
-"""`taylor` and `derivative`."""
+"""The transforms of higher order, `taylor` and `derivative`, which propagate Taylor series."""
 
 import math
-from functools import partial
 from typing import Any
 
 from s2sgrad.api.assembly import Assembly
@@ -9,7 +8,6 @@ from s2sgrad.api.derivation import Derivation, Transform, inner_program
 from s2sgrad.api.forward_mode import Jvp
 from s2sgrad.api.parameters import Arguments
 from s2sgrad.autodiff.linearize import jvp
-from s2sgrad.autodiff.overflow import needs_test, tangent_unless_overflowed
 from s2sgrad.autodiff.taylor import tables
 from s2sgrad.autodiff.taylor.propagation import Series, stacked, taylor
 from s2sgrad.core.errors import ResultError
@@ -101,12 +99,10 @@ class Derivative(Transform):
         else:
             series = _series(assembly, self.order, lines, settings.target)
             primals, values = [x.start for x in series], [self._last(b, x.table) for x in series]
-        if needs_test(function, b.block):
-            values = list(map(partial(tangent_unless_overflowed, b), values, primals))
-        return assembly.finish(assembly.result(result, values))
+        return assembly.finish(assembly.result(result, assembly.unless_overflowed(values, primals)))
 
     def _step(self) -> int:
-        """A power of two whose `order`-th power offsets the factorial, against underflow."""
+        """Avoids underflow: returns a power of two whose `order`-th power is near `order!`."""
         bits = math.log2(math.factorial(self.order)) / self.order if self.order > 2 else 0
         return 1 << round(bits)
 

@@ -5,11 +5,12 @@ Python for the pattern.
 """
 
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 from s2sgrad.api.assembly import Assembly
-from s2sgrad.api.derivation import Derivation, Plain, Transform, inner_program
-from s2sgrad.api.jacobians import check_mode, has_complex, result_dtype
+from s2sgrad.api.derivation import Derivation, Plain, inner_program
+from s2sgrad.api.jacobians import Jacobian, has_complex, result_dtype
 from s2sgrad.api.parameters import Arguments
 from s2sgrad.api.reverse_mode import Grad
 from s2sgrad.autodiff.directions import by_colours, entries
@@ -35,14 +36,8 @@ from s2sgrad.signature.placeholders import Output
 from s2sgrad.signature.program import Program
 
 
-class SparseJacobian(Transform):
-    """The result has the structure of the outputs, and in each leaf that of the arguments."""
-
+class SparseJacobian(Jacobian):
     suffix = "sparse_jacobian"
-
-    def __init__(self, inner: Derivation, wrt: Wrt, mode: str = "auto") -> None:
-        super().__init__(inner, wrt)
-        self.mode = check_mode(mode)
 
     def translate(self, specs: Arguments, settings: Settings) -> Program:
         caller = Plain(_Caller(self, settings.options))
@@ -77,7 +72,7 @@ class SparseHessian(SparseJacobian):
 
 
 def _mapped(function: Any, tree: Any, kind: type) -> Any:
-    """Over the leaves of that kind. A long list counts as one array."""
+    """Maps the leaves of that kind, and gives None for others. A long list is one array."""
     tree = tree.values if isinstance(tree, Packed) else tree
     if (items := children(tree)) is None or isinstance(tree, Sparse):
         return function(tree) if isinstance(tree, kind) else None
@@ -88,9 +83,6 @@ class _Caller(Wrapper):
     def __init__(self, transform: SparseJacobian, options: Options) -> None:
         self.transform, self.options = transform, options
         self.__name__, self.__signature__ = transform.name, transform.parameters.signature
-
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        raise TypeError("this function exists only to be compiled")
 
     def _translate(self, tracer: Tracer, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         specs = self.transform.prepare(dict(enumerate(args)) | kwargs, tracer)
@@ -123,7 +115,7 @@ class _Blocks:
         return Sparse(csr_array, "csr", sizes, *map(self.assembly.output, parts))  # type: ignore[arg-type]
 
     def compressed(self, row: int, column: int) -> list[Value]:
-        """`data`, `indices` and `indptr`."""
+        """Returns the `data`, `indices` and `indptr` of one block."""
         b, arguments, whole = self.b, self.assembly.arguments, self.function
         y, x = self.outputs[row], arguments[column]
         is_reverse = self.mode == "reverse" or (self.mode == "auto" and not y.rank)
@@ -159,23 +151,18 @@ class _Blocks:
             uses_zeros=not settings.order,
             transposed=transposed,
         )
-        kinds = [
-            (is_read, each.rank) for each, is_read in zip(arguments, detector.reads, strict=True)
-        ]
+        pairs = list(zip(arguments, detector.reads, strict=True))
+        kinds = [(is_read, each.rank) for each, is_read in pairs]
         passed = [
             self.b.emit(stop_gradient, part) if part.is_float else part
-            for each, is_read in zip(arguments, detector.reads, strict=True)
+            for each, is_read in pairs
             for part in ([each] if is_read else each.shape)
         ]
 
         def routine(_: Call, *values: Any) -> list[Any]:
             rest = iter(values)
-            found = detector.pattern(
-                [
-                    next(rest) if is_read else [next(rest) for _ in range(rank)]
-                    for is_read, rank in kinds
-                ]
-            )
+            given = [next(rest) if is_read else list(islice(rest, rank)) for is_read, rank in kinds]
+            found = detector.pattern(given)
             return [found.colours, found.count, found.indices, found.indptr, found.places]
 
         colours = POSITION, [element_count(arguments[position])]

@@ -1,4 +1,4 @@
-"""What `vmap` wraps a function in."""
+"""The wrapper that `vmap` compiles: it binds the arguments, and maps the function over them."""
 
 from inspect import Parameter
 from typing import Any
@@ -16,9 +16,8 @@ class Omitted:
 
 class Mapped(Wrapper):
     def __init__(self, function: Function, in_axes: Any) -> None:
-        if not all(each is None or type(each) is int for each in leaves(in_axes)) or isinstance(
-            in_axes, dict
-        ):
+        are_axes = all(each is None or type(each) is int for each in leaves(in_axes))
+        if not are_axes or isinstance(in_axes, dict):
             raise TypeError(
                 "in_axes takes an axis, or a tuple with an axis or None for each argument, "
                 f"not {in_axes!r}"
@@ -31,9 +30,6 @@ class Mapped(Wrapper):
                 for each in signature.parameters.values()
             ]
         )
-
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        raise TypeError("this function exists only to be compiled")
 
     def _translate(self, tracer: Tracer, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         parameters = list(self.__signature__.parameters.values())

@@ -1,4 +1,4 @@
-"""Nested tuples, lists, dicts and plain objects, taken apart and put together."""
+"""Takes nested tuples, lists, dicts and plain objects apart, and puts them together again."""
 
 import argparse
 import dataclasses
@@ -44,7 +44,7 @@ def _slots(kind: Any) -> list[str]:
 
 
 def children(node: Any) -> dict[Any, Any] | None:
-    """What a container holds, by position, key or attribute. None for a leaf."""
+    """Returns a container's items by position, key or attribute, and None for a leaf."""
     kind: Any = type(node)
     if (
         kind is tuple
@@ -89,8 +89,21 @@ def map_leaves(function: Callable[[Any], Any], tree: Any) -> Any:
     return assemble(tree, items, [map_leaves(function, item) for item in items.values()])
 
 
+def map_instances(kind: Any, function: Callable[[Any], Any], tree: Any) -> Any:
+    """A copy of `tree` with `function(x)` for each outermost node `x` of that `kind`."""
+    if isinstance(tree, kind):
+        return function(tree)
+    if (items := children(tree)) is None:
+        return tree
+    return assemble(tree, items, [map_instances(kind, function, each) for each in items.values()])
+
+
 def leaves(tree: Any) -> list[Any]:
     return [leaf for _, leaf in named_leaves(tree, "")]
+
+
+def leaves_of(kind: Any, tree: Any) -> list[Any]:
+    return [leaf for leaf in leaves(tree) if isinstance(leaf, kind)]
 
 
 def named_leaves(tree: Any, name: str) -> Iterator[tuple[str, Any]]:
@@ -109,7 +122,7 @@ def with_leaves(tree: Any, replacements: Iterable[Any]) -> Any:
 
 
 def outline(tree: Any, describe: Callable[[Any], Hashable]) -> Hashable:
-    """A key that two trees share if their containers and the descriptions of their leaves do."""
+    """Returns a key that is equal for trees with equal containers and descriptions of leaves."""
     items = children(tree)
     if items is None:
         return describe(tree)
@@ -122,13 +135,13 @@ def outline(tree: Any, describe: Callable[[Any], Hashable]) -> Hashable:
 
 
 def layout(container: Any) -> tuple[Any, ...]:
-    """All that there is to it, but for its items."""
+    """Describes a container without its items: its class, its default factory and its keys."""
     factory = container.default_factory if type(container) is defaultdict else None
     return type(container), factory, *(children(container) or ())
 
 
 def nodes(tree: Any) -> Iterator[Any]:
-    """The containers as well as the leaves."""
+    """Yields the containers as well as the leaves, each parent before its children."""
     yield tree
     for item in (children(tree) or {}).values():
         yield from nodes(item)

@@ -8,6 +8,7 @@ Infinities are often meant, as a mask or the start of a search, so theirs rank a
 import math
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
+from functools import reduce
 
 from s2sgrad.ir.nodes import FLOAT, INT, ZERO, Block, Const, Function, Op, Type, Value, const
 from s2sgrad.ir.regions import is_region
@@ -41,12 +42,12 @@ class Blame(Rewriter):
         self.state[_CLOCK] = ZERO
 
     def earliest_causes(self, function: Function, groups: Sequence[Sequence[int]]) -> Function:
-        """A function that gives the least shadow in each group of outputs."""
+        """Builds a function that returns the least shadow in each group of outputs."""
         arguments = [self.b.parameter(each.type, each.name) for each in function.parameters]
         for old, new in zip(function.parameters, arguments, strict=True):
             if old.is_float:
                 self.current = [old]
-                self.shadows[old] = self.judged(new, [])
+                self.shadows[old] = self.new_shadow(new, [])
         self.inline(function.body, arguments)
         causes = []
         for group in groups:
@@ -55,8 +56,8 @@ class Blame(Rewriter):
             causes.append(_earliest([FINITE, *shadows]))
         return self.b.finish(function.name, causes)
 
-    def accusation(self) -> Value:
-        """Of the current operation, now. Between two ticks, the numbers give the order."""
+    def cause_here(self) -> Value:
+        """Encodes the clock and the current operation, whose number orders causes in a tick."""
         if self.culprits[-1:] != self.current[-1:]:
             self.culprits.append(self.current[-1])
         return convert(self.state[_CLOCK] * MOST_CULPRITS + len(self.culprits) - 1, dtype=FLOAT)
@@ -68,12 +69,12 @@ class Blame(Rewriter):
             return FINITE
         self.culprits.append(Op(full, [old], origin=self.b.origin))
         self.current.append(self.culprits[-1])
-        shadow = self.accusation() + _INFINITE * math.isinf(old.number)
+        shadow = self.cause_here() + (_INFINITE if math.isinf(old.number) else 0.0)
         self.current.pop()
         return shadow
 
-    def judged(self, value: Value, inherited: Sequence[Value]) -> Value:
-        cause = _earliest([*inherited, self.accusation() + _INFINITE])
+    def new_shadow(self, value: Value, inherited: Sequence[Value]) -> Value:
+        cause = _earliest([*inherited, self.cause_here() + _INFINITE])
         cause = select(cause < _INFINITE, cause, cause - _INFINITE)
         cause = self.b.emit(select, isnan(value), cause, cause + _INFINITE)
         shadow = self.b.emit(select, isfinite(value), FINITE, cause)
@@ -93,7 +94,7 @@ class Blame(Rewriter):
         return least
 
     def least_of_factors(self, result: Value, left: Value, right: Value) -> list[Value]:
-        """For each element of a matrix product: in its row, and in its column."""
+        """Returns the least shadows in the row and the column of each element of a product."""
         stack = range(max(left.rank - 2, 0))
         sides = (
             (left, left.rank - 1, range(left.rank - 1)),
@@ -123,7 +124,7 @@ class Blame(Rewriter):
         if primitive is empty:
             return b.emit(full, FINITE, *result.shape)
         if isinstance(primitive, Elementwise):
-            return self.judged(result, shadows)
+            return self.new_shadow(result, shadows)
         if isinstance(primitive, Accumulate) or primitive is scatter_add:
             # Only the part that changes is looked at, so that a write stays as cheap as it was.
             is_scatter, places = primitive is scatter_add, self.all(op.operands[2:])
@@ -131,13 +132,13 @@ class Blame(Rewriter):
             new, old = (
                 b.emit(read, each, *places, **op.attributes) for each in (result, shadows[0])
             )
-            part = self.judged(new, [old, self.least(shadows[1]) if is_scatter else shadows[1]])
+            part = self.new_shadow(new, [old, self.least(shadows[1]) if is_scatter else shadows[1]])
             return b.emit(write, shadows[0], part, *places, **op.attributes)
         if isinstance(primitive, Reduction) and shadows[0].rank:
-            return self.judged(result, [self.least(shadows[0], op["axes"])])
+            return self.new_shadow(result, [self.least(shadows[0], op["axes"])])
         if isinstance(primitive, Matmul) and result.rank:
-            return self.judged(result, self.least_of_factors(result, *shadows))
-        return self.judged(result, list(map(self.least, shadows)))
+            return self.new_shadow(result, self.least_of_factors(result, *shadows))
+        return self.new_shadow(result, list(map(self.least, shadows)))
 
     def threaded(self, op: Op) -> dict[Hashable, Port]:
         return {_CLOCK: Port(Type(INT), _CLOCK)}
@@ -161,7 +162,4 @@ class Blame(Rewriter):
 
 
 def _earliest(shadows: Sequence[Value]) -> Value:
-    first, *rest = [each for each in shadows if each is not FINITE] or [FINITE]
-    for each in rest:
-        first = minimum(first, each)
-    return first
+    return reduce(minimum, [each for each in shadows if each is not FINITE] or [FINITE])

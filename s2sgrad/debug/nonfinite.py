@@ -1,4 +1,4 @@
-"""`find_nonfinite`"""
+"""`find_nonfinite` reports the operation at which a NaN or infinity first arose."""
 
 import math
 from collections.abc import Callable
@@ -21,16 +21,18 @@ from s2sgrad.ir.nodes import Function, Op, Value, const
 from s2sgrad.ir.regions import is_region
 from s2sgrad.ir.rewriter import inline
 from s2sgrad.optimize.dead_code import remove_dead_code
-from s2sgrad.primitives.creation import full
+from s2sgrad.primitives.creation import full, pack
+from s2sgrad.primitives.functions import half_power, integer_power
+from s2sgrad.primitives.gathering import scatter, scatter_add
+from s2sgrad.primitives.indexing import accumulate, update
+from s2sgrad.primitives.logic import select
 from s2sgrad.signature.program import Program
 
 # What users call these primitives. Those that only move a number can have a constant to blame.
 _NAMES = {
-    "accumulate": "add",
-    "half_power": "power",
-    "integer_power": "power",
-    "scatter_add": "add",
-    **dict.fromkeys(("full", "pack", "scatter", "select", "update"), "constant"),
+    **{each.name: "add" for each in (accumulate, scatter_add)},
+    **{each.name: "power" for each in (half_power, integer_power)},
+    **{each.name: "constant" for each in (full, pack, scatter, select, update)},
 }
 
 
@@ -89,7 +91,7 @@ class Search(Transform):
 
 
 def _values_and_gradients(function: Function, wrt: list[int], of: list[int]) -> Function:
-    """The gradient is that of the sum of all the values."""
+    """Builds a function that returns the values, and then the gradient of their sum."""
     b, reverse = Builder(), Reverse(function, wrt, of, None)
     arguments = [b.parameter(each.type, each.name) for each in function.parameters]
     outputs, residuals = reverse.forward(b, arguments)

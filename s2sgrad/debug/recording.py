@@ -16,7 +16,7 @@ _LOGS = {"records": INT, "integers": INT, "values": FLOAT}
 
 
 def with_logs(function: Function) -> Function:
-    """It also takes the nudges, and also gives them back, followed by the three logs."""
+    """Adds the nudges as a last parameter, and them and the three logs as last outputs."""
     recorder = _Recorder()
     b, state = recorder.b, recorder.state
     arguments = [b.parameter(each.type, each.name) for each in function.parameters]
@@ -47,7 +47,7 @@ class _Recorder(Rewriter):
             self.push(
                 "records", const(op["site"]), state["integers", "end"], state["values", "end"]
             )
-        self.push("integers", *x.shape, *[x] * (not x.is_float))
+        self.push("integers", *x.shape, *([] if x.is_float else [x]))
         if x.is_float:
             self.bind(op.result, nudge(x, self.nudges, state["values", "end"]))
             self.push("values", stop_gradient(x))

@@ -1,4 +1,4 @@
-"""Reports as `.npz` files. docs/debugging.md describes the format."""
+"""Saves and loads reports as `.npz` files. docs/debugging.md describes the format."""
 
 import json
 import os
@@ -14,7 +14,7 @@ import numpy as np
 from s2sgrad.core.errors import Location, ReportFileError
 from s2sgrad.core.files import replacing
 from s2sgrad.core.records import Complex, Packed
-from s2sgrad.core.trees import children, leaves, nodes
+from s2sgrad.core.trees import children, leaves_of, nodes
 from s2sgrad.debug.logs import Logs, Site
 from s2sgrad.signature.placeholders import Output
 from s2sgrad.signature.specs import is_supported
@@ -76,13 +76,10 @@ def _read(file: Any) -> Logs:
 
 
 def _check(logs: Logs) -> None:
-    """That each record fills just the room up to the next, so that every one can be read."""
+    """Checks that each record ends just where the next begins, so that every one can be read."""
     numbers, at_integer, at_float = logs.records.T.copy()
-    ends = (
-        np.append(starts, len(log))
-        for starts, log in ((at_integer, logs.integers), (at_float, logs.values))
-    )
-    integer_ends, float_ends = ends
+    integer_ends = np.append(at_integer, len(logs.integers))
+    float_ends = np.append(at_float, len(logs.values))
     ranks = [each.ndim for each in (logs.records, logs.integers, logs.values)]
     is_whole = ranks == [2, 1, 1] and logs.gradients.shape == logs.values.shape
     is_whole &= integer_ends[0] == float_ends[0] == 0 and (numbers >= 0).all()
@@ -93,9 +90,8 @@ def _check(logs: Logs) -> None:
             is_whole &= (shapes >= 0).all()
             at_integer[ours] += rank
             (at_float if dtype.kind == "f" else at_integer)[ours] += shapes.prod(1)
-    if not (
-        is_whole and (at_integer == integer_ends[1:]).all() and (at_float == float_ends[1:]).all()
-    ):
+    is_whole &= (at_integer == integer_ends[1:]).all() and (at_float == float_ends[1:]).all()
+    if not is_whole:
         raise ValueError("its arrays do not fit each other")
 
 
@@ -111,7 +107,7 @@ def _encoded_site(site: Site) -> Any:
 def _decoded_site(entry: Any) -> Site:
     types = [(np.dtype(str(name)), int(rank)) for name, rank in entry["leaves"]]
     name, tree = entry["name"], _decoded(entry["tree"])
-    positions = [each.position for each in leaves(tree) if isinstance(each, Output)]
+    positions = [each.position for each in leaves_of(Output, tree)]
     is_typed = all(is_supported(dtype) and 0 <= rank <= 64 for dtype, rank in types)
     if not (is_typed and positions == list(range(len(types))) and isinstance(name, str | None)):
         raise ValueError(f"the description of {name!r} makes no sense")

@@ -1,4 +1,4 @@
-"""A call as a function from arrays to arrays, whose derivatives and batches are such functions."""
+"""Flattens a call into a function on arrays, whose derivatives and batches are such too."""
 
 from __future__ import annotations
 
@@ -19,7 +19,15 @@ from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.markers import Wrapper
 from s2sgrad.core.pandas_values import is_table_class
 from s2sgrad.core.records import Record
-from s2sgrad.core.trees import assemble, children, leaves, map_leaves, nodes, outline
+from s2sgrad.core.trees import (
+    assemble,
+    children,
+    leaves,
+    map_instances,
+    map_leaves,
+    nodes,
+    outline,
+)
 from s2sgrad.frontend.boundary.outputs import Exporter, returnable
 from s2sgrad.frontend.calling.inner_derivatives import Tracer
 from s2sgrad.frontend.values.symbolic import Array
@@ -31,14 +39,14 @@ from s2sgrad.signature.placeholders import Output
 from s2sgrad.signature.program import Program
 
 # Stands for an argument that is the other library's array.
-HOLE = object()
+OPERAND = object()
 
 Positions = tuple[int, ...]
 
 
 @dataclass(frozen=True, eq=False)
 class Operation:
-    """`function` gives a flat tuple. Positions count the holes among `given`."""
+    """`function` returns a flat tuple. Positions count only the `OPERAND`s in `given`."""
 
     function: Function
     given: tuple[Any, ...]
@@ -68,17 +76,17 @@ class Operation:
         return self._run(function, _filled(self.given, arrays))
 
     def pulled(self, active: Positions, is_float: Sequence[bool]) -> Operation:
-        """It also takes a cotangent for each result that is a float, and gives the gradients."""
+        """Returns the gradient. It also takes a cotangent for each floating-point result."""
         wrt, count = self._places(active), len(self.given)
 
         def make() -> Function:
             return grad(self._like(formulas.weighted(self.function, count)), wrt)
 
-        given = (*self.given, *(HOLE if each else None for each in is_float))
+        given = (*self.given, *(OPERAND if each else None for each in is_float))
         return replace(self, function=self._related(("grad", wrt, count), make), given=given)
 
     def pushed(self, active: Positions) -> Operation:
-        """It also takes the tangents, and gives those of the results."""
+        """Returns the forward derivative. It also takes the tangents of the `active` operands."""
         wrt, count = self._places(active), len(self.given)
         order = [
             x for k in range(count) for x in [k, *([count + wrt.index(k)] if k in wrt else [])]
@@ -87,13 +95,13 @@ class Operation:
         def make() -> Function:
             return self._like(formulas.tangents_of(jvp(self.function, wrt), tuple(order)))
 
-        given = (*self.given, *[HOLE] * len(wrt))
+        given = (*self.given, *[OPERAND] * len(wrt))
         return replace(self, function=self._related(("jvp", wrt, count), make), given=given)
 
     def batched(self, axes: Sequence[int | None]) -> Operation:
-        """The results have the batch first."""
+        """Returns the operation mapped over `axes`. Its results have the batch axis first."""
         remaining = iter(axes)
-        in_axes = tuple(next(remaining) if each is HOLE else None for each in self.given)
+        in_axes = tuple(next(remaining) if each is OPERAND else None for each in self.given)
         return replace(
             self, function=self._related(("vmap", in_axes), lambda: vmap(self.function, in_axes))
         )
@@ -102,12 +110,12 @@ class Operation:
         return replace(self, expected=int(stamp))
 
     def with_own_arrays(self) -> Operation:
-        """For one that may run later, when the caller's NumPy arrays have changed."""
+        """Copies the NumPy arguments, for a run that may come after the caller changes them."""
         return replace(self, given=map_leaves(_copied, self.given))
 
     def _places(self, active: Positions) -> Positions:
-        holes = [k for k, each in enumerate(self.given) if each is HOLE]
-        return tuple(holes[k] for k in active)
+        places = [k for k, each in enumerate(self.given) if each is OPERAND]
+        return tuple(places[k] for k in active)
 
     def _like(self, function: Callable[..., Any]) -> Function:
         return Function(Plain(function), self.function._options.changed(wrt=0))
@@ -119,7 +127,7 @@ class Operation:
 
 def _filled(given: Sequence[Any], arrays: Sequence[Any]) -> list[Any]:
     remaining = iter(arrays)
-    return [next(remaining) if each is HOLE else each for each in given]
+    return [next(remaining) if each is OPERAND else each for each in given]
 
 
 def _copied(leaf: Any) -> Any:
@@ -128,15 +136,12 @@ def _copied(leaf: Any) -> Any:
 
 
 class _Flattened(Wrapper):
-    """The function, on the leaves of `template`, which holds its arguments and keywords."""
+    """Calls the function with its leaves put back into `template`, the arguments and keywords."""
 
     __signature__ = inspect.signature(lambda *leaves: None)
 
     def __init__(self, function: Function, template: Any) -> None:
         self.function, self.template, self.__name__ = function, template, function.__name__
-
-    def __call__(self, *leaves: Any) -> Any:
-        raise TypeError("this function exists only to be compiled")
 
     def _translate(self, tracer: Tracer, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         cx, remaining = tracer.cx, iter(args)
@@ -172,7 +177,7 @@ class Calls:
         self.seen: dict[Hashable, Any] = {}
 
     def as_function(self, call: Callable[..., Any]) -> Callable[..., Any]:
-        """A partial, since that can be pickled with the model that holds it."""
+        """Returns a partial, since that can be pickled with the model that holds it."""
         function = functools.partial(call, self)
         vars(function).update(
             __name__=self.function.__name__, __signature__=self.function.__signature__
@@ -183,7 +188,7 @@ class Calls:
         return Calls, (self.function, self.is_array)
 
     def split(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, list[Any]]:
-        """A template, and its leaves. A part that holds no array is one leaf."""
+        """Splits the arguments into a template and its leaves. A part with no array is one leaf."""
         parts: list[Any] = []
 
         def emptied(tree: Any) -> Any:
@@ -210,7 +215,7 @@ class Calls:
         flattened, function = self._flat_for(template)
         arrays = list(filter(self.is_array, parts))
         examples = list(map(example, arrays))
-        given = tuple(HOLE if self.is_array(each) else each for each in parts)
+        given = tuple(OPERAND if self.is_array(each) else each for each in parts)
         finder = function._guessing() if guesses else function
         with function._locating():
             call, executable, values = finder._find(tuple(_filled(given, examples)), {})
@@ -232,24 +237,21 @@ class Calls:
 class Prepared:
     operation: Operation
     arrays: list[Any]
-    examples: list[Any]  # For those.
+    examples: list[Any]  # NumPy's stand-in for each of the arrays.
     program: Program
-    values: list[Any]  # For its parameters.
+    values: list[Any]  # For the program's parameters.
 
     @property
     def outputs(self) -> list[Value]:
-        """Without those that hold what a plain run changes."""
+        """The program's outputs, without those that hold a plain run's writes."""
         changes = self.program.changes
         return self.program.function.outputs[: changes.first_output if changes else None]
 
     def rebuilt(self, outputs: Sequence[Any]) -> Any:
-        return map_leaves(
-            lambda x: outputs[x.position] if isinstance(x, Output) else x,
-            self.operation.traits.result,
-        )
+        return map_instances(Output, lambda x: outputs[x.position], self.operation.traits.result)
 
     def shapes(self, unknown: list[Any]) -> list[tuple[Any, ...]] | None:
-        """Of the outputs, unless they depend on what arrays hold, or on the `unknown` examples."""
+        """Returns the outputs' shapes, or None if they depend on data or on `unknown` examples."""
         hidden = [
             k for k, x in enumerate(self.values) if not np.ndim(x) and any(x is y for y in unknown)
         ]

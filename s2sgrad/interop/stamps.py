@@ -1,4 +1,4 @@
-"""A checksum that shows whether a second run of a function would see what the first one did."""
+"""A stamp is a checksum of a call's hidden inputs. It shows whether a rerun would see the same."""
 
 import zlib
 from collections.abc import Hashable
@@ -11,13 +11,13 @@ from s2sgrad.core.records import Held
 from s2sgrad.core.static import is_same_static, static_key
 from s2sgrad.core.trees import children
 from s2sgrad.signature.answers import Answer
-from s2sgrad.signature.call import Call, Getter
+from s2sgrad.signature.call import GETTER_ERRORS, Call, Getter
 from s2sgrad.signature.captures import Captures
 from s2sgrad.signature.placeholders import Output
 
 
 def stamp_of(captures: Captures, call: Call) -> int:
-    """32 bits, from the globals, closure variables and helpers as they are now."""
+    """Hashes the current globals, closure variables and helpers to 32 bits."""
     guards = ((_fetched(fetch, call), expected) for fetch, expected in captures.guards.values())
     changed = tuple(None if is_same_static(now, x) else static_key(now) for now, x in guards)
     stamp = hash(changed) & 0xFFFFFFFF
@@ -29,7 +29,7 @@ def stamp_of(captures: Captures, call: Call) -> int:
 
 
 def stamp_of_answers(call: Call) -> int:
-    """From what unknown functions gave in that call, whatever the order and how often."""
+    """Hashes what unknown functions returned in `call`, whatever the order and how often."""
     answers = (each for each in call.objects if isinstance(each, Answer))
     return hash(frozenset(_contents(each.form.tree, each.values) for each in answers)) & 0xFFFFFFFF
 
@@ -48,5 +48,5 @@ def _contents(tree: Any, values: list[Any]) -> Hashable:
 def _fetched(fetch: Getter, call: Call) -> Any:
     try:
         return fetch(call)
-    except (LookupError, AttributeError, ValueError, TypeError) as error:
+    except GETTER_ERRORS as error:
         return type(error)

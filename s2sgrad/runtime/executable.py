@@ -1,4 +1,4 @@
-"""A compiled program, called with Python's values."""
+"""Calls a compiled program with Python's values, and applies its writes."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -41,7 +41,7 @@ class Executable:
         self.with_snapshots = with_snapshots
         self.program, self.in_full, backward = program, in_full, program.backward
         captures = program.captures
-        self.functions = _functions_of(program)
+        self.functions = program.functions
         self.uses = program.uses if program.changes else Uses()
         # Whether a call that raises has to be made again, by code that keeps order.
         self.leaves_traces = (needs.is_plain and captures.leaves_traces) or captures.has_clean_ups
@@ -60,22 +60,22 @@ class Executable:
         self._result = decoder(changes.result)
         self._edits = [decoder(tree) for _, tree in changes.objects]
         if backward is not None:
-            backward.in_full = lambda: _functions_of(in_full())[1]
+            backward.in_full = lambda: in_full().functions[1]
             backward.run = self._pull_back
 
     def _as_run(self) -> list[Function]:
-        """Without the outputs that only a derivative or frozen code would use."""
+        """Returns the functions to lower, without the outputs that only other callers use."""
         program, needs = self.in_full(), self.kernels.needs
         changes, copier = program.changes, Rewriter()
         if not (changes and changes.is_other) or needs.is_frozen or needs.target == "cuda":
-            return _functions_of(program)
+            return program.functions
         function = copier.run(program.function)
         for k, output in enumerate(function.outputs[: changes.first_output]):
             function.outputs[k] = copier.b.placeholder(output.type)
         return [function]
 
     def ir(self) -> str:
-        return "\n".join(map(show, _functions_of(self.in_full())))
+        return "\n".join(map(show, self.in_full().functions))
 
     def source(self, given: Sequence[Any] | None) -> str:
         return self.kernels.variant(given).module.source
@@ -87,15 +87,17 @@ class Executable:
 
     def prefers_order(self, given: Sequence[Any]) -> bool:
         """Whether code that keeps order would be quicker, since it spares the copy of an array."""
-        captures, lent = self.program.captures, self.uses.in_place
-        is_large = any(given[k].size >= WORTH_KEEPING for k in lent)
+        captures, in_place = self.program.captures, self.uses.in_place
+        is_large = any(given[k].size >= WORTH_KEEPING for k in in_place)
         if not is_large or captures.routines or captures.has_derivatives:
             return False
         use = self.kernels.variant(given).module.memory
-        return use.fails_late and any(is_touched_sparsely(given[k], use.touches[k]) for k in lent)
+        return use.fails_late and any(
+            is_touched_sparsely(given[k], use.touches[k]) for k in in_place
+        )
 
     def __call__(self, call: Call, given: Sequence[Any], plan: Plan) -> Any:
-        """`given`: the numbers and arrays among the arguments, then the captured ones."""
+        """`given` has the numbers and arrays in the arguments, and then the captured ones."""
         executable = self
         for _ in range(plan.snapshots):
             executable = executable.with_snapshots()
@@ -174,14 +176,10 @@ class Executable:
 
 
 def is_users_error(error: BaseException) -> bool:
-    """Whether plain Python would have raised it too."""
+    """Whether plain Python would have raised `error` too."""
     return not isinstance(error, S2SGradError | Retry | KeyboardInterrupt | MemoryError)
 
 
 def _apply(edits: list[tuple[Any, ...]]) -> None:
     for edit, *arguments in edits:
         edit(*arguments)
-
-
-def _functions_of(program: Program) -> list[Function]:
-    return [program.function, *([program.backward.function] if program.backward else [])]

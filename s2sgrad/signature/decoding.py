@@ -9,7 +9,7 @@ from s2sgrad.core.device_arrays import as_given, is_on_device
 from s2sgrad.core.integer_slopes import as_integer_slope, is_integer_slope
 from s2sgrad.core.pandas_values import as_pandas
 from s2sgrad.core.records import Complex, Deferred, Held, Opaque, Packed, Sparse, Stream, Table
-from s2sgrad.core.trees import assemble, children, map_leaves
+from s2sgrad.core.trees import assemble, children, map_instances
 from s2sgrad.core.views import interleaved
 from s2sgrad.signature.call import Call, once
 from s2sgrad.signature.placeholders import Foreign, Output, Shared
@@ -18,16 +18,14 @@ Decoder = Callable[[Call, Sequence[Any]], Any]
 
 
 def decoder(tree: Any) -> Decoder:
-    """Makes Python's value from a call and its outputs. `tree` has an `Output` for each."""
+    """Returns a function that builds Python's value, with an output for each `Output` in `tree`."""
     if isinstance(tree, Output):
         position = tree.position
         if tree.is_slope:
             return lambda _, outputs: as_integer_slope(outputs[position])
-        return (
-            (lambda _, outputs: outputs[position].item())
-            if tree.weak
-            else lambda _, outputs: outputs[position]
-        )
+        if tree.weak:
+            return lambda _, outputs: outputs[position].item()
+        return lambda _, outputs: outputs[position]
     if isinstance(tree, Foreign):
         return lambda call, _: as_given(tree.fetch(call))
     if isinstance(tree, Opaque):
@@ -73,9 +71,7 @@ def _list(packed: Packed) -> list[Any]:
         first = next(iter(items.values()))
 
     def row(k: int) -> Any:
-        return map_leaves(
-            lambda x: x.take(k, axis) if isinstance(x, np.ndarray) else x, packed.values
-        )
+        return map_instances(np.ndarray, lambda x: x.take(k, axis), packed.values)
 
     return list(map(row, range(first.shape[axis])))
 
