@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from s2sgrad.api.compiling import compile_derivation
-from s2sgrad.api.derivation import Derivation
+from s2sgrad.api.derivation import Derivation, Plain
 from s2sgrad.api.parameters import Arguments
 from s2sgrad.autodiff.checkpoints import OVER_BUDGET
 from s2sgrad.core.conforming import matched
@@ -59,6 +59,7 @@ def freeze(
         tuned = sized.version("_tuned")
     plain = general.version("_general")
     guarded = general.version("_guarded", guarded=True) if plain.may_raise(NotFiniteError) else None
+    captures = plain.program.captures
     return Frozen(
         derivation.name,
         derivation.location,
@@ -69,6 +70,7 @@ def freeze(
         call.given,
         kinds_of(arguments),
         _tangents(derivation, general.specs),
+        isinstance(derivation, Plain) and (captures.leaves_traces or captures.has_clean_ups),
         None if tuned and _is_same_code(tuned, plain) else tuned,
         plain,
         guarded,

@@ -15,6 +15,7 @@ from numba.np.numpy_support import as_dtype
 
 from s2sgrad.api.freezing import Purpose
 from s2sgrad.core.errors import S2SGradError, UnsupportedError
+from s2sgrad.core.trees import leaves, with_leaves
 from s2sgrad.deploy.from_njit import adapter
 from s2sgrad.deploy.links import Entry, Link
 from s2sgrad.runtime.frozen import Frozen, specs_in
@@ -54,7 +55,11 @@ class FunctionType(types.Callable, types.Dummy):  # type: ignore[misc]
         frozen = function._frozen(args, named, _NJIT)
         keys = [*range(count), *map(function._derivation.parameters.place, keywords)]
 
-        def live(*given: Any) -> Any:
+        def live(*boxed: Any) -> Any:
+            # Numba boxes a float32 as Python's float, and any integer as Python's int.
+            pairs = zip(leaves(examples), leaves(boxed), strict=True)
+            typed = (type(like)(x) if isinstance(like, np.generic) else x for like, x in pairs)
+            given = with_leaves(boxed, typed)
             return function(*given[:count], **dict(zip(keywords, given[count:], strict=True)))
 
         def build(frozen: Frozen) -> Entry:

@@ -39,9 +39,8 @@ def adapter(
     call.passed = set(call.originals)
     for k, pair in call.left_out(call.names).items():
         call.names[k], call.originals[k] = pair
-    if frozen.written() and any(each.variant.module.failures for each in frozen.versions):
-        # Frozen code has written to no argument, but Python would have up to the failure.
-        call.before_raising = [f"{call.name_for(_for_its_writes(live))}({tuple_of(parameters)})"]
+    if frozen.leaves_traces:
+        call.before_raising = functools.partial(_repeat_in_python, live, kinds)
     call.perform(*([x[k] for k in sorted(x)] for x in (call.names, call.originals)))
     result = call.packed(frozen.result)
     if program.backward is not None:
@@ -55,28 +54,31 @@ def adapter(
     return call.entry(dict(zip(parameters, kinds, strict=True)))
 
 
-def _for_its_writes(live: Callable[..., Any]) -> Any:
-    """An intrinsic, which takes a tuple of the arguments."""
+def _repeat_in_python(
+    live: Callable[..., Any], kinds: Sequence[Any], context: Any, builder: Any
+) -> None:
+    """Generates a call of `live` with the adapter's own arguments, after a kernel has raised.
+
+    Frozen code has changed nothing. The live call makes the writes that precede the exception.
+    """
 
     def call(arguments: tuple[Any, ...]) -> None:
-        # The kernel raises it again, in the form that a `try` in `@njit` code can catch.
+        # A `try` in `@njit` code can catch the kernel's exception, but not one that Python holds.
         with contextlib.suppress(Exception):
             live(*arguments)
 
-    def generate(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
-        python, (kind,) = context.get_python_api(builder), signature.args
-        context.nrt.incref(builder, kind, operands[0])
-        lock = python.gil_ensure()
-        boxed = python.from_native_value(kind, operands[0], context.get_env_manager(builder))
-        result = python.call_function_objargs(reference_to(context, builder, call), [boxed])
-        python.decref(boxed)
-        python.decref(result)
-        python.gil_release(lock)
-        with builder.if_then(cgutils.is_null(builder, result)):
-            context.call_conv.return_exc(builder)
-        return context.get_dummy_value()
-
-    return intrinsic(lambda context, arguments: (types.void(arguments), generate))
+    python, kind = context.get_python_api(builder), types.Tuple(kinds)
+    _, *given = context.call_conv.decode_arguments(builder, (types.intp, *kinds), builder.function)
+    arguments = context.make_tuple(builder, kind, given)
+    context.nrt.incref(builder, kind, arguments)
+    lock = python.gil_ensure()
+    boxed = python.from_native_value(kind, arguments, context.get_env_manager(builder))
+    result = python.call_function_objargs(reference_to(context, builder, call), [boxed])
+    python.decref(boxed)
+    python.decref(result)
+    python.gil_release(lock)
+    with builder.if_then(cgutils.is_null(builder, result)):
+        context.call_conv.return_exc(builder)
 
 
 class _Call(NativeCall):

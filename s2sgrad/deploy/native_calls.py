@@ -23,7 +23,7 @@ class NativeCall(Script):
         super().__init__()
         self.frozen, self.on_failure = frozen, on_failure
         self.inputs = Inputs()
-        self.before_raising: list[str] = []  # Lines for when the function itself has failed.
+        self.before_raising: Any = None  # See `caller`.
 
     def entry(self, parameters: dict[str, Any], returned: Any = None) -> Entry:
         """The lines, compiled for parameters of these names and types."""
@@ -97,18 +97,14 @@ class NativeCall(Script):
             self.lines += ["else:"] * bool(second)
         if second:
             self.lines.append("    " * bool(tuned) + self.call(second, names, which, is_last=False))
-        if self.before_raising:
-            self.lines += ["if not is_done:", f"    {self.call(last, names, which, is_last=False)}"]
-            self.lines += ["if not is_done:", *(f"    {each}" for each in self.before_raising)]
         self.lines += ["if not is_done:", f"    {self.call(last, names, which, is_last=True)}"]
         if self.on_failure:
             self.require("is_done")
 
     def call(self, version: Version, names: Sequence[str], which: int, *, is_last: bool) -> str:
         variant, raises = version.variant, is_last and not self.on_failure
-        function = caller(
-            variant.entry(which, is_native=True), variant.interfaces[which], raises=raises
-        )
+        address, interface = variant.entry(which, is_native=True), variant.interfaces[which]
+        function = caller(address, interface, raises=raises, before_raising=self.before_raising)
         captured = [] if which else [name for name, _ in self.captured(version)]
         return f"is_done, outputs = {self.name_for(function)}({tuple_of([*names, *captured])})"
 

@@ -87,6 +87,7 @@ class Frozen:
     given: list[Any]  # The examples' numbers and arrays, by the `source` of their specs.
     kinds: Hashable  # Of the examples.
     tangents: dict[int, int]  # For the position of each, that of the value whose shape it has.
+    leaves_traces: bool  # Whether Python may have changed an array by the time that it raises.
     tuned: Version | None
     general: Version
     guarded: Version | None

@@ -66,6 +66,20 @@ def test_scipy_integrates_a_derivative_with_its_keywords_compiled_in():
     assert math.isnan(function.ctypes(6.0))
 
 
+def test_a_failing_call_gives_nan_and_writes_nothing():
+    def fill(a, n):
+        for i in range(n):
+            a[i] = i + 1.0
+
+    function = sg.differentiate(fill).cfunc(np.zeros(9), 1).ctypes
+    for size in (3, 9):
+        a = (ctypes.c_double * size)()
+        assert math.isnan(function(a, size, size + 1))
+        assert list(a) == [0] * size
+        assert function(a, size, 2) == 0
+        assert list(a) == [1, 2] + [0] * (size - 2)
+
+
 def test_a_pullback_is_refused():
     with pytest.raises(sg.UnsupportedError, match="cannot return a pullback"):
         sg.vjp(math.sin).cfunc(1.0)

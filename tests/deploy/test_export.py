@@ -142,6 +142,19 @@ def test_only_changed_elements_are_written(target, tmp_path):
         function(np.lib.stride_tricks.as_strided(out, strides=(8, 8)), 0)
 
 
+def test_a_failing_call_says_that_it_has_written_nothing(target, tmp_path):
+    def fill(a, n):
+        for i in range(n):
+            a[i] = i + 1.0
+
+    function = exported(sg.differentiate(fill, target=target), tmp_path, a := np.zeros(9), 1)
+    with pytest.raises(IndexError, match="has left its arguments as they were"):
+        function(a, 10)
+    assert not a.any()
+    function(a, 2)
+    assert a.tolist() == [1, 2] + [0] * 7
+
+
 def test_a_method_freezes_its_instance_and_a_budget_holds(tmp_path):
     class Decay:
         rate = 0.9

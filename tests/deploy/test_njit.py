@@ -134,6 +134,97 @@ def test_writes_before_an_exception_are_kept():
     assert first.tolist() == second.tolist() == [3, 9, 27, 81, 243, 0]
 
 
+def between_two_writes(a, x):
+    a[0] = 1.0
+    if x > 0:
+        raise ValueError
+    a[1] = 2.0
+
+
+def past_the_end(a, x):
+    for i in range(len(a) + 3):
+        a[i] = x + i
+        a[0] += 1
+
+
+def on_every_path(a, x):
+    a[0] = x
+    raise ValueError
+
+
+def only_on_the_way_out(a, x):
+    if a[0] == 0:
+        a[0] = x
+        raise ValueError
+
+
+def in_a_clean_up(a, x):
+    try:
+        a[len(a)] = x
+    finally:
+        a[1] = x
+
+
+@pytest.mark.parametrize(
+    ("f", "kind"),
+    [
+        (between_two_writes, ValueError),
+        (past_the_end, IndexError),
+        (on_every_path, ValueError),
+        (only_on_the_way_out, ValueError),
+        (in_a_clean_up, IndexError),
+    ],
+)
+def test_a_failing_call_writes_what_python_does(f, kind):
+    function = sg.differentiate(f)
+    uncaught = numba.njit(lambda a: function(a, 5.0))
+
+    @numba.njit
+    def caught(a):
+        try:
+            function(a, 5.0)
+        except Exception:
+            return True
+        return False
+
+    # The general version, and then the tuned one, on a small and on a large array.
+    for size in (3, 9, 2000):
+        wanted, first, second = np.zeros((3, size))
+        with pytest.raises(kind):
+            f(wanted, 5.0)
+        with pytest.raises(kind):
+            uncaught(first)
+        assert caught(second)
+        assert wanted.any()
+        assert first.tolist() == second.tolist() == wanted.tolist()
+
+
+def test_a_failing_call_keeps_the_types_of_numbers_and_the_callers_own_view():
+    @sg.differentiate
+    def store(a, pair):
+        a[0] = pair[0] * pair[0]
+        a[pair[1]] = 1.0
+
+    @numba.njit
+    def call(x):
+        a = np.zeros(20)
+        try:  # noqa: SIM105 - Numba has no `suppress`
+            store(a[1::2], (x, 10))
+        except Exception:
+            pass
+        return a
+
+    x = np.float32(0.1)
+    assert call(x).tolist() == [0, float(x * x)] + [0] * 18
+
+
+def test_a_failing_derivative_writes_nothing():
+    gradient, a = sg.grad(lambda a, x: between_two_writes(a, x) or x, wrt=1), np.zeros(9)
+    with pytest.raises(ValueError, match="test_njit"):
+        numba.njit(lambda a: gradient(a, 1.0))(a)
+    assert not a.any()
+
+
 def noisy(x):
     return x * np.random.normal()
 

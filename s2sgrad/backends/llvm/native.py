@@ -47,8 +47,11 @@ def define_entry(context: Any, module: Any, callee: Any, interface: Interface) -
     convention.return_value(builder, context.get_return_value(builder, returned, packed))
 
 
-def caller(address: int, interface: Interface, *, raises: bool) -> Any:
-    """An intrinsic that calls the entry on a tuple of arguments, and gives (success, results)."""
+def caller(address: int, interface: Interface, *, raises: bool, before_raising: Any = None) -> Any:
+    """An intrinsic that calls the entry on a tuple of arguments, and gives (success, results).
+
+    `before_raising(context, builder)` generates code that runs when the kernel has raised.
+    """
     returned, kinds = _signature(interface)
 
     def generate(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
@@ -65,6 +68,9 @@ def caller(address: int, interface: Interface, *, raises: bool) -> Any:
         status, value = convention.call_function(builder, function, returned, kinds, arguments)
         with builder.if_then(status.is_error, likely=False):
             if raises:
+                if before_raising:
+                    with builder.if_then(status.is_user_exc):
+                        before_raising(context, builder)
                 convention.return_status_propagate(builder, status)
             else:
                 # After Ctrl-C, no other version may run.

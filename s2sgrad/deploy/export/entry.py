@@ -16,6 +16,7 @@ from s2sgrad.signature import placeholders
 from s2sgrad.signature.call import Call
 
 _POSITIONAL = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
+_UNCHANGED = "The call has left its arguments as they were."
 
 
 def module_name(version: Version) -> str:
@@ -166,9 +167,8 @@ class _EntryWriter(TreeWriter):
         call = self.chooser(which, arguments)
         error, assignment = self.claim("error"), ", ".join(outputs) + " = " * bool(outputs)
         self.lines += ["try:", f"    {assignment}{call}", f"except Exception as {error}:"]
-        self.lines.append(
-            f"    raise {self.helper('translated')}({error}, {self.errors()}) from None"
-        )
+        given = [error, self.errors(), *([repr(_UNCHANGED)] if self.frozen.leaves_traces else [])]
+        self.lines.append(f"    raise {self.helper('translated')}({', '.join(given)}) from None")
         return outputs
 
     def errors(self) -> str:
@@ -182,12 +182,7 @@ class _EntryWriter(TreeWriter):
             else next(x.__name__ for x in kind.__mro__ if x.__module__ == "builtins")
             for kind in kinds - {OtherSizesError, NotFiniteError}
         }
-        named = [name for name in sorted(nearest) if self.is_named(name)]
-        return f"{{{', '.join(f'{name!r}: {nearest[name]}' for name in named)}}}"
-
-    def is_named(self, kind: str) -> bool:
-        messages = (x for each in self.frozen.versions for x in each.variant.module.failures)
-        return any(each.startswith(f"{kind}: ") for each in messages)
+        return f"{{{', '.join(f'{name!r}: {nearest[name]}' for name in sorted(nearest))}}}"
 
     def chooser(self, which: int, arguments: list[str]) -> str:
         """Defines the function that runs the first version that does not decline. Gives a call."""

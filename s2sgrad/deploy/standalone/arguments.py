@@ -137,15 +137,22 @@ def why_declined(error: RuntimeError) -> str:
     return reason
 
 
-def translated(error: Exception, kinds: dict[str, type[Exception]]) -> Exception:
-    """Kernels raise a message with its details apart, and only the plainest exceptions."""
+def translated(error: Exception, kinds: dict[str, type[Exception]], note: str = "") -> Exception:
+    """The exception that the user's code would have raised.
+
+    A kernel raises a template with its numbers apart. For all but the commonest exceptions it
+    raises a RuntimeError, whose message starts with the name of one of the `kinds`.
+    """
     message, *details = error.args or [None]
-    if not isinstance(message, str):
-        return error
-    name, _, rest = message.partition(": ")
-    if not (name in kinds or details or "{" in message or "}" in message):
-        return error  # It may be a signal handler's.
-    kind, message = (kinds[name], rest) if name in kinds else (type(error), message)
-    pieces, remaining = {"{{": "{", "}}": "}"}, map(str, details)
-    message = re.sub(r"{{|}}|{}", lambda x: pieces.get(x[0]) or next(remaining, x[0]), message)
-    return kind(message).with_traceback(error.__traceback__)
+    if isinstance(message, str):
+        kind, (name, _, rest) = type(error), message.partition(": ")
+        is_named = kind is RuntimeError and name in kinds
+        # Any other exception needs no change, and may be a signal handler's.
+        if is_named or details or "{" in message or "}" in message:
+            kind, message = (kinds[name], rest) if is_named else (kind, message)
+            escapes, numbers = {"{{": "{", "}}": "}"}, map(str, details)
+            text = re.sub(r"{{|}}|{}", lambda x: escapes.get(x[0]) or next(numbers, x[0]), message)
+            error = kind(text).with_traceback(error.__traceback__)
+    if note:
+        error.add_note(note)
+    return error
