@@ -15,19 +15,21 @@ from s2sgrad.core.trees import outline
 from s2sgrad.frontend.settings import Settings
 from s2sgrad.runtime.dispatch import specs_of
 from s2sgrad.runtime.executable import Executable
-from s2sgrad.runtime.frozen import Frozen, Version, kinds_of, specs_in
+from s2sgrad.runtime.frozen import Frozen, Version, kinds_of
 from s2sgrad.runtime.loading import collector_paused
 from s2sgrad.runtime.specializations import Level, auxiliary
 from s2sgrad.signature.call import Call
+from s2sgrad.signature.guards import ValueGuard, spec_guards
 from s2sgrad.signature.placeholders import Argument, Output, Parameter, Shared
 from s2sgrad.signature.program import Program
+from s2sgrad.signature.specs import specs_in
 
 
 @dataclass(frozen=True)
 class Purpose:
     name: str  # For refusals.
     is_native: bool = False  # Whether it has to be machine code for the CPU.
-    has_real_examples: bool = True  # Or else only their types mean anything.
+    has_real_examples: bool = True  # Otherwise only the examples' types mean anything.
 
 
 @collector_paused()
@@ -55,10 +57,12 @@ def freeze(
         if purpose.has_real_examples:
             general = _Translation(derivation, arguments, settings, purpose)
     elif sized.executable.program.backward is None and sized.views() == general.views():
-        # A pullback's residuals would depend on the version.
-        tuned = sized.version("_tuned")
-    plain = general.version("_general")
-    guarded = general.version("_guarded", guarded=True) if plain.may_raise(NotFiniteError) else None
+        # With a pullback there is no tuned version: its residuals would differ from the general's.
+        tuned = sized.version("tuned")
+    plain = general.version("general")
+    guarded = general.version("guarded") if plain.may_raise(NotFiniteError) else None
+    if tuned and tuned.variant.module.source == plain.variant.module.source:
+        tuned = None
     captures = plain.program.captures
     return Frozen(
         derivation.name,
@@ -71,7 +75,7 @@ def freeze(
         kinds_of(arguments),
         _tangents(derivation, general.specs),
         isinstance(derivation, Plain) and (captures.leaves_traces or captures.has_clean_ups),
-        None if tuned and _is_same_code(tuned, plain) else tuned,
+        tuned,
         plain,
         guarded,
         derivation.call_with,
@@ -109,20 +113,23 @@ class _Translation:
 
         return outline(tree, described)
 
-    def version(self, suffix: str, guarded: bool = False) -> Version:
+    def version(self, role: str) -> Version:
         settings, kernels = self.settings, self.executable.kernels
         example = [*settings.call.given, *self.captured]
         level = kernels.reach(example) if self.purpose.has_real_examples else Level(is_large=True)
-        level = replace(level, guesses_sizes=settings.guesses_sizes, suffix=suffix)
-        variant = kernels.variant_at(level, guarded, example)
+        level = replace(level, guesses_sizes=settings.guesses_sizes)
+        variant = kernels.variant_at(level, role == "guarded", example)
         if OVER_BUDGET in variant.module.failures.values():
             self.executable = self.executable.with_snapshots()
-            return self.version(suffix, guarded)
-        return Version(variant, self.executable.program, specs_in(self.specs), self.captured)
+            return self.version(role)
+        program, guards = self.executable.program, list[ValueGuard]()
+        for k, spec in enumerate(specs_in(self.specs)):
+            guards += spec_guards(spec, k, program.captures.exact.get(k, {}))
+        return Version(role, variant, program, guards, example)
 
 
 def _captured(program: Program, settings: Settings) -> list[Any]:
-    """The values from outside, as they are now. They must not depend on a call's arguments."""
+    """The current captured values. Refuses a function that would need Python at each call."""
     captures, call, user = program.captures, settings.call, settings.frozen_for
     count = len(call.given)
     exact = [(position, "exact") for position in range(count)]
@@ -148,11 +155,6 @@ def _captured(program: Program, settings: Settings) -> list[Any]:
             "Change a copy of it.",
         )
     return values
-
-
-def _is_same_code(tuned: Version, general: Version) -> bool:
-    source = tuned.variant.module.source.replace("_tuned", "_general")
-    return source == general.variant.module.source
 
 
 def _tangents(derivation: Derivation, specs: Arguments) -> dict[int, int]:

@@ -18,8 +18,8 @@ from s2sgrad.core.errors import S2SGradError, UnsupportedError
 from s2sgrad.core.trees import leaves, with_leaves
 from s2sgrad.deploy.from_njit import adapter
 from s2sgrad.deploy.links import Entry, Link
-from s2sgrad.runtime.frozen import Frozen, specs_in
-from s2sgrad.signature.specs import SMALL_AXIS
+from s2sgrad.runtime.frozen import Frozen
+from s2sgrad.signature.specs import SMALL_AXIS, specs_in
 
 _NJIT = Purpose("@njit code", is_native=True, has_real_examples=False)
 _ANY_SIZE = 2 * SMALL_AXIS
@@ -124,7 +124,7 @@ def _is_literal(kind: Any) -> bool:
 
 
 def _refuse_invented_constants(frozen: Frozen, kinds: dict[Any, Any]) -> None:
-    """What was compiled in must have come from the caller, and not from our examples."""
+    """Refuses code that has compiled in a value or a size that `_example` made up."""
     exact, labels = frozen.program.captures.exact, frozen.labels()
     for key, kind in kinds.items():
         for spec in () if _is_literal(kind) else specs_in(frozen.arguments[key]):

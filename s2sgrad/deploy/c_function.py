@@ -14,26 +14,27 @@ from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.trees import leaves, map_leaves
 from s2sgrad.deploy.links import Entry, Link
 from s2sgrad.deploy.native_calls import NativeCall
-from s2sgrad.deploy.script import Script, tuple_of
-from s2sgrad.ir.nodes import DType
-from s2sgrad.runtime.frozen import Frozen, specs_in
+from s2sgrad.deploy.script import define, tuple_of
+from s2sgrad.ir.nodes import DType, Function
+from s2sgrad.runtime.frozen import Frozen
 from s2sgrad.signature.placeholders import Output
+from s2sgrad.signature.specs import specs_in
 
 
 def c_function(frozen: Frozen, keys: Collection[Any]) -> Any:
-    """It takes the arguments with those `keys`. Python holds all others."""
+    """A `cfunc` that takes the arguments with those `keys`, and reads the others from Python."""
     # The caller may go on to change the containers that served as examples.
     examples = frozen.examples | {k: map_leaves(lambda x: x, frozen.examples[k]) for k in keys}
     link = Link(frozen, lambda: examples, lambda each: _entry(each, keys))
-    signature, script = link.first.compiled.signature, Script()
+    signature = link.first.compiled.signature
     parameters = [f"p{k}" for k in range(len(signature.args) - 1)]
-    script.lines.append(f"return {script.name_for(_through(link))}({tuple_of(parameters)})")
-    function = script.function("call", parameters)
+    body = [f"return through({tuple_of(parameters)})"]
+    function = define("call", parameters, body, {"through": _through(link)})
     return numba.cfunc(signature.return_type(*signature.args[1:]))(function)
 
 
 def _through(link: Link) -> Any:
-    """An intrinsic, which takes a tuple of the arguments."""
+    """An intrinsic that calls the link's current entry with a tuple of the arguments."""
     returned = link.first.compiled.signature.return_type
 
     def generate(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
@@ -60,7 +61,7 @@ def _through(link: Link) -> Any:
 
 
 def _report(context: Any, builder: Any) -> None:
-    """C cannot take an exception. Ctrl-C waits for Python's next turn, and any other is printed."""
+    """Prints the pending exception, since C cannot take it. Ctrl-C is left for Python to raise."""
     python = context.get_python_api(builder)
     lock, interrupt = python.gil_ensure(), python.get_c_object("PyExc_KeyboardInterrupt")
     matches = call_external(builder, "PyErr_ExceptionMatches", INT32, [interrupt])
@@ -74,26 +75,25 @@ def _report(context: Any, builder: Any) -> None:
 
 
 def _entry(frozen: Frozen, keys: Collection[Any]) -> Entry:
-    """With no record, it only fills the results as for a failure."""
+    """The entry of the C function. Given a null record, it only fills the results with NaN."""
     program = frozen.program
     if program.backward is not None:
         raise UnsupportedError("a C function cannot return a pullback", "Use grad or jacobian.")
     call = _Call(frozen)
     specs = {spec.source: spec for key in keys for spec in specs_in(frozen.arguments[key])}
-    pairs = call.left_out(specs)
-    for k in sorted(specs):
-        pairs[k] = (name := call.parameter(specs[k].type.dtype, np.ndim(frozen.given[k]))), name
+    for k, spec in sorted(specs.items()):
+        call.names[k] = call.originals[k] = call.parameter(spec.type.dtype, len(spec.type.sizes))
     values = program.function.outputs
     results = [each.position for each in leaves(program.result) if isinstance(each, Output)]
     is_returned = results and values[results[0]].is_float and not values[results[0]].rank
     places = call.places = [
         (call.parameter(values[k].dtype, values[k].rank, is_result=True), k)
-        for k in results[bool(is_returned) :]
+        for k in (results[1:] if is_returned else results)
     ]
     blanking = [f"{call.name_for(_blank)}({name}); " for name, k in places if values[k].is_float]
     call.on_failure = "".join(blanking) + "return np.nan"
     call.require("record")
-    call.perform(*([pairs[k][which] for k in sorted(pairs)] for which in (0, 1)))
+    call.perform()
     for name, k in places:
         copying = f"{call.name_for(_copy)}({name}, outputs[{k}])"
         call.lines.append(copying if values[k].rank else f"{name}[0] = outputs[{k}]")
@@ -103,15 +103,20 @@ def _entry(frozen: Frozen, keys: Collection[Any]) -> Entry:
 
 
 class _Call(NativeCall):
+    on_failure = "return np.nan"
+
     def __init__(self, frozen: Frozen) -> None:
-        super().__init__(frozen, "return np.nan")
+        super().__init__(frozen)
         self.parameters: dict[str, Any] = {}
         self.places: list[tuple[str, int]] = []  # For each result: where it goes, and its output.
 
-    def before_writing(self) -> None:
+    def run(self, function: Function, which: int, arguments: list[str]) -> list[str]:
+        outputs = super().run(function, which, arguments)
+        self.require("is_done")
         for name, k in self.places:
-            if self.frozen.program.function.outputs[k].rank:
-                self.require(f"{name}.shape == outputs[{k}].shape")
+            if function.outputs[k].rank:
+                self.require(f"{name}.shape == {outputs[k]}.shape")
+        return outputs
 
     def parameter(self, dtype: DType, rank: int, *, is_result: bool = False) -> str:
         name, scalar = f"p{len(self.parameters)}", from_dtype(dtype)

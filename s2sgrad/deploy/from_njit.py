@@ -18,40 +18,36 @@ from s2sgrad.core.trees import children
 from s2sgrad.deploy.freshness import reference_to
 from s2sgrad.deploy.links import Entry
 from s2sgrad.deploy.native_calls import NativeCall
-from s2sgrad.deploy.njit_views import HELPERS, Template, is_array
-from s2sgrad.deploy.script import tuple_of
-from s2sgrad.runtime.frozen import Frozen, specs_in
+from s2sgrad.deploy.njit_views import Root, ViewWriter, form_of, is_array, read_only, roots_of
+from s2sgrad.deploy.script import define, tuple_of
+from s2sgrad.runtime.frozen import Frozen
+from s2sgrad.signature.guards import Container, Leaf, Place
 from s2sgrad.signature.placeholders import Argument, Output, Parameter, Shared
-from s2sgrad.signature.specs import Spec
 
 
 def adapter(
     frozen: Frozen, keys: Sequence[Any], kinds: Sequence[Any], live: Callable[..., Any]
 ) -> Entry:
-    """It takes the arguments with those `keys`, of those types. Python holds all others.
+    """The entry that takes the arguments with those `keys`, of those Numba types.
 
-    `live` takes the same, and makes the call from Python.
+    It reads the other arguments from Python. `live` makes the same call from Python.
     """
-    call, program = _Call(frozen), frozen.program
-    parameters = [f"argument_{k}" for k in range(len(keys))]
-    for key, name, kind in zip(keys, parameters, kinds, strict=True):
-        call.unpack(frozen.arguments[key], name, kind)
-    call.passed = set(call.originals)
-    for k, pair in call.left_out(call.names).items():
-        call.names[k], call.originals[k] = pair
+    parameters = {f"argument_{k}": kind for k, kind in enumerate(kinds)}
+    call, backward = _Call(frozen, parameters), frozen.program.backward
+    for key, name in zip(keys, parameters, strict=True):
+        # Numba's types have fixed all that is static.
+        call.unpack(frozen.arguments[key], name, Place(is_loose=True))
     if frozen.leaves_traces:
         call.before_raising = functools.partial(_repeat_in_python, live, kinds)
-    call.perform(*([x[k] for k in sorted(x)] for x in (call.names, call.originals)))
+    call.perform()
     result = call.packed(frozen.result)
-    if program.backward is not None:
-        count = len(program.backward.dtypes)
-        ranks = [each.rank for each in program.function.outputs]
-        shapes = (f"outputs[{k}].shape" if ranks[k] else "()" for k in range(count))
-        residuals = (f"outputs[{k}]" for k in range(count, len(ranks)))
-        kept = tuple_of([tuple_of(residuals), tuple_of(shapes)])
+    if backward is not None:
+        count = len(backward.dtypes)
+        shapes = (f"outputs[{k}].shape" if call.values[k].rank else "()" for k in range(count))
+        kept = tuple_of([tuple_of(call.outputs[count:]), tuple_of(shapes)])
         result += f", {call.name_for(_pullback_maker(frozen))}({kept})"
     call.lines.append(f"return {result}")
-    return call.entry(dict(zip(parameters, kinds, strict=True)))
+    return call.entry(parameters)
 
 
 def _repeat_in_python(
@@ -82,102 +78,91 @@ def _repeat_in_python(
 
 
 class _Call(NativeCall):
-    def __init__(self, frozen: Frozen) -> None:
-        super().__init__(frozen)
-        # By position: the variable for each number and array, and where it came from.
-        self.names: dict[int, str] = {}
-        self.originals: dict[int, str] = {}
-        self.passed: set[int] = set()  # The positions of the caller's own.
-        self.shared: dict[Shared, str] = {}
+    """Checks structure as it writes the call, since Numba's types tell it."""
 
-    def unpack(self, tree: Any, source: str, kind: Any) -> None:
-        items = children(tree)
-        if isinstance(tree, Spec):
-            name = self.names[tree.source] = f"leaf_{tree.source}"
-            self.originals[tree.source] = source
-            self.lines.append(f"{name} = {_converted(source, kind, tree)}")
-        elif isinstance(tree, Complex):
-            for part in ("real", "imag"):
-                self.unpack(getattr(tree, part), f"{source}.{part}", _part_of(kind))
-        elif items is not None and specs_in(tree):
-            if not isinstance(kind, types.BaseTuple) or len(kind) != len(items):
-                raise TypeError(f"a tuple of {len(items)} is needed, not {kind}")
-            for k, item in enumerate(items.values()):
-                self.unpack(item, f"{source}[{k}]", kind[k])
+    def __init__(self, frozen: Frozen, parameters: dict[str, Any]) -> None:
+        super().__init__(frozen)
+        self.kinds = dict(parameters)  # Numba's type for each variable that holds an argument.
+        self.wholes: dict[
+            tuple[int, int], str
+        ] = {}  # Complex arguments, by their parts' positions.
+
+    def leaf(self, guard: Leaf, name: str) -> None:
+        spec, kind = guard.like, self.kinds[name]
+        rank, dtype = len(spec.type.sizes), spec.type.dtype
+        if getattr(kind, "ndim", 0) != rank:
+            raise TypeError(f"an array of {rank} dimensions is needed, not {kind}")
+        scalar = self.name_for(dtype.type)
+        if not rank:
+            value = (
+                f"{scalar}({name}[()])" if isinstance(kind, types.Array) else f"{scalar}({name})"
+            )
+        else:
+            value = name if as_dtype(kind.dtype) == dtype else f"{name}.astype({scalar})"
+            value = value if kind.layout == "C" else f"np.ascontiguousarray({value})"
+        self.names[spec.source], self.originals[spec.source] = self.claim(name), name
+        self.lines.append(f"{self.names[spec.source]} = {value}")
+
+    def container(self, guard: Container, name: str, parts: list[str]) -> None:
+        like, kind = guard.like, self.kinds[name]
+        if isinstance(like, Complex):
+            self.wholes[like.real.source, like.imag.source] = name
+            self.kinds |= dict.fromkeys(parts, _part_of(kind))
+            self.lines.append(f"{tuple_of(parts)} = {name}.real, {name}.imag")
+        elif isinstance(kind, types.BaseTuple) and len(kind) == len(parts):
+            self.kinds.update(zip(parts, kind, strict=True))
+            self.lines += [f"{part} = {name}[{k}]" for k, part in enumerate(parts)]
+        else:
+            raise TypeError(f"a tuple of {len(parts)} is needed, not {kind}")
 
     def packed(self, tree: Any) -> str:
-        items, outputs = children(tree), self.frozen.program.function.outputs
         if isinstance(tree, Output):
-            return f"outputs[{tree.position}]"
-        if is_array(tree, outputs):
-            template = Template(tree, outputs)
-            return self.viewed(template, list(map(self.root, template.roots)))
-        if isinstance(tree, Complex) and (whole := self.complex_view(tree)):
-            return whole
+            return self.outputs[tree.position]
+        if is_array(tree, self.values):
+            return self.viewed(tree, {x: self.root(x) for x in roots_of(tree, self.values)})
+        if isinstance(tree, Complex):
+            return self.complex_view(tree) or self.joined(tree.real, tree.imag)
         if isinstance(tree, Argument):
             return self.packed(tree.copy)
-        if isinstance(tree, Shared):
-            if tree not in self.shared:
-                name = self.shared[tree] = f"part_{len(self.shared)}"
-                self.lines.append(f"{name} = {self.packed(tree.tree)}")
-            return self.shared[tree]
-        if items is None:
-            return self.name_for(tree)
         if isinstance(tree, Packed) and not tree.axis:
             return f"list({self.packed(tree.values)})"
-        parts = list(map(self.packed, items.values()))
-        if isinstance(tree, Complex):
-            return f"{self.name_for(_complex)}{tuple_of(parts)}"
+        if type(tree) in (Shared, tuple, list):
+            return super().packed(tree)
+        if children(tree) is None:
+            return self.name_for(tree)
         if isinstance(tree, tuple):
-            return ("" if type(tree) is tuple else self.name_for(type(tree))) + tuple_of(parts)
-        if type(tree) is list:
-            return f"[{', '.join(parts)}]"
+            return self.name_for(type(tree)) + super().packed(tree)
         raise UnsupportedError(
             f"@njit code cannot take a {type(tree).__name__} as a result",
             "Return numbers and arrays, or tuples or named tuples of them.",
         )
 
-    def root(self, root: Output | Parameter) -> str:
-        if isinstance(root, Output):
-            return self.packed(root)
-        if (k := root.position) in self.originals:
-            return self.originals[k]
-        return self.captured(self.frozen.general)[k - len(self.originals)][1]
+    def root(self, root: Root) -> str:
+        return (self.outputs if isinstance(root, Output) else self.originals)[root.position]
 
-    def viewed(self, template: Template, roots: list[str]) -> str:
-        helpers = {name: self.name_for(each) for name, each in HELPERS.items()}
-        text = template.text.format(*roots, **helpers)
+    def joined(self, real: Any, imag: Any) -> str:
+        return self.name_for(_complex) + self.packed((real, imag))
+
+    def viewed(self, tree: Any, roots: dict[Root, str]) -> str:
+        text = ViewWriter(self, roots).spelled(tree)
         # Nothing would keep a global alive for a view of it, and a write to a copy would be lost.
-        is_owned = all(isinstance(x, Output) or x.position in self.passed for x in template.roots)
-        return text if is_owned else f"{helpers['read_only']}({text}.copy())"
+        is_owned = all(isinstance(x, Output) or x.position in self.passed for x in roots)
+        return text if is_owned else f"{self.name_for(read_only)}({text}.copy())"
 
     def complex_view(self, tree: Complex) -> str | None:
-        """None unless its parts are like views of the parts of complex arguments."""
-        outputs, roots = self.frozen.program.function.outputs, []
-        if not (is_array(tree.real, outputs) and is_array(tree.imag, outputs)):
+        """A view of a complex argument, if the parts of `tree` are the same view of its parts."""
+        parts, values, roots = (tree.real, tree.imag), self.values, dict[Root, str]()
+        if not is_array(tree.real, values) or len({form_of(x, values) for x in parts}) > 1:
             return None
-        real, imag = Template(tree.real, outputs), Template(tree.imag, outputs)
-        if real.form != imag.form or all(isinstance(each, Output) for each in real.roots):
-            return None
-        for x, y in zip(real.roots, imag.roots, strict=True):
-            parts, whole = (self.root(x), self.root(y)), self.root(x).removesuffix(".real")
+        for x, y in zip(*(roots_of(each, values) for each in parts), strict=True):
             if isinstance(x, Output) and isinstance(y, Output):
-                whole = self.name_for(_complex) + tuple_of(parts)
-            elif parts != (f"{whole}.real", f"{whole}.imag"):
+                roots[x] = self.joined(x, y)
+            elif type(x) is type(y) and (x.position, y.position) in self.wholes:
+                roots[x] = self.wholes[x.position, y.position]
+            else:
                 return None
-            roots.append(whole)
-        return self.viewed(real, roots)
-
-
-def _converted(source: str, kind: Any, spec: Spec) -> str:
-    rank, dtype = len(spec.type.sizes), spec.type.dtype
-    if getattr(kind, "ndim", 0) != rank:
-        raise TypeError(f"an array of {rank} dimensions is needed, not {kind}")
-    scalar = f"np.{dtype.type.__name__}" if dtype.kind != "b" else "np.bool_"
-    if not rank:
-        return f"{scalar}({source}{'[()]' * isinstance(kind, types.Array)})"
-    source = source if as_dtype(kind.dtype) == dtype else f"{source}.astype({scalar})"
-    return source if kind.layout == "C" else f"np.ascontiguousarray({source})"
+        is_view = any(isinstance(each, Parameter) for each in roots)
+        return self.viewed(tree.real, roots) if is_view else None
 
 
 def _part_of(kind: Any) -> Any:
@@ -206,7 +191,7 @@ def _complex_for(real, imag):  # type: ignore[no-untyped-def]
 
 
 class _PullbackType(types.Callable):  # type: ignore[misc]
-    """Its value is a tuple: the residuals, and the shapes of the results."""
+    """A pullback in `@njit` code. It holds `kept`: the residuals, and the results' shapes."""
 
     def __init__(self, frozen: Frozen, kept: Any) -> None:
         super().__init__(f"pullback {id(frozen)} of {kept}")
@@ -257,15 +242,9 @@ def _pullback_maker(frozen: Frozen) -> Any:
 
 
 def _backward(frozen: Frozen, kind: Any) -> Any:
-    call, backward = _Call(frozen), frozen.program.backward
+    call, backward = _Call(frozen, {"cotangent": kind}), frozen.program.backward
     assert backward is not None
-    like = frozen.cotangent()
-    call.unpack(like, "cotangent", kind)
-    for spec in specs_in(like):
-        if spec.type.sizes:
-            same = f"{call.names[spec.source]}.shape == kept[1][{spec.source}]"
-            call.require(same, "the cotangent does not have the shape of the result")
-    count = len(backward.function.parameters) - len(call.names)
-    call.run([*(f"kept[0][{k}]" for k in range(count)), *call.names.values()], which=1)
-    call.lines.append(f"return {call.packed(backward.result)}")
-    return numba.njit(call.function("pull_back", ["kept", "cotangent"]))
+    count = len(backward.dtypes)
+    residuals = [f"kept[0][{k}]" for k in range(len(call.values) - count)]
+    call.pull_back("cotangent", residuals, [f"kept[1][{k}]" for k in range(count)])
+    return numba.njit(define("pull_back", ["kept", "cotangent"], call.lines, call.namespace))

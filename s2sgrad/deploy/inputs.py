@@ -10,7 +10,7 @@ from numba.np.arrayobj import populate_array
 
 from s2sgrad.backends.llvm.utilities import INT64
 
-ADDRESS, IS_TUNED = range(2)  # Of the code, and whether its tuned version fits the inputs.
+ADDRESS, IS_TUNED = range(2)  # The first words: the code's address, and whether to try `tuned`.
 
 
 class Inputs:
@@ -20,27 +20,25 @@ class Inputs:
         self.length = 2
         self._places: dict[tuple[str, int], tuple[int, Any]] = {}
 
-    def reader(self, source: str, position: int, example: Any) -> Any:
-        """An intrinsic that takes the address of a record, and gives that input."""
-        if (source, position) not in self._places:
+    def reader(self, role: str, position: int, example: Any) -> tuple[Any, bool]:
+        """An intrinsic that reads one input from a record, and whether that input is strided."""
+        if (role, position) not in self._places:
             array = _readable(example)
             kind = from_dtype(array.dtype)
             if array.ndim:
                 kind = types.Array(kind, array.ndim, "C" if array.flags.c_contiguous else "A")
-            self._places[source, position] = self.length, kind
+            self._places[role, position] = self.length, kind
             self.length += 1 + 2 * array.ndim
-        return _reader(*self._places[source, position])
-
-    def is_strided(self, source: str, position: int) -> bool:
-        return getattr(self._places[source, position][1], "layout", "C") != "C"
+        start, kind = self._places[role, position]
+        return _reader(start, kind), getattr(kind, "layout", "C") != "C"
 
     def record(self, address: int, values: dict[str, list[Any]]) -> tuple[list[int], Any] | None:
-        """Its words, and the arrays that those point into. None if one has another layout."""
+        """The record's words, and the arrays that they point into. None if a layout has changed."""
         words, arrays = [address, "tuned" in values, *[0] * (self.length - 2)], []
-        for (source, position), (start, kind) in self._places.items():
-            if source not in values:
+        for (role, position), (start, kind) in self._places.items():
+            if role not in values:
                 continue
-            array = _readable(values[source][position])
+            array = _readable(values[role][position])
             if not array.ndim:
                 words[start] = int(np.frombuffer(array.tobytes().ljust(8, b"\0"), np.int64)[0])
             elif kind.layout == "C" and not array.flags.c_contiguous:
@@ -70,10 +68,8 @@ def _reader(start: int, kind: Any) -> Any:
         data, *fields = (
             builder.load(cgutils.gep(builder, first, k)) for k in range(1 + 2 * kind.ndim)
         )
-        array, data = (
-            context.make_array(kind)(context, builder),
-            builder.inttoptr(data, element.as_pointer()),
-        )
+        array = context.make_array(kind)(context, builder)
+        data = builder.inttoptr(data, element.as_pointer())
         shape, strides = fields[: kind.ndim], fields[kind.ndim :]
         populate_array(array, data, shape, strides, context.get_abi_sizeof(element), None)
         return array._getvalue()

@@ -1,6 +1,6 @@
 """The views in a result, as `@njit` code. Each keeps the layout that Numba can see it to have."""
 
-import re
+from collections.abc import Hashable, Iterator
 from typing import Any
 
 import numpy as np
@@ -9,10 +9,14 @@ from numba.extending import intrinsic, overload, register_jitable
 from numpy.lib.stride_tricks import as_strided
 
 from s2sgrad.core.records import Deferred
+from s2sgrad.core.trees import leaves, outline
 from s2sgrad.core.views import first_that_is, view, window
+from s2sgrad.deploy.calls import CallWriter
 from s2sgrad.deploy.script import tuple_of
 from s2sgrad.ir.nodes import Value, known
 from s2sgrad.signature.placeholders import Output, Parameter, Shared
+
+Root = Output | Parameter  # An array that views are taken of.
 
 
 def is_array(tree: Any, outputs: list[Value]) -> bool:
@@ -25,39 +29,54 @@ def is_array(tree: Any, outputs: list[Value]) -> bool:
     )
 
 
-class Template:
-    """`text` has a numbered field for each of the `roots`, and a named one for each helper."""
+def roots_of(tree: Any, outputs: list[Value]) -> Iterator[Root]:
+    for leaf in leaves(tree):
+        if isinstance(leaf, Shared):
+            yield from roots_of(leaf.tree, outputs)
+        elif is_array(leaf, outputs):
+            yield leaf
 
-    def __init__(self, tree: Any, outputs: list[Value]) -> None:
-        self._outputs = outputs
-        self.roots: list[Output | Parameter] = []
-        self.text = self._spelled(tree)
-        self.form = re.sub(r"outputs\[\d+\]", "", self.text)  # Without sizes and positions.
 
-    def _spelled(self, tree: Any) -> str:
+def form_of(tree: Any, outputs: list[Value]) -> Hashable:
+    """A key that two views share if they differ only in their roots and run-time numbers."""
+
+    def describe(leaf: Any) -> Any:
+        if isinstance(leaf, Shared):
+            return form_of(leaf.tree, outputs)
+        if is_array(leaf, outputs):
+            return "root"
+        return (Output, known(outputs[leaf.position])) if isinstance(leaf, Output) else leaf
+
+    return outline(tree, describe)
+
+
+class ViewWriter:
+    def __init__(self, call: CallWriter, roots: dict[Root, str]) -> None:
+        self._call, self._roots = call, roots
+
+    def spelled(self, tree: Any) -> str:
         if isinstance(tree, Shared):
-            return self._spelled(tree.tree)
+            return self.spelled(tree.tree)
         if isinstance(tree, Deferred):
             rules: Any = {first_that_is: self._choice, view: self._view, window: self._window}
             return str(rules[tree.function](*tree.arguments))
-        if is_array(tree, self._outputs):
-            self.roots.append(tree)
-            return f"{{{len(self.roots) - 1}}}"
-        number = known(self._outputs[tree.position])
-        return f"outputs[{tree.position}]" if number is None else str(int(number))
+        if tree in self._roots:
+            return self._roots[tree]
+        number = known(self._call.values[tree.position])
+        return self._call.outputs[tree.position] if number is None else str(int(number))
 
     def _choice(self, copy: Any, *candidates: Any) -> str:
-        cases = (f"{self._spelled(x)} if {self._spelled(flag)} else " for flag, x in candidates)
-        return f"({''.join(cases)}{self._spelled(copy)})"
+        cases = (f"{self.spelled(x)} if {self.spelled(flag)} else " for flag, x in candidates)
+        return f"({''.join(cases)}{self.spelled(copy)})"
 
     def _view(self, root: Any, picks: tuple[Any, ...], axes: tuple[int | None, ...]) -> str:
-        keys, text = list(map(self._key, picks)), self._spelled(root)
+        keys, text = list(map(self._key, picks)), self.spelled(root)
         if axes and set(axes) == {None}:
             # Numba would give a number for the element.
             keys[-1], axes = f"{keys[-1]}:{keys[-1]} + 1", (len(keys) - 1, *axes[1:])
         while keys[-1:] == [":"]:
             keys.pop()
-        text += f"[{', '.join(keys)}]" * bool(keys)
+        text += f"[{', '.join(keys)}]" if keys else ""
         real = [axis for axis in axes if axis is not None]
         if real != sorted(real):
             order = tuple(sorted(real).index(axis) for axis in real)
@@ -68,19 +87,20 @@ class Template:
 
     def _key(self, pick: Any) -> str:
         if not isinstance(pick, tuple):
-            return ":" if pick is None else self._spelled(pick)
-        start, length, step = map(self._spelled, pick)
-        return f"{start}:{{stop}}({start}, {length}, {step})" + f":{step}" * (step != "1")
+            return ":" if pick is None else self.spelled(pick)
+        start, length, step = map(self.spelled, pick)
+        bounds = f"{start}:{self._call.name_for(_stop)}({start}, {length}, {step})"
+        return bounds if known(self._call.values[pick[2].position]) == 1 else f"{bounds}:{step}"
 
     def _window(
         self, copy: Any, base: Any, place: Any, only_contiguous: bool | None, writeable: bool
     ) -> str:
-        offset, *strides = map(self._spelled, place)
-        given = f"({self._spelled(copy)}, {self._spelled(base)}, {offset}, {tuple_of(strides)})"
+        offset, *strides = map(self.spelled, place)
+        given = f"({self.spelled(copy)}, {self.spelled(base)}, {offset}, {tuple_of(strides)})"
         if not writeable:
-            return f"{{read_only}}({{strided}}{given})"
-        kind = {None: "strided", False: "reshaped", True: "raveled"}[only_contiguous]
-        return f"{{{kind}}}{given}"
+            return f"{self._call.name_for(read_only)}({self._call.name_for(_strided)}{given})"
+        function = {None: _strided, False: _reshaped, True: _raveled}[only_contiguous]
+        return self._call.name_for(function) + given
 
 
 @register_jitable
@@ -90,7 +110,7 @@ def _stop(start: int, length: int, step: int) -> int:
 
 
 @intrinsic
-def _read_only(context: Any, array: Any) -> Any:
+def read_only(context: Any, array: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
         context.nrt.incref(builder, array, operands[0])
         return operands[0]
@@ -104,7 +124,7 @@ def _raveled(copy: Any, base: Any, offset: int, strides: Any) -> Any:
 
 
 def _reshaped(copy: Any, base: Any, offset: int, strides: Any) -> Any:
-    """A view wherever NumPy gives one."""
+    """The reshape of `base` that `copy` stands for, as a view wherever NumPy would give one."""
 
 
 @overload(_reshaped)
@@ -134,18 +154,9 @@ def _strided(copy: Any, base: Any, offset: int, strides: Any) -> Any:
 
 @register_jitable
 def _distance(array: Any, position: int) -> int:
-    """In bytes, from its first element to the one at that position in row-major order."""
+    """The bytes from the array's first element to the one at that position in row-major order."""
     distance = 0
     for axis in range(array.ndim - 1, -1, -1):
         position, index = divmod(position, array.shape[axis])
         distance += index * array.strides[axis]
     return distance
-
-
-HELPERS = {
-    "stop": _stop,
-    "read_only": _read_only,
-    "raveled": _raveled,
-    "reshaped": _reshaped,
-    "strided": _strided,
-}

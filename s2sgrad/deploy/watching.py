@@ -1,4 +1,4 @@
-"""A quick test that a frozen function would still take the very same objects from Python."""
+"""A quick test that the globals and defaults of a frozen function are the same objects still."""
 
 import operator
 from collections.abc import Callable
@@ -10,13 +10,11 @@ from s2sgrad.core.static import is_same_static
 from s2sgrad.core.trees import leaves
 from s2sgrad.deploy.inputs import is_readable
 from s2sgrad.runtime.dispatch import Arguments
+from s2sgrad.runtime.fast_path import CHANGED
 from s2sgrad.runtime.frozen import Frozen
 from s2sgrad.signature.call import Call
 
 Watch = Callable[[Arguments], bool]
-
-# What fetching a global raises once it is gone.
-_CHANGED = (LookupError, AttributeError, ValueError, TypeError)
 
 
 def never(examples: Arguments) -> bool:
@@ -24,13 +22,13 @@ def never(examples: Arguments) -> bool:
 
 
 def watch(frozen: Frozen, call: Call) -> Watch:
-    """It says no wherever identity cannot tell: for containers, copies and Python's own results."""
+    """Makes the test. It is `never` for inputs that identity cannot vouch for, such as copies."""
     examples = list(call.arguments.values())
     captures = [each.program.captures for each in (frozen.general, frozen.tuned) if each]
     getters = [fetch for x in captures for fetch, _ in (*x.guards.values(), *x.inputs)]
     try:
         seen = [fetch(call) for fetch in getters]
-    except _CHANGED:
+    except CHANGED:
         return never
     arrays = list({id(x): x for x in [*seen, *call.given] if isinstance(x, np.ndarray)}.values())
     known = set(map(id, [*seen, *leaves(examples)]))
@@ -42,7 +40,7 @@ def watch(frozen: Frozen, call: Call) -> Watch:
     def is_unchanged(now: Arguments) -> bool:
         try:
             found = [fetch(call) for fetch in getters]
-        except _CHANGED:
+        except CHANGED:
             return False
         return (
             all(map(operator.is_, now.values(), examples))
@@ -54,5 +52,5 @@ def watch(frozen: Frozen, call: Call) -> Watch:
 
 
 def _place(array: Any) -> Any:
-    """An array can be reshaped and resized in place."""
+    """Where the array lies, since it can be reshaped and resized in place."""
     return array.ctypes.data, array.shape, array.strides, array.dtype

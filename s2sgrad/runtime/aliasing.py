@@ -40,17 +40,20 @@ def refuse_overlaps(program: Program, given: Sequence[Any], *, writes_back: bool
                     f"{name} is written to, and overlaps {parameters[other].name}",
                     "Pass a copy for one of them.",
                 )
-        if (given[k].flags.writeable or writes_back) and _overlaps_itself(given[k]):
+        if (given[k].flags.writeable or writes_back) and overlaps_itself(given[k]):
             raise UnsupportedError(
                 f"{name} is written to, and its elements overlap one another", "Pass a copy."
             )
 
 
-def _overlaps_itself(array: Any) -> bool:
+def overlaps_itself(array: Any) -> bool:
     """Elements are distinct if each stride clears the extent of all the shorter strides."""
-    reach = array.itemsize
-    for step, size in sorted(zip(map(abs, array.strides), array.shape, strict=True)):
-        if size > 1 and step < reach and array.size:
+    # Native calls compile this with Numba, so it keeps to plain loops.
+    for axis in range(array.ndim):
+        step, reach = abs(array.strides[axis]), array.itemsize
+        for other in range(array.ndim):
+            if (abs(array.strides[other]), other) < (step, axis):
+                reach += abs(array.strides[other]) * (array.shape[other] - 1)
+        if array.size and array.shape[axis] > 1 and step < reach:
             return True
-        reach += step * (size - 1)
     return False

@@ -1,12 +1,12 @@
-"""A call like the last one goes straight to the machine code, through checks written for it.
+"""Takes a call that is like the last one straight to the machine code, through generated guards.
 
 The general route walks the arguments several times, which takes a hundred times as long as a
-small kernel. A shortcut gives `NotImplemented` for any call that it is not sure of.
+small kernel. A fast path returns `NotImplemented` for any call that it is not sure of.
 """
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from types import FunctionType
 from typing import Any
 
@@ -15,19 +15,19 @@ import numpy as np
 from s2sgrad.core.device_arrays import as_given, described
 from s2sgrad.core.errors import NearTieError, OtherSizesError, TapeTooLargeError
 from s2sgrad.core.records import Opaque, Record
-from s2sgrad.core.static import is_same_static
 from s2sgrad.core.trees import children, layout, leaves, nodes, outline
 from s2sgrad.runtime.device_calls import DeviceExecutable
 from s2sgrad.runtime.executable import Executable
 from s2sgrad.signature.call import Call
 from s2sgrad.signature.decoding import decoder
+from s2sgrad.signature.guards import Container, GuardPrinter, Leaf, Place, spec_guards
 from s2sgrad.signature.placeholders import Output, Symbolic
-from s2sgrad.signature.specs import MODEST_INTEGER, spec_of
+from s2sgrad.signature.specs import spec_of
 
 FastPath = Callable[[tuple[Any, ...]], Any]
 
-# What fetching a global raises once it is gone, or when it asks for the call that it is part of.
-_CHANGED = (LookupError, AttributeError, ValueError, TypeError)
+# What a getter raises if its global is gone, or if it needs a `Call` and is given None.
+CHANGED = (LookupError, AttributeError, ValueError, TypeError)
 # What machine code raises for a call that needs other code.
 _OUTGROWN = (NearTieError, OtherSizesError, TapeTooLargeError)
 
@@ -45,11 +45,10 @@ def fast_path(
     into: tuple[int | None, Any] | None = None,
     origin: Any = None,
 ) -> FastPath:
-    """For calls with `count` positional arguments like those of `call`, and the same defaults.
+    """The fast path for calls with `count` positional arguments like those of `call`.
 
-    Those come from the function `origin`.
-
-    With `into`, a buffer comes first: like the one given, for that item of the result or for all.
+    The other arguments are defaults of the function `origin`. With `into`, a buffer comes first:
+    `into` has the item of the result that it is for, or None for all, and an example of it.
     """
     program, arguments = executable.program, list(call.arguments.values())
     given = list(map(described, leaves(arguments)))
@@ -76,7 +75,7 @@ def fast_path(
         return no_fast_path
     try:
         return _Writer(executable, same_shapes).write(arguments, count, into, origin)
-    except _CHANGED:
+    except CHANGED:
         return no_fast_path
 
 
@@ -86,132 +85,109 @@ def _call_of(arguments: tuple[Any, ...], given: list[Any]) -> Call:
     return call
 
 
-class _Writer:
+class _Writer(GuardPrinter):
+    """Raises TypeError for an argument or a result that needs the general route."""
+
+    on_failure = "return NotImplemented"
+
     def __init__(self, executable: Executable, same_shapes: bool) -> None:
+        super().__init__()
         self.executable, self.same_shapes = executable, same_shapes
-        self.namespace: dict[str, Any] = {
-            "children": children,
-            "layout": layout,
-            "is_same": is_same_static,
-        }
-        self.lines: list[str] = []
-        self.passed: list[str] = []
-        self.examples: list[Any] = []  # Of what is passed.
-
-    def name_for(self, obj: Any) -> str:
-        """Nothing of the user's is ever spelled out."""
-        name = f"c{len(self.namespace)}"
-        self.namespace[name] = obj
-        return name
-
-    def unless(self, condition: str) -> None:
-        self.lines.append(f"if not ({condition}): return NotImplemented")
+        self.examples: list[Any] = []  # One for each of the `names`.
 
     def write(self, arguments: list[Any], count: int, into: Any, origin: Any) -> FastPath:
         program, kernels = self.executable.program, self.executable.kernels
-        self.unless(f"len(arguments) == {count + bool(into)}")
-        self.unpack("arguments[1:]" if into else "arguments", arguments[:count], "a")
+        variables = [f"a{k}" for k in range(count)]
+        # Unpacking another number of arguments raises ValueError.
+        self.lines.append(
+            f"[{', '.join(['buffer', *variables] if into else variables)}] = arguments"
+        )
+        variables += map(self.name_for, arguments[count:])
         if isinstance(origin, FunctionType):
             f, named = self.name_for(origin), origin.__kwdefaults__ or {}
-            self.unless(f"{f}.__defaults__ is {self.name_for(origin.__defaults__)}")
+            self.require(f"{f}.__defaults__ is {self.name_for(origin.__defaults__)}")
             for key, default in named.items():
-                self.unless(f"{f}.__kwdefaults__[{self.name_for(key)}] is {self.name_for(default)}")
-        for default in arguments[count:]:
-            self.check(self.name_for(default), default)
+                self.require(f"{f}.__kwdefaults__[{key!r}] is {self.name_for(default)}")
+        for argument, variable in zip(arguments, variables, strict=True):
+            self.unpack(argument, variable, Place())
         if kernels.needs.options.target is None:
             # `os.environ.get` would take as long as all the rest.
             table, key = vars(os.environ)["_data"], os.environ.encodekey("S2SGRAD_TARGET")
             get, name, value = map(self.name_for, (table.get, key, table.get(key)))
-            self.unless(f"{get}({name}) == {value}")
+            self.require(f"{get}({name}) == {value}")
         for fetch, expected in program.captures.guards.values():
             fetch(None)  # type: ignore[arg-type]
-            wanted = self.name_for(expected)
-            self.unless(
-                f"(now := {self.name_for(fetch)}(None)) is {wanted} or is_same(now, {wanted})"
-            )
+            is_it = f"(now := {self.name_for(fetch)}(None)) is {self.name_for(expected)}"
+            self.require(f"{is_it} or {self.is_same('now', expected)}")
         for k, (fetch, _) in enumerate(program.captures.inputs):
             self.lines.append(f"g{k} = {self.name_for(fetch)}(None)")
-            self.check(f"g{k}", fetch(None))  # type: ignore[arg-type]
-        changes = {"into": self.buffers(*into), "pools_memory": True} if into else {}
+            self.unpack(fetch(None), f"g{k}", Place())  # type: ignore[arg-type]
+        passed, result = list(self.names.values()), self.result()
+        buffers = self.buffers(*into) if into else {}
         variant = kernels.variant()
-        source = _TEMPLATE.format(
-            checks="\n        ".join(self.lines),
-            passed=", ".join(self.passed),
-            result=self.result(),
-        )
         if isinstance(self.executable, DeviceExecutable):
             entry = self.executable.direct_entry(self.examples)
         else:
+            changes = {"into": tuple(buffers), "pools_memory": True} if into else {}
             entry = variant.entry(0, **changes)
         self.namespace |= {"entry": entry, "translated": variant.translated}
-        self.namespace |= {"CHANGED": _CHANGED, "OUTGROWN": _OUTGROWN}
-        exec(source, self.namespace)
-        function: FastPath = self.namespace["shortcut"]
+        self.namespace |= {"CHANGED": CHANGED, "OUTGROWN": _OUTGROWN}
+        guards, given = "\n        ".join(self.lines), ", ".join([*passed, *buffers.values()])
+        exec(_TEMPLATE.format(guards=guards, given=given, result=result), self.namespace)
+        function: FastPath = self.namespace["fast_path"]
         return function
 
-    def buffers(self, place: int | None, buffer: Any) -> tuple[int, ...]:
-        """The outputs that have one."""
-        program, count = self.executable.program, len(self.passed)
-        self.lines.append("b = arguments[0]")
-        self.check("b", buffer)
-        names = self.passed[count:]
-        del self.passed[count:]
-        gradient, positions = program.result if place is None else program.result[place], []
-        outputs = [each for each in leaves(gradient) if isinstance(each, Output)]
+    def buffers(self, item: int | None, buffer: Any) -> dict[int, str]:
+        """By the position of each output that has a buffer, the variable that holds the buffer."""
+        program, count = self.executable.program, len(self.names)
+        gradient = program.result if item is None else program.result[item]
         if outline(buffer, lambda _: None) != outline(gradient, lambda _: None):
             raise TypeError("no plain buffer")
-        for output, name in zip(outputs, names, strict=True):
-            value = program.function.outputs[output.position]
-            if value.rank and value.is_float:
-                self.passed.append(name)
-                positions.append(output.position)
-        return tuple(positions)
+        self.unpack(buffer, "buffer", Place())
+        positions = [each.position for each in leaves(gradient) if isinstance(each, Output)]
+        pairs = zip(positions, list(self.names.values())[count:], strict=True)
+        values = program.function.outputs
+        return {k: name for k, name in pairs if values[k].rank and values[k].is_float}
 
-    def unpack(self, source: str, items: Sequence[Any], stem: str) -> None:
-        names = [f"{stem}_{k}" for k in range(len(items))]
-        self.lines.append(f"[{', '.join(names)}] = {source}")
-        for name, item in zip(names, items, strict=True):
-            self.check(name, item)
-
-    def check(self, name: str, like: Any) -> None:
-        kind, items = self.name_for(type(like)), children(like)
+    def leaf(self, guard: Leaf, name: str) -> None:
+        like, k = guard.like, len(self.names)
         spec = spec_of(described(like), True)
-        if isinstance(like, Record) or (spec is not None and spec.is_array and not like.ndim):
+        if spec is None or (spec.is_array and not like.ndim):
             raise TypeError("no plain argument")
-        if spec is not None:
-            self.passed.append(name)
-            self.examples.append(like)
-            # The machine code checks arrays itself.
-            if not spec.is_array:
-                self.unless(
-                    f"type({name}) is {kind}"
-                    + f" and 0 <= {name} < {MODEST_INTEGER}" * spec.bounded
-                )
-            elif self.same_shapes:
-                self.unless(f"{name}.shape == {tuple(like.shape)}")
-        elif items is None:
-            self.unless(f"is_same({name}, {self.name_for(like)})")
-        elif isinstance(like, tuple | list):
-            self.unless(f"type({name}) is {kind} and len({name}) == {len(like)}")
-            self.unpack(name, like, name)
-        else:
-            keys = self.name_for(list(items))
-            self.unless(f"type({name}) is {kind} and list(items := children({name})) == {keys}")
-            has_plain_keys = all(type(key) is str for key in items)
-            if isinstance(like, defaultdict) or not has_plain_keys:
-                self.unless(f"is_same(layout({name}), {self.name_for(layout(like))})")
-            self.unpack("items.values()", list(items.values()), name)
+        self.names[k] = name
+        self.examples.append(like)
+        # The machine code checks an array's dtype and sizes itself.
+        if not spec.is_array:
+            ranges = (self.condition(each, self.names) for each in spec_guards(spec, k, {}))
+            self.require(" and ".join([f"type({name}) is {self.name_for(type(like))}", *ranges]))
+        elif self.same_shapes:
+            self.require(f"{name}.shape == {tuple(like.shape)}")
+
+    def container(self, guard: Container, name: str, parts: list[str]) -> None:
+        like, keys, items = guard.like, list(guard.parts), name
+        if isinstance(like, Record):
+            raise TypeError("no plain argument")
+        self.require(f"type({name}) is {self.name_for(type(like))}")
+        if not isinstance(like, tuple | list):
+            items = "items.values()"
+            self.require(
+                f"list(items := {self.name_for(children)}({name})) == {self.name_for(keys)}"
+            )
+            # Other keys may be equal and yet differ, as 1 and 1.0 do.
+            if isinstance(like, defaultdict) or any(type(key) is not str for key in keys):
+                self.require(self.is_same(f"{self.name_for(layout)}({name})", layout(like)))
+        self.lines.append(f"[{', '.join(parts)}] = {items}")
 
     def result(self) -> str:
         program = self.executable.program
         tree = program.changes.result if program.changes else program.result
         if program.changes and program.changes.is_other:
-            decode, given = self.name_for(decoder(tree)), ", ".join(self.passed)
+            decode, given = self.name_for(decoder(tree)), ", ".join(self.names.values())
             return f"{decode}({self.name_for(_call_of)}(arguments, [{given}]), outputs)"
 
         def spelled(part: Any) -> str:
             if isinstance(part, Output) and not part.is_slope:
-                return f"outputs[{part.position}]" + ".item()" * part.weak
+                return f"outputs[{part.position}]" + (".item()" if part.weak else "")
             if type(part) is tuple:
                 return f"({''.join(f'{spelled(each)}, ' for each in part)})"
             if any(
@@ -222,21 +198,21 @@ class _Writer:
                 raise TypeError("no plain result")
             return f"{self.name_for(decoder(part))}(None, outputs)"
 
-        text = spelled(tree)
-        is_flat = (
-            text == f"({''.join(f'outputs[{k}], ' for k in range(len(program.function.outputs)))})"
-        )
-        return "outputs" if is_flat else text
+        items = tree if type(tree) is tuple else [None]
+        order = [
+            x.position if type(x) is Output and not (x.weak or x.is_slope) else -1 for x in items
+        ]
+        return "outputs" if order == list(range(len(program.function.outputs))) else spelled(tree)
 
 
 _TEMPLATE = """
-def shortcut(arguments):
+def fast_path(arguments):
     try:
-        {checks}
+        {guards}
     except CHANGED:
         return NotImplemented
     try:
-        outputs = entry({passed})
+        outputs = entry({given})
     except Exception as error:
         if isinstance(error := translated(error), OUTGROWN):
             return NotImplemented

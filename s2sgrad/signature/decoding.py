@@ -50,14 +50,17 @@ def decoder(tree: Any) -> Decoder:
 
 
 def _complex(parts: Complex) -> Any:
-    if type(parts.real) is float:
-        return complex(parts.real, parts.imag)
-    if is_on_device(parts.real):
-        return parts.real + 1j * parts.imag
-    if (whole := interleaved(parts.real, parts.imag)) is not None:
+    is_there = is_on_device(parts.real)
+    return parts.real + 1j * parts.imag if is_there else joined(parts.real, parts.imag)
+
+
+def joined(real: Any, imag: Any) -> Any:
+    if type(real) is float:
+        return complex(real, imag)
+    if (whole := interleaved(real, imag)) is not None:
         return whole
-    number = np.empty(np.shape(parts.real), np.result_type(parts.real, np.complex64))
-    number.real, number.imag = parts.real, parts.imag
+    number = np.empty(np.shape(real), np.result_type(real, np.complex64))
+    number.real, number.imag = real, imag
     return number[()]
 
 

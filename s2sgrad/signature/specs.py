@@ -30,18 +30,18 @@ _BOOKKEEPING = {
 
 
 class Spec(Symbolic):
-    """Stands for a number or an array in the tree of arguments."""
+    """Stands for a number or an array in a tree of arguments."""
 
     def __init__(
         self, type_: Type, weak: bool = False, bounded: bool = False, is_array: bool = False
     ) -> None:
         self.type, self.weak, self.is_array = type_, weak, is_array
-        self.bounded = bounded  # An integer is modest; an array's unknown axes are not small.
+        self.bounded = bounded  # An integer is modest, or an array's unknown axes are not small.
 
         self.is_swapped = False  # An array whose bytes are in the other order.
-        self.is_constant = False  # It carries no derivative, and a gradient repeats it.
-        self.may_move = False  # Inside other code: an integer that a derivative is taken by.
-        self.source: Any = None  # Its position in a call, or inside other code its value.
+        self.is_constant = False  # It has no derivative, and a gradient holds its own value.
+        self.may_move = False  # An integer that an inner derivative is taken by.
+        self.source: Any = None  # Its position in a call. For an inner derivative, its value.
 
     @property
     def key(self) -> Hashable:
@@ -66,7 +66,7 @@ def scalar_type(obj: Any) -> tuple[DType, bool] | None:
 
 
 def spec_of(obj: Any, specialized: bool) -> Spec | None:
-    """None for a static object."""
+    """The `Spec` of a number or an array. None for any other object."""
     if isinstance(obj, np.ndarray | DeviceArray):
         if isinstance(obj, np.ndarray) and _has_own_behaviour(type(obj)):
             raise UnsupportedError(
@@ -109,8 +109,12 @@ def _unsupported_dtype(dtype: np.dtype[Any]) -> UnsupportedError:
     )
 
 
+def specs_in(tree: Any) -> list[Spec]:
+    return [each for each in leaves(tree) if isinstance(each, Spec)]
+
+
 def integers_in(tree: Any) -> Iterator[Spec]:
-    """Those that may get a derivative: no setting of a layer, and no part of what is constant."""
+    """The integers that may get a derivative, which leaves out a layer's settings and constants."""
     if isinstance(tree, Spec) and tree.type.dtype.kind in "iu" and not tree.is_constant:
         yield tree
     for key, item in (children(tree) or {}).items():
@@ -118,11 +122,10 @@ def integers_in(tree: Any) -> Iterator[Spec]:
 
 
 def held_constant(specs: Any) -> Any:
-    """Mark the parts of sparse matrices and random generators."""
+    """Marks the parts of sparse matrices, random generators and labels as constant."""
     if isinstance(specs, Sparse | Stream | Labels):
-        for spec in leaves(specs):
-            if isinstance(spec, Spec):
-                spec.is_constant = True
+        for spec in specs_in(specs):
+            spec.is_constant = True
     else:
         for item in (children(specs) or {}).values():
             held_constant(item)

@@ -118,8 +118,17 @@ def test_writes_and_what_is_compiled_in(tmp_path):
     assert memory.tolist() == [0, 0, 1, 0, 4, 0]
     with pytest.raises(ValueError, match="compiled for power == 2"):
         function(memory[:3], SMALL, 3)
-    with pytest.raises(ValueError, match="out and x overlap"):
+    with pytest.raises(ValueError, match="out is written to, and overlaps x"):
         function(memory[:3], memory[1:4], 2)
+
+
+@pytest.mark.parametrize("number", [np.nan, np.inf, -np.inf, -0.0, 2.5])
+def test_a_static_number_is_told_from_all_others(number, tmp_path):
+    function = exported(on_numpy(lambda inf: inf, static="inf"), tmp_path, number)
+    assert repr(float(function(number))) == repr(number)
+    for other in (x for x in (np.nan, np.inf, -np.inf, 0.0) if repr(x) != repr(number)):
+        with pytest.raises(ValueError, match=r"was compiled for .*inf"):
+            function(other)
 
 
 def test_only_changed_elements_are_written(target, tmp_path):
@@ -270,7 +279,7 @@ if os.fork() == 0:
     os._exit(not np.array_equal(gradient, shipped.loss_grad(x, np.eye(5) + 1)))
 assert os.wait()[1] == 0
 np.save("gradient.npy", gradient)
-print(len(shipped.loss_grad_tuned.stats.cache_hits))
+print(len(shipped.tuned_loss_grad.stats.cache_hits))
 """
 
 

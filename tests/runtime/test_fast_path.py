@@ -97,6 +97,35 @@ def test_zero_times_infinity_and_a_large_call():
     assert_close(f(W**2), 0.5 / abs(W))
 
 
+def test_keys_and_strings_stay_inert_and_are_told_apart():
+    odd = '\'\\\n"""{}) or print('
+
+    def f(table, note, nothing):
+        first = next(iter(table))
+        return table[first] * (2 if note == odd else 3) + isinstance(first, int) + (nothing is None)
+
+    compiled = sg.differentiate(f, target="cpu")
+    for usual in ({odd: 1.0}, {1: 1.0}):
+        for arguments in [
+            (usual, odd, None),
+            (usual, odd + " ", None),
+            (usual, odd.encode(), None),
+            (usual, odd, ()),
+            ({1.0: 5.0}, odd, None),
+            ({"other": 5.0} | usual, odd, None),
+        ]:
+            assert warmed(compiled, usual, odd, None)(*arguments) == f(*arguments)
+
+
+def test_a_sequence_of_another_length_or_class():
+    def f(numbers):
+        return sum(numbers) + isinstance(numbers, list)
+
+    compiled = sg.differentiate(f, target="cpu")
+    for numbers in [(1.0,), (1.0, 2.0, 3.0), [1.0, 2.0], (1.0, 2)]:
+        assert warmed(compiled, (1.0, 2.0))(numbers) == f(numbers)
+
+
 def test_a_complex_array_can_be_passed_again():
     gradient, z = sg.grad(lambda z: np.sum(np.abs(z) ** 2)), np.arange(8) + 1j
     for _ in range(4):

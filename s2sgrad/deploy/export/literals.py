@@ -1,7 +1,6 @@
 """Values as the Python source that makes them."""
 
 import base64
-import math
 import zlib
 from collections.abc import Callable
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from s2sgrad.deploy.script import tuple_of
+from s2sgrad.signature.guards import number_literal
 
 LONGEST_LISTED = 64  # A larger array is compressed.
 
@@ -22,15 +22,15 @@ def dtype_literal(dtype: np.dtype[Any]) -> str:
 
 
 def literal(value: Any, helper: Callable[[str], str]) -> str:
-    """`helper` gives the name under which the module has one of `standalone.arguments`."""
+    """`helper` gives the name under which the module has a support function."""
 
     def spelled(each: Any) -> str:
         return literal(each, helper)
 
     kind = type(value)
-    if kind is float and not math.isfinite(value):
-        return repr(value).replace("inf", "np.inf").replace("nan", "np.nan")
-    if value is None or kind in (bool, int, float, str, bytes):
+    if kind is float:
+        return number_literal(value)
+    if value is None or kind in (bool, int, str, bytes):
         return repr(value)
     if kind is complex:
         return f"complex({spelled(value.real)}, {spelled(value.imag)})"

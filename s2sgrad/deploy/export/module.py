@@ -5,7 +5,7 @@ from functools import partial
 
 from s2sgrad.deploy.export.adapting import adapted
 from s2sgrad.deploy.export.bundling import Global, bundled
-from s2sgrad.deploy.export.entry import entry_module, module_name
+from s2sgrad.deploy.export.entry import EntryWriter
 from s2sgrad.deploy.export.metering import metered
 from s2sgrad.runtime.frozen import Frozen
 
@@ -29,12 +29,12 @@ _SUMMARIES = {
 
 
 def exported(frozen: Frozen, fixed: Collection[str]) -> str:
-    generated = {"generated.entry": entry_module(frozen, fixed)}
-    for role, summary in _SUMMARIES.items():
-        if version := getattr(frozen, role):
-            source = version.variant.module.source
-            source = metered(source) if frozen.target == "cpu" else source
-            generated[module_name(version)] = f'"""{summary}"""\n{source}'
+    """The parameters that are `fixed` are left out, and their examples are compiled in."""
+    generated = {"generated.entry": EntryWriter(frozen, fixed).write()}
+    for version in frozen.versions:
+        source = version.variant.module.source
+        source = metered(source) if frozen.target == "cpu" else source
+        generated[f"generated.{version.role}"] = f'"""{_SUMMARIES[version.role]}"""\n{source}'
     pools_memory = any(each.variant.interfaces[0].pools_memory for each in frozen.versions)
     adapt = partial(adapted, pools_memory=pools_memory and frozen.target == "cpu")
     body = bundled(generated, Global("generated.entry", frozen.name), adapt)

@@ -4,49 +4,49 @@ import builtins
 import enum
 import inspect
 from collections import OrderedDict, defaultdict, namedtuple
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
-from s2sgrad.backends.source.names import identifier, variants
+from s2sgrad.backends.source.names import identifier
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.markers import Wrapper
 from s2sgrad.core.packages import is_local, module_of
 from s2sgrad.core.records import Complex, Deferred, Packed, Record, Sparse
-from s2sgrad.core.trees import MAPPINGS, children
+from s2sgrad.core.trees import children
 from s2sgrad.core.views import first_that_is, view, window
+from s2sgrad.deploy.calls import CallWriter
 from s2sgrad.deploy.export.literals import NoLiteralError, dtype_literal, literal
-from s2sgrad.deploy.script import tuple_of
+from s2sgrad.deploy.script import claim, tuple_of
 from s2sgrad.deploy.standalone.names import digest_of, home_of, name_of
-from s2sgrad.ir.nodes import Value
-from s2sgrad.runtime.frozen import specs_in
+from s2sgrad.ir.nodes import FLOAT, INT
+from s2sgrad.runtime.frozen import Frozen, Version
+from s2sgrad.runtime.passing import plain
+from s2sgrad.signature.call import Call
+from s2sgrad.signature.guards import Container, Leaf, Place, Static
 from s2sgrad.signature.placeholders import Argument, Output, Parameter, Shared
-from s2sgrad.signature.specs import Spec
 
-_ON_DEVICES = ("array", "check_apart", "interpret")
+_ON_DEVICES = ("array", "are_on_the_host", "interpret", "overlap")
 _SETTING_UP = ("__init__", "__post_init__", "__new__", "__repr__", "__str__")
 _FACTORIES = (dict, float, int, list)
+# Python's own numbers that a kernel takes as they are.
+_READY = {FLOAT: "type({0}) is float", INT: "type({0}) is int and abs({0}) < 2**63"}
 
 
-class TreeWriter:
-    def __init__(self, target: str, reserved: set[str]) -> None:
-        self.target, self.taken = target, {"np", *vars(builtins), *reserved}
+class TreeWriter(CallWriter):
+    """An export holds none of the user's objects, so it tells classes and functions by name."""
+
+    def __init__(self, frozen: Frozen) -> None:
+        super().__init__(frozen)
+        self.taken = {"np", *vars(builtins), frozen.name}
         self.imports: dict[tuple[str, str], str] = {}
         self.definitions: list[str] = []
-        self.lines: list[str] = []
-        # By position: the variable for each number and array, and for an array as it was given.
-        self.names: dict[int, str] = {}
-        self.originals: dict[int, str] = {}
-        self.kept: set[int] = set()  # The positions whose originals are needed.
-        self.written: set[int] = set()
-        self.shared: dict[Shared, str] = {}
-        # By id: how to get a class or an object from the arguments.
+        self.constants: dict[Any, str] = {}  # By dtype, shape and bytes, so versions share them.
+        # By id, an expression that gets a class or an object from the arguments.
         self.found: dict[int, str] = {id(kind): kind.__name__ for kind in _FACTORIES}
 
     def claim(self, hint: str) -> str:
-        name = next(each for each in variants(hint) if each not in self.taken)
-        self.taken.add(name)
-        return name
+        return claim(hint, self.taken)
 
     def imported(self, module: str, name: str) -> str:
         if (module, name) not in self.imports:
@@ -54,170 +54,123 @@ class TreeWriter:
         return self.imports[module, name]
 
     def helper(self, name: str) -> str:
-        module = "devices" if self.target == "cuda" and name in _ON_DEVICES else "arguments"
+        module = "devices" if self.frozen.target == "cuda" and name in _ON_DEVICES else "arguments"
         return self.imported(f"s2sgrad.deploy.standalone.{module}", name)
 
     def literal(self, value: Any) -> str:
         return literal(value, self.helper)
 
-    def constant(self, hint: str, value: Any) -> str:
-        name = self.claim(identifier(hint).upper())
-        self.definitions.append(f"{name} = {self.literal(value)}")
-        return name
-
-    def check(self, condition: str, message: str, kind: type[Exception] = ValueError) -> None:
-        self.lines += [f"if not ({condition}):", f"    raise {kind.__name__}({message!r})"]
+    def input(self, version: Version, position: int) -> tuple[str, str]:
+        value = np.asarray(version.inputs[position])
+        value = plain(value, value.dtype.newbyteorder("="))
+        if (key := (value.dtype, value.shape, value.tobytes())) not in self.constants:
+            hint = version.program.function.parameters[position].name
+            name = self.constants[key] = self.claim(identifier(hint).upper())
+            is_index = not value.ndim and value.dtype == INT
+            self.definitions.append(f"{name} = {self.literal(int(value) if is_index else value)}")
+        return self.constants[key], self.constants[key]
 
     # Arguments
 
-    def unpack(self, tree: Any, name: str, label: str, *, converts: bool = False) -> None:
-        """`converts`: it is a tangent, whose floats may come in any container or dtype."""
-        items = children(tree)
-        if isinstance(tree, Spec):
-            self.leaf(tree, name, label, converts)
-        elif converts and not specs_in(tree):
-            return
-        elif isinstance(tree, Packed):
-            if not converts:
-                # `+` and `*` mean something else to an array.
-                is_list = f"type({name}).__name__ in ('list', 'List')"
-                self.check(is_list, f"{label} must be a list", TypeError)
-            self.found[id(tree)], values = name, self.claim(f"{name}_values")
-            self.lines.append(f"{values} = np.asarray({name})")
-            self.unpack(tree.values, values, label, converts=converts)
-        elif items is None:
-            self.static(tree, name, label)
-        elif isinstance(tree, Record) and not isinstance(tree, Complex | Sparse):
-            raise _unsupported(label, tree)
-        else:
-            self.container(tree, items, name, label, converts)
-
-    def leaf(self, spec: Spec, name: str, label: str, converts: bool) -> None:
-        rank, dtype = len(spec.type.sizes), dtype_literal(spec.type.dtype)
-        new = self.claim(f"{name}_in") if spec.source in self.kept else name
+    def leaf(self, guard: Leaf, name: str) -> None:
+        spec, rank, dtype = guard.like, len(guard.like.type.sizes), guard.like.type.dtype
+        new = self.claim(f"{name}_in") if spec.is_array else name
         self.names[spec.source], self.originals[spec.source] = new, name
+        given = f"{name}, {guard.place.label!r}, {dtype_literal(dtype)}"
         if rank:
-            kinds = (
-                "fiub"
-                if converts
-                else "iu" * (dtype == "np.float64" and spec.source not in self.written)
-            )
-            options = f", {kinds!r}" * bool(kinds)
-            self.lines.append(
-                f"{new} = {self.helper('array')}({name}, {label!r}, {dtype}, {rank}{options})"
-            )
+            takes_integers = dtype == FLOAT and spec.source not in self.frozen.program.uses.written
+            kinds = "fiub" if guard.place.is_loose else "iu" if takes_integers else ""
+            self.lines.append(f"{new} = {self.helper('array')}({given}, {rank}, {kinds!r})")
             return
-        converting = f"{new} = {self.helper('number')}({name}, {label!r}, {dtype})"
-        quick = {
-            "np.float64": f"type({name}) is float",
-            "np.int64": f"type({name}) is int and abs({name}) < 2**63",
-        }
-        if self.target == "cpu" and dtype in quick:
-            self.lines += [f"if not ({quick[dtype]}):", f"    {converting}"]
+        converting = f"{new} = {self.helper('number')}({given})"
+        if self.frozen.target == "cpu" and dtype in _READY and not spec.is_array:
+            self.lines += [f"if not ({_READY[dtype].format(name)}):", f"    {converting}"]
         else:
             self.lines.append(converting)
 
-    def container(
-        self, tree: Any, items: dict[Any, Any], name: str, label: str, converts: bool
-    ) -> None:
-        is_sequence = isinstance(tree, tuple | list)
-        kind = tree.kind if isinstance(tree, Sparse) else type(tree)
+    def container(self, guard: Container, name: str, parts: list[str]) -> None:
+        like, label, is_loose = guard.like, guard.place.label, guard.place.is_loose
+        self.found[id(like)] = name
+        if isinstance(like, Packed):
+            if not is_loose:
+                # `+` and `*` mean something else to an array.
+                is_list = f"type({name}).__name__ in ('list', 'List')"
+                self.require(is_list, f"{label} must be a list", TypeError)
+            self.lines.append(f"{parts[0]} = np.asarray({name})")
+            return
+        if isinstance(like, Record) and not isinstance(like, Complex | Sparse):
+            raise _unsupported(label, like)
+        kind = like.kind if isinstance(like, Sparse) else type(like)
         self.found.setdefault(id(kind), f"type({name})")
-        self.found[id(tree)] = name
-        if isinstance(tree, Sparse):
-            del items["kind"]
-        elif converts and not is_sequence:
-            items = {key: each for key, each in items.items() if specs_in(each)}
-        labels = getattr(tree, "_fields", items)
-        names = [self.claim(f"{name}_{key}") for key in labels]
+        is_sequence = isinstance(like, tuple | list) and (is_loose or not hasattr(like, "_fields"))
         try:
-            is_named = labels is not items and not converts
-            keys = len(items) if is_sequence and not is_named else self.literal(tuple(labels))
+            keys = self.literal(len(parts) if is_sequence else tuple(guard.parts))
         except NoLiteralError:
-            raise _unsupported(f"a key of {label}", next(iter(items))) from None
-        wanted = "" if converts or isinstance(tree, Record) else kind.__name__
+            raise _unsupported(f"a key of {label}", next(iter(guard.parts))) from None
+        wanted = "" if is_loose or isinstance(like, Record) else kind.__name__
         self.lines.append(
-            f"[{', '.join(names)}] = {self.helper('items')}({name}, {label!r}, {wanted!r}, {keys})"
+            f"[{', '.join(parts)}] = {self.helper('items')}({name}, {label!r}, {wanted!r}, {keys})"
         )
         if wanted and _has_behaviour(kind):
             complaint = f"{label} must be a {_path(kind)}, as that was when this was exported"
-            self.check(self.is_the(f"type({name})", kind), complaint, TypeError)
-        if kind is defaultdict and not converts:
-            self.static(tree.default_factory, f"{name}.default_factory", f"{label}.default_factory")
-        for key, item, own in zip(labels, items.values(), names, strict=True):
-            step = (
-                f"[{key!r}]" if labels is items and (is_sequence or kind in MAPPINGS) else f".{key}"
-            )
-            self.unpack(item, own, label + step, converts=converts)
+            self.require(self.is_the(f"type({name})", kind), complaint, TypeError)
+        if kind is defaultdict and not is_loose:
+            factory = Static(Place(f"{label}.default_factory"), like.default_factory)
+            self.static(factory, f"{name}.default_factory")
 
-    def static(self, value: Any, name: str, label: str) -> None:
-        """It was compiled in, so it must be the same."""
+    def static(self, guard: Static, name: str) -> None:
+        value, wording = guard.value, f"this was exported for {guard.place.label} = "
         self.found.setdefault(id(value), name)
         if value is None or type(value) in (str, bytes):
-            test = (
-                f"{name} is None"
-                if value is None
-                else f"type({name}) is {type(value).__name__} and {name} == {value!r}"
-            )
-            return self.check(test, f"this was exported for {label} = {value!r}")
-        if not _is_told_by_name(value):
-            raise _unsupported(label, value)
-        return self.check(
-            self.is_the(name, value), f"this was exported for {label} = {_path(value)}"
-        )
+            self.require(self.is_same(name, value), wording + repr(value))
+        elif _is_told_by_name(value):
+            self.require(self.is_the(name, value), wording + _path(value))
+        else:
+            raise _unsupported(guard.place.label, value)
 
     def is_the(self, name: str, value: Any) -> str:
         # An installed package may be upgraded, and still mean the same.
-        digest = [digest_of(value)] * is_local(module_of(value))
+        digest = [digest_of(value)] if is_local(module_of(value)) else []
         marks = ", ".join(map(repr, [name_of(value), home_of(value), *digest]))
         return f"{self.imported('s2sgrad.deploy.standalone.names', 'is_the')}({name}, {marks})"
 
     # Results
 
-    def packed(self, tree: Any, names: list[str], values: list[Value]) -> str:
-        """`names` hold the outputs, which are like `values`."""
-        items = children(tree)
+    def packed(self, tree: Any) -> str:
         if isinstance(tree, Output):
-            value, name = values[tree.position], names[tree.position]
-            kind = (
-                type(value.dtype.type(0).item()).__name__
-                if tree.weak and not tree.is_slope
-                else dtype_literal(value.dtype)
-            )
+            name, value = self.outputs[tree.position], self.values[tree.position]
+            is_pythons = tree.weak and not tree.is_slope
+            python_type = type(value.dtype.type(0).item()).__name__
+            kind = python_type if is_pythons else dtype_literal(value.dtype)
             return name if value.rank else f"{kind}({name})"
-        if isinstance(tree, Shared):
-            if tree in self.shared:
-                return self.shared[tree]
-            name = self.shared[tree] = self.claim("part")
-            return f"({name} := {self.packed(tree.tree, names, values)})"
-        if isinstance(tree, Parameter | Argument):
-            return self.from_outside(tree) or self.packed(cast(Argument, tree).copy, names, values)
-        if items is None:
+        if isinstance(tree, Argument):
+            given = tree.fetch(Call(self.frozen.arguments))
+            return self.found.get(id(given)) or self.packed(tree.copy)
+        if isinstance(tree, Parameter):
+            if tree.position in self.passed:
+                return self.passed[tree.position]
+            # The constant is made read-only, since a write would not reach the original.
+            name, _ = self.input(self.frozen.general, tree.position)
+            return f"np.broadcast_to({name}, {name}.shape)"
+        if type(tree) in (Shared, tuple, list):
+            return super().packed(tree)
+        if (items := children(tree)) is None:
             return self.known(tree)
+        if isinstance(tree, tuple):
+            return f"{self.named_tuple(type(tree))}._make({super().packed(tree)})"
         if isinstance(tree, Deferred) and tree.function in (first_that_is, view, window):
             function = self.imported(tree.function.__module__, tree.function.__name__)
-            return function + self.packed(tree.arguments, names, values)
+            return function + self.packed(tree.arguments)
         if isinstance(tree, Packed) and isinstance(tree.values, Output | Shared) and not tree.axis:
-            name, is_slope = (
-                self.packed(tree.values, names, values),
-                getattr(tree.values, "is_slope", False),
-            )
+            name, is_slope = self.packed(tree.values), getattr(tree.values, "is_slope", False)
             return f"{name}.tolist()" if tree.kind and not is_slope else f"list({name})"
-        parts = {key: self.packed(each, names, values) for key, each in items.items()}
+        parts = {key: self.packed(each) for key, each in items.items()}
         if isinstance(tree, Complex):
-            return self.helper("joined") + tuple_of(parts.values())
+            return self.imported("s2sgrad.signature.decoding", "joined") + tuple_of(parts.values())
         if isinstance(tree, Sparse):
             return "{kind}(({data}, {indices}, {indptr}), shape={shape})".format(**parts)
         if isinstance(tree, Record):
             raise _unsupported("a result", tree)
-        if type(tree) in (tuple, list):
-            return (
-                tuple_of(parts.values())
-                if type(tree) is tuple
-                else f"[{', '.join(parts.values())}]"
-            )
-        if isinstance(tree, tuple):
-            return f"{self.named_tuple(type(tree))}._make({tuple_of(parts.values())})"
         mapping = f"{{{', '.join(f'{self.known(k)}: {x}' for k, x in parts.items())}}}"
         if type(tree) is dict:
             return mapping
@@ -226,9 +179,6 @@ class TreeWriter:
             maker = self.imported("collections", type(tree).__name__)
             return f"{maker}({', '.join([*factory, mapping])})"
         return f"{self.helper('instance')}({self.known(type(tree))}, {mapping})"
-
-    def from_outside(self, obj: Parameter | Argument) -> str | None:
-        raise NotImplementedError
 
     def named_tuple(self, kind: Any) -> str:
         if id(kind) not in self.found:
@@ -251,7 +201,7 @@ def _path(value: Any) -> str:
 
 
 def _has_behaviour(kind: type) -> bool:
-    """Whether its code or constants may be compiled in. Plain data is told by its fields."""
+    """Whether the class has methods or constants, which may have been compiled in."""
     fields = {*getattr(kind, "_fields", ()), *getattr(kind, "__dataclass_fields__", ())}
     fields |= {*getattr(kind, "__slots__", ()), *dir(namedtuple("Empty", ()))}
     own = [each for each in kind.__mro__ if each.__module__ not in ("builtins", "collections")]
@@ -266,7 +216,7 @@ def _has_behaviour(kind: type) -> bool:
 
 
 def _is_told_by_name(value: Any) -> bool:
-    """A method's name leaves out its instance, and a derivative's what it is taken by."""
+    """Whether a name identifies the value, as it does not a bound method or a derivative."""
     if isinstance(value, Wrapper):
         is_bound = getattr(value, "_bound", None)
         return not is_bound and _is_told_by_name(getattr(value, "__wrapped__", None))

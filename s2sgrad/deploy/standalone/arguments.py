@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sgrad.core.views import interleaved
+from s2sgrad.runtime import aliasing, passing
 
 # Stands for a default that was compiled in.
 DEFAULT = type("Default", (), {"__repr__": lambda _: "<default>"})()
@@ -18,7 +18,7 @@ _ACCEPTED = {"b": "b", "i": "iu", "u": "iu", "f": "fiu"}
 
 
 def array(given: Any, name: str, dtype: Any, rank: int, converts: str = "") -> Any:
-    """In row-major order. It `converts` those kinds of dtype, and with floats also lists."""
+    """`given` in row-major order. The dtype kinds in `converts` are cast; with "f", lists too."""
     is_plain = type(given) is np.ndarray and given.dtype.type is dtype and given.ndim == rank
     if is_plain and given.flags.carray and given.dtype.isnative:
         return given
@@ -49,7 +49,10 @@ def number(given: Any, name: str, dtype: Any) -> Any:
 
 
 def items(given: Any, name: str, kind: str, keys: Any) -> Any:
-    """What a container holds. Without its `kind`, any will do that has these `keys`."""
+    """The items of a container of the class named `kind`, or of any class if that is empty.
+
+    `keys` is the length of a sequence, or else a tuple of keys or attributes.
+    """
     is_sequence = isinstance(keys, int)
     if kind and type(given).__name__ != kind:
         raise TypeError(f"{name} must be a {kind}, not a {type(given).__name__}")
@@ -68,40 +71,26 @@ def items(given: Any, name: str, kind: str, keys: Any) -> Any:
     raise TypeError(f"{name} must hold {f'{keys} items' if is_sequence else list(keys)}")
 
 
-def check_apart(written: Any, other: Any, names: str) -> None:
-    if np.shares_memory(written, other):
-        raise ValueError(f"{names} overlap, and the first is written to: pass a copy")
+def overlap(written: Any, other: Any) -> bool:
+    return np.shares_memory(written, other)
 
 
 def overlaps_itself(array: Any) -> bool:
-    """Each axis has to step over all that the axes with shorter steps reach."""
-    for axis in range(array.ndim):
-        step, reach = abs(array.strides[axis]), array.itemsize
-        for other in range(array.ndim):
-            if (abs(array.strides[other]), other) < (step, axis):
-                reach += abs(array.strides[other]) * (array.shape[other] - 1)
-        if array.size and array.shape[axis] > 1 and step < reach:
-            return True
-    return False
-
-
-def check_writable(array: Any, name: str) -> None:
     is_suspect = isinstance(array, np.ndarray) and array.flags.writeable and not array.flags.forc
-    if is_suspect and overlaps_itself(array):
-        raise ValueError(f"{name} is written to, and its elements overlap one another: pass a copy")
+    return is_suspect and aliasing.overlaps_itself(array)
 
 
 def snapshot(array: Any, original: Any) -> Any:
-    """Other threads may write to other elements during the call."""
+    """A copy of the array, unless converting it has made one already."""
     return array.copy() if array is original else array
 
 
-def write_changes(target: Any, before: Any, after: Any) -> None:
-    """Just the elements whose bits differ. An array on a GPU is written whole."""
-    if not (isinstance(target, np.ndarray) and isinstance(after, np.ndarray)):
-        target[...] = after
-    elif (differs := before.view(f"u{before.itemsize}") != after.view(f"u{after.itemsize}")).any():
-        np.copyto(target, after, where=differs)
+def write_changes(target: Any, final: Any, before: Any) -> None:
+    """Writes only the elements that changed, except on a GPU."""
+    if isinstance(target, np.ndarray) and isinstance(final, np.ndarray):
+        passing.write_changes(target, final, before)
+    else:
+        target[...] = final
 
 
 def decoded(dtype: str, shape: tuple[int, ...], text: str) -> Any:
@@ -109,19 +98,11 @@ def decoded(dtype: str, shape: tuple[int, ...], text: str) -> Any:
 
 
 def instance(kind: Any, attributes: dict[str, Any]) -> Any:
-    """It runs no constructor."""
+    """An object with those attributes, made without its constructor."""
     made = kind.__new__(kind)
     for name, each in attributes.items():
         object.__setattr__(made, name, each)
     return made
-
-
-def joined(real: Any, imag: Any) -> Any:
-    if (whole := interleaved(real, imag)) is not None:
-        return whole
-    whole = np.empty(np.shape(real), np.result_type(real, np.complex64))
-    whole.real, whole.imag = real, imag
-    return whole.item() if type(real) is float else whole[()]
 
 
 @np.errstate(all="ignore")
@@ -130,7 +111,7 @@ def interpret(function: Any, *arguments: Any) -> Any:
 
 
 def why_declined(error: RuntimeError) -> str:
-    """A version declines sizes that it is not for, and results that hold NaN or inf."""
+    """Whether a version met other sizes, or gave NaN or inf. Any other error is raised again."""
     reason = str(error).partition(":")[0]
     if reason not in ("OtherSizesError", "NotFiniteError"):
         raise error

@@ -32,15 +32,14 @@ def are_on_the_host(*given: Any) -> bool:
     return not any(isinstance(described(each), DeviceArray) for each in given)
 
 
-def check_apart(written: Any, other: Any, names: str) -> None:
+def overlap(written: Any, other: Any) -> bool:
     transfer = Transfer([described(written), described(other)])
     with transfer.device.selected(transfer.number):
-        written, other = map(transfer.layout, transfer.given)
-    arguments.check_apart(written, other, names)
+        return arguments.overlap(*map(transfer.layout, transfer.given))
 
 
 def interpret(function: Any, *given: Any) -> Any:
-    """Arrays come back where those among the arguments came from, and numbers on the host."""
+    """Calls a host function. Arrays come back where the arguments lay, and numbers on the host."""
     transfer = Transfer(list(map(described, given)))
     with transfer.device.selected(transfer.number):
         passed = [transfer.one(x, getattr(x, "dtype", None)) for x in transfer.given]
