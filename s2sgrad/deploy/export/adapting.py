@@ -1,12 +1,10 @@
 """Restates kernels for Numba's own front end, which knows neither our `prange` nor our pool."""
 
 import ast
-import textwrap
 from collections.abc import Iterator
 
 from s2sgrad.backends.llvm.liveness import Liveness
-from s2sgrad.backends.source.names import variants
-from s2sgrad.deploy.export.editing import Text
+from s2sgrad.deploy.export.editing import Text, callee
 from s2sgrad.deploy.script import tuple_of
 
 _HELPERS = {
@@ -20,19 +18,17 @@ _COMBINATIONS = {"sums": "{} + {}", "maxima": "np.maximum({}, {})", "minima": "n
 def adapted(source: str, *, pools_memory: bool) -> str:
     adapter = _Adapter(source)
     aliases = (each for each in ast.walk(adapter.text.tree) if isinstance(each, ast.alias))
-    marks = tuple(f"{each.asname or each.name}(" for each in aliases if each.name == "kernel")
+    marks = {each.asname or each.name for each in aliases if each.name == "kernel"}
     if not marks:
         return source
     for function in (each for each in adapter.text.tree.body if isinstance(each, ast.FunctionDef)):
-        for decorator in (
-            x for x in map(ast.unparse, function.decorator_list) if x.startswith(marks)
-        ):
+        for decorator in (each for each in function.decorator_list if callee(each) in marks):
             if pools_memory:
                 adapter.use_the_pool(function)
             for loop in _loops_over("vrange", function):
                 adapter.remove_branches(loop)
             for loop in _loops_over("prange", function):
-                adapter.outline(loop, function, decorator)
+                adapter.outline(loop, function, ast.unparse(decorator))
     imports = [
         f"from s2sgrad.deploy.standalone.{module} import {name} as {adapter.helpers[name]}\n"
         for module, names in _HELPERS.items()
@@ -42,37 +38,26 @@ def adapted(source: str, *, pools_memory: bool) -> str:
 
 
 def _loops_over(kind: str, function: ast.FunctionDef) -> list[ast.For]:
-    loops = (each for each in ast.walk(function) if isinstance(each, ast.For))
-    return [each for each in loops if ast.unparse(each.iter).startswith(f"{kind}(")]
+    return [x for x in ast.walk(function) if isinstance(x, ast.For) and callee(x.iter) == kind]
 
 
 class _Adapter:
     def __init__(self, source: str) -> None:
         self.text = Text(source)
-        fields = (
-            getattr(x, field, None)
-            for x in ast.walk(self.text.tree)
-            for field in ("id", "arg", "name")
-        )
-        self.taken = set(fields)
-        self.helpers = {name: self.claim(name) for names in _HELPERS.values() for name in names}
+        self.helpers = {x: self.text.claim(x) for names in _HELPERS.values() for x in names}
         self.outlined: list[str] = []
 
-    def claim(self, hint: str) -> str:
-        name = next(each for each in variants(hint) if each not in self.taken)
-        self.taken.add(name)
-        return name
-
     def use_the_pool(self, function: ast.FunctionDef) -> None:
-        for call in (each for each in ast.walk(function) if isinstance(each, ast.Call)):
-            if (name := ast.unparse(call.func)) in ("np.empty", "np.full", "np.zeros"):
-                self.text.replace(self.text.span(call.func), self.helpers[name[3:]])
-                has_dtype = len(call.args) > 1 + (name == "np.full")
-                end = self.text.span(call)[1]
-                self.text.replace((end - 1, end), ")" if has_dtype else ", np.float64)")
+        for node in ast.walk(function):
+            match node:
+                case ast.Call(ast.Attribute(ast.Name("np"), name)) if name in _HELPERS["memory"]:
+                    self.text.replace(self.text.span(node.func), self.helpers[name])
+                    has_dtype = len(node.args) > (2 if name == "full" else 1)
+                    end = self.text.span(node)[1]
+                    self.text.replace((end - 1, end), ")" if has_dtype else ", np.float64)")
 
     def remove_branches(self, loop: ast.For) -> None:
-        """Vector lanes compute both sides anyway, but LLVM cannot tell that a load is safe."""
+        """Evaluates both sides of a choice that loads, since LLVM cannot prove the load safe."""
         text = self.text
         for node in reversed(list(ast.walk(loop))):
             if isinstance(node, ast.IfExp) and _has_load(node.body, node.orelse):
@@ -84,7 +69,7 @@ class _Adapter:
                 text.replace(text.span(node), f"({joined})")
 
     def outline(self, loop: ast.For, function: ast.FunctionDef, decorator: str) -> None:
-        """The body becomes a kernel. Numbers come back through an array with one for each part."""
+        """Makes a `prange` body a kernel. Each part returns its scalar totals through an array."""
         assert isinstance(loop.iter, ast.Call)
         text, h, usage = self.text, self.helpers, Liveness().of(loop)
         part, parts = ast.unparse(loop.target), ast.unparse(loop.iter.args[0])
@@ -97,7 +82,7 @@ class _Adapter:
             if isinstance(x, ast.Assert) and Liveness().of(x).reads <= set(given)
         ]
         for name, kind in _totals(loop.iter):
-            shares = self.claim(f"{name}_by_part")
+            shares = text.claim(f"{name}_by_part")
             given.append(shares)
             if name in usage.may_assign:
                 given.remove(name)
@@ -111,12 +96,11 @@ class _Adapter:
                 before.append(f"{shares} = {h['room_for_copies']}({name}, {parts})")
                 first.append(f"{name} = {h['own_copy']}({name}, {shares}, {part})")
                 after.append(f"{h['run_parts']}({h['add_copies']}, {parts}, ({name}, {shares}))")
-        name = self.claim(f"{function.name}_part")
-        body = textwrap.dedent(text.edited(text.whole_lines(loop.body[0], loop))).splitlines()
+        name = text.claim(f"{function.name}_part")
         header = f"\n\n@{decorator}\ndef {name}({', '.join([part, *given])}):"
-        self.outlined.append("\n    ".join([header, *first, *body, *last]) + "\n")
-        lines = [*before, f"{h['run_parts']}({name}, {parts}, {tuple_of(given)})", *after]
-        text.replace(text.span(loop), f"\n{' ' * loop.col_offset}".join(lines))
+        self.outlined.append("\n    ".join([header, *first, *text.body(loop), *last]) + "\n")
+        launch = f"{h['run_parts']}({name}, {parts}, {tuple_of(given)})"
+        text.rewrite(loop, [*before, launch, *after])
 
 
 def _has_load(*nodes: ast.expr) -> bool:

@@ -11,74 +11,45 @@ endless is strip-mined:
 
 import ast
 import builtins
-from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 import numpy as np
 
 from s2sgrad.backends.llvm.interrupts import FULL_TANK, cost_of_pass, sweeps_an_array
-from s2sgrad.backends.source.names import variants
-from s2sgrad.deploy.script import tuple_of
+from s2sgrad.deploy.export.editing import Text, callee
+from s2sgrad.deploy.script import indented, tuple_of
 
-_HELPERS = ("is_interrupted", "new_stop", "share_fuel", "spend", "spend_on")
+_HELPERS = ("check_fuel", "new_stop", "spend", "spend_on")
 _MOST_UNMETERED = 1000  # Passes of a nest whose bounds are constants.
 
 
 def metered(source: str) -> str:
     meter = _Meter(source)
-    for function in (each for each in meter.tree.body if isinstance(each, ast.FunctionDef)):
+    for function in (each for each in meter.text.tree.body if isinstance(each, ast.FunctionDef)):
         meter.function(function)
-    return meter.text() if meter.before else source
+    helpers = ", ".join(f"{name} as {meter.names[name]}" for name in _HELPERS)
+    return f"{meter.text.edited()}from s2sgrad.deploy.standalone.stopping import {helpers}\n"
 
 
 class _Meter:
     def __init__(self, source: str) -> None:
-        self.tree, self.lines = ast.parse(source), source.split("\n")
-        fields = ("id", "arg", "name", "asname")
-        self.taken = {getattr(x, field, None) for x in ast.walk(self.tree) for field in fields}
-        self.names = {name: self.claim(name) for name in (*_HELPERS, "stop")}
-        # By the number of a line: what goes before it, and how many levels it moves in.
-        self.before: dict[int, list[str]] = defaultdict(list)
-        self.deeper: Counter[int] = Counter()
-        self.checks = 0
-
-    def claim(self, hint: str) -> str:
-        name = next(each for each in variants(hint) if each not in self.taken)
-        self.taken.add(name)
-        return name
-
-    def text(self) -> str:
-        lines = (
-            "    " * self.deeper[number] + each
-            for number, line in enumerate(self.lines, 1)
-            for each in [*self.before.get(number, ()), line]
-        )
-        helpers = ", ".join(f"{name} as {self.names[name]}" for name in _HELPERS)
-        return "\n".join([*lines, f"from s2sgrad.deploy.standalone.stopping import {helpers}\n"])
-
-    def insert(self, statement: ast.stmt, lines: list[str], *, first: bool = False) -> None:
-        """Before the statement and its comments."""
-        number = statement.lineno
-        while self.lines[number - 2].lstrip().startswith("#"):
-            number -= 1
-        indented, others = [" " * statement.col_offset + x for x in lines], self.before[number]
-        self.before[number] = indented + others if first else others + indented
+        self.text = Text(source)
+        self.names = {name: self.text.claim(name) for name in (*_HELPERS, "stop")}
+        self.needs_stop = False  # Whether the current function checks its fuel.
 
     def payment(self, amount: object, *, checks: bool = True) -> list[str]:
-        self.checks += checks
-        check = ["if {is_interrupted}({stop}):".format(**self.names), "    raise InterruptedError"]
-        return [f"{self.names['spend']}({amount})", *check * checks]
+        self.needs_stop |= checks
+        spending = f"{self.names['spend']}({amount})"
+        return [spending, "{check_fuel}({stop})".format(**self.names)] if checks else [spending]
 
     def function(self, function: ast.FunctionDef) -> None:
-        is_recursive = any("recursive" in ast.unparse(each) for each in function.decorator_list)
-        self.checks, start = 0, function.body[ast.get_docstring(function) is not None]
-        self.block(function.body, is_repeated=is_recursive)
-        opening = self.payment(len(function.body)) if is_recursive else []
-        opening = ["{stop} = {new_stop}()".format(**self.names)] * bool(self.checks) + opening
-        if opening:
-            self.insert(
-                start, [f"{self.names['share_fuel']}()"] * is_recursive + opening, first=True
-            )
+        # A recursive kernel spends and checks its fuel already, once `new_stop` lets it.
+        options = (x for each in function.decorator_list for x in getattr(each, "keywords", ()))
+        self.needs_stop = any(each.arg == "recursive" for each in options)
+        if not self.needs_stop:
+            self.block(function.body, is_repeated=False)
+        if self.needs_stop:
+            self.text.insert(function.body[0], ["{stop} = {new_stop}()".format(**self.names)])
 
     def block(self, statements: list[ast.stmt], *, is_repeated: bool) -> None:
         for each in statements:
@@ -88,13 +59,13 @@ class _Meter:
             elif isinstance(each, ast.For | ast.While):
                 self.loop(each, is_repeated=is_repeated)
             elif is_repeated and (given := sorted(set(_handed_over(each)))):
-                self.insert(each, [f"{self.names['spend_on']}({tuple_of(given)})"])
+                self.text.insert(each, [f"{self.names['spend_on']}({tuple_of(given)})"])
 
     def loop(self, loop: ast.For | ast.While, *, is_repeated: bool) -> None:
-        kind = ast.unparse(loop.iter).partition("(")[0] if isinstance(loop, ast.For) else "while"
+        kind = callee(loop.iter) if isinstance(loop, ast.For) else None
         if kind == "prange":
             if is_repeated:
-                self.insert(loop, self.payment(FULL_TANK // 256, checks=False))
+                self.text.insert(loop, self.payment(FULL_TANK // 256, checks=False))
             return self.block(loop.body, is_repeated=False)
         inner = [x for each in loop.body for x in ast.walk(each) if isinstance(x, ast.stmt)]
         is_innermost = kind == "vrange" or not any(
@@ -103,7 +74,7 @@ class _Meter:
         cost = cost_of_pass(loop)
         if is_innermost and _passes(loop) <= _MOST_UNMETERED:
             return None
-        if is_innermost and isinstance(loop, ast.For) and isinstance(loop.iter, ast.Call):
+        if is_innermost and kind and isinstance(loop, ast.For) and isinstance(loop.iter, ast.Call):
             bounds = list(map(ast.unparse, loop.iter.args))
             step = _constant(loop.iter.args[2]) if bounds[2:] else 1
             if step and not sweeps_an_array(loop, ast.unparse(loop.target)):
@@ -111,36 +82,37 @@ class _Meter:
                 return self.strip_mine(loop, kind, start, end, step)
             if step or kind == "vrange":
                 amount = f"{cost} * len(range({', '.join(bounds)}))"
-                return self.insert(loop, self.payment(amount, checks=False) * is_repeated)
-        self.insert(loop.body[0], self.payment(cost))
-        return self.block(loop.body, is_repeated=True)
+                payment = self.payment(amount, checks=False) if is_repeated else []
+                return self.text.insert(loop, payment)
+        self.block(loop.body, is_repeated=True)
+        return self.text.insert(loop.body[0], self.payment(cost))
 
     def strip_mine(self, loop: ast.For, kind: str, start: str, end: str, step: int) -> None:
-        first, last, limit = map(self.claim, ("first", "last", "limit"))
+        first, last, limit = map(self.text.claim, ("first", "last", "limit"))
         cost = cost_of_pass(loop)
         span, nearer = step * (FULL_TANK // cost + 1), "min" if step > 0 else "max"
-        bounds = f"{first}, {last}" + f", {step}" * (step != 1)
+        bounds = f"{first}, {last}" if step == 1 else f"{first}, {last}, {step}"
         inside = [
             f"{last} = {first} + {nearer}({limit} - {first}, {span})",
             *self.payment(f"{cost} * len(range({bounds}))"),
+            f"for {ast.unparse(loop.target)} in {kind}({bounds}):",
+            *indented(self.text.body(loop)),
         ]
         outside = [f"{limit} = {end}", f"for {first} in range({start}, {limit}, {span}):"]
-        self.insert(loop, [*outside, *(f"    {each}" for each in inside)])
-        header = f"    for {ast.unparse(loop.target)} in {kind}({bounds}):"
-        assert loop.iter.end_lineno
-        assert loop.end_lineno
-        for number in range(loop.lineno, loop.iter.end_lineno + 1):
-            self.lines[number - 1] = (" " * loop.col_offset + header) * (number == loop.lineno)
-        self.deeper.update(range(loop.lineno + 1, loop.end_lineno + 1))
+        self.text.rewrite(loop, [*outside, *indented(inside)])
 
 
 def _constant(node: ast.expr) -> int | None:
-    text = ast.unparse(node)
-    return int(text) if text.removeprefix("-").isdigit() else None
+    match node:
+        case ast.Constant(int(number)):
+            return number
+        case ast.UnaryOp(ast.USub(), ast.Constant(int(number))):
+            return -number
+    return None
 
 
 def _passes(statement: ast.stmt) -> float:
-    """Of its innermost loop, at most."""
+    """An upper bound on the passes that the statement's innermost loop makes in all."""
     inner = (x for x in ast.iter_child_nodes(statement) if isinstance(x, ast.stmt))
     most = max(map(_passes, inner), default=1.0)
     if isinstance(statement, ast.For) and isinstance(statement.iter, ast.Call):
@@ -155,13 +127,13 @@ def _handed_over(statement: ast.stmt) -> Iterator[str]:
     if isinstance(statement, ast.If | ast.For | ast.While):
         return
     for call in (each for each in ast.walk(statement) if isinstance(each, ast.Call)):
-        owner, _, name = ast.unparse(call.func).rpartition(".")
-        if owner in ("math", "np") or (not owner and name in vars(builtins)):
+        owner = call.func.value if isinstance(call.func, ast.Attribute) else None
+        if getattr(owner, "id", None) in ("math", "np") or callee(call) in vars(builtins):
             continue
         for each in [*call.args, *([call.func] if owner else [])]:
             variable = each
             while isinstance(variable, ast.Attribute):
                 variable = variable.value
-            is_view = isinstance(each, ast.Subscript) and ":" in ast.unparse(each.slice)
+            is_view = isinstance(each, ast.Subscript) and ast.Slice in map(type, ast.walk(each))
             if is_view or (isinstance(variable, ast.Name) and variable.id not in ("math", "np")):
                 yield ast.unparse(variable)

@@ -16,12 +16,12 @@ from s2sgrad.backends.llvm.utilities import SERIAL_HINTS, Distinct, annotate_loo
 
 IDENTITY = "the digest of this file"
 
-# The passes may run side by side in vector lanes: none touches memory that another writes.
+# The iterations may run side by side in vector lanes: none touches memory that another writes.
 vrange = range
 
 
 def kernel(*, recursive: bool = False) -> Callable[[Any], Any]:
-    """No index is negative unless it is a constant, and division gives inf or NaN."""
+    """In a kernel, only a constant index can be negative, and division by zero gives inf or NaN."""
 
     def decorate(function: Any) -> Any:
         # Numba's cache imports a function's module by name, and links functions by name.
@@ -49,7 +49,7 @@ def select(context: Any, condition: Any, x: Any, y: Any) -> Any:
 
 
 def support_function(kernel: Any, *, cache: bool) -> Any:
-    """Compiled for integers. Threads and arrays may use its code until the process ends."""
+    """Compiles a kernel for integers, and keeps it for good: threads and arrays use its code."""
     kernel.compile((types.int64,) * kernel.py_func.__code__.co_argcount)
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(kernel))
     return kernel
@@ -80,15 +80,8 @@ class _Lower(lowering.Lower):  # type: ignore[misc]
         items = constant if isinstance(constant, tuple) else [constant]
         return any(isinstance(each, int) and each < 0 for each in items)
 
-    def return_exception(self, exc_class: Any, *details: Any, **place: Any) -> None:
-        # See `stopping`: Python already holds the exception.
-        if exc_class is InterruptedError:
-            self.call_conv.return_exc(self.builder)
-        else:
-            super().return_exception(exc_class, *details, **place)
-
     def _find_singly_assigned_variable(self) -> None:
-        """Arrays stay in memory, where `release_on_failure` finds them."""
+        """Keeps array variables in stack slots, where `release_on_failure` finds them."""
         super()._find_singly_assigned_variable()
         self._singly_assigned_vars -= set(filter(self.is_counted, self._singly_assigned_vars))
 
@@ -105,7 +98,7 @@ class _Lower(lowering.Lower):  # type: ignore[misc]
             self.failures.append(self.builder.block.terminator)
 
     def release_on_failure(self) -> None:
-        """Numba would leave with the function's arrays still held."""
+        """Releases the function's arrays on each failing exit, where Numba would leak them."""
         builder, cleanup = self.builder, self.function.append_basic_block()
         with builder.goto_block(cleanup):
             status = builder.phi(self.function.ftype.return_type)
@@ -122,7 +115,7 @@ class _Lower(lowering.Lower):  # type: ignore[misc]
     def pre_lower(self) -> None:
         super().pre_lower()
         self.pieces: dict[Any, list[Any]] = {}  # LLVM's blocks for each of Numba's.
-        self.failures: list[Any] = []  # The instructions that return one.
+        self.failures: list[Any] = []  # The instructions that return a failure.
         features = self.context.codegen()._tm_features
         if "+sse2" in features and binding.llvm_version_info >= (18,):
             # Single loads and stores are far quicker than x86's gathers and scatters.
