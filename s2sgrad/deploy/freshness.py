@@ -1,34 +1,38 @@
-"""Has Python look at a function's globals again, but only if Python may have run since it did.
+"""Refreshes a link, but only if Python may have run, and so changed a global, since the last time.
 
-A look takes the GIL and some microseconds, which a call in a compiled loop must not pay. So a
-*stay* in native code gets a number, and leaves a pending call, which ends the stay as soon as the
-main thread runs any Python. One look holds for a whole stay. Python's other threads have no
-pending calls, and look once in each run of the function that holds the call.
+A refresh takes the GIL and some microseconds, which a call in a compiled loop must not pay. So each
+*stay* of the main thread in native code gets a number, and leaves a pending call, which ends the
+stay as soon as that thread runs any Python. One refresh holds for a whole stay. Python's other
+threads have no pending calls, and refresh once in each run of the function that holds the call.
 """
 
-import os
 import threading
 from typing import Any
 
-from llvmlite import ir
 from numba.core import cgutils
 
 from s2sgrad.backends.llvm import symbols
-from s2sgrad.backends.llvm.utilities import BIT, INT32, INT64, POINTER, call_external
+from s2sgrad.backends.llvm.interrupts import is_main_thread
+from s2sgrad.backends.llvm.utilities import (
+    BIT,
+    INT32,
+    INT64,
+    POINTER,
+    call_external,
+    internal_function,
+)
 
-_MAIN_THREAD, _STAY, _COUNT = range(3)  # The stay is 0 when there is none.
-_LONG = INT32 if os.name == "nt" else INT64
-_words = symbols.shared_array("stays", 3)
+# The words that all links share: the current stay, or 0 for none, and the count of stays so far.
+_STAY, _COUNT = range(2)
 
 
 def ensure(context: Any, builder: Any, link: Any, checked: Any, *, on_any_thread: bool) -> Any:
-    """Runs `link.refresh()` if that is due, and gives success. `checked` is the link's own word.
+    """Runs `link.refresh()` if that is due, and gives whether it succeeded.
 
+    `checked` points to the number of the stay in which the link was last refreshed.
     Without `on_any_thread`, a thread that Python does not know never waits for the GIL.
     """
-    main, stay = (_word(builder, k) for k in (_MAIN_THREAD, _STAY))
-    thread = builder.zext(call_external(builder, "PyThread_get_thread_ident", _LONG, []), INT64)
-    is_main = builder.icmp_unsigned("==", thread, builder.load(main))
+    stay, is_main = _word(builder, _STAY), is_main_thread(builder)
     has_looked = cgutils.alloca_once(builder, BIT)  # Numba clears it as the function starts.
     current, latest = (builder.load_atomic(each, "acquire", 8) for each in (stay, checked))
     is_fresh = builder.and_(
@@ -52,7 +56,7 @@ def _look(context: Any, builder: Any, link: Any, checked: Any) -> Any:
     python = context.get_python_api(builder)
     stay, count = (_word(builder, k) for k in (_STAY, _COUNT))
     lock = python.gil_ensure()
-    # Our own Python ends the stay, which then goes on under its old number.
+    # The refresh runs Python and so ends the stay, which then goes on under its old number.
     earlier = builder.load(stay)
     function, argument = (reference_to(context, builder, each) for each in (_refresh, link))
     answer = python.call_function_objargs(function, [argument])
@@ -72,7 +76,7 @@ def _look(context: Any, builder: Any, link: Any, checked: Any) -> Any:
 
 
 def reference_to(context: Any, builder: Any, obj: Any) -> Any:
-    """A Python object, which then lives as long as the code that is being built."""
+    """The address of a Python object, which is kept alive as long as the code being built."""
     vars(context.active_code_library).setdefault("s2sgrad_objects", []).append(obj)
     return context.add_dynamic_addr(builder, id(obj), "s2sgrad")
 
@@ -84,21 +88,18 @@ def _is_true(builder: Any, python: Any, obj: Any) -> Any:
 def _refresh(link: Any) -> bool:
     """Gives whether the call comes from the main thread, or from a thread that works for it."""
     link.refresh()
-    _words[_MAIN_THREAD] = main = threading.main_thread().ident
-    return threading.get_ident() == main or threading.active_count() == 1
+    return threading.get_ident() == threading.main_thread().ident or threading.active_count() == 1
 
 
 def _ending(module: Any) -> Any:
     """The pending call. It clears the word that it is given."""
     name = "s2sgrad.end_stay"
     if name not in module.globals:
-        function = ir.Function(module, ir.FunctionType(INT32, [INT64.as_pointer()]), name)
-        function.linkage = "internal"
-        builder = ir.IRBuilder(function.append_basic_block())
-        builder.store_atomic(INT64(0), function.args[0], "release", 8)
+        builder = internal_function(module, name, INT32, [INT64.as_pointer()])
+        builder.store_atomic(INT64(0), builder.function.args[0], "release", 8)
         builder.ret(INT32(0))
     return module.globals[name]
 
 
 def _word(builder: Any, position: int) -> Any:
-    return builder.gep(symbols.shared_words(builder, "stays", len(_words)), [INT64(position)])
+    return builder.gep(symbols.shared_words(builder, "stays", 2), [INT64(position)])

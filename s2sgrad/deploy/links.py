@@ -23,7 +23,7 @@ _RECORD, _CHECKED = range(2)
 
 
 class Entry(NamedTuple):
-    """`compiled` is Numba's. It takes the address of a record, and then the caller's arguments."""
+    """A function that Numba has `compiled`. It takes a record's address, then the arguments."""
 
     frozen: Frozen
     inputs: Inputs
@@ -44,7 +44,7 @@ class Link:
         self._entries = [(self.first.address, self.first)]
         self._words = np.zeros(2, np.int64)
         self._calls = np.zeros((_COUNTERS, _LINE), np.int64)
-        # Each with its arrays. The last is the current one, and calls may still read the others.
+        # Each record with its arrays. The last is current, and calls may still read the others.
         self._records: list[tuple[Any, Any]] = []
         self._is_unchanged: Watch = never
         self._lock = threading.RLock()
@@ -61,7 +61,7 @@ class Link:
                 del self._records[:-1]
 
     def is_current(self) -> bool:
-        """Whether it needs no new code."""
+        """Whether some entry fits the current globals, so that nothing has to be compiled."""
         with self._lock:
             return self._publish(self._examples())
 
@@ -105,8 +105,8 @@ class Link:
         return freshness.ensure(context, builder, self, checked, on_any_thread=on_any_thread)
 
     def call(self, context: Any, builder: Any, operands: Sequence[Any]) -> tuple[Any, Any]:
-        """Gives Numba's status and the result."""
-        # Threads have their stacks in different pages.
+        """Calls the current entry with the current record. Gives Numba's status and the result."""
+        # The page of the stack picks a counter, since each thread has its own stack.
         page = builder.lshr(builder.ptrtoint(cgutils.alloca_once(builder, INT64), INT64), INT64(12))
         line = builder.mul(builder.urem(page, INT64(_COUNTERS)), INT64(_LINE))
         counter = builder.gep(_word(context, builder, self._calls, 0), [line])

@@ -116,8 +116,8 @@ def test_methods_transforms_and_copies():
         (sg.hvp(model.loss, wrt="y"), (x, 1.0, 1.0)),
         (rows, (x,)),
     ]:
-        twins = pickle.loads(pickle.dumps(function)), copy.copy(function), copy.deepcopy(function)
-        assert_close([each(*args) for each in twins], [function(*args)] * 3, 0)
+        copies = pickle.loads(pickle.dumps(function)), copy.copy(function), copy.deepcopy(function)
+        assert_close([each(*args) for each in copies], [function(*args)] * 3, 0)
     deep = copy.deepcopy(model.loss)
     model.factor = 0.0
     assert deep(x) != 0
@@ -138,9 +138,9 @@ def test_a_helper_that_is_passed_is_the_one_that_the_code_names():
     def f(x, force, p):
         return (2 * x if force is drag else x) * {drag: 3.0}.get(p["force"], 1.0)
 
-    twin = pickle.loads(pickle.dumps(pickle.loads(pickle.dumps(f))))
-    assert twin.grad(1.0, drag, {"force": drag}) == 6
-    assert twin.jvp(1.0, 1.0, abs, {"force": drag}) == (3, 3)
+    restored = pickle.loads(pickle.dumps(pickle.loads(pickle.dumps(f))))
+    assert restored.grad(1.0, drag, {"force": drag}) == 6
+    assert restored.jvp(1.0, 1.0, abs, {"force": drag}) == (3, 3)
 
 
 RIDGE = """
@@ -212,10 +212,10 @@ def test_an_attribute_that_was_left_behind_is_not_taken_for_absent(tmp_path):
     settings = sys.modules["local_settings"] = module_from(tmp_path / "settings.py", "GAIN = 2.0")
     vars(settings).update(__name__="local_settings", name="GAIN")
     function = sg.differentiate(lambda x: x * getattr(settings, settings.name, 1.0), target="numpy")
-    twin = pickle.loads(pickle.dumps(function))
+    restored = pickle.loads(pickle.dumps(function))
     del sys.modules["local_settings"]
     with pytest.raises(sg.UnsupportedError, match="GAIN was not pickled"):
-        twin(1.0)
+        restored(1.0)
 
 
 def test_packages_on_the_python_path_go_by_name(tmp_path):

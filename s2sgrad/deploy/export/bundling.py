@@ -14,7 +14,7 @@ from typing import NamedTuple
 from s2sgrad.backends.source.names import variants
 from s2sgrad.deploy.export.definitions import Definition, Source
 
-# Where the second defines a name, it replaces the first's.
+# A name that the module on the right defines replaces that name of the module on the left.
 _STAND_INS = {
     f"s2sgrad.{original}": f"s2sgrad.deploy.standalone.{own}"
     for original, own in {
@@ -48,7 +48,7 @@ class _Use(NamedTuple):
 
 
 def bundled(generated: dict[str, str], public: Global, adapt: Callable[[str], str]) -> str:
-    """`generated` has sources by module name. `public` keeps its name, and is what is needed."""
+    """One file with all that `public` needs. `generated` has the sources by module name."""
     return _Bundler(generated, adapt).write(public)
 
 
@@ -60,7 +60,7 @@ class _Bundler:
     def __init__(self, generated: dict[str, str], adapt: Callable[[str], str]) -> None:
         self.generated, self.adapt = generated, adapt
         self.sources: dict[str, Source] = {}
-        self.kept: dict[Definition, str] = {}  # With its module.
+        self.kept: dict[Definition, str] = {}  # Each with its module.
         self.uses: dict[Global, list[_Use]] = defaultdict(list)
         self.builtins: set[str] = set()
 
@@ -72,7 +72,7 @@ class _Bundler:
         return self.sources[module]
 
     def resolved(self, module: str, name: str) -> Global | None:
-        """None for a builtin."""
+        """Where a global that the module uses is defined. None for a builtin."""
         if (other := _STAND_INS.get(module)) and name in self.source(other).by_name:
             return Global(other, name)
         source = self.source(module)
@@ -160,7 +160,7 @@ class _Bundler:
             text.replace((start, start + len(old.encode())), new)
 
     def in_order(self, module: str, seen: list[str]) -> Iterator[str]:
-        """Each module after those that it uses."""
+        """Yields each module after the modules that it uses."""
         seen.append(module)
         for found, uses in self.uses.items():
             is_used = any(each.module == module for each in uses)
@@ -170,18 +170,19 @@ class _Bundler:
 
     def section(self, module: str) -> str:
         source = self.source(module)
-        pieces, end = [f"# {line}".rstrip() + "\n" for line in source.summary.splitlines()], -1
+        pieces = [f"# {line}".rstrip() + "\n" for line in source.summary.splitlines()]
+        end, was_block = -1, False
         for definition in filter(self.kept.__contains__, source.definitions):
             span = source.text.whole_lines(definition.node)
             is_block = isinstance(definition.node, ast.FunctionDef | ast.ClassDef)
-            gap = "" if span[0] == end else "\n" * (1 + (is_block or end == -2))
+            gap = "\n\n" if is_block or was_block else "" if span[0] == end else "\n"
             pieces.append(gap + source.text.edited(span))
-            end = -2 if is_block else span[1]
+            end, was_block = span[1], is_block
         return "".join(pieces).strip()
 
 
 def _imports(names: dict[Global, str]) -> str:
-    """The standard library's first."""
+    """The import statements, with the standard library's first."""
     groups: list[list[str]] = [[], []]
     members = defaultdict(list)
     for (module, member), name in sorted(names.items(), key=str):

@@ -22,7 +22,7 @@ class Definition:
 
 
 class Source:
-    """Its text loses its annotations, which would bring in much that never runs."""
+    """One module. Its annotations are removed, since they would bring in much that never runs."""
 
     def __init__(self, source: str) -> None:
         self.text = Text(source)
@@ -30,7 +30,7 @@ class Source:
         self.imports: dict[str, tuple[str, str | None]] = {}  # A module, and a name in it.
         self.definitions: list[Definition] = []
         self.by_name: dict[str, Definition] = {}
-        self.effects: list[Definition] = []  # Those that define nothing.
+        self.effects: list[Definition] = []  # The statements that define no name.
         for node in self.text.tree.body[bool(self.summary) :]:
             if isinstance(node, ast.Import):
                 self.imports |= {x.asname or x.name: (x.name, None) for x in node.names}

@@ -21,14 +21,12 @@ def _array_at(address: int, shape: list[int], itemsize: int) -> Any:
 
 @ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.POINTER(ctypes.c_int64), ctypes.c_int64)
 def _transform(words: Any, count: int) -> int:
-    """Whether it succeeded."""
+    """Runs the transform that `fourier` has described in words. Returns whether it succeeded."""
     kind = bytes(words[:_LONGEST_KIND]).decode().rstrip("\0")
     axis, itemsize, source, target, rank, *sizes = words[_LONGEST_KIND:count]
     try:
-        x, blank = (
-            _array_at(source, sizes[:rank], itemsize),
-            _array_at(target, sizes[rank:], itemsize),
-        )
+        x = _array_at(source, sizes[:rank], itemsize)
+        blank = _array_at(target, sizes[rank:], itemsize)
         fill_with_fourier(kind, x, blank, axis)
     except BaseException:
         return False

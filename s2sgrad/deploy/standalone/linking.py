@@ -23,14 +23,14 @@ def shared_array(name: str, count: int) -> Any:
 
 
 def shared_words(builder: Any, name: str, count: int) -> Any:
-    """The same, for compiled code."""
+    """A pointer to the integers of `shared_array`, for compiled code."""
     module, symbol = builder.module, f"{name}_{IDENTITY}"
     found = module.globals.get(symbol) or ir.GlobalVariable(module, ir.ArrayType(INT64, 0), symbol)
     return builder.bitcast(found, INT64.as_pointer())
 
 
 def cython_function(builder: Any, module: str, name: str, result: Any, arguments: Any) -> Any:
-    """Call what a Cython module exports. The first call looks it up."""
+    """Calls a function that a Cython module exports. The first call looks it up."""
     context = cpu_target.target_context
     python = context.get_python_api(builder)
     slot = cgutils.add_global_variable(builder.module, POINTER, name)

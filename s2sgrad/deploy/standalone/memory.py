@@ -36,16 +36,13 @@ def _maker(*, clears: bool) -> Any:
                 context.call_conv.return_user_exc(builder, MemoryError, ("an array is too large",))
             if clears:
                 cgutils.memset(builder, memory, steps[0], 0)
-            array, data = (
-                context.make_array(kind)(context, builder),
-                builder.bitcast(memory, element.as_pointer()),
-            )
+            array = context.make_array(kind)(context, builder)
+            data = builder.bitcast(memory, element.as_pointer())
             populate_array(array, data, sizes, steps[1:], steps[-1], builder.load(reference))
             return array._getvalue()
 
-        return kind(
-            types.UniTuple(types.intp, kind.ndim) if is_tuple else types.intp, dtype
-        ), generate
+        sizes = types.UniTuple(types.intp, kind.ndim) if is_tuple else types.intp
+        return kind(sizes, dtype), generate
 
     return make
 

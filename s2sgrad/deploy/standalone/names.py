@@ -10,18 +10,18 @@ from typing import Any
 
 
 def name_of(obj: Any) -> Any:
-    """That of a function, class, module or member of an enum."""
+    """The name of a function, class, module or member of an enum."""
     return getattr(obj, "__qualname__", None) or getattr(obj, "__name__", None) or str(obj)
 
 
 def home_of(obj: Any) -> str:
-    """The public part of the name of its module, since packages rearrange the rest."""
+    """The public part of the name of the object's module, since packages rearrange the rest."""
     module = str(getattr(obj, "__module__", None) or "")
     return "__main__" if module == "__mp_main__" else module.partition("._")[0]
 
 
 def digest_of(obj: Any) -> str | None:
-    """Of its source without comments, if that can be found."""
+    """A hash of the object's source without comments, if the source can be found."""
     obj = inspect.unwrap(obj)
     return _digest(getattr(obj, "__code__", obj)) if callable(obj) else None
 
@@ -35,7 +35,7 @@ def _digest(code: Any) -> str | None:
 
 
 def is_the(obj: Any, name: str, home: str, digest: str | None = None) -> bool:
-    """Only the user's own code has a `digest`. It may have run as a script, or be one now."""
+    """Only the user's own code has a `digest`, and for that code `__main__` matches any module."""
     if name_of(obj) != name:
         return False
     own, found = home_of(obj), digest and digest_of(obj)

@@ -10,7 +10,7 @@ from numba.extending import intrinsic
 
 from s2sgrad.backends.llvm.failures import pass_on_failure
 from s2sgrad.backends.llvm.tasks import WORDS, add_share, launch
-from s2sgrad.backends.llvm.utilities import INT32, INT64, POINTER
+from s2sgrad.backends.llvm.utilities import INT32, INT64, POINTER, internal_function
 from s2sgrad.core.options import MOST_THREADS
 from s2sgrad.deploy.standalone.compiling import kernel
 from s2sgrad.deploy.standalone.linking import shared_array
@@ -21,7 +21,7 @@ shared_array("workers", WORDS)
 
 @intrinsic
 def run_parts(context: Any, body: Any, parts: Any, arguments: Any) -> Any:
-    """`body(part, *arguments)` for each part. It raises what the first part to fail did."""
+    """Runs `body(part, *arguments)` for each part, and raises the first part's failure."""
     arguments = types.BaseTuple.from_types(list(map(types.unliteral, arguments)))
     each_part = _compiled(body.dispatcher, types.intp, *arguments)
     launcher = _compiled(launch, types.intp, types.intp, types.intp)
@@ -48,10 +48,8 @@ def _compiled(dispatcher: Any, *kinds: Any) -> Any:
 
 def _task(context: Any, module: Any, body: Any, closure_type: Any) -> Any:
     """The C function that a worker calls with the closure and its part."""
-    prototype = ir.FunctionType(INT64, [closure_type, INT64])
-    function = ir.Function(module, prototype, module.get_unique_name("task"))
-    function.linkage = "internal"
-    builder, (closure, part) = ir.IRBuilder(function.append_basic_block()), function.args
+    builder = internal_function(module, "task", INT64, [closure_type, INT64])
+    closure, part = builder.function.args
     handed, outcomes = cgutils.unpack_tuple(builder, builder.load(closure), 2)
     kinds = body.signature.args[1:]
     # The caller keeps the arrays alive, and threads would fight over their counts of references.
@@ -66,12 +64,12 @@ def _task(context: Any, module: Any, body: Any, closure_type: Any) -> Any:
     outcome = cgutils.make_anonymous_struct(builder, [code, status.excinfoptr])
     builder.store(outcome, builder.gep(outcomes, [part]))
     builder.ret(INT64(0))
-    return function
+    return builder.function
 
 
 @kernel()
 def for_each_part(number: Any, parts: int, is_sum: bool) -> Any:
-    """Only the first part goes on from a sum so far."""
+    """Each part's starting value of a total. For a sum, all but the first start from zero."""
     numbers = empty(parts, np.asarray(number).dtype)
     for part in range(parts):
         numbers[part] = 0 if part and is_sum else number

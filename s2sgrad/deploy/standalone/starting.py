@@ -1,4 +1,4 @@
-"""What the first call sets up."""
+"""Starts the memory pool and the worker threads, at an export's first call."""
 
 import functools
 import os
@@ -15,7 +15,7 @@ def start_pool() -> None:
 
 @functools.cache
 def start_pool_and_threads(threads: int) -> None:
-    """With fewer cores than that, the caller runs the other parts, and the result is the same."""
+    """With fewer cores than `threads`, the caller runs the other parts, to the same result."""
     start_pool()
     workers.hire(min(threads, config.NUMBA_NUM_THREADS), cache=True)
     if hasattr(os, "register_at_fork"):
