@@ -10,9 +10,8 @@ from s2sgrad.core.static import is_same_static
 from s2sgrad.core.trees import leaves
 from s2sgrad.deploy.inputs import is_readable
 from s2sgrad.runtime.dispatch import Arguments
-from s2sgrad.runtime.fast_path import CHANGED
 from s2sgrad.runtime.frozen import Frozen
-from s2sgrad.signature.call import Call
+from s2sgrad.signature.call import GETTER_ERRORS, Call
 
 Watch = Callable[[Arguments], bool]
 
@@ -28,7 +27,7 @@ def watch(frozen: Frozen, call: Call) -> Watch:
     getters = [fetch for x in captures for fetch, _ in (*x.guards.values(), *x.inputs)]
     try:
         seen = [fetch(call) for fetch in getters]
-    except CHANGED:
+    except GETTER_ERRORS:
         return never
     arrays = list({id(x): x for x in [*seen, *call.given] if isinstance(x, np.ndarray)}.values())
     known = set(map(id, [*seen, *leaves(examples)]))
@@ -40,7 +39,7 @@ def watch(frozen: Frozen, call: Call) -> Watch:
     def is_unchanged(now: Arguments) -> bool:
         try:
             found = [fetch(call) for fetch in getters]
-        except CHANGED:
+        except GETTER_ERRORS:
             return False
         return (
             all(map(operator.is_, now.values(), examples))

@@ -18,7 +18,7 @@ from s2sgrad.core.records import Opaque, Record
 from s2sgrad.core.trees import children, layout, leaves, nodes, outline
 from s2sgrad.runtime.device_calls import DeviceExecutable
 from s2sgrad.runtime.executable import Executable
-from s2sgrad.signature.call import Call
+from s2sgrad.signature.call import GETTER_ERRORS, Call
 from s2sgrad.signature.decoding import decoder
 from s2sgrad.signature.guards import Container, GuardPrinter, Leaf, Place, spec_guards
 from s2sgrad.signature.placeholders import Output, Symbolic
@@ -26,8 +26,6 @@ from s2sgrad.signature.specs import spec_of
 
 FastPath = Callable[[tuple[Any, ...]], Any]
 
-# What a getter raises if its global is gone, or if it needs a `Call` and is given None.
-CHANGED = (LookupError, AttributeError, ValueError, TypeError)
 # What machine code raises for a call that needs other code.
 _OUTGROWN = (NearTieError, OtherSizesError, TapeTooLargeError)
 
@@ -73,9 +71,10 @@ def fast_path(
         or (program.changes and program.changes.is_other and target == "cuda")
     ):
         return no_fast_path
+    # A getter that needs a `Call` fails here, since the writer gives it None.
     try:
         return _Writer(executable, same_shapes).write(arguments, count, into, origin)
-    except CHANGED:
+    except GETTER_ERRORS:
         return no_fast_path
 
 
@@ -131,7 +130,7 @@ class _Writer(GuardPrinter):
             changes = {"into": tuple(buffers), "pools_memory": True} if into else {}
             entry = variant.entry(0, **changes)
         self.namespace |= {"entry": entry, "translated": variant.translated}
-        self.namespace |= {"CHANGED": CHANGED, "OUTGROWN": _OUTGROWN}
+        self.namespace |= {"GETTER_ERRORS": GETTER_ERRORS, "OUTGROWN": _OUTGROWN}
         guards, given = "\n        ".join(self.lines), ", ".join([*passed, *buffers.values()])
         exec(_TEMPLATE.format(guards=guards, given=given, result=result), self.namespace)
         function: FastPath = self.namespace["fast_path"]
@@ -209,7 +208,7 @@ _TEMPLATE = """
 def fast_path(arguments):
     try:
         {guards}
-    except CHANGED:
+    except GETTER_ERRORS:
         return NotImplemented
     try:
         outputs = entry({given})
