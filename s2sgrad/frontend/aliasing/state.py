@@ -102,12 +102,7 @@ class State:
         return TRUE if a is b else self.aliases.get((a, b), self.aliases.get((b, a), FALSE))
 
     def may_overlap_with(self, cell: Cell) -> set[Cell]:
-        return {
-            other
-            for add_overlap in self.may_overlap
-            if cell in add_overlap
-            for other in add_overlap
-        } - {cell}
+        return {other for pair in self.may_overlap if cell in pair for other in pair} - {cell}
 
     def links_of(self, array: Array) -> list[Link]:
         links = (self.links or {}).get(array.cell, [])

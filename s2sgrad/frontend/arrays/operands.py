@@ -12,7 +12,7 @@ from s2sgrad.core.records import Complex, Sparse, Table
 from s2sgrad.core.static import is_static
 from s2sgrad.core.trees import leaves
 from s2sgrad.frontend.context import Context, shape_template
-from s2sgrad.frontend.objects.dynamic_lists import Numbers, Rows, Stretch, value_of
+from s2sgrad.frontend.objects.dynamic_lists import Numbers, Rows, Stretch, ir_value
 from s2sgrad.frontend.values.classify import (
     as_number,
     class_of,
@@ -80,7 +80,7 @@ def _as_array(cx: Context, obj: Any) -> Any:
         rows = cx.contents(obj)
         if isinstance(rows, Rows) and isinstance(rows.kind, Numbers):
             return cx.wrap(
-                index.apply(cx.b, [Span(ZERO, value_of(rows.count))], rows.storage.value)
+                index.apply(cx.b, [Span(ZERO, ir_value(rows.count))], rows.storage.value)
             )
         return cx.call(stacked_rows, obj)
     if isinstance(obj, OneOf):

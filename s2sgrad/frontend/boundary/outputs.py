@@ -142,7 +142,7 @@ def _narrowed(value: Any, code: TypeCode) -> Any:
     return {TypeCode.BOOL: bool, TypeCode.NUMPY_BOOL: np.bool_}.get(code, lambda x: x)(value)
 
 
-def strangers(tree: Any) -> list[Symbolic]:
+def unexported(tree: Any) -> list[Symbolic]:
     """What is left in an exported tree that Python has no value for."""
     return [
         x
@@ -157,7 +157,7 @@ def returnable(tree: Any) -> Any:
             raise UnsupportedError(
                 "returning one of SciPy's objects is not supported", "Return its parameters."
             )
-    for obj in strangers(tree):
+    for obj in unexported(tree):
         what = "a list of unknown length with such items" if is_list(obj) else describe(obj)
         raise UnsupportedError(
             f"returning {what} is not supported",
@@ -203,5 +203,5 @@ def text(cx: Context, function: Callable[..., str], *objs: Any) -> str | Text:
 
 
 def printable(tree: Any) -> Any:
-    unprintable = strangers(tree)
+    unprintable = unexported(tree)
     return map_leaves(lambda x: f"<{describe(x)}>" if any(x is y for y in unprintable) else x, tree)

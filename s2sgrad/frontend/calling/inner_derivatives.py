@@ -20,7 +20,7 @@ from s2sgrad.core.trees import children, leaves, map_leaves, named_leaves
 from s2sgrad.frontend.aliasing.state import InvalidatedError
 from s2sgrad.frontend.arrays.operands import operand
 from s2sgrad.frontend.boundary.inputs import adopted
-from s2sgrad.frontend.boundary.outputs import Exporter, imported, strangers
+from s2sgrad.frontend.boundary.outputs import Exporter, imported, unexported
 from s2sgrad.frontend.calling.binding import signature_of
 from s2sgrad.frontend.context import Context, Unreachable, shape_template
 from s2sgrad.frontend.objects import tables
@@ -133,7 +133,7 @@ class Tracer(Conformer):
             raise TypeError(
                 f"cannot differentiate with respect to {name}, which is {describe(tree)}"
             )
-        if any(isinstance(each, Object) for each in strangers(tree)):
+        if any(isinstance(each, Object) for each in unexported(tree)):
             raise UnsupportedError(f"{name} holds a list of unknown length", "Use an array.")
         if any(
             each is held
@@ -195,11 +195,16 @@ class Tracer(Conformer):
     def complex_parts(self, given: Any) -> list[Any]:
         if isinstance(given, Complex):
             return [given.real, given.imag]
-        return [given, _spec(operand(self.cx, self.cx.call(np.zeros_like, self._thing(given))))]
+        return [
+            given,
+            _spec(operand(self.cx, self.cx.call(np.zeros_like, self._from_specs(given)))),
+        ]
 
     def conform_leaf(self, given: Any, like: Any, role: str, owner: str) -> Any:
         cx = self.cx
-        value = operand(cx, self._thing(given), like.type.dtype if self.is_float(like) else None)
+        value = operand(
+            cx, self._from_specs(given), like.type.dtype if self.is_float(like) else None
+        )
         is_same: Value = const(value.rank == like.source.rank, BOOL)
         for pair in zip(value.shape, like.source.shape, strict=False):
             is_same &= equal(*pair)
@@ -209,7 +214,7 @@ class Tracer(Conformer):
         )
         return _spec(value)
 
-    def _thing(self, tree: Any, replacements: Sequence[Value] | None = None) -> Any:
+    def _from_specs(self, tree: Any, replacements: Sequence[Value] | None = None) -> Any:
         specs = [each for each in leaves(tree) if isinstance(each, Spec)]
         outputs = iter(Output(k, spec.weak) for k, spec in enumerate(specs))
         template = map_leaves(lambda x: next(outputs) if isinstance(x, Spec) else x, tree)
@@ -245,7 +250,7 @@ class Tracer(Conformer):
                     new if new.is_float or new in cx.specializer.moving_integers else x.source
                     for new, (_, x) in pairs
                 ]
-                given[key] = self._thing(tree, values) if specs else tree
+                given[key] = self._from_specs(tree, values) if specs else tree
             try:
                 result = export(self.call(function, given, outputs))
             except Unreachable:

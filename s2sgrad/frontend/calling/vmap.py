@@ -56,14 +56,14 @@ def map_over(cx: Context, call: Callable[[list[Any]], Any], arguments: list[Mapp
         )
     stacks = [_stack(cx, scope, count, value) for value in [*export.values, *finals.values()]]
     loop = b.region(FOR, [ZERO, count, *stacks], [scope], mode=LoopMode(mapped=True))
-    _spoil_shared(cx, after, rows)
+    _invalidate_shared(cx, after, rows)
     for k, stack in zip(finals, loop.results[len(export.values) :], strict=True):
         whole = cx.call(np.moveaxis, cx.wrap(stack), 0, rows.axes[k])
         cx.write(rows.sources[k], cx.read(whole))
     return imported(cx, _stacked(result), loop.results)
 
 
-def _spoil_shared(cx: Context, after: State, rows: "_Rows") -> None:
+def _invalidate_shared(cx: Context, after: State, rows: "_Rows") -> None:
     """Each row saw these as they were, so no one state is left."""
     state = cx.state
     for cell, contents in after.memory.items():

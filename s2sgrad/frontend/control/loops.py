@@ -271,7 +271,7 @@ class _Head:
             with b.inside(scope):
                 begin()
                 own = list(scope.block.parameters)
-                phis = {key: b.parameter(h.kind, h.name, h.sizes) for key, h in guess.phis.items()}
+                phis = {key: b.parameter(x.kind, x.name, x.sizes) for key, x in guess.phis.items()}
                 cx.specializer.loops |= dict.fromkeys(scope.block.parameters, self.loop)
                 cx.state = guess.state(phis)
                 try:
@@ -293,7 +293,7 @@ class _Head:
                 return scope
         cx.specializer.insist([self.loop.counter])
         raise UnsupportedError(
-            "the variables of this loop never settle on one type and rank",
+            "the variables of this loop never reach one fixed type and rank",
             "Give each variable its final type before the loop.",
         )
 

@@ -117,7 +117,7 @@ class Recursion:
                 break
         else:
             raise UnsupportedError(
-                f"the result of {self.label} never settles on one type",
+                f"the result of {self.label} never reaches one fixed type",
                 "Return the same kind of value from every call.",
             )
         operands, types = self._operands(cx, arguments), self._types(arguments)
@@ -216,13 +216,13 @@ class Recursion:
         ]
         changed = [cell for cell in outer if cx.state.stored(cell) is not start.stored(cell)]
         self.enclosing += [cell for cell in changed if cell not in self.enclosing]
-        is_entangled = any(start.overlapping(cell) != {cell} for cell in changed)
+        is_aliased = any(start.overlapping(cell) != {cell} for cell in changed)
         is_rebound = any(
             cx.state.variables.get(key) is not old for key, old in start.variables.items()
         )
         older = [x for x in cx.state.objects if x in start.objects or x.fetch is not None]
         is_changed = any(cx.state.objects[each] is not start.held_by(each) for each in older)
-        if is_entangled or is_rebound or is_changed:
+        if is_aliased or is_rebound or is_changed:
             raise self._side_effect()
         for obj in leaves(result):
             if isinstance(obj, Symbolic) and not _is_numeric(obj):

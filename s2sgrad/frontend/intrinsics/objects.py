@@ -53,7 +53,7 @@ intrinsic(vars)(lambda cx, obj, /: get_attribute(cx, obj, "__dict__"))
 
 
 @intrinsic(type)
-def type_of_thing(cx: Context, obj: Any, /) -> type:
+def type_(cx: Context, obj: Any, /) -> type:
     if isinstance(obj, frozenset):
         raise UnsupportedError("the type of a set is not supported", "Use isinstance.")
     return deque if class_of(obj) is Deque else class_of(obj)

@@ -43,24 +43,18 @@ class MemoryMerge(Phis):
             c for c in dict.fromkeys(c for s in self.states for c in s.memory) if self.survives(c)
         ]
         related = [cell for state in self.states for pair in state.aliases for cell in pair]
-        related += [
-            cell
-            for state in self.states
-            for add_overlap in state.may_overlap
-            for cell in add_overlap
-        ]
+        related += [cell for state in self.states for pair in state.may_overlap for cell in pair]
         for links in (state.links or {} for state in self.states):
             related += [*links, *(other.cell for each in links.values() for _, other in each)]
         related += [
             each.cell.owner for sources in self.sources.values() for each in sources if each
         ]
         related = [cell for cell in dict.fromkeys(related) if self.survives(cell)]
-        moved = {
-            cell for cell in related if all(self.is_held(cell, k) for k in range(len(self.states)))
-        }
+        edges = range(len(self.states))
+        moved = {cell for cell in related if all(self.has_stand_in(cell, k) for k in edges)}
         for cell in dict.fromkeys(kept + related):
-            is_owed = [cell not in moved and self.is_owed(cell, k) for k in range(len(self.states))]
-            self.contents(cell, [Array(cell)] * len(self.states), is_owed)
+            reads = [cell not in moved and self.needs_write_back(cell, k) for k in edges]
+            self.contents(cell, [Array(cell)] * len(edges), reads)
         for cell, sources in self.sources.items():
             self.contents(cell, sources, [True] * len(sources))
         self.relate(sorted([*related, *self.sources], key=lambda cell: cell.age))
@@ -82,7 +76,7 @@ class MemoryMerge(Phis):
         array = self.sources[cell][edge]
         return None if array is None else array.cell.owner
 
-    def is_held(self, cell: Cell, edge: int) -> bool:
+    def has_stand_in(self, cell: Cell, edge: int) -> bool:
         """Whether some younger cell of the merged state is certain to be this array."""
         joined = (new for new in self.sources if new not in self.snapshots)
         if any(self.source(new, edge) is cell for new in joined):
@@ -91,9 +85,9 @@ class MemoryMerge(Phis):
         return cell in state.moved and all(self.lives_on(c, edge) for c in state.stand_ins(cell))
 
     def lives_on(self, cell: Cell, edge: int) -> bool:
-        return self.survives(cell) or self.is_held(cell, edge)
+        return self.survives(cell) or self.has_stand_in(cell, edge)
 
-    def is_owed(self, cell: Cell, edge: int) -> bool:
+    def needs_write_back(self, cell: Cell, edge: int) -> bool:
         """Whether a stand-in that is about to vanish may hold the latest contents of `cell`."""
         state = self.states[edge]
         return any(c in state.dirty and not self.lives_on(c, edge) for c in state.stand_ins(cell))
@@ -108,7 +102,7 @@ class MemoryMerge(Phis):
         present = [(k, each) for k, each in enumerate(arrays) if each is not None]
         roots = [self.states[k].stored(each.cell) for k, each in present]
         if None in roots:
-            self.template.memory[cell] = self.decide((cell,), None, "spoiled")
+            self.template.memory[cell] = self.decide((cell,), None, "invalidated")
             return
         if not any(reads) and all(root is roots[0] for root in roots):
             self.template.memory[cell] = roots[0]

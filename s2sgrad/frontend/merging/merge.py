@@ -110,7 +110,8 @@ class Merge(ObjectMerge):
             # A call that began and ended inside the region is no longer of any concern.
             if frame is None or variable in base.variables or frame in cx.frames:
                 objs = [state.variables.get(variable, UNBOUND) for state in self.states]
-                self.template.variables[variable] = self.obj((variable,), name.strip("<>"), objs)
+                value = self.merge_values((variable,), name.strip("<>"), objs)
+                self.template.variables[variable] = value
         self.merge_objects()
         self.merge_memory()
 
@@ -120,7 +121,7 @@ class Merge(ObjectMerge):
         def filled(value: Any) -> Any:
             return values[value.key].called(value.name) if isinstance(value, Phi) else value
 
-        def obj(each: Any) -> Any:
+        def resolved(each: Any) -> Any:
             if isinstance(each, Number | Buffer):
                 if not isinstance(each.value, Phi):
                     return each
@@ -130,12 +131,12 @@ class Merge(ObjectMerge):
                     scalar.type_code = filled(scalar.type_code)
                 return scalar
             if isinstance(each, Returned):
-                handle = obj(each.handle)
+                handle = resolved(each.handle)
                 return each if handle is each.handle else Returned(each.kind, handle)
             if isinstance(each, OneOf):
                 return OneOf(filled(each.tag), each.options) if isinstance(each.tag, Phi) else each
             if isinstance(each, Maybe):
-                present, value = filled(each.present), obj(each.value)
+                present, value = filled(each.present), resolved(each.value)
                 is_unchanged = present is each.present and value is each.value
                 return each if is_unchanged else Maybe(present, value, each.otherwise)
             if isinstance(each, Array):
@@ -144,26 +145,26 @@ class Merge(ObjectMerge):
                 is_unchanged = selectors == each.view.selectors
                 return each if is_unchanged else Array(each.cell, View(selectors, each.view.axes))
             if isinstance(each, slice | Range):
-                bounds = obj(old := bounds_of(each))
+                bounds = resolved(old := bounds_of(each))
                 return each if bounds is old else _with_bounds(each, bounds)
             items = children(each) or {}
-            new = [obj(item) for item in items.values()]
+            new = [resolved(item) for item in items.values()]
             is_unchanged = all(a is b for a, b in zip(new, items.values(), strict=True))
             return each if is_unchanged else assemble(each, items, new)
 
         state = self.template.copy()
-        state.variables = {key: obj(each) for key, each in state.variables.items()}
-        state.objects |= {each: obj(state.objects[each]) for each in self.merged}
+        state.variables = {key: resolved(each) for key, each in state.variables.items()}
+        state.objects |= {each: resolved(state.objects[each]) for each in self.merged}
         state.memory = {cell: filled(each) for cell, each in state.memory.items()}
         state.aliases = {pair: filled(each) for pair, each in state.aliases.items()}
         if state.links is not None:
             state.links = {
-                cell: [(filled(flag), obj(other)) for flag, other in links]
+                cell: [(filled(flag), resolved(other)) for flag, other in links]
                 for cell, links in state.links.items()
             }
         return state
 
-    def obj(self, key: Key, name: str, objs: list[Any]) -> Any:
+    def merge_values(self, key: Key, name: str, objs: list[Any]) -> Any:
         present = [each for each in objs if each is not UNUSED]
         if not present:
             return UNUSED
@@ -184,10 +185,10 @@ class Merge(ObjectMerge):
             if any(_stands_for(each, otherwise) for each in present):
                 return self.maybe(key, name, objs, otherwise)
         if any(isinstance(each, Complex) for each in present) and any(map(number_type, present)):
-            return self.obj(key, name, [_as_complex(each) for each in objs])
+            return self.merge_values(key, name, [_as_complex(each) for each in objs])
         tables = [each for each in present if isinstance(each, Table)]
         if tables and any(_may_stand_for(each, tables[0]) for each in present):
-            return self.obj(key, name, [_as_table(each, tables[0]) for each in objs])
+            return self.merge_values(key, name, [_as_table(each, tables[0]) for each in objs])
         if all(map(number_type, present)):
             return self.number(key, name, objs, *type_for_any(present, self.is_loop))
         sources = [None if each is UNUSED else each for each in objs]
@@ -195,7 +196,7 @@ class Merge(ObjectMerge):
             return self.array(key, name, sources)
         if all(isinstance(each, Returned) and each.kind is class_of(first) for each in present):
             handles = [each if each is UNUSED else each.handle for each in objs]
-            return Returned(first.kind, self.obj((*key, Returned), name, handles))
+            return Returned(first.kind, self.merge_values((*key, Returned), name, handles))
         are_chosen = self.chooses_objects and not is_unanimous and all(map(self.is_option, present))
         if all(isinstance(each, Object) for each in present) and not are_chosen:
             return self.object(key, name, tuple(sources))
@@ -205,7 +206,7 @@ class Merge(ObjectMerge):
             return self.one_of(key, name, objs)
         if {class_of(each) for each in present} in ({slice}, {range}):
             bounds = [each if each is UNUSED else bounds_of(each) for each in objs]
-            return _with_bounds(first, self.obj((*key, slice), name, bounds))
+            return _with_bounds(first, self.merge_values((*key, slice), name, bounds))
         parts = [children(each) for each in present]
         if parts[0] is not None and all(
             type(each) is type(first) and list(items or ()) == list(parts[0])
@@ -213,7 +214,7 @@ class Merge(ObjectMerge):
         ):
             rows = [children(each) or {} for each in objs]
             items = [
-                self.obj(
+                self.merge_values(
                     (*key, k),
                     name if isinstance(first, Rows) and k != "count" else f"{name}_{k}",
                     [row.get(k, UNUSED) for row in rows],
@@ -303,7 +304,7 @@ class Merge(ObjectMerge):
         present = self.scalar((*key, otherwise), f"has_{name}", flags, BOOL)
         if present is FALSE:
             return otherwise
-        return Maybe(present, self.obj((*key, Maybe), name, values), otherwise)
+        return Maybe(present, self.merge_values((*key, Maybe), name, values), otherwise)
 
     def number(self, key: Key, name: str, objs: list[Any], dtype: DType, weak: bool) -> Any:
         is_huge = any(type(each) is int and not INT_MIN <= each <= INT_MAX for each in objs)

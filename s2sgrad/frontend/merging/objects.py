@@ -23,7 +23,7 @@ class ObjectMerge(MemoryMerge):
         self.merged: list[Object] = []  # Those whose contents differ between the edges.
         self.uneven: list[Sources] = []  # Lists that first have to be kept in one way.
 
-    def obj(self, key: Key, name: str, objs: list[Any]) -> Any:
+    def merge_values(self, key: Key, name: str, objs: list[Any]) -> Any:
         raise NotImplementedError
 
     def conflict(self, key: Key, objs: list[Any]) -> Any:
@@ -75,7 +75,7 @@ class ObjectMerge(MemoryMerge):
         elif container.kind is not list and not is_dict(container):
             names = list(dict.fromkeys(attribute for each in present for attribute in each))
             held = [x if x is UNUSED else {k: x.get(k, UNBOUND) for k in names} for x in held]
-        self.template.objects[container] = self.obj((container,), name, held)
+        self.template.objects[container] = self.merge_values((container,), name, held)
 
     def relate_objects(self) -> None:
         related = {joined: sources for sources, joined in self.joined.items()}
@@ -86,7 +86,7 @@ class ObjectMerge(MemoryMerge):
             for x, y, state in zip(related[a], related[b], self.states, strict=True):
                 if x and y and ((x is y and a is not b) or frozenset((x, y)) in state.may_alias):
                     self.template.add_aliases(a, [b])
-        self.decisions["twins",] = self.template.may_alias
+        self.decisions["may_alias",] = self.template.may_alias
 
 
 def _form(contents: list[Any] | Rows | Stretch) -> Any:

@@ -153,7 +153,7 @@ class Numbers(Kind):
 
     def put(self, cx: Context, storage: Buffer, at: Value, item: Any, *, is_new: bool) -> Buffer:
         buffer = _with_room(cx, storage.value, at + 1) if is_new else storage.value
-        return Buffer(update.apply(cx.b, [at], buffer, convert(value_of(item), dtype=self.dtype)))
+        return Buffer(update.apply(cx.b, [at], buffer, convert(ir_value(item), dtype=self.dtype)))
 
 
 class Fields(Kind):
@@ -205,13 +205,13 @@ class Instances(Kind):
         if others != pools:
             place, sources = cx.call(len, pools[0]), _with_aliases(cx, item, *others)
             for pool, field in zip(pools, cx.contents(item).values(), strict=True):
-                _pool_up(cx, pool, (field,), sources)
+                _add_to_pool(cx, pool, (field,), sources)
         return Numbers().put(
             cx, places, at, held.place if others == pools else place, is_new=is_new
         ), pools
 
 
-def _pool_up(cx: Context, pool: Object, items: Any, sources: set[Object]) -> None:
+def _add_to_pool(cx: Context, pool: Object, items: Any, sources: set[Object]) -> None:
     """Earlier items stay where they are, so their twins are not spoiled."""
     may_alias, cx.state.may_alias = cx.state.may_alias, frozenset()
     cx.call(containers.extend, pool, items)
@@ -246,7 +246,7 @@ class Arrays(Kind):
     def get(self, cx: Context, storage: Any, at: Value) -> Any:
         places, data, _, witness = storage
         cx.state.root(witness.cell)
-        start, *stored = map(value_of, self.places.parts(cx, places, at))
+        start, *stored = map(ir_value, self.places.parts(cx, places, at))
         shape = [stored.pop(0) if size is None else const(size) for size in self.sizes]
         flat = index.apply(cx.b, [Span(start, element_count(Value(INT, shape)))], cx.read(data))
         window = Window(data, start, windows.row_major_strides(shape))
@@ -254,7 +254,7 @@ class Arrays(Kind):
 
     def put(self, cx: Context, storage: Any, at: Value, item: Any, *, is_new: bool) -> Any:
         (places, data, used, witness), state, value = storage, cx.state, cx.read(item)
-        span = Span(value_of(used), element_count(value))
+        span = Span(ir_value(used), element_count(value))
         room = _with_room(cx, cx.read(data), span.start + span.length)
         # Earlier items stay where they are, so what is tied to them is not spoiled.
         may_overlap, state.may_overlap = state.may_overlap, frozenset()
@@ -288,11 +288,11 @@ class Lists(Kind):
             ), pool
         place = cx.call(len, pool), cx.call(len, item)
         source = contents.pool if isinstance(contents, Stretch) else item
-        _pool_up(cx, pool, item, _with_aliases(cx, source))
+        _add_to_pool(cx, pool, item, _with_aliases(cx, source))
         return self.places.put(cx, places, at, place, is_new=is_new), pool
 
 
-def value_of(item: Any) -> Value:
+def ir_value(item: Any) -> Value:
     kind = number_type(item)
     assert kind is not None
     return item.value if isinstance(item, Number) else const(item, kind[0])

@@ -12,11 +12,11 @@ from s2sgrad.frontend.objects.dynamic_lists import (
     Numbers,
     Rows,
     Stretch,
+    ir_value,
     joined,
     kind_of,
     kinds_in,
     spread,
-    value_of,
 )
 from s2sgrad.frontend.specializer import MOST_UNROLLED
 from s2sgrad.frontend.values.classify import describe, may_be_int, number_type, promoted
@@ -38,14 +38,14 @@ def with_numbers(contents: Rows, values: Value) -> Rows:
 
 def length(cx: Context, container: Object) -> Value:
     contents = cx.contents(container)
-    return const(len(contents)) if isinstance(contents, list) else value_of(contents.count)
+    return const(len(contents)) if isinstance(contents, list) else ir_value(contents.count)
 
 
 def get(cx: Context, container: Object, at: Value) -> Any:
     """`at` is in bounds and not negative, here and in `put`."""
     contents = cx.contents(container)
     if isinstance(contents, Stretch):
-        return get(cx, contents.pool, value_of(contents.start) + at)
+        return get(cx, contents.pool, ir_value(contents.start) + at)
     if isinstance(contents, Rows):
         return contents.kind.get(cx, contents.storage, at)
     return pick(cx, contents, at)
@@ -78,7 +78,7 @@ def pick(cx: Context, items: tuple[Any, ...] | list[Any], at: Value) -> Any:
 def put(cx: Context, container: Object, at: Value, item: Any) -> None:
     contents = cx.contents(container)
     if isinstance(contents, Stretch):
-        put(cx, contents.pool, value_of(contents.start) + at, item)
+        put(cx, contents.pool, ir_value(contents.start) + at, item)
     elif isinstance(contents, list) and known(at) is not None:
         cx.change(container, [*contents[: known(at)], item, *contents[known(at) + 1 :]])
     else:

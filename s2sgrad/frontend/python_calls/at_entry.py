@@ -74,7 +74,7 @@ class _EntryCall:
             if not own.is_float or not varied(function.body, [own]).isdisjoint(function.outputs):
                 cx.inputs.held_constant.setdefault(parameter, refusal)
         self.is_given_object = any(map(_may_hold_arrays, leaves(template)))
-        self.borrowed = list(cx.escaped.copies) if self.is_given_object else []
+        self.escaped = list(cx.escaped.copies) if self.is_given_object else []
         if self.is_given_object:
             refusal = self.refused("it may read an outer array or object that is changed")
             cx.effects.callbacks.append(refusal)
@@ -89,7 +89,7 @@ class _EntryCall:
         """The result with the arguments, or the exception."""
         if self not in call.outcomes:
             try:
-                call.outcomes[self] = self.try_block(call)
+                call.outcomes[self] = self.run(call)
             except UnsupportedError:
                 raise
             except Exception as error:
@@ -104,14 +104,14 @@ class _EntryCall:
         error = self.outcome(call)
         return (type(error), str(error)) if isinstance(error, Exception) else None
 
-    def try_block(self, call: Call) -> tuple[Any, Any]:
+    def run(self, call: Call) -> tuple[Any, Any]:
         outputs = self.compute([on_the_host(fetch(call)) for fetch in self.inputs])
         given = self.decode(call, [np.array(x) if np.ndim(x) else x for x in outputs])
-        borrowed = [fetch(call) for fetch in self.borrowed]
-        before, references = fingerprint([given[1:], borrowed]), reference_counts(given[1:])
+        escaped = [fetch(call) for fetch in self.escaped]
+        before, references = fingerprint([given[1:], escaped]), reference_counts(given[1:])
         result = applied(*given)
         self.keeps_arguments |= reference_counts(given[1:]) != references
-        if fingerprint([given[1:], borrowed]) != before:
+        if fingerprint([given[1:], escaped]) != before:
             raise self.refused("it changes an argument, or one of an earlier call")
         return result, given[1:]
 

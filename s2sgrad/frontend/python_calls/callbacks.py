@@ -11,7 +11,7 @@ from s2sgrad.core.records import Stream
 from s2sgrad.core.static import is_static
 from s2sgrad.core.trees import leaves, map_leaves, nodes, outline
 from s2sgrad.frontend.arrays.operands import operand
-from s2sgrad.frontend.boundary.outputs import Exporter, imported, strangers
+from s2sgrad.frontend.boundary.outputs import Exporter, imported, unexported
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.python_calls.in_turn import LateResult
 from s2sgrad.frontend.python_calls.purity import outer_data
@@ -94,7 +94,7 @@ def call_back(
     """The result has the type of the thing `like`, or else one that is learned from the call."""
     export, label = Exporter(cx), getattr(function, "__name__", "function")
     template = export((function, tuple(arguments), keywords))
-    if strangers(template) or any(isinstance(each, Stream) for each in nodes(template)):
+    if unexported(template) or any(isinstance(each, Stream) for each in nodes(template)):
         raise refusal
     decode = export.routine(template)
     if like is None and cx.settings.profile.guesses_results:

@@ -67,7 +67,7 @@ def call_in_turn(
             "Do it outside, and pass the result as an argument.",
         )
     template, site = export((function, tuple(arguments), keywords)), call_site(cx, function)
-    decode, lent = export.routine(template), mutable_in(cx, [*arguments, *keywords.values()])
+    decode, mutable = export.routine(template), mutable_in(cx, [*arguments, *keywords.values()])
     result = LateResult(cx, label, template, export.values, is_unused=is_unused)
     try_blocks, captures = list(cx.handlers.try_blocks), cx.captures
     objects = objects_in(as_they_are(cx, template))
@@ -82,7 +82,7 @@ def call_in_turn(
     kinds = [*held, *map(type, objects)]
     runs_users_code |= acts and any(x is GeneratorType or is_users(x) for x in kinds)
     if cx.escaped.are_outdated(cx.state):
-        raise refused("and may read an array or object that has been changed since it was lent")
+        raise refused("and may read an array or object that has been changed since it was passed")
 
     def run(call: Call, *outputs: Any) -> int:
         given = decode(call, *(np.array(x) if np.ndim(x) else x for x in outputs))
@@ -91,9 +91,9 @@ def call_in_turn(
 
         def watched() -> Any:
             outer = runs_users_code and captures.current(call)
-            return fingerprint([given[1:] if lent else (), outer, list(kept.values())])
+            return fingerprint([given[1:] if mutable else (), outer, list(kept.values())])
 
-        before, references = watched(), reference_counts(given[1:] if lent else ())
+        before, references = watched(), reference_counts(given[1:] if mutable else ())
         try:
             box = [applied(*given)]
         except Exception as error:
@@ -103,7 +103,7 @@ def call_in_turn(
             return call.place_of(Answer(Form(None, raised=type(error))))
         if watched() != before:
             raise refused("but it changes an argument, or an outer value that is used here")
-        keeps = reference_counts(given[1:] if lent else ()) != references
+        keeps = reference_counts(given[1:] if mutable else ()) != references
         if keeps:
             kept[site] = given[1:]
         if is_unused and not (keeps or try_blocks):
@@ -113,14 +113,14 @@ def call_in_turn(
     handle = emit_call(cx, run, label, export.values, FLOAT, site=site, acts=acts)
     if acts and (floats := sum(each.is_float for each in export.values)):
         cx.effects.note_output(site, cx.b.scopes, only_handles=floats == len(held))
-    if is_unused and not (lent or try_blocks):
+    if is_unused and not (mutable or try_blocks):
         return None
     obj = result.read(handle, lambda call, at: call.objects[int(at)] if at >= 0 else _NOTHING)
     if (acts or held or site in cx.strategy.in_turn) and any(map(_has_floats, result.forms)):
         cx.effects.note_input(cx.b.scopes)
     if any(form.keeps_arguments for form in result.forms):
         changed = refused("and keeps an argument that is changed")
-        cx.escaped.forbid_changes(lent, changed, repeats=cx.is_in_loop)
+        cx.escaped.forbid_changes(mutable, changed, repeats=cx.is_in_loop)
     if any(form.is_shared for form in result.forms):
         shared = refused("and gives an array or a container of its own, which is changed")
         cx.escaped.forbid_changes(mutable_in(cx, obj), shared, repeats=False)

@@ -17,7 +17,7 @@ from s2sgrad.core.pandas_values import is_table_class
 from s2sgrad.core.records import Deferred, Held
 from s2sgrad.core.trees import nodes
 from s2sgrad.frontend.boundary.inputs import capture
-from s2sgrad.frontend.boundary.outputs import Exporter, strangers
+from s2sgrad.frontend.boundary.outputs import Exporter, unexported
 from s2sgrad.frontend.calling.gpu_names import is_gpu_class
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.python_calls.at_entry import call_at_entry, preamble
@@ -56,7 +56,7 @@ def call_unknown(
     keywords = {name: _as_given(each) for name, each in keywords.items()}
     template = export((function, tuple(arguments), keywords))
     held = [each.kind for each in nodes(template) if isinstance(each, Held)]
-    if strangers(template) or any(map(is_gpu_class, held)):
+    if unexported(template) or any(map(is_gpu_class, held)):
         raise refusal
     given = as_they_are(cx, template)
     site, objects = call_site(cx, function), objects_in(given)

@@ -12,7 +12,7 @@ from s2sgrad.frontend.values.symbolic import Cell
 from s2sgrad.signature.placeholders import Symbolic, next_age
 
 
-def call_somehow(cx: Context, function: Any, arguments: Sequence[Any], order: int) -> Any:
+def inline_or_call_back(cx: Context, function: Any, arguments: Sequence[Any], order: int) -> Any:
     """`order` is how many derivatives will be taken of this call."""
     if (refusal := cx.strategy.opaque.get(id(function))) is not None:
         return call_back(cx, function, arguments, {}, refusal)
@@ -31,7 +31,7 @@ def call_somehow(cx: Context, function: Any, arguments: Sequence[Any], order: in
 def call_purely(cx: Context, function: Any, arguments: Sequence[Any], order: int, what: str) -> Any:
     """A change to anything that outlives the call would carry no derivative, and is refused."""
     before, since = cx.state.copy(), next_age()
-    result = call_somehow(cx, function, arguments, order)
+    result = inline_or_call_back(cx, function, arguments, order)
     if changed_cells(before, cx.state, since) or changes_objects_or_names(before, cx.state, since):
         raise UnsupportedError(
             f"{what} changes an argument or an outer variable, which its derivative cannot follow",

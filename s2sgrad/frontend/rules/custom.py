@@ -13,7 +13,7 @@ from s2sgrad.frontend.boundary.outputs import imported, returnable
 from s2sgrad.frontend.calling.inner_derivatives import Tracer, specs_of
 from s2sgrad.frontend.context import Context, as_template
 from s2sgrad.frontend.python_calls.copies import arrays_in
-from s2sgrad.frontend.rules.bodies import call_purely, call_somehow
+from s2sgrad.frontend.rules.bodies import call_purely, inline_or_call_back
 from s2sgrad.frontend.rules.bundles import Bundle, joined, split
 from s2sgrad.frontend.rules.isolation import Isolated, has_effect_once, isolate, refuse_draws
 from s2sgrad.frontend.values.classify import is_list
@@ -37,7 +37,7 @@ class Custom:
 def call_custom(cx: Context, custom: Custom, arguments: Sequence[Any]) -> Any:
     order = cx.settings.order
     if not order:
-        return call_somehow(cx, custom.function, arguments, 0)
+        return inline_or_call_back(cx, custom.function, arguments, 0)
     if not custom.rules:
         raise UnsupportedError(
             f"{custom.name} has no rule yet", "Give it one with .defjvp or .defvjp."
@@ -181,7 +181,7 @@ class _Call:
         return isolate(cx, name, given.floats, forward, unreached), backward[0].function
 
     def call(self, which: int, arguments: list[Any]) -> Any:
-        return call_somehow(
+        return inline_or_call_back(
             self.cx, self.custom.rules[which], arguments, self.cx.settings.order - 1
         )
 

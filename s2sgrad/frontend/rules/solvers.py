@@ -22,7 +22,7 @@ from s2sgrad.frontend.calling.known_calls import UnknownArgumentsError
 from s2sgrad.frontend.context import Context, as_template
 from s2sgrad.frontend.intrinsics.registry import intrinsic
 from s2sgrad.frontend.python_calls.callbacks import Expected, ask, call_back, register
-from s2sgrad.frontend.rules.bodies import call_purely, call_somehow
+from s2sgrad.frontend.rules.bodies import call_purely, inline_or_call_back
 from s2sgrad.frontend.rules.bundles import Bundle, joined, split
 from s2sgrad.frontend.rules.isolation import isolate, repeatable
 from s2sgrad.frontend.rules.solver_functions import call_for_solver, invalidate_scratch
@@ -46,7 +46,7 @@ _ANY_SOLVER = Tolerance(const(1e-3, FLOAT), const(0, FLOAT), is_guessed=True)
 
 def call_implicit(cx: Context, name: str, solve: Any, residual: Any, arguments: list[Any]) -> Any:
     if not cx.settings.order:
-        return call_somehow(cx, solve, arguments, 0)
+        return inline_or_call_back(cx, solve, arguments, 0)
     stopped = cx.call(stop_gradient, tuple(arguments))
     solution = call_purely(cx, solve, stopped, 0, name)
     return _as_root(cx, solution, lambda y: cx.call(residual, y, *arguments), name, _ANY_SOLVER)
