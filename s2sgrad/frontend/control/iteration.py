@@ -16,6 +16,7 @@ from s2sgrad.frontend.arrays.positions import range_length
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.objects import lists
 from s2sgrad.frontend.objects.instances import special
+from s2sgrad.frontend.python_calls.exported import ExportedCall
 from s2sgrad.frontend.python_calls.in_turn import call_in_turn
 from s2sgrad.frontend.python_calls.purity import is_inert
 from s2sgrad.frontend.values.classify import class_of, describe, is_dict, is_list, number_type
@@ -62,7 +63,7 @@ def iterated(cx: Context, obj: Any, *, may_stop: bool = False) -> Elements | Gen
         cx.call(iterators.check_end, obj)
         return items
     if _gives_one_at_a_time(cx, obj, may_stop) and not cx.settings.frozen_for:
-        source = call_in_turn(cx, iter, [obj], {}, acts=True)
+        source = call_in_turn(ExportedCall(cx, iter, obj), acts=True)
         return iterated(cx, cx.call(iterators.pulled, source))
     return _sequence(cx, obj)
 
@@ -88,7 +89,7 @@ def is_pythons_iterator(cx: Context, obj: Any) -> bool:
 def listed_by_python(cx: Context, obj: Any) -> Any:
     """For a use that takes every item at once. Unlike a stream's, they may then be of any kinds."""
     if is_pythons_iterator(cx, obj) and _gives_one_at_a_time(cx, obj, may_stop=False):
-        return call_in_turn(cx, list, [obj], {}, acts=True)
+        return call_in_turn(ExportedCall(cx, list, obj), acts=True)
     return obj
 
 

@@ -29,6 +29,7 @@ from s2sgrad.frontend.control.handlers import Handler, TryBlock
 from s2sgrad.frontend.expressions import evaluate
 from s2sgrad.frontend.objects.instances import special
 from s2sgrad.frontend.python_calls.emitting import emit_call
+from s2sgrad.frontend.python_calls.exported import ExportedCall
 from s2sgrad.frontend.python_calls.in_turn import call_in_turn
 from s2sgrad.frontend.python_calls.introspection import refuse_loud_modes
 from s2sgrad.frontend.reading.source import definition_of
@@ -191,10 +192,12 @@ def with_statement(
         if item.optional_vars is not None:
             assign(item.optional_vars, manager)
         _close_if_cut_short(cx, manager)
-        close = partial(call_in_turn, cx, operator.methodcaller("close"), [manager], {})
-        return _with_clean_up(
-            cx, body, lambda _: close(acts=True, is_unused=True), may_swallow=False
-        )
+
+        def close(_: Raised | None) -> None:
+            exported = ExportedCall(cx, operator.methodcaller("close"), manager)
+            call_in_turn(exported, acts=True, is_unused=True)
+
+        return _with_clean_up(cx, body, close, may_swallow=False)
     enter, leave = (special(cx, manager, name) for name in ("__enter__", "__exit__"))
     if enter is None or leave is None:
         raise UnsupportedError(

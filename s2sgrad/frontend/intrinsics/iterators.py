@@ -20,6 +20,7 @@ from s2sgrad.frontend.control.iteration import (
 )
 from s2sgrad.frontend.intrinsics.registry import intrinsic
 from s2sgrad.frontend.objects.instances import special
+from s2sgrad.frontend.python_calls.exported import ExportedCall
 from s2sgrad.frontend.python_calls.in_turn import call_in_turn
 from s2sgrad.frontend.values.classify import class_of, describe, number_type
 from s2sgrad.frontend.values.symbolic import Elements, Generator, Indexed, Iterator, Range, number
@@ -113,7 +114,7 @@ def make_enumerate(cx: Context, iterable: Any, start: Any = 0) -> Any:
 def make_zip(cx: Context, *iterables: Any, strict: bool = False) -> Any:
     strict = constant(cx, strict, "zip's `strict`")
     if sum(is_pythons_iterator(cx, each) for each in iterables) == len(iterables) > 1:
-        rows = call_in_turn(cx, zip, iterables, {"strict": strict}, acts=True)
+        rows = call_in_turn(ExportedCall(cx, zip, *iterables, strict=strict), acts=True)
         return cx.call(iterators.pulled, rows)
     given = [iterated(cx, each) for each in iterables]
     place = next((k for k, each in enumerate(given) if isinstance(each, Generator)), None)

@@ -19,6 +19,7 @@ from s2sgrad.frontend.intrinsics.registry import intrinsic
 from s2sgrad.frontend.objects import instances
 from s2sgrad.frontend.objects.attributes import get_attribute, set_attribute
 from s2sgrad.frontend.objects.dynamic_lists import Stretch
+from s2sgrad.frontend.python_calls.exported import ExportedCall
 from s2sgrad.frontend.python_calls.in_turn import call_in_turn
 from s2sgrad.frontend.values.classify import class_of
 from s2sgrad.frontend.values.symbolic import (
@@ -152,7 +153,7 @@ def _exists(cx: Context, obj: Any, name: str) -> Any:
     if instances.is_instance(obj):
         return instances.has_attribute(cx, obj, name)
     if isinstance(obj, Returned):
-        return hasattr(obj.kind, name) or call_in_turn(cx, hasattr, [obj, name], {})
+        return hasattr(obj.kind, name) or call_in_turn(ExportedCall(cx, hasattr, obj, name))
     if isinstance(obj, Foreign):
         fetch = obj.fetch
     elif isinstance(obj, Symbolic):

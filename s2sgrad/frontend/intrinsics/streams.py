@@ -14,6 +14,7 @@ from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.control.iteration import elements, iterator
 from s2sgrad.frontend.intrinsics.registry import intrinsic
 from s2sgrad.frontend.python_calls.emitting import emit_call
+from s2sgrad.frontend.python_calls.exported import ExportedCall
 from s2sgrad.frontend.python_calls.in_turn import call_in_turn
 from s2sgrad.frontend.values.symbolic import Returned
 from s2sgrad.ir.nodes import FLOAT
@@ -42,7 +43,8 @@ def listed_items(cx: Context, source: Any) -> Any:
         return call.place_of(taken)
 
     taken = Returned(_Taken, cx.wrap(emit_call(cx, take_back, "taken", [], FLOAT, pure=True)))
-    items = elements(cx, call_in_turn(cx, _Taken.with_the_rest, [taken, source], {}, acts=True))
+    listed = call_in_turn(ExportedCall(cx, _Taken.with_the_rest, taken, source), acts=True)
+    items = elements(cx, listed)
     count = len(cx.captures.sites)
 
     def check() -> None:

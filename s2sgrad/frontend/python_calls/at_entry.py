@@ -13,6 +13,7 @@ from s2sgrad.core.trees import leaves
 from s2sgrad.frontend.boundary.inputs import capture
 from s2sgrad.frontend.context import Context, as_template
 from s2sgrad.frontend.python_calls.copies import arrays_in, mutable_in, reference_counts
+from s2sgrad.frontend.python_calls.exported import ExportedCall
 from s2sgrad.ir.builder import Builder
 from s2sgrad.ir.dataflow import Dependencies, varied
 from s2sgrad.ir.nodes import FALSE, Block, Const, Function, Value
@@ -30,9 +31,10 @@ Preamble = tuple[Function, list[Value]]
 
 
 def call_at_entry(
-    cx: Context, template: Any, given: list[Any], start: Preamble, refusal: UnsupportedError
+    exported: ExportedCall, start: Preamble, refusal: UnsupportedError
 ) -> tuple[Any, Any]:
-    """The result, as a thing and as Python gave it. `template` is the export of the call."""
+    """Returns the result twice: as an abstract value, and as the object that Python gave."""
+    cx, template, given = exported.cx, exported.template, [exported.arguments, exported.keywords]
     entry = _EntryCall(cx, template, start, refusal)
     cx.captures.guards[entry] = entry.failure, entry.failure(cx.settings.call)
     first = entry.outcome(cx.settings.call)

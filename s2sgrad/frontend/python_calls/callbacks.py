@@ -13,6 +13,7 @@ from s2sgrad.core.trees import leaves, map_leaves, nodes, outline
 from s2sgrad.frontend.arrays.operands import operand
 from s2sgrad.frontend.boundary.outputs import Exporter, imported, unexported
 from s2sgrad.frontend.context import Context
+from s2sgrad.frontend.python_calls.exported import ExportedCall
 from s2sgrad.frontend.python_calls.in_turn import LateResult
 from s2sgrad.frontend.python_calls.purity import outer_data
 from s2sgrad.frontend.values.symbolic import Array, Number
@@ -83,34 +84,26 @@ def ask(
     return [result(k, *each) for k, each in enumerate(expected)]
 
 
-def call_back(
-    cx: Context,
-    function: Any,
-    arguments: Sequence[Any],
-    keywords: dict[str, Any],
-    refusal: UnsupportedError,
-    like: Any = None,
-) -> Any:
-    """The result has the type of the thing `like`, or else one that is learned from the call."""
-    export, label = Exporter(cx), getattr(function, "__name__", "function")
-    template = export((function, tuple(arguments), keywords))
+def call_back(exported: ExportedCall, refusal: UnsupportedError, like: Any = None) -> Any:
+    """The result has the type of the value `like`, or else one that is learned from the call."""
+    cx, template, decode = exported.cx, exported.template, exported.decode
+    label = getattr(exported.function, "__name__", "function")
     if unexported(template) or any(isinstance(each, Stream) for each in nodes(template)):
         raise refusal
-    decode = export.routine(template)
     if like is None and cx.settings.profile.guesses_results:
-        given = (each for each in leaves(tuple(arguments)) if isinstance(each, Array | Number))
+        given = (each for each in leaves(exported.arguments) if isinstance(each, Array | Number))
         like = next((each for each in given if operand(cx, each).is_float), None)
     if like is None:
         cx.effects.callbacks.append(refusal)
         cx.captures.called_back.append(functools.partial(outer_data, template[0]))
-        late = LateResult(cx, label, template, export.values)
+        late = LateResult(exported, label)
 
         def run(call: Call, *values: Any) -> list[float]:
             box = [_remembered(call, label, *decode(call, *values))]
             call.outcomes[late] = answer_of(call, box, keeps=False)
             return [0.0]
 
-        (done,) = ask(cx, cx.b, run, label, export.values, [(FLOAT, ())])
+        (done,) = ask(cx, cx.b, run, label, exported.values, [(FLOAT, ())])
         return late.read(done, lambda call, _: call.outcomes[late])
     example = Exporter(cx, constants=True)
     tree, expected = example(like), [(x.dtype, x.shape) for x in example.values]
@@ -125,7 +118,7 @@ def call_back(
             )
         return [each for each in leaves(result) if spec_of(each, False) is not None]
 
-    return imported(cx, tree, ask(cx, cx.b, routine, label, export.values, expected))
+    return imported(cx, tree, ask(cx, cx.b, routine, label, exported.values, expected))
 
 
 def _form(dtype: DType, shape: Sequence[Any]) -> Hashable:

@@ -7,23 +7,16 @@ from typing import Any
 import numpy as np
 
 from s2sgrad.core.static import is_static
-from s2sgrad.core.trees import children, leaves, map_leaves, nodes
+from s2sgrad.core.trees import children, leaves, nodes
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.values.symbolic import Array, Maybe, Object, OneOf
-from s2sgrad.signature.placeholders import Foreign, Symbolic
+from s2sgrad.signature.placeholders import Symbolic
 
 
 def reference_counts(tree: Any) -> list[int]:
     """Of what can change. A view counts as a reference to its base."""
     mutable = (x for x in nodes(tree) if isinstance(x, np.ndarray) or children(x) is not None)
     return [sys.getrefcount(each) for each in mutable if not isinstance(each, tuple)]
-
-
-def as_they_are(cx: Context, template: Any) -> Any:
-    """An export, with the very objects of the call that is being compiled for."""
-    return map_leaves(
-        lambda x: x.fetch(cx.settings.call) if isinstance(x, Foreign) else x, template
-    )
 
 
 def objects_in(tree: Any) -> list[Any]:

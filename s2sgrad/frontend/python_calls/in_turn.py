@@ -17,16 +17,11 @@ from s2sgrad.core.packages import is_users
 from s2sgrad.core.records import Held
 from s2sgrad.core.static import is_static, static_key
 from s2sgrad.core.trees import leaves, nodes, outline
-from s2sgrad.frontend.boundary.outputs import Exporter, imported
-from s2sgrad.frontend.context import Context, Unreachable, as_template
-from s2sgrad.frontend.python_calls.copies import (
-    as_they_are,
-    mutable_in,
-    objects_in,
-    reference_counts,
-)
+from s2sgrad.frontend.boundary.outputs import imported
+from s2sgrad.frontend.context import Unreachable, as_template
+from s2sgrad.frontend.python_calls.copies import mutable_in, objects_in, reference_counts
 from s2sgrad.frontend.python_calls.emitting import emit_call
-from s2sgrad.frontend.restarts import Site
+from s2sgrad.frontend.python_calls.exported import ExportedCall, call_site, label_of
 from s2sgrad.frontend.values.symbolic import Raised, Returned
 from s2sgrad.ir.nodes import FALSE, FLOAT, INT, TRUE, DType, Value, const
 from s2sgrad.library.functions import applied
@@ -38,40 +33,23 @@ from s2sgrad.signature.call import Call, fingerprint
 from s2sgrad.signature.placeholders import Foreign, Output
 
 
-def call_site(cx: Context, function: Any) -> Site:
-    node = cx.frame.latest_call if cx.frames else None
-    return cx.site((getattr(node, "end_col_offset", None), label_of(function)))
+def call_in_turn(exported: ExportedCall, *, acts: bool = False, is_unused: bool = False) -> Any:
+    """`acts` says that the call may have a side effect, and `is_unused` that its result is dead."""
 
-
-def label_of(function: Any) -> str:
-    name = function.name if isinstance(function, Foreign) else getattr(function, "__name__", None)
-    return str(name or "function")
-
-
-def call_in_turn(
-    cx: Context,
-    function: Any,
-    arguments: Sequence[Any],
-    keywords: dict[str, Any],
-    *,
-    acts: bool = False,
-    is_unused: bool = False,
-) -> Any:
     def refused(reason: str) -> UnsupportedError:
         return UnsupportedError(f"{label} runs in Python, {reason}", _ON_COPIES, location)
 
-    export, label, location = Exporter(cx), label_of(function), cx.location
+    cx, template, site, held = exported.cx, exported.template, exported.site, exported.held
+    label, location = label_of(exported.function), cx.location
     if user := cx.settings.frozen_for:
         raise UnsupportedError(
             f"this runs in Python, which {user} cannot call",
             "Do it outside, and pass the result as an argument.",
         )
-    template, site = export((function, tuple(arguments), keywords)), call_site(cx, function)
-    decode, mutable = export.routine(template), mutable_in(cx, [*arguments, *keywords.values()])
-    result = LateResult(cx, label, template, export.values, is_unused=is_unused)
-    try_blocks, captures = list(cx.handlers.try_blocks), cx.captures
-    objects = objects_in(as_they_are(cx, template))
-    held = [each.kind for each in nodes(template) if isinstance(each, Held)]
+    mutable = mutable_in(cx, [exported.arguments, exported.keywords])
+    result = LateResult(exported, label, is_unused=is_unused)
+    try_blocks, captures, decode = list(cx.handlers.try_blocks), cx.captures, exported.decode
+    objects = objects_in(exported.example)
     if acts or site in cx.strategy.in_turn:
         cx.effects.note_act(objects)
     runs_users_code = acts and any(callable(x) and is_users(x) for x in leaves(template))
@@ -86,7 +64,6 @@ def call_in_turn(
 
     def run(call: Call, *outputs: Any) -> int:
         given = decode(call, *(np.array(x) if np.ndim(x) else x for x in outputs))
-
         kept = call.outcomes.setdefault(call_in_turn, {})  # The latest that each site has kept.
 
         def watched() -> Any:
@@ -110,8 +87,8 @@ def call_in_turn(
             return -1
         return call.place_of(answers.answer_of(call, [None] if is_unused else box, keeps=keeps))
 
-    handle = emit_call(cx, run, label, export.values, FLOAT, site=site, acts=acts)
-    if acts and (floats := sum(each.is_float for each in export.values)):
+    handle = emit_call(cx, run, label, exported.values, FLOAT, site=site, acts=acts)
+    if acts and (floats := sum(each.is_float for each in exported.values)):
         cx.effects.note_output(site, cx.b.scopes, only_handles=floats == len(held))
     if is_unused and not (mutable or try_blocks):
         return None
@@ -145,9 +122,9 @@ _NOTHING = Answer(Form(None))
 class LateResult:
     """The result of a call, in each of the forms that its site has been seen to give."""
 
-    def __init__(
-        self, cx: Context, label: str, template: Any, given: list[Value], is_unused: bool = False
-    ) -> None:
+    def __init__(self, exported: ExportedCall, label: str, is_unused: bool = False) -> None:
+        cx, template, given = exported.cx, exported.template, exported.values
+
         def describe(leaf: Any) -> Any:
             if isinstance(leaf, Output):
                 return given[leaf.position].dtype, given[leaf.position].rank

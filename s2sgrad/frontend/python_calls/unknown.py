@@ -14,16 +14,16 @@ import numpy as np
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.packages import package_of
 from s2sgrad.core.pandas_values import is_table_class
-from s2sgrad.core.records import Deferred, Held
-from s2sgrad.core.trees import nodes
+from s2sgrad.core.records import Deferred
 from s2sgrad.frontend.boundary.inputs import capture
-from s2sgrad.frontend.boundary.outputs import Exporter, unexported
+from s2sgrad.frontend.boundary.outputs import unexported
 from s2sgrad.frontend.calling.gpu_names import is_gpu_class
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.python_calls.at_entry import call_at_entry, preamble
 from s2sgrad.frontend.python_calls.callbacks import call_back
-from s2sgrad.frontend.python_calls.copies import as_they_are, objects_in
-from s2sgrad.frontend.python_calls.in_turn import call_in_turn, call_site
+from s2sgrad.frontend.python_calls.copies import objects_in
+from s2sgrad.frontend.python_calls.exported import ExportedCall
+from s2sgrad.frontend.python_calls.in_turn import call_in_turn
 from s2sgrad.frontend.python_calls.purity import (
     is_inert,
     is_pure,
@@ -51,38 +51,33 @@ def call_unknown(
     refusal: UnsupportedError,
 ) -> Any:
     refusal.location = refusal.location or cx.location
-    export, settings, effects = Exporter(cx), cx.settings, cx.effects
-    arguments = list(map(_as_given, arguments))
     keywords = {name: _as_given(each) for name, each in keywords.items()}
-    template = export((function, tuple(arguments), keywords))
-    held = [each.kind for each in nodes(template) if isinstance(each, Held)]
-    if unexported(template) or any(map(is_gpu_class, held)):
+    exported = ExportedCall(cx, function, *map(_as_given, arguments), **keywords)
+    settings, effects, site, held = cx.settings, cx.effects, exported.site, exported.held
+    if unexported(exported.template) or any(map(is_gpu_class, held)):
         raise refusal
-    given = as_they_are(cx, template)
-    site, objects = call_site(cx, function), objects_in(given)
+    given, objects = exported.example, objects_in(exported.example)
     is_unused = bool(cx.frames) and cx.frame.called_for_effect is function
     acts = is_unused or not (
         is_pure(*given, private=effects.private(cx.b)) and all(map(is_inert, held))
     )
     asks = acts and not held and only_asks_the_system(*given)
     reads = acts and not held and only_reads_a_file(*given)
-    if (settings.frozen_for or settings.profile.guesses_results) and not (held or export.values):
+    if (settings.frozen_for or settings.profile.guesses_results) and not (held or exported.values):
         reads = reads or only_reads_settings(*given)
     # What is read or cached may come first if it has no turn. So may any call that is frozen.
     is_kept = reads or isinstance(function, functools._lru_cache_wrapper)
     has_no_turn = is_kept and (settings.is_repeated or settings.frozen_for)
     is_first = has_no_turn or ((is_kept or settings.frozen_for) and _is_surely_reached(cx))
     may_move = not acts or (not is_unused and (asks or is_first))
-    has_floats = any(each.is_float for each in export.values)
+    has_floats = any(each.is_float for each in exported.values)
     is_late = site in cx.strategy.in_turn or bool(held)
     if may_move and not (is_late or (settings.may_call_back and has_floats)):
-        if (start := preamble(cx, export.values)) is not None:
+        if (start := preamble(cx, exported.values)) is not None:
             # First, since the path ends here if the call fails at entry.
             effects.note_early(site, [*objects, *[_SYSTEM] * (asks or reads)])
             effects.note_packages(site, set(map(package_of, [given[0], *map(type, objects)])))
-            result, made = call_at_entry(
-                cx, template, [*arguments, *keywords.values()], start, refusal
-            )
+            result, made = call_at_entry(exported, start, refusal)
             effects.note_iterators(cx.b, used=objects, made=[] if acts else objects_in(made))
             effects.note_early(site, objects_in(made))
             return result
@@ -92,11 +87,11 @@ def call_unknown(
     if (settings.frozen_for and (has_floats or not acts)) or (settings.may_call_back and is_unused):
         raise refusal
     if settings.may_call_back:
-        return call_back(cx, function, arguments, keywords, refusal)
+        return call_back(exported, refusal)
     acts = acts and (is_unused or not asks)
     if acts and sets_options(given[0]):
         effects.note_options(package_of(given[0]))
-    return call_in_turn(cx, function, arguments, keywords, acts=acts, is_unused=is_unused)
+    return call_in_turn(exported, acts=acts, is_unused=is_unused)
 
 
 def _is_surely_reached(cx: Context) -> bool:
@@ -120,7 +115,7 @@ def attribute_of_object(cx: Context, owner: Any, name: str) -> Any:
         runs_code or site in cx.strategy.in_turn
     )
     if is_late or isinstance(owner, Returned):
-        return call_in_turn(cx, getattr, [owner, name], {}, acts=runs_code)
+        return call_in_turn(ExportedCall(cx, getattr, owner, name), acts=runs_code)
     is_global = not isinstance(owner, Foreign)
     key, find = (
         (id(owner) if is_global else owner, name),

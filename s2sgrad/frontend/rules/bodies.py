@@ -8,6 +8,7 @@ from s2sgrad.frontend.aliasing.state import InvalidatedError, State
 from s2sgrad.frontend.calling.inner_derivatives import Local
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.python_calls.callbacks import call_back
+from s2sgrad.frontend.python_calls.exported import ExportedCall
 from s2sgrad.frontend.values.symbolic import Cell
 from s2sgrad.signature.placeholders import Symbolic, next_age
 
@@ -15,7 +16,7 @@ from s2sgrad.signature.placeholders import Symbolic, next_age
 def inline_or_call_back(cx: Context, function: Any, arguments: Sequence[Any], order: int) -> Any:
     """`order` is how many derivatives will be taken of this call."""
     if (refusal := cx.strategy.opaque.get(id(function))) is not None:
-        return call_back(cx, function, arguments, {}, refusal)
+        return call_back(ExportedCall(cx, function, *arguments), refusal)
     try:
         with cx.changing(order=order, may_call_back=True, watched=None):
             return cx.call(function, *arguments)

@@ -22,6 +22,7 @@ from s2sgrad.frontend.calling.known_calls import UnknownArgumentsError
 from s2sgrad.frontend.context import Context, as_template
 from s2sgrad.frontend.intrinsics.registry import intrinsic
 from s2sgrad.frontend.python_calls.callbacks import Expected, ask, call_back, register
+from s2sgrad.frontend.python_calls.exported import ExportedCall
 from s2sgrad.frontend.rules.bodies import call_purely, inline_or_call_back
 from s2sgrad.frontend.rules.bundles import Bundle, joined, split
 from s2sgrad.frontend.rules.isolation import isolate, repeatable
@@ -146,7 +147,7 @@ def solved_in_python(
         for k, x in options.items()
     }
     given, options = cx.call(stop_gradient, ((callable_, *arguments), options))
-    return call_back(cx, solver, given, cx.opened(options), refusal, like)
+    return call_back(ExportedCall(cx, solver, *given, **cx.opened(options)), refusal, like)
 
 
 def _compiled(cx: Context, function: Any, point: Any) -> Deferred:
