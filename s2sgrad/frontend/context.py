@@ -205,11 +205,17 @@ class Context:
             if isinstance(obj, OneOf):
                 (tag, first), *rest = obj.options.items()
                 cases = first, OneOf(obj.tag, dict(rest)) if rest[1:] else rest[0][1]
-                arms = (
-                    partial(self.in_each_case, action, *objs[:k], x, *objs[k + 1 :]) for x in cases
-                )
-                return self.branch(equal(obj.tag, tag), *arms)
+                again = partial(self.in_each_case, action)
+                return self.branch_on(equal(obj.tag, tag), cases, again, objs, k)
         return action(*objs)
+
+    def branch_on(
+        self, condition: Value, cases: Any, action: Callable[..., Any], objs: Sequence[Any], k: int
+    ) -> Any:
+        """`action(*objs)`, where `objs[k]` is the first of two `cases` if `condition` holds."""
+        return self.branch(
+            condition, *(partial(action, *objs[:k], x, *objs[k + 1 :]) for x in cases)
+        )
 
     def observe(self, age: int, current: Callable[[], Any]) -> None:
         if self.observed is not None and age < self.observed[0]:

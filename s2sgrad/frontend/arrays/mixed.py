@@ -42,8 +42,7 @@ def by_cases(cx: Context, function: Any, objs: Sequence[Any], apply: Callable[..
     other = Number(number.value, number.weak or is_boolean)
     other.may_be_int = number.may_be_int
     cases = Number(convert(number.value, dtype=BOOL), weak=False), other
-    arms = (functools.partial(apply, *objs[:k], each, *objs[k + 1 :]) for each in cases)
-    return cx.branch(equal(number.type_code, int(TypeCode.NUMPY_BOOL)), *arms)
+    return cx.branch_on(equal(number.type_code, int(TypeCode.NUMPY_BOOL)), cases, apply, objs, k)
 
 
 def _dtype_of(obj: Any) -> Any:

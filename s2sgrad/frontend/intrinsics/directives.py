@@ -1,6 +1,7 @@
 """What speaks to the compiler or to the outside world, and computes nothing."""
 
 import warnings
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -68,12 +69,7 @@ def in_python(
 def print_(cx: Context, /, *objs: Any, **keywords: Any) -> None:
     for k, each in enumerate(objs):
         if isinstance(each, Maybe):
-            yes, no = ((*objs[:k], x, *objs[k + 1 :]) for x in (each.value, each.otherwise))
-            cx.branch(
-                each.present,
-                lambda yes=yes: print_(cx, *yes, **keywords),  # type: ignore[misc]
-                lambda no=no: print_(cx, *no, **keywords),  # type: ignore[misc]
-            )
+            cx.branch_on(each.present, each.cases, partial(print_, cx, **keywords), objs, k)
             return
     call_in_place(cx, print, objs, keywords)
 

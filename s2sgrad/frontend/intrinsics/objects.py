@@ -82,7 +82,7 @@ def is_scalar(cx: Context, element: Any) -> bool:
 def identical(cx: Context, left: Any, right: Any, /) -> Any:
     for obj, other in ((left, right), (right, left)):
         if isinstance(obj, Maybe):
-            arms = (functools.partial(identical, cx, x, other) for x in (obj.value, obj.otherwise))
+            arms = (functools.partial(identical, cx, x, other) for x in obj.cases)
             return cx.branch(obj.present, *arms)
         if isinstance(other, bool) and isinstance(obj, Number):
             is_flag = obj.weak and obj.value.dtype == BOOL

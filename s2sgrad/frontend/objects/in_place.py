@@ -2,6 +2,7 @@
 
 import operator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -24,21 +25,16 @@ from s2sgrad.library.pandas import members
 
 def augmented(cx: Context, function: Operator, old: Any, other: Any) -> Any:
     """What the target is then bound to."""
+    again = partial(augmented, cx, function)
     if may_be_a_start(old):
-        return cx.branch(
-            old.present,
-            lambda: augmented(cx, function, old.value, other),
-            lambda: augmented(cx, function, old.otherwise, other),
-        )
+        return cx.branch_on(old.present, old.cases, again, [old, other], 0)
     old = cx.definite(old)
     if isinstance(old, OneOf):
-        return cx.in_each_case(lambda each: augmented(cx, function, each, other), old)
+        return cx.in_each_case(lambda each: again(each, other), old)
     if isinstance(old, frozenset):
         raise UnsupportedError("changing a set is not supported", "Write `s = s | t`.")
-    if tables.is_unsure(old):
-        return tables.as_either(cx, lambda each: augmented(cx, function, each, other), old)
-    if tables.is_unsure(other):
-        return tables.as_either(cx, lambda each: augmented(cx, function, old, each), other)
+    if tables.is_unsure(old) or tables.is_unsure(other):
+        return tables.as_either(cx, again, old, other)
     if isinstance(old, Table):
         return cx.call(members.update, old, apply_operator(cx, function, old, other))
     if is_table_class(class_of(old)):

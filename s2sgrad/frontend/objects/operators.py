@@ -53,19 +53,16 @@ def may_be_a_start(obj: Any) -> bool:
 
 
 def apply_operator(cx: Context, function: Operator, *objs: Any) -> Any:
+    again, is_equality = (
+        partial(apply_operator, cx, function),
+        function in (operator.eq, operator.ne),
+    )
     for k, each in enumerate(objs):
-        if may_be_a_start(each) or (
-            isinstance(each, Maybe) and function in (operator.eq, operator.ne)
-        ):
-            yes, no = ((*objs[:k], case, *objs[k + 1 :]) for case in (each.value, each.otherwise))
-            return cx.branch(
-                each.present,
-                lambda yes=yes: apply_operator(cx, function, *yes),  # type: ignore[misc]
-                lambda no=no: apply_operator(cx, function, *no),  # type: ignore[misc]
-            )
+        if may_be_a_start(each) or (isinstance(each, Maybe) and is_equality):
+            return cx.branch_on(each.present, each.cases, again, objs, k)
     objs = tuple(as_number(cx.definite(each)) for each in objs)
     if any(map(tables.is_unsure, objs)):
-        return tables.as_either(cx, partial(apply_operator, cx, function), *objs)
+        return tables.as_either(cx, again, *objs)
     if tables.keeps_labels(cx, objs):
         result = _overloaded(cx, function, objs) if is_instance(objs[0]) else NotImplemented
         return tables.operated(cx, function, objs) if result is NotImplemented else result
@@ -73,7 +70,7 @@ def apply_operator(cx: Context, function: Operator, *objs: Any) -> Any:
     if function is operator.matmul and any(class_of(each) is np.ndarray for each in objs):
         objs = tuple(_compressed(cx, each) for each in objs)
     if any(isinstance(each, OneOf) for each in objs):
-        return cx.in_each_case(partial(apply_operator, cx, function), *objs)
+        return cx.in_each_case(again, *objs)
     if len(objs) == 2 and not defers_to(*objs):
         return cx.call(UFUNCS.get(function, np.matmul), objs[0], as_operand(cx, objs[1]))
     are_numbers = [isinstance(each, Array | Complex) or bool(number_type(each)) for each in objs]
@@ -87,9 +84,7 @@ def apply_operator(cx: Context, function: Operator, *objs: Any) -> Any:
     ):
         if any(is_complex(cx, each) for each in objs):
             return complex_numbers.apply_operator(cx, function, objs)
-        if (
-            result := mixed.by_cases(cx, function, objs, partial(apply_operator, cx, function))
-        ) is not None:
+        if (result := mixed.by_cases(cx, function, objs, again)) is not None:
             return result
         result = on_numbers(cx, function, objs)
         mixed.pass_on(cx, function, objs, {}, result)

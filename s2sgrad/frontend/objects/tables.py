@@ -46,8 +46,7 @@ def as_either(cx: Context, action: Callable[..., Any], *objs: Any) -> Any:
     """`action(*things)`, on a branch for each thing that the first unsure one may be."""
     k = next(k for k, each in enumerate(objs) if is_unsure(each))
     cases = replace(objs[k], is_labelled=True), objs[k].all_values
-    arms = (partial(action, *objs[:k], each, *objs[k + 1 :]) for each in cases)
-    return cx.branch(truth(cx, objs[k].is_labelled), *arms)
+    return cx.branch_on(truth(cx, objs[k].is_labelled), cases, action, objs, k)
 
 
 def is_computed(cx: Context, obj: Any) -> bool:

@@ -246,6 +246,7 @@ class Maybe(Symbolic):
 
     def __init__(self, present: Value, value: Any, otherwise: Any) -> None:
         self.present, self.value, self.otherwise = present, value, otherwise
+        self.cases = value, otherwise
 
 
 class OneOf(Symbolic):
