@@ -1,6 +1,7 @@
 """Operators and ufuncs on real numbers and arrays, with the types and errors of each."""
 
 import functools
+import math
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -21,7 +22,7 @@ from s2sgrad.frontend.values.classify import number_type
 from s2sgrad.ir.nodes import BOOL, FALSE, FLOAT, INT, PRIMITIVES, TRUE, DType, Value, const, known
 from s2sgrad.ir.primitive import Primitive
 from s2sgrad.library.numpy.products import stacked_product
-from s2sgrad.primitives import checks, functions, logic
+from s2sgrad.primitives import arithmetic, checks, functions, logic
 from s2sgrad.primitives.arithmetic import convert, stop_gradient
 from s2sgrad.primitives.elementwise import Elementwise
 from s2sgrad.primitives.products import matmul
@@ -57,29 +58,30 @@ UFUNCS: dict[Operator, np.ufunc] = {
     operator.ne: np.not_equal,
 }
 
-_ON_BOOLEANS = {
-    "add": "logical_or",
-    "maximum": "logical_or",
-    "bitwise_or": "logical_or",
-    "multiply": "logical_and",
-    "minimum": "logical_and",
-    "bitwise_and": "logical_and",
-    "bitwise_xor": "not_equal",
-    "invert": "logical_not",
+_ON_BOOLEANS: dict[np.ufunc, Primitive] = {
+    **dict.fromkeys((np.add, np.maximum, np.bitwise_or), logic.logical_or),
+    **dict.fromkeys((np.multiply, np.minimum, np.bitwise_and), logic.logical_and),
+    np.bitwise_xor: logic.not_equal,
+    np.invert: logic.logical_not,
 }
-_FITS = {
-    "add": checks.sum_fits,
-    "subtract": checks.difference_fits,
-    "multiply": checks.product_fits,
+# On integers: the test that the result fits 64 bits, and the form that wraps around.
+_OVERFLOWING: dict[np.ufunc, tuple[Primitive, Primitive]] = {
+    np.add: (checks.sum_fits, arithmetic.wrapping_add),
+    np.subtract: (checks.difference_fits, arithmetic.wrapping_subtract),
+    np.multiply: (checks.product_fits, arithmetic.wrapping_multiply),
 }
 # For the functions that can overflow: where an infinite result is a pole instead.
-_MAY_BE_POLE: dict[str, Callable[[Value], Value]] = {
-    **dict.fromkeys(("exp", "exp2", "expm1", "cosh", "sinh"), lambda x: FALSE),
-    **dict.fromkeys(("**", "pow"), lambda x: logic.equal(x, 0)),
-    **dict.fromkeys(("gamma", "lgamma"), lambda x: x <= 0),
+_MAY_BE_POLE: dict[Operator, Callable[[Value], Value]] = {
+    **dict.fromkeys((math.exp, math.exp2, math.expm1, math.cosh, math.sinh), lambda x: FALSE),
+    **dict.fromkeys((operator.pow, math.pow), lambda x: logic.equal(x, 0)),
+    **dict.fromkeys((math.gamma, math.lgamma), lambda x: x <= 0),
 }
-_IDENTITY_ON_INTEGERS = {"floor", "ceil", "trunc"}
-_COMPARISONS = {"less", "less_equal", "greater", "greater_equal", "equal", "not_equal"}
+_SHIFTS: dict[np.ufunc, Any] = {np.left_shift: logic.left_shift, np.right_shift: logic.right_shift}
+_BITWISE = {np.bitwise_and, np.bitwise_or, np.bitwise_xor}
+_LOGICAL = {np.logical_and, np.logical_or, np.logical_xor, np.logical_not}
+_FLOORED = {np.floor_divide, np.remainder}
+_IDENTITY_ON_INTEGERS = {np.floor, np.ceil, np.trunc}
+_COMPARISONS = {np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal}
 
 
 def has_primitive(ufunc: Any) -> bool:
@@ -98,24 +100,22 @@ def on_numbers(cx: Context, function: Operator, objs: Sequence[Any]) -> Any:
     # Python's own integers are exact, so a constant may be as large as it likes.
     if all(type(each) in (int, bool) for each in objs) and function is not operator.truediv:
         return cx.on_constants(function, *objs)
-    name = UFUNCS[function].__name__
-    dtypes = {kind[0] for kind in kinds if kind}
-    keeps_booleans = dtypes == {BOOL} and name.startswith("bitwise")
-    is_inverse = name == "power" and type(objs[1]) is int and objs[1] < 0
-    if FLOAT in dtypes or name == "divide" or is_inverse:
-        if name.startswith("bitwise") or name.endswith("shift") or name == "invert":
-            cx.fail(TypeError, f"{name} takes integers, not floats")
+    ufunc, dtypes = UFUNCS[function], {kind[0] for kind in kinds if kind}
+    is_inverse = ufunc is np.power and type(objs[1]) is int and objs[1] < 0
+    if FLOAT in dtypes or ufunc is np.divide or is_inverse:
+        if ufunc in (*_BITWISE, *_SHIFTS, np.invert):
+            cx.fail(TypeError, f"{ufunc.__name__} takes integers, not floats")
         values = [operand(cx, each, FLOAT) for each in objs]
-        if name in ("divide", "floor_divide", "remainder") and cx.handlers.catching(
-            ZeroDivisionError
-        ):
+        if ufunc in (np.divide, *_FLOORED) and cx.handlers.catching(ZeroDivisionError):
             cx.require(logic.not_equal(values[1], 0), ZeroDivisionError, "float division by zero")
-        if name == "power" and not (cx.counts.jitted_depth or cx.frame.is_library):
+        if ufunc is not np.power:
+            return cx.wrap(_apply(ufunc, values), weak=True)
+        if not (cx.counts.jitted_depth or cx.frame.is_library):
             _refuse_complex_power(cx, *values)
-        result = _apply(name, values)
-        return cx.wrap(as_in_python(cx, "**", result, values) if name == "power" else result, True)
-    values = [operand(cx, each, BOOL if keeps_booleans else INT) for each in objs]
-    return cx.wrap(_apply(name, values) if keeps_booleans else _exact(cx, name, *values), weak=True)
+        return cx.wrap(as_in_python(cx, function, _apply(ufunc, values), values), weak=True)
+    if dtypes == {BOOL} and ufunc in _BITWISE:
+        return cx.wrap(_apply(ufunc, [operand(cx, each, BOOL) for each in objs]), weak=True)
+    return cx.wrap(_exact(cx, ufunc, *(operand(cx, each, INT) for each in objs)), weak=True)
 
 
 def _refuse_complex_power(cx: Context, base: Value, exponent: Value) -> None:
@@ -138,10 +138,10 @@ def _widened(cx: Context, function: Operator, objs: Sequence[Any]) -> Sequence[A
     return objs
 
 
-def as_in_python(cx: Context, name: str, result: Value, operands: Sequence[Value]) -> Value:
+def as_in_python(cx: Context, function: Operator, result: Value, operands: list[Value]) -> Value:
     """Where Python raises, compiled code gives inf or NaN, unless a `try` expects the error.
 
-    `name` is `**` or a function of `math`.
+    `function` is `operator.pow` or one of `math`'s.
     """
     if not cx.handlers.try_blocks:
         return result
@@ -149,10 +149,10 @@ def as_in_python(cx: Context, name: str, result: Value, operands: Sequence[Value
     has_nan = functools.reduce(operator.or_, map(functions.isnan, operands))
     is_new_inf = functions.isinf(result) & are_finite
     is_new_nan = functions.isnan(result) & ~has_nan
-    is_pole = is_new_inf & _MAY_BE_POLE.get(name, lambda x: TRUE)(operands[0])
+    is_pole = is_new_inf & _MAY_BE_POLE.get(function, lambda x: TRUE)(operands[0])
     errors = [
         (is_pole, ZeroDivisionError, "zero to a negative power")
-        if name == "**"
+        if function is operator.pow
         else (is_new_nan | is_pole, ValueError, "math domain error"),
         (is_new_inf & ~is_pole, OverflowError, "math range error"),
     ]
@@ -162,56 +162,57 @@ def as_in_python(cx: Context, name: str, result: Value, operands: Sequence[Value
     return result
 
 
-def _exact(cx: Context, name: str, *values: Value) -> Value:
+def _exact(cx: Context, ufunc: np.ufunc, *values: Value) -> Value:
     """An operation on Python integers, which is refused if 64 bits do not hold its result."""
     x, y = values[0], values[-1]
     fits = None
-    if name in _FITS:
-        fits = _FITS[name](x, y)
-    elif name in ("negative", "absolute"):
+    if ufunc in _OVERFLOWING:
+        fits = _OVERFLOWING[ufunc][0](x, y)
+    elif ufunc in (np.negative, np.absolute):
         fits = checks.difference_fits(0, x)
-    elif name in ("floor_divide", "remainder"):
+    elif ufunc in _FLOORED:
         cx.require(logic.not_equal(y, 0), ZeroDivisionError, "integer division or modulo by zero")
-        if name == "floor_divide":
+        if ufunc is np.floor_divide:
             fits = logic.not_equal(y, -1) | checks.difference_fits(0, x)
-    elif name == "power" and known(x) in (1, -1):
+    elif ufunc is np.power and known(x) in (1, -1):
         return logic.select(logic.equal(logic.bitwise_and(y, 1), 0), 1, x)
-    elif name == "power":
+    elif ufunc is np.power:
         cx.require_supported(
             y >= 0,
             "an integer to a negative power is a float, and to other powers an integer",
             "Make the base a float: 2.0 ** -k.",
         )
         fits = checks.power_fits(x, y)
-    elif name.endswith("shift"):
+    elif ufunc in _SHIFTS:
         cx.require(y >= 0, ValueError, "negative shift count")
-        if name == "left_shift":
-            fits = logic.equal(_apply("right_shift", [_apply(name, values), y]), x)
+        if ufunc is np.left_shift:
+            fits = logic.equal(_apply(np.right_shift, [_apply(ufunc, values), y]), x)
     if fits is not None:
         cx.require_supported(fits, *TOO_BIG)
-    return _apply(name, values)
+    return _apply(ufunc, values)
 
 
-def _apply(name: str, values: Sequence[Value]) -> Value:
+def _apply(ufunc: np.ufunc, values: Sequence[Value]) -> Value:
     dtype = values[0].dtype
-    if name.endswith("shift"):
-        return logic.shifted(getattr(logic, name), *values)
-    is_whole = dtype.kind != "f" and name in _IDENTITY_ON_INTEGERS
-    if name == "positive" or is_whole or (dtype == BOOL and name == "absolute"):
+    if ufunc in _SHIFTS:
+        return logic.shifted(_SHIFTS[ufunc], *values)
+    is_whole = dtype.kind != "f" and ufunc in _IDENTITY_ON_INTEGERS
+    if ufunc is np.positive or is_whole or (dtype == BOOL and ufunc is np.absolute):
         return values[0]
-    return PRIMITIVES[_ON_BOOLEANS.get(name, name) if dtype == BOOL else name](*values)
+    is_logical = dtype == BOOL and ufunc in _ON_BOOLEANS
+    return (_ON_BOOLEANS[ufunc] if is_logical else PRIMITIVES[ufunc.__name__])(*values)
 
 
 def apply_ufunc(cx: Context, ufunc: np.ufunc, objs: Sequence[Any]) -> Any:
-    name, dtype = ufunc.__name__, _loop_dtype(cx, ufunc, objs)
+    dtype = _loop_dtype(cx, ufunc, objs)
     values = broadcast_together(cx, [operand(cx, each, dtype) for each in objs])
     if dtype.kind not in "iu":
-        return cx.wrap(_apply(name, values))
-    result = _wrapping(cx, name, *values)
-    if name in _IDENTITY_ON_INTEGERS and cx.settings.moves_integers:
+        return cx.wrap(_apply(ufunc, values))
+    result = _wrapping(cx, ufunc, *values)
+    if ufunc in _IDENTITY_ON_INTEGERS and cx.settings.moves_integers:
         result = stop_gradient(result)
     if cx.counts.jitted_depth and result.dtype == dtype and dtype.itemsize < 8 and not result.rank:
-        wide = _wrapping(cx, name, *(convert(each, dtype=INT) for each in values))
+        wide = _wrapping(cx, ufunc, *(convert(each, dtype=INT) for each in values))
         cx.require_supported(
             logic.equal(convert(result, dtype=INT), wide),
             f"this overflows {dtype} in Python, but not in Numba, which computes in 64 bits",
@@ -235,11 +236,11 @@ def apply_primitive(
 def _loop_dtype(cx: Context, ufunc: np.ufunc, objs: Sequence[Any]) -> DType:
     """The dtype that NumPy converts the operands to."""
     kinds = [type_of(cx, each) for each in objs]
-    if ufunc.__name__.startswith("logical"):
+    if ufunc in _LOGICAL:
         return BOOL
-    if ufunc.__name__ in _COMPARISONS and all(np.can_cast(dtype, INT) for dtype, _ in kinds):
+    if ufunc in _COMPARISONS and all(np.can_cast(dtype, INT) for dtype, _ in kinds):
         return INT
-    if ufunc.__name__ in ("isnan", "isinf", "isfinite") and kinds[0][0].kind != "f":
+    if ufunc in (np.isnan, np.isinf, np.isfinite) and kinds[0][0].kind != "f":
         return FLOAT
     python_types = {INT: int, FLOAT: float}
     given = [python_types.get(dtype, dtype) if weak else dtype for dtype, weak in kinds]
@@ -255,31 +256,32 @@ def _loop_dtype(cx: Context, ufunc: np.ufunc, objs: Sequence[Any]) -> DType:
     return dtypes[0]
 
 
-def _wrapping(cx: Context, name: str, *values: Value) -> Value:
+def _wrapping(cx: Context, ufunc: np.ufunc, *values: Value) -> Value:
     """An operation on NumPy's integers, which wrap around and divide by zero quietly."""
     x, y = values[0], values[-1]
-    if name in _FITS:
-        is_exact = x.dtype == INT and not (x.rank or y.rank) and known(_FITS[name](x, y))
-        return _apply(name if is_exact else f"wrapping_{name}", values)
-    if name == "negative":
-        return _wrapping(cx, "subtract", const(0, x.dtype), x)
-    if name == "absolute":
-        return logic.select(x < 0, _wrapping(cx, "negative", x), x)
+    if ufunc in _OVERFLOWING:
+        fits, wrapping = _OVERFLOWING[ufunc]
+        is_exact = x.dtype == INT and not (x.rank or y.rank) and known(fits(x, y))
+        return _apply(ufunc, values) if is_exact else wrapping(x, y)
+    if ufunc is np.negative:
+        return _wrapping(cx, np.subtract, const(0, x.dtype), x)
+    if ufunc is np.absolute:
+        return logic.select(x < 0, _wrapping(cx, np.negative, x), x)
     # Numba's own `sign` is wrong for unsigned integers, and its `fmod` for negative ones.
-    if name == "sign":
+    if ufunc is np.sign:
         return convert(x > 0, dtype=x.dtype) - convert(x < 0, dtype=x.dtype)
-    if name == "fmod":
-        rest = _wrapping(cx, "remainder", x, y)
+    if ufunc is np.fmod:
+        rest = _wrapping(cx, np.remainder, x, y)
         overshoots = logic.not_equal(rest, 0) & logic.not_equal(x < 0, y < 0)
-        return logic.select(overshoots, _wrapping(cx, "subtract", rest, y), rest)
-    if name in ("floor_divide", "remainder"):
+        return logic.select(overshoots, _wrapping(cx, np.subtract, rest, y), rest)
+    if ufunc in _FLOORED:
         is_zero = logic.equal(y, 0)
-        return logic.select(is_zero, 0, _apply(name, [x, logic.select(is_zero, 1, y)]))
-    if name == "power":
+        return logic.select(is_zero, 0, _apply(ufunc, [x, logic.select(is_zero, 1, y)]))
+    if ufunc is np.power:
         negatives = total(convert(y < 0, dtype=INT))
         message = "Integers to negative integer powers are not allowed."
         cx.require(logic.equal(negatives, 0) if y.rank else y >= 0, ValueError, message)
-    return _apply(name, values)
+    return _apply(ufunc, values)
 
 
 def matrix_product(cx: Context, *objs: Any) -> Any:

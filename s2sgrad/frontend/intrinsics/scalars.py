@@ -43,24 +43,25 @@ _OTHER_NAME = {
     "lgamma": "gammaln",
     "pow": "power",
 }
-_BINARY = {"atan2", "copysign", "fmod", "nextafter", "pow"}
+_BINARY = {math.atan2, math.copysign, math.fmod, math.nextafter, math.pow}
 
 
-def _math_function(name: str, cx: Context, *objs: Any) -> Any:
-    if len(objs) != 1 + (name in _BINARY):
+def _math_function(function: Any, cx: Context, *objs: Any) -> Any:
+    name = function.__name__
+    if len(objs) != (2 if function in _BINARY else 1):
         cx.fail(TypeError, f"math.{name} got {len(objs)} arguments")
     # Numba has a float32 version of each.
     is_single = cx.is_in_kernel and all(number_type(each) == (SINGLE, False) for each in objs)
     values = [scalar(cx, each, SINGLE if is_single else FLOAT) for each in objs]
     result = PRIMITIVES[_OTHER_NAME.get(name, name)](*values)
-    if name == "lgamma" and cx.settings.target == "numpy":
+    if function is math.lgamma and cx.settings.target == "numpy":
         # SciPy's gammaln overflows at subnormal numbers, and is -inf at -inf.
         size = functions.absolute(values[0])
         result = logic.select(size < 1e-300, -functions.log(size), result)
         result = logic.select(functions.isinf(size), size, result)
     if not result.is_float:
         return number(result, weak=True)
-    return number(as_in_python(cx, name, result, values), weak=not is_single)
+    return number(as_in_python(cx, function, result, values), weak=not is_single)
 
 
 def _to_integer(rounding: Elementwise | None, cx: Context, x: Any = 0, /) -> Any:
@@ -81,7 +82,7 @@ def _to_dtype(dtype: DType, cx: Context, x: Any = 0, /) -> Any:
 
 
 for _name in [*_SAME_NAME.split(), *_OTHER_NAME]:
-    INTRINSICS[getattr(math, _name)] = partial(_math_function, _name)
+    INTRINSICS[getattr(math, _name)] = partial(_math_function, getattr(math, _name))
 for _function, _rounding in [
     (int, None),
     (math.trunc, None),
@@ -95,10 +96,10 @@ for _code in "?bhilqBHILQfd":
 
 @intrinsic(math.log)
 def log(cx: Context, x: Any, base: Any = None, /) -> Any:
-    value = _math_function("log", cx, x)
+    value = _math_function(math.log, cx, x)
     if base is None:
         return value
-    return apply_operator(cx, operator.truediv, value, _math_function("log", cx, base))
+    return apply_operator(cx, operator.truediv, value, _math_function(math.log, cx, base))
 
 
 @intrinsic(math.hypot)
