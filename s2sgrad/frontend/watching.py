@@ -17,7 +17,7 @@ from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.frames import Frame
 from s2sgrad.frontend.objects import lists
 from s2sgrad.frontend.objects.dynamic_lists import Numbers, Rows
-from s2sgrad.frontend.reading.desugar import Comprehension
+from s2sgrad.frontend.reading.desugar import ITEMS, Comprehension
 from s2sgrad.frontend.values.classify import number_type
 from s2sgrad.frontend.values.symbolic import Array, Maybe, Number, Object
 from s2sgrad.ir.facts import INT_MAX, INT_MIN
@@ -29,7 +29,7 @@ from s2sgrad.signature.placeholders import Output
 
 def assigned(cx: Context, frame: Frame, name: str, obj: Any) -> Any:
     """What a variable of `frame` is to hold in place of `obj`."""
-    if not name.isidentifier() or name.startswith("_comprehension"):
+    if not name.isidentifier() or name == ITEMS:
         return obj
     # After `u += ...` the name has the array that it had, whose other names may be read next.
     in_place = obj is cx.state.variables.get((frame, name))

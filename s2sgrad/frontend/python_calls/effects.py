@@ -31,6 +31,7 @@ class Effects:
         # For unknown functions that call the user's code, which has to see all as it is at entry.
         self.callbacks: list[UnsupportedError] = []
         self._loops_with_inputs: set[Scope] = set()
+        self.functions: dict[int, Any] = {}  # What each routine of `call_in_place` calls.
 
     def note_early(self, site: Site, objects: list[Any]) -> None:
         self._early.append((site, objects))

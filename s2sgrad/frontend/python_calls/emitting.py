@@ -66,6 +66,7 @@ def call_in_place(
 
     is_random = function is draw or isinstance(getattr(function, "__self__", None), random.Random)
     is_draw = is_random and returns is not None and not is_stream
+    cx.effects.functions[len(cx.captures.routines)] = function
     result = emit_call(
         cx,
         Draw(export.routine(parts)) if is_draw else routine,

@@ -8,7 +8,7 @@ import gast
 from s2sgrad.frontend.reading.syntax import Node
 from s2sgrad.library import containers, intrinsics
 
-_ITEMS = "_comprehension_items"
+ITEMS = "_comprehension_items"
 
 
 def desugared(function: Node, owner: str | None) -> Node:
@@ -79,10 +79,10 @@ class _Rewriter(gast.NodeTransformer):  # type: ignore[misc]
                 body = gast.If(test, [body], [])
             # The outermost iterable is evaluated at once, and outside.
             body = _for(
-                clause.target, _name(_ITEMS) if clause is node.generators[0] else clause.iter, body
+                clause.target, _name(ITEMS) if clause is node.generators[0] else clause.iter, body
             )
         exports = [each.target.id for each in gast.walk(body) if isinstance(each, gast.NamedExpr)]
-        parameters = gast.arguments([_name(_ITEMS, gast.Param)], [], None, [], [], None, [])
+        parameters = gast.arguments([_name(ITEMS, gast.Param)], [], None, [], [], None, [])
         function = Comprehension(
             "comprehension", parameters, [gast.Nonlocal(exports), body], [], None, None, []
         )

@@ -122,8 +122,8 @@ def _solve(solver: roots.SparseSolver, call: Call, transposed: int, right: Any, 
 
 @intrinsic(intrinsics.is_after)
 def is_after(cx: Context, function: Any) -> bool:
-    ops = (op for scope in cx.b.scopes for op in scope.block.walk())
-    return any(op.primitive is call_python and op["label"] == function.__name__ for op in ops)
+    calls = (op for x in cx.b.scopes for op in x.block.walk() if op.primitive is call_python)
+    return any(cx.effects.functions.get(op["routine"]) is function for op in calls)
 
 
 @intrinsic(intrinsics.solved_in_python)
