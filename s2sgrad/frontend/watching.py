@@ -137,7 +137,7 @@ class _Tapper:
         tapped = cx.state.allocate(value)
         tapped.cell.is_read_only = array.cell.is_read_only
         tapped.cell.laid_out_like = [array] if array.view.is_ordered else None
-        cx.state.add_overlap(tapped.cell, cx.state.overlapping(array.cell))
+        cx.state.add_copy(tapped, array)
         cx.copies.views[tapped.cell] = site
         return tapped
 

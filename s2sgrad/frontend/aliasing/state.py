@@ -125,6 +125,10 @@ class State:
         pairs = (frozenset((cell.owner, other.owner)) for other in others)
         self.may_overlap |= {pair for pair in pairs if len(pair) == 2}
 
+    def add_copy(self, copy: Array, original: Array) -> None:
+        """Records that `copy` may overlap `original`, and so all that may overlap that."""
+        self.add_overlap(copy.cell, self.overlapping(original.cell))
+
     def holders(self, cell: Cell, via: tuple[Cell, ...]) -> list[Cell]:
         """The cells that may hold the contents of `cell`, in the order in which to try them.
 

@@ -102,7 +102,7 @@ def exposed(cx: Context, values: Any) -> Any:
     if isinstance(values, Complex):
         return Complex(exposed(cx, values.real), exposed(cx, values.imag))
     copy = cx.wrap(cx.read(values))
-    cx.state.add_overlap(copy.cell, cx.state.overlapping(values.cell))
+    cx.state.add_copy(copy, values)
     return copy
 
 

@@ -32,7 +32,7 @@ def view_of(
         array.cell.window = window
         window.base.cell.windows.append(array.cell)
     elif shares is None:
-        cx.state.add_overlap(array.cell, cx.state.overlapping(window.base.cell))
+        cx.state.add_copy(array, window.base)
         cx.copies.views[array.cell] = site
     array.cell.source = None if shares is False else (window, None)
     array.cell.is_read_only = window.base.cell.is_read_only and shares is not False

@@ -66,7 +66,7 @@ def moved(cx: Context, obj: Any, to_device: bool) -> Any:
             return part
         copy = cx.call(np.copy, part)
         if side is None:
-            cx.state.add_overlap(copy.cell, cx.state.overlapping(part.cell))
+            cx.state.add_copy(copy, part)
         return copy
 
     return obj if side is to_device else placed(cx, map_leaves(copied, obj), to_device)

@@ -122,7 +122,7 @@ def stop(cx: Context, x: Any) -> Any:
         return x
     result = cx.wrap(arithmetic.stop_gradient(operand(cx, x)), type_of(cx, x)[1])
     if isinstance(x, Array):
-        cx.state.add_overlap(result.cell, cx.state.overlapping(x.cell))
+        cx.state.add_copy(result, x)
     return result
 
 

@@ -263,7 +263,7 @@ class Arrays(Kind):
         if data.cell in state.overlapping(item.cell):
             # It may be in the list twice, and a write to one item would then miss the other.
             state.add_overlap(witness.cell, {data.cell})
-        state.add_overlap(data.cell, state.overlapping(item.cell))
+        state.add_copy(data, item)
         sizes = [size for size, fixed in zip(value.shape, self.sizes, strict=True) if fixed is None]
         place = tuple(number(each, weak=True) for each in (span.start, *sizes))
         places = self.places.put(cx, places, at, place, is_new=is_new)

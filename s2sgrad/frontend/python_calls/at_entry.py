@@ -54,7 +54,7 @@ def call_at_entry(
         cx.escaped.add(cx.state, arrays_in(cx, given))
     for array in arrays_in(cx, result) if _overlap(*first) else ():
         for source in arrays_in(cx, given):
-            cx.state.add_overlap(array.cell, cx.state.overlapping(source.cell))
+            cx.state.add_copy(array, source)
     return result, first[0]
 
 

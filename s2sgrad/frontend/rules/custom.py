@@ -66,7 +66,7 @@ def call_custom(cx: Context, custom: Custom, arguments: Sequence[Any]) -> Any:
     obj = result.holding(split(cx.b, marked, result.floats))
     # In plain Python it may have returned an argument.
     for new, old in zip(arrays_in(cx, obj), arrays_in(cx, returned), strict=False):
-        cx.state.add_overlap(new.cell, cx.state.overlapping(old.cell))
+        cx.state.add_copy(new, old)
     return obj
 
 
