@@ -32,10 +32,11 @@ from s2sgrad.frontend.values.symbolic import (
     Range,
     Returned,
     Text,
+    bounds_of,
     number,
 )
 from s2sgrad.ir.facts import INT_MAX, INT_MIN
-from s2sgrad.ir.nodes import BOOL, FLOAT, INT, ONE, TRUE, ZERO, DType, Value, const, known
+from s2sgrad.ir.nodes import BOOL, FALSE, FLOAT, INT, ONE, ZERO, DType, Value, const, known
 from s2sgrad.library.containers import stacked_rows
 from s2sgrad.primitives.arithmetic import convert
 from s2sgrad.primitives.checks import Failure
@@ -43,7 +44,7 @@ from s2sgrad.primitives.creation import element_count, empty, pack
 from s2sgrad.primitives.functions import absolute, isinf, isnan, trunc
 from s2sgrad.primitives.indexing import Span, index, load, update
 from s2sgrad.primitives.layout import broadcast, reshape, stretch
-from s2sgrad.primitives.logic import equal, select
+from s2sgrad.primitives.logic import all_of, equal, select
 from s2sgrad.signature.placeholders import Foreign
 
 TOO_BIG = (
@@ -148,10 +149,7 @@ def operand(cx: Context, obj: Any, dtype: DType | None = None) -> Value:
     if isinstance(obj, tuple | list):
         return _stack(cx, [operand(cx, each, dtype) for each in obj], dtype)
     if isinstance(obj, Range | range):
-        bounds = [
-            x if isinstance(x, int) else number(x, True) for x in (obj.start, obj.stop, obj.step)
-        ]
-        obj = cx.call(np.arange, *bounds)
+        obj = cx.call(np.arange, *bounds_of(obj))
     if isinstance(obj, Array):
         return convert(cx.read(obj), dtype=dtype)
     if type(obj) is int and not INT_MIN <= obj <= INT_MAX:
@@ -196,13 +194,7 @@ def _stack(cx: Context, items: list[Value], dtype: DType) -> Value:
         return b.emit(pack, *items, sizes=(len(items),))
     first = items[0]
     for item in items[1:]:
-        is_same: Value = const(item.rank == first.rank, BOOL)
-        for pair in zip(first.shape, item.shape, strict=False):
-            is_same &= equal(*pair)
-        message = (
-            f"cannot stack shapes {shape_template(first.rank)} and {shape_template(item.rank)}"
-        )
-        cx.require(is_same, ValueError, message, *first.shape, *item.shape)
+        require_same_shape(cx, first, item, "cannot stack shapes {} and {}")
     literals = [item.made_by(pack) for item in items]
     if None not in literals:
         elements = [each for op in literals if op for each in op.operands]
@@ -211,6 +203,19 @@ def _stack(cx: Context, items: list[Value], dtype: DType) -> Value:
     for k, item in enumerate(items):
         stacked = update.apply(b, [const(k), *[None] * item.rank], stacked, item)
     return stacked
+
+
+def require_same_shape(cx: Context, a: Value, b: Value, message: str) -> None:
+    is_same = all_of(map(equal, a.shape, b.shape)) if a.rank == b.rank else FALSE
+    require_of_shapes(cx, is_same, ValueError, message, a.shape, b.shape)
+
+
+def require_of_shapes(
+    cx: Context, holds: Value, error: type[Exception], message: str, *shapes: Sequence[Value]
+) -> None:
+    """Like `cx.require`, where each field of `message` shows a whole shape."""
+    message = message.format(*(shape_template(len(shape)) for shape in shapes))
+    cx.require(holds, error, message, *(size for shape in shapes for size in shape))
 
 
 def scalar(cx: Context, obj: Any, dtype: DType | None = None) -> Value:
@@ -276,12 +281,9 @@ def broadcast_together(
     for value in values:
         rank = max(len(shape), value.rank)
         pairs = list(zip(_padded(shape, rank), _padded(value.shape, rank), strict=True))
-        fits: Value = TRUE
-        for a, b in pairs:
-            fits &= equal(a, b) | equal(a, 1) | equal(b, 1)
-        templates = shape_template(len(shape)), shape_template(value.rank)
-        message = "operands could not be broadcast together with shapes {} {}".format(*templates)
-        cx.require(fits, error, message, *shape, *value.shape)
+        fits = all_of(equal(a, b) | equal(a, 1) | equal(b, 1) for a, b in pairs)
+        message = "operands could not be broadcast together with shapes {} {}"
+        require_of_shapes(cx, fits, error, message, shape, value.shape)
         shape = [_broadcast_size(a, b) for a, b in pairs]
     return [_expanded(cx, value, shape) for value in values]
 
@@ -300,12 +302,10 @@ def _padded(shape: Sequence[Value], rank: int) -> list[Value]:
 def broadcast_into(cx: Context, value: Value, shape: Sequence[Value]) -> Value:
     """`value` as the right side of an assignment to an array of this shape."""
     rank = max(len(shape), value.rank)
-    fits: Value = TRUE
-    for own, wanted in zip(_padded(value.shape, rank), _padded(shape, rank), strict=True):
-        fits &= equal(own, wanted) | equal(own, 1)
-    templates = shape_template(value.rank), shape_template(len(shape))
-    message = "could not broadcast input array from shape {} into shape {}".format(*templates)
-    cx.require(fits, ValueError, message, *value.shape, *shape)
+    pairs = zip(_padded(value.shape, rank), _padded(shape, rank), strict=True)
+    fits = all_of(equal(own, wanted) | equal(own, 1) for own, wanted in pairs)
+    message = "could not broadcast input array from shape {} into shape {}"
+    require_of_shapes(cx, fits, ValueError, message, value.shape, shape)
     if value.rank > len(shape):
         value = index.apply(cx.b, [*[ZERO] * (rank - len(shape)), *[None] * len(shape)], value)
     return _expanded(cx, value, shape)

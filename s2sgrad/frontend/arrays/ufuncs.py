@@ -14,10 +14,11 @@ from s2sgrad.frontend.arrays.operands import (
     broadcast_together,
     common_dtype,
     operand,
+    require_of_shapes,
     type_of,
 )
 from s2sgrad.frontend.arrays.windows import lay_out
-from s2sgrad.frontend.context import Context, shape_template
+from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.values.classify import number_type
 from s2sgrad.ir.nodes import BOOL, FALSE, FLOAT, INT, PRIMITIVES, TRUE, DType, Value, const, known
 from s2sgrad.ir.primitive import Primitive
@@ -292,15 +293,9 @@ def matrix_product(cx: Context, *objs: Any) -> Any:
     if dtype == BOOL:
         counts = matrix_product(cx, *(cx.wrap(operand(cx, each, INT)) for each in objs))
         return cx.wrap(operand(cx, counts, BOOL))
-    shapes = f"{shape_template(left.rank)} and {shape_template(right.rank)}"
     is_aligned = logic.equal(left.shape[-1], right.shape[max(right.rank - 2, 0)])
-    cx.require(
-        is_aligned,
-        ValueError,
-        f"matmul: shapes {shapes} are not aligned",
-        *left.shape,
-        *right.shape,
-    )
+    message = "matmul: shapes {} and {} are not aligned"
+    require_of_shapes(cx, is_aligned, ValueError, message, left.shape, right.shape)
     if max(left.rank, right.rank) > 2:
         return cx.call(stacked_product, cx.wrap(left), cx.wrap(right))
     return cx.wrap(matmul(left, right))

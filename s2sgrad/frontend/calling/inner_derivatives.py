@@ -18,11 +18,11 @@ from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.records import Complex
 from s2sgrad.core.trees import children, leaves, map_leaves, named_leaves
 from s2sgrad.frontend.aliasing.state import InvalidatedError
-from s2sgrad.frontend.arrays.operands import operand
+from s2sgrad.frontend.arrays.operands import operand, require_same_shape
 from s2sgrad.frontend.boundary.inputs import adopted
 from s2sgrad.frontend.boundary.outputs import Exporter, imported, unexported
 from s2sgrad.frontend.calling.binding import signature_of
-from s2sgrad.frontend.context import Context, Unreachable, shape_template
+from s2sgrad.frontend.context import Context, Unreachable
 from s2sgrad.frontend.objects import tables
 from s2sgrad.frontend.objects.instances import special
 from s2sgrad.frontend.restarts import Site
@@ -31,12 +31,11 @@ from s2sgrad.frontend.values.classify import describe
 from s2sgrad.frontend.values.symbolic import Closure, Object, Partial, number
 from s2sgrad.ir.builder import Builder
 from s2sgrad.ir.dataflow import free_values
-from s2sgrad.ir.nodes import BOOL, FLOAT, Block, Function, Op, Value, const
+from s2sgrad.ir.nodes import FLOAT, Block, Function, Op, Value
 from s2sgrad.ir.regions import RECURSIVE, open_labels
 from s2sgrad.ir.rewriter import Rewriter, inline
 from s2sgrad.primitives.arithmetic import convert
 from s2sgrad.primitives.checks import assume_sizes
-from s2sgrad.primitives.logic import equal
 from s2sgrad.primitives.python import calls_python
 from s2sgrad.signature.call import bound_to
 from s2sgrad.signature.captures import Captures
@@ -205,13 +204,7 @@ class Tracer(Conformer):
         value = operand(
             cx, self._from_specs(given), like.type.dtype if self.is_float(like) else None
         )
-        is_same: Value = const(value.rank == like.source.rank, BOOL)
-        for pair in zip(value.shape, like.source.shape, strict=False):
-            is_same &= equal(*pair)
-        shapes = shape_template(value.rank), shape_template(like.source.rank)
-        cx.require(
-            is_same, ValueError, self.mismatch.format(*shapes), *value.shape, *like.source.shape
-        )
+        require_same_shape(cx, value, like.source, self.mismatch)
         return _spec(value)
 
     def _from_specs(self, tree: Any, replacements: Sequence[Value] | None = None) -> Any:

@@ -14,8 +14,9 @@ from s2sgrad.core.records import Complex, Packed, Record, Table
 from s2sgrad.core.roles import passed_over
 from s2sgrad.core.trees import assemble, children, nodes
 from s2sgrad.frontend.aliasing.state import State
+from s2sgrad.frontend.arrays.operands import require_of_shapes
 from s2sgrad.frontend.boundary.outputs import Exporter, imported, returnable
-from s2sgrad.frontend.context import Context, Unreachable, as_template, shape_template
+from s2sgrad.frontend.context import Context, Unreachable, as_template
 from s2sgrad.frontend.values.classify import class_of, is_list, number_type
 from s2sgrad.frontend.values.symbolic import Array, Conflict, Object
 from s2sgrad.ir.builder import Scope
@@ -214,7 +215,7 @@ def _stack(cx: Context, scope: Scope, count: Value, value: Value) -> Value:
                 lambda: [stack],
             )
             agrees = all_of(map(equal, value.shape, stack.shape[1:]))
-            message = "vmap got results of shapes {0} and {0}".format(shape_template(value.rank))
-            cx.require(agrees, ValueError, message, *stack.shape[1:], *value.shape)
+            message = "vmap got results of shapes {} and {}"
+            require_of_shapes(cx, agrees, ValueError, message, stack.shape[1:], value.shape)
         scope.block.yields.append(update.apply(b, [counter, *[None] * value.rank], stack, value))
     return first

@@ -53,7 +53,7 @@ def _integers(cx: Context, obj: Any) -> list[Value]:
     return [integer(cx, each, "a size") for each in objs]
 
 
-def _shape(cx: Context, obj: Any) -> list[Value]:
+def sizes_of(cx: Context, obj: Any) -> list[Value]:
     sizes = _integers(cx, obj)
     for size in sizes:
         cx.require(size >= 0, ValueError, "negative dimensions are not allowed")
@@ -74,7 +74,7 @@ def _axes(cx: Context, axis: Any, rank: int) -> list[int]:
 
 @intrinsic(np.empty)
 def empty(cx: Context, shape: Any, dtype: Any = None, order: Any = "C") -> Any:
-    sizes = _shape(cx, shape)
+    sizes = sizes_of(cx, shape)
     if not sizes:
         return full(cx, shape, 0, _dtype(cx, dtype))
     return _in_order(cx, cx.wrap(cx.b.emit(creation.empty, *sizes, dtype=_dtype(cx, dtype))), order)
@@ -82,7 +82,7 @@ def empty(cx: Context, shape: Any, dtype: Any = None, order: Any = "C") -> Any:
 
 @intrinsic(np.full)
 def full(cx: Context, shape: Any, fill_value: Any, dtype: Any = None, order: Any = "C") -> Any:
-    sizes = _shape(cx, shape)
+    sizes = sizes_of(cx, shape)
     if not sizes:
         return array(cx, fill_value, dtype)
     value = broadcast_into(
@@ -226,7 +226,7 @@ def as_view(
 
 @intrinsic(intrinsics.stretched)
 def stretched(cx: Context, a: Any, shape: Any) -> Any:
-    sizes = _shape(cx, shape)
+    sizes = sizes_of(cx, shape)
     value = broadcast_into(cx, operand(cx, a), sizes)
     return cx.wrap(value if value.rank else cx.b.emit(creation.full, value, *sizes))
 

@@ -11,11 +11,12 @@ from s2sgrad.core.markers import check_probe_name, probe, stop_gradient
 from s2sgrad.core.static import is_static
 from s2sgrad.core.trees import assemble, children
 from s2sgrad.frontend import watching
-from s2sgrad.frontend.arrays.operands import integer, operand, type_of
+from s2sgrad.frontend.arrays.operands import operand, type_of
 from s2sgrad.frontend.boundary.outputs import text
 from s2sgrad.frontend.constants import constant, frozen
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.control.iteration import unpack
+from s2sgrad.frontend.intrinsics.arrays import sizes_of
 from s2sgrad.frontend.intrinsics.registry import intrinsic
 from s2sgrad.frontend.python_calls.copies import arrays_in
 from s2sgrad.frontend.python_calls.emitting import call_in_place
@@ -54,12 +55,7 @@ for _function in (str, repr, format):
 def in_python(
     cx: Context, function: Any, arguments: Any, keywords: Any, returns: Any = None, shape: Any = ()
 ) -> Any:
-    sizes = [
-        integer(cx, each, "a size")
-        for each in ([shape] if number_type(shape) else unpack(cx, shape))
-    ]
-    for size in sizes:
-        cx.require(size >= 0, ValueError, "negative dimensions are not allowed")
+    sizes = sizes_of(cx, shape)
     is_dtype = returns not in (None, np.random.Generator, np.random.RandomState)
     returns = np.dtype(returns) if is_dtype else returns
     return call_in_place(cx, function, unpack(cx, arguments), cx.opened(keywords), returns, sizes)
