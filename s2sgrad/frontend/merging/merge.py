@@ -16,7 +16,6 @@ from s2sgrad.frontend.merging.phis import Edge, Key, Phi
 from s2sgrad.frontend.objects.dynamic_lists import Cause, Kind, Rows, joined, kinds_in, spread
 from s2sgrad.frontend.values.classify import (
     class_of,
-    describe,
     is_same,
     may_be_boolean,
     may_be_int,
@@ -72,15 +71,16 @@ def _even_out(cx: Context, edges: list[Edge], sources: Sources, cause: Value) ->
     for edge, container in lists:
         cx.state = edge.state
         kinds += kinds_in(cx, cx.state.held_by(container))
-    kind = joined(kinds)
-    for edge, container in lists if kind is not None else ():
+    if (kind := joined(kinds)) is None:
+        return False
+    for edge, container in lists:
         held = edge.state.held_by(container)
-        if kind is not None and not (isinstance(held, Rows) and held.kind == kind):
+        if not (isinstance(held, Rows) and held.kind == kind):
             cx.state = edge.state.copy()
             with cx.b.inside(edge.scope):
                 spread(cx, container, kind, cause)
             edge.state = cx.state
-    return kind is not None
+    return True
 
 
 class Merge(ObjectMerge):
@@ -100,10 +100,9 @@ class Merge(ObjectMerge):
     ) -> None:
         super().__init__(cx.b, base, edges, joins)
         self.since, self.frames, self.tag_of = since, cx.frames, cx.tag_of
-        self.chooses_objects = cx.strategy.chooses_objects
-        self.cause, self.is_loop = (
-            cause,
-            cause in cx.specializer.loops and cx.specializer.loops[cause].counter is cause,
+        self.cause, self.chooses_objects = cause, cx.strategy.chooses_objects
+        self.is_loop = (
+            cause in cx.specializer.loops and cx.specializer.loops[cause].counter is cause
         )
         for variable in dict.fromkeys(key for state in self.states for key in state.variables):
             frame, name = variable if isinstance(variable, tuple) else (None, "")
@@ -176,16 +175,17 @@ class Merge(ObjectMerge):
             return self.decide(key, first, id(type(first)))
         for each in present:
             if isinstance(each, Conflict):
-                return self.decide(
-                    key, Conflict(each.description, self.causes(each.causes), each.remedy), Conflict
-                )
+                conflict = Conflict(each.description, self.causes(each.causes), each.remedy)
+                return self.decide(key, conflict, Conflict)
         if isinstance(first, Kind | Cause):
             return first
+        absences = [each.otherwise if isinstance(each, Maybe) else each for each in present]
         for otherwise in (UNBOUND, None, *self.starting_values(present)):
-            if any(_stands_for(each, otherwise) for each in present):
+            if any(is_same(each, otherwise) for each in absences):
                 return self.maybe(key, name, objs, otherwise)
         if any(isinstance(each, Complex) for each in present) and any(map(number_type, present)):
-            return self.merge_values(key, name, [_as_complex(each) for each in objs])
+            promoted = [Complex(each, 0.0) if number_type(each) else each for each in objs]
+            return self.merge_values(key, name, promoted)
         tables = [each for each in present if isinstance(each, Table)]
         if tables and any(_may_stand_for(each, tables[0]) for each in present):
             return self.merge_values(key, name, [_as_table(each, tables[0]) for each in objs])
@@ -246,7 +246,7 @@ class Merge(ObjectMerge):
     def is_option(self, obj: Any) -> bool:
         if isinstance(obj, OneOf):
             return all(map(self.is_constant, obj.options.values()))
-        return self.is_constant(obj) and not _is_data(obj)
+        return self.is_constant(obj) and not number_type(obj) and children(obj) is None
 
     def one_of(self, key: Key, name: str, objs: list[Any]) -> OneOf:
         tags: list[Value | None] = []
@@ -260,16 +260,6 @@ class Merge(ObjectMerge):
             options[self.tag_of(each)] = each
         self.decisions[key] = frozenset(options)
         return OneOf(self.scalar((*key, OneOf), name, tags, INT), options)
-
-    def conflict(self, key: Key, objs: list[Any]) -> Any:
-        kinds = list(dict.fromkeys(map(describe, objs)))
-        text = f"{kinds[0]} on one path and {kinds[1] if kinds[1:] else 'another'} on another"
-        are_dicts = all(isinstance(each, dict) for each in objs)
-        return self.undecided(key, "one whose keys depend on the path" if are_dicts else text)
-
-    def undecided(self, key: Key, description: str) -> Conflict:
-        self.decisions[key] = Conflict
-        return Conflict(description, (self.cause,))
 
     def causes(self, earlier: tuple[Value, ...]) -> tuple[Value, ...]:
         return (*earlier, self.cause) if self.is_loop and self.cause not in earlier else earlier
@@ -310,24 +300,16 @@ class Merge(ObjectMerge):
         is_huge = any(type(each) is int and not INT_MIN <= each <= INT_MAX for each in objs)
         if is_huge and dtype.kind != "f":
             return self.decide(key, Conflict("an integer beyond 64 bits on one path"), Conflict)
-        values = [
-            None
-            if each is UNUSED
-            else each.value
-            if isinstance(each, Number)
-            else const(each, dtype)
-            for each in objs
-        ]
+        values = [None if each is UNUSED else _as_value(each, dtype) for each in objs]
         has_integers = any(map(may_be_int, objs))
         self.decisions[key] = dtype, weak, has_integers
         merged = self.scalar((*key, Number), name, values, dtype)
         result = number(merged, weak, may_be_int=has_integers)
         if isinstance(result, Number):
             first, *later = (each for each in objs if each is not UNUSED)
-            if all(
-                getattr(each, "literal", None) is getattr(first, "literal", first) for each in later
-            ):
-                result.literal = getattr(first, "literal", first)
+            literal = getattr(first, "literal", first)
+            if all(getattr(each, "literal", None) is literal for each in later):
+                result.literal = literal
             result.identities = frozenset().union(*(getattr(x, "identities", ()) for x in objs))
             if isinstance(merged, Phi) and type_codes([first, *later]) is not None:
                 codes = [None if each is UNUSED else type_code(each) for each in objs]
@@ -365,18 +347,14 @@ class Merge(ObjectMerge):
         return self.decide(key, array, cell)
 
 
-def _stands_for(obj: Any, otherwise: Any) -> bool:
-    return is_same(obj.otherwise if isinstance(obj, Maybe) else obj, otherwise)
-
-
-def _is_data(obj: Any) -> bool:
-    return bool(number_type(obj)) or children(obj) is not None
+def _as_value(obj: Any, dtype: DType) -> Value:
+    return obj.value if isinstance(obj, Number) else const(obj, dtype)
 
 
 def _with_bounds(like: slice | range | Range, bounds: tuple[Any, ...]) -> slice | Range:
     if isinstance(like, slice):
         return slice(*bounds)
-    return Range(*(x.value if isinstance(x, Number) else const(x) for x in bounds))
+    return Range(*(_as_value(x, INT) for x in bounds))
 
 
 def _may_stand_for(obj: Any, table: Table) -> bool:
@@ -389,7 +367,3 @@ def _may_stand_for(obj: Any, table: Table) -> bool:
 def _as_table(obj: Any, like: Table) -> Any:
     is_array = _may_stand_for(obj, like)
     return Table(like.pandas_class, obj, like.all_labels, False) if is_array else obj
-
-
-def _as_complex(obj: Any) -> Any:
-    return Complex(obj, 0.0) if number_type(obj) else obj

@@ -7,9 +7,10 @@ from s2sgrad.frontend.aliasing.state import State
 from s2sgrad.frontend.merging.memory import MemoryMerge
 from s2sgrad.frontend.merging.phis import Edge, Key
 from s2sgrad.frontend.objects.dynamic_lists import Rows, Stretch
-from s2sgrad.frontend.values.classify import is_dict
+from s2sgrad.frontend.values.classify import describe, is_dict
 from s2sgrad.frontend.values.symbolic import INVALIDATED, UNBOUND, UNUSED, Conflict, Member, Object
 from s2sgrad.ir.builder import Builder
+from s2sgrad.ir.nodes import Value
 
 Sources = tuple[Object | None, ...]  # What an object of the merged state is on each edge.
 
@@ -17,6 +18,8 @@ _UNEVEN = "of unknown length, and holds functions or items that differ in type o
 
 
 class ObjectMerge(MemoryMerge):
+    cause: Value  # The condition of the branch, or the counter of the loop.
+
     def __init__(self, b: Builder, base: State, edges: list[Edge], joins: dict[Key, Any]) -> None:
         super().__init__(b, base, edges, joins)
         self.joined: dict[Sources, Object] = {}
@@ -27,10 +30,14 @@ class ObjectMerge(MemoryMerge):
         raise NotImplementedError
 
     def conflict(self, key: Key, objs: list[Any]) -> Any:
-        raise NotImplementedError
+        kinds = list(dict.fromkeys(map(describe, objs)))
+        text = f"{kinds[0]} on one path and {kinds[1] if kinds[1:] else 'another'} on another"
+        are_dicts = all(isinstance(each, dict) for each in objs)
+        return self.undecided(key, "one whose keys depend on the path" if are_dicts else text)
 
     def undecided(self, key: Key, description: str) -> Conflict:
-        raise NotImplementedError
+        self.decisions[key] = Conflict
+        return Conflict(description, (self.cause,))
 
     def outlives(self, container: Object) -> bool:
         return container in self.base.objects or container.fetch is not None
