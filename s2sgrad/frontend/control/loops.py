@@ -6,7 +6,7 @@ from a guess, and again if it ends in a state that the guess does not cover.
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.frontend.aliasing.state import State
@@ -46,6 +46,15 @@ _NO_FIRST_PASS = (
 )
 
 
+class _Passes(NamedTuple):
+    """A counted loop: `run` translates its body for a counter in `range(start, stop)`."""
+
+    start: Value
+    stop: Value
+    descends: bool
+    run: Callable[[Value], None]
+
+
 def for_loop(cx: Context, node: Node, iterable: Any, assign: Callable[[Any], None]) -> None:
     source = iterated(cx, iterable, may_stop=_may_stop(cx, node))
     if isinstance(source, Generator):
@@ -61,34 +70,25 @@ def _over_elements(
     cx: Context, node: Node, source: Elements, assign: Callable[[Any], None]
 ) -> None:
     count, span, loop = known(source.count), source.as_range, Loop(cx.site(node), source.count)
-    is_short = (
-        count is not None
-        and count <= SHORT_LIST
-        and isinstance(cx.frame.definition.node, Comprehension)
-    )
-    if (
-        source.most is not None
-        or is_short
-        or (loop.site in cx.strategy.unrolled and count is not None)
-    ):
+    is_comprehension = isinstance(cx.frame.definition.node, Comprehension)
+    is_short = is_comprehension and count is not None and count <= SHORT_LIST
+    is_required = count is not None and loop.site in cx.strategy.unrolled
+    if source.most is not None or is_short or is_required:
         return _unrolled(cx, node, source, assign)
-    descends = False
-    ends: tuple[Value, Value] = ZERO, source.count
-    if span is not None:
-        descends = known(span.step) == -1
-        ends = (span.stop + 1, span.start + 1) if descends else (span.start, span.stop)
+    start, stop = (ZERO, source.count) if span is None else (span.start, span.stop)
+    if descends := span is not None and known(span.step) == -1:
+        start, stop = stop + 1, start + 1
 
     def run_pass(counter: Value) -> None:
         assign(source.at(counter) if span is None else number(counter, weak=True))
         _body(cx, node)
 
     if loop.site in cx.strategy.peeled:
-        start, stop = ends
         cx.require_supported(start < stop, *_NO_FIRST_PASS)
         run_pass(stop - 1 if descends else start)
-        ends = (start, stop - 1) if descends else (start + 1, stop)
+        start, stop = (start, stop - 1) if descends else (start + 1, stop)
     translate = _stoppable_for if _may_stop(cx, node) else _plain_for
-    region = translate(cx, node, loop, ends, descends, run_pass)
+    region = translate(cx, node, loop, _Passes(start, stop, descends, run_pass))
     if region is not None and source.snapshots is not None:
         region.mode = replace(region.mode, snapshots=source.snapshots)
     return None
@@ -164,35 +164,21 @@ def _unrolled(cx: Context, node: Node, source: Elements, assign: Callable[[Any],
         branch(cx, runs, lambda k=k: run_pass(k), lambda: None)  # type: ignore[misc]
 
 
-def _plain_for(
-    cx: Context,
-    node: Node,
-    loop: Loop,
-    ends: tuple[Value, Value],
-    descends: bool,
-    run_pass: Callable[[Value], None],
-) -> Op | None:
+def _plain_for(cx: Context, node: Node, loop: Loop, passes: _Passes) -> Op | None:
     def body() -> list[Value]:
-        run_pass(cx.b.block.parameters[0])
+        passes.run(cx.b.block.parameters[0])
         return []
 
-    if cx.b.facts.truth(ends[0] < ends[1]) is False:
+    if cx.b.facts.truth(passes.start < passes.stop) is False:
         return None
-    head = _Head(cx, node, loop)
-    scope = head.fixed_point(lambda: cx.b.counter(*ends), body)
-    mode = LoopMode(reverse=descends)
-    return head.close(cx.b.region(FOR, [*ends, *head.inputs()], [scope], mode=mode))
+    head, mode = _Head(cx, node, loop), LoopMode(reverse=passes.descends)
+    scope = head.fixed_point(lambda: cx.b.counter(passes.start, passes.stop), body)
+    return head.close(cx.b.region(FOR, [*passes[:2], *head.inputs()], [scope], mode=mode))
 
 
-def _stoppable_for(
-    cx: Context,
-    node: Node,
-    loop: Loop,
-    ends: tuple[Value, Value],
-    descends: bool,
-    run_pass: Callable[[Value], None],
-) -> Op | None:
-    b, (start, stop) = cx.b, ends
+def _stoppable_for(cx: Context, node: Node, loop: Loop, passes: _Passes) -> Op | None:
+    """A `for` that can be left early becomes a WHILE region that carries its counter."""
+    b, (start, stop, descends, run_pass) = cx.b, passes
 
     def begin() -> None:
         b.parameter(Type(BOOL), "running")
