@@ -5,7 +5,6 @@ import inspect
 import math
 import operator
 import sys
-from collections.abc import Callable
 from types import FunctionType
 from typing import Any
 
@@ -111,7 +110,8 @@ def call(cx: Context, function: Any, arguments: list[Any], keywords: dict[str, A
     if (outcome := handed_over(cx, function, arguments, keywords)) is not NotImplemented:
         return outcome
     owner = getattr(function, "__self__", None)
-    if is_known(function) or (isinstance(owner, np.ufunc) and is_known(owner)):
+    is_ufunc_method = isinstance(owner, np.ufunc) and is_known(owner)
+    if is_known(function) or is_ufunc_method:
         outcome = tables.handed_over(cx, function, arguments, keywords)
         if outcome is not NotImplemented:
             return outcome
@@ -128,11 +128,7 @@ def call(cx: Context, function: Any, arguments: list[Any], keywords: dict[str, A
         arguments, keywords = constant(cx, (arguments, keywords), "this argument")
         result = cx.on_constants(function, *arguments, **keywords)
         return cx.thawed(map_leaves(functools.partial(_own_copy, cx), result))
-    if (
-        isinstance(owner, np.ufunc)
-        and is_known(owner)
-        and function.__name__ in registry.UFUNC_METHODS
-    ):
+    if is_ufunc_method and function.__name__ in registry.UFUNC_METHODS:
         implementation = registry.UFUNC_METHODS[function.__name__]
         return _with_keywords(cx, implementation, [owner, *arguments], keywords)
     if package_of(function) == "numba" and getattr(function, "__name__", "") == "prange":
@@ -145,9 +141,9 @@ def call(cx: Context, function: Any, arguments: list[Any], keywords: dict[str, A
         return jitted.converted(cx, arguments[0], function)
     if (function in UFUNCS or function is operator.matmul) and not keywords:
         return apply_operator(cx, function, *arguments)
-    return (
-        _with_keywords(cx, function, arguments, keywords) if is_known(function) else NotImplemented
-    )
+    if not is_known(function):
+        return NotImplemented
+    return _with_keywords(cx, function, arguments, keywords)
 
 
 def _own_copy(cx: Context, obj: Any) -> Any:
@@ -166,10 +162,8 @@ def _with_keywords(
             del keywords["out"]
     elif (names := _parameters_from_out(function, len(arguments))) and not is_ufunc:
         first = len(arguments) - len(names)
-        arguments, keywords = (
-            arguments[:first],
-            keywords | dict(zip(names, arguments[first:], strict=True)),
-        )
+        keywords |= dict(zip(names, arguments[first:], strict=True))
+        arguments = arguments[:first]
     out = None if _takes_out_itself(function) else cx.definite(keywords.pop("out", None))
     where = keywords.pop("where", True) if is_ufunc else True
     dtype = keywords.pop("dtype", None) if is_ufunc else None
@@ -181,7 +175,7 @@ def _with_keywords(
     if (has_tables or any(map(_is_foreign, objs))) and _takes_numbers(function):
         arguments, keywords = _without_tables(cx, arguments, keywords)
     since = next_age()
-    result = _handler(cx, function, arguments, keywords)(cx, *arguments, **keywords)
+    result = _dispatch(cx, function, arguments, keywords)
     mixed.pass_on(cx, function, arguments, keywords, result)
     order = "operands" if is_ufunc or function is np.where else registry.RESULT_ORDERS.get(function)
     if order == "operands":
@@ -201,18 +195,14 @@ def _without_tables(
 @functools.cache
 def _parameters_from_out(function: Any, count: int) -> list[str]:
     """Of the first `count` parameters of one of NumPy's functions, `out` and those after it."""
+    if package_of(function) != "numpy":
+        return []
     try:
-        parameters = (
-            _signature(function).parameters.values() if package_of(function) == "numpy" else ()
-        )
+        parameters = _signature(function).parameters.values()
     except (TypeError, ValueError):
         # Before NumPy 2.4, what is written in C has no signature.
         return ["out"] if function in (np.dot, np.concatenate) and count == 3 else []
-    names = [
-        each.name
-        for each in parameters
-        if each.kind is each.POSITIONAL_OR_KEYWORD or each.kind is each.POSITIONAL_ONLY
-    ]
+    names = [x.name for x in parameters if x.kind in (x.POSITIONAL_OR_KEYWORD, x.POSITIONAL_ONLY)]
     return names[names.index("out") : count] if "out" in names and count <= len(names) else []
 
 
@@ -224,9 +214,8 @@ def _takes_out_itself(function: Any) -> bool:
     return implementation is not None and "out" in _signature(implementation).parameters
 
 
-def _handler(
-    cx: Context, function: Any, arguments: list[Any], keywords: dict[str, Any]
-) -> Callable[..., Any]:
+def _dispatch(cx: Context, function: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
+    """Translates the call by an intrinsic, a primitive or the library's implementation."""
     objs = [*arguments, *keywords.values()]
     if any(map(_is_foreign, objs)) and _takes_numbers(function):
         raise UnknownArgumentsError(function, "an argument is of an unknown class", "Pass arrays.")
@@ -236,11 +225,14 @@ def _handler(
         any(is_complex(cx, x) for x in objs) or _has_complex_dtype(function, arguments, keywords)
     ):
         if isinstance(function, np.ufunc) and not keywords:
-            return lambda cx, *operands: complex_numbers.apply_ufunc(cx, function, operands)
+            return complex_numbers.apply_ufunc(cx, function, arguments)
         function = registry.COMPLEX_IMPLEMENTATIONS.get(function, function)
     if function in INTRINSICS:
         _check_arguments(function, INTRINSICS[function], [None, *arguments], keywords)
-        return functools.partial(_call_intrinsic, function)
+        if function not in _TAKE_ANY_PATH:
+            arguments = list(map(cx.definite, arguments))
+            keywords = {name: cx.definite(each) for name, each in keywords.items()}
+        return INTRINSICS[function](cx, *arguments, **keywords)
     if is_primitive:
         if keywords or len(arguments) != function.nin:
             raise UnknownArgumentsError(
@@ -248,10 +240,10 @@ def _handler(
                 "it has other arguments",
                 f"It can be given {function.nin} operands, out, where, dtype and casting.",
             )
-        return lambda cx, *operands: apply_ufunc(cx, function, operands)
+        return apply_ufunc(cx, function, arguments)
     implementation = registry.IMPLEMENTATIONS.get(function, function)
     _check_arguments(function, implementation, arguments, keywords)
-    return lambda cx, /, *arguments, **keywords: cx.call(implementation, *arguments, **keywords)
+    return cx.call(implementation, *arguments, **keywords)
 
 
 def _takes_numbers(function: Any) -> bool:
@@ -279,13 +271,6 @@ def _has_complex_dtype(function: Any, arguments: list[Any], keywords: dict[str, 
         return False
 
 
-def _call_intrinsic(function: Any, cx: Context, /, *arguments: Any, **keywords: Any) -> Any:
-    if function not in _TAKE_ANY_PATH:
-        arguments = tuple(map(cx.definite, arguments))
-        keywords = {name: cx.definite(each) for name, each in keywords.items()}
-    return INTRINSICS[function](cx, *arguments, **keywords)
-
-
 _signature = functools.cache(inspect.signature)
 
 
@@ -297,8 +282,4 @@ def _check_arguments(
         signature.bind(*arguments, **keywords)
     except TypeError as error:
         accepted = ", ".join(name for name in signature.parameters if name != "cx")
-        raise UnknownArgumentsError(
-            function,
-            str(error),
-            f"It can be given: {accepted}.",
-        ) from None
+        raise UnknownArgumentsError(function, str(error), f"It can be given: {accepted}.") from None
