@@ -47,7 +47,6 @@ from s2sgrad.ir.builder import Builder
 from s2sgrad.ir.nodes import FALSE, TRUE, Origin, Value
 from s2sgrad.primitives.checks import Failure, require
 from s2sgrad.primitives.logic import equal
-from s2sgrad.signature.call import Getter
 from s2sgrad.signature.captures import Captures
 
 
@@ -285,9 +284,6 @@ class Context:
         return self.new(type(tree), contents, factory_of(tree))
 
     # Arrays
-
-    def array_getters(self) -> dict[Cell, Getter]:
-        return self.inputs.array_getters(self.b.scopes[0].block.parameters)
 
     def read(self, array: Array, pick: Pick | None = None) -> Value:
         self.observe(array.cell.owner.age, lambda: self.state.stored(array.cell.owner))

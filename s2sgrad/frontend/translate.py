@@ -45,14 +45,9 @@ def translate(
     """`outputs` and `static` hold keys of `arguments`."""
     registry.load()
     intrinsics.load()
-    fixed = [
-        x
-        for key in static
-        if key in arguments
-        for x in leaves(arguments[key][1])
-        if isinstance(x, Spec)
-    ]
-    strategy = Strategy(exact=Choices({(spec.source, None): None for spec in fixed}))
+    fixed = leaves([arguments[key][1] for key in static if key in arguments])
+    exact = {(each.source, None): None for each in fixed if isinstance(each, Spec)}
+    strategy = Strategy(exact=Choices(exact))
     for _ in range(MOST_RESTARTS):
         cx = Context(strategy, settings, _STEPS)
         with suppress(Restart), _escalating(cx):
@@ -96,18 +91,15 @@ def _translate(
         cx.captures.leaves_traces |= any(cell.is_written for cell in cx.inputs.cells.values())
         ir = cx.b.finish(name, [const(0, FLOAT)])
         return Program(ir, Output(0), cx.captures, never_returns=True)
-    finals = {k: cx.read(Array(cell)) for k, cell in cx.inputs.cells.items()}
+    cells = cx.inputs.cells
+    finals = {k: cx.read(Array(cell)) for k, cell in cells.items()}
     uses = Uses(
-        list(cx.inputs.cells),
-        [
-            k
-            for k, cell in cx.inputs.cells.items()
-            if cell.is_written or finals[k] is not cell.initial
-        ],
-        [k for k, cell in cx.inputs.cells.items() if cell in cx.inputs.row_major],
+        list(cells),
+        [k for k, cell in cells.items() if cell.is_written or finals[k] is not cell.initial],
+        [k for k, cell in cells.items() if cell in cx.inputs.row_major],
         {parameters.index(each): reason for each, reason in cx.inputs.held_constant.items()},
-        [k for k, cell in cx.inputs.cells.items() if cell.is_overwritten],
-        [k for k, cell in cx.inputs.cells.items() if cell.is_replaced],
+        [k for k, cell in cells.items() if cell.is_overwritten],
+        [k for k, cell in cells.items() if cell.is_replaced],
     )
     cx.captures.leaves_traces |= bool(uses.written)
     first_captured = len(parameters) - len(cx.captures.inputs)

@@ -123,7 +123,7 @@ class _Keeper(Exporter):
         super().__init__(cx, constants=False)
         self.values = values
         self.known: dict[Any, Any] = {
-            cell: Foreign(np.ndarray, fetch) for cell, fetch in cx.array_getters().items()
+            cell: Foreign(np.ndarray, fetch) for cell, fetch in cx.inputs.array_getters().items()
         }
 
     def __call__(self, obj: Any) -> Any:
@@ -200,7 +200,7 @@ class _FrozenKeeper(_Keeper):
 
     def __init__(self, cx: Context, values: list[Value]) -> None:
         super().__init__(cx, values)
-        self.constants, getters = True, cx.array_getters()
+        self.constants, getters = True, cx.inputs.array_getters()
         self.known = {
             cell: Parameter(getters[cell], k)
             for k, cell in cx.inputs.cells.items()

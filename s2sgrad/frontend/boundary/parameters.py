@@ -28,6 +28,7 @@ class Inputs:
         key = self.sources[parameter][0]
         return type(key) is int and key < len(self.call.given)
 
-    def array_getters(self, parameters: list[Value]) -> dict[Cell, Getter]:
-        """How a call finds each array from outside."""
-        return {cell: self.sources[parameters[k]][1] for k, cell in self.cells.items()}
+    def array_getters(self) -> dict[Cell, Getter]:
+        """The function that fetches each array parameter from a call."""
+        getters = [fetch for _, fetch in self.sources.values()]
+        return {cell: getters[k] for k, cell in self.cells.items()}

@@ -77,7 +77,7 @@ def _arrays(obj: Any) -> list[Array]:
 
 
 def _known_side(cx: Context, cell: Cell) -> bool | None:
-    fetch = cx.array_getters().get(cell)
+    fetch = cx.inputs.array_getters().get(cell)
     if fetch is None:
         return cx.gpu.on_device.get(cell)
     if cx.settings.frozen_for:

@@ -122,7 +122,7 @@ def _unknown_identity() -> UnsupportedError:
 def _fetcher(cx: Context, obj: Any) -> Getter | None:
     """How a call finds it, if it comes from outside."""
     if isinstance(obj, Array) and obj.view == View.whole(obj.cell.rank):
-        return cx.array_getters().get(obj.cell)
+        return cx.inputs.array_getters().get(obj.cell)
     if isinstance(obj, Symbolic):
         return obj.fetch if isinstance(obj, Object | Foreign) else None
     return None if isinstance(obj, tuple) else lambda _: obj
