@@ -130,10 +130,8 @@ class Recursion:
         if self.summary is None:
             # A body that never returns still raises what it would before this point.
             cx.fail(RecursionError, "maximum recursion depth exceeded")
-        results = cx.b.region(
-            RECURSE, operands, [], self._types(arguments), label=self.label
-        ).results
-        return self._receive(cx, arguments, results)
+        call = cx.b.region(RECURSE, operands, [], self._types(arguments), label=self.label)
+        return self._receive(cx, arguments, call.results)
 
     def _assumptions(self) -> Hashable:
         return (
@@ -210,9 +208,7 @@ class Recursion:
 
     def _check_effects(self, cx: Context, start: State, own: list[Cell], result: Any) -> None:
         outer = [
-            cell
-            for cell in dict.fromkeys([*start.memory, *cx.inputs.cells.values()])
-            if cell not in own
+            x for x in dict.fromkeys([*start.memory, *cx.inputs.cells.values()]) if x not in own
         ]
         changed = [cell for cell in outer if cx.state.stored(cell) is not start.stored(cell)]
         self.enclosing += [cell for cell in changed if cell not in self.enclosing]
@@ -241,23 +237,17 @@ class Recursion:
     def _types(self, arguments: dict[str, Any]) -> list[Type]:
         if self.summary is None:
             return []
-        cells = _cells(arguments)
-        objs = [
-            *filter(_is_numeric, leaves(self.summary.result)),
-            *(Array(cells[k]) for k in self.summary.written),
-            *map(Array, self.enclosing),
-        ]
-        return [
-            Type(each.dtype, (None,) * each.rank)
-            if isinstance(each, Array)
-            else Type(_kind(each)[0])
-            for each in objs
-        ]
+        results = filter(_is_numeric, leaves(self.summary.result))
+        types = [_type_of(x) if isinstance(x, Array) else Type(_kind(x)[0]) for x in results]
+        return types + [_type_of(cell) for cell in self._written(self.summary, arguments)]
+
+    def _written(self, summary: _Summary, arguments: dict[str, Any]) -> list[Cell]:
+        return [_cells(arguments)[k] for k in summary.written] + self.enclosing
 
     def _receive(self, cx: Context, arguments: dict[str, Any], results: list[Value]) -> Any:
         if self.summary is None:
             cx.fail(RecursionError, "maximum recursion depth exceeded")
-        written = [_cells(arguments)[k] for k in self.summary.written] + self.enclosing
+        written = self._written(self.summary, arguments)
         for cell, value in zip(written, results[len(results) - len(written) :], strict=True):
             cx.state.write(cx.b, Array(cell), value)
         values, shares = iter(results), self.summary.shares
@@ -278,8 +268,8 @@ class Recursion:
         return cx.thawed(map_leaves(received, self.summary.result))
 
 
-def _type_of(cell: Cell) -> Type:
-    return Type(cell.dtype, (None,) * cell.rank)
+def _type_of(array: Cell | Array) -> Type:
+    return Type(array.dtype, (None,) * array.rank)
 
 
 def _is_numeric(obj: Any) -> bool:
