@@ -54,9 +54,8 @@ def _run(
             cx.handlers.try_blocks.remove(block)
             return _handle(cx, block, unwind)
         finally:
-            cx.handlers.try_blocks[:] = [
-                each for each in cx.handlers.try_blocks if each is not block
-            ]
+            if block in cx.handlers.try_blocks:
+                cx.handlers.try_blocks.remove(block)
         return afterwards()
 
     ending = _ending_of(guarded)
@@ -76,9 +75,8 @@ def _handle(cx: Context, block: TryBlock, unwind: Unwind) -> None:
     unwind.edge.scope.block.ops.remove(unwind.refusal)
     cx.state = unwind.edge.state
     jumps.clear(cx)
-    next(run for kinds, run in block.handlers if issubclass(unwind.raised.kind, kinds))(
-        unwind.raised
-    )
+    handler = next(run for kinds, run in block.handlers if issubclass(unwind.raised.kind, kinds))
+    handler(unwind.raised)
 
 
 def _ending_of(path: Callable[[], object]) -> Unreachable | None:
@@ -107,12 +105,8 @@ def try_statement(cx: Context, node: Node) -> None:
         cx.branch(jumps.flag(cx, jumps.SKIPPING), lambda: None, lambda: cx.execute(node.orelse))
 
     def body() -> None:
-        _run(
-            cx,
-            TryBlock(list(map(handler, node.handlers)), cx.b.scopes[-1]),
-            lambda: cx.execute(node.body),
-            otherwise,
-        )
+        block = TryBlock(list(map(handler, node.handlers)), cx.b.scopes[-1])
+        _run(cx, block, lambda: cx.execute(node.body), otherwise)
 
     if not node.finalbody:
         return body()
@@ -128,40 +122,34 @@ def _with_clean_up(
 ) -> None:
     """For an exception that nothing can catch, `clean_up` runs only in code that keeps order."""
 
-    def on_error(raised: Raised) -> None:
-        is_swallowed = truth(cx, _whatever_happened(cx, partial(clean_up, raised)))
-        cx.branch(is_swallowed, lambda: None, lambda: throw(cx, raised))
+    def finish(raised: Raised | None) -> Any:
+        """Runs `clean_up` even after a jump, and then restores the jump's flags."""
+        before = {name: cx.get(name) for name in jumps.FLAGS}
+        jumps.clear(cx)
+        result = clean_up(raised)
+        if cx.get(jumps.SKIPPING) is not False:
+            raise UnsupportedError(
+                "a jump out of `finally` is not supported", "Move it after the `try`."
+            )
+        for name, obj in before.items():
+            cx.set(name, obj)
+        return result
 
-    expected = tuple(
-        kinds for try_block in cx.handlers.try_blocks for kinds, _ in try_block.handlers
-    )
+    def on_error(raised: Raised) -> None:
+        cx.branch(truth(cx, finish(raised)), lambda: None, lambda: throw(cx, raised))
+
+    expected = tuple(kinds for each in cx.handlers.try_blocks for kinds, _ in each.handlers)
     try_block = TryBlock([(BaseException if may_swallow else expected, on_error)], cx.b.scopes[-1])
     cx.captures.has_clean_ups = True
 
     def guarded() -> None:
-        error = Raised(Exception, [])
-        cx.handlers.clean_ups.append(
-            (len(cx.frames), lambda: _whatever_happened(cx, partial(clean_up, error)))
-        )
+        cx.handlers.clean_ups.append((len(cx.frames), partial(finish, Raised(Exception, []))))
         try:
             body()
         finally:
             cx.handlers.clean_ups.pop()
 
-    _run(cx, try_block, guarded, lambda: _whatever_happened(cx, partial(clean_up, None)))
-
-
-def _whatever_happened(cx: Context, clean_up: Callable[[], Any]) -> Any:
-    before = {name: cx.get(name) for name in jumps.FLAGS}
-    jumps.clear(cx)
-    result = clean_up()
-    if cx.get(jumps.SKIPPING) is not False:
-        raise UnsupportedError(
-            "a jump out of `finally` is not supported", "Move it after the `try`."
-        )
-    for name, obj in before.items():
-        cx.set(name, obj)
-    return result
+    _run(cx, try_block, guarded, partial(finish, None))
 
 
 def with_statement(
