@@ -74,7 +74,7 @@ def value_of(cx: Context, node: Node) -> Any:
     return cx.definite(evaluate(cx, node), node.id if isinstance(node, gast.Name) else "this value")
 
 
-def _summand(cx: Context, node: Node) -> Any:
+def summand(cx: Context, node: Node) -> Any:
     obj = evaluate(cx, node)
     return obj if may_be_a_start(obj) else cx.definite(obj, getattr(node, "id", "this value"))
 
@@ -142,9 +142,9 @@ def _binary(cx: Context, node: Node) -> Any:
     while isinstance(node, gast.BinOp):
         chain.append(node)
         node = node.left
-    result = _summand(cx, node)
+    result = summand(cx, node)
     for link in reversed(chain):
-        result = apply_operator(cx, OPERATORS[type(link.op)], result, _summand(cx, link.right))
+        result = apply_operator(cx, OPERATORS[type(link.op)], result, summand(cx, link.right))
     return result
 
 

@@ -23,6 +23,7 @@ from s2sgrad.frontend.expressions import (
     closure,
     condition,
     evaluate,
+    summand,
     unsupported_syntax,
     value_of,
 )
@@ -30,7 +31,6 @@ from s2sgrad.frontend.objects import lists
 from s2sgrad.frontend.objects.attributes import get_attribute, set_attribute
 from s2sgrad.frontend.objects.in_place import augmented, with_item
 from s2sgrad.frontend.objects.instances import has_setter
-from s2sgrad.frontend.objects.operators import may_be_a_start
 from s2sgrad.frontend.objects.subscripts import get_item, set_item
 from s2sgrad.frontend.reading.syntax import Node, always_jumps
 from s2sgrad.frontend.values.classify import class_of, is_list
@@ -133,8 +133,7 @@ def _assign(cx: Context, node: Node) -> None:
 def _augment(cx: Context, node: Node) -> None:
     target, function = node.target, OPERATORS[type(node.op)]
     if isinstance(target, gast.Name):
-        old = names.load(cx, target.id)
-        old = old if may_be_a_start(old) else cx.definite(old, target.id)
+        old = summand(cx, target)
         names.store(cx, target.id, augmented(cx, function, old, evaluate(cx, node.value)))
         return
     container = value_of(cx, target.value)

@@ -15,11 +15,10 @@ from s2sgrad.core.trees import assemble, children
 from s2sgrad.frontend.arrays.operands import operand
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.frames import Frame
-from s2sgrad.frontend.objects import lists
 from s2sgrad.frontend.objects.dynamic_lists import Numbers, Rows
 from s2sgrad.frontend.reading.desugar import ITEMS, Comprehension
 from s2sgrad.frontend.values.classify import number_type
-from s2sgrad.frontend.values.symbolic import Array, Maybe, Number, Object
+from s2sgrad.frontend.values.symbolic import Array, Buffer, Maybe, Number, Object
 from s2sgrad.ir.facts import INT_MAX, INT_MIN
 from s2sgrad.ir.nodes import Value
 from s2sgrad.primitives.watching import tap
@@ -147,7 +146,7 @@ class _Tapper:
         if isinstance(contents, Rows) and isinstance(contents.kind, Numbers):
             values = self.value(operand(cx, container))
             if values.is_float:
-                cx.change(container, lists.with_numbers(contents, values))
+                cx.change(container, replace(contents, storage=Buffer(values)))
             return Packed(self.latest())
         if not isinstance(contents, list | dict):
             return None

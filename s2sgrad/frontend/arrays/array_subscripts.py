@@ -120,7 +120,6 @@ def subarray(cx: Context, array: Array, key: Any) -> Array:
 
 
 def _selector(cx: Context, key: Any, size: Value) -> Selector:
-    key = cx.definite(key)
     if isinstance(key, slice):
         return span(cx, key, size)
     check_index(cx, key)

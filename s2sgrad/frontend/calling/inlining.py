@@ -39,9 +39,10 @@ def inline(
 ) -> Any:
     definition = definition_of(function)
     frame = Frame(definition, function, is_library=is_library(function))
+    code = function.__code__
+    positional = code.co_varnames[: code.co_argcount]
 
     def defaults() -> dict[str, Any]:
-        positional = function.__code__.co_varnames[: function.__code__.co_argcount]
         given = zip(reversed(positional), reversed(function.__defaults__ or ()), strict=False)
         return dict(given) | (function.__kwdefaults__ or {})
 
@@ -49,14 +50,12 @@ def inline(
         return defaults()[name]
 
     if module_of(function).startswith("s2sgrad.library") and not definition.node.args.kwarg:
-        code = function.__code__
         for name in keywords.keys() - code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]:
             raise UnsupportedError(f"the argument `{name}` is not supported here", "Leave it out.")
     known, guards, first = defaults(), cx.captures.guards, function.__defaults__
     if not frame.is_library:
-        guards[id(function), "code"] = (lambda _: function.__code__), function.__code__
+        guards[id(function), "code"] = (lambda _: function.__code__), code
         guards[id(function), "defaults"] = (lambda _: function.__defaults__ is first), True
-        positional = function.__code__.co_varnames[: function.__code__.co_argcount]
         given = {*keywords, *positional[: len(arguments)]}
         for name in [each for each in known if each not in given]:
             key, fetch = (id(function), "default", name), functools.partial(default, name)
@@ -83,12 +82,8 @@ def _enter(cx: Context, frame: Frame, arguments: dict[str, Any]) -> Any:
             cx.specializer.insist([each.value])
     if frame.is_library or definition in cx.strategy.inlined:
         return run(cx, frame, arguments)
-    frame.signature = (
-        frame.function,
-        frame.enclosing,
-        definition,
-        recursion.signature(cx, arguments),
-    )
+    kinds = recursion.signature(cx, arguments)
+    frame.signature = frame.function, frame.enclosing, definition, kinds
     for active in reversed(cx.frames):
         if active.signature == frame.signature and active.recursion is not None:
             return active.recursion.call_again(cx, arguments)
@@ -108,9 +103,6 @@ def _enter(cx: Context, frame: Frame, arguments: dict[str, Any]) -> Any:
 
 
 def run(cx: Context, frame: Frame, arguments: dict[str, Any]) -> Any:
-    def fall_off() -> None:
-        jumps.give_back(cx, None)
-
     depth = sum(each.is_library == frame.is_library for each in cx.frames)
     if (refusal := cx.strategy.inlined.get(frame.definition)) is not None:
         cx.counts.unfolded_calls += 1
@@ -128,7 +120,7 @@ def run(cx: Context, frame: Frame, arguments: dict[str, Any]) -> Any:
             for name, obj in arguments.items():
                 names.store(cx, name, obj)
         cx.execute(frame.definition.body)
-        branch(cx, jumps.flag(cx, jumps.RETURNED), lambda: None, fall_off)
+        branch(cx, jumps.flag(cx, jumps.RETURNED), lambda: None, lambda: jumps.give_back(cx, None))
         result = cx.get(jumps.RESULT)
     finally:
         cx.frames.pop()

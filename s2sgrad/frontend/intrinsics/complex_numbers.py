@@ -16,7 +16,7 @@ from s2sgrad.library import intrinsics
 from s2sgrad.library.complex.arrays import parts_of
 from s2sgrad.library.numpy.roots import check_dtype_is_known
 
-intrinsic(intrinsics.complex_from)(lambda cx, real, imag: from_parts(cx, real, imag))
+intrinsic(intrinsics.complex_from)(from_parts)
 
 
 @intrinsic(np.iscomplexobj)

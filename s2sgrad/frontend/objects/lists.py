@@ -31,11 +31,6 @@ def of_numbers(values: Value, weak: bool) -> Rows:
     return Rows(Numbers(values.dtype, weak), number(count, True), Buffer(values), Cause(count))
 
 
-def with_numbers(contents: Rows, values: Value) -> Rows:
-    """The same list of numbers, with other values."""
-    return replace(contents, storage=Buffer(values))
-
-
 def length(cx: Context, container: Object) -> Value:
     contents = cx.contents(container)
     return const(len(contents)) if isinstance(contents, list) else ir_value(contents.count)
@@ -132,15 +127,12 @@ def _store(cx: Context, container: Object, at: Value, item: Any, *, is_new: bool
         spread(cx, container, kind, cause)
     rows = cx.contents(container)
     storage = kind.put(cx, rows.storage, at, item, is_new=is_new)
-    cx.change(
-        container,
-        replace(rows, storage=storage, count=number(at + 1, True) if is_new else rows.count),
-    )
+    count = number(at + 1, weak=True) if is_new else rows.count
+    cx.change(container, replace(rows, storage=storage, count=count))
 
 
 def _give_up(cx: Context, what: str) -> NoReturn:
-    for cause in cx.specializer.list_causes:
-        cx.specializer.insist([cause])
+    cx.specializer.fix_list_lengths()
     raise UnsupportedError(
         f"{what} is not supported",
         "Give all items one type, rank and structure, or keep them in NumPy arrays.",

@@ -231,7 +231,8 @@ def _classifier(
     """It gives the position of an answer's form, and leaves the answer to be read."""
 
     def description(form: Form) -> Hashable:
-        details = [(k, a) for k, a in exact if k < len(form.shapes) and _has(form.shapes[k], a)]
+        ranks = list(map(len, form.shapes))
+        details = [(k, a) for k, a in exact if k < len(ranks) and (a is None or a < ranks[k])]
         return form.key, *(form.detail(*each) for each in details)
 
     tags = {description(form): k for k, form in enumerate(learned.forms)}
@@ -247,7 +248,3 @@ def _classifier(
         return found
 
     return tag
-
-
-def _has(shape: tuple[int, ...], axis: int | None) -> bool:
-    return axis is None or axis < len(shape)

@@ -29,10 +29,10 @@ def inline_or_call_back(cx: Context, function: Any, arguments: Sequence[Any], or
         raise
 
 
-def call_purely(cx: Context, function: Any, arguments: Sequence[Any], order: int, what: str) -> Any:
+def call_purely(cx: Context, function: Any, arguments: Sequence[Any], what: str) -> Any:
     """A change to anything that outlives the call would carry no derivative, and is refused."""
     before, since = cx.state.copy(), next_age()
-    result = inline_or_call_back(cx, function, arguments, order)
+    result = inline_or_call_back(cx, function, arguments, 0)
     if changed_cells(before, cx.state, since) or changes_objects_or_names(before, cx.state, since):
         raise UnsupportedError(
             f"{what} changes an argument or an outer variable, which its derivative cannot follow",

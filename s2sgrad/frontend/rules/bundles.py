@@ -23,12 +23,11 @@ class Bundle:
         self.tree, self.values = export(obj), export.values
         self.floats = [each for each in self.values if each.is_float]
 
-    def among_others(self, floats: Sequence[Value]) -> list[Value]:
-        remaining = iter(floats)
-        return [next(remaining) if each.is_float else each for each in self.values]
-
     def holding(self, floats: Sequence[Value]) -> Any:
-        return imported(self.cx, self.tree, self.among_others(floats))
+        """Rebuilds the structure with other floats."""
+        remaining = iter(floats)
+        values = [next(remaining) if each.is_float else each for each in self.values]
+        return imported(self.cx, self.tree, values)
 
 
 def joined(b: Builder, parts: Sequence[Value], *, flat: bool = False) -> Value:

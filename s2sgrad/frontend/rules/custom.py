@@ -44,7 +44,7 @@ def call_custom(cx: Context, custom: Custom, arguments: Sequence[Any]) -> Any:
         )
     call, first = _Call(cx, custom, arguments), len(cx.b.block.ops)
     stopped = call.in_order(cx.call(stop_gradient, call.varying))
-    returned = call_purely(cx, custom.function, stopped, 0, custom.name)
+    returned = call_purely(cx, custom.function, stopped, custom.name)
     for op in filter(has_effect_once, Block(ops=cx.b.block.ops[first:]).walk()):
         raise UnsupportedError(
             f"{custom.name} has a custom rule, which may call it again, so it cannot {op['label']}",
@@ -101,13 +101,9 @@ class _Call:
         ]
 
         def describe(leaf: Any) -> Hashable:
-            return (
-                leaf.weak
-                if isinstance(leaf, Output)
-                else repr(leaf)
-                if is_static(leaf)
-                else id(leaf)
-            )
+            if isinstance(leaf, Output):
+                return leaf.weak
+            return repr(leaf) if is_static(leaf) else id(leaf)
 
         order = self.cx.settings.order
         return id(self.custom.function), order, outline(everything.tree, describe), *kinds
@@ -132,18 +128,15 @@ class _Call:
             lines = iter(values[count:])
             tangents = [next(lines) if x.is_float else zeros_like(cx.b, x) for x in given.values]
             pair = given.holding(values[:count]), imported(cx, given.tree, tangents)
-            value, tangent = self.pair(0, [*self.fixed, *pair], "defjvp rule", "its tangent")
+            value, tangent = self.pair([*self.fixed, *pair], "defjvp rule", "its tangent")
             return [
                 joined(cx.b, self.conformed(each, result, role, "the result"))
                 for each, role in ((value, "the value from"), (tangent, "the tangent from"))
             ]
 
-        likes = given.floats + [
-            Value(x.dtype, x.shape, x.name and f"d_{x.name}") for x in given.floats
-        ]
-        return isolate(
-            cx, self.custom.name, likes, body, lambda *_: [zeros_like(cx.b, whole)] * 2
-        ), None
+        d_floats = [Value(x.dtype, x.shape, x.name and f"d_{x.name}") for x in given.floats]
+        name, likes = self.custom.name, given.floats + d_floats
+        return isolate(cx, name, likes, body, lambda *_: [zeros_like(cx.b, whole)] * 2), None
 
     def backward_rule(self, result: Bundle, whole: Value) -> tuple[Isolated, Function]:
         cx, given, name = self.cx, self.given, self.custom.name
@@ -160,7 +153,7 @@ class _Call:
 
         def forward(*values: Value) -> list[Value]:
             arguments = self.in_order(given.holding(values))
-            value, residuals = self.pair(0, arguments, "forward rule", "residuals")
+            value, residuals = self.pair(arguments, "forward rule", "residuals")
             parts = self.conformed(value, result, "the value from", "the result")
 
             def pull_back(cotangent: Value) -> list[Value]:
@@ -185,8 +178,8 @@ class _Call:
             self.cx, self.custom.rules[which], arguments, self.cx.settings.order - 1
         )
 
-    def pair(self, which: int, arguments: list[Any], rule: str, second: str) -> Any:
-        found = self.cx.opened(self.call(which, arguments))
+    def pair(self, arguments: list[Any], rule: str, second: str) -> Any:
+        found = self.cx.opened(self.call(0, arguments))
         if not isinstance(found, tuple | list) or len(found) != 2:
             raise ResultError(
                 f"the {rule} of {self.custom.name} must return a pair: the result and {second}"

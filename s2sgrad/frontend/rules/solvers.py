@@ -49,7 +49,7 @@ def call_implicit(cx: Context, name: str, solve: Any, residual: Any, arguments: 
     if not cx.settings.order:
         return inline_or_call_back(cx, solve, arguments, 0)
     stopped = cx.call(stop_gradient, tuple(arguments))
-    solution = call_purely(cx, solve, stopped, 0, name)
+    solution = call_purely(cx, solve, stopped, name)
     return _as_root(cx, solution, lambda y: cx.call(residual, y, *arguments), name, _ANY_SOLVER)
 
 
@@ -67,11 +67,7 @@ def as_root(
 
 
 def _as_root(
-    cx: Context,
-    solution: Any,
-    residual: Callable[[Any], Any],
-    name: str,
-    tolerance: Tolerance,
+    cx: Context, solution: Any, residual: Callable[[Any], Any], name: str, tolerance: Tolerance
 ) -> Any:
     b, found = cx.b, Bundle(cx, solution)
     returnable(found.tree)
@@ -141,10 +137,9 @@ def solved_in_python(
         unknown = UnknownArgumentsError(solver, error.problem, error.remedy)
         unknown.location = error.location
         raise unknown from None
-    options = cx.opened(keywords)
     options = {
         k: _compiled(cx, x, point) if k.startswith("fprime") and x else x
-        for k, x in options.items()
+        for k, x in cx.opened(keywords).items()
     }
     given, options = cx.call(stop_gradient, ((callable_, *arguments), options))
     return call_back(ExportedCall(cx, solver, *given, **cx.opened(options)), refusal, like)
