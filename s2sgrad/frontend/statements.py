@@ -1,8 +1,8 @@
 """Statements."""
 
-import importlib
 from collections.abc import Callable
 from functools import partial
+from importlib import import_module
 from typing import Any
 
 import gast
@@ -192,21 +192,15 @@ def _import(cx: Context, node: Node) -> None:
     for alias in node.names:
         try:
             if isinstance(node, gast.ImportFrom):
-                path = "." * node.level + (node.module or "")
-                module = importlib.import_module(
-                    path, cx.frame.function.__globals__.get("__package__")
-                )
-                if not hasattr(module, alias.name):
-                    importlib.import_module(f"{module.__name__}.{alias.name}")
-                obj = attribute_of_static(cx, module, alias.name)
-                names.store(cx, alias.asname or alias.name, obj)
+                path, name = "." * node.level + (node.module or ""), alias.name
+                module = import_module(path, cx.frame.function.__globals__.get("__package__"))
+                if not hasattr(module, name):
+                    import_module(f"{module.__name__}.{name}")
+                obj = attribute_of_static(cx, module, name)
             else:
-                module, top = importlib.import_module(alias.name), alias.name.partition(".")[0]
-                names.store(
-                    cx,
-                    alias.asname or top,
-                    module if alias.asname else importlib.import_module(top),
-                )
+                module, name = import_module(alias.name), alias.name.partition(".")[0]
+                obj = module if alias.asname else import_module(name)
+            names.store(cx, alias.asname or name, obj)
             registry.load()
         except ImportError as error:
             cx.fail(type(error), str(error))

@@ -106,11 +106,9 @@ def by_index(cx: Context, obj: Any) -> Elements | None:
 def elements(cx: Context, obj: Any) -> Elements:
     """The same, by position. A generator has to run to its end for that."""
     source = iterated(cx, listed_by_python(cx, cx.definite(obj)))
-    return (
-        source
-        if isinstance(source, Elements)
-        else _sequence(cx, cx.call(list, iterator(cx, source)))
-    )
+    if isinstance(source, Elements):
+        return source
+    return _sequence(cx, cx.call(list, iterator(cx, source)))
 
 
 def _sequence(cx: Context, obj: Any) -> Elements:
