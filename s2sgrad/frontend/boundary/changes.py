@@ -10,6 +10,7 @@ from s2sgrad.core.conforming import without_labels
 from s2sgrad.core.edits import edit_entries, edit_list
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.records import Deferred
+from s2sgrad.core.trees import map_leaves
 from s2sgrad.core.views import first_that_is, view, window
 from s2sgrad.frontend.aliasing.escalation import track_aliases_more_closely
 from s2sgrad.frontend.aliasing.state import InvalidatedError
@@ -62,12 +63,8 @@ def _has_identity(cx: Context, result: Any) -> bool:
 def _ask_for_links(cx: Context, result: Any) -> None:
     """Without them, a name that is a row on only one path holds a copy."""
     cells = (each.cell for each in mutable_in(cx, result) if isinstance(each, Array))
-    overlapping = (
-        cx.state.may_overlap_with(each)
-        for each in cells
-        if not (each.source or each.initial is not None)
-    )
-    if any(each & {*cx.inputs.cells.values()} for each in overlapping):
+    copies = (each for each in cells if not each.source and each.initial is None)
+    if any(cx.state.may_overlap_with(each) & {*cx.inputs.cells.values()} for each in copies):
         cx.strategy.needs_links.require()
 
 
@@ -134,14 +131,8 @@ class _Keeper(Exporter):
             return super().__call__(obj)
         if obj.view == View.whole(obj.cell.rank):
             return self.root(obj.cell)
-        picks = [
-            tuple(number(x, weak=True) for x in each)
-            if isinstance(each, Span)
-            else each
-            if each is None
-            else number(each, weak=True)
-            for each in obj.view.selectors
-        ]
+        picks = map_leaves(lambda x: x if x is None else number(x, weak=True), obj.view.selectors)
+        picks = [tuple(each) if isinstance(each, Span) else each for each in picks]
         return Deferred(view, (self.root(obj.cell), self(tuple(picks)), obj.view.axes))
 
     def root(self, cell: Cell) -> Any:

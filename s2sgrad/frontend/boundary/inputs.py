@@ -139,11 +139,8 @@ def _items(cx: Context, key: Hashable, fetch: Getter, name: str, lasting: bool) 
 def item_getter(fetch: Getter, key: Any) -> Getter:
     def item(call: Call) -> Any:
         container = fetch(call)
-        return (
-            container[key]
-            if isinstance(container, dict) or isinstance(key, int)
-            else getattr(container, key)
-        )
+        is_item = isinstance(container, dict) or isinstance(key, int)
+        return container[key] if is_item else getattr(container, key)
 
     return item
 

@@ -63,20 +63,17 @@ class Exporter:
         if isinstance(obj, Array | Number) or (kind is not None and self.constants):
             return self.output(operand(cx, obj), weak=kind is not None and kind[1])
         if isinstance(obj, Text):
-            outputs = [self.output(each) for each in obj.values]
+            first = len(self.values)
+            self.values.extend(obj.values)
             return map_leaves(
-                lambda x: (
-                    Output(outputs[x.position].position, x.weak) if isinstance(x, Output) else x
-                ),
+                lambda x: Output(first + x.position, x.weak) if isinstance(x, Output) else x,
                 obj.template,
             )
         if isinstance(obj, Range | slice):
             return Deferred(range if isinstance(obj, Range) else slice, self(bounds_of(obj)))
         if isinstance(obj, OneOf):
-            return Deferred(
-                operator.getitem,
-                ({k: self(x) for k, x in obj.options.items()}, self.output(obj.tag, weak=True)),
-            )
+            options = {k: self(x) for k, x in obj.options.items()}
+            return Deferred(operator.getitem, (options, self.output(obj.tag, weak=True)))
         if isinstance(obj, Returned):
             return Held(obj.kind, self(obj.handle))
         if isinstance(obj, DictView):
@@ -144,11 +141,8 @@ def _narrowed(value: Any, code: TypeCode) -> Any:
 
 def unexported(tree: Any) -> list[Symbolic]:
     """What is left in an exported tree that Python has no value for."""
-    return [
-        x
-        for x in leaves(tree)
-        if isinstance(x, Symbolic) and not isinstance(x, Output | Foreign | Shared)
-    ]
+    symbolic = [each for each in leaves(tree) if isinstance(each, Symbolic)]
+    return [each for each in symbolic if not isinstance(each, Output | Foreign | Shared)]
 
 
 def returnable(tree: Any) -> Any:
@@ -174,11 +168,9 @@ def imported(cx: Context, tree: Any, values: Sequence[Value]) -> Any:
         if not isinstance(tree.values, Output):
             raise UnsupportedError("this Jacobian of a long list is not supported", "Use an array.")
         array = cx.call(np.moveaxis, imported(cx, tree.values, values), len(tree.axis), 0)
-        return (
-            cx.call(list, array)
-            if array.rank > 1
-            else cx.new(list, lists.of_numbers(cx.read(array), bool(tree.kind)))
-        )
+        if array.rank > 1:
+            return cx.call(list, array)
+        return cx.new(list, lists.of_numbers(cx.read(array), bool(tree.kind)))
     if isinstance(tree, Held):
         return Returned(tree.kind, imported(cx, tree.handle, values))
     if isinstance(tree, Deferred):
