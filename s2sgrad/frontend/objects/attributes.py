@@ -59,13 +59,8 @@ def get_attribute(cx: Context, obj: Any, name: str) -> Any:
         raise UnsupportedError("changing a set is not supported", "Use a list, or a boolean array.")
     if isinstance(obj, Raised) and name == "args":
         return tuple(obj.arguments)
-    if isinstance(obj, Object | Stream | Text) or type(obj) in (
-        tuple,
-        list,
-        dict,
-        str,
-        frozenset,
-    ):
+    is_builtin = type(obj) in (tuple, list, dict, str, frozenset)
+    if is_builtin or isinstance(obj, Object | Stream | Text):
         return Partial(cx.on_constants(getattr, class_of(obj), name), obj)
     if isinstance(obj, Super):
         return instances.inherited(cx, obj, name)

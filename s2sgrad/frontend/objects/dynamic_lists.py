@@ -194,21 +194,19 @@ class Instances(Kind):
 
     def get(self, cx: Context, storage: Any, at: Value) -> Any:
         places, pools = storage
-        return cx.new(
-            self.container,
-            Member(dict(zip(self.names, pools, strict=True)), Numbers().get(cx, places, at)),
-        )
+        by_name = dict(zip(self.names, pools, strict=True))
+        return cx.new(self.container, Member(by_name, Numbers().get(cx, places, at)))
 
     def put(self, cx: Context, storage: Any, at: Value, item: Any, *, is_new: bool) -> Any:
         (places, pools), held = storage, cx.state.held_by(item)
         others = tuple(held.pools.values()) if isinstance(held, Member) else ()
-        if others != pools:
+        if others == pools:
+            place = held.place
+        else:
             place, sources = cx.call(len, pools[0]), _with_aliases(cx, item, *others)
             for pool, field in zip(pools, cx.contents(item).values(), strict=True):
                 _add_to_pool(cx, pool, (field,), sources)
-        return Numbers().put(
-            cx, places, at, held.place if others == pools else place, is_new=is_new
-        ), pools
+        return Numbers().put(cx, places, at, place, is_new=is_new), pools
 
 
 def _add_to_pool(cx: Context, pool: Object, items: Any, sources: set[Object]) -> None:
@@ -283,12 +281,11 @@ class Lists(Kind):
     def put(self, cx: Context, storage: Any, at: Value, item: Any, *, is_new: bool) -> Any:
         (places, pool), contents = storage, cx.contents(item)
         if isinstance(contents, Stretch) and contents.pool is pool:
-            return self.places.put(
-                cx, places, at, (contents.start, contents.count), is_new=is_new
-            ), pool
-        place = cx.call(len, pool), cx.call(len, item)
-        source = contents.pool if isinstance(contents, Stretch) else item
-        _add_to_pool(cx, pool, item, _with_aliases(cx, source))
+            place = contents.start, contents.count
+        else:
+            place = cx.call(len, pool), cx.call(len, item)
+            source = contents.pool if isinstance(contents, Stretch) else item
+            _add_to_pool(cx, pool, item, _with_aliases(cx, source))
         return self.places.put(cx, places, at, place, is_new=is_new), pool
 
 
@@ -301,9 +298,8 @@ def ir_value(item: Any) -> Value:
 def _with_room(cx: Context, buffer: Value, count: Value) -> Value:
     """Doubling keeps the copying in proportion."""
     is_full = count > buffer.shape[0]
-    return cx.b.branch(is_full, lambda: [extend(buffer, 2 * count)], lambda: [buffer])[0].called(
-        buffer.name
-    )
+    (grown,) = cx.b.branch(is_full, lambda: [extend(buffer, 2 * count)], lambda: [buffer])
+    return grown.called(buffer.name)
 
 
 def kind_of(cx: Context, item: Any) -> Kind | None:

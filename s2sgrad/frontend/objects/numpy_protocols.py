@@ -31,10 +31,8 @@ def _ufunc(
     cx: Context, ufunc: np.ufunc, method: str, arguments: list[Any], keywords: dict[str, Any]
 ) -> Any:
     if method == "__call__" and len(arguments) > ufunc.nin:
-        arguments, keywords = (
-            arguments[: ufunc.nin],
-            keywords | {"out": tuple(arguments[ufunc.nin :])},
-        )
+        keywords = keywords | {"out": tuple(arguments[ufunc.nin :])}
+        arguments = arguments[: ufunc.nin]
     if not isinstance(out := keywords.get("out", ()), tuple):
         others = {name: each for name, each in keywords.items() if name != "out"}
         keywords = others if out is None or out is ... else others | {"out": (out,)}

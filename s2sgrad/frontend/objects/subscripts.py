@@ -192,12 +192,10 @@ def _set_list_item(cx: Context, container: Object, key: Any, obj: Any) -> None:
     items = cx.call(list, () if obj is UNBOUND else obj)
     if _is_written_out(cx, container, key) and isinstance(cx.contents(items), list):
         changed = list(cx.contents(container))
-        arguments = (
-            (changed.__delitem__, key)
-            if obj is UNBOUND
-            else (changed.__setitem__, key, cx.contents(items))
-        )
-        cx.on_constants(*arguments)
+        if obj is UNBOUND:
+            cx.on_constants(operator.delitem, changed, key)
+        else:
+            cx.on_constants(operator.setitem, changed, key, cx.contents(items))
         return cx.change(container, changed)
     spliced = cx.call(
         containers.spliced, container, _indices(cx, key, size), None if obj is UNBOUND else items
