@@ -53,10 +53,8 @@ def apply_ufunc(cx: Context, ufunc: np.ufunc, objs: Sequence[Any]) -> Any:
     def converted(obj: Any) -> Any:
         if is_complex(cx, obj):
             return Complex(converted(cx.call(np.real, obj)), converted(cx.call(np.imag, obj)))
-        return (
-            cx.wrap(operand(cx, obj, dtype))
-            if number_type(obj)
-            else cx.call(np.asarray, obj, dtype)
-        )
+        if number_type(obj):
+            return cx.wrap(operand(cx, obj, dtype))
+        return cx.call(np.asarray, obj, dtype)
 
     return cx.call(COMPLEX_IMPLEMENTATIONS[ufunc], *map(converted, objs))

@@ -180,9 +180,9 @@ def truncated(cx: Context, value: Value) -> Value:
         cx.require(~isnan(value), ValueError, "cannot convert float NaN to integer")
         cx.require(~isinf(value), OverflowError, "cannot convert float infinity to integer")
         cx.require_supported(absolute(value) < 2.0**63, *TOO_BIG)
-        return convert(value, dtype=INT)
-    failure = Failure(OverflowError, "cannot convert float {} to integer", location, error)
-    cx.check(absolute(value) < 2.0**63, failure, [value])
+    else:
+        failure = Failure(OverflowError, "cannot convert float {} to integer", location, error)
+        cx.check(absolute(value) < 2.0**63, failure, [value])
     return convert(value, dtype=INT)
 
 

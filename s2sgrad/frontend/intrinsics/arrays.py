@@ -63,12 +63,10 @@ def sizes_of(cx: Context, obj: Any) -> list[Value]:
 def _axes(cx: Context, axis: Any, rank: int) -> list[int]:
     axis = constant(cx, axis, "an axis")
     axes = list(axis) if isinstance(axis, tuple | list) else [axis]
-    if any(not -rank <= each < rank for each in axes) or len({each % rank for each in axes}) < len(
-        axes
-    ):
-        cx.fail(
-            np.exceptions.AxisError, f"axis {axis} is not valid for an array of dimension {rank}"
-        )
+    is_in_range = all(-rank <= each < rank for each in axes)
+    if not is_in_range or len({each % rank for each in axes}) < len(axes):
+        message = f"axis {axis} is not valid for an array of dimension {rank}"
+        cx.fail(np.exceptions.AxisError, message)
     return [int(each % rank) for each in axes]
 
 
@@ -85,12 +83,13 @@ def full(cx: Context, shape: Any, fill_value: Any, dtype: Any = None, order: Any
     sizes = sizes_of(cx, shape)
     if not sizes:
         return array(cx, fill_value, dtype)
-    value = broadcast_into(
-        cx, operand(cx, fill_value, None if dtype is None else _dtype(cx, dtype)), sizes
-    )
-    return _in_order(
-        cx, cx.wrap(value if value.rank else cx.b.emit(creation.full, value, *sizes)), order
-    )
+    value = operand(cx, fill_value, None if dtype is None else _dtype(cx, dtype))
+    return _in_order(cx, _filled(cx, value, sizes), order)
+
+
+def _filled(cx: Context, value: Value, sizes: list[Value]) -> Any:
+    value = broadcast_into(cx, value, sizes)
+    return cx.wrap(value if value.rank else cx.b.emit(creation.full, value, *sizes))
 
 
 @intrinsic(np.array)
@@ -227,8 +226,7 @@ def as_view(
 @intrinsic(intrinsics.stretched)
 def stretched(cx: Context, a: Any, shape: Any) -> Any:
     sizes = sizes_of(cx, shape)
-    value = broadcast_into(cx, operand(cx, a), sizes)
-    return cx.wrap(value if value.rank else cx.b.emit(creation.full, value, *sizes))
+    return _filled(cx, operand(cx, a), sizes)
 
 
 @intrinsic(intrinsics.add_at)
@@ -238,9 +236,7 @@ def add_at(cx: Context, a: Any, key: Any, values: Any) -> None:
 
 @intrinsic(np.flatnonzero)
 def flatnonzero(cx: Context, a: Any) -> Any:
-    return cx.wrap(
-        set_positions(operand(cx, a, BOOL) if isinstance(a, Array) else operand(cx, [a], BOOL))
-    )
+    return cx.wrap(set_positions(operand(cx, a if isinstance(a, Array) else [a], BOOL)))
 
 
 @intrinsic(np.where)

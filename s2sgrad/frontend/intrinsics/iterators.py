@@ -57,11 +57,9 @@ def make_range(cx: Context, first: Any, stop: Any = None, step: Any = 1, /) -> R
 @intrinsic(iter)
 def make_iterator(cx: Context, iterable: Any, /) -> Any:
     source = iterated(cx, iterable)
-    return (
-        cx.call(iterators.Cursor, Indexed(source))
-        if isinstance(source, Elements)
-        else iterator(cx, source)
-    )
+    if isinstance(source, Elements):
+        return cx.call(iterators.Cursor, Indexed(source))
+    return iterator(cx, source)
 
 
 @intrinsic(intrinsics.taken_whole)
@@ -73,13 +71,8 @@ def taken_whole(cx: Context, iterable: Any) -> Any:
 
 @intrinsic(intrinsics.endless)
 def endless(cx: Context, item_at: Any, has_items: Any = True) -> Elements:
-    return iterator(
-        cx,
-        Elements(
-            select(truth(cx, has_items), const(ENDLESS), ZERO),
-            lambda k: cx.call(item_at, number(k, weak=True)),
-        ),
-    )
+    count = select(truth(cx, has_items), const(ENDLESS), ZERO)
+    return iterator(cx, Elements(count, lambda k: cx.call(item_at, number(k, weak=True))))
 
 
 def _derived(cx: Context, derived: Elements, *sources: Elements) -> Elements:
