@@ -140,13 +140,10 @@ def _unwrapped(cx: Context, function: Any) -> Any:
     owner = getattr(function, "__self__", None)
     if isinstance(function, Local):
         return function.obj
-    if isinstance(function, MethodWrapperType) and function.__name__ == "__call__":
+    slot = function.__name__ if isinstance(function, MethodWrapperType) else None
+    if slot == "__call__":
         return owner
-    if (
-        isinstance(function, MethodWrapperType)
-        and function.__name__ == "__setitem__"
-        and type(owner) in (dict, list)
-    ):
+    if slot == "__setitem__" and type(owner) in (dict, list):
         return Partial(operator.setitem, adopted(cx, owner, "self"))
     is_method = isinstance(function, MethodType | BuiltinMethodType)
     if is_method or isinstance(owner, np.random.RandomState):

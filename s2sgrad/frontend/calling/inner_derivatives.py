@@ -134,12 +134,8 @@ class Tracer(Conformer):
             )
         if any(isinstance(each, Object) for each in unexported(tree)):
             raise UnsupportedError(f"{name} holds a list of unknown length", "Use an array.")
-        if any(
-            each is held
-            for leaf in leaves(tree)
-            for held in self._bound_to(leaf)
-            for each in export.objects
-        ):
+        bound = [held for leaf in leaves(tree) for held in self._bound_to(leaf)]
+        if any(each is held for held in bound for each in export.objects):
             raise UnsupportedError(
                 f"{name} holds a function that refers back to it", "Call its methods directly."
             )

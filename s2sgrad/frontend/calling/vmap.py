@@ -78,7 +78,7 @@ def _invalidate_shared(cx: Context, after: State, rows: "_Rows") -> None:
     changed = [
         x for x in after.objects if x.age < rows.age and after.objects[x] is not state.held_by(x)
     ]
-    changed += [old for new, old in rows.objects if after.objects[new] is not rows.first[new]]
+    changed += [old for new, first, old in rows.objects if after.objects[new] is not first]
     for each in changed if not cx.settings.order else ():
         state.objects[each] = Conflict(
             "changed by a mapped function", remedy="Have it return the new values instead."
@@ -107,8 +107,8 @@ class _Rows:
         self.sources: dict[int, Array] = {}  # The caller's arrays, by their places in `export`.
         self.rows: dict[int, tuple[Array, Value]] = {}  # Each with what it holds at first.
         self.originals: dict[int, Object] = {}  # By the id of the tree that stands for each.
-        self.objects: list[tuple[Object, Object]] = []  # A row's, and the caller's.
-        self.first: dict[Object, Any] = {}
+        # Each object that is made for a row, with its first contents and the caller's object.
+        self.objects: list[tuple[Object, Any, Object]] = []
 
     def written(self) -> dict[int, Value]:
         finals = {k: self.cx.read(row) for k, (row, _) in self.rows.items() if row.cell.is_written}
@@ -191,8 +191,7 @@ class _Rows:
             return tree
         obj = self.cx.thawed(assemble(tree, items, [self.at(counter, x) for x in items.values()]))
         if id(tree) in self.originals:
-            self.objects.append((obj, self.originals[id(tree)]))
-            self.first[obj] = self.cx.contents(obj)
+            self.objects.append((obj, self.cx.contents(obj), self.originals[id(tree)]))
         return obj
 
 

@@ -51,12 +51,8 @@ def call_in_place(
         cx.effects.note_output(cx.site(), cx.b.scopes)
     cx.captures.asks_python |= returns is not None and function is not round
     export = Exporter(cx)
-    parts = (
-        (applied, (function, tuple(arguments), keywords))
-        if keywords
-        else (function, tuple(arguments))
-    )
-    parts = printable(export(parts))
+    given = function, tuple(arguments)
+    parts = printable(export((applied, (*given, keywords)) if keywords else given))
     run = export.routine(Deferred(*parts))
     is_stream = returns in (np.random.Generator, np.random.RandomState)
 

@@ -141,10 +141,7 @@ def outer_data(function: Any) -> list[Any]:
     def reads(obj: Any) -> list[Any]:
         if not (isinstance(obj, FunctionType) and is_users(obj)):
             return bound_to(obj)
-        return [
-            *bound_to(obj),
-            *(x for _, x in _names_read(obj, _instructions(obj.__code__))),
-        ]
+        return [*bound_to(obj), *(x for _, x in _names_read(obj, _instructions(obj.__code__)))]
 
     found, pending = {}, [function]
     while pending:

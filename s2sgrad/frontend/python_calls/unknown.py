@@ -117,10 +117,8 @@ def attribute_of_object(cx: Context, owner: Any, name: str) -> Any:
     if is_late or isinstance(owner, Returned):
         return call_in_turn(ExportedCall(cx, getattr, owner, name), acts=runs_code)
     is_global = not isinstance(owner, Foreign)
-    key, find = (
-        (id(owner) if is_global else owner, name),
-        (lambda _: owner) if is_global else owner.fetch,
-    )
+    key = id(owner) if is_global else owner, name
+    find = (lambda _: owner) if is_global else owner.fetch
     obj = find(cx.settings.call)
     if not is_method:
         cx.effects.note_early(site, [obj, *objects_in(cx.on_constants(getattr, obj, name))])
