@@ -1,7 +1,7 @@
 """Calls that compiled code hands to Python for their result, as often as it needs to."""
 
 import functools
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -107,8 +107,8 @@ def call_back(exported: ExportedCall, refusal: UnsupportedError, like: Any = Non
         return late.read(done, lambda call, _: call.outcomes[late])
     example = Exporter(cx, constants=True)
     tree, expected = example(like), [(x.dtype, x.shape) for x in example.values]
-    numbers = iter(expected)
-    form = outline(tree, lambda x: _form(*next(numbers)) if isinstance(x, Output) else x)
+    forms = [(x.dtype, x.rank) for x in example.values]
+    form = outline(tree, lambda x: forms[x.position] if isinstance(x, Output) else x)
 
     def routine(call: Call, *values: Any) -> list[Any]:
         result = Call(None).encoded(_remembered(call, label, *decode(call, *values)))
@@ -121,13 +121,9 @@ def call_back(exported: ExportedCall, refusal: UnsupportedError, like: Any = Non
     return imported(cx, tree, ask(cx, cx.b, routine, label, exported.values, expected))
 
 
-def _form(dtype: DType, shape: Sequence[Any]) -> Hashable:
-    return dtype, len(shape)
-
-
 def _form_of(leaf: Any) -> Any:
     spec = spec_of(leaf, False)
-    return leaf if spec is None else _form(spec.type.dtype, spec.type.sizes)
+    return leaf if spec is None else (spec.type.dtype, len(spec.type.sizes))
 
 
 def _remembered(call: Call, label: str, function: Any, arguments: Any, keywords: Any) -> Any:
