@@ -59,10 +59,11 @@ def pass_on(
     if keywords.get("dtype") is not None or (function in (np.array, np.asarray) and arguments[1:]):
         return
     if function in _LIKE | {np.sum, np.cumsum}:
-        if arguments[1 + (function is np.full_like) :]:
+        if len(arguments) > (2 if function is np.full_like else 1):
             return
         arguments = arguments[:1]
-    operands = leaves(frozen(cx, tuple(arguments[function in (np.full, np.where) :])))
+    arguments = arguments[1:] if function in (np.full, np.where) else arguments
+    operands = leaves(frozen(cx, tuple(arguments)))
     codes = [code for each in operands if (code := _code_of(cx, each)) is not None]
     if len(codes) < len(operands) or ZERO in codes or all(isinstance(x, Const) for x in codes):
         return

@@ -208,6 +208,6 @@ def parameter(cx: Context, spec: Spec, name: str, key: Hashable, fetch: Getter) 
         )
         return fetch(call)[()] if spec.is_array else fetch(call)
     scalar = Number(value, spec.weak)
-    scalar.identities = frozenset([scalar.age] * spec.is_array)
+    scalar.identities = frozenset([scalar.age] if spec.is_array else [])
     cx.copies.outer_numbers.append(scalar)
     return scalar

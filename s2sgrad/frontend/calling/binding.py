@@ -12,9 +12,9 @@ def signature_of(definition: Definition, defaults: dict[str, Any]) -> inspect.Si
     groups = [
         (node.posonlyargs, kinds.POSITIONAL_ONLY),
         (node.args, kinds.POSITIONAL_OR_KEYWORD),
-        ([node.vararg] * bool(node.vararg), kinds.VAR_POSITIONAL),
+        ([node.vararg] if node.vararg else [], kinds.VAR_POSITIONAL),
         (node.kwonlyargs, kinds.KEYWORD_ONLY),
-        ([node.kwarg] * bool(node.kwarg), kinds.VAR_KEYWORD),
+        ([node.kwarg] if node.kwarg else [], kinds.VAR_KEYWORD),
     ]
     return inspect.Signature(
         [

@@ -71,7 +71,7 @@ def throw(cx: Context, raised: Any) -> None:
             call_in_place(cx, _raise_now, [raised], {})
         export.values, template = [], Deferred(raised.kind, ())
     make = partial(export.routine(template), Call(None))
-    message = ", ".join(map(_wording, template.arguments)) or "..." * bool(raised.arguments)
+    message = ", ".join(map(_wording, template.arguments)) or ("..." if raised.arguments else "")
     cx.check(FALSE, Failure(raised.kind, message, cx.location, make), export.values, raised)
 
 
@@ -80,7 +80,7 @@ def _wording(tree: Any) -> str:
     if isinstance(tree, Output):
         return "{}"
     if type(tree) is tuple:
-        return f"({', '.join(map(_wording, tree))}{',' * (len(tree) == 1)})"
+        return f"({', '.join(map(_wording, tree))}{',' if len(tree) == 1 else ''})"
     if isinstance(tree, Deferred) and tree.function is str.format:
         template, *objs = tree.arguments
         fields = map(_wording, objs[::2])  # Each is followed by its format.

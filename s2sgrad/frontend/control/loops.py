@@ -263,7 +263,7 @@ class _Head:
                 try:
                     steering = body()
                 except Unreachable:
-                    scope.block.yields = scope.block.parameters[own[0].dtype == INT :]
+                    scope.block.yields = scope.block.parameters[1 if own[0].dtype == INT else 0 :]
                     return scope
             self.edges.append(Edge(cx.state, scope))
             self.merge = merged(

@@ -155,7 +155,8 @@ def _extreme(
     """Of equal candidates the first is taken, and the derivative follows it."""
     beats = operator.gt if largest else operator.lt
     if not rest or key is not None or not all(map(number_type, (first, *rest))):
-        items, defaults = (first, *rest) if rest else first, (default,) * (default is not UNBOUND)
+        items = (first, *rest) if rest else first
+        defaults = () if default is UNBOUND else (default,)
         return cx.call(library.extreme_of, max if largest else min, beats, items, key, defaults)
     for other in rest:
         wins = truth(cx, apply_operator(cx, beats, other, first))

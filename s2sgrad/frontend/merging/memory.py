@@ -168,7 +168,9 @@ class MemoryMerge(Phis):
             array = self.sources[cell][edge] if cell in self.sources else Array(cell)
             if array is None:
                 continue
-            links = state.links_of(array) + [(TRUE, array)] * self.is_linked(cell, edge)
+            links = state.links_of(array)
+            if self.is_linked(cell, edge):
+                links.append((TRUE, array))
             for flag, other in links:
                 key: Key = cell, other.cell, other.view.form
                 while edge in found.get(key, ()):

@@ -107,7 +107,7 @@ def _compressed(cx: Context, obj: Any) -> Any:
 
 
 def _overloaded(cx: Context, function: Operator, objs: Sequence[Any]) -> Any:
-    orders = [(objs, "")] + [(objs[::-1], "r")] * (len(objs) == 2)
+    orders = [(objs, ""), (objs[::-1], "r")] if len(objs) == 2 else [(objs, "")]
     if len(objs) == 2 and _reflection_comes_first(function, *map(class_of, objs)):
         orders.reverse()
     for (own, *others), prefix in orders:

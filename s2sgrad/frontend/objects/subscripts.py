@@ -161,7 +161,7 @@ def set_item(cx: Context, container: Any, key: Any, obj: Any) -> None:
     elif (
         method := special(cx, container, "__delitem__" if deletes else "__setitem__")
     ) is not None:
-        cx.call(method, key, *[obj] * (not deletes))
+        cx.call(method, key, *([] if deletes else [obj]))
     elif is_list(container):
         _set_list_item(cx, container, key, obj)
     elif is_dict(container):

@@ -102,7 +102,8 @@ def only_asks_the_system(function: Any, arguments: Any, keywords: dict[str, Any]
     is_query = module_of(function) in _QUERIES or (
         inspect.isroutine(function) and function in known
     )
-    return is_pure(function, arguments, keywords, private=[os.environ, *[function] * is_query])
+    private = [os.environ, function] if is_query else [os.environ]
+    return is_pure(function, arguments, keywords, private=private)
 
 
 def only_reads_a_file(function: Any, arguments: Any, keywords: dict[str, Any]) -> bool:
@@ -186,7 +187,7 @@ def _is_harmless(obj: Any, seen: _Seen) -> bool:
     if isinstance(obj, type) or inspect.isroutine(obj):
         return _is_pure_routine(obj, seen)
     if (items := children(obj)) is not None:
-        call = [type(obj).__call__] * callable(obj)
+        call = [type(obj).__call__] if callable(obj) else []
         return all(_is_harmless(each, seen) for each in (*call, *items.values()))
     return is_static(obj) or is_inert(type(obj))
 
@@ -225,7 +226,7 @@ def _only_computes(function: FunctionType, seen: _Seen) -> bool:
     read = list(_names_read(function, instructions))
     outer = [*bound_to(function), *(obj for _, obj in read if obj is not None)]
     has_mutable = not all(is_static(each) and children(each) is None for each in outer)
-    own = function.__code__.co_varnames[:1] * (function.__name__ == "__init__")
+    own = function.__code__.co_varnames[:1] if function.__name__ == "__init__" else ()
     for before, each in itertools.pairwise(instructions):
         if each.opname == "STORE_ATTR" and before.opname == "LOAD_FAST" and before.argval in own:
             continue

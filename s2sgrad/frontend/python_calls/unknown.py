@@ -75,7 +75,7 @@ def call_unknown(
     if may_move and not (is_late or (settings.may_call_back and has_floats)):
         if (start := preamble(cx, exported.values)) is not None:
             # First, since the path ends here if the call fails at entry.
-            effects.note_early(site, [*objects, *[_SYSTEM] * (asks or reads)])
+            effects.note_early(site, [*objects, _SYSTEM] if asks or reads else objects)
             effects.note_packages(site, set(map(package_of, [given[0], *map(type, objects)])))
             result, made = call_at_entry(exported, start, refusal)
             effects.note_iterators(cx.b, used=objects, made=[] if acts else objects_in(made))

@@ -173,7 +173,7 @@ def always_jumps(statements: list[Node]) -> bool:
 def breaks(statements: list[Node]) -> bool:
     """Whether a `break` among the statements ends the loop around them."""
     for statement in statements:
-        blocks = _blocks(statement)[isinstance(statement, _LOOPS + _SCOPES) :]
+        blocks = _blocks(statement)[1 if isinstance(statement, _LOOPS + _SCOPES) else 0 :]
         if isinstance(statement, gast.Break) or any(map(breaks, blocks)):
             return True
     return False
