@@ -382,7 +382,7 @@ def test_the_items_of_an_iterator_may_be_of_different_kinds(function, make):
         )
 
 
-def test_unlike_items_are_not_taken_out_of_turn():
+def test_items_of_different_kinds_are_not_taken_early():
     def stops(x, items):
         for each in items:
             if each.sum() > 3:

@@ -74,12 +74,12 @@ class Defaults:
 def attributes_that_are_set_on_some_paths(x):
     total = 0.0
     for value in x:
-        thing = Defaults(value)
+        obj = Defaults(value)
         if value > 0:
-            thing.scale = value
-            total += thing.square
-        thing.x = 3 * value
-        total += thing.scale * thing.square * hasattr(thing, "scale")
+            obj.scale = value
+            total += obj.square
+        obj.x = 3 * value
+        total += obj.scale * obj.square * hasattr(obj, "scale")
     return total
 
 
@@ -181,11 +181,11 @@ class Holder:
 
 def copies_and_conversions(x):
     holder = Holder(x.copy())
-    twin = copy.deepcopy(holder)
+    clone = copy.deepcopy(holder)
     np.asarray(holder)[0] = x[1]
     queue = deque([x[0]])
     copy.copy(queue).append(x[1])
-    return twin.total() * holder.total() + sum(queue) * isinstance(queue, deque)
+    return clone.total() * holder.total() + sum(queue) * isinstance(queue, deque)
 
 
 @dataclasses.dataclass
@@ -410,7 +410,7 @@ def copy_of_two_views(x):
         lambda x: bool(scipy.sparse.csr_array((1, 1))),
     ],
 )
-def test_what_cannot_be_told_is_refused(function):
+def test_what_the_compiler_cannot_decide_is_refused(function):
     with pytest.raises(sg.UnsupportedError):
         sg.differentiate(function, target="numpy")(sample(3))
 

@@ -17,8 +17,8 @@ class Wrapped:
         return self.values
 
 
-def in_metres(thing):
-    return 1000 * thing.values if isinstance(thing, Kilometres) else thing
+def in_metres(obj):
+    return 1000 * obj.values if isinstance(obj, Kilometres) else obj
 
 
 class Kilometres(Wrapped):
@@ -133,6 +133,6 @@ class Doubled(Wrapped, metaclass=Doubling):
         (lambda x: Doubled(x).values, "metaclass"),
     ],
 )
-def test_the_rest_is_refused(function, reason):
+def test_other_protocols_are_refused(function, reason):
     with pytest.raises(sg.UnsupportedError, match=reason):
         sg.differentiate(function, target="numpy")(sample(5))

@@ -301,8 +301,8 @@ def test_a_captured_object_is_never_stale_and_can_be_changed():
     model = Model()
     f = sg.differentiate(lambda x: model.loss(x), target="numpy")
     for _ in range(2):
-        twin, model.weights = copy.deepcopy(model), model.weights + 0.0
-        assert (f(sample(5)), model.calls) == (pytest.approx(twin.loss(sample(5))), twin.calls)
+        clone, model.weights = copy.deepcopy(model), model.weights + 0.0
+        assert (f(sample(5)), model.calls) == (pytest.approx(clone.loss(sample(5))), clone.calls)
 
 
 def test_one_object_under_two_names_is_refused_if_it_is_changed():

@@ -86,7 +86,7 @@ def test_an_unknown_call_on_constants_runs_at_each_call():
         sg.grad(f, wrt=1)(sample(6), sample(5), 3)
 
 
-def test_it_runs_once_and_sees_stop_gradient():
+def test_an_unknown_call_runs_once_and_sees_stop_gradient():
     counter = itertools.count(1).__next__
     f = sg.differentiate(
         lambda x: counter() * statistics.fmean(sg.stop_gradient(x)) * x[0], target="numpy"
@@ -94,7 +94,7 @@ def test_it_runs_once_and_sees_stop_gradient():
     assert [f.grad(np.full(5, 2.0))[0] for _ in range(3)] == [2.0, 4.0, 6.0]
 
 
-def test_its_exception_is_raised_only_if_the_call_is_reached():
+def test_an_unknown_call_raises_only_if_it_is_reached():
     f = sg.differentiate(lambda x, data: statistics.stdev(data) * x if x > 0 else x, target="numpy")
     assert f.grad(-1.0, np.ones(1)) == 1.0
     with pytest.raises(statistics.StatisticsError):
@@ -147,7 +147,7 @@ def test_a_callback_that_would_see_stale_data_is_refused():
 
 
 class Halver:
-    """The compiler cannot see into it, since it makes its own instances."""
+    """The compiler cannot see into this class, since it makes its own instances."""
 
     __module__ = "scipy.elsewhere"
 
@@ -177,7 +177,7 @@ def test_a_distribution_is_not_returned_as_something_else():
         sg.differentiate(lambda x: stats.norm(x, 2.0), target="numpy")(1.0)
 
 
-def changes_what_it_has_lent(x, data):
+def changes_what_has_escaped(x, data):
     settings = {"rate": 1.0}
     chain = collections.ChainMap(settings)
     settings["rate"] = x
@@ -191,14 +191,14 @@ def reads_an_attribute_afterwards(x, data):
     return x * chain.maps[0]["rate"]
 
 
-def lends_to_a_method(x, data):
+def escapes_through_a_method(x, data):
     waiting = queue.Queue()
     waiting.put(data)
     data[0] = 9.0
     return x * waiting.get()[0]
 
 
-def has_the_borrower_change_it(x, data):
+def has_the_holder_change_it(x, data):
     settings = {"rate": 1.0}
     collections.ChainMap(settings).update(rate=4.0)
     return x * settings["rate"]
@@ -207,10 +207,10 @@ def has_the_borrower_change_it(x, data):
 @pytest.mark.parametrize(
     "function",
     [
-        changes_what_it_has_lent,
+        changes_what_has_escaped,
         reads_an_attribute_afterwards,
-        lends_to_a_method,
-        has_the_borrower_change_it,
+        escapes_through_a_method,
+        has_the_holder_change_it,
     ],
 )
 def test_what_an_unknown_object_keeps_cannot_change(function):
