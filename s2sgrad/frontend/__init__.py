@@ -1,5 +1,5 @@
-"""Python source to IR, by partial evaluation.
+"""Translates Python source to SSA IR, by partial evaluation.
 
-What is static (modules, functions, strings, tuples) stays a Python object and is gone afterwards.
-Numbers and arrays become IR values. `stage` is the way in, and `context` what all parts share.
+Static values (modules, functions, strings, tuples) stay Python objects and leave no code. Numbers
+and arrays become IR values. `translate` is the entry point, and `context` has the shared state.
 """

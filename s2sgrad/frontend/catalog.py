@@ -1,4 +1,4 @@
-"""Everything that a call can name, for the manual and for the tests that cover it."""
+"""Lists the supported functions and members, for the manual and for the tests that cover them."""
 
 from typing import Any
 
@@ -24,6 +24,6 @@ def functions() -> list[Any]:
 
 
 def members() -> list[str]:
-    """Of arrays and of ufuncs."""
+    """The names of the supported attributes and methods of arrays and ufuncs."""
     registry.load(everything=True)
     return [*registry.PROPERTIES, *registry.METHODS, *registry.UFUNC_METHODS]

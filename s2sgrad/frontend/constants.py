@@ -1,4 +1,4 @@
-"""Abstract values as Python objects, where the translation needs a constant."""
+"""Converts abstract values to Python objects, where partial evaluation needs a constant."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -14,7 +14,7 @@ from s2sgrad.ir.nodes import Value
 
 
 def constant(cx: Context, obj: Any, what: str) -> Any:
-    """`obj` as a Python object."""
+    """Returns `obj` as a Python object, or else restarts to make it one, or refuses."""
     obj = frozen(cx, obj)
     if not is_static(obj):
         cx.specializer.insist(list(_values_in(cx, obj)))
@@ -26,7 +26,7 @@ def constant(cx: Context, obj: Any, what: str) -> Any:
 
 
 def frozen(cx: Context, obj: Any) -> Any:
-    """With Python's own dicts, and lists where the length is known, at every depth."""
+    """Replaces dicts, and lists of known length, by Python's own at every depth."""
     obj = cx.opened(obj)
     if isinstance(obj, DictView) and obj.part == "keys":
         return frozenset(cx.opened(obj.mapping))

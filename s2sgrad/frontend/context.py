@@ -1,4 +1,4 @@
-"""What every part of the frontend shares while one function is being translated."""
+"""The state that every part of the frontend shares during one translation."""
 
 import operator
 from collections import defaultdict
@@ -55,9 +55,9 @@ class Unreachable(Exception):  # noqa: N818 - it is control flow, not an error
 
 
 class Recursive(NamedTuple):
-    """The steps by which the translation calls itself. Each takes the context first.
+    """The entry points through which the translation calls itself. Each takes the context first.
 
-    They lie above this module and use it, so `translate` hands them in.
+    Their modules import this one, so `translate` passes them in.
     """
 
     execute: Callable[["Context", list[Node]], None]
@@ -69,19 +69,19 @@ class Recursive(NamedTuple):
 
 @dataclass
 class Gpu:
-    """What the code has shown of CuPy and of Numba's CUDA API."""
+    """What the translation has seen of the code's use of CuPy and of Numba's CUDA API."""
 
-    thread: Any = None  # Inside the launch of a `@cuda.jit` kernel.
-    on_device: dict[Cell, bool] = field(default_factory=dict)  # Where Python would have made each.
+    thread: Any = None  # The current thread, inside the launch of a `@cuda.jit` kernel.
+    on_device: dict[Cell, bool] = field(default_factory=dict)  # Whether Python has it on a GPU.
     uses_cupy: bool = False
 
 
 @dataclass
 class Counts:
-    statements: int = 0  # The user's that have been translated.
+    statements: int = 0  # How many of the user's statements have been translated.
     unfolded_calls: int = 0  # See `Strategy.inlined`.
     jitted_depth: int = 0  # How many of the open calls are to Numba functions.
-    writes: int = 0  # By the user's code, to an array or an outer variable.
+    writes: int = 0  # How often the user's code has written to an array or an outer variable.
 
 
 class Context:
@@ -98,7 +98,7 @@ class Context:
         self.copies, self.escaped, self.effects = Copies(), Escapes(), Effects(strategy)
         self.gpu, self.counts = Gpu(), Counts()
         self._options: list[Any] = []  # The position of each is its tag in a `OneOf`.
-        # While a generator runs early: when it began, and tests that what it read is unchanged.
+        # Set by `ahead_of_time`: the age at its start, and tests that its reads are still current.
         self.observed: tuple[int, list[Callable[[], bool]]] | None = None
 
     def execute(self, statements: list[Node]) -> None:
@@ -113,7 +113,7 @@ class Context:
         return self._steps.branch(self, condition, then, otherwise)
 
     def report_progress(self, unless: Value | None) -> None:
-        """Hand Python what has been changed so far: if a check fails, or with None in any case."""
+        """Emits a report to Python of the changes so far, which runs unless `unless` holds."""
         self._steps.report_progress(self, unless)
 
     @property
@@ -138,7 +138,7 @@ class Context:
 
     @contextmanager
     def at(self, node: Node) -> Iterator[None]:
-        """Charge refusals to `node`, and operations to its statement. Skip the library's lines."""
+        """Attributes refusals to `node`, and operations to its statement, except in the library."""
         if self.frame.is_library:
             yield
             return
@@ -152,6 +152,7 @@ class Context:
 
     @contextmanager
     def changing(self, **settings: Any) -> Iterator[None]:
+        """Overrides some of the settings inside the `with` block."""
         if self.settings.keeps_order and settings.get("order"):
             # A derivative changes nothing, and has checks that no translation sees.
             self.report_progress(unless=None)
@@ -169,7 +170,7 @@ class Context:
         self.state.variables[self.frame, name] = obj
 
     def definite(self, obj: Any, name: str = "this value") -> Any:
-        """`obj`, for a use that has to know what it is."""
+        """Returns `obj` with one definite type. It checks a `Maybe`, and refuses a `Conflict`."""
         if isinstance(obj, Maybe):
             self.require_supported(
                 obj.present,
@@ -199,7 +200,7 @@ class Context:
         return next(k for k, each in enumerate(self._options) if is_same(option, each))
 
     def in_each_case(self, action: Callable[..., Any], *objs: Any) -> Any:
-        """`action(*things)`, on a branch of its own for each option of a `OneOf` among them."""
+        """Translates `action(*objs)` in a separate branch for each option of each `OneOf`."""
         for k, obj in enumerate(objs):
             if isinstance(obj, OneOf):
                 (tag, first), *rest = obj.options.items()
@@ -211,7 +212,7 @@ class Context:
     def branch_on(
         self, condition: Value, cases: Any, action: Callable[..., Any], objs: Sequence[Any], k: int
     ) -> Any:
-        """`action(*objs)`, where `objs[k]` is the first of two `cases` if `condition` holds."""
+        """Branches to `action(*objs)`, with `objs[k]` replaced by the first or the second case."""
         return self.branch(
             condition, *(partial(action, *objs[:k], x, *objs[k + 1 :]) for x in cases)
         )
@@ -244,7 +245,7 @@ class Context:
         return self.definite(held, f"this {container.kind.__name__}")
 
     def change_entry(self, container: Object, key: Any, obj: Any) -> None:
-        """Of a dict or an instance. `UNBOUND` deletes it."""
+        """Sets an item of a dict or an attribute of an instance. `UNBOUND` deletes it."""
         held = self.state.held_by(container)
         if isinstance(held, Namespace):
             self.change_entry(held.instance, key, obj)
@@ -267,13 +268,13 @@ class Context:
         self.state.objects |= dict.fromkeys(self.state.aliases_of(container), INVALIDATED)
 
     def opened(self, obj: Any) -> Any:
-        """A dict, or a list of known length, as Python's own. Anything else as it is."""
+        """Returns a dict, or a list of known length, as Python's own, and the rest unchanged."""
         obj = self.definite(obj)
         contents = self.contents(obj) if is_list(obj) or is_dict(obj) else None
         return contents if isinstance(contents, list | dict) else obj
 
     def thawed(self, tree: Any) -> Any:
-        """The inverse, at every depth and for instances too."""
+        """Turns Python's own lists, dicts and instances into new `Object`s, at every depth."""
         items = children(tree)
         if items is None:
             return self.definite(tree) if isinstance(tree, complex | np.complexfloating) else tree
@@ -306,7 +307,7 @@ class Context:
             )
 
     def wrap(self, value: Value, weak: bool = False) -> Any:
-        """A computed value, as a number or as a new array."""
+        """Returns an IR value as a number, or as an array in new memory."""
         return self.state.allocate(value) if value.rank else number(value, weak)
 
     # Errors that the user's program raises when it runs
@@ -337,13 +338,14 @@ class Context:
     def on_constants(
         self, function: Callable[..., Any], /, *arguments: Any, **keywords: Any
     ) -> Any:
-        """Call it now. What it raises, the program raises if it gets here."""
+        """Calls `function` at compile time. If it raises, the program raises at this point."""
         try:
             return function(*arguments, **keywords)
         except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
             self.fail(type(error), str(error.args[0]) if error.args else "")
 
     def require_supported(self, condition: Value, problem: str, remedy: str) -> None:
+        """Has the program raise `UnsupportedError` where `condition` is false."""
         location = self.location
 
         def refusal() -> UnsupportedError:

@@ -1,4 +1,4 @@
-"""Expressions."""
+"""Partially evaluates expressions: each gives a Python constant or an abstract value."""
 
 import operator
 from collections.abc import Callable
@@ -75,6 +75,7 @@ def value_of(cx: Context, node: Node) -> Any:
 
 
 def summand(cx: Context, node: Node) -> Any:
+    """Like `value_of`, but lets through a sum that is still its starting number on some paths."""
     obj = evaluate(cx, node)
     return obj if may_be_a_start(obj) else cx.definite(obj, getattr(node, "id", "this value"))
 

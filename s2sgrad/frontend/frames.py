@@ -1,4 +1,4 @@
-"""The calls that are open while a function is translated."""
+"""The stack frames of the calls that are being inlined."""
 
 from __future__ import annotations
 
@@ -16,14 +16,14 @@ from s2sgrad.signature.placeholders import next_age
 @dataclass(eq=False)
 class Frame:
     definition: Definition
-    function: FunctionType  # Whose globals and closure it sees.
+    function: FunctionType  # It supplies the globals and the closure.
     enclosing: Frame | None = None  # For an inner function: where it was defined.
     is_library: bool = False
     signature: Hashable = None
     recursion: Any = None  # Its `Recursion`, if it calls itself.
     loops: list[Node] = field(default_factory=list)
     has_closures: bool = False
-    site: Site = ()  # Of the call.
+    site: Site = ()  # Where the call was made.
     consumer: Consumer | None = None  # For a generator.
     latest_call: Node = None  # Tells two probes on one line apart.
     called_for_effect: Any = None  # What the latest call ran, if its result is unused.
@@ -32,7 +32,7 @@ class Frame:
 
 @dataclass
 class Consumer:
-    """The loop over a generator."""
+    """The loop over a generator. Its body is inlined at each `yield`."""
 
     frame: Frame
     loop: Node

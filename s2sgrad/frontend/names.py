@@ -1,4 +1,4 @@
-"""Looks up and binds names."""
+"""Looks up and binds names by Python's scoping rules. An outer name is captured under a guard."""
 
 import builtins
 from typing import Any

@@ -22,7 +22,7 @@ class Settings:
     options: Options
     specialized: bool
     target: str
-    call: Call  # The one that it is compiled for.
+    call: Call  # The call that is being compiled for.
     auxiliary: Callable[[Function, str, Options], Callable[[list[Any]], list[Any]]]
     keys: dict[Any, Any] = field(default_factory=dict)  # Where tangents have moved arguments to.
     tracer: Any = None  # The `Tracer` of a derivative that is taken inside other code.
@@ -37,7 +37,7 @@ class Settings:
     may_call_back: bool = False  # Whether Python may compute what cannot be translated.
     nested_rules: dict[Hashable, Any] | None = None  # While a rule is being translated.
     keeps_order: bool = False  # Whether each check first hands Python the changes made so far.
-    frozen_for: str = ""  # What it is translated for, if that runs with no Python to call back.
+    frozen_for: str = ""  # The name of the consumer, such as an export, if it cannot call Python.
 
     @property
     def whole_arrays(self) -> bool:
@@ -45,12 +45,12 @@ class Settings:
         return self.target == "numpy"
 
     def interpret(self, function: Function) -> Callable[[list[Any]], list[Any]]:
-        """For code that runs once at entry, and is not worth compiling."""
+        """Makes a callable of code that runs once at entry, and is not worth compiling."""
         return self.auxiliary(function, "numpy", Options())
 
     @property
     def compile(self) -> Compiler:
-        """For code that Python runs on behalf of a running function. It stays on the host."""
+        """The compiler for host code that Python calls on behalf of a running function."""
         make, options = self.auxiliary, self.options
         target = "numpy" if self.target == "numpy" else "cpu"
         return lambda function: make(function, target, options)

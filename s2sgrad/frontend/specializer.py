@@ -47,7 +47,7 @@ class Specializer:
         self.fix_list_lengths()
 
     def resolve_conflict(self, causes: Sequence[Value]) -> None:
-        """After `total = 0`, only the later passes of `total += row` have types that repeat."""
+        """Restarts with the loop of a type conflict peeled, or else with its causes constant."""
         loops = [each for each in self.loops.values() if each.counter in set(causes)]
         self.strategy.peeled.require(each.site for each in loops[-1:])
         for cause in causes:
@@ -64,7 +64,7 @@ class Specializer:
         self.unroll([self.loops[each] for each in sources if each in self.loops], MOST_UNROLLED)
 
     def unroll_for(self, value: Value, most: int) -> None:
-        """The same where a constant would merely be better: only for loops of `most` passes."""
+        """Restarts with the loops that `value` depends on unrolled, up to `most` passes each."""
         self.unroll(
             [self.loops[each] for each in self._sources([value]) or () if each in self.loops], most
         )
@@ -75,7 +75,7 @@ class Specializer:
         self.strategy.unrolled.require(sites)
 
     def _sources(self, values: Sequence[Value]) -> set[Value] | None:
-        """All that `values` are computed from. None if that includes data."""
+        """Returns all values that `values` are computed from, or None if any of them is data."""
 
         def operands(value: Value) -> list[Value]:
             op = value.op
@@ -102,7 +102,7 @@ class Specializer:
         return None if any(map(is_data, sources)) else sources
 
     def _input(self, value: Value) -> tuple[Any, int | None] | None:
-        """Its entry in `Strategy.exact`, for an integer argument or a short axis of an array."""
+        """The key in `Strategy.exact` of an integer argument, or of a short axis of an array."""
         if value in self.details:
             key, axis, example = self.details[value]
             return (key, axis) if axis is None or example <= MOST_UNROLLED else None

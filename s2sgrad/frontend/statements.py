@@ -1,4 +1,4 @@
-"""Statements."""
+"""Partially evaluates statements, which update the abstract state and emit IR."""
 
 from collections.abc import Callable
 from functools import partial

@@ -1,4 +1,4 @@
-"""Translates a Python function, for arguments of given types."""
+"""Translates a function for given argument types, and restarts until a strategy succeeds."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress

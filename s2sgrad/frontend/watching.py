@@ -1,4 +1,4 @@
-"""Taps the assignments and probes that `watch` asks for."""
+"""Instruments the assignments and probes that `watch` asks for, with `tap` operations."""
 
 import copy
 import inspect
@@ -27,7 +27,7 @@ from s2sgrad.signature.placeholders import Output
 
 
 def assigned(cx: Context, frame: Frame, name: str, obj: Any) -> Any:
-    """What a variable of `frame` is to hold in place of `obj`."""
+    """Taps an assignment if its name is watched, and returns the value to store."""
     if not name.isidentifier() or name == ITEMS:
         return obj
     # After `u += ...` the name has the array that it had, whose other names may be read next.
@@ -55,7 +55,7 @@ def _prefix(cx: Context, frame: Frame) -> str:
     innermost = inspect.unwrap(users[0].function)
     if frame.definition is users[0].definition or frame.function is innermost:
         return ""
-    # `__call__` would say nothing.
+    # A special method such as `__call__` is named after its class.
     *owners, _ = frame.function.__qualname__.split(".")
     return f"{owners[-1] if name.startswith('__') and name.endswith('__') and owners else name}."
 
@@ -81,7 +81,7 @@ class _Tapper:
         self.open_objects: set[Object] = set()
 
     def visit(self, obj: Any) -> tuple[Any, Any]:
-        """What takes its place, and a tree with an `Output` for each value that is tapped."""
+        """Returns the replacement for `obj`, and a tree with an `Output` for each tapped value."""
         cx = self.cx
         if isinstance(obj, complex | np.complexfloating):
             obj = cx.definite(obj)
@@ -124,7 +124,7 @@ class _Tapper:
         return tapped
 
     def array(self, array: Array) -> Array:
-        """A copy, so that the gradient is this name's alone. If writes could tell, the array."""
+        """Taps a copy, so that the gradient is this name's alone, unless a write would show it."""
         cx, site = self.cx, self.cx.site((self.watched.name, len(self.watched.types)))
         value = self.value(cx.read(array))
         if not value.is_float:
@@ -141,7 +141,7 @@ class _Tapper:
         return tapped
 
     def container(self, container: Object) -> Any:
-        """All its names go on sharing it, so it is tapped in place."""
+        """Taps the items in place, since all names for the container go on sharing it."""
         cx, contents = self.cx, self.cx.state.held_by(container)
         if isinstance(contents, Rows) and isinstance(contents.kind, Numbers):
             values = self.value(operand(cx, container))

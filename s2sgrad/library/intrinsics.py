@@ -1,4 +1,4 @@
-"""The core that the library is written over. The frontend translates these itself."""
+"""Stubs for the operations that the library is written over. The frontend translates each."""
 
 from collections.abc import Callable
 from typing import Any
@@ -11,17 +11,17 @@ RUN_WHEN_COMPILING: set[Callable[..., Any]] = set()
 
 
 def run_when_compiling(function: F) -> F:
-    """For any Python whose arguments have to be constants. What it raises, the call raises."""
+    """Marks a function to be run at compile time, on constants. What it raises, the call raises."""
     RUN_WHEN_COMPILING.add(function)
     return function
 
 
 def constant(value: Any) -> Any:
-    """`value`, as known when compiling. Code is specialised on the arguments that decide it."""
+    """Returns `value` as a constant, and specialises the code on the arguments that decide it."""
 
 
 def setting(number: Any) -> Any:
-    """`number`. If it is an integer argument, code is specialised on it: it seldom changes."""
+    """Returns `number`. If it is an integer argument, the code is specialised on it."""
     return number
 
 
@@ -73,11 +73,11 @@ def endless(item_at: Any, has_items: bool = True) -> Any:
 
 
 def taken_whole(iterable: Any) -> Any:
-    """For a loop that takes every item, needs their number, and does not touch `iterable`."""
+    """Lists `iterable` where that is safe, for a loop that needs all its items and their count."""
 
 
 def listed_items(iterator: Any) -> Any:
-    """None, unless a loop cannot take the items of this iterator of Python's one at a time."""
+    """Lists an iterator of Python's, if its loop cannot take the items one by one. Else None."""
 
 
 def may_be_integer(number: Any) -> bool:
@@ -141,14 +141,14 @@ def is_on_device(a: Any) -> bool | None:
 
 
 def placed(a: Any, on_device: bool) -> Any:
-    """`a`, which in plain Python would be a new array on that side."""
+    """Returns `a`, and records whether plain Python would have made it on a GPU."""
 
 
 def moved(a: Any, to_device: bool) -> Any:
-    """`a` if it is on that side, else a copy. In doubt, a write to either spoils the other."""
+    """Returns `a` if it is on that side, else a copy. In doubt, the copy may overlap `a`."""
 
 
 def numpy_dtype(dtype: Any) -> Any:
-    """`np.dtype`, for Numba's types too."""
+    """Like `np.dtype`, but it takes Numba's types too."""
     is_numbas = type(dtype).__module__.startswith("numba")
     return np.dtype(dtype.name if is_numbas else dtype)

@@ -1,4 +1,4 @@
-"""Values that NumPy would keep in shared memory, and that the translation keeps apart.
+"""Records the values that NumPy would keep in shared memory, but the translation copies.
 
 Each is checked at a write or a use, so that a difference from Python is refused.
 """

@@ -1,10 +1,10 @@
-"""The order in which costlier ways to follow shared memory are tried."""
+"""Restarts a translation with a more precise alias model, trying the cheapest first."""
 
 from s2sgrad.frontend.context import Context
 
 
 def track_aliases_more_closely(cx: Context) -> None:
-    """For a use of an invalidated array. It returns only if no way is left."""
+    """Restarts after a use of an invalidated array. It returns only if no other model is left."""
     cx.strategy.exact_views.require(x for cell, x in cx.copies.views.items() if cell.is_written)
     cx.specializer.fix_list_lengths()
     cx.strategy.needs_links.require()

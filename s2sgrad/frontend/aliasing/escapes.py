@@ -1,4 +1,7 @@
-"""What Python's own objects may still hold. They have copies, which miss any later change."""
+"""Tracks the arrays and objects that have escaped to Python, which may keep a reference.
+
+Python was given a copy, so it would miss a later write. Such a write, or the next read, is refused.
+"""
 
 from collections.abc import Iterable
 from typing import Any
@@ -12,7 +15,9 @@ from s2sgrad.signature.call import Getter
 class Escapes:
     def __init__(self) -> None:
         self._contents: dict[Cell | Object, Any] = {}
-        self.copies: list[Getter] = []  # A change to these is missed in turn.
+        self.copies: list[
+            Getter
+        ] = []  # Fetch the copies that Python holds, which it must not change.
         self.forbidden: dict[Cell | Object, UnsupportedError] = {}
 
     def add(self, state: State, objs: Iterable[Array | Object]) -> None:
@@ -23,7 +28,7 @@ class Escapes:
     def forbid_changes(
         self, objs: Iterable[Array | Object], refusal: UnsupportedError, *, repeats: bool
     ) -> None:
-        """If this `repeats`, a write that has been translated already may come after it."""
+        """Refuses later writes to `objs`. If this code `repeats`, earlier writes count too."""
         for obj in objs:
             if repeats and isinstance(obj, Array) and obj.cell.is_written:
                 raise refusal

@@ -91,7 +91,7 @@ class State:
         return array.view.shape(self.root(array.cell))
 
     def stand_ins(self, cell: Cell) -> list[Cell]:
-        """The youngest first: where several flags are set, it holds the contents."""
+        """The younger cells that may be this array. The first whose flag is set has the data."""
         younger = [b for a, b in self.aliases if a is cell]
         return sorted(younger, key=lambda each: -each.age)
 
@@ -166,6 +166,7 @@ class State:
         when: Value = TRUE,
         via: tuple[Cell, ...] = (),
     ) -> None:
+        """Writes where `when` holds to the cell that has the data, and invalidates overlaps."""
         if array.cell.window is not None:
             base, pick = self._behind(b, array, pick)
             return self.write(b, base, value, pick, when, via)
@@ -195,7 +196,7 @@ class State:
         return None
 
     def _behind(self, b: Builder, array: Array, pick: Pick | None) -> tuple[Array, Pick]:
-        """The same elements of the array that a window shows."""
+        """Maps an access to a window to the same elements of its base array."""
         assert array.cell.window is not None
         (base, offset, strides), pick = array.cell.window, pick or Pick()
         position = pick.coordinates(b, array.view, self.root(array.cell)).values()

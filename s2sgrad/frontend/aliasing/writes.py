@@ -1,4 +1,4 @@
-"""What has to be known, or checked, about a write to an array."""
+"""Checks that a write fits its array, and records how much of the array it replaces."""
 
 from s2sgrad.frontend.aliasing.copies import Copies
 from s2sgrad.frontend.aliasing.state import State
@@ -32,7 +32,7 @@ def fits(
 
 
 def note_extent(b: Builder, state: State, array: Array, value: Value, pick: Pick | None) -> None:
-    """Whether a write that has just been made may replace all the elements, or is sure to."""
+    """Records whether the latest write may replace all the elements, and whether it surely does."""
     cell, root = array.cell, state.stored(array.cell.owner)
     is_partial = root is not None and root.op is not None and root.op.primitive.writes_in_place
     if root is not None and pick is None and cell.window is None:

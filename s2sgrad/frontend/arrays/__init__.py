@@ -1,1 +1,1 @@
-"""Numbers and arrays."""
+"""Translates NumPy's semantics for numbers and arrays: conversion, ufuncs, indexing and views."""

@@ -1,4 +1,4 @@
-"""Subscripts of arrays, to read and to assign."""
+"""Translates reads of `array[key]` and assignments to it."""
 
 from typing import Any
 
@@ -39,7 +39,7 @@ def read_array(cx: Context, array: Array, key: Any) -> Any:
 
 
 def read_number(cx: Context, scalar: Any, key: Any) -> Any:
-    """NumPy's scalars can be indexed as arrays without axes."""
+    """Indexes a NumPy scalar, which behaves as an array without axes."""
     keys = _keys(cx, key)
     if not keys:
         return cx.wrap(operand(cx, scalar))
@@ -62,7 +62,7 @@ def write_array(cx: Context, array: Array, key: Any, obj: Any) -> None:
 
 
 def assign_array(cx: Context, array: Array, obj: Any) -> None:
-    """`array[...] = thing`"""
+    """`array[...] = obj`"""
     value = operand(cx, obj, array.dtype)
     if value.rank and not array.rank:
         cx.fail(ValueError, "setting an array element with a sequence")
@@ -70,7 +70,7 @@ def assign_array(cx: Context, array: Array, obj: Any) -> None:
 
 
 def write_picked(cx: Context, array: Array, key: Any, obj: Any, adds: bool = False) -> None:
-    """`array[key] = thing`, or `np.add.at(array, key, thing)`."""
+    """`array[key] = obj`, or `np.add.at(array, key, obj)`."""
     subscript = split(cx, _keys(cx, key), array.rank)
     part, value = subarray(cx, array, subscript.basic), operand(cx, obj, array.dtype)
     shape, masks = cx.state.shape(part), list(subscript.indices.values())

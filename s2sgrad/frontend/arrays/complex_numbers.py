@@ -23,7 +23,7 @@ from s2sgrad.primitives.creation import full
 
 
 def from_parts(cx: Context, real: Any, imag: Any) -> Complex:
-    """In new memory."""
+    """Returns `real + 1j * imag` in new memory."""
     dtype = common_dtype(cx, [real, imag, 0.0])
     weak = all(type_of(cx, each)[1] for each in (real, imag))
     parts = broadcast_together(cx, [operand(cx, each, dtype) for each in (real, imag)])
@@ -42,7 +42,7 @@ def apply_operator(cx: Context, function: Operator, objs: Sequence[Any]) -> Any:
 
 
 def apply_ufunc(cx: Context, ufunc: np.ufunc, objs: Sequence[Any]) -> Any:
-    """The library is given parts of the final dtype. A real operand stays real."""
+    """Calls the library's complex form, on parts of the final dtype. A real operand stays real."""
     if ufunc not in COMPLEX_IMPLEMENTATIONS:
         raise UnsupportedError(
             f"{ufunc.__name__} of complex numbers is not supported",

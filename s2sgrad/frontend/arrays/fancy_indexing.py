@@ -1,4 +1,4 @@
-"""Subscripts with arrays, lists or masks in them."""
+"""Translates advanced indexing: subscripts with arrays, lists or masks in them."""
 
 from dataclasses import dataclass
 from typing import Any

@@ -1,6 +1,6 @@
-"""Numbers whose type in Python depends on the path: here each has the widest of its types.
+"""Handles numbers whose Python type depends on the path. The IR has the widest of the types.
 
-A run-time code says which it really is. That is dead code unless it matters.
+A run-time `TypeCode` says which type it really is. That is dead code unless it matters.
 """
 
 import functools
@@ -21,7 +21,7 @@ from s2sgrad.primitives.functions import absolute
 from s2sgrad.primitives.logic import equal, minimum
 
 _LOGICAL = (operator.invert, operator.add, operator.neg, operator.sub)
-# These keep the type of their operands, and the others that of integers.
+# The first two sets keep the type of their operands. The third gives integers for integers.
 _COLLECT = {np.array, np.asarray, np.full, np.tile, np.repeat, np.stack, np.concatenate, np.copy}
 _LIKE = {np.empty_like, np.zeros_like, np.ones_like, np.full_like}
 _KEEP_INTEGERS = {
@@ -32,7 +32,10 @@ _KEEP_INTEGERS = {
 
 
 def by_cases(cx: Context, function: Any, objs: Sequence[Any], apply: Callable[..., Any]) -> Any:
-    """Of NumPy booleans, `~` is `not`, `+` is `or` and `-` an error. None if none can be meant."""
+    """Branches on whether an operand is an `np.bool_`, or returns None if that cannot matter.
+
+    On NumPy's booleans, `~` is `not`, `+` is `or` and `-` is an error.
+    """
     mixed = [k for k, x in enumerate(objs) if isinstance(x, Number) and x.may_be_boolean]
     may_be = [k in mixed or _dtype_of(x) == BOOL for k, x in enumerate(objs)]
     if not (mixed and all(may_be) and function in _LOGICAL):
@@ -53,7 +56,7 @@ def _dtype_of(obj: Any) -> Any:
 def pass_on(
     cx: Context, function: Any, arguments: Sequence[Any], keywords: dict[str, Any], result: Any
 ) -> None:
-    """Note the type that `result` has in Python, where that follows from such numbers."""
+    """Propagates the type codes of the arguments to `result`."""
     if _dtype_of(result) is None or function not in _COLLECT | _LIKE | _KEEP_INTEGERS:
         return
     if keywords.get("dtype") is not None or (function in (np.array, np.asarray) and arguments[1:]):
@@ -83,7 +86,7 @@ def pass_on(
 
 
 def check_index(cx: Context, key: Any) -> None:
-    """NumPy takes a boolean for a mask, and not for 0 or 1."""
+    """Refuses an index that is a boolean on some paths: NumPy takes it for a mask, not 0 or 1."""
     if isinstance(key, Number) and key.type_code is not None:
         _refuse_booleans(cx, key.type_code, "indexing")
 

@@ -1,4 +1,4 @@
-"""Things as IR values: conversion to a dtype, truth, and broadcasting."""
+"""Converts abstract values to IR values, with NumPy's rules for dtypes, truth and broadcasting."""
 
 import operator
 from collections.abc import Sequence
@@ -75,7 +75,7 @@ def is_complex(cx: Context, obj: Any) -> bool:
 
 
 def _as_array(cx: Context, obj: Any) -> Any:
-    """A list as Python's own, or else as an array. The same for what can give an array."""
+    """Returns a list of known length as Python's own, and any other array-like as an array."""
     obj = as_number(cx.opened(obj))
     if is_list(obj):
         rows = cx.contents(obj)
@@ -99,7 +99,7 @@ def as_plain_array(cx: Context, obj: Any) -> Any:
 
 
 def exposed(cx: Context, values: Any) -> Any:
-    """Whether a later change to a table shows in such an array depends on pandas' version."""
+    """Returns a table's values as a copy that may overlap them: pandas' versions differ on that."""
     if isinstance(values, Complex):
         return Complex(exposed(cx, values.real), exposed(cx, values.imag))
     copy = cx.wrap(cx.read(values))
@@ -226,7 +226,7 @@ def scalar(cx: Context, obj: Any, dtype: DType | None = None) -> Value:
 
 
 def integer(cx: Context, obj: Any, role: str, error: type[Exception] = TypeError) -> Value:
-    """`operator.index(thing)`"""
+    """`operator.index(obj)`"""
     obj = as_number(cx.definite(obj))
     if isinstance(obj, OneOf):
         obj = cx.call(operator.index, obj)
@@ -239,7 +239,7 @@ def integer(cx: Context, obj: Any, role: str, error: type[Exception] = TypeError
 
 
 def truth(cx: Context, obj: Any) -> Value:
-    """`bool(thing)`"""
+    """`bool(obj)`"""
     if isinstance(obj, Maybe):
         arms = (lambda: number(truth(cx, obj.value), True)), lambda: bool(obj.otherwise)
         return truth(cx, cx.branch(obj.present, *arms))
@@ -276,7 +276,7 @@ def truth(cx: Context, obj: Any) -> Value:
 def broadcast_together(
     cx: Context, values: Sequence[Value], error: type[Exception] = ValueError
 ) -> list[Value]:
-    """Arrays come back with one shape, and scalars as they are."""
+    """Broadcasts the arrays among `values` to one shape, and leaves the scalars as they are."""
     shape: list[Value] = []
     for value in values:
         rank = max(len(shape), value.rank)

@@ -1,4 +1,4 @@
-"""Indices and slices as positions, for a sequence of a given size."""
+"""Normalises indices and slices to positions in a sequence of a given size, with bounds checks."""
 
 from typing import Any
 

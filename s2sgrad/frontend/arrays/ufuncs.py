@@ -1,4 +1,4 @@
-"""Operators and ufuncs on real numbers and arrays, with the types and errors of each."""
+"""Translates operators and ufuncs on real numbers and arrays, with their types and errors."""
 
 import functools
 import math
@@ -130,7 +130,7 @@ def _refuse_complex_power(cx: Context, base: Value, exponent: Value) -> None:
 
 
 def _widened(cx: Context, function: Operator, objs: Sequence[Any]) -> Sequence[Any]:
-    """A kernel means what Numba makes of it, to which Python's numbers have 64 bits."""
+    """Promotes float32 to float64 beside a Python number, as Numba does in a CUDA kernel."""
     kinds = [kind for kind in map(number_type, objs) if kind]
     if len(kinds) != 2 or (function is operator.pow and kinds[1][0].kind != "f"):
         return objs
@@ -225,7 +225,7 @@ def apply_ufunc(cx: Context, ufunc: np.ufunc, objs: Sequence[Any]) -> Any:
 def apply_primitive(
     cx: Context, primitive: Primitive, objs: Sequence[Any], attributes: dict[str, Any]
 ) -> Any:
-    """For the library. The operands of an elementwise primitive are promoted and broadcast."""
+    """Emits a primitive that the library calls. An elementwise one promotes and broadcasts."""
     if isinstance(primitive, Elementwise):
         dtype = common_dtype(cx, objs)
         values = broadcast_together(cx, [operand(cx, each, dtype) for each in objs])

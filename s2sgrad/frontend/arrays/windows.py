@@ -1,7 +1,7 @@
-"""Views that indexing cannot give: reshapes, diagonals, broadcasts and the like.
+"""Translates the views that indexing cannot give: reshapes, diagonals, broadcasts and the like.
 
-Such a view starts out as a copy that is tied to its base, which gives the best code. If a write to
-one would spoil the other, the function is translated again with a `Window` in that place.
+Such a view starts out as a copy that may overlap its base, which gives the best code. If a write to
+one invalidates the other and that is then used, the translation restarts with a `Window` there.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -102,7 +102,7 @@ def _has_gaps(cx: Context, array: Array, only_contiguous: bool) -> Value:
 
 
 def _is_row_major(cx: Context, cell: Cell) -> bool:
-    """For a parameter this is assumed, and checked at each call."""
+    """Whether NumPy keeps `cell` in row-major order. For a parameter, each call checks that."""
     cells = closure([cell], lambda one: [each.cell for each in one.laid_out_like or ()])
     parameters = {each for each in cells if each.initial is not None}
     for each in cells - parameters:

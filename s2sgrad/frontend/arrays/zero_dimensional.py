@@ -1,4 +1,4 @@
-"""0-d arrays. Each is kept as a number, so a change that another name should see is refused."""
+"""Represents 0-d arrays as numbers, and refuses a change that another name would have to see."""
 
 from collections.abc import Iterator
 from typing import Any

@@ -1,4 +1,4 @@
-"""What a plain call leaves in the objects from outside, and what its result shares with them."""
+"""Exports a call's changes to objects from outside, and what its result aliases among them."""
 
 import contextlib
 import functools
@@ -31,7 +31,7 @@ from s2sgrad.signature.program import Changes, Progress
 
 
 def changes(cx: Context, values: list[Value], result: Any, exported: Any) -> Changes:
-    """Adds to `values`, which hold the outputs for the `exported` form of `result`."""
+    """Exports the changes, appending to `values`. `exported` is the plain export of `result`."""
     keeper, first, changed = _Keeper(cx, values), len(values), _changed_objects(cx)
     cx.captures.changed_kinds.update(each.kind for each in changed)
     objects = [(each.fetch, keeper.edit(each)) for each in changed if each.fetch]
@@ -48,7 +48,7 @@ def _changed_objects(cx: Context) -> list[Object]:
 
 
 def _has_identity(cx: Context, result: Any) -> bool:
-    """Whether a part of it may share memory with another, or with anything from outside."""
+    """Whether a part of `result` may alias another part, or anything from outside."""
     seen = set(cx.inputs.cells.values())
     for each in mutable_in(cx, result):
         if isinstance(each, Object) and each.fetch:
@@ -61,7 +61,7 @@ def _has_identity(cx: Context, result: Any) -> bool:
 
 
 def _ask_for_links(cx: Context, result: Any) -> None:
-    """Without them, a name that is a row on only one path holds a copy."""
+    """Restarts with links if the result holds a copy of what may be a view of an argument."""
     cells = (each.cell for each in mutable_in(cx, result) if isinstance(each, Array))
     copies = (each for each in cells if not each.source and each.initial is None)
     if any(cx.state.may_overlap_with(each) & {*cx.inputs.cells.values()} for each in copies):
@@ -69,7 +69,7 @@ def _ask_for_links(cx: Context, result: Any) -> None:
 
 
 def report_progress(cx: Context, unless: Value | None) -> None:
-    """On the path where a check fails, the open clean-ups run first."""
+    """Emits a path, taken unless `unless` holds, that runs open clean-ups and reports changes."""
 
     def report() -> list[Value]:
         with contextlib.suppress(Unreachable):
@@ -90,7 +90,7 @@ def report_progress(cx: Context, unless: Value | None) -> None:
 
 
 def _hand_over(cx: Context) -> None:
-    """Hand Python the changes so far. Those that cannot be told here are left out."""
+    """Emits a call that hands Python the changes so far, except any that cannot be exported."""
     keeper, objects, arrays = _Keeper(cx, []), [], {}
     for each in _changed_objects(cx):
         with contextlib.suppress(UnsupportedError):
@@ -114,7 +114,7 @@ def _hand_over(cx: Context) -> None:
 
 
 class _Keeper(Exporter):
-    """Keeps what later calls could tell: which objects are one, and which arrays share memory."""
+    """An exporter that preserves identity: which objects are one, and which arrays are views."""
 
     def __init__(self, cx: Context, values: list[Value]) -> None:
         super().__init__(cx, constants=False)
@@ -187,7 +187,10 @@ class _Keeper(Exporter):
 
 
 class _FrozenKeeper(_Keeper):
-    """Every number is an output, so that versions agree. What Python made at entry is copied."""
+    """Exports for frozen code: constants too, so that its versions agree on their outputs.
+
+    An array that Python made at entry is returned as a copy.
+    """
 
     def __init__(self, cx: Context, values: list[Value]) -> None:
         super().__init__(cx, values)

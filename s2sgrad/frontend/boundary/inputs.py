@@ -1,4 +1,4 @@
-"""What comes from outside the function, and is never stale."""
+"""Turns arguments, globals and closure variables into IR parameters or guarded constants."""
 
 import functools
 import inspect
@@ -43,7 +43,7 @@ def attribute_of_static(cx: Context, owner: Any, name: str) -> Any:
 
 
 def adopted(cx: Context, obj: Any, name: str) -> Any:
-    """A Python object that the compiler came by, such as a default, as a thing."""
+    """Returns the abstract value of a Python object that the compiler found, such as a default."""
     is_ready = isinstance(obj, Symbolic) or (children(obj) is None and is_static(obj))
     if isinstance(obj, tuple | Record) and (items := children(obj)) is not None:
         return assemble(obj, items, [adopted(cx, each, name) for each in items.values()])
@@ -51,7 +51,7 @@ def adopted(cx: Context, obj: Any, name: str) -> Any:
 
 
 def capture(cx: Context, key: Hashable, fetch: Getter, name: str, *, lasting: bool = True) -> Any:
-    """Floats and arrays become hidden parameters. The rest is compiled in, under a guard.
+    """Makes an outer float or array a hidden parameter, and any other value a guarded constant.
 
     What is not `lasting` is made anew for each call, so only its type can be compiled in.
     """
@@ -102,7 +102,7 @@ def _captured(cx: Context, key: Hashable, fetch: Getter, name: str, lasting: boo
 
 
 def _container(cx: Context, key: Hashable, fetch: Getter, name: str, lasting: bool) -> Object:
-    """Its contents are captured only if they are used, since they may reach a great deal."""
+    """Captures a container. Its items are captured on first use, since they may reach far."""
     obj = fetch(cx.settings.call)
     if id(obj) in cx.inputs.objects:
         _, container = cx.inputs.objects[id(obj)]
@@ -146,7 +146,7 @@ def item_getter(fetch: Getter, key: Any) -> Getter:
 
 
 def argument(cx: Context, tree: Any, name: str, fetch: Getter) -> Any:
-    """`tree` has a `Spec` for each number and array, and `fetch` finds the argument itself."""
+    """Returns an argument's abstract value. `tree` has a `Spec` for each number and array."""
     if isinstance(tree, Spec):
         return parameter(cx, tree, name, tree.source, lambda call: call.given[tree.source])
     if isinstance(tree, Opaque):

@@ -1,4 +1,4 @@
-"""Things as trees of Python's own containers, with an `Output` for each number and array."""
+"""Exports abstract values as trees of Python objects, with an `Output` for each IR value."""
 
 import operator
 from array import ArrayType
@@ -44,16 +44,16 @@ _ABSENT = object()
 
 
 class Exporter:
-    """With `constants`, even a number that is known when compiling becomes an output."""
+    """Collects the IR `values` of what it exports. With `constants`, known numbers count too."""
 
     def __init__(self, cx: Context, *, constants: bool = False) -> None:
         self.cx, self.constants = cx, constants
-        self.is_exact = not (constants or cx.settings.frozen_for)  # As to the types of numbers.
+        self.is_exact = not (constants or cx.settings.frozen_for)  # Numbers keep their own types.
         self.values: list[Value] = []
         self.objects: list[Object] = []
 
     def __call__(self, obj: Any) -> Any:
-        """What Python has no value for, such as an inner function, stays as it is."""
+        """Exports `obj`. What Python has no value for, such as an inner function, stays in."""
         cx = self.cx
         obj = cx.definite(obj, "the result")
         kind = number_type(obj)
@@ -90,7 +90,7 @@ class Exporter:
         return Output(len(self.values) - 1, weak)
 
     def routine(self, template: Any) -> Callable[..., Any]:
-        """Takes a call, and the values as compiled code hands them to Python."""
+        """Returns a function that rebuilds `template` from a call and the run-time `values`."""
         decode = decoder(template)
         types = [np.asarray if each.rank else each.dtype.type for each in self.values]
         return lambda call, *outputs: decode(call, list(map(operator.call, types, outputs)))
@@ -161,7 +161,7 @@ def returnable(tree: Any) -> Any:
 
 
 def imported(cx: Context, tree: Any, values: Sequence[Value]) -> Any:
-    """The inverse of exporting."""
+    """The inverse of exporting: rebuilds an abstract value from a tree and its IR values."""
     if isinstance(tree, Output):
         return cx.wrap(values[tree.position], tree.weak)
     if isinstance(tree, Packed):
@@ -182,7 +182,7 @@ def imported(cx: Context, tree: Any, values: Sequence[Value]) -> Any:
 
 
 def text(cx: Context, function: Callable[..., str], *objs: Any) -> str | Text:
-    """The string that `function` makes of `objs`, now if they are constants."""
+    """Returns the string `function(*objs)`, or a `Text` that makes it from run-time values."""
     if is_static(arguments := frozen(cx, objs)):
         return str(cx.on_constants(function, *arguments))
     export = Exporter(cx)

@@ -1,4 +1,4 @@
-"""What the function being translated has taken from outside."""
+"""Records where each IR parameter and each captured value of a translation comes from."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
@@ -24,7 +24,7 @@ class Inputs:
     held_constant: dict[Value, UnsupportedError] = field(default_factory=dict)
 
     def is_argument(self, parameter: Value) -> bool:
-        """As opposed to a captured value. An argument's key is its position."""
+        """Whether `parameter` is an argument, whose key is its position, and not a capture."""
         key = self.sources[parameter][0]
         return type(key) is int and key < len(self.call.given)
 

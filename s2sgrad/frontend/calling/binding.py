@@ -1,4 +1,4 @@
-"""How the arguments of a call bind to the parameters of a function."""
+"""Binds the arguments of a call to the parameters of a function."""
 
 import inspect
 from typing import Any

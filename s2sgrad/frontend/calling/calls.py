@@ -1,4 +1,4 @@
-"""Calls. A callee is found by the object that it is, never by its name."""
+"""Dispatches a call on its callee, which is recognised by identity and never by name."""
 
 import enum
 import functools
@@ -131,12 +131,12 @@ def _makes_wrapper(function: Any) -> bool:
 
 
 def _is_generated(function: FunctionType) -> bool:
-    """The methods of a named tuple claim the user's module."""
+    """Whether `namedtuple` made this method, which claims to be from the user's module."""
     return function.__code__.co_filename == sys.modules["collections"].__file__
 
 
 def _unwrapped(cx: Context, function: Any) -> Any:
-    """What a call comes down to, for a callable that only passes it on."""
+    """Returns the callable that a bound method, a partial or a wrapper forwards to, or None."""
     owner = getattr(function, "__self__", None)
     if isinstance(function, Local):
         return function.obj

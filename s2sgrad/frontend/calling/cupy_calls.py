@@ -1,4 +1,4 @@
-"""A call to a function of CuPy's, as one to its namesake in NumPy or SciPy."""
+"""Translates a call to a CuPy function as one to its namesake in NumPy or SciPy."""
 
 import inspect
 from typing import Any
@@ -30,7 +30,7 @@ def _restated(
     arguments: list[Any],
     keywords: dict[str, Any],
 ) -> tuple[list[Any], dict[str, Any]]:
-    """Required parameters agree in their order, and options in their names."""
+    """Restates CuPy's arguments for NumPy: required ones agree by position, and options by name."""
     arguments, keywords = list(arguments), dict(keywords)
     places = [name for name, each in ours.parameters.items() if each.kind != each.KEYWORD_ONLY]
     for k, (name, parameter) in enumerate(theirs.parameters.items()):

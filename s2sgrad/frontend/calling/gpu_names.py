@@ -1,4 +1,4 @@
-"""What stands for a function or an object of CuPy's or of Numba's CUDA API.
+"""Maps the functions and objects of CuPy and of Numba's CUDA API to supported counterparts.
 
 Each is looked up by identity among the public names of the modules that the user has imported. The
 name then leads to the library's own version, or for CuPy to NumPy's or SciPy's of the same name.
@@ -53,7 +53,7 @@ _REASONS = {
 
 
 class Refused(Symbolic):
-    """A part of those packages that nothing stands for. It is refused only if it is used."""
+    """A part of CuPy or Numba's CUDA API with no counterpart. It is refused only if it is used."""
 
     def __init__(self, name: str) -> None:
         self.description = name
@@ -67,7 +67,7 @@ class Refused(Symbolic):
 
 
 class Namesake(NamedTuple):
-    """A function of CuPy's, which has parameters and defaults of its own, and NumPy's."""
+    """A CuPy function and NumPy's of the same name, whose parameters and defaults may differ."""
 
     original: Any
     counterpart: Any
@@ -96,13 +96,13 @@ def _owner(obj: Any) -> Any:
 
 
 def stand_in(cx: Context, obj: Any) -> Any:
-    """For a value from outside. A function with a namesake waits for its call: see `callee`."""
+    """Returns the counterpart of a captured value. A namesake is left for `callee` to resolve."""
     found = _translated(cx, obj)
     return obj if isinstance(found, Namesake) else found
 
 
 def callee(cx: Context, function: Any) -> Any:
-    """The stand-in for what is about to be called."""
+    """Returns the counterpart of a function that is about to be called, or refuses it."""
     is_known = isinstance(function, Foreign) and not isinstance(function, Returned)
     if is_known and _is_gpu_code(real := function.fetch(cx.settings.call)):
         cx.captures.guards[function] = function.fetch, real
@@ -138,7 +138,7 @@ def _translated(cx: Context, obj: Any) -> Any:
 
 
 def member(obj: Any, name: str) -> Any:
-    """`obj.name`, where only the name can say what it is. Else None."""
+    """Resolves `obj.name` by its path, where the attribute has no value yet. Else returns None."""
     if isinstance(obj, Refused):
         path = f"{obj.description}.{name}"
     elif _is_cuda_module(obj) and getattr(obj, name, None) is None:
@@ -154,7 +154,7 @@ def _is_cuda_module(obj: Any) -> bool:
 
 
 def _public_names(obj: Any) -> Iterator[str]:
-    """Numba's all begin with `cuda.`, whichever package provides it."""
+    """Yields the dotted names of `obj`. Numba's begin with `cuda.`, whichever package has them."""
     for title, module in list(sys.modules.items()):
         if title in NUMBA_CUDA:
             spaces = ("atomic", "const", "local", "shared")
@@ -170,7 +170,7 @@ def _public_names(obj: Any) -> Iterator[str]:
 
 @functools.cache
 def _on_the_host(name: str) -> Any:
-    """NumPy's or SciPy's of the same name, or None."""
+    """Returns NumPy's or SciPy's counterpart of a dotted name in CuPy, or None."""
     for theirs, ours in _HOST_PACKAGES.items():
         if name.startswith(f"{theirs}.") and ".rand" not in name:
             module, _, last = (ours + name.removeprefix(theirs)).rpartition(".")

@@ -1,4 +1,4 @@
-"""Calls to functions whose source is read. Each is translated in place, unless it recurses."""
+"""Inlines calls to functions whose source is read. A recursive function becomes a region."""
 
 import functools
 from types import FunctionType

@@ -1,4 +1,4 @@
-"""Derivatives that are taken inside differentiated code.
+"""Translates derivatives that are taken inside differentiated code.
 
 The callee is translated in place, with parameters of its own for what it is differentiated by, and
 is then cut out as a function. All else that it uses becomes a further parameter, which the inner
@@ -47,7 +47,7 @@ Arguments = dict[Any, Any]
 
 
 class Local:
-    """A callable of the function being translated, with what a transform asks of a function."""
+    """Wraps an abstract callable with the name and signature that a transform asks for."""
 
     def __init__(self, cx: Context, obj: Any) -> None:
         self.obj, self.__name__ = obj, "function"
@@ -72,7 +72,7 @@ def as_callable(cx: Context, obj: Any) -> Any:
 
 
 class Tracer(Conformer):
-    """What a `Function` is given to translate a call to itself. A `Spec` has a value as source."""
+    """Lets a `Function` translate a call to itself. Here the source of a `Spec` is an IR value."""
 
     mismatch = "a tangent or cotangent has shape {}, but belongs to shape {}"
 
@@ -80,7 +80,7 @@ class Tracer(Conformer):
         self.cx = cx
 
     def call(self, function: Any, arguments: Arguments, outputs: Any) -> Any:
-        """`arguments` are by position or keyword. The result may instead be some `outputs`."""
+        """Calls `function`. It returns the result, or the arguments that `outputs` names."""
         given = {key: adopted(self.cx, each, str(key)) for key, each in arguments.items()}
         positional = [given[key] for key in sorted(key for key in given if isinstance(key, int))]
         keywords = {key: each for key, each in given.items() if isinstance(key, str)}
@@ -147,7 +147,7 @@ class Tracer(Conformer):
         return specs
 
     def _exported(self, export: Exporter, obj: Any) -> Any:
-        """With the values of pandas' objects too."""
+        """Exports `obj`, including the values inside pandas' objects."""
         tree = export(obj)
         return map_leaves(
             lambda x: export(tables.lifted(self.cx, x)) if tables.is_labelled(x) else x, tree
@@ -261,7 +261,7 @@ class Tracer(Conformer):
 
 
 def cut_out(block: Block, name: str) -> tuple[Function, list[Value]]:
-    """The block as a function, and the outer values that it takes after its own parameters."""
+    """Outlines `block` as a function. Its free values, also returned, are further parameters."""
     if any(map(open_labels, block.ops)):
         raise UnsupportedError(
             "a function that calls its own derivative is not supported", "Write the levels out."

@@ -1,4 +1,4 @@
-"""Helpers that Numba compiles. Their Python source is read, under the types that they declare."""
+"""Inlines the Python source of functions that Numba compiles, under their declared types."""
 
 import inspect
 from types import FunctionType
@@ -25,7 +25,7 @@ def is_jitted(function: Any) -> bool:
 
 
 def as_vectorized(function: Any) -> Partial | None:
-    """For what `numba.vectorize` made. With one signature, that gives the dtype of the result."""
+    """Returns a callable for a `numba.vectorize` function, with its declared dtype. Else None."""
     if type(function).__name__ != "DUFunc" or package_of(type(function)) != "numba":
         return None
     dtype = (
@@ -57,7 +57,7 @@ def call(cx: Context, function: Any, arguments: list[Any], keywords: dict[str, A
 
 
 def overloaded(cx: Context, function: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
-    """What Numba runs for a stub whose body `@overload` gives. Any other function as it is."""
+    """Returns the body that `@overload` gives a stub. Any other function is returned as it is."""
     if not cx.counts.jitted_depth or is_library(function) or not _is_stub(function):
         return function
     from numba.core.typing.templates import builtin_registry
@@ -102,7 +102,7 @@ def _unreadable(stub: FunctionType) -> UnsupportedError:
 
 
 def converted(cx: Context, obj: Any, numba_type: Any) -> Any:
-    """A number as a scalar type of Numba's holds it. Numba computes with integers in 64 bits."""
+    """Converts a number to a scalar type of Numba's, which computes with integers in 64 bits."""
     kind = number_type(obj)
     if kind is None or type(numba_type).__name__ not in ("Boolean", "Integer", "Float"):
         return obj

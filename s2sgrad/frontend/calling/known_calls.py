@@ -1,4 +1,4 @@
-"""Calls to what the library and the intrinsics cover, with the keywords that NumPy shares."""
+"""Translates calls that the library or an intrinsic covers, and NumPy's common keywords."""
 
 import functools
 import inspect
@@ -93,7 +93,7 @@ def _is_hashable(obj: Any) -> bool:
 
 
 def call(cx: Context, function: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
-    """`NotImplemented` if the function is not known."""
+    """Translates the call, or returns `NotImplemented` if the function is not known."""
     if not _is_hashable(function):
         return NotImplemented
     objs, is_stored = [*arguments, *keywords.values()], function in (list.append, setattr)
@@ -147,14 +147,14 @@ def call(cx: Context, function: Any, arguments: list[Any], keywords: dict[str, A
 
 
 def _own_copy(cx: Context, obj: Any) -> Any:
-    """The compiler keeps the array itself for every call."""
+    """Copies an array that was computed when compiling, since all calls share the original."""
     return cx.call(np.copy, adopted(cx, obj, "constant")) if isinstance(obj, np.ndarray) else obj
 
 
 def _with_keywords(
     cx: Context, function: Any, arguments: list[Any], keywords: dict[str, Any]
 ) -> Any:
-    """`out` means the same throughout NumPy, and so do `where` and `dtype` among ufuncs."""
+    """Handles `out`, and a ufunc's `where`, `dtype` and `casting`, around the call itself."""
     keywords, is_ufunc = dict(keywords), isinstance(function, np.ufunc)
     if is_ufunc and len(arguments) > function.nin:
         arguments, keywords["out"] = arguments[: function.nin], tuple(arguments[function.nin :])
@@ -207,7 +207,7 @@ def _parameters_from_out(function: Any, count: int) -> list[str]:
 
 
 def _takes_out_itself(function: Any) -> bool:
-    """A random draw takes its shape from `out`, and to `dict` it is a name like any other."""
+    """Whether `out` is an ordinary parameter, as it is for a random draw or for `dict`."""
     if package_of(getattr(function, "__objclass__", function)) in sys.stdlib_module_names:
         return True
     implementation = registry.IMPLEMENTATIONS.get(function)

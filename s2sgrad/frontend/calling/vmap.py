@@ -1,4 +1,4 @@
-"""`vmap`: a loop over rows of the arguments, whose passes cannot see one another.
+"""Translates `vmap` to a loop over the rows of the arguments, with independent passes.
 
 Each pass starts from the same state. What it writes to its own rows reaches the arguments.
 """
@@ -65,7 +65,7 @@ def map_over(cx: Context, call: Callable[[list[Any]], Any], arguments: list[Mapp
 
 
 def _invalidate_shared(cx: Context, after: State, rows: "_Rows") -> None:
-    """Each row saw these as they were, so no one state is left."""
+    """Invalidates what the rows share and change, since each row would leave another state."""
     state = cx.state
     for cell, contents in after.memory.items():
         if state.stored(cell) is not None and contents is not state.stored(cell):
@@ -86,7 +86,7 @@ def _invalidate_shared(cx: Context, after: State, rows: "_Rows") -> None:
 
 
 def _stacked(tree: Any) -> Any:
-    """A list of unknown length gives a further axis, as an array does."""
+    """Replaces each list of unknown length by its array, so that it stacks as an array does."""
     if isinstance(tree, Output | Packed):
         return Output(tree.position) if isinstance(tree, Output) else _stacked(tree.values)
     items = children(tree)
@@ -141,7 +141,7 @@ class _Rows:
         return tree
 
     def exported(self, obj: Any, *, is_field: bool) -> Any:
-        """Integers inside a container are settings, such as a layer's strides, and are shared."""
+        """Exports a mapped argument. Integers in a container, such as strides, are shared."""
         obj = obj.all_values if isinstance(obj, Table) else obj
         if is_field and (kind := number_type(obj)) and kind[0].kind != "f":
             return _Shared(obj)
@@ -196,7 +196,7 @@ class _Rows:
 
 
 def _stack(cx: Context, scope: Scope, count: Value, value: Value) -> Value:
-    """Have the loop write `value` to a row of one more array. Gives that array as it starts."""
+    """Has the loop write `value` to a row of a new carried array, and returns its initial value."""
     b, counter = cx.b, scope.block.parameters[0]
     is_known = [size.block is not scope.block for size in value.shape]
     sizes = [

@@ -1,1 +1,1 @@
-"""Control flow."""
+"""Translates branches, loops, jumps, exceptions and recursion to structured regions."""

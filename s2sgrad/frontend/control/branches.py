@@ -1,4 +1,4 @@
-"""Two paths, translated one after the other and merged."""
+"""Translates both arms of a branch from one state, and merges them into an IF region."""
 
 from collections.abc import Callable, Collection
 from typing import Any
@@ -14,14 +14,14 @@ from s2sgrad.ir.regions import IF
 from s2sgrad.signature.placeholders import next_age
 
 _OUTCOME = "outcome"
-# In one `try`. Each nests the rest of its body one level deeper.
+# The limit on open branches in one `try`. Each nests the rest of the body one level deeper.
 MOST_FORKS = 16
 
 
 def branch(
     cx: Context, condition: Value, then: Callable[[], Any], otherwise: Callable[[], Any]
 ) -> Any:
-    """Gives what the arm that runs gives."""
+    """Returns the merged results of the arms. A known condition translates only one of them."""
     truth = cx.b.facts.truth(condition)
     if truth is not None:
         return then() if truth else otherwise()
@@ -33,13 +33,15 @@ def branch(
 
 
 class Unwind(Unreachable):
-    """The path raises what an open `try` catches. `refusal` stands there until it is handled."""
+    """The path raises what an open `try` catches. The handler removes the check `refusal`."""
 
     def __init__(self, try_block: TryBlock, raised: Raised, refusal: Op, edge: Edge) -> None:
         self.try_block, self.raised, self.refusal, self.edge = try_block, raised, refusal, edge
 
 
 class Fork:
+    """A branch whose arms are being translated. A `try` may keep it open until its body ends."""
+
     def __init__(self, cx: Context, condition: Value) -> None:
         self.cx, self.condition, self.base = cx, condition, cx.state
         self.scopes, self.since = cx.b.branch_scopes(condition), next_age()
@@ -60,7 +62,7 @@ class Fork:
         self.edges[scope] = Edge(self.cx.state, scope)
 
     def resume(self, scope: Scope) -> Any:
-        """Go on with an arm that had ended."""
+        """Goes on translating in an arm that had ended, and returns its outcome."""
         self.cx.state = self.edges.pop(scope).state
         return self.cx.state.variables.pop(_OUTCOME)
 
@@ -101,7 +103,7 @@ def _inner(cx: Context, block: TryBlock) -> list[TryBlock]:
 
 
 def _postpone(cx: Context, block: TryBlock, unwind: Unwind, fork: Fork) -> Any:
-    """Stay inside the arm that goes on, until the body ends."""
+    """Leaves `fork` open, so that the rest of the `try` goes into the arm that does not raise."""
     block.postponed.append((unwind, fork))
     (block.scope,) = fork.edges
     for try_block in _inner(cx, block):
@@ -111,7 +113,7 @@ def _postpone(cx: Context, block: TryBlock, unwind: Unwind, fork: Fork) -> Any:
 
 
 def forget_all_but(cx: Context, live: Collection[str]) -> None:
-    """Variables that are not read again need not agree between paths."""
+    """Drops the dead variables, so that they need no phi and cannot conflict."""
     definition = cx.frame.definition
     for name in sorted(definition.locals - definition.shared):
         if name not in live:

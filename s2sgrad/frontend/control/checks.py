@@ -1,4 +1,4 @@
-"""Checks that may fail as the program runs: the error is caught by an open `try`, or is raised."""
+"""Emits run-time checks. A failure goes to the handler of an open `try`, or else is raised."""
 
 import contextlib
 from collections.abc import Sequence

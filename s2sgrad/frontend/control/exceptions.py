@@ -1,4 +1,4 @@
-"""`raise` and `assert`."""
+"""Translates `raise` and `assert` to run-time checks that rebuild the user's exception."""
 
 import string
 from functools import partial
@@ -49,7 +49,7 @@ def assert_statement(cx: Context, node: Node) -> None:
 
 
 def _message(cx: Context, node: Node) -> Any:
-    """A message is not worth a refusal: its source can stand in for it."""
+    """Evaluates an exception's message. If that is unsupported, its source text stands in."""
     is_formatted = isinstance(node, gast.BinOp | gast.Call | gast.JoinedStr)
     try:
         return evaluate(cx, node)

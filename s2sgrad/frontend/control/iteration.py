@@ -1,4 +1,4 @@
-"""What can be looped over or unpacked."""
+"""Turns iterables into what a loop or an unpacking can use: `Elements`, or a generator."""
 
 import enum
 import operator
@@ -46,7 +46,7 @@ LONGEST_UNROLLED_TABLE = 16
 
 
 def iterated(cx: Context, obj: Any, *, may_stop: bool = False) -> Elements | Generator:
-    """`iter(thing)`, for one use, which `may_stop` before the end."""
+    """Translates `iter(obj)` for a single use. `may_stop` says that the use may end early."""
     obj = cx.definite(obj)
     if isinstance(obj, Elements | Generator):
         if obj.made_in is not _current_loop(cx):
@@ -69,7 +69,7 @@ def iterated(cx: Context, obj: Any, *, may_stop: bool = False) -> Elements | Gen
 
 
 def _gives_one_at_a_time(cx: Context, obj: Any, may_stop: bool) -> bool:
-    """Whether it is an object of Python's, of which to take all items first could be noticed."""
+    """Whether `obj` is an iterable of Python's that could tell if it were listed up front."""
     kind = class_of(obj)
     if (isinstance(obj, Symbolic) and not isinstance(obj, Foreign)) or is_static(obj):
         return False
@@ -87,7 +87,7 @@ def is_pythons_iterator(cx: Context, obj: Any) -> bool:
 
 
 def listed_by_python(cx: Context, obj: Any) -> Any:
-    """For a use that takes every item at once. Unlike a stream's, they may then be of any kinds."""
+    """Has Python list one of its own iterators, whose items may then differ in type."""
     if is_pythons_iterator(cx, obj) and _gives_one_at_a_time(cx, obj, may_stop=False):
         return call_in_turn(ExportedCall(cx, list, obj), acts=True)
     return obj
@@ -104,7 +104,7 @@ def by_index(cx: Context, obj: Any) -> Elements | None:
 
 
 def elements(cx: Context, obj: Any) -> Elements:
-    """The same, by position. A generator has to run to its end for that."""
+    """Like `iterated`, but with random access, for which a generator is first run to its end."""
     source = iterated(cx, listed_by_python(cx, cx.definite(obj)))
     if isinstance(source, Elements):
         return source
@@ -172,7 +172,7 @@ def _dict_items(cx: Context, view: DictView) -> Elements:
 
 
 def _list_items(cx: Context, container: Object) -> Elements:
-    """Each item is read as the loop reaches it, so the loop sees changes to later ones."""
+    """Reads each item as the loop reaches it, so that the loop sees changes to later ones."""
     count = lists.length(cx, container)
 
     def check() -> None:
@@ -198,7 +198,7 @@ def _list_items(cx: Context, container: Object) -> Elements:
 
 
 def _as_table(cx: Context, items: list[Any]) -> Callable[[Value], Any] | None:
-    """Many like numbers, or like tuples of numbers, are read from arrays, in a real loop."""
+    """Packs many numbers or tuples of one type into arrays, so that their loop is not unrolled."""
     if len(items) <= LONGEST_UNROLLED_TABLE or cx.strategy.unrolls_tables:
         return None
     are_tuples = all(type(each) is tuple and len(each) == len(items[0]) for each in items)
@@ -219,7 +219,7 @@ def _as_table(cx: Context, items: list[Any]) -> Callable[[Value], Any] | None:
 
 
 def _plain_number_type(obj: Any) -> Any:
-    """None for all that is more than its value, as a 0-d array or an enum's member is."""
+    """The type of a plain number. None for the rest, such as a 0-d array or an enum's member."""
     if isinstance(obj, Number):
         return None if obj.identities or obj.may_be_int else number_type(obj)
     return number_type(obj) if type(obj) in (int, float) or isinstance(obj, np.number) else None
@@ -240,7 +240,7 @@ def _row(cx: Context, array: Array, position: Value) -> Any:
 
 
 def ahead_of_time(cx: Context, generator: Generator) -> Elements:
-    """The items of a generator that should take turns with other code, if it cannot tell."""
+    """Runs a generator to its end before its loop, and refuses where the order would show."""
     before, routines, writes = cx.state.copy(), len(cx.captures.routines), cx.counts.writes
     observed: list[Callable[[], bool]] = []
     outer, cx.observed = cx.observed, (next_age(), observed)
@@ -268,7 +268,7 @@ def _out_of_turn(reason: str) -> UnsupportedError:
 
 
 def unpack(cx: Context, obj: Any, count: int | None = None) -> list[Any]:
-    """All the items. Their number has to be `count`, or else known when compiling."""
+    """Returns all the items. Their number has to be `count`, or else known when compiling."""
     source = elements(cx, obj)
     if count is not None:
         message = f"expected {count} values to unpack, and got {{}}"

@@ -1,4 +1,4 @@
-"""`break`, `continue` and `return`, as hidden variables that the statements after them test."""
+"""Translates `break`, `continue` and `return` to flags that the statements after them test."""
 
 from typing import Any
 
@@ -42,6 +42,6 @@ def give_back(cx: Context, result: Any) -> None:
 
 
 def leave_loop(cx: Context) -> None:
-    """Only a `return` reaches beyond the loop."""
+    """Resets the flags after a loop: only a `return` goes on skipping statements."""
     for name in (SKIPPING, STOPPED):
         cx.set(name, cx.get(RETURNED))

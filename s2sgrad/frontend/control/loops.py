@@ -1,6 +1,6 @@
-"""`for` and `while`.
+"""Translates `for` and `while` to loop regions, by iterating to a fixed point.
 
-The types of the variables at the top of a loop depend on its body. So the body is translated
+The phis at the head of a loop, and their types, depend on its body. So the body is translated
 from a guess, and again if it ends in a state that the guess does not cover.
 """
 
@@ -229,7 +229,7 @@ def while_loop(cx: Context, node: Node) -> None:
 
 
 class _Head:
-    """The state at the top of a loop."""
+    """The head of a loop: the merge of its entry with the back edge of each round so far."""
 
     def __init__(self, cx: Context, node: Node, loop: Loop) -> None:
         forget_all_but(cx, cx.frame.definition.live_in_loop[node])
@@ -249,7 +249,10 @@ class _Head:
         self.merge = merged(cx, entry, self.edges, self.joins, self.loop.counter, self.since)
 
     def fixed_point(self, begin: Callable[[], object], body: Callable[[], list[Value]]) -> Scope:
-        """`begin` adds the loop's own parameters, and `body` gives the values that follow them."""
+        """Translates the body until the phis stop changing, and returns its scope.
+
+        `begin` adds the loop's own parameters, and `body` gives their next values.
+        """
         cx, b = self.cx, self.cx.b
         for _ in range(MOST_ROUNDS):
             scope, guess = b.scope(repeats=True), self.merge
@@ -295,7 +298,7 @@ class _Head:
 
 
 def _guess(entry: State, frame: Frame, node: Node) -> State:
-    """A state in which what the loop visibly assigns has changed. Most loops need no other."""
+    """Guesses the state at the back edge from the loop's assignments, to save a round."""
     consumer = frame.consumer if yields(node.body) else None
     state = entry.copy() if consumer is None else _guess(entry, consumer.frame, consumer.loop)
     for name in sorted(assigned_names([node]) & frame.definition.locals):

@@ -1,8 +1,8 @@
-"""Functions that call themselves.
+"""Translates a function that calls itself to a RECURSIVE region, one for each signature.
 
 An array is passed as its whole root and the integers of its view, so a slice costs O(1), and it
-comes back if it is written to. What the function returns is found by iteration: at first a
-recursive call is taken never to return.
+comes back if it is written to. What the function returns is found by fixed-point iteration: at
+first a recursive call is taken never to return.
 """
 
 import sys
@@ -32,7 +32,7 @@ Run = Callable[[Context, Frame, dict[str, Any]], Any]
 
 
 def signature(cx: Context, arguments: dict[str, Any]) -> Hashable:
-    """Two calls with one signature can share a body."""
+    """The specialisation key of a call. Calls with equal keys can share one body."""
     arguments = _by_value(cx, arguments)
     cells = _cells(arguments)
 
@@ -46,7 +46,7 @@ def signature(cx: Context, arguments: dict[str, Any]) -> Hashable:
 
 
 def _by_value(cx: Context, tree: Any) -> Any:
-    """Lists of known length and dicts as Python's own, which the callee then cannot change."""
+    """Replaces local dicts and lists of known length by Python's own, which cannot be changed."""
 
     def opened(obj: Any) -> Any:
         held = cx.state.held_by(obj) if is_list(obj) or is_dict(obj) else None
@@ -70,7 +70,7 @@ def _flatten(cx: Context, arguments: dict[str, Any]) -> list[Value]:
 
 
 class _Argument:
-    """In a result: the very array that was passed, by its place among the arguments."""
+    """Stands in a result for an array that was passed in, by its position among the arguments."""
 
     def __init__(self, place: int) -> None:
         self.place = place

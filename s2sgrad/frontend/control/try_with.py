@@ -1,8 +1,11 @@
-"""`try` and `with`.
+"""Translates `try` and `with` to branches.
 
-Where the body of a `try` may raise what it catches, the rest of the body becomes one arm of a
-branch and the handler the other. That needs the two to be side by side: an exception from inside
-a loop, or from a branch within a branch, is refused if it ever happens.
+    try: y = table[k]                if k is in bounds: y = table[k]
+    except IndexError: y = 0   ->    else: y = 0
+
+Where the body may raise what it catches, the rest of the body becomes one arm of a branch and the
+handler the other. So an exception from inside a loop, or from a nested branch, cannot be caught:
+it is refused if it ever happens.
 """
 
 import contextlib
@@ -44,6 +47,8 @@ from s2sgrad.signature.placeholders import Foreign
 def _run(
     cx: Context, block: TryBlock, body: Callable[[], None], afterwards: Callable[[], Any]
 ) -> None:
+    """Translates `body` and `afterwards`, and then the handler of each branch left open."""
+
     def guarded() -> Any:
         cx.handlers.try_blocks.append(block)
         try:
@@ -120,7 +125,7 @@ def _with_clean_up(
     *,
     may_swallow: bool,
 ) -> None:
-    """For an exception that nothing can catch, `clean_up` runs only in code that keeps order."""
+    """Runs `clean_up` after `body`. For an uncaught exception it runs only under `keeps_order`."""
 
     def finish(raised: Raised | None) -> Any:
         """Runs `clean_up` even after a jump, and then restores the jump's flags."""
@@ -209,7 +214,7 @@ def with_statement(
 
 
 def _close_if_cut_short(cx: Context, file: Foreign) -> None:
-    """Ctrl-C and refusals end a call at once, and what was written must not stay in a buffer."""
+    """Registers `file` to be closed if Ctrl-C or a refusal ends the call, so that it is flushed."""
     export = Exporter(cx)
     find = export.routine(export(file))
 

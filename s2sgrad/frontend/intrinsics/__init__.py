@@ -7,6 +7,6 @@ from importlib import import_module
 
 @functools.cache
 def load() -> None:
-    """Each module registers its intrinsics as it is imported."""
+    """Imports every module of this package, which registers its intrinsics."""
     for module in pkgutil.iter_modules(__path__, f"{__name__}."):
         import_module(module.name)

@@ -1,4 +1,4 @@
-"""The core of NumPy: creation, shape, reductions and selection."""
+"""Intrinsics for the core of NumPy: creation, shape, reductions and selection."""
 
 import operator
 from typing import Any
@@ -141,7 +141,7 @@ def _order(cx: Context, order: Any, default: str) -> str:
 
 
 def _in_order(cx: Context, result: Any, order: Any, like: Any = None) -> Any:
-    """Memory order changes no value, but it decides whether a later reshape is a view."""
+    """Records the memory order of `result`, which decides whether a later reshape is a view."""
     return windows.lay_out(result, {"C": [], "K": leaves(like)}.get(_order(cx, order, "C")))
 
 

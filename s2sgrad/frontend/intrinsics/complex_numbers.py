@@ -1,4 +1,4 @@
-"""Making complex numbers, and taking them apart."""
+"""Intrinsics that make complex numbers and take them apart."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Making tuples, lists and dicts, and the few methods that the library builds the others on."""
+"""Intrinsics that make tuples, lists and dicts, and the methods that the library builds on."""
 
 import argparse
 import operator

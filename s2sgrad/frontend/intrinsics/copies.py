@@ -1,4 +1,4 @@
-"""`copy.copy` and `copy.deepcopy`."""
+"""Intrinsics for `copy.copy` and `copy.deepcopy`."""
 
 import copy
 import functools

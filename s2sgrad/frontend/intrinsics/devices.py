@@ -1,4 +1,4 @@
-"""Which thread of a kernel is running, and on which side of the bus an array would be."""
+"""Intrinsics for the current CUDA thread, and for whether Python would have an array on a GPU."""
 
 from typing import Any
 
@@ -83,7 +83,7 @@ def _known_side(cx: Context, cell: Cell) -> bool | None:
     if cx.settings.frozen_for:
         return False
     side = isinstance(fetch(cx.settings.call), DeviceArray)
-    # A shortcut passes no call, and tests the class of each array itself.
+    # The fast path passes no call, and tests the class of each array itself.
     cx.captures.guards[fetch, DeviceArray] = (
         (lambda call: side if call is None else isinstance(fetch(call), DeviceArray)),
         side,
@@ -92,5 +92,5 @@ def _known_side(cx: Context, cell: Cell) -> bool | None:
 
 
 def _may_compute_on_device(cx: Context) -> bool:
-    """Numba's arrays have no arithmetic, so only other libraries' give rise to more."""
+    """Whether a computed array may be on a GPU. Numba's own device arrays have no arithmetic."""
     return cx.gpu.uses_cupy or any(_known_side(cx, each) for each in cx.inputs.cells.values())

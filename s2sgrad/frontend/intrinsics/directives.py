@@ -1,4 +1,4 @@
-"""What speaks to the compiler or to the outside world, and computes nothing."""
+"""Intrinsics that direct the compiler or produce output: `print`, `stop_gradient` and so on."""
 
 import warnings
 from functools import partial
@@ -124,7 +124,7 @@ def stop(cx: Context, x: Any) -> Any:
 
 @intrinsic(intrinsics.set_flags)
 def set_flags(cx: Context, a: Any, write: Any = None) -> None:
-    """Which views of the array are read-only too depends on when each was taken."""
+    """Refuses later writes, since which views become read-only depends on when each was taken."""
     if (write := constant(cx, write, "`write`")) is not None and not write:
         refusal = UnsupportedError(
             "a write to an array that may have been made read-only is not supported",

@@ -1,4 +1,4 @@
-"""Lengths, ranges and the iterators that can be indexed."""
+"""Intrinsics for `len`, `range`, `zip` and the other iterators that allow random access."""
 
 import csv
 import io

@@ -1,4 +1,4 @@
-"""Types, identity and attributes."""
+"""Intrinsics for types, identity and attributes."""
 
 import dataclasses
 import functools
@@ -120,7 +120,7 @@ def _unknown_identity() -> UnsupportedError:
 
 
 def _fetcher(cx: Context, obj: Any) -> Getter | None:
-    """How a call finds it, if it comes from outside."""
+    """Returns the function that fetches `obj` from a call, if it comes from outside."""
     if isinstance(obj, Array) and obj.view == View.whole(obj.cell.rank):
         return cx.inputs.array_getters().get(obj.cell)
     if isinstance(obj, Symbolic):
@@ -149,7 +149,7 @@ def has_attribute(cx: Context, obj: Any, name: Any, /) -> Any:
 
 
 def _exists(cx: Context, obj: Any, name: str) -> Any:
-    """None if only running the user's code can tell."""
+    """Whether `obj` has the attribute, or None if only running the user's code can tell."""
     if instances.is_instance(obj):
         return instances.has_attribute(cx, obj, name)
     if isinstance(obj, Returned):

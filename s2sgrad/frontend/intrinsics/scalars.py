@@ -1,4 +1,4 @@
-"""Builtins and `math` functions on numbers."""
+"""Intrinsics for the builtins and `math` functions on numbers."""
 
 import math
 import operator
@@ -152,7 +152,7 @@ def power(cx: Context, base: Any, exp: Any) -> Any:
 def _extreme(
     largest: bool, cx: Context, first: Any, /, *rest: Any, key: Any = None, default: Any = UNBOUND
 ) -> Any:
-    """Of equal candidates the first is taken, and the derivative follows it."""
+    """Translates `max` or `min`. The first of equal candidates wins, and gets the derivative."""
     beats = operator.gt if largest else operator.lt
     if not rest or key is not None or not all(map(number_type, (first, *rest))):
         items = (first, *rest) if rest else first

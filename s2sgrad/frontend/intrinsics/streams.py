@@ -1,4 +1,4 @@
-"""The last resort for a loop over an iterator of Python's whose items are of different kinds.
+"""Unrolls a loop over an iterator of Python's whose items differ in type, as a last resort.
 
 One loop body cannot serve them all. So the items are listed first and the loop is unrolled, where
 the program could not tell: the loop takes every item, and makes no call to Python in between.

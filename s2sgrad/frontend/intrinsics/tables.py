@@ -1,4 +1,4 @@
-"""What `library.pandas` is written over."""
+"""The intrinsics that `library.pandas` is written over."""
 
 from typing import Any
 

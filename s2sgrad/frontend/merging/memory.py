@@ -1,4 +1,4 @@
-"""The memory of a merged state: what each cell holds, and which cells may be one array."""
+"""Merges array memory: a phi for each cell's contents, and a flag for each may-alias pair."""
 
 from collections import defaultdict
 from collections.abc import Hashable
@@ -17,16 +17,19 @@ class MemoryMerge(Phis):
         super().__init__(b, edges)
         self.base, self.joins = base, joins
         self.states = [edge.state for edge in edges]
-        self.sources: dict[Cell, list[Array | None]] = {}  # Of each new cell, on each edge.
+        self.sources: dict[Cell, list[Array | None]] = {}  # Each new cell's array on each edge.
         self.snapshots: set[Cell] = set()  # New cells that hold a copy, not the array itself.
         self.template = State()
 
     def survives(self, cell: Cell) -> bool:
+        """Whether `cell` existed before the region, and so is still there after it."""
         return cell in self.base.memory or cell.initial is not None
 
     def join(
         self, key: Key, name: str, dtype: DType, rank: int, arrays: list[Array | None]
     ) -> Cell:
+        """Returns the new cell for a name that refers to `arrays[k]` on edge `k`."""
+
         def identity(each: Array | None) -> Hashable:
             return each and (each.cell, each.view)
 
@@ -70,7 +73,7 @@ class MemoryMerge(Phis):
         )
 
     def source(self, cell: Cell, edge: int) -> Cell | None:
-        """What a cell of the merged state is on one edge."""
+        """The cell on one incoming edge that a cell of the merged state corresponds to."""
         if cell not in self.sources:
             return cell
         array = self.sources[cell][edge]
@@ -98,7 +101,7 @@ class MemoryMerge(Phis):
         return any(c and (c in s.dirty or (is_new and s.is_outdated(c))) for c, s in sources)
 
     def contents(self, cell: Cell, arrays: list[Array | None], reads: list[bool]) -> None:
-        """`reads`: on which edges the contents are looked for among the stand-ins too."""
+        """Merges what `cell` holds. `reads` says on which edges a stand-in may have the data."""
         present = [(k, each) for k, each in enumerate(arrays) if each is not None]
         roots = [self.states[k].stored(each.cell) for k, each in present]
         if None in roots:
@@ -124,6 +127,7 @@ class MemoryMerge(Phis):
         self.template.memory[cell] = self.phi(Phi((cell,), cell.dtype, sizes, cell.name, feed))
 
     def relate(self, cells: list[Cell]) -> None:
+        """Works out the alias flag and the possible overlap of each pair of `cells`."""
         for older, younger in combinations(cells, 2):
             flags: list[Value | None] = []
             for k, state in enumerate(self.states):
@@ -157,7 +161,7 @@ class MemoryMerge(Phis):
         return b in state.overlapping(a, through_links=False)
 
     def is_linked(self, cell: Cell, edge: int) -> bool:
-        """Whether a snapshot can stand for the very array that it is on this edge."""
+        """Whether a snapshot can be linked to the array that it copies on this edge."""
         source = self.sources[cell][edge] if cell in self.snapshots else None
         return self.base.links is not None and source is not None and self.survives(source.cell)
 

@@ -1,4 +1,4 @@
-"""One state that describes several: the ends of a branch, or the entry and the end of a loop."""
+"""Merges the states at the ends of a branch's arms, or at a loop's entry and back edge."""
 
 from __future__ import annotations
 
@@ -56,7 +56,7 @@ from s2sgrad.signature.placeholders import Foreign, Symbolic
 def merged(
     cx: Context, base: State, edges: list[Edge], joins: dict[Key, Any], cause: Value, since: int
 ) -> Merge:
-    """Lists that differ in length are first spread out, at the end of each edge."""
+    """Merges the edges. Lists that differ in length are first made dynamic on each edge."""
     outside = cx.state
     while True:
         merge = Merge(cx, base, edges, joins, cause, since)
@@ -84,9 +84,10 @@ def _even_out(cx: Context, edges: list[Edge], sources: Sources, cause: Value) ->
 
 
 class Merge(ObjectMerge):
-    """`base` is the state before the region; `joins` keeps the cells that earlier merges made.
+    """A template of the merged state, which holds a `Phi` for each value that differs.
 
-    `cause` is the region's condition or counter, and `since` the age of the first thing inside it.
+    `base` is the state before the region, and `joins` keeps the cells that earlier rounds made.
+    `cause` is the region's condition or counter. What was made inside has an age from `since` on.
     """
 
     def __init__(
@@ -115,7 +116,7 @@ class Merge(ObjectMerge):
         self.merge_memory()
 
     def state(self, values: Mapping[Key, Value]) -> State:
-        """The merged state, with its holes filled."""
+        """Returns the merged state, with each phi replaced by its entry in `values`."""
 
         def filled(value: Any) -> Any:
             return values[value.key].called(value.name) if isinstance(value, Phi) else value
@@ -164,6 +165,7 @@ class Merge(ObjectMerge):
         return state
 
     def merge_values(self, key: Key, name: str, objs: list[Any]) -> Any:
+        """Returns one abstract value that stands for `objs[k]` on each edge `k`."""
         present = [each for each in objs if each is not UNUSED]
         if not present:
             return UNUSED
@@ -225,7 +227,7 @@ class Merge(ObjectMerge):
         return self.conflict(key, present)
 
     def is_constant(self, obj: Any) -> bool:
-        """Whether it means the same after the region, with nothing passed out."""
+        """Whether `obj` is still valid after the region, with no phi."""
         if isinstance(obj, Closure) and obj.frame in self.frames and is_static(obj.defaults):
             return True
         if isinstance(obj, Partial) and obj.age >= self.since:
@@ -265,7 +267,7 @@ class Merge(ObjectMerge):
         return (*earlier, self.cause) if self.is_loop and self.cause not in earlier else earlier
 
     def starting_values(self, objs: list[Any]) -> list[Any]:
-        """`total = 0`, and then `total += row` on some paths only. A loop is peeled instead."""
+        """Finds the 0 of `total = 0`, where only some arms do `total += row`. Loops are peeled."""
         starts = [each.otherwise for each in objs if isinstance(each, Maybe)]
         if not self.is_loop and any(isinstance(each, Array) for each in objs):
             starts += objs
@@ -358,7 +360,7 @@ def _with_bounds(like: slice | range | Range, bounds: tuple[Any, ...]) -> slice 
 
 
 def _may_stand_for(obj: Any, table: Table) -> bool:
-    """Whether it is an array that can borrow the labels, which then have to hold on its path."""
+    """Whether `obj` is an array that can merge with `table`, whose labels hold on every path."""
     labels = table.all_labels
     are_fixed = all(x.positions is None and isinstance(x.index, Foreign) for x in labels)
     return isinstance(obj, Array) and obj.rank == len(labels) and are_fixed

@@ -1,4 +1,4 @@
-"""The lists, dicts and instances of a merged state, and which of them may be one object."""
+"""Merges lists, dicts and instances, and works out which of them may alias."""
 
 from itertools import combinations_with_replacement
 from typing import Any
@@ -24,7 +24,7 @@ class ObjectMerge(MemoryMerge):
         super().__init__(b, base, edges, joins)
         self.joined: dict[Sources, Object] = {}
         self.merged: list[Object] = []  # Those whose contents differ between the edges.
-        self.uneven: list[Sources] = []  # Lists that first have to be kept in one way.
+        self.uneven: list[Sources] = []  # Lists whose length or storage differs between the edges.
 
     def merge_values(self, key: Key, name: str, objs: list[Any]) -> Any:
         raise NotImplementedError
@@ -43,7 +43,7 @@ class ObjectMerge(MemoryMerge):
         return container in self.base.objects or container.fetch is not None
 
     def object(self, key: Key, name: str, sources: Sources) -> Any:
-        """A name for different objects gets a new one, which is a twin of each."""
+        """A name for different objects gets a new object, which may alias each of them."""
         present = [each for each in sources if each is not None]
         first = present[0]
         if self.outlives(first) and all(each is first for each in present):

@@ -1,4 +1,4 @@
-"""What differs between the paths that meet becomes a `Phi`, and then a channel of the region."""
+"""Phis: the values that differ between merged paths, and become the results of a region."""
 
 import functools
 from collections.abc import Callable, Hashable, Sequence
@@ -22,11 +22,11 @@ Key = tuple[Hashable, ...]
 @dataclass
 class Edge:
     state: State
-    scope: Scope  # In which it ends.
+    scope: Scope  # The scope in which the path ends.
 
 
 class Phi(Value):
-    """`feed(k)` emits its value on edge `k`, or gives None if that edge has none."""
+    """A placeholder for a merged value. `feed(k)` emits its input on edge `k`, or gives None."""
 
     def __init__(
         self, key: Key, dtype: DType, sizes: Sizes, name: str, feed: Callable[[int], Value | None]
@@ -37,7 +37,7 @@ class Phi(Value):
 
 
 def widened(b: Builder, value: Value, dtype: DType) -> Value:
-    """For a number that is an integer on some paths only, and has to stay the same integer."""
+    """Converts `value` to `dtype`, with a check that an integer is not rounded as a float."""
     if dtype.kind == "f" and value.dtype.kind in "iu" and not isinstance(value, Const):
         limit, location = 2 ** (np.finfo(dtype).nmant + 1), b.origin.location
         if np.iinfo(value.dtype).max > limit:
@@ -56,7 +56,7 @@ class Phis:
     def __init__(self, b: Builder, edges: list[Edge]) -> None:
         self.b, self.edges = b, edges
         self.phis: dict[Key, Phi] = {}
-        self.decisions: dict[Key, Hashable] = {}  # A loop has settled once these repeat.
+        self.decisions: dict[Key, Hashable] = {}  # A loop is at its fixed point once these repeat.
 
     def feed(self, edge: int, keys: Sequence[Key]) -> list[Value]:
         phis = [self.phis[key] for key in keys]
@@ -87,7 +87,7 @@ class Phis:
         return isinstance(value, Const) or (value.block is not None and self.b.sees(value))
 
     def view(self, key: Key, name: str, views: Sequence[View | None]) -> View:
-        """One for views of the same form."""
+        """Merges views of one form, with a phi for each bound that differs."""
         axes, order = next(view.form for view in views if view)
         rows = [None if view is None else encode(view.selectors)[1] for view in views]
         operands = [

@@ -1,1 +1,1 @@
-"""Lists, dicts and instances, and the operations that apply to anything."""
+"""Python's data model on abstract values: containers, instances, attributes and operators."""

@@ -1,4 +1,4 @@
-"""`obj.name`, to read and to assign."""
+"""Translates reads of `obj.name` and assignments to it."""
 
 import sys
 from typing import Any

@@ -1,9 +1,11 @@
-"""Lists whose length is known only at run time.
+"""Stores lists whose length is known only at run time, as a struct of arrays.
 
-All items have one `Kind`, which says how they are kept: each number of an item in a buffer of its
-own, the elements of arrays end to end, and what inner lists and objects hold in further lists. An
-array or an object is copied in, and tied to the list, so that a later change is never silently
-missed.
+    for i in range(n):             ->    count += 1; two buffers, which double when they are full,
+        pairs.append((i, x[i]))          get i and x[i]
+
+All items have one `Kind`, which says how they are stored: each number of an item in a buffer of
+its own, arrays end to end, and the contents of inner lists and objects in further lists, the pools.
+An array or an object is copied in and marked as a possible alias, so no later change is missed.
 """
 
 from __future__ import annotations
@@ -55,7 +57,7 @@ class Rows(Record):
 
 @dataclass(frozen=True, eq=False)
 class Stretch(Record):
-    """An inner list of such a list: some of the items of `pool`."""
+    """The contents of an inner list of a dynamic list: `count` items of `pool`, from `start`."""
 
     pool: Object
     start: Any
@@ -63,7 +65,9 @@ class Stretch(Record):
 
 
 class Kind(Symbolic):
-    # Where the items are kept already, if they come from such a list. A new list joins them there.
+    """The type of a dynamic list's items, and the way to store and load one."""
+
+    # The pools of the dynamic list that the items come from, if any. A new list shares them.
     pools: tuple[Object, ...] = ()
 
     def __eq__(self, other: object) -> bool:
@@ -74,7 +78,7 @@ class Kind(Symbolic):
         return hash(type(self))
 
     def joined(self, other: Any) -> Kind | None:
-        """A kind for the items of both, of which `other` has this class."""
+        """Returns a kind that covers this and `other`, which has the same class, or None."""
         return (self if self.pools else other) if self == other else None
 
     def pooled(self, cx: Context, count: int) -> tuple[Object, ...]:
@@ -88,7 +92,7 @@ class Kind(Symbolic):
         raise NotImplementedError
 
     def put(self, cx: Context, storage: Any, at: Value, item: Any, *, is_new: bool) -> Any:
-        """The storage with `item` at a position, which if `is_new` there may be no room for."""
+        """Returns the storage with `item` at `at`. If it `is_new`, the storage may have to grow."""
 
 
 class Constants(Kind):
@@ -111,7 +115,7 @@ class Constants(Kind):
 
 
 class Optionals(Kind):
-    """None, or an item of the `inner` kind, if there is one yet."""
+    """Items that are None or of the `inner` kind, which is unknown while all are None."""
 
     def __init__(self, inner: Kind | None) -> None:
         self.inner = inner
@@ -157,7 +161,7 @@ class Numbers(Kind):
 
 
 class Fields(Kind):
-    """Tuples and records."""
+    """Tuples and records, which are stored field by field."""
 
     def __init__(self, container: type, kinds: dict[Any, Kind]) -> None:
         self.container, self.kinds = container, kinds
@@ -184,7 +188,7 @@ class Fields(Kind):
 
 
 class Instances(Kind):
-    """Dicts and instances: a position in one pool for each attribute."""
+    """Dicts and instances. Each attribute has a pool, and an item is a position in the pools."""
 
     def __init__(self, container: type, names: tuple[Any, ...]) -> None:
         self.container, self.names = container, names
@@ -210,11 +214,11 @@ class Instances(Kind):
 
 
 def _add_to_pool(cx: Context, pool: Object, items: Any, sources: set[Object]) -> None:
-    """Earlier items stay where they are, so their twins are not spoiled."""
+    """Appends `items`. Earlier items do not move, so what may alias them is not invalidated."""
     may_alias, cx.state.may_alias = cx.state.may_alias, frozenset()
     cx.call(containers.extend, pool, items)
     cx.state.may_alias |= may_alias
-    # What is pooled twice makes the pool its own twin: a change to one copy would miss the other.
+    # An item that is pooled twice makes the pool alias itself: a change would reach only one copy.
     cx.state.add_aliases(pool, sources)
 
 
@@ -254,7 +258,7 @@ class Arrays(Kind):
         (places, data, used, witness), state, value = storage, cx.state, cx.read(item)
         span = Span(ir_value(used), element_count(value))
         room = _with_room(cx, cx.read(data), span.start + span.length)
-        # Earlier items stay where they are, so what is tied to them is not spoiled.
+        # Earlier items do not move, so what may overlap them is not invalidated.
         may_overlap, state.may_overlap = state.may_overlap, frozenset()
         state.write(cx.b, data, update.apply(cx.b, [span], room, reshape(value, span.length)))
         state.may_overlap = may_overlap
@@ -296,14 +300,14 @@ def ir_value(item: Any) -> Value:
 
 
 def _with_room(cx: Context, buffer: Value, count: Value) -> Value:
-    """Doubling keeps the copying in proportion."""
+    """Grows `buffer` to hold `count` elements. It doubles, so appending is amortised O(1)."""
     is_full = count > buffer.shape[0]
     (grown,) = cx.b.branch(is_full, lambda: [extend(buffer, 2 * count)], lambda: [buffer])
     return grown.called(buffer.name)
 
 
 def kind_of(cx: Context, item: Any) -> Kind | None:
-    """None if a list of unknown length cannot hold it."""
+    """Returns the kind of `item`, or None if a dynamic list cannot hold it."""
     if (scalar := number_type(item)) is not None:
         return Numbers(*scalar, may_be_int(item))
     if isinstance(item, Array):
@@ -359,7 +363,7 @@ def joined(kinds: list[Kind | None]) -> Kind | None:
 
 
 def spread(cx: Context, container: Object, kind: Kind, cause: Value) -> None:
-    """Keep the items of a list as `Rows` of this kind from here on."""
+    """Converts a list to a dynamic one, whose contents are `Rows` of this kind."""
     old, spare = cx.contents(container), cx.new(list, Rows(kind, 0, kind.blank(cx), Cause(cause)))
     if not isinstance(kind, Numbers):
         cx.specializer.list_causes.append(cause)

@@ -1,4 +1,4 @@
-"""Making exception objects."""
+"""Constructs the abstract value of an exception from a call to its class."""
 
 import inspect
 from types import FunctionType

@@ -1,4 +1,4 @@
-"""`x += y` and its like, which change an array, a list or an object, and replace anything else."""
+"""Translates `x += y` and its like, which change a mutable object and replace any other."""
 
 import operator
 from dataclasses import replace
@@ -24,7 +24,7 @@ from s2sgrad.library.pandas import members
 
 
 def augmented(cx: Context, function: Operator, old: Any, other: Any) -> Any:
-    """What the target is then bound to."""
+    """Applies the operator in place if it can, and returns the value to bind to the target."""
     again = partial(augmented, cx, function)
     if may_be_a_start(old):
         return cx.branch_on(old.present, old.cases, again, [old, other], 0)
@@ -88,7 +88,7 @@ def _augmented_container(cx: Context, function: Operator, old: Any, other: Any) 
 
 
 def with_item(cx: Context, old: Any, key: Any, obj: Any) -> Any:
-    """A 0-d array after `old[key] = thing`."""
+    """Returns the 0-d array that `old` becomes after `old[key] = obj`."""
     refuse_change_if_shared(cx, old)
     if key is not ... and key != () and type_of(cx, key)[0] != np.bool_:
         cx.fail(IndexError, "too many indices for an array without axes")

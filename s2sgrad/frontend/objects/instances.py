@@ -1,4 +1,4 @@
-"""Instances of the user's classes: making them, and finding their attributes as Python does."""
+"""Constructs instances of the user's classes, and looks up their attributes as Python does."""
 
 import dataclasses
 import functools
@@ -79,7 +79,7 @@ def special(cx: Context, obj: Any, name: str) -> Any:
 
 
 def attribute(cx: Context, obj: Any, name: str, fields: dict[str, Any]) -> Any:
-    """`fields` are the instance's own attributes."""
+    """Looks up `obj.name` through descriptors and the class. `fields` are the instance's own."""
     base, member = _lookup(cx, _class_with_members(obj), name)
     field = fields.get(name, UNBOUND)
     if isinstance(field, Maybe) and field.otherwise is UNBOUND:
@@ -120,7 +120,7 @@ def inherited(cx: Context, proxy: Super, name: str) -> Any:
 
 
 def _described(cx: Context, obj: Any, base: type, name: str, member: Any) -> Any:
-    """What a member of a class is, seen through an instance."""
+    """Applies the descriptor protocol: returns `member` of class `base` as `obj.name` gives it."""
     if name == "__init__" and (base is object or _is_generated(base, member)):
         return Partial(Initializer(base), obj)
     if isinstance(member, property):
@@ -144,7 +144,7 @@ def _described(cx: Context, obj: Any, base: type, name: str, member: Any) -> Any
 
 
 def has_attribute(cx: Context, instance: Object, name: str) -> Any:
-    """None if only running the user's code can tell."""
+    """Translates `hasattr`. It returns None if only running the user's code can tell."""
     member = _lookup(cx, instance.kind, name)[1]
     is_computed = isinstance(member, property | functools.cached_property)
     if is_computed or _descriptor_method(member, "__get__") or special(cx, instance, "__getattr__"):

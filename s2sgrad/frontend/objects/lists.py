@@ -1,4 +1,4 @@
-"""What is done to a list, whether or not its length is known. The library has the rest."""
+"""The basic operations on static and dynamic lists, over which the library writes the rest."""
 
 from dataclasses import replace
 from typing import Any, NoReturn
@@ -37,7 +37,7 @@ def length(cx: Context, container: Object) -> Value:
 
 
 def get(cx: Context, container: Object, at: Value) -> Any:
-    """`at` is in bounds and not negative, here and in `put`."""
+    """Returns the item at `at`, which is in bounds and not negative, as it is in `put`."""
     contents = cx.contents(container)
     if isinstance(contents, Stretch):
         return get(cx, contents.pool, ir_value(contents.start) + at)

@@ -1,4 +1,4 @@
-"""The ways in which NumPy hands a call or an operator over to an object of the user's."""
+"""Dispatches NumPy's calls and operators to `__array_ufunc__` and `__array_function__`."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -11,7 +11,7 @@ from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.objects.instances import is_instance, special
 from s2sgrad.frontend.values.classify import class_of, describe, is_list
 
-# Most functions of this module first look for a method, which has their name but for these.
+# Most functions of this module first look for a method of their own name. Three use another name.
 _CALLS_METHODS = "numpy._core.fromnumeric"
 _METHOD_NAMES = {"amax": "max", "amin": "min", "around": "round"}
 
@@ -76,7 +76,7 @@ def defers_to(left: Any, right: Any) -> bool:
 
 
 def as_operand(cx: Context, obj: Any) -> Any:
-    """What an array's operator makes of an object that it does not defer to."""
+    """Converts an object that an array's operator does not defer to, as NumPy would."""
     kind = class_of(obj)
     if hasattr(kind, "__array_ufunc__") or hasattr(kind, "__array__"):
         return obj

@@ -1,4 +1,4 @@
-"""Python's operators, on anything."""
+"""Dispatches Python's operators on abstract values of every type."""
 
 import dataclasses
 import operator
@@ -48,7 +48,7 @@ def method_name(function: Operator, prefix: str = "") -> str:
 
 
 def may_be_a_start(obj: Any) -> bool:
-    """Whether it is a number on some paths, where nothing has been added to it yet."""
+    """Whether `obj` is a sum of arrays that on some paths is still its starting number."""
     return isinstance(obj, Maybe) and number_type(obj.otherwise) is not None
 
 
@@ -99,7 +99,7 @@ def apply_operator(cx: Context, function: Operator, *objs: Any) -> Any:
 
 
 def _compressed(cx: Context, obj: Any) -> Any:
-    """A sparse matrix of any format, as one that compiled code can multiply by."""
+    """Converts a sparse matrix to CSR, unless compiled code can already multiply by it."""
     kind: Any = class_of(obj)
     if isinstance(obj, Sparse) or not module_of(kind).startswith("scipy.sparse._"):
         return obj
@@ -173,7 +173,7 @@ def _on_objects(cx: Context, function: Operator, objs: Sequence[Any]) -> Any:
 
 
 def _comparable(cx: Context, objs: Sequence[Any]) -> list[Any] | None:
-    """Sequences that compare as `objs`, which are of one class, do."""
+    """Returns two sequences that compare as `objs` do, which are of one class. Else None."""
     first = objs[0]
     if isinstance(first, tuple | list) or is_list(first):
         return list(objs)

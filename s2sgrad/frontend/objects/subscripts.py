@@ -1,4 +1,4 @@
-"""`container[key]`: to read, to assign and to delete."""
+"""Translates reading, assigning and deleting `container[key]`."""
 
 import enum
 import operator
@@ -92,7 +92,7 @@ def get_item(cx: Context, container: Any, key: Any) -> Any:
 
 
 def _plain_key(cx: Context, key: Any) -> Any:
-    """To an array, a column is an array."""
+    """Converts pandas' columns in the subscript of an array to arrays."""
     if type(key) is tuple:
         return tuple(as_plain_array(cx, each) for each in key)
     return as_plain_array(cx, key)
@@ -121,7 +121,7 @@ def _range_item(cx: Context, integers: Range, key: Any) -> Any:
 
 
 def _is_written_out(cx: Context, container: Object, key: slice) -> bool:
-    """Whether the slice of the list can be taken now."""
+    """Whether the list's length and the slice are both known when compiling."""
     contents = cx.contents(container)
     if isinstance(contents, list) and not all(map(number_type, contents)):
         for bound in (key.start, key.stop, key.step):
@@ -146,7 +146,7 @@ def _dict_item(cx: Context, container: Object, key: Any) -> Any:
 
 
 def set_item(cx: Context, container: Any, key: Any, obj: Any) -> None:
-    """Assigning `UNBOUND` deletes."""
+    """Translates `container[key] = obj`, or a deletion if `obj` is `UNBOUND`."""
     container, deletes = cx.definite(container), obj is UNBOUND
     if isinstance(container, OneOf) or isinstance(key, OneOf):
         cx.in_each_case(partial(set_item, cx, obj=obj), container, key)

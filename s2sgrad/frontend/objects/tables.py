@@ -1,6 +1,6 @@
-"""Where pandas' columns and tables meet computed values.
+"""Dispatches operations that mix pandas' columns and tables with computed values.
 
-By themselves they are left to pandas, at entry. Beside anything that is computed, each becomes a
+An operation on such objects alone is left to pandas, at entry. In any other, each becomes a
 `Table`, and `library.pandas` does what pandas would.
 """
 
@@ -27,7 +27,7 @@ from s2sgrad.frontend.values.symbolic import Number, Returned
 from s2sgrad.library.pandas import arithmetic, indexing, labels, numpy_functions
 from s2sgrad.signature.placeholders import Foreign
 
-# The functions of these make arrays of what they are given.
+# The functions of these packages convert their arguments to arrays.
 _ARRAY_LIBRARIES = tuple(f"s2sgrad.library.{x}" for x in ("numpy", "scipy", "random", "complex"))
 _TAKE_EITHER = (list.append, setattr, labels.is_table, labels.lifted)
 _OPERATORS = {ufunc: function for function, ufunc in UFUNCS.items()}
@@ -43,14 +43,14 @@ def is_unsure(obj: Any) -> bool:
 
 
 def as_either(cx: Context, action: Callable[..., Any], *objs: Any) -> Any:
-    """`action(*things)`, on a branch for each thing that the first unsure one may be."""
+    """Branches to `action(*objs)`, with the first unsure value as a table and as an array."""
     k = next(k for k, each in enumerate(objs) if is_unsure(each))
     cases = replace(objs[k], is_labelled=True), objs[k].all_values
     return cx.branch_on(truth(cx, objs[k].is_labelled), cases, action, objs, k)
 
 
 def is_computed(cx: Context, obj: Any) -> bool:
-    """Whether only compiled code can work with it."""
+    """Whether `obj` is a run-time value, which pandas cannot be given at entry."""
     if isinstance(obj, Table):
         return True
     is_pythons = isinstance(obj, Foreign) or package_of(type(obj)) == "pandas"
@@ -64,7 +64,7 @@ def _meet(cx: Context, objs: Sequence[Any]) -> bool:
 
 
 def keeps_labels(cx: Context, objs: Sequence[Any]) -> bool:
-    """Whether an operation on them is one for `library.pandas`."""
+    """Whether an operation on `objs` has to be done by `library.pandas`."""
     if not any(map(is_labelled, objs)) or any(isinstance(each, Sparse) for each in objs):
         return False
     return not is_in_array_library(cx) and _meet(cx, objs)
@@ -75,7 +75,7 @@ def is_in_array_library(cx: Context) -> bool:
 
 
 def without_tables(cx: Context, objs: Sequence[Any]) -> list[Any]:
-    """With arrays for pandas' objects, unless pandas can do the work."""
+    """Replaces pandas' objects by their arrays, unless pandas can do the work at entry."""
     return [as_plain_array(cx, each) for each in objs] if _meet(cx, objs) else list(objs)
 
 
@@ -135,7 +135,7 @@ def lifted(cx: Context, obj: Any) -> Any:
 
 
 def labelled(cx: Context, index: Foreign) -> Labels:
-    """Of indexes that are alike the first stands for all, so that paths agree on their labels."""
+    """Returns the labels of `index`. Equal indexes share one `Labels`, so that paths can merge."""
     if isinstance(index, Returned):
         return Labels(index)
     known, call = cx.inputs.captured.setdefault(Labels, []), cx.settings.call

@@ -1,4 +1,4 @@
-"""Calls to pure functions that only Python can run. It makes them at entry."""
+"""Hoists pure calls that only Python can run to the function's entry, and captures the results."""
 
 from types import FunctionType, MethodType
 from typing import Any
@@ -41,7 +41,7 @@ def call_at_entry(
     if isinstance(first, Exception):
         cx.check(FALSE, Failure(type(first), as_template(str(first)), cx.location, lambda: first))
     name = getattr(template[0], "__name__", "result")
-    # The next attempt has to find this key again, if the result is to be compiled in.
+    # A restart has to find this key again, if the result is to be compiled in.
     cx.effects.entry_calls[cx.site()] += 1
     key = cx.site(), cx.effects.entry_calls[cx.site()]
     result = capture(cx, key, lambda call: entry.outcome(call)[0], name, lasting=False)
@@ -50,7 +50,7 @@ def call_at_entry(
         cx.escaped.add(cx.state, mutable_in(cx, given))
         cx.escaped.copies.append(entry.arguments)
     elif gives_object:
-        # With other data, it may make no copy.
+        # On other data, the call may keep a reference where this time it made a copy.
         cx.escaped.add(cx.state, arrays_in(cx, given))
     for array in arrays_in(cx, result) if _overlap(*first) else ():
         for source in arrays_in(cx, given):
@@ -119,7 +119,7 @@ class _EntryCall:
 
 
 def preamble(cx: Context, values: list[Value]) -> Preamble | None:
-    """None unless `values` follow from the parameters alone."""
+    """Slices out the code that computes `values`. None unless they depend on parameters alone."""
     ops = [op for scope in cx.b.scopes for op in scope.block.ops]
     part, local = Dependencies(Block(ops=ops)).slice(values), defined_in(Block(ops=ops))
     outer = sorted((x for x in part.values - local if not isinstance(x, Const)), key=hash)

@@ -1,4 +1,4 @@
-"""Calls that compiled code hands to Python for their result, as often as it needs to."""
+"""Emits pure callbacks: calls to Python that compiled code may repeat or drop."""
 
 import functools
 from collections.abc import Callable, Sequence
@@ -32,7 +32,7 @@ Expected = tuple[DType, Sequence[Value | None]]
 
 
 def register(cx: Context, routine: Callable[..., Any], label: str) -> int:
-    """`routine` takes the call and the operands, and is a pure function of them."""
+    """Adds `routine` and returns its number. It is a pure function of the call and operands."""
     if cx.settings.frozen_for:
         raise UnsupportedError(
             f"{label} runs in Python, which {cx.settings.frozen_for} cannot call",
@@ -50,7 +50,7 @@ def ask(
     values: Sequence[Value],
     expected: Sequence[Expected],
 ) -> list[Value]:
-    """Several results of one call. They are fetched one by one, each after its open sizes."""
+    """Emits a callback with several results. Each is fetched by itself, after its unknown sizes."""
     key, types = object(), [np.asarray if x.rank else x.dtype.type for x in values]
 
     def emit(routine: Callable[..., Any], dtype: DType, shape: Any, *operands: Value) -> Value:
@@ -127,7 +127,7 @@ def _form_of(leaf: Any) -> Any:
 
 
 def _remembered(call: Call, label: str, function: Any, arguments: Any, keywords: Any) -> Any:
-    """A rule usually calls its function on the arguments that it has just been called on."""
+    """Memoises the latest call, since a rule usually calls its function on the same arguments."""
 
     def describe(leaf: Any) -> Any:
         if isinstance(leaf, np.ndarray | np.generic | float):

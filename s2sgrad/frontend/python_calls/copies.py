@@ -1,4 +1,4 @@
-"""A call to Python gets copies of arrays and containers. These find what it could change."""
+"""Finds what a call to Python could change or keep, given that it gets copies of arguments."""
 
 import inspect
 import sys
@@ -14,7 +14,7 @@ from s2sgrad.signature.placeholders import Symbolic
 
 
 def reference_counts(tree: Any) -> list[int]:
-    """Of what can change. A view counts as a reference to its base."""
+    """Counts the references to each mutable part of `tree`. A view refers to its base."""
     mutable = (x for x in nodes(tree) if isinstance(x, np.ndarray) or children(x) is not None)
     return [sys.getrefcount(each) for each in mutable if not isinstance(each, tuple)]
 

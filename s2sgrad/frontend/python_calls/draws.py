@@ -32,7 +32,7 @@ _STREAMS = ("random", "random_sample", "standard_normal")
 
 
 class _Repeat(NamedTuple):
-    """A loop's draws. Each number here is a position among the operands of the table."""
+    """The draws of a loop. Each number here is a position among the operands of the table."""
 
     passes: int
     items: list["_Repeat | _One"]
@@ -47,7 +47,10 @@ class _One(NamedTuple):
 def draw_ahead(
     function: Function, captures: Captures, is_parallel: Callable[[Op], bool]
 ) -> Function:
-    """It adds routines. `is_parallel` tells the loops that only their draws keep in order."""
+    """Hoists draws, and adds their routines to `captures`.
+
+    `is_parallel` says whether only its draws keep a loop in order.
+    """
     calls = [op for op in function.body.walk() if op.primitive is call_python]
     routines, count = captures.routines, len(captures.routines)
     # A derivative inside, and code that is compiled again, replay the draws one by one.
@@ -116,7 +119,7 @@ class _Drawer(Rewriter):
         return is_known and all(self.is_fixed(x, outermost) for x in inner)
 
     def planned(self, op: Op, operands: list[Value]) -> tuple[_Repeat | _One, Value]:
-        """With the count of its numbers."""
+        """Returns the plan of the draws in `op`, and how many numbers they give."""
         first = len(operands)
         if op.primitive is call_python:
             routine, given = self.routines[op["routine"]], self.all(op.operands)
@@ -149,7 +152,7 @@ def _table(plan: _Repeat | _One, dtype: Any, call: Call, values: Sequence[Any]) 
     prepared: list[tuple[Any, Any]] = []
 
     def walk(item: _Repeat | _One) -> tuple[Callable[[], Iterator[Callable[[], Any]]], int]:
-        """What lists its calls in their order, and the count of their numbers."""
+        """Returns a function that lists the calls of `item`, and how many numbers they give."""
         if isinstance(item, _One):
             prepared.append(item.routine.prepare(call, *values[item.values]))
             once = partial(prepared[-1][0], *prepared[-1][1])

@@ -1,4 +1,4 @@
-"""What the calls that Python makes in their turn mean for the other calls to it."""
+"""Tracks the side effects of calls to Python, which decide what may be hoisted to the entry."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -11,9 +11,10 @@ from s2sgrad.ir.builder import Builder, Scope
 
 
 class Effects:
-    """A call or a read is made at entry only if nothing in turn can change the objects in it.
+    """Restarts the translation when a later call shows that an earlier choice was unsafe.
 
-    And no value with a derivative may leave by one call, if another could bring it back.
+    A call or a read stays at entry only if no call in turn can change its objects. And a value with
+    a derivative may not escape through one call if another call could bring it back.
     """
 
     def __init__(self, strategy: Strategy) -> None:
@@ -26,9 +27,11 @@ class Effects:
         self._iterators: dict[int, tuple[Any, Scope]] = {}
         self.acts = 0  # How many calls so far may change something.
         self._outputs: set[Site] = set()
-        self.has_given_floats = False  # To such a call, besides the handles of objects.
+        self.has_given_floats = (
+            False  # Whether such a call has been given a float that is no handle.
+        )
         self.entry_calls: Counter[Site] = Counter()  # How many each site has made.
-        # For unknown functions that call the user's code, which has to see all as it is at entry.
+        # Refusals to raise if a captured value is changed, since Python reads the stale original.
         self.callbacks: list[UnsupportedError] = []
         self._loops_with_inputs: set[Scope] = set()
         self.functions: dict[int, Any] = {}  # What each routine of `call_in_place` calls.

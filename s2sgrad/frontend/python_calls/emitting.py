@@ -1,4 +1,4 @@
-"""Calls that compiled code hands to Python, in their place: prints, warnings and draws."""
+"""Emits ordered calls to Python whose result type is known: prints, warnings and draws."""
 
 import logging
 import random
@@ -39,7 +39,7 @@ def call_in_place(
     returns: Any = None,
     shape: Sequence[Value] = (),
 ) -> Any:
-    """`returns` is a dtype, the class of a random generator, or None to ignore the result."""
+    """Emits the call. `returns` is a dtype, the class of a random generator, or None."""
     if cx.settings.frozen_for:
         raise UnsupportedError(
             f"prints, warnings and random draws run in Python, which {cx.settings.frozen_for} "
@@ -88,7 +88,7 @@ def emit_call(
     acts: bool = True,
     pure: bool = False,
 ) -> Value:
-    """`routine` takes the call and the operands. A `pure` one may be run again."""
+    """Emits a call to `routine`, which takes the call and the operands. A `pure` one may repeat."""
     captures, site = cx.captures, site or cx.site()
     number, marks = len(captures.routines), {"pure": pure, "sealed": site in cx.strategy.sealed}
     captures.routines.append(routine)
@@ -109,7 +109,7 @@ def emit_call(
 def call_if_ordered(
     cx: Context, function: Any, arguments: list[Any], keywords: dict[str, Any]
 ) -> Any:
-    """Clocks and logs, whose results need no learning. `NotImplemented` for any other function."""
+    """Emits a call to a clock or a log. It returns `NotImplemented` for any other function."""
     callee = _itself(cx, function)
     if any(callee is each for each in _CLOCKS):
         return cx.wrap(call_in_place(cx, function, arguments, keywords, FLOAT).value, weak=True)

@@ -1,4 +1,4 @@
-"""Calls to unknown functions that run in their turn: in order, once, and only if they are reached.
+"""Emits calls to unknown functions that run in turn: in order, once, and only if reached.
 
 The type of a result is learned from the real call. Code that meets a new form of result stops
 there. It is compiled again with that form, and runs again with Python's answers so far replayed.
@@ -34,7 +34,7 @@ from s2sgrad.signature.placeholders import Foreign, Output
 
 
 def call_in_turn(exported: ExportedCall, *, acts: bool = False, is_unused: bool = False) -> Any:
-    """`acts` says that the call may have a side effect, and `is_unused` that its result is dead."""
+    """Emits the call. If it `acts`, it may have an effect. `is_unused` drops its result."""
 
     def refused(reason: str) -> UnsupportedError:
         return UnsupportedError(f"{label} runs in Python, {reason}", _ON_COPIES, location)
@@ -64,7 +64,7 @@ def call_in_turn(exported: ExportedCall, *, acts: bool = False, is_unused: bool 
 
     def run(call: Call, *outputs: Any) -> int:
         given = decode(call, *(np.array(x) if np.ndim(x) else x for x in outputs))
-        kept = call.outcomes.setdefault(call_in_turn, {})  # The latest that each site has kept.
+        kept = call.outcomes.setdefault(call_in_turn, {})  # The arguments that each site last kept.
 
         def watched() -> Any:
             outer = runs_users_code and captures.current(call)
@@ -105,7 +105,7 @@ def call_in_turn(exported: ExportedCall, *, acts: bool = False, is_unused: bool 
 
 
 def _has_floats(form: Form) -> bool:
-    """Or text that they could be read from. The handle of a held object is no number."""
+    """Whether a result holds floats, or text that spells them. Handles of objects do not count."""
     numbers = sum(x.kind == "f" for x in form.dtypes)
     return numbers > sum(isinstance(x, Held) for x in nodes(form.tree)) or _spells_floats(form)
 
@@ -141,7 +141,7 @@ class LateResult:
         self.forms = self.learned.forms
 
     def read(self, handle: Value, find: Callable[[Call, Any], Answer]) -> Any:
-        """`find` gives the answer, for the `handle` that the call has just given."""
+        """Emits a branch on the result's form. `find` looks up the answer by its `handle`."""
         cx, forms = self.cx, self.forms
         cx.captures.learns = True
         if len(forms) > answers.MOST_FORMS:
@@ -189,7 +189,7 @@ class LateResult:
         return emit_call(self.cx, routine, self.label, given, dtype, shape, pure=True)
 
     def _imported(self, form: Form, given: list[Value], exact: list[tuple[int, int | None]]) -> Any:
-        """Each fetch is `given` the handle and the tag only so as to follow from them."""
+        """Fetches a result of this form. `given` only orders each fetch after the call."""
         cx, key = self.cx, self.key
 
         def number(k: int, axis: int | None, routine: Callable[..., Any], dtype: DType) -> Value:
@@ -228,7 +228,7 @@ def _classifier(
     exact: list[tuple[int, int | None]],
     find: Callable[[Call, Any], Answer],
 ) -> Callable[[Call, Any], int]:
-    """It gives the position of an answer's form, and leaves the answer to be read."""
+    """Returns a routine that gives the position of an answer's form, and stores the answer."""
 
     def description(form: Form) -> Hashable:
         ranks = list(map(len, form.shapes))

@@ -1,4 +1,4 @@
-"""Functions that look past the values of their arguments.
+"""Refuses functions that inspect frames, addresses or memory layout.
 
 An unknown function is called from the compiler's frames, on row-major copies. These would notice.
 """
@@ -73,7 +73,7 @@ def refuse_introspection(function: Any, arguments: Sequence[Any], keywords: dict
 
 
 def refuse_loud_modes(modes: list[Any]) -> None:
-    """Compiled arithmetic never warns, so silencing it changes nothing. It never raises either."""
+    """Refuses error modes that would raise or call back, which compiled arithmetic never does."""
     if any(each in ("raise", "call", "error") for each in modes):
         raise UnsupportedError(
             "turning floating-point warnings into errors is not supported",

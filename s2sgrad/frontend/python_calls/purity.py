@@ -1,4 +1,4 @@
-"""Which unknown calls are known to be pure. Only those may be moved, repeated or remembered."""
+"""Decides which unknown calls are pure. Only those may be hoisted, repeated or memoised."""
 
 import builtins
 import dis
@@ -64,7 +64,10 @@ _WRITES = ("STORE_SUBSCR", "STORE_SLICE", "DELETE_SUBSCR")
 def is_pure(
     function: Any, arguments: Any, keywords: dict[str, Any], *, private: Iterable[Any] = ()
 ) -> bool:
-    """For Python's own objects, with `Symbolic` numbers. It may use up `private` iterators."""
+    """Whether the call has no side effect, apart from advancing the `private` iterators.
+
+    The arguments are Python's own objects, with a `Symbolic` for each run-time number.
+    """
     seen = _Seen((id(each), None) for each in private)
     # Introspection looks at the functions that it is given, and calls none.
     objs = function, *(() if module_of(function) == "inspect" else leaves([arguments, keywords]))
@@ -154,7 +157,7 @@ def outer_data(function: Any) -> list[Any]:
 
 @functools.lru_cache(256)
 def _instructions(code: CodeType) -> list[dis.Instruction]:
-    """With those of its inner functions."""
+    """The bytecode of `code`, followed by that of its inner functions."""
     inner = [each for each in code.co_consts if isinstance(each, CodeType)]
     return [*dis.get_instructions(code), *(x for each in inner for x in _instructions(each))]
 
@@ -221,7 +224,7 @@ def _parameters(routine: Any) -> Any:
 
 
 def _only_computes(function: FunctionType, seen: _Seen) -> bool:
-    """Whether the user's code names only harmless things, and writes to none of them."""
+    """Whether the user's code names only harmless objects, and writes to none of them."""
     instructions = _instructions(function.__code__)
     read = list(_names_read(function, instructions))
     outer = [*bound_to(function), *(obj for _, obj in read if obj is not None)]

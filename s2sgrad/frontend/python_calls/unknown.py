@@ -1,6 +1,6 @@
-"""Calls to functions that only Python can run, and reads of objects that only it can see into.
+"""Schedules calls that only Python can run, and reads of objects that only it can see into.
 
-Each runs in its turn, unless it is known to be pure and its arguments are known at entry.
+Each runs in turn, unless it is known to be pure and its arguments are known at entry.
 """
 
 import functools
@@ -50,6 +50,7 @@ def call_unknown(
     keywords: dict[str, Any],
     refusal: UnsupportedError,
 ) -> Any:
+    """Makes the call at entry, as a pure callback or in turn, or else raises `refusal`."""
     refusal.location = refusal.location or cx.location
     keywords = {name: _as_given(each) for name, each in keywords.items()}
     exported = ExportedCall(cx, function, *map(_as_given, arguments), **keywords)
@@ -65,7 +66,8 @@ def call_unknown(
     reads = acts and not held and only_reads_a_file(*given)
     if (settings.frozen_for or settings.profile.guesses_results) and not (held or exported.values):
         reads = reads or only_reads_settings(*given)
-    # What is read or cached may come first if it has no turn. So may any call that is frozen.
+    # A read of a file or a cached call is hoisted if it cannot run in turn, or is surely reached.
+    # In frozen code, so is any call that is surely reached.
     is_kept = reads or isinstance(function, functools._lru_cache_wrapper)
     has_no_turn = is_kept and (settings.is_repeated or settings.frozen_for)
     is_first = has_no_turn or ((is_kept or settings.frozen_for) and _is_surely_reached(cx))
@@ -74,7 +76,7 @@ def call_unknown(
     is_late = site in cx.strategy.in_turn or bool(held)
     if may_move and not (is_late or (settings.may_call_back and has_floats)):
         if (start := preamble(cx, exported.values)) is not None:
-            # First, since the path ends here if the call fails at entry.
+            # These are noted first, since the path ends here if the call fails at entry.
             effects.note_early(site, [*objects, _SYSTEM] if asks or reads else objects)
             effects.note_packages(site, set(map(package_of, [given[0], *map(type, objects)])))
             result, made = call_at_entry(exported, start, refusal)

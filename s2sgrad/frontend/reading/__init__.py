@@ -1,1 +1,1 @@
-"""From a function object to its syntax tree."""
+"""Finds, desugars and analyses the syntax tree of a function."""

@@ -12,12 +12,12 @@ ITEMS = "_comprehension_items"
 
 
 def desugared(function: Node, owner: str | None) -> Node:
-    """`owner`: the class around the function, by which Python renames its private attributes."""
+    """Rewrites a function's tree. `owner` is the enclosing class, for mangling private names."""
     return _Rewriter(owner).visit(function)
 
 
 class Comprehension(gast.FunctionDef):  # type: ignore[misc]
-    """A generator function, standing where an expression does."""
+    """The generator function that replaces a comprehension, in the place of an expression."""
 
     exports: list[str]  # What `:=` assigns in the function around it.
 

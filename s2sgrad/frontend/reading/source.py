@@ -47,7 +47,7 @@ def definition_of(function: FunctionType) -> Definition:
 
 @contextmanager
 def _deeper_stack() -> Iterator[None]:
-    """A long sum nests to the left, and a visitor takes four frames for each term."""
+    """Raises the recursion limit: a visitor takes four frames for each term of a long sum."""
     with _changing_limit:
         limit = sys.getrecursionlimit()
         sys.setrecursionlimit(limit + 3000)
@@ -58,7 +58,7 @@ def _deeper_stack() -> Iterator[None]:
 
 
 def excerpt(function: FunctionType) -> list[str]:
-    """The top-level statement that defines it, at its place among blank lines."""
+    """Returns the top-level statement that defines `function`, padded to keep its line numbers."""
     node, lines = _read(function)
     statement = next(
         each for each in _parsed("".join(lines)).body if (each.end_lineno or 0) >= _start(node)
@@ -68,7 +68,7 @@ def excerpt(function: FunctionType) -> list[str]:
 
 
 def receive(code: CodeType, lines: list[str]) -> None:
-    """From now on, an excerpt stands for the file of this code."""
+    """Registers an `excerpt` from another process as the source file of `code`."""
     for each in (code, *nested_code(code)):
         _received[each] = lines
 
@@ -118,7 +118,7 @@ def _command(code: CodeType) -> list[str]:
 
 
 def _class_of(code: CodeType) -> str | None:
-    """In a qualified name, `<locals>` follows each function and no class."""
+    """The name of the class around `code`. In a qualified name, `<locals>` follows no class."""
     pairs = pairwise(code.co_qualname.split("."))
     classes = [name for name, following in pairs if "<locals>" not in (name, following)]
     return classes[-1] if classes else None

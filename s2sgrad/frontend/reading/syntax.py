@@ -1,4 +1,4 @@
-"""What can be told about a function from its syntax alone."""
+"""Analyses a function's syntax: its scopes, the liveness of its variables, and its jumps."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -157,7 +157,7 @@ def written_names(nodes: Iterable[Node]) -> set[str]:
 
 
 def with_callee(call: Node, function: Any) -> Node:
-    """The same call, for when what it calls has been evaluated already."""
+    """Returns `call` with its callee replaced by a value, so that it is not evaluated twice."""
     return gast.copy_location(
         gast.Call(gast.Constant(function, None), call.args, call.keywords), call
     )

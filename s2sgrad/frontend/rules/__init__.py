@@ -1,1 +1,1 @@
-"""Code whose derivative is not that of its body: custom rules, roots and integrals."""
+"""Translates code whose derivative is not that of its body: custom rules, roots and integrals."""

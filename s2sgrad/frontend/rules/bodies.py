@@ -1,4 +1,4 @@
-"""Code that no derivative looks into. What cannot be translated of it runs in Python."""
+"""Translates the bodies of rules and solvers, and runs in Python those that it has to refuse."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -14,7 +14,7 @@ from s2sgrad.signature.placeholders import Symbolic, next_age
 
 
 def inline_or_call_back(cx: Context, function: Any, arguments: Sequence[Any], order: int) -> Any:
-    """`order` is how many derivatives will be taken of this call."""
+    """Inlines the call, or restarts with it as a callback. It is differentiated `order` times."""
     if (refusal := cx.strategy.opaque.get(id(function))) is not None:
         return call_back(ExportedCall(cx, function, *arguments), refusal)
     try:
@@ -30,7 +30,7 @@ def inline_or_call_back(cx: Context, function: Any, arguments: Sequence[Any], or
 
 
 def call_purely(cx: Context, function: Any, arguments: Sequence[Any], what: str) -> Any:
-    """A change to anything that outlives the call would carry no derivative, and is refused."""
+    """Calls `function` for its value. It refuses side effects, which would carry no derivative."""
     before, since = cx.state.copy(), next_age()
     result = inline_or_call_back(cx, function, arguments, 0)
     if changed_cells(before, cx.state, since) or changes_objects_or_names(before, cx.state, since):
@@ -42,7 +42,7 @@ def call_purely(cx: Context, function: Any, arguments: Sequence[Any], what: str)
 
 
 def changed_cells(before: State, after: State, since: int) -> list[Cell]:
-    """Of the arrays that are older than `since`."""
+    """The cells older than `since` whose contents differ between the two states."""
     return [c for c, x in after.memory.items() if c.age < since and x is not before.stored(c)]
 
 

@@ -1,4 +1,4 @@
-"""The floats of a structure as one value, so that one operation can stand for them all."""
+"""Packs the floats of a structure into one value, so that one operation can stand for them all."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -16,7 +16,7 @@ from s2sgrad.primitives.layout import reshape
 
 
 class Bundle:
-    """A thing, taken apart into a tree and its values."""
+    """An abstract value, exported as a tree and its IR values."""
 
     def __init__(self, cx: Context, obj: Any) -> None:
         self.cx, export = cx, Exporter(cx, constants=True)
@@ -31,7 +31,7 @@ class Bundle:
 
 
 def joined(b: Builder, parts: Sequence[Value], *, flat: bool = False) -> Value:
-    """A single part stays as it is, except that a `flat` array has one axis."""
+    """Concatenates `parts` into a vector. A single part is kept, and only flattened if `flat`."""
     if len(parts) == 1:
         return reshape(parts[0], element_count(parts[0])) if flat and parts[0].rank else parts[0]
     dtype = np.result_type(*[each.dtype for each in parts] or [FLOAT])

@@ -82,7 +82,7 @@ class _Call:
         return [x if k in constants else next(remaining) for k, x in enumerate(self.arguments)]
 
     def rule_for(self, result: Bundle, whole: Value) -> tuple[Rule, list[Value]]:
-        """Calls inside a rule share what they can, or each order would double the work."""
+        """Translates the rule. Nested calls reuse it, or each order would double the work."""
         cx, key, found = self.cx, self.key(), None
         known = {} if cx.settings.nested_rules is None else cx.settings.nested_rules
         if key in known:
@@ -197,7 +197,7 @@ class _Call:
 
 
 class _Checker(Tracer):
-    """In what a rule returns, None stands for zeros."""
+    """Matches what a rule returns to the expected structure. None stands for zeros."""
 
     def __init__(self, cx: Context, role: str) -> None:
         super().__init__(cx)

@@ -1,4 +1,4 @@
-"""Parts of the user's code as functions of their own, which may be run often or never."""
+"""Outlines parts of the user's code as IR functions, which may be run often or never."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ def isolate(
     body: Callable[..., Sequence[Value]],
     unreached: Callable[..., Sequence[Value]],
 ) -> Isolated:
-    """`body` takes values like `likes`. If it always raises, `unreached` stands in for it."""
+    """Outlines `body`, on values like `likes`. If it always raises, `unreached` replaces it."""
     scope, before, try_blocks = cx.b.scope(), cx.state, cx.handlers.try_blocks
     cx.state, cx.handlers.try_blocks = before.copy(), []
     # A tap would be run as often as the function.
@@ -56,7 +56,7 @@ def refuse_draws(function: Function, what: str) -> None:
 
 
 def repeatable(function: Function, what: str) -> Function:
-    """Without its prints."""
+    """Returns `function` without its prints, and refuses it if it draws."""
     refuse_draws(function, what)
     return _Silencer().run(function)
 

@@ -1,4 +1,4 @@
-"""The function that a solver is given. Each of its calls starts from the same state.
+"""Translates the function that a solver is given. Each of its calls starts from the same state.
 
 So it may change nothing outside itself, except a scratch array: a local one whose elements it
 writes before it reads them. Such an array is invalid once the solver has returned.
@@ -51,7 +51,7 @@ def call_for_solver(cx: Context, function: Any, point: Value) -> Any:
 
 
 def invalidate_scratch(cx: Context) -> None:
-    """In Python it holds whatever the solver's last call left there."""
+    """Invalidates the scratch arrays, which in Python hold what the solver's last call left."""
     cx.state.memory.update(dict.fromkeys(cx.copies.scratch & cx.state.memory.keys()))
 
 

@@ -1,4 +1,4 @@
-"""Roots and integrals: values that come from anywhere, with derivatives from their definitions."""
+"""Gives roots and integrals derivatives from their definitions, however their values were found."""
 
 import functools
 import itertools

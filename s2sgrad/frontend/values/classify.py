@@ -1,4 +1,4 @@
-"""What a thing is: its dtype, its class, whether it is constant, and how to name it."""
+"""Queries on abstract values: dtype, Python class, equality, and a description for messages."""
 
 from __future__ import annotations
 
@@ -34,13 +34,13 @@ def number_type(obj: Any) -> tuple[DType, bool] | None:
 
 
 def promoted(types: list[tuple[DType, bool]]) -> tuple[DType, bool]:
-    """NumPy's rule, in which a Python number only counts by its kind."""
+    """Applies NumPy's promotion, in which a Python number counts only by its kind."""
     dtype = np.result_type(*(each.type(0).item() if weak else each for each, weak in types))
     return dtype, all(weak for _, weak in types)
 
 
 def type_for_any(numbers: list[Any], is_loop: bool = False) -> tuple[DType, bool]:
-    """A type for what is one of `numbers`, of which in a loop the last follows the others.
+    """The type of a phi of `numbers`. In a loop, the last of them comes from the back edge.
 
     It is NumPy's promotion, except that a Python number is not squeezed into a narrow dtype: it
     holds every narrow value, and takes that dtype again on meeting one.
@@ -70,7 +70,7 @@ def may_be_int(obj: Any) -> bool:
 
 
 def may_be_boolean(obj: Any) -> bool:
-    """One of NumPy's, that is."""
+    """Whether `obj` is an `np.bool_` on some path."""
     return number_type(obj) == (BOOL, False) or getattr(obj, "may_be_boolean", False)
 
 
@@ -87,7 +87,7 @@ def type_code(obj: Any) -> Value | None:
 
 
 def type_codes(objs: list[Any]) -> list[Value] | None:
-    """Those of numbers that meet, if they are known and may differ."""
+    """The `TypeCode`s of numbers that are merged, or None if they are unknown or surely equal."""
     codes = [code for code in map(type_code, objs) if code is not None]
     is_plain = len(set(codes)) == 1 and isinstance(codes[0], Const)
     return None if is_plain or len(codes) < len(objs) else codes
@@ -116,7 +116,7 @@ def is_dict(obj: Any) -> TypeGuard[Object]:
 
 
 def class_of(obj: Any) -> type:
-    """What `type(thing)` would be."""
+    """The class that `type(obj)` would give in Python."""
     if isinstance(obj, Array) or (isinstance(obj, Number) and obj.is_array):
         return np.ndarray
     if isinstance(obj, Object | Foreign | Raised | Sparse | Stream):

@@ -1,4 +1,4 @@
-"""Elements of a view that are chosen by arrays of positions."""
+"""Gathers and scatters the elements of a view that arrays of indices select."""
 
 from __future__ import annotations
 
@@ -15,12 +15,12 @@ from s2sgrad.primitives.layout import broadcast, transpose
 
 @dataclass(frozen=True)
 class Pick:
-    """The part has the shape of the indices, and then the other axes of the view.
+    """A selection whose shape is that of the indices, followed by the other axes of the view.
 
-    It reads and writes the root itself, so its cost in a derivative is that of the part alone.
+    It reads and writes the root directly, so a derivative pays only for the selected elements.
     """
 
-    axes: tuple[int, ...] = ()  # Of the view.
+    axes: tuple[int, ...] = ()  # The axes of the view that are indexed.
     indices: tuple[Value, ...] = ()  # For each: a scalar, or an array of the one shape of all.
     adds: bool = False  # A write adds, as often as a position occurs.
 
@@ -65,7 +65,7 @@ class Pick:
         return found
 
     def _resolved(self, b: Builder, view: View, root: Value) -> tuple[dict[int, Value], list[int]]:
-        """The indices into the root, and for each axis of what they give, the part's own axis."""
+        """Returns the indices into the root, and the selection's axis for each gathered axis."""
         others = [k for k in range(len(view.axes)) if k not in self.axes]
         is_plain = bool(index_shape(self.indices)) and None not in view.axes
         whole = tuple(

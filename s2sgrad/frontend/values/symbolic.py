@@ -1,4 +1,4 @@
-"""What an expression evaluates to, when it is not simply a Python object."""
+"""The abstract values, which stand for whatever is not a constant during partial evaluation."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from s2sgrad.signature.placeholders import Foreign, Symbolic, next_age
 
 
 class TypeCode(enum.IntEnum):
-    """An array of several numbers has the least of their codes."""
+    """The Python type of a number at run time. An array of several has the least of their codes."""
 
     FLOAT = 0
     INTEGER = 1
@@ -27,7 +27,7 @@ class TypeCode(enum.IntEnum):
 
 
 class Number(Symbolic):
-    """`weak`: a Python number, which takes on the dtype of a NumPy value that it meets."""
+    """A run-time scalar. A `weak` one is Python's own, and adopts a NumPy operand's dtype."""
 
     description = "a number"
 
@@ -38,7 +38,7 @@ class Number(Symbolic):
         # If its type in Python depends on the path, and is known: the `TypeCode` that it has now.
         self.type_code: Value | None = None
         self.may_be_boolean = False  # Whether that code may be NumPy's boolean.
-        # For a 0-d array, which unlike a number can be changed in place: which ones it may be.
+        # A 0-d array can be changed in place. These are the ids of those that this one may be.
         self.identities: frozenset[int] = frozenset()
 
     @property
@@ -60,11 +60,11 @@ class Cell:
     is_replaced: bool = False  # Whether one does, on every path.
     is_read_only: bool = False
     is_swapped: bool = False  # With its bytes in the other order, any conversion copies it.
-    # For what NumPy may give as a view: of what, and whether only of contiguous memory.
-    # That is None unless it is a reshape.
+    # For an array that NumPy may give as a view: its place in the base, and for a reshape
+    # (else None) whether it is a view only of contiguous memory.
     source: tuple[Window, bool | None] | None = None
     window: Window | None = None  # If set, the elements are really those of another array.
-    windows: list[Cell] = field(default_factory=list)  # Those that show this one.
+    windows: list[Cell] = field(default_factory=list)  # The cells that are windows on this one.
     # NumPy keeps it in row-major order if it does so with each of these. None: it may not.
     laid_out_like: list[Array] | None = None
     age: int = field(default_factory=next_age)
@@ -84,7 +84,7 @@ class Array(Symbolic):
 
 
 def viewed(cell: Cell, view: View) -> Array:
-    """As a new object."""
+    """Returns a view of `cell` that `is` tells apart from the array, even if it shows all of it."""
     array = Array(cell, view)
     array.is_whole_view = view == View.whole(cell.rank)
     return array
@@ -155,9 +155,9 @@ class Buffer(Symbolic):
 
 
 class Returned(Foreign):
-    """Such an object, that Python gave while the function ran. `handle` is its place in the call.
+    """A foreign object that Python returned at run time. `handle` is its index in the call.
 
-    That is a float, so that what is computed from the object follows from the call's arguments.
+    The handle is a float, so that what is computed from the object depends on the call's arguments.
     """
 
     def __init__(self, kind: type, handle: Any) -> None:
@@ -191,18 +191,18 @@ class Iterator(Symbolic):
 
 
 class Elements(Iterator):
-    """What a loop can run over. `at` takes a position as an IR value."""
+    """An iterable with random access: `at` gives the item at a position, which is an IR value."""
 
     def __init__(self, count: Value, at: Callable[[Value], Any], most: int | None = None) -> None:
         self.count, self.at = count, at
         self.most = most  # If set, positions must be constants, and stay below this.
         self.as_range: Range | None = None  # The same items, where they are consecutive integers.
-        self.checks: list[Callable[[], None]] = []  # That each list still has its length.
+        self.checks: list[Callable[[], None]] = []  # Each checks that the source is unchanged.
         self.snapshots: int | None = None  # From `checkpoint`. Zero leaves their number open.
 
 
 class Indexed(Symbolic):
-    """For the library: elements as a sequence, whose items are read only when it is indexed."""
+    """`Elements` as a lazy sequence, which the library can index."""
 
     def __init__(self, source: Elements) -> None:
         self.source = source
@@ -238,7 +238,7 @@ class Marker(Symbolic):
 
 UNBOUND = Marker("no value")
 UNUSED = Marker("a value that this path never reads")
-INVALIDATED = Marker("the contents of an object whose twin has been changed")
+INVALIDATED = Marker("the contents of an object that may alias one that has been changed")
 
 
 class Maybe(Symbolic):
@@ -259,15 +259,15 @@ class OneOf(Symbolic):
 
 
 class Conflict(Symbolic):
-    """Paths disagree on what this is. That is refused only if it is ever used."""
+    """A value whose type differs between merged paths. It is refused only if it is used."""
 
     def __init__(self, description: str, causes: tuple[Value, ...] = (), remedy: str = "") -> None:
         self.description, self.remedy = description, remedy
-        self.causes = causes  # Conditions and loop counters that, as constants, might settle it.
+        self.causes = causes  # Conditions and loop counters that, as constants, might resolve it.
 
 
 def number(value: Value, weak: bool, *, may_be_int: bool = False) -> Any:
-    """A scalar: as a Python object if it is constant, so that it can steer the translation."""
+    """Wraps an IR scalar. A constant becomes a Python object, so that it can be folded."""
     if isinstance(value, Const):
         return value.number if weak else value.dtype.type(value.number)
     scalar = Number(value, weak)

@@ -1,4 +1,4 @@
-"""Which elements of an array a NumPy view stands for, and in what order."""
+"""Describes which elements of an array a NumPy view shows, and in what order."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from s2sgrad.primitives.layout import broadcast, transpose
 
 @dataclass(frozen=True)
 class View:
-    """A view of a view is again one of these, so reading or writing an element stays O(1)."""
+    """A view of a root array. Views compose, so reading or writing an element stays O(1)."""
 
     selectors: tuple[Selector, ...]  # One for each axis of the root.
     axes: tuple[int | None, ...]  # For each axis of the view: the root's, or None for a new one.
@@ -51,7 +51,7 @@ class View:
         return not any(map(is_short, self.selectors, root.shape))
 
     def spanned(self, root: Value) -> View:
-        """The same view, with whole axes spelled as spans."""
+        """Returns the same view, with each whole axis spelled as a span."""
         pairs = zip(self.selectors, root.shape, strict=True)
         return View(tuple(Span(ZERO, n) if each is None else each for each, n in pairs), self.axes)
 
@@ -72,7 +72,7 @@ class View:
         return View(tuple(selectors), tuple(axes))
 
     def then(self, inner: View) -> View:
-        """`inner`, taken of what this view shows."""
+        """Composes two views: `inner` is applied to what this one shows."""
         kept = [k for k, each in enumerate(inner.selectors) if not isinstance(each, Value)]
         part = self.narrowed(inner.selectors)
         axes = dict(zip(kept, part.axes, strict=True))
