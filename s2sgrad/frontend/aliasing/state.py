@@ -12,7 +12,8 @@ plain loop-carried values, and the flags are dead code unless an old name is use
    flag is a boolean in scope. Two cells that are surely one array have the same other aliases.
 3. A link has such a flag, and leads to a view of the cell's rank.
 4. Each dirty cell stands in for some cell, and each moved cell has a stand-in.
-5. Cells that may overlap are two owners of memory. Objects that may alias are of one class.
+5. Cells that may overlap are two owners of memory. Objects that may alias are of one class,
+   or else one is a list: a dynamic list's pool stands for the objects that were copied into it.
 6. Each array and object that a variable leads to has contents, and each view is in scope.
 """
 

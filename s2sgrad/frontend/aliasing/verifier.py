@@ -59,7 +59,7 @@ def _overlaps(b: Builder, state: State) -> Iterator[str]:
         if len(pair) != 2 or any(cell.window for cell in pair):
             yield f"{' and '.join(map(_name, pair))} are not two owners of memory"
     for objects in state.may_alias:
-        if len({each.kind for each in objects}) > 1:
+        if len({each.kind for each in objects} - {list}) > 1:
             yield "objects of different classes may alias"
 
 
