@@ -1,8 +1,8 @@
-"""Statements."""
+"""Partially evaluates statements, which update the abstract state and emit IR."""
 
-import importlib
 from collections.abc import Callable
 from functools import partial
+from importlib import import_module
 from typing import Any
 
 import gast
@@ -23,6 +23,7 @@ from s2sgrad.frontend.expressions import (
     closure,
     condition,
     evaluate,
+    summand,
     unsupported_syntax,
     value_of,
 )
@@ -30,7 +31,6 @@ from s2sgrad.frontend.objects import lists
 from s2sgrad.frontend.objects.attributes import get_attribute, set_attribute
 from s2sgrad.frontend.objects.in_place import augmented, with_item
 from s2sgrad.frontend.objects.instances import has_setter
-from s2sgrad.frontend.objects.operators import may_be_a_start
 from s2sgrad.frontend.objects.subscripts import get_item, set_item
 from s2sgrad.frontend.reading.syntax import Node, always_jumps
 from s2sgrad.frontend.values.classify import class_of, is_list
@@ -133,8 +133,7 @@ def _assign(cx: Context, node: Node) -> None:
 def _augment(cx: Context, node: Node) -> None:
     target, function = node.target, OPERATORS[type(node.op)]
     if isinstance(target, gast.Name):
-        old = names.load(cx, target.id)
-        old = old if may_be_a_start(old) else cx.definite(old, target.id)
+        old = summand(cx, target)
         names.store(cx, target.id, augmented(cx, function, old, evaluate(cx, node.value)))
         return
     container = value_of(cx, target.value)
@@ -193,21 +192,15 @@ def _import(cx: Context, node: Node) -> None:
     for alias in node.names:
         try:
             if isinstance(node, gast.ImportFrom):
-                path = "." * node.level + (node.module or "")
-                module = importlib.import_module(
-                    path, cx.frame.function.__globals__.get("__package__")
-                )
-                if not hasattr(module, alias.name):
-                    importlib.import_module(f"{module.__name__}.{alias.name}")
-                obj = attribute_of_static(cx, module, alias.name)
-                names.store(cx, alias.asname or alias.name, obj)
+                path, name = "." * node.level + (node.module or ""), alias.name
+                module = import_module(path, cx.frame.function.__globals__.get("__package__"))
+                if not hasattr(module, name):
+                    import_module(f"{module.__name__}.{name}")
+                obj = attribute_of_static(cx, module, name)
             else:
-                module, top = importlib.import_module(alias.name), alias.name.partition(".")[0]
-                names.store(
-                    cx,
-                    alias.asname or top,
-                    module if alias.asname else importlib.import_module(top),
-                )
+                module, name = import_module(alias.name), alias.name.partition(".")[0]
+                obj = module if alias.asname else import_module(name)
+            names.store(cx, alias.asname or name, obj)
             registry.load()
         except ImportError as error:
             cx.fail(type(error), str(error))

@@ -1,4 +1,4 @@
-"""Taps the assignments and probes that `watch` asks for."""
+"""Instruments the assignments and probes that `watch` asks for, with `tap` operations."""
 
 import copy
 import inspect
@@ -15,11 +15,10 @@ from s2sgrad.core.trees import assemble, children
 from s2sgrad.frontend.arrays.operands import operand
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.frames import Frame
-from s2sgrad.frontend.objects import lists
 from s2sgrad.frontend.objects.dynamic_lists import Numbers, Rows
-from s2sgrad.frontend.reading.desugar import Comprehension
+from s2sgrad.frontend.reading.desugar import ITEMS, Comprehension
 from s2sgrad.frontend.values.classify import number_type
-from s2sgrad.frontend.values.symbolic import Array, Maybe, Number, Object
+from s2sgrad.frontend.values.symbolic import Array, Buffer, Maybe, Number, Object
 from s2sgrad.ir.facts import INT_MAX, INT_MIN
 from s2sgrad.ir.nodes import Value
 from s2sgrad.primitives.watching import tap
@@ -28,8 +27,8 @@ from s2sgrad.signature.placeholders import Output
 
 
 def assigned(cx: Context, frame: Frame, name: str, obj: Any) -> Any:
-    """What a variable of `frame` is to hold in place of `obj`."""
-    if not name.isidentifier() or name.startswith("_comprehension"):
+    """Taps an assignment if its name is watched, and returns the value to store."""
+    if not name.isidentifier() or name == ITEMS:
         return obj
     # After `u += ...` the name has the array that it had, whose other names may be read next.
     in_place = obj is cx.state.variables.get((frame, name))
@@ -56,7 +55,7 @@ def _prefix(cx: Context, frame: Frame) -> str:
     innermost = inspect.unwrap(users[0].function)
     if frame.definition is users[0].definition or frame.function is innermost:
         return ""
-    # `__call__` would say nothing.
+    # A special method such as `__call__` is named after its class.
     *owners, _ = frame.function.__qualname__.split(".")
     return f"{owners[-1] if name.startswith('__') and name.endswith('__') and owners else name}."
 
@@ -82,7 +81,7 @@ class _Tapper:
         self.open_objects: set[Object] = set()
 
     def visit(self, obj: Any) -> tuple[Any, Any]:
-        """What takes its place, and a tree with an `Output` for each value that is tapped."""
+        """Returns the replacement for `obj`, and a tree with an `Output` for each tapped value."""
         cx = self.cx
         if isinstance(obj, complex | np.complexfloating):
             obj = cx.definite(obj)
@@ -125,7 +124,7 @@ class _Tapper:
         return tapped
 
     def array(self, array: Array) -> Array:
-        """A copy, so that the gradient is this name's alone. If writes could tell, the array."""
+        """Taps a copy, so that the gradient is this name's alone, unless a write would show it."""
         cx, site = self.cx, self.cx.site((self.watched.name, len(self.watched.types)))
         value = self.value(cx.read(array))
         if not value.is_float:
@@ -137,17 +136,17 @@ class _Tapper:
         tapped = cx.state.allocate(value)
         tapped.cell.is_read_only = array.cell.is_read_only
         tapped.cell.laid_out_like = [array] if array.view.is_ordered else None
-        cx.state.add_overlap(tapped.cell, cx.state.overlapping(array.cell))
+        cx.state.add_copy(tapped, array)
         cx.copies.views[tapped.cell] = site
         return tapped
 
     def container(self, container: Object) -> Any:
-        """All its names go on sharing it, so it is tapped in place."""
+        """Taps the items in place, since all names for the container go on sharing it."""
         cx, contents = self.cx, self.cx.state.held_by(container)
         if isinstance(contents, Rows) and isinstance(contents.kind, Numbers):
             values = self.value(operand(cx, container))
             if values.is_float:
-                cx.change(container, lists.with_numbers(contents, values))
+                cx.change(container, replace(contents, storage=Buffer(values)))
             return Packed(self.latest())
         if not isinstance(contents, list | dict):
             return None

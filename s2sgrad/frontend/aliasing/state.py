@@ -12,7 +12,8 @@ plain loop-carried values, and the flags are dead code unless an old name is use
    flag is a boolean in scope. Two cells that are surely one array have the same other aliases.
 3. A link has such a flag, and leads to a view of the cell's rank.
 4. Each dirty cell stands in for some cell, and each moved cell has a stand-in.
-5. Cells that may overlap are two owners of memory. Objects that may alias are of one class.
+5. Cells that may overlap are two owners of memory. Objects that may alias are of one class,
+   or else one is a list: a dynamic list's pool stands for the objects that were copied into it.
 6. Each array and object that a variable leads to has contents, and each view is in scope.
 """
 
@@ -91,7 +92,7 @@ class State:
         return array.view.shape(self.root(array.cell))
 
     def stand_ins(self, cell: Cell) -> list[Cell]:
-        """The youngest first: where several flags are set, it holds the contents."""
+        """The younger cells that may be this array. The first whose flag is set has the data."""
         younger = [b for a, b in self.aliases if a is cell]
         return sorted(younger, key=lambda each: -each.age)
 
@@ -102,12 +103,7 @@ class State:
         return TRUE if a is b else self.aliases.get((a, b), self.aliases.get((b, a), FALSE))
 
     def may_overlap_with(self, cell: Cell) -> set[Cell]:
-        return {
-            other
-            for add_overlap in self.may_overlap
-            if cell in add_overlap
-            for other in add_overlap
-        } - {cell}
+        return {other for pair in self.may_overlap if cell in pair for other in pair} - {cell}
 
     def links_of(self, array: Array) -> list[Link]:
         links = (self.links or {}).get(array.cell, [])
@@ -129,6 +125,10 @@ class State:
     def add_overlap(self, cell: Cell, others: set[Cell]) -> None:
         pairs = (frozenset((cell.owner, other.owner)) for other in others)
         self.may_overlap |= {pair for pair in pairs if len(pair) == 2}
+
+    def add_copy(self, copy: Array, original: Array) -> None:
+        """Records that `copy` may overlap `original`, and so all that may overlap that."""
+        self.add_overlap(copy.cell, self.overlapping(original.cell))
 
     def holders(self, cell: Cell, via: tuple[Cell, ...]) -> list[Cell]:
         """The cells that may hold the contents of `cell`, in the order in which to try them.
@@ -167,6 +167,7 @@ class State:
         when: Value = TRUE,
         via: tuple[Cell, ...] = (),
     ) -> None:
+        """Writes where `when` holds to the cell that has the data, and invalidates overlaps."""
         if array.cell.window is not None:
             base, pick = self._behind(b, array, pick)
             return self.write(b, base, value, pick, when, via)
@@ -196,7 +197,7 @@ class State:
         return None
 
     def _behind(self, b: Builder, array: Array, pick: Pick | None) -> tuple[Array, Pick]:
-        """The same elements of the array that a window shows."""
+        """Maps an access to a window to the same elements of its base array."""
         assert array.cell.window is not None
         (base, offset, strides), pick = array.cell.window, pick or Pick()
         position = pick.coordinates(b, array.view, self.root(array.cell)).values()

@@ -1,4 +1,4 @@
-"""Things as IR values: conversion to a dtype, truth, and broadcasting."""
+"""Converts abstract values to IR values, with NumPy's rules for dtypes, truth and broadcasting."""
 
 import operator
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from s2sgrad.core.records import Complex, Sparse, Table
 from s2sgrad.core.static import is_static
 from s2sgrad.core.trees import leaves
 from s2sgrad.frontend.context import Context, shape_template
-from s2sgrad.frontend.objects.dynamic_lists import Numbers, Rows, Stretch, value_of
+from s2sgrad.frontend.objects.dynamic_lists import Numbers, Rows, Stretch, ir_value
 from s2sgrad.frontend.values.classify import (
     as_number,
     class_of,
@@ -32,10 +32,11 @@ from s2sgrad.frontend.values.symbolic import (
     Range,
     Returned,
     Text,
+    bounds_of,
     number,
 )
 from s2sgrad.ir.facts import INT_MAX, INT_MIN
-from s2sgrad.ir.nodes import BOOL, FLOAT, INT, ONE, TRUE, ZERO, DType, Value, const, known
+from s2sgrad.ir.nodes import BOOL, FALSE, FLOAT, INT, ONE, ZERO, DType, Value, const, known
 from s2sgrad.library.containers import stacked_rows
 from s2sgrad.primitives.arithmetic import convert
 from s2sgrad.primitives.checks import Failure
@@ -43,7 +44,7 @@ from s2sgrad.primitives.creation import element_count, empty, pack
 from s2sgrad.primitives.functions import absolute, isinf, isnan, trunc
 from s2sgrad.primitives.indexing import Span, index, load, update
 from s2sgrad.primitives.layout import broadcast, reshape, stretch
-from s2sgrad.primitives.logic import equal, select
+from s2sgrad.primitives.logic import all_of, equal, select
 from s2sgrad.signature.placeholders import Foreign
 
 TOO_BIG = (
@@ -74,13 +75,13 @@ def is_complex(cx: Context, obj: Any) -> bool:
 
 
 def _as_array(cx: Context, obj: Any) -> Any:
-    """A list as Python's own, or else as an array. The same for what can give an array."""
+    """Returns a list of known length as Python's own, and any other array-like as an array."""
     obj = as_number(cx.opened(obj))
     if is_list(obj):
         rows = cx.contents(obj)
         if isinstance(rows, Rows) and isinstance(rows.kind, Numbers):
             return cx.wrap(
-                index.apply(cx.b, [Span(ZERO, value_of(rows.count))], rows.storage.value)
+                index.apply(cx.b, [Span(ZERO, ir_value(rows.count))], rows.storage.value)
             )
         return cx.call(stacked_rows, obj)
     if isinstance(obj, OneOf):
@@ -98,11 +99,11 @@ def as_plain_array(cx: Context, obj: Any) -> Any:
 
 
 def exposed(cx: Context, values: Any) -> Any:
-    """Whether a later change to a table shows in such an array depends on pandas' version."""
+    """Returns a table's values as a copy that may overlap them: pandas' versions differ on that."""
     if isinstance(values, Complex):
         return Complex(exposed(cx, values.real), exposed(cx, values.imag))
     copy = cx.wrap(cx.read(values))
-    cx.state.add_overlap(copy.cell, cx.state.overlapping(values.cell))
+    cx.state.add_copy(copy, values)
     return copy
 
 
@@ -148,10 +149,7 @@ def operand(cx: Context, obj: Any, dtype: DType | None = None) -> Value:
     if isinstance(obj, tuple | list):
         return _stack(cx, [operand(cx, each, dtype) for each in obj], dtype)
     if isinstance(obj, Range | range):
-        bounds = [
-            x if isinstance(x, int) else number(x, True) for x in (obj.start, obj.stop, obj.step)
-        ]
-        obj = cx.call(np.arange, *bounds)
+        obj = cx.call(np.arange, *bounds_of(obj))
     if isinstance(obj, Array):
         return convert(cx.read(obj), dtype=dtype)
     if type(obj) is int and not INT_MIN <= obj <= INT_MAX:
@@ -182,9 +180,9 @@ def truncated(cx: Context, value: Value) -> Value:
         cx.require(~isnan(value), ValueError, "cannot convert float NaN to integer")
         cx.require(~isinf(value), OverflowError, "cannot convert float infinity to integer")
         cx.require_supported(absolute(value) < 2.0**63, *TOO_BIG)
-        return convert(value, dtype=INT)
-    failure = Failure(OverflowError, "cannot convert float {} to integer", location, error)
-    cx.check(absolute(value) < 2.0**63, failure, [value])
+    else:
+        failure = Failure(OverflowError, "cannot convert float {} to integer", location, error)
+        cx.check(absolute(value) < 2.0**63, failure, [value])
     return convert(value, dtype=INT)
 
 
@@ -196,13 +194,7 @@ def _stack(cx: Context, items: list[Value], dtype: DType) -> Value:
         return b.emit(pack, *items, sizes=(len(items),))
     first = items[0]
     for item in items[1:]:
-        is_same: Value = const(item.rank == first.rank, BOOL)
-        for pair in zip(first.shape, item.shape, strict=False):
-            is_same &= equal(*pair)
-        message = (
-            f"cannot stack shapes {shape_template(first.rank)} and {shape_template(item.rank)}"
-        )
-        cx.require(is_same, ValueError, message, *first.shape, *item.shape)
+        require_same_shape(cx, first, item, "cannot stack shapes {} and {}")
     literals = [item.made_by(pack) for item in items]
     if None not in literals:
         elements = [each for op in literals if op for each in op.operands]
@@ -213,6 +205,19 @@ def _stack(cx: Context, items: list[Value], dtype: DType) -> Value:
     return stacked
 
 
+def require_same_shape(cx: Context, a: Value, b: Value, message: str) -> None:
+    is_same = all_of(map(equal, a.shape, b.shape)) if a.rank == b.rank else FALSE
+    require_of_shapes(cx, is_same, ValueError, message, a.shape, b.shape)
+
+
+def require_of_shapes(
+    cx: Context, holds: Value, error: type[Exception], message: str, *shapes: Sequence[Value]
+) -> None:
+    """Like `cx.require`, where each field of `message` shows a whole shape."""
+    message = message.format(*(shape_template(len(shape)) for shape in shapes))
+    cx.require(holds, error, message, *(size for shape in shapes for size in shape))
+
+
 def scalar(cx: Context, obj: Any, dtype: DType | None = None) -> Value:
     obj = cx.definite(obj)
     if is_array_like(obj) or obj is None or isinstance(obj, str):
@@ -221,7 +226,7 @@ def scalar(cx: Context, obj: Any, dtype: DType | None = None) -> Value:
 
 
 def integer(cx: Context, obj: Any, role: str, error: type[Exception] = TypeError) -> Value:
-    """`operator.index(thing)`"""
+    """`operator.index(obj)`"""
     obj = as_number(cx.definite(obj))
     if isinstance(obj, OneOf):
         obj = cx.call(operator.index, obj)
@@ -234,7 +239,7 @@ def integer(cx: Context, obj: Any, role: str, error: type[Exception] = TypeError
 
 
 def truth(cx: Context, obj: Any) -> Value:
-    """`bool(thing)`"""
+    """`bool(obj)`"""
     if isinstance(obj, Maybe):
         arms = (lambda: number(truth(cx, obj.value), True)), lambda: bool(obj.otherwise)
         return truth(cx, cx.branch(obj.present, *arms))
@@ -271,17 +276,14 @@ def truth(cx: Context, obj: Any) -> Value:
 def broadcast_together(
     cx: Context, values: Sequence[Value], error: type[Exception] = ValueError
 ) -> list[Value]:
-    """Arrays come back with one shape, and scalars as they are."""
+    """Broadcasts the arrays among `values` to one shape, and leaves the scalars as they are."""
     shape: list[Value] = []
     for value in values:
         rank = max(len(shape), value.rank)
         pairs = list(zip(_padded(shape, rank), _padded(value.shape, rank), strict=True))
-        fits: Value = TRUE
-        for a, b in pairs:
-            fits &= equal(a, b) | equal(a, 1) | equal(b, 1)
-        templates = shape_template(len(shape)), shape_template(value.rank)
-        message = "operands could not be broadcast together with shapes {} {}".format(*templates)
-        cx.require(fits, error, message, *shape, *value.shape)
+        fits = all_of(equal(a, b) | equal(a, 1) | equal(b, 1) for a, b in pairs)
+        message = "operands could not be broadcast together with shapes {} {}"
+        require_of_shapes(cx, fits, error, message, shape, value.shape)
         shape = [_broadcast_size(a, b) for a, b in pairs]
     return [_expanded(cx, value, shape) for value in values]
 
@@ -300,12 +302,10 @@ def _padded(shape: Sequence[Value], rank: int) -> list[Value]:
 def broadcast_into(cx: Context, value: Value, shape: Sequence[Value]) -> Value:
     """`value` as the right side of an assignment to an array of this shape."""
     rank = max(len(shape), value.rank)
-    fits: Value = TRUE
-    for own, wanted in zip(_padded(value.shape, rank), _padded(shape, rank), strict=True):
-        fits &= equal(own, wanted) | equal(own, 1)
-    templates = shape_template(value.rank), shape_template(len(shape))
-    message = "could not broadcast input array from shape {} into shape {}".format(*templates)
-    cx.require(fits, ValueError, message, *value.shape, *shape)
+    pairs = zip(_padded(value.shape, rank), _padded(shape, rank), strict=True)
+    fits = all_of(equal(own, wanted) | equal(own, 1) for own, wanted in pairs)
+    message = "could not broadcast input array from shape {} into shape {}"
+    require_of_shapes(cx, fits, ValueError, message, value.shape, shape)
     if value.rank > len(shape):
         value = index.apply(cx.b, [*[ZERO] * (rank - len(shape)), *[None] * len(shape)], value)
     return _expanded(cx, value, shape)

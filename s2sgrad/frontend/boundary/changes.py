@@ -1,4 +1,4 @@
-"""What a plain call leaves in the objects from outside, and what its result shares with them."""
+"""Exports a call's changes to objects from outside, and what its result aliases among them."""
 
 import contextlib
 import functools
@@ -10,6 +10,7 @@ from s2sgrad.core.conforming import without_labels
 from s2sgrad.core.edits import edit_entries, edit_list
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.records import Deferred
+from s2sgrad.core.trees import map_leaves
 from s2sgrad.core.views import first_that_is, view, window
 from s2sgrad.frontend.aliasing.escalation import track_aliases_more_closely
 from s2sgrad.frontend.aliasing.state import InvalidatedError
@@ -30,7 +31,7 @@ from s2sgrad.signature.program import Changes, Progress
 
 
 def changes(cx: Context, values: list[Value], result: Any, exported: Any) -> Changes:
-    """Adds to `values`, which hold the outputs for the `exported` form of `result`."""
+    """Exports the changes, appending to `values`. `exported` is the plain export of `result`."""
     keeper, first, changed = _Keeper(cx, values), len(values), _changed_objects(cx)
     cx.captures.changed_kinds.update(each.kind for each in changed)
     objects = [(each.fetch, keeper.edit(each)) for each in changed if each.fetch]
@@ -47,7 +48,7 @@ def _changed_objects(cx: Context) -> list[Object]:
 
 
 def _has_identity(cx: Context, result: Any) -> bool:
-    """Whether a part of it may share memory with another, or with anything from outside."""
+    """Whether a part of `result` may alias another part, or anything from outside."""
     seen = set(cx.inputs.cells.values())
     for each in mutable_in(cx, result):
         if isinstance(each, Object) and each.fetch:
@@ -60,19 +61,15 @@ def _has_identity(cx: Context, result: Any) -> bool:
 
 
 def _ask_for_links(cx: Context, result: Any) -> None:
-    """Without them, a name that is a row on only one path holds a copy."""
+    """Restarts with links if the result holds a copy of what may be a view of an argument."""
     cells = (each.cell for each in mutable_in(cx, result) if isinstance(each, Array))
-    overlapping = (
-        cx.state.may_overlap_with(each)
-        for each in cells
-        if not (each.source or each.initial is not None)
-    )
-    if any(each & {*cx.inputs.cells.values()} for each in overlapping):
+    copies = (each for each in cells if not each.source and each.initial is None)
+    if any(cx.state.may_overlap_with(each) & {*cx.inputs.cells.values()} for each in copies):
         cx.strategy.needs_links.require()
 
 
 def report_progress(cx: Context, unless: Value | None) -> None:
-    """On the path where a check fails, the open clean-ups run first."""
+    """Emits a path, taken unless `unless` holds, that runs open clean-ups and reports changes."""
 
     def report() -> list[Value]:
         with contextlib.suppress(Unreachable):
@@ -93,7 +90,7 @@ def report_progress(cx: Context, unless: Value | None) -> None:
 
 
 def _hand_over(cx: Context) -> None:
-    """Hand Python the changes so far. Those that cannot be told here are left out."""
+    """Emits a call that hands Python the changes so far, except any that cannot be exported."""
     keeper, objects, arrays = _Keeper(cx, []), [], {}
     for each in _changed_objects(cx):
         with contextlib.suppress(UnsupportedError):
@@ -117,13 +114,13 @@ def _hand_over(cx: Context) -> None:
 
 
 class _Keeper(Exporter):
-    """Keeps what later calls could tell: which objects are one, and which arrays share memory."""
+    """An exporter that preserves identity: which objects are one, and which arrays are views."""
 
     def __init__(self, cx: Context, values: list[Value]) -> None:
         super().__init__(cx, constants=False)
         self.values = values
         self.known: dict[Any, Any] = {
-            cell: Foreign(np.ndarray, fetch) for cell, fetch in cx.array_getters().items()
+            cell: Foreign(np.ndarray, fetch) for cell, fetch in cx.inputs.array_getters().items()
         }
 
     def __call__(self, obj: Any) -> Any:
@@ -134,14 +131,8 @@ class _Keeper(Exporter):
             return super().__call__(obj)
         if obj.view == View.whole(obj.cell.rank):
             return self.root(obj.cell)
-        picks = [
-            tuple(number(x, weak=True) for x in each)
-            if isinstance(each, Span)
-            else each
-            if each is None
-            else number(each, weak=True)
-            for each in obj.view.selectors
-        ]
+        picks = map_leaves(lambda x: x if x is None else number(x, weak=True), obj.view.selectors)
+        picks = [tuple(each) if isinstance(each, Span) else each for each in picks]
         return Deferred(view, (self.root(obj.cell), self(tuple(picks)), obj.view.axes))
 
     def root(self, cell: Cell) -> Any:
@@ -196,11 +187,14 @@ class _Keeper(Exporter):
 
 
 class _FrozenKeeper(_Keeper):
-    """Every number is an output, so that versions agree. What Python made at entry is copied."""
+    """Exports for frozen code: constants too, so that its versions agree on their outputs.
+
+    An array that Python made at entry is returned as a copy.
+    """
 
     def __init__(self, cx: Context, values: list[Value]) -> None:
         super().__init__(cx, values)
-        self.constants, getters = True, cx.array_getters()
+        self.constants, getters = True, cx.inputs.array_getters()
         self.known = {
             cell: Parameter(getters[cell], k)
             for k, cell in cx.inputs.cells.items()

@@ -1,4 +1,4 @@
-"""Things as trees of Python's own containers, with an `Output` for each number and array."""
+"""Exports abstract values as trees of Python objects, with an `Output` for each IR value."""
 
 import operator
 from array import ArrayType
@@ -44,16 +44,16 @@ _ABSENT = object()
 
 
 class Exporter:
-    """With `constants`, even a number that is known when compiling becomes an output."""
+    """Collects the IR `values` of what it exports. With `constants`, known numbers count too."""
 
     def __init__(self, cx: Context, *, constants: bool = False) -> None:
         self.cx, self.constants = cx, constants
-        self.is_exact = not (constants or cx.settings.frozen_for)  # As to the types of numbers.
+        self.is_exact = not (constants or cx.settings.frozen_for)  # Numbers keep their own types.
         self.values: list[Value] = []
         self.objects: list[Object] = []
 
     def __call__(self, obj: Any) -> Any:
-        """What Python has no value for, such as an inner function, stays as it is."""
+        """Exports `obj`. What Python has no value for, such as an inner function, stays in."""
         cx = self.cx
         obj = cx.definite(obj, "the result")
         kind = number_type(obj)
@@ -63,20 +63,17 @@ class Exporter:
         if isinstance(obj, Array | Number) or (kind is not None and self.constants):
             return self.output(operand(cx, obj), weak=kind is not None and kind[1])
         if isinstance(obj, Text):
-            outputs = [self.output(each) for each in obj.values]
+            first = len(self.values)
+            self.values.extend(obj.values)
             return map_leaves(
-                lambda x: (
-                    Output(outputs[x.position].position, x.weak) if isinstance(x, Output) else x
-                ),
+                lambda x: Output(first + x.position, x.weak) if isinstance(x, Output) else x,
                 obj.template,
             )
         if isinstance(obj, Range | slice):
             return Deferred(range if isinstance(obj, Range) else slice, self(bounds_of(obj)))
         if isinstance(obj, OneOf):
-            return Deferred(
-                operator.getitem,
-                ({k: self(x) for k, x in obj.options.items()}, self.output(obj.tag, weak=True)),
-            )
+            options = {k: self(x) for k, x in obj.options.items()}
+            return Deferred(operator.getitem, (options, self.output(obj.tag, weak=True)))
         if isinstance(obj, Returned):
             return Held(obj.kind, self(obj.handle))
         if isinstance(obj, DictView):
@@ -93,7 +90,7 @@ class Exporter:
         return Output(len(self.values) - 1, weak)
 
     def routine(self, template: Any) -> Callable[..., Any]:
-        """Takes a call, and the values as compiled code hands them to Python."""
+        """Returns a function that rebuilds `template` from a call and the run-time `values`."""
         decode = decoder(template)
         types = [np.asarray if each.rank else each.dtype.type for each in self.values]
         return lambda call, *outputs: decode(call, list(map(operator.call, types, outputs)))
@@ -142,13 +139,10 @@ def _narrowed(value: Any, code: TypeCode) -> Any:
     return {TypeCode.BOOL: bool, TypeCode.NUMPY_BOOL: np.bool_}.get(code, lambda x: x)(value)
 
 
-def strangers(tree: Any) -> list[Symbolic]:
+def unexported(tree: Any) -> list[Symbolic]:
     """What is left in an exported tree that Python has no value for."""
-    return [
-        x
-        for x in leaves(tree)
-        if isinstance(x, Symbolic) and not isinstance(x, Output | Foreign | Shared)
-    ]
+    symbolic = [each for each in leaves(tree) if isinstance(each, Symbolic)]
+    return [each for each in symbolic if not isinstance(each, Output | Foreign | Shared)]
 
 
 def returnable(tree: Any) -> Any:
@@ -157,7 +151,7 @@ def returnable(tree: Any) -> Any:
             raise UnsupportedError(
                 "returning one of SciPy's objects is not supported", "Return its parameters."
             )
-    for obj in strangers(tree):
+    for obj in unexported(tree):
         what = "a list of unknown length with such items" if is_list(obj) else describe(obj)
         raise UnsupportedError(
             f"returning {what} is not supported",
@@ -167,18 +161,16 @@ def returnable(tree: Any) -> Any:
 
 
 def imported(cx: Context, tree: Any, values: Sequence[Value]) -> Any:
-    """The inverse of exporting."""
+    """The inverse of exporting: rebuilds an abstract value from a tree and its IR values."""
     if isinstance(tree, Output):
         return cx.wrap(values[tree.position], tree.weak)
     if isinstance(tree, Packed):
         if not isinstance(tree.values, Output):
             raise UnsupportedError("this Jacobian of a long list is not supported", "Use an array.")
         array = cx.call(np.moveaxis, imported(cx, tree.values, values), len(tree.axis), 0)
-        return (
-            cx.call(list, array)
-            if array.rank > 1
-            else cx.new(list, lists.of_numbers(cx.read(array), bool(tree.kind)))
-        )
+        if array.rank > 1:
+            return cx.call(list, array)
+        return cx.new(list, lists.of_numbers(cx.read(array), bool(tree.kind)))
     if isinstance(tree, Held):
         return Returned(tree.kind, imported(cx, tree.handle, values))
     if isinstance(tree, Deferred):
@@ -190,7 +182,7 @@ def imported(cx: Context, tree: Any, values: Sequence[Value]) -> Any:
 
 
 def text(cx: Context, function: Callable[..., str], *objs: Any) -> str | Text:
-    """The string that `function` makes of `objs`, now if they are constants."""
+    """Returns the string `function(*objs)`, or a `Text` that makes it from run-time values."""
     if is_static(arguments := frozen(cx, objs)):
         return str(cx.on_constants(function, *arguments))
     export = Exporter(cx)
@@ -203,5 +195,5 @@ def text(cx: Context, function: Callable[..., str], *objs: Any) -> str | Text:
 
 
 def printable(tree: Any) -> Any:
-    unprintable = strangers(tree)
+    unprintable = unexported(tree)
     return map_leaves(lambda x: f"<{describe(x)}>" if any(x is y for y in unprintable) else x, tree)

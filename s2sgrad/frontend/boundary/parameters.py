@@ -1,4 +1,4 @@
-"""What the function being translated has taken from outside."""
+"""Records where each IR parameter and each captured value of a translation comes from."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field
@@ -24,10 +24,11 @@ class Inputs:
     held_constant: dict[Value, UnsupportedError] = field(default_factory=dict)
 
     def is_argument(self, parameter: Value) -> bool:
-        """As opposed to a captured value. An argument's key is its position."""
+        """Whether `parameter` is an argument, whose key is its position, and not a capture."""
         key = self.sources[parameter][0]
         return type(key) is int and key < len(self.call.given)
 
-    def array_getters(self, parameters: list[Value]) -> dict[Cell, Getter]:
-        """How a call finds each array from outside."""
-        return {cell: self.sources[parameters[k]][1] for k, cell in self.cells.items()}
+    def array_getters(self) -> dict[Cell, Getter]:
+        """The function that fetches each array parameter from a call."""
+        getters = [fetch for _, fetch in self.sources.values()]
+        return {cell: getters[k] for k, cell in self.cells.items()}

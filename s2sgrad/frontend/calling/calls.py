@@ -1,4 +1,4 @@
-"""Calls. A callee is found by the object that it is, never by its name."""
+"""Dispatches a call on its callee, which is recognised by identity and never by name."""
 
 import enum
 import functools
@@ -131,22 +131,19 @@ def _makes_wrapper(function: Any) -> bool:
 
 
 def _is_generated(function: FunctionType) -> bool:
-    """The methods of a named tuple claim the user's module."""
+    """Whether `namedtuple` made this method, which claims to be from the user's module."""
     return function.__code__.co_filename == sys.modules["collections"].__file__
 
 
 def _unwrapped(cx: Context, function: Any) -> Any:
-    """What a call comes down to, for a callable that only passes it on."""
+    """Returns the callable that a bound method, a partial or a wrapper forwards to, or None."""
     owner = getattr(function, "__self__", None)
     if isinstance(function, Local):
         return function.obj
-    if isinstance(function, MethodWrapperType) and function.__name__ == "__call__":
+    slot = function.__name__ if isinstance(function, MethodWrapperType) else None
+    if slot == "__call__":
         return owner
-    if (
-        isinstance(function, MethodWrapperType)
-        and function.__name__ == "__setitem__"
-        and type(owner) in (dict, list)
-    ):
+    if slot == "__setitem__" and type(owner) in (dict, list):
         return Partial(operator.setitem, adopted(cx, owner, "self"))
     is_method = isinstance(function, MethodType | BuiltinMethodType)
     if is_method or isinstance(owner, np.random.RandomState):

@@ -1,4 +1,4 @@
-"""Derivatives that are taken inside differentiated code.
+"""Translates derivatives that are taken inside differentiated code.
 
 The callee is translated in place, with parameters of its own for what it is differentiated by, and
 is then cut out as a function. All else that it uses becomes a further parameter, which the inner
@@ -18,11 +18,11 @@ from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.records import Complex
 from s2sgrad.core.trees import children, leaves, map_leaves, named_leaves
 from s2sgrad.frontend.aliasing.state import InvalidatedError
-from s2sgrad.frontend.arrays.operands import operand
+from s2sgrad.frontend.arrays.operands import operand, require_same_shape
 from s2sgrad.frontend.boundary.inputs import adopted
-from s2sgrad.frontend.boundary.outputs import Exporter, imported, strangers
+from s2sgrad.frontend.boundary.outputs import Exporter, imported, unexported
 from s2sgrad.frontend.calling.binding import signature_of
-from s2sgrad.frontend.context import Context, Unreachable, shape_template
+from s2sgrad.frontend.context import Context, Unreachable
 from s2sgrad.frontend.objects import tables
 from s2sgrad.frontend.objects.instances import special
 from s2sgrad.frontend.restarts import Site
@@ -31,12 +31,11 @@ from s2sgrad.frontend.values.classify import describe
 from s2sgrad.frontend.values.symbolic import Closure, Object, Partial, number
 from s2sgrad.ir.builder import Builder
 from s2sgrad.ir.dataflow import free_values
-from s2sgrad.ir.nodes import BOOL, FLOAT, Block, Function, Op, Value, const
+from s2sgrad.ir.nodes import FLOAT, Block, Function, Op, Value
 from s2sgrad.ir.regions import RECURSIVE, open_labels
 from s2sgrad.ir.rewriter import Rewriter, inline
 from s2sgrad.primitives.arithmetic import convert
 from s2sgrad.primitives.checks import assume_sizes
-from s2sgrad.primitives.logic import equal
 from s2sgrad.primitives.python import calls_python
 from s2sgrad.signature.call import bound_to
 from s2sgrad.signature.captures import Captures
@@ -48,7 +47,7 @@ Arguments = dict[Any, Any]
 
 
 class Local:
-    """A callable of the function being translated, with what a transform asks of a function."""
+    """Wraps an abstract callable with the name and signature that a transform asks for."""
 
     def __init__(self, cx: Context, obj: Any) -> None:
         self.obj, self.__name__ = obj, "function"
@@ -73,7 +72,7 @@ def as_callable(cx: Context, obj: Any) -> Any:
 
 
 class Tracer(Conformer):
-    """What a `Function` is given to translate a call to itself. A `Spec` has a value as source."""
+    """Lets a `Function` translate a call to itself. Here the source of a `Spec` is an IR value."""
 
     mismatch = "a tangent or cotangent has shape {}, but belongs to shape {}"
 
@@ -81,7 +80,7 @@ class Tracer(Conformer):
         self.cx = cx
 
     def call(self, function: Any, arguments: Arguments, outputs: Any) -> Any:
-        """`arguments` are by position or keyword. The result may instead be some `outputs`."""
+        """Calls `function`. It returns the result, or the arguments that `outputs` names."""
         given = {key: adopted(self.cx, each, str(key)) for key, each in arguments.items()}
         positional = [given[key] for key in sorted(key for key in given if isinstance(key, int))]
         keywords = {key: each for key, each in given.items() if isinstance(key, str)}
@@ -133,14 +132,10 @@ class Tracer(Conformer):
             raise TypeError(
                 f"cannot differentiate with respect to {name}, which is {describe(tree)}"
             )
-        if any(isinstance(each, Object) for each in strangers(tree)):
+        if any(isinstance(each, Object) for each in unexported(tree)):
             raise UnsupportedError(f"{name} holds a list of unknown length", "Use an array.")
-        if any(
-            each is held
-            for leaf in leaves(tree)
-            for held in self._bound_to(leaf)
-            for each in export.objects
-        ):
+        bound = [held for leaf in leaves(tree) for held in self._bound_to(leaf)]
+        if any(each is held for held in bound for each in export.objects):
             raise UnsupportedError(
                 f"{name} holds a function that refers back to it", "Call its methods directly."
             )
@@ -152,7 +147,7 @@ class Tracer(Conformer):
         return specs
 
     def _exported(self, export: Exporter, obj: Any) -> Any:
-        """With the values of pandas' objects too."""
+        """Exports `obj`, including the values inside pandas' objects."""
         tree = export(obj)
         return map_leaves(
             lambda x: export(tables.lifted(self.cx, x)) if tables.is_labelled(x) else x, tree
@@ -195,21 +190,20 @@ class Tracer(Conformer):
     def complex_parts(self, given: Any) -> list[Any]:
         if isinstance(given, Complex):
             return [given.real, given.imag]
-        return [given, _spec(operand(self.cx, self.cx.call(np.zeros_like, self._thing(given))))]
+        return [
+            given,
+            _spec(operand(self.cx, self.cx.call(np.zeros_like, self._from_specs(given)))),
+        ]
 
     def conform_leaf(self, given: Any, like: Any, role: str, owner: str) -> Any:
         cx = self.cx
-        value = operand(cx, self._thing(given), like.type.dtype if self.is_float(like) else None)
-        is_same: Value = const(value.rank == like.source.rank, BOOL)
-        for pair in zip(value.shape, like.source.shape, strict=False):
-            is_same &= equal(*pair)
-        shapes = shape_template(value.rank), shape_template(like.source.rank)
-        cx.require(
-            is_same, ValueError, self.mismatch.format(*shapes), *value.shape, *like.source.shape
+        value = operand(
+            cx, self._from_specs(given), like.type.dtype if self.is_float(like) else None
         )
+        require_same_shape(cx, value, like.source, self.mismatch)
         return _spec(value)
 
-    def _thing(self, tree: Any, replacements: Sequence[Value] | None = None) -> Any:
+    def _from_specs(self, tree: Any, replacements: Sequence[Value] | None = None) -> Any:
         specs = [each for each in leaves(tree) if isinstance(each, Spec)]
         outputs = iter(Output(k, spec.weak) for k, spec in enumerate(specs))
         template = map_leaves(lambda x: next(outputs) if isinstance(x, Spec) else x, tree)
@@ -245,7 +239,7 @@ class Tracer(Conformer):
                     new if new.is_float or new in cx.specializer.moving_integers else x.source
                     for new, (_, x) in pairs
                 ]
-                given[key] = self._thing(tree, values) if specs else tree
+                given[key] = self._from_specs(tree, values) if specs else tree
             try:
                 result = export(self.call(function, given, outputs))
             except Unreachable:
@@ -267,7 +261,7 @@ class Tracer(Conformer):
 
 
 def cut_out(block: Block, name: str) -> tuple[Function, list[Value]]:
-    """The block as a function, and the outer values that it takes after its own parameters."""
+    """Outlines `block` as a function. Its free values, also returned, are further parameters."""
     if any(map(open_labels, block.ops)):
         raise UnsupportedError(
             "a function that calls its own derivative is not supported", "Write the levels out."

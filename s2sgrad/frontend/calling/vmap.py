@@ -1,4 +1,4 @@
-"""`vmap`: a loop over rows of the arguments, whose passes cannot see one another.
+"""Translates `vmap` to a loop over the rows of the arguments, with independent passes.
 
 Each pass starts from the same state. What it writes to its own rows reaches the arguments.
 """
@@ -14,8 +14,9 @@ from s2sgrad.core.records import Complex, Packed, Record, Table
 from s2sgrad.core.roles import passed_over
 from s2sgrad.core.trees import assemble, children, nodes
 from s2sgrad.frontend.aliasing.state import State
+from s2sgrad.frontend.arrays.operands import require_of_shapes
 from s2sgrad.frontend.boundary.outputs import Exporter, imported, returnable
-from s2sgrad.frontend.context import Context, Unreachable, as_template, shape_template
+from s2sgrad.frontend.context import Context, Unreachable, as_template
 from s2sgrad.frontend.values.classify import class_of, is_list, number_type
 from s2sgrad.frontend.values.symbolic import Array, Conflict, Object
 from s2sgrad.ir.builder import Scope
@@ -56,15 +57,15 @@ def map_over(cx: Context, call: Callable[[list[Any]], Any], arguments: list[Mapp
         )
     stacks = [_stack(cx, scope, count, value) for value in [*export.values, *finals.values()]]
     loop = b.region(FOR, [ZERO, count, *stacks], [scope], mode=LoopMode(mapped=True))
-    _spoil_shared(cx, after, rows)
+    _invalidate_shared(cx, after, rows)
     for k, stack in zip(finals, loop.results[len(export.values) :], strict=True):
         whole = cx.call(np.moveaxis, cx.wrap(stack), 0, rows.axes[k])
         cx.write(rows.sources[k], cx.read(whole))
     return imported(cx, _stacked(result), loop.results)
 
 
-def _spoil_shared(cx: Context, after: State, rows: "_Rows") -> None:
-    """Each row saw these as they were, so no one state is left."""
+def _invalidate_shared(cx: Context, after: State, rows: "_Rows") -> None:
+    """Invalidates what the rows share and change, since each row would leave another state."""
     state = cx.state
     for cell, contents in after.memory.items():
         if state.stored(cell) is not None and contents is not state.stored(cell):
@@ -77,7 +78,7 @@ def _spoil_shared(cx: Context, after: State, rows: "_Rows") -> None:
     changed = [
         x for x in after.objects if x.age < rows.age and after.objects[x] is not state.held_by(x)
     ]
-    changed += [old for new, old in rows.objects if after.objects[new] is not rows.first[new]]
+    changed += [old for new, first, old in rows.objects if after.objects[new] is not first]
     for each in changed if not cx.settings.order else ():
         state.objects[each] = Conflict(
             "changed by a mapped function", remedy="Have it return the new values instead."
@@ -85,7 +86,7 @@ def _spoil_shared(cx: Context, after: State, rows: "_Rows") -> None:
 
 
 def _stacked(tree: Any) -> Any:
-    """A list of unknown length gives a further axis, as an array does."""
+    """Replaces each list of unknown length by its array, so that it stacks as an array does."""
     if isinstance(tree, Output | Packed):
         return Output(tree.position) if isinstance(tree, Output) else _stacked(tree.values)
     items = children(tree)
@@ -106,8 +107,8 @@ class _Rows:
         self.sources: dict[int, Array] = {}  # The caller's arrays, by their places in `export`.
         self.rows: dict[int, tuple[Array, Value]] = {}  # Each with what it holds at first.
         self.originals: dict[int, Object] = {}  # By the id of the tree that stands for each.
-        self.objects: list[tuple[Object, Object]] = []  # A row's, and the caller's.
-        self.first: dict[Object, Any] = {}
+        # Each object that is made for a row, with its first contents and the caller's object.
+        self.objects: list[tuple[Object, Any, Object]] = []
 
     def written(self) -> dict[int, Value]:
         finals = {k: self.cx.read(row) for k, (row, _) in self.rows.items() if row.cell.is_written}
@@ -140,7 +141,7 @@ class _Rows:
         return tree
 
     def exported(self, obj: Any, *, is_field: bool) -> Any:
-        """Integers inside a container are settings, such as a layer's strides, and are shared."""
+        """Exports a mapped argument. Integers in a container, such as strides, are shared."""
         obj = obj.all_values if isinstance(obj, Table) else obj
         if is_field and (kind := number_type(obj)) and kind[0].kind != "f":
             return _Shared(obj)
@@ -190,13 +191,12 @@ class _Rows:
             return tree
         obj = self.cx.thawed(assemble(tree, items, [self.at(counter, x) for x in items.values()]))
         if id(tree) in self.originals:
-            self.objects.append((obj, self.originals[id(tree)]))
-            self.first[obj] = self.cx.contents(obj)
+            self.objects.append((obj, self.cx.contents(obj), self.originals[id(tree)]))
         return obj
 
 
 def _stack(cx: Context, scope: Scope, count: Value, value: Value) -> Value:
-    """Have the loop write `value` to a row of one more array. Gives that array as it starts."""
+    """Has the loop write `value` to a row of a new carried array, and returns its initial value."""
     b, counter = cx.b, scope.block.parameters[0]
     is_known = [size.block is not scope.block for size in value.shape]
     sizes = [
@@ -214,7 +214,7 @@ def _stack(cx: Context, scope: Scope, count: Value, value: Value) -> Value:
                 lambda: [stack],
             )
             agrees = all_of(map(equal, value.shape, stack.shape[1:]))
-            message = "vmap got results of shapes {0} and {0}".format(shape_template(value.rank))
-            cx.require(agrees, ValueError, message, *stack.shape[1:], *value.shape)
+            message = "vmap got results of shapes {} and {}"
+            require_of_shapes(cx, agrees, ValueError, message, stack.shape[1:], value.shape)
         scope.block.yields.append(update.apply(b, [counter, *[None] * value.rank], stack, value))
     return first

@@ -1,8 +1,8 @@
-"""Functions that call themselves.
+"""Translates a function that calls itself to a RECURSIVE region, one for each signature.
 
 An array is passed as its whole root and the integers of its view, so a slice costs O(1), and it
-comes back if it is written to. What the function returns is found by iteration: at first a
-recursive call is taken never to return.
+comes back if it is written to. What the function returns is found by fixed-point iteration: at
+first a recursive call is taken never to return.
 """
 
 import sys
@@ -32,7 +32,7 @@ Run = Callable[[Context, Frame, dict[str, Any]], Any]
 
 
 def signature(cx: Context, arguments: dict[str, Any]) -> Hashable:
-    """Two calls with one signature can share a body."""
+    """The specialisation key of a call. Calls with equal keys can share one body."""
     arguments = _by_value(cx, arguments)
     cells = _cells(arguments)
 
@@ -46,7 +46,7 @@ def signature(cx: Context, arguments: dict[str, Any]) -> Hashable:
 
 
 def _by_value(cx: Context, tree: Any) -> Any:
-    """Lists of known length and dicts as Python's own, which the callee then cannot change."""
+    """Replaces local dicts and lists of known length by Python's own, which cannot be changed."""
 
     def opened(obj: Any) -> Any:
         held = cx.state.held_by(obj) if is_list(obj) or is_dict(obj) else None
@@ -70,7 +70,7 @@ def _flatten(cx: Context, arguments: dict[str, Any]) -> list[Value]:
 
 
 class _Argument:
-    """In a result: the very array that was passed, by its place among the arguments."""
+    """Stands in a result for an array that was passed in, by its position among the arguments."""
 
     def __init__(self, place: int) -> None:
         self.place = place
@@ -117,7 +117,7 @@ class Recursion:
                 break
         else:
             raise UnsupportedError(
-                f"the result of {self.label} never settles on one type",
+                f"the result of {self.label} never reaches one fixed type",
                 "Return the same kind of value from every call.",
             )
         operands, types = self._operands(cx, arguments), self._types(arguments)
@@ -130,10 +130,8 @@ class Recursion:
         if self.summary is None:
             # A body that never returns still raises what it would before this point.
             cx.fail(RecursionError, "maximum recursion depth exceeded")
-        results = cx.b.region(
-            RECURSE, operands, [], self._types(arguments), label=self.label
-        ).results
-        return self._receive(cx, arguments, results)
+        call = cx.b.region(RECURSE, operands, [], self._types(arguments), label=self.label)
+        return self._receive(cx, arguments, call.results)
 
     def _assumptions(self) -> Hashable:
         return (
@@ -210,19 +208,17 @@ class Recursion:
 
     def _check_effects(self, cx: Context, start: State, own: list[Cell], result: Any) -> None:
         outer = [
-            cell
-            for cell in dict.fromkeys([*start.memory, *cx.inputs.cells.values()])
-            if cell not in own
+            x for x in dict.fromkeys([*start.memory, *cx.inputs.cells.values()]) if x not in own
         ]
         changed = [cell for cell in outer if cx.state.stored(cell) is not start.stored(cell)]
         self.enclosing += [cell for cell in changed if cell not in self.enclosing]
-        is_entangled = any(start.overlapping(cell) != {cell} for cell in changed)
+        is_aliased = any(start.overlapping(cell) != {cell} for cell in changed)
         is_rebound = any(
             cx.state.variables.get(key) is not old for key, old in start.variables.items()
         )
         older = [x for x in cx.state.objects if x in start.objects or x.fetch is not None]
         is_changed = any(cx.state.objects[each] is not start.held_by(each) for each in older)
-        if is_entangled or is_rebound or is_changed:
+        if is_aliased or is_rebound or is_changed:
             raise self._side_effect()
         for obj in leaves(result):
             if isinstance(obj, Symbolic) and not _is_numeric(obj):
@@ -241,23 +237,17 @@ class Recursion:
     def _types(self, arguments: dict[str, Any]) -> list[Type]:
         if self.summary is None:
             return []
-        cells = _cells(arguments)
-        objs = [
-            *filter(_is_numeric, leaves(self.summary.result)),
-            *(Array(cells[k]) for k in self.summary.written),
-            *map(Array, self.enclosing),
-        ]
-        return [
-            Type(each.dtype, (None,) * each.rank)
-            if isinstance(each, Array)
-            else Type(_kind(each)[0])
-            for each in objs
-        ]
+        results = filter(_is_numeric, leaves(self.summary.result))
+        types = [_type_of(x) if isinstance(x, Array) else Type(_kind(x)[0]) for x in results]
+        return types + [_type_of(cell) for cell in self._written(self.summary, arguments)]
+
+    def _written(self, summary: _Summary, arguments: dict[str, Any]) -> list[Cell]:
+        return [_cells(arguments)[k] for k in summary.written] + self.enclosing
 
     def _receive(self, cx: Context, arguments: dict[str, Any], results: list[Value]) -> Any:
         if self.summary is None:
             cx.fail(RecursionError, "maximum recursion depth exceeded")
-        written = [_cells(arguments)[k] for k in self.summary.written] + self.enclosing
+        written = self._written(self.summary, arguments)
         for cell, value in zip(written, results[len(results) - len(written) :], strict=True):
             cx.state.write(cx.b, Array(cell), value)
         values, shares = iter(results), self.summary.shares
@@ -278,8 +268,8 @@ class Recursion:
         return cx.thawed(map_leaves(received, self.summary.result))
 
 
-def _type_of(cell: Cell) -> Type:
-    return Type(cell.dtype, (None,) * cell.rank)
+def _type_of(array: Cell | Array) -> Type:
+    return Type(array.dtype, (None,) * array.rank)
 
 
 def _is_numeric(obj: Any) -> bool:

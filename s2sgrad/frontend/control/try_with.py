@@ -1,8 +1,11 @@
-"""`try` and `with`.
+"""Translates `try` and `with` to branches.
 
-Where the body of a `try` may raise what it catches, the rest of the body becomes one arm of a
-branch and the handler the other. That needs the two to be side by side: an exception from inside
-a loop, or from a branch within a branch, is refused if it ever happens.
+    try: y = table[k]                if k is in bounds: y = table[k]
+    except IndexError: y = 0   ->    else: y = 0
+
+Where the body may raise what it catches, the rest of the body becomes one arm of a branch and the
+handler the other. So an exception from inside a loop, or from a nested branch, cannot be caught:
+it is refused if it ever happens.
 """
 
 import contextlib
@@ -29,6 +32,7 @@ from s2sgrad.frontend.control.handlers import Handler, TryBlock
 from s2sgrad.frontend.expressions import evaluate
 from s2sgrad.frontend.objects.instances import special
 from s2sgrad.frontend.python_calls.emitting import emit_call
+from s2sgrad.frontend.python_calls.exported import ExportedCall
 from s2sgrad.frontend.python_calls.in_turn import call_in_turn
 from s2sgrad.frontend.python_calls.introspection import refuse_loud_modes
 from s2sgrad.frontend.reading.source import definition_of
@@ -43,6 +47,8 @@ from s2sgrad.signature.placeholders import Foreign
 def _run(
     cx: Context, block: TryBlock, body: Callable[[], None], afterwards: Callable[[], Any]
 ) -> None:
+    """Translates `body` and `afterwards`, and then the handler of each branch left open."""
+
     def guarded() -> Any:
         cx.handlers.try_blocks.append(block)
         try:
@@ -53,9 +59,8 @@ def _run(
             cx.handlers.try_blocks.remove(block)
             return _handle(cx, block, unwind)
         finally:
-            cx.handlers.try_blocks[:] = [
-                each for each in cx.handlers.try_blocks if each is not block
-            ]
+            if block in cx.handlers.try_blocks:
+                cx.handlers.try_blocks.remove(block)
         return afterwards()
 
     ending = _ending_of(guarded)
@@ -75,9 +80,8 @@ def _handle(cx: Context, block: TryBlock, unwind: Unwind) -> None:
     unwind.edge.scope.block.ops.remove(unwind.refusal)
     cx.state = unwind.edge.state
     jumps.clear(cx)
-    next(run for kinds, run in block.handlers if issubclass(unwind.raised.kind, kinds))(
-        unwind.raised
-    )
+    handler = next(run for kinds, run in block.handlers if issubclass(unwind.raised.kind, kinds))
+    handler(unwind.raised)
 
 
 def _ending_of(path: Callable[[], object]) -> Unreachable | None:
@@ -106,12 +110,8 @@ def try_statement(cx: Context, node: Node) -> None:
         cx.branch(jumps.flag(cx, jumps.SKIPPING), lambda: None, lambda: cx.execute(node.orelse))
 
     def body() -> None:
-        _run(
-            cx,
-            TryBlock(list(map(handler, node.handlers)), cx.b.scopes[-1]),
-            lambda: cx.execute(node.body),
-            otherwise,
-        )
+        block = TryBlock(list(map(handler, node.handlers)), cx.b.scopes[-1])
+        _run(cx, block, lambda: cx.execute(node.body), otherwise)
 
     if not node.finalbody:
         return body()
@@ -125,42 +125,36 @@ def _with_clean_up(
     *,
     may_swallow: bool,
 ) -> None:
-    """For an exception that nothing can catch, `clean_up` runs only in code that keeps order."""
+    """Runs `clean_up` after `body`. For an uncaught exception it runs only under `keeps_order`."""
+
+    def finish(raised: Raised | None) -> Any:
+        """Runs `clean_up` even after a jump, and then restores the jump's flags."""
+        before = {name: cx.get(name) for name in jumps.FLAGS}
+        jumps.clear(cx)
+        result = clean_up(raised)
+        if cx.get(jumps.SKIPPING) is not False:
+            raise UnsupportedError(
+                "a jump out of `finally` is not supported", "Move it after the `try`."
+            )
+        for name, obj in before.items():
+            cx.set(name, obj)
+        return result
 
     def on_error(raised: Raised) -> None:
-        is_swallowed = truth(cx, _whatever_happened(cx, partial(clean_up, raised)))
-        cx.branch(is_swallowed, lambda: None, lambda: throw(cx, raised))
+        cx.branch(truth(cx, finish(raised)), lambda: None, lambda: throw(cx, raised))
 
-    expected = tuple(
-        kinds for try_block in cx.handlers.try_blocks for kinds, _ in try_block.handlers
-    )
+    expected = tuple(kinds for each in cx.handlers.try_blocks for kinds, _ in each.handlers)
     try_block = TryBlock([(BaseException if may_swallow else expected, on_error)], cx.b.scopes[-1])
     cx.captures.has_clean_ups = True
 
     def guarded() -> None:
-        error = Raised(Exception, [])
-        cx.handlers.clean_ups.append(
-            (len(cx.frames), lambda: _whatever_happened(cx, partial(clean_up, error)))
-        )
+        cx.handlers.clean_ups.append((len(cx.frames), partial(finish, Raised(Exception, []))))
         try:
             body()
         finally:
             cx.handlers.clean_ups.pop()
 
-    _run(cx, try_block, guarded, lambda: _whatever_happened(cx, partial(clean_up, None)))
-
-
-def _whatever_happened(cx: Context, clean_up: Callable[[], Any]) -> Any:
-    before = {name: cx.get(name) for name in jumps.FLAGS}
-    jumps.clear(cx)
-    result = clean_up()
-    if cx.get(jumps.SKIPPING) is not False:
-        raise UnsupportedError(
-            "a jump out of `finally` is not supported", "Move it after the `try`."
-        )
-    for name, obj in before.items():
-        cx.set(name, obj)
-    return result
+    _run(cx, try_block, guarded, partial(finish, None))
 
 
 def with_statement(
@@ -191,10 +185,12 @@ def with_statement(
         if item.optional_vars is not None:
             assign(item.optional_vars, manager)
         _close_if_cut_short(cx, manager)
-        close = partial(call_in_turn, cx, operator.methodcaller("close"), [manager], {})
-        return _with_clean_up(
-            cx, body, lambda _: close(acts=True, is_unused=True), may_swallow=False
-        )
+
+        def close(_: Raised | None) -> None:
+            exported = ExportedCall(cx, operator.methodcaller("close"), manager)
+            call_in_turn(exported, acts=True, is_unused=True)
+
+        return _with_clean_up(cx, body, close, may_swallow=False)
     enter, leave = (special(cx, manager, name) for name in ("__enter__", "__exit__"))
     if enter is None or leave is None:
         raise UnsupportedError(
@@ -218,7 +214,7 @@ def with_statement(
 
 
 def _close_if_cut_short(cx: Context, file: Foreign) -> None:
-    """Ctrl-C and refusals end a call at once, and what was written must not stay in a buffer."""
+    """Registers `file` to be closed if Ctrl-C or a refusal ends the call, so that it is flushed."""
     export = Exporter(cx)
     find = export.routine(export(file))
 

@@ -1,4 +1,4 @@
-"""The core of NumPy: creation, shape, reductions and selection."""
+"""Intrinsics for the core of NumPy: creation, shape, reductions and selection."""
 
 import operator
 from typing import Any
@@ -53,7 +53,7 @@ def _integers(cx: Context, obj: Any) -> list[Value]:
     return [integer(cx, each, "a size") for each in objs]
 
 
-def _shape(cx: Context, obj: Any) -> list[Value]:
+def sizes_of(cx: Context, obj: Any) -> list[Value]:
     sizes = _integers(cx, obj)
     for size in sizes:
         cx.require(size >= 0, ValueError, "negative dimensions are not allowed")
@@ -63,18 +63,16 @@ def _shape(cx: Context, obj: Any) -> list[Value]:
 def _axes(cx: Context, axis: Any, rank: int) -> list[int]:
     axis = constant(cx, axis, "an axis")
     axes = list(axis) if isinstance(axis, tuple | list) else [axis]
-    if any(not -rank <= each < rank for each in axes) or len({each % rank for each in axes}) < len(
-        axes
-    ):
-        cx.fail(
-            np.exceptions.AxisError, f"axis {axis} is not valid for an array of dimension {rank}"
-        )
+    is_in_range = all(-rank <= each < rank for each in axes)
+    if not is_in_range or len({each % rank for each in axes}) < len(axes):
+        message = f"axis {axis} is not valid for an array of dimension {rank}"
+        cx.fail(np.exceptions.AxisError, message)
     return [int(each % rank) for each in axes]
 
 
 @intrinsic(np.empty)
 def empty(cx: Context, shape: Any, dtype: Any = None, order: Any = "C") -> Any:
-    sizes = _shape(cx, shape)
+    sizes = sizes_of(cx, shape)
     if not sizes:
         return full(cx, shape, 0, _dtype(cx, dtype))
     return _in_order(cx, cx.wrap(cx.b.emit(creation.empty, *sizes, dtype=_dtype(cx, dtype))), order)
@@ -82,15 +80,16 @@ def empty(cx: Context, shape: Any, dtype: Any = None, order: Any = "C") -> Any:
 
 @intrinsic(np.full)
 def full(cx: Context, shape: Any, fill_value: Any, dtype: Any = None, order: Any = "C") -> Any:
-    sizes = _shape(cx, shape)
+    sizes = sizes_of(cx, shape)
     if not sizes:
         return array(cx, fill_value, dtype)
-    value = broadcast_into(
-        cx, operand(cx, fill_value, None if dtype is None else _dtype(cx, dtype)), sizes
-    )
-    return _in_order(
-        cx, cx.wrap(value if value.rank else cx.b.emit(creation.full, value, *sizes)), order
-    )
+    value = operand(cx, fill_value, None if dtype is None else _dtype(cx, dtype))
+    return _in_order(cx, _filled(cx, value, sizes), order)
+
+
+def _filled(cx: Context, value: Value, sizes: list[Value]) -> Any:
+    value = broadcast_into(cx, value, sizes)
+    return cx.wrap(value if value.rank else cx.b.emit(creation.full, value, *sizes))
 
 
 @intrinsic(np.array)
@@ -142,7 +141,7 @@ def _order(cx: Context, order: Any, default: str) -> str:
 
 
 def _in_order(cx: Context, result: Any, order: Any, like: Any = None) -> Any:
-    """Memory order changes no value, but it decides whether a later reshape is a view."""
+    """Records the memory order of `result`, which decides whether a later reshape is a view."""
     return windows.lay_out(result, {"C": [], "K": leaves(like)}.get(_order(cx, order, "C")))
 
 
@@ -226,9 +225,8 @@ def as_view(
 
 @intrinsic(intrinsics.stretched)
 def stretched(cx: Context, a: Any, shape: Any) -> Any:
-    sizes = _shape(cx, shape)
-    value = broadcast_into(cx, operand(cx, a), sizes)
-    return cx.wrap(value if value.rank else cx.b.emit(creation.full, value, *sizes))
+    sizes = sizes_of(cx, shape)
+    return _filled(cx, operand(cx, a), sizes)
 
 
 @intrinsic(intrinsics.add_at)
@@ -238,9 +236,7 @@ def add_at(cx: Context, a: Any, key: Any, values: Any) -> None:
 
 @intrinsic(np.flatnonzero)
 def flatnonzero(cx: Context, a: Any) -> Any:
-    return cx.wrap(
-        set_positions(operand(cx, a, BOOL) if isinstance(a, Array) else operand(cx, [a], BOOL))
-    )
+    return cx.wrap(set_positions(operand(cx, a if isinstance(a, Array) else [a], BOOL)))
 
 
 @intrinsic(np.where)

@@ -1,4 +1,4 @@
-"""Which thread of a kernel is running, and on which side of the bus an array would be."""
+"""Intrinsics for the current CUDA thread, and for whether Python would have an array on a GPU."""
 
 from typing import Any
 
@@ -66,7 +66,7 @@ def moved(cx: Context, obj: Any, to_device: bool) -> Any:
             return part
         copy = cx.call(np.copy, part)
         if side is None:
-            cx.state.add_overlap(copy.cell, cx.state.overlapping(part.cell))
+            cx.state.add_copy(copy, part)
         return copy
 
     return obj if side is to_device else placed(cx, map_leaves(copied, obj), to_device)
@@ -77,13 +77,13 @@ def _arrays(obj: Any) -> list[Array]:
 
 
 def _known_side(cx: Context, cell: Cell) -> bool | None:
-    fetch = cx.array_getters().get(cell)
+    fetch = cx.inputs.array_getters().get(cell)
     if fetch is None:
         return cx.gpu.on_device.get(cell)
     if cx.settings.frozen_for:
         return False
     side = isinstance(fetch(cx.settings.call), DeviceArray)
-    # A shortcut passes no call, and tests the class of each array itself.
+    # The fast path passes no call, and tests the class of each array itself.
     cx.captures.guards[fetch, DeviceArray] = (
         (lambda call: side if call is None else isinstance(fetch(call), DeviceArray)),
         side,
@@ -92,5 +92,5 @@ def _known_side(cx: Context, cell: Cell) -> bool | None:
 
 
 def _may_compute_on_device(cx: Context) -> bool:
-    """Numba's arrays have no arithmetic, so only other libraries' give rise to more."""
+    """Whether a computed array may be on a GPU. Numba's own device arrays have no arithmetic."""
     return cx.gpu.uses_cupy or any(_known_side(cx, each) for each in cx.inputs.cells.values())

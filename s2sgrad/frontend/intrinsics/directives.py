@@ -1,6 +1,7 @@
-"""What speaks to the compiler or to the outside world, and computes nothing."""
+"""Intrinsics that direct the compiler or produce output: `print`, `stop_gradient` and so on."""
 
 import warnings
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,12 @@ from s2sgrad.core.markers import check_probe_name, probe, stop_gradient
 from s2sgrad.core.static import is_static
 from s2sgrad.core.trees import assemble, children
 from s2sgrad.frontend import watching
-from s2sgrad.frontend.arrays.operands import integer, operand, type_of
+from s2sgrad.frontend.arrays.operands import operand, type_of
 from s2sgrad.frontend.boundary.outputs import text
 from s2sgrad.frontend.constants import constant, frozen
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.control.iteration import unpack
+from s2sgrad.frontend.intrinsics.arrays import sizes_of
 from s2sgrad.frontend.intrinsics.registry import intrinsic
 from s2sgrad.frontend.python_calls.copies import arrays_in
 from s2sgrad.frontend.python_calls.emitting import call_in_place
@@ -53,12 +55,7 @@ for _function in (str, repr, format):
 def in_python(
     cx: Context, function: Any, arguments: Any, keywords: Any, returns: Any = None, shape: Any = ()
 ) -> Any:
-    sizes = [
-        integer(cx, each, "a size")
-        for each in ([shape] if number_type(shape) else unpack(cx, shape))
-    ]
-    for size in sizes:
-        cx.require(size >= 0, ValueError, "negative dimensions are not allowed")
+    sizes = sizes_of(cx, shape)
     is_dtype = returns not in (None, np.random.Generator, np.random.RandomState)
     returns = np.dtype(returns) if is_dtype else returns
     return call_in_place(cx, function, unpack(cx, arguments), cx.opened(keywords), returns, sizes)
@@ -68,12 +65,7 @@ def in_python(
 def print_(cx: Context, /, *objs: Any, **keywords: Any) -> None:
     for k, each in enumerate(objs):
         if isinstance(each, Maybe):
-            yes, no = ((*objs[:k], x, *objs[k + 1 :]) for x in (each.value, each.otherwise))
-            cx.branch(
-                each.present,
-                lambda yes=yes: print_(cx, *yes, **keywords),  # type: ignore[misc]
-                lambda no=no: print_(cx, *no, **keywords),  # type: ignore[misc]
-            )
+            cx.branch_on(each.present, each.cases, partial(print_, cx, **keywords), objs, k)
             return
     call_in_place(cx, print, objs, keywords)
 
@@ -126,13 +118,13 @@ def stop(cx: Context, x: Any) -> Any:
         return x
     result = cx.wrap(arithmetic.stop_gradient(operand(cx, x)), type_of(cx, x)[1])
     if isinstance(x, Array):
-        cx.state.add_overlap(result.cell, cx.state.overlapping(x.cell))
+        cx.state.add_copy(result, x)
     return result
 
 
 @intrinsic(intrinsics.set_flags)
 def set_flags(cx: Context, a: Any, write: Any = None) -> None:
-    """Which views of the array are read-only too depends on when each was taken."""
+    """Refuses later writes, since which views become read-only depends on when each was taken."""
     if (write := constant(cx, write, "`write`")) is not None and not write:
         refusal = UnsupportedError(
             "a write to an array that may have been made read-only is not supported",

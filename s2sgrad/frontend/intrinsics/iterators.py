@@ -1,4 +1,4 @@
-"""Lengths, ranges and the iterators that can be indexed."""
+"""Intrinsics for `len`, `range`, `zip` and the other iterators that allow random access."""
 
 import csv
 import io
@@ -20,6 +20,7 @@ from s2sgrad.frontend.control.iteration import (
 )
 from s2sgrad.frontend.intrinsics.registry import intrinsic
 from s2sgrad.frontend.objects.instances import special
+from s2sgrad.frontend.python_calls.exported import ExportedCall
 from s2sgrad.frontend.python_calls.in_turn import call_in_turn
 from s2sgrad.frontend.values.classify import class_of, describe, number_type
 from s2sgrad.frontend.values.symbolic import Elements, Generator, Indexed, Iterator, Range, number
@@ -56,11 +57,9 @@ def make_range(cx: Context, first: Any, stop: Any = None, step: Any = 1, /) -> R
 @intrinsic(iter)
 def make_iterator(cx: Context, iterable: Any, /) -> Any:
     source = iterated(cx, iterable)
-    return (
-        cx.call(iterators.Cursor, Indexed(source))
-        if isinstance(source, Elements)
-        else iterator(cx, source)
-    )
+    if isinstance(source, Elements):
+        return cx.call(iterators.Cursor, Indexed(source))
+    return iterator(cx, source)
 
 
 @intrinsic(intrinsics.taken_whole)
@@ -72,13 +71,8 @@ def taken_whole(cx: Context, iterable: Any) -> Any:
 
 @intrinsic(intrinsics.endless)
 def endless(cx: Context, item_at: Any, has_items: Any = True) -> Elements:
-    return iterator(
-        cx,
-        Elements(
-            select(truth(cx, has_items), const(ENDLESS), ZERO),
-            lambda k: cx.call(item_at, number(k, weak=True)),
-        ),
-    )
+    count = select(truth(cx, has_items), const(ENDLESS), ZERO)
+    return iterator(cx, Elements(count, lambda k: cx.call(item_at, number(k, weak=True))))
 
 
 def _derived(cx: Context, derived: Elements, *sources: Elements) -> Elements:
@@ -113,7 +107,7 @@ def make_enumerate(cx: Context, iterable: Any, start: Any = 0) -> Any:
 def make_zip(cx: Context, *iterables: Any, strict: bool = False) -> Any:
     strict = constant(cx, strict, "zip's `strict`")
     if sum(is_pythons_iterator(cx, each) for each in iterables) == len(iterables) > 1:
-        rows = call_in_turn(cx, zip, iterables, {"strict": strict}, acts=True)
+        rows = call_in_turn(ExportedCall(cx, zip, *iterables, strict=strict), acts=True)
         return cx.call(iterators.pulled, rows)
     given = [iterated(cx, each) for each in iterables]
     place = next((k for k, each in enumerate(given) if isinstance(each, Generator)), None)

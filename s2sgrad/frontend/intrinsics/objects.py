@@ -1,4 +1,4 @@
-"""Types, identity and attributes."""
+"""Intrinsics for types, identity and attributes."""
 
 import dataclasses
 import functools
@@ -19,6 +19,7 @@ from s2sgrad.frontend.intrinsics.registry import intrinsic
 from s2sgrad.frontend.objects import instances
 from s2sgrad.frontend.objects.attributes import get_attribute, set_attribute
 from s2sgrad.frontend.objects.dynamic_lists import Stretch
+from s2sgrad.frontend.python_calls.exported import ExportedCall
 from s2sgrad.frontend.python_calls.in_turn import call_in_turn
 from s2sgrad.frontend.values.classify import class_of
 from s2sgrad.frontend.values.symbolic import (
@@ -53,7 +54,7 @@ intrinsic(vars)(lambda cx, obj, /: get_attribute(cx, obj, "__dict__"))
 
 
 @intrinsic(type)
-def type_of_thing(cx: Context, obj: Any, /) -> type:
+def type_(cx: Context, obj: Any, /) -> type:
     if isinstance(obj, frozenset):
         raise UnsupportedError("the type of a set is not supported", "Use isinstance.")
     return deque if class_of(obj) is Deque else class_of(obj)
@@ -81,7 +82,7 @@ def is_scalar(cx: Context, element: Any) -> bool:
 def identical(cx: Context, left: Any, right: Any, /) -> Any:
     for obj, other in ((left, right), (right, left)):
         if isinstance(obj, Maybe):
-            arms = (functools.partial(identical, cx, x, other) for x in (obj.value, obj.otherwise))
+            arms = (functools.partial(identical, cx, x, other) for x in obj.cases)
             return cx.branch(obj.present, *arms)
         if isinstance(other, bool) and isinstance(obj, Number):
             is_flag = obj.weak and obj.value.dtype == BOOL
@@ -119,9 +120,9 @@ def _unknown_identity() -> UnsupportedError:
 
 
 def _fetcher(cx: Context, obj: Any) -> Getter | None:
-    """How a call finds it, if it comes from outside."""
+    """Returns the function that fetches `obj` from a call, if it comes from outside."""
     if isinstance(obj, Array) and obj.view == View.whole(obj.cell.rank):
-        return cx.array_getters().get(obj.cell)
+        return cx.inputs.array_getters().get(obj.cell)
     if isinstance(obj, Symbolic):
         return obj.fetch if isinstance(obj, Object | Foreign) else None
     return None if isinstance(obj, tuple) else lambda _: obj
@@ -148,11 +149,11 @@ def has_attribute(cx: Context, obj: Any, name: Any, /) -> Any:
 
 
 def _exists(cx: Context, obj: Any, name: str) -> Any:
-    """None if only running the user's code can tell."""
+    """Whether `obj` has the attribute, or None if only running the user's code can tell."""
     if instances.is_instance(obj):
         return instances.has_attribute(cx, obj, name)
     if isinstance(obj, Returned):
-        return hasattr(obj.kind, name) or call_in_turn(cx, hasattr, [obj, name], {})
+        return hasattr(obj.kind, name) or call_in_turn(ExportedCall(cx, hasattr, obj, name))
     if isinstance(obj, Foreign):
         fetch = obj.fetch
     elif isinstance(obj, Symbolic):

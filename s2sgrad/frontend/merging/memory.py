@@ -1,4 +1,4 @@
-"""The memory of a merged state: what each cell holds, and which cells may be one array."""
+"""Merges array memory: a phi for each cell's contents, and a flag for each may-alias pair."""
 
 from collections import defaultdict
 from collections.abc import Hashable
@@ -17,16 +17,19 @@ class MemoryMerge(Phis):
         super().__init__(b, edges)
         self.base, self.joins = base, joins
         self.states = [edge.state for edge in edges]
-        self.sources: dict[Cell, list[Array | None]] = {}  # Of each new cell, on each edge.
+        self.sources: dict[Cell, list[Array | None]] = {}  # Each new cell's array on each edge.
         self.snapshots: set[Cell] = set()  # New cells that hold a copy, not the array itself.
         self.template = State()
 
     def survives(self, cell: Cell) -> bool:
+        """Whether `cell` existed before the region, and so is still there after it."""
         return cell in self.base.memory or cell.initial is not None
 
     def join(
         self, key: Key, name: str, dtype: DType, rank: int, arrays: list[Array | None]
     ) -> Cell:
+        """Returns the new cell for a name that refers to `arrays[k]` on edge `k`."""
+
         def identity(each: Array | None) -> Hashable:
             return each and (each.cell, each.view)
 
@@ -43,24 +46,18 @@ class MemoryMerge(Phis):
             c for c in dict.fromkeys(c for s in self.states for c in s.memory) if self.survives(c)
         ]
         related = [cell for state in self.states for pair in state.aliases for cell in pair]
-        related += [
-            cell
-            for state in self.states
-            for add_overlap in state.may_overlap
-            for cell in add_overlap
-        ]
+        related += [cell for state in self.states for pair in state.may_overlap for cell in pair]
         for links in (state.links or {} for state in self.states):
             related += [*links, *(other.cell for each in links.values() for _, other in each)]
         related += [
             each.cell.owner for sources in self.sources.values() for each in sources if each
         ]
         related = [cell for cell in dict.fromkeys(related) if self.survives(cell)]
-        moved = {
-            cell for cell in related if all(self.is_held(cell, k) for k in range(len(self.states)))
-        }
+        edges = range(len(self.states))
+        moved = {cell for cell in related if all(self.has_stand_in(cell, k) for k in edges)}
         for cell in dict.fromkeys(kept + related):
-            is_owed = [cell not in moved and self.is_owed(cell, k) for k in range(len(self.states))]
-            self.contents(cell, [Array(cell)] * len(self.states), is_owed)
+            reads = [cell not in moved and self.needs_write_back(cell, k) for k in edges]
+            self.contents(cell, [Array(cell)] * len(edges), reads)
         for cell, sources in self.sources.items():
             self.contents(cell, sources, [True] * len(sources))
         self.relate(sorted([*related, *self.sources], key=lambda cell: cell.age))
@@ -76,13 +73,13 @@ class MemoryMerge(Phis):
         )
 
     def source(self, cell: Cell, edge: int) -> Cell | None:
-        """What a cell of the merged state is on one edge."""
+        """The cell on one incoming edge that a cell of the merged state corresponds to."""
         if cell not in self.sources:
             return cell
         array = self.sources[cell][edge]
         return None if array is None else array.cell.owner
 
-    def is_held(self, cell: Cell, edge: int) -> bool:
+    def has_stand_in(self, cell: Cell, edge: int) -> bool:
         """Whether some younger cell of the merged state is certain to be this array."""
         joined = (new for new in self.sources if new not in self.snapshots)
         if any(self.source(new, edge) is cell for new in joined):
@@ -91,9 +88,9 @@ class MemoryMerge(Phis):
         return cell in state.moved and all(self.lives_on(c, edge) for c in state.stand_ins(cell))
 
     def lives_on(self, cell: Cell, edge: int) -> bool:
-        return self.survives(cell) or self.is_held(cell, edge)
+        return self.survives(cell) or self.has_stand_in(cell, edge)
 
-    def is_owed(self, cell: Cell, edge: int) -> bool:
+    def needs_write_back(self, cell: Cell, edge: int) -> bool:
         """Whether a stand-in that is about to vanish may hold the latest contents of `cell`."""
         state = self.states[edge]
         return any(c in state.dirty and not self.lives_on(c, edge) for c in state.stand_ins(cell))
@@ -104,11 +101,11 @@ class MemoryMerge(Phis):
         return any(c and (c in s.dirty or (is_new and s.is_outdated(c))) for c, s in sources)
 
     def contents(self, cell: Cell, arrays: list[Array | None], reads: list[bool]) -> None:
-        """`reads`: on which edges the contents are looked for among the stand-ins too."""
+        """Merges what `cell` holds. `reads` says on which edges a stand-in may have the data."""
         present = [(k, each) for k, each in enumerate(arrays) if each is not None]
         roots = [self.states[k].stored(each.cell) for k, each in present]
         if None in roots:
-            self.template.memory[cell] = self.decide((cell,), None, "spoiled")
+            self.template.memory[cell] = self.decide((cell,), None, "invalidated")
             return
         if not any(reads) and all(root is roots[0] for root in roots):
             self.template.memory[cell] = roots[0]
@@ -130,6 +127,7 @@ class MemoryMerge(Phis):
         self.template.memory[cell] = self.phi(Phi((cell,), cell.dtype, sizes, cell.name, feed))
 
     def relate(self, cells: list[Cell]) -> None:
+        """Works out the alias flag and the possible overlap of each pair of `cells`."""
         for older, younger in combinations(cells, 2):
             flags: list[Value | None] = []
             for k, state in enumerate(self.states):
@@ -163,7 +161,7 @@ class MemoryMerge(Phis):
         return b in state.overlapping(a, through_links=False)
 
     def is_linked(self, cell: Cell, edge: int) -> bool:
-        """Whether a snapshot can stand for the very array that it is on this edge."""
+        """Whether a snapshot can be linked to the array that it copies on this edge."""
         source = self.sources[cell][edge] if cell in self.snapshots else None
         return self.base.links is not None and source is not None and self.survives(source.cell)
 
@@ -174,7 +172,9 @@ class MemoryMerge(Phis):
             array = self.sources[cell][edge] if cell in self.sources else Array(cell)
             if array is None:
                 continue
-            links = state.links_of(array) + [(TRUE, array)] * self.is_linked(cell, edge)
+            links = state.links_of(array)
+            if self.is_linked(cell, edge):
+                links.append((TRUE, array))
             for flag, other in links:
                 key: Key = cell, other.cell, other.view.form
                 while edge in found.get(key, ()):

@@ -1,4 +1,4 @@
-"""One state that describes several: the ends of a branch, or the entry and the end of a loop."""
+"""Merges the states at the ends of a branch's arms, or at a loop's entry and back edge."""
 
 from __future__ import annotations
 
@@ -16,7 +16,6 @@ from s2sgrad.frontend.merging.phis import Edge, Key, Phi
 from s2sgrad.frontend.objects.dynamic_lists import Cause, Kind, Rows, joined, kinds_in, spread
 from s2sgrad.frontend.values.classify import (
     class_of,
-    describe,
     is_same,
     may_be_boolean,
     may_be_int,
@@ -57,7 +56,7 @@ from s2sgrad.signature.placeholders import Foreign, Symbolic
 def merged(
     cx: Context, base: State, edges: list[Edge], joins: dict[Key, Any], cause: Value, since: int
 ) -> Merge:
-    """Lists that differ in length are first spread out, at the end of each edge."""
+    """Merges the edges. Lists that differ in length are first made dynamic on each edge."""
     outside = cx.state
     while True:
         merge = Merge(cx, base, edges, joins, cause, since)
@@ -72,21 +71,23 @@ def _even_out(cx: Context, edges: list[Edge], sources: Sources, cause: Value) ->
     for edge, container in lists:
         cx.state = edge.state
         kinds += kinds_in(cx, cx.state.held_by(container))
-    kind = joined(kinds)
-    for edge, container in lists if kind is not None else ():
+    if (kind := joined(kinds)) is None:
+        return False
+    for edge, container in lists:
         held = edge.state.held_by(container)
-        if kind is not None and not (isinstance(held, Rows) and held.kind == kind):
+        if not (isinstance(held, Rows) and held.kind == kind):
             cx.state = edge.state.copy()
             with cx.b.inside(edge.scope):
                 spread(cx, container, kind, cause)
             edge.state = cx.state
-    return kind is not None
+    return True
 
 
 class Merge(ObjectMerge):
-    """`base` is the state before the region; `joins` keeps the cells that earlier merges made.
+    """A template of the merged state, which holds a `Phi` for each value that differs.
 
-    `cause` is the region's condition or counter, and `since` the age of the first thing inside it.
+    `base` is the state before the region, and `joins` keeps the cells that earlier rounds made.
+    `cause` is the region's condition or counter. What was made inside has an age from `since` on.
     """
 
     def __init__(
@@ -100,27 +101,27 @@ class Merge(ObjectMerge):
     ) -> None:
         super().__init__(cx.b, base, edges, joins)
         self.since, self.frames, self.tag_of = since, cx.frames, cx.tag_of
-        self.chooses_objects = cx.strategy.chooses_objects
-        self.cause, self.is_loop = (
-            cause,
-            cause in cx.specializer.loops and cx.specializer.loops[cause].counter is cause,
+        self.cause, self.chooses_objects = cause, cx.strategy.chooses_objects
+        self.is_loop = (
+            cause in cx.specializer.loops and cx.specializer.loops[cause].counter is cause
         )
         for variable in dict.fromkeys(key for state in self.states for key in state.variables):
             frame, name = variable if isinstance(variable, tuple) else (None, "")
             # A call that began and ended inside the region is no longer of any concern.
             if frame is None or variable in base.variables or frame in cx.frames:
                 objs = [state.variables.get(variable, UNBOUND) for state in self.states]
-                self.template.variables[variable] = self.obj((variable,), name.strip("<>"), objs)
+                value = self.merge_values((variable,), name.strip("<>"), objs)
+                self.template.variables[variable] = value
         self.merge_objects()
         self.merge_memory()
 
     def state(self, values: Mapping[Key, Value]) -> State:
-        """The merged state, with its holes filled."""
+        """Returns the merged state, with each phi replaced by its entry in `values`."""
 
         def filled(value: Any) -> Any:
             return values[value.key].called(value.name) if isinstance(value, Phi) else value
 
-        def obj(each: Any) -> Any:
+        def resolved(each: Any) -> Any:
             if isinstance(each, Number | Buffer):
                 if not isinstance(each.value, Phi):
                     return each
@@ -130,12 +131,12 @@ class Merge(ObjectMerge):
                     scalar.type_code = filled(scalar.type_code)
                 return scalar
             if isinstance(each, Returned):
-                handle = obj(each.handle)
+                handle = resolved(each.handle)
                 return each if handle is each.handle else Returned(each.kind, handle)
             if isinstance(each, OneOf):
                 return OneOf(filled(each.tag), each.options) if isinstance(each.tag, Phi) else each
             if isinstance(each, Maybe):
-                present, value = filled(each.present), obj(each.value)
+                present, value = filled(each.present), resolved(each.value)
                 is_unchanged = present is each.present and value is each.value
                 return each if is_unchanged else Maybe(present, value, each.otherwise)
             if isinstance(each, Array):
@@ -144,26 +145,27 @@ class Merge(ObjectMerge):
                 is_unchanged = selectors == each.view.selectors
                 return each if is_unchanged else Array(each.cell, View(selectors, each.view.axes))
             if isinstance(each, slice | Range):
-                bounds = obj(old := bounds_of(each))
+                bounds = resolved(old := bounds_of(each))
                 return each if bounds is old else _with_bounds(each, bounds)
             items = children(each) or {}
-            new = [obj(item) for item in items.values()]
+            new = [resolved(item) for item in items.values()]
             is_unchanged = all(a is b for a, b in zip(new, items.values(), strict=True))
             return each if is_unchanged else assemble(each, items, new)
 
         state = self.template.copy()
-        state.variables = {key: obj(each) for key, each in state.variables.items()}
-        state.objects |= {each: obj(state.objects[each]) for each in self.merged}
+        state.variables = {key: resolved(each) for key, each in state.variables.items()}
+        state.objects |= {each: resolved(state.objects[each]) for each in self.merged}
         state.memory = {cell: filled(each) for cell, each in state.memory.items()}
         state.aliases = {pair: filled(each) for pair, each in state.aliases.items()}
         if state.links is not None:
             state.links = {
-                cell: [(filled(flag), obj(other)) for flag, other in links]
+                cell: [(filled(flag), resolved(other)) for flag, other in links]
                 for cell, links in state.links.items()
             }
         return state
 
-    def obj(self, key: Key, name: str, objs: list[Any]) -> Any:
+    def merge_values(self, key: Key, name: str, objs: list[Any]) -> Any:
+        """Returns one abstract value that stands for `objs[k]` on each edge `k`."""
         present = [each for each in objs if each is not UNUSED]
         if not present:
             return UNUSED
@@ -175,19 +177,20 @@ class Merge(ObjectMerge):
             return self.decide(key, first, id(type(first)))
         for each in present:
             if isinstance(each, Conflict):
-                return self.decide(
-                    key, Conflict(each.description, self.causes(each.causes), each.remedy), Conflict
-                )
+                conflict = Conflict(each.description, self.causes(each.causes), each.remedy)
+                return self.decide(key, conflict, Conflict)
         if isinstance(first, Kind | Cause):
             return first
+        absences = [each.otherwise if isinstance(each, Maybe) else each for each in present]
         for otherwise in (UNBOUND, None, *self.starting_values(present)):
-            if any(_stands_for(each, otherwise) for each in present):
+            if any(is_same(each, otherwise) for each in absences):
                 return self.maybe(key, name, objs, otherwise)
         if any(isinstance(each, Complex) for each in present) and any(map(number_type, present)):
-            return self.obj(key, name, [_as_complex(each) for each in objs])
+            promoted = [Complex(each, 0.0) if number_type(each) else each for each in objs]
+            return self.merge_values(key, name, promoted)
         tables = [each for each in present if isinstance(each, Table)]
         if tables and any(_may_stand_for(each, tables[0]) for each in present):
-            return self.obj(key, name, [_as_table(each, tables[0]) for each in objs])
+            return self.merge_values(key, name, [_as_table(each, tables[0]) for each in objs])
         if all(map(number_type, present)):
             return self.number(key, name, objs, *type_for_any(present, self.is_loop))
         sources = [None if each is UNUSED else each for each in objs]
@@ -195,7 +198,7 @@ class Merge(ObjectMerge):
             return self.array(key, name, sources)
         if all(isinstance(each, Returned) and each.kind is class_of(first) for each in present):
             handles = [each if each is UNUSED else each.handle for each in objs]
-            return Returned(first.kind, self.obj((*key, Returned), name, handles))
+            return Returned(first.kind, self.merge_values((*key, Returned), name, handles))
         are_chosen = self.chooses_objects and not is_unanimous and all(map(self.is_option, present))
         if all(isinstance(each, Object) for each in present) and not are_chosen:
             return self.object(key, name, tuple(sources))
@@ -205,7 +208,7 @@ class Merge(ObjectMerge):
             return self.one_of(key, name, objs)
         if {class_of(each) for each in present} in ({slice}, {range}):
             bounds = [each if each is UNUSED else bounds_of(each) for each in objs]
-            return _with_bounds(first, self.obj((*key, slice), name, bounds))
+            return _with_bounds(first, self.merge_values((*key, slice), name, bounds))
         parts = [children(each) for each in present]
         if parts[0] is not None and all(
             type(each) is type(first) and list(items or ()) == list(parts[0])
@@ -213,7 +216,7 @@ class Merge(ObjectMerge):
         ):
             rows = [children(each) or {} for each in objs]
             items = [
-                self.obj(
+                self.merge_values(
                     (*key, k),
                     name if isinstance(first, Rows) and k != "count" else f"{name}_{k}",
                     [row.get(k, UNUSED) for row in rows],
@@ -224,7 +227,7 @@ class Merge(ObjectMerge):
         return self.conflict(key, present)
 
     def is_constant(self, obj: Any) -> bool:
-        """Whether it means the same after the region, with nothing passed out."""
+        """Whether `obj` is still valid after the region, with no phi."""
         if isinstance(obj, Closure) and obj.frame in self.frames and is_static(obj.defaults):
             return True
         if isinstance(obj, Partial) and obj.age >= self.since:
@@ -245,7 +248,7 @@ class Merge(ObjectMerge):
     def is_option(self, obj: Any) -> bool:
         if isinstance(obj, OneOf):
             return all(map(self.is_constant, obj.options.values()))
-        return self.is_constant(obj) and not _is_data(obj)
+        return self.is_constant(obj) and not number_type(obj) and children(obj) is None
 
     def one_of(self, key: Key, name: str, objs: list[Any]) -> OneOf:
         tags: list[Value | None] = []
@@ -260,21 +263,11 @@ class Merge(ObjectMerge):
         self.decisions[key] = frozenset(options)
         return OneOf(self.scalar((*key, OneOf), name, tags, INT), options)
 
-    def conflict(self, key: Key, objs: list[Any]) -> Any:
-        kinds = list(dict.fromkeys(map(describe, objs)))
-        text = f"{kinds[0]} on one path and {kinds[1] if kinds[1:] else 'another'} on another"
-        are_dicts = all(isinstance(each, dict) for each in objs)
-        return self.undecided(key, "one whose keys depend on the path" if are_dicts else text)
-
-    def undecided(self, key: Key, description: str) -> Conflict:
-        self.decisions[key] = Conflict
-        return Conflict(description, (self.cause,))
-
     def causes(self, earlier: tuple[Value, ...]) -> tuple[Value, ...]:
         return (*earlier, self.cause) if self.is_loop and self.cause not in earlier else earlier
 
     def starting_values(self, objs: list[Any]) -> list[Any]:
-        """`total = 0`, and then `total += row` on some paths only. A loop is peeled instead."""
+        """Finds the 0 of `total = 0`, where only some arms do `total += row`. Loops are peeled."""
         starts = [each.otherwise for each in objs if isinstance(each, Maybe)]
         if not self.is_loop and any(isinstance(each, Array) for each in objs):
             starts += objs
@@ -303,30 +296,22 @@ class Merge(ObjectMerge):
         present = self.scalar((*key, otherwise), f"has_{name}", flags, BOOL)
         if present is FALSE:
             return otherwise
-        return Maybe(present, self.obj((*key, Maybe), name, values), otherwise)
+        return Maybe(present, self.merge_values((*key, Maybe), name, values), otherwise)
 
     def number(self, key: Key, name: str, objs: list[Any], dtype: DType, weak: bool) -> Any:
         is_huge = any(type(each) is int and not INT_MIN <= each <= INT_MAX for each in objs)
         if is_huge and dtype.kind != "f":
             return self.decide(key, Conflict("an integer beyond 64 bits on one path"), Conflict)
-        values = [
-            None
-            if each is UNUSED
-            else each.value
-            if isinstance(each, Number)
-            else const(each, dtype)
-            for each in objs
-        ]
+        values = [None if each is UNUSED else _as_value(each, dtype) for each in objs]
         has_integers = any(map(may_be_int, objs))
         self.decisions[key] = dtype, weak, has_integers
         merged = self.scalar((*key, Number), name, values, dtype)
         result = number(merged, weak, may_be_int=has_integers)
         if isinstance(result, Number):
             first, *later = (each for each in objs if each is not UNUSED)
-            if all(
-                getattr(each, "literal", None) is getattr(first, "literal", first) for each in later
-            ):
-                result.literal = getattr(first, "literal", first)
+            literal = getattr(first, "literal", first)
+            if all(getattr(each, "literal", None) is literal for each in later):
+                result.literal = literal
             result.identities = frozenset().union(*(getattr(x, "identities", ()) for x in objs))
             if isinstance(merged, Phi) and type_codes([first, *later]) is not None:
                 codes = [None if each is UNUSED else type_code(each) for each in objs]
@@ -364,22 +349,18 @@ class Merge(ObjectMerge):
         return self.decide(key, array, cell)
 
 
-def _stands_for(obj: Any, otherwise: Any) -> bool:
-    return is_same(obj.otherwise if isinstance(obj, Maybe) else obj, otherwise)
-
-
-def _is_data(obj: Any) -> bool:
-    return bool(number_type(obj)) or children(obj) is not None
+def _as_value(obj: Any, dtype: DType) -> Value:
+    return obj.value if isinstance(obj, Number) else const(obj, dtype)
 
 
 def _with_bounds(like: slice | range | Range, bounds: tuple[Any, ...]) -> slice | Range:
     if isinstance(like, slice):
         return slice(*bounds)
-    return Range(*(x.value if isinstance(x, Number) else const(x) for x in bounds))
+    return Range(*(_as_value(x, INT) for x in bounds))
 
 
 def _may_stand_for(obj: Any, table: Table) -> bool:
-    """Whether it is an array that can borrow the labels, which then have to hold on its path."""
+    """Whether `obj` is an array that can merge with `table`, whose labels hold on every path."""
     labels = table.all_labels
     are_fixed = all(x.positions is None and isinstance(x.index, Foreign) for x in labels)
     return isinstance(obj, Array) and obj.rank == len(labels) and are_fixed
@@ -388,7 +369,3 @@ def _may_stand_for(obj: Any, table: Table) -> bool:
 def _as_table(obj: Any, like: Table) -> Any:
     is_array = _may_stand_for(obj, like)
     return Table(like.pandas_class, obj, like.all_labels, False) if is_array else obj
-
-
-def _as_complex(obj: Any) -> Any:
-    return Complex(obj, 0.0) if number_type(obj) else obj

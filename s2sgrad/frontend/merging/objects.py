@@ -1,4 +1,4 @@
-"""The lists, dicts and instances of a merged state, and which of them may be one object."""
+"""Merges lists, dicts and instances, and works out which of them may alias."""
 
 from itertools import combinations_with_replacement
 from typing import Any
@@ -7,9 +7,10 @@ from s2sgrad.frontend.aliasing.state import State
 from s2sgrad.frontend.merging.memory import MemoryMerge
 from s2sgrad.frontend.merging.phis import Edge, Key
 from s2sgrad.frontend.objects.dynamic_lists import Rows, Stretch
-from s2sgrad.frontend.values.classify import is_dict
+from s2sgrad.frontend.values.classify import describe, is_dict
 from s2sgrad.frontend.values.symbolic import INVALIDATED, UNBOUND, UNUSED, Conflict, Member, Object
 from s2sgrad.ir.builder import Builder
+from s2sgrad.ir.nodes import Value
 
 Sources = tuple[Object | None, ...]  # What an object of the merged state is on each edge.
 
@@ -17,26 +18,32 @@ _UNEVEN = "of unknown length, and holds functions or items that differ in type o
 
 
 class ObjectMerge(MemoryMerge):
+    cause: Value  # The condition of the branch, or the counter of the loop.
+
     def __init__(self, b: Builder, base: State, edges: list[Edge], joins: dict[Key, Any]) -> None:
         super().__init__(b, base, edges, joins)
         self.joined: dict[Sources, Object] = {}
         self.merged: list[Object] = []  # Those whose contents differ between the edges.
-        self.uneven: list[Sources] = []  # Lists that first have to be kept in one way.
+        self.uneven: list[Sources] = []  # Lists whose length or storage differs between the edges.
 
-    def obj(self, key: Key, name: str, objs: list[Any]) -> Any:
+    def merge_values(self, key: Key, name: str, objs: list[Any]) -> Any:
         raise NotImplementedError
 
     def conflict(self, key: Key, objs: list[Any]) -> Any:
-        raise NotImplementedError
+        kinds = list(dict.fromkeys(map(describe, objs)))
+        text = f"{kinds[0]} on one path and {kinds[1] if kinds[1:] else 'another'} on another"
+        are_dicts = all(isinstance(each, dict) for each in objs)
+        return self.undecided(key, "one whose keys depend on the path" if are_dicts else text)
 
     def undecided(self, key: Key, description: str) -> Conflict:
-        raise NotImplementedError
+        self.decisions[key] = Conflict
+        return Conflict(description, (self.cause,))
 
     def outlives(self, container: Object) -> bool:
         return container in self.base.objects or container.fetch is not None
 
     def object(self, key: Key, name: str, sources: Sources) -> Any:
-        """A name for different objects gets a new one, which is a twin of each."""
+        """A name for different objects gets a new object, which may alias each of them."""
         present = [each for each in sources if each is not None]
         first = present[0]
         if self.outlives(first) and all(each is first for each in present):
@@ -75,7 +82,7 @@ class ObjectMerge(MemoryMerge):
         elif container.kind is not list and not is_dict(container):
             names = list(dict.fromkeys(attribute for each in present for attribute in each))
             held = [x if x is UNUSED else {k: x.get(k, UNBOUND) for k in names} for x in held]
-        self.template.objects[container] = self.obj((container,), name, held)
+        self.template.objects[container] = self.merge_values((container,), name, held)
 
     def relate_objects(self) -> None:
         related = {joined: sources for sources, joined in self.joined.items()}
@@ -86,7 +93,7 @@ class ObjectMerge(MemoryMerge):
             for x, y, state in zip(related[a], related[b], self.states, strict=True):
                 if x and y and ((x is y and a is not b) or frozenset((x, y)) in state.may_alias):
                     self.template.add_aliases(a, [b])
-        self.decisions["twins",] = self.template.may_alias
+        self.decisions["may_alias",] = self.template.may_alias
 
 
 def _form(contents: list[Any] | Rows | Stretch) -> Any:

@@ -1,7 +1,8 @@
-"""`x += y` and its like, which change an array, a list or an object, and replace anything else."""
+"""Translates `x += y` and its like, which change a mutable object and replace any other."""
 
 import operator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -23,22 +24,17 @@ from s2sgrad.library.pandas import members
 
 
 def augmented(cx: Context, function: Operator, old: Any, other: Any) -> Any:
-    """What the target is then bound to."""
+    """Applies the operator in place if it can, and returns the value to bind to the target."""
+    again = partial(augmented, cx, function)
     if may_be_a_start(old):
-        return cx.branch(
-            old.present,
-            lambda: augmented(cx, function, old.value, other),
-            lambda: augmented(cx, function, old.otherwise, other),
-        )
+        return cx.branch_on(old.present, old.cases, again, [old, other], 0)
     old = cx.definite(old)
     if isinstance(old, OneOf):
-        return cx.in_each_case(lambda each: augmented(cx, function, each, other), old)
+        return cx.in_each_case(lambda each: again(each, other), old)
     if isinstance(old, frozenset):
         raise UnsupportedError("changing a set is not supported", "Write `s = s | t`.")
-    if tables.is_unsure(old):
-        return tables.as_either(cx, lambda each: augmented(cx, function, each, other), old)
-    if tables.is_unsure(other):
-        return tables.as_either(cx, lambda each: augmented(cx, function, old, each), other)
+    if tables.is_unsure(old) or tables.is_unsure(other):
+        return tables.as_either(cx, again, old, other)
     if isinstance(old, Table):
         return cx.call(members.update, old, apply_operator(cx, function, old, other))
     if is_table_class(class_of(old)):
@@ -92,7 +88,7 @@ def _augmented_container(cx: Context, function: Operator, old: Any, other: Any) 
 
 
 def with_item(cx: Context, old: Any, key: Any, obj: Any) -> Any:
-    """A 0-d array after `old[key] = thing`."""
+    """Returns the 0-d array that `old` becomes after `old[key] = obj`."""
     refuse_change_if_shared(cx, old)
     if key is not ... and key != () and type_of(cx, key)[0] != np.bool_:
         cx.fail(IndexError, "too many indices for an array without axes")

@@ -1,4 +1,4 @@
-"""What is done to a list, whether or not its length is known. The library has the rest."""
+"""The basic operations on static and dynamic lists, over which the library writes the rest."""
 
 from dataclasses import replace
 from typing import Any, NoReturn
@@ -12,11 +12,11 @@ from s2sgrad.frontend.objects.dynamic_lists import (
     Numbers,
     Rows,
     Stretch,
+    ir_value,
     joined,
     kind_of,
     kinds_in,
     spread,
-    value_of,
 )
 from s2sgrad.frontend.specializer import MOST_UNROLLED
 from s2sgrad.frontend.values.classify import describe, may_be_int, number_type, promoted
@@ -31,21 +31,16 @@ def of_numbers(values: Value, weak: bool) -> Rows:
     return Rows(Numbers(values.dtype, weak), number(count, True), Buffer(values), Cause(count))
 
 
-def with_numbers(contents: Rows, values: Value) -> Rows:
-    """The same list of numbers, with other values."""
-    return replace(contents, storage=Buffer(values))
-
-
 def length(cx: Context, container: Object) -> Value:
     contents = cx.contents(container)
-    return const(len(contents)) if isinstance(contents, list) else value_of(contents.count)
+    return const(len(contents)) if isinstance(contents, list) else ir_value(contents.count)
 
 
 def get(cx: Context, container: Object, at: Value) -> Any:
-    """`at` is in bounds and not negative, here and in `put`."""
+    """Returns the item at `at`, which is in bounds and not negative, as it is in `put`."""
     contents = cx.contents(container)
     if isinstance(contents, Stretch):
-        return get(cx, contents.pool, value_of(contents.start) + at)
+        return get(cx, contents.pool, ir_value(contents.start) + at)
     if isinstance(contents, Rows):
         return contents.kind.get(cx, contents.storage, at)
     return pick(cx, contents, at)
@@ -78,7 +73,7 @@ def pick(cx: Context, items: tuple[Any, ...] | list[Any], at: Value) -> Any:
 def put(cx: Context, container: Object, at: Value, item: Any) -> None:
     contents = cx.contents(container)
     if isinstance(contents, Stretch):
-        put(cx, contents.pool, value_of(contents.start) + at, item)
+        put(cx, contents.pool, ir_value(contents.start) + at, item)
     elif isinstance(contents, list) and known(at) is not None:
         cx.change(container, [*contents[: known(at)], item, *contents[known(at) + 1 :]])
     else:
@@ -132,15 +127,12 @@ def _store(cx: Context, container: Object, at: Value, item: Any, *, is_new: bool
         spread(cx, container, kind, cause)
     rows = cx.contents(container)
     storage = kind.put(cx, rows.storage, at, item, is_new=is_new)
-    cx.change(
-        container,
-        replace(rows, storage=storage, count=number(at + 1, True) if is_new else rows.count),
-    )
+    count = number(at + 1, weak=True) if is_new else rows.count
+    cx.change(container, replace(rows, storage=storage, count=count))
 
 
 def _give_up(cx: Context, what: str) -> NoReturn:
-    for cause in cx.specializer.list_causes:
-        cx.specializer.insist([cause])
+    cx.specializer.fix_list_lengths()
     raise UnsupportedError(
         f"{what} is not supported",
         "Give all items one type, rank and structure, or keep them in NumPy arrays.",

@@ -1,4 +1,4 @@
-"""Python's operators, on anything."""
+"""Dispatches Python's operators on abstract values of every type."""
 
 import dataclasses
 import operator
@@ -48,24 +48,21 @@ def method_name(function: Operator, prefix: str = "") -> str:
 
 
 def may_be_a_start(obj: Any) -> bool:
-    """Whether it is a number on some paths, where nothing has been added to it yet."""
+    """Whether `obj` is a sum of arrays that on some paths is still its starting number."""
     return isinstance(obj, Maybe) and number_type(obj.otherwise) is not None
 
 
 def apply_operator(cx: Context, function: Operator, *objs: Any) -> Any:
+    again, is_equality = (
+        partial(apply_operator, cx, function),
+        function in (operator.eq, operator.ne),
+    )
     for k, each in enumerate(objs):
-        if may_be_a_start(each) or (
-            isinstance(each, Maybe) and function in (operator.eq, operator.ne)
-        ):
-            yes, no = ((*objs[:k], case, *objs[k + 1 :]) for case in (each.value, each.otherwise))
-            return cx.branch(
-                each.present,
-                lambda yes=yes: apply_operator(cx, function, *yes),  # type: ignore[misc]
-                lambda no=no: apply_operator(cx, function, *no),  # type: ignore[misc]
-            )
+        if may_be_a_start(each) or (isinstance(each, Maybe) and is_equality):
+            return cx.branch_on(each.present, each.cases, again, objs, k)
     objs = tuple(as_number(cx.definite(each)) for each in objs)
     if any(map(tables.is_unsure, objs)):
-        return tables.as_either(cx, partial(apply_operator, cx, function), *objs)
+        return tables.as_either(cx, again, *objs)
     if tables.keeps_labels(cx, objs):
         result = _overloaded(cx, function, objs) if is_instance(objs[0]) else NotImplemented
         return tables.operated(cx, function, objs) if result is NotImplemented else result
@@ -73,7 +70,7 @@ def apply_operator(cx: Context, function: Operator, *objs: Any) -> Any:
     if function is operator.matmul and any(class_of(each) is np.ndarray for each in objs):
         objs = tuple(_compressed(cx, each) for each in objs)
     if any(isinstance(each, OneOf) for each in objs):
-        return cx.in_each_case(partial(apply_operator, cx, function), *objs)
+        return cx.in_each_case(again, *objs)
     if len(objs) == 2 and not defers_to(*objs):
         return cx.call(UFUNCS.get(function, np.matmul), objs[0], as_operand(cx, objs[1]))
     are_numbers = [isinstance(each, Array | Complex) or bool(number_type(each)) for each in objs]
@@ -87,9 +84,7 @@ def apply_operator(cx: Context, function: Operator, *objs: Any) -> Any:
     ):
         if any(is_complex(cx, each) for each in objs):
             return complex_numbers.apply_operator(cx, function, objs)
-        if (
-            result := mixed.by_cases(cx, function, objs, partial(apply_operator, cx, function))
-        ) is not None:
+        if (result := mixed.by_cases(cx, function, objs, again)) is not None:
             return result
         result = on_numbers(cx, function, objs)
         mixed.pass_on(cx, function, objs, {}, result)
@@ -104,7 +99,7 @@ def apply_operator(cx: Context, function: Operator, *objs: Any) -> Any:
 
 
 def _compressed(cx: Context, obj: Any) -> Any:
-    """A sparse matrix of any format, as one that compiled code can multiply by."""
+    """Converts a sparse matrix to CSR, unless compiled code can already multiply by it."""
     kind: Any = class_of(obj)
     if isinstance(obj, Sparse) or not module_of(kind).startswith("scipy.sparse._"):
         return obj
@@ -112,7 +107,7 @@ def _compressed(cx: Context, obj: Any) -> Any:
 
 
 def _overloaded(cx: Context, function: Operator, objs: Sequence[Any]) -> Any:
-    orders = [(objs, "")] + [(objs[::-1], "r")] * (len(objs) == 2)
+    orders = [(objs, ""), (objs[::-1], "r")] if len(objs) == 2 else [(objs, "")]
     if len(objs) == 2 and _reflection_comes_first(function, *map(class_of, objs)):
         orders.reverse()
     for (own, *others), prefix in orders:
@@ -178,7 +173,7 @@ def _on_objects(cx: Context, function: Operator, objs: Sequence[Any]) -> Any:
 
 
 def _comparable(cx: Context, objs: Sequence[Any]) -> list[Any] | None:
-    """Sequences that compare as `objs`, which are of one class, do."""
+    """Returns two sequences that compare as `objs` do, which are of one class. Else None."""
     first = objs[0]
     if isinstance(first, tuple | list) or is_list(first):
         return list(objs)

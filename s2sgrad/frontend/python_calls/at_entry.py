@@ -1,4 +1,4 @@
-"""Calls to pure functions that only Python can run. It makes them at entry."""
+"""Hoists pure calls that only Python can run to the function's entry, and captures the results."""
 
 from types import FunctionType, MethodType
 from typing import Any
@@ -13,6 +13,7 @@ from s2sgrad.core.trees import leaves
 from s2sgrad.frontend.boundary.inputs import capture
 from s2sgrad.frontend.context import Context, as_template
 from s2sgrad.frontend.python_calls.copies import arrays_in, mutable_in, reference_counts
+from s2sgrad.frontend.python_calls.exported import ExportedCall
 from s2sgrad.ir.builder import Builder
 from s2sgrad.ir.dataflow import Dependencies, varied
 from s2sgrad.ir.nodes import FALSE, Block, Const, Function, Value
@@ -30,16 +31,17 @@ Preamble = tuple[Function, list[Value]]
 
 
 def call_at_entry(
-    cx: Context, template: Any, given: list[Any], start: Preamble, refusal: UnsupportedError
+    exported: ExportedCall, start: Preamble, refusal: UnsupportedError
 ) -> tuple[Any, Any]:
-    """The result, as a thing and as Python gave it. `template` is the export of the call."""
+    """Returns the result twice: as an abstract value, and as the object that Python gave."""
+    cx, template, given = exported.cx, exported.template, [exported.arguments, exported.keywords]
     entry = _EntryCall(cx, template, start, refusal)
     cx.captures.guards[entry] = entry.failure, entry.failure(cx.settings.call)
     first = entry.outcome(cx.settings.call)
     if isinstance(first, Exception):
         cx.check(FALSE, Failure(type(first), as_template(str(first)), cx.location, lambda: first))
     name = getattr(template[0], "__name__", "result")
-    # The next attempt has to find this key again, if the result is to be compiled in.
+    # A restart has to find this key again, if the result is to be compiled in.
     cx.effects.entry_calls[cx.site()] += 1
     key = cx.site(), cx.effects.entry_calls[cx.site()]
     result = capture(cx, key, lambda call: entry.outcome(call)[0], name, lasting=False)
@@ -48,11 +50,11 @@ def call_at_entry(
         cx.escaped.add(cx.state, mutable_in(cx, given))
         cx.escaped.copies.append(entry.arguments)
     elif gives_object:
-        # With other data, it may make no copy.
+        # On other data, the call may keep a reference where this time it made a copy.
         cx.escaped.add(cx.state, arrays_in(cx, given))
     for array in arrays_in(cx, result) if _overlap(*first) else ():
         for source in arrays_in(cx, given):
-            cx.state.add_overlap(array.cell, cx.state.overlapping(source.cell))
+            cx.state.add_copy(array, source)
     return result, first[0]
 
 
@@ -74,7 +76,7 @@ class _EntryCall:
             if not own.is_float or not varied(function.body, [own]).isdisjoint(function.outputs):
                 cx.inputs.held_constant.setdefault(parameter, refusal)
         self.is_given_object = any(map(_may_hold_arrays, leaves(template)))
-        self.borrowed = list(cx.escaped.copies) if self.is_given_object else []
+        self.escaped = list(cx.escaped.copies) if self.is_given_object else []
         if self.is_given_object:
             refusal = self.refused("it may read an outer array or object that is changed")
             cx.effects.callbacks.append(refusal)
@@ -89,7 +91,7 @@ class _EntryCall:
         """The result with the arguments, or the exception."""
         if self not in call.outcomes:
             try:
-                call.outcomes[self] = self.try_block(call)
+                call.outcomes[self] = self.run(call)
             except UnsupportedError:
                 raise
             except Exception as error:
@@ -104,20 +106,20 @@ class _EntryCall:
         error = self.outcome(call)
         return (type(error), str(error)) if isinstance(error, Exception) else None
 
-    def try_block(self, call: Call) -> tuple[Any, Any]:
+    def run(self, call: Call) -> tuple[Any, Any]:
         outputs = self.compute([on_the_host(fetch(call)) for fetch in self.inputs])
         given = self.decode(call, [np.array(x) if np.ndim(x) else x for x in outputs])
-        borrowed = [fetch(call) for fetch in self.borrowed]
-        before, references = fingerprint([given[1:], borrowed]), reference_counts(given[1:])
+        escaped = [fetch(call) for fetch in self.escaped]
+        before, references = fingerprint([given[1:], escaped]), reference_counts(given[1:])
         result = applied(*given)
         self.keeps_arguments |= reference_counts(given[1:]) != references
-        if fingerprint([given[1:], borrowed]) != before:
+        if fingerprint([given[1:], escaped]) != before:
             raise self.refused("it changes an argument, or one of an earlier call")
         return result, given[1:]
 
 
 def preamble(cx: Context, values: list[Value]) -> Preamble | None:
-    """None unless `values` follow from the parameters alone."""
+    """Slices out the code that computes `values`. None unless they depend on parameters alone."""
     ops = [op for scope in cx.b.scopes for op in scope.block.ops]
     part, local = Dependencies(Block(ops=ops)).slice(values), defined_in(Block(ops=ops))
     outer = sorted((x for x in part.values - local if not isinstance(x, Const)), key=hash)

@@ -1,7 +1,7 @@
-"""Calls that compiled code hands to Python for their result, as often as it needs to."""
+"""Emits pure callbacks: calls to Python that compiled code may repeat or drop."""
 
 import functools
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,8 +11,9 @@ from s2sgrad.core.records import Stream
 from s2sgrad.core.static import is_static
 from s2sgrad.core.trees import leaves, map_leaves, nodes, outline
 from s2sgrad.frontend.arrays.operands import operand
-from s2sgrad.frontend.boundary.outputs import Exporter, imported, strangers
+from s2sgrad.frontend.boundary.outputs import Exporter, imported, unexported
 from s2sgrad.frontend.context import Context
+from s2sgrad.frontend.python_calls.exported import ExportedCall
 from s2sgrad.frontend.python_calls.in_turn import LateResult
 from s2sgrad.frontend.python_calls.purity import outer_data
 from s2sgrad.frontend.values.symbolic import Array, Number
@@ -31,7 +32,7 @@ Expected = tuple[DType, Sequence[Value | None]]
 
 
 def register(cx: Context, routine: Callable[..., Any], label: str) -> int:
-    """`routine` takes the call and the operands, and is a pure function of them."""
+    """Adds `routine` and returns its number. It is a pure function of the call and operands."""
     if cx.settings.frozen_for:
         raise UnsupportedError(
             f"{label} runs in Python, which {cx.settings.frozen_for} cannot call",
@@ -49,7 +50,7 @@ def ask(
     values: Sequence[Value],
     expected: Sequence[Expected],
 ) -> list[Value]:
-    """Several results of one call. They are fetched one by one, each after its open sizes."""
+    """Emits a callback with several results. Each is fetched by itself, after its unknown sizes."""
     key, types = object(), [np.asarray if x.rank else x.dtype.type for x in values]
 
     def emit(routine: Callable[..., Any], dtype: DType, shape: Any, *operands: Value) -> Value:
@@ -83,39 +84,31 @@ def ask(
     return [result(k, *each) for k, each in enumerate(expected)]
 
 
-def call_back(
-    cx: Context,
-    function: Any,
-    arguments: Sequence[Any],
-    keywords: dict[str, Any],
-    refusal: UnsupportedError,
-    like: Any = None,
-) -> Any:
-    """The result has the type of the thing `like`, or else one that is learned from the call."""
-    export, label = Exporter(cx), getattr(function, "__name__", "function")
-    template = export((function, tuple(arguments), keywords))
-    if strangers(template) or any(isinstance(each, Stream) for each in nodes(template)):
+def call_back(exported: ExportedCall, refusal: UnsupportedError, like: Any = None) -> Any:
+    """The result has the type of the value `like`, or else one that is learned from the call."""
+    cx, template, decode = exported.cx, exported.template, exported.decode
+    label = getattr(exported.function, "__name__", "function")
+    if unexported(template) or any(isinstance(each, Stream) for each in nodes(template)):
         raise refusal
-    decode = export.routine(template)
     if like is None and cx.settings.profile.guesses_results:
-        given = (each for each in leaves(tuple(arguments)) if isinstance(each, Array | Number))
+        given = (each for each in leaves(exported.arguments) if isinstance(each, Array | Number))
         like = next((each for each in given if operand(cx, each).is_float), None)
     if like is None:
         cx.effects.callbacks.append(refusal)
         cx.captures.called_back.append(functools.partial(outer_data, template[0]))
-        late = LateResult(cx, label, template, export.values)
+        late = LateResult(exported, label)
 
         def run(call: Call, *values: Any) -> list[float]:
             box = [_remembered(call, label, *decode(call, *values))]
             call.outcomes[late] = answer_of(call, box, keeps=False)
             return [0.0]
 
-        (done,) = ask(cx, cx.b, run, label, export.values, [(FLOAT, ())])
+        (done,) = ask(cx, cx.b, run, label, exported.values, [(FLOAT, ())])
         return late.read(done, lambda call, _: call.outcomes[late])
     example = Exporter(cx, constants=True)
     tree, expected = example(like), [(x.dtype, x.shape) for x in example.values]
-    numbers = iter(expected)
-    form = outline(tree, lambda x: _form(*next(numbers)) if isinstance(x, Output) else x)
+    forms = [(x.dtype, x.rank) for x in example.values]
+    form = outline(tree, lambda x: forms[x.position] if isinstance(x, Output) else x)
 
     def routine(call: Call, *values: Any) -> list[Any]:
         result = Call(None).encoded(_remembered(call, label, *decode(call, *values)))
@@ -125,20 +118,16 @@ def call_back(
             )
         return [each for each in leaves(result) if spec_of(each, False) is not None]
 
-    return imported(cx, tree, ask(cx, cx.b, routine, label, export.values, expected))
-
-
-def _form(dtype: DType, shape: Sequence[Any]) -> Hashable:
-    return dtype, len(shape)
+    return imported(cx, tree, ask(cx, cx.b, routine, label, exported.values, expected))
 
 
 def _form_of(leaf: Any) -> Any:
     spec = spec_of(leaf, False)
-    return leaf if spec is None else _form(spec.type.dtype, spec.type.sizes)
+    return leaf if spec is None else (spec.type.dtype, len(spec.type.sizes))
 
 
 def _remembered(call: Call, label: str, function: Any, arguments: Any, keywords: Any) -> Any:
-    """A rule usually calls its function on the arguments that it has just been called on."""
+    """Memoises the latest call, since a rule usually calls its function on the same arguments."""
 
     def describe(leaf: Any) -> Any:
         if isinstance(leaf, np.ndarray | np.generic | float):

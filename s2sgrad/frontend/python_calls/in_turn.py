@@ -1,4 +1,4 @@
-"""Calls to unknown functions that run in their turn: in order, once, and only if they are reached.
+"""Emits calls to unknown functions that run in turn: in order, once, and only if reached.
 
 The type of a result is learned from the real call. Code that meets a new form of result stops
 there. It is compiled again with that form, and runs again with Python's answers so far replayed.
@@ -17,16 +17,11 @@ from s2sgrad.core.packages import is_users
 from s2sgrad.core.records import Held
 from s2sgrad.core.static import is_static, static_key
 from s2sgrad.core.trees import leaves, nodes, outline
-from s2sgrad.frontend.boundary.outputs import Exporter, imported
-from s2sgrad.frontend.context import Context, Unreachable, as_template
-from s2sgrad.frontend.python_calls.copies import (
-    as_they_are,
-    mutable_in,
-    objects_in,
-    reference_counts,
-)
+from s2sgrad.frontend.boundary.outputs import imported
+from s2sgrad.frontend.context import Unreachable, as_template
+from s2sgrad.frontend.python_calls.copies import mutable_in, objects_in, reference_counts
 from s2sgrad.frontend.python_calls.emitting import emit_call
-from s2sgrad.frontend.restarts import Site
+from s2sgrad.frontend.python_calls.exported import ExportedCall, call_site, label_of
 from s2sgrad.frontend.values.symbolic import Raised, Returned
 from s2sgrad.ir.nodes import FALSE, FLOAT, INT, TRUE, DType, Value, const
 from s2sgrad.library.functions import applied
@@ -38,40 +33,23 @@ from s2sgrad.signature.call import Call, fingerprint
 from s2sgrad.signature.placeholders import Foreign, Output
 
 
-def call_site(cx: Context, function: Any) -> Site:
-    node = cx.frame.latest_call if cx.frames else None
-    return cx.site((getattr(node, "end_col_offset", None), label_of(function)))
+def call_in_turn(exported: ExportedCall, *, acts: bool = False, is_unused: bool = False) -> Any:
+    """Emits the call. If it `acts`, it may have an effect. `is_unused` drops its result."""
 
-
-def label_of(function: Any) -> str:
-    name = function.name if isinstance(function, Foreign) else getattr(function, "__name__", None)
-    return str(name or "function")
-
-
-def call_in_turn(
-    cx: Context,
-    function: Any,
-    arguments: Sequence[Any],
-    keywords: dict[str, Any],
-    *,
-    acts: bool = False,
-    is_unused: bool = False,
-) -> Any:
     def refused(reason: str) -> UnsupportedError:
         return UnsupportedError(f"{label} runs in Python, {reason}", _ON_COPIES, location)
 
-    export, label, location = Exporter(cx), label_of(function), cx.location
+    cx, template, site, held = exported.cx, exported.template, exported.site, exported.held
+    label, location = label_of(exported.function), cx.location
     if user := cx.settings.frozen_for:
         raise UnsupportedError(
             f"this runs in Python, which {user} cannot call",
             "Do it outside, and pass the result as an argument.",
         )
-    template, site = export((function, tuple(arguments), keywords)), call_site(cx, function)
-    decode, lent = export.routine(template), mutable_in(cx, [*arguments, *keywords.values()])
-    result = LateResult(cx, label, template, export.values, is_unused=is_unused)
-    try_blocks, captures = list(cx.handlers.try_blocks), cx.captures
-    objects = objects_in(as_they_are(cx, template))
-    held = [each.kind for each in nodes(template) if isinstance(each, Held)]
+    mutable = mutable_in(cx, [exported.arguments, exported.keywords])
+    result = LateResult(exported, label, is_unused=is_unused)
+    try_blocks, captures, decode = list(cx.handlers.try_blocks), cx.captures, exported.decode
+    objects = objects_in(exported.example)
     if acts or site in cx.strategy.in_turn:
         cx.effects.note_act(objects)
     runs_users_code = acts and any(callable(x) and is_users(x) for x in leaves(template))
@@ -82,18 +60,17 @@ def call_in_turn(
     kinds = [*held, *map(type, objects)]
     runs_users_code |= acts and any(x is GeneratorType or is_users(x) for x in kinds)
     if cx.escaped.are_outdated(cx.state):
-        raise refused("and may read an array or object that has been changed since it was lent")
+        raise refused("and may read an array or object that has been changed since it was passed")
 
     def run(call: Call, *outputs: Any) -> int:
         given = decode(call, *(np.array(x) if np.ndim(x) else x for x in outputs))
-
-        kept = call.outcomes.setdefault(call_in_turn, {})  # The latest that each site has kept.
+        kept = call.outcomes.setdefault(call_in_turn, {})  # The arguments that each site last kept.
 
         def watched() -> Any:
             outer = runs_users_code and captures.current(call)
-            return fingerprint([given[1:] if lent else (), outer, list(kept.values())])
+            return fingerprint([given[1:] if mutable else (), outer, list(kept.values())])
 
-        before, references = watched(), reference_counts(given[1:] if lent else ())
+        before, references = watched(), reference_counts(given[1:] if mutable else ())
         try:
             box = [applied(*given)]
         except Exception as error:
@@ -103,24 +80,24 @@ def call_in_turn(
             return call.place_of(Answer(Form(None, raised=type(error))))
         if watched() != before:
             raise refused("but it changes an argument, or an outer value that is used here")
-        keeps = reference_counts(given[1:] if lent else ()) != references
+        keeps = reference_counts(given[1:] if mutable else ()) != references
         if keeps:
             kept[site] = given[1:]
         if is_unused and not (keeps or try_blocks):
             return -1
         return call.place_of(answers.answer_of(call, [None] if is_unused else box, keeps=keeps))
 
-    handle = emit_call(cx, run, label, export.values, FLOAT, site=site, acts=acts)
-    if acts and (floats := sum(each.is_float for each in export.values)):
+    handle = emit_call(cx, run, label, exported.values, FLOAT, site=site, acts=acts)
+    if acts and (floats := sum(each.is_float for each in exported.values)):
         cx.effects.note_output(site, cx.b.scopes, only_handles=floats == len(held))
-    if is_unused and not (lent or try_blocks):
+    if is_unused and not (mutable or try_blocks):
         return None
     obj = result.read(handle, lambda call, at: call.objects[int(at)] if at >= 0 else _NOTHING)
     if (acts or held or site in cx.strategy.in_turn) and any(map(_has_floats, result.forms)):
         cx.effects.note_input(cx.b.scopes)
     if any(form.keeps_arguments for form in result.forms):
         changed = refused("and keeps an argument that is changed")
-        cx.escaped.forbid_changes(lent, changed, repeats=cx.is_in_loop)
+        cx.escaped.forbid_changes(mutable, changed, repeats=cx.is_in_loop)
     if any(form.is_shared for form in result.forms):
         shared = refused("and gives an array or a container of its own, which is changed")
         cx.escaped.forbid_changes(mutable_in(cx, obj), shared, repeats=False)
@@ -128,7 +105,7 @@ def call_in_turn(
 
 
 def _has_floats(form: Form) -> bool:
-    """Or text that they could be read from. The handle of a held object is no number."""
+    """Whether a result holds floats, or text that spells them. Handles of objects do not count."""
     numbers = sum(x.kind == "f" for x in form.dtypes)
     return numbers > sum(isinstance(x, Held) for x in nodes(form.tree)) or _spells_floats(form)
 
@@ -145,9 +122,9 @@ _NOTHING = Answer(Form(None))
 class LateResult:
     """The result of a call, in each of the forms that its site has been seen to give."""
 
-    def __init__(
-        self, cx: Context, label: str, template: Any, given: list[Value], is_unused: bool = False
-    ) -> None:
+    def __init__(self, exported: ExportedCall, label: str, is_unused: bool = False) -> None:
+        cx, template, given = exported.cx, exported.template, exported.values
+
         def describe(leaf: Any) -> Any:
             if isinstance(leaf, Output):
                 return given[leaf.position].dtype, given[leaf.position].rank
@@ -164,7 +141,7 @@ class LateResult:
         self.forms = self.learned.forms
 
     def read(self, handle: Value, find: Callable[[Call, Any], Answer]) -> Any:
-        """`find` gives the answer, for the `handle` that the call has just given."""
+        """Emits a branch on the result's form. `find` looks up the answer by its `handle`."""
         cx, forms = self.cx, self.forms
         cx.captures.learns = True
         if len(forms) > answers.MOST_FORMS:
@@ -212,7 +189,7 @@ class LateResult:
         return emit_call(self.cx, routine, self.label, given, dtype, shape, pure=True)
 
     def _imported(self, form: Form, given: list[Value], exact: list[tuple[int, int | None]]) -> Any:
-        """Each fetch is `given` the handle and the tag only so as to follow from them."""
+        """Fetches a result of this form. `given` only orders each fetch after the call."""
         cx, key = self.cx, self.key
 
         def number(k: int, axis: int | None, routine: Callable[..., Any], dtype: DType) -> Value:
@@ -251,10 +228,11 @@ def _classifier(
     exact: list[tuple[int, int | None]],
     find: Callable[[Call, Any], Answer],
 ) -> Callable[[Call, Any], int]:
-    """It gives the position of an answer's form, and leaves the answer to be read."""
+    """Returns a routine that gives the position of an answer's form, and stores the answer."""
 
     def description(form: Form) -> Hashable:
-        details = [(k, a) for k, a in exact if k < len(form.shapes) and _has(form.shapes[k], a)]
+        ranks = list(map(len, form.shapes))
+        details = [(k, a) for k, a in exact if k < len(ranks) and (a is None or a < ranks[k])]
         return form.key, *(form.detail(*each) for each in details)
 
     tags = {description(form): k for k, form in enumerate(learned.forms)}
@@ -270,7 +248,3 @@ def _classifier(
         return found
 
     return tag
-
-
-def _has(shape: tuple[int, ...], axis: int | None) -> bool:
-    return axis is None or axis < len(shape)

@@ -1,4 +1,4 @@
-"""Which unknown calls are known to be pure. Only those may be moved, repeated or remembered."""
+"""Decides which unknown calls are pure. Only those may be hoisted, repeated or memoised."""
 
 import builtins
 import dis
@@ -64,7 +64,10 @@ _WRITES = ("STORE_SUBSCR", "STORE_SLICE", "DELETE_SUBSCR")
 def is_pure(
     function: Any, arguments: Any, keywords: dict[str, Any], *, private: Iterable[Any] = ()
 ) -> bool:
-    """For Python's own objects, with `Symbolic` numbers. It may use up `private` iterators."""
+    """Whether the call has no side effect, apart from advancing the `private` iterators.
+
+    The arguments are Python's own objects, with a `Symbolic` for each run-time number.
+    """
     seen = _Seen((id(each), None) for each in private)
     # Introspection looks at the functions that it is given, and calls none.
     objs = function, *(() if module_of(function) == "inspect" else leaves([arguments, keywords]))
@@ -102,7 +105,8 @@ def only_asks_the_system(function: Any, arguments: Any, keywords: dict[str, Any]
     is_query = module_of(function) in _QUERIES or (
         inspect.isroutine(function) and function in known
     )
-    return is_pure(function, arguments, keywords, private=[os.environ, *[function] * is_query])
+    private = [os.environ, function] if is_query else [os.environ]
+    return is_pure(function, arguments, keywords, private=private)
 
 
 def only_reads_a_file(function: Any, arguments: Any, keywords: dict[str, Any]) -> bool:
@@ -141,10 +145,7 @@ def outer_data(function: Any) -> list[Any]:
     def reads(obj: Any) -> list[Any]:
         if not (isinstance(obj, FunctionType) and is_users(obj)):
             return bound_to(obj)
-        return [
-            *bound_to(obj),
-            *(x for _, x in _names_read(obj, _instructions(obj.__code__))),
-        ]
+        return [*bound_to(obj), *(x for _, x in _names_read(obj, _instructions(obj.__code__)))]
 
     found, pending = {}, [function]
     while pending:
@@ -156,7 +157,7 @@ def outer_data(function: Any) -> list[Any]:
 
 @functools.lru_cache(256)
 def _instructions(code: CodeType) -> list[dis.Instruction]:
-    """With those of its inner functions."""
+    """The bytecode of `code`, followed by that of its inner functions."""
     inner = [each for each in code.co_consts if isinstance(each, CodeType)]
     return [*dis.get_instructions(code), *(x for each in inner for x in _instructions(each))]
 
@@ -189,7 +190,7 @@ def _is_harmless(obj: Any, seen: _Seen) -> bool:
     if isinstance(obj, type) or inspect.isroutine(obj):
         return _is_pure_routine(obj, seen)
     if (items := children(obj)) is not None:
-        call = [type(obj).__call__] * callable(obj)
+        call = [type(obj).__call__] if callable(obj) else []
         return all(_is_harmless(each, seen) for each in (*call, *items.values()))
     return is_static(obj) or is_inert(type(obj))
 
@@ -223,12 +224,12 @@ def _parameters(routine: Any) -> Any:
 
 
 def _only_computes(function: FunctionType, seen: _Seen) -> bool:
-    """Whether the user's code names only harmless things, and writes to none of them."""
+    """Whether the user's code names only harmless objects, and writes to none of them."""
     instructions = _instructions(function.__code__)
     read = list(_names_read(function, instructions))
     outer = [*bound_to(function), *(obj for _, obj in read if obj is not None)]
     has_mutable = not all(is_static(each) and children(each) is None for each in outer)
-    own = function.__code__.co_varnames[:1] * (function.__name__ == "__init__")
+    own = function.__code__.co_varnames[:1] if function.__name__ == "__init__" else ()
     for before, each in itertools.pairwise(instructions):
         if each.opname == "STORE_ATTR" and before.opname == "LOAD_FAST" and before.argval in own:
             continue

@@ -1,4 +1,4 @@
-"""What can be told about a function from its syntax alone."""
+"""Analyses a function's syntax: its scopes, the liveness of its variables, and its jumps."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -157,7 +157,7 @@ def written_names(nodes: Iterable[Node]) -> set[str]:
 
 
 def with_callee(call: Node, function: Any) -> Node:
-    """The same call, for when what it calls has been evaluated already."""
+    """Returns `call` with its callee replaced by a value, so that it is not evaluated twice."""
     return gast.copy_location(
         gast.Call(gast.Constant(function, None), call.args, call.keywords), call
     )
@@ -173,7 +173,7 @@ def always_jumps(statements: list[Node]) -> bool:
 def breaks(statements: list[Node]) -> bool:
     """Whether a `break` among the statements ends the loop around them."""
     for statement in statements:
-        blocks = _blocks(statement)[isinstance(statement, _LOOPS + _SCOPES) :]
+        blocks = _blocks(statement)[1 if isinstance(statement, _LOOPS + _SCOPES) else 0 :]
         if isinstance(statement, gast.Break) or any(map(breaks, blocks)):
             return True
     return False

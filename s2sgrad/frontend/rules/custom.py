@@ -13,7 +13,7 @@ from s2sgrad.frontend.boundary.outputs import imported, returnable
 from s2sgrad.frontend.calling.inner_derivatives import Tracer, specs_of
 from s2sgrad.frontend.context import Context, as_template
 from s2sgrad.frontend.python_calls.copies import arrays_in
-from s2sgrad.frontend.rules.bodies import call_purely, call_somehow
+from s2sgrad.frontend.rules.bodies import call_purely, inline_or_call_back
 from s2sgrad.frontend.rules.bundles import Bundle, joined, split
 from s2sgrad.frontend.rules.isolation import Isolated, has_effect_once, isolate, refuse_draws
 from s2sgrad.frontend.values.classify import is_list
@@ -37,14 +37,14 @@ class Custom:
 def call_custom(cx: Context, custom: Custom, arguments: Sequence[Any]) -> Any:
     order = cx.settings.order
     if not order:
-        return call_somehow(cx, custom.function, arguments, 0)
+        return inline_or_call_back(cx, custom.function, arguments, 0)
     if not custom.rules:
         raise UnsupportedError(
             f"{custom.name} has no rule yet", "Give it one with .defjvp or .defvjp."
         )
     call, first = _Call(cx, custom, arguments), len(cx.b.block.ops)
     stopped = call.in_order(cx.call(stop_gradient, call.varying))
-    returned = call_purely(cx, custom.function, stopped, 0, custom.name)
+    returned = call_purely(cx, custom.function, stopped, custom.name)
     for op in filter(has_effect_once, Block(ops=cx.b.block.ops[first:]).walk()):
         raise UnsupportedError(
             f"{custom.name} has a custom rule, which may call it again, so it cannot {op['label']}",
@@ -66,7 +66,7 @@ def call_custom(cx: Context, custom: Custom, arguments: Sequence[Any]) -> Any:
     obj = result.holding(split(cx.b, marked, result.floats))
     # In plain Python it may have returned an argument.
     for new, old in zip(arrays_in(cx, obj), arrays_in(cx, returned), strict=False):
-        cx.state.add_overlap(new.cell, cx.state.overlapping(old.cell))
+        cx.state.add_copy(new, old)
     return obj
 
 
@@ -82,7 +82,7 @@ class _Call:
         return [x if k in constants else next(remaining) for k, x in enumerate(self.arguments)]
 
     def rule_for(self, result: Bundle, whole: Value) -> tuple[Rule, list[Value]]:
-        """Calls inside a rule share what they can, or each order would double the work."""
+        """Translates the rule. Nested calls reuse it, or each order would double the work."""
         cx, key, found = self.cx, self.key(), None
         known = {} if cx.settings.nested_rules is None else cx.settings.nested_rules
         if key in known:
@@ -101,13 +101,9 @@ class _Call:
         ]
 
         def describe(leaf: Any) -> Hashable:
-            return (
-                leaf.weak
-                if isinstance(leaf, Output)
-                else repr(leaf)
-                if is_static(leaf)
-                else id(leaf)
-            )
+            if isinstance(leaf, Output):
+                return leaf.weak
+            return repr(leaf) if is_static(leaf) else id(leaf)
 
         order = self.cx.settings.order
         return id(self.custom.function), order, outline(everything.tree, describe), *kinds
@@ -132,18 +128,15 @@ class _Call:
             lines = iter(values[count:])
             tangents = [next(lines) if x.is_float else zeros_like(cx.b, x) for x in given.values]
             pair = given.holding(values[:count]), imported(cx, given.tree, tangents)
-            value, tangent = self.pair(0, [*self.fixed, *pair], "defjvp rule", "its tangent")
+            value, tangent = self.pair([*self.fixed, *pair], "defjvp rule", "its tangent")
             return [
                 joined(cx.b, self.conformed(each, result, role, "the result"))
                 for each, role in ((value, "the value from"), (tangent, "the tangent from"))
             ]
 
-        likes = given.floats + [
-            Value(x.dtype, x.shape, x.name and f"d_{x.name}") for x in given.floats
-        ]
-        return isolate(
-            cx, self.custom.name, likes, body, lambda *_: [zeros_like(cx.b, whole)] * 2
-        ), None
+        d_floats = [Value(x.dtype, x.shape, x.name and f"d_{x.name}") for x in given.floats]
+        name, likes = self.custom.name, given.floats + d_floats
+        return isolate(cx, name, likes, body, lambda *_: [zeros_like(cx.b, whole)] * 2), None
 
     def backward_rule(self, result: Bundle, whole: Value) -> tuple[Isolated, Function]:
         cx, given, name = self.cx, self.given, self.custom.name
@@ -160,7 +153,7 @@ class _Call:
 
         def forward(*values: Value) -> list[Value]:
             arguments = self.in_order(given.holding(values))
-            value, residuals = self.pair(0, arguments, "forward rule", "residuals")
+            value, residuals = self.pair(arguments, "forward rule", "residuals")
             parts = self.conformed(value, result, "the value from", "the result")
 
             def pull_back(cotangent: Value) -> list[Value]:
@@ -181,12 +174,12 @@ class _Call:
         return isolate(cx, name, given.floats, forward, unreached), backward[0].function
 
     def call(self, which: int, arguments: list[Any]) -> Any:
-        return call_somehow(
+        return inline_or_call_back(
             self.cx, self.custom.rules[which], arguments, self.cx.settings.order - 1
         )
 
-    def pair(self, which: int, arguments: list[Any], rule: str, second: str) -> Any:
-        found = self.cx.opened(self.call(which, arguments))
+    def pair(self, arguments: list[Any], rule: str, second: str) -> Any:
+        found = self.cx.opened(self.call(0, arguments))
         if not isinstance(found, tuple | list) or len(found) != 2:
             raise ResultError(
                 f"the {rule} of {self.custom.name} must return a pair: the result and {second}"
@@ -204,7 +197,7 @@ class _Call:
 
 
 class _Checker(Tracer):
-    """In what a rule returns, None stands for zeros."""
+    """Matches what a rule returns to the expected structure. None stands for zeros."""
 
     def __init__(self, cx: Context, role: str) -> None:
         super().__init__(cx)

@@ -1,4 +1,4 @@
-"""Roots and integrals: values that come from anywhere, with derivatives from their definitions."""
+"""Gives roots and integrals derivatives from their definitions, however their values were found."""
 
 import functools
 import itertools
@@ -22,7 +22,8 @@ from s2sgrad.frontend.calling.known_calls import UnknownArgumentsError
 from s2sgrad.frontend.context import Context, as_template
 from s2sgrad.frontend.intrinsics.registry import intrinsic
 from s2sgrad.frontend.python_calls.callbacks import Expected, ask, call_back, register
-from s2sgrad.frontend.rules.bodies import call_purely, call_somehow
+from s2sgrad.frontend.python_calls.exported import ExportedCall
+from s2sgrad.frontend.rules.bodies import call_purely, inline_or_call_back
 from s2sgrad.frontend.rules.bundles import Bundle, joined, split
 from s2sgrad.frontend.rules.isolation import isolate, repeatable
 from s2sgrad.frontend.rules.solver_functions import call_for_solver, invalidate_scratch
@@ -46,9 +47,9 @@ _ANY_SOLVER = Tolerance(const(1e-3, FLOAT), const(0, FLOAT), is_guessed=True)
 
 def call_implicit(cx: Context, name: str, solve: Any, residual: Any, arguments: list[Any]) -> Any:
     if not cx.settings.order:
-        return call_somehow(cx, solve, arguments, 0)
+        return inline_or_call_back(cx, solve, arguments, 0)
     stopped = cx.call(stop_gradient, tuple(arguments))
-    solution = call_purely(cx, solve, stopped, 0, name)
+    solution = call_purely(cx, solve, stopped, name)
     return _as_root(cx, solution, lambda y: cx.call(residual, y, *arguments), name, _ANY_SOLVER)
 
 
@@ -66,11 +67,7 @@ def as_root(
 
 
 def _as_root(
-    cx: Context,
-    solution: Any,
-    residual: Callable[[Any], Any],
-    name: str,
-    tolerance: Tolerance,
+    cx: Context, solution: Any, residual: Callable[[Any], Any], name: str, tolerance: Tolerance
 ) -> Any:
     b, found = cx.b, Bundle(cx, solution)
     returnable(found.tree)
@@ -121,8 +118,8 @@ def _solve(solver: roots.SparseSolver, call: Call, transposed: int, right: Any, 
 
 @intrinsic(intrinsics.is_after)
 def is_after(cx: Context, function: Any) -> bool:
-    ops = (op for scope in cx.b.scopes for op in scope.block.walk())
-    return any(op.primitive is call_python and op["label"] == function.__name__ for op in ops)
+    calls = (op for x in cx.b.scopes for op in x.block.walk() if op.primitive is call_python)
+    return any(cx.effects.functions.get(op["routine"]) is function for op in calls)
 
 
 @intrinsic(intrinsics.solved_in_python)
@@ -140,13 +137,12 @@ def solved_in_python(
         unknown = UnknownArgumentsError(solver, error.problem, error.remedy)
         unknown.location = error.location
         raise unknown from None
-    options = cx.opened(keywords)
     options = {
         k: _compiled(cx, x, point) if k.startswith("fprime") and x else x
-        for k, x in options.items()
+        for k, x in cx.opened(keywords).items()
     }
     given, options = cx.call(stop_gradient, ((callable_, *arguments), options))
-    return call_back(cx, solver, given, cx.opened(options), refusal, like)
+    return call_back(ExportedCall(cx, solver, *given, **cx.opened(options)), refusal, like)
 
 
 def _compiled(cx: Context, function: Any, point: Any) -> Deferred:
