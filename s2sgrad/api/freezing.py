@@ -15,14 +15,14 @@ from s2sgrad.core.trees import outline
 from s2sgrad.frontend.settings import Settings
 from s2sgrad.runtime.dispatch import specs_of
 from s2sgrad.runtime.executable import Executable
-from s2sgrad.runtime.frozen import Frozen, Version, kinds_of
+from s2sgrad.runtime.frozen import Frozen, Version
 from s2sgrad.runtime.loading import collector_paused
 from s2sgrad.runtime.specializations import Level, auxiliary
 from s2sgrad.signature.call import Call
 from s2sgrad.signature.guards import ValueGuard, spec_guards
 from s2sgrad.signature.placeholders import Argument, Output, Parameter, Shared
 from s2sgrad.signature.program import Program
-from s2sgrad.signature.specs import specs_in
+from s2sgrad.signature.specs import kinds_of, specs_in
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ def freeze(
         tuned = sized.version("tuned")
     plain = general.version("general")
     guarded = general.version("guarded") if plain.may_raise(NotFiniteError) else None
-    if tuned and tuned.variant.module.source == plain.variant.module.source:
+    if tuned and tuned.compiled.module.source == plain.compiled.module.source:
         tuned = None
     captures = plain.program.captures
     return Frozen(
@@ -114,18 +114,22 @@ class _Translation:
         return outline(tree, described)
 
     def version(self, role: str) -> Version:
-        settings, kernels = self.settings, self.executable.kernels
+        settings, specializations = self.settings, self.executable.specializations
         example = [*settings.call.given, *self.captured]
-        level = kernels.reach(example) if self.purpose.has_real_examples else Level(is_large=True)
+        level = (
+            specializations.reach(example)
+            if self.purpose.has_real_examples
+            else Level(is_large=True)
+        )
         level = replace(level, guesses_sizes=settings.guesses_sizes)
-        variant = kernels.variant_at(level, role == "guarded", example)
-        if OVER_BUDGET in variant.module.failures.values():
+        compiled = specializations.compiled_at(level, role == "guarded", example)
+        if OVER_BUDGET in compiled.module.failures.values():
             self.executable = self.executable.with_snapshots()
             return self.version(role)
         program, guards = self.executable.program, list[ValueGuard]()
         for k, spec in enumerate(specs_in(self.specs)):
             guards += spec_guards(spec, k, program.captures.exact.get(k, {}))
-        return Version(role, variant, program, guards, example)
+        return Version(role, compiled, program, guards, example)
 
 
 def _captured(program: Program, settings: Settings) -> list[Any]:

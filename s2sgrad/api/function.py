@@ -175,8 +175,10 @@ class Function(Wrapper):
 
         with self._locating():
             _, executable, values = self.with_options(target="cuda")._find(args, kwargs)
-            variants = (executable.kernels.variant(values, guarded) for guarded in (False, True))
-            kernels = [copy_arrays, *(x for each in variants for x in each.device_kernels())]
+            compiled = (
+                executable.specializations.compiled(values, guarded) for guarded in (False, True)
+            )
+            kernels = [copy_arrays, *(x for each in compiled for x in each.device_kernels())]
         wanted = [architectures] if isinstance(architectures, str) else architectures
         return write_cubins(kernels, wanted, Path(folder), cache=self._options.cache)
 

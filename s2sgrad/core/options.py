@@ -27,7 +27,9 @@ class Options:
     def __post_init__(self) -> None:
         for option in ("wrt", "outputs", "static"):
             given = getattr(self, option)
-            given = tuple(given) if isinstance(given, list | set) else given
+            # A set has no order, and gradients and outputs come in the order given.
+            is_many = isinstance(given, (list, set) if option == "static" else list)
+            given = tuple(given) if is_many else given
             object.__setattr__(self, option, given)
             parameters = given if isinstance(given, tuple) else (given,)
             if any(type(each) not in (int, str) for each in parameters) or self.wrt == ():

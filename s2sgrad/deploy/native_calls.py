@@ -54,8 +54,8 @@ class NativeCall(CallWriter):
         self, version: Version, which: int, arguments: list[str], flag: str | None
     ) -> list[str]:
         """Any failure counts as declining: a real one recurs in the last version."""
-        variant, raises = version.variant, not (flag or self.on_failure)
-        address, interface = variant.entry(which, is_native=True), variant.interfaces[which]
+        compiled, raises = version.compiled, not (flag or self.on_failure)
+        address, interface = compiled.entry(which, is_native=True), compiled.interfaces[which]
         kernel = caller(address, interface, raises=raises, before_raising=self.before_raising)
         line = f"is_done, outputs = {self.name_for(kernel)}({tuple_of(arguments)})"
         return [line, "if is_done:", "    break", f"{flag} = False"] if flag else [line, "break"]

@@ -1,7 +1,7 @@
 """Partially evaluates expressions: each gives a Python constant or an abstract value."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, NoReturn
 
@@ -102,7 +102,7 @@ def _items(cx: Context, nodes: list[Node]) -> list[Any]:
     return items
 
 
-def _mapping(cx: Context, pairs: list[tuple[Any, Node]]) -> dict[Any, Any]:
+def _mapping(cx: Context, pairs: Iterable[tuple[Any, Node]]) -> dict[Any, Any]:
     mapping: dict[Any, Any] = {}
     for key, node in pairs:
         mapping |= (
@@ -114,11 +114,12 @@ def _mapping(cx: Context, pairs: list[tuple[Any, Node]]) -> dict[Any, Any]:
 
 
 def _dict(cx: Context, node: Node) -> Any:
-    keys = [
+    # Lazily, since Python evaluates each key just before its value.
+    keys = (
         ... if key is None else constant(cx, evaluate(cx, key), "the key of a dict")
         for key in node.keys
-    ]
-    return cx.new(dict, _mapping(cx, list(zip(keys, node.values, strict=True))))
+    )
+    return cx.new(dict, _mapping(cx, zip(keys, node.values, strict=True)))
 
 
 def _call(cx: Context, node: Node) -> Any:

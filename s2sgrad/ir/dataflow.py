@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import product
 from typing import TypeVar
 
 from s2sgrad.ir.nodes import Block, Const, Op, Value
@@ -41,20 +42,27 @@ def channel_edges(op: Op) -> Iterator[tuple[Value, Value]]:
             yield b, a
 
 
-def varied(block: Block, seeds: Iterable[Value]) -> set[Value]:
-    """The floating-point values whose derivative with respect to `seeds` may not be zero."""
+def flows(ops: Iterable[Op]) -> Iterator[tuple[Value, Value]]:
+    """Each operand with each result, and the source and target of each channel."""
+    for op in ops:
+        yield from channel_edges(op) if is_region(op) else product(op.operands, op.results)
+
+
+def reached_from(seeds: Iterable[T], edges: Iterable[tuple[T, T]]) -> set[T]:
     targets = defaultdict(list)
-    for source, target in _derivative_edges(block):
+    for source, target in edges:
         targets[source].append(target)
     return closure(seeds, targets.__getitem__)
 
 
+def varied(block: Block, seeds: Iterable[Value]) -> set[Value]:
+    """The floating-point values whose derivative with respect to `seeds` may not be zero."""
+    return reached_from(seeds, _derivative_edges(block))
+
+
 def useful(block: Block) -> set[Value]:
     """The values whose derivative may reach that of what `block` yields."""
-    sources = defaultdict(list)
-    for source, target in _derivative_edges(block):
-        sources[target].append(source)
-    return closure(block.yields, sources.__getitem__)
+    return reached_from(block.yields, ((y, x) for x, y in _derivative_edges(block)))
 
 
 def _derivative_edges(block: Block) -> Iterator[tuple[Value, Value]]:

@@ -13,7 +13,7 @@ MARK, REWIND = -1, -2
 # Whether the call before it raised, in code that has to report its progress before it fails.
 HAS_FAILED = -3
 # The label of such a report. It takes whole arrays, but runs only ahead of a failure.
-PROGRESS = "report_progress"
+PROGRESS = "report of progress"
 
 
 class CallPython(Primitive):

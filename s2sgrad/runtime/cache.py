@@ -135,18 +135,18 @@ class Cache:
 
     # The program's source, for each way of lowering it
 
-    def save_module(self, variant: object, module: Module) -> None:
+    def save_module(self, level: object, module: Module) -> None:
         try:
             failures = {text: self._encoded_failure(each) for text, each in module.failures.items()}
         except _NotStorableError:
             return
         disk.write(
-            disk.digest(self.key, variant),
+            disk.digest(self.key, level),
             vars(module) | {"failures": failures, "memory": vars(module.memory)},
         )
 
-    def load_module(self, variant: object) -> Module | None:
-        entry = disk.read(disk.digest(self.key, variant))
+    def load_module(self, level: object) -> Module | None:
+        entry = disk.read(disk.digest(self.key, level))
         if entry is None:
             return None
         failures = {text: self._decoded_failure(each) for text, each in entry["failures"].items()}

@@ -40,7 +40,7 @@ class DeviceExecutable(Executable):
             before = {k: transfer.snapshot(given[k]) for k in self.uses.written}
             arrays = [before.get(k, each) for k, each in enumerate(given)]
             passed = transfer.passed(self.functions[0].parameters, arrays)
-            outputs = self.kernels.run(0, passed, plan, self._routines(call))
+            outputs = self.specializations.run(0, passed, plan, self._routines(call))
             count = len(program.backward.dtypes) if program.backward else len(outputs)
             count -= len(self.uses.written)
             for k, final in zip(self.uses.written, outputs[count:], strict=False):
@@ -63,7 +63,7 @@ class DeviceExecutable(Executable):
     def direct_entry(self, examples: Sequence[Any]) -> Callable[..., Any]:
         """Returns a fast path's entry point. It declines arrays that are unlike the examples."""
         program, transfer = self.program, Transfer(list(map(described, examples)))
-        device, run = transfer.device, self.kernels.variant().entry(0)
+        device, run = transfer.device, self.specializations.compiled().entry(0)
         staying = set(_bare_outputs(program.result))
         pairs = zip(examples, self.functions[0].parameters, strict=True)
         importers = [_importer(transfer, as_given(x), parameter) for x, parameter in pairs]
@@ -103,11 +103,11 @@ def run_on_the_host(executable: Executable, call: Call, given: Sequence[Any], pl
     """Runs on host copies of the GPU arrays, and writes the changed ones back."""
     written = [k for k, each in enumerate(given) if isinstance(each, DeviceArray)]
     copies = [np.array(on_the_host(x)) if k in written else x for k, x in enumerate(given)]
-    before = {k: copies[k].copy() for k in written}
+    before = {k: copies[k].tobytes() for k in written}
     try:
         return executable(call, copies, plan)
     finally:
-        for k in (k for k in written if not np.array_equal(copies[k], before[k], equal_nan=True)):
+        for k in (k for k in written if copies[k].tobytes() != before[k]):
             transfer = Transfer(given)
             with transfer.device.selected(transfer.number):
                 transfer.write_back(given[k], transfer.device.upload(copies[k]), given[k])

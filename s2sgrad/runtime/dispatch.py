@@ -13,8 +13,6 @@ import numpy as np
 from s2sgrad.core.device_arrays import DeviceArray
 from s2sgrad.core.errors import Retry, UnsupportedError
 from s2sgrad.core.journal import Journal
-from s2sgrad.core.records import Opaque
-from s2sgrad.core.static import static_key
 from s2sgrad.core.trees import leaves, leaves_of, map_instances, map_leaves, outline
 from s2sgrad.runtime.device_calls import run_on_the_host
 from s2sgrad.runtime.executable import Executable, is_users_error
@@ -24,7 +22,7 @@ from s2sgrad.runtime.pullbacks import keep_for_later
 from s2sgrad.runtime.retries import Plan, with_retries
 from s2sgrad.signature.answers import NewFormError, Profile
 from s2sgrad.signature.call import Call
-from s2sgrad.signature.specs import Spec, held_constant, spec_of
+from s2sgrad.signature.specs import Spec, held_constant, kinds_of, spec_of
 
 # After this many, code is compiled for arrays of any size, so that compiling comes to an end.
 MOST_SPECIALIZATIONS = 8
@@ -59,7 +57,7 @@ class Dispatcher:
         self._room = MOST_SIGNATURES
         self._dropped: weakref.WeakSet[Any] = weakref.WeakSet()
         self._fast_paths: dict[Hashable, FastPath | None] = {}
-        self._specializations = 0
+        self._compilations = 0
         self._profile = Profile()
         self._lock = threading.RLock()
         self.latest: Executable | None = None
@@ -93,7 +91,7 @@ class Dispatcher:
         found = self._lookup(_key(arguments, _Mode(target, True, keeps_order)), call)
         if found is None:
             with self._lock:
-                mode = _Mode(target, self._specializations < MOST_SPECIALIZATIONS, keeps_order)
+                mode = _Mode(target, self._compilations < MOST_SPECIALIZATIONS, keeps_order)
                 found = self._lookup(_key(arguments, mode), call)
                 found = found or self._add(call, arguments, mode)
         executable, captured = found
@@ -104,7 +102,7 @@ class Dispatcher:
         with self._lock:
             if isinstance(error, NewFormError):
                 self._profile.results[error.site] = error.learned
-                self._specializations -= 1
+                self._compilations -= 1
             else:
                 self._profile.guesses_sizes = False
             for each in self._signatures.values():
@@ -121,7 +119,7 @@ class Dispatcher:
     ) -> FastPath:
         """Returns a fast path from the second call of the same code on: it is slow to write."""
         libraries = tuple(each.library for each in call.given if isinstance(each, DeviceArray))
-        key = executable.kernels.variant(), count, into and outline(into, type), libraries
+        key = executable.specializations.compiled(), count, into and outline(into, type), libraries
         is_first = key not in self._fast_paths
         found = self._fast_paths.setdefault(key, None)
         arrays = (each for each in call.given if isinstance(each, np.ndarray))
@@ -147,7 +145,7 @@ class Dispatcher:
         self._profile.counters |= _counters(signature.executables)
         executable = self._compiled(specs, call, mode)
         self._fast_paths.clear()
-        self._specializations += 1
+        self._compilations += 1
         signature.executables = [executable, *signature.executables][:MOST_EXECUTABLES]
         if key not in self._signatures and any(x in self._dropped for x in _functions(specs)):
             self._room += 1
@@ -257,11 +255,4 @@ def specs_of(arguments: Arguments, specialized: bool) -> Arguments:
 
 
 def _key(arguments: Arguments, mode: _Mode) -> Hashable:
-    def describe(leaf: Any) -> Hashable:
-        if (spec := spec_of(leaf, mode.specialized)) is not None:
-            return spec.key
-        if isinstance(leaf, Opaque):
-            return leaf.kind, leaf.place
-        return static_key(leaf)
-
-    return mode, outline(arguments, describe)
+    return mode, kinds_of(arguments, mode.specialized)

@@ -46,7 +46,7 @@ class Executable:
         # Whether a call that raises has to be made again, by code that keeps order.
         self.leaves_traces = (needs.is_plain and captures.leaves_traces) or captures.has_clean_ups
         can_rerun = not self.uses.written and backward is None
-        needs = replace(
+        self.needs = needs = replace(
             needs,
             written=self.uses.written,
             writable=() if needs.is_frozen else self.uses.in_place,
@@ -55,7 +55,7 @@ class Executable:
             starts_guarded=needs.starts_guarded or (captures.has_derivatives and not can_rerun),
             wants_threads=captures.wants_threads,
         )
-        self.kernels = Specializations(self.functions, self._as_run, needs, cache)
+        self.specializations = Specializations(self.functions, self._as_run, needs, cache)
         changes = program.changes or Changes(0, [], program.result)
         self._result = decoder(changes.result)
         self._edits = [decoder(tree) for _, tree in changes.objects]
@@ -65,7 +65,7 @@ class Executable:
 
     def _as_run(self) -> list[Function]:
         """Returns the functions to lower, without the outputs that only other callers use."""
-        program, needs = self.in_full(), self.kernels.needs
+        program, needs = self.in_full(), self.needs
         changes, copier = program.changes, Rewriter()
         if not (changes and changes.is_other) or needs.is_frozen or needs.target == "cuda":
             return program.functions
@@ -78,11 +78,11 @@ class Executable:
         return "\n".join(map(show, self.in_full().functions))
 
     def source(self, given: Sequence[Any] | None) -> str:
-        return self.kernels.variant(given).module.source
+        return self.specializations.compiled(given).module.source
 
     def explain(self, given: Sequence[Any]) -> str:
-        text, stored = explanation(self.kernels.lowered(given), given, self.kernels.needs.target)
-        is_over = self.kernels.checks_budget(given) and stored > self.kernels.needs.budget
+        text, stored = explanation(self.specializations.lowered(given), given, self.needs.target)
+        is_over = self.specializations.checks_budget(given) and stored > self.needs.budget
         return self.with_snapshots().explain(given) if is_over else text
 
     def prefers_order(self, given: Sequence[Any]) -> bool:
@@ -91,7 +91,7 @@ class Executable:
         is_large = any(given[k].size >= WORTH_KEEPING for k in in_place)
         if not is_large or captures.routines or captures.has_derivatives:
             return False
-        use = self.kernels.variant(given).module.memory
+        use = self.specializations.compiled(given).module.memory
         return use.fails_late and any(
             is_touched_sparsely(given[k], use.touches[k]) for k in in_place
         )
@@ -111,7 +111,7 @@ class Executable:
         journal.is_kept |= captures.learns or self.leaves_traces
         callbacks = [partial(each, call) for each in captures.routines]
         draws = {k: partial(each.split, call) for k, each in numbered if isinstance(each, Draw)}
-        holds_errors = self.kernels.needs.keeps_order
+        holds_errors = self.needs.keeps_order
         return Routines(callbacks, captures.sites, draws, journal, holds_errors=holds_errors)
 
     def _run(self, call: Call, given: Sequence[Any], plan: Plan) -> Any:
@@ -135,18 +135,18 @@ class Executable:
 
     def _outputs(self, call: Call, given: Sequence[Any], plan: Plan) -> list[Any]:
         routines = self._routines(call)
-        keeps_order = self.kernels.needs.keeps_order and not self.program.captures.learns
+        keeps_order = self.needs.keeps_order and not self.program.captures.learns
         keeps_order &= not self.program.captures.has_derivatives
         passing = PassedArguments(
             given, self.functions[0].parameters, self.uses, keeps_order=keeps_order
         )
         try:
-            outputs = self.kernels.run(0, given, plan, routines, passing.passed)
+            outputs = self.specializations.run(0, given, plan, routines, passing.passed)
         except (KeyboardInterrupt, MemoryError):
             passing.keep({})
             raise
         except BaseException as error:
-            if not (self.kernels.needs.keeps_order and is_users_error(error)):
+            if not (self.needs.keeps_order and is_users_error(error)):
                 raise
             progress = call.outcomes.pop(Progress, Progress(list, {}))
             passing.keep(progress.arrays)
@@ -164,12 +164,12 @@ class Executable:
         if origin is not None:
             origin.outcomes[Journal] = origin.outcomes[Journal].resumed()
         routines = None if origin is None else self._routines(origin)
-        return with_retries(partial(self.kernels.run, 1, passed, routines=routines))
+        return with_retries(partial(self.specializations.run, 1, passed, routines=routines))
 
     def _check_memory(self, given: Sequence[Any]) -> None:
         if any(isinstance(each, DeviceArray) for each in given):
             raise TypeError(
-                f"an array is on a GPU, but the target is {self.kernels.needs.target!r}: "
+                f"an array is on a GPU, but the target is {self.needs.target!r}: "
                 'set target="cuda", or copy the array to the host'
             )
         refuse_overlaps(self.program, given, writes_back=bool(self.uses.written))

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from s2sgrad.core.device_arrays import as_given, described
-from s2sgrad.core.errors import NearTieError, OtherSizesError, TapeTooLargeError
+from s2sgrad.core.errors import Retry
 from s2sgrad.core.records import Opaque, Record
 from s2sgrad.core.trees import children, layout, leaves, nodes, outline
 from s2sgrad.runtime.device_calls import DeviceExecutable
@@ -27,7 +27,6 @@ from s2sgrad.signature.specs import spec_of
 FastPath = Callable[[tuple[Any, ...]], Any]
 
 # What machine code raises for a call that needs other code.
-_OUTGROWN = (NearTieError, OtherSizesError, TapeTooLargeError)
 
 
 def no_fast_path(arguments: tuple[Any, ...]) -> Any:
@@ -63,7 +62,7 @@ def fast_path(
         return no_fast_path
     if program.changes and program.changes.is_other and count < len(arguments):
         return no_fast_path
-    target = executable.kernels.needs.target
+    target = executable.needs.target
     if (
         target == "numpy"
         or (target == "cuda" and into)
@@ -95,7 +94,7 @@ class _Writer(GuardPrinter):
         self.examples: list[Any] = []  # One for each of the `names`.
 
     def write(self, arguments: list[Any], count: int, into: Any, origin: Any) -> FastPath:
-        program, kernels = self.executable.program, self.executable.kernels
+        program, specializations = self.executable.program, self.executable.specializations
         variables = [f"a{k}" for k in range(count)]
         # Unpacking another number of arguments raises ValueError.
         self.lines.append(
@@ -109,7 +108,7 @@ class _Writer(GuardPrinter):
                 self.require(f"{f}.__kwdefaults__[{key!r}] is {self.name_for(default)}")
         for argument, variable in zip(arguments, variables, strict=True):
             self.unpack(argument, variable, Place())
-        if kernels.needs.options.target is None:
+        if specializations.needs.options.target is None:
             # `os.environ.get` would take as long as all the rest.
             table, key = vars(os.environ)["_data"], os.environ.encodekey("S2SGRAD_TARGET")
             get, name, value = map(self.name_for, (table.get, key, table.get(key)))
@@ -123,14 +122,14 @@ class _Writer(GuardPrinter):
             self.unpack(fetch(None), f"g{k}", Place())  # type: ignore[arg-type]
         passed, result = list(self.names.values()), self.result()
         buffers = self.buffers(*into) if into else {}
-        variant = kernels.variant()
+        compiled = specializations.compiled()
         if isinstance(self.executable, DeviceExecutable):
             entry = self.executable.direct_entry(self.examples)
         else:
             changes = {"into": tuple(buffers), "pools_memory": True} if into else {}
-            entry = variant.entry(0, **changes)
-        self.namespace |= {"entry": entry, "translated": variant.translated}
-        self.namespace |= {"GETTER_ERRORS": GETTER_ERRORS, "OUTGROWN": _OUTGROWN}
+            entry = compiled.entry(0, **changes)
+        self.namespace |= {"entry": entry, "translated": compiled.translated}
+        self.namespace |= {"GETTER_ERRORS": GETTER_ERRORS, "Retry": Retry}
         guards, given = "\n        ".join(self.lines), ", ".join([*passed, *buffers.values()])
         exec(_TEMPLATE.format(guards=guards, given=given, result=result), self.namespace)
         function: FastPath = self.namespace["fast_path"]
@@ -213,7 +212,7 @@ def fast_path(arguments):
     try:
         outputs = entry({given})
     except Exception as error:
-        if isinstance(error := translated(error), OUTGROWN):
+        if isinstance(error := translated(error), Retry):
             return NotImplemented
         raise error from None
     return {result} if type(outputs) is tuple else NotImplemented

@@ -15,39 +15,26 @@ import numpy as np
 
 from s2sgrad.backends.source.names import identifier
 from s2sgrad.core.errors import Location, UnsupportedError
-from s2sgrad.core.records import Opaque
-from s2sgrad.core.static import static_key
-from s2sgrad.core.trees import map_leaves, outline
+from s2sgrad.core.trees import map_leaves
 from s2sgrad.runtime.compiled_module import CompiledModule
 from s2sgrad.runtime.dispatch import Arguments
 from s2sgrad.signature.call import Call
 from s2sgrad.signature.guards import IsTangent, ValueGuard, memory_guards
 from s2sgrad.signature.placeholders import Output
 from s2sgrad.signature.program import Program
-from s2sgrad.signature.specs import Spec, spec_of
-
-
-def kinds_of(arguments: Arguments) -> Hashable:
-    """A key for the structure, dtypes, ranks and static values of encoded arguments."""
-
-    def describe(leaf: Any) -> Hashable:
-        if (spec := spec_of(leaf, False)) is not None:
-            return spec.key
-        return (leaf.kind, leaf.place) if isinstance(leaf, Opaque) else static_key(leaf)
-
-    return outline(arguments, describe)
+from s2sgrad.signature.specs import Spec, kinds_of
 
 
 @dataclass
 class Version:
     role: str  # "tuned", "general" or "guarded".
-    variant: CompiledModule
+    compiled: CompiledModule
     program: Program
     guards: list[ValueGuard]  # On the values and sizes of the arguments.
     inputs: list[Any]  # An example for each parameter: the arguments, then the captured values.
 
     def may_raise(self, *kinds: type[Exception]) -> bool:
-        return any(each.kind in kinds for each in self.variant.module.failures.values())
+        return any(each.kind in kinds for each in self.compiled.module.failures.values())
 
 
 @dataclass

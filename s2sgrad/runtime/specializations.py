@@ -67,7 +67,6 @@ class Level:
     magnitudes: tuple[int, ...] = ()
     strided: tuple[int, ...] = ()  # Arguments that are not to be copied for their layout.
     is_exact: bool = False  # For one run, after a near tie.
-    suffix: str = ""  # Of the functions' names, where several variants share a file.
 
 
 class Specializations:
@@ -91,14 +90,14 @@ class Specializations:
         self._functions, self._cache = functions, cache
         self._is_eager = bool(os.environ.get("S2SGRAD_ALWAYS_LARGE"))
         self._level = Level(is_large=needs.wants_threads or self._is_eager)
-        self._variants: dict[tuple[Level, bool], CompiledModule] = {}
+        self._modules: dict[tuple[Level, bool], CompiledModule] = {}
         self._lock = threading.RLock()
 
-    def variant(
+    def compiled(
         self, arguments: Sequence[Any] | None = None, guarded: bool = False
     ) -> CompiledModule:
         """Returns the code for such a call of the first function, or else for the latest call."""
-        return self.variant_at(self.reach(arguments), guarded, arguments)
+        return self.compiled_at(self.reach(arguments), guarded, arguments)
 
     def reach(self, arguments: Sequence[Any] | None) -> Level:
         """Raises the level as far as a call with these arguments needs, and returns it."""
@@ -110,18 +109,18 @@ class Specializations:
             self._level = replace(self._level, magnitudes=magnitudes)
         return self._level
 
-    def variant_at(
+    def compiled_at(
         self, level: Level, guarded: bool, example: Sequence[Any] | None
     ) -> CompiledModule:
         key = level, guarded or self.needs.starts_guarded
-        if key not in self._variants:
+        if key not in self._modules:
             with self._lock:
-                if key not in self._variants:
-                    self._variants[key] = self._make(*key, example)
-        return self._variants[key]
+                if key not in self._modules:
+                    self._modules[key] = self._make(*key, example)
+        return self._modules[key]
 
     def checks_budget(self, arguments: Sequence[Any]) -> bool:
-        return OVER_BUDGET in self.variant(arguments).module.failures.values()
+        return OVER_BUDGET in self.compiled(arguments).module.failures.values()
 
     def lowered(self, arguments: Sequence[Any]) -> list[Function]:
         """Returns the functions as they are lowered for such arguments."""
@@ -143,16 +142,16 @@ class Specializations:
             self._level = Level(is_large=True, guesses_sizes=False)
         example = None if which else arguments
         level = replace(self.reach(example), is_exact=plan.is_exact)
-        variant = self.variant_at(level, False, example)
+        compiled = self.compiled_at(level, False, example)
         if prepare:
-            level = replace(level, strided=self._strided(arguments, variant.module.memory))
-        variant = self.variant_at(level, plan.is_guarded, example)
-        interface = variant.interfaces[which]
-        passed = prepare(variant.module.memory) if prepare else arguments
+            level = replace(level, strided=self._strided(arguments, compiled.module.memory))
+        compiled = self.compiled_at(level, plan.is_guarded, example)
+        interface = compiled.interfaces[which]
+        passed = prepare(compiled.module.memory) if prepare else arguments
         pairs = zip(passed, interface.parameters, strict=True)
-        repeats = variant.module.may_repeat or interface.checks_finite
+        repeats = compiled.module.may_repeat or interface.checks_finite
         with routines.from_the_start(repeats=repeats) if routines else nullcontext():
-            outputs = variant.run(which, [_as_passed(x, like.type) for x, like in pairs])
+            outputs = compiled.run(which, [_as_passed(x, like.type) for x, like in pairs])
         if outputs is ...:
             raise NotFiniteError
         if outputs is NotImplemented:
@@ -256,9 +255,7 @@ class Specializations:
     @within_recursion_limit()
     def _write(self, tuning: Tuning, guarded: bool, level: Level) -> Module:
         needs = self.needs
-        lowered = [
-            replace(each, name=each.name + level.suffix) for each in self._lower(tuning, guarded)
-        ]
+        lowered = self._lower(tuning, guarded)
         use = memory_use(lowered[0], needs.writable, Estimates(lowered[0], tuning.typical))
         strided = [k for k in level.strided if k not in (*use.moved, *needs.overwritten)]
         if needs.target == "numpy":
@@ -313,13 +310,13 @@ def auxiliary(
 ) -> Callable[[list[Any]], list[Any]]:
     """Makes an IR function that the compiler built for its own use callable from Python."""
     function = function if target == "numpy" else optimize(function, whole_arrays=False)
-    kernels = Specializations(
+    specializations = Specializations(
         [function], lambda: [function], Needs(target, options, starts_guarded=True)
     )
 
     def run(given: list[Any]) -> list[Any]:
         pairs = zip(given, function.parameters, strict=True)
         passed = [np.require(x, like.dtype, ["C", "W"]) if like.rank else x for x, like in pairs]
-        return with_retries(partial(kernels.run, 0, passed))
+        return with_retries(partial(specializations.run, 0, passed))
 
     return run

@@ -135,7 +135,7 @@ def fingerprint(tree: Any) -> Any:
 
     def describe(leaf: Any) -> Any:
         if isinstance(leaf, np.ndarray | np.number | float | int | complex | str):
-            return np.asarray(leaf).tobytes()
+            return (x := np.asarray(leaf)).dtype, x.shape, x.tobytes()
         return type(leaf)
 
     return outline(Call(None).encoded(tree), describe)

@@ -10,9 +10,10 @@ import numpy as np
 from s2sgrad.core.device_arrays import DeviceArray
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.integer_slopes import IntegerSlopes
-from s2sgrad.core.records import Labels, Sparse, Stream
+from s2sgrad.core.records import Labels, Opaque, Sparse, Stream
 from s2sgrad.core.roles import passed_over
-from s2sgrad.core.trees import children, leaves
+from s2sgrad.core.static import static_key
+from s2sgrad.core.trees import children, leaves, outline
 from s2sgrad.ir.builder import Builder
 from s2sgrad.ir.facts import INT_MAX, INT_MIN
 from s2sgrad.ir.nodes import BOOL, FLOAT, INT, DType, Type, Value, known
@@ -107,6 +108,17 @@ def _unsupported_dtype(dtype: np.dtype[Any]) -> UnsupportedError:
         f"values of dtype {dtype} are not supported",
         "Use float64, float32, integers or booleans.",
     )
+
+
+def kinds_of(arguments: Any, specialized: bool = False) -> Hashable:
+    """A key for the structure, dtypes, ranks and static values of encoded arguments."""
+
+    def describe(leaf: Any) -> Hashable:
+        if (spec := spec_of(leaf, specialized)) is not None:
+            return spec.key
+        return (leaf.kind, leaf.place) if isinstance(leaf, Opaque) else static_key(leaf)
+
+    return outline(arguments, describe)
 
 
 def specs_in(tree: Any) -> list[Spec]:

@@ -40,3 +40,9 @@ def test_an_argument_is_compiled_in_where_a_constant_is_needed():
     f = sg.differentiate(reduce, target="numpy")
     for arguments in [(0, True, sample(5)), (1, False, sample(5)), (1, False, sample(7))]:
         assert_close(f(sample(5, 6), *arguments), reduce(sample(5, 6), *arguments))
+
+
+@pytest.mark.parametrize("option", ["wrt", "outputs"])
+def test_a_set_gives_no_order(option):
+    with pytest.raises(TypeError, match=f"{option} takes"):
+        sg.differentiate(lambda a, b: a * b, **{option: {"a", "b"}})

@@ -44,7 +44,7 @@ def test_sums_are_exact_current_and_move_no_shard(client, monkeypatch):
         functions = (
             x for x in gc.get_objects() if type(x) is sg.Function and x.__name__ == "loss_grad"
         )
-        return sum(each._dispatcher._specializations for each in functions)
+        return sum(each._dispatcher._compilations for each in functions)
 
     total = sg.distributed.sum_over(loss, SHARDS, client)
     for _ in range(3):

@@ -3,6 +3,7 @@
 import math
 import sys
 
+import numba
 import numpy as np
 import pytest
 from support.checker import assert_close, check, check_value, sample
@@ -288,3 +289,68 @@ def test_what_follows_from_a_number_of_either_type_is_right_or_refused(function)
     np.testing.assert_array_equal(compiled(0, 7), function(0, 7))
     with pytest.raises(sg.UnsupportedError, match=r"integers|booleans"):
         compiled(1, 7)
+
+
+def is_true(x):
+    flag = True if x[0] > 0 else 1.0
+    return 3 * x[0] if flag is True else x[0]
+
+
+def picks_a_boolean(x):
+    picked = (np.True_, 2.0)[int(x[0] < 0)]
+    return (picked + picked) * x[0]
+
+
+def pops_keys_and_values(x):
+    queue = [1, 2, 3, 4]
+    pairs = {queue.pop(): queue.pop() * x[0], queue.pop(): queue.pop() * x[1]}
+    return sum(key * value for key, value in pairs.items())
+
+
+@pytest.mark.parametrize("f", [is_true, picks_a_boolean, pops_keys_and_values])
+def test_pythons_answer_on_each_path(f):
+    for x in np.linspace(0.1, 0.9, 7), -np.linspace(0.1, 0.9, 7):
+        assert_close(sg.differentiate(f, target="numpy")(x), f(x), 1e-15)
+
+
+@pytest.mark.parametrize("test", [lambda v: isinstance(v, bool), lambda v: type(v) is bool])
+def test_a_type_that_depends_on_the_path_is_not_guessed(test):
+    f = sg.differentiate(lambda x: 1.0 + test(True if x > 0 else 2), target="numpy")
+    assert f(-1.0) == 1.0
+    with pytest.raises(sg.UnsupportedError, match="depends on the path"):
+        f(1.0)
+
+
+def picks_a_0d_array(x):
+    a, b = np.array(1.0), np.array(2.0)
+    picked = (a, b)[int(x[0] > 0)]
+    picked += x[1]
+    return a + b
+
+
+def lists_0d_arrays(x):
+    items = [np.array(x[i]) for i in range(len(x))]
+    for each in items:
+        each *= 2
+    return sum(items)
+
+
+def stops_a_0d_array(x):
+    a = np.array(1.0)
+    b = sg.stop_gradient(a)
+    b += x[0]
+    return a * x[1]
+
+
+@pytest.mark.parametrize("f", [picks_a_0d_array, lists_0d_arrays, stops_a_0d_array])
+def test_no_write_to_a_0d_array_is_lost(f):
+    with pytest.raises(sg.UnsupportedError, match="0-d array in place"):
+        sg.differentiate(f, target="numpy")(np.ones(7))
+
+
+def test_a_ufunc_is_not_known_by_its_name():
+    @numba.vectorize(["f8(f8)"], target="parallel")
+    def sign(x):
+        return math.tanh(x)
+
+    assert sg.differentiate(lambda x: sign(x), target="numpy")(0.5) == math.tanh(0.5)

@@ -70,7 +70,7 @@ FAMILY_BUGS = {
     "mixed types": (
         "numpy",
         "frontend/arrays/mixed.py",
-        "cx.integer_arrays[result.cell] = flag",
+        "cx.copies.widened[result.cell] = code",
         "pass",
     ),
     # From its third call on, a function overlooks a change of a global.

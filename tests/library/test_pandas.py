@@ -205,7 +205,7 @@ def test_a_differentiated_table_keeps_its_labels():
 def test_a_column_of_a_global_table_is_compiled_once():
     f = plain(lambda k: (k * FRAME.u).std())
     assert f(1.0) == f(1.0) == pytest.approx(FRAME.u.std())
-    assert f._dispatcher._specializations == 1
+    assert f._dispatcher._compilations == 1
 
 
 def test_the_derivatives_of_a_returned_column_are_arrays():

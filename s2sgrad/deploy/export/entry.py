@@ -110,7 +110,7 @@ class EntryWriter(TreeWriter):
     def call(
         self, version: Version, which: int, arguments: list[str], flag: str | None
     ) -> list[str]:
-        kernel = self.imported(f"generated.{version.role}", version.variant.module.entries[which])
+        kernel = self.imported(f"generated.{version.role}", version.compiled.module.entries[which])
         if self.frozen.target != "cpu":
             kernel, arguments = self.helper("interpret"), [kernel, *arguments]
         line = f"return {kernel}({', '.join(arguments)})"
@@ -123,7 +123,7 @@ class EntryWriter(TreeWriter):
     def errors(self) -> str:
         """A table from the name of each exception that the kernels raise to its builtin base."""
         kinds = {
-            x.kind for each in self.frozen.versions for x in each.variant.module.failures.values()
+            x.kind for each in self.frozen.versions for x in each.compiled.module.failures.values()
         }
         nearest = {
             kind.__name__: "np.linalg.LinAlgError"
@@ -134,7 +134,7 @@ class EntryWriter(TreeWriter):
         return f"{{{', '.join(f'{name!r}: {nearest[name]}' for name in sorted(nearest))}}}"
 
     def preparation(self) -> list[str]:
-        interfaces = [each.variant.interfaces[0] for each in self.frozen.versions]
+        interfaces = [each.compiled.interfaces[0] for each in self.frozen.versions]
         threads = max(each.threads for each in interfaces)
         if self.frozen.target != "cpu" or not (
             threads > 1 or any(x.pools_memory for x in interfaces)

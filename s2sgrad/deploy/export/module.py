@@ -32,10 +32,10 @@ def exported(frozen: Frozen, fixed: Collection[str]) -> str:
     """The parameters that are `fixed` are left out, and their examples are compiled in."""
     generated = {"generated.entry": EntryWriter(frozen, fixed).write()}
     for version in frozen.versions:
-        source = version.variant.module.source
+        source = version.compiled.module.source
         source = metered(source) if frozen.target == "cpu" else source
         generated[f"generated.{version.role}"] = f'"""{_SUMMARIES[version.role]}"""\n{source}'
-    pools_memory = any(each.variant.interfaces[0].pools_memory for each in frozen.versions)
+    pools_memory = any(each.compiled.interfaces[0].pools_memory for each in frozen.versions)
     adapt = partial(adapted, pools_memory=pools_memory and frozen.target == "cpu")
     body = bundled(generated, Global("generated.entry", frozen.name), adapt)
     header = _HEADER.format(name=frozen.name, target=frozen.target, version=FORMAT_VERSION)

@@ -3,6 +3,7 @@
 import functools
 import math
 import operator
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -86,7 +87,14 @@ _COMPARISONS = {np.less, np.less_equal, np.greater, np.greater_equal, np.equal, 
 
 
 def has_primitive(ufunc: Any) -> bool:
-    return isinstance(ufunc, np.ufunc) and isinstance(PRIMITIVES.get(ufunc.__name__), Elementwise)
+    """A ufunc of the user's may have the name of one of NumPy's or SciPy's, and is not that one."""
+    if not (
+        isinstance(ufunc, np.ufunc) and isinstance(PRIMITIVES.get(ufunc.__name__), Elementwise)
+    ):
+        return False
+    return any(
+        getattr(x, ufunc.__name__, None) is ufunc for x in (np, sys.modules.get("scipy.special"))
+    )
 
 
 def on_numbers(cx: Context, function: Operator, objs: Sequence[Any]) -> Any:
@@ -111,7 +119,7 @@ def on_numbers(cx: Context, function: Operator, objs: Sequence[Any]) -> Any:
             cx.require(logic.not_equal(values[1], 0), ZeroDivisionError, "float division by zero")
         if ufunc is not np.power:
             return cx.wrap(_apply(ufunc, values), weak=True)
-        if not (cx.counts.jitted_depth or cx.frame.is_library):
+        if not (cx.counts.jitted_depth or (cx.frames and cx.frame.is_library)):
             _refuse_complex_power(cx, *values)
         return cx.wrap(as_in_python(cx, function, _apply(ufunc, values), values), weak=True)
     if dtypes == {BOOL} and ufunc in _BITWISE:

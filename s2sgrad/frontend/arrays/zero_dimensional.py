@@ -9,6 +9,9 @@ from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.values.symbolic import Array, Cell, Closure, Maybe, Number, Partial
 from s2sgrad.ir.nodes import Value
 
+# The identity of every 0-d array that a dynamic list holds, as a copy.
+IN_A_LIST = frozenset([-1])
+
 
 def new(value: Value) -> Number:
     array = Number(value, weak=False)
@@ -43,7 +46,8 @@ def refuse_change_if_shared(cx: Context, old: Any) -> None:
     identities = frozenset().union(*(each.identities for each in own))
     holders = [x for x in _held(cx) if isinstance(x, Number) and x.identities & identities]
     cells = [cell for each in identities for cell in cx.copies.elements.get(each, ())]
-    if len(holders) > len(own) or any(is_within_reach(cx, cell) for cell in cells):
+    is_shared = len(holders) > len(own) or identities & IN_A_LIST
+    if is_shared or any(is_within_reach(cx, cell) for cell in cells):
         raise UnsupportedError(
             "changing a 0-d array in place is not supported while another name may refer to it",
             "Write `x = x + y`, or use a number or an array of one element.",

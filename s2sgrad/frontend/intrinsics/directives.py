@@ -119,6 +119,9 @@ def stop(cx: Context, x: Any) -> Any:
     result = cx.wrap(arithmetic.stop_gradient(operand(cx, x)), type_of(cx, x)[1])
     if isinstance(x, Array):
         cx.state.add_copy(result, x)
+    elif isinstance(x, Number) and x.is_array:
+        result = Number(operand(cx, result), weak=False)
+        result.identities = x.identities
     return result
 
 

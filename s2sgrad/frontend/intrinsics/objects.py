@@ -5,6 +5,7 @@ import functools
 import numbers
 import operator
 from collections import deque
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -32,12 +33,14 @@ from s2sgrad.frontend.values.symbolic import (
     OneOf,
     Partial,
     Returned,
+    TypeCode,
     number,
 )
 from s2sgrad.frontend.values.views import View
-from s2sgrad.ir.nodes import BOOL, FALSE
+from s2sgrad.ir.nodes import BOOL, FALSE, const
 from s2sgrad.library import functions
 from s2sgrad.library.queues import Deque
+from s2sgrad.primitives.logic import all_of, equal, not_equal
 from s2sgrad.signature.call import Getter
 from s2sgrad.signature.placeholders import Foreign, Symbolic
 
@@ -57,6 +60,7 @@ intrinsic(vars)(lambda cx, obj, /: get_attribute(cx, obj, "__dict__"))
 def type_(cx: Context, obj: Any, /) -> type:
     if isinstance(obj, frozenset):
         raise UnsupportedError("the type of a set is not supported", "Use isinstance.")
+    _require_one_answer(cx, obj, lambda kind: kind)
     return deque if class_of(obj) is Deque else class_of(obj)
 
 
@@ -70,7 +74,23 @@ def belongs_to(cx: Context, obj: Any, classes: Any, /) -> bool:
         raise UnsupportedError(
             "this is an integer on some paths and a float on others", "Start it as a float: 0.0."
         )
+    _require_one_answer(cx, obj, lambda kind: issubclass(kind, classes))
     return is_instance
+
+
+def _require_one_answer(cx: Context, obj: Any, ask: Callable[[type], Any]) -> None:
+    """A number whose type depends on the path is held in the widest of its types."""
+    if not isinstance(obj, Number) or obj.type_code is None:
+        return
+    narrower = {TypeCode.BOOL: bool, TypeCode.NUMPY_BOOL: np.bool_}
+    if obj.value.is_float:
+        narrower[TypeCode.INTEGER] = int if obj.weak else np.int64
+    others = (int(code) for code, kind in narrower.items() if ask(kind) != ask(class_of(obj)))
+    cx.require_supported(
+        all_of(not_equal(obj.type_code, code) for code in others),
+        "the type of this number depends on the path, so it cannot be tested",
+        "Give it one type on every path.",
+    )
 
 
 @intrinsic(np.isscalar)
@@ -85,6 +105,9 @@ def identical(cx: Context, left: Any, right: Any, /) -> Any:
             arms = (functools.partial(identical, cx, x, other) for x in obj.cases)
             return cx.branch(obj.present, *arms)
         if isinstance(other, bool) and isinstance(obj, Number):
+            if obj.type_code is not None:
+                is_bool = equal(obj.type_code, int(TypeCode.BOOL))
+                return number(is_bool & equal(obj.value, const(other, obj.value.dtype)), weak=True)
             is_flag = obj.weak and obj.value.dtype == BOOL
             return is_flag and number(obj.value if other else ~obj.value, weak=True)
     if left is None or right is None:

@@ -18,6 +18,7 @@ from s2sgrad.core.records import Complex, Record
 from s2sgrad.core.static import is_static
 from s2sgrad.core.trees import assemble, children
 from s2sgrad.frontend.arrays import windows
+from s2sgrad.frontend.arrays.zero_dimensional import IN_A_LIST
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.values.classify import may_be_int, number_type, type_for_any
 from s2sgrad.frontend.values.symbolic import (
@@ -142,20 +143,34 @@ class Optionals(Kind):
 
 
 class Numbers(Kind):
-    def __init__(self, dtype: DType = INT, weak: bool = True, may_be_int: bool = False) -> None:
+    def __init__(
+        self,
+        dtype: DType = INT,
+        weak: bool = True,
+        may_be_int: bool = False,
+        is_array: bool = False,
+    ) -> None:
         self.dtype, self.weak, self.may_be_int = dtype, weak, may_be_int or dtype.kind != "f"
+        self.is_array = is_array  # Whether an item may be a 0-d array.
 
     def joined(self, other: Numbers) -> Kind:
         dtype, weak = type_for_any([Number(Value(x.dtype), x.weak) for x in (self, other)])
-        return Numbers(dtype, weak, self.may_be_int or other.may_be_int)
+        return Numbers(
+            dtype, weak, self.may_be_int or other.may_be_int, self.is_array or other.is_array
+        )
 
     def blank(self, cx: Context) -> Buffer:
         return Buffer(cx.b.emit(empty, 0, dtype=self.dtype))
 
     def get(self, cx: Context, storage: Buffer, at: Value) -> Any:
-        return number(load(storage.value, [at]), self.weak, may_be_int=self.may_be_int)
+        item = number(load(storage.value, [at]), self.weak, may_be_int=self.may_be_int)
+        if self.is_array and isinstance(item, Number):
+            item.identities = IN_A_LIST
+        return item
 
     def put(self, cx: Context, storage: Buffer, at: Value, item: Any, *, is_new: bool) -> Buffer:
+        if isinstance(item, Number) and item.is_array:
+            item.identities |= IN_A_LIST
         buffer = _with_room(cx, storage.value, at + 1) if is_new else storage.value
         return Buffer(update.apply(cx.b, [at], buffer, convert(ir_value(item), dtype=self.dtype)))
 
@@ -309,7 +324,7 @@ def _with_room(cx: Context, buffer: Value, count: Value) -> Value:
 def kind_of(cx: Context, item: Any) -> Kind | None:
     """Returns the kind of `item`, or None if a dynamic list cannot hold it."""
     if (scalar := number_type(item)) is not None:
-        return Numbers(*scalar, may_be_int(item))
+        return Numbers(*scalar, may_be_int(item), isinstance(item, Number) and item.is_array)
     if isinstance(item, Array):
         return Arrays(item.dtype, tuple(map(known, cx.state.shape(item))))
     if item is None:

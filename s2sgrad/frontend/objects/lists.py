@@ -3,6 +3,8 @@
 from dataclasses import replace
 from typing import Any, NoReturn
 
+import numpy as np
+
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.frontend.arrays.operands import operand
 from s2sgrad.frontend.constants import constant
@@ -19,7 +21,14 @@ from s2sgrad.frontend.objects.dynamic_lists import (
     spread,
 )
 from s2sgrad.frontend.specializer import MOST_UNROLLED
-from s2sgrad.frontend.values.classify import describe, may_be_int, number_type, promoted
+from s2sgrad.frontend.values.classify import (
+    class_of,
+    describe,
+    may_be_boolean,
+    may_be_int,
+    number_type,
+    promoted,
+)
 from s2sgrad.frontend.values.symbolic import Array, Buffer, Maybe, Object, number
 from s2sgrad.ir.nodes import Value, const, known
 from s2sgrad.primitives.indexing import load
@@ -55,7 +64,9 @@ def pick(cx: Context, items: tuple[Any, ...] | list[Any], at: Value) -> Any:
     if None in kinds or len(set(kinds)) > 1:
         are_alike = len({(x.dtype, x.rank) if isinstance(x, Array) else id(x) for x in items}) == 1
         cx.specializer.unroll_for(at, len(items) if are_alike else MOST_UNROLLED)
-    if None not in kinds:
+    # A table would lose what tells a 0-d array from a number, and a boolean from 0 or 1.
+    has_booleans = len(set(kinds)) > 1 and any(map(may_be_boolean, items))
+    if None not in kinds and np.ndarray not in map(class_of, items) and not has_booleans:
         dtype, weak = promoted([kind for kind in kinds if kind])
         return number(
             load(operand(cx, items, dtype), [at]), weak, may_be_int=any(map(may_be_int, items))

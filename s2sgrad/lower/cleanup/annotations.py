@@ -5,12 +5,9 @@ y = stop_gradient(x)        ->      y = x
 d_x = scale(y, d_y)                 d_x = y * d_y
 """
 
-from collections import defaultdict
-from itertools import product
-
 from s2sgrad.autodiff.checkpoints import OVER_BUDGET
-from s2sgrad.ir.dataflow import channel_edges, closure
-from s2sgrad.ir.nodes import FALSE, TRUE, Function, Op, Value
+from s2sgrad.ir.dataflow import flows, reached_from
+from s2sgrad.ir.nodes import FALSE, TRUE, Function, Op
 from s2sgrad.ir.primitive import Primitive
 from s2sgrad.ir.regions import is_region
 from s2sgrad.ir.rewriter import Rewriter
@@ -55,13 +52,8 @@ def has_guards(function: Function) -> bool:
 def may_hide_nan(function: Function) -> bool:
     """Whether a NaN from an unguarded product could steer the function, and so leave no trace."""
     ops = list(function.body.walk())
-    targets: dict[Value, list[Value]] = defaultdict(list)
-    for op in ops:
-        edges = channel_edges(op) if is_region(op) else product(op.operands, op.results)
-        for source, target in edges:
-            if target.is_float:
-                targets[source].append(target)
-    tainted = closure((op.result for op in ops if op.primitive in _PLAIN), targets.__getitem__)
+    edges = ((x, y) for x, y in flows(ops) if y.is_float)
+    tainted = reached_from((op.result for op in ops if op.primitive in _PLAIN), edges)
     users = (op for op in ops if not is_region(op) and not tainted.isdisjoint(op.operands))
     return not all(map(_propagates_nan, users))
 

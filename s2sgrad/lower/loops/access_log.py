@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from s2sgrad.core.errors import InternalError, Location
+from s2sgrad.core.views import as_slice
 from s2sgrad.ir.dataflow import versions_of
 from s2sgrad.ir.nodes import BOOL, Block, Function, Op, Value
 from s2sgrad.ir.regions import FOR, LOOPS, carried, inputs, is_region
@@ -60,10 +61,9 @@ class _Claim:
 
 def _key(selector: Any) -> Any:
     """NumPy's index for a selector that holds numbers."""
-    if not isinstance(selector, tuple):
-        return slice(None) if selector is None else selector
-    start, length, step = selector
-    return slice(start, end if (end := start + length * step) >= 0 else None, step)
+    if isinstance(selector, tuple):
+        return as_slice(*selector)
+    return slice(None) if selector is None else selector
 
 
 def with_access_log(function: Function, most: int) -> tuple[Function, list[Callable[..., Any]]]:

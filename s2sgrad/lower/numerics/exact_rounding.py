@@ -9,10 +9,9 @@ at `x == r`. A test could also differ between the two sweeps, which would put a 
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from itertools import product
+from collections.abc import Iterable
 
-from s2sgrad.ir.dataflow import channel_edges, closure
+from s2sgrad.ir.dataflow import closure, flows
 from s2sgrad.ir.editing import insert
 from s2sgrad.ir.nodes import Function, Op, Value, known
 from s2sgrad.ir.regions import IF, LOOPS, carried, is_region
@@ -59,7 +58,7 @@ def keep_exact_for_decisions(function: Function, *, filters: bool) -> Function:
     With `filters`, a sum stays free where a check can tell that its order made no difference.
     """
     ops, sources, targets = list(function.body.walk()), defaultdict(list), defaultdict(list)
-    for source, target in _flows(ops):
+    for source, target in ((x, y) for x, y in flows(ops) if x.is_float and y.is_float):
         sources[target].append(source)
         targets[source].append(target)
     inexact = closure((x for op in ops if _is_inexact(op) for x in op.results), targets.__getitem__)
@@ -99,12 +98,6 @@ def _compared(ops: list[Op]) -> list[Value]:
 
 def _edges(ops: list[Op]) -> list[Value]:
     return [x for op in ops if not op.origin.derived and (x := operand_with_edge(op)) is not None]
-
-
-def _flows(ops: list[Op]) -> Iterator[tuple[Value, Value]]:
-    for op in ops:
-        pairs = channel_edges(op) if is_region(op) else product(op.operands, op.results)
-        yield from ((x, y) for x, y in pairs if x.is_float and y.is_float)
 
 
 def _is_inexact(op: Op) -> bool:

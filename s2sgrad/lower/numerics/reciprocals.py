@@ -7,12 +7,9 @@ The reciprocal is hoisted out of the loop, or is off the chain that each pass wa
         d_x[i] = d_y[i] / h             d_x[i] = d_y[i] * r
 """
 
-from collections import defaultdict
-from itertools import product
-
-from s2sgrad.ir.dataflow import channel_edges, closure
+from s2sgrad.ir.dataflow import flows, reached_from
 from s2sgrad.ir.nodes import FLOAT, Op, Value
-from s2sgrad.ir.regions import LOOPS, carried, is_invariant, is_region
+from s2sgrad.ir.regions import LOOPS, carried, is_invariant
 from s2sgrad.primitives.arithmetic import unscale
 
 
@@ -39,9 +36,4 @@ def worth_inverting(
 
 def _chain(loop: Op) -> set[Value]:
     """Returns the floats that depend on an earlier pass of the loop."""
-    targets = defaultdict(list)
-    for op in loop.blocks[0].walk():
-        edges = channel_edges(op) if is_region(op) else product(op.operands, op.results)
-        for source, target in edges:
-            targets[source].append(target)
-    return closure([each for each in carried(loop) if each.is_float], targets.__getitem__)
+    return reached_from((x for x in carried(loop) if x.is_float), flows(loop.blocks[0].walk()))
