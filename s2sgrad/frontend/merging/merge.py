@@ -305,15 +305,17 @@ class Merge(ObjectMerge):
         values = [None if each is UNUSED else _as_value(each, dtype) for each in objs]
         has_integers = any(map(may_be_int, objs))
         self.decisions[key] = dtype, weak, has_integers
-        merged = self.scalar((*key, Number), name, values, dtype)
+        first, *later = (each for each in objs if each is not UNUSED)
+        has_codes = type_codes([first, *later]) is not None
+        # `1` and `1.0` are one value, but still need a phi for their types.
+        merged = self.scalar((*key, Number), name, values, dtype, always=has_codes)
         result = number(merged, weak, may_be_int=has_integers)
         if isinstance(result, Number):
-            first, *later = (each for each in objs if each is not UNUSED)
             literal = getattr(first, "literal", first)
             if all(getattr(each, "literal", None) is literal for each in later):
                 result.literal = literal
             result.identities = frozenset().union(*(getattr(x, "identities", ()) for x in objs))
-            if isinstance(merged, Phi) and type_codes([first, *later]) is not None:
+            if has_codes:
                 codes = [None if each is UNUSED else type_code(each) for each in objs]
                 result.type_code = self.scalar((*key, type), f"{name}_type", codes, INT)
                 result.may_be_boolean = any(map(may_be_boolean, objs))

@@ -67,9 +67,17 @@ class Phis:
         self.decisions[key] = decision
         return obj
 
-    def scalar(self, key: Key, name: str, values: Sequence[Value | None], dtype: DType) -> Value:
+    def scalar(
+        self,
+        key: Key,
+        name: str,
+        values: Sequence[Value | None],
+        dtype: DType,
+        *,
+        always: bool = False,
+    ) -> Value:
         present = [each for each in values if each is not None]
-        if all(each is present[0] for each in present) and self.is_visible(present[0]):
+        if not always and len(set(present)) == 1 and self.is_visible(present[0]):
             return present[0]
 
         def feed(edge: int) -> Value | None:
