@@ -19,6 +19,7 @@ from s2sgrad.backends.llvm.ranges import (
     vrange,
 )
 from s2sgrad.backends.llvm.utilities import instruction
+from s2sgrad.backends.support import integers
 
 __all__ = [
     "add_in_any_order",
@@ -87,27 +88,10 @@ sum_fits = _overflow_test("sadd_with_overflow")
 difference_fits = _overflow_test("ssub_with_overflow")
 product_fits = _overflow_test("smul_with_overflow")
 
-
-@kernel()
-def power_fits(base: int, exponent: int) -> bool:
-    power = 1
-    for _ in range(min(exponent, 64) if base < -1 or base > 1 else 0):
-        if not product_fits(power, base):
-            return False
-        power *= base
-    return True
-
-
-@kernel()
-def wrapping_power(base: int, exponent: int) -> int:
-    """`base**exponent` modulo 2**64. Numba's own goes through floats for a large exponent."""
-    power, square, bits = np.int64(1), np.int64(base), np.int64(exponent)
-    while bits > 0:
-        if bits & 1:
-            power = wrapping_multiply(power, square)
-        square = wrapping_multiply(square, square)
-        bits >>= 1
-    return int(power)
+# The processor's overflow flag replaces the device's `product_fits`.
+_CASTS = {"int64": np.int64, "uint64": np.uint64}
+power_fits = kernel()(integers.power_fits.bound(_CASTS.__getitem__, lambda _: product_fits))
+wrapping_power = kernel()(integers.wrapping_power.bound(_CASTS.__getitem__, lambda _: product_fits))
 
 
 @kernel()

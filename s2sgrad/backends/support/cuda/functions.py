@@ -3,15 +3,8 @@
 import math
 from typing import Any
 
-from s2sgrad.backends.support import special
-from s2sgrad.backends.support.cuda.language import (
-    device_function,
-    inf,
-    int64,
-    libdevice,
-    nan,
-    uint64,
-)
+from s2sgrad.backends.support import integers, special
+from s2sgrad.backends.support.cuda.language import device_function, inf, libdevice, nan
 
 __all__ = [
     "betaln_in_kernel",
@@ -30,31 +23,9 @@ FAR = 20.0
 
 lambert_w_in_kernel = special.lambert_w
 polygamma_in_kernel = special.polygamma
-
-
-@device_function
-def product_fits_in_kernel(x: int, y: int) -> Any:
-    return libdevice.mul64hi(x, y) == int64(uint64(x) * uint64(y)) >> 63
-
-
-@device_function
-def power_fits_in_kernel(base: int, exponent: int) -> Any:
-    power, left = 1, exponent if base < -1 or base > 1 else 0
-    while left > 0 and product_fits_in_kernel(power, base):
-        power *= base
-        left -= 1
-    return left <= 0
-
-
-@device_function
-def wrapping_power_in_kernel(base: int, exponent: int) -> Any:
-    power, square, bits = 1, base, exponent
-    while bits > 0:
-        if bits & 1 != 0:
-            power = int64(uint64(power) * uint64(square))
-        square = int64(uint64(square) * uint64(square))
-        bits >>= 1
-    return power
+power_fits_in_kernel = integers.power_fits
+product_fits_in_kernel = integers.product_fits
+wrapping_power_in_kernel = integers.wrapping_power
 
 
 @device_function
