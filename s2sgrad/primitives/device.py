@@ -1,4 +1,4 @@
-"""What `lower.device` adds to a program.
+"""The primitives that `lower.device` adds to a program.
 
 Up to `Instruction` they still treat arrays as values. The rest come after outlining, where memory
 is changed in place: none of them is ever merged or moved, so their order is the program's.
@@ -20,7 +20,7 @@ from s2sgrad.primitives.spelling import dtype_name, shape_slots, slots
 
 
 class NarrowSum(Sum):
-    """A float32 total stays float32. Trees and `long_sums` keep its digits instead."""
+    """A sum whose float32 total is not widened. Tree reduction and `long_sums` keep its digits."""
 
     def working_dtype(self, dtype: DType) -> DType:
         return dtype
@@ -56,7 +56,7 @@ narrow_sum = NarrowSum("narrow_sum")
 accumulate_atomically = SharedAccumulate("accumulate_atomically")
 # The same, where neighbouring threads are likely to name one element.
 accumulate_by_warps = SharedAccumulate("accumulate_by_warps")
-# Of integers that are not negative, which spares a kernel the corrections of `//` and `%`.
+# `//` and `%` of integers that are not negative, for which a kernel needs no sign corrections.
 quotient = Elementwise("quotient", np.floor_divide, "{0} // {1}", cost=8.0)
 modulo = Elementwise("modulo", np.remainder, "{0} % {1}", cost=8.0)
 
@@ -82,7 +82,7 @@ class Instruction(Primitive):
 
 
 class Load(Instruction):
-    """It gives a scalar with the dtype of its first operand."""
+    """An instruction whose result is a scalar with the dtype of its first operand."""
 
     def infer(self, op: Op) -> Signature:
         return op.operands[0].dtype, ()
@@ -120,7 +120,7 @@ return_if = Instruction("return_if")
 class Launch(Instruction):
     """launch(count, team, room, *arguments; kernel, scratch, totals) gives the number of blocks.
 
-    The kernel's parameters go on with so many kinds of `scratch`, and then the room in each.
+    After the arguments, the kernel takes `scratch` pointers, and the elements that each provides.
     """
 
     def arguments(self, op: Op) -> list[str]:
@@ -148,19 +148,21 @@ class InLibrary(Instruction):
         signature: Signature = op["routine"].infer(op)
         return signature
 
+    def function_for(self, routine: Primitive) -> str:
+        return f"{'grow' if isinstance(routine, Grow) else routine.name}_on_device"
+
     def spell(self, op: Op, target: str) -> str:
         routine, count = op["routine"], len(op.operands)
         _, *keywords = self.arguments(op)[count:]
         operands = slots(range(getattr(routine, "arity", count)))
-        name = "grow" if isinstance(routine, Grow) else routine.name
-        return f"{name}_on_device({', '.join(operands + keywords)})"
+        return f"{self.function_for(routine)}({', '.join(operands + keywords)})"
 
 
 launch = Launch("launch")
 allocate = Allocate("allocate")
 cells = Cells("cells")
 in_library = InLibrary("in_library", has_effect=False)
-# It waits for the device.
+# (cells, position): waits for the device, and gives that scalar to the host.
 read = Load("read")
 # An output that stays in its cell until the call is over.
 in_cell = Load("in_cell")

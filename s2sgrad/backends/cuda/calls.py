@@ -1,4 +1,4 @@
-"""Calls of host code. The first of a kind runs it, and later ones replay what it launched."""
+"""Calls host code. The first call of a kind runs it, and later ones replay its launches."""
 
 import weakref
 from collections.abc import Callable, Hashable, Sequence
@@ -13,7 +13,7 @@ from s2sgrad.backends.cuda.devices import Device, current_device
 from s2sgrad.backends.cuda.recording import Recording, has_room_for, size_to_record
 from s2sgrad.backends.cuda.runs import Failures, Run, Settings, Words
 
-# For one function. The kind of call that was met first is forgotten first.
+# Each function remembers this many kinds of call, and forgets the oldest first.
 MOST_KINDS_OF_CALL = 8
 
 current_run: ContextVar[Run] = ContextVar("run")
@@ -28,7 +28,7 @@ class Cell(NamedTuple):
 
 
 class Scalar(NamedTuple):
-    """A scalar output, on both sides."""
+    """A scalar output: its value on the host, and its position in the words on the device."""
 
     value: Any
     words: Any
@@ -40,14 +40,14 @@ class Scalar(NamedTuple):
 
 @dataclass
 class _Kind:
-    """Of call: its GPU, its shapes, and the numbers that the host uses."""
+    """What is kept for calls with the same GPU, shapes, and numbers that the host uses."""
 
     size: int | None  # The bytes that a recording would hold, while one is still to be made.
     recording: Recording | None = None
 
 
 class HostFunction:
-    """It takes and gives arrays on the current device, and returns once that is done.
+    """Emitted host code. It takes and gives device arrays, and returns when the device is done.
 
     The parameters in `numbers`, given by position with their dtypes, fill the first cells.
     """
@@ -82,7 +82,7 @@ class HostFunction:
         while True:
             run = Run(device, self.layout, device.empty(self.layout.length, np.int64), settings)
             try:
-                return self.finished(run, self.attempt(run, arguments, key))
+                return self.finished(run, self.run_or_replay(run, arguments, key))
             except MemoryError:
                 if not _drop_recordings():
                     raise
@@ -93,7 +93,7 @@ class HostFunction:
                 self.kinds.pop(key, None)
             rewind()
 
-    def attempt(self, run: Run, arguments: Sequence[Any], key: Hashable) -> list[Any]:
+    def run_or_replay(self, run: Run, arguments: Sequence[Any], key: Hashable) -> list[Any]:
         words, kind = self.first_words(arguments), self.kinds.get(key)
         if kind is not None and (size := kind.size) is not None:
             kind.size = None
@@ -129,7 +129,9 @@ class HostFunction:
                 returned = self.function(*arguments)
         finally:
             current_run.reset(token)
-        return list(returned) if type(returned) is tuple else [returned] * (returned is not None)
+        if returned is None:
+            return []
+        return list(returned) if type(returned) is tuple else [returned]
 
     def finished(self, run: Run, outputs: list[Any]) -> list[Any]:
         for k, each in enumerate(outputs):
@@ -144,7 +146,7 @@ def _bytes_of(number: Any) -> bytes:
 
 
 def _drop_recordings() -> bool:
-    """Gives their memory back, and says whether there were any."""
+    """Frees all recordings, and says whether there were any."""
     kinds = [kind for each in list(_functions) for kind in list(each.kinds.values())]
     had_any = any(kind.recording for kind in kinds)
     for kind in kinds:

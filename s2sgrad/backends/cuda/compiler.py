@@ -1,4 +1,4 @@
-"""From a kernel's Python to a cubin, by numba-cuda-mlir or numba-cuda. It never asks for a GPU."""
+"""Compiles a kernel's Python to a cubin, with numba-cuda-mlir or numba-cuda. No GPU is needed."""
 
 import functools
 import os
@@ -82,7 +82,7 @@ def capability_of(architecture: str) -> tuple[int, int]:
 
 
 def compile_cubin(kernel: Kernel, architecture: str) -> bytes:
-    """Its entry is called `ENTRY`."""
+    """The cubin's entry point is called `ENTRY`."""
     capability_of(architecture)
     chosen_compiler()
     try:
@@ -124,7 +124,7 @@ def compile_ptx(kernel: Kernel, architecture: str) -> str:
 def prepared(kernel: Kernel, architecture: str) -> Iterator[tuple[Any, Any, Any]]:
     """The compiler's `cuda` module, and the kernel and its signature in that compiler's terms."""
     route = ROUTES[chosen_compiler()]
-    # It stands for a GPU, and for a context on that.
+    # The compiler takes this object both for a GPU and for a context.
     device = SimpleNamespace(compute_capability=capability_of(architecture))
     device.device = device
     with _lock, ExitStack() as stack:
@@ -167,5 +167,5 @@ def _bound(route: Route, architecture: str, function: DeviceFunction) -> Callabl
 
 @functools.cache
 def _jitted(route: Route, architecture: str, function: DeviceFunction) -> Any:
-    """Each architecture has its own, since a compiler keeps what it first made of one."""
+    """Each architecture needs its own dispatcher, since a dispatcher keeps its first code."""
     return import_module(route.cuda).jit(_bound(route, architecture, function), device=True)

@@ -19,13 +19,13 @@ _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
 def file_name(kernel: Kernel, architecture: str) -> str:
-    """It depends on source, types and architecture alone, so any machine finds the same."""
+    """The name depends only on source, types and architecture, so all machines agree on it."""
     key = hashlib.sha256(ascii((_source(kernel), kernel.types)).encode()).hexdigest()
     return f"{key[:32]}.{architecture}.cubin"
 
 
 def _source(function: DeviceFunction) -> str:
-    """Without its name and comments, and with the constants and functions that it uses."""
+    """The function's source without name or comments, plus the constants and functions it uses."""
     (tree,) = ast.parse(inspect.getsource(function.function)).body
     assert isinstance(tree, ast.FunctionDef)
     parts = [ast.unparse(each) for each in (tree.args, *tree.body)]

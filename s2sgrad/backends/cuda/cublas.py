@@ -7,7 +7,7 @@ from typing import Any
 
 from s2sgrad.core.errors import DeviceError
 
-# What NVIDIA recommends for its largest cards. Without one, a graph would allocate as it runs.
+# NVIDIA recommends this size for its largest cards. With none, a graph would allocate as it runs.
 WORKSPACE_BYTES = 2**25
 
 
@@ -32,7 +32,7 @@ class Cublas:
         return self.cupy.empty(WORKSPACE_BYTES, "uint8")
 
     def gemm(self, result: Any, left: Any, right: Any, adds: bool, workspace: Any) -> None:
-        """Each is a `blas_layout`. cuBLAS reads by columns, so it is given the transposes."""
+        """Each matrix has a `blas_layout`. cuBLAS is column-major, so it gets the transposes."""
         if blas_layout(result)[0]:
             result, left, right = result.T, right.T, left.T
         is_single = result.dtype.itemsize == 4
@@ -53,7 +53,7 @@ class Cublas:
 
 
 def blas_layout(matrix: Any) -> tuple[int, int]:
-    """Whether it lies by columns, and how far apart those or its rows are. 0 if it does neither."""
+    """Whether the matrix is column-major, and its leading dimension: 0 if BLAS cannot take it."""
     steps = [each // matrix.dtype.itemsize for each in matrix.strides]
     for major, minor in ((0, 1), (1, 0)):
         length = matrix.shape[minor]

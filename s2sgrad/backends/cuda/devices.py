@@ -11,12 +11,12 @@ from s2sgrad.backends.support.cuda.language import Kernel
 
 
 class Libraries(NamedTuple):
-    """CuPy's likenesses of NumPy, `scipy.linalg` and `scipy.fft`."""
+    """CuPy's counterparts of NumPy, `scipy.linalg` and `scipy.fft`."""
 
     numpy: Any
     linalg: Any
     fft: Any
-    # Inside it, a factorisation that fails raises `LinAlgError`.
+    # Gives a context in which a factorisation that fails raises `LinAlgError`.
     raising: Callable[[], AbstractContextManager[Any]]
 
 
@@ -24,10 +24,10 @@ class Device(Protocol):
     """All work goes to one stream, in order. The host sees only the views and sizes of arrays."""
 
     def selected(self, number: int | None) -> AbstractContextManager[Any]:
-        """Inside it, work goes to that GPU. None: to the current one."""
+        """A context in which work goes to that GPU, or for None to the current one."""
 
     def number(self) -> int:
-        """Of the current GPU."""
+        """The index of the current GPU."""
 
     def memory(self) -> int:
         """The bytes that are free."""
@@ -37,36 +37,36 @@ class Device(Protocol):
     def upload(self, array: Any) -> Any: ...
 
     def write(self, words: Any, contents: Any) -> None:
-        """Upload to contiguous memory that is there already."""
+        """Uploads into contiguous memory that is already allocated."""
 
     def download(self, array: Any) -> Any:
-        """It waits for the device."""
+        """Waits for the device, and copies the array to the host."""
 
     def wait(self) -> None: ...
 
     def adopt(self, foreign: Any) -> Any:
-        """The same memory as an array of another library, once that has finished with it."""
+        """Wraps another library's array without a copy, after that library's work on it."""
 
     def packed(self, array: Any, dtype: Any) -> Any:
-        """In row-major order and of that dtype. It is copied only if need be."""
+        """The array in row-major order and of that dtype. It is copied only if need be."""
 
     def copy(self, target: Any, source: Any) -> None:
-        """Of any layouts."""
+        """Copies between device arrays of any layouts."""
 
     def load(self, kernel: Kernel, *, cache: bool) -> Callable[[int, int, Sequence[Any]], None]:
-        """Gives what launches it, from the number of blocks, their size and the arguments."""
+        """Gives `launch(blocks, threads_per_block, arguments)` for the kernel."""
 
     def multiplier(self) -> Callable[[Any, Any, Any, bool], None]:
         """Gives `gemm(result, left, right, adds)`, for one stream. No matrix may be empty."""
 
     def capture(self, work: Callable[[], None]) -> Callable[[], None]:
-        """Gives what does `work` as one graph. That may only launch, multiply and copy."""
+        """Gives a function that runs `work` as a graph. It may only launch, multiply and copy."""
 
     def call(self, routine: Callable[..., Any], *arguments: Any) -> Any:
         """`routine(libraries, *arguments)`, whose result is made contiguous."""
 
 
-# Each is imported when it is first needed.
+# The module of a device is imported when it is first needed.
 _module = functools.cache(import_module)
 
 

@@ -44,7 +44,7 @@ class Gpu:
         return _UNCHANGED if number in (None, self.number()) else self.cupy.cuda.Device(number)
 
     def on_stream(self, address: int) -> AbstractContextManager[Any]:
-        """Inside it, work goes to that stream of another library."""
+        """A context in which work goes to that stream of another library."""
         foreign = SimpleNamespace(__cuda_stream__=lambda: (0, address))
         stream: AbstractContextManager[Any] = self.cupy.cuda.Stream.from_external(foreign)
         return stream

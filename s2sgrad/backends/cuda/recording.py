@@ -17,7 +17,7 @@ from s2sgrad.backends.support.cuda.language import device_function, device_kerne
 FEWEST_COMMANDS, MOST_COMMANDS = 4, 100_000
 # The device copies about this much in the time that Python takes to launch a kernel.
 BYTES_PER_COMMAND = 2**23
-# Of the memory that is free, or held by recordings.
+# Recordings may take this share of the memory that is free or that they already hold.
 LARGEST_SHARE = 0.25
 COPIES_PER_LAUNCH = 8
 
@@ -47,7 +47,7 @@ def copy_arrays(  # type: ignore[no-untyped-def]
 
 
 def _copy_all(run: Run, targets: Sequence[Any], sources: Sequence[Any]) -> None:
-    """Contiguous arrays, several to a launch, as words of four bytes."""
+    """Copies contiguous arrays, several to a launch, as words of four bytes."""
     copies: list[Any] = []
     for target, source in zip(targets, sources, strict=True):
         if target.itemsize < 4:
@@ -62,7 +62,7 @@ def _copy_all(run: Run, targets: Sequence[Any], sources: Sequence[Any]) -> None:
 
 
 class _Recorder(Run):
-    """A run that only takes note of its work. The notes keep its memory alive."""
+    """A run that logs its commands and does not submit them. The log keeps their memory alive."""
 
     def __init__(self, like: Run) -> None:
         words = like.device.empty(like.layout.length, np.int64)
@@ -92,7 +92,7 @@ class Recording:
         _recordings.add(self)
 
     def replay(self, given: Sequence[Any], first_words: Any, run: Run) -> list[Any]:
-        """It finishes `run`, whose words become a copy of the graph's."""
+        """Runs the graph and finishes `run`, whose words become a copy of the graph's."""
         device, own = run.device, self.recorder.words
         # Kernels change neither the numbers that came in, nor the status unless they fail.
         if self.first_words != (contents := first_words.tobytes()):

@@ -1,6 +1,5 @@
-"""One attempt at a call: the work that it gives the device, and the words that come back."""
+"""One run of host code: the work that it gives the device, and the status that comes back."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -9,12 +8,12 @@ import numpy as np
 from s2sgrad.backends.cuda.cublas import blas_layout
 from s2sgrad.backends.cuda.devices import Device
 from s2sgrad.backends.support.cuda.language import LARGEST_BLOCK, WARP, Kernel
-from s2sgrad.core.errors import DeviceError
+from s2sgrad.core.errors import DeviceError, ScratchTooSmallError
 from s2sgrad.lower.device.kernels.launches import MOST_PARTIALS
 
 # A kernel with neither totals nor scratch relies on a thread for each item.
 MOST_BLOCKS = 2**31 - 1
-# As many as the largest cards hold at once.
+# As many threads as the largest cards hold at once.
 RESIDENT_THREADS = 2**18
 # Smaller teams leave more rows under way than the caches hold.
 SMALLEST_TEAM = 128
@@ -52,8 +51,9 @@ class Run:
     def __init__(self, device: Device, layout: Words, words: Any, settings: Settings) -> None:
         self.device, self.layout, self.words, self.settings = device, layout, words, settings
         self.place = device, device.number()
-        self.seen: Any = None  # The words, unless the device has been given work since.
+        self.seen: Any = None  # The host's copy of the words. New work invalidates it.
         self.scratch: dict[str, Any] = {}
+        # Each kernel with scratch and its room, by the message with which it asks for more.
         self.rooms: dict[str, tuple[Kernel, int]] = {}
         self.gemm: Callable[..., None] | None = None
         self.commands = self.bytes = 0
@@ -82,21 +82,20 @@ class Run:
         blocks, size = _grid(count, team, kernel.has_totals, largest)
         if kernel.scratch:
             room = max(min(room, MOST_FIRST_ROOM), kernel.room, 1)
-            self.rooms[kernel.name] = kernel, room
+            self.rooms[f"{ScratchTooSmallError.__name__}: {kernel.name}"] = kernel, room
             blocks, size = self.affordable(kernel, blocks, size, team, room)
             owners = blocks if team else blocks * size
             arguments = (*arguments, *self.scratch_for(kernel, owners * room), room)
         if (launcher := kernel.loaded.get(self.place)) is None:
-            launcher = kernel.loaded[self.place] = self.device.load(
-                kernel, cache=self.settings.cache
-            )
+            launcher = self.device.load(kernel, cache=self.settings.cache)
+            kernel.loaded[self.place] = launcher
         self.submit(launcher, blocks, size, (self.words, *arguments))
         return blocks
 
     def affordable(
         self, kernel: Kernel, blocks: int, size: int, team: int, room: int
     ) -> tuple[int, int]:
-        """Fewer threads, which each take more items, if the scratch of all would not fit."""
+        """Shrinks the grid until its scratch fits in memory. Each thread then takes more items."""
         each = room * sum(np.dtype(dtype).itemsize for dtype in kernel.scratch)
         blocks = min(blocks, RESIDENT_THREADS // size)
         owners = blocks if team else blocks * size
@@ -119,10 +118,10 @@ class Run:
             yield self.scratch[key]
 
     def has_made_room(self, error: Exception) -> bool:
-        found = re.match(r"ScratchTooSmallError: (\w+)", str(error.args[0]) if error.args else "")
-        if found is None or found[1] not in self.rooms:
+        """If the error says that a kernel ran out of scratch, gives it more for the next run."""
+        if not (error.args and error.args[0] in self.rooms):
             return False
-        kernel, room = self.rooms[found[1]]
+        kernel, room = self.rooms[error.args[0]]
         kernel.room = max(2 * int(error.args[1]), 4 * room)
         return True
 

@@ -9,30 +9,50 @@ import math
 from s2sgrad.backends.source.expressions import Expression
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.ir.nodes import BOOL, FLOAT, INT, Const, DType, Op, Value, const
-from s2sgrad.primitives import device
+from s2sgrad.ir.primitive import Primitive
+from s2sgrad.primitives import arithmetic, checks, device, logic
+from s2sgrad.primitives import functions as fn
+from s2sgrad.primitives.special import bessel, errors, gammas, logarithms
 from s2sgrad.primitives.spelling import slots
 
-_SAME_NAMES = """cbrt ceil copysign cos cosh erf erfc erfcinv erfcx erfinv exp exp2 expm1 floor fmod
-hypot j0 j1 log log10 log1p log2 nextafter rint sin sinh sqrt tan tanh trunc y0 y1"""
-_LIBDEVICE = {name: name for name in _SAME_NAMES.split()}
-_LIBDEVICE |= {f"arc{name}": f"a{name}" for name in ("cos", "cosh", "sin", "sinh", "tan", "tanh")}
-_LIBDEVICE |= {"absolute": "fabs", "arctan2": "atan2", "power": "pow"}
-_LIBDEVICE |= {"gammaln": "lgamma", "ndtr": "normcdf", "ndtri": "normcdfinv", "gamma": "tgamma"}
+# The functions that libdevice has under the primitive's own name, and then the others.
+_SAME_NAMES = (
+    *(fn.cbrt, fn.ceil, fn.copysign, fn.cos, fn.cosh, fn.exp, fn.exp2, fn.expm1, fn.floor, fn.fmod),
+    *(fn.hypot, fn.log, fn.log10, fn.log1p, fn.log2, fn.nextafter, fn.rint, fn.sin, fn.sinh),
+    *(fn.sqrt, fn.tan, fn.tanh, fn.trunc, bessel.j0, bessel.j1, bessel.y0, bessel.y1),
+    *(errors.erf, errors.erfc, errors.erfcinv, errors.erfcx, errors.erfinv),
+)
+_LIBDEVICE: dict[Primitive, str] = {each: each.name for each in _SAME_NAMES}
+_LIBDEVICE |= {fn.arccos: "acos", fn.arcsin: "asin", fn.arctan: "atan", fn.arctan2: "atan2"}
+_LIBDEVICE |= {fn.arccosh: "acosh", fn.arcsinh: "asinh", fn.arctanh: "atanh"}
+_LIBDEVICE |= {fn.absolute: "fabs", fn.power: "pow", gammas.gamma: "tgamma"}
+_LIBDEVICE |= {gammas.gammaln: "lgamma", errors.ndtr: "normcdf", errors.ndtri: "normcdfinv"}
 
-# Defined in `support.cuda.functions`.
-_OWN = ("betaln", "lambert_w", "log_ndtr", "polygamma", "psi", "power_fits", "product_fits")
+# `support.cuda.functions` defines these.
+_OWN: set[Primitive] = {gammas.betaln, gammas.polygamma, gammas.psi, errors.log_ndtr}
+_OWN |= {logarithms.lambert_w, checks.power_fits, checks.product_fits}
 
-_COMPARISONS = ("less", "less_equal", "greater", "greater_equal", "equal", "not_equal")
-_AS_ON_CPU = ("logical_and", "logical_or", "logical_not", "select", "in_bounds", "wrap", "divide")
-_WRAPPING = {"add": "+", "subtract": "-", "multiply": "*", "left_shift": "<<"}
-_ON_INTEGERS = {
-    "floor_divide": "{0} // {1}",
-    "remainder": "{0} % {1}",
-    "right_shift": "{0} >> {1}",
-    "bitwise_and": "{0} & {1}",
-    "bitwise_or": "{0} | {1}",
-    "bitwise_xor": "{0} ^ {1}",
-    "invert": "~{0}",
+_AS_IN_PYTHON: set[Primitive] = {logic.logical_and, logic.logical_or, logic.logical_not}
+_AS_IN_PYTHON |= {logic.select, checks.in_bounds, checks.wrap, arithmetic.divide}
+# Python's operator serves for these on floats, and on an int64, which they never overflow.
+_PLAIN = (arithmetic.add, arithmetic.subtract, arithmetic.multiply, arithmetic.negative)
+_WRAPPING: dict[Primitive, str] = {
+    **dict.fromkeys([arithmetic.add, arithmetic.wrapping_add], "+"),
+    **dict.fromkeys([arithmetic.subtract, arithmetic.wrapping_subtract], "-"),
+    **dict.fromkeys([arithmetic.multiply, arithmetic.wrapping_multiply], "*"),
+    logic.left_shift: "<<",
+}
+# The result of these depends on whether the top bit is a sign.
+_SIGNED: dict[Primitive, str] = {
+    arithmetic.floor_divide: "{0} // {1}",
+    arithmetic.remainder: "{0} % {1}",
+    logic.right_shift: "{0} >> {1}",
+}
+_ON_INTEGERS = _SIGNED | {
+    logic.bitwise_and: "{0} & {1}",
+    logic.bitwise_or: "{0} | {1}",
+    logic.bitwise_xor: "{0} ^ {1}",
+    logic.invert: "~{0}",
 }
 
 
@@ -47,39 +67,35 @@ def type_name(value: Value) -> str:
 def literal(constant: Const) -> Expression:
     number, dtype = constant.number, constant.dtype
     if dtype.kind != "f":
-        return Expression(
-            repr(number if dtype == BOOL else const(constant.dtype.type(number)).number)
-        )
+        return Expression(repr(number if dtype == BOOL else const(dtype.type(number)).number))
     text = "nan" if math.isnan(number) else repr(number)
     return Expression(text if dtype == FLOAT else f"float32({text})")
 
 
 def template(op: Op) -> str:
-    name, operands = op.primitive.name, op.operands
-    if isinstance(op.primitive, device.Instruction):
+    primitive, operands = op.primitive, op.operands
+    if isinstance(primitive, device.Instruction):
         return _instruction(op)
     dtype, arguments = operands[0].dtype, ", ".join(slots(range(len(operands))))
-    if name in _AS_ON_CPU:
-        return op.primitive.spell(op, "numpy")
-    if name == "convert":
+    if primitive in _AS_IN_PYTHON or (primitive in _PLAIN and dtype.kind == "f"):
+        return primitive.spell(op, "numpy")
+    if primitive is arithmetic.convert:
         return _converted("{0}", dtype, op.result.dtype)
-    if name in _COMPARISONS:
+    if isinstance(primitive, logic.Order | logic.Equality):
         operand = "int64({})" if dtype == BOOL else "uint64({})" if dtype.name == "uint64" else "{}"
-        return op.primitive.spell(op, "numpy").format(*map(operand.format, slots(range(2))))
-    if op.primitive in (device.quotient, device.modulo):
-        return f"int64({op.primitive.spell(op, 'numpy').format('uint64({0})', 'uint64({1})')})"
-    if name == "unfused_add":
+        return primitive.spell(op, "numpy").format(*map(operand.format, slots(range(2))))
+    if primitive in (device.quotient, device.modulo):
+        return f"int64({primitive.spell(op, 'numpy').format('uint64({0})', 'uint64({1})')})"
+    if primitive is arithmetic.unfused_add:
         return f"libdevice.{'d' if dtype == FLOAT else 'f'}add_rn({arguments})"
-    if name in _OWN:
-        return f"{name}_in_kernel({arguments})"
-    if dtype.kind in "iu" and (source := _on_integers(name, dtype)) is not None:
+    if primitive in _OWN:
+        return f"{primitive.name}_in_kernel({arguments})"
+    if dtype.kind in "iu" and (source := _on_integers(primitive, dtype)) is not None:
         return source
-    if name in (*_WRAPPING, "negative") and dtype.kind == "f":
-        return op.primitive.spell(op, "numpy")
-    if name in _LIBDEVICE and dtype.kind == "f":
-        return f"libdevice.{_LIBDEVICE[name]}{'f' * (dtype != FLOAT)}({arguments})"
+    if primitive in _LIBDEVICE and dtype.kind == "f":
+        return f"libdevice.{_LIBDEVICE[primitive]}{'' if dtype == FLOAT else 'f'}({arguments})"
     raise UnsupportedError(
-        f"{name} of {dtype.name} is not supported in a CUDA kernel",
+        f"{primitive.name} of {dtype.name} is not supported in a CUDA kernel",
         'Compute it beforehand and pass it in, or use target="cpu".',
         op.origin.location,
     )
@@ -121,21 +137,19 @@ def _converted(source: str, old: DType, new: DType) -> str:
     return source if new == INT else _wrapped(source, new)
 
 
-def _on_integers(name: str, dtype: DType) -> str | None:
+def _on_integers(primitive: Primitive, dtype: DType) -> str | None:
     """Signed overflow is undefined in a kernel, so what may wrap is done on unsigned integers."""
-    plain = name.removeprefix("wrapping_")
-    if dtype == INT and name in ("add", "subtract", "multiply", "negative"):
-        return "-{0}" if name == "negative" else f"{{0}} {_WRAPPING[name]} {{1}}"
-    if plain in _WRAPPING:
-        return _wrapped(f"uint64({{0}}) {_WRAPPING[plain]} uint64({{1}})", dtype)
-    if name in ("negative", "absolute"):
+    if dtype == INT and primitive in _PLAIN:
+        return f"{{0}} {_WRAPPING[primitive]} {{1}}" if primitive in _WRAPPING else "-{0}"
+    if primitive in _WRAPPING:
+        return _wrapped(f"uint64({{0}}) {_WRAPPING[primitive]} uint64({{1}})", dtype)
+    if primitive in (arithmetic.negative, fn.absolute):
         negated = _wrapped("uint64(0) - uint64({0})", dtype)
         is_kept = "True" if dtype.kind == "u" else "{0} >= 0"
-        return negated if name == "negative" else f"{{0}} if {is_kept} else {negated}"
-    if name == "power":
+        return f"{{0}} if {is_kept} else {negated}" if primitive is fn.absolute else negated
+    if primitive is fn.power:
         return _wrapped("wrapping_power_in_kernel({0}, {1})", dtype)
-    if name not in _ON_INTEGERS:
-        return None
-    if dtype.name == "uint64" and name in ("floor_divide", "remainder", "right_shift"):
-        return _wrapped(_ON_INTEGERS[name].format("uint64({0})", "uint64({1})"), dtype)
-    return _ON_INTEGERS[name] if dtype.itemsize == 8 else _wrapped(_ON_INTEGERS[name], dtype)
+    if dtype.name == "uint64" and primitive in _SIGNED:
+        return _wrapped(_SIGNED[primitive].format("uint64({0})", "uint64({1})"), dtype)
+    source = _ON_INTEGERS.get(primitive)
+    return source if source is None or dtype.itemsize == 8 else _wrapped(source, dtype)

@@ -16,6 +16,7 @@ from s2sgrad.primitives import device
 from s2sgrad.primitives.checks import require
 
 _FAILURES = "FAILURES"
+_MISSING_TRANSFORMS = ("dct1", "dct4", "dst1", "dst4")
 _AS_BITS = {
     "bool": "int64({})",
     "float32": "int64(libdevice.float_as_int({}))",
@@ -38,8 +39,8 @@ def write_device_module(functions: Sequence[Function]) -> Module:
 
 def _check_library(op: Op) -> None:
     name, kind = op["routine"].name, op.attributes.get("kind", "")
-    function = op.primitive.spell(op, "cuda").partition("(")[0]
-    if function not in support_modules("cuda") or kind[-1:] in ("1", "4"):
+    function = device.in_library.function_for(op["routine"])
+    if function not in support_modules("cuda") or kind in _MISSING_TRANSFORMS:
         raise UnsupportedError(
             f"the CUDA libraries have no {kind or name.replace('_', ' ')} routine",
             'Use a dense matrix or another type of transform, or target="cpu".',
@@ -52,14 +53,15 @@ class _DeviceModuleWriter(ModuleWriter):
         super().__init__("cuda", fastmath=False)
         self.import_all(support_modules("cuda").keys() - support_modules("numpy").keys())
         self.reserved |= {_FAILURES, "status"}
-        self.outlines: Iterator[Outline] = iter(())  # Of the entries that are still to be written.
+        self.outlines: Iterator[Outline] = iter(())  # One for each entry still to be written.
         self.codes: dict[str, int] = {}  # What a kernel's check raises, and its number.
 
     def decorators(self, name: str) -> list[str]:
         if name in self.names.values():
             return []
         _, cells, numbers = next(self.outlines)
-        return [f"@host({_FAILURES}, cells={cells}{f', numbers={numbers}' * bool(numbers)})"]
+        options = f"cells={cells}, numbers={numbers}" if numbers else f"cells={cells}"
+        return [f"@host({_FAILURES}, {options})"]
 
     def define_kernels(self, host: Function) -> None:
         may_have_failed = False
@@ -78,19 +80,17 @@ class _DeviceModuleWriter(ModuleWriter):
     def define_kernel(self, launch: Op, may_have_failed: bool) -> None:
         kernel = launch["kernel"]
         has_all_threads = not (launch["scratch"] or launch["totals"])
-        lines = _KernelWriter(self, Liveness(kernel.body), has_all_threads).write(
-            kernel.name, kernel.parameters, kernel.body
-        )
+        writer = _KernelWriter(self, Liveness(kernel.body), has_all_threads)
+        signature, *lines = writer.write(kernel.name, kernel.parameters, kernel.body)
         options = [repr(" ".join(map(spelling.type_name, kernel.parameters)))]
         options += [f"{name}={launch[name]}" for name in ("scratch", "totals") if launch[name]]
         places = (op.origin.location for op in kernel.body.walk() if op.origin.location)
         head = [comment(each.text) for each in [next(places, None)] if each and each.text]
         head.append(f"@device_kernel({', '.join(options)})")
-        signature = lines[0].replace("(", "(status, " if kernel.parameters else "(status", 1)
         # After a failed check, positions in memory may be anything. A team leaves together.
         failed = "status[0]" if launch.operands[1] is ZERO else "lanes_where(status[0] != 0)"
-        guard = [f"    if {failed} != 0:", "        return"] * may_have_failed
-        self.definitions.append("\n".join([*head, signature, *guard, *(lines[1:-1] or lines[-1:])]))
+        guard = [f"    if {failed} != 0:", "        return"] if may_have_failed else []
+        self.definitions.append("\n".join([*head, signature, *guard, *(lines[:-1] or lines)]))
 
     def code_of(self, check: Op) -> int:
         kind, message = self.failure(check["failure"])
@@ -100,12 +100,13 @@ class _DeviceModuleWriter(ModuleWriter):
 
 class _KernelWriter(FunctionWriter):
     module: _DeviceModuleWriter
+    leading_parameters = ("status",)
 
     def __init__(self, module: ModuleWriter, liveness: Liveness, has_all_threads: bool) -> None:
-        """`has_all_threads`: whether a launch always gives each item its own."""
+        """`has_all_threads`: whether a launch always gives each item a thread of its own."""
         super().__init__(module, liveness)
         self.has_all_threads = has_all_threads
-        self.limits: dict[Op, tuple[str, Expression]] = {}  # Of each strided loop.
+        self.limits: dict[Op, tuple[str, Expression]] = {}  # The bounds of each strided loop.
 
     def template(self, op: Op) -> str:
         return spelling.template(op)
@@ -127,7 +128,7 @@ class _KernelWriter(FunctionWriter):
         return self.line("    return")
 
     def live_after(self, op: Op) -> Live:
-        """A strided loop reads its bound on every pass."""
+        """A strided loop reads its bound in every iteration."""
         bounds = [loop.operands[1] for loop in self.loops if loop.mode.among]
         return super().live_after(op).union(bounds)
 
@@ -140,7 +141,7 @@ class _KernelWriter(FunctionWriter):
         return Expression("", start.variables | stop.variables)
 
     def count(self, loop: Op, counter: str, bounds: Expression, names: list[str]) -> None:
-        """Threads, blocks or lanes take turns. A `range` would take six times the instructions."""
+        """Writes a grid-stride loop with `while`: a `range` takes six times the instructions."""
         if not loop.mode.among:
             return super().count(loop, counter, bounds, names)
         first, stop = self.limits[loop]

@@ -29,6 +29,8 @@ LONGEST_LIST = 8
 class FunctionWriter:
     """A value that is used once waits, as an expression, to be written where it is used."""
 
+    leading_parameters: tuple[str, ...] = ()  # Names that the signature has, but the IR lacks.
+
     def __init__(self, module: ModuleScope, liveness: Liveness) -> None:
         self.module, self.target, self.liveness = module, module.dialect, liveness
         self.variables = Variables(module.reserved)
@@ -58,7 +60,7 @@ class FunctionWriter:
             self.line(f"{floor} = descend({floor})")
         self.block(body)
         self.line(f"return {', '.join(map(str, self.take_all(body.yields)))}".rstrip())
-        return [f"def {name}({', '.join(names)}):", *self.lines]
+        return [f"def {name}({', '.join([*self.leading_parameters, *names])}):", *self.lines]
 
     def state_sizes(self, parameter: Value, name: str) -> None:
         """Asserts the known sizes of a parameter that its strides depend on."""

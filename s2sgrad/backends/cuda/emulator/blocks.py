@@ -21,19 +21,19 @@ def run_block(
     pass_barrier: Callable[[], None],
     has_failed: Callable[[], bool],
 ) -> None:
-    """`enter` is told which lane runs next. Only after a failed check may some threads be gone."""
+    """`enter` is told which thread runs next. Threads may exit early only after a failed check."""
     answers, waiting = dict.fromkeys(threads), dict[int, Request]()
     while answers:
-        for lane, answer in answers.items():
-            enter(lane)
+        for index, answer in answers.items():
+            enter(index)
             try:
-                waiting[lane] = threads[lane].send(answer)
+                waiting[index] = threads[index].send(answer)
             except StopIteration:
-                waiting.pop(lane, None)
+                waiting.pop(index, None)
         groups = defaultdict[Any, dict[int, Request]](dict)
-        for lane, request in waiting.items():
+        for index, request in waiting.items():
             if request[0] not in _BARRIERS:
-                groups[lane // WARP, *request[:2]][lane] = request
+                groups[index // WARP, *request[:2]][index] = request
         # A shuffle or vote waits for all the threads that it names.
         ready = [each for each in groups.values() if _is_complete(each)]
         if groups and not ready and not has_failed():
@@ -51,7 +51,7 @@ def run_block(
 
 
 def _mask(group: dict[int, Request]) -> int:
-    return sum(1 << lane % WARP for lane in group)
+    return sum(1 << index % WARP for index in group)
 
 
 def _is_complete(group: dict[int, Request]) -> bool:
@@ -66,6 +66,6 @@ def _in_warp(group: dict[int, Request]) -> dict[int, Any]:
         return dict.fromkeys(group, mask)
     if name == "match_all_sync":
         is_same = len({each[3] for each in group.values()}) == 1
-        return dict.fromkeys(group, (mask * is_same, is_same))
+        return dict.fromkeys(group, (mask if is_same else 0, is_same))
     # Past the end of the warp, a thread keeps its own value.
-    return {lane: group.get(lane + each[4], each)[3] for lane, each in group.items()}
+    return {index: group.get(index + each[4], each)[3] for index, each in group.items()}

@@ -16,6 +16,7 @@ from s2sgrad.backends.cuda.cublas import blas_layout
 from s2sgrad.backends.cuda.devices import Libraries
 from s2sgrad.backends.cuda.emulator.memory import EmulationError
 from s2sgrad.backends.cuda.emulator.threads import run_grid
+from s2sgrad.backends.cuda.recording import copy_arrays
 from s2sgrad.backends.cuda.spelling import pointee
 from s2sgrad.backends.support.cuda.language import Kernel
 from s2sgrad.core.device_arrays import CUDA
@@ -78,11 +79,11 @@ def _solve_triangular(a: Any, b: Any, trans: int, lower: bool, unit: bool, **_: 
 class Launch(NamedTuple):
     kernel: str
     threads: int
-    atomics: int  # The most that any one address got.
+    atomics: int  # The most atomic additions to any one address.
 
 
 class Emulator:
-    """Among its `counts`, "calls" are those from Python, which a graph's launches are not."""
+    """`counts["calls"]` counts the requests from Python, and so omits those inside a graph."""
 
     def __init__(self) -> None:
         self.counts: Counter[str] = Counter()
@@ -95,7 +96,7 @@ class Emulator:
             if self._is_in_graph and not suits_graphs:
                 raise EmulationError(f"a graph cannot hold {what}")
             self.counts[what] += 1
-            self.counts["calls"] += not self._is_in_graph
+            self.counts["calls"] += 0 if self._is_in_graph else 1
 
     def selected(self, number: int | None) -> AbstractContextManager[Any]:
         return contextlib.nullcontext()
@@ -107,7 +108,7 @@ class Emulator:
         return available_memory()
 
     def empty(self, shape: Any, dtype: Any) -> Buffer:
-        """It is filled with what spoils a result, or an index, if it is used."""
+        """New memory holds NaN or huge integers, so that a read before any write shows."""
         kind = np.dtype(dtype).kind
         junk = np.nan if kind == "f" else True if kind == "b" else np.iinfo(dtype).max // 3
         return self._new(np.full(shape, junk, dtype))
@@ -200,7 +201,7 @@ class Emulator:
 
 
 def _checked(kernel: Kernel, kind: str, argument: Any) -> Any:
-    """Flat memory, or a scalar of exactly that type."""
+    """The argument as flat memory or as a scalar. It must have exactly the type `kind`."""
     name = kind.rstrip("*")
     if kind == name:
         is_exact = getattr(argument, "dtype", np.dtype(type(argument))) == name
@@ -209,7 +210,8 @@ def _checked(kernel: Kernel, kind: str, argument: Any) -> Any:
         return int(argument) if name == "int64" else np.dtype(name).type(argument)
     if not isinstance(argument, Buffer) or not argument.contents.flags.c_contiguous:
         raise EmulationError(f"{kernel.name} takes contiguous device memory, not {argument!r}")
-    is_words = kernel.name == "copy_arrays" and argument.itemsize >= 4
+    # An exported module has its own copy of this kernel, which takes any array as 4-byte words.
+    is_words = kernel.types == copy_arrays.types and argument.itemsize >= 4
     if pointee(argument.dtype) != name and not is_words:
         raise EmulationError(f"{kernel.name} takes {kind}, not memory of {argument.dtype}")
     return argument.contents.reshape(-1).view(name)

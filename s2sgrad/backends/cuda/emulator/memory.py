@@ -20,7 +20,7 @@ class RaceError(EmulationError):
 
 
 class AccessLog:
-    """Who has touched each address, and how. That is a thread, or else a whole block."""
+    """Records how each address was touched, and by which owner: a thread or a whole block."""
 
     def __init__(self) -> None:
         self.owner = 0
@@ -40,7 +40,7 @@ class AccessLog:
 
 
 class Pointer:
-    """It gives Python's integers and NumPy's floats, and stores only what is of its own type."""
+    """A load gives a Python integer or a NumPy float. A store must have that same type."""
 
     def __init__(self, name: str, elements: Any, logs: Sequence[AccessLog]) -> None:
         self.name, self.elements, self.logs = name, elements, logs

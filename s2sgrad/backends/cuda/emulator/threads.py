@@ -1,7 +1,7 @@
 """Runs a kernel's own Python, one thread after another, in a shuffled order.
 
 A kernel whose threads work together is rewritten as a generator, which yields each barrier,
-shuffle or vote. `emulated_blocks` then lets the threads of a block take turns.
+shuffle or vote. `blocks.run_block` then lets the threads of a block take turns.
 """
 
 import ast
@@ -22,10 +22,10 @@ from s2sgrad.backends.cuda.emulator.blocks import COLLECTIVES, run_block
 from s2sgrad.backends.cuda.emulator.memory import AccessLog, EmulationError, Pointer
 from s2sgrad.backends.support.cuda.language import DeviceFunction, Kernel
 
-_lane, _lanes, _block, _blocks = (SimpleNamespace(x=0) for _ in range(4))
+_thread, _threads, _block, _blocks = (SimpleNamespace(x=0) for _ in range(4))
 _shared: dict[Any, Pointer] = {}  # The current block's, by type.
 _atomics: Counter[int] = Counter()  # The current grid's, by address.
-# Within a block since its last barrier, and among blocks.
+# The accesses within a block since its last barrier, and those among blocks.
 _in_block, _in_grid = AccessLog(), AccessLog()
 
 
@@ -35,29 +35,30 @@ def run_grid(kernel: Kernel, blocks: int, size: int, arguments: list[Any]) -> Co
         kernel.loaded["emulator"] = _as_python(kernel)
     function, names = kernel.loaded["emulator"], kernel.function.__code__.co_varnames
     has_turns = inspect.isgeneratorfunction(function)
-    logs = [_in_grid, *[_in_block] * has_turns] if blocks * size > 1 else []
+    logs = [_in_grid, _in_block] if has_turns else [_in_grid]
+    # Any thread may write the first argument, the status.
     given = [
-        Pointer(name, x, [] if name == "status" else logs) if np.ndim(x) else x
-        for name, x in zip(names, arguments, strict=False)
+        Pointer(name, x, logs if k and blocks * size > 1 else []) if np.ndim(x) else x
+        for k, (name, x) in enumerate(zip(names, arguments, strict=False))
     ]
 
-    def enter(lane: int) -> None:
-        _lane.x = _in_block.owner = lane
+    def enter(index: int) -> None:
+        _thread.x = _in_block.owner = index
 
-    _blocks.x, _lanes.x, order = blocks, size, random.Random(blocks * size)
+    _blocks.x, _threads.x, order = blocks, size, random.Random(blocks * size)
     _in_grid.entries.clear()
     _atomics.clear()
     for _block.x in order.sample(range(blocks), blocks):
-        lanes = order.sample(range(size), size)
+        indices = order.sample(range(size), size)
         if has_turns:
             _in_grid.owner = _block.x
             _shared.clear()
             _in_block.entries.clear()
-            threads = {lane: function(*given) for lane in lanes}
+            threads = {index: function(*given) for index in indices}
             run_block(threads, enter, _in_block.entries.clear, lambda: bool(given[0][0]))
             continue
-        for _lane.x in lanes:
-            _in_grid.owner = _block.x * size + _lane.x
+        for _thread.x in indices:
+            _in_grid.owner = _block.x * size + _thread.x
             function(*given)
     return _atomics.copy()
 
@@ -82,7 +83,7 @@ def _typed(constant: Any) -> Any:
 
 
 def _with_yields(function: Any, waiting: set[str]) -> Any:
-    """Its code as a generator. `waiting` are the functions that it calls which are generators."""
+    """The function's code as a generator. `waiting` names its callees that are generators."""
 
     class Turns(ast.NodeTransformer):
         def visit_Call(self, node: ast.Call) -> Any:
@@ -112,7 +113,7 @@ def _add_atomically(memory: Pointer, position: int, term: Any) -> None:
 
 
 def _integer_cast(bits: int, is_signed: bool) -> Callable[[Any], int]:
-    lowest = -(2 ** (bits - 1)) * is_signed
+    lowest = -(2 ** (bits - 1)) if is_signed else 0
 
     def cast(x: Any) -> int:
         whole = int(x) if type(x) is int or math.isfinite(x) else lowest
@@ -174,8 +175,8 @@ _MEANINGS: dict[str, Any] = {
     "libdevice": Libdevice(),
     "carray": lambda memory, shape: memory,
     "cuda": SimpleNamespace(
-        threadIdx=_lane,
-        blockDim=_lanes,
+        threadIdx=_thread,
+        blockDim=_threads,
         blockIdx=_block,
         gridDim=_blocks,
         atomic=SimpleNamespace(add=_add_atomically, cas=_compare_and_swap),

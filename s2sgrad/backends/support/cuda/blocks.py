@@ -1,4 +1,4 @@
-"""What threads do together. The only shuffles and shared memory are here."""
+"""Thread indices, atomics and reductions. The only shuffles and shared memory are here."""
 
 from typing import Any
 
@@ -46,7 +46,7 @@ def block_count() -> Any:
 
 @device_function
 def lane_index() -> Any:
-    """A thread's place in its block."""
+    """A thread's index in its whole block, not only in its warp."""
     return int64(cuda.threadIdx.x)
 
 
@@ -67,19 +67,19 @@ def thread_count() -> Any:
 
 @device_function
 def atomic_add(memory: Any, position: int, term: Any) -> None:
-    """Numba's own takes no pointer."""
+    """Numba's `atomic.add` takes no pointer, so the memory is wrapped as an array."""
     cuda.atomic.add(carray(memory, (position + 1,)), position, term)
 
 
 @device_function
 def report_failure(status: Any, code: int) -> Any:
-    """True for the first thread that does, which then writes the details."""
+    """Sets the status. Only the first thread to report gets True, and then writes the details."""
     return cuda.atomic.cas(carray(status, (1,)), 0, 0, code) == 0
 
 
 @device_function
 def lanes_where(condition: Any) -> Any:
-    """A barrier that counts. It neither waits for nor counts a thread that has returned."""
+    """A barrier that counts the threads whose condition holds. It ignores those that returned."""
     return int64(cuda.syncthreads_count(int32(1 if condition else 0)))
 
 
@@ -98,7 +98,7 @@ def _combined(own: Any, other: Any, kind: int) -> Any:
 
 @device_function
 def _warp_total(term: Any, kind: int) -> Any:
-    """The first thread of the warp gets it."""
+    """Reduces the terms of a warp. Only its first lane gets the total."""
     total = term
     for level in range(5):
         total = _combined(total, cuda.shfl_down_sync(WHOLE_WARP, total, 16 >> level), kind)

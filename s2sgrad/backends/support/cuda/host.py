@@ -30,7 +30,7 @@ def host(
 
 
 def wait() -> Any:
-    """Gives the cells. What the host does next may depend on them."""
+    """Waits, and gives the cells. The host may act on them, so the call cannot be replayed."""
     run = current_run.get()
     run.is_repeatable = False
     return run.finish()[run.layout.first_cell :]
@@ -67,9 +67,9 @@ def in_cell(cells: Any, position: int) -> Cell:
 
 
 def launch(kernel: Kernel, count: int, *arguments: Any, team: int = 0, room: int = 0) -> int:
-    """On threads for `count` items, or on fewer that each take several. Gives the blocks.
+    """Launches a kernel on `count` items, and gives the number of blocks.
 
-    With a `team`, each item has a block of up to so many threads. `room` is the scratch of each.
+    With a `team`, each item has a block of up to so many threads. `room` is an item's scratch.
     """
     if count <= 0:
         return 0

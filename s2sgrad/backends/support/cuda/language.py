@@ -1,4 +1,4 @@
-"""The words that kernels are written in. The compiler and the emulator each give them a meaning."""
+"""The intrinsics that kernels are written in. The compiler and the emulator each bind them."""
 
 import math
 from collections.abc import Callable
@@ -53,7 +53,7 @@ class DeviceFunction:
         self.function, self.name = function, function.__name__
 
     def bound(self, meaning: Callable[[str], Any], prepare: Callable[[Any], Any]) -> FunctionType:
-        """A copy in which intrinsics have their meanings, and what it calls is prepared."""
+        """A copy with `meaning(name)` for each intrinsic, and `prepare(callee)` for each callee."""
         code, namespace = self.function.__code__, {}
         for name in self.function.__globals__.keys() & code.co_names:
             obj = self.function.__globals__[name]

@@ -20,7 +20,7 @@ __all__: list[str] = []
 
 
 def _routine(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Host code calls it without the first argument."""
+    """Exports a library routine. Host code calls it without the first argument."""
     __all__.append(function.__name__)
 
     @functools.wraps(function)
