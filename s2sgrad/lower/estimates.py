@@ -58,5 +58,5 @@ class Estimates:
     def elements(self, sizes: Iterable[Value]) -> int:
         return math.prod(self.count(affine(each)) for each in sizes)
 
-    def passes(self, levels: Iterable[Op]) -> int:
+    def iterations(self, levels: Iterable[Op]) -> int:
         return math.prod(self.count(trip_count(each)) for each in levels)

@@ -17,7 +17,7 @@ from s2sgrad.lower.cleanup.annotations import (
 from s2sgrad.lower.cleanup.custom_rules import remove_rules
 from s2sgrad.lower.device.scheduling.arrays import restate_arrays
 from s2sgrad.lower.device.scheduling.ensembles import batch_loops
-from s2sgrad.lower.device.scheduling.fusion import merge_nests
+from s2sgrad.lower.device.scheduling.fusion import fuse_nests
 from s2sgrad.lower.device.scheduling.fusion_legality import Reach
 from s2sgrad.lower.device.scheduling.grids import form_grids
 from s2sgrad.lower.device.scheduling.long_totals import split_totals
@@ -117,7 +117,7 @@ def _for_device(function: Function, tuning: Tuning) -> Function:
 
     def merged(function: Function, *reaches: Reach) -> Function:
         for reach in reaches:
-            function = run_passes(merge_nests(function, tuning, reach), simplify)
+            function = run_passes(fuse_nests(function, tuning, reach), simplify)
         return function
 
     function = merged(function, Reach.SAME_BOX)

@@ -1,4 +1,4 @@
-"""What the workloads of `gpu_check.py` ask of the device, and how much of it takes Python."""
+"""What the workloads of `benchmarks/gpu` ask of the device, and how much of it takes Python."""
 
 from collections import Counter
 
@@ -13,7 +13,7 @@ from s2sgrad.core.trees import map_leaves
 
 
 class Idle(emulator.Emulator):
-    """It runs no kernel and touches no memory, so it can take the workloads at their full sizes."""
+    """An emulator that runs no kernel and touches no memory, so workloads can have full size."""
 
     def memory(self):
         return 2**36
@@ -60,7 +60,7 @@ def test_at_full_size(idle, name):
     _, counts = counted(idle, f, args)
     wide = sum(each.threads >= 100_000 for each in idle.launches)
     assert (counts["launches"], counts.get("products", 0), wide) == AT_FULL_SIZE[name]
-    # One attempt, one wait, and nothing that crosses but the status and the scalars.
+    # One run, one wait, and no transfer but the status and the scalars.
     assert (counts["writes"], counts["waits"], counts.get("uploads")) == (1, 1, None)
     assert "slow" not in f.explain(*args)
 

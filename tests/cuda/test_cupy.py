@@ -59,7 +59,7 @@ def test_namesakes(lines, written):
     check(written(lines), sample(6), target="numpy", reference=written(lines, cp=np, sp=scipy))
 
 
-@pytest.mark.gpu  # To import it takes cuBLAS.
+@pytest.mark.gpu  # Importing `cupyx.scipy.linalg` needs cuBLAS.
 def test_linear_algebra_of_cupyx(written):
     importlib.import_module("cupyx.scipy.linalg")
     lines = "return sp.linalg.solve_triangular(sp.linalg.toeplitz(x + 2), x).sum()"

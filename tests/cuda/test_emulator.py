@@ -1,4 +1,4 @@
-"""The emulator has teeth: each fault planted in generated code makes it fail."""
+"""The emulator detects each fault that is planted in generated code."""
 
 import inspect
 import re

@@ -1,4 +1,4 @@
-"""Random time steps, for joins, recomputation, batched loops, teams and gathers to get wrong."""
+"""Random time steps, to test fusion, rematerialisation, loop interchange, teams and gathers."""
 
 import os
 import random

@@ -1,4 +1,4 @@
-"""Teams, gathers of pairs, joined nests and batched loops, with cases that must not get them."""
+"""Teams, gathers of pairs, fusion and loop interchange, with cases that must not get them."""
 
 import math
 import sys

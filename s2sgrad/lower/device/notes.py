@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from s2sgrad.ir.nodes import Block, Function, Op
 from s2sgrad.ir.regions import FOR, WHILE, carried, repeats, trip_count
 from s2sgrad.lower.device.kernels.outlining import outline
-from s2sgrad.lower.device.kernels.placement import has_lanes, is_parallel
+from s2sgrad.lower.device.kernels.placement import has_shared_loops, is_parallel
 from s2sgrad.lower.device.scheduling.grids import WARP
 from s2sgrad.lower.device.scheduling.nests import is_in_library
 from s2sgrad.lower.loops.dependence import Dependence
@@ -18,13 +18,8 @@ Note = tuple[Op, str, str]
 def device_notes(function: Function) -> Iterator[Note]:
     yield from _placed(function.body)
     for loop in filter(repeats, outline(function, str).host.body.walk()):
-        for op in loop.walk():
-            if op.primitive is device.read:
-                yield (
-                    op,
-                    "slow",
-                    "the host waits for the device on each pass, to know what comes next",
-                )
+        for op in (each for each in loop.walk() if each.primitive is device.read):
+            yield op, "slow", "the host waits for the device on each pass, to know what comes next"
 
 
 def _placed(block: Block) -> Iterator[Note]:
@@ -44,7 +39,7 @@ def _placed(block: Block) -> Iterator[Note]:
         elif (
             repeats(op)
             and not any(is_parallel(x) or _is_call(x) for x in op.walk())
-            and not has_lanes(op)
+            and not has_shared_loops(op)
         ):
             count = trip_count(op) if op.primitive is FOR else None
             if count is None or count.terms or count.constant > WARP:

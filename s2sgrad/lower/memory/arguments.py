@@ -66,7 +66,7 @@ def _touches(block: Block, versions: set[Value], estimates: Estimates) -> float:
     total = 0.0
     for op in block.ops:
         runs = 1 if op.primitive is IF else UNKNOWN_COUNT
-        runs = estimates.passes([op]) if op.primitive is FOR else runs
+        runs = estimates.iterations([op]) if op.primitive is FOR else runs
         total += runs * sum(_touches(each, versions, estimates) for each in op.blocks)
         if is_region(op) or op.primitive is size or reports_progress(op):
             continue

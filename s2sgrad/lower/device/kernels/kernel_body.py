@@ -1,11 +1,10 @@
-"""What one thread of a kernel does: scalar arithmetic, and loads and stores in flat memory.
+"""Lowers the body of a kernel for one thread: scalar arithmetic, and accesses to flat memory.
 
-An array that the thread makes lies in its `scratch`, which it hands out like a stack. The elements
-of all threads alternate there, so that their accesses coalesce.
+An array that the thread makes lies in its `scratch`, a stack in global memory. The elements of all
+threads are interleaved there, so that their accesses coalesce.
 """
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 from s2sgrad.core.errors import ScratchTooSmallError
@@ -30,25 +29,10 @@ from s2sgrad.ir.regions import carried, inputs, is_region
 from s2sgrad.ir.rewriter import Port, Rewriter
 from s2sgrad.lower.device.kernels.placement import origins, steady_origin
 from s2sgrad.lower.device.scheduling.totals import REDUCTIONS, kinds_of_totals
+from s2sgrad.primitives import device
 from s2sgrad.primitives.arithmetic import convert
 from s2sgrad.primitives.checks import Failure, require
 from s2sgrad.primitives.creation import element_count, empty, size
-from s2sgrad.primitives.device import (
-    accumulate_atomically,
-    accumulate_by_warps,
-    atomic_add,
-    block_index,
-    block_total,
-    lane_index,
-    modulo,
-    peek,
-    poke,
-    quotient,
-    return_if,
-    thread_count,
-    thread_index,
-    warp_add,
-)
 from s2sgrad.primitives.elementwise import Elementwise
 from s2sgrad.primitives.indexing import Write, accumulate, locate, raveled, update
 from s2sgrad.primitives.layout import Grow, copy, reshape
@@ -57,7 +41,10 @@ from s2sgrad.primitives.products import gemm
 
 # Gives what the host has for a value: the value, or its cells and its position among them.
 Import = Callable[[Value], Value | tuple[Value, Value]]
-_ATOMIC: dict[Write, Primitive] = {accumulate_atomically: atomic_add, accumulate_by_warps: warp_add}
+_ATOMIC: dict[Write, Primitive] = {
+    device.accumulate_atomically: device.atomic_add,
+    device.accumulate_by_warps: device.warp_add,
+}
 
 
 class Place(NamedTuple):
@@ -73,12 +60,12 @@ def memory_type(dtype: DType) -> Type:
 
 
 def cell_dtype(dtype: DType) -> DType:
-    """How a scalar crosses between the host and a kernel."""
+    """The dtype in which a scalar is passed between the host and a kernel."""
     return dtype if dtype.kind == "f" else INT
 
 
 class Thread(Rewriter):
-    """An array is bound to a stand-in that has its shape, and either a place or a view's `op`."""
+    """Binds each array to a placeholder with its shape, and either a `Place` or a view's `op`."""
 
     def __init__(self, name: str, outside: Import) -> None:
         super().__init__()
@@ -102,12 +89,11 @@ class Thread(Rewriter):
             return self.visit(old.op)
         given = self.outside(old)
         if isinstance(given, tuple):
-            cell = peek(*map(self.argument, given))
+            cell = device.peek(*map(self.argument, given))
             return self.bind(old, convert(cell, dtype=old.dtype))
         if not old.rank:
-            return self.bind(
-                old, self.argument(given, old.name.strip("_") or "step" * bool(old.name))
-            )
+            name = (old.name.strip("_") or "step") if old.name else ""
+            return self.bind(old, self.argument(given, name))
         name = old.name or given.name or "array"
         place = Place(self.argument(given, name))
         shape = [self.argument(n, f"{name}_n{axis}") for axis, n in enumerate(given.shape)]
@@ -126,9 +112,9 @@ class Thread(Rewriter):
     # Arrays
 
     def array(self, place: Place, shape: Sequence[Value]) -> Value:
-        stand_in = Value(place.memory.dtype, shape)
-        self.places[stand_in] = place
-        return stand_in
+        placeholder = Value(place.memory.dtype, shape)
+        self.places[placeholder] = place
+        return placeholder
 
     def address(self, array: Value, position: Sequence[Value]) -> tuple[Value, Value]:
         """Neighbouring elements share the part that varies, so each costs one addition."""
@@ -142,16 +128,16 @@ class Thread(Rewriter):
     def read(self, array: Value, position: Sequence[Value]) -> Value:
         if array.op is not None:
             return array.op.primitive.element(self.b, array.op, position, self.read)
-        return peek(*self.address(array, position))
+        return device.peek(*self.address(array, position))
 
     def write(self, array: Value, position: Sequence[Value], term: Value, how: Write) -> None:
         if how in _ATOMIC:
             self.b.effect(_ATOMIC[how], *self.address(array, position), term)
         elif how is not update and (array.is_float or array.dtype == INT):
-            self.b.effect(poke, *self.address(array, position), term, adds=True)
+            self.b.effect(device.poke, *self.address(array, position), term, adds=True)
         else:
             total = term if how is update else self.read(array, position) + term
-            self.b.effect(poke, *self.address(array, position), total, adds=False)
+            self.b.effect(device.poke, *self.address(array, position), total, adds=False)
 
     def allocate(self, dtype: DType, shape: Sequence[Value], name: str) -> Value:
         b = self.b
@@ -166,9 +152,9 @@ class Thread(Rewriter):
         return self.array(Place(self.scratch[dtype], offset.called(f"{name}_at"), step), shape)
 
     def in_scratch(self, start: Value) -> tuple[Value, Value]:
-        """The offset and the step of an array that begins so far into its own part."""
-        threads = self.register(thread_count, "threads")
-        return start * threads + self.register(thread_index, "thread"), threads
+        """The offset and the step of an array that begins at `start` in this thread's scratch."""
+        threads = self.register(device.thread_count, "threads")
+        return start * threads + self.register(device.thread_index, "thread"), threads
 
     def register(self, primitive: Primitive, name: str) -> Value:
         with self.b.inside(self.b.scopes[0]):
@@ -183,11 +169,11 @@ class Thread(Rewriter):
     # Operations
 
     def visit(self, op: Op) -> None:
-        if op.primitive is block_index:
-            return self.bind(op.result, self.register(block_index, "block"))
+        if op.primitive is device.block_index:
+            return self.bind(op.result, self.register(device.block_index, "block"))
         if is_region(op) or not op.results or isinstance(op.primitive, Elementwise):
             return super().visit(op)
-        return self.bind(op.result, self.on_arrays(replace(op, operands=self.all(op.operands))))
+        return self.bind(op.result, self.on_arrays(self.remapped(op)))
 
     def on_arrays(self, op: Op) -> Value:
         primitive, (dtype, shape) = op.primitive, op.primitive.infer(op)
@@ -217,7 +203,7 @@ class Thread(Rewriter):
     def multiply(self, op: Op) -> None:
         (array, left, right), selectors = op.operands[:3], gemm.selectors(op)
         how: Write = accumulate if op["adds"] else update
-        how = accumulate_atomically if "atomic" in op.attributes else how
+        how = device.accumulate_atomically if "atomic" in op.attributes else how
 
         def one(i: Value, j: Value) -> None:
             def step(k: Value, total: Value) -> list[Value]:
@@ -231,13 +217,13 @@ class Thread(Rewriter):
     # Loops that several threads share
 
     def share(self, loop: Op, start: Value, stop: Value, among: Workers) -> dict[Value, Value]:
-        """Deal its passes out to each "thread", "block" or "lane". Gives this one's totals."""
+        """Emits the loop with its iterations shared `among` workers. Gives one worker's totals."""
         (body,), kinds = loop.blocks, kinds_of_totals(loop)
         for first, parameter in zip(inputs(loop), carried(loop), strict=True):
             if parameter.rank:
                 self.bind(parameter, self[first])
 
-        def run_pass(item: Value, *totals: Value) -> list[Value]:
+        def run_iteration(item: Value, *totals: Value) -> list[Value]:
             self.bind_all([each for each in body.parameters if not each.rank], [item, *totals])
             self.visit_all(body.ops)
             return self.all(each for each in body.yields if not each.rank)
@@ -246,28 +232,28 @@ class Thread(Rewriter):
         with self.b.at(loop.origin):
             name = body.parameters[0].name or "item"
             how = LoopMode(among=among, is_short=loop.mode.is_short)
-            totals = self.b.loop(stop, starts, run_pass, name, 0, start, mode=how)
+            totals = self.b.loop(stop, starts, run_iteration, name, 0, start, mode=how)
         return dict(zip(kinds, totals, strict=True))
 
     def over_block(self, total: Value, kind: str) -> Value:
         """The totals of all threads of the block, combined."""
         widened = convert(total, dtype=cell_dtype(total.dtype))
-        return convert(self.b.emit(block_total, widened, kind=kind), dtype=total.dtype)
+        return convert(self.b.emit(device.block_total, widened, kind=kind), dtype=total.dtype)
 
-    def leave_to_first_lane(self) -> None:
-        self.b.effect(return_if, self.register(lane_index, "lane") > 0)
+    def leave_to_first_thread(self) -> None:
+        self.b.effect(device.return_if, self.register(device.lane_index, "lane") > 0)
 
-    def in_first_lane(self, action: Callable[[], None]) -> None:
+    def in_first_thread(self, action: Callable[[], None]) -> None:
         def act() -> list[Value]:
             action()
             return []
 
-        self.b.branch(equal(self.register(lane_index, "lane"), 0), act, list)
+        self.b.branch(equal(self.register(device.lane_index, "lane"), 0), act, list)
 
     # Regions
 
     def threaded(self, op: Op) -> dict[Hashable, Port]:
-        """Memory is given back at the end of a block, unless an array in it is passed on."""
+        """Scratch is freed at the end of a block, unless the block yields an array that it made."""
         sources, kept = origins(op), set()
         for channel in (each for each in (*carried(op), *op.results) if each.rank):
             if (origin := steady_origin(sources[channel], op)) is not None:
@@ -303,7 +289,7 @@ def _flat(position: Sequence[Value], shape: Sequence[Value]) -> Value:
     """Axes that a thread's number was split into are joined again, which saves the divisions."""
     places, sizes = [position[0]], [shape[0]]
     for place, length in zip(position[1:], shape[1:], strict=True):
-        whole, rest = places[-1].made_by(quotient), place.made_by(modulo)
+        whole, rest = places[-1].made_by(device.quotient), place.made_by(device.modulo)
         if whole and rest and whole.operands == rest.operands and rest.operands[1] is length:
             places[-1], sizes[-1] = rest.operands[0], sizes[-1] * length
         else:

@@ -15,7 +15,7 @@ from s2sgrad.ir.rewriter import Rewriter
 from s2sgrad.lower.device.kernels.formulas import expand_formulas
 from s2sgrad.lower.device.kernels.kernel_body import Thread, cell_dtype
 from s2sgrad.lower.device.kernels.long_sums import compensate_sums
-from s2sgrad.lower.device.kernels.placement import has_lanes, origins
+from s2sgrad.lower.device.kernels.placement import has_shared_loops, origins
 from s2sgrad.lower.device.kernels.scratch import room_for
 from s2sgrad.lower.device.kernels.team_body import Team, TeamOfGrid
 from s2sgrad.lower.device.scheduling.grids import BLOCK
@@ -31,7 +31,7 @@ MOST_PARTIALS = 4096
 
 
 class _Total(NamedTuple):
-    """What is left to do for a total of a grid."""
+    """A grid's reduction whose partial results, one for each block, are still to be combined."""
 
     result: Value
     first: Value
@@ -41,16 +41,16 @@ class _Total(NamedTuple):
 
 @dataclass
 class _Batch:
-    """What the next kernel of one thread, or of one block, is to do."""
+    """The operations that wait for the next kernel of one thread or one block."""
 
     ops: list[Op] = field(default_factory=list)
-    # These come first, and take a whole block. They are listed by their number of partials.
+    # The kernel finishes these first, with a whole block. The key is the number of partial results.
     totals: dict[Value, list[_Total]] = field(default_factory=dict)
     results: set[Value] = field(default_factory=set)
 
 
 class Launcher(Rewriter):
-    """All versions of an array are bound to one value of the host's."""
+    """Emits host code. All versions of an array are bound to one value there."""
 
     def __init__(self, function: Function, claim: Callable[[str], str]) -> None:
         super().__init__()
@@ -63,16 +63,14 @@ class Launcher(Rewriter):
     # Scalars
 
     def is_on_host(self, old: Value) -> bool:
-        read = self.reads.get(old)
-        is_read = read is not None and any(read.block is each.block for each in self.b.scopes)
-        return is_read or old in self
+        return old in self or (old in self.reads and self.b.sees(self.reads[old]))
 
     def __getitem__(self, old: Value) -> Value:
         if old in self.batch.results:
             self.flush()
         if not self.is_on_host(old):
             assert old.block is not None
-            # Once, ahead of any loop that only uses it.
+            # The host reads the cell once, ahead of any loop that only uses the value.
             with self.b.inside(self.b.scopes[old.block.depth]):
                 self.reads[old] = device.read(*self.cell(old))
         if old in self:
@@ -95,7 +93,7 @@ class Launcher(Rewriter):
 
     def put_off(self, op: Op) -> None:
         # A loop for one thread would meet a team's barriers at each of its writes.
-        kinds = {has_lanes(x) for x in (*self.batch.ops, op) if any(map(repeats, x.walk()))}
+        kinds = {has_shared_loops(x) for x in (*self.batch.ops, op) if any(map(repeats, x.walk()))}
         if len(kinds) > 1:
             self.flush()
         self.batch.ops.append(op)
@@ -119,7 +117,7 @@ class Launcher(Rewriter):
         used = users(kernel.body)
         given = {value: new[each] for value, each in thread.arguments.items() if new[each] in used}
         scratch = [new[each] for each in thread.scratch.values()]
-        kernel.parameters[:] = [*given.values(), *scratch, *[new[thread.room]] * bool(scratch)]
+        kernel.parameters[:] = [*given.values(), *scratch, *([new[thread.room]] if scratch else [])]
         arguments = [
             each if each.rank else convert(each, dtype=cell_dtype(each.dtype)) for each in given
         ]
@@ -128,11 +126,11 @@ class Launcher(Rewriter):
         return self.b.emit(device.launch, count, team, room, *arguments, **options)
 
     def flush(self, moves: Sequence[tuple[Value, Value]] = ()) -> None:
-        """Launch what was put off. It ends by moving each source to the cell of its channel."""
+        """Launches the batch. Its kernel ends by storing each source in the cell of its channel."""
         batch, self.batch = self.batch, _Batch()
         if not (batch.ops or batch.totals or moves):
             return
-        is_shared = any(map(has_lanes, batch.ops))
+        is_shared = any(map(has_shared_loops, batch.ops))
         thread = self.thread(batch.ops, Team if is_shared else Thread)
         inside = {x for op in batch.ops for inner in op.walk() for x in (inner, *inner.blocks)}
         kept = [each for each in batch.results if not inside.issuperset(self.users[each])]
@@ -141,14 +139,14 @@ class Launcher(Rewriter):
             pair for blocks, each in batch.totals.items() for pair in _add_up(thread, blocks, each)
         ]
         if wholes and not is_shared:
-            thread.leave_to_first_lane()
+            thread.leave_to_first_thread()
         for total, whole in wholes:
             thread.bind(total.result, REDUCTIONS[total.kind].combine(thread[total.first], whole))
         thread.visit_all(batch.ops)
         if is_shared and (kept or moves):
-            # The others may still be reading a cell that is about to change.
+            # Other threads may still be reading a cell that is about to change.
             thread.b.effect(device.barrier)
-            thread.leave_to_first_lane()
+            thread.leave_to_first_thread()
         pairs = [*zip(kept, kept, strict=True), *moves]
         for target, value in [(target, thread[source]) for target, source in pairs]:
             memory, position = map(thread.argument, self.cell(target))
@@ -159,8 +157,8 @@ class Launcher(Rewriter):
         # A deeper call would overwrite the cells.
         self.all(kept if self.is_recursive else ())
 
-    def clear_the_way(self, loop: Op) -> list[Op]:
-        """Gives what each thread of the loop had better do for itself first, to save a launch."""
+    def prologue_for(self, loop: Op) -> list[Op]:
+        """Launches the batch if the loop needs it, or gives it as a prologue for every thread."""
         batch, ops = self.batch, [inner for op in self.batch.ops for inner in op.walk()]
         arrays = {each for op in ops for each in op.operands if each.rank}
         is_pure = not any(op.primitive.has_effect or op.primitive.writes_in_place for op in ops)
@@ -180,7 +178,7 @@ class Launcher(Rewriter):
         return []
 
     def launch_grid(self, loop: Op) -> None:
-        count, prologue = self[loop.operands[1]], self.clear_the_way(loop)
+        count, prologue = self[loop.operands[1]], self.prologue_for(loop)
         team, kinds, b = loop.mode.team, kinds_of_totals(loop), self.b
         thread = self.thread([loop], TeamOfGrid if team else Thread)
         thread.visit_all(prologue)
@@ -197,7 +195,9 @@ class Launcher(Rewriter):
             whole = total if team else thread.over_block(total, kinds[result])
             place = thread.argument(memory), thread.register(device.block_index, "block")
             stored = convert(whole, dtype=memory.dtype)
-            thread.in_first_lane(partial(thread.b.effect, device.poke, *place, stored, adds=False))
+            thread.in_first_thread(
+                partial(thread.b.effect, device.poke, *place, stored, adds=False)
+            )
             first = inputs(loop)[loop.results.index(result)]
             totals.append(_Total(result, first, kinds[result], memory))
         blocks = self.launch(thread, [loop], count, const(team), bool(totals))
@@ -210,7 +210,7 @@ class Launcher(Rewriter):
 
 
 def _add_up(thread: Thread, blocks: Value, totals: list[_Total]) -> list[tuple[_Total, Value]]:
-    """All threads of one block combine what the blocks of a grid have left."""
+    """All threads of one block combine the partial results of a grid's blocks."""
 
     def step(k: Value, *sums: Value) -> list[Value]:
         terms = [device.peek(thread.argument(each.partials), k) for each in totals]

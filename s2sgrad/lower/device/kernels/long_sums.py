@@ -1,14 +1,17 @@
-"""Compensates a thread's long float32 sums, which keeps the digits that float64 would."""
+"""Compensated summation: keeps the digits of a kernel's long float32 sums, without float64.
 
-from collections.abc import Callable, Sequence
+for i in range(n):              for i in range(n):
+    total += x[i]       ->          total, lost = two_sum(total, x[i]); error += lost
+                                total += error if isfinite(error) else 0
+"""
+
+from collections.abc import Sequence
 
 import numpy as np
 
-from s2sgrad.ir.builder import Builder
 from s2sgrad.ir.nodes import Function, Op, Value, const
-from s2sgrad.ir.regions import FOR, carried, inputs, trip_count
+from s2sgrad.ir.regions import FOR, carried, counter_of, inputs, trip_count
 from s2sgrad.ir.rewriter import Rewriter
-from s2sgrad.lower.device.scheduling.nests import counter_of
 from s2sgrad.lower.loops.dependence import Dependence
 from s2sgrad.primitives.functions import isfinite
 from s2sgrad.primitives.logic import select
@@ -17,41 +20,7 @@ LONGEST_PLAIN_SUM = 16
 
 
 def compensate_sums(function: Function) -> Function:
-    """For a kernel."""
     return _Compensator().run(function) if any(map(_long_sums, function.body.walk())) else function
-
-
-def _compensated_loop(
-    b: Builder,
-    bounds: tuple[Value, Value],
-    state: Sequence[Value],
-    slots: list[int],
-    body: Callable[..., Sequence[Value]],
-    like: Op,
-) -> list[Value]:
-    """As `b.loop`, for a body that only adds to the `slots`. Their errors are kept by TwoSum."""
-    zero, count = const(0, np.dtype(np.float32)), len(state)
-
-    def run_pass(counter: Value, *values: Value) -> list[Value]:
-        old, errors = values[:count], list(values[count:])
-        new = list(body(counter, *(zero if k in slots else v for k, v in enumerate(old))))
-        for position, k in enumerate(slots):
-            term, new[k] = new[k], old[k] + new[k]
-            added = new[k] - old[k]
-            errors[position] = errors[position].called("error") + (
-                (old[k] - (new[k] - added)) + (term - added)
-            )
-        return new + errors
-
-    start, stop = bounds
-    # From zero, so that to a loop around this one the total is still one that is only added to.
-    firsts = [zero if k in slots else each for k, each in enumerate(state)]
-    firsts += [zero] * len(slots)
-    ends = b.loop(stop, firsts, run_pass, counter_of(like).name, 0, start, mode=like.mode)
-    for k, error in zip(slots, ends[count:], strict=True):
-        total = ends[k] + select(isfinite(error), error, 0)
-        ends[k] = total if state[k] is zero else state[k] + total
-    return ends[:count]
 
 
 def _long_sums(op: Op) -> list[int]:
@@ -68,10 +37,26 @@ class _Compensator(Rewriter):
     def visit(self, op: Op) -> None:
         if not (slots := _long_sums(op)):
             return super().visit(op)
+        zero, count = const(0, np.dtype(np.float32)), len(op.results)
 
-        def run_pass(*arguments: Value) -> list[Value]:
-            return self.inline(op.blocks[0], arguments)
+        def zeroed(state: Sequence[Value]) -> list[Value]:
+            return [zero if k in slots else each for k, each in enumerate(state)]
+
+        def run_iteration(counter: Value, *values: Value) -> list[Value]:
+            old, errors = values[:count], []
+            new = self.inline(op.blocks[0], [counter, *zeroed(old)])
+            for k, error in zip(slots, values[count:], strict=True):
+                term, new[k] = new[k], old[k] + new[k]
+                added = new[k] - old[k]
+                lost = (old[k] - (new[k] - added)) + (term - added)
+                errors.append(error.called("error") + lost)
+            return new + errors
 
         (start, stop), state = self.all(op.operands[:2]), self.all(inputs(op))
-        ends = _compensated_loop(self.b, (start, stop), state, slots, run_pass, op)
-        return self.bind_all(op.results, ends)
+        # Each sum starts from zero, so that a loop around this one still only adds to its total.
+        firsts = zeroed(state) + [zero] * len(slots)
+        ends = self.b.loop(stop, firsts, run_iteration, counter_of(op).name, 0, start, mode=op.mode)
+        for k, error in zip(slots, ends[count:], strict=True):
+            total = ends[k] + select(isfinite(error), error, 0)
+            ends[k] = total if state[k] is zero else state[k] + total
+        return self.bind_all(op.results, ends[:count])

@@ -1,14 +1,16 @@
-"""Splits a function into kernels and the host code that launches them.
+"""Outlining: splits a function into kernels and the host code that launches them.
+
+    parallel for i in range(n):         def kernel(x, y, n): y[thread] = f(x[thread])
+        y[i] = f(x[i])          ->      launch(kernel, n, x, y, n)
 
 Each parallel loop is a kernel. Whatever else touches elements of arrays is gathered into kernels of
 one thread, so that the host waits only for what decides a size, a branch or a loop of its own.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
-from s2sgrad.ir.dataflow import free_values, has_effects
+from s2sgrad.ir.dataflow import has_effects, values_read
 from s2sgrad.ir.nodes import Block, Function, Op, Value
 from s2sgrad.ir.regions import LOOPS, RECURSIVE, carried, inputs, is_region
 from s2sgrad.ir.rewriter import Port
@@ -54,10 +56,9 @@ class _Outliner(Launcher):
         self.cells = {each: position for position, each in enumerate(self.numbers)}
 
     def run(self, function: Function) -> Function:
-        for old in function.parameters:
-            parameter = self.b.parameter(old.type, old.name)
-            if old not in self.numbers:
-                self.bind(old, parameter)
+        self.copy_parameters(function)
+        for each in self.numbers:
+            del self.values[each]
         self.visit_all(function.body.ops)
         self.flush()
         return self.b.finish(function.name, list(map(self.output, function.outputs)))
@@ -69,7 +70,7 @@ class _Outliner(Launcher):
 
     def visit(self, op: Op) -> None:
         b, primitive = self.b, op.primitive
-        has_operands = all(map(self.is_on_host, (*op.operands, *free_values(op))))
+        has_operands = all(map(self.is_on_host, values_read(op)))
         has_operands = has_operands and not (op.blocks and self.on_device.intersection(op.results))
         if is_parallel(op):
             self.launch_grid(op)
@@ -79,7 +80,7 @@ class _Outliner(Launcher):
             self.bind(op.result, b.emit(device.allocate, *self.all(op.operands), **op.attributes))
         elif primitive is gemm:
             self.flush()
-            new = replace(op, operands=self.all(op.operands))
+            new = self.remapped(op)
             array, left, right = new.operands[:3]
             part = index.apply(b, gemm.selectors(new), array)
             b.effect(device.multiply_matrices, part, left, right, adds=op["adds"])

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from s2sgrad.ir.dataflow import channel_edges, closure, free_values
+from s2sgrad.ir.dataflow import channel_edges, closure, values_read
 from s2sgrad.ir.nodes import Block, Function, Op, Value
-from s2sgrad.ir.regions import WHILE, carried, is_region, repeats
+from s2sgrad.ir.regions import WHILE, carried, is_invariant, is_region, repeats
 from s2sgrad.lower.device.scheduling.nests import needs_the_host
 from s2sgrad.primitives.arithmetic import convert
 from s2sgrad.primitives.checks import require
@@ -19,7 +19,7 @@ def is_parallel(op: Op) -> bool:
     return op.mode.parallel
 
 
-def has_lanes(op: Op) -> bool:
+def has_shared_loops(op: Op) -> bool:
     return any(each.mode.shared for each in op.walk())
 
 
@@ -29,7 +29,8 @@ def origins(region: Op) -> dict[Value, set[Value]]:
     for op in region.walk():
         written = zip(op.operands[: op.primitive.writes_in_place], op.results, strict=False)
         for source, target in (*channel_edges(op), *written):
-            following[source] += [target] * bool(target.rank)
+            if target.rank:
+                following[source].append(target)
     found = defaultdict(set)
     for root in following.keys() - {each for targets in following.values() for each in targets}:
         for version in closure([root], lambda each: following.get(each, ())):
@@ -38,14 +39,13 @@ def origins(region: Op) -> dict[Value, set[Value]]:
 
 
 def steady_origin(sources: set[Value], region: Op) -> Value | None:
-    """The one array from outside the region, if that is all there is."""
+    """The only source, if there is just one and it comes from outside the region."""
     first, *others = sources
-    is_outside = first.block is not None and first.block.depth < region.blocks[0].depth
-    return first if is_outside and not others else None
+    return first if is_invariant(first, region) and not others else None
 
 
 def fits_a_thread(op: Op) -> bool:
-    """The host has to know which memory each array ends up in."""
+    """Whether one thread can run `op`. The host must know which memory each result ends up in."""
     if any(needs_the_host(x) or is_parallel(x) or x.primitive is gemm for x in op.walk()):
         return False
     if not is_region(op):
@@ -56,7 +56,7 @@ def fits_a_thread(op: Op) -> bool:
 
 
 def needs_a_thread(op: Op) -> bool:
-    """For one that fits. The host is left only straight-line code on scalars that it has."""
+    """Whether `op` has a loop or an array, either of which keeps it off the host if it fits."""
     return any(repeats(x) or any(v.rank for v in x.operands + x.results) for x in op.walk())
 
 
@@ -79,7 +79,7 @@ class _ScalarFlow:
 
     def __init__(self, function: Function) -> None:
         self.made_in_kernels: list[Value] = []
-        # What the host needs, or can compute where a kernel cannot or would take a launch a pass.
+        # What the host needs, or can compute where a kernel cannot or only with many launches.
         self.wanted: set[Value] = set()
         self.following = defaultdict[Value, list[Value]](list)
         self.scan(function.body, is_nested=False)
@@ -94,7 +94,7 @@ class _ScalarFlow:
                 self.made_in_kernels += op.results
                 self.wanted.update(op.operands[:2] if is_parallel(op) else ())
             elif fits_a_thread(op):
-                sources = [*op.operands, *free_values(op)]
+                sources = values_read(op)
                 self.wanted.update(sources if is_nested or any(map(_suits_host, op.walk())) else ())
                 for source in sources:
                     self.following[source] += op.results
@@ -102,11 +102,12 @@ class _ScalarFlow:
                 self.wanted.update(op.operands)
                 flags = (carried(op)[0], op.results[0]) if op.primitive is WHILE else ()
                 for source, target in channel_edges(op):
-                    self.following[source] += [target] * (target not in flags)
+                    if target not in flags:
+                        self.following[source].append(target)
                 for inner in op.blocks:
                     self.scan(inner, is_nested=True)
             else:
-                self.wanted.update(op.operands, free_values(op))
+                self.wanted.update(values_read(op))
 
 
 def _suits_host(op: Op) -> bool:

@@ -1,4 +1,4 @@
-"""How much scratch each thread of a kernel needs, as far as the host can tell ahead."""
+"""Bounds the scratch memory that each thread of a kernel needs, from what the host knows."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -6,8 +6,7 @@ from functools import reduce
 
 from s2sgrad.ir.affine import affine
 from s2sgrad.ir.nodes import ONE, ZERO, DType, Op, Value, const
-from s2sgrad.ir.regions import FOR
-from s2sgrad.lower.device.scheduling.nests import counter_of
+from s2sgrad.ir.regions import FOR, counter_of
 from s2sgrad.primitives.creation import empty
 from s2sgrad.primitives.layout import Grow, copy
 from s2sgrad.primitives.logic import maximum, minimum
@@ -24,7 +23,7 @@ def allocates(op: Op) -> bool:
 
 
 def room_for(ops: Sequence[Op], on_host: OnHost) -> Value:
-    """In elements, of the dtype that needs most."""
+    """The elements of scratch that `ops` allocate, in the dtype that needs most."""
     inside = [inner for op in ops for inner in op.walk()]
     loops = {counter_of(op): op for op in inside if op.primitive is FOR}
 

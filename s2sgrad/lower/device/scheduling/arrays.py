@@ -1,4 +1,9 @@
-"""Restates array operations as those that a device does well: products, gathers, sums and loops."""
+"""Legalisation: restates array operations as products, gathers, sums and loops, for a device.
+
+y = convolution(x, w)       ->      y = gather(x, windows) @ w
+y = a @ v                   ->      y = sum(a * v, axis=1)
+y = sparse_product(a, v)    ->      for row, k in stored(a): y[row] += a.data[k] * v[a.indices[k]]
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -34,7 +39,7 @@ class _Restater(Rewriter):
         restate = self.rule_for(op)
         if restate is None:
             return super().visit(op)
-        return self.bind(op.result, restate(replace(op, operands=self.all(op.operands))))
+        return self.bind(op.result, restate(self.remapped(op)))
 
     def rule_for(self, op: Op) -> Callable[[Op], Value] | None:
         primitive = op.primitive
@@ -53,11 +58,11 @@ class _Restater(Rewriter):
         return next((rule for kind, rule in rules.items() if isinstance(primitive, kind)), None)
 
     def may_call_libraries(self) -> bool:
-        """Under a loop, a call would keep that loop on the host."""
+        """Inside a loop, a library call would keep that loop on the host."""
         return not any(each.repeats for each in self.b.scopes)
 
     def scatter(self, op: Op) -> Value:
-        """As a gather from the last write to each element, since two threads must not race."""
+        """Each element gathers the last value that is written to it, so no two threads race."""
         b, (array, values) = self.b, op.operands[:2]
         count, shape = element_count(array), scatter.picked_shape(op)
         writes = element_count(Value(INT, shape))
@@ -96,7 +101,7 @@ class _Restater(Rewriter):
         )
 
     def convolution(self, op: Op) -> Value:
-        """As one product with the matrix of all windows."""
+        """im2col: one product with the matrix of all windows."""
         assert isinstance(op.primitive, Convolution)
         b, (*_, corners, offsets, _), shape = self.b, op.operands, op.primitive.infer(op)[1]
         given = dict(zip(op.primitive.others, op.operands, strict=False))
@@ -125,7 +130,7 @@ class _Restater(Rewriter):
         return scatter_add(zeros, reshape(windows, batch, points, taps, ins), places, axes=(1,))
 
     def scan(self, op: Op) -> Value:
-        """A thread for each line."""
+        """A serial loop along the axis, inside independent loops over the other axes."""
         first, axis, primitive = op.operands[0], op["axis"], op.primitive
 
         def along(point: list[Value], result: Value) -> Value:
@@ -160,7 +165,7 @@ class _Restater(Rewriter):
         return b.loop(flags.shape[0], [b.emit(empty, count, dtype=INT), ZERO], step)[0]
 
     def over_stored(self, op: Op, step: Callable[..., Value]) -> Value:
-        """`step(result, k, row, column, rest)` for each stored element and dense column."""
+        """Calls `step(result, k, row, column, rest)` for each stored element and dense column."""
         _, dense, indices, indptr, _ = op.operands
 
         def in_row(point: list[Value], result: Value) -> Value:

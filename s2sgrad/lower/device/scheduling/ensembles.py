@@ -1,4 +1,4 @@
-"""Moves a sequential loop inside the kernels that it would launch, if their items never interact.
+"""Loop interchange: moves a time loop inside the loops over members that never interact.
 
     for t in range(steps):            for i in range(n):
         for i in range(n):       ->       x_i = x[i]
@@ -14,23 +14,14 @@ from collections.abc import Iterator, Sequence
 from s2sgrad.ir.affine import affine
 from s2sgrad.ir.dataflow import Dependencies, channel_edges, closure, has_effects, uses
 from s2sgrad.ir.nodes import ONE, ZERO, Block, Function, Op, Value, known
-from s2sgrad.ir.regions import FOR, carried, inputs, is_invariant, is_region, repeats
+from s2sgrad.ir.regions import FOR, carried, counter_of, inputs, is_invariant, is_region, repeats
 from s2sgrad.ir.rewriter import Port, Pruner, Rewriter
-from s2sgrad.lower.device.scheduling.nests import Nest, NestRewriter, counter_of, needs_the_host
+from s2sgrad.lower.device.scheduling.nests import Nest, NestRewriter, needs_the_host
 from s2sgrad.lower.estimates import Estimates
 from s2sgrad.lower.loops.dependence import Dependence, position_of
 from s2sgrad.lower.loops.strip_mining import keeps_its_shapes
 from s2sgrad.lower.tuning import Tuning
-from s2sgrad.primitives.arithmetic import (
-    add,
-    convert,
-    divide,
-    multiply,
-    negative,
-    scale,
-    subtract,
-    unscale,
-)
+from s2sgrad.primitives import arithmetic
 from s2sgrad.primitives.checks import Failure, require
 from s2sgrad.primitives.creation import empty
 from s2sgrad.primitives.indexing import Access, accumulate, is_element_access, load, update
@@ -44,7 +35,7 @@ EMPTY_MEAN = Failure(ZeroDivisionError, "a mean is taken of an empty array")
 
 
 def batch_loops(function: Function, tuning: Tuning) -> Function:
-    """One level of such loops, from the inside."""
+    """Interchanges the innermost such loops. A further call takes the loops around them."""
     batcher = _Batcher(Estimates(function, tuning.typical))
     batched = batcher.run(function)
     return batched if batcher.has_batched else function
@@ -62,7 +53,7 @@ class Ensemble:
         self.levels = {nest.outermost: _level_over(nest, count) for nest in nests}
         self.counters = {op: counter_of(x) for each, x in self.levels.items() for op in each.walk()}
         self.dependence = Dependence(loop)
-        self.private: dict[Value, int] = {}  # Arrays that a member has its part of, and the axis.
+        self.private: dict[Value, int] = {}  # Arrays with a part for each member, and that axis.
         self.common: set[Value] = set()  # Versions of arrays that no member writes to.
         self.sums = self._find_sums()
         for family in _families(loop):
@@ -98,19 +89,19 @@ class Ensemble:
                 x.rank or (dependence.additions(x) and (first in sums or known(first) == 0))
                 for first, x in pairs
             )
-        if op.primitive in (add, subtract, negative):
+        if op.primitive in (arithmetic.add, arithmetic.subtract, arithmetic.negative):
             return all(each in sums or known(each) == 0 for each in op.operands)
-        if op.primitive in (multiply, scale):
+        if op.primitive in (arithmetic.multiply, arithmetic.scale):
             return sum(flags) == 1
-        if op.primitive in (divide, unscale):
+        if op.primitive in (arithmetic.divide, arithmetic.unscale):
             return not flags[1]
         return op.primitive is accumulate and not any(flags[2:])
 
     def whole_divisors(self) -> Iterator[Value]:
         """The integers that a sum is divided by, as for a mean."""
         for op in self.loop.blocks[0].ops:
-            is_quotient = op.primitive is divide and op.operands[0] in self.sums
-            if is_quotient and (maker := op.operands[1].made_by(convert)):
+            is_quotient = op.primitive is arithmetic.divide and op.operands[0] in self.sums
+            if is_quotient and (maker := op.operands[1].made_by(arithmetic.convert)):
                 (source,) = maker.operands
                 if not source.is_float and is_invariant(source, self.loop):
                     yield source
@@ -122,7 +113,7 @@ class Ensemble:
         if not all(map(is_element_access, accesses)):
             raise _InteractionError
         if not parameters and all(each.block is not self.loop.blocks[0] for each in family):
-            return  # It lives and dies inside one nest, or one branch.
+            return  # The array is local to one nest or one branch.
         axes = set.intersection(*map(self._member_axes, accesses)) if accesses else set()
         is_steady = len(parameters) == 1 and self.dependence.chain(parameters[0]) is not None
         by_members = [op in self.counters or op.operands[1] in self.sums for op in accesses]
@@ -159,7 +150,7 @@ def _level_over(nest: Nest, count: Value) -> Op:
 
 
 def _families(loop: Op) -> Iterator[set[Value]]:
-    """The arrays that it carries or makes, in sets that pass memory to one another."""
+    """The arrays that the loop carries or makes, in sets that may use the same memory."""
     (body,), linked = loop.blocks, defaultdict[Value, list[Value]](list)
     edges = list(zip(body.yields, carried(loop), strict=True))
     for op in body.walk():
@@ -189,12 +180,12 @@ def ensemble_of(loop: Op, estimates: Estimates) -> Ensemble | None:
     # A kernel may lack a special function that the host has.
     if any(repeats(op) or isinstance(op.primitive, Special) for op in others):
         return None
-    levels = sorted(nests[0].own + nests[0].summed, key=lambda each: -estimates.passes([each]))
+    levels = sorted(nests[0].own + nests[0].summed, key=lambda each: -estimates.iterations([each]))
     for count in (each.operands[1] for each in levels):
         members = estimates.elements([count])
-        most = max(estimates.passes(each.own + each.summed) for each in nests) // max(members, 1)
+        points = max(estimates.iterations(each.own + each.summed) for each in nests)
         limit = MANY_ELEMENTS if members >= ENOUGH_MEMBERS else FEW_ELEMENTS
-        if is_invariant(count, loop) and most <= limit:
+        if is_invariant(count, loop) and points // max(members, 1) <= limit:
             try:
                 return Ensemble(loop, nests, count)
             except _InteractionError:
@@ -220,7 +211,7 @@ class _Batcher(Rewriter):
         for divisor in ensemble.whole_divisors():
             has_members = self[ensemble.count] >= 1
             self.b.effect(require, has_members, equal(self[divisor], 0), failure=EMPTY_MEAN)
-        # What is the same for all members is given by a loop of its own, if anything needs it.
+        # A separate loop computes the results that are the same for all members.
         alike = [
             k
             for k, x in enumerate(parameters)
@@ -241,7 +232,7 @@ class _Batcher(Rewriter):
 
 
 class _Member(NestRewriter):
-    """Its part of an array keeps the axis of the members, at length 1."""
+    """Copies the time loop for one member, whose part of an array has length 1 on that axis."""
 
     def __init__(self, outer: Rewriter, ensemble: Ensemble, member: Value) -> None:
         super().__init__()
@@ -258,13 +249,13 @@ class _Member(NestRewriter):
             blank = b.emit(empty, *_part(shared[k].shape, axis), dtype=shared[k].dtype)
             firsts[k] = self.copied(shared[k], blank.called(shared[k].name), axis, is_inward=True)
 
-        def run_pass(counter: Value, *state: Value) -> list[Value]:
+        def run_iteration(counter: Value, *state: Value) -> list[Value]:
             self.bind_all([counter_of(loop), *kept.values()], [counter, *state])
             self.visit_all(loop.blocks[0].ops)
             return [self[loop.blocks[0].yields[k]] for k in kept]
 
         (start, stop), name = self.all(loop.operands[:2]), counter_of(loop).name
-        ends = b.loop(stop, [*firsts.values()], run_pass, name, 0, start, loop.mode.reverse)
+        ends = b.loop(stop, [*firsts.values()], run_iteration, name, 0, start, loop.mode.reverse)
         finals = dict(zip(kept, ends, strict=True))
         for k, axis in axes.items():
             finals[k] = self.copied(finals[k], shared[k], axis, is_inward=False)

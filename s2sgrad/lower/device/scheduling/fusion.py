@@ -1,4 +1,4 @@
-"""Joins loop nests, where `joins` allows it.
+"""Kernel fusion: runs two loop nests as one, where `fusion_legality` allows it.
 
     for i in range(n): a[i] = x[i]           for i in range(n):
     for i in range(1, n): b[i] = a[i]   ->       a[i] = x[i]
@@ -9,10 +9,10 @@ That saves a launch, and an array between the two that nothing else reads is nev
 
 from collections.abc import Sequence
 
-from s2sgrad.ir.dataflow import consumed_in, free_values, has_effects, viewed
+from s2sgrad.ir.dataflow import consumed_in, free_values, has_effects, values_read, viewed
 from s2sgrad.ir.nodes import Block, Function, Op, Value
 from s2sgrad.ir.regions import FOR, inputs
-from s2sgrad.lower.device.scheduling.fusion_legality import Join, Reach, free_levels, join_of
+from s2sgrad.lower.device.scheduling.fusion_legality import Fusion, Reach, free_levels, fusion_of
 from s2sgrad.lower.device.scheduling.nests import Nest, NestRewriter
 from s2sgrad.lower.estimates import Estimates
 from s2sgrad.lower.loops.dependence import position_of
@@ -24,17 +24,17 @@ from s2sgrad.primitives.indexing import Access, is_element_access
 from s2sgrad.primitives.logic import maximum, minimum
 
 
-def merge_nests(function: Function, tuning: Tuning, reach: Reach) -> Function:
+def fuse_nests(function: Function, tuning: Tuning, reach: Reach) -> Function:
     while True:
         for block in function.blocks():
             _put_off_uses_of_totals(block)
-        if not (joins := _joins(function.body, reach, Estimates(function, tuning.typical))):
+        if not (fusions := _fusions(function.body, reach, Estimates(function, tuning.typical))):
             return function
-        function = run_passes(function, _Merger(joins).run)
+        function = run_passes(function, _Fuser(fusions).run)
 
 
 def _put_off_uses_of_totals(block: Block) -> None:
-    """Works in place. Otherwise each would hold the nest of its total in place."""
+    """Moves each use of a loop's total as late as it can go, so that the loop can move too."""
     ops, waiting = list[Op](), list[Op]()
     totals: set[Value] = set()
     for op in block.ops:
@@ -45,7 +45,7 @@ def _put_off_uses_of_totals(block: Block) -> None:
             waiting.append(op)
             totals.add(op.result)
             continue
-        needed, due = {*op.operands, *free_values(op)}, list[Op]()
+        needed, due = set(values_read(op)), list[Op]()
         for each in reversed(waiting):
             if each.result in needed:
                 needed.update(each.operands)
@@ -56,58 +56,58 @@ def _put_off_uses_of_totals(block: Block) -> None:
     block.ops = ops + waiting
 
 
-def _joins(block: Block, reach: Reach, estimates: Estimates) -> list[Join]:
-    """The first nest of each is put off until the second."""
-    joins, waiting = list[Join](), dict[Nest, set[Value]]()
-    last_use = {viewed(x): op for op in block.ops for x in (*op.operands, *free_values(op))}
+def _fusions(block: Block, reach: Reach, estimates: Estimates) -> list[Fusion]:
+    """The pairs of nests to fuse. The first nest of a pair moves down to the second."""
+    fusions, waiting = list[Fusion](), dict[Nest, set[Value]]()
+    last_use = {viewed(x): op for op in block.ops for x in values_read(op)}
     for each in block.yields:
         last_use.pop(viewed(each), None)
-    depths: dict[Value, int] = {}  # Of the joint nests that give these results.
+    depths: dict[Value, int] = {}  # For each result of a fused nest, the depth of that nest.
     for op in block.ops:
         nest = Nest(op) if op.primitive is FOR else None
         levels = free_levels(nest) if nest else []
         nest = nest if nest and levels and (levels == nest.levels or reach is Reach.ROWS) else None
-        used, taken = {*op.operands, *free_values(op)}, consumed_in([op])
-        # An edge of a box waits until it can join the whole.
+        used, taken = set(values_read(op)), consumed_in([op])
+        # A loop over an edge of a box waits for a later round, to be fused with the whole box.
         if any(depths.get(each, 0) > len(levels) for each in used) and reach is not Reach.SAME_BOX:
             depths |= dict.fromkeys(op.results if nest else (), max(depths.values()))
             nest = None
-        # What it depends on has to stay ahead of it, so that is tried first.
+        # A nest that this one depends on cannot move past it, so such a nest is tried first.
         order = sorted(waiting, key=lambda each: used.isdisjoint(each.outermost.results))
-        # A joint nest gives only the last version of an array.
+        # A fused nest gives only the last version of an array.
         kept = {each for each in taken if last_use.get(each) is not op}
         order = [each for each in order if kept.isdisjoint(each.outermost.results)]
-        found = (join_of(each, nest, reach, estimates) for each in order if nest)
-        join = next(filter(None, found), None)
+        found = (fusion_of(each, nest, reach, estimates) for each in order if nest)
+        fusion = next(filter(None, found), None)
         waiting = {
             each: read
             for each, read in waiting.items()
-            if not (join and each is join.first)
+            if not (fusion and each is fusion.first)
             and used.isdisjoint(each.outermost.results)
             and read.isdisjoint(taken)
         }
-        if join is not None:
-            joins.append(join)
-            results = join.first.outermost.results + op.results
-            depths |= dict.fromkeys(results, len(join.slots[join.first]))
+        if fusion is not None:
+            fusions.append(fusion)
+            results = fusion.first.outermost.results + op.results
+            depths |= dict.fromkeys(results, len(fusion.slots[fusion.first]))
         # A check has to finish for all elements before anything relies on it.
         elif nest is not None and not has_effects(op):
             waiting[nest] = {viewed(each) for each in free_values(op) if each.rank}
-    paired = {nest.outermost for each in joins for nest in (each.first, each.second)}
+    paired = {nest.outermost for each in fusions for nest in (each.first, each.second)}
     blocks = (inner for op in block.ops if op not in paired for inner in op.blocks)
-    return joins + [each for inner in blocks for each in _joins(inner, reach, estimates)]
+    return fusions + [each for inner in blocks for each in _fusions(inner, reach, estimates)]
 
 
-class _Merger(NestRewriter):
-    def __init__(self, joins: list[Join]) -> None:
+class _Fuser(NestRewriter):
+    def __init__(self, fusions: list[Fusion]) -> None:
         super().__init__()
-        self.joins = {each.second.outermost: each for each in joins}
-        self.put_off = {each.first.outermost for each in joins}
+        self.fusions = {each.second.outermost: each for each in fusions}
+        self.put_off = {each.first.outermost for each in fusions}
         self.pinned: dict[Op, dict[int, Value]] = {}
 
     def visit(self, op: Op) -> None:
-        if op in self.joins:
-            self.merge(self.joins[op])
+        if op in self.fusions:
+            self.fuse(self.fusions[op])
         elif op in self.pinned:
             assert isinstance(op.primitive, Access)
             pins, operands = self.pinned[op], self.all(op.operands[: op.primitive.first_selector])
@@ -116,14 +116,14 @@ class _Merger(NestRewriter):
         elif op not in self.put_off:
             super().visit(op)
 
-    def merge(self, join: Join) -> None:
-        b, one, two = self.b, join.first.outermost, join.second.outermost
+    def fuse(self, fusion: Fusion) -> None:
+        b, one, two = self.b, fusion.first.outermost, fusion.second.outermost
         starts = [*inputs(one), *(each for each in inputs(two) if each not in one.results)]
         further = iter(range(len(one.results), len(starts)))
         slots = [one.results.index(v) if v in one.results else next(further) for v in inputs(two)]
         boxes = {
             nest: [list(map(self.integer, slot.limits())) for slot in each]
-            for nest, each in join.slots.items()
+            for nest, each in fusion.slots.items()
         }
         joint = [
             (minimum(ours[0], theirs[0]), maximum(ours[1], theirs[1]))
@@ -138,7 +138,7 @@ class _Merger(NestRewriter):
 
         def run(nest: Nest, point: list[Value], state: list[Value]) -> list[Value]:
             def inside() -> Sequence[Value]:
-                for counter, (loop, shift) in zip(point, join.slots[nest], strict=True):
+                for counter, (loop, shift) in zip(point, fusion.slots[nest], strict=True):
                     if loop is not None:
                         self.fixed[loop] = counter - self.integer(shift)
                 return self.run_nest(nest.outermost, state)
@@ -146,16 +146,16 @@ class _Merger(NestRewriter):
             return b.branch(within(point, boxes[nest]), inside, state.copy)
 
         def run_both(point: list[Value], state: list[Value]) -> list[Value]:
-            for op, pins in join.pinned.items():
+            for op, pins in fusion.pinned.items():
                 self.pinned[op] = {k: point[at] + self.integer(x) for k, (at, x) in pins.items()}
-            before = self.all(join.in_place)
+            before = self.all(fusion.in_place)
             self.bind_all(
-                join.in_place, [state[slots[inputs(two).index(x)]] for x in join.in_place]
+                fusion.in_place, [state[slots[inputs(two).index(x)]] for x in fusion.in_place]
             )
-            state[: len(one.results)] = run(join.first, point, state[: len(one.results)])
-            self.bind_all(join.in_place, before)
+            state[: len(one.results)] = run(fusion.first, point, state[: len(one.results)])
+            self.bind_all(fusion.in_place, before)
             self.bind_all(one.results, state[: len(one.results)])
-            finals = run(join.second, point, [state[k] for k in slots])
+            finals = run(fusion.second, point, [state[k] for k in slots])
             for slot, value in zip(slots, finals, strict=True):
                 state[slot] = value
             return state

@@ -1,6 +1,7 @@
-"""Whether two loop nests can run as one, and where each then lies in the joint box.
+"""Whether two loop nests can be fused, and where each then lies in the joint box.
 
-That is so if each point of the second touches only what the same point of the first has touched.
+Fusion is legal if, of all that the first nest touches, each point of the second touches only what
+the same point of the first did.
 """
 
 import enum
@@ -13,21 +14,21 @@ from typing import NamedTuple
 from s2sgrad.ir.affine import Affine, affine
 from s2sgrad.ir.dataflow import free_values, viewed
 from s2sgrad.ir.nodes import Op, Value
-from s2sgrad.ir.regions import carried, inputs, repeats
-from s2sgrad.lower.device.scheduling.nests import Nest, counter_of
+from s2sgrad.ir.regions import carried, counter_of, inputs, repeats
+from s2sgrad.lower.device.scheduling.nests import Nest
 from s2sgrad.lower.estimates import Estimates
 from s2sgrad.lower.loops.dependence import position_of, varying_part
 from s2sgrad.primitives.indexing import is_element_access
 
 # A longer kernel would run out of registers.
 MOST_OPERATIONS = 2000
-# With fewer rows than this, joining by rows could leave a large array with too few threads.
+# With fewer rows than this, fusing by rows could leave a large array with too few threads.
 ENOUGH_ROWS, SMALL_WORK = 256, 2**16
 WIDEST_MARGIN = 64
 
 
 class Reach(enum.Enum):
-    """Which nests are joined."""
+    """Which nests are fused."""
 
     SAME_BOX = enum.auto()
     # Also those that are shifted, a little smaller, or an edge of the other. Each gets a guard.
@@ -52,7 +53,7 @@ class Slot(NamedTuple):
 
 
 @dataclass
-class Join:
+class Fusion:
     first: Nest
     second: Nest
     slots: dict[Nest, list[Slot]]
@@ -72,7 +73,7 @@ def free_levels(nest: Nest) -> list[Op]:
     return list(takewhile(nest.own.__contains__, nest.levels))
 
 
-def join_of(first: Nest, second: Nest, reach: Reach, estimates: Estimates) -> Join | None:
+def fusion_of(first: Nest, second: Nest, reach: Reach, estimates: Estimates) -> Fusion | None:
     if (common := _common_accesses(first, second)) is None:
         return None
     deep, other = sorted((first, second), key=lambda each: -len(free_levels(each)))
@@ -96,16 +97,16 @@ def join_of(first: Nest, second: Nest, reach: Reach, estimates: Estimates) -> Jo
     if theirs is None or len(theirs) != len(levels) or any(_slots(x) != theirs for _, x in found):
         return None
     slots = {deep: [Slot(each, Affine()) for each in levels], other: theirs}
-    join = Join(first, second, slots, in_place)
+    fusion = Fusion(first, second, slots, in_place)
     for accesses, matches in found:
         for level, (slot, axis, offset) in enumerate(matches or ()):
             for op in accesses[other] if slot.loop is None else ():
-                join.pinned.setdefault(op, {})[axis] = level, offset
+                fusion.pinned.setdefault(op, {})[axis] = level, offset
     writes = (op for op in other.outermost.walk() if op.primitive.writes_in_place)
     # Any other write would seem to be made by every point along the level that it lacks.
-    if join.pinned and not all(op in join.pinned for op in writes):
+    if fusion.pinned and not all(op in fusion.pinned for op in writes):
         return None
-    return join if _is_worthwhile(join, reach, estimates) else None
+    return fusion if _is_worthwhile(fusion, reach, estimates) else None
 
 
 def _slots(matches: list[_Match] | None) -> list[Slot] | None:
@@ -113,7 +114,7 @@ def _slots(matches: list[_Match] | None) -> list[Slot] | None:
 
 
 def _accesses(nest: Nest, array: Value) -> list[Op]:
-    """For an array that it carries, or one that it only reads."""
+    """The nest's accesses to an array that it carries, or to one that it only reads."""
     if array not in carried(nest.outermost):
         return [op for op in nest.outermost.blocks[0].walk() if array in op.operands]
     chain = nest.dependence.chain(array)
@@ -126,7 +127,7 @@ def _is_yielded(nest: Nest, array: Value) -> bool:
 
 
 def _common_accesses(first: Nest, second: Nest) -> dict[Value, dict[Nest, list[Op]]] | None:
-    """Those to each result of the first that the second uses. None if it needs one whole."""
+    """The accesses to each result of `first` that `second` uses. None if it needs a whole one."""
     taken = dict(zip(inputs(second.outermost), carried(second.outermost), strict=True))
     free, common = free_values(second.outermost), {}
     for parameter, result in zip(carried(first.outermost), first.outermost.results, strict=True):
@@ -143,7 +144,7 @@ def _common_accesses(first: Nest, second: Nest) -> dict[Value, dict[Nest, list[O
 
 
 def _overwritten(first: Nest, second: Nest) -> Iterator[tuple[Value, dict[Nest, list[Op]] | None]]:
-    """What the first reads and the second writes to, with the accesses if they are all plain."""
+    """Each array that `first` reads and `second` writes, with the accesses unless one is a view."""
     read = [each for each in free_values(first.outermost) if each.rank]
     for array, parameter in zip(inputs(second.outermost), carried(second.outermost), strict=True):
         if views := [each for each in read if viewed(each) is array]:
@@ -155,7 +156,7 @@ def _overwritten(first: Nest, second: Nest) -> Iterator[tuple[Value, dict[Nest, 
 def _matches(
     levels: Sequence[Op], others: Sequence[Op], ours: list[Op], theirs: list[Op]
 ) -> list[_Match] | None:
-    """For each of our levels, an axis that it decides, and what decides that axis for them."""
+    """For each level, an axis that it indexes in `ours`, and what indexes that in `theirs`."""
     if not (ours and theirs and all(map(is_element_access, ours + theirs))):
         return None
     axes = list(enumerate(zip(_forms(ours, levels[0]), _forms(theirs, others[0]), strict=True)))
@@ -178,7 +179,7 @@ def _matches(
 
 
 def _forms(accesses: list[Op], outermost: Op) -> Iterator[tuple[Affine, Affine] | None]:
-    """For each axis on which they all agree, the part that varies in the nest, and the rest."""
+    """For each axis where all accesses agree: the part that varies in the nest, and the rest."""
     for positions in zip(*map(position_of, accesses), strict=True):
         form, *others = set(map(affine, positions))
         varying = varying_part(form, outermost)
@@ -191,28 +192,28 @@ def _has_inner_loops(nest: Nest) -> bool:
 
 def _covers(nest: Nest, array: Value, estimates: Estimates) -> bool:
     """Whether the nest runs again and again, and a copy of the array would not outweigh it."""
-    is_nested = nest.outermost.blocks[0].depth > 1
-    return is_nested and estimates.elements(array.shape) <= 2 * estimates.passes(nest.levels) + 256
+    is_nested, points = nest.outermost.blocks[0].depth > 1, estimates.iterations(nest.levels)
+    return is_nested and estimates.elements(array.shape) <= 2 * points + 256
 
 
 def _suit_rows(deep: Nest, other: Nest, estimates: Estimates) -> bool:
-    has_rows = estimates.passes(free_levels(other)) >= ENOUGH_ROWS
-    is_small = estimates.passes(deep.levels) <= SMALL_WORK
+    has_rows = estimates.iterations(free_levels(other)) >= ENOUGH_ROWS
+    is_small = estimates.iterations(deep.levels) <= SMALL_WORK
     return _has_inner_loops(other) and (has_rows or is_small)
 
 
-def _is_worthwhile(join: Join, reach: Reach, estimates: Estimates) -> bool:
-    nests = join.first, join.second
+def _is_worthwhile(fusion: Fusion, reach: Reach, estimates: Estimates) -> bool:
+    nests = fusion.first, fusion.second
     if sum(1 for nest in nests for _ in nest.outermost.walk()) > MOST_OPERATIONS:
         return False
-    boxes = [[slot.limits() for slot in join.slots[nest]] for nest in nests]
+    boxes = [[slot.limits() for slot in fusion.slots[nest]] for nest in nests]
     if boxes[0] == boxes[1]:
         return True
     if reach in (Reach.SAME_BOX, Reach.ROWS) or any(map(_has_inner_loops, nests)):
         return False
-    # Code is written again for much larger sizes, so those that are known can be trusted.
+    # A call with much larger sizes is compiled again, so the known sizes can be trusted.
     are_known = all(estimates.number(x) is not None for box in boxes for ends in box for x in ends)
-    if not (are_known or _stay_close(join)):
+    if not (are_known or _stay_close(fusion)):
         return False
     lengths = [[estimates.count(stop - start) for start, stop in box] for box in boxes]
     spans = [
@@ -222,10 +223,10 @@ def _is_worthwhile(join: Join, reach: Reach, estimates: Estimates) -> bool:
     return math.prod(spans) <= 1.25 * max(map(math.prod, lengths)) + 256
 
 
-def _stay_close(join: Join) -> bool:
+def _stay_close(fusion: Fusion) -> bool:
     """Whether the joint box is about as large as both together, whatever the sizes of a call."""
     longer: list[set[int]] = []  # By level, the nests that may be far longer than the other.
-    for pair in zip(*join.slots.values(), strict=True):
+    for pair in zip(*fusion.slots.values(), strict=True):
         gaps = (a - b for a, b in zip(pair[0].limits(), pair[1].limits(), strict=True))
         are_near = [not each.terms and abs(each.constant) <= WIDEST_MARGIN for each in gaps]
         if not any(are_near):

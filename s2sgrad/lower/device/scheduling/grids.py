@@ -1,5 +1,10 @@
-"""Chooses the loops that become kernels, and makes each one flat `parallel` loop with no races.
+"""Grid formation: collapses the independent levels of a nest into one `parallel` loop, a kernel.
 
+    for i in range(n):                  parallel for item in range(n * m):
+        for j in range(m):      ->          i, j = divmod(item, m)
+            y[i, j] = f(x[i, j])            y[i, j] = f(x[i, j])
+
+An item is one iteration of that loop. Additions to elements that several items share become atomic.
 A call's sizes guide the choices, but every choice is right at any size.
 """
 
@@ -10,29 +15,23 @@ from typing import Any
 from s2sgrad.ir.affine import affine
 from s2sgrad.ir.builder import Builder
 from s2sgrad.ir.nodes import INT, ONE, Function, LoopMode, Op, Value, const
-from s2sgrad.ir.regions import FOR, carried, inputs, is_invariant, trip_count
-from s2sgrad.lower.device.scheduling.nests import Nest, NestRewriter, counter_of, independent_totals
+from s2sgrad.ir.regions import FOR, carried, counter_of, inputs, is_invariant, trip_count
+from s2sgrad.lower.device.scheduling.nests import Nest, NestRewriter, independent_totals
 from s2sgrad.lower.estimates import Estimates
 from s2sgrad.lower.loops.dependence import position_of
 from s2sgrad.lower.tuning import Tuning
+from s2sgrad.primitives import device
 from s2sgrad.primitives.creation import element_count, empty
-from s2sgrad.primitives.device import (
-    accumulate_atomically,
-    accumulate_by_warps,
-    block_index,
-    modulo,
-    quotient,
-)
 from s2sgrad.primitives.elementwise import Elementwise
 from s2sgrad.primitives.indexing import accumulate, load, update
 from s2sgrad.primitives.logic import maximum, minimum
 from s2sgrad.primitives.products import gemm
 
 WARP, BLOCK = 32, 256
-# In passes of a loop that one thread runs, and of one that a block can share.
+# The time of a launch, in iterations of a loop that one thread runs, or that a block shares.
 LAUNCH_COST, LAUNCH_COST_FOR_BLOCKS = 256, 4096
 ENOUGH_THREADS = 2**16
-# Of the copies of a shared sum: the largest sum, the most copies, and the most elements in all.
+# Limits on privatising a shared sum: its elements, its copies, and the elements of all copies.
 LARGEST_COPIED_SUM, MOST_COPIES, MOST_COPIED_ELEMENTS = 2**14, 1024, 2**21
 # Copies take two more launches, which pays from this many threads for each element.
 CROWD = 256
@@ -53,7 +52,7 @@ def grid(b: Builder, counts: Sequence[Value], state: Sequence[Value], body: Body
             if count is ONE:
                 point.insert(0, const(0))
             else:
-                item, point = quotient(item, count), [modulo(item, count), *point]
+                item, point = device.quotient(item, count), [device.modulo(item, count), *point]
         return body([item, *point], state)
 
     name = "item" if counts[1:] else ""
@@ -63,14 +62,14 @@ def grid(b: Builder, counts: Sequence[Value], state: Sequence[Value], body: Body
 
 
 def is_worthwhile(nest: Nest, estimates: Estimates) -> bool:
-    """Whether its threads would finish sooner than launches for what is inside."""
+    """Whether one kernel for the nest would finish sooner than launches for its inner loops."""
     free, innermost = nest.own + nest.summed, nest.levels[-1]
     inner = [op for op in innermost.blocks[0].walk() if op.primitive in (FOR, gemm)]
     if not free:
         return False
     if not inner and not any(trip_count(level).terms for level in free):
-        return estimates.passes(free) > WARP
-    # These can be spread over any number of threads.
+        return estimates.iterations(free) > WARP
+    # `long_totals` can spread these loops over any number of threads.
     split = {op for each in independent_totals(innermost) for op in each.walk()}
 
     def launches_worth(op: Op) -> float:
@@ -78,10 +77,11 @@ def is_worthwhile(nest: Nest, estimates: Estimates) -> bool:
             shape = [*op.operands[1].shape, op.operands[2].shape[1]]
             return estimates.elements(shape) / (4 * LAUNCH_COST)
         levels = (inside := Nest(op)).own + inside.summed
-        return estimates.passes(levels) / (LAUNCH_COST_FOR_BLOCKS if inside.own else LAUNCH_COST)
+        launch_cost = LAUNCH_COST_FOR_BLOCKS if inside.own else LAUNCH_COST
+        return estimates.iterations(levels) / launch_cost
 
     widths = [launches_worth(op) for op in inner if op not in split]
-    return max(widths, default=0) <= estimates.passes(free)
+    return max(widths, default=0) <= estimates.iterations(free)
 
 
 class _Gridder(NestRewriter):
@@ -89,7 +89,7 @@ class _Gridder(NestRewriter):
         super().__init__()
         self.estimates, self.always, self.is_inside = estimates, always, False
         self.atomic: dict[Op, Any] = {}  # Additions, with the primitive that each becomes.
-        self.copy_for: dict[Op, Value] = {}  # Those that go to a copy of their array.
+        self.copy_for: dict[Op, Value] = {}  # Additions that go to a copy, with its number.
 
     def visit(self, op: Op) -> None:
         b = self.b
@@ -112,8 +112,8 @@ class _Gridder(NestRewriter):
             super().visit(op)
 
     def share_out(self, nest: Nest) -> Sequence[Value]:
-        state, passes = self.all(inputs(nest.outermost)), self.estimates.passes
-        has_enough = passes(nest.own) >= ENOUGH_THREADS or passes(nest.summed) <= LAUNCH_COST
+        state, count = self.all(inputs(nest.outermost)), self.estimates.iterations
+        has_enough = count(nest.own) >= ENOUGH_THREADS or count(nest.summed) <= LAUNCH_COST
         steps, inside = _reduced_levels(nest)
         is_reduction = inside == nest.summed
         if nest.summed and not (nest.own and (has_enough or is_reduction)):
@@ -139,7 +139,7 @@ class _Gridder(NestRewriter):
     def with_shared_sums(
         self, nest: Nest, state: list[Value], steps: list[Op], inside: list[Op]
     ) -> Sequence[Value]:
-        """Additions are atomic. Each block adds to its own copy of a small and crowded sum."""
+        """Additions are atomic. A small sum with much contention gets a copy for each block."""
         b, levels = self.b, [each for each in nest.levels if each in nest.own + nest.summed]
         if spread := [each for each in levels if each not in inside]:
             levels = spread
@@ -149,7 +149,9 @@ class _Gridder(NestRewriter):
         in_step = inner - {counter_of(levels[-1])}
         for op in (op for additions in nest.shared.values() for op in additions):
             by_warps = op.result.is_float and _follows(op, in_step, nest)
-            self.atomic[op] = accumulate_by_warps if by_warps else accumulate_atomically
+            self.atomic[op] = (
+                device.accumulate_by_warps if by_warps else device.accumulate_atomically
+            )
         parameters = carried(nest.outermost)
         sums = {k: state[k] for k, x in enumerate(parameters) if self.is_crowded(x, nest, levels)}
         # Positions are found ahead of the levels that stay inside, whose terms become totals.
@@ -163,7 +165,7 @@ class _Gridder(NestRewriter):
 
         def choose_copy() -> None:
             locate()
-            copy = modulo(b.emit(block_index), copies).called("copy")
+            copy = device.modulo(b.emit(device.block_index), copies).called("copy")
             self.copy_for |= {op: copy for k in sums for op in nest.shared[parameters[k]]}
 
         def added_up(total: Value, parts: Value) -> Value:
@@ -186,7 +188,7 @@ class _Gridder(NestRewriter):
         elements, counters = self.estimates.elements(array.shape), set(self.estimates.loops)
         # A thread whose positions follow its loops is likely to add to every element.
         reach = 1 if all(_follows(op, counters, nest) for op in additions) else elements
-        is_busy = self.estimates.passes(levels) >= CROWD * max(reach, WARP)
+        is_busy = self.estimates.iterations(levels) >= CROWD * max(reach, WARP)
         return elements <= LARGEST_COPIED_SUM and (is_busy or self.always)
 
     def zeros(self, shape: Sequence[Value], like: Value) -> Value:
@@ -196,7 +198,7 @@ class _Gridder(NestRewriter):
 
 
 def _follows(addition: Op, counters: Collection[Value], nest: Nest) -> bool:
-    """Whether its position changes only with these counters."""
+    """Whether the position of the addition changes only with `counters`."""
     return addition.primitive is accumulate and all(
         atom in counters or is_invariant(atom, nest.outermost)
         for position in position_of(addition)
@@ -205,7 +207,7 @@ def _follows(addition: Op, counters: Collection[Value], nest: Nest) -> bool:
 
 
 def _reduced_levels(nest: Nest) -> tuple[list[Op], list[Op]]:
-    """The arithmetic of the positions in its sums, and the summed levels that play no part in it.
+    """The operations that give the positions of the additions, and the levels that they ignore.
 
     Such a level does nothing but add to a few elements, so a thread can keep those in registers.
     """

@@ -1,4 +1,4 @@
-"""Spreads the long totals of a kernel with few items over many blocks, in a kernel ahead of it.
+"""Two-phase reduction: spreads the long sums of a kernel with few items over many blocks.
 
 parallel for j:                    parallel for (part, j):
     for i: total += x[i, j]   ->       for i in part::parts: partial[j, part] += x[i, j]
@@ -9,11 +9,11 @@ parallel for j:                    parallel for (part, j):
 from collections.abc import Sequence
 
 from s2sgrad.ir.nodes import Function, Op, Value, const
-from s2sgrad.ir.regions import FOR, inputs, repeats
+from s2sgrad.ir.regions import FOR, counter_of, inputs, repeats
 from s2sgrad.ir.rewriter import Rewriter
 from s2sgrad.lower.device.kernels.placement import is_parallel
 from s2sgrad.lower.device.scheduling.grids import BLOCK, ENOUGH_THREADS, grid
-from s2sgrad.lower.device.scheduling.nests import counter_of, independent_totals
+from s2sgrad.lower.device.scheduling.nests import independent_totals
 from s2sgrad.lower.device.scheduling.teams import is_strided
 from s2sgrad.lower.device.scheduling.totals import REDUCTIONS, kinds_of_totals
 from s2sgrad.lower.estimates import Estimates
@@ -23,7 +23,7 @@ from s2sgrad.primitives.indexing import is_element_access, load, update
 from s2sgrad.primitives.logic import maximum, minimum
 
 WANTED_THREADS, MOST_PARTS = 2**18, 2**15
-# Less work than this is done before another launch would begin.
+# Less work than this takes less time than one more launch.
 LEAST_WORK = 2**18
 
 
@@ -37,13 +37,14 @@ class _Splitter(Rewriter):
     def __init__(self, estimates: Estimates, always: bool) -> None:
         super().__init__()
         self.estimates, self.always = estimates, always
-        self.partials: dict[Op, tuple[Value, list[Value]]] = {}  # With the item's counter.
+        self.partials: dict[Op, tuple[Value, list[Value]]] = {}  # The item, and partial results.
 
     def chosen(self, loop: Op) -> dict[Op, list[Op]]:
-        items = self.estimates.passes([loop])
+        items = self.estimates.iterations([loop])
 
         def is_long(inner: Op) -> bool:
-            work = items * self.estimates.passes(op for op in inner.walk() if op.primitive is FOR)
+            loops = (op for op in inner.walk() if op.primitive is FOR)
+            work = items * self.estimates.iterations(loops)
             # Teams serve as well where they read along rows, and there are enough of them.
             is_across = _runs_across_rows(inner)
             is_starved = items * (1 if is_across else BLOCK // 2) < ENOUGH_THREADS
@@ -66,8 +67,8 @@ class _Splitter(Rewriter):
     def begin(self, loop: Op, inner: Op, before: list[Op]) -> list[Value]:
         b, items, (start, stop) = self.b, self[loop.operands[1]], self.all(inner.operands[:2])
         is_heavy, is_across = any(map(repeats, inner.blocks[0].walk())), _runs_across_rows(inner)
-        passes, most = stop - start, minimum(const(WANTED_THREADS) // maximum(items, 1), MOST_PARTS)
-        parts = maximum(minimum(passes // (1 if is_heavy else 4), most), 1).called("parts")
+        count, most = stop - start, minimum(const(WANTED_THREADS) // maximum(items, 1), MOST_PARTS)
+        parts = maximum(minimum(count // (1 if is_heavy else 4), most), 1).called("parts")
         starts = [REDUCTIONS[kind].identity(x.dtype) for x, kind in kinds_of_totals(inner).items()]
 
         def run(point: list[Value], arrays: Sequence[Value]) -> list[Value]:
@@ -78,7 +79,7 @@ class _Splitter(Rewriter):
             def take_turn(turn: Value, *totals: Value) -> list[Value]:
                 return self.inline(inner.blocks[0], [start + turn * parts + part, *totals])
 
-            totals = b.loop((passes - part + parts - 1) // parts, starts, take_turn, "turn")
+            totals = b.loop((count - part + parts - 1) // parts, starts, take_turn, "turn")
             return [update.apply(b, [item, part], *x) for x in zip(arrays, totals, strict=True)]
 
         blanks = [b.emit(empty, items, parts, dtype=x.dtype).called("partial") for x in starts]
@@ -98,5 +99,5 @@ class _Splitter(Rewriter):
 
 
 def _runs_across_rows(loop: Op) -> bool:
-    """Whether threads on neighbouring passes would read far apart."""
+    """Whether threads on neighbouring iterations would read far apart."""
     return any(is_strided(op, [counter_of(loop)]) for op in loop.walk() if is_element_access(op))

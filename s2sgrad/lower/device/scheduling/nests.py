@@ -1,10 +1,19 @@
-"""Finds the levels of a loop nest whose passes can each have a thread."""
+"""Finds the levels of a loop nest whose iterations can each have a thread."""
 
 from collections.abc import Iterable, Sequence
 
-from s2sgrad.ir.dataflow import Dependencies, closure, free_values, has_effects
+from s2sgrad.ir.dataflow import Dependencies, free_values, has_effects, with_operands
 from s2sgrad.ir.nodes import Op, Value
-from s2sgrad.ir.regions import FOR, RECURSE, RECURSIVE, carried, inputs, is_invariant, repeats
+from s2sgrad.ir.regions import (
+    FOR,
+    RECURSE,
+    RECURSIVE,
+    carried,
+    counter_of,
+    inputs,
+    is_invariant,
+    repeats,
+)
 from s2sgrad.ir.rewriter import Rewriter
 from s2sgrad.lower.device.scheduling.totals import kind_of_total
 from s2sgrad.lower.loops.dependence import Dependence
@@ -29,15 +38,12 @@ def needs_the_host(op: Op) -> bool:
     return is_in_library(op) or op.primitive in _ON_THE_HOST
 
 
-def counter_of(loop: Op) -> Value:
-    return loop.blocks[0].parameters[0]
-
-
 class Nest:
-    """A loop, and those inside it that make a box with it and have all of its effects.
+    """A loop, and the loops that are perfectly nested in it over a rectangular range, its box.
 
-    Different passes of an `own` level touch different elements. Those of a `summed` level may also
-    add to the same elements of the `shared` arrays, which they do not read. Any scalar is a total.
+    The iterations of an `own` level touch different elements. Those of a `summed` level may also
+    add to the same elements of the `shared` arrays, which they do not read. A level is neither
+    unless each scalar that the nest carries is a reduction.
     """
 
     def __init__(self, outermost: Op) -> None:
@@ -47,7 +53,7 @@ class Nest:
         self.dependence = Dependence(outermost)
         self.own: list[Op] = []
         self.summed: list[Op] = []
-        self.shared: dict[Value, list[Op]] = {}  # With the additions to each.
+        self.shared: dict[Value, list[Op]] = {}  # Each array, with the additions to it.
         scalars = [each for each in carried(outermost) if not each.rank]
         has_totals = all(kind_of_total(self.dependence, each) for each in scalars)
         if has_totals and not any(map(needs_the_host, outermost.walk())):
@@ -60,7 +66,7 @@ class Nest:
         regions = [op for op in body.ops if op.blocks]
         if len(regions) != 1 or (inner := regions[0]).primitive is not FOR:
             return None
-        passes_all_on = len(inputs(inner)) == len(state) and set(
+        carries_the_same = len(inputs(inner)) == len(state) and set(
             zip(inputs(inner), inner.results, strict=True)
         ) == set(zip(state, body.yields, strict=True))
         is_bare = all(
@@ -71,16 +77,11 @@ class Nest:
             if op is not inner
         )
         is_box = all(is_invariant(bound, self.outermost) for bound in inner.operands[:2])
-        return inner if passes_all_on and is_bare and is_box else None
+        return inner if carries_the_same and is_bare and is_box else None
 
     def needed_for(self, values: Iterable[Value]) -> tuple[set[Value], list[Op]]:
-        """All that they are computed from, and in order the operations inside that do so."""
-
-        def operands(value: Value) -> list[Value]:
-            is_given = is_invariant(value, self.outermost)
-            return [] if value.op is None or is_given else value.op.operands
-
-        needed, body = closure(values, operands), self.outermost.blocks[0]
+        """The values that `values` are computed from, and the nest's operations that make them."""
+        needed, body = with_operands(values), self.outermost.blocks[0]
         return needed, [op for op in body.walk() if not needed.isdisjoint(op.results)]
 
     def _classify(self, level: Op) -> None:
@@ -94,9 +95,9 @@ class Nest:
 
 
 def independent_totals(loop: Op) -> dict[Op, list[Op]]:
-    """The loops in its body that only make totals, over one range, and could run ahead of it.
+    """The reduction loops in the body of `loop` that have a fixed range and could run before it.
 
-    Each comes with the operations that it needs first, among which are the checks before it.
+    Each maps to the operations that have to run first: its operands, and any earlier checks.
     """
     (body,), found = loop.blocks, {}
     dependencies = Dependencies(body)
@@ -114,7 +115,7 @@ def independent_totals(loop: Op) -> dict[Op, list[Op]]:
 
 
 class NestRewriter(Rewriter):
-    """Copies a nest at one point: a level whose counter is `fixed` runs just that pass."""
+    """Copies a nest at one point: a level whose counter is `fixed` runs only that iteration."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -127,10 +128,10 @@ class NestRewriter(Rewriter):
         return self.bind_all(op.results, self.inline(op.blocks[0], passed))
 
     def run_nest(self, outermost: Op, state: Sequence[Value]) -> Sequence[Value]:
-        def run_pass(*arguments: Value) -> list[Value]:
+        def run(*arguments: Value) -> list[Value]:
             return self.inline(outermost.blocks[0], arguments)
 
         if outermost in self.fixed:
-            return run_pass(self.fixed[outermost], *state)
+            return run(self.fixed[outermost], *state)
         (start, stop), name = self.all(outermost.operands[:2]), counter_of(outermost).name
-        return self.b.loop(stop, state, run_pass, name, start=start, reverse=outermost.mode.reverse)
+        return self.b.loop(stop, state, run, name, start=start, reverse=outermost.mode.reverse)

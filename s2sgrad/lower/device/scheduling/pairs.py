@@ -1,12 +1,12 @@
-"""Turns the additions that an inner loop scatters into a gather, in a nest of their own.
+"""Loop fission and interchange: turns the additions that an inner loop scatters into a gather.
 
     for i:                            for i:
         for j in range(i):                for j in range(i): d_x[i] += f(i, j)
             d_x[i] += f(i, j)   ->    for j:
             d_x[j] -= f(i, j)             for i in range(j + 1, n): d_x[j] -= f(i, j)
 
-Each element then has one owner, and needs no atomic addition. What is costly in a pass of the outer
-loop is stored for the second nest, and the rest is computed again.
+Each element then has one owner, and needs no atomic addition. The costly values of the outer loop
+are stored for the second nest, and the rest are recomputed.
 """
 
 from collections import defaultdict
@@ -17,10 +17,10 @@ from functools import reduce
 from s2sgrad.ir.affine import Affine, affine
 from s2sgrad.ir.dataflow import Dependencies, Slice
 from s2sgrad.ir.nodes import Block, Function, Op, Value, const
-from s2sgrad.ir.regions import FOR, IF, carried, controls, inputs, is_invariant
+from s2sgrad.ir.regions import FOR, IF, carried, controls, counter_of, inputs, is_affine_in
 from s2sgrad.ir.rewriter import Port, Pruner, Rewriter
 from s2sgrad.lower.device.scheduling.grids import is_worthwhile
-from s2sgrad.lower.device.scheduling.nests import Nest, counter_of
+from s2sgrad.lower.device.scheduling.nests import Nest
 from s2sgrad.lower.estimates import Estimates
 from s2sgrad.lower.loops.dependence import position_of
 from s2sgrad.lower.tuning import Tuning
@@ -30,7 +30,7 @@ from s2sgrad.primitives.logic import maximum, minimum
 
 # The most that a value of the outer loop may cost, in additions, to be recomputed for each pair.
 CHEAP = 12
-# Of one atomic addition, likewise. Past this, to compute the pairs again would cost more.
+# The cost of one atomic addition, in additions. A term that costs more is not recomputed.
 ATOMIC_COST = 60
 
 
@@ -45,9 +45,9 @@ class _Gather:
 
     inner: Op
     offset: Affine
-    additions: dict[Op, int]  # With the place of each one's array among the outer loop's.
-    needs: Slice  # Of the inner loop's body.
-    recomputed: list[Op]  # Of the outer loop's body.
+    additions: dict[Op, int]  # Each with the slot of its array in the outer loop's state.
+    needs: Slice  # The part of the inner loop's body that computes the terms.
+    recomputed: list[Op]  # The operations of the outer loop's body that run again.
     stored: list[Value]
 
 
@@ -99,12 +99,12 @@ def _offset(addition: Op, outer: Op, inner: Op) -> Affine | None:
         return None
     offset = moving[0] - affine(j)
     limits = [offset, *(offset + affine(each) for each in inner.operands[:2])]
-    is_linear = all(x is i or is_invariant(x, outer) for each in limits for x, _ in each.terms)
+    is_linear = all(is_affine_in(i, each, outer) for each in limits)
     return offset if is_linear and all(abs(each.factor(i)) <= 1 for each in limits) else None
 
 
 def _needs(additions: dict[Op, list[Op]], inner: Op) -> Slice | None:
-    """What the additions are computed from. None if that includes earlier passes."""
+    """What the additions are computed from. None if that includes earlier iterations."""
     regions = {op for each in additions.values() for op in each}
     if any(op.primitive not in (FOR, IF) for op in regions):
         return None
@@ -120,7 +120,7 @@ def _needs(additions: dict[Op, list[Op]], inner: Op) -> Slice | None:
 
 def _is_cheap(part: Slice, outer: Op) -> bool:
     is_plain = part.values.isdisjoint(carried(outer)) and not any(op.blocks for op in part.ops)
-    is_scalar = not any(op.result.rank for op in part.ops) if is_plain else False
+    is_scalar = is_plain and not any(op.result.rank for op in part.ops)
     return is_scalar and sum(op.primitive.cost for op in part.ops) <= CHEAP
 
 
@@ -146,13 +146,13 @@ class _Gatherer(Rewriter):
             b.emit(empty, length, dtype=x.dtype).called(f"{x.name or 'term'}s") for x in stored
         ]
 
-        def run_pass(i: Value, *state: Value) -> list[Value]:
+        def run_iteration(i: Value, *state: Value) -> list[Value]:
             finals = self.inline(outer.blocks[0], [i, *state[:count]])
             pairs = zip(state[count:], self.all(stored), strict=True)
             return finals + [update.apply(b, [i - start], *each) for each in pairs]
 
         firsts = [*self.all(inputs(outer)), *blanks]
-        finals = b.loop(stop, firsts, run_pass, counter_of(outer).name, 0, start)
+        finals = b.loop(stop, firsts, run_iteration, counter_of(outer).name, 0, start)
         state, tables = finals[:count], dict(zip(stored, finals[count:], strict=True))
         for gather in gathers:
             state = self.gathered(outer, gather, state, tables)
@@ -161,7 +161,7 @@ class _Gatherer(Rewriter):
     def gathered(
         self, outer: Op, gather: _Gather, state: list[Value], tables: dict[Value, Value]
     ) -> list[Value]:
-        """The first nest has made every check."""
+        """Emits the second nest. It needs no checks, since the first nest has made them all."""
         b, inner, i = self.b, gather.inner, counter_of(outer)
         first, stop = self.all(outer.operands[:2])
         sums = sorted(set(gather.additions.values()))
@@ -178,8 +178,10 @@ class _Gatherer(Rewriter):
                 (high.factor(i), at(high, const(0)) - 1 - owner),
             ):
                 # slope * i + margin >= 0
-                starts += [-margin] * (slope > 0)
-                stops += [margin + 1] * (slope < 0)
+                if slope > 0:
+                    starts.append(-margin)
+                elif slope < 0:
+                    stops.append(margin + 1)
 
             def for_pair(counter: Value, *arrays: Value) -> list[Value]:
                 self.bind(i, counter)
@@ -202,7 +204,7 @@ class _Gatherer(Rewriter):
 
 
 class _Pair(Pruner):
-    """One pass of the inner loop, with only the additions that are gathered."""
+    """One iteration of the inner loop, with only the additions that are gathered."""
 
     def __init__(self, outer: Rewriter, gather: _Gather, arrays: dict[int, Value]) -> None:
         super().__init__(gather.needs.values, gather.needs.ops, outer.b)

@@ -1,9 +1,9 @@
-"""Computes a cheap array again in the nests that read it, so that it is never stored.
+"""Rematerialisation: computes a cheap array in the nests that read it, and never stores it.
 
     for i: t[i] = exp(x[i])
     for i: y[i] = t[i] - t[i - 1]   ->   for i: y[i] = exp(x[i]) - exp(x[i - 1])
 
-Memory is slower than arithmetic, and nests that read neighbours can then be joined.
+Memory is slower than arithmetic, and nests that read neighbours can then be fused.
 """
 
 from collections.abc import Iterator
@@ -12,12 +12,13 @@ from typing import NamedTuple
 from s2sgrad.ir.affine import affine
 from s2sgrad.ir.dataflow import consumed_in, users
 from s2sgrad.ir.nodes import ZERO, Block, Function, Op, Value
-from s2sgrad.ir.regions import FOR, carried, inputs, is_invariant, repeats
+from s2sgrad.ir.regions import FOR, carried, counter_of, inputs, is_invariant, repeats
 from s2sgrad.ir.rewriter import Rewriter
-from s2sgrad.lower.device.scheduling.nests import Nest, counter_of
+from s2sgrad.lower.arrays.inlined_arrays import readers_among
+from s2sgrad.lower.device.scheduling.nests import Nest
 from s2sgrad.lower.loops.dependence import position_of
 from s2sgrad.optimize.pipeline import run_passes
-from s2sgrad.primitives.creation import empty, size
+from s2sgrad.primitives.creation import empty
 from s2sgrad.primitives.elementwise import Elementwise
 from s2sgrad.primitives.indexing import index, is_element_access, update
 
@@ -26,10 +27,10 @@ MOST_COST, MOST_LOADS = 64, 2
 
 
 class _Recipe(NamedTuple):
-    counters: list[Value]  # By axis.
+    counters: list[Value]  # The counter that indexes each axis.
     ops: list[Op]
     element: Value
-    before: dict[Value, Value]  # For arrays that the nest reads and then overwrites.
+    before: dict[Value, Value]  # The first version of each array that the nest overwrites.
 
 
 def recompute_arrays(function: Function) -> Function:
@@ -52,14 +53,14 @@ def _recipes(block: Block, used: dict[Value, list[Op | Block]]) -> Iterator[tupl
     once = set(_read_once(block, []))
     for op in (each for each in block.ops if each.primitive is FOR):
         for slot, (first, array) in enumerate(zip(inputs(op), op.results, strict=True)):
-            readers = [x for x in used[array] if isinstance(x, Block) or x.primitive is not size]
+            readers = readers_among(used[array])
             if not (first.made_by(empty) and readers and once.issuperset(readers)):
                 continue
             if (recipe := _recipe(Nest(op), slot)) is None:
                 continue
             sources = {recipe.before.get(x, x) for each in recipe.ops for x in each.operands}
             last = max(k for each, k in places.items() if each in readers)
-            # To keep an overwritten source takes a copy. That pays where it saves a launch a pass.
+            # Keeping an overwritten source takes a copy, which pays only inside a loop or branch.
             if block.depth or sources.isdisjoint(consumed_in(block.ops[places[op] : last + 1])):
                 yield array, recipe
 
@@ -105,7 +106,7 @@ def _recipe(nest: Nest, slot: int) -> _Recipe | None:
 
 
 def _first_versions(nest: Nest) -> dict[Value, Value]:
-    """No other pass writes what a pass reads, so it finds its arrays as they were before all."""
+    """Maps each carried array to the nest's input: no iteration reads what another writes."""
     versions = dict(zip(carried(nest.outermost), inputs(nest.outermost), strict=True))
     for level in nest.levels[1:]:
         versions = {x: versions[y] for x, y in zip(carried(level), inputs(level), strict=True)}

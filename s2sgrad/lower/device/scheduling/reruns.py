@@ -1,7 +1,11 @@
-"""Prepares independent loops for a derivative whose threads each keep their own tape.
+"""Marks independent loops whose adjoint is to recompute each iteration, with a tape per thread.
 
-A tape for the whole loop would be one stack wherever a count depends on data, and pushing to it
-would put the passes in order. So the adjoint runs each pass again, from the arrays as they were.
+    for i in range(n):                  for i in range(n):  # rerun
+        y = x[i]                ->          y = x[i]
+        while y > 1: y = f(y)               while y > 1: y = f(y)
+
+Where a trip count depends on data, one tape for the whole loop would be a stack, and pushing to it
+would serialise the iterations. A marked loop reads its arrays as they were before the loop.
 """
 
 from dataclasses import replace
@@ -13,11 +17,11 @@ from s2sgrad.primitives.indexing import index
 
 
 def ask_for_reruns(function: Function) -> Function:
-    """Works in place."""
+    """Changes `function` in place."""
     before: dict[Value, Value] = {}
     _mark(function.body, [], before)
     for op in function.body.walk():
-        # No other pass has written this element, and this one has not yet.
+        # No other iteration writes this element, and this iteration has not written it yet.
         while op.primitive is index and op.operands[0] in before:
             op.operands[0] = before[op.operands[0]]
     return function

@@ -1,7 +1,11 @@
-"""The adjoint of a stencil as one gather, in which each element asks which neighbours exist.
+"""Turns the adjoint of a stencil from a scatter into one gather, with predicated terms.
 
-A thread takes no branch for that. It reads the nearest element in place of a missing one, and drops
-the term. So all its loads are under way at once, and the threads of a warp stay together.
+    for i in range(n):                  for i in range(n + 1):
+        d_u[i] += f(i)          ->          d_u[i] += (f(i) if i < n else 0)
+        d_u[i + 1] += g(i)                          + (g(i - 1) if i > 0 else 0)
+
+A thread takes no branch for a missing neighbour: it reads the nearest element instead, and drops
+the term. So all its loads are under way at once, and the threads of a warp do not diverge.
 """
 
 from collections import defaultdict
@@ -84,7 +88,7 @@ def _any(flags: Iterable[Value]) -> Value:
 
 
 class _Clamped(Point):
-    """A point that may lie outside the nest."""
+    """The body at a point that may lie outside the nest. Its loads are clamped to their arrays."""
 
     def visit(self, op: Op) -> None:
         if op.primitive is not index or op.result.rank:

@@ -1,10 +1,11 @@
-"""Gives each item of a kernel a whole block, where its inner loops can keep one busy.
+"""Block reduction: gives each item of a kernel a team, a block of threads for its inner loops.
 
     parallel for i:                    parallel for i, a block each:
-        for j: total += x[i, j]   ->       for j, shared among the block's lanes: ...
+        for j: total += x[i, j]   ->       for j, shared among the block's threads: ...
 
-That brings threads to few items, and makes reads along a row coalesce. A grid that one block can
-finish in less time than a launch takes is shared among lanes too, in the kernel of its neighbours.
+That finds threads for a kernel with few items, and makes reads along a row coalesce. A grid that
+one block can finish in less time than a launch takes becomes a shared loop too, which outlining
+puts in one kernel with the code around it.
 """
 
 from collections.abc import Collection
@@ -13,10 +14,9 @@ from typing import NamedTuple
 
 from s2sgrad.ir.affine import affine
 from s2sgrad.ir.nodes import Block, Function, Op, Value, known
-from s2sgrad.ir.regions import FOR, carried, repeats, trip_count
+from s2sgrad.ir.regions import FOR, carried, counter_of, repeats, trip_count
 from s2sgrad.lower.device.kernels.placement import is_parallel
 from s2sgrad.lower.device.kernels.scratch import allocates
-from s2sgrad.lower.device.scheduling.nests import counter_of
 from s2sgrad.lower.device.scheduling.totals import kind_of_total
 from s2sgrad.lower.estimates import Estimates
 from s2sgrad.lower.loops.dependence import Dependence, position_of
@@ -33,8 +33,8 @@ BUSY_THREADS = 2**16
 STRIDED_COST, BARRIER_COST, LEAST_GAIN = 16, 20, 500
 # A thread can wait for memory about this often in the time of a launch.
 MOST_TURNS = 4
-# The passes of a loop whose length depends on data, such as one over a row of a sparse matrix.
-UNKNOWN_PASSES = 16
+# The iterations of a loop whose length depends on data, such as one over a row of a sparse matrix.
+UNKNOWN_ITERATIONS = 16
 SHORT_LOOP = 2048
 
 
@@ -44,13 +44,13 @@ class _Plan(NamedTuple):
 
 
 def form_teams(function: Function, tuning: Tuning) -> Function:
-    """Works in place."""
+    """Changes `function` in place."""
     estimates, always = Estimates(function, tuning.typical), tuning.is_eager
     for loop in filter(is_parallel, function.body.walk()):
-        items, (body,) = estimates.passes([loop]), loop.blocks
+        items, (body,) = estimates.iterations([loop]), loop.blocks
         if tuning.is_large and _suits_one_block(loop, estimates, always):
             loop.mode = replace(loop.mode, parallel=False)
-            _give_to_lanes(loop, estimates)
+            _share_in_team(loop, estimates)
             continue
         alone = _Planner(estimates, 1, always).plan(body, fastest_counters(loop)).cost
         plans = {size: _Planner(estimates, size, always).plan(body, ()) for size in SIZES}
@@ -58,25 +58,25 @@ def form_teams(function: Function, tuning: Tuning) -> Function:
         best = min(times, key=times.__getitem__)
         gain = alone * max(items / BUSY_THREADS, 1) - 1.25 * times[best]
         if plans[best].shared and (always or gain > LEAST_GAIN):
-            # The launch takes fewer where there are items enough.
-            longest = max(estimates.passes([each]) for each in plans[best].shared)
+            # This is an upper bound: a launch with many items uses smaller teams.
+            longest = max(estimates.iterations([each]) for each in plans[best].shared)
             loop.mode = replace(
                 loop.mode, team=max([best, *(n for n in SIZES if 4 * n <= longest)])
             )
             for each in plans[best].shared:
-                _give_to_lanes(each, estimates)
+                _share_in_team(each, estimates)
     return function
 
 
-def _give_to_lanes(loop: Op, estimates: Estimates) -> None:
-    """If it `is_short`, each lane has too few terms for a float32 sum to lose digits."""
-    passes = estimates.number(trip_count(loop))
-    is_short = passes is not None and passes <= SHORT_LOOP
+def _share_in_team(loop: Op, estimates: Estimates) -> None:
+    """In a loop that `is_short`, a thread has too few terms for a float32 sum to lose digits."""
+    iterations = estimates.number(trip_count(loop))
+    is_short = iterations is not None and iterations <= SHORT_LOOP
     loop.mode = replace(loop.mode, shared=True, is_short=is_short)
 
 
 def _suits_one_block(loop: Op, estimates: Estimates, always: bool) -> bool:
-    """Whether it is so short that it had better share a kernel with the code around it."""
+    """Whether the loop is so short that it should share a kernel with the code around it."""
     count, ops = estimates.number(trip_count(loop)), list(loop.blocks[0].walk())
     if count is None or any(repeats(op) or op.primitive is gemm for op in ops):
         return False
@@ -94,7 +94,7 @@ def fastest_counters(loop: Op) -> set[Value]:
 
 
 def is_strided(access: Op, counters: Collection[Value]) -> bool:
-    """Whether one of the counters moves it by more than a few elements."""
+    """Whether a step of one of the counters moves the access by more than a few elements."""
     step = 1
     for position, size in zip(
         position_of(access)[::-1], access.operands[0].shape[::-1], strict=True
@@ -106,7 +106,7 @@ def is_strided(access: Op, counters: Collection[Value]) -> bool:
 
 
 def can_share(loop: Op) -> bool:
-    """Whether any threads may take its passes, in any order."""
+    """Whether any threads may run the loop's iterations, in any order."""
     if loop.primitive is not FOR or any(map(allocates, loop.walk())):
         return False
     dependence = Dependence(loop)
@@ -122,7 +122,7 @@ def can_share(loop: Op) -> bool:
 
 
 class _Planner:
-    """The time that `size` threads take over one item, and the loops that they had best share."""
+    """Estimates the time of `size` threads for one item, and picks the loops that they share."""
 
     def __init__(self, estimates: Estimates, size: int, always: bool) -> None:
         self.estimates, self.size, self.always = estimates, size, always
@@ -140,19 +140,18 @@ class _Planner:
             return _Plan(4 * turns * self.estimates.elements([rows, inner]), [])
         if is_element_access(op):
             is_lone = op.primitive.writes_in_place and not counters
-            return _Plan(
-                BARRIER_COST if is_lone else 2 + STRIDED_COST * is_strided(op, counters), []
-            )
+            penalty = STRIDED_COST if is_strided(op, counters) else 0
+            return _Plan(BARRIER_COST if is_lone else 2 + penalty, [])
         if not op.blocks:
             return _Plan(op.primitive.cost, [])
-        passes = UNKNOWN_PASSES if repeats(op) else 1
+        iterations = UNKNOWN_ITERATIONS if repeats(op) else 1
         if op.primitive is FOR:
-            passes = self.estimates.count(trip_count(op), UNKNOWN_PASSES)
+            iterations = self.estimates.count(trip_count(op), UNKNOWN_ITERATIONS)
         plans = [self.plan(block, counters) for block in op.blocks]
         shared = [x for each in plans for x in each.shared]
-        in_turn = _Plan(passes * (2 + sum(each.cost for each in plans)), shared)
+        in_turn = _Plan(iterations * (2 + sum(each.cost for each in plans)), shared)
         if counters or not can_share(op):
             return in_turn
-        cost = -(-passes // self.size) * (2 + self.plan(op.blocks[0], [counter_of(op)]).cost)
+        cost = -(-iterations // self.size) * (2 + self.plan(op.blocks[0], [counter_of(op)]).cost)
         cost += BARRIER_COST * (1 + len(op.results))
         return _Plan(cost, [op]) if cost < in_turn.cost or (self.always and not shared) else in_turn

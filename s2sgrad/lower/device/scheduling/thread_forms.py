@@ -1,4 +1,9 @@
-"""Cheaper forms for a device's threads, which can branch where vector lanes cannot."""
+"""Strength reduction in kernels, whose threads can branch where SIMD lanes cannot.
+
+p = x ** y                  p = x ** y
+q = x ** (y - 1)    ->      q = p / x if is_normal(p) else x ** (y - 1)
+tape = grow(tape, n)        tape = grow(tape, max(n, FIRST_ROWS))
+"""
 
 import math
 
@@ -12,7 +17,7 @@ from s2sgrad.primitives.functions import absolute, power
 from s2sgrad.primitives.layout import grow
 from s2sgrad.primitives.logic import maximum
 
-# The threads' tapes are interleaved, so rows that none reaches cost no time. Copies do.
+# The threads' tapes are interleaved, so unused rows cost no time, whereas regrowing does.
 FIRST_ROWS = 256
 
 
@@ -39,10 +44,9 @@ class _Economizer(Rewriter):
         return super().visit(op)
 
     def is_above(self, earlier: Op, op: Op) -> bool:
-        """Whether they are `x ** y` and its derivative's `x ** (y - 1)`."""
+        """Whether `earlier` is `x ** y`, and `op` is the `x ** (y - 1)` of its derivative."""
         (x, y), (base, exponent) = earlier.operands, op.operands
-        is_in_scope = any(self[earlier.result].block is each.block for each in self.b.scopes)
-        if x is not base or not is_in_scope or not op.origin.derived:
+        if x is not base or not self.b.sees(self[earlier.result]) or not op.origin.derived:
             return False
         if (number := known(y)) is not None:
             return bool(known(exponent) == x.dtype.type(number) - 1)
@@ -50,7 +54,7 @@ class _Economizer(Rewriter):
         return maker is not None and maker.operands[0] is y and known(maker.operands[1]) == 1
 
     def divided(self, higher: Value, op: Op) -> Value:
-        """The quotient has all its digits unless the higher power has lost some."""
+        """Divides the higher power by the base, unless that power has underflowed or overflowed."""
         x, exponent = self.all(op.operands)
         is_normal = (absolute(higher) >= float(np.finfo(x.dtype).tiny)) & (
             absolute(higher) < math.inf

@@ -1,4 +1,4 @@
-"""The scalars that the passes of a loop only add to, or take the largest or smallest of."""
+"""Reduction variables, or totals: the scalars in which a loop keeps a sum, maximum or minimum."""
 
 from s2sgrad.ir.nodes import Op, Value
 from s2sgrad.ir.regions import carried
@@ -10,14 +10,14 @@ REDUCTIONS: dict[str, Reduction] = {"sums": narrow_sum, "maxima": max_, "minima"
 
 
 def kind_of_total(dependence: Dependence, scalar: Value) -> str | None:
-    """None unless threads can each keep a part of it."""
+    """The key in `REDUCTIONS`, or None if threads cannot each keep a partial result."""
     kind = dependence.combination(scalar)
     # Threads combine integers as int64, which orders a uint64 wrongly.
     return kind if kind == "sums" or scalar.dtype.name != "uint64" else None
 
 
 def kinds_of_totals(loop: Op) -> dict[Value, str]:
-    """By result, for a loop whose scalars are all totals."""
+    """The kind of each scalar result, for a loop whose scalars are all totals."""
     dependence, kinds = Dependence(loop), {}
     for parameter, result in zip(carried(loop), loop.results, strict=True):
         if not result.rank:
