@@ -14,6 +14,15 @@ NOT_PASSES = {
     "lower/arrays/inlined_arrays",
     "lower/arrays/matrix_views",
     "lower/arrays/rows",
+    "lower/device/kernels/kernel_body",
+    "lower/device/kernels/launches",
+    "lower/device/kernels/placement",
+    "lower/device/kernels/scratch",
+    "lower/device/kernels/team_body",
+    "lower/device/notes",
+    "lower/device/scheduling/fusion_legality",
+    "lower/device/scheduling/nests",
+    "lower/device/scheduling/totals",
     "lower/estimates",
     "lower/loops/strip_mining",
     "lower/tuning",
@@ -24,7 +33,6 @@ MODULES = sorted(
     path.relative_to(PACKAGE).with_suffix("").as_posix()
     for folder in ("lower", "optimize")
     for path in (PACKAGE / folder).rglob("[!_]*.py")
-    if "device" not in path.relative_to(PACKAGE).parts
 )
 
 

@@ -1,4 +1,8 @@
-"""Runs IR one operation at a time in NumPy, with no pass and no emitter in between."""
+"""Runs IR one operation at a time in NumPy, with no pass and no emitter in between.
+
+A loop that is marked for threads runs backwards, so that a wrong mark shows in the results. A
+kernel runs as one block of one thread: finding races is left to the CUDA emulator.
+"""
 
 import math
 
@@ -8,7 +12,7 @@ import scipy.special
 from s2sgrad.backends.support.numpy import basics, lapack, scans
 from s2sgrad.ir.nodes import Const
 from s2sgrad.ir.regions import FOR, IF, RECURSE, RECURSIVE, WHILE
-from s2sgrad.primitives import checks, creation, parallel, products, rules, watching
+from s2sgrad.primitives import checks, creation, device, parallel, products, rules, watching
 from s2sgrad.primitives.elementwise import Elementwise
 from s2sgrad.primitives.indexing import Access, Span, decode
 from s2sgrad.primitives.linalg import determinants, solves, spectra
@@ -43,6 +47,49 @@ def _first(op, value, *others):
     return value
 
 
+class Memory:
+    """A pointer on a device: flat elements, of which its type gives no count."""
+
+    def __init__(self, elements):
+        self.elements = elements
+
+
+def _flat(memory):
+    return memory.elements if isinstance(memory, Memory) else memory.reshape(-1, copy=False)
+
+
+def _peek(op, memory, position):
+    assert position >= 0, op.origin.location
+    return _flat(memory)[position]
+
+
+def _poke(op, memory, position, value):
+    old = _peek(op, memory, position)
+    _flat(memory)[position] = old + value if op.attributes.get("adds", True) else value
+
+
+def _launch(op, count, team, room, *arguments):
+    kernel = op["kernel"]
+    scratch = [
+        np.full(room, np.nan).astype(x.dtype) for x in kernel.parameters[len(arguments) : -1]
+    ]
+    given = [*arguments, *scratch, room] if scratch else arguments
+    if count > 0:
+        passed = [x if np.isscalar(x) else Memory(_flat(x)) for x in given]
+        _Interpreter(in_place=True).block(kernel.body, passed)
+    return int(count > 0)
+
+
+def _last_writers(op, places, count):
+    writers = np.zeros(count, int)
+    writers[places] = np.arange(1, len(places) + 1)
+    return writers
+
+
+def _return_if(op, condition):
+    assert not condition, "the only thread leaves its kernel"
+
+
 # The primitives that have no spelling for NumPy. Each takes the operation and its operands.
 UNSPELLED = {
     checks.require: _require,
@@ -50,6 +97,24 @@ UNSPELLED = {
     checks.assume_size: lambda op, array, size: _assume(op, array.shape[op["axis"]] == size),
     checks.all_finite: lambda op, array: np.isfinite(array).all(),
     determinants.is_singular: lambda op, a: np.linalg.det(a) == 0,
+    device.allocate: lambda op, *shape: np.full(shape, np.nan).astype(op["dtype"]),
+    device.atomic_add: _poke,
+    device.barrier: lambda op: None,
+    device.block_total: _first,
+    device.in_cell: _peek,
+    device.lane_index: lambda op: 0,
+    device.lanes_gone: lambda op: 0,
+    device.last_writers: _last_writers,
+    device.launch: _launch,
+    device.narrow_sum: lambda op, array: array.sum(op["axes"]),
+    device.peek: _peek,
+    device.poke: _poke,
+    device.read: _peek,
+    device.return_if: _return_if,
+    device.stacked_product: lambda op, left, right: left @ right,
+    device.thread_count: lambda op: 1,
+    device.thread_index: lambda op: 0,
+    device.warp_add: _poke,
     parallel.own_copy: _first,
     products.gemm: _gemm,
     rules.is_guarded: lambda op: True,
@@ -79,12 +144,17 @@ def _subscript(op, array, selectors):
 class _Interpreter:
     def __init__(self, in_place):
         self.in_place, self.values, self.recursions = in_place, {}, {}
+        # Ahead of outlining, each item of a parallel loop is taken to have a block of its own.
+        self.block_index, self.cells = 0, np.full(64, np.nan)
 
     def get(self, values):
         return [x.dtype.type(x.number) if isinstance(x, Const) else self.values[x] for x in values]
 
     def bind(self, values, numbers):
         for value, number in zip(values, numbers, strict=True):
+            if isinstance(number, Memory):
+                self.values[value] = number
+                continue
             array = np.asarray(number, value.dtype)
             sizes = zip(value.type.sizes, array.shape, strict=True)
             assert all(stated in (None, real) for stated, real in sizes), value
@@ -101,7 +171,9 @@ class _Interpreter:
             return self.block(op.blocks[0 if operands[0] else 1])
         if op.primitive is FOR:
             start, stop, *operands = operands
-            for i in range(start, stop)[:: -1 if op.mode.reverse else 1]:
+            is_backwards = op.mode.reverse or op.mode.parallel or op.mode.shared
+            for i in range(start, stop)[:: -1 if is_backwards else 1]:
+                self.block_index = i if op.mode.parallel else self.block_index
                 operands = self.block(op.blocks[0], [i, *operands])
             return operands
         if op.primitive is WHILE:
@@ -120,6 +192,10 @@ class _Interpreter:
         primitive = op.primitive
         if primitive.writes_in_place and not self.in_place:
             operands[0] = operands[0].copy()
+        if primitive is device.block_index:
+            return self.block_index
+        if primitive is device.cells:
+            return Memory(self.cells.view(op["dtype"]))
         if primitive in UNSPELLED:
             return UNSPELLED[primitive](op, *operands)
         if isinstance(primitive, Elementwise):
