@@ -17,6 +17,13 @@ DELICATE = {
     "expit": (lambda x: sc.expit(x), 45.0, math.exp(-45), -math.exp(-45)),
     "log_ndtr": (lambda x: sc.log_ndtr(x), -1e8, 1e8, -1.0),
     "dawsn": (lambda x: sc.dawsn(x), 1e8, -0.5e-16, 1e-24),
+    "owens_t at h = 0": (lambda x: sc.owens_t(0, x), 1.0, 0.25 / math.pi, -0.25 / math.pi),
+    "owens_t at a = inf": (
+        lambda x: sc.owens_t(x, np.inf),
+        1.0,
+        -1 / math.sqrt(8 * math.pi * math.e),
+        1 / math.sqrt(8 * math.pi * math.e),
+    ),
     "rgamma": (lambda x: sc.rgamma(x), 0.0, 1.0, 2 * np.euler_gamma),
     "binom": (lambda x: sc.binom(x, 3), 0.0, 1 / 3, -1.0),
     "gammainc": (lambda x: sc.gammainc(2, x), 0.0, 0.0, 1.0),

@@ -43,6 +43,15 @@ def _log_ndtr_slope(x: Value, y: Value) -> Value:
     return select(is_left, left, exp(-0.5 * x * x - select(is_left, 0, y)) / _ROOT_2PI)
 
 
+def _owens_t_in_h(h: Value, a: Value, y: Value) -> Value:
+    return -0.5 / _ROOT_2PI * exp(-0.5 * h * h) * erf(math.sqrt(0.5) * scale(a, h))
+
+
+def _owens_t_in_a(h: Value, a: Value, y: Value) -> Value:
+    product = scale(a, h)
+    return exp(-0.5 * (h * h + product * product)) / (2 * math.pi * (1 + a * a))
+
+
 erf, erfc = _from_math("erf", 1), _from_math("erfc", -1)
 erfi = Special("erfi", lambda x, y: _ERF_SLOPE * exp(x * x))
 erfcx = Special(
@@ -55,3 +64,4 @@ erfcinv = Special("erfcinv", lambda x, y: -exp(y * y) / _ERF_SLOPE)
 ndtr = Special("ndtr", lambda x, y: exp(-0.5 * x * x) / _ROOT_2PI, cost=40.0)
 log_ndtr = Special("log_ndtr", _log_ndtr_slope)
 ndtri = Special("ndtri", lambda x, y: _ROOT_2PI * exp(0.5 * y * y))
+owens_t = Special("owens_t", _owens_t_in_h, _owens_t_in_a, cost=200.0)

@@ -51,6 +51,7 @@ ROWS = [
     each_of(sc.gamma, sc.gammaln, sc.gammasgn, sc.rgamma, sc.psi, low=-0.9, high=3.0),
     each_of(sc.loggamma, sc.expi, sc.exp1, sc.log1p, sc.k0, sc.k1, sc.k0e, sc.k1e, **POSITIVE),
     each_of(sc.j0, sc.j1, sc.y0, sc.y1, sc.i0, sc.i1, sc.i0e, sc.i1e, **POSITIVE),
+    each_of(sc.owens_t, shapes=PAIR, low=-2.0, high=2.0, compiled=True),
     each_of(sc.beta, sc.betaln, sc.binom, shapes=PAIR, **POSITIVE),
     each_of(sc.xlogy, sc.xlog1py, sc.rel_entr, sc.kl_div, shapes=PAIR, **POSITIVE),
     each_of(sc.boxcox, sc.boxcox1p, sc.huber, sc.pseudo_huber, shapes=PAIR, **POSITIVE),
