@@ -92,3 +92,21 @@ def test_rows_that_a_kernel_does_not_mix_keep_their_scales():
     a, b = sample(5, 9, low=0.5) * np.logspace(-80, 0, 5)[:, None], sample(1, 6, low=0.5)
     found = sg.differentiate(lambda a, b: signal.fftconvolve(a, b), target="numpy")(a, b)
     np.testing.assert_allclose(found, signal.fftconvolve(a, b), 1e-12)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32, np.int64, np.int8, bool])
+def test_hilbert_of_each_dtype_cut_and_padded(dtype):
+    x = (9 * sample(7)).astype(dtype)
+    f = sg.differentiate(lambda x, n: signal.hilbert(x, n), target="numpy")
+    for n in 1, 2, 6, 7, 10:
+        found, expected = f(x, n), signal.hilbert(x, n)
+        assert found.dtype == expected.dtype
+        np.testing.assert_allclose(found, expected, atol=1e-5 if dtype is np.float32 else 1e-12)
+
+
+def test_hilbert_rejects_what_scipy_does():
+    f = sg.differentiate(lambda x, n: signal.hilbert(x, n), target="numpy")
+    with pytest.raises(ValueError, match="must be real"):
+        f(1j * sample(7), 7)
+    with pytest.raises(ValueError, match="must be positive"):
+        f(sample(7), 0)

@@ -1,4 +1,4 @@
-"""Convolutions of any rank, and recursive filters."""
+"""Convolutions of any rank, recursive filters, and the analytic signal."""
 
 import math
 from typing import Any
@@ -136,3 +136,17 @@ def lfilter(b: Any, a: Any, x: Any, axis: int = -1) -> Any:
             y[t] -= a[k] * y[t - k]
         y[t] /= a[0]
     return np.moveaxis(y, 0, axis)
+
+
+@implements(signal.hilbert)
+def hilbert(x: Any, N: Any = None, axis: int = -1) -> Any:  # noqa: N803
+    """Doubles the positive frequencies and drops the negative ones."""
+    samples = np.asarray(x)
+    if np.iscomplexobj(samples):
+        raise ValueError("x must be real.")
+    count = samples.shape[axis] if N is None else N
+    if count <= 0:
+        raise ValueError("N must be positive.")
+    spectrum = np.moveaxis(np.fft.rfft(samples, count, axis), axis, -1)
+    spectrum[..., 1 : (count + 1) // 2] *= 2.0
+    return np.moveaxis(np.fft.ifft(spectrum, count), -1, axis)

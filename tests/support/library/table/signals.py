@@ -20,4 +20,9 @@ ROWS = [
         "56",
         call=lambda b, a, x: (signal.lfilter(b, a + 2, x), signal.lfilter(b, 3.0, x[0])),
     ),
+    row(
+        signal.hilbert,
+        "mn",
+        call=lambda x: (signal.hilbert(x), signal.hilbert(x, axis=0), signal.hilbert(x, 8)),
+    ),
 ]
