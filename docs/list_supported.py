@@ -20,7 +20,7 @@ builtins math cmath operator itertools functools collections bisect heapq copy d
 warnings random numpy numpy.linalg numpy.fft numpy.lib.scimath numpy.lib.stride_tricks
 numpy.polynomial.polynomial numpy.polynomial.chebyshev numpy.polynomial.legendre
 numpy.polynomial.hermite numpy.polynomial.hermite_e numpy.polynomial.laguerre numpy.random
-scipy.special scipy.linalg scipy.fft scipy.sparse scipy.stats scipy.integrate
+scipy.special scipy.linalg scipy.fft scipy.sparse scipy.stats scipy.integrate scipy.optimize
 scipy.signal scipy.spatial.distance s2sgrad
 """
 CLASSES = {
