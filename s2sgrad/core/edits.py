@@ -14,7 +14,8 @@ def edit_list(container: Any, before: list[Any], after: list[Any]) -> None:
         if not _is_same(old, new):
             container[k] = new
     del container[min(len(before), len(after)) : len(before)]
-    container.extend(after[len(before) :])
+    for item in after[len(before) :]:
+        container.append(item)
 
 
 def edit_entries(

@@ -82,7 +82,7 @@ class Simplifier(Rewriter):
         runs = self[op.operands[0]]
         if op.primitive is FOR:
             start, stop = self.all(op.operands[:2])
-            if known(stop - start) == 1 and not op.mode.parallel:
+            if known(stop - start) == 1 and not (op.mode.parallel or op.mode.among):
                 self.bind_all(op.results, self.inline(body, [start, *self.all(inputs(op))]))
                 return
             runs = start < stop

@@ -410,7 +410,11 @@ def test_a_refusal_as_it_runs_releases_a_lock():
     assert not lock.locked()
 
 
-def test_a_file_is_closed_after_an_interrupt(tmp_path):
+def test_a_file_is_closed_after_an_interrupt(tmp_path, request):
+    # A process that a script starts in the background ignores the signal.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
+
     def logs(x, path):
         with open(path, "w") as file:
             file.write("begun")

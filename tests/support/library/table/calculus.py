@@ -60,7 +60,7 @@ ROWS = [
             distance.squareform(distance.pdist(a)),
         ),
     ),
-    row(np.roots, call=lambda p: np.roots(p) + 0j),
+    row(np.roots, call=lambda p: (np.roots(p).real, np.roots(p).imag)),
     row(
         (np.diff, np.ediff1d),
         "mn",
