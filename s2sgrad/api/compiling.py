@@ -15,11 +15,15 @@ from s2sgrad.frontend.settings import Settings
 from s2sgrad.ir.facts import INT_MAX
 from s2sgrad.ir.regions import repeats
 from s2sgrad.lower.cleanup.annotations import may_hide_nan, remove_budget_checks
+from s2sgrad.optimize.inlining import outlines_everything
 from s2sgrad.runtime.cache import Cache
 from s2sgrad.runtime.compiled_module import within_recursion_limit
 from s2sgrad.runtime.device_calls import DeviceExecutable
 from s2sgrad.runtime.executable import Executable
+from s2sgrad.runtime.reachable import IndescribableError
 from s2sgrad.runtime.specializations import Needs
+from s2sgrad.runtime.translations import StoredTranslation, Translation
+from s2sgrad.signature.answers import Profile
 from s2sgrad.signature.call import Call
 from s2sgrad.signature.program import Program
 from s2sgrad.signature.specs import SMALL_AXIS
@@ -28,28 +32,25 @@ from s2sgrad.signature.specs import SMALL_AXIS
 def compile_derivation(
     derivation: Derivation, specs: Arguments, settings: Settings, target: str
 ) -> Executable:
-    """Translates the user's function, and defers the later steps, which the cache may hold."""
+    """The translation is found or made now. All else waits, since the cache may hold it."""
     options = settings.options
-    with within_recursion_limit():
-        primal = derivation.translate(specs, settings)
-    # What follows may run much later, and must not keep this call's arguments alive.
-    settings = replace(settings, call=Call(None), primal=primal)
-    if target == "cpu" and _only_asks_python(primal):
-        target = "numpy"
     needs = Needs(
         target,
         options,
         budget=min(options.memory or _default_budget(target), INT_MAX // 2),
-        least_size=SMALL_AXIS + 1 if settings.specialized else 0,
-        starts_guarded=derivation.starts_guarded
-        or primal.captures.hides_nan
-        or (primal.captures.has_derivatives and may_hide_nan(primal.function)),
+        least_size=(SMALL_AXIS + 1) * settings.specialized,
+        starts_guarded=derivation.starts_guarded,
         is_plain=isinstance(derivation, Plain),
         keeps_order=settings.keeps_order,
         is_frozen=bool(settings.frozen_for),
     )
-    recipe = derivation.recipe(), needs
-    first_cache = Cache(primal, specs, recipe) if options.cache else None
+    translation = _translation(derivation, specs, settings, (derivation.recipe(), needs))
+    primal, first_cache = translation.program, translation.cache
+    # What follows may run much later, and must not keep this call's arguments alive.
+    settings = replace(settings, call=Call(None))
+    needs = replace(needs, starts_guarded=needs.starts_guarded or translation.hides_nan)
+    if target == "cpu" and _only_asks_python(primal):
+        needs = replace(needs, target="numpy")
 
     @functools.cache
     def with_levels(levels: int) -> Executable:
@@ -58,7 +59,12 @@ def compile_derivation(
         @functools.cache
         @within_recursion_limit()
         def in_full() -> Program:
-            return derivation.program(specs, replace(settings, budget=Budget(needs.budget, levels)))
+            return derivation.program(
+                specs,
+                replace(
+                    settings, primal=translation.in_full(), budget=Budget(needs.budget, levels)
+                ),
+            )
 
         program = primal if needs.is_plain else cache.load_program() if cache else None
         if program is None:
@@ -69,6 +75,36 @@ def compile_derivation(
         return kind(program, in_full, needs, cache, lambda: with_levels(levels + 1))
 
     return with_levels(0)
+
+
+def _translation(
+    derivation: Derivation, specs: Arguments, settings: Settings, recipe: object
+) -> Translation:
+    stored = _stored(derivation, specs, settings, recipe)
+    if stored and (found := stored.load(settings.call)):
+        return found
+    with within_recursion_limit():
+        primal = derivation.translate(specs, settings)
+    captures = primal.captures
+    hides_nan = captures.hides_nan or (captures.has_derivatives and may_hide_nan(primal.function))
+    cache = Cache(primal, specs, recipe) if settings.options.cache else None
+    translation = Translation(primal, lambda: primal, hides_nan, cache)
+    if stored and not primal.never_returns:
+        stored.save(translation)
+    return translation
+
+
+def _stored(
+    derivation: Derivation, specs: Arguments, settings: Settings, recipe: object
+) -> StoredTranslation | None:
+    """None where the translation depends on more than a key can tell."""
+    function, is_first = derivation.users_function(), settings.profile == Profile()
+    if function is None or not (settings.options.cache and is_first) or settings.frozen_for:
+        return None
+    try:
+        return StoredTranslation(function, specs, (recipe, settings.keys, outlines_everything()))
+    except IndescribableError:
+        return None
 
 
 def inner_derivative(

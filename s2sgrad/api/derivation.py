@@ -21,8 +21,10 @@ from s2sgrad.frontend.python_calls.draws import draw_ahead
 from s2sgrad.frontend.reading.source import first_line
 from s2sgrad.frontend.settings import Settings
 from s2sgrad.frontend.translate import translate
+from s2sgrad.ir.calls import calls_in
 from s2sgrad.lower.device.scheduling.reruns import ask_for_reruns
 from s2sgrad.lower.loops.dependence import is_separable
+from s2sgrad.optimize.inlining import inline_calls
 from s2sgrad.optimize.pipeline import optimize
 from s2sgrad.signature.call import Call
 from s2sgrad.signature.program import Program
@@ -132,6 +134,10 @@ class Derivation:
         """Translates the user's function, with the arguments that this derivation gives it."""
         raise NotImplementedError
 
+    def users_function(self) -> Any:
+        """The function that `translate` reads. None if the recipe does not tell all of how."""
+        return None
+
     def own_keys(self, option: Wrt) -> tuple[Key, ...]:
         """Maps the parameters that an option of the user's function names to this one's keys."""
         return self.parameters.keys(option)
@@ -162,6 +168,12 @@ class Plain(Derivation):
         self.parameters = Parameters.of(function, self.name, is_method=is_method)
         code = getattr(function, "__code__", None)
         self.location = code and first_line(code)
+
+    def users_function(self) -> Any:
+        return self.function
+
+    def recipe(self) -> list[Any]:
+        return [self.is_method]
 
     def place(self, key: Key) -> Key:
         """Returns the key under which the Python function takes that argument."""
@@ -204,6 +216,7 @@ class Transform(Derivation):
 
     suffix = ""
     order = 1
+    keeps_calls = True  # False if it works only on a function whose callees are inlined.
 
     def __init__(self, inner: Derivation, wrt: Wrt) -> None:
         self.inner, self.is_tuple = inner, isinstance(wrt, tuple)
@@ -257,6 +270,9 @@ class Transform(Derivation):
             list(self.parameters.signature.parameters),
         ]
 
+    def users_function(self) -> Any:
+        return self.inner.users_function() if type(self).translate is Transform.translate else None
+
     def grouped(self, trees: list[Any]) -> Any:
         return tuple(trees) if self.is_tuple else trees[0]
 
@@ -276,13 +292,16 @@ def inner_program(transform: Transform, specs: Arguments, settings: Settings) ->
             "Apply vjp last, or use jacobian.",
         )
     inner = Inner(**vars(program))
-    if integers := transform.integers(primals := transform.primals(specs)):
+    integers = transform.integers(primals := transform.primals(specs))
+    if (integers or not transform.keeps_calls) and calls_in(inner.function):
+        inner.function = optimize(inline_calls(inner.function), whole_arrays=settings.whole_arrays)
+    if integers:
         # What is compiled in is a key, an axis or a count.
         given = leaves_of(Spec, primals)
         exact = [each for each in integers if None in program.captures.exact.get(each.source, ())]
         positions = [given.index(each) for each in integers if each not in exact]
         unknown = set(program.uses.held_constant)
-        inner.function, inner.shadows = with_shadows(program.function, positions, unknown)
+        inner.function, inner.shadows = with_shadows(inner.function, positions, unknown)
     if settings.target == "cuda":
         ask_for_reruns(inner.function)
     return inner

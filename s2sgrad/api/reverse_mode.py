@@ -14,6 +14,7 @@ from s2sgrad.core.records import Complex
 from s2sgrad.core.trees import leaves_of, map_instances
 from s2sgrad.frontend.settings import Settings
 from s2sgrad.ir.builder import Builder
+from s2sgrad.ir.calls import all_ops
 from s2sgrad.ir.dataflow import users
 from s2sgrad.ir.nodes import Function, Value, const
 from s2sgrad.ir.rewriter import inline
@@ -157,7 +158,7 @@ def _with_cotangents(inner: Inner) -> Inner:
 
 def _checks_budget(program: Program) -> bool:
     assert program.backward is not None
-    return any(map(is_budget_check, program.backward.function.body.walk()))
+    return any(map(is_budget_check, all_ops(program.backward.function)))
 
 
 def _with_sizes_of(function: Function, originals: list[Value]) -> Function:

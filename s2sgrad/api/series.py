@@ -46,6 +46,7 @@ def _series(assembly: Assembly, order: int, lines: dict[int, Value], target: str
 
 class Taylor(Jvp):
     suffix = "taylor"
+    keeps_calls = False
 
     def __init__(self, inner: Derivation, wrt: Wrt, order: int) -> None:
         super().__init__(inner, wrt)
@@ -69,6 +70,7 @@ def _as_arrays(tree: Any) -> Any:
 
 class Derivative(Transform):
     suffix = "derivative"
+    keeps_calls = False
 
     def __init__(self, inner: Derivation, wrt: Wrt, order: int) -> None:
         super().__init__(inner, wrt)

@@ -38,6 +38,7 @@ from s2sgrad.signature.program import Program
 
 class SparseJacobian(Jacobian):
     suffix = "sparse_jacobian"
+    keeps_calls = False
 
     def translate(self, specs: Arguments, settings: Settings) -> Program:
         caller = Plain(_Caller(self, settings.options))

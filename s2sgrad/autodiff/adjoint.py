@@ -18,6 +18,10 @@ class Adjoint:
 
     # For each loop that may be run again with Python's answers replayed: where those begin.
     starts: dict[Op, Value] = field(default_factory=dict)
+    # Not zero in a callee, whose caller may have to tape all residuals: how much dearer that makes
+    # storing a number. Only the `stable_arguments` are then free.
+    thrift: float = 0.0
+    stable_arguments: set[Value] = field(default_factory=set)
 
     def __post_init__(self) -> None:
         self._name_arrays_in_branches()

@@ -23,6 +23,7 @@ from s2sgrad.ir.regions import (
     carried,
     defined_in,
     inputs,
+    is_call,
     is_region,
     open_labels,
     repeats,
@@ -162,7 +163,7 @@ def _contents_read(ops: Iterable[Op]) -> set[Value]:
     def read_by(op: Op) -> list[Value]:
         return op.operands[op.primitive is size or _passes_on(op) :]
 
-    return {value for op in ops if not is_region(op) for value in read_by(op)}
+    return {value for op in ops if is_call(op) or not is_region(op) for value in read_by(op)}
 
 
 def _is_list(array: Value, loop: Op) -> bool:

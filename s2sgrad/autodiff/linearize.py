@@ -5,8 +5,10 @@ from dataclasses import replace
 from functools import cached_property
 from typing import cast
 
+from s2sgrad.autodiff.fragments import stand_ins
 from s2sgrad.ir.builder import Builder
-from s2sgrad.ir.dataflow import useful, varied
+from s2sgrad.ir.calls import emit_call
+from s2sgrad.ir.dataflow import derivative_sources, useful, varied
 from s2sgrad.ir.nodes import INT, TRUE, ZERO, Block, Function, Op, Type, Value
 from s2sgrad.ir.primitive import Tangents
 from s2sgrad.ir.regions import WHILE, is_region
@@ -86,6 +88,33 @@ class Linearizer(Rewriter):
             if tangent is not None and number_in(tangent) != 0:
                 direction[op.result] = tangent.called(derivative_name(op.result.name))
 
+    def moving_operands(self, call: Op) -> tuple[int, ...]:
+        """The positions of those that have a tangent, and pass it on to a result."""
+        sources = set().union(*derivative_sources(call["callee"]))
+        return tuple(k for k in sorted(sources) if call.operands[k] in self.directions[0])
+
+    def copy_call(self, op: Op) -> None:
+        """One call gives the results and their tangents, in all directions."""
+        if not (wrt := self.moving_operands(op)):
+            return super().copy_call(op)
+        callee, count = op["callee"], len(self.directions)
+        of, operands = moving_outputs(callee, wrt), self.all(op.operands)
+        writes, sums = (list(op.attributes.get(name, ())) for name in ("writes", "sums"))
+        for direction in range(count):
+            for k, j in op.attributes.get("writes", ()):
+                if k in wrt and j in of:
+                    place = len(operands) + wrt.index(k)
+                    writes.append((place, len(op.results) + direction * len(of) + of.index(j)))
+                    sums += [place] if k in op.attributes.get("sums", ()) else []
+            operands += [self.tangent(op.operands[k], direction) for k in wrt]
+        results = iter(emit_call(self.b, _pushed(callee, wrt, count), operands, writes, sums))
+        self.bind_all(op.results, [next(results) for _ in op.results])
+        for tangents in self.directions:
+            for old in (op.results[j] for j in of):
+                tangents[old] = next(results).called(derivative_name(old.name))
+                tangents[old].shape = self[old].shape
+        return None
+
     def by_rule(self, old: Value, op: Op, tangents: Tangents) -> Value | None:
         if op.primitive in (with_rule, call_python) and old not in self.useful:
             return None
@@ -132,6 +161,28 @@ class Linearizer(Rewriter):
         super().visit_block(op, block)
         if self.counts(op):
             self.state[op] += 1
+
+
+def moving_outputs(callee: Function, wrt: Sequence[int]) -> list[int]:
+    return [
+        k for k, sources in enumerate(derivative_sources(callee)) if not sources.isdisjoint(wrt)
+    ]
+
+
+def _pushed(callee: Function, wrt: tuple[int, ...], count: int) -> Function:
+    """The callee, which also takes and gives tangents in `count` directions."""
+    if (key := (jvp, wrt, count)) not in callee.memo:
+        b, originals = Builder(), callee.parameters + [callee.parameters[k] for k in wrt] * count
+        values = stand_ins(b, originals)
+        primals, tangents = values[: len(callee.parameters)], iter(values[len(callee.parameters) :])
+        directions = [{k: next(tangents) for k in wrt} for _ in range(count)]
+        for each in values[len(primals) :]:
+            each.name = derivative_name(each.name)
+        outputs, *lines = jvp(b, callee, primals, *directions)
+        outputs += [each[k] for each in lines for k in moving_outputs(callee, wrt)]
+        callee.memo[key] = b.finish(f"{callee.name}_jvp", outputs)
+    found: Function = callee.memo[key]
+    return found
 
 
 def share_sizes(derivative: Value, shape: Sequence[Value]) -> None:

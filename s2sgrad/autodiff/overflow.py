@@ -8,6 +8,7 @@ import math
 from collections.abc import Sequence
 
 from s2sgrad.ir.builder import Builder
+from s2sgrad.ir.calls import all_ops
 from s2sgrad.ir.nodes import FALSE, Block, Function, Value, const
 from s2sgrad.primitives.arithmetic import scale, unscale
 from s2sgrad.primitives.functions import isfinite
@@ -18,7 +19,7 @@ from s2sgrad.primitives.rules import is_guarded
 
 def needs_test(function: Function, derivative: Block) -> bool:
     """Only a first derivative does: its NaN passes to those after it."""
-    has_guards = any(op.primitive in (scale, unscale) for op in derivative.walk())
+    has_guards = any(op.primitive in (scale, unscale) for op in all_ops(Function("", derivative)))
     return has_guards and not any(op.primitive is is_guarded for op in function.body.walk())
 
 

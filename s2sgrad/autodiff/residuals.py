@@ -12,12 +12,14 @@ import numpy as np
 
 from s2sgrad.autodiff.adjoint import Adjoint
 from s2sgrad.ir.affine import affine
+from s2sgrad.ir.calls import cost_of
 from s2sgrad.ir.dataflow import Dependencies, closure, users
 from s2sgrad.ir.nodes import BOOL, Block, Const, Op, Value, known
 from s2sgrad.ir.regions import (
     FOR,
     IF,
     defined_in,
+    is_call,
     is_invariant,
     is_region,
     recurses,
@@ -37,6 +39,8 @@ TAPE_COST = 10.0  # Writing a number to memory and reading it back, in additions
 PARTIAL_USE_PENALTY = 1000.0
 # How many passes take a branch. With over half, an array that both sides need is stored once.
 BRANCH_SHARE = 0.6
+# In a callee, no call that gives numbers counts as dearer to recompute than this.
+DEAREST_CALL = 1000.0
 
 # The regions, outermost first, that lead from the root of a sweep to a block.
 Nest = tuple[Op, ...]
@@ -79,8 +83,12 @@ def choose_residuals(
         edges[k + 1, sink] = costs.of_recomputing(value, exactly=value in steering)
         edges |= {(k + 1, node[each]): math.inf for each in costs.ingredients(value)}
     chosen = _source_side(edges, source, sink)
-    stored = [value for value, k in node.items() if k in chosen and k + 1 not in chosen]
-    return Residuals(stored, {value for value, k in node.items() if k + 1 in chosen})
+    recomputed = {value for value, k in node.items() if k + 1 in chosen}
+    # The results of a call go together: a flag from one run must not meet a tape from another.
+    calls = {value.op for value in recomputed if value.op is not None and is_call(value.op)}
+    recomputed.update(value for value, k in node.items() if k in chosen and value.op in calls)
+    stored = [value for value, k in node.items() if k in chosen and value not in recomputed]
+    return Residuals(stored, recomputed)
 
 
 def _source_side(edges: dict[tuple[int, int], float], source: int, sink: int) -> set[int]:
@@ -175,7 +183,7 @@ class _Costs(_Layout):
         op = value.op
         if op is None or not _can_repeat(op):
             return None
-        if not is_region(op):
+        if is_call(op) or not is_region(op):
             return op.operands, {op}
         if value.rank or recurses(op):
             return None
@@ -202,26 +210,38 @@ class _Costs(_Layout):
         def causes(value: Value) -> list[Value]:
             return [] if value.made_by(size) else self.ingredients(value)
 
-        return closure(
-            (x for x in values if not (x.is_float or (x.rank and x.dtype == BOOL))), causes
-        )
+        seeds = [x for x in values if not (x.is_float or (x.rank and x.dtype == BOOL))]
+        # A callee may recompute a test from its arguments, and read its own tapes by that.
+        pulls = (op for op in self.blocks if "sweeps" in op.attributes)
+        passed = {x for op in pulls if op["sweeps"].has_own_residuals for x in op.operands}
+        return closure([*seeds, *passed.intersection(values)], causes)
 
     def of_recomputing(self, value: Value, *, exactly: bool) -> float:
         found = self.recipe(value)
-        if found is None or (exactly and not all(map(is_reproducible, found[1]))):
+        if found is None or (
+            exactly and not all(is_call(x) or is_reproducible(x) for x in found[1])
+        ):
             return math.inf
-        return sum(
-            op.primitive.cost
-            * (1.0 if op.result.is_float else 0.25)
-            * max(map(_elements, [op.result] if op.primitive.is_view else op.operands + op.results))
-            * max(self.frequency(self.blocks[op]), 1)
-            for op in found[1]
-            if op in self.computed_anyway and not is_region(op)
+        ops = (op for op in found[1] if op in self.computed_anyway and not op.blocks)
+        return sum(self._of_one_run(op) * max(self.frequency(self.blocks[op]), 1) for op in ops)
+
+    def _of_one_run(self, op: Op) -> float:
+        """Thrift makes a callee recompute numbers. For arrays it leaves the balance as it is."""
+        is_array = any(each.rank for each in op.results)
+        weight = self._thrift_at(self.blocks[op]) if is_array else 1.0
+        if is_call(op):
+            is_capped = self.adjoint.thrift and not is_array
+            return weight * min(cost_of(op), DEAREST_CALL if is_capped else math.inf)
+        elements = max(
+            map(_elements, [op.result] if op.primitive.is_view else op.operands + op.results)
         )
+        return weight * op.primitive.cost * (1.0 if op.result.is_float else 0.25) * elements
 
     def of_storing(self, value: Value) -> float:
         cost = max(self.frequency(value.block), 1) * _elements(value)
-        if not self.loops(value.block):
+        if value in self.adjoint.stable_arguments and self.adjoint.is_stable(value):
+            return 0.0
+        if not (self.loops(value.block) or self.adjoint.thrift):
             if not value.rank or (value.op is None and self.adjoint.is_stable(value)):
                 return 0.0
             return cost * (1.0 if self.adjoint.is_stable(value) else TAPE_COST)
@@ -230,10 +250,17 @@ class _Costs(_Layout):
             # On a tie, one block copy beats storing the same elements one by one.
             cost *= 0.9 if self.is_swept(value) else PARTIAL_USE_PENALTY
             cost *= BRANCH_SHARE ** len(varying_branches(self.nests[value.block]))  # type: ignore[index]
-        return cost
+        # The caller has the arguments anyway.
+        is_argument = value.op is None and not (value.rank or self.loops(value.block))
+        return cost * self._thrift_at(value.block) * (0.5 if is_argument else 1.0)
+
+    def _thrift_at(self, block: Block | None) -> float:
+        return 1.0 if self.loops(block) else self.adjoint.thrift or 1.0
 
 
 def _can_repeat(op: Op) -> bool:
+    if is_call(op):
+        return "callee" in op.attributes and "writes" not in op.attributes
     # Computed a second time, with other multiply-adds fused, an element might miss its maximum.
     is_tie = op.primitive is equal and any(v.rank and v.is_float and v.op for v in op.operands[:1])
     return not (op.primitive.writes_in_place or op.primitive.has_effect or is_tie)

@@ -11,7 +11,7 @@ from s2sgrad.autodiff.adjoint import Adjoint
 from s2sgrad.autodiff.checkpoints import Budget, Replay
 from s2sgrad.ir.dataflow import Dependencies, free_values, has_effects, runs_once, uses, viewed
 from s2sgrad.ir.nodes import Block, Op, Value
-from s2sgrad.ir.regions import FOR, IF, carried, controls, defined_in, is_region, recurses
+from s2sgrad.ir.regions import FOR, IF, carried, controls, defined_in, is_call, is_region, recurses
 from s2sgrad.ir.rewriter import varying_axes
 from s2sgrad.optimize.chains import chain_of
 
@@ -98,7 +98,7 @@ class _Scheduler:
         for op in reversed(self.root.ops):
             has_call_after = has_call_after or runs_once(op)
             results = self.adjoint.primals.intersection(op.results)
-            if op.results and not results and not is_region(op):
+            if op.results and not results and (is_call(op) or not is_region(op)):
                 continue
             reads = self.primal_reads(op)
             is_free = not results & early and all(map(self.adjoint.is_stable, _arrays(reads)))

@@ -13,7 +13,7 @@ from s2sgrad.autodiff.tapes import Saved, Store, Table, stores_for
 from s2sgrad.ir.builder import Builder, Scope
 from s2sgrad.ir.dataflow import Dependencies, closure
 from s2sgrad.ir.nodes import Block, Const, Op, Value, const
-from s2sgrad.ir.regions import FOR, carried, inputs, is_region
+from s2sgrad.ir.regions import FOR, carried, inputs
 from s2sgrad.ir.rewriter import Port, Pruner, Rewriter, inline
 from s2sgrad.primitives.rules import pulled
 
@@ -158,7 +158,7 @@ class BackwardSweep(Rewriter):
         return self.bind(op.result, self.pulled[key][op["output"]])
 
     def missing_operands(self, value: Value) -> list[Value]:
-        if value not in self.plan.recomputed or value.op is None or is_region(value.op):
+        if value not in self.plan.recomputed or value.op is None or value.op.blocks:
             return []
         operands = value.op.operands
         return [v for v in operands if v not in self.values and v.block in self.plan.stores_in]
@@ -168,7 +168,7 @@ class BackwardSweep(Rewriter):
             self.bind(old, self.readers[self.plan.store_of[old]](old))
             return
         assert old.op is not None
-        if not is_region(old.op):
+        if not old.op.blocks:
             with self.b.at(replace(old.op.origin, role="recomputed")):
                 self.visit(old.op)
             return

@@ -19,6 +19,7 @@ from s2sgrad.ir.regions import (
     carried,
     defined_in,
     inputs,
+    is_call,
     is_region,
     open_labels,
     transfers,
@@ -59,10 +60,17 @@ class Transposer(Cotangents):
     def transpose(self, block: Block) -> None:
         for op in reversed(block.ops):
             with self.b.at(replace(op.origin, derived=True)):
-                if is_region(op):
+                if is_call(op):
+                    self._call(op)
+                elif is_region(op):
                     self._region(op)
                 elif op.results and op.result in self.totals:
                     op.primitive.transpose(self.b, op, self.totals.pop(op.result), self)
+
+    def _call(self, op: Op) -> None:
+        if any(each in self.totals for each in op.results):
+            for tangent, share in op["sweeps"].transpose(self.b, op, self.take):
+                self.add(tangent, share)
 
     def _region(self, op: Op) -> None:
         # Every call of a transposed recursion is mirrored, so that each push meets its pop.

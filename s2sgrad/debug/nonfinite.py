@@ -62,6 +62,7 @@ def find_nonfinite(
 
 class Search(Transform):
     suffix = "find_nonfinite"
+    keeps_calls = False
     starts_guarded = True
 
     def build(self, specs: Arguments, settings: Settings) -> Program:

@@ -21,6 +21,7 @@ from s2sgrad.frontend.aliasing.state import State
 from s2sgrad.frontend.boundary.parameters import Inputs
 from s2sgrad.frontend.control.handlers import Handlers
 from s2sgrad.frontend.frames import Frame
+from s2sgrad.frontend.outlines import Outlines
 from s2sgrad.frontend.python_calls.effects import Effects
 from s2sgrad.frontend.reading.syntax import Node
 from s2sgrad.frontend.restarts import Site, Strategy
@@ -79,6 +80,7 @@ class Gpu:
 @dataclass
 class Counts:
     statements: int = 0  # How many of the user's statements have been translated.
+    calls: int = 0  # Of the user's helpers that could be outlined.
     unfolded_calls: int = 0  # See `Strategy.inlined`.
     jitted_depth: int = 0  # How many of the open calls are to Numba functions.
     writes: int = 0  # How often the user's code has written to an array or an outer variable.
@@ -96,7 +98,10 @@ class Context:
         self.inputs, self.captures = Inputs(settings.call), Captures()
         self.specializer = Specializer(strategy, self.inputs)
         self.copies, self.escaped, self.effects = Copies(), Escapes(), Effects(strategy)
-        self.gpu, self.counts = Gpu(), Counts()
+        self.gpu, self.counts, self.outlines = Gpu(), Counts(), Outlines()
+        # For each loop so far: the names that it rebinds, those that it writes to, and the cells.
+        self.changed_in_loops: dict[Site, tuple[set[Any], ...]] = {}
+        self.first_settings = settings  # Rules and inner derivatives have others.
         self._options: list[Any] = []  # The position of each is its tag in a `OneOf`.
         # Set by `ahead_of_time`: the age at its start, and tests that its reads are still current.
         self.observed: tuple[int, list[Callable[[], bool]]] | None = None
@@ -152,6 +157,7 @@ class Context:
 
     @contextmanager
     def changing(self, **settings: Any) -> Iterator[None]:
+        self.outlines.forbid()
         """Overrides some of the settings inside the `with` block."""
         if self.settings.keeps_order and settings.get("order"):
             # A derivative changes nothing, and has checks that no translation sees.
@@ -231,6 +237,7 @@ class Context:
 
     def contents(self, container: Object) -> Any:
         self.observe(container.age, lambda: self.state.objects.get(container))
+        self.outlines.note_read(container)
         held = self.state.held_by(container)
         if held is INVALIDATED:
             self.specializer.track_objects()
@@ -288,6 +295,9 @@ class Context:
 
     def read(self, array: Array, pick: Pick | None = None) -> Value:
         self.observe(array.cell.owner.age, lambda: self.state.stored(array.cell.owner))
+        if self.outlines.open:
+            for cell in self.state.overlapping(array.cell):
+                self.outlines.note_read(cell)
         return self.state.read(self.b, array, pick)
 
     def write(self, array: Array, value: Value, pick: Pick | None = None) -> None:

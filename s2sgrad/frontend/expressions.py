@@ -15,14 +15,16 @@ from s2sgrad.frontend.constants import constant
 from s2sgrad.frontend.context import Context, as_template
 from s2sgrad.frontend.control.branches import branch
 from s2sgrad.frontend.control.iteration import unpack
+from s2sgrad.frontend.objects import lists
 from s2sgrad.frontend.objects.attributes import get_attribute
 from s2sgrad.frontend.objects.operators import apply_operator, may_be_a_start
 from s2sgrad.frontend.objects.subscripts import get_item
 from s2sgrad.frontend.reading.desugar import Comprehension
 from s2sgrad.frontend.reading.syntax import Node
+from s2sgrad.frontend.values.classify import is_list
 from s2sgrad.frontend.values.symbolic import Closure, Maybe, Number, Super, number
 from s2sgrad.ir.nodes import BOOL, Value, const
-from s2sgrad.library import iterators
+from s2sgrad.library import containers, iterators
 
 OPERATORS: dict[type, Callable[..., Any]] = {
     gast.Add: operator.add,
@@ -100,6 +102,22 @@ def _items(cx: Context, nodes: list[Node]) -> list[Any]:
         is_starred = isinstance(node, gast.Starred)
         items += unpack(cx, evaluate(cx, node.value)) if is_starred else [evaluate(cx, node)]
     return items
+
+
+def _list(cx: Context, node: Node) -> Any:
+    """In `[first, *rows]`, a list of unknown length is copied by a loop, which stays a loop."""
+    if not any(isinstance(each, gast.Starred) for each in node.elts):
+        return cx.new(list, _items(cx, node.elts))
+    made = cx.new(list, [])
+    for each in node.elts:
+        is_starred = isinstance(each, gast.Starred)
+        obj = evaluate(cx, each.value if is_starred else each)
+        if is_starred and is_list(obj) and not isinstance(cx.contents(obj), list):
+            cx.call(containers.extend, made, obj)
+        else:
+            for item in unpack(cx, obj) if is_starred else [obj]:
+                lists.append(cx, made, item)
+    return made
 
 
 def _mapping(cx: Context, pairs: Iterable[tuple[Any, Node]]) -> dict[Any, Any]:
@@ -238,7 +256,7 @@ _HANDLERS: dict[type, Callable[[Context, Node], Any]] = {
         *(part and evaluate(cx, part) for part in (node.lower, node.upper, node.step))
     ),
     gast.Tuple: lambda cx, node: tuple(_items(cx, node.elts)),
-    gast.List: lambda cx, node: cx.new(list, _items(cx, node.elts)),
+    gast.List: _list,
     gast.Set: lambda cx, node: cx.call(frozenset, tuple(_items(cx, node.elts))),
     gast.Dict: _dict,
     gast.Call: _call,

@@ -5,7 +5,7 @@ and views that may overlap are copies. Code that would have to refuse the functi
 the `Strategy`, which raises `Restart`. Entries are never removed, so restarts come to an end.
 """
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -22,6 +22,10 @@ Site = tuple[Hashable, ...]
 class Restart(Exception):  # noqa: N818 - it is control flow, not an error
     """The strategy has changed in a way that affects code which is already translated."""
 
+    def __init__(self, choices: object = None, keys: Sequence[object] = ()) -> None:
+        super().__init__()
+        self.choices, self.keys = choices, keys  # What has changed, if that is not a switch.
+
 
 class Choices(dict[K, V | None]):
     """The places where a costlier way is taken, each with the refusal that led to it, if any."""
@@ -30,7 +34,7 @@ class Choices(dict[K, V | None]):
         """Restarts the translation, unless all of `keys` are here already."""
         if new := [key for key in keys if key not in self]:
             self.update(dict.fromkeys(new, reason))
-            raise Restart
+            raise Restart(self, new)
 
 
 class Switch:
@@ -69,6 +73,11 @@ class Strategy:
     sealed: Choices[Site, None] = field(default_factory=Choices)
     # Integers that an inner derivative holds constant after all.
     fixed_integers: Choices[Site, UnsupportedError] = field(default_factory=Choices)
+    # Helpers whose result has to be a constant.
+    kept_inline: Choices[Definition, None] = field(default_factory=Choices)
+    # Helpers become functions of their own, unless that has led to a refusal.
+    outlines: Switch = field(default_factory=Switch)
+    inlines_all: Switch = field(default_factory=Switch)
     # A name for one of several objects is a `OneOf`, and not a new object that may alias each.
     chooses_objects: Switch = field(default_factory=Switch)
     # Even a long list of numbers gives constants to its loop.

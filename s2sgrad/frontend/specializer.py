@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from s2sgrad.frontend.boundary.parameters import Inputs
+from s2sgrad.frontend.reading.syntax import Definition
 from s2sgrad.frontend.restarts import Site, Strategy
 from s2sgrad.ir.dataflow import closure
 from s2sgrad.ir.nodes import INT, Const, Value, known
@@ -35,6 +36,7 @@ class Specializer:
         self.details: dict[Value, tuple[Hashable, int | None, Any]] = {}
         self.moving_integers: dict[Value, Site] = {}  # See `Strategy.fixed_integers`.
         self.list_causes: list[Value] = []  # What made lists of arrays or objects vary in length.
+        self.outlined: dict[Value, Definition] = {}  # The helper that gave each result of a call.
         self.has_tables = False  # See `Strategy.unrolls_tables`.
 
     def fix_list_lengths(self) -> None:
@@ -99,6 +101,8 @@ class Specializer:
             return op.primitive is not size and any(each.rank for each in op.operands)
 
         sources = closure(values, operands)
+        called = (x for x in self.outlined.keys() & sources if not x.is_float or x.rank)
+        self.strategy.kept_inline.require(map(self.outlined.__getitem__, called))
         return None if any(map(is_data, sources)) else sources
 
     def _input(self, value: Value) -> tuple[Any, int | None] | None:

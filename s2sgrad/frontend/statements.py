@@ -41,6 +41,10 @@ from s2sgrad.library import registry
 MOST_STATEMENTS = 30_000
 
 
+class TooLongError(UnsupportedError):
+    """No other way to translate the function would have fewer statements."""
+
+
 def execute(cx: Context, statements: list[Node]) -> None:
     for position, node in enumerate(statements):
         rest = statements[position + 1 :]
@@ -63,8 +67,8 @@ def execute(cx: Context, statements: list[Node]) -> None:
 def _count_statement(cx: Context) -> None:
     cx.counts.statements += not cx.frame.is_library
     if cx.counts.statements > MOST_STATEMENTS:
-        raise UnsupportedError(
-            f"with its helpers inlined, this function has over {MOST_STATEMENTS:,} statements",
+        raise TooLongError(
+            f"this function and its helpers have over {MOST_STATEMENTS:,} statements",
             "Turn repeated calls into a loop, and give variables their final types before loops.",
         )
 

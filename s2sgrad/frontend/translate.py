@@ -19,6 +19,7 @@ from s2sgrad.frontend.control import branches, checks
 from s2sgrad.frontend.restarts import Choices, Restart, Strategy
 from s2sgrad.frontend.rules import solvers  # noqa: F401 - it has intrinsics
 from s2sgrad.frontend.settings import Settings
+from s2sgrad.frontend.statements import TooLongError
 from s2sgrad.frontend.values.symbolic import Array
 from s2sgrad.ir.nodes import FLOAT, const
 from s2sgrad.library import registry
@@ -68,6 +69,8 @@ def _escalating(cx: Context) -> Iterator[None]:
             track_aliases_more_closely(cx)
         if cx.specializer.has_tables:
             cx.strategy.unrolls_tables.require()
+        if any(cx.outlines.made.values()) and not isinstance(refusal, TooLongError):
+            cx.strategy.inlines_all.require()
         if isinstance(refusal, InvalidatedError):
             raise UnsupportedError(refusal.problem, refusal.remedy, refusal.location) from None
         raise
@@ -102,6 +105,7 @@ def _translate(
         [k for k, cell in cells.items() if cell.is_replaced],
     )
     cx.captures.leaves_traces |= bool(uses.written)
+    cx.captures.outer_objects = frozenset(cx.inputs.objects)
     first_captured = len(parameters) - len(cx.captures.inputs)
     if cx.effects.callbacks and (
         any(k >= first_captured for k in uses.written)

@@ -218,10 +218,14 @@ class Builder:
             results = [(first, steady_sizes(first, later)) for first, later in pairs]
         else:
             results = [(type_, static_sizes(type_)) for type_ in types]
+        self.define_results(op, results)
+        return op
+
+    def define_results(self, op: Op, results: Sequence[tuple[Value | Type, Sizes]]) -> None:
+        """For a region or a call that has just been added to the current block."""
         for like, sizes in results:
             op.results.append(self._define(Value(like.dtype), self.block, op))
             self._measure(op.results[-1], sizes)
-        return op
 
     def _common_sizes(self, a: Value, b: Value) -> Sizes:
         def is_shared(size: Value, other: Value) -> bool:

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from itertools import product
 from typing import TypeVar
 
-from s2sgrad.ir.nodes import Block, Const, Op, Value
+from s2sgrad.ir.calls import summary
+from s2sgrad.ir.nodes import Block, Const, Function, Op, Value
 from s2sgrad.ir.regions import (
     WHILE,
     carried,
@@ -14,9 +15,11 @@ from s2sgrad.ir.regions import (
     controls,
     defined_in,
     inputs,
+    is_call,
     is_region,
     recursive_calls,
     transfers,
+    written_by,
 )
 
 T = TypeVar("T")
@@ -45,7 +48,8 @@ def channel_edges(op: Op) -> Iterator[tuple[Value, Value]]:
 def flows(ops: Iterable[Op]) -> Iterator[tuple[Value, Value]]:
     """Each operand with each result, and the source and target of each channel."""
     for op in ops:
-        yield from channel_edges(op) if is_region(op) else product(op.operands, op.results)
+        has_channels = is_region(op) and not is_call(op)
+        yield from channel_edges(op) if has_channels else product(op.operands, op.results)
 
 
 def reached_from(seeds: Iterable[T], edges: Iterable[tuple[T, T]]) -> set[T]:
@@ -68,8 +72,26 @@ def useful(block: Block) -> set[Value]:
 def _derivative_edges(block: Block) -> Iterator[tuple[Value, Value]]:
     for op in block.walk():
         yield from channel_edges(op)
-        if not is_region(op) and op.results and op.primitive.differentiable and op.result.is_float:
+        if "callee" in op.attributes:
+            pairs = zip(op.results, derivative_sources(op["callee"]), strict=True)
+            yield from ((op.operands[k], result) for result, sources in pairs for k in sources)
+        elif is_call(op):
+            yield from product(op.operands, op.results)
+        elif (
+            not is_region(op) and op.results and op.primitive.differentiable and op.result.is_float
+        ):
             yield from ((operand, op.result) for operand in op.operands)
+
+
+@summary
+def derivative_sources(callee: Function) -> list[set[int]]:
+    """For each output, the positions of the parameters by which it may have a derivative."""
+    targets = defaultdict(list)
+    for source, target in _derivative_edges(callee.body):
+        targets[source].append(target)
+    floats = (pair for pair in enumerate(callee.parameters) if pair[1].is_float)
+    reached = {k: closure([x], targets.__getitem__) for k, x in floats}
+    return [{k for k in reached if each in reached[k]} for each in callee.outputs]
 
 
 @dataclass
@@ -168,20 +190,17 @@ def viewed(value: Value) -> Value:
 
 def versions_of(array: Value, block: Block) -> set[Value]:
     """The values in a block that are the same array after writes, or in another channel."""
-    following = defaultdict(list)
-    for op in block.walk():
-        in_place = [(op.operands[0], op.result)] if op.primitive.writes_in_place else []
-        for source, target in channel_edges(op) if is_region(op) else in_place:
-            following[source].append(target)
-    return closure([array], following.__getitem__)
+    return reached_from(
+        [array], (x for op in block.walk() for x in (*channel_edges(op), *written_by(op)))
+    )
 
 
 def consumed_by(op: Op) -> list[Value]:
     """The arrays whose memory `op` may take over, to write to it or to pass it on."""
-    if is_region(op):
+    if is_region(op) and not is_call(op):
         taken = [*inputs(op), *(value for block in op.blocks for value in block.yields)]
         return [value for value in taken if value.rank]
-    return op.operands[:1] if op.primitive.writes_in_place else []
+    return [array for array, _ in written_by(op)]
 
 
 def consumed_in(ops: Iterable[Op]) -> set[Value]:

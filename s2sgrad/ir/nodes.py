@@ -265,6 +265,8 @@ class Block:
 class Function:
     name: str
     body: Block
+    # What has been derived from it as a callee: summaries, and its derivatives.
+    memo: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def parameters(self) -> list[Value]:

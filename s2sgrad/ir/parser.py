@@ -46,7 +46,18 @@ from s2sgrad.ir.nodes import (
     const,
     known,
 )
-from s2sgrad.ir.regions import FOR, IF, LOOPS, RECURSE, RECURSIVE, Label, carried, inputs, is_region
+from s2sgrad.ir.regions import (
+    FOR,
+    IF,
+    LOOPS,
+    RECURSE,
+    RECURSIVE,
+    Label,
+    carried,
+    inputs,
+    is_call,
+    is_region,
+)
 from s2sgrad.ir.verifier import verify_channels
 
 _DTYPES = {str(Type(np.dtype(code))): np.dtype(code) for code in "?bBhHiIefd"}
@@ -146,7 +157,7 @@ class _Parser:
                 for label in re.findall(r"@[\w.]+", arguments) if op.primitive is RECURSIVE else ():
                     self.define(label, Label(_stem(label[1:])))
                 op.operands, op.attributes = self.arguments(arguments)
-                if is_region(op) and op.primitive is not RECURSE:
+                if is_region(op) and not (op.primitive is RECURSE or is_call(op)):
                     self.region(op, block.depth + 1)
             self.results(op, results, block)
             block.ops.append(op)

@@ -4,6 +4,7 @@ Values cross the edge of a region through channels. Each `input` becomes a `carr
 the block, and what the block yields becomes a result. A loop also yields to its next iteration.
 """
 
+import sys
 from collections.abc import Iterator
 
 from s2sgrad.ir.affine import Affine, affine
@@ -31,6 +32,23 @@ RECURSE = Region("recurse")
 LOOPS = (FOR, WHILE)
 
 
+class Call(Region):
+    """call(*operands; callee, writes, sums). It has any number of results, and no channels.
+
+    `writes` pairs an operand with the result that takes over its memory. To the operands at `sums`
+    the callee only adds. It leaves all other operands as they are, and its other results are new.
+    """
+
+    def __init__(self, name: str, *, has_effect: bool = False) -> None:
+        super().__init__(name, controls=sys.maxsize)
+        self.has_effect = has_effect
+
+
+CALL = Call("call")
+# Of a callee that may raise.
+CHECKED_CALL = Call("checked_call", has_effect=True)
+
+
 class Label:
     """Ties each `recurse` to the `recursive` around it."""
 
@@ -43,6 +61,17 @@ class Label:
 
 def is_region(op: Op) -> bool:
     return isinstance(op.primitive, Region)
+
+
+def is_call(op: Op) -> bool:
+    return isinstance(op.primitive, Call)
+
+
+def written_by(op: Op) -> list[tuple[Value, Value]]:
+    """Each array that `op` writes to in place, with the result that it becomes."""
+    if op.primitive.writes_in_place:
+        return [(op.operands[0], op.result)]
+    return [(op.operands[k], op.results[j]) for k, j in op.attributes.get("writes", ())]
 
 
 def repeats(op: Op) -> bool:

@@ -6,6 +6,7 @@ from itertools import islice
 
 from s2sgrad.ir.affine import Affine, affine
 from s2sgrad.ir.builder import Builder, Scope
+from s2sgrad.ir.calls import emit_call
 from s2sgrad.ir.nodes import Block, Const, Function, Op, Type, Value
 from s2sgrad.ir.regions import (
     FOR,
@@ -18,6 +19,7 @@ from s2sgrad.ir.regions import (
     carried,
     controls,
     inputs,
+    is_call,
     is_region,
     open_labels,
 )
@@ -97,12 +99,19 @@ class Rewriter:
                 self.visit(op)
 
     def visit(self, op: Op) -> None:
-        if is_region(op):
+        if is_call(op):
+            self.copy_call(op)
+        elif is_region(op):
             self.copy_region(op)
         elif not op.results:
             self.b.effect(op.primitive, *self.all(op.operands), **op.attributes)
         else:
             self.bind(op.result, self.b.emit(op.primitive, *self.all(op.operands), **op.attributes))
+
+    def copy_call(self, op: Op) -> None:
+        self.bind_all(
+            op.results, emit_call(self.b, operands=self.all(op.operands), **op.attributes)
+        )
 
     # Hooks for regions
 

@@ -13,6 +13,7 @@ from s2sgrad.ir.regions import (
     WHILE,
     Label,
     channel_ends,
+    is_call,
     is_region,
     transfers,
 )
@@ -44,6 +45,8 @@ class _Verifier:
                 self.block(inner, labels | {op["label"]} if op.primitive is RECURSIVE else labels)
             if op.primitive is RECURSE:
                 _expect(op["label"] in labels, "{} is outside its recursion", op)
+            elif is_call(op):
+                _verify_call(op)
             elif is_region(op):
                 verify_channels(op)
             elif op.results:
@@ -64,6 +67,13 @@ class _Verifier:
     def use(self, values: list[Value]) -> None:
         for value in values:
             _expect(isinstance(value, Const) or value in self.visible, "{} is out of scope", value)
+
+
+def _verify_call(op: Op) -> None:
+    callee = op["callee"]
+    for ours, theirs in (op.operands, callee.parameters), (op.results, callee.outputs):
+        kinds = [[(each.dtype, each.rank) for each in side] for side in (ours, theirs)]
+        _expect(kinds[0] == kinds[1], "{} does not fit {}", op, callee.name)
 
 
 def verify_channels(op: Op) -> None:

@@ -9,6 +9,7 @@ from s2sgrad.lower.arrays.fusion import fuse
 from s2sgrad.lower.arrays.linalg import expand_matrix_operations
 from s2sgrad.lower.arrays.products import add_in_place, batch_products
 from s2sgrad.lower.arrays.sizes import resolve_sizes
+from s2sgrad.lower.callees import lower_callees
 from s2sgrad.lower.cleanup.annotations import (
     remove_assumptions,
     remove_budget_checks,
@@ -53,6 +54,16 @@ def lower(
     function: Function, target: str, writable: Collection[int], tuning: Tuning, *, guarded: bool
 ) -> Function:
     """Leaves `function` as it was. Only the parameters at `writable` may be written to."""
+
+    def alone(function: Function, writable: Collection[int], tuning: Tuning) -> Function:
+        return _lower_alone(function, target, writable, tuning, guarded=guarded)
+
+    return lower_callees(alone(function, writable, tuning), alone, tuning)
+
+
+def _lower_alone(
+    function: Function, target: str, writable: Collection[int], tuning: Tuning, *, guarded: bool
+) -> Function:
     function = expand_matrix_operations(remove_rules(function), whole_arrays=target == "numpy")
     invert = target != "numpy" and tuning.may_invert
     function = remove_markers(function, guarded=guarded, invert=invert)
@@ -83,8 +94,9 @@ def _for_cpu(function: Function, tuning: Tuning, own: Pass) -> Function:
         return function
 
     filters = tuning.is_large and tuning.may_filter
-    function = run_passes(function, unfuse_before_decisions)
-    function = run_passes(function, partial(keep_exact_for_decisions, filters=filters))
+    exact = partial(keep_exact_for_decisions, filters=filters)
+    for step in unfuse_before_decisions, exact:
+        function = run_passes(function, partial(step, is_compared=tuning.is_compared))
     function = run_passes(function, _size_resolver(tuning))
     if tuning.is_large:
         function = run_passes(function, batch_products)

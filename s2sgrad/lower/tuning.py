@@ -20,6 +20,8 @@ class Tuning:
     may_invert: bool = True
     # Whether a call can run again after a near tie. See `filters`.
     may_filter: bool = False
+    # For a callee: whether its results may feed a decision. See `exact_rounding`.
+    is_compared: bool = False
     # For tests: use threads, and on a device teams and copies, however little there is to do.
     is_eager: bool = False
     # On a device: arguments of the sizes to plan for.

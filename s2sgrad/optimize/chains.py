@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from s2sgrad.ir.dataflow import uses
 from s2sgrad.ir.nodes import Block, Op, Value
-from s2sgrad.ir.regions import IF, LOOPS, carried, inputs, is_region
+from s2sgrad.ir.regions import IF, LOOPS, carried, inputs, is_call, is_region, written_by
 from s2sgrad.primitives.arithmetic import add, subtract, wrapping_add, wrapping_subtract
 from s2sgrad.primitives.creation import size
 from s2sgrad.primitives.gathering import scatter_add
@@ -35,7 +35,7 @@ class Chain:
 
 def _adds(op: Op) -> bool:
     is_addition = op.primitive in _ADDS + _ADDS_TO_FIRST or isinstance(op.primitive, Accumulate)
-    return is_addition or (op.primitive is gemm and op["adds"])
+    return is_addition or is_call(op) or (op.primitive is gemm and op["adds"])
 
 
 class _Forked(Exception):  # noqa: N818 - it is control flow, not an error
@@ -71,7 +71,9 @@ class _Follower:
                 continue
             if used and used != [latest]:
                 raise _Forked
-            if is_region(op):
+            if is_call(op):
+                latest = self.through_call(op, latest) if used else latest
+            elif is_region(op):
                 latest = self.through_region(op, latest, is_operand=bool(used))
             elif used and _advances(op, latest):
                 self.chain.steps.append(op)
@@ -83,6 +85,14 @@ class _Follower:
         if [block.yields[k] for k in slots] != [latest] and (slots or latest is not first):
             raise _Forked
         return slots[0] if slots else None
+
+    def through_call(self, op: Op, latest: Value) -> Value:
+        """A call is a step only if it adds to the value."""
+        following = dict(written_by(op)).get(latest)
+        if following is not None and op.operands.index(latest) not in op.attributes.get("sums", ()):
+            raise _Forked
+        (self.chain.reads if following is None else self.chain.steps).append(op)
+        return latest if following is None else following
 
     def through_region(self, op: Op, latest: Value, is_operand: bool) -> Value:
         if is_operand:

@@ -7,7 +7,16 @@ return a                            return a
 
 from s2sgrad.ir.dataflow import Dependencies, Slice
 from s2sgrad.ir.nodes import Block, Function, Op, Value
-from s2sgrad.ir.regions import RECURSE, RECURSIVE, Label, carried, controls, inputs, is_region
+from s2sgrad.ir.regions import (
+    RECURSE,
+    RECURSIVE,
+    Label,
+    carried,
+    controls,
+    inputs,
+    is_call,
+    is_region,
+)
 
 
 def remove_dead_code(function: Function) -> Function:
@@ -19,8 +28,9 @@ def remove_dead_code(function: Function) -> Function:
 
 def _prune(block: Block, live: Slice, recursions: dict[Label, list[Value]]) -> None:
     block.ops = [op for op in block.ops if op in live.ops]
-    for op in filter(is_region, block.ops):
-        _prune_channels(op, live, recursions)
+    for op in block.ops:
+        if is_region(op) and not is_call(op):
+            _prune_channels(op, live, recursions)
 
 
 def _prune_channels(op: Op, live: Slice, recursions: dict[Label, list[Value]]) -> None:

@@ -1,14 +1,18 @@
 """The order of the optimiser's passes, and how any pass is run."""
 
 from collections.abc import Callable
+from functools import partial
 
+from s2sgrad.ir.calls import calls_in
 from s2sgrad.ir.nodes import Function
 from s2sgrad.ir.verifier import is_verifying, verify
 from s2sgrad.optimize.choices import split_choices
 from s2sgrad.optimize.dead_code import remove_dead_code
 from s2sgrad.optimize.hoist_checks import hoist_checks
+from s2sgrad.optimize.inlining import inline_calls, is_small_module
 from s2sgrad.optimize.narrow_ranges import narrow_ranges
 from s2sgrad.optimize.scalarize import scalarize
+from s2sgrad.optimize.signatures import optimize_module
 from s2sgrad.optimize.simplify import simplify
 from s2sgrad.optimize.sink import sink
 from s2sgrad.optimize.spectra import pair_values_with_vectors
@@ -55,6 +59,13 @@ def and_clean_up(function: Function, *passes: Pass) -> Function:
 
 def optimize(function: Function, *, whole_arrays: bool) -> Function:
     """`whole_arrays` is for a target that runs array operations faster than scalar ones."""
+    alone = partial(_optimize_alone, whole_arrays=whole_arrays)
+    if calls_in(function) and not is_small_module(function):
+        return optimize_module(function, alone, splits=not whole_arrays)
+    return alone(inline_calls(function))
+
+
+def _optimize_alone(function: Function, *, whole_arrays: bool) -> Function:
     function = and_clean_up(and_clean_up(clean_up(function), split_choices), narrow_ranges)
     if not whole_arrays:
         function = and_clean_up(function, unroll, scalarize)

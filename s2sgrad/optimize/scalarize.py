@@ -96,14 +96,14 @@ class _Scalarizer(Rewriter):
         return list(elements.values())
 
     def bind_elements(self, array: Value, elements: Sequence[Value]) -> None:
-        for element, name in zip(elements, _element_names(array), strict=True):
+        for element, name in zip(elements, element_names(array), strict=True):
             element.called(name)
         self.bind(array, self.b.emit(pack, *elements, sizes=_sizes(array)))
 
     def ports(self, channel: Value, plain: Port) -> list[Port]:
         if not self.is_split(channel):
             return [plain]
-        return [Port(Type(channel.dtype), name) for name in _element_names(channel)]
+        return [Port(Type(channel.dtype), name) for name in element_names(channel)]
 
     def send(self, channel: Value, source: Value) -> list[Value]:
         if not self.is_split(channel):
@@ -121,6 +121,6 @@ def _sizes(array: Value) -> tuple[int, ...]:
     return tuple(known(size) for size in array.shape)
 
 
-def _element_names(array: Value) -> list[str]:
+def element_names(array: Value) -> list[str]:
     suffixes = ["".join(map(str, position)) for position in np.ndindex(*_sizes(array))]
     return [array.name and f"{array.name}_{suffix}" for suffix in suffixes]

@@ -174,6 +174,21 @@ class Copy(LinearInArray):
         return "{0}.copy()"
 
 
+class Overwrite(Primitive):
+    """overwrite(array, value): all of it, in its own memory. Unlike `update`, it never folds."""
+
+    writes_in_place = True
+
+    def infer(self, op: Op) -> Signature:
+        return op.operands[0].dtype, op.operands[0].shape
+
+    def spell(self, op: Op, target: str) -> str:
+        return "overwrite({0}, {1})" if target == "cpu" else "{0}[...] = {1}"
+
+
+overwrite = Overwrite("overwrite")
+
+
 class Grow(LinearInArray):
     """grow(tape, capacity): more rows, which hold nothing yet."""
 

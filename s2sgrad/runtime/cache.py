@@ -1,7 +1,7 @@
 """Caches programs and their source on disk, so that a later process need not differentiate.
 
-That process still translates the user's function, so nothing stale can be found: the key is the
-translation itself. The user's own objects are stored as their places in it and in the arguments.
+The key is the translation itself, so nothing stale can be found. The user's own objects are stored
+as their places in it and in the arguments.
 """
 
 import copy
@@ -19,6 +19,7 @@ from s2sgrad.core.errors import Location
 from s2sgrad.core.records import Complex
 from s2sgrad.core.trees import assemble, children
 from s2sgrad.ir.builder import Builder
+from s2sgrad.ir.calls import all_ops
 from s2sgrad.ir.fingerprint import fingerprint
 from s2sgrad.ir.nodes import Function, Type
 from s2sgrad.lower.memory.arguments import MemoryUse
@@ -37,9 +38,9 @@ class Cache:
 
     def __init__(self, primal: Program, specs: Any, recipe: object) -> None:
         self.primal = primal
-        failures = [op["failure"] for op in primal.function.body.walk() if op.primitive is require]
-        self._objects: list[Any] = [None, tuple, list, Complex]
-        self._places = {id(obj): k for k, obj in enumerate(self._objects)}
+        failures = [op["failure"] for op in all_ops(primal.function) if op.primitive is require]
+        self.objects: list[Any] = [None, tuple, list, Complex]
+        self._places = {id(obj): k for k, obj in enumerate(self.objects)}
         outline = [list(self._outline(each)) for each in (specs, primal.result, failures)]
         uses, captures = primal.uses, primal.captures
         self.key = disk.digest(
@@ -53,6 +54,15 @@ class Cache:
             captures.wants_threads,
             recipe,
         )
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._places = {id(obj): k for k, obj in enumerate(self.objects)}
+
+    def of_program(self, primal: Program) -> "Cache":
+        other = copy.copy(self)
+        other.primal = primal
+        return other
 
     def of_part(self, part: object) -> "Cache":
         other = copy.copy(self)
@@ -74,8 +84,8 @@ class Cache:
 
     def _number(self, obj: Any) -> int:
         if id(obj) not in self._places:
-            self._places[id(obj)] = len(self._objects)
-            self._objects.append(obj)
+            self._places[id(obj)] = len(self.objects)
+            self.objects.append(obj)
         return self._places[id(obj)]
 
     def _place(self, obj: Any) -> int:
@@ -89,14 +99,14 @@ class Cache:
         uses, backward = program.uses, program.backward
         try:
             entry = {
-                "function": _signature(program.function),
+                "function": signature_of(program.function),
                 "result": self._encoded(program.result),
                 "uses": [uses.arrays, uses.written, uses.row_major],
             }
             if backward is not None:
                 trees = map(self._encoded, (backward.result, backward.like))
                 dtypes = [each.name for each in backward.dtypes]
-                entry["backward"] = [_signature(backward.function), *trees, dtypes]
+                entry["backward"] = [signature_of(backward.function), *trees, dtypes]
         except _NotStorableError:
             return
         disk.write(self.key, entry)
@@ -106,11 +116,11 @@ class Cache:
         if entry is None:
             return None
         result, uses = self._decoded(entry["result"]), Uses(*entry["uses"])
-        program = Program(_stub(*entry["function"]), result, primal.captures, uses)
+        program = Program(stub(*entry["function"]), result, primal.captures, uses)
         if "backward" in entry:
             signature, gradient, like, dtypes = entry["backward"]
             trees = self._decoded(gradient), self._decoded(like)
-            program.backward = Backward(_stub(*signature), *trees, list(map(np.dtype, dtypes)))
+            program.backward = Backward(stub(*signature), *trees, list(map(np.dtype, dtypes)))
         return program
 
     def _encoded(self, tree: Any) -> Any:
@@ -129,9 +139,9 @@ class Cache:
         if "output" in entry:
             return Output(*entry["output"])
         if "object" in entry:
-            return self._objects[entry["object"]]
-        keys = [self._objects[key[0]] if isinstance(key, list) else key for key in entry["keys"]]
-        return assemble(self._objects[entry["kind"]], keys, map(self._decoded, entry["items"]))
+            return self.objects[entry["object"]]
+        keys = [self.objects[key[0]] if isinstance(key, list) else key for key in entry["keys"]]
+        return assemble(self.objects[entry["kind"]], keys, map(self._decoded, entry["items"]))
 
     # The program's source, for each way of lowering it
 
@@ -161,19 +171,19 @@ class Cache:
 
     def _decoded_failure(self, entry: Any) -> Any:
         if isinstance(entry, int):
-            return self._objects[entry]
+            return self.objects[entry]
         module, name, message, location = entry
         return Failure(
             getattr(sys.modules[module], name), message, location and Location(*location)
         )
 
 
-def _signature(function: Function) -> list[Any]:
+def signature_of(function: Function) -> list[Any]:
     ends = function.parameters, function.outputs
     return [function.name, *([[v.name, v.dtype.name, v.type.sizes] for v in end] for end in ends)]
 
 
-def _stub(name: str, parameters: list[Any], outputs: list[Any]) -> Function:
+def stub(name: str, parameters: list[Any], outputs: list[Any]) -> Function:
     b = Builder()
     values = [
         b.parameter(Type(np.dtype(dtype), tuple(sizes)), label)

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from s2sgrad.core.errors import Location
+from s2sgrad.ir.calls import functions_of
 from s2sgrad.ir.dataflow import channel_edges, closure
 from s2sgrad.ir.nodes import Block, Function, Op, Value, known
 from s2sgrad.ir.regions import is_region, repeats
@@ -20,7 +21,7 @@ def explanation(
 ) -> tuple[str, int]:
     """Returns the text and the bytes stored, for a call of the first function."""
     reader = _Reader(Example(functions[0], arguments, checked=True))
-    for function in functions:
+    for function in (each for root in functions for each in functions_of(root)):
         reader.read(function)
         for op, label, detail in (device_notes if target == "cuda" else _cpu_notes)(function):
             for inner in op.walk():

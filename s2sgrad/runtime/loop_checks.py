@@ -10,6 +10,7 @@ import numpy as np
 from s2sgrad.backends.routines import Routines
 from s2sgrad.backends.source.module import write_module
 from s2sgrad.core.journal import Journal
+from s2sgrad.ir.calls import calls_in
 from s2sgrad.ir.nodes import Function
 from s2sgrad.lower.cleanup.annotations import remove_assumptions
 from s2sgrad.lower.loops.access_log import LongEnough, with_access_log
@@ -26,8 +27,8 @@ def loop_checker(arguments: Sequence[Any]) -> Callable[[Function], None]:
     """Returns the hook `Tuning.show_loops`, which raises `InternalError` for a false proof."""
 
     def check(function: Function) -> None:
-        # The user's own calls to Python must not be made a second time.
-        if any(map(calls_python, function.body.ops)):
+        # The user's calls to Python must not be made twice, and callees are not lowered yet.
+        if any(map(calls_python, function.body.ops)) or calls_in(function):
             return
         logged, routines = with_access_log(function, passes_to_check())
         if not routines:

@@ -17,6 +17,7 @@ from s2sgrad.backends.routines import Routines
 from s2sgrad.backends.source.module import Module, write_module
 from s2sgrad.core.errors import InternalError, NotFiniteError
 from s2sgrad.core.options import Options
+from s2sgrad.ir.calls import all_ops
 from s2sgrad.ir.nodes import INT, Function, Type, Value
 from s2sgrad.ir.regions import FOR, trip_count
 from s2sgrad.lower.cleanup.annotations import has_guards
@@ -301,7 +302,7 @@ def magnitude(size: int) -> int:
 
 
 def _has_long_loop(function: Function) -> bool:
-    counts = (trip_count(op) for op in function.body.walk() if op.primitive is FOR)
+    counts = (trip_count(op) for op in all_ops(function) if op.primitive is FOR)
     return any(not each.terms and each.constant >= LARGE_COUNT for each in counts)
 
 

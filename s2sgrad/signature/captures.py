@@ -40,10 +40,13 @@ class Captures:
     # By an input's key, what is compiled in: the size of an axis, or with None the number itself.
     exact: dict[Hashable, dict[int | None, Any]] = field(default_factory=dict)
     containers: list[Getter] = field(default_factory=list)  # Lists, dicts and instances.
+    outer_objects: frozenset[int] = frozenset()  # Their ids, at the time of translation.
     changed_kinds: set[type] = field(default_factory=set)  # Of the containers that it changes.
     leaves_traces: bool = False  # Whether it changes an array or a container from outside.
     has_clean_ups: bool = False  # Whether it has a `finally` or a `with`.
     has_derivatives: bool = False  # Whether the function itself takes any.
+    # Whether all that it depends on is told by its inputs and guards, and by the user's code.
+    is_portable: bool = True
     hides_nan: bool = False  # Whether a custom rule may, since it is not linear.
     wants_threads: bool = False  # Whether it has a `prange` or a `vmap`.
     watched: list[Watched] = field(default_factory=list)  # By the sites of their taps.

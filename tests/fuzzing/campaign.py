@@ -28,12 +28,16 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--statements", type=int, default=6, help="the most at the top level")
     parser.add_argument("--lines", type=int, default=1000, help="the most random lines in all")
+    parser.add_argument("--fewest", type=int, default=0, help="the fewest random lines")
+    parser.add_argument("--outline", action="store_true", help="as a helper that is never inlined")
     parser.add_argument("--first", action="store_true", help="stop at the first failure")
     parser.add_argument("--shrink", action="store_true")
     parser.add_argument("--slow", type=float, default=60, help="the seconds that count as slow")
     options = parser.parse_args()
     os.environ["S2SGRAD_CUDA_EMULATE"] = "1"
     os.environ.setdefault("S2SGRAD_CHECK_LOOPS", "20000")
+    if options.outline:
+        os.environ["S2SGRAD_OUTLINE_ALL"] = "1"
     tally, seen, latest, start = Counter(), set(), set(), time.perf_counter()
 
     def is_over():
@@ -45,7 +49,7 @@ def main():
         is_like_another = lines in seen or 2 * len(latest.intersection(lines)) > len(lines)
         if (is_like_another or is_over()) and not options.shrink:
             return
-        assume(len(lines) <= options.lines)
+        assume(options.fewest <= len(lines) <= options.lines)
         judge = Judge(case, options.target)
         assume(judge.is_fair())
         began = time.process_time()
@@ -63,7 +67,7 @@ def main():
         latest.update(lines)
 
     for batch in itertools.count(1_000_000 * options.seed):
-        for_cases(50, batch, options.statements, options.shrink)(check)()
+        for_cases(50, batch, options.statements, options.shrink, options.outline)(check)()
         print(f"{dict(tally)} in {time.perf_counter() - start:.0f} s", flush=True)
         if is_over():
             return bool(tally["failed"])

@@ -11,7 +11,7 @@ import scipy.special
 
 from s2sgrad.backends.support.numpy import basics, lapack, scans
 from s2sgrad.ir.nodes import Const
-from s2sgrad.ir.regions import FOR, IF, RECURSE, RECURSIVE, WHILE
+from s2sgrad.ir.regions import FOR, IF, RECURSE, RECURSIVE, WHILE, is_call
 from s2sgrad.primitives import checks, creation, device, parallel, products, rules, watching
 from s2sgrad.primitives.elementwise import Elementwise
 from s2sgrad.primitives.indexing import Access, Span, decode
@@ -180,6 +180,8 @@ class _Interpreter:
             while operands[0]:
                 operands = self.block(op.blocks[0], operands)
             return operands
+        if is_call(op):
+            return self.block(op["callee"].body, operands)
         if op.primitive in (RECURSIVE, RECURSE):
             (body,) = self.recursions.setdefault(op["label"], op.blocks)
             caller = dict(self.values)

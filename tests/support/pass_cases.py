@@ -18,6 +18,7 @@ A blank line stands between cases. The lines before the input are these:
     guard: ARGUMENTS     The input returns, but a check that the pass has added must raise.
     flags: derived       Every operation of the input belongs to a derivative.
     flags: in_place      The output runs with writes in place, and not on arrays as values.
+    flags: outlined      No callee is inlined for being small.
 
 `==> unchanged` says that the pass gives back the very function as it was, and `==> rebuilt` that
 it gives an equal copy.
@@ -31,6 +32,7 @@ import re
 from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -123,7 +125,8 @@ def _run_pass(case, function):
         result = eval(expression, names | {"f": f})
         return result if isinstance(result, Function) else f
 
-    return run_passes(function, step)
+    with patch.dict(os.environ, {"S2SGRAD_OUTLINE_ALL": "1" * case.has_flag("outlined")}):
+        return run_passes(function, step)
 
 
 def _compare_calls(case, output):

@@ -26,6 +26,8 @@ log = logging.getLogger(__name__)
 # Kernels keep nothing in the environment that Numba gives each function, so one serves them all.
 ENVIRONMENT_PREFIX = "_ZN08NumbaEnv"
 _SHARED_ENVIRONMENT = f"{ENVIRONMENT_PREFIX}_s2sgrad"
+# In statements. LLVM would inline a function that is called once, however long, and then be slow.
+_LONG_BODY = 40
 
 
 def kernel(*, fastmath: bool = False, recursive: bool = False) -> Any:
@@ -143,7 +145,9 @@ def _define(
     )
     descriptor.restype = statements.result_type or types.none
     entry = context.declare_function(module, descriptor)
-    if any(isinstance(each, ast.For | ast.While) for each in ast.walk(definition)):
+    nodes = list(ast.walk(definition))
+    is_long = namespace.get(EMITTED) and sum(isinstance(x, ast.stmt) for x in nodes) > _LONG_BODY
+    if is_long or any(isinstance(each, ast.For | ast.While) for each in nodes):
         entry.attributes.add("noinline")
     builder = ir.IRBuilder(entry.append_basic_block())
     arguments = context.call_conv.decode_arguments(builder, kinds, entry)

@@ -11,9 +11,10 @@ from s2sgrad.autodiff.checkpoints import OVER_BUDGET
 from s2sgrad.backends.source.names import MODULES, support_modules
 from s2sgrad.backends.source.scope import ModuleScope
 from s2sgrad.backends.source.statements import FunctionWriter
+from s2sgrad.ir.calls import functions_of
 from s2sgrad.ir.liveness import Liveness
 from s2sgrad.ir.nodes import Block, Function, Op, Value
-from s2sgrad.ir.regions import RECURSIVE, is_region
+from s2sgrad.ir.regions import RECURSIVE, is_call, is_region
 from s2sgrad.lower.memory.arguments import MemoryUse
 from s2sgrad.lower.numerics.filters import NEAR_TIE
 from s2sgrad.primitives.checks import Failure, require
@@ -45,14 +46,22 @@ class ModuleWriter(ModuleScope):
         self.definitions: list[str] = []
 
     def write(self, functions: Sequence[Function]) -> Module:
-        ops = [op for function in functions for op in function.body.walk()]
+        callees = [each for function in functions for each in functions_of(function)[:-1]]
+        ops = [op for function in (*callees, *functions) for op in function.body.walk()]
+        calls = {op["callee"]: op for op in ops if is_call(op)}
         self.import_all(op.primitive.spell(op, self.dialect) for op in ops if _is_spelled(op))
-        if self.target == "cpu" and any(op.primitive is RECURSIVE for op in ops):
+        if self.target == "cpu" and (calls or any(op.primitive is RECURSIVE for op in ops)):
             self.import_all(["descend keep_watch"])
         entries = [self.claim(function.name) for function in functions]
         for op in ops:
             if op.primitive is RECURSIVE:
                 self.names[op["label"]] = self.claim(op["label"].name)
+        self.callees = {each: self.claim(each.name) for each in callees}
+        for function, name in self.callees.items():
+            lines = FunctionWriter(self, Liveness(function.body)).write_callee(
+                name, calls[function]
+            )
+            self.definitions.append("\n".join([*self.decorators(name), *lines]))
         for name, function in zip(entries, functions, strict=True):
             self.define(name, function.parameters, function.body, Liveness(function.body))
         return Module(

@@ -3,6 +3,7 @@
 import os
 
 from s2sgrad.backends.source.names import RESERVED, variants
+from s2sgrad.ir.nodes import Function
 from s2sgrad.ir.regions import Label
 from s2sgrad.primitives.checks import Failure
 
@@ -26,6 +27,7 @@ class ModuleScope:
         self.dialect = "cpu" if target == "cpu" else "numpy"  # How primitives are spelled.
         self.reserved = set(RESERVED)
         self.names: dict[Label, str] = {}  # The name of each recursive function.
+        self.callees: dict[Function, str] = {}
         self.failures: dict[str, Failure] = {}
 
     def claim(self, hint: str) -> str:

@@ -13,7 +13,18 @@ from s2sgrad.backends.source.variables import Variables
 from s2sgrad.core.errors import Location
 from s2sgrad.ir.liveness import Live, Liveness
 from s2sgrad.ir.nodes import BOOL, INT, TRUE, ZERO, Block, Const, Op, Value
-from s2sgrad.ir.regions import FOR, IF, LOOPS, RECURSIVE, carried, inputs, is_region
+from s2sgrad.ir.regions import (
+    FOR,
+    IF,
+    LOOPS,
+    RECURSIVE,
+    carried,
+    inputs,
+    is_call,
+    is_region,
+    repeats,
+    written_by,
+)
 from s2sgrad.primitives.arithmetic import is_index
 from s2sgrad.primitives.checks import require
 from s2sgrad.primitives.creation import size
@@ -24,6 +35,8 @@ from s2sgrad.primitives.spelling import dtype_name
 LONGEST_EXPRESSION = 64
 # CPython builds a much longer tuple piece by piece, and Numba cannot follow that across a branch.
 LONGEST_LIST = 8
+# A callee of this size, with no loop or call, is too quick to delay Ctrl-C.
+QUICK_CALLEE = 200
 
 
 class FunctionWriter:
@@ -44,6 +57,7 @@ class FunctionWriter:
         self.depth = 1
         self.floor = ""  # In a function that watches its stack: the variable for that.
         self.commented: set[Location] = set()
+        self.in_place: Collection[int] = ()  # The positions of outputs that lie in a parameter.
 
     def write(
         self, name: str, parameters: Sequence[Value], body: Block, *, watches: bool = False
@@ -59,8 +73,18 @@ class FunctionWriter:
             self.floor = variables.put(Value(INT), floor)
             self.line(f"{floor} = descend({floor})")
         self.block(body)
-        self.line(f"return {', '.join(map(str, self.take_all(body.yields)))}".rstrip())
+        outputs = [each for k, each in enumerate(body.yields) if k not in self.in_place]
+        self.line(f"return {', '.join(map(str, self.take_all(outputs)))}".rstrip())
         return [f"def {name}({', '.join([*self.leading_parameters, *names])}):", *self.lines]
+
+    def write_callee(self, name: str, call: Op) -> list[str]:
+        """The arrays that it writes to are not returned."""
+        callee, ops = call["callee"], list(call["callee"].body.walk())
+        self.in_place = {result for _, result in call.attributes.get("writes", ())}
+        is_quick = callee.size() <= QUICK_CALLEE and not any(repeats(x) or is_call(x) for x in ops)
+        if self.target == "cpu" and not is_quick:
+            self.line("keep_watch()")
+        return self.write(name, callee.parameters, callee.body)
 
     def state_sizes(self, parameter: Value, name: str) -> None:
         """Asserts the known sizes of a parameter that its strides depend on."""
@@ -168,8 +192,10 @@ class FunctionWriter:
                 self.branch(op)
             elif op.primitive in LOOPS:
                 self.loop(op)
-            elif is_region(op):
+            elif is_call(op):
                 self.call(op)
+            elif is_region(op):
+                self.recurse(op)
             elif op.primitive.has_effect and not any(self.uses[each] for each in op.results):
                 self.effect(op)
             elif self.uses[op.result]:
@@ -319,6 +345,26 @@ class FunctionWriter:
             self.move(names, block.yields)
 
     def call(self, op: Op) -> None:
+        written = {result: array for array, result in written_by(op)}
+        for array in filter(self.waiting.__contains__, written.values()):
+            name = self.variables.put(array, self.variables.fresh(array.name))
+            self.line(f"{name} = {self.waiting.pop(array)}", array.op)
+        arguments = ", ".join(map(str, self.take_all(op.operands)))
+        self.flush()
+        for result, array in written.items():
+            self.variables.put(result, self.variables.home[array])
+        self.assign_results(op, f"{self.module.callees[op['callee']]}({arguments})", written)
+
+    def assign_results(self, op: Op, call: str, in_place: Collection[Value] = ()) -> None:
+        names, taken = list[str](), [self.variables.home[each] for each in in_place]
+        for result in (each for each in op.results if each not in in_place):
+            name = self.variables.choose(
+                result, result.name, self.live_after(op), taken=names + taken
+            )
+            names.append(self.variables.put(result, name))
+        self.line(f"{', '.join(names)} = {call}" if names else call, op)
+
+    def recurse(self, op: Op) -> None:
         if op.primitive is RECURSIVE:
             self.recursions.append(op)
         function = self.module.names[op["label"]]
@@ -333,12 +379,7 @@ class FunctionWriter:
         if self.module.target == "cpu":
             arguments = ", ".join(filter(None, [arguments, self.floor or "np.int64(0)"]))
         self.flush()
-        names: list[str] = []
-        for result in op.results:
-            name = self.variables.choose(result, result.name, self.live_after(op), taken=names)
-            names.append(self.variables.put(result, name))
-        call = f"{function}({arguments})"
-        self.line(f"{', '.join(names)} = {call}" if names else call)
+        self.assign_results(op, f"{function}({arguments})")
 
 
 def _may_be_long(loop: Op) -> bool:
@@ -368,8 +409,8 @@ def _is_named_like(name: str | None, value: Value) -> bool:
 def _start(value: Value, block: Block) -> Value:
     """The value from outside `block` whose variable `value` will have inherited."""
     while (op := value.op) is not None and value.block is block:
-        if op.primitive.writes_in_place:
-            value = op.operands[0]
+        if written := [array for array, result in written_by(op) if result is value]:
+            value = written[0]
         elif op.primitive in LOOPS and value.rank:
             value = inputs(op)[op.results.index(value)]
         else:

@@ -12,6 +12,7 @@ from s2sgrad.frontend import names
 from s2sgrad.frontend.aliasing.state import InvalidatedError
 from s2sgrad.frontend.boundary.inputs import capture
 from s2sgrad.frontend.calling.binding import bind
+from s2sgrad.frontend.calling.outlining import call_outlined
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.control import jumps, recursion
 from s2sgrad.frontend.control.branches import branch
@@ -90,6 +91,7 @@ def _enter(cx: Context, frame: Frame, arguments: dict[str, Any]) -> Any:
         if active.signature == frame.signature:
             cx.strategy.recursive.require([definition])
     if definition in cx.strategy.recursive:
+        cx.outlines.forbid()
         try:
             return recursion.Recursion(frame).begin(cx, arguments, run)
         except InvalidatedError:
@@ -99,7 +101,8 @@ def _enter(cx: Context, frame: Frame, arguments: dict[str, Any]) -> Any:
             refusal.location = refusal.location or cx.location
             cx.strategy.inlined.require([definition], refusal)
             raise
-    return run(cx, frame, arguments)
+    result = call_outlined(cx, frame, arguments, run)
+    return run(cx, frame, arguments) if result is NotImplemented else result
 
 
 def run(cx: Context, frame: Frame, arguments: dict[str, Any]) -> Any:

@@ -34,6 +34,7 @@ from s2sgrad.ir.dataflow import free_values
 from s2sgrad.ir.nodes import FLOAT, Block, Function, Op, Value
 from s2sgrad.ir.regions import RECURSIVE, open_labels
 from s2sgrad.ir.rewriter import Rewriter, inline
+from s2sgrad.optimize.inlining import inline_calls
 from s2sgrad.primitives.arithmetic import convert
 from s2sgrad.primitives.checks import assume_sizes
 from s2sgrad.primitives.python import calls_python
@@ -119,7 +120,7 @@ class Tracer(Conformer):
         )
         values = [operand(cx, each) for each in pullback.residuals]
         values += [each.source for each in leaves(seeds) if isinstance(each, Spec)]
-        return imported(cx, backward.result, inline(cx.b, backward.in_full(), values))
+        return imported(cx, backward.result, inline(cx.b, inline_calls(backward.in_full()), values))
 
     # Arguments
 

@@ -6,6 +6,7 @@ from a guess, and again if it ends in a state that the guess does not cover.
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 from s2sgrad.core.errors import UnsupportedError
@@ -19,7 +20,7 @@ from s2sgrad.frontend.control.iteration import iterated
 from s2sgrad.frontend.expressions import condition
 from s2sgrad.frontend.frames import Consumer, Frame
 from s2sgrad.frontend.merging.merge import merged
-from s2sgrad.frontend.merging.phis import Edge, Key
+from s2sgrad.frontend.merging.phis import Edge, Key, Phi
 from s2sgrad.frontend.reading.desugar import Comprehension
 from s2sgrad.frontend.reading.syntax import (
     Node,
@@ -29,9 +30,11 @@ from s2sgrad.frontend.reading.syntax import (
     written_names,
     yields,
 )
+from s2sgrad.frontend.restarts import Restart
 from s2sgrad.frontend.specializer import MOST_UNROLLED, Loop
 from s2sgrad.frontend.values.classify import number_type
 from s2sgrad.frontend.values.symbolic import Array, Elements, Generator, Number, number
+from s2sgrad.frontend.values.views import View
 from s2sgrad.ir.builder import Scope
 from s2sgrad.ir.nodes import BOOL, FALSE, INT, TRUE, ZERO, LoopMode, Op, Type, Value, const, known
 from s2sgrad.ir.regions import FOR, WHILE
@@ -60,10 +63,26 @@ def for_loop(cx: Context, node: Node, iterable: Any, assign: Callable[[Any], Non
     if isinstance(source, Generator):
         _over_generator(cx, node, source, assign)
     else:
-        _over_elements(cx, node, source, assign)
+        _restarting(cx, node, partial(_over_elements, cx, node, source, assign))
         for check in source.checks:
             branch(cx, jumps.flag(cx, jumps.STOPPED), lambda: None, check)
     _finish(cx, node)
+
+
+def _restarting(cx: Context, node: Node, translate: Callable[[], None]) -> None:
+    """Where a loop itself asks to be peeled, only that loop is translated again."""
+    strategy, site, handlers = cx.strategy, cx.site(node), cx.handlers
+    while True:
+        state, ops, clean_ups = cx.state.copy(), len(cx.b.block.ops), list(handlers.clean_ups)
+        was_plain = site not in strategy.peeled and site not in strategy.unrolled
+        try:
+            return translate()
+        except Restart as restart:
+            is_own = restart.keys == [site] and restart.choices is strategy.peeled
+            has_traces = handlers.try_blocks or any(x.blocks for x in cx.b.block.ops[ops:])
+            if not (is_own and was_plain) or has_traces or cx.captures.routines:
+                raise
+            cx.state, handlers.clean_ups = state, clean_ups
 
 
 def _over_elements(
@@ -243,10 +262,42 @@ class _Head:
         cx, self.entry = self.cx, entry
         self.edges = [
             Edge(entry, cx.b.scopes[-1]),
-            Edge(_guess(entry, cx.frame, self.node), cx.b.scope()),
+            Edge(self._as_last_time(_guess(entry, cx.frame, self.node)), cx.b.scope()),
         ]
         self.joins: dict[Key, Any] = {}
         self.merge = merged(cx, entry, self.edges, self.joins, self.loop.counter, self.since)
+
+    def _arrays(self, state: State) -> dict[str, Array]:
+        frame = self.cx.frame
+        found = {
+            name: state.variables.get((frame, name)) for name in sorted(frame.definition.locals)
+        }
+        return {name: each for name, each in found.items() if isinstance(each, Array)}
+
+    def _remember(self) -> None:
+        """An outer loop may translate this one again, which then needs only one round."""
+        before, after = self._arrays(self.entry), self._arrays(self.merge.template)
+        changing = {x for x, value in self.merge.template.memory.items() if isinstance(value, Phi)}
+        rebound = {k for k in before.keys() & after.keys() if after[k].cell in self.merge.sources}
+        written = {k for k in before.keys() - rebound if before[k].cell in changing}
+        self.cx.changed_in_loops[self.loop.site] = rebound, written, changing
+
+    def _as_last_time(self, state: State) -> State:
+        nothing: tuple[set[Any], ...] = set(), set(), set()
+        rebound, written, cells = self.cx.changed_in_loops.get(self.loop.site, nothing)
+        arrays = self._arrays(state) if rebound or written else {}
+        cells = cells | {arrays[name].cell for name in written if name in arrays}
+        for cell in sorted(cells, key=lambda each: each.age):
+            if (root := state.stored(cell)) is not None and not state.stand_ins(cell):
+                state.memory[cell] = Value(root.dtype, root.shape)
+        for name in (each for each in arrays if each in rebound):
+            array = arrays[name]
+            if (
+                array.view == View.whole(array.cell.rank)
+                and (root := state.stored(array.cell)) is not None
+            ):
+                state.variables[self.cx.frame, name] = state.allocate(Value(root.dtype, root.shape))
+        return state
 
     def fixed_point(self, begin: Callable[[], object], body: Callable[[], list[Value]]) -> Scope:
         """Translates the body until the phis stop changing, and returns its scope.
@@ -277,6 +328,7 @@ class _Head:
                 cx.specializer.unroll([self.loop], SHORT_LIST)
                 self.start_from(self.edges[0].state)
             elif self.merge.decisions == guess.decisions:
+                self._remember()
                 with b.inside(scope):
                     scope.block.yields = steering + self.merge.feed(-1, self.keys)
                 return scope

@@ -113,6 +113,8 @@ def identical(cx: Context, left: Any, right: Any, /) -> Any:
     if left is None or right is None:
         return all(cx.definite(each) is None for each in (left, right))
     left, right = cx.definite(left), cx.definite(right)
+    if isinstance(left, Array | Object) and class_of(left) is class_of(right):
+        cx.outlines.forbid()  # A callee has only copies.
     if isinstance(left, OneOf) or isinstance(right, OneOf):
         return cx.call(operator.is_, left, right)
     a, b = (cx.state.held_by(x) if isinstance(x, Object) else None for x in (left, right))

@@ -1,11 +1,11 @@
 """Merges array memory: a phi for each cell's contents, and a flag for each may-alias pair."""
 
 from collections import defaultdict
-from collections.abc import Hashable
-from itertools import combinations
+from collections.abc import Hashable, Iterable
 from typing import Any
 
 from s2sgrad.frontend.aliasing.state import Link, State
+from s2sgrad.frontend.merging.pairs import connected_pairs
 from s2sgrad.frontend.merging.phis import Edge, Key, Phi, Phis
 from s2sgrad.frontend.values.symbolic import Array, Cell
 from s2sgrad.ir.builder import Builder
@@ -128,7 +128,13 @@ class MemoryMerge(Phis):
 
     def relate(self, cells: list[Cell]) -> None:
         """Works out the alias flag and the possible overlap of each pair of `cells`."""
-        for older, younger in combinations(cells, 2):
+        groups: list[Iterable[Cell]] = [(cell, cell.owner) for cell in cells]
+        groups += [(new, x.cell.owner) for new, each in self.sources.items() for x in each if x]
+        for state in self.states:
+            groups += [*state.aliases, *state.may_overlap]
+            links = (state.links or {}).items()
+            groups += [(a.owner, a, x.cell, x.cell.owner) for a, each in links for _, x in each]
+        for older, younger in connected_pairs(cells, groups):
             flags: list[Value | None] = []
             for k, state in enumerate(self.states):
                 a, b = self.source(older, k), self.source(younger, k)

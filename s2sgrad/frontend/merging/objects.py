@@ -1,10 +1,10 @@
 """Merges lists, dicts and instances, and works out which of them may alias."""
 
-from itertools import combinations_with_replacement
 from typing import Any
 
 from s2sgrad.frontend.aliasing.state import State
 from s2sgrad.frontend.merging.memory import MemoryMerge
+from s2sgrad.frontend.merging.pairs import connected_pairs
 from s2sgrad.frontend.merging.phis import Edge, Key
 from s2sgrad.frontend.objects.dynamic_lists import Rows, Stretch
 from s2sgrad.frontend.values.classify import describe, is_dict
@@ -89,7 +89,9 @@ class ObjectMerge(MemoryMerge):
         older = [each for sources in self.joined for each in sources if each is not None]
         older += [each for state in self.states for pair in state.may_alias for each in pair]
         related |= {each: (each,) * len(self.states) for each in older if self.outlives(each)}
-        for a, b in combinations_with_replacement(related, 2):
+        groups = [(each, *filter(None, sources)) for each, sources in related.items()]
+        groups += [tuple(pair) for state in self.states for pair in state.may_alias]
+        for a, b in [*zip(related, related, strict=True), *connected_pairs(list(related), groups)]:
             for x, y, state in zip(related[a], related[b], self.states, strict=True):
                 if x and y and ((x is y and a is not b) or frozenset((x, y)) in state.may_alias):
                     self.template.add_aliases(a, [b])

@@ -38,6 +38,7 @@ def register(cx: Context, routine: Callable[..., Any], label: str) -> int:
             f"{label} runs in Python, which {cx.settings.frozen_for} cannot call",
             "Write it in supported Python.",
         )
+    cx.outlines.forbid()
     cx.captures.routines.append(routine)
     return len(cx.captures.routines) - 1
 

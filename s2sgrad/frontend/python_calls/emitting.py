@@ -40,6 +40,7 @@ def call_in_place(
     shape: Sequence[Value] = (),
 ) -> Any:
     """Emits the call. `returns` is a dtype, the class of a random generator, or None."""
+    cx.outlines.forbid()
     if cx.settings.frozen_for:
         raise UnsupportedError(
             f"prints, warnings and random draws run in Python, which {cx.settings.frozen_for} "
@@ -89,6 +90,7 @@ def emit_call(
     pure: bool = False,
 ) -> Value:
     """Emits a call to `routine`, which takes the call and the operands. A `pure` one may repeat."""
+    cx.outlines.forbid()
     captures, site = cx.captures, site or cx.site()
     number, marks = len(captures.routines), {"pure": pure, "sealed": site in cx.strategy.sealed}
     captures.routines.append(routine)

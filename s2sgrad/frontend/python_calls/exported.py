@@ -15,6 +15,8 @@ class ExportedCall:
     """`template` is (function, arguments, keywords), with an `Output` for each of `values`."""
 
     def __init__(self, cx: Context, function: Any, /, *arguments: Any, **keywords: Any) -> None:
+        cx.outlines.forbid()
+        cx.captures.is_portable = False
         self.cx, self.function, self.arguments, self.keywords = cx, function, arguments, keywords
         export = Exporter(cx)
         self.template, self.values = export((function, arguments, keywords)), export.values

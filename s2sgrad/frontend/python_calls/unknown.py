@@ -107,6 +107,7 @@ def _as_given(obj: Any) -> Any:
 
 
 def attribute_of_object(cx: Context, owner: Any, name: str) -> Any:
+    cx.captures.is_portable = False
     kind, site = class_of(owner), cx.site(name)
     member = inspect.getattr_static(kind, name, None)
     is_method = inspect.isfunction(member) or (callable(member) and inspect.isroutine(member))

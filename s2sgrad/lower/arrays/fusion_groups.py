@@ -9,7 +9,7 @@ from itertools import pairwise
 from s2sgrad.ir.affine import Affine, affine
 from s2sgrad.ir.dataflow import consumed_in, has_effects, values_read, viewed
 from s2sgrad.ir.nodes import INT, Block, Op, Value
-from s2sgrad.ir.regions import recurses
+from s2sgrad.ir.regions import is_region, recurses
 from s2sgrad.lower.arrays.rows import index_axes, is_shifted, operand_axes
 from s2sgrad.primitives.gathering import Scatter, leading_axes
 from s2sgrad.primitives.indexing import Write, selected_shape
@@ -113,7 +113,7 @@ class _Reader:
     def by_rows(self) -> Step:
         op, primitive = self.op, self.op.primitive
         arrays = [each for each in op.operands + op.results if each.rank]
-        if op.blocks or len(op.results) != 1 or all(map(is_small, arrays)):
+        if is_region(op) or len(op.results) != 1 or all(map(is_small, arrays)):
             raise _NotByRowsError
         if isinstance(primitive, Write | Scatter):
             return self.writing()

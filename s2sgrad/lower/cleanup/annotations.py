@@ -6,10 +6,11 @@ d_x = scale(y, d_y)                 d_x = y * d_y
 """
 
 from s2sgrad.autodiff.checkpoints import OVER_BUDGET
+from s2sgrad.ir.calls import all_ops, functions_of
 from s2sgrad.ir.dataflow import flows, reached_from
 from s2sgrad.ir.nodes import FALSE, TRUE, Function, Op
 from s2sgrad.ir.primitive import Primitive
-from s2sgrad.ir.regions import is_region
+from s2sgrad.ir.regions import is_call, is_region
 from s2sgrad.ir.rewriter import Rewriter
 from s2sgrad.lower.numerics.reciprocals import worth_inverting
 from s2sgrad.primitives import arithmetic, convolution, functions, layout, sparse
@@ -46,7 +47,7 @@ _PROPAGATE_NAN = {
 
 
 def has_guards(function: Function) -> bool:
-    return any(op.primitive in _PLAIN for op in function.body.walk())
+    return any(op.primitive in _PLAIN for op in all_ops(function))
 
 
 def may_hide_nan(function: Function) -> bool:
@@ -54,7 +55,11 @@ def may_hide_nan(function: Function) -> bool:
     ops = list(function.body.walk())
     edges = ((x, y) for x, y in flows(ops) if y.is_float)
     tainted = reached_from((op.result for op in ops if op.primitive in _PLAIN), edges)
-    users = (op for op in ops if not is_region(op) and not tainted.isdisjoint(op.operands))
+    users = (
+        op
+        for op in ops
+        if (is_call(op) or not is_region(op)) and not tainted.isdisjoint(op.operands)
+    )
     return not all(map(_propagates_nan, users))
 
 
@@ -74,7 +79,8 @@ def is_budget_check(op: Op) -> bool:
 
 def remove_budget_checks(function: Function, *, of_growing_tapes: bool = False) -> Function:
     """Works in place. A growing tape keeps its check by default, since no argument bounds it."""
-    for block in function.blocks():
+    functions = functions_of(function) if of_growing_tapes else [function]
+    for block in (block for each in functions for block in each.blocks()):
         if of_growing_tapes or not any(op.primitive is grow for op in block.ops):
             block.ops = [op for op in block.ops if not is_budget_check(op)]
     return function

@@ -22,6 +22,7 @@ from s2sgrad.ir.regions import (
     counter_of,
     inputs,
     is_affine_in,
+    is_call,
     is_invariant,
     recurses,
     repeats,
@@ -37,7 +38,7 @@ Combination = Literal["sums", "maxima", "minima"]
 
 
 def is_innermost(op: Op) -> bool:
-    return op.primitive is FOR and not any(map(repeats, op.blocks[0].walk()))
+    return op.primitive is FOR and not any(repeats(x) or is_call(x) for x in op.blocks[0].walk())
 
 
 def is_rectangular(nest: Sequence[Op]) -> bool:

@@ -14,6 +14,7 @@ from dataclasses import replace
 from functools import partial
 
 from s2sgrad.ir.affine import Affine, affine
+from s2sgrad.ir.calls import cost_of
 from s2sgrad.ir.nodes import FLOAT, Function, LoopMode, Op, Value, const
 from s2sgrad.ir.regions import (
     FOR,
@@ -159,7 +160,7 @@ def _work(op: Op, outermost: Op) -> Work:
     elif op.primitive is FOR:
         lengths = [trip_count(op)]
     elif not op.blocks:
-        inside[()] = ACCESS_COST if isinstance(op.primitive, Access) else op.primitive.cost
+        inside[()] = ACCESS_COST if isinstance(op.primitive, Access) else cost_of(op)
     runs = UNKNOWN_ITERATIONS if repeats(op) and not lengths else 1.0
     weight, factors = 0.5 if op.primitive is IF else runs, []
     for form in lengths:

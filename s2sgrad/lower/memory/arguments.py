@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from s2sgrad.ir.dataflow import channel_edges, uses, versions_of
 from s2sgrad.ir.editing import insert, like
 from s2sgrad.ir.nodes import INT, ZERO, Block, Function, Op, Value
-from s2sgrad.ir.regions import FOR, IF, is_region, repeats
+from s2sgrad.ir.regions import CHECKED_CALL, FOR, IF, is_call, is_region, repeats, written_by
 from s2sgrad.lower.estimates import UNKNOWN_COUNT, Estimates
 from s2sgrad.primitives.arithmetic import add, multiply
 from s2sgrad.primitives.checks import require
@@ -52,7 +52,9 @@ def memory_use(function: Function, writable: Collection[int], estimates: Estimat
 
 def _fails_late(block: Block, written: set[Value], *, has_written: bool) -> bool:
     for op in block.ops:
-        writes = any(x.primitive.writes_in_place and x.operands[0] in written for x in op.walk())
+        writes = any(array in written for x in op.walk() for array, _ in written_by(x))
+        if op.primitive is CHECKED_CALL and (has_written or writes):
+            return True
         if has_written and op.primitive in (require, call_python):
             return True
         inside = has_written or (writes and repeats(op))
@@ -62,13 +64,18 @@ def _fails_late(block: Block, written: set[Value], *, has_written: bool) -> bool
     return False
 
 
+def _passes_on(op: Op) -> bool:
+    """Whether it leaves the elements of its operands to other operations."""
+    return (is_region(op) and not is_call(op)) or op.primitive is size or reports_progress(op)
+
+
 def _touches(block: Block, versions: set[Value], estimates: Estimates) -> float:
     total = 0.0
     for op in block.ops:
         runs = 1 if op.primitive is IF else UNKNOWN_COUNT
         runs = estimates.iterations([op]) if op.primitive is FOR else runs
         total += runs * sum(_touches(each, versions, estimates) for each in op.blocks)
-        if is_region(op) or op.primitive is size or reports_progress(op):
+        if _passes_on(op):
             continue
         for k, array in enumerate(op.operands):
             if isinstance(op.primitive, Access) and not k and array in versions:
@@ -88,9 +95,7 @@ def address_by_strides(function: Function, position: int) -> bool:
     versions, rank = versions_of(array, function.body), array.rank
     users = [x for value, x in uses(function.body) if value in versions and isinstance(x, Op)]
     accesses = {x for x in users if is_element_access(x) and x.operands[0] in versions}
-    is_simple = all(
-        x in accesses or is_region(x) or x.primitive is size or reports_progress(x) for x in users
-    )
+    is_simple = all(x in accesses or _passes_on(x) for x in users)
     if not is_simple or _is_mixed(function, versions):
         return False
     names = [array.name + x for x in ("_start", *["_stride"] * rank, *["_size"] * rank)]
@@ -112,6 +117,12 @@ def address_by_strides(function: Function, position: int) -> bool:
     for each in versions:
         each.shape = (length,)
     return True
+
+
+def stays_in_place(function: Function, position: int, output: int) -> bool:
+    """Whether that output of lowered code is sure to lie in the memory of that parameter."""
+    versions = versions_of(function.parameters[position], function.body)
+    return function.outputs[output] in versions and not _is_mixed(function, versions)
 
 
 def _is_mixed(function: Function, versions: set[Value]) -> bool:

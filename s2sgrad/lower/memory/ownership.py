@@ -16,7 +16,7 @@ from s2sgrad.ir.dataflow import consumed_by, viewed
 from s2sgrad.ir.editing import insert
 from s2sgrad.ir.liveness import Liveness
 from s2sgrad.ir.nodes import Block, Function, Op, Value
-from s2sgrad.ir.regions import IF, RECURSE, carried, controls, repeats
+from s2sgrad.ir.regions import IF, RECURSE, carried, controls, is_call, repeats
 from s2sgrad.primitives.gathering import Scatter
 from s2sgrad.primitives.indexing import update
 from s2sgrad.primitives.layout import copy
@@ -90,7 +90,7 @@ def _copy(block: Block, before: Op | None, array: Value) -> Value:
 def _new_name(at: _Handover) -> str:
     """A copy is named for what it becomes."""
     op, own = at.op, at.values[at.position].name
-    if op is None or op.primitive is RECURSE:
+    if op is None or op.primitive is RECURSE or is_call(op):
         return own
     ends = carried(op) if op.blocks else op.results
     return ends[at.position - len(controls(op)) if op.blocks else 0].name or own

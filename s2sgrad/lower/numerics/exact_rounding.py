@@ -9,12 +9,13 @@ at `x == r`. A test could also differ between the two sweeps, which would put a 
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
-from s2sgrad.ir.dataflow import closure, flows
+from s2sgrad.ir.calls import summary
+from s2sgrad.ir.dataflow import closure, derivative_sources, flows, reached_from
 from s2sgrad.ir.editing import insert
 from s2sgrad.ir.nodes import Function, Op, Value, known
-from s2sgrad.ir.regions import IF, LOOPS, carried, is_region
+from s2sgrad.ir.regions import IF, LOOPS, carried, is_call, is_region
 from s2sgrad.lower.numerics.filters import filter_comparisons
 from s2sgrad.optimize.chains import chain_of
 from s2sgrad.primitives import functions
@@ -40,19 +41,25 @@ _PRODUCTS = (multiply, scale, functions.integer_power, functions.half_power)
 _EXACT = (max_, min_, running_sum, scatter, update)
 
 
-def unfuse_before_decisions(function: Function) -> Function:
-    """Stops fused multiply-adds that feed a decision within one pass of a loop. Works in place."""
+def unfuse_before_decisions(function: Function, *, is_compared: bool = False) -> Function:
+    """Stops fused multiply-adds that feed a decision within one pass of a loop. Works in place.
+
+    It marks each call whose results feed one. The outputs of its callee then count as compared.
+    """
     ops = list(function.body.walk())
-    compared = _compared(ops)
+    compared = _compared(ops) + (function.outputs if is_compared else [])
     cancelling = [x for x in closure(_edges(ops), _factors) if _may_cancel(x)]
     for value in sorted(closure(compared + cancelling, _ingredients), key=lambda x: x.serial):
         op = value.op
         if op is not None and op.primitive in (add, subtract) and _has_product(op):
             _unfuse(op)
+        _mark_if_call(op)
     return function
 
 
-def keep_exact_for_decisions(function: Function, *, filters: bool) -> Function:
+def keep_exact_for_decisions(
+    function: Function, *, filters: bool, is_compared: bool = False
+) -> Function:
     """Keeps Python's order of sums that feed a decision, across loops too. Works in place.
 
     With `filters`, a sum stays free where a check can tell that its order made no difference.
@@ -61,9 +68,12 @@ def keep_exact_for_decisions(function: Function, *, filters: bool) -> Function:
     for source, target in ((x, y) for x, y in flows(ops) if x.is_float and y.is_float):
         sources[target].append(source)
         targets[source].append(target)
-    inexact = closure((x for op in ops if _is_inexact(op) for x in op.results), targets.__getitem__)
+    inexact = _inexact(ops)
     signed = closure(_edges(ops), lambda x: () if is_square(x) or _may_cancel(x) else sources[x])
-    compared = {*_compared(ops), *filter(_may_cancel, signed)} - inexact
+    outputs = function.outputs if is_compared else []
+    compared = {*_compared(ops), *outputs, *filter(_may_cancel, signed)} - inexact
+    # A check for a near tie would have to follow the sum into another function.
+    filters &= not (is_compared or any(map(is_call, ops)))
     chains = (
         chain_of(op, x) for op in ops if op.primitive in LOOPS for x in carried(op) if not x.rank
     )
@@ -73,6 +83,7 @@ def keep_exact_for_decisions(function: Function, *, filters: bool) -> Function:
     sums = [op for op in steps if totals.get(op) or _is_long_sum(op)]
     free = filter_comparisons(function, sums, decisive, sources, targets) if filters else set()
     for op in (each for each in steps if each not in free):
+        _mark_if_call(op)
         if _is_long_sum(op):
             op.primitive, op.attributes = pairwise_sum, {}
         elif op.primitive in (add, subtract) and (op in totals or _has_product(op)):
@@ -93,7 +104,41 @@ def _compared(ops: list[Op]) -> list[Value]:
     tests = (
         x for x in ops if decides(x) or (x.primitive in WITH_EDGE_AT_ONE and not x.origin.derived)
     )
-    return [x for op in tests for x in op.operands if x.is_float]
+    passed = [op.operands[k] for op in ops if is_call(op) for k in _decisive(op["callee"])]
+    return [x for op in tests for x in op.operands if x.is_float] + passed
+
+
+@summary
+def _decisive(callee: Function) -> list[int]:
+    """The positions of the parameters that may feed a decision or an edge."""
+    ops = list(callee.body.walk())
+    backwards = ((y, x) for x, y in flows(ops) if x.is_float and y.is_float)
+    reached = reached_from(_compared(ops) + _edges(ops), backwards)
+    return [k for k, each in enumerate(callee.parameters) if each in reached]
+
+
+def _mark_if_call(op: Op | None) -> None:
+    if op is not None and is_call(op):
+        op.attributes["is_compared"] = True
+
+
+def _inexact(ops: list[Op]) -> set[Value]:
+    """The values that could not be Python's very bits, whatever the order of sums."""
+    seeds = [x for op in ops if _is_inexact(op) for x in op.results]
+    seeds += [op.results[k] for op in ops if is_call(op) for k in _inexact_outputs(op["callee"])]
+    edges = (x for op in ops for x in (_exact_flows(op) if is_call(op) else flows([op])))
+    return reached_from(seeds, ((x, y) for x, y in edges if x.is_float and y.is_float))
+
+
+def _exact_flows(call: Op) -> Iterator[tuple[Value, Value]]:
+    for result, sources in zip(call.results, derivative_sources(call["callee"]), strict=True):
+        yield from ((call.operands[k], result) for k in sources)
+
+
+@summary
+def _inexact_outputs(callee: Function) -> list[int]:
+    inexact = _inexact(list(callee.body.walk()))
+    return [k for k, each in enumerate(callee.outputs) if each in inexact]
 
 
 def _edges(ops: list[Op]) -> list[Value]:
@@ -135,7 +180,7 @@ def _may_cancel(value: Value) -> bool:
 
     op = value.op
     if op is None or op.primitive not in (add, unfused_add):
-        return op is not None and op.primitive is subtract
+        return op is not None and (op.primitive is subtract or is_call(op))
     has_any_sign = (
         x.op is None or x.op.primitive is index for x in op.operands if known(x) is None
     )

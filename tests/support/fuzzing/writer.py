@@ -27,6 +27,10 @@ def chain(depth, level, v):
         return level
     return np.tanh(level * chain(depth - 1, np.sin(level + v[depth]), v))
 """,
+    "twice": """
+def twice(x, y, m, s):
+    return step(x, y, m, np.cos(step(x, y, m, s)))
+""",
     "blend": """
 def blend(out, first, second):
     out *= 0.5
@@ -34,6 +38,24 @@ def blend(out, first, second):
     return out
 """,
 }
+# Programs that call the random code as a helper, `step`.
+CALLERS = [
+    ["return step(x, y, m, np.sin(step(y, x, m, s)))"],
+    ["for _ in range(len(x) - 3):", "    s = np.sin(step(x, y, m, s))", "return s + x[0] * y[1]"],
+    [
+        "t = s * s",
+        "for k in range(2, len(x), 2):",
+        "    t += step(x.copy(), y * s, m + x[k], s)",
+        "return t",
+    ],
+    [
+        "t = np.sin(step(x, y, m, s))",
+        "if t > 0.113:",
+        "    t += step(y[::-1], x, m.T, t)",
+        "return t * x[1]",
+    ],
+    ["return twice(x, y.copy(), m, np.sin(twice(x * s, y, m, s)))"],
+]
 # Of the vectors, and of the matrix.
 PRECISIONS = [("float64", "float64")] * 3 + [
     ("float32", "float32"),
@@ -56,7 +78,7 @@ class Case:
 
     def random_lines(self):
         """Those between the opening and the result."""
-        return self.source.partition(OPENING[-1])[2].splitlines()[1:-1]
+        return self.source.partition(OPENING[-1])[2].partition("\n\n")[0].splitlines()[1:-1]
 
     def __repr__(self):
         return (
@@ -65,11 +87,14 @@ class Case:
 
 
 @st.composite
-def cases(draw, statements=6):
+def cases(draw, statements=6, as_helper=False):
     writer = Writer(draw)
     body = writer.block(3, statements)
     lines = [*OPENING, *body, f"return {writer.total()}"]
     text = "\ndef program(x, y, m, s):\n" + "".join(f"{line}\n" for line in indented(lines))
+    if as_helper:
+        caller = "".join(f"{line}\n" for line in indented(writer.any_of(CALLERS)))
+        text = text.replace("program", "step") + f"\ndef program(x, y, m, s):\n{caller}"
     helpers = "".join(source for name, source in HELPERS.items() if f"{name}(" in text)
     wrt = writer.any_of([(0, 1, 2, 3), (0,), (1, 3), (0, 2)])
     return Case(helpers + text, writer.any_of([5, 3, 6]), writer.precisions, wrt, writer.below(60))
@@ -221,8 +246,8 @@ class Writer:
         return [line for _ in range(count) for line in self.statement(depth)]
 
 
-def for_cases(count, number, statements=6, shrinks=True):
+def for_cases(count, number, statements=6, shrinks=True, as_helper=False):
     phases = [Phase.generate, *[Phase.shrink] * shrinks]
     limits = {"deadline": None, "suppress_health_check": list(HealthCheck), "database": None}
     configure = settings(max_examples=count, phases=phases, report_multiple_bugs=False, **limits)
-    return lambda test: seed(number)(configure(given(case=cases(statements))(test)))
+    return lambda test: seed(number)(configure(given(case=cases(statements, as_helper))(test)))

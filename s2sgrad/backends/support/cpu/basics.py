@@ -30,6 +30,7 @@ __all__ = [
     "kernel",
     "maximum_in_any_order",
     "minimum_in_any_order",
+    "overwrite",
     "power_fits",
     "prange",
     "product_fits",
@@ -99,6 +100,11 @@ def grow(tape: Any, capacity: int) -> Any:
     larger = np.empty((capacity, *tape.shape[1:]), tape.dtype)
     _copy_memory(larger, tape)
     return larger
+
+
+@kernel()
+def overwrite(array: Any, value: Any) -> None:
+    _copy_memory(array, value)
 
 
 @intrinsic

@@ -1,0 +1,29 @@
+"""What a translation knows about the helpers that it keeps as functions of their own."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from typing import Any
+
+from s2sgrad.frontend.values.symbolic import Cell, Object
+
+
+class NotOutlinable(Exception):  # noqa: N818 - it is control flow, not an error
+    """A helper does something that a call cannot describe, so it has to be inlined."""
+
+
+@dataclass
+class Outlines:
+    # By helper and the form of its arguments. None: that one has to be inlined.
+    made: dict[tuple[Hashable, ...], Any] = field(default_factory=dict)
+    # For each helper that is being outlined: the outer arrays and objects that it has read.
+    open: list[set[Cell | Object]] = field(default_factory=list)
+
+    def forbid(self) -> None:
+        """Called ahead of anything that only works where the caller's code is at hand."""
+        if self.open:
+            raise NotOutlinable
+
+    def note_read(self, holder: Cell | Object) -> None:
+        is_outer = holder.initial is not None if isinstance(holder, Cell) else holder.fetch
+        if self.open and is_outer:
+            self.open[-1].add(holder)
