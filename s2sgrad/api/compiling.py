@@ -13,6 +13,7 @@ from s2sgrad.core.machine import available_memory
 from s2sgrad.core.options import Options
 from s2sgrad.frontend.settings import Settings
 from s2sgrad.ir.facts import INT_MAX
+from s2sgrad.ir.fingerprint import Anchors
 from s2sgrad.ir.regions import repeats
 from s2sgrad.lower.cleanup.annotations import may_hide_nan, remove_budget_checks
 from s2sgrad.optimize.inlining import outlines_everything
@@ -44,7 +45,9 @@ def compile_derivation(
         keeps_order=settings.keeps_order,
         is_frozen=bool(settings.frozen_for),
     )
-    translation = _translation(derivation, specs, settings, (derivation.recipe(), needs))
+    translation = _translation(
+        derivation, specs, settings, (derivation.recipe(), needs, outlines_everything())
+    )
     primal, first_cache = translation.program, translation.cache
     # What follows may run much later, and must not keep this call's arguments alive.
     settings = replace(settings, call=Call(None))
@@ -59,12 +62,11 @@ def compile_derivation(
         @functools.cache
         @within_recursion_limit()
         def in_full() -> Program:
-            return derivation.program(
-                specs,
-                replace(
-                    settings, primal=translation.in_full(), budget=Budget(needs.budget, levels)
-                ),
+            given = replace(
+                settings, primal=translation.in_full(), budget=Budget(needs.budget, levels)
             )
+            with cache.steps.in_use() if cache else contextlib.nullcontext():
+                return derivation.program(specs, given)
 
         program = primal if needs.is_plain else cache.load_program() if cache else None
         if program is None:
@@ -87,7 +89,13 @@ def _translation(
         primal = derivation.translate(specs, settings)
     captures = primal.captures
     hides_nan = captures.hides_nan or (captures.has_derivatives and may_hide_nan(primal.function))
-    cache = Cache(primal, specs, recipe) if settings.options.cache else None
+    # A GPU's kernels are named after their lines.
+    anchors = Anchors(has_lines=settings.target == "cuda")
+    cache = (
+        Cache(primal, specs, recipe, anchors, derivation.location)
+        if settings.options.cache
+        else None
+    )
     translation = Translation(primal, lambda: primal, hides_nan, cache)
     if stored and not primal.never_returns:
         stored.save(translation)
@@ -102,7 +110,7 @@ def _stored(
     if function is None or not (settings.options.cache and is_first) or settings.frozen_for:
         return None
     try:
-        return StoredTranslation(function, specs, (recipe, settings.keys, outlines_everything()))
+        return StoredTranslation(function, specs, (recipe, settings.keys))
     except IndescribableError:
         return None
 

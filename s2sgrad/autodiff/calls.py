@@ -10,6 +10,7 @@ adds into the cotangent of an array, so that reading one element of it costs O(1
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from s2sgrad.autodiff.fragments import stand_ins
@@ -17,6 +18,7 @@ from s2sgrad.autodiff.linearize import Linearizer, derivative_name, moving_outpu
 from s2sgrad.ir.builder import Builder
 from s2sgrad.ir.calls import emit_call
 from s2sgrad.ir.dataflow import consumed_in, viewed
+from s2sgrad.ir.incremental import remembered
 from s2sgrad.ir.nodes import Const, Op, Value
 from s2sgrad.ir.regions import Call
 from s2sgrad.optimize.dead_code import remove_dead_code
@@ -108,9 +110,11 @@ class SplittingLinearizer(Linearizer):
         if not (wrt := self.moving_operands(op)):
             return super().copy_call(op)
         stable = tuple(k for k, each in enumerate(op.operands) if self.is_stable(each))
-        memo, key = op["callee"].memo, (Sweeps, wrt, stable, self._key)
+        callee = op["callee"]
+        memo, key = callee.memo, (wrt, stable, op.attributes.get("writes"), self._key)
         if key not in memo:
-            memo[key] = Sweeps(op, wrt, stable, self._reverse)
+            split = partial(Sweeps, op, wrt, stable, self._reverse)
+            memo[key] = remembered("sweeps", [callee, key], split)
         b, sweeps, operands = self.b, memo[key], self.all(op.operands)
         results = emit_call(b, **op.attributes | {"callee": sweeps.forward}, operands=operands)
         self.bind_all(op.results, results[: len(op.results)])

@@ -9,6 +9,7 @@ from s2sgrad.autodiff.fragments import stand_ins
 from s2sgrad.ir.builder import Builder
 from s2sgrad.ir.calls import emit_call
 from s2sgrad.ir.dataflow import derivative_sources, useful, varied
+from s2sgrad.ir.incremental import remembered
 from s2sgrad.ir.nodes import INT, TRUE, ZERO, Block, Function, Op, Type, Value
 from s2sgrad.ir.primitive import Tangents
 from s2sgrad.ir.regions import WHILE, is_region
@@ -171,7 +172,8 @@ def moving_outputs(callee: Function, wrt: Sequence[int]) -> list[int]:
 
 def _pushed(callee: Function, wrt: tuple[int, ...], count: int) -> Function:
     """The callee, which also takes and gives tangents in `count` directions."""
-    if (key := (jvp, wrt, count)) not in callee.memo:
+
+    def push() -> Function:
         b, originals = Builder(), callee.parameters + [callee.parameters[k] for k in wrt] * count
         values = stand_ins(b, originals)
         primals, tangents = values[: len(callee.parameters)], iter(values[len(callee.parameters) :])
@@ -180,7 +182,10 @@ def _pushed(callee: Function, wrt: tuple[int, ...], count: int) -> Function:
             each.name = derivative_name(each.name)
         outputs, *lines = jvp(b, callee, primals, *directions)
         outputs += [each[k] for each in lines for k in moving_outputs(callee, wrt)]
-        callee.memo[key] = b.finish(f"{callee.name}_jvp", outputs)
+        return b.finish(f"{callee.name}_jvp", outputs)
+
+    if (key := (jvp, wrt, count)) not in callee.memo:
+        callee.memo[key] = remembered("jvp", [callee, wrt, count], push)
     found: Function = callee.memo[key]
     return found
 

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import hashlib
-import json
+import marshal
 import os
 import re
 import stat
@@ -64,7 +64,7 @@ def read(key: str) -> Any:
         return None
     with contextlib.suppress(OSError):
         path.touch()
-    return json.loads(text)
+    return marshal.loads(text)
 
 
 def _is_private(status: os.stat_result) -> bool:
@@ -75,7 +75,7 @@ def _is_private(status: os.stat_result) -> bool:
 
 
 def write(key: str, entry: Any) -> None:
-    text, place = json.dumps(entry).encode(), folder()
+    text, place = marshal.dumps(entry), folder()
     with contextlib.suppress(OSError):
         place.mkdir(mode=0o700, parents=True, exist_ok=True)
         # Keys are random, so this is one small write in sixteen.

@@ -1,6 +1,9 @@
 """The exceptions that s2sgrad defines, and the places in user code that they point to."""
 
+import re
 from dataclasses import dataclass
+
+_BEFORE_A_COMMENT = re.compile(r"""(?:"[^"]*"|'[^']*'|[^#])*""")
 
 
 @dataclass(frozen=True)
@@ -10,6 +13,11 @@ class Location:
     file: str
     line: int
     text: str
+
+    @property
+    def code(self) -> str:
+        """The text without a comment at its end."""
+        return "".join(_BEFORE_A_COMMENT.findall(self.text)[:1]).rstrip()
 
     def __str__(self) -> str:
         place = f'File "{self.file}", line {self.line}'

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from s2sgrad.frontend.values.symbolic import Cell, Object
+from s2sgrad.ir.fingerprint import Anchors, Fingerprints
 
 
 class NotOutlinable(Exception):  # noqa: N818 - it is control flow, not an error
@@ -17,6 +18,7 @@ class Outlines:
     made: dict[tuple[Hashable, ...], Any] = field(default_factory=dict)
     # For each helper that is being outlined: the outer arrays and objects that it has read.
     open: list[set[Cell | Object]] = field(default_factory=list)
+    fingerprint: Fingerprints = field(default_factory=lambda: Fingerprints(Anchors()))
 
     def forbid(self) -> None:
         """Called ahead of anything that only works where the caller's code is at hand."""

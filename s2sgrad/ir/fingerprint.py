@@ -1,49 +1,100 @@
-"""All that a function is, as plain data: equal fingerprints compile to the same thing."""
+"""Hashes of functions, which no line number, comment or address in memory affects.
 
+Equal fingerprints compile to the same thing, up to their *anchors*: the user's lines, exception
+classes and makers of exceptions. An anchor is named by its place in the function that has it first,
+so an edit to one helper leaves the names in the others as they were.
+"""
+
+import hashlib
+from collections import Counter
 from collections.abc import Hashable
 from dataclasses import fields, is_dataclass
 from typing import Any
+from weakref import WeakKeyDictionary
 
-from s2sgrad.ir.nodes import Block, Const, Function, Value
+from s2sgrad.core.errors import Location
+from s2sgrad.core.packages import package_of
+from s2sgrad.ir.nodes import Const, Function
+from s2sgrad.ir.records import flattened
 from s2sgrad.ir.regions import Label
 
 
-def fingerprint(function: Function) -> list[Any]:
-    numbers: dict[Hashable, int] = {}
+class Anchors:
+    def __init__(self, *, has_lines: bool = False) -> None:
+        """With `has_lines`, line numbers count after all."""
+        self.objects: dict[str, Any] = {}
+        self.has_lines = has_lines
+        self._names: dict[Hashable, str] = {}
+        self._counts: Counter[str] = Counter()
 
-    def reference(value: Value) -> Any:
-        if isinstance(value, Const):
-            return value.dtype.str, repr(value.number)
-        return numbers.setdefault(value, len(numbers))
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._names = {_identity(obj): name for name, obj in self.objects.items()}
 
-    def definition(value: Value) -> Any:
-        return reference(value), value.name, value.dtype.str, list(map(reference, value.shape))
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_names": {}}
 
-    def attribute(obj: Any) -> Any:
-        if isinstance(obj, Label):
-            return obj.name, numbers.setdefault(obj, len(numbers))
+    def __getitem__(self, obj: Any) -> str:
+        return self._names[_identity(obj)]
+
+    def add(self, obj: Any, owner: str) -> str:
+        if (name := self._names.get(_identity(obj))) is None:
+            self._counts[owner] += 1
+            name = f"{owner} {self._counts[owner]} {self._label(obj)}"
+            self._names[_identity(obj)], self.objects[name] = name, obj
+        return name
+
+    def _label(self, obj: Any) -> str:
+        if isinstance(obj, Location):
+            return f"{obj.line} {obj.code}" if self.has_lines else obj.code
+        return f"class {obj.__name__}" if isinstance(obj, type) else ""
+
+
+def _identity(obj: Any) -> Hashable:
+    return obj if isinstance(obj, Location) else id(obj)
+
+
+def is_anchor(obj: Any) -> bool:
+    if isinstance(obj, type):
+        return package_of(obj) not in ("builtins", "numpy", "s2sgrad")
+    return isinstance(obj, Location) or callable(obj)
+
+
+class Fingerprints:
+    """Hashes each function once, so it is only for those that no longer change."""
+
+    def __init__(self, anchors: Anchors, *, adds_anchors: bool = True) -> None:
+        """Unless it `adds_anchors`, it raises `KeyError` for any that has no name."""
+        self.anchors, self._adds_anchors = anchors, adds_anchors
+        self.known: WeakKeyDictionary[Function, str] = WeakKeyDictionary()
+
+    def __call__(self, obj: Any) -> str:
+        """Of a function, or of plain data that may hold functions."""
+        if not isinstance(obj, Function):
+            return _hashed(self._described(obj, ""))
+        if obj not in self.known:
+            name, data, objects = flattened(obj)
+            self.known[obj] = _hashed([name, self._described(objects, name)], data)
+        return self.known[obj]
+
+    def _described(self, obj: Any, owner: str) -> Any:
+        if type(obj) in (bool, int, str, type(None)):
+            return obj
         if isinstance(obj, Function):
-            is_new = obj not in numbers
-            return numbers.setdefault(obj, len(numbers)), is_new and block(obj.body)
-        if is_dataclass(obj):
-            return [attribute(getattr(obj, each.name)) for each in fields(obj)]
-        # A function makes an exception, which is done by whoever loads the code.
-        return obj.__name__ if isinstance(obj, type) else callable(obj) or repr(obj)
+            return self(obj)
+        if isinstance(obj, Label):
+            return obj.name
+        if isinstance(obj, Const):
+            return obj.dtype.str, repr(obj.number)
+        if isinstance(obj, list | tuple):
+            return [self._described(each, owner) for each in obj]
+        if is_anchor(obj):
+            return self.anchors.add(obj, owner) if self._adds_anchors else self.anchors[obj]
+        if not is_dataclass(obj) or isinstance(obj, type):
+            return repr(obj)
+        parts = [getattr(obj, each.name) for each in fields(obj)]
+        return type(obj).__name__, self._described(parts, owner)
 
-    def block(body: Block) -> list[Any]:
-        parameters = list(map(definition, body.parameters))
-        ops = [
-            (
-                op.primitive.name,
-                list(map(reference, op.operands)),
-                {name: attribute(each) for name, each in op.attributes.items()},
-                op.origin,
-                op.mode,
-                list(map(block, op.blocks)),
-                list(map(definition, op.results)),
-            )
-            for op in body.ops
-        ]
-        return [parameters, ops, list(map(reference, body.yields))]
 
-    return [function.name, block(function.body)]
+def _hashed(description: Any, data: bytes = b"") -> str:
+    return hashlib.sha256(ascii(description).encode() + data).hexdigest()[:32]

@@ -1,70 +1,137 @@
-"""A function as flat lists, which `pickle` can store without following one value to the next."""
+"""A function as flat data, which can be hashed, stored and read back quickly."""
 
-from typing import Any
+import marshal
+from typing import Any, NamedTuple
 
+from s2sgrad.ir.affine import Affine
 from s2sgrad.ir.nodes import PRIMITIVES, Block, Const, Function, Op, Value, const
 
+_LITERALS = (bool, int, float, str, type(None))
 
-def flattened(function: Function) -> list[Any]:
-    """Attributes stay as they are. Raises `KeyError` if dead code held the size of an array."""
-    numbers: dict[Value, int] = {}
-    shapes: list[Value] = []
 
-    def define(values: list[Value]) -> list[Any]:
-        numbers.update((each, len(numbers)) for each in values)
-        shapes.extend(values)
-        return [(each.dtype, each.name) for each in values]
+class Record(NamedTuple):
+    name: str
+    data: bytes
+    objects: list[Any]  # The dtypes, origins, modes and attributes that `data` has by number.
 
-    def refer(values: Any) -> list[Any]:
-        return [(x.number, x.dtype) if isinstance(x, Const) else numbers[x] for x in values]
 
-    def block(body: Block) -> list[Any]:
-        parameters = define(body.parameters)
-        ops = [
-            (
-                op.primitive.name,
-                refer(op.operands),
-                op.attributes,
-                op.origin,
-                op.mode,
-                list(map(block, op.blocks)),
-                define(op.results),
-            )
-            for op in body.ops
+def flattened(function: Function) -> Record:
+    writer = _Writer()
+    body = writer.block(function.body)
+    # Sizes may lead to values whose operations are dead, and in no block any more.
+    details, dead = [], []
+    for value in writer.values:
+        if value.op is not None and value.op not in writer.ops and not value.op.blocks:
+            dead.append(writer.op(value.op))
+        form = value.affine
+        terms = form and ([(writer.value(x), k) for x, k in form.terms], form.constant)
+        home = value.block and writer.block_number(value.block)
+        details.append((writer.all(value.shape), terms, home))
+    kinds = [
+        (writer.shared(x.dtype), x.number if isinstance(x, Const) else x.name)
+        for x in writer.values
+    ]
+    # Affine forms rely on the order in which values were made.
+    ages = [-1 if isinstance(each, Const) else each.serial for each in writer.values]
+    order = sorted(range(len(ages)), key=ages.__getitem__)
+    depths = [each.depth for each in writer.blocks]
+    # Version 2 has no references, whose use depends on reference counts.
+    data = marshal.dumps((kinds, order, details, depths, body, dead), 2)
+    return Record(function.name, data, writer.objects)
+
+
+def unflattened(name: str, data: bytes, objects: list[Any]) -> Function:
+    kinds, order, details, depths, body, dead = marshal.loads(data)
+    values: list[Any] = [None] * len(kinds)
+    for k in order:
+        dtype, label = objects[kinds[k][0]], kinds[k][1]
+        values[k] = Value(dtype, (), label) if type(label) is str else const(label, dtype)
+    blocks, value = list(map(Block, depths)), values.__getitem__
+    for each, (shape, terms, home) in zip(values, details, strict=True):
+        if shape:
+            each.shape = tuple(map(value, shape))
+        if terms:
+            each.affine = Affine(tuple((values[x], k) for x, k in terms[0]), terms[1])
+        if home is not None:
+            each.block = blocks[home]
+
+    def op(record: Any) -> Op:
+        primitive, operands, attributes, results, inner, origin, mode = record
+        new = Op(
+            PRIMITIVES[primitive],
+            list(map(value, operands)),
+            {key: objects[x[0]] if type(x) is list else x for key, x in attributes},
+            list(map(value, results)),
+            list(map(block, inner)),
+            objects[origin],
+            objects[mode],
+        )
+        for result in new.results:
+            result.op = new
+        return new
+
+    def block(record: Any) -> Block:
+        number, parameters, ops, yields = record
+        new: Block = blocks[number]
+        new.parameters, new.yields = list(map(value, parameters)), list(map(value, yields))
+        new.ops = list(map(op, ops))
+        return new
+
+    for record in dead:
+        op(record)
+    return Function(name, block(body))
+
+
+class _Writer:
+    def __init__(self) -> None:
+        self.values: list[Value] = []
+        self.objects: list[Any] = []
+        self.blocks: dict[Block, int] = {}
+        self.ops: set[Op] = set()
+        self._numbers: dict[int, int] = {}  # Of values, by their serials.
+        self._places: dict[int, int] = {}  # Of objects, by their ids.
+        self._equals: dict[Any, int] = {}
+
+    def value(self, value: Value) -> int:
+        number = self._numbers.setdefault(value.serial, len(self.values))
+        if number == len(self.values):
+            self.values.append(value)
+        return number
+
+    def all(self, values: Any) -> list[int]:
+        return list(map(self.value, values))
+
+    def block_number(self, block: Block) -> int:
+        return self.blocks.setdefault(block, len(self.blocks))
+
+    def shared(self, obj: Any, *, by_value: bool = True) -> int:
+        if id(obj) not in self._places:
+            count = len(self.objects)
+            self._places[id(obj)] = self._equals.setdefault(obj, count) if by_value else count
+            if self._places[id(obj)] == count:
+                self.objects.append(obj)
+        return self._places[id(obj)]
+
+    def block(self, block: Block) -> Any:
+        number, parameters = self.block_number(block), self.all(block.parameters)
+        return number, parameters, list(map(self.op, block.ops)), self.all(block.yields)
+
+    def op(self, op: Op) -> Any:
+        self.ops.add(op)
+        attributes = [
+            (key, each if _is_literal(each) else [self.shared(each, by_value=False)])
+            for key, each in op.attributes.items()
         ]
-        return [body.depth, parameters, ops, refer(body.yields)]
+        return (
+            op.primitive.name,
+            self.all(op.operands),
+            attributes,
+            self.all(op.results),
+            list(map(self.block, op.blocks)),
+            self.shared(op.origin),
+            self.shared(op.mode),
+        )
 
-    return [function.name, block(function.body), [refer(each.shape) for each in shapes]]
 
-
-def unflattened(name: str, body: list[Any], shapes: list[Any]) -> Function:
-    values: list[Value] = []
-
-    def define(kinds: list[Any], block: Block, op: Op | None) -> list[Value]:
-        new = [Value(dtype, name=label) for dtype, label in kinds]
-        for each in new:
-            each.block, each.op = block, op
-        values.extend(new)
-        return new
-
-    def refer(references: list[Any]) -> list[Value]:
-        return [values[each] if isinstance(each, int) else const(*each) for each in references]
-
-    def block(depth: int, parameters: list[Any], ops: list[Any], yields: list[Any]) -> Block:
-        new = Block(depth)
-        new.parameters = define(parameters, new, None)
-        for primitive, operands, attributes, origin, mode, blocks, results in ops:
-            op = Op(PRIMITIVES[primitive], refer(operands), attributes, origin=origin, mode=mode)
-            op.blocks = [block(*each) for each in blocks]
-            op.results = define(results, new, op)
-            new.ops.append(op)
-        new.yields = refer(yields)
-        return new
-
-    function = Function(name, block(*body))
-    for value, shape in zip(values, shapes, strict=True):
-        value.shape = tuple(refer(shape))
-    for op in function.body.walk():
-        if len(op.results) == 1:
-            op.result.affine = op.primitive.affine(op)
-    return function
+def _is_literal(obj: Any) -> bool:
+    return type(obj) in _LITERALS or (type(obj) is tuple and all(map(_is_literal, obj)))

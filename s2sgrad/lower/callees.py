@@ -10,9 +10,11 @@ A result that takes over the memory of an operand is left in that very memory.
 from collections import defaultdict
 from collections.abc import Callable, Collection
 from dataclasses import replace
+from functools import partial
 
 from s2sgrad.ir.calls import functions_of
 from s2sgrad.ir.editing import insert
+from s2sgrad.ir.incremental import remembered_copy
 from s2sgrad.ir.nodes import Block, Function, Op
 from s2sgrad.ir.regions import is_call
 from s2sgrad.lower.memory.arguments import stays_in_place
@@ -21,35 +23,42 @@ from s2sgrad.primitives.layout import overwrite
 
 # Takes a function, the positions of the parameters that it may write to, and how to tune it.
 Lowering = Callable[[Function, Collection[int], Tuning], Function]
+Writes = tuple[tuple[int, int], ...]
 
 
-def lower_callees(lowered: Function, lower_alone: Lowering, tuning: Tuning) -> Function:
-    """Works in place on `lowered`, and leaves the old callees as they were."""
-    calls: dict[Function, list[Op]] = defaultdict(list)
+def lower_callees(
+    lowered: Function, lower_alone: Lowering, tuning: Tuning, settings: object = None
+) -> Function:
+    """Works in place on `lowered`, and leaves the old callees as they were.
+
+    `settings` tells this `lower_alone` from any other.
+    """
+    calls: dict[Function, dict[Writes, list[Op]]] = defaultdict(lambda: defaultdict(list))
     on_threads: set[Op] = set()
 
     def find_calls(block: Block, is_on_threads: bool) -> None:
         for op in block.ops:
             if is_call(op):
-                calls[op["callee"]].append(op)
+                calls[op["callee"]][op.attributes.get("writes", ())].append(op)
                 on_threads.update([op] if is_on_threads else [])
             for inner in op.blocks:
                 find_calls(inner, is_on_threads or op.mode.parallel)
 
     find_calls(lowered.body, False)
     tuning = replace(tuning, example=None, typical=None, checks_finite=False, show_loops=None)
-    for callee in filter(calls.__contains__, reversed(functions_of(lowered)[:-1])):
-        ops = calls[callee]
-        is_on_threads = not on_threads.isdisjoint(ops)
-        own = replace(
-            tuning,
-            threads=1 if is_on_threads else tuning.threads,
-            is_compared=any("is_compared" in op.attributes for op in ops),
-        )
-        new = _in_place(callee, dict(ops[0].attributes.get("writes", ())), lower_alone, own)
-        for op in ops:
-            op.attributes["callee"] = new
-        find_calls(new.body, is_on_threads)
+    for callee in reversed(functions_of(lowered)[:-1]):
+        for writes, ops in calls[callee].items():
+            is_on_threads = not on_threads.isdisjoint(ops)
+            own = replace(
+                tuning,
+                threads=1 if is_on_threads else tuning.threads,
+                is_compared=any("is_compared" in op.attributes for op in ops),
+            )
+            step = partial(_in_place, callee, dict(writes), lower_alone, own)
+            new = remembered_copy("lower", [callee, writes, own, settings], step)
+            for op in ops:
+                op.attributes["callee"] = new
+            find_calls(new.body, is_on_threads)
     return lowered
 
 

@@ -58,7 +58,7 @@ def lower(
     def alone(function: Function, writable: Collection[int], tuning: Tuning) -> Function:
         return _lower_alone(function, target, writable, tuning, guarded=guarded)
 
-    return lower_callees(alone(function, writable, tuning), alone, tuning)
+    return lower_callees(alone(function, writable, tuning), alone, tuning, (target, guarded))
 
 
 def _lower_alone(

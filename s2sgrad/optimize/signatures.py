@@ -11,10 +11,12 @@ are passed as their elements, and parameters that are then unused are dropped.
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property, partial
 
 from s2sgrad.ir.builder import Builder
 from s2sgrad.ir.calls import calls_in, emit_call, functions_of
 from s2sgrad.ir.dataflow import Dependencies, users
+from s2sgrad.ir.incremental import remembered
 from s2sgrad.ir.nodes import Const, Function, Op, Type, Value, known
 from s2sgrad.ir.rewriter import Rewriter, inline
 from s2sgrad.optimize.dead_code import remove_dead_code
@@ -38,27 +40,76 @@ class _Narrowed:
     gives: list[Part] = field(default_factory=list)
 
 
+class _Demand:
+    """What all the calls of a callee ask of it."""
+
+    def __init__(self, callee: Function, calls: list[Op], used: set[Value], splits: bool) -> None:
+        self.callee, self.splits = callee, splits
+        self.constants = [
+            first if isinstance(first, Const) and all(x is first for x in others) else None
+            for first, *others in zip(*(op.operands for op in calls), strict=True)
+        ]
+        self.results = [
+            any(x in used for x in xs) for xs in zip(*(op.results for op in calls), strict=True)
+        ]
+
+    @cached_property
+    def narrowed(self) -> _Narrowed:
+        b, new, arguments = Builder(), _Narrowed(self.callee), list[Value]()
+        for k, old in enumerate(self.callee.parameters):
+            if (constant := self.constants[k]) is not None:
+                arguments.append(constant)
+                continue
+            new.takes += (parts := _parts(k, old, splits=self.splits))
+            if parts[0][1]:
+                elements = [b.parameter(Type(old.dtype), name) for name in element_names(old)]
+                arguments.append(_whole(b, old, elements))
+            else:
+                arguments.append(b.parameter(old.type, old.name))
+        outputs = inline(b, self.callee, arguments)
+        for k, old in enumerate(self.callee.outputs):
+            new.gives += _parts(k, old, splits=self.splits) if self.results[k] else []
+        given = [_take(outputs, each) for each in new.gives]
+        new.function = remove_dead_code(b.finish(self.callee.name, given))
+        return new
+
+
 def optimize_module(
     root: Function, optimize: Callable[[Function], Function], *, splits: bool
 ) -> Function:
     """Applies `optimize` to each function, callees first. With `splits`, small arrays are split."""
-    counts, narrowed = count_calls(remove_dead_code(root)), {root: _Narrowed(root)}
+    counts, demands = count_calls(remove_dead_code(root)), dict[Function, _Demand]()
+    callers = {root: root}  # Each function that has calls, as it is once narrowed.
     calls: dict[Function, list[Op]] = defaultdict(list)
     used: set[Value] = set()
-    for function in reversed(functions_of(root)):
-        if calls[function]:
-            narrowed[function] = _narrowed(function, calls[function], used, splits=splits)
-        if function in narrowed:
-            used.update(users(narrowed[function].function.body))
-            for op in calls_in(narrowed[function].function):
+    for old in reversed(functions_of(root)):
+        if calls[old]:
+            demands[old] = _Demand(old, calls[old], used, splits)
+            callers |= {old: demands[old].narrowed.function} if calls_in(old) else {}
+        if old in callers:
+            used.update(users(callers[old].body))
+            for op in calls_in(callers[old]):
                 calls[op["callee"]].append(op)
-    for old, new in reversed(narrowed.items()):
-        function = new.function
-        inlined = worth_inlining(function, lambda op: narrowed[op["callee"]].function, counts)
-        new.function = optimize(_Linker(narrowed, inlined).run(function))
-        if old is not root:
-            _drop_unused_parameters(new)
-    return narrowed[root].function
+
+    done: dict[Function, _Narrowed] = {}
+
+    def to_inline(caller: Function) -> set[Op]:
+        return worth_inlining(caller, lambda op: done[op["callee"]].function, counts)
+
+    def finish(demand: _Demand, inlined: set[Op]) -> _Narrowed:
+        new = demand.narrowed
+        new.function = optimize(_Linker(done, inlined).run(new.function))
+        _drop_unused_parameters(new)
+        return new
+
+    for old, demand in reversed(demands.items()):
+        ops, inlined = (
+            (calls_in(callers[old]), to_inline(callers[old])) if old in callers else ([], set())
+        )
+        links = [(done[op["callee"]].function, op in inlined) for op in ops]
+        inputs = old, demand.constants, demand.results, splits, links
+        done[old] = remembered("optimize", inputs, partial(finish, demand, inlined))
+    return optimize(_Linker(done, to_inline(root)).run(root))
 
 
 def _parts(position: int, value: Value, *, splits: bool) -> list[Part]:
@@ -73,27 +124,6 @@ def _take(values: Sequence[Value], part: Part) -> Value:
 
 def _whole(b: Builder, like: Value, elements: Sequence[Value]) -> Value:
     return b.emit(pack, *elements, sizes=like.type.sizes)
-
-
-def _narrowed(callee: Function, calls: list[Op], used: set[Value], *, splits: bool) -> _Narrowed:
-    b, new, arguments = Builder(), _Narrowed(callee), list[Value]()
-    for k, old in enumerate(callee.parameters):
-        given = {op.operands[k] for op in calls}
-        if len(given) == 1 and isinstance(constant := given.pop(), Const):
-            arguments.append(constant)
-            continue
-        new.takes += (parts := _parts(k, old, splits=splits))
-        if parts[0][1]:
-            elements = [b.parameter(Type(old.dtype), name) for name in element_names(old)]
-            arguments.append(_whole(b, old, elements))
-        else:
-            arguments.append(b.parameter(old.type, old.name))
-    outputs = inline(b, callee, arguments)
-    for k, old in enumerate(callee.outputs):
-        if any(op.results[k] in used for op in calls):
-            new.gives += _parts(k, old, splits=splits)
-    new.function = remove_dead_code(b.finish(callee.name, [_take(outputs, x) for x in new.gives]))
-    return new
 
 
 def _drop_unused_parameters(callee: _Narrowed) -> None:

@@ -1,14 +1,14 @@
 """Caches programs and their source on disk, so that a later process need not differentiate.
 
-The key is the translation itself, so nothing stale can be found. The user's own objects are stored
-as their places in it and in the arguments.
+The key is the translation's fingerprint, so nothing stale can be found. The user's own objects are
+stored as their places in it and in the arguments.
 """
 
 import copy
-import sys
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import astuple
+from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -19,11 +19,9 @@ from s2sgrad.core.errors import Location
 from s2sgrad.core.records import Complex
 from s2sgrad.core.trees import assemble, children
 from s2sgrad.ir.builder import Builder
-from s2sgrad.ir.calls import all_ops
-from s2sgrad.ir.fingerprint import fingerprint
+from s2sgrad.ir.fingerprint import Anchors, Fingerprints
+from s2sgrad.ir.incremental import Steps, dumps, loads
 from s2sgrad.ir.nodes import Function, Type
-from s2sgrad.lower.memory.arguments import MemoryUse
-from s2sgrad.primitives.checks import Failure, require
 from s2sgrad.signature.placeholders import Output
 from s2sgrad.signature.program import Backward, Program, Uses
 from s2sgrad.signature.specs import Spec
@@ -36,15 +34,19 @@ class _NotStorableError(Exception):
 class Cache:
     """The entries of one translation. `recipe` says what is made of it, and how."""
 
-    def __init__(self, primal: Program, specs: Any, recipe: object) -> None:
-        self.primal = primal
-        failures = [op["failure"] for op in all_ops(primal.function) if op.primitive is require]
+    def __init__(
+        self, primal: Program, specs: Any, recipe: object, anchors: Anchors, place: Location | None
+    ) -> None:
+        """`place` is where the function is defined."""
+        self.primal, self.anchors = primal, anchors
         self.objects: list[Any] = [None, tuple, list, Complex]
         self._places = {id(obj): k for k, obj in enumerate(self.objects)}
-        outline = [list(self._outline(each)) for each in (specs, primal.result, failures)]
+        outline = [list(self._outline(each)) for each in (specs, primal.result)]
         uses, captures = primal.uses, primal.captures
+        # This part stays as it is when the function is edited.
+        self._lineage = disk.digest(place and place.file, primal.function.name, outline[0], recipe)
         self.key = disk.digest(
-            fingerprint(primal.function),
+            Fingerprints(anchors)([primal.function, place]),
             outline,
             vars(uses) | {"held_constant": list(uses.held_constant)},
             primal.changes and (primal.changes.first_output, primal.changes.is_other),
@@ -59,6 +61,11 @@ class Cache:
         vars(self).update(state)
         self._places = {id(obj): k for k, obj in enumerate(self.objects)}
 
+    @cached_property
+    def steps(self) -> Steps:
+        """What earlier compilations of the function have made of its helpers."""
+        return Steps(self._lineage, self.anchors)
+
     def of_program(self, primal: Program) -> "Cache":
         other = copy.copy(self)
         other.primal = primal
@@ -66,7 +73,7 @@ class Cache:
 
     def of_part(self, part: object) -> "Cache":
         other = copy.copy(self)
-        other.key = disk.digest(self.key, part)
+        other.key, other._lineage = disk.digest(self.key, part), disk.digest(self._lineage, part)
         return other
 
     def _outline(self, tree: Any) -> Iterator[Any]:
@@ -74,7 +81,7 @@ class Cache:
             yield tree.key, tree.is_constant
         elif isinstance(tree, Output):
             yield tree.position, tree.weak
-        elif (items := None if isinstance(tree, Failure) else children(tree)) is None:
+        elif (items := children(tree)) is None:
             yield self._number(tree), type(tree).__name__
         else:
             yield self._number(type(tree)), type(tree).__name__, len(items)
@@ -146,36 +153,12 @@ class Cache:
     # The program's source, for each way of lowering it
 
     def save_module(self, level: object, module: Module) -> None:
-        try:
-            failures = {text: self._encoded_failure(each) for text, each in module.failures.items()}
-        except _NotStorableError:
-            return
-        disk.write(
-            disk.digest(self.key, level),
-            vars(module) | {"failures": failures, "memory": vars(module.memory)},
-        )
+        with suppress(KeyError):
+            disk.write(disk.digest(self.key, level), dumps(module, self.anchors))
 
     def load_module(self, level: object) -> Module | None:
         entry = disk.read(disk.digest(self.key, level))
-        if entry is None:
-            return None
-        failures = {text: self._decoded_failure(each) for text, each in entry["failures"].items()}
-        return Module(**entry | {"failures": failures, "memory": MemoryUse(**entry["memory"])})
-
-    def _encoded_failure(self, failure: Failure) -> Any:
-        kind, location = failure.kind, failure.location
-        is_ours = kind.__module__.partition(".")[0] in ("builtins", "numpy", "s2sgrad")
-        if id(failure) in self._places or failure.make is not None or not is_ours:
-            return self._place(failure)
-        return [kind.__module__, kind.__name__, failure.message, location and astuple(location)]
-
-    def _decoded_failure(self, entry: Any) -> Any:
-        if isinstance(entry, int):
-            return self.objects[entry]
-        module, name, message, location = entry
-        return Failure(
-            getattr(sys.modules[module], name), message, location and Location(*location)
-        )
+        return None if entry is None else loads(entry, self.anchors)
 
 
 def signature_of(function: Function) -> list[Any]:

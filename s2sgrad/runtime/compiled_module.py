@@ -34,7 +34,10 @@ class CompiledModule:
         interfaces: Sequence[Interface],
         cache: bool,
         memory: int | None = None,
+        is_frozen: bool = False,
     ) -> None:
+        # Machine code serves again after the user's lines have moved, unless it names them itself.
+        self._text = module.without_lines if target == "cpu" and not is_frozen else module.source
         self.module, self.target, self.interfaces = module, target, interfaces
         self.cache, self.memory = cache, memory
         self._entries: dict[tuple[Any, ...], Any] = {}
@@ -59,8 +62,7 @@ class CompiledModule:
 
     def translated(self, error: Exception) -> BaseException:
         """Returns the exception that the user's code would have raised in plain Python."""
-        message = error.args[0] if error.args and isinstance(error.args[0], str) else ""
-        failure = self.module.failures.get(message)
+        failure = self.module.failure(error)
         if isinstance(error, MemoryError) and failure is None:
             return MemoryError(f"{error}. {_ABOUT_TAPES}")
         if failure is None:
@@ -74,7 +76,7 @@ class CompiledModule:
             return _interpreted(self._namespace[name], interface)
         if self.target == "cuda":
             return self._on_device(self._namespace[name], interface)
-        origin = (self.module.source, name) if self.cache else None
+        origin = (self._text, name) if self.cache else None
         return compiled(lambda: self._namespace[name], interface, origin)
 
     def _on_device(self, host: HostFunction, interface: Interface) -> Callable[..., Any]:
@@ -99,7 +101,7 @@ class CompiledModule:
     @functools.cached_property
     def _namespace(self) -> dict[str, Any]:
         try:
-            return load(self.module.source, self.module.entries[0])
+            return load(self._text, self.module.entries[0])
         except SyntaxError as error:
             raise too_nested(error) from None
 

@@ -46,7 +46,7 @@ def loop_checker(arguments: Sequence[Any]) -> Callable[[Function], None]:
                 run(*given)
             except Exception as error:
                 # The call itself will raise what a check of the user's does.
-                if not (error.args and error.args[0] in module.failures):
+                if module.failure(error) is None:
                     raise
 
     return check

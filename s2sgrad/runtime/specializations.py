@@ -180,7 +180,8 @@ class Specializations:
             sized = replace(tuning, example=example if guesses else None, typical=example)
             if example is not None and passes_to_check() and not needs.is_frozen:
                 sized = replace(sized, show_loops=loop_checker(example))
-            module = self._write(sized, guarded, level)
+            with cache.steps.in_use() if cache else nullcontext():
+                module = self._write(sized, guarded, level)
             if cache:
                 cache.save_module(key, module)
         checks = module.needs_guards and not (guarded or needs.is_frozen)
@@ -200,7 +201,12 @@ class Specializations:
         ]
         interfaces[0] = self._with_strides(interfaces[0], module.memory.strided)
         return CompiledModule(
-            module, needs.target, interfaces, needs.options.cache, needs.options.memory
+            module,
+            needs.target,
+            interfaces,
+            needs.options.cache,
+            needs.options.memory,
+            needs.is_frozen,
         )
 
     def _with_strides(self, interface: Interface, strided: list[int]) -> Interface:

@@ -5,11 +5,11 @@ in which the user's objects stand as their numbers. Its guards are then checked 
 translation that refers to any other object of the user's is not stored.
 """
 
-import base64
 import functools
 import io
 import pickle
 import sys
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from types import CellType, CodeType, FunctionType, GenericAlias, ModuleType, UnionType
@@ -20,6 +20,7 @@ import numpy as np
 
 from s2sgrad.core import disk
 from s2sgrad.core.packages import module_of, package_of
+from s2sgrad.ir.incremental import dumps, loads
 from s2sgrad.ir.nodes import Function
 from s2sgrad.ir.records import flattened, unflattened
 from s2sgrad.library import registry
@@ -36,9 +37,9 @@ from s2sgrad.signature.program import Program
 
 # Their instances hold no state of a translation or of a call.
 _PLAIN_MODULES = ("s2sgrad.core", "s2sgrad.signature", "s2sgrad.primitives.checks")
-_PLAIN_CLASSES = {"Type", "Origin", "LoopMode", "Label", "Cache", "Translation"}
+_PLAIN_CLASSES = {"Type", "Origin", "LoopMode", "Label", "Cache", "Anchors"}
 # What our own closures are made of.
-_PARTS = (tuple, frozenset, slice, list, dict, set, functools.partial, CellType, CodeType)
+_PARTS = (tuple, frozenset, slice, list, dict, set, Counter, functools.partial, CellType, CodeType)
 
 
 @dataclass
@@ -69,12 +70,12 @@ class StoredTranslation:
         if program.captures.current(call) is None:
             return None
         # Not the reachable objects, which would keep the user's data alive.
-        text, failures = entry["body"], cache.objects
+        text, anchors = entry["body"], cache.anchors
 
         @functools.cache
         def in_full() -> Program:
             registry.load()
-            whole: Program = replace(program, function=_loaded(text, failures))
+            whole: Program = replace(program, function=loads(text, anchors))
             return whole
 
         return Translation(program, in_full, hides_nan, cache)
@@ -92,7 +93,7 @@ class StoredTranslation:
                 numbers,
                 {*reachable.opaque, *captures.outer_objects},
             )
-            body = _dumped(program.function, {id(x): k for k, x in enumerate(cache.objects)}, set())
+            body = dumps(program.function, cache.anchors)
         except (IndescribableError, KeyError, RecursionError, pickle.PicklingError):
             return
         disk.write(
@@ -100,7 +101,7 @@ class StoredTranslation:
         )
 
 
-def _dumped(obj: Any, numbers: dict[int, int], forbidden: set[int]) -> str:
+def _dumped(obj: Any, numbers: dict[int, int], forbidden: set[int]) -> bytes:
     class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         def persistent_id(self, obj: Any) -> int | None:
             if type(obj) in VALUES or id(obj) in numbers:
@@ -115,7 +116,7 @@ def _dumped(obj: Any, numbers: dict[int, int], forbidden: set[int]) -> str:
             return super().reducer_override(obj)
 
     Pickler(file := io.BytesIO()).dump(obj)
-    return base64.b64encode(file.getvalue()).decode()
+    return file.getvalue()
 
 
 def _is_plain(obj: Any) -> bool:
@@ -137,9 +138,9 @@ def _is_plain(obj: Any) -> bool:
     )
 
 
-def _loaded(text: str, objects: list[Any]) -> Any:
+def _loaded(text: bytes, objects: list[Any]) -> Any:
     class Unpickler(pickle.Unpickler):
         def persistent_load(self, number: int) -> Any:
             return objects[number]
 
-    return Unpickler(io.BytesIO(base64.b64decode(text))).load()
+    return Unpickler(io.BytesIO(text)).load()

@@ -169,8 +169,9 @@ def test_writers_that_race_die_or_find_the_disk_full(tmp_path, folder, capsys):
     assert run("plain", "plain", "plain") == ["165.0"] * 3
     assert not any(each.stat().st_mode & 0o077 for each in [folder, *folder.iterdir()])
     (folder / "notes.entry").write_text("not ours")
+    count = len(disk.entries())
     assert main(["cache", "info"]) == main(["cache", "clear"]) == 0
-    assert capsys.readouterr().out.count("4 entries") == 2
+    assert capsys.readouterr().out.count(f" {count} entries") == 2
     assert [each.name for each in folder.iterdir()] == ["notes.entry"]
 
 

@@ -1,7 +1,6 @@
 """Finds a kernel's cubin: among those built ahead, in the cache, or else by compiling it."""
 
 import ast
-import base64
 import functools
 import hashlib
 import inspect
@@ -46,10 +45,10 @@ def cubin_for(kernel: Kernel, architecture: str, *, cache: bool) -> bytes:
     tools = chosen_compiler(), "nvidia-nvvm", "nvidia-nvjitlink"
     key = disk.digest(name, [(each, installed_version(each)) for each in tools])
     if cache and (entry := disk.read(key)) is not None:
-        return base64.b64decode(entry)
+        return bytes(entry)
     cubin = compile_cubin(kernel, architecture)
     if cache:
-        disk.write(key, base64.b64encode(cubin).decode())
+        disk.write(key, bytes(cubin))
     return cubin
 
 

@@ -10,7 +10,7 @@ from s2sgrad.backends.source.names import comment, support_modules
 from s2sgrad.backends.source.statements import FunctionWriter
 from s2sgrad.core.errors import ScratchTooSmallError, UnsupportedError
 from s2sgrad.ir.liveness import Live, Liveness
-from s2sgrad.ir.nodes import ZERO, Const, Function, Op
+from s2sgrad.ir.nodes import ZERO, Block, Const, Function, Op
 from s2sgrad.lower.device.kernels.outlining import Outline, outline
 from s2sgrad.primitives import device
 from s2sgrad.primitives.checks import require
@@ -56,7 +56,7 @@ class _DeviceModuleWriter(ModuleWriter):
         self.outlines: Iterator[Outline] = iter(())  # One for each entry still to be written.
         self.codes: dict[str, int] = {}  # What a kernel's check raises, and its number.
 
-    def decorators(self, name: str) -> list[str]:
+    def decorators(self, name: str, body: Block) -> list[str]:
         if name in self.names.values():
             return []
         _, cells, numbers = next(self.outlines)
@@ -85,7 +85,7 @@ class _DeviceModuleWriter(ModuleWriter):
         options = [repr(" ".join(map(spelling.type_name, kernel.parameters)))]
         options += [f"{name}={launch[name]}" for name in ("scratch", "totals") if launch[name]]
         places = (op.origin.location for op in kernel.body.walk() if op.origin.location)
-        head = [comment(each.text) for each in [next(places, None)] if each and each.text]
+        head = [comment(each.code) for each in [next(places, None)] if each and each.code]
         head.append(f"@device_kernel({', '.join(options)})")
         # After a failed check, positions in memory may be anything. A team leaves together.
         failed = "status[0]" if launch.operands[1] is ZERO else "lanes_where(status[0] != 0)"
@@ -95,7 +95,7 @@ class _DeviceModuleWriter(ModuleWriter):
     def code_of(self, check: Op) -> int:
         kind, message = self.failure(check["failure"])
         dtypes = " ".join(each.dtype.name for each in check.operands[2:])
-        return self.codes.setdefault(f"({kind}, {message!r}, {dtypes!r})", len(self.codes) + 1)
+        return self.codes.setdefault(f"({kind}, {message}, {dtypes!r})", len(self.codes) + 1)
 
 
 class _KernelWriter(FunctionWriter):

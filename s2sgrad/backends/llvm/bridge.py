@@ -14,6 +14,9 @@ from s2sgrad.backends.llvm.owners import Owners
 from s2sgrad.backends.llvm.terms import Array, Native, OutsideSubset, Static, Term
 from s2sgrad.backends.llvm.utilities import INT64, POINTER
 
+# The recursive kernels that are being compiled, by function and types: a descriptor and a library.
+UNFINISHED: dict[tuple[Any, tuple[Any, ...]], tuple[Any, Any]] = {}
+
 
 class Bridge:
     def __init__(self, context: Any, builder: Any, owners: Owners) -> None:
@@ -109,6 +112,12 @@ class Bridge:
         return self.unpacked(result, signature.return_type, owned=True)
 
     def _resolve(self, function: Any, kinds: tuple[Any, ...]) -> tuple[Any, Any]:
+        if unfinished := UNFINISHED.get((getattr(function, "py_func", None), kinds)):
+            descriptor, library = unfinished
+            if library is not self.context.active_code_library:
+                self.context.add_linking_libs([library])
+            stated = typing.signature(descriptor.restype, *kinds)
+            return stated, lambda b, given: self.context.call_internal(b, descriptor, stated, given)
         try:
             callee = self._typing.resolve_value_type(function)
             signature = self._typing.resolve_function_type(callee, kinds, {})

@@ -9,7 +9,6 @@ from numba.extending import intrinsic
 
 from s2sgrad.backends.interface import Interface
 from s2sgrad.backends.llvm.failures import discard
-from s2sgrad.backends.llvm.interrupts import is_interruptible
 from s2sgrad.backends.llvm.wrapper import NAME, numba_type
 
 
@@ -29,7 +28,6 @@ def _converted(context: Any, builder: Any, values: Any, own: Any, wanted: Any) -
 def define_entry(context: Any, module: Any, callee: Any, interface: Interface) -> None:
     """Defines the entry, which gives the interface's types whatever the kernel's own are."""
     convention, (returned, kinds) = context.call_conv, _signature(interface)
-    is_interruptible(module, True)
     function = ir.Function(module, convention.get_function_type(returned, kinds), NAME)
     builder = ir.IRBuilder(function.append_basic_block())
     arguments = convention.decode_arguments(builder, kinds, function)

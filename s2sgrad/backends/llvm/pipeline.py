@@ -7,15 +7,18 @@ import logging
 from typing import Any
 
 import numba
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import bytecode, codegen, compiler, funcdesc, targetconfig, typing
 from numba.core.environment import Environment
 
 from s2sgrad.backends.interface import EMITTED
+from s2sgrad.backends.llvm.bridge import UNFINISHED
 from s2sgrad.backends.llvm.c_functions import as_builtin
 from s2sgrad.backends.llvm.frames import Frame
 from s2sgrad.backends.llvm.interrupts import Fuel
+from s2sgrad.backends.llvm.linking import Unoptimized, note_unit, result_of_unit, symbol_for
 from s2sgrad.backends.llvm.loops import Loops
 from s2sgrad.backends.llvm.terms import OutsideSubset
 from s2sgrad.core.errors import InternalError
@@ -28,43 +31,43 @@ ENVIRONMENT_PREFIX = "_ZN08NumbaEnv"
 _SHARED_ENVIRONMENT = f"{ENVIRONMENT_PREFIX}_s2sgrad"
 # In statements. LLVM would inline a function that is called once, however long, and then be slow.
 _LONG_BODY = 40
+# In LLVM's instructions. Below this, an object of its own would cost more than it saves.
+_SHORTEST_UNIT = 400
 
 
-def kernel(*, fastmath: bool = False, recursive: bool = False) -> Any:
+def kernel(*, fastmath: bool = False, returns: str | None = None) -> Any:
     """`numba.njit`, for code in which no index or step is negative unless it is a constant.
 
-    Division gives inf or NaN as NumPy's does, and multiply-adds may fuse. Only a `recursive`
-    kernel is meant for Numba's own front end: with S2SGRAD_VERIFY, any other that needs it raises.
+    Division gives inf or NaN as NumPy's does, and multiply-adds may fuse. A recursive kernel states
+    what it `returns`: "float64 int64[2]" is a number and a matrix.
     """
-    return numba.njit(
-        error_model="numpy",
-        fastmath={"contract", "nnan", "ninf", "nsz"} if fastmath else {"contract"},
-        nogil=True,
-        no_cfunc_wrapper=True,
-        # The type of a recursive call takes Numba's inference.
-        pipeline_class=compiler.Compiler if recursive else _Pipeline,
-    )
+
+    def decorate(function: Any) -> Any:
+        function.returns = returns
+        return numba.njit(
+            error_model="numpy",
+            fastmath={"contract", "nnan", "ninf", "nsz"} if fastmath else {"contract"},
+            nogil=True,
+            no_cfunc_wrapper=True,
+            pipeline_class=_Pipeline,
+        )(function)
+
+    return decorate
 
 
-class Unoptimized(codegen.JITCodeLibrary):  # type: ignore[misc]
-    """A library that is only linked to: it is optimised and emitted as part of its callers."""
-
-    def _optimize_functions(self, module: Any) -> None:
-        module.data_layout = self._codegen._data_layout
-
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
-        self._finalized = True
+def _stated_type(returns: str) -> Any:
+    kinds = []
+    for name, _, rank in (each.rstrip("]").partition("[") for each in returns.split()):
+        scalar = numba.from_dtype(np.dtype(name))
+        kinds.append(types.Array(scalar, int(rank), "C") if rank else scalar)
+    return types.BaseTuple.from_types(kinds) if len(kinds) > 1 else [*kinds, types.none][0]
 
 
 class _Pipeline(compiler.Compiler):  # type: ignore[misc]
     def compile_extra(self, function: Any) -> Any:
         is_callee = targetconfig.ConfigStack.top_or_none() is not None
         try:
-            with targetconfig.ConfigStack().enter(self.state.flags.copy()):
-                return self._compile_directly(function, is_callee)
+            return self._compile_directly(function, is_callee)
         except OutsideSubset as reason:
             # The results would be the same, but compiling takes several times as long.
             message = f"{function.__name__} needs Numba's own front end, for {reason}"
@@ -74,24 +77,40 @@ class _Pipeline(compiler.Compiler):  # type: ignore[misc]
             return super().compile_extra(function)
 
     def _compile_directly(self, function: Any, is_callee: bool) -> Any:
-        state, definition = self.state, _definition(function)
+        state, descriptor = self.state, self._descriptor(function)
         kind = Unoptimized if is_callee else codegen.JITCodeLibrary
         library = kind(state.targetctx.codegen(), function.__name__)
-        descriptor = self._descriptor(function)
         environment = Environment.from_fndesc(descriptor)
         context = state.targetctx.subtarget(environment=environment, fndesc=descriptor)
-        with context.push_code_library(library):
-            module = library.create_ir_module(descriptor.unique_name)
-            context.declare_env_global(module, context.get_env_name(descriptor))
-            _define(context, module, descriptor, definition, function.__globals__)
-            context.post_lowering(module, library)
-            library.add_ir_module(module)
-            if not is_callee:
-                context.create_cpython_wrapper(library, descriptor, environment, None, True)
+        fastmath = "nnan" in state.flags.fastmath.flags
+
+        def fill() -> bool:
+            """Generates the code, and tells whether it is worth an object of its own."""
+            with (
+                targetconfig.ConfigStack().enter(state.flags.copy()),
+                context.push_code_library(library),
+            ):
+                module = library.create_ir_module(descriptor.unique_name)
+                context.declare_env_global(module, context.get_env_name(descriptor))
+                is_long = _define(context, module, descriptor, function)
+                context.post_lowering(module, library)
+                library.add_ir_module(module)
+                if not is_callee:
+                    context.create_cpython_wrapper(library, descriptor, environment, None, True)
+            return is_long
+
+        if is_callee and (symbol := symbol_for(function, list(map(str, state.args)), fastmath)):
+            descriptor.mangled_name = symbol
+            if (result := result_of_unit(symbol)) is not None:
+                descriptor.restype, library.symbol, library.fill = result, symbol, fill
+            elif fill():
+                library.symbol = symbol
+                note_unit(symbol, descriptor.restype)
+        else:
+            fill()
         if is_callee:
             # A callee has no wrapper. Should Python call it after all, it is compiled again.
-            again = kernel(fastmath="nnan" in state.flags.fastmath.flags)(function)
-            entry_point = as_builtin(again)
+            entry_point = as_builtin(kernel(fastmath=fastmath, returns=function.returns)(function))
         else:
             entry_point = context.get_executable(library, descriptor, environment)
         context.insert_user_function(entry_point, descriptor, [library])
@@ -129,29 +148,38 @@ class _Pipeline(compiler.Compiler):  # type: ignore[misc]
         )
 
 
-def _define(
-    context: Any, module: Any, descriptor: Any, definition: ast.FunctionDef, namespace: Any
-) -> None:
-    """Compiles the body, which tells the result's type, and then an entry in Numba's convention."""
-    kinds = descriptor.argtypes
+def _define(context: Any, module: Any, descriptor: Any, function: Any) -> bool:
+    """Compiles the body, which tells the result's type, and then an entry in Numba's convention.
+
+    Returns whether the kernel is long enough to be a unit.
+    """
+    kinds, definition, namespace = descriptor.argtypes, _definition(function), function.__globals__
     frame = Frame(context, module, [context.get_value_type(kind) for kind in kinds])
     parameters = zip(descriptor.args, frame.parameters, kinds, strict=True)
     statements = Loops(frame.bridge, namespace)
     if namespace.get(EMITTED):
         statements.fuel = Fuel(context, frame.bridge.builder)
-    statements.function(
-        definition.body,
-        {name: frame.bridge.unpacked(value, kind, owned=False) for name, value, kind in parameters},
-    )
+    given = {name: frame.bridge.unpacked(x, kind, owned=False) for name, x, kind in parameters}
+    if function.returns is not None:
+        descriptor.restype = statements.stated_type = _stated_type(function.returns)
+        statements.result_type = descriptor.restype
+        UNFINISHED[function, kinds] = descriptor, context.active_code_library
+    try:
+        statements.function(definition.body, given)
+    finally:
+        UNFINISHED.pop((function, kinds), None)
     descriptor.restype = statements.result_type or types.none
     entry = context.declare_function(module, descriptor)
     nodes = list(ast.walk(definition))
     is_long = namespace.get(EMITTED) and sum(isinstance(x, ast.stmt) for x in nodes) > _LONG_BODY
-    if is_long or any(isinstance(each, ast.For | ast.While) for each in nodes):
+    stays_a_call = is_long or any(isinstance(each, ast.For | ast.While) for each in nodes)
+    if stays_a_call:
         entry.attributes.add("noinline")
     builder = ir.IRBuilder(entry.append_basic_block())
     arguments = context.call_conv.decode_arguments(builder, kinds, entry)
     builder.ret(frame.call(builder, entry.args[0], entry.args[1], arguments))
+    length = sum(len(block.instructions) for each in module.functions for block in each.blocks)
+    return stays_a_call and length > _SHORTEST_UNIT
 
 
 def _definition(function: Any) -> ast.FunctionDef:

@@ -20,6 +20,7 @@ class Statements(Expressions):
         self.context, self.owners = bridge.context, bridge.owners
         self.liveness = Liveness()
         self.result_type: Any = None
+        self.stated_type: Any = None  # That of a recursive kernel's result.
         # Only emitted code has fuel. Support code, which may hold a lock, is never interrupted.
         self.fuel: Fuel | None = None
 
@@ -104,6 +105,7 @@ class Statements(Expressions):
 
     def run_return(self, node: ast.Return, live: Names) -> None:
         builder, term = self.builder, self.visit(node.value) if node.value else Static(None)
+        term = term if self.stated_type is None else self._converted(term, self.stated_type)
         kind = self.bridge.type_of(term)
         if self.result_type not in (None, kind):
             raise OutsideSubset("results of different types")
@@ -111,6 +113,11 @@ class Statements(Expressions):
         value = self.context.get_return_value(builder, kind, self.bridge.packed(term, owned=True))
         builder.store(value, builder.bitcast(builder.function.args[0], value.type.as_pointer()))
         builder.ret(INT32(0))
+
+    def _converted(self, term: Term, kind: Any) -> Term:
+        if isinstance(term, tuple):
+            return tuple(map(self._converted, term, kind))
+        return Native(self.bridge.cast(term, kind), kind) if isinstance(term, Native) else term
 
     def run_assert(self, node: ast.Assert, live: Names) -> None:
         """An assertion on the size of an axis also makes that size a constant, for LLVM."""

@@ -9,12 +9,11 @@ from numba.core import cgutils
 
 from s2sgrad.backends.interface import Interface, Parameter
 from s2sgrad.backends.llvm import symbols
-from s2sgrad.backends.llvm.arrays import Arrays, pooled_size
+from s2sgrad.backends.llvm.arrays import Arrays
 from s2sgrad.backends.llvm.boxing import Boxing
 from s2sgrad.backends.llvm.failures import raise_in_python
 from s2sgrad.backends.llvm.finite import all_finite, all_finite_in_parallel
 from s2sgrad.backends.llvm.frames import Frame
-from s2sgrad.backends.llvm.interrupts import is_interruptible
 from s2sgrad.backends.llvm.terms import Array, Native, Static, Term
 from s2sgrad.backends.llvm.utilities import BIT, INT64, POINTER
 from s2sgrad.ir.nodes import Type
@@ -30,9 +29,6 @@ def numba_type(kind: Type) -> Any:
 def define_wrapper(context: Any, module: Any, callee: Any, interface: Interface) -> None:
     """`callee` is Numba's description of the kernel."""
     frame = Frame(context, module, [POINTER.as_pointer()])
-    is_interruptible(module, True)
-    if interface.into:
-        pooled_size(module, 0)
     _Wrapper(frame, interface).run(callee)
     prototype = ir.FunctionType(POINTER, [POINTER, POINTER.as_pointer(), INT64])
     function = ir.Function(module, prototype, NAME)

@@ -1,4 +1,4 @@
-"""What the functions of one emitted module share: its global names and its error messages."""
+"""What emitted functions share: their global names, and the failures that they raise."""
 
 import os
 
@@ -19,16 +19,20 @@ _PLAIN_ERRORS = (
     RecursionError,
     UnboundLocalError,
 )
+# Stands on both sides of a failure's key, where its message will be. No `repr` or comment has it.
+MARK = "\0"
 
 
 class ModuleScope:
-    def __init__(self, target: str) -> None:
-        self.target = target
+    def __init__(self, target: str, owner: str = "") -> None:
+        """`owner` starts the keys of its failures."""
+        self.target, self.owner = target, owner
         self.dialect = "cpu" if target == "cpu" else "numpy"  # How primitives are spelled.
         self.reserved = set(RESERVED)
         self.names: dict[Label, str] = {}  # The name of each recursive function.
         self.callees: dict[Function, str] = {}
         self.failures: dict[str, Failure] = {}
+        self._keys: dict[tuple[Failure, int], str] = {}
 
     def claim(self, hint: str) -> str:
         name = next(each for each in variants(hint) if each not in self.reserved)
@@ -36,15 +40,15 @@ class ModuleScope:
         return name
 
     def failure(self, failure: Failure) -> tuple[str, str]:
-        """The name of an exception for emitted code to raise, and a message that is its own."""
+        """The name of an exception for emitted code to raise, and what stands for its message."""
         kind = failure.kind if failure.kind in _PLAIN_ERRORS else RuntimeError
-        message, place = failure.message, failure.location
-        if kind is not failure.kind:
-            message = f"{failure.kind.__name__}: {message}"
-        if place is not None:
-            message += f" ({os.path.basename(place.file)}:{place.line})"
-        while (other := self.failures.setdefault(message, failure)) is not failure:
-            if other == failure and other.make is failure.make:
-                break
-            message += " "
-        return kind.__name__, message
+        key = self._keys.setdefault((failure, id(failure.make)), f"{self.owner}:{len(self._keys)}")
+        self.failures[key] = failure
+        return kind.__name__, f"{MARK}{key}{MARK}"
+
+
+def message_of(failure: Failure) -> str:
+    message, place = failure.message, failure.location
+    if failure.kind not in _PLAIN_ERRORS:
+        message = f"{failure.kind.__name__}: {message}"
+    return f"{message} ({os.path.basename(place.file)}:{place.line})" if place else message

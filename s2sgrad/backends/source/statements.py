@@ -56,19 +56,21 @@ class FunctionWriter:
         self.lines: list[str] = []
         self.depth = 1
         self.floor = ""  # In a function that watches its stack: the variable for that.
+        self.watches = False  # Whether its long loops spend the fuel that all calls share.
         self.commented: set[Location] = set()
         self.in_place: Collection[int] = ()  # The positions of outputs that lie in a parameter.
 
     def write(
-        self, name: str, parameters: Sequence[Value], body: Block, *, watches: bool = False
+        self, name: str, parameters: Sequence[Value], body: Block, *, descends: bool = False
     ) -> list[str]:
-        """A compiled recursive function `watches` its stack, and for Ctrl-C."""
+        """A compiled recursive function `descends`: it watches its stack, and for Ctrl-C."""
         self.count_uses(body)
         variables = self.variables
         names = [variables.put(each, variables.fresh(each.name)) for each in parameters]
         for parameter, array in zip(parameters, names, strict=True):
             self.state_sizes(parameter, array)
-        if watches:
+        if descends:
+            self.watches = True
             names.append(floor := variables.fresh("stack_floor"))
             self.floor = variables.put(Value(INT), floor)
             self.line(f"{floor} = descend({floor})")
@@ -83,6 +85,7 @@ class FunctionWriter:
         self.in_place = {result for _, result in call.attributes.get("writes", ())}
         is_quick = callee.size() <= QUICK_CALLEE and not any(repeats(x) or is_call(x) for x in ops)
         if self.target == "cpu" and not is_quick:
+            self.watches = True
             self.line("keep_watch()")
         return self.write(name, callee.parameters, callee.body)
 
@@ -121,8 +124,8 @@ class FunctionWriter:
     def line(self, text: str, op: Op | None = None) -> None:
         is_adjoint = op is not None and op.origin.derived and not op.primitive.allocates
         location = op.origin.location if op and is_adjoint else None
-        if location is not None and location not in self.commented and location.text[-1:] != ":":
-            self.lines.append("    " * self.depth + comment(location.text))
+        if location is not None and location not in self.commented and location.code[-1:] != ":":
+            self.lines.append("    " * self.depth + comment(location.code))
             self.commented.add(location)
         self.lines.append("    " * self.depth + text)
 
@@ -258,7 +261,7 @@ class FunctionWriter:
 
     def fail(self, check: Op, details: list[Expression]) -> None:
         kind, message = self.module.failure(check["failure"])
-        self.line(f"raise {kind}({', '.join([repr(message), *map(str, details)])})")
+        self.line(f"raise {kind}({', '.join([message, *map(str, details)])})")
 
     # Regions
 
@@ -339,7 +342,7 @@ class FunctionWriter:
                 self.variables.wished[value] = name
         with self.indented(header):
             is_pass = bool(self.loops) and block is self.loops[-1].blocks[0]
-            if self.floor and is_pass and _may_be_long(self.loops[-1]):
+            if self.watches and is_pass and _may_be_long(self.loops[-1]):
                 self.line("keep_watch()")
             self.block(block)
             self.move(names, block.yields)
@@ -383,7 +386,9 @@ class FunctionWriter:
 
 
 def _may_be_long(loop: Op) -> bool:
-    """False for an innermost loop over an array, which is short and should stay vectorised."""
+    """False for an innermost loop over an array, which is short, and for one in vector lanes."""
+    if loop.mode.vector:
+        return False
     ops = list(loop.blocks[0].walk())
     has_elements = any(each.rank for op in ops for each in op.operands)
     return loop.primitive is not FOR or not has_elements or any(op.primitive in LOOPS for op in ops)

@@ -45,7 +45,7 @@ class _Meter:
     def function(self, function: ast.FunctionDef) -> None:
         # A recursive kernel spends and checks its fuel already, once `new_stop` lets it.
         options = (x for each in function.decorator_list for x in getattr(each, "keywords", ()))
-        self.needs_stop = any(each.arg == "recursive" for each in options)
+        self.needs_stop = any(each.arg == "returns" for each in options)
         if not self.needs_stop:
             self.block(function.body, is_repeated=False)
         if self.needs_stop:

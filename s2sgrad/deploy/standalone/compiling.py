@@ -20,7 +20,7 @@ IDENTITY = "the digest of this file"
 vrange = range
 
 
-def kernel(*, recursive: bool = False) -> Callable[[Any], Any]:
+def kernel(*, returns: str | None = None) -> Callable[[Any], Any]:
     """In a kernel, only a constant index can be negative, and division by zero gives inf or NaN."""
 
     def decorate(function: Any) -> Any:

@@ -23,7 +23,6 @@ from s2sgrad.frontend.outlines import NotOutlinable
 from s2sgrad.frontend.values.symbolic import Array, Cell, Object
 from s2sgrad.ir.affine import affine
 from s2sgrad.ir.calls import emit_call
-from s2sgrad.ir.fingerprint import fingerprint
 from s2sgrad.ir.nodes import Const, Function, Op, Type, Value
 from s2sgrad.ir.regions import is_call
 from s2sgrad.optimize.inlining import outlines_everything
@@ -228,10 +227,8 @@ def _is_check(op: Op) -> bool:
 def _shared(cx: Context, frame: Frame, function: Function) -> Function:
     """A Python float and a NumPy one give different forms, but often the same code."""
     made = (x.function for key, x in cx.outlines.made.items() if x and key[0] is frame.function)
-    has_own_errors = any(
-        op["failure"].make for op in function.body.walk() if op.primitive is require
-    )
-    like = (x for x in made if not has_own_errors and x.size() == function.size())
+    fingerprint = cx.outlines.fingerprint
+    like = (x for x in made if x.size() == function.size())
     return next((x for x in like if fingerprint(x) == fingerprint(function)), function)
 
 

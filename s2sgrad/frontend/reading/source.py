@@ -175,6 +175,8 @@ def _defines(node: Any, code: CodeType) -> bool:
 
 
 def _is_same_code(running: CodeType, written: CodeType, node: ast.AST) -> bool:
+    if running == written:
+        return True
     if not any(
         name.startswith("@py")
         for code in (running, *nested_code(running))
