@@ -11,6 +11,7 @@ from s2sgrad.backends.cuda.devices import current_device
 from s2sgrad.core.errors import DeviceError
 from s2sgrad.core.machine import available_memory
 from s2sgrad.core.options import Options
+from s2sgrad.core.progress import Compilation, History, phase
 from s2sgrad.frontend.settings import Settings
 from s2sgrad.ir.facts import INT_MAX
 from s2sgrad.ir.fingerprint import Anchors
@@ -31,10 +32,14 @@ from s2sgrad.signature.specs import SMALL_AXIS
 
 
 def compile_derivation(
-    derivation: Derivation, specs: Arguments, settings: Settings, target: str
+    derivation: Derivation,
+    specs: Arguments,
+    settings: Settings,
+    target: str,
+    compilation: Compilation | None = None,
 ) -> Executable:
     """The translation is found or made now. All else waits, since the cache may hold it."""
-    options = settings.options
+    options, first = settings.options, compilation or History(derivation.name).start("")
     needs = Needs(
         target,
         options,
@@ -45,9 +50,9 @@ def compile_derivation(
         keeps_order=settings.keeps_order,
         is_frozen=bool(settings.frozen_for),
     )
-    translation = _translation(
-        derivation, specs, settings, (derivation.recipe(), needs, outlines_everything())
-    )
+    recipe = derivation.recipe(), needs, outlines_everything()
+    with first.running("using the cache"):
+        translation = _translation(derivation, specs, settings, recipe)
     primal, first_cache = translation.program, translation.cache
     # What follows may run much later, and must not keep this call's arguments alive.
     settings = replace(settings, call=Call(None))
@@ -58,9 +63,11 @@ def compile_derivation(
     @functools.cache
     def with_levels(levels: int) -> Executable:
         cache = first_cache and first_cache.of_part(levels)
+        own = first.history.start("a tape outgrew the `memory` option") if levels else first
 
         @functools.cache
         @within_recursion_limit()
+        @phase("differentiating")
         def in_full() -> Program:
             given = replace(
                 settings, primal=translation.in_full(), budget=Budget(needs.budget, levels)
@@ -68,13 +75,14 @@ def compile_derivation(
             with cache.steps.in_use() if cache else contextlib.nullcontext():
                 return derivation.program(specs, given)
 
-        program = primal if needs.is_plain else cache.load_program() if cache else None
-        if program is None:
-            program = in_full()
-            if cache:
-                cache.save_program(program)
+        with own.running("using the cache"):
+            program = primal if needs.is_plain else cache.load_program() if cache else None
+            if program is None:
+                program = in_full()
+                if cache:
+                    cache.save_program(program)
         kind = DeviceExecutable if target == "cuda" else Executable
-        return kind(program, in_full, needs, cache, lambda: with_levels(levels + 1))
+        return kind(program, in_full, needs, cache, own, lambda: with_levels(levels + 1))
 
     return with_levels(0)
 
@@ -85,7 +93,7 @@ def _translation(
     stored = _stored(derivation, specs, settings, recipe)
     if stored and (found := stored.load(settings.call)):
         return found
-    with within_recursion_limit():
+    with within_recursion_limit(), phase("translating"):
         primal = derivation.translate(specs, settings)
     captures = primal.captures
     hides_nan = captures.hides_nan or (captures.has_derivatives and may_hide_nan(primal.function))

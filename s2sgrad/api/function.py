@@ -24,6 +24,7 @@ from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.files import is_imported_source, replacing
 from s2sgrad.core.markers import Wrapper, makes_wrappers
 from s2sgrad.core.options import Options, Wrt
+from s2sgrad.core.progress import Compilation
 from s2sgrad.frontend.calling.inner_derivatives import Tracer
 from s2sgrad.frontend.settings import Settings
 from s2sgrad.runtime.dispatch import Dispatcher
@@ -56,7 +57,8 @@ class Function(Wrapper):
             functools.update_wrapper(self, derivation.function, updated=())
 
     def _start_afresh(self) -> None:
-        self._dispatcher = Dispatcher(self._compile)
+        derivation = self._derivation
+        self._dispatcher = Dispatcher(self._compile, derivation.name, derivation.parameters.name)
         self._fast_path: FastPath = no_fast_path
         self._into: FastPath = no_fast_path
         self._related: dict[Any, Function] = {}  # Derivatives, and the same function as a method.
@@ -129,10 +131,13 @@ class Function(Wrapper):
         return Listing(self._inspected(args, kwargs)[0].ir())
 
     def explain(self, /, *args: Any, **kwargs: Any) -> str:
-        """What such a call stores, recomputes, copies and runs in parallel, by line."""
+        """What such a call stores, recomputes, copies and runs in parallel, by line.
+
+        It ends with the latest compilations: why each was needed, and where its time went.
+        """
         with self._locating():
             _, executable, values = self._find(args, kwargs)
-            return Listing(executable.explain(values))
+            return Listing(f"{executable.explain(values)}\n\n{self._dispatcher.history}")
 
     def into(self, buffer: Any, /, *args: Any, **kwargs: Any) -> Any:
         """The result of a call, in which `buffer` has been filled and stands for the gradient."""
@@ -294,9 +299,11 @@ class Function(Wrapper):
                 f"{self.__name__} has not been called yet: pass example arguments"
             ) from None
 
-    def _compile(self, specs: Arguments, call: Call, target: str, **settings: Any) -> Executable:
+    def _compile(
+        self, specs: Arguments, call: Call, compilation: Compilation, target: str, **settings: Any
+    ) -> Executable:
         chosen = Settings(self._options, target=target, call=call, auxiliary=auxiliary, **settings)
-        return compile_derivation(self._derivation, specs, chosen, target)
+        return compile_derivation(self._derivation, specs, chosen, target, compilation)
 
     def _translate(self, tracer: Tracer, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         derivation, options = self._derivation, self._options

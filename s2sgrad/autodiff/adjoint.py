@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from s2sgrad.ir.dataflow import consumed_by, consumed_in, uses, viewed
+from s2sgrad.ir.dataflow import consumed_by, overwritten_in, uses, viewed
 from s2sgrad.ir.editing import insert
 from s2sgrad.ir.nodes import Block, Op, Value
 from s2sgrad.ir.regions import IF, defined_in, repeats
@@ -26,7 +26,7 @@ class Adjoint:
     def __post_init__(self) -> None:
         self._name_arrays_in_branches()
         self.primals = defined_in(self.forward) - self.tangents
-        self.consumed = consumed_in(self.forward.ops)
+        self.consumed = overwritten_in(self.forward)
 
     def _name_arrays_in_branches(self) -> None:
         """Give a branch its own value for each array from its loop, to store only if it runs."""

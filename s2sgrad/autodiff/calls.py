@@ -17,7 +17,7 @@ from s2sgrad.autodiff.fragments import stand_ins
 from s2sgrad.autodiff.linearize import Linearizer, derivative_name, moving_outputs
 from s2sgrad.ir.builder import Builder
 from s2sgrad.ir.calls import emit_call
-from s2sgrad.ir.dataflow import consumed_in, viewed
+from s2sgrad.ir.dataflow import overwritten_in, viewed
 from s2sgrad.ir.incremental import remembered
 from s2sgrad.ir.nodes import Const, Op, Value
 from s2sgrad.ir.regions import Call
@@ -101,7 +101,7 @@ class SplittingLinearizer(Linearizer):
 
     def is_stable(self, array: Value) -> bool:
         if self._consumed is None:
-            self._consumed = consumed_in(self._body.ops)
+            self._consumed = overwritten_in(self._body)
         base = viewed(array)
         is_outermost = base.block is self._body if self._stable is None else base in self._stable
         return bool(array.rank) and is_outermost and base not in self._consumed
@@ -114,7 +114,7 @@ class SplittingLinearizer(Linearizer):
         memo, key = callee.memo, (wrt, stable, op.attributes.get("writes"), self._key)
         if key not in memo:
             split = partial(Sweeps, op, wrt, stable, self._reverse)
-            memo[key] = remembered("sweeps", [callee, key], split)
+            memo[key] = remembered("sweeps", callee, key, split)
         b, sweeps, operands = self.b, memo[key], self.all(op.operands)
         results = emit_call(b, **op.attributes | {"callee": sweeps.forward}, operands=operands)
         self.bind_all(op.results, results[: len(op.results)])

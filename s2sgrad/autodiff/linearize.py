@@ -185,7 +185,7 @@ def _pushed(callee: Function, wrt: tuple[int, ...], count: int) -> Function:
         return b.finish(f"{callee.name}_jvp", outputs)
 
     if (key := (jvp, wrt, count)) not in callee.memo:
-        callee.memo[key] = remembered("jvp", [callee, wrt, count], push)
+        callee.memo[key] = remembered("jvp", callee, [wrt, count], push)
     found: Function = callee.memo[key]
     return found
 

@@ -157,8 +157,8 @@ class Context:
 
     @contextmanager
     def changing(self, **settings: Any) -> Iterator[None]:
-        self.outlines.forbid()
         """Overrides some of the settings inside the `with` block."""
+        self.outlines.forbid()
         if self.settings.keeps_order and settings.get("order"):
             # A derivative changes nothing, and has checks that no translation sees.
             self.report_progress(unless=None)

@@ -29,6 +29,15 @@ class Frame:
     called_for_effect: Any = None  # What the latest call ran, if its result is unused.
     age: int = field(default_factory=next_age)
 
+    def owner_of(self, name: str) -> Frame | None:
+        """The frame, from this one outwards, that has such a variable. None for a global."""
+        frame: Frame | None = self
+        while frame is not None and name not in frame.definition.globals:
+            if name in frame.definition.locals:
+                return frame
+            frame = frame.enclosing
+        return None
+
 
 @dataclass
 class Consumer:

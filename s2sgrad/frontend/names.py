@@ -9,22 +9,12 @@ from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.frontend import watching
 from s2sgrad.frontend.boundary.inputs import adopted, capture
 from s2sgrad.frontend.context import Context
-from s2sgrad.frontend.frames import Frame
 from s2sgrad.frontend.values.symbolic import UNBOUND, Array, Maybe, Number, Object
 from s2sgrad.signature.call import Call
 
 
-def _owner(cx: Context, name: str) -> Frame | None:
-    frame: Frame | None = cx.frame
-    while frame is not None and name not in frame.definition.globals:
-        if name in frame.definition.locals:
-            return frame
-        frame = frame.enclosing
-    return None
-
-
 def load(cx: Context, name: str) -> Any:
-    frame = _owner(cx, name)
+    frame = cx.frame.owner_of(name)
     if frame is None:
         return _load_outer(cx, name)
     obj = cx.state.variables.get((frame, name), UNBOUND)
@@ -40,7 +30,7 @@ def load(cx: Context, name: str) -> Any:
 
 
 def store(cx: Context, name: str, obj: Any) -> None:
-    frame = _owner(cx, name)
+    frame = cx.frame.owner_of(name)
     if frame is None:
         raise UnsupportedError(
             f"assigning to {name}, which lives outside the function, is not supported",

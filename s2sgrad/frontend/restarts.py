@@ -56,6 +56,10 @@ class Switch:
 class Strategy:
     # Loops whose counter has to be a constant.
     unrolled: Choices[Site, None] = field(default_factory=Choices)
+    # Loops whose counter selects from like items. They are unrolled, unless they are `rolled`.
+    listed: Choices[Site, None] = field(default_factory=Choices)
+    # By their syntax and line: loops over like items, whose body is too long to repeat.
+    rolled: Choices[Hashable, None] = field(default_factory=Choices)
     # Loops whose first pass changes a type.
     peeled: Choices[Site, None] = field(default_factory=Choices)
     # Inputs that are compiled in: by their key, and an axis or None for the number itself.
@@ -80,7 +84,7 @@ class Strategy:
     inlines_all: Switch = field(default_factory=Switch)
     # A name for one of several objects is a `OneOf`, and not a new object that may alias each.
     chooses_objects: Switch = field(default_factory=Switch)
-    # Even a long list of numbers gives constants to its loop.
+    # Even a long list of numbers gives constants to its loop, and no loop is `rolled`.
     unrolls_tables: Switch = field(default_factory=Switch)
     # See `State.links`, which cost too much to keep unasked.
     needs_links: Switch = field(default_factory=Switch)

@@ -45,6 +45,8 @@ class Specializer:
 
     def track_objects(self) -> None:
         """Restarts with a costlier way to tell objects apart, if one is left."""
+        if self.has_tables and self.strategy.rolled:
+            self.strategy.unrolls_tables.require()
         self.strategy.chooses_objects.require()
         self.fix_list_lengths()
 
@@ -65,16 +67,15 @@ class Specializer:
         self.strategy.exact.require(filter(None, map(self._input, sources)))
         self.unroll([self.loops[each] for each in sources if each in self.loops], MOST_UNROLLED)
 
-    def unroll_for(self, value: Value, most: int) -> None:
+    def unroll_for(self, value: Value, most: int, *, unless_long: bool = False) -> None:
         """Restarts with the loops that `value` depends on unrolled, up to `most` passes each."""
-        self.unroll(
-            [self.loops[each] for each in self._sources([value]) or () if each in self.loops], most
-        )
+        loops = [self.loops[each] for each in self._sources([value]) or () if each in self.loops]
+        self.unroll(loops, most, unless_long=unless_long)
 
-    def unroll(self, loops: list[Loop], most: int) -> None:
+    def unroll(self, loops: list[Loop], most: int, *, unless_long: bool = False) -> None:
         counts = {loop.site: known(loop.count) for loop in loops if loop.count is not None}
         sites = {site for site, count in counts.items() if count is not None and count <= most}
-        self.strategy.unrolled.require(sites)
+        (self.strategy.listed if unless_long else self.strategy.unrolled).require(sites)
 
     def _sources(self, values: Sequence[Value]) -> set[Value] | None:
         """Returns all values that `values` are computed from, or None if any of them is data."""

@@ -120,7 +120,7 @@ class Builder:
 
     def _home(self, op: Op) -> Scope:
         """The scope just outside the outermost loop that the operation does not depend on."""
-        if op.primitive.can_speculate(op):
+        if len(self.scopes) > 1 and op.primitive.can_speculate(op):
             depth = max((v.block.depth for v in op.operands if v.block is not None), default=0)
             for outer, inner in zip(self.scopes[depth:], self.scopes[depth + 1 :], strict=False):
                 if inner.repeats:

@@ -9,6 +9,7 @@ from typing import TypeVar
 from s2sgrad.ir.calls import summary
 from s2sgrad.ir.nodes import Block, Const, Function, Op, Value
 from s2sgrad.ir.regions import (
+    IF,
     WHILE,
     carried,
     channel_ends,
@@ -124,12 +125,14 @@ class Dependencies:
                 needs.append(owner)
             if op.primitive is WHILE:
                 needs.append(carried(op)[0])
+            for value in op.results:
+                self._needs[value].append(op)
+            if not op.blocks:
+                continue
             # A recursion that runs at all makes each of its calls.
             needs += recursive_calls(op)
             for source, target in channel_edges(op):
                 self._needs[target].append(source)
-            for value in op.results:
-                self._needs[value].append(op)
             for inner in op.blocks:
                 for parameter in inner.parameters:
                     self._needs[parameter].append(op)
@@ -205,3 +208,28 @@ def consumed_by(op: Op) -> list[Value]:
 
 def consumed_in(ops: Iterable[Op]) -> set[Value]:
     return {value for op in ops for inner in op.walk() for value in consumed_by(inner)}
+
+
+def shared_results(block: Block) -> set[Value]:
+    """The results of branches that only choose among arrays which nothing writes to."""
+    ops = list(block.walk())
+    taken = {array for op in ops if op.primitive is not IF for array in consumed_by(op)}
+    taken.update(block.yields)
+    choices = {
+        result: [viewed(arm.yields[k]) for arm in op.blocks]
+        for op in ops
+        if op.primitive is IF
+        for k, result in enumerate(op.results)
+        if result.rank
+    }
+    while owned := [v for v, arrays in choices.items() if v in taken or taken.intersection(arrays)]:
+        taken.update(array for result in owned for array in choices.pop(result))
+    return set(choices)
+
+
+def overwritten_in(block: Block) -> set[Value]:
+    """The arrays that may not keep their contents. Being chosen only to be read does no harm."""
+    ops, shared = list(block.walk()), shared_results(block)
+    arms = (pair for op in ops if op.primitive is IF for pair in transfers(op))
+    taken = {array for array, result in arms if array.rank and result not in shared}
+    return taken.union(*(consumed_by(op) for op in ops if op.primitive is not IF))

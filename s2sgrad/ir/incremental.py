@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 
 from s2sgrad.core import disk
 from s2sgrad.core.packages import module_of
+from s2sgrad.core.progress import note_step
 from s2sgrad.ir.fingerprint import Anchors, Fingerprints, is_anchor
 from s2sgrad.ir.nodes import Const, Function, const
 from s2sgrad.ir.records import flattened, unflattened
@@ -26,16 +27,18 @@ _SLACK = 2
 _REBUILDERS = ("numpy._core.multiarray", const.__module__, unflattened.__module__)
 
 
-def remembered(name: str, inputs: Any, step: Callable[[], T]) -> T:
-    """`step()`, or what it gave before. `inputs` has all that the result depends on."""
+def remembered(name: str, callee: Function, inputs: Any, step: Callable[[], T]) -> T:
+    """`step()`, or what it gave before. `inputs` has all else that the result depends on."""
     steps = _current.get()
-    return step() if steps is None else steps.run([name, inputs], step)
+    return step() if steps is None else steps.run(callee, [name, inputs], step)
 
 
-def remembered_copy(name: str, inputs: Any, step: Callable[[], Function]) -> Function:
+def remembered_copy(
+    name: str, callee: Function, inputs: Any, step: Callable[[], Function]
+) -> Function:
     """The same, for a function that is the caller's own: it may change which callees that has."""
     steps = _current.get()
-    return step() if steps is None else steps.run([name, inputs], step, is_private=True)
+    return step() if steps is None else steps.run(callee, [name, inputs], step, is_private=True)
 
 
 class Steps:
@@ -47,30 +50,34 @@ class Steps:
         self._older: dict[str, bytes] | None = None
         self._used: dict[str, bytes] = {}
         self._functions: dict[str, Function] = {}
-        self.reused = self.made = 0
+        self._is_saved = True
 
     @contextlib.contextmanager
     def in_use(self) -> Iterator[None]:
-        token, made = _current.set(self), self.made
+        token = _current.set(self)
         try:
             yield
         finally:
             _current.reset(token)
-        if self.made > made:
+        if not self._is_saved:
+            self._is_saved = True
             self._save()
 
-    def run(self, inputs: Any, step: Callable[[], T], *, is_private: bool = False) -> T:
+    def run(
+        self, callee: Function, inputs: Any, step: Callable[[], T], *, is_private: bool = False
+    ) -> T:
         try:
-            key = self._fingerprint(inputs)
+            key = self._fingerprint([callee, inputs])
         except KeyError:
             return step()
         try:
             result: Any = self._load(key)
             result = unflattened(*result) if is_private else result
-            self.reused += 1
+            note_step(callee.name, is_reused=True)
         except KeyError:
             result = step()
-            self.made += 1
+            note_step(callee.name, is_reused=False)
+            self._is_saved = False
             with contextlib.suppress(KeyError):
                 self._store(key, flattened(result) if is_private else result)
         if is_private:

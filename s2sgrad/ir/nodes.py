@@ -258,7 +258,9 @@ class Block:
 
     def walk(self) -> Iterator[Op]:
         for op in self.ops:
-            yield from op.walk()
+            yield op
+            for block in op.blocks:
+                yield from block.walk()
 
 
 @dataclass(eq=False)

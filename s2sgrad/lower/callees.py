@@ -27,11 +27,11 @@ Writes = tuple[tuple[int, int], ...]
 
 
 def lower_callees(
-    lowered: Function, lower_alone: Lowering, tuning: Tuning, settings: object = None
+    lowered: Function, lower_alone: Lowering, tuning: Tuning, settings: Callable[[Function], object]
 ) -> Function:
     """Works in place on `lowered`, and leaves the old callees as they were.
 
-    `settings` tells this `lower_alone` from any other.
+    `settings` gives all else that decides what `lower_alone` makes of a callee.
     """
     calls: dict[Function, dict[Writes, list[Op]]] = defaultdict(lambda: defaultdict(list))
     on_threads: set[Op] = set()
@@ -55,7 +55,7 @@ def lower_callees(
                 is_compared=any("is_compared" in op.attributes for op in ops),
             )
             step = partial(_in_place, callee, dict(writes), lower_alone, own)
-            new = remembered_copy("lower", [callee, writes, own, settings], step)
+            new = remembered_copy("lower", callee, [writes, own, settings(callee)], step)
             for op in ops:
                 op.attributes["callee"] = new
             find_calls(new.body, is_on_threads)

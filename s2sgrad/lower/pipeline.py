@@ -11,6 +11,7 @@ from s2sgrad.lower.arrays.products import add_in_place, batch_products
 from s2sgrad.lower.arrays.sizes import resolve_sizes
 from s2sgrad.lower.callees import lower_callees
 from s2sgrad.lower.cleanup.annotations import (
+    minds_guards,
     remove_assumptions,
     remove_budget_checks,
     remove_markers,
@@ -58,7 +59,10 @@ def lower(
     def alone(function: Function, writable: Collection[int], tuning: Tuning) -> Function:
         return _lower_alone(function, target, writable, tuning, guarded=guarded)
 
-    return lower_callees(alone(function, writable, tuning), alone, tuning, (target, guarded))
+    def settings(callee: Function) -> object:
+        return target, guarded and minds_guards(callee)
+
+    return lower_callees(alone(function, writable, tuning), alone, tuning, settings)
 
 
 def _lower_alone(
@@ -87,6 +91,11 @@ def _size_resolver(tuning: Tuning) -> Pass:
     return partial(resolve_sizes, example=tuning.example if tuning.is_large else None)
 
 
+def _and_simplify(function: Function, *passes: Pass) -> Function:
+    changed = run_passes(function, *passes)
+    return function if changed is function else run_passes(changed, simplify)
+
+
 def _for_cpu(function: Function, tuning: Tuning, own: Pass) -> Function:
     def shown(function: Function) -> Function:
         if tuning.show_loops is not None:
@@ -99,13 +108,11 @@ def _for_cpu(function: Function, tuning: Tuning, own: Pass) -> Function:
         function = run_passes(function, partial(step, is_compared=tuning.is_compared))
     function = run_passes(function, _size_resolver(tuning))
     if tuning.is_large:
-        function = run_passes(function, batch_products)
+        function = _and_simplify(function, batch_products)
     # Rows, and sizes that turn out to be constants, may be small arrays.
-    function = run_passes(function, simplify, add_in_place, fuse, scalarize, expand_arrays)
-    function = run_passes(function, simplify, shown, run_upwards)
-    reshaped = run_passes(function, gather_stencils, carry_stencils, promote_sums)
-    if reshaped is not function:
-        function = run_passes(reshaped, simplify)
+    function = _and_simplify(function, add_in_place, fuse, scalarize, expand_arrays)
+    function = run_passes(function, shown, run_upwards)
+    function = _and_simplify(function, gather_stencils, carry_stencils, promote_sums)
     if tuning.is_large:
         threads = partial(use_threads, tuning=tuning)
         function = run_passes(function, skew_tables, shown, threads, split_loops, sink)

@@ -22,6 +22,9 @@ from s2sgrad.primitives.python import calls_python
 
 
 def hoist_checks(function: Function) -> Function:
+    loops = (op for op in function.body.walk() if op.primitive in LOOPS)
+    if not any(op.primitive is require for loop in loops for op in loop.blocks[0].ops):
+        return function
     hoister = _Hoister()
     hoisted = hoister.run(function)
     return hoisted if hoister.has_hoisted else function

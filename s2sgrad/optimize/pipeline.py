@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
+from s2sgrad.core.progress import phase
 from s2sgrad.ir.calls import calls_in
 from s2sgrad.ir.nodes import Function
 from s2sgrad.ir.verifier import is_verifying, verify
@@ -57,6 +58,7 @@ def and_clean_up(function: Function, *passes: Pass) -> Function:
     return function if changed is function else clean_up(changed)
 
 
+@phase("optimising")
 def optimize(function: Function, *, whole_arrays: bool) -> Function:
     """`whole_arrays` is for a target that runs array operations faster than scalar ones."""
     alone = partial(_optimize_alone, whole_arrays=whole_arrays)
@@ -69,4 +71,4 @@ def _optimize_alone(function: Function, *, whole_arrays: bool) -> Function:
     function = and_clean_up(and_clean_up(clean_up(function), split_choices), narrow_ranges)
     if not whole_arrays:
         function = and_clean_up(function, unroll, scalarize)
-    return clean_up(run_passes(function, hoist_checks, sink, pair_values_with_vectors))
+    return run_passes(and_clean_up(function, hoist_checks), sink, pair_values_with_vectors)

@@ -107,8 +107,8 @@ def optimize_module(
             (calls_in(callers[old]), to_inline(callers[old])) if old in callers else ([], set())
         )
         links = [(done[op["callee"]].function, op in inlined) for op in ops]
-        inputs = old, demand.constants, demand.results, splits, links
-        done[old] = remembered("optimize", inputs, partial(finish, demand, inlined))
+        inputs = demand.constants, demand.results, splits, links
+        done[old] = remembered("optimize", old, inputs, partial(finish, demand, inlined))
     return optimize(_Linker(done, to_inline(root)).run(root))
 
 

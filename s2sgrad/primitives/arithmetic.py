@@ -17,7 +17,9 @@ from s2sgrad.primitives.spelling import dtype_name
 
 def is_index(op: Op) -> bool:
     """Whether the operands are 64-bit integer scalars, whose arithmetic never overflows."""
-    return all(each.dtype == INT and not each.rank for each in op.operands)
+    if op.operands and op.operands[0].dtype != INT:
+        return False
+    return all(each.dtype == INT and not each.shape for each in op.operands)
 
 
 def _negated(value: Value) -> Value | None:

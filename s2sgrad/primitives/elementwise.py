@@ -4,6 +4,7 @@ Operands are scalars, or arrays of one shape: broadcasting and promotion are exp
 """
 
 from collections.abc import Callable, Sequence
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,8 @@ from s2sgrad.primitives.spelling import dtype_name
 
 # Takes the operands, the result and the tangent of one operand; gives that tangent's share.
 Partial = Callable[..., Value]
+
+_SHAPE = attrgetter("shape")
 
 
 class Elementwise(Primitive):
@@ -45,14 +48,20 @@ class Elementwise(Primitive):
         self._cpu_source = cpu or scalar or source
 
     def coerce(self, operands: Sequence[Operand]) -> list[Value]:
-        dtype = next((each.dtype for each in operands if isinstance(each, Value)), INT)
+        values = [each for each in operands if isinstance(each, Value)]
+        if len(values) == len(operands):
+            return values
+        dtype = values[0].dtype if values else INT
         return [each if isinstance(each, Value) else const(each, dtype) for each in operands]
 
     def dtype(self, op: Op) -> DType:
         return BOOL if self.predicate else op.operands[0].dtype
 
     def infer(self, op: Op) -> Signature:
-        return self.dtype(op), next((each.shape for each in op.operands if each.rank), ())
+        for each in op.operands:
+            if each.shape:
+                return self.dtype(op), each.shape
+        return self.dtype(op), ()
 
     def evaluate(self, op: Op) -> Value:
         numbers = [each.dtype.type(known(each)) for each in op.operands]
@@ -60,11 +69,11 @@ class Elementwise(Primitive):
             return const(self.function(*numbers, **op.attributes), self.dtype(op))
 
     def fold(self, b: Builder, op: Op) -> Value | None:
-        operands = [uniform(each) for each in op.operands]
+        operands = [uniform(each) if each.shape else each for each in op.operands]
         simpler: Value | None
         if operands != op.operands:
             simpler = b.emit(self, *operands, **op.attributes)
-        elif all(isinstance(each, Const) for each in operands):
+        elif isinstance(operands[0], Const) and all(isinstance(x, Const) for x in operands):
             simpler = self.evaluate(op)
         else:
             simpler = self.simplify(b, op, *operands)
@@ -76,7 +85,7 @@ class Elementwise(Primitive):
 
     def can_speculate(self, op: Op) -> bool:
         # Arrays rely on a check that their shapes agree.
-        return not any(each.rank for each in op.operands) and self.never_raises(op)
+        return not any(map(_SHAPE, op.operands)) and self.never_raises(op)
 
     def never_raises(self, op: Op) -> bool:
         return True
@@ -105,4 +114,5 @@ class Elementwise(Primitive):
         return f"{dtype_name(dtype)}({source})" if widens else source
 
     def _spread(self, b: Builder, value: Value, op: Op) -> Value:
-        return value if value.rank else b.emit(full, value, *self.infer(op)[1])
+        shape = () if value.shape else self.infer(op)[1]
+        return b.emit(full, value, *shape) if shape else value

@@ -16,6 +16,8 @@ from s2sgrad.backends.interface import Interface
 from s2sgrad.backends.source.module import Module
 from s2sgrad.backends.support.cuda.language import Kernel
 from s2sgrad.core.errors import NotFiniteError, UnsupportedError
+from s2sgrad.core.options import Options
+from s2sgrad.core.progress import Compilation
 from s2sgrad.runtime.loading import compiled, load
 
 _ABOUT_TAPES = (
@@ -32,14 +34,14 @@ class CompiledModule:
         module: Module,
         target: str,
         interfaces: Sequence[Interface],
-        cache: bool,
-        memory: int | None = None,
-        is_frozen: bool = False,
+        options: Options,
+        compilation: Compilation,
+        is_frozen: bool,
     ) -> None:
         # Machine code serves again after the user's lines have moved, unless it names them itself.
         self._text = module.without_lines if target == "cpu" and not is_frozen else module.source
         self.module, self.target, self.interfaces = module, target, interfaces
-        self.cache, self.memory = cache, memory
+        self.cache, self.memory, self._compilation = options.cache, options.memory, compilation
         self._entries: dict[tuple[Any, ...], Any] = {}
         self._lock = threading.Lock()
 
@@ -48,7 +50,7 @@ class CompiledModule:
         interface = self.interfaces[which]
         key = which, *changes.items()
         if key not in self._entries:
-            with self._lock:
+            with self._lock, self._compilation.running("machine code"):
                 if key not in self._entries:
                     self._entries[key] = self._load(which, replace(interface, **changes))
         return self._entries[key]

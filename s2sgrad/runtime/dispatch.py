@@ -13,12 +13,14 @@ import numpy as np
 from s2sgrad.core.device_arrays import DeviceArray
 from s2sgrad.core.errors import Retry, UnsupportedError
 from s2sgrad.core.journal import Journal
+from s2sgrad.core.progress import Compilation, History
 from s2sgrad.core.trees import leaves, leaves_of, map_instances, map_leaves, outline
 from s2sgrad.runtime.device_calls import run_on_the_host
 from s2sgrad.runtime.executable import Executable, is_users_error
 from s2sgrad.runtime.fast_path import FastPath, fast_path, no_fast_path
 from s2sgrad.runtime.loading import collector_paused
 from s2sgrad.runtime.pullbacks import keep_for_later
+from s2sgrad.runtime.reasons import other_arguments, other_captures
 from s2sgrad.runtime.retries import Plan, with_retries
 from s2sgrad.signature.answers import NewFormError, Profile
 from s2sgrad.signature.call import Call
@@ -34,7 +36,7 @@ MOST_SIGNATURES = 32
 MOST_VALUES = 3
 
 Arguments = dict[int | str, Any]
-# Takes the arguments with a `Spec` for each number and array, the call, the target and settings.
+# Takes the arguments with a `Spec` for each number and array, the call, its record and settings.
 Compile = Callable[..., Executable]
 
 
@@ -51,8 +53,10 @@ class _Signature:
 
 
 class Dispatcher:
-    def __init__(self, compile_: Compile) -> None:
-        self._compile = compile_
+    def __init__(self, compile_: Compile, name: str, name_of: Callable[[Any], str]) -> None:
+        """`name_of` gives the name of the argument with a key."""
+        self._compile, self._name_of, self.history = compile_, name_of, History(name)
+        self._lesson = ""  # Why the latest code was dropped, until its successor is compiled.
         self._signatures: dict[Hashable, _Signature] = {}
         self._room = MOST_SIGNATURES
         self._dropped: weakref.WeakSet[Any] = weakref.WeakSet()
@@ -103,7 +107,9 @@ class Dispatcher:
             if isinstance(error, NewFormError):
                 self._profile.results[error.site] = error.learned
                 self._compilations -= 1
+                self._lesson = "a call that Python makes gave a form of result that was not known"
             else:
+                self._lesson = "the sizes of arrays in a loop differ from those of the first call"
                 self._profile.guesses_sizes = False
             for each in self._signatures.values():
                 each.executables = [x for x in each.executables if x is not executable]
@@ -143,7 +149,8 @@ class Dispatcher:
         key, specs = _key(arguments, mode), specs_of(arguments, mode.specialized)
         signature = self._signatures.get(key) or _Signature(specs)
         self._profile.counters |= _counters(signature.executables)
-        executable = self._compiled(specs, call, mode)
+        compilation, self._lesson = self.history.start(self._reason(signature, call, mode)), ""
+        executable = self._compiled(specs, call, mode, compilation)
         self._fast_paths.clear()
         self._compilations += 1
         signature.executables = [executable, *signature.executables][:MOST_EXECUTABLES]
@@ -155,10 +162,22 @@ class Dispatcher:
             self._dropped.update(_functions(self._signatures.pop(oldest).specs))
         return executable, [fetch(call) for fetch, _ in executable.program.captures.inputs]
 
-    def _compiled(self, specs: Arguments, call: Call, mode: _Mode) -> Executable:
+    def _reason(self, signature: _Signature, call: Call, mode: _Mode) -> str:
+        if self._lesson or not self._signatures:
+            return self._lesson or "the first call"
+        if signature.executables:
+            return other_captures(signature.executables[0].program, call)
+        if mode.keeps_order:
+            return "a call needs Python's own order of writes and checks"
+        latest = next(reversed(self._signatures.values()))
+        return other_arguments(latest.specs, signature.specs, self._name_of)
+
+    def _compiled(
+        self, specs: Arguments, call: Call, mode: _Mode, compilation: Compilation
+    ) -> Executable:
         profile = self._profile
         try:
-            return self._compile(specs, call, profile=profile, **mode._asdict())
+            return self._compile(specs, call, compilation, profile=profile, **mode._asdict())
         except UnsupportedError:
             # Only a call that has met an item can have been refused for its kind.
             may_list = profile.has_streams and Journal in call.outcomes
@@ -166,7 +185,7 @@ class Dispatcher:
             if was_listed or not may_list:
                 raise
         profile.lists_streams = True
-        return self._compiled(specs, call, mode)
+        return self._compiled(specs, call, mode, compilation)
 
 
 class _OrderMatters(Retry):

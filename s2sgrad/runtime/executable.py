@@ -9,6 +9,7 @@ from s2sgrad.backends.routines import Routines
 from s2sgrad.core.device_arrays import DeviceArray, on_the_host
 from s2sgrad.core.errors import Retry, S2SGradError
 from s2sgrad.core.journal import Journal
+from s2sgrad.core.progress import Compilation
 from s2sgrad.ir.nodes import Function
 from s2sgrad.ir.printer import show
 from s2sgrad.ir.rewriter import Rewriter
@@ -32,6 +33,7 @@ class Executable:
         in_full: Callable[[], Program],
         needs: Needs,
         cache: Cache | None,
+        compilation: Compilation,
         with_snapshots: Callable[[], "Executable"],
     ) -> None:
         """`program` may have come from the cache, without the bodies of its functions.
@@ -55,7 +57,9 @@ class Executable:
             starts_guarded=needs.starts_guarded or (captures.has_derivatives and not can_rerun),
             wants_threads=captures.wants_threads,
         )
-        self.specializations = Specializations(self.functions, self._as_run, needs, cache)
+        self.specializations = Specializations(
+            self.functions, self._as_run, needs, cache, compilation
+        )
         changes = program.changes or Changes(0, [], program.result)
         self._result = decoder(changes.result)
         self._edits = [decoder(tree) for _, tree in changes.objects]

@@ -17,6 +17,7 @@ from s2sgrad.backends.routines import Routines
 from s2sgrad.backends.source.module import Module, write_module
 from s2sgrad.core.errors import InternalError, NotFiniteError
 from s2sgrad.core.options import Options
+from s2sgrad.core.progress import Compilation, History, phase
 from s2sgrad.ir.calls import all_ops
 from s2sgrad.ir.nodes import INT, Function, Type, Value
 from s2sgrad.ir.regions import FOR, trip_count
@@ -86,9 +87,11 @@ class Specializations:
         functions: Callable[[], Sequence[Function]],
         needs: Needs,
         cache: Cache | None = None,
+        compilation: Compilation | None = None,
     ) -> None:
         self.signatures, self.needs = signatures, needs
         self._functions, self._cache = functions, cache
+        self._compilation = compilation or History(signatures[0].name).start("")
         self._is_eager = bool(os.environ.get("S2SGRAD_ALWAYS_LARGE"))
         self._level = Level(is_large=needs.wants_threads or self._is_eager)
         self._modules: dict[tuple[Level, bool], CompiledModule] = {}
@@ -117,8 +120,25 @@ class Specializations:
         if key not in self._modules:
             with self._lock:
                 if key not in self._modules:
-                    self._modules[key] = self._make(*key, example)
+                    if self._modules:
+                        self._compilation = self._compilation.history.start(self._reason(*key))
+                    with self._compilation.running("using the cache"):
+                        self._modules[key] = self._make(*key, example)
         return self._modules[key]
+
+    def _reason(self, level: Level, guarded: bool) -> str:
+        """Why none of the modules so far will do."""
+        latest, _ = next(reversed(self._modules))
+        reasons = {
+            "a result was NaN or inf, so products need guards": (level, False) in self._modules
+            and guarded,
+            "a sum that is compared came near a tie": level.is_exact,
+            "the slices or broadcasts differ from an earlier call's": level.guesses_sizes
+            != latest.guesses_sizes,
+            "a call was large enough for threads and vectors": level.is_large != latest.is_large,
+            "only a small part of a strided array is read": level.strided != latest.strided,
+        }
+        return next((text for text, holds in reasons.items() if holds), "the sizes have changed")
 
     def checks_budget(self, arguments: Sequence[Any]) -> bool:
         return OVER_BUDGET in self.compiled(arguments).module.failures.values()
@@ -200,14 +220,8 @@ class Specializations:
             for each in self.signatures
         ]
         interfaces[0] = self._with_strides(interfaces[0], module.memory.strided)
-        return CompiledModule(
-            module,
-            needs.target,
-            interfaces,
-            needs.options.cache,
-            needs.options.memory,
-            needs.is_frozen,
-        )
+        options, record = needs.options, self._compilation
+        return CompiledModule(module, needs.target, interfaces, options, record, needs.is_frozen)
 
     def _with_strides(self, interface: Interface, strided: list[int]) -> Interface:
         parameters, results = list(interface.parameters), list(interface.results)
@@ -245,6 +259,7 @@ class Specializations:
         )
 
     @within_recursion_limit()
+    @phase("lowering")
     def _lower(self, tuning: Tuning, guarded: bool) -> list[Function]:
         functions, needs = self._functions(), self.needs
         if any(map(_has_long_loop, functions)):
@@ -260,6 +275,7 @@ class Specializations:
         return lowered
 
     @within_recursion_limit()
+    @phase("writing source")
     def _write(self, tuning: Tuning, guarded: bool, level: Level) -> Module:
         needs = self.needs
         lowered = self._lower(tuning, guarded)

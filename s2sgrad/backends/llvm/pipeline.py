@@ -1,9 +1,9 @@
 """The decorator for kernels, and the Numba pipeline behind it."""
 
 import ast
-import functools
 import linecache
 import logging
+from itertools import dropwhile
 from typing import Any
 
 import numba
@@ -183,13 +183,14 @@ def _define(context: Any, module: Any, descriptor: Any, function: Any) -> bool:
 
 
 def _definition(function: Any) -> ast.FunctionDef:
+    """Only its own lines are parsed, since the other kernels of its file may be in the cache."""
     code = function.__code__
-    source = "".join(linecache.getlines(code.co_filename, function.__globals__))
-    if code.co_freevars or (definition := _definitions(source).get(function.__qualname__)) is None:
+    lines = linecache.getlines(code.co_filename, function.__globals__)
+    if code.co_freevars or function.__qualname__ != code.co_name or not lines:
         raise OutsideSubset("a function that is not at the top of a source file")
+    first = code.co_firstlineno - 1
+    rest = dropwhile(lambda k: lines[k].startswith(("@", "def ")), range(first, len(lines)))
+    end = next((k for k in rest if lines[k][0] not in " \t\n)"), len(lines))
+    (definition,) = ast.parse("".join(lines[first:end])).body
+    assert isinstance(definition, ast.FunctionDef)
     return definition
-
-
-@functools.lru_cache(maxsize=16)
-def _definitions(source: str) -> dict[str, ast.FunctionDef]:
-    return {each.name: each for each in ast.parse(source).body if isinstance(each, ast.FunctionDef)}

@@ -137,7 +137,7 @@ class ModuleWriter(ModuleScope):
             own.define(name, callee.parameters, callee.body, Liveness(callee.body), call)
             return own._finish(ops)
 
-        return remembered("source", [callee, names, self.target, self.fastmath], write)
+        return remembered("source", callee, [names, self.target, self.fastmath], write)
 
     def _begin(self, functions: Sequence[Function]) -> list[Op]:
         """Reserves the names of the support code that they may need, and gives their operations."""

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from s2sgrad.backends.source import expressions
 from s2sgrad.backends.source.expressions import Expression, fill, slots_in, variable
 from s2sgrad.backends.source.names import comment, identifier
+from s2sgrad.backends.source.purposes import hints
 from s2sgrad.backends.source.scope import ModuleScope
 from s2sgrad.backends.source.variables import Variables
 from s2sgrad.core.errors import Location
@@ -27,12 +28,10 @@ from s2sgrad.ir.regions import (
 )
 from s2sgrad.primitives.arithmetic import is_index
 from s2sgrad.primitives.checks import require
-from s2sgrad.primitives.creation import size
-from s2sgrad.primitives.indexing import index
 from s2sgrad.primitives.parallel import own_copy
 from s2sgrad.primitives.spelling import dtype_name
 
-LONGEST_EXPRESSION = 64
+LONGEST_EXPRESSION = 88
 # CPython builds a much longer tuple piece by piece, and Numba cannot follow that across a branch.
 LONGEST_LIST = 8
 # A callee of this size, with no loop or call, is too quick to delay Ctrl-C.
@@ -49,6 +48,7 @@ class FunctionWriter:
         self.variables = Variables(module.reserved)
         self.waiting: dict[Value, Expression] = {}
         self.offsets: dict[Value, Expression] = {}  # Like `i + 1`: written out at every use.
+        self.hints: dict[Value, str] = {}
         self.uses: Counter[Value] = Counter()
         self.used_elsewhere: set[Value] = set()
         self.loops: list[Op] = []
@@ -65,6 +65,7 @@ class FunctionWriter:
     ) -> list[str]:
         """A compiled recursive function `descends`: it watches its stack, and for Ctrl-C."""
         self.count_uses(body)
+        self.hints = hints(body)
         variables = self.variables
         names = [variables.put(each, variables.fresh(each.name)) for each in parameters]
         for parameter, array in zip(parameters, names, strict=True):
@@ -158,8 +159,22 @@ class FunctionWriter:
         for value, expression in list(self.waiting.items()):
             is_stale = names is None or not expression.variables.isdisjoint(names)
             if is_stale or (memory and expression.reads_memory):
-                name = self.variables.put(value, self.variables.fresh(_hint(value)))
+                name = self.variables.put(value, self.variables.fresh(self.hint(value)))
                 self.line(f"{name} = {self.waiting.pop(value)}", value.op)
+
+    def hint(self, value: Value) -> str:
+        return value.name or self.hints.get(value, "")
+
+    def choose(
+        self,
+        value: Value,
+        live: Live,
+        first: Sequence[str | None] = (),
+        taken: Collection[str] = (),
+    ) -> str:
+        """An array with no name gets a new variable, since it may be a view with other strides."""
+        hint, is_new = self.hint(value), bool(value.rank) and not value.name
+        return self.variables.choose(value, hint, live, first, taken, is_new=is_new)
 
     def live_after(self, op: Op) -> Live:
         return self.liveness.after[op].union(self.counters())
@@ -222,7 +237,7 @@ class FunctionWriter:
             return
         if primitive.writes_in_place and op.operands[0] in self.waiting:
             array = op.operands[0]
-            name = self.variables.put(array, self.variables.fresh(array.name or result.name))
+            name = self.variables.put(array, self.variables.fresh(array.name or self.hint(result)))
             self.line(f"{name} = {self.waiting.pop(array)}", array.op)
         expression = self.spelled(op)
         if primitive.writes_in_place:
@@ -233,7 +248,7 @@ class FunctionWriter:
         elif self.can_wait(result, expression) and not primitive.has_effect:
             self.waiting[result] = expression
         else:
-            name = self.variables.choose(result, _hint(result), self.live_after(op))
+            name = self.choose(result, self.live_after(op))
             self.flush([name])
             self.variables.put(result, name)
             self.line(expressions.assignment(name, expression, bool(result.rank)), op)
@@ -272,7 +287,7 @@ class FunctionWriter:
         for k, result in enumerate(op.results):
             held = [variables.home.get(_start(block.yields[k], block)) for block in op.blocks]
             held = [name for name in held if result.rank or _is_named_like(name, result)]
-            names.append(variables.choose(result, result.name, live, held, names))
+            names.append(self.choose(result, live, held, names))
         blocks, before = op.blocks, dict(variables.occupant)
         if self.is_idle(blocks[0], names):
             blocks, condition = blocks[::-1], expressions.negation(condition, False)
@@ -296,7 +311,7 @@ class FunctionWriter:
         for first, parameter, result in zip(inputs(op), carried(op), op.results, strict=True):
             held = variables.home.get(first)
             held = held if first.rank or _is_named_like(held, parameter) else None
-            hint = parameter.name or result.name or first.name
+            hint = parameter.name or result.name or first.name or self.hint(result)
             others = [each for each in inputs(op) if each.rank and each is not first]
             names.append(variables.choose(result, hint, live.union(others), [held], taken))
             taken.add(names[-1])
@@ -361,9 +376,7 @@ class FunctionWriter:
     def assign_results(self, op: Op, call: str, in_place: Collection[Value] = ()) -> None:
         names, taken = list[str](), [self.variables.home[each] for each in in_place]
         for result in (each for each in op.results if each not in in_place):
-            name = self.variables.choose(
-                result, result.name, self.live_after(op), taken=names + taken
-            )
+            name = self.choose(result, self.live_after(op), taken=names + taken)
             names.append(self.variables.put(result, name))
         self.line(f"{', '.join(names)} = {call}" if names else call, op)
 
@@ -392,18 +405,6 @@ def _may_be_long(loop: Op) -> bool:
     ops = list(loop.blocks[0].walk())
     has_elements = any(each.rank for op in ops for each in op.operands)
     return loop.primitive is not FOR or not has_elements or any(op.primitive in LOOPS for op in ops)
-
-
-def _hint(value: Value) -> str:
-    measurement = value.made_by(size)
-    load = value.made_by(index)
-    is_element = load is not None and all(isinstance(each, Const) for each in load.operands[1:])
-    if is_element and load is not None and load.operands[0].name and not value.name:
-        return "_".join([load.operands[0].name, *map(repr, load.operands[1:])])
-    if value.name or measurement is None or not measurement.operands[0].name:
-        return value.name
-    array = measurement.operands[0]
-    return f"{array.name}_len" if array.rank == 1 else f"{array.name}_n{measurement['axis']}"
 
 
 def _is_named_like(name: str | None, value: Value) -> bool:

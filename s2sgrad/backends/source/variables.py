@@ -1,9 +1,12 @@
 """Gives SSA values the few, reassigned variables that a person would use."""
 
 from collections.abc import Collection, Container, Iterable, Iterator
+from itertools import islice
 
 from s2sgrad.backends.source.names import variants
 from s2sgrad.ir.nodes import Value
+
+_MOST_TRIED = 64
 
 
 class Variables:
@@ -37,8 +40,13 @@ class Variables:
         live: Container[Value],
         first: Iterable[str | None] = (),
         taken: Collection[str] = (),
+        *,
+        is_new: bool = False,
     ) -> str:
-        """A variable for `value` that holds nothing `live`: one of `first` if possible."""
+        """A variable for `value` that holds nothing `live`: one of `first` if possible.
+
+        Failing that, one that `is_new` has never been used.
+        """
 
         def is_free(name: str) -> bool:
             # Numba gives a variable one type.
@@ -49,6 +57,8 @@ class Variables:
         for name in (*first, self.wished.get(value)):
             if name is not None and is_free(name):
                 return name
-        name = next(filter(is_free, variants(hint))) if hint else self.fresh(hint)
+        # A search through all variants would take quadratic time.
+        used = islice(variants(hint), 0 if is_new or not hint else _MOST_TRIED)
+        name = next(filter(is_free, used), None) or self.fresh(hint)
         self._kinds[name] = value.dtype, value.rank
         return name

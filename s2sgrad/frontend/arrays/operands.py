@@ -76,6 +76,8 @@ def is_complex(cx: Context, obj: Any) -> bool:
 
 def _as_array(cx: Context, obj: Any) -> Any:
     """Returns a list of known length as Python's own, and any other array-like as an array."""
+    if type(obj) is float or (type(obj) is Number and not obj.identities):
+        return obj
     obj = as_number(cx.opened(obj))
     if is_list(obj):
         rows = cx.contents(obj)
@@ -278,7 +280,7 @@ def broadcast_together(
 ) -> list[Value]:
     """Broadcasts the arrays among `values` to one shape, and leaves the scalars as they are."""
     shape: list[Value] = []
-    for value in values:
+    for value in values if any(each.rank for each in values) else ():
         rank = max(len(shape), value.rank)
         pairs = list(zip(_padded(shape, rank), _padded(value.shape, rank), strict=True))
         fits = all_of(equal(a, b) | equal(a, 1) | equal(b, 1) for a, b in pairs)

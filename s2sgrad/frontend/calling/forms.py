@@ -14,9 +14,11 @@ from typing import Any, NamedTuple
 from s2sgrad.core.static import is_static, static_key
 from s2sgrad.core.trees import assemble, children
 from s2sgrad.frontend.context import Context
+from s2sgrad.frontend.frames import Frame
 from s2sgrad.frontend.outlines import NotOutlinable
+from s2sgrad.frontend.reading.syntax import Definition
 from s2sgrad.frontend.values.classify import number_type
-from s2sgrad.frontend.values.symbolic import Array, Cell, Number, Object, Partial, Returned
+from s2sgrad.frontend.values.symbolic import Array, Cell, Closure, Number, Object, Partial, Returned
 from s2sgrad.frontend.values.views import View
 from s2sgrad.ir.facts import INT_MAX
 from s2sgrad.ir.nodes import Const, Value, const
@@ -61,6 +63,11 @@ class _Seen:
     place: int
 
 
+class CallForm(NamedTuple):
+    arguments: Any
+    variables: tuple[tuple[tuple[Frame, str], Any], ...]  # Of the functions around the callee.
+
+
 def _static(obj: Any) -> _Static:
     return _Static(static_key(obj), obj)
 
@@ -76,7 +83,22 @@ class Flattener:
         self.names: list[str] = []  # Of the scalars.
         self.lengths: list[int] = []  # The positions of those that are the length of a slice.
         self.met: list[Cell | int] = []  # The cells, and the places of the scalars, as they came.
-        self.takes_constants = True  # Whether a constant number becomes a value too.
+        self.is_result = False  # Constant numbers then stay constants, and closures cannot leave.
+        self._closures: list[tuple[Definition, Frame | None]] = []
+
+    def call(self, frame: Frame, arguments: dict[str, Any]) -> "CallForm":
+        """The variables that inner functions read are passed like further arguments."""
+        self._closures.append((frame.definition, frame.enclosing))
+        form, enclosed = self(arguments, ""), dict[tuple[Frame, str], Any]()
+        # The list grows as it is walked.
+        for definition, scope in self._closures:
+            if scope and definition.has_nonlocals:
+                raise NotOutlinable
+            for name in definition.free_names if scope else ():
+                key = scope and scope.owner_of(name), name
+                if key[0] and key in self.cx.state.variables and key not in enclosed:
+                    enclosed[key[0], name] = self(self.cx.state.variables[key], name)
+        return CallForm(form, tuple(enclosed.items()))
 
     def __call__(self, obj: Any, name: str) -> Any:
         """Gives the form, or raises `NotOutlinable`."""
@@ -90,10 +112,14 @@ class Flattener:
             return self._tree(
                 Partial, dict(enumerate([obj.function, obj.arguments, obj.keywords])), name
             )
+        if isinstance(obj, Closure) and is_static(obj.defaults) and not self.is_result:
+            if (obj.definition, obj.frame) not in self._closures:
+                self._closures.append((obj.definition, obj.frame))
+            return _Static((obj.definition, obj.frame, static_key((*obj.defaults.items(),))), obj)
         if (items := children(obj)) is not None:
             return self._tree(type(obj), items, name)
         kind = number_type(obj)
-        if kind and self.takes_constants and kind[0].kind != "b" and not abs(obj) > INT_MAX:
+        if kind and not self.is_result and kind[0].kind != "b" and not abs(obj) > INT_MAX:
             return self._number(Number(const(obj, kind[0]), kind[1]), name)
         is_fixed = isinstance(obj, Foreign) and not isinstance(obj, Returned)
         if (isinstance(obj, Symbolic) and not is_fixed) or (

@@ -90,19 +90,22 @@ def _enter(cx: Context, frame: Frame, arguments: dict[str, Any]) -> Any:
             return active.recursion.call_again(cx, arguments)
         if active.signature == frame.signature:
             cx.strategy.recursive.require([definition])
-    if definition in cx.strategy.recursive:
-        cx.outlines.forbid()
-        try:
-            return recursion.Recursion(frame).begin(cx, arguments, run)
-        except InvalidatedError:
-            raise
-        except UnsupportedError as refusal:
-            # Where constants decide how deep it goes, it needs no region.
-            refusal.location = refusal.location or cx.location
-            cx.strategy.inlined.require([definition], refusal)
-            raise
-    result = call_outlined(cx, frame, arguments, run)
-    return run(cx, frame, arguments) if result is NotImplemented else result
+    translate = _recursively if definition in cx.strategy.recursive else run
+    result = call_outlined(cx, frame, arguments, translate)
+    return translate(cx, frame, arguments) if result is NotImplemented else result
+
+
+def _recursively(cx: Context, frame: Frame, arguments: dict[str, Any]) -> Any:
+    try:
+        return recursion.Recursion(frame).begin(cx, arguments, run)
+    except InvalidatedError:
+        raise
+    except UnsupportedError as refusal:
+        # Where constants decide how deep it goes, it needs no region.
+        refusal.location = refusal.location or cx.location
+        if not cx.outlines.open:
+            cx.strategy.inlined.require([frame.definition], refusal)
+        raise
 
 
 def run(cx: Context, frame: Frame, arguments: dict[str, Any]) -> Any:

@@ -15,7 +15,7 @@ from typing import Any
 
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.frontend.aliasing.state import State
-from s2sgrad.frontend.calling.forms import Assembler, Flattener
+from s2sgrad.frontend.calling.forms import Assembler, CallForm, Flattener
 from s2sgrad.frontend.calling.inner_derivatives import cut_out
 from s2sgrad.frontend.context import Context, Unreachable
 from s2sgrad.frontend.frames import Frame
@@ -58,7 +58,7 @@ def call_outlined(cx: Context, frame: Frame, arguments: dict[str, Any], run: Run
         return NotImplemented
     given = Flattener(cx)
     try:
-        form = given(arguments, "")
+        form = given.call(frame, arguments)
         roots = [cx.read(Array(cell)) for cell in given.cells]
     except (NotOutlinable, UnsupportedError):
         return NotImplemented
@@ -67,7 +67,15 @@ def call_outlined(cx: Context, frame: Frame, arguments: dict[str, Any], run: Run
         return NotImplemented
     sizes = _size_classes(cx, roots, given)
     dtypes = tuple(each.dtype for each in roots + given.scalars)
-    key = frame.function, bool(cx.counts.jitted_depth), form, dtypes, sizes
+    key = (
+        frame.definition,
+        frame.function,
+        frame.enclosing,
+        bool(cx.counts.jitted_depth),
+        form,
+        dtypes,
+        sizes,
+    )
     if key not in cx.outlines.made:
         cx.outlines.made[key] = _try_to_outline(cx, frame, run, form, roots, given, sizes)
     outline: _Outline | None = cx.outlines.made[key]
@@ -95,7 +103,7 @@ def _may_outline(cx: Context, frame: Frame) -> bool:
     is_plain = settings is cx.first_settings and settings.target != "cuda"
     if not is_plain or settings.frozen_for or settings.keeps_order or settings.watched:
         return False
-    if strategy.inlines_all or frame.enclosing or frame.definition in strategy.kept_inline:
+    if strategy.inlines_all or frame.definition in strategy.kept_inline:
         return False
     is_caught = handlers.try_blocks or handlers.clean_ups or handlers.caught
     if is_caught or cx.gpu.thread or cx.observed or any(each.recursion for each in cx.frames):
@@ -130,7 +138,7 @@ def _try_to_outline(
     cx: Context,
     frame: Frame,
     run: Run,
-    form: Any,
+    form: CallForm,
     roots: list[Value],
     given: Flattener,
     sizes: tuple[Any, ...],
@@ -144,7 +152,9 @@ def _try_to_outline(
         with b.inside(scope):
             cells, scalars = _parameters(cx, roots, given, sizes)
             arguments = Assembler(cx, cells, scalars)
-            inner, start = arguments(form), cx.state.copy()
+            inner = arguments(form.arguments)
+            cx.state.variables |= {key: arguments(each) for key, each in form.variables}
+            start = cx.state.copy()
             result = run(cx, replace(frame, loops=[]), inner)
             summary, scope.block.yields = _summarized(cx, start, cells, arguments.objects, result)
         if cx.escaped.forbidden != forbidden:
@@ -189,7 +199,7 @@ def _summarized(
 ) -> tuple[tuple[Any, list[int], int], list[Value]]:
     """The last fields of an `_Outline`, and the values that the function gives."""
     state, returned = cx.state, Flattener(cx, cells, objects)
-    returned.takes_constants = False
+    returned.is_result = True
     form = returned(result, "result")
     new = returned.cells[len(cells) :]
     if len(returned.met) > _MOST_RESULTS:
@@ -226,7 +236,7 @@ def _is_check(op: Op) -> bool:
 
 def _shared(cx: Context, frame: Frame, function: Function) -> Function:
     """A Python float and a NumPy one give different forms, but often the same code."""
-    made = (x.function for key, x in cx.outlines.made.items() if x and key[0] is frame.function)
+    made = (x.function for key, x in cx.outlines.made.items() if x and key[0] is frame.definition)
     fingerprint = cx.outlines.fingerprint
     like = (x for x in made if x.size() == function.size())
     return next((x for x in like if fingerprint(x) == fingerprint(function)), function)

@@ -3,6 +3,7 @@
 import enum
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -140,7 +141,9 @@ def _sequence(cx: Context, obj: Any) -> Elements:
         items = list(cx.opened(obj))
         if (row := _as_table(cx, items)) is not None:
             return Elements(const(len(items)), row)
-        return Elements(const(len(items)), lambda k: items[known(k)], most=len(items))
+        source = Elements(const(len(items)), partial(lists.pick, cx, items), most=len(items))
+        source.choices = [items]
+        return source
     if isinstance(obj, Foreign):
         return _sequence(cx, cx.call(list, obj))
     if isinstance(obj, OneOf):
@@ -193,7 +196,7 @@ def _list_items(cx: Context, container: Object) -> Elements:
 
     is_written_out = isinstance(contents, list) and row is None
     items = Elements(count, at, most=known(count) if is_written_out else None)
-    items.checks = [check]
+    items.checks, items.choices = [check], [contents] if is_written_out else None
     return items
 
 

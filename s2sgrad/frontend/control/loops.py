@@ -14,7 +14,7 @@ from s2sgrad.frontend.aliasing.state import State
 from s2sgrad.frontend.arrays.operands import truth
 from s2sgrad.frontend.calling import inlining
 from s2sgrad.frontend.context import Context, Unreachable
-from s2sgrad.frontend.control import jumps
+from s2sgrad.frontend.control import jumps, rolling
 from s2sgrad.frontend.control.branches import branch, forget_all_but
 from s2sgrad.frontend.control.iteration import iterated
 from s2sgrad.frontend.expressions import condition
@@ -92,8 +92,13 @@ def _over_elements(
     is_comprehension = isinstance(cx.frame.definition.node, Comprehension)
     is_short = is_comprehension and count is not None and count <= SHORT_LIST
     is_required = count is not None and loop.site in cx.strategy.unrolled
-    if source.most is not None or is_short or is_required:
-        return _unrolled(cx, node, source, assign)
+    is_listed = source.most is not None or (count is not None and loop.site in cx.strategy.listed)
+    if is_required or (is_short and not is_listed):
+        return _unrolled(cx, node, source, assign, may_roll=False)
+    if is_listed and not rolling.is_rolled(cx, node, source):
+        return _unrolled(cx, node, source, assign, may_roll=True)
+    # So the choice of an item asks for no restart.
+    cx.strategy.listed.update({loop.site: None} if is_listed else {})
     start, stop = (ZERO, source.count) if span is None else (span.start, span.stop)
     if descends := span is not None and known(span.step) == -1:
         start, stop = stop + 1, start + 1
@@ -173,14 +178,20 @@ def _finish(cx: Context, node: Node) -> None:
         jumps.leave_loop(cx)
 
 
-def _unrolled(cx: Context, node: Node, source: Elements, assign: Callable[[Any], None]) -> None:
+def _unrolled(
+    cx: Context, node: Node, source: Elements, assign: Callable[[Any], None], *, may_roll: bool
+) -> None:
     def run_pass(k: int) -> None:
         assign(source.at(const(k)))
         _body(cx, node)
 
     for k in range(known(source.count) if source.most is None else source.most):
         runs = ~jumps.flag(cx, jumps.STOPPED) & (source.count > k)
-        branch(cx, runs, lambda k=k: run_pass(k), lambda: None)  # type: ignore[misc]
+        run = partial(branch, cx, runs, partial(run_pass, k), lambda: None)
+        if may_roll and not k:
+            rolling.try_first_pass(cx, node, source, run)
+        else:
+            run()
 
 
 def _plain_for(cx: Context, node: Node, loop: Loop, passes: _Passes) -> Op | None:
@@ -233,10 +244,11 @@ def while_loop(cx: Context, node: Node) -> None:
         cx.require_supported(runs, *_NO_FIRST_PASS)
         (runs,) = body()
     # A test on constants alone may keep them constant, which a list of arrays or a rank needs.
-    for _ in range(MOST_UNROLLED if loop.site in cx.strategy.unrolled else 0):
+    is_unrolled = loop.site in cx.strategy.unrolled or loop.site in cx.strategy.listed
+    for _ in range(MOST_UNROLLED if is_unrolled else 0):
         (runs,) = body() if runs is TRUE else [runs]
     if runs is not FALSE:
-        is_counted = runs is TRUE and loop.site not in cx.strategy.unrolled
+        is_counted = runs is TRUE and not is_unrolled
         head = _Head(cx, node, replace(loop, count=const(MOST_UNROLLED)) if is_counted else loop)
         scope = head.fixed_point(lambda: cx.b.parameter(Type(BOOL), "running"), body)
         head.close(cx.b.region(WHILE, [runs, *head.inputs()], [scope]))

@@ -77,6 +77,9 @@ def endless(cx: Context, item_at: Any, has_items: Any = True) -> Elements:
 
 def _derived(cx: Context, derived: Elements, *sources: Elements) -> Elements:
     derived.checks = [check for source in sources for check in source.checks]
+    listed = [source for source in sources if source.most is not None]
+    if all(source.choices is not None for source in listed):
+        derived.choices = [each for source in listed for each in source.choices or ()]
     derived.snapshots = next((x.snapshots for x in sources if x.snapshots is not None), None)
     return iterator(cx, derived)
 

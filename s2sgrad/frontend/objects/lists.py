@@ -9,6 +9,7 @@ from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.frontend.arrays.operands import operand
 from s2sgrad.frontend.constants import constant
 from s2sgrad.frontend.context import Context
+from s2sgrad.frontend.objects import like_items
 from s2sgrad.frontend.objects.dynamic_lists import (
     Cause,
     Numbers,
@@ -62,8 +63,9 @@ def pick(cx: Context, items: tuple[Any, ...] | list[Any], at: Value) -> Any:
         return items[known(at)]
     kinds = [number_type(each) for each in items]
     if None in kinds or len(set(kinds)) > 1:
-        are_alike = len({(x.dtype, x.rank) if isinstance(x, Array) else id(x) for x in items}) == 1
-        cx.specializer.unroll_for(at, len(items) if are_alike else MOST_UNROLLED)
+        are_arrays = len({(x.dtype, x.rank) if isinstance(x, Array) else id(x) for x in items}) == 1
+        most = len(items) if are_arrays else MOST_UNROLLED
+        cx.specializer.unroll_for(at, most, unless_long=like_items.are_alike(cx, items))
     # A table would lose what tells a 0-d array from a number, and a boolean from 0 or 1.
     has_booleans = len(set(kinds)) > 1 and any(map(may_be_boolean, items))
     if None not in kinds and np.ndarray not in map(class_of, items) and not has_booleans:
@@ -78,7 +80,8 @@ def pick(cx: Context, items: tuple[Any, ...] | list[Any], at: Value) -> Any:
             return items[first]
         return cx.branch(at < middle, lambda: among(first, middle), lambda: among(middle, stop))
 
-    return among(0, len(items))
+    like_items.keep_facts(cx, items, chosen := among(0, len(items)))
+    return chosen
 
 
 def put(cx: Context, container: Object, at: Value, item: Any) -> None:

@@ -1,6 +1,7 @@
 """Analyses a function's syntax: its scopes, the liveness of its variables, and its jumps."""
 
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import Any
 
 import gast
@@ -11,6 +12,8 @@ Node = Any  # `gast` has no type annotations.
 
 _SCOPES = (gast.FunctionDef, gast.AsyncFunctionDef, gast.Lambda, gast.ClassDef)
 _LOOPS = (gast.For, gast.While)
+_YIELDS = (gast.Yield, gast.YieldFrom)
+_LEAVES = (gast.Name, gast.Constant, *_SCOPES)
 
 
 class Definition:
@@ -28,7 +31,7 @@ class Definition:
         self.globals = {n for each in declared if isinstance(each, gast.Global) for n in each.names}
         parameters = {each.id for each in within_scope([node.args]) if _is_name(each, gast.Param)}
         outer = {name for each in declared for name in each.names}
-        self.locals = (parameters | assigned_names(self.body)) - outer
+        self.locals = (parameters | _assigned_by(nodes)) - outer
         inner = [each for each in nodes if isinstance(each, _SCOPES)]
         self.locals |= {name for each in inner for name in getattr(each, "exports", ())} - outer
         # An inner function or `super()` may use these at any time, so they are live throughout.
@@ -38,7 +41,7 @@ class Definition:
         # So may the handler of a `try` or a `with`, and what follows it.
         if any(map(_may_catch, nodes)):
             self.shared |= self.locals
-        self.is_generator = yields(self.body)
+        self.is_generator = any(isinstance(each, _YIELDS) for each in nodes)
         self.unused_results = {each.value for each in nodes if isinstance(each, gast.Expr)}
         self.live_after: dict[Node, frozenset[str]] = {}
         self.live_in_loop: dict[Node, frozenset[str]] = {}  # Between one pass and the next.
@@ -49,6 +52,17 @@ class Definition:
         is_simple = isinstance(node, gast.stmt) and not hasattr(node, "body")
         lines = self.lines[node.lineno - 1 : node.end_lineno if is_simple else node.lineno]
         return Location(self.file, node.lineno, " ".join(line.strip() for line in lines))
+
+    @cached_property
+    def free_names(self) -> list[str]:
+        """All that it and the functions inside it may look up in an enclosing scope."""
+        names = (x.id for each in self.body for x in gast.walk(each) if isinstance(x, gast.Name))
+        return [name for name in dict.fromkeys(names) if name not in self.locals]
+
+    @cached_property
+    def has_nonlocals(self) -> bool:
+        """Whether it or a function inside it may assign to a variable of another."""
+        return any(isinstance(x, gast.Nonlocal) and x.names for x in gast.walk(self.node))
 
     def nested(self, node: Node) -> "Definition":
         if node not in self._nested:
@@ -108,7 +122,7 @@ def within_scope(nodes: Iterable[Node]) -> Iterator[Node]:
     while pending:
         node = pending.pop()
         yield node
-        if not isinstance(node, _SCOPES):
+        if not isinstance(node, _LEAVES):
             pending.extend(gast.iter_child_nodes(node))
 
 
@@ -133,9 +147,13 @@ def _read_names(nodes: Iterable[Node]) -> frozenset[str]:
 
 
 def assigned_names(nodes: Iterable[Node]) -> set[str]:
+    return _assigned_by(within_scope(nodes))
+
+
+def _assigned_by(nodes: Iterable[Node]) -> set[str]:
     names = set()
-    for node in within_scope(nodes):
-        if _is_name(node, gast.Store) or _is_name(node, gast.Del):
+    for node in nodes:
+        if isinstance(node, gast.Name) and isinstance(node.ctx, gast.Store | gast.Del):
             names.add(node.id)
         elif type(node) is gast.FunctionDef:
             names.add(node.name)
@@ -184,4 +202,4 @@ def returns(statements: list[Node]) -> bool:
 
 
 def yields(statements: list[Node]) -> bool:
-    return any(isinstance(node, gast.Yield | gast.YieldFrom) for node in within_scope(statements))
+    return any(isinstance(node, _YIELDS) for node in within_scope(statements))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -196,6 +196,8 @@ class Elements(Iterator):
     def __init__(self, count: Value, at: Callable[[Value], Any], most: int | None = None) -> None:
         self.count, self.at = count, at
         self.most = most  # If set, positions must be constants, and stay below this.
+        # If set, positions may vary after all, where each of these sequences has like items.
+        self.choices: list[Sequence[Any]] | None = None
         self.as_range: Range | None = None  # The same items, where they are consecutive integers.
         self.checks: list[Callable[[], None]] = []  # Each checks that the source is unchanged.
         self.snapshots: int | None = None  # From `checkpoint`. Zero leaves their number open.

@@ -28,6 +28,7 @@ from s2sgrad.primitives.indexing import (
     encode,
     free_axes,
     index,
+    is_element_access,
     load,
     locate,
     selected_shape,
@@ -50,7 +51,15 @@ def expand_copies(function: Function) -> Function:
 
 def expand_arrays(function: Function, *, entirely: bool = False) -> Function:
     """With `entirely`, for a device, no fill or copy stays, and each sum gets its own loop."""
+    if all(map(_is_expanded, function.body.walk())):
+        return function
     return _Expander(function, entirely).run(function)
+
+
+def _is_expanded(op: Op) -> bool:
+    if is_region(op) or op.primitive is size or is_element_access(op):
+        return True
+    return not any(each.rank for each in op.operands + op.results)
 
 
 class _Expander(Rewriter):

@@ -16,8 +16,8 @@ from typing import Any
 from s2sgrad.ir.affine import Affine, affine
 from s2sgrad.ir.dataflow import Dependencies, with_operands
 from s2sgrad.ir.nodes import INT, TRUE, Const, Function, Op, Value, known
-from s2sgrad.ir.rewriter import Rewriter
 from s2sgrad.optimize.examples import OTHER_SIZES, Example
+from s2sgrad.optimize.simplify import Simplifier
 from s2sgrad.primitives.arithmetic import is_index
 from s2sgrad.primitives.checks import assume, assume_size, require
 from s2sgrad.primitives.creation import size
@@ -75,7 +75,9 @@ def _equalities(condition: Value) -> list[Op]:
     return [test] if test is not None and test.primitive is equal and is_index(test) else []
 
 
-class _Resolver(Rewriter):
+class _Resolver(Simplifier):
+    """Equal sizes may decide branches and loops, which it simplifies as it goes."""
+
     def __init__(self, function: Function, example: Sequence[Any] | None) -> None:
         super().__init__()
         self.function, self.header = function, _header(function)

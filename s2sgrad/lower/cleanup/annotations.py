@@ -50,6 +50,11 @@ def has_guards(function: Function) -> bool:
     return any(op.primitive in _PLAIN for op in all_ops(function))
 
 
+def minds_guards(function: Function) -> bool:
+    """Whether its own code differs when it is guarded."""
+    return any(op.primitive in _PLAIN or op.primitive is is_guarded for op in function.body.walk())
+
+
 def may_hide_nan(function: Function) -> bool:
     """Whether a NaN from an unguarded product could steer the function, and so leave no trace."""
     ops = list(function.body.walk())

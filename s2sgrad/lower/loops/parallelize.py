@@ -49,7 +49,13 @@ Work = dict[tuple[Affine, ...], float]
 
 
 def use_threads(function: Function, tuning: Tuning) -> Function:
-    return _Threader(function, tuning).run(function) if tuning.threads > 1 else function
+    has_work = any(
+        op.primitive is FOR or isinstance(op.primitive, Gemm | Convolution)
+        for op in function.body.walk()
+    )
+    return (
+        _Threader(function, tuning).run(function) if has_work and tuning.threads > 1 else function
+    )
 
 
 class _Threader(Rewriter):

@@ -11,11 +11,10 @@ of that shape it has finished with, so a state that is rebuilt every time ends u
 from collections import Counter
 from dataclasses import replace
 
-from s2sgrad.ir.dataflow import consumed_in, uses, viewed
+from s2sgrad.ir.dataflow import consumed_in, shared_results, uses, viewed
 from s2sgrad.ir.editing import insert, like, substitute
 from s2sgrad.ir.nodes import ZERO, Block, Const, Function, Op, Value
 from s2sgrad.ir.regions import IF, carried, is_invariant, is_serial_loop
-from s2sgrad.lower.memory.ownership import shared_results
 from s2sgrad.primitives.creation import empty, size
 from s2sgrad.primitives.logic import maximum, select
 
@@ -26,7 +25,7 @@ Branch = tuple[Value, bool]  # A condition, and whether it holds.
 
 def hoist_buffers(function: Function) -> Function:
     """Works in place, on a function whose copies are explicit."""
-    hoister = _Hoister(shared_results(function), function.parameters)
+    hoister = _Hoister(shared_results(function.body), function.parameters)
     hoister.block(function.body, in_loop=False)
     for buffer in hoister.hoisted:
         _make_harmless(buffer, hoister.branches_of(buffer))

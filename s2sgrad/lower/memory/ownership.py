@@ -12,11 +12,11 @@ from collections import defaultdict
 from collections.abc import Collection, Container, Iterator
 from dataclasses import dataclass, replace
 
-from s2sgrad.ir.dataflow import consumed_by, viewed
+from s2sgrad.ir.dataflow import consumed_by, shared_results, viewed
 from s2sgrad.ir.editing import insert
 from s2sgrad.ir.liveness import Liveness
 from s2sgrad.ir.nodes import Block, Function, Op, Value
-from s2sgrad.ir.regions import IF, RECURSE, carried, controls, is_call, repeats
+from s2sgrad.ir.regions import RECURSE, carried, controls, is_call, repeats
 from s2sgrad.primitives.gathering import Scatter
 from s2sgrad.primitives.indexing import update
 from s2sgrad.primitives.layout import copy
@@ -36,7 +36,7 @@ class _Handover:
 
 def insert_copies(function: Function, writable: Collection[int] = ()) -> Function:
     """Works in place. Only the parameters at the positions `writable` may be written to."""
-    shared = shared_results(function)
+    shared = shared_results(function.body)
     borrowed = shared | {v for k, v in enumerate(function.parameters) if k not in writable}
 
     def must_copy(at: _Handover) -> bool:
@@ -103,23 +103,6 @@ def _copy_where_defined(view: Value) -> None:
     assert op is not None
     original = insert(block, op, op.primitive, *op.operands, **op.attributes)
     op.primitive, op.operands, op.attributes = copy, [original], {}
-
-
-def shared_results(function: Function) -> set[Value]:
-    """The results of branches that only choose among arrays which nothing writes to."""
-    ops = list(function.body.walk())
-    taken = {array for op in ops if op.primitive is not IF for array in consumed_by(op)}
-    taken.update(function.outputs)
-    choices = {
-        result: [viewed(block.yields[k]) for block in op.blocks]
-        for op in ops
-        if op.primitive is IF
-        for k, result in enumerate(op.results)
-        if result.rank
-    }
-    while owned := [v for v, arrays in choices.items() if v in taken or taken.intersection(arrays)]:
-        taken.update(array for result in owned for array in choices.pop(result))
-    return set(choices)
 
 
 def _handovers(function: Function, shared: set[Value]) -> Iterator[_Handover]:
