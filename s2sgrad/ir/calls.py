@@ -4,18 +4,20 @@ A callee takes and gives numbers and arrays. It has no effect but to raise, and 
 """
 
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
 from s2sgrad.ir.affine import Affine, affine
 from s2sgrad.ir.builder import Builder
 from s2sgrad.ir.nodes import Function, Op, Value
-from s2sgrad.ir.regions import CALL, CHECKED_CALL, is_call, repeats
+from s2sgrad.ir.regions import CALL, CHECKED_CALL, RECURSIVE, is_call, is_region, repeats
 
 T = TypeVar("T")
 
 # The iterations that an estimate of cost takes a loop to have.
 _TYPICAL_ITERATIONS = 16
+# An array operation becomes a loop, and a recursion's derivative has a stack for each residual.
+_LOOP_WEIGHT, _RECURSION_WEIGHT = 12, 6
 
 
 def summary(compute: Callable[[Function], T]) -> Callable[[Function], T]:
@@ -91,10 +93,23 @@ def may_raise(callee: Function) -> bool:
     )
 
 
+def weight(ops: Iterable[Op]) -> int:
+    """How much code they come to once they are lowered, in the units of `Function.size`."""
+    total = 0
+    for op in ops:
+        inside = sum(weight(block.ops) for block in op.blocks)
+        is_loop = not (is_region(op) or op.primitive.is_view or op.primitive.writes_in_place)
+        total += 1 + len(op.results) + _LOOP_WEIGHT * (is_loop and any(x.rank for x in op.results))
+        total += inside * (_RECURSION_WEIGHT if op.primitive is RECURSIVE else 1)
+    return total
+
+
 @summary
-def inlined_size(function: Function) -> int:
-    """Its size if every call in it were inlined, at all depths."""
-    return function.size() + sum(inlined_size(op["callee"]) for op in calls_in(function))
+def inlined_weight(function: Function) -> int:
+    """Its weight if every call in it were inlined, at all depths."""
+    return weight(function.body.ops) + sum(
+        inlined_weight(op["callee"]) for op in calls_in(function)
+    )
 
 
 def cost_of(op: Op) -> float:

@@ -12,14 +12,14 @@ from collections import Counter
 from collections.abc import Callable
 
 from s2sgrad.core.errors import UnsupportedError
-from s2sgrad.ir.calls import calls_in, functions_of, inlined_size
+from s2sgrad.ir.calls import calls_in, functions_of, inlined_weight, weight
 from s2sgrad.ir.nodes import Function, Op
 from s2sgrad.ir.regions import FOR, is_call, repeats
 from s2sgrad.ir.rewriter import Rewriter
 
-# All in the units of `Function.size`, which has about two for an operation.
+# All in the units of `weight`, which has about two for a scalar operation.
 SMALL_MODULE, SMALL_CALLEE, LARGEST_GROWTH, LARGEST_VECTOR_LOOP = 3000, 40, 800, 600
-LARGEST_MODULE = 1_000_000
+LARGEST_MODULE = 2_000_000
 
 
 def outlines_everything() -> bool:
@@ -32,7 +32,7 @@ def inline_calls(function: Function, chosen: Callable[[Op], bool] = is_call) -> 
     calls = list(filter(chosen, calls_in(function)))
     if not calls:
         return function
-    if sum(inlined_size(op["callee"]) for op in calls) > LARGEST_MODULE:
+    if sum(inlined_weight(op["callee"]) for op in calls) > LARGEST_MODULE:
         raise UnsupportedError(
             "this transform has to inline the function's helpers, which would make it too large",
             "Turn repeated calls into a loop.",
@@ -55,7 +55,7 @@ class _Inliner(Rewriter):
 
 
 def is_small_module(function: Function) -> bool:
-    sizes = (inlined_size(op["callee"]) for op in calls_in(function))
+    sizes = (inlined_weight(op["callee"]) for op in calls_in(function))
     return not outlines_everything() and sum(sizes) <= SMALL_MODULE
 
 
@@ -71,7 +71,7 @@ def worth_inlining(
         return set()
     chosen, room = set(), LARGEST_GROWTH
     for op in calls_in(caller):
-        size = callee_of(op).size()
+        size = weight(callee_of(op).body.ops)
         if size <= SMALL_CALLEE:
             chosen.add(op)
         elif counts[op["callee"]] == 1 and size <= room:
@@ -82,6 +82,9 @@ def worth_inlining(
         callees = {op: callee_of(op) for op in ops if is_call(op)}
         inside = [*ops, *(op for each in set(callees.values()) for op in each.body.walk())]
         is_innermost = not any(repeats(op) or (is_call(op) and op not in callees) for op in inside)
-        if is_innermost and sum(each.size() for each in callees.values()) <= LARGEST_VECTOR_LOOP:
+        if (
+            is_innermost
+            and sum(weight(x.body.ops) for x in callees.values()) <= LARGEST_VECTOR_LOOP
+        ):
             chosen.update(callees)
     return chosen

@@ -170,8 +170,10 @@ def is_importable(obj: Any) -> bool:
     if isinstance(obj, np.ufunc):
         homes = np, sys.modules.get("scipy.special")
         return any(getattr(each, obj.__name__, None) is obj for each in homes)
-    name = getattr(obj, "__qualname__", None) if callable(obj) else None
-    owner = getattr(obj, "__objclass__", obj)
+    # An attribute of any other object may run the user's code.
+    if not callable(obj) or is_users(type(obj)):
+        return False
+    name, owner = getattr(obj, "__qualname__", None), getattr(obj, "__objclass__", obj)
     if isinstance(obj, BuiltinFunctionType) and isinstance(obj.__self__, type):
         return is_importable(obj.__self__)
     if not isinstance(name, str) or _is_users_own(owner):

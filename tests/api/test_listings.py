@@ -7,7 +7,7 @@ import s2sgrad as sg
 @sg.differentiate
 def clipped(x):
     for i in range(1, len(x)):
-        x[i] = np.sin(x[i - 1]) if x[i] < 0 else 1.0  # <script>
+        x[i] = np.sin(x[i - 1]) if x[i] < 0 else len("<script>")
     return x[-1]
 
 

@@ -167,10 +167,10 @@ def test_a_fallback_is_otherwise_only_logged(monkeypatch, caplog):
     assert "with_a_method needs Numba's own front end" in caplog.text
 
 
-@kernel(recursive=True)
+@kernel(returns="int64")
 def factorial(n):
     return 1 if n == 0 else n * factorial(n - 1)
 
 
-def test_a_recursive_kernel_is_meant_for_numbas_front_end():
+def test_a_recursive_kernel_states_its_result():
     assert factorial(5) == 120

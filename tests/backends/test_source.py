@@ -26,9 +26,9 @@ def test_the_adjoint_reads_as_if_written_by_hand():
         "    d_x = np.zeros(x_len)\n"
         "    for i in range(x_len - 1):\n"
         "        # total += stiffness * (x[i + 1] - x[i]) ** 2\n"
-        "        t1 = 2.0 * (x[i + 1] - x[i]) * stiffness\n"
-        "        d_x[i] -= t1\n"
-        "        d_x[i + 1] += t1\n"
+        "        d_total_part = 2.0 * (x[i + 1] - x[i]) * stiffness\n"
+        "        d_x[i] -= d_total_part\n"
+        "        d_x[i + 1] += d_total_part\n"
         "    return d_x\n"
     )
 

@@ -172,9 +172,11 @@ class ModuleWriter(ModuleScope):
         body: Block,
         liveness: Liveness,
         call: Op | None = None,
+        outer: FunctionWriter | None = None,
     ) -> None:
-        """For a callee, `call` is one of its calls."""
+        """For a callee, `call` is one of its calls. A recursion lies in an `outer` function."""
         writer = FunctionWriter(self, liveness)
+        writer.hints = outer.hints if outer else {}
         is_recursive = self.target == "cpu" and name in self.names.values()
         if call is None:
             lines = writer.write(name, parameters, body, descends=is_recursive)
@@ -183,7 +185,9 @@ class ModuleWriter(ModuleScope):
         for op in writer.recursions:
             (inner,) = op.blocks
             closure = liveness.captured[op]
-            self.define(self.names[op["label"]], inner.parameters + closure, inner, liveness)
+            self.define(
+                self.names[op["label"]], inner.parameters + closure, inner, liveness, outer=writer
+            )
         self.definitions.append("\n".join([*self.decorators(name, body), *lines]))
 
     def decorators(self, name: str, body: Block) -> list[str]:

@@ -23,14 +23,15 @@ _SUBJECT = re.compile(
 def hints(body: Block) -> dict[Value, str]:
     """For each value that has no name of its own."""
     ops = list(body.walk())
-    roles = {value: name for op in reversed(ops) for value, name in _roles(op)}
+    roles = {value: name for op in reversed(ops) for value, name in _roles(op) if name}
     unnamed = (value for op in ops for value in op.results if not value.name)
     return {x: _own(x) or roles.get(x) or _from_statement(x) for x in unnamed}
 
 
 def _roles(op: Op) -> Iterator[tuple[Value, str]]:
-    """The operands that `op` suggests a name for."""
+    """The values that `op` suggests a name for."""
     if is_call(op):
+        yield from zip(op.results, (x.name for x in op["callee"].outputs), strict=True)
         yield from zip(op.operands, (x.name for x in op["callee"].parameters), strict=True)
     elif op.primitive is FOR and (counter := op.blocks[0].parameters[0].name.strip("_")):
         yield from zip(op.operands, (f"{counter}_start", f"{counter}_stop"), strict=False)

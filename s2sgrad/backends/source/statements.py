@@ -65,9 +65,9 @@ class FunctionWriter:
     ) -> list[str]:
         """A compiled recursive function `descends`: it watches its stack, and for Ctrl-C."""
         self.count_uses(body)
-        self.hints = hints(body)
+        self.hints = hints(body) | self.hints
         variables = self.variables
-        names = [variables.put(each, variables.fresh(each.name)) for each in parameters]
+        names = [variables.put(each, variables.fresh(self.hint(each))) for each in parameters]
         for parameter, array in zip(parameters, names, strict=True):
             self.state_sizes(parameter, array)
         if descends:
@@ -399,8 +399,8 @@ class FunctionWriter:
 
 
 def _may_be_long(loop: Op) -> bool:
-    """False for an innermost loop over an array, which is short, and for one in vector lanes."""
-    if loop.mode.vector:
+    """False for an innermost loop over an array, which is short, and for lanes and threads."""
+    if loop.mode.vector or loop.mode.parallel:
         return False
     ops = list(loop.blocks[0].walk())
     has_elements = any(each.rank for op in ops for each in op.operands)

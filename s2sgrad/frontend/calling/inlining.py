@@ -12,7 +12,7 @@ from s2sgrad.frontend import names
 from s2sgrad.frontend.aliasing.state import InvalidatedError
 from s2sgrad.frontend.boundary.inputs import capture
 from s2sgrad.frontend.calling.binding import bind
-from s2sgrad.frontend.calling.outlining import call_outlined
+from s2sgrad.frontend.calling.outlining import call_helper
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.control import jumps, recursion
 from s2sgrad.frontend.control.branches import branch
@@ -87,15 +87,22 @@ def _enter(cx: Context, frame: Frame, arguments: dict[str, Any]) -> Any:
     frame.signature = frame.function, frame.enclosing, definition, kinds
     for active in reversed(cx.frames):
         if active.signature == frame.signature and active.recursion is not None:
+            _stay_with_recursions(cx)
             return active.recursion.call_again(cx, arguments)
         if active.signature == frame.signature:
             cx.strategy.recursive.require([definition])
     translate = _recursively if definition in cx.strategy.recursive else run
-    result = call_outlined(cx, frame, arguments, translate)
-    return translate(cx, frame, arguments) if result is NotImplemented else result
+    return call_helper(cx, frame, arguments, translate)
+
+
+def _stay_with_recursions(cx: Context) -> None:
+    """A recursion counts its depth and watches its stack, so all its levels are one function."""
+    if cx.outlines.open and any(x.recursion for x in cx.frames[: cx.outlines.open[-1].depth]):
+        cx.outlines.forbid()
 
 
 def _recursively(cx: Context, frame: Frame, arguments: dict[str, Any]) -> Any:
+    _stay_with_recursions(cx)
     try:
         return recursion.Recursion(frame).begin(cx, arguments, run)
     except InvalidatedError:

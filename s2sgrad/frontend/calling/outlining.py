@@ -5,8 +5,8 @@
                                     b = call(y[1], p, 4; callee=flux)
 
 The helper is translated on a state of its own, which has only copies of its arguments. It may read
-what is outside the whole function, while that is unchanged, and may write to the arrays that it is
-passed. Anything else raises `NotOutlinable`, and the helper is then inlined.
+what is outside the whole function, while that is unchanged, and may change the arrays and objects
+that it is passed. Anything else raises `NotOutlinable`, and the helper is then inlined.
 """
 
 from collections.abc import Callable, Hashable
@@ -19,18 +19,19 @@ from s2sgrad.frontend.calling.forms import Assembler, CallForm, Flattener
 from s2sgrad.frontend.calling.inner_derivatives import cut_out
 from s2sgrad.frontend.context import Context, Unreachable
 from s2sgrad.frontend.frames import Frame
-from s2sgrad.frontend.outlines import NotOutlinable
+from s2sgrad.frontend.outlines import NotOutlinable, Open
 from s2sgrad.frontend.values.symbolic import Array, Cell, Object
 from s2sgrad.ir.affine import affine
-from s2sgrad.ir.calls import emit_call
+from s2sgrad.ir.calls import emit_call, weight
 from s2sgrad.ir.nodes import Const, Function, Op, Type, Value
 from s2sgrad.ir.regions import is_call
-from s2sgrad.optimize.inlining import outlines_everything
+from s2sgrad.optimize.inlining import SMALL_MODULE, outlines_everything
 from s2sgrad.primitives.checks import assume, require
 from s2sgrad.primitives.logic import equal
 from s2sgrad.signature.specs import SMALL_AXIS
 
-# Helpers are inlined until a translation has read so many of the user's statements, or calls.
+# Helpers are inlined until a translation has read so many of the user's statements or calls, or
+# until their copies outweigh a small module.
 MOST_INLINED_STATEMENTS, MOST_INLINED_CALLS = 600, 64
 # Only so many sizes of a call are tested for equality by proof.
 _MOST_PROVED = 8
@@ -47,12 +48,26 @@ class _Outline:
     function: Function
     outer: list[Value]  # What it takes after its arguments.
     reads: set[Cell | Object]  # What is outside the whole function, and has to be unchanged.
-    result: Any  # Its form. The outputs are the written arrays, the new ones, and the scalars.
+    # The form of its result and of its changes to objects. The outputs are the written arrays, the
+    # new ones, and the scalars.
+    result: Any
+    changed: list[int]  # Positions among the objects of the arguments.
     written: list[int]  # Positions among the arrays of the arguments.
     new_arrays: int
 
 
-def call_outlined(cx: Context, frame: Frame, arguments: dict[str, Any], run: Run) -> Any:
+def call_helper(cx: Context, frame: Frame, arguments: dict[str, Any], run: Run) -> Any:
+    """Translates a call of one of the user's functions. `run` would inline it."""
+    if (result := _call_outlined(cx, frame, arguments, run)) is not NotImplemented:
+        return result
+    block, first = cx.b.block, len(cx.b.block.ops)
+    result = run(cx, frame, arguments)
+    if cx.frames and not cx.strategy.outlines:
+        cx.outlines.inlined.setdefault(frame.definition, {})[frame.site] = weight(block.ops[first:])
+    return result
+
+
+def _call_outlined(cx: Context, frame: Frame, arguments: dict[str, Any], run: Run) -> Any:
     """Emits a call and gives its result, or else gives `NotImplemented`."""
     if not _may_outline(cx, frame):
         return NotImplemented
@@ -67,19 +82,12 @@ def call_outlined(cx: Context, frame: Frame, arguments: dict[str, Any], run: Run
         return NotImplemented
     sizes = _size_classes(cx, roots, given)
     dtypes = tuple(each.dtype for each in roots + given.scalars)
-    key = (
-        frame.definition,
-        frame.function,
-        frame.enclosing,
-        bool(cx.counts.jitted_depth),
-        form,
-        dtypes,
-        sizes,
-    )
+    place = bool(cx.counts.jitted_depth), any(each.recursion for each in cx.frames)
+    key = frame.definition, frame.function, frame.enclosing, place, form, dtypes, sizes
     if key not in cx.outlines.made:
         cx.outlines.made[key] = _try_to_outline(cx, frame, run, form, roots, given, sizes)
     outline: _Outline | None = cx.outlines.made[key]
-    if outline is None or not _applies(cx, outline, given.cells):
+    if outline is None or not _applies(cx, outline, given.cells, given.objects):
         return NotImplemented
     writes = [(given.met.index(given.cells[k]), j) for j, k in enumerate(outline.written)]
     results = emit_call(
@@ -95,7 +103,13 @@ def call_outlined(cx: Context, frame: Frame, arguments: dict[str, Any], run: Run
         given.cells[k].is_replaced = False
     first_scalar = len(outline.written) + outline.new_arrays
     new = [cx.state.allocate(x).cell for x in results[len(outline.written) : first_scalar]]
-    return Assembler(cx, given.cells + new, results[first_scalar:], given.objects)(outline.result)
+    assemble = Assembler(cx, given.cells + new, results[first_scalar:], given.objects)
+    result, *changes = assemble(outline.result)
+    for container, change in zip((given.objects[k] for k in outline.changed), changes, strict=True):
+        cx.change(
+            container, change if isinstance(change, list) else cx.contents(container) | change
+        )
+    return result
 
 
 def _may_outline(cx: Context, frame: Frame) -> bool:
@@ -106,12 +120,18 @@ def _may_outline(cx: Context, frame: Frame) -> bool:
     if strategy.inlines_all or frame.definition in strategy.kept_inline:
         return False
     is_caught = handlers.try_blocks or handlers.clean_ups or handlers.caught
-    if is_caught or cx.gpu.thread or cx.observed or any(each.recursion for each in cx.frames):
+    if is_caught or cx.gpu.thread or cx.observed:
         return False
     if outlines_everything():
         return True
     cx.counts.calls += 1
-    if cx.counts.statements > MOST_INLINED_STATEMENTS or cx.counts.calls > MOST_INLINED_CALLS:
+    if (sites := cx.outlines.inlined.get(frame.definition)) and frame.site not in sites:
+        cx.outlines.repeated += next(iter(sites.values()))
+    if (
+        cx.counts.statements > MOST_INLINED_STATEMENTS
+        or cx.counts.calls > MOST_INLINED_CALLS
+        or cx.outlines.repeated > SMALL_MODULE
+    ):
         strategy.outlines.require()
     return bool(strategy.outlines and cx.frames)
 
@@ -147,7 +167,7 @@ def _try_to_outline(
     with b.inside(b.scopes[0]):
         scope = b.scope()
     cx.state = State(links=None if before.links is None else {})
-    cx.outlines.open.append(set())
+    cx.outlines.open.append(Open(len(cx.frames)))
     try:
         with b.inside(scope):
             cells, scalars = _parameters(cx, roots, given, sizes)
@@ -164,7 +184,7 @@ def _try_to_outline(
         cx.escaped.forbidden = forbidden
         return None
     finally:
-        cx.state, reads = before, cx.outlines.open.pop()
+        cx.state, reads = before, cx.outlines.open.pop().reads
     function, outer = cut_out(scope.block, frame.definition.name)
     return _Outline(_shared(cx, frame, function), outer, reads, *summary)
 
@@ -196,16 +216,18 @@ def _parameters(
 
 def _summarized(
     cx: Context, start: State, cells: list[Cell], objects: list[Object], result: Any
-) -> tuple[tuple[Any, list[int], int], list[Value]]:
+) -> tuple[tuple[Any, list[int], list[int], int], list[Value]]:
     """The last fields of an `_Outline`, and the values that the function gives."""
     state, returned = cx.state, Flattener(cx, cells, objects)
     returned.is_result = True
-    form = returned(result, "result")
+    changed = [k for k, x in enumerate(objects) if state.held_by(x) is not start.held_by(x)]
+    changes = [_change(start.held_by(objects[k]), state.held_by(objects[k])) for k in changed]
+    form = returned((result, *changes), "result")
     new = returned.cells[len(cells) :]
     if len(returned.met) > _MOST_RESULTS:
         raise NotOutlinable
     outer = [cell for cell in cx.inputs.cells.values() if state.stored(cell) is not cell.initial]
-    older = [*objects, *(each for each in state.objects if each.fetch)]
+    older = [each for each in state.objects if each.fetch]
     if outer or any(state.held_by(each) is not start.held_by(each) for each in older):
         raise NotOutlinable
     for cell in new:
@@ -223,11 +245,20 @@ def _summarized(
         raise NotOutlinable
     finals = [cx.read(Array(cell)) for cell in returned.cells]
     written = [k for k, cell in enumerate(cells) if cell.is_written]
-    return (form, written, len(new)), [
+    return (form, changed, written, len(new)), [
         *(finals[k] for k in written),
         *finals[len(cells) :],
         *returned.scalars,
     ]
+
+
+def _change(old: Any, new: Any) -> list[Any] | dict[Any, Any]:
+    """All the items of a list, or the entries of a dict or an instance that are new."""
+    if isinstance(new, list):
+        return new
+    if not (isinstance(new, dict) and list(new)[: len(old)] == list(old)):
+        raise NotOutlinable
+    return {key: each for key, each in new.items() if key not in old or each is not old[key]}
 
 
 def _is_check(op: Op) -> bool:
@@ -242,7 +273,7 @@ def _shared(cx: Context, frame: Frame, function: Function) -> Function:
     return next((x for x in like if fingerprint(x) == fingerprint(function)), function)
 
 
-def _applies(cx: Context, outline: _Outline, cells: list[Cell]) -> bool:
+def _applies(cx: Context, outline: _Outline, cells: list[Cell], objects: list[Object]) -> bool:
     """Whether the callee's view of memory holds at this call."""
     state = cx.state
     for each in outline.reads:
@@ -250,6 +281,9 @@ def _applies(cx: Context, outline: _Outline, cells: list[Cell]) -> bool:
             if each in state.objects and state.objects[each] is not each.initial():
                 return False
         elif state.stored(each) is not each.initial or state.is_outdated(each):
+            return False
+    for container in (objects[k] for k in outline.changed):
+        if container in outline.reads or state.aliases_of(container) & {*objects, *outline.reads}:
             return False
     for cell in (cells[k] for k in outline.written):
         near = state.overlapping(cell)

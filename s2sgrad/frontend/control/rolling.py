@@ -6,14 +6,13 @@ from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.objects.like_items import are_alike, are_unchanged
 from s2sgrad.frontend.reading.syntax import Node, assigned_names
 from s2sgrad.frontend.values.symbolic import Array, Elements
-from s2sgrad.ir.calls import summary
+from s2sgrad.ir.calls import summary, weight
 from s2sgrad.ir.nodes import Function, Op, known
 from s2sgrad.ir.regions import FOR, is_call, repeats, trip_count
 from s2sgrad.optimize.inlining import outlines_everything
 
 FEWEST_ITEMS = 3
-# In scalar operations: the most that unrolling may add, and what an array operation comes to.
-LARGEST_GROWTH, ARRAY_OPERATION = 2000, 10
+LARGEST_GROWTH = 4000  # The most `weight` that unrolling may add.
 SHORT_LOOP = 16
 
 
@@ -32,7 +31,7 @@ def try_first_pass(cx: Context, node: Node, source: Elements, run: Callable[[], 
         return
     before, block, first = cx.state.copy(), cx.b.block, len(cx.b.block.ops)
     run()
-    size, has_loop = _weight(inner for op in block.ops[first:] for inner in op.walk())
+    size, has_loop = weight(block.ops[first:]), _has_loop(block.ops[first:])
     # Where each pass hands an array to the next, none could free its tape.
     carried = assigned_names(node.body) & cx.frame.definition.live_in_loop[node]
     is_chain = any(isinstance(cx.state.variables.get((cx.frame, x)), Array) for x in carried)
@@ -55,19 +54,16 @@ def _are_alike(cx: Context, source: Elements) -> bool:
     return all(are_alike(cx, items) for items in source.choices or ())
 
 
-def _weight(ops: Iterable[Op]) -> tuple[int, bool]:
-    """How much code they come to, and whether they have a long loop."""
-    size, has_loop = 0, False
-    for op in ops:
-        size += ARRAY_OPERATION if any(each.rank for each in op.results) else 1
+def _has_loop(ops: Iterable[Op]) -> bool:
+    for op in (inner for each in ops for inner in each.walk()):
         count = trip_count(op) if op.primitive is FOR else None
-        has_loop |= repeats(op) and (
-            count is None or bool(count.terms) or count.constant > SHORT_LOOP
-        )
-        has_loop |= is_call(op) and _has_loop(op["callee"])
-    return size, has_loop
+        if repeats(op) and (count is None or count.terms or count.constant > SHORT_LOOP):
+            return True
+        if is_call(op) and _callee_has_loop(op["callee"]):
+            return True
+    return False
 
 
 @summary
-def _has_loop(callee: Function) -> bool:
-    return _weight(callee.body.walk())[1]
+def _callee_has_loop(callee: Function) -> bool:
+    return _has_loop(callee.body.ops)

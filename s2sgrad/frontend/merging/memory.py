@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable
 from typing import Any
 
 from s2sgrad.frontend.aliasing.state import Link, State
-from s2sgrad.frontend.merging.pairs import connected_pairs
+from s2sgrad.frontend.merging.pairs import adjacent_pairs, connected_pairs
 from s2sgrad.frontend.merging.phis import Edge, Key, Phi, Phis
 from s2sgrad.frontend.values.symbolic import Array, Cell
 from s2sgrad.ir.builder import Builder
@@ -126,15 +126,25 @@ class MemoryMerge(Phis):
         sizes = [steady(axis, size) for axis, size in enumerate(shapes[0][1])]
         self.template.memory[cell] = self.phi(Phi((cell,), cell.dtype, sizes, cell.name, feed))
 
-    def relate(self, cells: list[Cell]) -> None:
-        """Works out the alias flag and the possible overlap of each pair of `cells`."""
+    def candidates(self, cells: list[Cell]) -> list[tuple[Cell, Cell]]:
+        """The pairs that may be related. Copies and links relate cells by way of others."""
+        if not (self.snapshots or any(state.links for state in self.states)):
+            edges = (
+                ([self.source(cell, k) for cell in cells], [*state.aliases, *state.may_overlap])
+                for k, state in enumerate(self.states)
+            )
+            return adjacent_pairs(cells, edges)
         groups: list[Iterable[Cell]] = [(cell, cell.owner) for cell in cells]
         groups += [(new, x.cell.owner) for new, each in self.sources.items() for x in each if x]
         for state in self.states:
             groups += [*state.aliases, *state.may_overlap]
             links = (state.links or {}).items()
             groups += [(a.owner, a, x.cell, x.cell.owner) for a, each in links for _, x in each]
-        for older, younger in connected_pairs(cells, groups):
+        return connected_pairs(cells, groups)
+
+    def relate(self, cells: list[Cell]) -> None:
+        """Works out the alias flag and the possible overlap of each pair of `cells`."""
+        for older, younger in self.candidates(cells):
             flags: list[Value | None] = []
             for k, state in enumerate(self.states):
                 a, b = self.source(older, k), self.source(younger, k)

@@ -4,7 +4,7 @@ from typing import Any
 
 from s2sgrad.frontend.aliasing.state import State
 from s2sgrad.frontend.merging.memory import MemoryMerge
-from s2sgrad.frontend.merging.pairs import connected_pairs
+from s2sgrad.frontend.merging.pairs import adjacent_pairs
 from s2sgrad.frontend.merging.phis import Edge, Key
 from s2sgrad.frontend.objects.dynamic_lists import Rows, Stretch
 from s2sgrad.frontend.values.classify import describe, is_dict
@@ -89,12 +89,18 @@ class ObjectMerge(MemoryMerge):
         older = [each for sources in self.joined for each in sources if each is not None]
         older += [each for state in self.states for pair in state.may_alias for each in pair]
         related |= {each: (each,) * len(self.states) for each in older if self.outlives(each)}
-        groups = [(each, *filter(None, sources)) for each, sources in related.items()]
-        groups += [tuple(pair) for state in self.states for pair in state.may_alias]
-        for a, b in [*zip(related, related, strict=True), *connected_pairs(list(related), groups)]:
-            for x, y, state in zip(related[a], related[b], self.states, strict=True):
-                if x and y and ((x is y and a is not b) or frozenset((x, y)) in state.may_alias):
-                    self.template.add_aliases(a, [b])
+        edges = (
+            ([sources[k] for sources in related.values()], state.may_alias)
+            for k, state in enumerate(self.states)
+        )
+        pairs = adjacent_pairs(list(related), edges)
+        # An object that is pooled twice may alias itself.
+        pairs += [
+            (each, each)
+            for each, sources in related.items()
+            if any(frozenset([x]) in s.may_alias for x, s in zip(sources, self.states, strict=True))
+        ]
+        self.template.may_alias |= set(map(frozenset, pairs))
         self.decisions["may_alias",] = self.template.may_alias
 
 
