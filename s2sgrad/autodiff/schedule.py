@@ -13,7 +13,7 @@ from s2sgrad.ir.dataflow import Dependencies, free_values, has_effects, runs_onc
 from s2sgrad.ir.nodes import Block, Op, Value
 from s2sgrad.ir.regions import FOR, IF, carried, controls, defined_in, is_call, is_region, recurses
 from s2sgrad.ir.rewriter import varying_axes
-from s2sgrad.optimize.chains import chain_of
+from s2sgrad.optimize.chains import Chain, chain_of
 
 
 @dataclass
@@ -75,7 +75,9 @@ class _Scheduler:
             return False
         chains = {v: chain_of(loop, v) for v in carried(loop) if v in self.adjoint.primals}
         return loop.mode.mapped or all(
-            chain is not None and (not chain.reads if value.rank else chain.only_accumulates)
+            chain is not None
+            and _can_be_skipped(chain)
+            and (not chain.reads if value.rank else chain.only_accumulates)
             for value, chain in chains.items()
         )
 
@@ -90,7 +92,7 @@ class _Scheduler:
         if loop.primitive is not FOR or recurses(loop) or runs_once(loop):
             return False
         chains = (chain_of(loop, each) for each in carried(loop) if each in self.adjoint.primals)
-        return all(chain is not None and chain.only_accumulates for chain in chains)
+        return all(x is not None and x.only_accumulates and _can_be_skipped(x) for x in chains)
 
     def defer(self, mirrored: set[Op]) -> None:
         early = set(self.plan.needs)
@@ -124,6 +126,11 @@ class _Scheduler:
 
     def primal_reads(self, op: Op) -> set[Value]:
         return self.adjoint.primals.intersection([*op.operands, *free_values(op)])
+
+
+def _can_be_skipped(chain: Chain) -> bool:
+    """A call that adds to an array and also gives other results cannot run without that array."""
+    return all(len(op.results) == len(op["writes"]) for op in chain.steps if is_call(op))
 
 
 def _arrays(values: set[Value]) -> list[Value]:
