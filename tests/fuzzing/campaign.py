@@ -30,6 +30,7 @@ def main():
     parser.add_argument("--lines", type=int, default=1000, help="the most random lines in all")
     parser.add_argument("--fewest", type=int, default=0, help="the fewest random lines")
     parser.add_argument("--outline", action="store_true", help="as a helper that is never inlined")
+    parser.add_argument("--quick", action="store_true", help="two derivatives each, not four")
     parser.add_argument("--first", action="store_true", help="stop at the first failure")
     parser.add_argument("--shrink", action="store_true")
     parser.add_argument("--slow", type=float, default=60, help="the seconds that count as slow")
@@ -54,7 +55,7 @@ def main():
         assume(judge.is_fair())
         began = time.process_time()
         try:
-            tally[judge.outcome()] += 1
+            tally[judge.outcome(options.quick)] += 1
         except Exception:
             if options.shrink:
                 raise

@@ -23,6 +23,10 @@ class Chunk(ast.stmt):
         self.body = body
 
 
+class Stretch(Chunk):
+    """Statements that are compiled in place, with all other variables set aside."""
+
+
 class Liveness:
     def __init__(self) -> None:
         self._usages: dict[ast.AST, Usage] = {}

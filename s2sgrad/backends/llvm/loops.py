@@ -11,7 +11,7 @@ from numba import types
 
 from s2sgrad.backends.llvm import interrupts, outlining
 from s2sgrad.backends.llvm.bridge import Bridge
-from s2sgrad.backends.llvm.liveness import Chunk, Names
+from s2sgrad.backends.llvm.liveness import Chunk, Names, Stretch
 from s2sgrad.backends.llvm.ranges import vrange
 from s2sgrad.backends.llvm.statements import Statements
 from s2sgrad.backends.llvm.terms import Array, Native, OutsideSubset, Term
@@ -47,6 +47,9 @@ class Loops(Statements):
 
     def run_chunk(self, node: Chunk, live: Names) -> None:
         outlining.run_chunk(self, node, live)
+
+    def run_stretch(self, node: Stretch, live: Names) -> None:
+        outlining.run_stretch(self, node, live)
 
     def run_while(self, node: ast.While, live: Names) -> None:
         def run(statements: Sequence[ast.stmt], head: Names) -> None:
@@ -104,7 +107,7 @@ class Loops(Statements):
         cost = interrupts.cost_of_pass(node)
         most = INT64(interrupts.FULL_TANK // cost + 1)
 
-        def run_stretch(_: Sequence[ast.stmt], head: Names) -> None:
+        def run_strip(_: Sequence[ast.stmt], head: Names) -> None:
             assert self.fuel is not None
             is_last = builder.icmp_unsigned("<", passes(stop), most)
             far = builder.add(self.bridge.packed(self.variables[hidden]), builder.mul(most, step))
@@ -120,7 +123,7 @@ class Loops(Statements):
             run_until(stop, live)
         else:
             remains = partial(self._precedes, hidden, step, stop)
-            self._loop(node, live, remains, run_stretch, SERIAL_HINTS, hidden)
+            self._loop(node, live, remains, run_strip, SERIAL_HINTS, hidden)
         arrays.access_group = outside
 
     def _precedes(self, counter: str, step: Any, end: Any) -> Any:

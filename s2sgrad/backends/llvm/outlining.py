@@ -1,9 +1,11 @@
-"""Compiles a long run of loops as several functions.
+"""Compiles a long run of loops as several functions, and any other long run in stretches.
 
-LLVM's loop passes and its register allocator take time quadratic in the loops of one function.
+LLVM's loop passes and its register allocator take time quadratic in the loops of one function. Our
+own sets of live variables would take time quadratic in its statements.
 """
 
 import ast
+import math
 from collections.abc import Sequence
 
 from llvmlite import ir
@@ -11,7 +13,7 @@ from numba.core import cgutils
 
 from s2sgrad.backends.llvm.frames import Frame
 from s2sgrad.backends.llvm.interrupts import Fuel
-from s2sgrad.backends.llvm.liveness import Chunk, Liveness, Names
+from s2sgrad.backends.llvm.liveness import Chunk, Liveness, Names, Stretch
 from s2sgrad.backends.llvm.statements import Statements
 from s2sgrad.backends.llvm.terms import Term, values_in, with_values
 from s2sgrad.backends.llvm.utilities import POINTER
@@ -19,11 +21,12 @@ from s2sgrad.backends.llvm.utilities import POINTER
 LOOPS_IN_CHUNK = 24
 # A shorter run stays whole, so that LLVM sees which of its arrays are apart.
 FEWEST_CHUNKS = 3
+STATEMENTS_IN_STRETCH = 100
 
 
 def in_chunks(statements: Sequence[ast.stmt], liveness: Liveness) -> Sequence[ast.stmt]:
     if sum(liveness.of(each).loops for each in statements) < FEWEST_CHUNKS * LOOPS_IN_CHUNK:
-        return statements
+        return _in_stretches(statements)
     parts, room = list[ast.stmt](), 0
     for statement in statements:
         loops = liveness.of(statement).loops
@@ -38,6 +41,23 @@ def in_chunks(statements: Sequence[ast.stmt], liveness: Liveness) -> Sequence[as
         chunk.body.append(statement)
         room -= loops
     return parts
+
+
+def _in_stretches(statements: Sequence[ast.stmt]) -> Sequence[ast.stmt]:
+    size = max(STATEMENTS_IN_STRETCH, math.isqrt(len(statements)))
+    if len(statements) <= 2 * size:
+        return statements
+    return [Stretch(list(statements[k : k + size])) for k in range(0, len(statements), size)]
+
+
+def run_stretch(outer: Statements, node: Stretch, live: Names) -> None:
+    usage = outer.liveness.of(node)
+    touched = usage.reads | usage.may_assign
+    aside = {
+        name: outer.variables.pop(name) for name in list(outer.variables) if name not in touched
+    }
+    outer.body(node.body, live & touched)
+    outer.variables |= aside
 
 
 def run_chunk(outer: Statements, node: Chunk, live: Names) -> None:

@@ -11,6 +11,7 @@ softmax ends up as three short loops over a row that is still in the cache.
 
 from collections import defaultdict
 from dataclasses import replace
+from functools import cached_property
 
 from s2sgrad.ir.dataflow import values_read, viewed
 from s2sgrad.ir.nodes import Block, Function, Op, Value
@@ -121,18 +122,19 @@ class _Loop:
 
     def spare_array(self, result: Value) -> Value | None:
         """A vector that nothing reads after this loop, and each iteration only at its own index."""
+        fitting = (x for x in self.spare if x.block is result.block and x.dtype == result.dtype)
+        return next((x for x in fitting if result.rank == 1 and x not in self.overwritten), None)
+
+    @cached_property
+    def spare(self) -> list[Value]:
         axes: dict[Value, set[int | None]] = defaultdict(set)
         for step in self.steps:
             for array, each in step.reads.items():
                 axes[viewed(array)] |= each if viewed(array) is array else {None}
         written = {op.operands[0] for op in self.ops if op.primitive.writes_in_place}
-        taken = written.union(map(viewed, self.needed), self.overwritten)
-        for array, each in axes.items():
-            is_made_here = array.block is result.block and array.op not in (None, *self.ops)
-            fits = (array.rank, result.rank, array.dtype) == (1, 1, result.dtype)
-            if is_made_here and fits and each == {0} and array not in taken:
-                return array
-        return None
+        taken, elsewhere = written.union(map(viewed, self.needed)), {None, *self.ops}
+        vectors = (x for x, each in axes.items() if x.rank == 1 and each == {0})
+        return [x for x in vectors if x.op not in elsewhere and x not in taken]
 
     def is_last_to_read(self, write: Op) -> bool:
         later = self.steps[self.ops.index(write) + 1 :]

@@ -77,27 +77,27 @@ class Judge:
     def function(self):
         return sg.differentiate(self.plain, **self.options)
 
-    def outcome(self):
+    def outcome(self, quick=False):
         """A fault raises. The one refusal that such programs may get is a documented one."""
         try:
             with as_large(self.case.variant % 2):
-                self.check()
+                self.check(quick)
         except sg.UnsupportedError as refusal:
             if "may share memory" not in refusal.problem:
                 raise
             return "refused"
         return "passed"
 
-    def check(self):
-        before = copy.deepcopy(self.arguments)
-        self.value_and_writes()
-        self.forward_over_reverse()
-        with without_optimiser():
-            self.gradient("without the optimiser", self.function().grad(*self.arguments))
-        with with_snapshots():
-            self.gradient("with snapshots", self.function().vjp(*self.arguments)[1](1.0))
-        last = self.forward, self.reverse_twice, self.series, self.forward, self.reverse
-        last[self.case.variant % len(last)]()
+    def check(self, quick=False):
+        """If it is `quick`, the gradient is followed by only one of the other derivatives."""
+        before, variant = copy.deepcopy(self.arguments), self.case.variant
+        always = [self.forward_over_reverse, self.unoptimised, self.with_snapshots]
+        last = [self.forward, self.reverse_twice, self.series, self.forward, self.reverse]
+        checks = [*always, last[variant % 5]]
+        if quick:
+            checks = [self.reverse, [*always, *last[:3]][variant // 2 % 6]]
+        for each in self.value_and_writes, *checks:
+            each()
         np.testing.assert_array_equal(flat(self.arguments), flat(before))
 
     def value_and_writes(self):
@@ -114,6 +114,14 @@ class Judge:
         self.gradient("gradient", gradient)
         self.agree("dot-product identity", slope, flat(gradient) @ flat(self.first), 1)
         self.agree("forward over reverse", flat(product) @ flat(self.second), self.exact.both, 2)
+
+    def unoptimised(self):
+        with without_optimiser():
+            self.gradient("without the optimiser", self.function().grad(*self.arguments))
+
+    def with_snapshots(self):
+        with with_snapshots():
+            self.gradient("with snapshots", self.function().vjp(*self.arguments)[1](1.0))
 
     def forward(self):
         self.agree("forward", self.function().jvp(*self.with_tangents)[1], self.exact.first, 1)

@@ -45,7 +45,7 @@ CALLERS = [
     [
         "t = s * s",
         "for k in range(2, len(x), 2):",
-        "    t += step(x.copy(), y * s, m + x[k], s)",
+        "    t += step(x.copy(), y * x[0], m + m[0, k], s)",
         "return t",
     ],
     [
@@ -54,7 +54,7 @@ CALLERS = [
         "    t += step(y[::-1], x, m.T, t)",
         "return t * x[1]",
     ],
-    ["return twice(x, y.copy(), m, np.sin(twice(x * s, y, m, s)))"],
+    ["return twice(x, y.copy(), m, np.sin(twice(x * y[1], y, m, s)))"],
 ]
 # Of the vectors, and of the matrix.
 PRECISIONS = [("float64", "float64")] * 3 + [
