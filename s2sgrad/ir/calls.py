@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from s2sgrad.ir.affine import Affine, affine
 from s2sgrad.ir.builder import Builder
+from s2sgrad.ir.incremental import remembered
 from s2sgrad.ir.nodes import Function, Op, Value
 from s2sgrad.ir.regions import CALL, CHECKED_CALL, RECURSIVE, is_call, is_region, repeats
 
@@ -26,7 +27,8 @@ def summary(compute: Callable[[Function], T]) -> Callable[[Function], T]:
     @functools.wraps(compute)
     def kept(callee: Function) -> T:
         if compute not in callee.memo:
-            callee.memo[compute] = compute(callee)
+            step = functools.partial(compute, callee)
+            callee.memo[compute] = remembered(compute.__qualname__, callee, (), step)
         found: T = callee.memo[compute]
         return found
 
@@ -105,11 +107,14 @@ def weight(ops: Iterable[Op]) -> int:
 
 
 @summary
+def own_weight(callee: Function) -> int:
+    return weight(callee.body.ops)
+
+
+@summary
 def inlined_weight(function: Function) -> int:
     """Its weight if every call in it were inlined, at all depths."""
-    return weight(function.body.ops) + sum(
-        inlined_weight(op["callee"]) for op in calls_in(function)
-    )
+    return own_weight(function) + sum(inlined_weight(op["callee"]) for op in calls_in(function))
 
 
 def cost_of(op: Op) -> float:

@@ -63,10 +63,18 @@ def is_anchor(obj: Any) -> bool:
 class Fingerprints:
     """Hashes each function once, so it is only for those that no longer change."""
 
-    def __init__(self, anchors: Anchors, *, adds_anchors: bool = True) -> None:
-        """Unless it `adds_anchors`, it raises `KeyError` for any that has no name."""
-        self.anchors, self._adds_anchors = anchors, adds_anchors
+    def __init__(self, anchors: Anchors) -> None:
+        self.anchors, self._adds_anchors = anchors, True
         self.known: WeakKeyDictionary[Function, str] = WeakKeyDictionary()
+
+    def __reduce__(self) -> Any:
+        return Fingerprints, (self.anchors,)
+
+    def closed(self) -> "Fingerprints":
+        """A copy that raises `KeyError` for an anchor that has no name yet."""
+        other = Fingerprints(self.anchors)
+        other.known, other._adds_anchors = self.known.copy(), False
+        return other
 
     def __call__(self, obj: Any) -> str:
         """Of a function, or of plain data that may hold functions."""

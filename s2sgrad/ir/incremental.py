@@ -44,9 +44,8 @@ def remembered_copy(
 class Steps:
     """The steps of the latest compilations of one function. They are one entry on disk."""
 
-    def __init__(self, key: str, anchors: Anchors) -> None:
-        self._key, self._anchors = key, anchors
-        self._fingerprint = Fingerprints(anchors, adds_anchors=False)
+    def __init__(self, key: str, fingerprints: Fingerprints) -> None:
+        self._key, self._anchors, self._fingerprint = key, fingerprints.anchors, fingerprints
         self._older: dict[str, bytes] | None = None
         self._used: dict[str, bytes] = {}
         self._functions: dict[str, Function] = {}

@@ -51,6 +51,18 @@ class Value:
     elimination may remove what defines them: every pass derives the shapes that it needs anew.
     """
 
+    __slots__ = (
+        "__weakref__",
+        "affine",
+        "block",
+        "builder",
+        "dtype",
+        "name",
+        "op",
+        "serial",
+        "shape",
+    )
+
     def __init__(self, dtype: DType, shape: Sequence[Value] = (), name: str = "") -> None:
         self.dtype = dtype
         self.shape = tuple(shape)
@@ -164,7 +176,8 @@ _constants: weakref.WeakValueDictionary[tuple[DType, str], Const] = weakref.Weak
 
 
 def const(number: Any, dtype: DType = INT) -> Const:
-    if not (dtype is INT and type(number) is int and abs(number) < 2**63):
+    is_whole = dtype is INT and type(number) is int and abs(number) < 2**63
+    if not (is_whole or (type(number) is float and dtype == FLOAT)):
         with np.errstate(all="ignore"):
             number = np.asarray(number).astype(dtype).item()
     found = _constants.get(key := (dtype, repr(number)))

@@ -12,7 +12,7 @@ from collections import Counter
 from collections.abc import Callable
 
 from s2sgrad.core.errors import UnsupportedError
-from s2sgrad.ir.calls import calls_in, functions_of, inlined_weight, weight
+from s2sgrad.ir.calls import calls_in, functions_of, inlined_weight, own_weight
 from s2sgrad.ir.nodes import Function, Op
 from s2sgrad.ir.regions import FOR, is_call, repeats
 from s2sgrad.ir.rewriter import Rewriter
@@ -71,7 +71,7 @@ def worth_inlining(
         return set()
     chosen, room = set(), LARGEST_GROWTH
     for op in calls_in(caller):
-        size = weight(callee_of(op).body.ops)
+        size = own_weight(callee_of(op))
         if size <= SMALL_CALLEE:
             chosen.add(op)
         elif counts[op["callee"]] == 1 and size <= room:
@@ -80,11 +80,8 @@ def worth_inlining(
     for loop in (op for op in caller.body.walk() if op.primitive is FOR):
         ops = list(loop.blocks[0].walk())
         callees = {op: callee_of(op) for op in ops if is_call(op)}
-        inside = [*ops, *(op for each in set(callees.values()) for op in each.body.walk())]
-        is_innermost = not any(repeats(op) or (is_call(op) and op not in callees) for op in inside)
-        if (
-            is_innermost
-            and sum(weight(x.body.ops) for x in callees.values()) <= LARGEST_VECTOR_LOOP
-        ):
-            chosen.update(callees)
+        if sum(map(own_weight, callees.values())) <= LARGEST_VECTOR_LOOP:
+            inside = [*ops, *(op for each in set(callees.values()) for op in each.body.walk())]
+            is_outer = any(repeats(op) or (is_call(op) and op not in callees) for op in inside)
+            chosen.update(() if is_outer else callees)
     return chosen

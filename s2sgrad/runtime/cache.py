@@ -38,7 +38,7 @@ class Cache:
         self, primal: Program, specs: Any, recipe: object, anchors: Anchors, place: Location | None
     ) -> None:
         """`place` is where the function is defined."""
-        self.primal, self.anchors = primal, anchors
+        self.primal, self.anchors, self._fingerprints = primal, anchors, Fingerprints(anchors)
         self.objects: list[Any] = [None, tuple, list, Complex]
         self._places = {id(obj): k for k, obj in enumerate(self.objects)}
         outline = [list(self._outline(each)) for each in (specs, primal.result)]
@@ -46,7 +46,7 @@ class Cache:
         # This part stays as it is when the function is edited.
         self._lineage = disk.digest(place and place.file, primal.function.name, outline[0], recipe)
         self.key = disk.digest(
-            Fingerprints(anchors)([primal.function, place]),
+            self._fingerprints([primal.function, place]),
             outline,
             vars(uses) | {"held_constant": list(uses.held_constant)},
             primal.changes and (primal.changes.first_output, primal.changes.is_other),
@@ -64,7 +64,7 @@ class Cache:
     @cached_property
     def steps(self) -> Steps:
         """What earlier compilations of the function have made of its helpers."""
-        return Steps(self._lineage, self.anchors)
+        return Steps(self._lineage, self._fingerprints.closed())
 
     def of_program(self, primal: Program) -> "Cache":
         other = copy.copy(self)

@@ -18,7 +18,7 @@ from s2sgrad.backends.support.cuda.language import Kernel
 from s2sgrad.core.errors import NotFiniteError, UnsupportedError
 from s2sgrad.core.options import Options
 from s2sgrad.core.progress import Compilation
-from s2sgrad.runtime.loading import compiled, load
+from s2sgrad.runtime.loading import collector_paused, compiled, load
 
 _ABOUT_TAPES = (
     "If that is a derivative's tape, lower the `memory` option, or use sg.checkpoint. Neither "
@@ -101,6 +101,7 @@ class CompiledModule:
         return [each for each in self._namespace.values() if isinstance(each, Kernel)]
 
     @functools.cached_property
+    @collector_paused()
     def _namespace(self) -> dict[str, Any]:
         try:
             return load(self._text, self.module.entries[0])

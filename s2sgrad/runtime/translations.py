@@ -37,7 +37,7 @@ from s2sgrad.signature.program import Program
 
 # Their instances hold no state of a translation or of a call.
 _PLAIN_MODULES = ("s2sgrad.core", "s2sgrad.signature", "s2sgrad.primitives.checks")
-_PLAIN_CLASSES = {"Type", "Origin", "LoopMode", "Label", "Cache", "Anchors"}
+_PLAIN_CLASSES = {"Type", "Origin", "LoopMode", "Label", "Cache", "Anchors", "Fingerprints"}
 # What our own closures are made of.
 _PARTS = (tuple, frozenset, slice, list, dict, set, Counter, functools.partial, CellType, CodeType)
 

@@ -18,18 +18,18 @@ from s2sgrad.backends.llvm.statements import Statements
 from s2sgrad.backends.llvm.terms import Term, values_in, with_values
 from s2sgrad.backends.llvm.utilities import POINTER
 
-LOOPS_IN_CHUNK = 24
+LOOPS_IN_CHUNK, STATEMENTS_IN_LOOP = 24, 30
 # A shorter run stays whole, so that LLVM sees which of its arrays are apart.
 FEWEST_CHUNKS = 3
 STATEMENTS_IN_STRETCH = 100
 
 
 def in_chunks(statements: Sequence[ast.stmt], liveness: Liveness) -> Sequence[ast.stmt]:
-    if sum(liveness.of(each).loops for each in statements) < FEWEST_CHUNKS * LOOPS_IN_CHUNK:
+    weights = [_weight(each, liveness) for each in statements]
+    if sum(weights) < FEWEST_CHUNKS * LOOPS_IN_CHUNK:
         return _in_stretches(statements)
     parts, room = list[ast.stmt](), 0
-    for statement in statements:
-        loops = liveness.of(statement).loops
+    for statement, loops in zip(statements, weights, strict=True):
         returns = any(isinstance(each, ast.Return) for each in ast.walk(statement))
         if returns or loops > LOOPS_IN_CHUNK or (room <= 0 and not loops):
             parts.append(statement)
@@ -41,6 +41,12 @@ def in_chunks(statements: Sequence[ast.stmt], liveness: Liveness) -> Sequence[as
         chunk.body.append(statement)
         room -= loops
     return parts
+
+
+def _weight(statement: ast.stmt, liveness: Liveness) -> int:
+    """Its loops, where a long one counts as several."""
+    length = len(statement.body) if isinstance(statement, ast.For | ast.While) else 0
+    return liveness.of(statement).loops + length // STATEMENTS_IN_LOOP
 
 
 def _in_stretches(statements: Sequence[ast.stmt]) -> Sequence[ast.stmt]:

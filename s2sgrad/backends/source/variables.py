@@ -6,7 +6,7 @@ from itertools import islice
 from s2sgrad.backends.source.names import variants
 from s2sgrad.ir.nodes import Value
 
-_MOST_TRIED = 64
+_MOST_TRIED = 16
 
 
 class Variables:

@@ -47,12 +47,24 @@ def method_name(function: Operator, prefix: str = "") -> str:
     )
 
 
+_ARITHMETIC = (operator.add, operator.sub, operator.mul, operator.truediv, operator.neg)
+
+
 def may_be_a_start(obj: Any) -> bool:
     """Whether `obj` is a sum of arrays that on some paths is still its starting number."""
     return isinstance(obj, Maybe) and number_type(obj.otherwise) is not None
 
 
+def _is_plain_float(obj: Any) -> bool:
+    """Most operands are, and no protocol or special case concerns them."""
+    if type(obj) is not Number:
+        return type(obj) is float
+    return obj.value.is_float and not (obj.may_be_int or obj.identities) and obj.type_code is None
+
+
 def apply_operator(cx: Context, function: Operator, *objs: Any) -> Any:
+    if function in _ARITHMETIC and all(map(_is_plain_float, objs)):
+        return on_numbers(cx, function, objs)
     again, is_equality = (
         partial(apply_operator, cx, function),
         function in (operator.eq, operator.ne),

@@ -59,6 +59,8 @@ class _Rewriter(gast.NodeTransformer):  # type: ignore[misc]
         return self.generic_visit(node)
 
     def visit(self, node: Node) -> Node:
+        if isinstance(node, gast.Constant | gast.expr_context | gast.operator):
+            return node
         node = super().visit(node)
         if isinstance(node, gast.GeneratorExp | gast.ListComp | gast.SetComp | gast.DictComp):
             return _placed(self.comprehension(node), node)

@@ -143,7 +143,13 @@ def _is_name(node: Node, context: type) -> bool:
 
 
 def _read_names(nodes: Iterable[Node]) -> frozenset[str]:
-    return frozenset(n.id for node in nodes for n in gast.walk(node) if _is_name(n, gast.Load))
+    names, pending = set(), list(nodes)
+    for node in pending:
+        if _is_name(node, gast.Load):
+            names.add(node.id)
+        elif not isinstance(node, gast.Constant):
+            pending += gast.iter_child_nodes(node)
+    return frozenset(names)
 
 
 def assigned_names(nodes: Iterable[Node]) -> set[str]:
