@@ -3,8 +3,10 @@
 import marshal
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from s2sgrad.ir.affine import Affine
-from s2sgrad.ir.nodes import PRIMITIVES, Block, Const, Function, Op, Value, const
+from s2sgrad.ir.nodes import PRIMITIVES, Block, Const, Function, LoopMode, Op, Origin, Value, const
 
 _LITERALS = (bool, int, float, str, type(None))
 
@@ -104,9 +106,9 @@ class _Writer:
     def block_number(self, block: Block) -> int:
         return self.blocks.setdefault(block, len(self.blocks))
 
-    def shared(self, obj: Any, *, by_value: bool = True) -> int:
+    def shared(self, obj: Any) -> int:
         if id(obj) not in self._places:
-            count = len(self.objects)
+            count, by_value = len(self.objects), isinstance(obj, np.dtype | Origin | LoopMode)
             self._places[id(obj)] = self._equals.setdefault(obj, count) if by_value else count
             if self._places[id(obj)] == count:
                 self.objects.append(obj)
@@ -119,7 +121,7 @@ class _Writer:
     def op(self, op: Op) -> Any:
         self.ops.add(op)
         attributes = [
-            (key, each if _is_literal(each) else [self.shared(each, by_value=False)])
+            (key, each if _is_literal(each) else [self.shared(each)])
             for key, each in op.attributes.items()
         ]
         return (

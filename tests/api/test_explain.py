@@ -5,6 +5,8 @@ from support.checker import sample
 
 import s2sgrad as sg
 
+SETTINGS = {"power": 2}
+
 
 def relax(u, steps):
     for _ in range(steps):
@@ -45,3 +47,35 @@ def test_a_copy_and_a_tape_that_grows():
     text = sg.differentiate(halve, target="cpu").grad.explain(sample(10))
     assert "copied: x (80 bytes)" in notes_on(text, "x[0] = 1.0")
     assert "(8 bytes for each pass)" in text
+
+
+def test_where_compile_time_went():
+    f = sg.differentiate(relax, target="cpu", cache=False).grad
+    f(sample(9), 3)
+    heading, *phases = f.explain(sample(9), 3).rpartition("\n\n")[2].splitlines()
+    total = float(re.fullmatch(r"compilation 1, (\S+) s: the first call", heading)[1])
+    seconds = dict(re.fullmatch(r" +(.+): (\S+) s", each).groups() for each in phases)
+    assert {"translating", "differentiating", "lowering", "machine code"} <= seconds.keys()
+    assert abs(sum(map(float, seconds.values())) - total) < 0.05  # Each is rounded.
+
+
+def test_why_it_was_compiled_again(monkeypatch):
+    def energy(x, kind):
+        return np.sum(np.sqrt(x) * x ** SETTINGS["power"]) if kind == "soft" else x.sum()
+
+    f, x = sg.differentiate(energy, target="numpy").grad, np.linspace(1, 2, 9)
+    f(x, "soft")
+    f(x - 1, "soft")
+    f(np.ones(2000), "soft")
+    monkeypatch.setitem(SETTINGS, "power", 3)
+    f(x, "soft")
+    f(x.astype(np.float32), "soft")
+    text = f.explain(x.astype(np.float32), "hard")
+    assert re.findall(r"^compilation .* s: (.*)", text, re.M) == [
+        "the first call",
+        "a result was NaN or inf, so products need guards",
+        "a call was large enough for threads and vectors",
+        "SETTINGS.power has changed, and is compiled in",
+        "x is f32[?], and was f64[?]",
+        "kind is 'hard', and was 'soft'",
+    ]

@@ -27,3 +27,19 @@ def test_random_programs(target, count, monkeypatch):
 
     check()
     assert outcomes.count("passed") >= 0.8 * count
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("target", "count"), [("numpy", 20), ("cpu", 4)])
+def test_random_helpers(target, count, monkeypatch):
+    monkeypatch.setenv("S2SGRAD_OUTLINE_ALL", "1")
+    outcomes = []
+
+    @for_cases(count, number=count, statements=2, shrinks=False, as_helper=True)
+    def check(case):
+        judge = Judge(case, target)
+        assume(judge.is_fair())
+        outcomes.append(judge.outcome(quick=True))
+
+    check()
+    assert outcomes.count("passed") >= 0.75 * count

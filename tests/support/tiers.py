@@ -41,6 +41,8 @@ SHARES = {
     "frontend/test_aliasing.py::*": (24, 8),
     "frontend/test_arrays.py::*": (16, 4),
     "frontend/test_hidden_state.py::*": (1, 1),
+    "frontend/test_like_items.py::*": (4, 1),
+    "frontend/test_outlining.py::*": (4, 1),
     "frontend/test_lists.py::test_derivatives": (12, 4),
     "frontend/test_numbers.py::test_a_number_becomes*": (0, 2),
     "frontend/test_recursion.py::test_recursion_to_second_order": (0, 8),
@@ -67,6 +69,7 @@ SHARES = {
     "optimize/test_passes.py::*": (2, 1),
     "runtime/test_cache.py::test_another_process*": (0, 1),
     "runtime/test_cache.py::test_writers*": (0, 1),
+    "runtime/test_edits.py::*": (0, 1),
     "test_examples.py::*": (0, 1),
 }
 

@@ -75,6 +75,7 @@ def receive(code: CodeType, lines: list[str]) -> None:
 
 def first_line(code: CodeType) -> Location:
     """The line of the `def`, below any decorators."""
+    linecache.checkcache(code.co_filename)
     lines = enumerate(_lines(code)[code.co_firstlineno - 1 :], code.co_firstlineno)
     below = ((number, text.strip()) for number, text in lines if not text.lstrip().startswith("@"))
     return Location(code.co_filename, *next(below, (code.co_firstlineno, "")))
