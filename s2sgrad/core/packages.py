@@ -6,7 +6,7 @@ import sys
 import sysconfig
 from importlib import import_module
 from pathlib import Path
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 from typing import Any
 
 _STANDARD = sysconfig.get_path("stdlib")
@@ -96,3 +96,11 @@ def required(module: str, extra: str) -> ModuleType:
         raise ModuleNotFoundError(
             f"this needs {module}: pip install 's2sgrad[{extra}]'", name=error.name
         ) from error
+
+
+def is_users_own(obj: Any) -> bool:
+    return is_users(obj) and not is_library(obj)
+
+
+def is_users_module(obj: Any) -> bool:
+    return isinstance(obj, ModuleType) and is_users_own(SimpleNamespace(__module__=obj.__name__))

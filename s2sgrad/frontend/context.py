@@ -22,6 +22,7 @@ from s2sgrad.frontend.boundary.parameters import Inputs
 from s2sgrad.frontend.control.handlers import Handlers
 from s2sgrad.frontend.frames import Frame
 from s2sgrad.frontend.outlines import Outlines
+from s2sgrad.frontend.portability import is_portable
 from s2sgrad.frontend.python_calls.effects import Effects
 from s2sgrad.frontend.reading.syntax import Node
 from s2sgrad.frontend.restarts import Site, Strategy
@@ -349,6 +350,7 @@ class Context:
         self, function: Callable[..., Any], /, *arguments: Any, **keywords: Any
     ) -> Any:
         """Calls `function` at compile time. If it raises, the program raises at this point."""
+        self.captures.is_portable &= is_portable(function, [*arguments, *keywords.values()])
         try:
             return function(*arguments, **keywords)
         except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:

@@ -12,8 +12,8 @@ from s2sgrad.frontend.boundary.parameters import Inputs
 from s2sgrad.frontend.reading.syntax import Definition
 from s2sgrad.frontend.restarts import Site, Strategy
 from s2sgrad.ir.dataflow import closure
-from s2sgrad.ir.nodes import INT, Const, Value, known
-from s2sgrad.ir.regions import IF, is_region
+from s2sgrad.ir.nodes import INT, Const, Function, Value, known
+from s2sgrad.ir.regions import IF, is_call, is_region
 from s2sgrad.primitives.creation import size
 
 MOST_UNROLLED = 256
@@ -36,7 +36,8 @@ class Specializer:
         self.details: dict[Value, tuple[Hashable, int | None, Any]] = {}
         self.moving_integers: dict[Value, Site] = {}  # See `Strategy.fixed_integers`.
         self.list_causes: list[Value] = []  # What made lists of arrays or objects vary in length.
-        self.outlined: dict[Value, Definition] = {}  # The helper that gave each result of a call.
+        self.helpers: dict[Function, Definition] = {}  # The helper that each callee was made of.
+        self.rolled: set[Site] = set()  # The loops over like items that have stayed loops.
         self.has_tables = False  # See `Strategy.unrolls_tables`.
 
     def fix_list_lengths(self) -> None:
@@ -102,8 +103,8 @@ class Specializer:
             return op.primitive is not size and any(each.rank for each in op.operands)
 
         sources = closure(values, operands)
-        called = (x for x in self.outlined.keys() & sources if not x.is_float or x.rank)
-        self.strategy.kept_inline.require(map(self.outlined.__getitem__, called))
+        calls = (x.op for x in sources if x.op and is_call(x.op) and (x.rank or not x.is_float))
+        self.strategy.kept_inline.require(self.helpers[op["callee"]] for op in calls)
         return None if any(map(is_data, sources)) else sources
 
     def _input(self, value: Value) -> tuple[Any, int | None] | None:

@@ -9,6 +9,7 @@ import gast
 import numpy as np
 
 from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.core.packages import is_users_module
 from s2sgrad.core.trees import leaves
 from s2sgrad.frontend import names
 from s2sgrad.frontend.aliasing.verifier import verify_aliases
@@ -204,9 +205,12 @@ def _import(cx: Context, node: Node) -> None:
             else:
                 module, name = import_module(alias.name), alias.name.partition(".")[0]
                 obj = module if alias.asname else import_module(name)
+            # Another process may find another module, and has to run it anyway.
+            cx.captures.is_portable &= not is_users_module(module)
             names.store(cx, alias.asname or name, obj)
             registry.load()
         except ImportError as error:
+            cx.captures.is_portable = False
             cx.fail(type(error), str(error))
 
 

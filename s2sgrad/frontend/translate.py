@@ -14,6 +14,7 @@ from s2sgrad.frontend.boundary.changes import changes, report_progress
 from s2sgrad.frontend.boundary.outputs import Exporter, returnable
 from s2sgrad.frontend.calling import calls
 from s2sgrad.frontend.calling.inner_derivatives import Tracer
+from s2sgrad.frontend.calling.lost_constants import restore_constants
 from s2sgrad.frontend.context import Context, Recursive, Unreachable
 from s2sgrad.frontend.control import branches, checks
 from s2sgrad.frontend.restarts import Choices, Restart, Strategy
@@ -91,9 +92,11 @@ def _translate(
         result = returnable(export(returned))
         left_behind = changes(cx, export.values, returned, result)
     except Unreachable:
+        restore_constants(cx, cx.b.block)
         cx.captures.leaves_traces |= any(cell.is_written for cell in cx.inputs.cells.values())
         ir = cx.b.finish(name, [const(0, FLOAT)])
         return Program(ir, Output(0), cx.captures, never_returns=True)
+    restore_constants(cx, cx.b.block)
     cells = cx.inputs.cells
     finals = {k: cx.read(Array(cell)) for k, cell in cells.items()}
     uses = Uses(

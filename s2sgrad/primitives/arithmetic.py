@@ -35,7 +35,8 @@ class Linear(Elementwise):
         if form is None:
             return super().fold(b, op)
         if not form.terms:
-            return const(form.constant)
+            # One that is out of range lies behind a check that fails.
+            return const(min(max(form.constant, INT_MIN), INT_MAX))
         if (whole := _rejoined(form)) is not None:
             return b.integer(whole)
         atom, factor = form.terms[0]

@@ -51,6 +51,11 @@ class Power(Elementwise):
             return half_power(x, exponent=exponent)
         return None
 
+    def evaluate(self, op: Op) -> Value:
+        # An integer to a negative power lies behind a check that fails.
+        is_unreached = not op.operands[0].is_float and known(op.operands[1]) < 0
+        return op.operands[0] if is_unreached else super().evaluate(op)
+
     def never_raises(self, op: Op) -> bool:
         return op.operands[0].is_float
 

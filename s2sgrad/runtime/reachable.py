@@ -10,6 +10,7 @@ import functools
 import hashlib
 import marshal
 import sys
+from collections import defaultdict
 from collections.abc import Iterator
 from inspect import isgetsetdescriptor, ismemberdescriptor
 from types import (
@@ -20,18 +21,20 @@ from types import (
     MethodType,
     ModuleType,
     NoneType,
-    SimpleNamespace,
+    UnionType,
 )
 from typing import Any
 
 import numpy as np
 
-from s2sgrad.core.packages import is_library, is_users, module_of
-from s2sgrad.core.trees import children, leaves
+from s2sgrad.core.packages import is_users, is_users_module, is_users_own, module_of
+from s2sgrad.core.static import is_static
+from s2sgrad.core.trees import children, leaves, nodes
 from s2sgrad.signature.specs import Spec
 
 MOST_OBJECTS = 20_000
-# The items of a longer container are data, and are not looked into.
+_HEAP_TYPE = 1 << 9  # The flag of a class that was made at run time.
+# The items of a longer global are data, which guards cover. They are not looked into.
 LONGEST_CONTAINER = 256
 VALUES = (NoneType, bool, int, float, complex, str, bytes, range, type(...))
 
@@ -46,6 +49,7 @@ class Reachable:
         self.numbers: dict[int, int] = {}  # By id.
         self.opaque: set[int] = set()  # The ids of those that have no description.
         self.description: list[Any] = []
+        self._arguments = set(map(id, nodes(arguments)))
         self.description.append(self._tokens(arguments, function))
         # The list grows as it is walked.
         for obj in self.objects:
@@ -96,12 +100,23 @@ class Reachable:
             return "globals"
         if (items := children(obj)) is not None:
             is_long = len(items) > LONGEST_CONTAINER and isinstance(obj, list | dict)
-            return self._token(type(obj)), None if is_long else self._entries(items)
-        if callable(obj):
+            is_long &= id(obj) not in self._arguments
+            factory = obj.default_factory if isinstance(obj, defaultdict) else None
+            return self._tokens(type(obj), factory), None if is_long else self._entries(items)
+        # These may be compiled in with no guard.
+        if callable(obj) or is_static(obj):
             raise IndescribableError
         if not (type(obj) is np.ndarray or ismemberdescriptor(obj) or isgetsetdescriptor(obj)):
             self.opaque.add(id(obj))
         return type(obj).__qualname__
+
+    def _named(self, member: tuple[str, Any]) -> Any:
+        """A member of a package, which the user may have replaced. No guard would tell."""
+        name, obj = member
+        if (isinstance(obj, FunctionType | type) and is_users_own(obj)) or is_users_own(type(obj)):
+            return name, self._token(obj)
+        is_value = type(obj) in VALUES or isinstance(obj, np.generic)
+        return name, repr(obj) if is_value else getattr(obj, "__name__", type(obj).__name__)
 
     def _function(self, function: FunctionType) -> Any:
         code, namespace = function.__code__, function.__globals__
@@ -110,8 +125,11 @@ class Reachable:
         found, scopes = self._tokens(*own, *function.__closure__ or ()), [namespace]
         for scope in scopes:
             members = {name: scope[name] for name in names if name in scope}
-            found.append(self._entries(members))
-            inner = (vars(each) for each in members.values() if is_users_module(each))
+            is_own = scope is namespace or is_users_module(sys.modules.get(scope["__name__"]))
+            found.append(
+                self._entries(members) if is_own else list(map(self._named, members.items()))
+            )
+            inner = (vars(each) for each in members.values() if isinstance(each, ModuleType))
             scopes += [each for each in inner if not any(each is x for x in scopes)]
         return function.__name__, function.__qualname__, function.__module__, found
 
@@ -123,6 +141,12 @@ def _parts(obj: Any) -> list[Any] | None:
             return [obj.cell_contents]
         except ValueError:
             return []
+    if type(obj) is frozenset:
+        return list(obj)
+    if isinstance(obj, UnionType):
+        return list(obj.__args__)
+    if isinstance(obj, np.finfo | np.iinfo):
+        return [obj.dtype]
     if isinstance(obj, enum.Enum):
         return [obj.name, obj.value]
     if isinstance(obj, dataclasses.Field):
@@ -157,14 +181,6 @@ def _names_in(code: CodeType) -> Iterator[str]:
             yield from _names_in(each)
 
 
-def is_users_module(obj: Any) -> bool:
-    return isinstance(obj, ModuleType) and _is_users_own(SimpleNamespace(__module__=obj.__name__))
-
-
-def _is_users_own(obj: Any) -> bool:
-    return is_users(obj) and not is_library(obj)
-
-
 def is_importable(obj: Any) -> bool:
     """Whether it is a function or a class of Python, NumPy, SciPy or ours, found by its name."""
     if isinstance(obj, np.ufunc):
@@ -176,9 +192,9 @@ def is_importable(obj: Any) -> bool:
     name, owner = getattr(obj, "__qualname__", None), getattr(obj, "__objclass__", obj)
     if isinstance(obj, BuiltinFunctionType) and isinstance(obj.__self__, type):
         return is_importable(obj.__self__)
-    if not isinstance(name, str) or _is_users_own(owner):
+    if not isinstance(name, str) or is_users_own(owner):
         return False
-    if isinstance(obj, type):
-        return "<locals>" not in name
+    if isinstance(obj, type) and not obj.__flags__ & _HEAP_TYPE:
+        return True
     home = sys.modules.get(module_of(owner))
     return functools.reduce(lambda x, part: getattr(x, part, None), name.split("."), home) is obj

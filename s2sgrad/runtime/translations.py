@@ -19,7 +19,7 @@ import cloudpickle
 import numpy as np
 
 from s2sgrad.core import disk
-from s2sgrad.core.packages import module_of, package_of
+from s2sgrad.core.packages import is_users_module, module_of, package_of
 from s2sgrad.ir.incremental import dumps, loads
 from s2sgrad.ir.nodes import Function
 from s2sgrad.ir.records import flattened, unflattened
@@ -30,7 +30,6 @@ from s2sgrad.runtime.reachable import (
     IndescribableError,
     Reachable,
     is_importable,
-    is_users_module,
 )
 from s2sgrad.signature.call import Call
 from s2sgrad.signature.program import Program

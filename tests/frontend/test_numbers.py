@@ -354,3 +354,14 @@ def test_a_ufunc_is_not_known_by_its_name():
         return math.tanh(x)
 
     assert sg.differentiate(lambda x: sign(x), target="numpy")(0.5) == math.tanh(0.5)
+
+
+def test_a_subclass_of_float_raises_no_error_that_python_would_not():
+    class Metres(float):
+        pass
+
+    length = Metres(2)
+    f = sg.differentiate(lambda x: x * length, target="numpy")
+    assert f(3.0) == 6
+    with pytest.raises(sg.UnsupportedError):
+        f.grad(3.0)

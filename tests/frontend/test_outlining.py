@@ -235,3 +235,69 @@ def test_a_recursion_gets_vectors_and_threads():
     recursive = next(each for each in source.split("@kernel") if each.startswith("(returns="))
     assert "in prange(" in recursive
     assert "in vrange(" in recursive
+
+
+def scaled(v, exponent):
+    return v * 10**exponent
+
+
+def passed_on(v, exponent):
+    return scaled(v, exponent - 1)
+
+
+def kept(v, exponent):
+    return {"v": v * v, "exponent": exponent}
+
+
+def term(v, k):
+    return v**k / math.factorial(k)
+
+
+def product(v, a, b):
+    return v * (a * b)
+
+
+def unless_missing(v, mark):
+    return v if mark in [np.nan, 1.0] else 2 * v
+
+
+def over_items(x):
+    total = 0.0
+    for a, exponent in [(x, 2), (x * 2, -1), (x * 3, 23)]:
+        total += np.sin(a[0]) * 10**exponent
+    return total
+
+
+def over_marks(x):
+    return sum(
+        a[0] * mark
+        for a, mark in [(x, np.nan), (x * 2, 1.0), (x * 3, 3.0)]
+        if mark not in (np.nan,)
+    )
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: scaled(x[0], -3) + scaled(x[1], 2) + scaled(x[2], 23) / 1e23,
+        lambda x: passed_on(x[0], 0) + passed_on(x[1], 2),
+        lambda x: (held := kept(x[0], -2))["v"] * 10 ** held["exponent"],
+        lambda x: term(x[0], 25) * 1e25,
+        lambda x: product(x[0], 10**10, 10**10),
+        lambda x: unless_missing(x[0], np.nan),
+        over_items,
+        over_marks,
+    ],
+)
+def test_a_constant_keeps_pythons_meaning(function, outline_all):
+    check(function, sample(8), target="numpy", order=1)
+
+
+def test_a_recursion_that_never_returns_raises_what_python_does(target):
+    def search(x, k):
+        if k == len(x):
+            raise LookupError("not found")
+        return search(x, k + 1)
+
+    with pytest.raises(LookupError, match="not found"):
+        sg.differentiate(search, target=target)(sample(8), 0)

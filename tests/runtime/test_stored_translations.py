@@ -1,5 +1,8 @@
 """A later process translates nothing, and notices any change to what a translation rested on."""
 
+import sys
+from collections import defaultdict
+
 import numpy as np
 import pytest
 from support.checker import assert_close
@@ -20,12 +23,15 @@ class Mode(enum.Enum):
 
 @dataclasses.dataclass
 class Spring:
+    "With no docstring, the defaults would show in the one that is made for it."
     stiffness: float = 2.0
     damping: float = dataclasses.field(default_factory=lambda: 0.25)
     LENGTH = 0.125
+    modes: frozenset = frozenset({"on"})
+    spare: int | None = None
 
     def force(self, x):
-        return self.stiffness * (x - self.LENGTH) + self.damping
+        return self.stiffness * (x - self.LENGTH) + self.damping + ("on" in self.modes)
 
     @property
     def twice(self):
@@ -65,6 +71,7 @@ EDITS = [
     ("exponent=2,", "exponent=4,"),
     ("offset=0.75", "offset=0.5"),
     ("exponent=3", "exponent=5"),
+    ('({"on"})', '({"off"})'),
     ("math.sin if", "math.tanh if"),
 ]
 X = np.linspace(0.1, 0.9, 8)
@@ -121,3 +128,62 @@ def test_functions_that_differ_only_in_an_argument(start):
     apply = start("def apply(x, f):\n    return f(x)\n")["apply"]
     for f in np.sin, np.cos, sg.vmap(np.sin), sg.vmap(np.cos), lambda x: x, lambda x: 2 * x:
         assert_close(sg.differentiate(apply, target="numpy")(X, f), f(X), 1e-15)
+
+
+# A program that defines `f(x)`, and an edit that no guard would see.
+UNGUARDED = {
+    "order of a set": (
+        "KEYS = set([0, 8])\ndef f(x):\n    for k in KEYS:\n        x = x * x + k\n    return x",
+        ("[0, 8]", "[8, 0]"),
+    ),
+    "generated class": (
+        "import dataclasses\nC = dataclasses.make_dataclass('C', [('k', float, 2.0)])\n"
+        "def f(x):\n    return x * C().k",
+        ("2.0", "3.0"),
+    ),
+    "registered subclass": (
+        "import abc\nclass B(abc.ABC): pass\nclass C: pass\nc = C()\n# here\n"
+        "def f(x):\n    return x * (2 if isinstance(c, B) else 3)",
+        ("# here", "B.register(C)"),
+    ),
+    "hook of an enum": (
+        "import enum, numpy\nW = numpy.array([1])\nclass P(enum.Enum):\n    A = 1\n    B = 2\n"
+        "    @classmethod\n    def _missing_(cls, _): return cls(int(W[0]))\n"
+        "def f(x):\n    return x * P(7).value",
+        ("[1]", "[2]"),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", UNGUARDED)
+def test_what_no_guard_sees(start, name):
+    source, edit = UNGUARDED[name]
+    first, second = (start(each)["f"] for each in (source, source.replace(*edit)))
+    assert first(1.5) != second(1.5)
+    for text in source, source.replace(*edit):
+        f = start(text)["f"]
+        assert sg.differentiate(f, target="numpy")(1.5) == f(1.5)
+
+
+def test_a_member_of_a_package_that_is_replaced(start, monkeypatch):
+    source = "import numpy as np\ndef f(x):\n    return np.cbrt(x)"
+    assert sg.differentiate(start(source)["f"], target="numpy")(8.0) == 2
+    monkeypatch.setattr(np, "cbrt", np.square)
+    assert sg.differentiate(start(source)["f"], target="numpy")(8.0) == 64
+
+
+def test_a_module_that_comes_to_exist(start, tmp_path, monkeypatch):
+    source = "def f(x):\n try:\n  import extra_k\n except ImportError:\n  return x\n return 5 * x"
+    assert sg.differentiate(start(source)["f"], target="numpy")(2.0) == 2
+    (tmp_path / "extra_k.py").write_text("")
+    monkeypatch.syspath_prepend(tmp_path)
+    assert sg.differentiate(start(source)["f"], target="numpy")(2.0) == 10
+    del sys.modules["extra_k"]
+
+
+def test_all_of_an_argument_is_in_the_key(start):
+    f = start("def f(x, a):\n    return x * a.copy()['k7'] + len(a)")["f"]
+    long = {f"k{k}": float(k) for k in range(300)}
+    empty = defaultdict(float), defaultdict(lambda: 2.0)
+    for each in long, dict(reversed(long.items())), long | {"more": 1.0}, *empty:
+        assert sg.differentiate(f, target="numpy")(3.0, each) == f(3.0, each)

@@ -24,8 +24,14 @@ def hints(body: Block) -> dict[Value, str]:
     """For each value that has no name of its own."""
     ops = list(body.walk())
     roles = {value: name for op in reversed(ops) for value, name in _roles(op) if name}
-    unnamed = (value for op in ops for value in op.results if not value.name)
-    return {x: _own(x) or roles.get(x) or _from_statement(x) for x in unnamed}
+    # A parameter takes its name from the first statement that uses it.
+    places = {x: op for op in reversed(ops) for x in op.operands if not isinstance(x, Const)}
+    places |= {x: op for op in ops for x in op.results}
+    return {
+        x: _own(x) or roles.get(x) or _from_statement(x, op)
+        for x, op in places.items()
+        if not x.name
+    }
 
 
 def _roles(op: Op) -> Iterator[tuple[Value, str]]:
@@ -39,15 +45,14 @@ def _roles(op: Op) -> Iterator[tuple[Value, str]]:
         yield from ((x, f"{array}_at") for x in op.operands[op.primitive.first_selector :])
 
 
-def _from_statement(value: Value) -> str:
-    assert value.op is not None
-    origin = value.op.origin
+def _from_statement(value: Value, op: Op) -> str:
+    origin = op.origin
     if origin.location is None or not (subject := _subject(origin.location.text)):
         return ""
     if not value.is_float:
         role = "test" if value.dtype == BOOL else "count" if value.dtype == INT else "part"
         return role if subject == role else f"{subject}_{role}"
-    is_derivative = origin.derived and origin.role != "recomputed"
+    is_derivative = origin.derived and origin.role != "recomputed" and value.op is op
     return f"{'d_' * is_derivative}{subject}_part"
 
 

@@ -65,7 +65,7 @@ class FunctionWriter:
     ) -> list[str]:
         """A compiled recursive function `descends`: it watches its stack, and for Ctrl-C."""
         self.count_uses(body)
-        self.hints = hints(body) | self.hints
+        self.hints = hints(body) | {x: name for x, name in self.hints.items() if name}
         variables = self.variables
         names = [variables.put(each, variables.fresh(self.hint(each))) for each in parameters]
         for parameter, array in zip(parameters, names, strict=True):

@@ -17,11 +17,11 @@ from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.frames import Frame
 from s2sgrad.frontend.outlines import NotOutlinable
 from s2sgrad.frontend.reading.syntax import Definition
-from s2sgrad.frontend.values.classify import number_type
+from s2sgrad.frontend.values.classify import is_constant_nan, number_type
 from s2sgrad.frontend.values.symbolic import Array, Cell, Closure, Number, Object, Partial, Returned
 from s2sgrad.frontend.values.views import View
 from s2sgrad.ir.facts import INT_MAX
-from s2sgrad.ir.nodes import Const, Value, const
+from s2sgrad.ir.nodes import INT, Const, Value, const
 from s2sgrad.primitives.indexing import Span
 from s2sgrad.signature.placeholders import Foreign, Symbolic
 
@@ -81,7 +81,9 @@ class Flattener:
         self.cx, self.cells, self.objects = cx, list(cells), list(objects)
         self.scalars: list[Value] = []
         self.names: list[str] = []  # Of the scalars.
+        self.labels: dict[Cell, str] = {}  # The first name under which it met each.
         self.lengths: list[int] = []  # The positions of those that are the length of a slice.
+        self.integers: list[int] = []  # And of those that are Python's integers.
         self.met: list[Cell | int] = []  # The cells, and the places of the scalars, as they came.
         self.is_result = False  # Constant numbers then stay constants, and closures cannot leave.
         self._closures: list[tuple[Definition, Frame | None]] = []
@@ -119,6 +121,8 @@ class Flattener:
         if (items := children(obj)) is not None:
             return self._tree(type(obj), items, name)
         kind = number_type(obj)
+        if is_constant_nan(obj):
+            raise NotOutlinable
         if kind and not self.is_result and kind[0].kind != "b" and not abs(obj) > INT_MAX:
             return self._number(Number(const(obj, kind[0]), kind[1]), name)
         is_fixed = isinstance(obj, Foreign) and not isinstance(obj, Returned)
@@ -142,6 +146,7 @@ class Flattener:
     def _number(self, number: Number, name: str) -> _Number:
         if number.is_array:
             raise NotOutlinable
+        self.integers += [len(self.scalars)] * (number.weak and number.value.dtype == INT)
         self._add(number.value, name)
         if number.type_code is not None:
             self._add(number.type_code, f"{name}_type")
@@ -154,6 +159,7 @@ class Flattener:
             raise NotOutlinable
         if cell not in self.cells:
             self.cells.append(cell)
+            self.labels[cell] = name
             self.met.append(cell)
         selectors: list[Any] = []
         for each in array.view.selectors:

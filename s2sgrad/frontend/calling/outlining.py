@@ -17,12 +17,14 @@ from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.frontend.aliasing.state import State
 from s2sgrad.frontend.calling.forms import Assembler, CallForm, Flattener
 from s2sgrad.frontend.calling.inner_derivatives import cut_out
+from s2sgrad.frontend.calling.lost_constants import restore_constants
 from s2sgrad.frontend.context import Context, Unreachable
 from s2sgrad.frontend.frames import Frame
 from s2sgrad.frontend.outlines import NotOutlinable, Open
 from s2sgrad.frontend.values.symbolic import Array, Cell, Object
 from s2sgrad.ir.affine import affine
 from s2sgrad.ir.calls import emit_call, weight
+from s2sgrad.ir.facts import INT_MAX, INT_MIN
 from s2sgrad.ir.nodes import Const, Function, Op, Type, Value
 from s2sgrad.ir.regions import is_call
 from s2sgrad.optimize.inlining import SMALL_MODULE, outlines_everything
@@ -35,6 +37,7 @@ from s2sgrad.signature.specs import SMALL_AXIS
 MOST_INLINED_STATEMENTS, MOST_INLINED_CALLS = 600, 64
 # Only so many sizes of a call are tested for equality by proof.
 _MOST_PROVED = 8
+_INTEGER_LIMITS = (2**16, 2**24, 2**32, 2**40)
 # Results can double at each level of calls. So many count as one statement, up to a limit.
 _RESULTS_IN_A_STATEMENT, _MOST_RESULTS = 8, 512
 
@@ -82,8 +85,9 @@ def _call_outlined(cx: Context, frame: Frame, arguments: dict[str, Any], run: Ru
         return NotImplemented
     sizes = _size_classes(cx, roots, given)
     dtypes = tuple(each.dtype for each in roots + given.scalars)
+    bounds = tuple(_bounds(cx, given.scalars[k]) for k in given.integers)
     place = bool(cx.counts.jitted_depth), any(each.recursion for each in cx.frames)
-    key = frame.definition, frame.function, frame.enclosing, place, form, dtypes, sizes
+    key = frame.definition, frame.function, frame.enclosing, place, form, dtypes, sizes, bounds
     if key not in cx.outlines.made:
         cx.outlines.made[key] = _try_to_outline(cx, frame, run, form, roots, given, sizes)
     outline: _Outline | None = cx.outlines.made[key]
@@ -94,7 +98,7 @@ def _call_outlined(cx: Context, frame: Frame, arguments: dict[str, Any], run: Ru
         cx.b, outline.function, given.in_order(roots, given.scalars) + outline.outer, writes
     )
     cx.counts.statements += len(results) // _RESULTS_IN_A_STATEMENT
-    cx.specializer.outlined.update(dict.fromkeys(results, frame.definition))
+    cx.specializer.helpers[outline.function] = frame.definition
     for holder in outline.reads:
         cx.outlines.note_read(holder)
     for k, value in zip(outline.written, results, strict=False):
@@ -154,6 +158,13 @@ def _size_classes(cx: Context, roots: list[Value], given: Flattener) -> tuple[Ha
     return tuple(describe(*pair) for pair in enumerate(sizes))
 
 
+def _bounds(cx: Context, integer: Value) -> tuple[int, int]:
+    """A wide range that it lies in. With that, the callee needs few tests for overflow."""
+    low, high = cx.b.facts.interval(integer)
+    limit = next((x for x in _INTEGER_LIMITS if -x <= low and high <= x), INT_MAX)
+    return 0 if low >= 0 else INT_MIN if limit == INT_MAX else -limit, limit
+
+
 def _try_to_outline(
     cx: Context,
     frame: Frame,
@@ -185,6 +196,7 @@ def _try_to_outline(
         return None
     finally:
         cx.state, reads = before, cx.outlines.open.pop().reads
+    restore_constants(cx, scope.block)
     function, outer = cut_out(scope.block, frame.definition.name)
     return _Outline(_shared(cx, frame, function), outer, reads, *summary)
 
@@ -202,7 +214,7 @@ def _parameters(
         sizes.append(size)
 
     for root, cell in zip(roots, given.cells, strict=True):
-        parameter = b.parameter(root.type, cell.name)
+        parameter = b.parameter(root.type, given.labels[cell])
         cells.append(cx.state.allocate(parameter).cell)
         for size in parameter.shape:
             assume_class(size)
@@ -210,6 +222,10 @@ def _parameters(
     scalars = [b.parameter(Type(value.dtype), name) for value, name in pairs]
     for k in given.lengths:
         assume_class(scalars[k])
+    for k in given.integers:
+        low, high = _bounds(cx, given.scalars[k])
+        b.effect(assume, scalars[k] >= low)
+        b.effect(assume, scalars[k] <= high)
     b.block.parameters = given.in_order(b.block.parameters, scalars)
     return cells, scalars
 

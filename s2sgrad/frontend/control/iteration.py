@@ -138,7 +138,8 @@ def _sequence(cx: Context, obj: Any) -> Elements:
     if is_list(obj):
         return _list_items(cx, obj)
     if isinstance(cx.opened(obj), tuple | list | dict | str | frozenset | enum.EnumType):
-        items = list(cx.opened(obj))
+        is_set = isinstance(obj, frozenset)
+        items = cx.on_constants(list, obj) if is_set else list(cx.opened(obj))
         if (row := _as_table(cx, items)) is not None:
             return Elements(const(len(items)), row)
         source = Elements(const(len(items)), partial(lists.pick, cx, items), most=len(items))

@@ -97,8 +97,10 @@ def _over_elements(
         return _unrolled(cx, node, source, assign, may_roll=False)
     if is_listed and not rolling.is_rolled(cx, node, source):
         return _unrolled(cx, node, source, assign, may_roll=True)
-    # So the choice of an item asks for no restart.
-    cx.strategy.listed.update({loop.site: None} if is_listed else {})
+    if is_listed:
+        # So the choice of an item asks for no restart.
+        cx.strategy.listed[loop.site] = None
+        cx.specializer.rolled.add(loop.site)
     start, stop = (ZERO, source.count) if span is None else (span.start, span.stop)
     if descends := span is not None and known(span.step) == -1:
         start, stop = stop + 1, start + 1

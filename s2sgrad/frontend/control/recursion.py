@@ -127,9 +127,6 @@ class Recursion:
     def call_again(self, cx: Context, arguments: dict[str, Any]) -> Any:
         arguments = _by_value(cx, arguments)
         operands = self._operands(cx, arguments)
-        if self.summary is None:
-            # A body that never returns still raises what it would before this point.
-            cx.fail(RecursionError, "maximum recursion depth exceeded")
         call = cx.b.region(RECURSE, operands, [], self._types(arguments), label=self.label)
         return self._receive(cx, arguments, call.results)
 
@@ -246,6 +243,7 @@ class Recursion:
 
     def _receive(self, cx: Context, arguments: dict[str, Any], results: list[Value]) -> Any:
         if self.summary is None:
+            # The call never returns: it raises, if only for its depth.
             cx.fail(RecursionError, "maximum recursion depth exceeded")
         written = self._written(self.summary, arguments)
         for cell, value in zip(written, results[len(results) - len(written) :], strict=True):

@@ -13,7 +13,7 @@ from typing import Any
 from s2sgrad.core.trees import children
 from s2sgrad.frontend.aliasing.state import State
 from s2sgrad.frontend.context import Context
-from s2sgrad.frontend.values.classify import is_same, number_type
+from s2sgrad.frontend.values.classify import is_constant_nan, is_same, number_type
 from s2sgrad.frontend.values.symbolic import Array, Number, Object
 from s2sgrad.ir.affine import affine
 from s2sgrad.ir.nodes import known
@@ -74,6 +74,8 @@ def _have_one_kind(cx: Context, objs: Sequence[Any]) -> bool:
         if isinstance(obj, Array):
             is_plain = obj.cell.window is None and cx.state.stored(obj.cell) is not None
             return is_plain and (obj.dtype, obj.view.form, list(map(known, cx.state.shape(obj))))
+        if is_constant_nan(obj):
+            return None
         if (parts := _parts(cx, obj)) is not None:
             return obj.kind if isinstance(obj, Object) else type(obj), list(parts)
         is_plain = not (

@@ -1,6 +1,7 @@
 """Dispatches Python's operators on abstract values of every type."""
 
 import dataclasses
+import numbers
 import operator
 from collections import OrderedDict
 from collections.abc import Sequence
@@ -170,6 +171,8 @@ def _on_objects(cx: Context, function: Operator, objs: Sequence[Any]) -> Any:
     is_plain = all(isinstance(each, Number | Object | tuple) or is_static(each) for each in objs)
     if function in (operator.eq, operator.ne) and is_plain:
         return cx.call(operator.is_ if function is operator.eq else operator.is_not, *objs)
+    # A fraction, or a subclass of float, has arithmetic of its own.
+    is_plain &= not any(isinstance(x, numbers.Number) and not number_type(x) for x in objs)
     if is_plain or any(each is None for each in objs):
         cx.fail(
             TypeError,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import enum
 import functools
+import math
 from types import FunctionType, GeneratorType
 from typing import Any, TypeGuard
 
@@ -151,3 +152,8 @@ def is_same(a: Any, b: Any) -> bool:
 def as_number(obj: Any) -> Any:
     """The value of an `IntEnum` or its like. Anything else as it is."""
     return obj.value if isinstance(obj, enum.Enum) and isinstance(obj, int | float) else obj
+
+
+def is_constant_nan(obj: Any) -> bool:
+    """Python's containers take it for equal to itself, which no run-time value can tell."""
+    return isinstance(obj, float | np.floating) and math.isnan(obj)

@@ -19,7 +19,7 @@ from s2sgrad.ir.nodes import INT, TRUE, Const, Function, Op, Value, known
 from s2sgrad.optimize.examples import OTHER_SIZES, Example
 from s2sgrad.optimize.simplify import Simplifier
 from s2sgrad.primitives.arithmetic import is_index
-from s2sgrad.primitives.checks import assume, assume_size, require
+from s2sgrad.primitives.checks import always_fails, assume, assume_size, require
 from s2sgrad.primitives.creation import size
 from s2sgrad.primitives.elementwise import Elementwise
 from s2sgrad.primitives.indexing import Access, Span
@@ -46,7 +46,7 @@ def _header(function: Function) -> list[Op]:
     ready = {each for each in function.parameters if each.rank or not each.is_float}
     ops = []
     for op in function.body.ops:
-        if calls_python(op):
+        if calls_python(op) or always_fails(op):
             break
         is_plain = isinstance(op.primitive, Elementwise) or op.primitive in (require, assume)
         is_plain = is_plain and not any(v.rank or v.is_float for v in op.operands + op.results)
