@@ -14,7 +14,7 @@ import s2sgrad as sg
 from s2sgrad.backends.source.module import write_module
 from s2sgrad.ir import parser
 from s2sgrad.ir.builder import Builder
-from s2sgrad.ir.nodes import FLOAT, TRUE, Type, const
+from s2sgrad.ir.nodes import FLOAT, TRUE, Origin, Type, const
 from s2sgrad.ir.parser import parse
 from s2sgrad.ir.printer import show
 from s2sgrad.ir.rewriter import varying_axes
@@ -47,7 +47,9 @@ def steps(monkeypatch):
 
 
 def code(function, target):
-    """Without the comments and the messages' places, which come from origins."""
+    """Without the comments, the messages' places and the names that come from origins."""
+    for op in function.body.walk():
+        op.origin = Origin()
     source = write_module([function], target, fastmath=False).source
     return re.sub(r"( \(\S+:\d+\))? *(['\"])", r"\2", ast.unparse(ast.parse(source)))
 
