@@ -7,6 +7,7 @@ from s2sgrad.backends.cuda import spelling
 from s2sgrad.backends.source.expressions import Expression, fill
 from s2sgrad.backends.source.module import Module, ModuleWriter
 from s2sgrad.backends.source.names import comment, support_modules
+from s2sgrad.backends.source.purposes import plain_hints
 from s2sgrad.backends.source.statements import FunctionWriter
 from s2sgrad.core.errors import ScratchTooSmallError, UnsupportedError
 from s2sgrad.ir.liveness import Live, Liveness
@@ -101,6 +102,8 @@ class _DeviceModuleWriter(ModuleWriter):
 class _KernelWriter(FunctionWriter):
     module: _DeviceModuleWriter
     leading_parameters = ("status",)
+    # A cubin that was built ahead is found by its kernel's text, so that has to be steady.
+    find_hints = staticmethod(plain_hints)
 
     def __init__(self, module: ModuleWriter, liveness: Liveness, has_all_threads: bool) -> None:
         """`has_all_threads`: whether a launch always gives each item a thread of its own."""

@@ -34,6 +34,11 @@ def hints(body: Block) -> dict[Value, str]:
     }
 
 
+def plain_hints(body: Block) -> dict[Value, str]:
+    """Those that do not depend on the text of any statement."""
+    return {x: _own(x) for op in body.walk() for x in op.results if not x.name}
+
+
 def _roles(op: Op) -> Iterator[tuple[Value, str]]:
     """The values that `op` suggests a name for."""
     if is_call(op):

@@ -42,6 +42,7 @@ class FunctionWriter:
     """A value that is used once waits, as an expression, to be written where it is used."""
 
     leading_parameters: tuple[str, ...] = ()  # Names that the signature has, but the IR lacks.
+    find_hints = staticmethod(hints)
 
     def __init__(self, module: ModuleScope, liveness: Liveness) -> None:
         self.module, self.target, self.liveness = module, module.dialect, liveness
@@ -65,7 +66,7 @@ class FunctionWriter:
     ) -> list[str]:
         """A compiled recursive function `descends`: it watches its stack, and for Ctrl-C."""
         self.count_uses(body)
-        self.hints = hints(body) | {x: name for x, name in self.hints.items() if name}
+        self.hints = self.find_hints(body) | {x: name for x, name in self.hints.items() if name}
         variables = self.variables
         names = [variables.put(each, variables.fresh(self.hint(each))) for each in parameters]
         for parameter, array in zip(parameters, names, strict=True):
