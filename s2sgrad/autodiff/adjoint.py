@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from s2sgrad.ir.dataflow import consumed_by, overwritten_in, uses, viewed
 from s2sgrad.ir.editing import insert
 from s2sgrad.ir.nodes import Block, Op, Value
-from s2sgrad.ir.regions import IF, defined_in, repeats
+from s2sgrad.ir.regions import IF, WHILE, carried, defined_in, repeats
 from s2sgrad.primitives.indexing import index
 
 
@@ -27,6 +27,12 @@ class Adjoint:
         self._name_arrays_in_branches()
         self.primals = defined_in(self.forward) - self.tangents
         self.consumed = overwritten_in(self.forward)
+        # A `while` counts its iterations, and its mirror is a `for` over that count.
+        self.counters = {
+            loop: carried(loop)[loop.results.index(mirror.operands[1])]
+            for mirror, loop in self.mirrors.items()
+            if loop.primitive is WHILE
+        }
 
     def _name_arrays_in_branches(self) -> None:
         """Give a branch its own value for each array from its loop, to store only if it runs."""

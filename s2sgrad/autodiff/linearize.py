@@ -12,8 +12,9 @@ from s2sgrad.ir.dataflow import derivative_sources, useful, varied
 from s2sgrad.ir.incremental import remembered
 from s2sgrad.ir.nodes import INT, TRUE, ZERO, Block, Function, Op, Type, Value
 from s2sgrad.ir.primitive import Tangents
-from s2sgrad.ir.regions import WHILE, is_region
+from s2sgrad.ir.regions import WHILE, carried, is_region
 from s2sgrad.ir.rewriter import Port, Rewriter
+from s2sgrad.optimize.induction import bind_inductions, induction_steps
 from s2sgrad.primitives.creation import number_in, size, zeros_like
 from s2sgrad.primitives.linalg import spectra
 from s2sgrad.primitives.python import call_python
@@ -159,6 +160,8 @@ class Linearizer(Rewriter):
         return loop
 
     def visit_block(self, op: Op, block: Block) -> None:
+        if self.counts(op):
+            bind_inductions(self, op, induction_steps(op), self.state[op], carried(op))
         super().visit_block(op, block)
         if self.counts(op):
             self.state[op] += 1

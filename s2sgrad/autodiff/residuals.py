@@ -98,8 +98,10 @@ def _source_side(edges: dict[tuple[int, int], float], source: int, sink: int) ->
     weights = np.array(list(edges.values()))
     finite = np.isfinite(weights)
     unit = max(1 / 8, weights[finite].sum() / 2**28)
-    capacities = np.where(finite, np.ceil(weights / unit), 2**30).astype(np.int32)
     ends = np.array(list(edges), np.int32).T
+    # Where the unit is too coarse to tell, recomputing wins.
+    units = np.where(ends[1] == sink, np.rint(weights / unit), np.ceil(weights / unit))
+    capacities = np.where(finite, units, 2**30).astype(np.int32)
     graph = csr_array((capacities, tuple(ends)), shape=(sink + 1, sink + 1))
     slack = graph - csgraph.maximum_flow(graph, source, sink).flow
     slack.eliminate_zeros()
@@ -164,11 +166,13 @@ class _Costs(_Layout):
     def __init__(self, adjoint: Adjoint, root: Block, computed_anyway: set[Op]) -> None:
         super().__init__(root)
         self.adjoint, self.computed_anyway = adjoint, computed_anyway
+        self.counts = {x for loop, x in adjoint.counters.items() if loop in self.blocks}
         self._recipes: dict[Value, tuple[list[Value], set[Op]] | None] = {}
 
     def is_candidate(self, value: Value) -> bool:
         """Counters come with the backward loops, and outer values from the sweep around."""
-        return value.block in self.nests and value not in self.counters
+        is_counter = value in self.counters or value in self.counts
+        return value.block in self.nests and not is_counter
 
     def ingredients(self, value: Value) -> list[Value]:
         found = self.recipe(value)

@@ -51,7 +51,7 @@ class Plan:
         for value in residuals.stored:
             by_block[value.block].append(value)
         self.stores_in = {
-            block: stores_for(block, nest, by_block[block]) if block in by_block else []
+            block: stores_for(nest, by_block[block], adjoint.counters) if block in by_block else []
             for block, nest in nests(forward)
         }
         self.stores = [store for stores in self.stores_in.values() for store in stores]
@@ -96,7 +96,7 @@ class ForwardSweep(Pruner):
 
     def copy_region(self, op: Op) -> Op:
         stores = self.plan.stores_within(op)
-        tables = [each for each in stores if isinstance(each, Table) and each.loops[0] is op]
+        tables = [each for each in stores if type(each) is Table and each.loops[0] is op]
         if budget := next((each.budget for each in tables if each.budget is not None), None):
             earlier = [v for k, v in self.state.items() if isinstance(k, Value) and v.rank > k.rank]
             budget.check(self.b, earlier + [tape for each in tables for tape in each.planned(self)])
@@ -105,6 +105,8 @@ class ForwardSweep(Pruner):
         return super().copy_region(op)
 
     def visit_block(self, op: Op, block: Block) -> None:
+        for store in self.plan.stores_within(op):
+            store.enter(self, op)
         super().visit_block(op, block)
         for store in self.plan.stores_in[block]:
             store.after_block(self)
@@ -245,6 +247,8 @@ class BackwardSweep(Rewriter):
         elif mirror in self.plan.schedule.rerun:
             self.nest(original, block, counter, None, self.plan.budget)
         else:
+            if (count := self.plan.adjoint.counters.get(mirror)) is not None:
+                self.values[count] = self[block.parameters[0]]
             self.enter(original)
             super().visit_block(op, block)
 

@@ -9,8 +9,8 @@ from dataclasses import replace
 from s2sgrad.autodiff.checkpoints import Budget
 from s2sgrad.autodiff.residuals import Nest, varying_branches
 from s2sgrad.ir.affine import Affine, affine
-from s2sgrad.ir.nodes import INT, ZERO, Block, Op, Type, Value
-from s2sgrad.ir.regions import FOR, recurses, repeats, trip_count
+from s2sgrad.ir.nodes import INT, ZERO, Op, Type, Value
+from s2sgrad.ir.regions import FOR, carried, counter_of, recurses, repeats, trip_count
 from s2sgrad.ir.rewriter import Port, Rewriter
 from s2sgrad.primitives.creation import element_count, empty
 from s2sgrad.primitives.indexing import Selector, Span, index, update
@@ -20,8 +20,8 @@ from s2sgrad.primitives.logic import maximum
 Saved = Mapping[Hashable, Value]
 
 
-def stores_for(block: Block, nest: Nest, values: list[Value]) -> list["Store"]:
-    """The stores for the residuals that one block defines."""
+def stores_for(nest: Nest, values: list[Value], counters: Mapping[Op, Value]) -> list["Store"]:
+    """The stores for the residuals that one block defines. `counters` has that of each `while`."""
     loops = [op for op in nest if repeats(op)]
     if not loops:
         return [Store(nest, values)]
@@ -33,11 +33,20 @@ def stores_for(block: Block, nest: Nest, values: list[Value]) -> list["Store"]:
     ragged = [v for v in values if not all(is_invariant(affine(size)) for size in v.shape)]
     regular = [value for value in values if value not in ragged]
     between = nest[nest.index(loops[0]) : nest.index(loops[-1]) + 1]
-    is_box = all(op.primitive is FOR and is_invariant(trip_count(op)) for op in between)
+    counter = counters.get(loops[0])
+    inner = between if counter is None else between[1:]
+    is_box = all(op.primitive is FOR and is_invariant(trip_count(op)) for op in inner)
     # An array in a branch would take its room on every pass, however rarely the branch is taken.
     is_box = is_box and (nest[-1] is loops[-1] or not any(value.rank for value in regular))
     stores: list[Store] = [RaggedStack(nest, [value]) for value in ragged]
-    return stores + [(Table if is_box else Stack)(nest, regular)] * bool(regular)
+    if not regular:
+        return stores
+    if not is_box:
+        return [*stores, Stack(nest, regular)]
+    return [
+        *stores,
+        Table(nest, regular) if counter is None else GrowingTable(nest, regular, counter),
+    ]
 
 
 def reserve(
@@ -80,6 +89,9 @@ class Store:
     def before(self, sweep: Rewriter, region: Op) -> None:
         """Called ahead of each region around the block."""
 
+    def enter(self, sweep: Rewriter, region: Op) -> None:
+        """Called at the start of each block of a region around the block."""
+
     def write(self, sweep: Rewriter, value: Value) -> None:
         sweep.state[value] = sweep[value]
 
@@ -119,7 +131,7 @@ class Table(Store):
 
     def geometry(self) -> list[Value]:
         sizes = [affine(size) for value in self.values for size in value.shape]
-        return _atoms([*map(trip_count, self.loops), *sizes])
+        return _atoms([*(trip_count(op) for op in self.loops if op.primitive is FOR), *sizes])
 
     def ports(self) -> dict[Hashable, Port]:
         leading = (None,) * len(self.loops)
@@ -129,7 +141,10 @@ class Table(Store):
         }
 
     def _counts(self, sweep: Rewriter) -> list[Value]:
-        return [maximum(sweep.integer(trip_count(loop)), 0) for loop in self.loops]
+        return [
+            maximum(sweep.integer(trip_count(op)), 0) if op.primitive is FOR else ZERO
+            for op in self.loops
+        ]
 
     def planned(self, sweep: Rewriter) -> list[Value]:
         """Stand-ins with the shapes that the tapes will have."""
@@ -140,9 +155,11 @@ class Table(Store):
             counts = self._counts(sweep)
             sweep.state.update({value: _allocate(sweep, value, counts) for value in self.values})
 
+    def _step(self, sweep: Rewriter, loop: Op) -> Value:
+        return sweep[counter_of(loop)] - sweep[loop.operands[0]]
+
     def _slot(self, sweep: Rewriter, value: Value) -> list[Selector]:
-        steps = [sweep[op.blocks[0].parameters[0]] - sweep[op.operands[0]] for op in self.loops]
-        return _rows(steps, value)
+        return _rows([self._step(sweep, op) for op in self.loops], value)
 
     def write(self, sweep: Rewriter, value: Value) -> None:
         slot = self._slot(sweep, value)
@@ -150,6 +167,35 @@ class Table(Store):
 
     def reader(self, sweep: Rewriter, saved: Saved) -> Callable[[Value], Value]:
         return lambda value: index.apply(sweep.b, self._slot(sweep, value), saved[value])
+
+
+class GrowingTable(Table):
+    """A table whose outermost loop is a `while`, so its rows double in number as they run out."""
+
+    def __init__(self, nest: Nest, values: list[Value], counter: Value) -> None:
+        super().__init__(nest, values)
+        self.counter = counter
+        # These are bound before there is a row for them.
+        self.parameters = [each for each in values if each in carried(self.loops[0])]
+
+    def geometry(self) -> list[Value]:
+        return [self.counter, *super().geometry()]
+
+    def ports(self) -> dict[Hashable, Port]:
+        return {key: growing(port.type, port.name) for key, port in super().ports().items()}
+
+    def _step(self, sweep: Rewriter, loop: Op) -> Value:
+        return sweep[self.counter] if loop is self.loops[0] else super()._step(sweep, loop)
+
+    def enter(self, sweep: Rewriter, region: Op) -> None:
+        if region is self.loops[0]:
+            reserve(sweep, list(self.values), sweep[self.counter] + 1, self.budget)
+            for each in self.parameters:
+                super().write(sweep, each)
+
+    def write(self, sweep: Rewriter, value: Value) -> None:
+        if value not in self.parameters:
+            super().write(sweep, value)
 
 
 class Stack(Store):

@@ -12,19 +12,16 @@ from functools import reduce
 
 from s2sgrad.ir.affine import Affine, affine
 from s2sgrad.ir.dataflow import has_effects
-from s2sgrad.ir.nodes import FALSE, TRUE, Block, Function, Op, Value
-from s2sgrad.ir.regions import FOR, IF, carried, counter_of, inputs, is_affine_in, repeats
+from s2sgrad.ir.nodes import Block, Function, Op, Value
+from s2sgrad.ir.regions import FOR, IF, carried, counter_of, inputs, is_affine_in
 from s2sgrad.ir.rewriter import Rewriter
+from s2sgrad.optimize.conditions import implied_by
 from s2sgrad.primitives.arithmetic import is_index
 from s2sgrad.primitives.creation import size
 from s2sgrad.primitives.logic import (
     Order,
-    logical_and,
-    logical_not,
-    logical_or,
     maximum,
     minimum,
-    select,
 )
 
 
@@ -101,22 +98,9 @@ def _needed_to_act(block: Block, idle: list[Value]) -> Iterator[tuple[Affine, Op
 
 
 def _implied(condition: Value, *, holds: bool) -> Iterator[tuple[Affine, Op]]:
-    if (op := condition.op) is None:
-        return
-    if isinstance(op.primitive, Order) and is_index(op):
-        yield op.primitive.margin(op) if holds else -op.primitive.margin(op) - 1, op
-    elif op.primitive is logical_not:
-        yield from _implied(op.operands[0], holds=not holds)
-    elif op.primitive is (logical_and if holds else logical_or):
-        for each in op.operands:
-            yield from _implied(each, holds=holds)
-    elif op.primitive in (IF, select) and not any(map(repeats, op.walk())):
-        # `a and b` is `b if a else False`.
-        arms = [x.yields[op.results.index(condition)] for x in op.blocks] or op.operands[1:]
-        for k in (0, 1):
-            if arms[1 - k] is (FALSE if holds else TRUE):
-                yield from _implied(op.operands[0], holds=k == 0)
-                yield from _implied(arms[k], holds=holds)
+    for each, truth in implied_by(condition, holds=holds):
+        if (op := each.op) is not None and isinstance(op.primitive, Order) and is_index(op):
+            yield op.primitive.margin(op) if truth else -op.primitive.margin(op) - 1, op
 
 
 class _Narrower(Rewriter):

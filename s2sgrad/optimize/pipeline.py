@@ -7,10 +7,13 @@ from s2sgrad.core.progress import phase
 from s2sgrad.ir.calls import calls_in
 from s2sgrad.ir.nodes import Function
 from s2sgrad.ir.verifier import is_verifying, verify
+from s2sgrad.optimize.appends import reserve_ahead
 from s2sgrad.optimize.choices import split_choices
 from s2sgrad.optimize.dead_code import remove_dead_code
 from s2sgrad.optimize.hoist_checks import hoist_checks
+from s2sgrad.optimize.induction import replace_inductions
 from s2sgrad.optimize.inlining import inline_calls, is_small_module
+from s2sgrad.optimize.linear_tables import compute_tables
 from s2sgrad.optimize.narrow_ranges import narrow_ranges
 from s2sgrad.optimize.scalarize import scalarize
 from s2sgrad.optimize.signatures import optimize_module
@@ -67,8 +70,20 @@ def optimize(function: Function, *, whole_arrays: bool) -> Function:
     return alone(inline_calls(function))
 
 
+def _count_in_loops(function: Function) -> Function:
+    """Each round takes one more level of loops."""
+    for _ in range(_MOST_ROUNDS):
+        before = function
+        for step in replace_inductions, reserve_ahead, compute_tables:
+            function = and_clean_up(function, step)
+        if function is before:
+            break
+    return function
+
+
 def _optimize_alone(function: Function, *, whole_arrays: bool) -> Function:
-    function = and_clean_up(and_clean_up(clean_up(function), split_choices), narrow_ranges)
+    function = _count_in_loops(clean_up(function))
+    function = and_clean_up(and_clean_up(function, split_choices), narrow_ranges)
     if not whole_arrays:
         function = and_clean_up(function, unroll, scalarize)
     return run_passes(and_clean_up(function, hoist_checks), sink, pair_values_with_vectors)

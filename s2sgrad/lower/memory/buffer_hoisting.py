@@ -11,12 +11,13 @@ of that shape it has finished with, so a state that is rebuilt every time ends u
 from collections import Counter
 from dataclasses import replace
 
-from s2sgrad.ir.dataflow import consumed_in, shared_results, uses, viewed
+from s2sgrad.ir.dataflow import consumed_in, shared_results, users, uses, versions_of, viewed
 from s2sgrad.ir.editing import insert, like, substitute
-from s2sgrad.ir.nodes import ZERO, Block, Const, Function, Op, Value
-from s2sgrad.ir.regions import IF, carried, is_invariant, is_serial_loop
+from s2sgrad.ir.nodes import INT, ZERO, Block, Const, Function, Op, Value
+from s2sgrad.ir.regions import IF, carried, inputs, is_invariant, is_serial_loop
+from s2sgrad.ir.rewriter import varying_axes
 from s2sgrad.primitives.creation import empty, size
-from s2sgrad.primitives.logic import maximum, select
+from s2sgrad.primitives.logic import Order, maximum, select
 
 SMALL = 256  # An axis of at most this size is never the reason why memory runs out.
 
@@ -62,7 +63,8 @@ class _Hoister:
             return
         if region.primitive is IF and not self.is_affordable(buffer, body):
             return
-        finished = self.finished_buffer(buffer, body, region)
+        grown = self.grown_tape(buffer, body) if region.primitive is not IF else None
+        finished = self.finished_buffer(buffer, body, region) if grown is None else grown
         if finished is None:
             return
         first = insert(outside, region, empty, *buffer.shape, **allocation.attributes)
@@ -83,6 +85,25 @@ class _Hoister:
             region.mode = replace(region.mode, independent=False)
             substitute(body, buffer, body.parameters[-1])
         region.results.append(like(first, outside, region))
+        if grown is not None:
+            for each in body.parameters[-1], region.results[-1]:
+                each.shape = (Value(INT), *each.shape[1:])
+
+    def grown_tape(self, tape: Value, body: Block) -> Value | None:
+        """What a loop makes of a tape that starts empty. It may as well start with that room."""
+        is_tape = tape.op is not None and tape.op.origin.role == "stored"
+        loop, *others = users(body)[tape] if is_tape and tape.shape[0] is ZERO else [body]
+        if others or not isinstance(loop, Op) or not is_serial_loop(loop):
+            return None
+        slot = inputs(loop).index(tape)
+        grown, versions = loop.results[slot], versions_of(tape, body)
+        is_kept = grown in consumed_in(body.ops).union(map(viewed, body.yields))
+        # Nothing else may depend on its length, as the zeros of its own cotangent do.
+        lengths = {
+            op.result for op in body.walk() if op.primitive is size and op.operands[0] in versions
+        }
+        is_measured = any(x in lengths and not _compares(user) for x, user in uses(body))
+        return grown if 0 in varying_axes(loop)[slot] and not (is_kept or is_measured) else None
 
     def is_affordable(self, buffer: Value, branch: Block) -> bool:
         """Whether `buffer` is no larger than an array that exists even if the branch is skipped."""
@@ -103,6 +124,10 @@ class _Hoister:
             if fits and each not in gone and viewed(each) is each:
                 return each
         return None
+
+
+def _compares(user: Op | Block) -> bool:
+    return isinstance(user, Op) and isinstance(user.primitive, Order)
 
 
 def _make_harmless(buffer: Value, branches: list[Branch]) -> None:
