@@ -62,6 +62,10 @@ class OtherSizesError(Retry):
     """Code that was compiled for one call's slices and broadcasts met a call with others."""
 
 
+class OtherLengthsError(Retry):
+    """Code that has the lengths of one call's short axes compiled in met a call with others."""
+
+
 class TapeTooLargeError(Retry):
     """A sweep would store more than its budget, so it needs code that takes snapshots."""
 

@@ -222,6 +222,7 @@ class LoopMode:
     # Set by lowering.
     independent: bool = False  # Its passes are independent by construction, with no proof needed.
     parallel: bool = False
+    batched: bool = False  # Its passes are about to become the lanes of vector loops.
     vector: bool = False
     serial: bool = False  # It is not to be vectorised.
     # Set for a device.

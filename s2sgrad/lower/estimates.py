@@ -5,11 +5,13 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from s2sgrad.ir.affine import Affine, affine
+from s2sgrad.ir.dataflow import with_operands
 from s2sgrad.ir.nodes import INT, Function, Op, Value, const, known
 from s2sgrad.ir.regions import FOR, counter_of, trip_count
 from s2sgrad.optimize.examples import Example
 from s2sgrad.primitives.creation import size
 from s2sgrad.primitives.elementwise import Elementwise
+from s2sgrad.primitives.parallel import threads_for
 
 UNKNOWN_COUNT = 1024
 
@@ -20,6 +22,7 @@ class Estimates:
     def __init__(self, function: Function, arguments: Sequence[Any] | None) -> None:
         self.example = None if arguments is None else Example(function, arguments, checked=True)
         self.loops = {counter_of(op): op for op in function.body.walk() if op.primitive is FOR}
+        self.parameters = function.parameters
         self.numbers: dict[Value, int | None] = {}
 
     def number(self, form: Affine) -> int | None:
@@ -32,10 +35,20 @@ class Estimates:
             total += factor * number
         return total
 
+    def guess(self, form: Affine) -> int | None:
+        """Where there are no arguments, each size is taken to be large."""
+        if self.example is None:
+            for atom in with_operands(atom for atom, _ in form.terms):
+                if atom.made_by(size) or atom in self.parameters:
+                    self.numbers.setdefault(atom, UNKNOWN_COUNT)
+        return self.number(form)
+
     def _atom(self, atom: Value) -> int | None:
         exact, op = self.example.number(atom) if self.example else None, atom.op
         if exact is not None:
             return int(known(exact))
+        if atom.made_by(threads_for):
+            return 1
         if atom in self.loops:
             start, stop = map(affine, self.loops[atom].operands[:2])
             twice = self.number(start + stop)

@@ -9,6 +9,7 @@ from s2sgrad.lower.arrays.fusion import fuse
 from s2sgrad.lower.arrays.linalg import expand_matrix_operations
 from s2sgrad.lower.arrays.products import add_in_place, batch_products
 from s2sgrad.lower.arrays.sizes import resolve_sizes
+from s2sgrad.lower.batching.transform import batch_outer_loops
 from s2sgrad.lower.callees import lower_callees
 from s2sgrad.lower.cleanup.annotations import (
     minds_guards,
@@ -32,6 +33,7 @@ from s2sgrad.lower.loops.dependence import run_upwards
 from s2sgrad.lower.loops.fission import split_loops
 from s2sgrad.lower.loops.parallelize import use_threads
 from s2sgrad.lower.loops.promote_sums import promote_sums
+from s2sgrad.lower.loops.short_loops import fix_short_lengths
 from s2sgrad.lower.loops.skewing import skew_tables
 from s2sgrad.lower.loops.stencil_1d import carry_stencils
 from s2sgrad.lower.loops.stencil_gather import gather_stencils
@@ -111,11 +113,17 @@ def _for_cpu(function: Function, tuning: Tuning, own: Pass) -> Function:
         function = _and_simplify(function, batch_products)
     # Rows, and sizes that turn out to be constants, may be small arrays.
     function = _and_simplify(function, add_in_place, fuse, scalarize, expand_arrays)
+    if tuning.is_large and tuning.fixes_lengths and tuning.example is not None:
+        function = run_passes(function, partial(fix_short_lengths, arguments=tuning.example))
     function = run_passes(function, shown, run_upwards)
     function = _and_simplify(function, gather_stencils, carry_stencils, promote_sums)
     if tuning.is_large:
         threads = partial(use_threads, tuning=tuning)
-        function = run_passes(function, skew_tables, shown, threads, split_loops, sink)
+        function = run_passes(function, skew_tables, shown, threads, shown, own, expand_copies)
+        batched = run_passes(function, partial(batch_outer_loops, tuning=tuning))
+        if batched is not function:
+            function = run_passes(batched, simplify, carry_stencils, promote_sums, simplify)
+        function = run_passes(function, split_loops, sink)
     function = run_passes(function, shown, own, expand_copies, reuse_scratch, remove_assumptions)
     return run_passes(function, remove_dead_code, hoist_buffers, own, prepare_vectors)
 

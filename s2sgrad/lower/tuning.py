@@ -6,6 +6,8 @@ from typing import Any
 
 from s2sgrad.ir.nodes import Function
 
+SPARE_MEMORY = 2**28
+
 
 @dataclass(frozen=True)
 class Tuning:
@@ -14,6 +16,10 @@ class Tuning:
     threads: int = 1
     # Arguments whose slices and broadcasts later calls are expected to share. See `sizes`.
     example: Sequence[Any] | None = None
+    # Whether the example's short axes are compiled in too. See `short_loops`.
+    fixes_lengths: bool = False
+    # The bytes that a thread may spend on running iterations side by side.
+    spare_memory: int = SPARE_MEMORY
     # Whether tapes of known sizes could outgrow the `memory` option.
     checks_budget: bool = False
     # Whether an infinity in a derivative is sure to reach the result. See `reciprocals`.
@@ -24,7 +30,7 @@ class Tuning:
     is_compared: bool = False
     # For tests: use threads, and on a device teams and copies, however little there is to do.
     is_eager: bool = False
-    # On a device: arguments of the sizes to plan for.
+    # Arguments of the sizes to plan for.
     typical: Sequence[Any] | None = None
     # Whether the code itself tests its results for NaN and inf.
     checks_finite: bool = False

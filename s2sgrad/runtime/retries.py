@@ -11,6 +11,7 @@ from typing import TypeVar
 from s2sgrad.core.errors import (
     NearTieError,
     NotFiniteError,
+    OtherLengthsError,
     OtherSizesError,
     Retry,
     TapeTooLargeError,
@@ -26,6 +27,7 @@ class Plan:
     snapshots: int = 0  # The levels of loops that are checkpointed.
     is_exact: bool = False  # Sums that are compared keep Python's order.
     is_guarded: bool = False  # Products give 0 for zero times infinity.
+    for_all_lengths: bool = False  # Lowering compiles in the length of no short axis.
     for_all_sizes: bool = False  # Lowering takes no slice or broadcast for granted.
 
 
@@ -42,6 +44,8 @@ def with_retries(run: Callable[[Plan], T], retranslate: Callable[[Retry], None] 
                 plan.is_exact = True
             elif isinstance(signal, NotFiniteError) and not plan.is_guarded:
                 plan.is_guarded = True
+            elif isinstance(signal, OtherLengthsError) and not plan.for_all_lengths:
+                plan.for_all_lengths = True
             elif isinstance(signal, OtherSizesError) and not plan.for_all_sizes:
                 plan.for_all_sizes = True
             elif retranslate is None:

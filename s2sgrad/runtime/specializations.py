@@ -25,7 +25,7 @@ from s2sgrad.lower.cleanup.annotations import has_guards
 from s2sgrad.lower.estimates import Estimates
 from s2sgrad.lower.memory.arguments import MemoryUse, address_by_strides, memory_use
 from s2sgrad.lower.pipeline import lower
-from s2sgrad.lower.tuning import Tuning
+from s2sgrad.lower.tuning import SPARE_MEMORY, Tuning
 from s2sgrad.optimize.pipeline import optimize
 from s2sgrad.runtime.cache import Cache
 from s2sgrad.runtime.compiled_module import CompiledModule, too_nested, within_recursion_limit
@@ -65,6 +65,7 @@ class Level:
 
     is_large: bool = False
     guesses_sizes: bool = True
+    fixes_lengths: bool = True  # See `short_loops`.
     # On a device, which loops get the threads depends on how long each is.
     magnitudes: tuple[int, ...] = ()
     strided: tuple[int, ...] = ()  # Arguments that are not to be copied for their layout.
@@ -135,6 +136,8 @@ class Specializations:
             "a sum that is compared came near a tie": level.is_exact,
             "the slices or broadcasts differ from an earlier call's": level.guesses_sizes
             != latest.guesses_sizes,
+            "a short axis differs from an earlier call's": level.fixes_lengths
+            != latest.fixes_lengths,
             "a call was large enough for threads and vectors": level.is_large != latest.is_large,
             "only a small part of a strided array is read": level.strided != latest.strided,
         }
@@ -161,6 +164,8 @@ class Specializations:
         """Arrays must be contiguous, or made so by `prepare`. Scalars come back as NumPy's."""
         if plan.for_all_sizes:
             self._level = Level(is_large=True, guesses_sizes=False)
+        elif plan.for_all_lengths:
+            self._level = replace(self._level, is_large=True, fixes_lengths=False)
         example = None if which else arguments
         level = replace(self.reach(example), is_exact=plan.is_exact)
         compiled = self.compiled_at(level, False, example)
@@ -244,6 +249,8 @@ class Specializations:
             or needs.options.memory is not None,
             may_invert=not needs.has_derivatives,
             may_filter=not (level.is_exact or needs.is_frozen or needs.keeps_order),
+            fixes_lengths=level.fixes_lengths and not (needs.is_frozen or needs.keeps_order),
+            spare_memory=min(needs.options.memory or SPARE_MEMORY, SPARE_MEMORY) // threads,
             is_eager=self._is_eager,
         )
 

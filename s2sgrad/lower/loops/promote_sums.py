@@ -33,12 +33,14 @@ def promote_sums(function: Function, *, at_any_depth: bool = False) -> Function:
 
 def _elements(loop: Op, kept: set[Op]) -> dict[Element, list[Op]]:
     found, dependence = defaultdict(list), Dependence(loop)
+    rare = {x for op in loop.walk() if op.attributes.get("rare") for x in op.walk()}
     for array in carried(loop):
         for op in dependence.additions(array) if array.is_float and array.rank else ():
             is_plain = isinstance(op.primitive, Accumulate) and is_element_access(op)
             if (
                 is_plain
                 and op not in kept
+                and op not in rare
                 and all(is_invariant(each, loop) for each in position_of(op))
             ):
                 found[loop.results[carried(loop).index(array)], tuple(position_of(op))].append(op)
