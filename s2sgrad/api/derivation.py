@@ -24,6 +24,7 @@ from s2sgrad.frontend.translate import translate
 from s2sgrad.ir.calls import calls_in
 from s2sgrad.lower.loops.dependence import is_separable
 from s2sgrad.lower.loops.reruns import ask_for_reruns
+from s2sgrad.lower.primal.pipeline import restate
 from s2sgrad.optimize.inlining import inline_calls
 from s2sgrad.optimize.pipeline import optimize
 from s2sgrad.signature.call import Call
@@ -302,6 +303,8 @@ def inner_program(transform: Transform, specs: Arguments, settings: Settings) ->
         positions = [given.index(each) for each in integers if each not in exact]
         unknown = set(program.uses.held_constant)
         inner.function, inner.shadows = with_shadows(inner.function, positions, unknown)
+    if settings.target == "cpu" and transform.keeps_calls and not settings.watched:
+        inner.function = restate(inner.function)
     if settings.target != "numpy":
         ask_for_reruns(inner.function, on_device=settings.target == "cuda")
     return inner

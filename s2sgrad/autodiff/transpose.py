@@ -144,7 +144,8 @@ class Transposer(Cotangents):
         ]
         self._body(op, scope, captured, seeds, sizes)
         reverse = op.primitive is not FOR or not op.mode.reverse
-        mirror = self.b.region(FOR, bounds + seeds, [scope], mode=LoopMode(reverse=reverse))
+        mode = LoopMode(reverse=reverse, over_members=op.mode.over_members)
+        mirror = self.b.region(FOR, bounds + seeds, [scope], mode=mode)
         self._finish(mirror, self._linear(inputs(op), carried(op)), captured)
         return mirror
 

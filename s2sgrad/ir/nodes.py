@@ -219,6 +219,7 @@ class LoopMode:
     mapped: bool = False  # It comes from `vmap`, so each pass has rows of its own.
     rerun: Literal["always", "if cheap"] | None = None  # Its adjoint runs each pass again.
     snapshots: int | None = None  # It is checkpointed. Zero leaves their number open.
+    over_members: bool = False  # It was whole-array code, and is slow unless it is batched.
     # Set by lowering.
     independent: bool = False  # Its passes are independent by construction, with no proof needed.
     parallel: bool = False

@@ -9,6 +9,7 @@ from s2sgrad.lower.arrays.fusion import fuse
 from s2sgrad.lower.arrays.linalg import expand_matrix_operations
 from s2sgrad.lower.arrays.products import add_in_place, batch_products
 from s2sgrad.lower.arrays.sizes import resolve_sizes
+from s2sgrad.lower.arrays.slice_sums import sum_slices
 from s2sgrad.lower.batching.transform import batch_outer_loops
 from s2sgrad.lower.callees import lower_callees
 from s2sgrad.lower.cleanup.annotations import (
@@ -31,6 +32,7 @@ from s2sgrad.lower.device.scheduling.teams import form_teams
 from s2sgrad.lower.device.scheduling.thread_forms import economize_threads
 from s2sgrad.lower.loops.dependence import run_upwards
 from s2sgrad.lower.loops.fission import split_loops
+from s2sgrad.lower.loops.index_sets import split_index_sets, unswitch
 from s2sgrad.lower.loops.parallelize import use_threads
 from s2sgrad.lower.loops.promote_sums import promote_sums
 from s2sgrad.lower.loops.short_loops import fix_short_lengths
@@ -38,6 +40,7 @@ from s2sgrad.lower.loops.skewing import skew_tables
 from s2sgrad.lower.loops.stencil_1d import carry_stencils
 from s2sgrad.lower.loops.stencil_gather import gather_stencils
 from s2sgrad.lower.loops.vectorize import prepare_vectors
+from s2sgrad.lower.loops.zero_cotangents import skip_zero_cotangents
 from s2sgrad.lower.memory.buffer_hoisting import hoist_buffers
 from s2sgrad.lower.memory.buffer_reuse import reuse_scratch
 from s2sgrad.lower.memory.ownership import insert_copies
@@ -46,6 +49,7 @@ from s2sgrad.lower.numerics.finite import check_finite, check_finite_on_device
 from s2sgrad.lower.numerics.widening import widen_sums
 from s2sgrad.lower.tuning import Tuning
 from s2sgrad.optimize.dead_code import remove_dead_code
+from s2sgrad.optimize.hoist_checks import hoist_checks
 from s2sgrad.optimize.pipeline import Pass, and_clean_up, clean_up, run_passes
 from s2sgrad.optimize.scalarize import scalarize
 from s2sgrad.optimize.simplify import simplify
@@ -110,13 +114,19 @@ def _for_cpu(function: Function, tuning: Tuning, own: Pass) -> Function:
         function = run_passes(function, partial(step, is_compared=tuning.is_compared))
     function = run_passes(function, _size_resolver(tuning))
     if tuning.is_large:
-        function = _and_simplify(function, batch_products)
+        function = _and_simplify(function, batch_products, sum_slices)
     # Rows, and sizes that turn out to be constants, may be small arrays.
     function = _and_simplify(function, add_in_place, fuse, scalarize, expand_arrays)
     if tuning.is_large and tuning.fixes_lengths and tuning.example is not None:
         function = run_passes(function, partial(fix_short_lengths, arguments=tuning.example))
     function = run_passes(function, shown, run_upwards)
-    function = _and_simplify(function, gather_stencils, carry_stencils, promote_sums)
+    function = _and_simplify(function, gather_stencils)
+    if tuning.is_large:
+        split = run_passes(function, partial(split_index_sets, tuning=tuning))
+        if split is not function:
+            function = run_passes(split, simplify, hoist_checks)
+        function = _and_simplify(function, unswitch, skip_zero_cotangents, sink)
+    function = _and_simplify(function, carry_stencils, promote_sums)
     if tuning.is_large:
         threads = partial(use_threads, tuning=tuning)
         function = run_passes(function, skew_tables, shown, threads, shown, own, expand_copies)

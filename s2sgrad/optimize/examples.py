@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from s2sgrad.core.errors import OtherSizesError
-from s2sgrad.ir.nodes import Const, Function, Op, Value, const
+from s2sgrad.ir.affine import Affine
+from s2sgrad.ir.nodes import Const, Function, Op, Value, const, known
 from s2sgrad.primitives.checks import Failure
 from s2sgrad.primitives.creation import size
 from s2sgrad.primitives.elementwise import Elementwise
@@ -27,6 +28,14 @@ class Example:
         if value not in self._numbers:
             self._numbers[value] = self._evaluate(value)
         return self._numbers[value]
+
+    def evaluated(self, form: Affine) -> int | None:
+        total = form.constant
+        for atom, factor in form.terms:
+            if (number := self.number(atom)) is None:
+                return None
+            total += factor * known(number)
+        return total
 
     def _evaluate(self, value: Value) -> Value | None:
         op = value.op

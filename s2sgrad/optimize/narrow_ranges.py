@@ -40,11 +40,11 @@ def _limits(loop: Op, counters: set[Value]) -> list[Affine]:
         for form, comparison in _needed_to_act(loop.blocks[0], carried(loop))
         if abs(form.factor(counter)) == 1
         and is_affine_in(counter, form, loop)
-        and _cannot_wrap(_bound(form, counter), comparison, counters)
+        and _cannot_wrap(bound_on(form, counter), comparison, counters)
     ]
 
 
-def _bound(form: Affine, counter: Value) -> Affine:
+def bound_on(form: Affine, counter: Value) -> Affine:
     """The start or the stop of the range in which the form is not negative."""
     rest = form - affine(counter) * form.factor(counter)
     return -rest if form.factor(counter) > 0 else rest + 1
@@ -114,7 +114,7 @@ class _Narrower(Rewriter):
         counter, (starts, stops) = counter_of(op), ([self[x]] for x in op.operands[:2])
         for form in self.limits[op]:
             side = starts if form.factor(counter) > 0 else stops
-            side.append(self.integer(_bound(form, counter)))
+            side.append(self.integer(bound_on(form, counter)))
         # `copy_region` maps old operands to new ones, so each new bound needs an old value.
         bounds = [Value(counter.dtype), Value(counter.dtype)]
         self.bind_all(bounds, [reduce(maximum, starts), reduce(minimum, stops)])

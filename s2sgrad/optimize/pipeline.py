@@ -15,6 +15,7 @@ from s2sgrad.optimize.induction import replace_inductions
 from s2sgrad.optimize.inlining import inline_calls, is_small_module
 from s2sgrad.optimize.linear_tables import compute_tables
 from s2sgrad.optimize.narrow_ranges import narrow_ranges
+from s2sgrad.optimize.rolls import recognize_rolls
 from s2sgrad.optimize.scalarize import scalarize
 from s2sgrad.optimize.signatures import optimize_module
 from s2sgrad.optimize.simplify import simplify
@@ -85,5 +86,5 @@ def _optimize_alone(function: Function, *, whole_arrays: bool) -> Function:
     function = _count_in_loops(clean_up(function))
     function = and_clean_up(and_clean_up(function, split_choices), narrow_ranges)
     if not whole_arrays:
-        function = and_clean_up(function, unroll, scalarize)
+        function = and_clean_up(function, unroll, recognize_rolls, scalarize)
     return run_passes(and_clean_up(function, hoist_checks), sink, pair_values_with_vectors)

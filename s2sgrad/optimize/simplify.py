@@ -11,12 +11,14 @@ and it gives the builder the ranges of induction variables.
 from collections.abc import Sequence
 
 from s2sgrad.ir.affine import affine
-from s2sgrad.ir.nodes import BOOL, INT, TRUE, Block, Const, Function, Op, Value, known
+from s2sgrad.ir.nodes import BOOL, INT, TRUE, Block, Const, Function, Op, Value, const, known
 from s2sgrad.ir.regions import FOR, IF, LOOPS, RECURSIVE, WHILE, carried, inputs, recursive_calls
 from s2sgrad.ir.rewriter import Port, Rewriter
+from s2sgrad.optimize.element_ranges import decided
 from s2sgrad.primitives.arithmetic import add, convert, subtract
 from s2sgrad.primitives.checks import always_fails, require
-from s2sgrad.primitives.logic import select
+from s2sgrad.primitives.creation import full
+from s2sgrad.primitives.logic import Order, select
 
 # A counter that takes steps this small needs decades to travel this far.
 _SMALL_STEP, _COUNTER_REACH = 16, 2**60
@@ -36,12 +38,23 @@ class Simplifier(Rewriter):
             self.visit_if(op)
         elif op.primitive in LOOPS:
             self.visit_loop(op)
+        elif isinstance(op.primitive, Order) and op.result.rank and op.operands[0].dtype == INT:
+            self.compare_indices(op)
         elif op.primitive is RECURSIVE and not recursive_calls(op):
             self.bind_all(op.results, self.inline(op.blocks[0], self.all(op.operands)))
         else:
             if op.primitive is RECURSIVE:
                 self.find_constant_arguments(op)
             super().visit(op)
+
+    def compare_indices(self, op: Op) -> None:
+        super().visit(op)
+        result = self[op.result]
+        if (
+            result.made_by(op.primitive)
+            and (truth := decided(self.b.facts, self.remapped(op))) is not None
+        ):
+            self.bind(op.result, self.b.emit(full, const(truth, BOOL), *result.shape))
 
     def visit_if(self, op: Op) -> None:
         condition = self[op.operands[0]]

@@ -219,8 +219,10 @@ class Floored(Elementwise):
             return None
         if known(y) == 1:
             return x if self is floor_divide else const(0)
-        if b.facts.proves(affine(x)) and b.facts.proves(affine(y) - affine(x) - 1):
-            return const(0) if self is floor_divide else x
+        for turns in (0, -1, 1):
+            rest = affine(x) - affine(y) * turns
+            if b.facts.proves(rest) and b.facts.proves(affine(y) - rest - 1):
+                return const(turns) if self is floor_divide else b.integer(rest)
         return None
 
     def bounds(self, op: Op, facts: Facts) -> Iterable[Affine]:
@@ -330,6 +332,9 @@ class Wrapping(Elementwise):
                 return other
             if known(operand) == 0:
                 return operand
+        is_sum = self is not wrapping_multiply and is_index(op)
+        if is_sum and all(abs(end) < 2**62 for each in (x, y) for end in b.facts.interval(each)):
+            return x + y if self is wrapping_add else x - y
         return None
 
 

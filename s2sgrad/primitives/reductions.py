@@ -16,7 +16,7 @@ from s2sgrad.primitives.arithmetic import (
     wrapping_add,
     wrapping_multiply,
 )
-from s2sgrad.primitives.creation import static_count
+from s2sgrad.primitives.creation import full, static_count, uniform
 from s2sgrad.primitives.elementwise import Elementwise
 from s2sgrad.primitives.indexing import index
 from s2sgrad.primitives.layout import broadcast
@@ -104,6 +104,8 @@ class Sum(Reduction):
     def fold(self, b: Builder, op: Op) -> Value | None:
         """In a derivative, a common factor moves out: what is left is often a sum already known."""
         maker = op.operands[0].op
+        if uniform(op.operands[0]) is const(0, op.operands[0].dtype):
+            return b.emit(full, uniform(op.operands[0]), *self.infer(op)[1])
         if (
             maker
             and maker.primitive in (negative, multiply)

@@ -331,8 +331,10 @@ def magnitude(size: int) -> int:
 
 
 def _has_long_loop(function: Function) -> bool:
-    counts = (trip_count(op) for op in all_ops(function) if op.primitive is FOR)
-    return any(not each.terms and each.constant >= LARGE_COUNT for each in counts)
+    loops = [(op, trip_count(op)) for op in all_ops(function) if op.primitive is FOR]
+    return any(
+        op.mode.over_members or (not n.terms and n.constant >= LARGE_COUNT) for op, n in loops
+    )
 
 
 def auxiliary(

@@ -2,6 +2,7 @@
 
 from s2sgrad.ir.dataflow import consumed_in, users, uses, viewed
 from s2sgrad.ir.nodes import ONE, Block, Function, Op, Value
+from s2sgrad.primitives.arithmetic import add, subtract
 from s2sgrad.primitives.creation import full, iota, size
 from s2sgrad.primitives.elementwise import Elementwise
 from s2sgrad.primitives.gathering import Gather, Scatter
@@ -39,6 +40,7 @@ class _Chooser:
         }
         self.sources: dict[Value, set[Value]] = {}  # The real arrays behind each inlined one.
         self.costly: set[Value] = set()  # Inlined arrays whose elements take arithmetic.
+        self.positions: set[Value] = set()  # Integers and flags that follow from their own index.
         self.chain: dict[Value, int] = {}  # How many inlined arrays lead up to each, at most.
 
     def choose(self, block: Block) -> None:
@@ -52,6 +54,7 @@ class _Chooser:
         for position, op in enumerate(block.ops):
             for inner in op.blocks:
                 self.choose(inner)
+            self.note_positions(op)
             if op.blocks or not op.results or not self.suits_readers(op, block):
                 continue
             arrays = [each for each in op.operands if each.rank]
@@ -67,7 +70,7 @@ class _Chooser:
 
     def suits_readers(self, op: Op, block: Block) -> bool:
         primitive, array = op.primitive, op.results[0]
-        is_free = primitive.is_view or primitive in (full, iota)
+        is_free = primitive.is_view or primitive in (full, iota) or self.is_formula(op)
         is_cheap = is_free or isinstance(primitive, Elementwise | Gather)
         if not (array.rank and primitive.fusible and (is_cheap or is_large_product(op))):
             return False
@@ -90,6 +93,23 @@ class _Chooser:
             if is_costly and (is_repeated or self.leads_to_product(reader)):
                 return False
         return True
+
+    def is_formula(self, op: Op) -> bool:
+        """Whether its elements are quicker to compute for each reader than to store and load."""
+        if isinstance(op.primitive, Gather):
+            return all(x in self.positions or not x.rank for x in op.operands[1:])
+        arrays = [each for each in op.operands if each.rank]
+        if not (arrays and isinstance(op.primitive, Elementwise)):
+            return False
+        is_outer = arrays[1:] and all(x.made_by(broadcast) and x in self.sources for x in arrays)
+        return op.result in self.positions or bool(is_outer and op.primitive in (add, subtract))
+
+    def note_positions(self, op: Op) -> None:
+        is_plain = op.primitive.is_view or isinstance(op.primitive, Elementwise)
+        arrays = [each for each in op.operands if each.rank]
+        is_derived = is_plain and arrays and self.positions.issuperset(arrays)
+        if op.primitive is iota or (is_derived and not op.result.is_float):
+            self.positions.add(op.result)
 
     def leads_to_product(self, reader: Op | Block) -> bool:
         """A product reads views of memory, and needs any other array formed first."""

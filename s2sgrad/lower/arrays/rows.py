@@ -12,6 +12,7 @@ from s2sgrad.primitives.indexing import Selector, Span, free_axes, index, locate
 from s2sgrad.primitives.layout import broadcast, transpose
 from s2sgrad.primitives.products import Matmul
 from s2sgrad.primitives.reductions import Reduction, sum_
+from s2sgrad.primitives.shifts import pad, roll
 
 # Gives the row of an operand, by its place among the operands, along an axis and at a position.
 OperandRow = Callable[[int, int, Value], Value]
@@ -37,6 +38,8 @@ def operand_axes(op: Op, axis: int) -> dict[int, int] | None:
         return index_axes(op) if axis == leading_axes(op["axes"]) else None
     if primitive is broadcast:
         return {0: op["kept"].index(axis)} if axis in op["kept"] else {}
+    if primitive in (pad, roll):
+        return {0: axis}
     if primitive is transpose:
         return {0: op["order"][axis]}
     if primitive is index:
@@ -66,6 +69,8 @@ def picked_row(op: Op, positions: list[Value]) -> list[Selector]:
 
 def is_shifted(op: Op, axis: int) -> bool:
     """Whether a row of the result is made from a row at another position."""
+    if op.primitive in (pad, roll):
+        return pad.is_padded(op, axis) if op.primitive is pad else bool(op["axis"] == axis)
     selectors = index.selectors(op) if op.primitive is index else []
     return bool(selectors) and isinstance(selectors[free_axes(selectors)[axis]], Span)
 
@@ -80,6 +85,14 @@ def row_of(b: Builder, op: Op, axis: int, position: Value, row: OperandRow) -> V
         (place,) = locate([selectors.pop(axes[0])], [position])
         whole = row(0, axes[0], place)
         return index.apply(b, selectors, whole) if selectors else whole
+    if primitive is roll:
+        line = row(0, axis, roll.source(op, axis, position))
+        moved = op["axis"] - (op["axis"] > axis)
+        return line if axis == op["axis"] else roll(line, *op.operands[1:], axis=moved)
+    if primitive is pad:
+        place, is_inside = pad.source(op, axis, position)
+        rest = [x for each in pad.geometry(op) for k, x in enumerate(each) if k != axis]
+        return b.emit(pad, row(0, axis, place), op.operands[1] & is_inside, *rest)
     operands = [row(k, axes[k], position) if k in axes else v for k, v in enumerate(op.operands)]
     if primitive is gather:
         return index.apply(b, picked_row(op, operands[1:]), operands[0])

@@ -15,7 +15,8 @@ from typing import Any
 
 from s2sgrad.ir.affine import Affine, affine
 from s2sgrad.ir.dataflow import Dependencies, with_operands
-from s2sgrad.ir.nodes import INT, TRUE, Const, Function, Op, Value, known
+from s2sgrad.ir.nodes import FALSE, INT, TRUE, Const, Function, Op, Value, known
+from s2sgrad.ir.regions import FOR, counter_of
 from s2sgrad.optimize.examples import OTHER_SIZES, Example
 from s2sgrad.optimize.simplify import Simplifier
 from s2sgrad.primitives.arithmetic import is_index
@@ -24,7 +25,7 @@ from s2sgrad.primitives.creation import size
 from s2sgrad.primitives.elementwise import Elementwise
 from s2sgrad.primitives.indexing import Access, Span
 from s2sgrad.primitives.layout import Resize
-from s2sgrad.primitives.logic import Extreme, all_of, equal, logical_and
+from s2sgrad.primitives.logic import Extreme, Order, all_of, equal, logical_and, maximum, select
 from s2sgrad.primitives.python import calls_python
 
 
@@ -85,6 +86,7 @@ class _Resolver(Simplifier):
         self.replacements: dict[Value, Affine] = {}
         self.winners: dict[Op, Value] = {}
         self.checked: set[Op] = set()
+        self.loops = {counter_of(op): op for op in function.body.walk() if op.primitive is FOR}
 
     def visit(self, op: Op) -> None:
         if op in self.winners:
@@ -140,10 +142,50 @@ class _Resolver(Simplifier):
                 self.winners[op] = op.operands[not is_first]
             self.visit_all([op])
         for op in self.function.body.walk():
+            is_test = isinstance(op.primitive, Extreme | Order) and is_index(op)
+            if is_test and op.result in lengths and op.result not in self:
+                yield from self.guess_in_loops(op)
             if isinstance(op.primitive, Resize):
                 old, new = sizes = sorted(op.operands[1:], key=lambda each: each.serial)
                 if all(each in self for each in sizes) and number(old) is number(new) is not None:
                     yield equal(self[old], self[new])
+
+    def guess_in_loops(self, op: Op) -> Iterator[Value]:
+        """A test that comes out the same for every counter, as that of a window's end does."""
+        assert self.example is not None
+        x, y = op.operands
+        outcomes: list[tuple[Value, Affine]]
+        if isinstance(op.primitive, Order):
+            margin = op.primitive.margin(op)
+            outcomes = [(TRUE, margin), (FALSE, -margin - 1)]
+        else:
+            margin = (affine(x) - affine(y)) * (1 if op.primitive is maximum else -1)
+            outcomes = [(x, margin), (y, -margin)]
+        for winner, form in outcomes:
+            least = self.least(form)
+            is_known = all(atom in self for atom, _ in least.terms)
+            if (
+                is_known
+                and (margin_there := self.example.evaluated(least)) is not None
+                and margin_there >= 0
+            ):
+                self.winners[op] = winner
+                yield self.integer(least) >= 0
+                return
+
+    def least(self, form: Affine) -> Affine:
+        """With the winners so far, and each counter at the end where the form is smallest."""
+        for atom, _ in reversed(form.terms):
+            if (op := atom.op) in self.winners:
+                return self.least(form.substitute(atom, affine(self.winners[op])))
+            if op is not None and op.primitive is select and op.operands[0].op in self.winners:
+                arm = op.operands[1 if self.winners[op.operands[0].op] is TRUE else 2]
+                return self.least(form.substitute(atom, affine(arm)))
+        for atom, factor in reversed(form.terms):
+            if atom in self.loops:
+                start, stop = map(affine, self.loops[atom].operands[:2])
+                return self.least(form.substitute(atom, start if factor > 0 else stop - 1))
+        return form
 
     def unify(self, condition: Value) -> None:
         for test in _equalities(condition):

@@ -285,7 +285,9 @@ class Batch(Rewriter):
         fills = [_stored(x, _of(arm.yields[k])) for arm in idle for k, x in buffers.items()]
         found = self.flush([*(_counted(test) for _, test in arms), *fills])
         buffers |= zip(buffers, found[len(arms) :], strict=False)
-        sources = {k: source_of(x) or x for k, x in enumerate(op.results) if x.rank}
+        sources = {
+            k: y for k, x in enumerate(op.results) if x.rank and (y := source_of(x)) is not None
+        }
         state = [buffers[k] if k in buffers else self[sources[k]] for k in range(len(op.results))]
         for (arm, test), takers in zip(arms, found, strict=False):
             self.values.update({source: state[k] for k, source in sources.items()})

@@ -24,6 +24,7 @@ from s2sgrad.primitives.logic import select
 from s2sgrad.primitives.products import matmul, scale_matmul
 from s2sgrad.primitives.reductions import sum_
 from s2sgrad.primitives.rules import is_guarded
+from s2sgrad.primitives.shifts import roll
 from s2sgrad.primitives.watching import nudge
 
 # Where one of these differs from its plain form, the plain form gives NaN.
@@ -43,6 +44,7 @@ _PROPAGATE_NAN = {
     *(functions.half_power, functions.integer_power),
     *(accumulate, full, gather, grow, index, pack, scatter_add, select, size, update),
     *(layout.broadcast, layout.reshape, layout.shrink, layout.stretch, layout.transpose),
+    roll,
 }
 
 

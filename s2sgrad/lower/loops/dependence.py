@@ -12,7 +12,7 @@ from functools import cached_property
 from itertools import pairwise, permutations, product
 from typing import Literal
 
-from s2sgrad.ir.affine import Affine, affine
+from s2sgrad.ir.affine import Affine, affine, offset_between
 from s2sgrad.ir.dataflow import Dependencies
 from s2sgrad.ir.nodes import ZERO, Function, Op, Value, known
 from s2sgrad.ir.primitive import Primitive
@@ -29,7 +29,7 @@ from s2sgrad.ir.regions import (
 )
 from s2sgrad.optimize.chains import Chain, chain_of
 from s2sgrad.primitives.arithmetic import multiply
-from s2sgrad.primitives.indexing import Access, Selector
+from s2sgrad.primitives.indexing import Access, Selector, accumulate, is_element_access
 from s2sgrad.primitives.logic import maximum, minimum
 from s2sgrad.primitives.python import calls_python
 
@@ -84,6 +84,36 @@ class Dependence:
     def is_independent(self) -> bool:
         is_ordered = recurses(self.loop) or calls_python(self.loop)
         return not is_ordered and all(map(self.is_separable, carried(self.loop)))
+
+    def free_additions(self, parameter: Value) -> list[Op]:
+        """Those that meet only other additions, as in a row that the loop never reads."""
+        chain = self.chain(parameter) if parameter.rank else None
+        if chain is None or chain.only_accumulates:
+            return self.additions(parameter)
+        others = [op for op in chain.steps + chain.reads if op.primitive is not accumulate]
+        if not all(map(is_element_access, chain.steps + chain.reads)):
+            return []
+        additions = (op for op in chain.steps if op.primitive is accumulate)
+        return [op for op in additions if all(self._in_other_rows(op, each) for each in others)]
+
+    def _in_other_rows(self, first: Op, second: Op) -> bool:
+        pairs = zip(position_of(first), position_of(second), strict=True)
+        return any(is_invariant(x, self.loop) and offset_between(x, y) for x, y in pairs)
+
+    def can_reorder(self) -> bool:
+        """Whether one thread may run the iterations in any order."""
+
+        def is_free(parameter: Value) -> bool:
+            chain, free = self.chain(parameter), self.free_additions(parameter)
+            if chain is None or not free:
+                return False
+            steps = [op for op in chain.steps if op not in free]
+            return not steps or self._has_disjoint_accesses(replace(chain, steps=steps))
+
+        is_ordered = recurses(self.loop) or calls_python(self.loop)
+        return not is_ordered and all(
+            self.is_separable(x) or is_free(x) for x in carried(self.loop)
+        )
 
     def is_separable(self, parameter: Value) -> bool:
         return self.is_kept_apart(parameter) or self.combination(parameter) is not None
@@ -215,6 +245,6 @@ def _forms(selectors: Sequence[Selector]) -> tuple[Affine | None, ...]:
 def run_upwards(function: Function) -> Function:
     """Turns descending loops around, in place, where the order is free: LLVM prefers it."""
     for op in function.body.walk():
-        if op.primitive is FOR and op.mode.reverse and Dependence(op).is_independent():
+        if op.primitive is FOR and op.mode.reverse and Dependence(op).can_reorder():
             op.mode = replace(op.mode, reverse=False)
     return function

@@ -28,7 +28,8 @@ from s2sgrad.ir.regions import (
     trip_count,
 )
 from s2sgrad.ir.rewriter import Rewriter
-from s2sgrad.lower.loops.dependence import Combination, Dependence
+from s2sgrad.lower.loops.dependence import Combination, Dependence, is_innermost
+from s2sgrad.lower.loops.vectorize import has_vector_form
 from s2sgrad.lower.tuning import Tuning
 from s2sgrad.primitives.arithmetic import convert
 from s2sgrad.primitives.convolution import Convolution
@@ -41,6 +42,8 @@ from s2sgrad.primitives.products import Gemm, gemm
 # In additions: what it takes to hand a thread its part, and to clear and add an element of a copy.
 LAUNCH_COST, COPY_COST = 40_000.0, 12.0
 ACCESS_COST = 4.0
+# A vector loop in each step of another is that much quicker, and its data is in one core's cache.
+VECTOR_GAIN = 4.0
 UNKNOWN_ITERATIONS = 16.0
 FEWEST_ITERATIONS = 5  # A shorter loop leaves the threads to the loops inside it.
 
@@ -66,6 +69,8 @@ class _Threader(Rewriter):
         self.work = {op: _work(op, op) for op in self.neighbours if op.primitive is FOR}
         whiles = (op for op in self.neighbours if op.primitive is WHILE)
         self.under_while = {inner for op in whiles for inner in op.blocks[0].ops}
+        loops = filter(repeats, self.neighbours)
+        self.repeated = {inner for op in loops for inner in op.blocks[0].walk()}
         self.tuning, self.is_inside = tuning, False
 
     def visit(self, op: Op) -> None:
@@ -74,6 +79,8 @@ class _Threader(Rewriter):
         if self.is_inside or op.primitive is not FOR:
             return super().visit(op)
         count, work = trip_count(op), self.work[op]
+        if op in self.repeated and is_innermost(op) and all(map(has_vector_form, op.walk())):
+            work = {lengths: weight / VECTOR_GAIN for lengths, weight in work.items()}
         is_short = not count.terms and count.constant < FEWEST_ITERATIONS
         is_light = work.keys() == {()} and work[()] < 2 * LAUNCH_COST and not self.tuning.is_eager
         dependence = Dependence(op)

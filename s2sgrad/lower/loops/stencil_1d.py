@@ -14,10 +14,10 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import reduce
 
-from s2sgrad.ir.affine import offset_between
+from s2sgrad.ir.affine import Affine, affine, offset_between
 from s2sgrad.ir.dataflow import users
 from s2sgrad.ir.nodes import Function, Op, Type, Value, const
-from s2sgrad.ir.regions import carried, is_invariant
+from s2sgrad.ir.regions import carried, counter_of, is_invariant
 from s2sgrad.ir.rewriter import Port, Rewriter
 from s2sgrad.lower.loops.dependence import Dependence, is_innermost, position_of
 from s2sgrad.primitives.indexing import accumulate
@@ -32,15 +32,14 @@ def carry_stencils(function: Function) -> Function:
 
 @dataclass(eq=False)
 class _Row:
-    """Additions to one line of an array, at the counter plus these offsets."""
+    """Additions to one line of an array, at the counter plus `base` plus these offsets."""
 
     slot: int
     position: tuple[Value | None, ...]  # None marks the axis that the counter runs along.
+    base: Affine
     offsets: dict[Op, int]
-
-    @property
-    def first(self) -> int:
-        return min(self.offsets.values())
+    # Lines that may be one are all written at the same offset, so that no two iterations meet.
+    first: int = 0
 
     @property
     def width(self) -> int:
@@ -48,19 +47,27 @@ class _Row:
 
 
 def _rows(loop: Op) -> list[_Row]:
-    dependence, (body,) = Dependence(loop), loop.blocks
-    if loop.mode.reverse or not dependence.is_independent():
+    dependence, (body,), counter = Dependence(loop), loop.blocks, counter_of(loop)
+    if loop.mode.reverse or loop.mode.serial or not dependence.can_reorder():
         return []
-    found: dict[tuple[int, tuple[Value | None, ...]], dict[Op, int]] = defaultdict(dict)
-    for op in body.ops:
-        slots = [k for k, v in enumerate(carried(loop)) if op in dependence.additions(v)]
-        position = position_of(op) if slots and op.primitive is accumulate else []
-        moving = [each for each in position if not is_invariant(each, loop)]
-        offset = offset_between(moving[0], body.parameters[0]) if len(moving) == 1 else None
-        if offset is not None and op.result.is_float:
-            found[slots[0], tuple(None if v in moving else v for v in position)][op] = offset
+    slots = {op: k for k, x in enumerate(carried(loop)) for op in dependence.free_additions(x)}
+    found: dict[tuple[int, tuple[Value | None, ...], Affine], dict[Op, int]] = defaultdict(dict)
+    for op in (x for x in body.ops if x in slots and x.primitive is accumulate):
+        moving = [each for each in position_of(op) if not is_invariant(each, loop)]
+        form = affine(moving[0]) - affine(counter) if len(moving) == 1 else None
+        if form and op.result.is_float and all(is_invariant(x, loop) for x, _ in form.terms):
+            position = tuple(None if each in moving else each for each in position_of(op))
+            found[slots[op], position, form - form.constant][op] = form.constant
     rows = [_Row(*key, offsets) for key, offsets in found.items()]
+    for row in rows:
+        alike = (x for x in rows if (x.slot, x.base) == (row.slot, row.base))
+        row.first = min(min(x.offsets.values()) for x in alike if _may_be_one(x, row))
     return [row for row in rows if 0 < row.width <= WIDEST]
+
+
+def _may_be_one(first: _Row, second: _Row) -> bool:
+    pairs = zip(first.position, second.position, strict=True)
+    return all(x is y if x is None or y is None else not offset_between(x, y) for x, y in pairs)
 
 
 class _Carrier(Rewriter):
@@ -88,6 +95,10 @@ class _Carrier(Rewriter):
         self.rows = []
         return loop
 
+    def place(self, row: _Row, counter: Value) -> list[Value]:
+        along = counter + self.integer(row.base + row.first)
+        return [along if each is None else self[each] for each in row.position]
+
     def write_back(self, row: _Row, array: Value, loop: Op) -> Value:
         """Adds the terms that are still carried to the elements past the last iteration."""
         start, stop = loop.operands[:2]
@@ -96,8 +107,7 @@ class _Carrier(Rewriter):
         def flush() -> list[Value]:
             total = array
             for k, term in enumerate(pending):
-                position = [stop + (row.first + k) if v is None else self[v] for v in row.position]
-                total = accumulate.apply(self.b, position, total, term)
+                total = accumulate.apply(self.b, self.place(row, stop + k), total, term)
             return [total]
 
         return self.b.branch(start < stop, flush, lambda: [array])[0].called(array.name)
@@ -118,6 +128,7 @@ class _Carrier(Rewriter):
             # A named term is emitted ahead of the write. Otherwise LLVM does not vectorise.
             for k, term in enumerate(pending):
                 self.state[row, k] = term if term in shared else term.called("carry")
-            lowest = min(row.offsets, key=row.offsets.__getitem__)
-            array = accumulate.apply(self.b, self.all(position_of(lowest)), array, due)
+            array = accumulate.apply(
+                self.b, self.place(row, self.b.block.parameters[0]), array, due
+            )
         return self.bind(op.result, array)

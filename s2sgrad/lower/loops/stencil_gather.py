@@ -14,7 +14,7 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 
 from s2sgrad.ir.affine import offset_between
-from s2sgrad.ir.nodes import Function, Op, Value
+from s2sgrad.ir.nodes import PLAIN_LOOP, Function, LoopMode, Op, Value
 from s2sgrad.ir.regions import FOR, carried, counter_of, inputs, is_invariant, is_region
 from s2sgrad.ir.rewriter import Rewriter
 from s2sgrad.lower.loops.dependence import Dependence, is_rectangular, position_of
@@ -57,14 +57,14 @@ class Stencil:
 
     def _find_scatters(self) -> None:
         analyses = [Dependence(loop) for loop in self.loops]
-        if not all(each.is_independent() for each in analyses):
+        if not all(each.can_reorder() for each in analyses):
             return
         outer, innermost = analyses[0], self.loops[-1]
         for slot, array in enumerate(carried(self.loops[0])):
+            for op in outer.free_additions(array):
+                if op.primitive is accumulate and (offset := self._offset(op)) is not None:
+                    self.scatters[op] = slot, offset
             if outer.additions(array):
-                for op in outer.additions(array):
-                    if op.primitive is accumulate and (offset := self._offset(op)) is not None:
-                        self.scatters[op] = slot, offset
                 continue
             # Neighbours will read this array as it was before the nest.
             chain = outer.chain(array)
@@ -159,7 +159,7 @@ class StencilNest:
         ]
 
     def scatters_at(
-        self, point: Sequence[Value], kind: type[Point] = Point
+        self, point: Sequence[Value], arrays: dict[int, Value], kind: type[Point] = Point
     ) -> list[tuple[Op, Value, list[Value]]]:
         """Each addition that the body makes at one point, with its term and position."""
         found = []
@@ -170,7 +170,7 @@ class StencilNest:
             return operands[0]
 
         body = kind(self.outer, self.stencil.loops, point, collect)
-        body.run_from(self.stencil.loops[0], self.before)
+        body.run_from(self.stencil.loops[0], [arrays.get(k, x) for k, x in enumerate(self.before)])
         return found
 
     def over(
@@ -179,6 +179,7 @@ class StencilNest:
         bounds: Callable[[list[Value]], tuple[Value, Value]],
         body: Callable[[list[Value], dict[int, Value]], None],
         point: Sequence[Value] = (),
+        mode: LoopMode = PLAIN_LOOP,
     ) -> dict[int, Value]:
         if len(point) == len(self.ranges):
             body(list(point), arrays)
@@ -186,11 +187,12 @@ class StencilNest:
 
         def step(counter: Value, *state: Value) -> list[Value]:
             current = dict(zip(arrays, state, strict=True))
-            return list(self.over(current, bounds, body, [*point, counter]).values())
+            return list(self.over(current, bounds, body, [*point, counter], mode).values())
 
         start, stop = bounds(list(point))
         name = counter_of(self.stencil.loops[len(point)]).name
-        state = self.b.loop(stop, list(arrays.values()), step, name, start=start)
+        own = mode if len(point) + 1 == len(self.ranges) else PLAIN_LOOP
+        state = self.b.loop(stop, list(arrays.values()), step, name, start=start, mode=own)
         return dict(zip(arrays, state, strict=True))
 
     def interior(self, arrays: dict[int, Value]) -> dict[int, Value]:
@@ -198,7 +200,7 @@ class StencilNest:
             terms = defaultdict(list)
             for offset in self.stencil.offsets:
                 neighbour = [p - o for p, o in zip(point, offset, strict=True)]
-                for op, term, position in self.scatters_at(neighbour):
+                for op, term, position in self.scatters_at(neighbour, arrays):
                     if self.stencil.scatters[op][1] == offset:
                         terms[self.stencil.scatters[op][0], tuple(position)].append(term)
             for (slot, place), shares in terms.items():
@@ -223,13 +225,13 @@ class StencilNest:
         def scatter(point: list[Value], arrays: dict[int, Value]) -> None:
             *row, step = point
             point = [*row, select(step < core[-1][0], step, step + gap(row))]
-            for op, term, position in self.scatters_at(point):
+            for op, term, position in self.scatters_at(point, arrays):
                 slot, offset = self.stencil.scatters[op]
                 is_done = within([p + o for p, o in zip(point, offset, strict=True)], self.inside)
                 rest = select(is_done, 0, term)
                 arrays[slot] = accumulate.apply(self.b, position, arrays[slot], rest)
 
-        return self.over(arrays, bounds, scatter)
+        return self.over(arrays, bounds, scatter, mode=LoopMode(serial=True))
 
 
 def within(point: Sequence[Value], box: Sequence[Sequence[Value]]) -> Value:

@@ -16,7 +16,7 @@ from s2sgrad.ir.dataflow import closure, derivative_sources, flows, reached_from
 from s2sgrad.ir.editing import insert
 from s2sgrad.ir.nodes import Function, Op, Value, known
 from s2sgrad.ir.regions import IF, LOOPS, carried, is_call, is_region
-from s2sgrad.lower.numerics.filters import filter_comparisons
+from s2sgrad.lower.numerics.filters import Flows, filter_comparisons
 from s2sgrad.optimize.chains import chain_of
 from s2sgrad.primitives import functions
 from s2sgrad.primitives.arithmetic import add, multiply, negative, scale, subtract, unfused_add
@@ -64,21 +64,15 @@ def keep_exact_for_decisions(
 
     With `filters`, a sum stays free where a check can tell that its order made no difference.
     """
-    ops, sources, targets = list(function.body.walk()), defaultdict(list), defaultdict(list)
-    for source, target in ((x, y) for x, y in flows(ops) if x.is_float and y.is_float):
-        sources[target].append(source)
-        targets[source].append(target)
-    inexact = _inexact(ops)
-    signed = closure(_edges(ops), lambda x: () if is_square(x) or _may_cancel(x) else sources[x])
-    outputs = function.outputs if is_compared else []
-    compared = {*_compared(ops), *outputs, *filter(_may_cancel, signed)} - inexact
+    ops = list(function.body.walk())
+    sources, targets = _float_flows(ops)
     # A check for a near tie would have to follow the sum into another function.
     filters &= not (is_compared or any(map(is_call, ops)))
     chains = (
         chain_of(op, x) for op in ops if op.primitive in LOOPS for x in carried(op) if not x.rank
     )
     totals = {step: chain.only_accumulates for chain in chains if chain for step in chain.steps}
-    decisive = closure(compared, sources.__getitem__)
+    decisive = decisive_values(function, is_compared=is_compared)
     steps = [op for op in ops if not decisive.isdisjoint(op.results)]
     sums = [op for op in steps if totals.get(op) or _is_long_sum(op)]
     free = filter_comparisons(function, sums, decisive, sources, targets) if filters else set()
@@ -93,6 +87,25 @@ def keep_exact_for_decisions(
         if value.op is not None and value.op.primitive in NEVER_IN_LANES:
             value.op.primitive = NEVER_IN_LANES[value.op.primitive]
     return function
+
+
+def decisive_values(function: Function, *, is_compared: bool = False) -> set[Value]:
+    """The floats whose very bits have to be Python's, because they lead to a decision."""
+    ops = list(function.body.walk())
+    sources, _ = _float_flows(ops)
+    signed = closure(_edges(ops), lambda x: () if is_square(x) or _may_cancel(x) else sources[x])
+    outputs = function.outputs if is_compared else []
+    compared = {*_compared(ops), *outputs, *filter(_may_cancel, signed)} - _inexact(ops)
+    return closure(compared, sources.__getitem__)
+
+
+def _float_flows(ops: list[Op]) -> tuple[Flows, Flows]:
+    """The sources of each float, and its targets."""
+    sources, targets = defaultdict(list), defaultdict(list)
+    for source, target in ((x, y) for x, y in flows(ops) if x.is_float and y.is_float):
+        sources[target].append(source)
+        targets[source].append(target)
+    return sources, targets
 
 
 def _is_long_sum(op: Op) -> bool:

@@ -56,7 +56,7 @@ class _Gatherer(Gatherer):
             def receive() -> list[Value]:
                 shares, sums = defaultdict(list), dict(arrays)
                 for offset, neighbour in neighbours.items():
-                    for op, term, _ in nest.scatters_at(neighbour, _Clamped):
+                    for op, term, _ in nest.scatters_at(neighbour, {}, _Clamped):
                         slot, own = stencil.scatters[op]
                         if own == offset:
                             shares[slot, place(op, point)].append((exists[offset], term))
