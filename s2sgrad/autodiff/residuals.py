@@ -13,7 +13,7 @@ import numpy as np
 from s2sgrad.autodiff.adjoint import Adjoint
 from s2sgrad.ir.affine import affine
 from s2sgrad.ir.calls import cost_of
-from s2sgrad.ir.dataflow import Dependencies, closure, users
+from s2sgrad.ir.dataflow import Dependencies, closure, users, values_read
 from s2sgrad.ir.nodes import BOOL, Block, Const, Op, Value, known
 from s2sgrad.ir.regions import (
     FOR,
@@ -129,15 +129,15 @@ class _Layout:
         maker = array.op
         if maker is not None and not is_region(maker) and not maker.primitive.writes_in_place:
             return True
-        for user in self.users[array]:
+        for user, version in self.readers(array):
             if isinstance(user, Block) or is_region(user) or user.primitive is size:
                 continue
-            if isinstance(user.primitive, Picking) and array is user.operands[0]:
+            if isinstance(user.primitive, Picking) and version is user.operands[0]:
                 continue
             inner = self.nests[self.blocks[user]][len(self.nests[array.block]) :]  # type: ignore[index]
-            if any(op.primitive is IF for op in inner):
+            if any(op.primitive is IF and not self.is_on_counters(op, inner) for op in inner):
                 continue
-            if not isinstance(user.primitive, Access) or array is not user.operands[0]:
+            if not isinstance(user.primitive, Access) or version is not user.operands[0]:
                 return True
             if user.primitive is index:
                 loops = list(inner)
@@ -145,6 +145,23 @@ class _Layout:
                 if all(self.covers(selector, length, loops) for selector, length in pairs):
                     return True
         return False
+
+    def readers(self, array: Value) -> Iterator[tuple[Op | Block, Value]]:
+        """Each with the name that it has for the array, since a branch may have its own."""
+        for user in self.users[array]:
+            if isinstance(user, Op) and user.primitive is index and not user.operands[1:]:
+                yield from self.readers(user.result)
+            else:
+                yield user, array
+
+    def is_on_counters(self, branch: Op, nest: Nest) -> bool:
+        """Whether it tests the position in a sweep, as for an edge, and not the data."""
+        causes = closure(
+            branch.operands,
+            lambda x: values_read(x.op) if x.op and x.op.primitive is not size else [],
+        )
+        sweeps = any(self.counters.get(each) in nest for each in causes)
+        return sweeps and not any(each.rank or each.is_float for each in causes)
 
     def covers(self, selector: Selector, length: Value, loops: list[Op]) -> bool:
         """Whether all but a margin of an axis is read. A loop that does so leaves `loops`."""

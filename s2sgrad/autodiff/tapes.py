@@ -5,17 +5,18 @@ A tape is an ordinary array, so differentiating a sweep again needs no further r
 
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import replace
+from functools import reduce
 
 from s2sgrad.autodiff.checkpoints import Budget
 from s2sgrad.autodiff.residuals import Nest, varying_branches
 from s2sgrad.ir.affine import Affine, affine
 from s2sgrad.ir.nodes import INT, ZERO, Op, Type, Value
-from s2sgrad.ir.regions import FOR, carried, counter_of, recurses, repeats, trip_count
+from s2sgrad.ir.regions import FOR, carried, counter_of, is_invariant, recurses, repeats, trip_count
 from s2sgrad.ir.rewriter import Port, Rewriter
 from s2sgrad.primitives.creation import element_count, empty
 from s2sgrad.primitives.indexing import Selector, Span, index, update
 from s2sgrad.primitives.layout import grow, reshape
-from s2sgrad.primitives.logic import maximum
+from s2sgrad.primitives.logic import maximum, minimum
 
 Saved = Mapping[Hashable, Value]
 
@@ -25,17 +26,12 @@ def stores_for(nest: Nest, values: list[Value], counters: Mapping[Op, Value]) ->
     loops = [op for op in nest if repeats(op)]
     if not loops:
         return [Store(nest, values)]
-    depth = loops[0].blocks[0].depth
-
-    def is_invariant(form: Affine) -> bool:
-        return all(atom.block is not None and atom.block.depth < depth for atom, _ in form.terms)
-
-    ragged = [v for v in values if not all(is_invariant(affine(size)) for size in v.shape)]
+    ragged = [v for v in values if not all(_is_known(affine(size), loops) for size in v.shape)]
     regular = [value for value in values if value not in ragged]
     between = nest[nest.index(loops[0]) : nest.index(loops[-1]) + 1]
     counter = counters.get(loops[0])
     inner = between if counter is None else between[1:]
-    is_box = all(op.primitive is FOR and is_invariant(trip_count(op)) for op in inner)
+    is_box = all(op.primitive is FOR and _longest(op, loops) for op in inner)
     # An array in a branch would take its room on every pass, however rarely the branch is taken.
     is_box = is_box and (nest[-1] is loops[-1] or not any(value.rank for value in regular))
     stores: list[Store] = [RaggedStack(nest, [value]) for value in ragged]
@@ -47,6 +43,33 @@ def stores_for(nest: Nest, values: list[Value], counters: Mapping[Op, Value]) ->
         *stores,
         Table(nest, regular) if counter is None else GrowingTable(nest, regular, counter),
     ]
+
+
+def _is_known(form: Affine, loops: list[Op]) -> bool:
+    return all(is_invariant(atom, loops[0]) for atom, _ in form.terms)
+
+
+def _longest(loop: Op, loops: list[Op]) -> list[Affine]:
+    """Bounds on a trip count that are known before the `loops`: itself, or the width of a band."""
+    if _is_known(count := trip_count(loop), loops):
+        return [count]
+    ends = [count]
+    for atom, factor in count.terms:
+        if (op := atom.made_by(minimum if factor > 0 else maximum)) is not None:
+            ends = [end.substitute(atom, affine(each)) for end in ends for each in op.operands]
+    # A band may be far wider than the table that it lies in, so all its ends count.
+    bounds = [_largest(each, loops) for each in ends]
+    is_band = any(_is_known(each, loops) for each in ends)
+    return bounds if is_band and all(_is_known(each, loops) for each in bounds) else []
+
+
+def _largest(form: Affine, loops: list[Op]) -> Affine:
+    for op in (each for each in reversed(loops) if each.primitive is FOR):
+        start, stop = map(affine, op.operands[:2])
+        form = form.substitute(
+            counter_of(op), stop - 1 if form.factor(counter_of(op)) > 0 else start
+        )
+    return form
 
 
 def reserve(
@@ -131,7 +154,8 @@ class Table(Store):
 
     def geometry(self) -> list[Value]:
         sizes = [affine(size) for value in self.values for size in value.shape]
-        return _atoms([*(trip_count(op) for op in self.loops if op.primitive is FOR), *sizes])
+        counts = (x for op in self.loops if op.primitive is FOR for x in _longest(op, self.loops))
+        return _atoms([*counts, *sizes])
 
     def ports(self) -> dict[Hashable, Port]:
         leading = (None,) * len(self.loops)
@@ -141,10 +165,10 @@ class Table(Store):
         }
 
     def _counts(self, sweep: Rewriter) -> list[Value]:
-        return [
-            maximum(sweep.integer(trip_count(op)), 0) if op.primitive is FOR else ZERO
-            for op in self.loops
-        ]
+        bounds = (
+            _longest(op, self.loops) if op.primitive is FOR else [Affine()] for op in self.loops
+        )
+        return [maximum(reduce(minimum, map(sweep.integer, each)), 0) for each in bounds]
 
     def planned(self, sweep: Rewriter) -> list[Value]:
         """Stand-ins with the shapes that the tapes will have."""

@@ -120,7 +120,7 @@ def _for_cpu(function: Function, tuning: Tuning, own: Pass) -> Function:
     if tuning.is_large and tuning.fixes_lengths and tuning.example is not None:
         function = run_passes(function, partial(fix_short_lengths, arguments=tuning.example))
     function = run_passes(function, shown, run_upwards)
-    function = _and_simplify(function, gather_stencils)
+    function = and_clean_up(function, gather_stencils)
     if tuning.is_large:
         split = run_passes(function, partial(split_index_sets, tuning=tuning))
         if split is not function:

@@ -69,6 +69,19 @@ def locate(selectors: Sequence[Selector], indices: Indices) -> list[Value]:
     ]
 
 
+def composed(first: Sequence[Selector], then: Sequence[Selector]) -> list[Selector]:
+    """What is taken of an array by taking `then` of its part `first`."""
+    both = list(first)
+    for axis, inner in zip(free_axes(first), then, strict=True):
+        outer = first[axis]
+        if isinstance(inner, Value):
+            (both[axis],) = locate([outer], [inner])
+        elif isinstance(inner, Span):
+            step = inner.step * outer.step if isinstance(outer, Span) else inner.step
+            both[axis] = Span(locate([outer], [inner.start])[0], inner.length, step)
+    return both
+
+
 def _along(span: Span, index: Value) -> Value:
     return span.step * index + span.start
 

@@ -35,7 +35,7 @@ from s2sgrad.runtime.passing import has_strides, is_touched_sparsely
 from s2sgrad.runtime.retries import Plan, with_retries
 
 # An array of this many elements, or an integer or a loop of this many passes, makes a call large.
-LARGE_ARRAY, LARGE_COUNT = 1024, 256
+LARGE_ARRAY, LARGE_COUNT = 256, 64
 # A pullback is lowered before its arguments are known.
 _NO_CALL: dict[str, Any] = dict.fromkeys(["example", "typical", "show_loops"])
 

@@ -4,7 +4,13 @@ from collections.abc import Callable
 
 from s2sgrad.ir.builder import Builder
 from s2sgrad.ir.nodes import Value
-from s2sgrad.primitives.indexing import Selector, Span, free_axes, has_unit_stride, index, locate
+from s2sgrad.primitives.indexing import (
+    Selector,
+    composed,
+    free_axes,
+    has_unit_stride,
+    index,
+)
 from s2sgrad.primitives.layout import broadcast, transpose
 
 
@@ -21,7 +27,7 @@ def matrix_view(
             is_flipped ^= first > second
             selectors = [selectors[op["order"].index(axis)] for axis in range(stack.rank)]
         elif op.primitive is index:
-            selectors = _composed(index.selectors(op), selectors)
+            selectors = composed(index.selectors(op), selectors)
         elif op.primitive is broadcast and set(free_axes(selectors)) <= set(op["kept"]):
             selectors = [selectors[axis] for axis in op["kept"]]
         else:
@@ -31,15 +37,3 @@ def matrix_view(
         return None
     matrix = index.apply(b, selectors, stack)
     return transpose(matrix, order=(1, 0)) if is_flipped else matrix
-
-
-def _composed(first: list[Selector], then: list[Selector]) -> list[Selector]:
-    composed = list(first)
-    for axis, inner in zip(free_axes(first), then, strict=True):
-        outer = first[axis]
-        if isinstance(inner, Value):
-            (composed[axis],) = locate([outer], [inner])
-        elif isinstance(inner, Span):
-            step = inner.step * outer.step if isinstance(outer, Span) else inner.step
-            composed[axis] = Span(locate([outer], [inner.start])[0], inner.length, step)
-    return composed

@@ -116,14 +116,19 @@ def source_of(result: Value) -> Value | None:
     op = result.op
     assert op is not None
     slot = op.results.index(result)
-    firsts = {_first_version(block.yields[slot], block) for block in op.blocks}
+    firsts = {first_version(block.yields[slot], block) for block in op.blocks}
     if op.primitive is IF:
-        return firsts.pop() if len(firsts) == 1 else None
+        first = firsts.pop()
+        return None if firsts or first.block in op.blocks else first
     return inputs(op)[slot] if firsts == {carried(op)[slot]} else None
 
 
-def _first_version(array: Value | None, block: Block) -> Value | None:
-    while array is not None and array.block is block and (op := array.op) is not None:
+def first_version(array: Value, block: Block) -> Value:
+    """Follows an array back through what the block does to it in place."""
+    while array.block is block and (op := array.op) is not None:
         is_in_place = op.primitive.writes_in_place or op.primitive is grow
-        array = op.operands[0] if is_in_place else source_of(array) if op.blocks else None
+        earlier = op.operands[0] if is_in_place else source_of(array) if op.blocks else None
+        if earlier is None:
+            break
+        array = earlier
     return array

@@ -69,6 +69,7 @@ class Batch(Rewriter):
         self.buffers: dict[Value, Value] = {}
         self.pending: list[Op] = []  # The body of the next loop over lanes.
         self.mask: list[Formula] = []
+        self.depth = self.b.block.depth
 
     def run_body(self, state: Sequence[Value]) -> list[Value]:
         loop = self.divergence.loop
@@ -151,7 +152,9 @@ class Batch(Rewriter):
         loads = (op for op in ops if op.primitive is index and not is_adjacent(op, self.divergence))
         known = (op for op in loads if op.operands[0] not in self.divergence.varying)
         return (
-            [op for op in known if all(map(self.is_formula, position_of(op)))] if self.mask else []
+            [op for op in known if all(map(self.is_formula, position_of(op)))]
+            if self.mask or self.b.block.depth > self.depth
+            else []
         )
 
     def scattered_sums(self, ops: list[Op]) -> list[Op]:
@@ -268,7 +271,8 @@ class Batch(Rewriter):
             (self.buffers if self.is_boxed(old) else self.values)[old] = new
 
     def result_buffers(self, op: Op) -> dict[int, Value]:
-        return {k: self.buffer_for(x) for k, x in enumerate(op.results) if self.is_boxed(x)}
+        named = carried(op) or op.results
+        return {k: self.buffer_for(named[k]) for k, x in enumerate(op.results) if self.is_boxed(x)}
 
     def branch(self, op: Op) -> None:
         self.flush()

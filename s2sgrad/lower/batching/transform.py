@@ -11,14 +11,16 @@ That is loop interchange, outer-loop vectorisation and `vmap` in one: see `locks
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import permutations
 
 from s2sgrad.autodiff.checkpoints import size_in_bytes
 from s2sgrad.ir.affine import affine
-from s2sgrad.ir.nodes import Function, Op, Value, const
-from s2sgrad.ir.regions import FOR, LOOPS, inputs, is_invariant
+from s2sgrad.ir.dataflow import with_operands
+from s2sgrad.ir.nodes import ZERO, Block, Function, Op, Value, const
+from s2sgrad.ir.regions import FOR, IF, LOOPS, inputs, is_invariant
 from s2sgrad.ir.rewriter import Rewriter
 from s2sgrad.lower.batching.costs import Costs
-from s2sgrad.lower.batching.divergence import Divergence
+from s2sgrad.lower.batching.divergence import Divergence, first_version
 from s2sgrad.lower.batching.lockstep import MOST_LANES, Batch
 from s2sgrad.lower.estimates import Estimates
 from s2sgrad.lower.loops.dependence import Dependence
@@ -28,6 +30,7 @@ from s2sgrad.lower.tuning import Tuning
 from s2sgrad.optimize.pipeline import run_passes
 from s2sgrad.optimize.simplify import Simplifier
 from s2sgrad.primitives.checks import require
+from s2sgrad.primitives.creation import empty
 from s2sgrad.primitives.indexing import index, is_element_access
 from s2sgrad.primitives.logic import maximum, minimum
 
@@ -37,6 +40,7 @@ FEWEST_LANES = 16
 
 def batch_outer_loops(function: Function, tuning: Tuning) -> Function:
     """For a function whose copies are explicit, and have been expanded into loops."""
+    _lift_tapes(function.body)
     costs = Costs(Estimates(function, tuning.typical), is_eager=tuning.is_eager)
     chosen = [loop for op in function.body.ops for loop in costs.best(op)[1]]
     if not chosen:
@@ -45,6 +49,35 @@ def batch_outer_loops(function: Function, tuning: Tuning) -> Function:
         loop.mode = replace(loop.mode, batched=True)
     function = run_passes(function, _Unroller().run, _LoadHoister().run)
     return _Batcher(tuning).run(function)
+
+
+def _lift_tapes(block: Block) -> None:
+    """A tape that one arm fills is made before the branch, so that all lanes write to the same."""
+    for op in list(block.ops):
+        for inner in op.blocks:
+            _lift_tapes(inner)
+        for arm, other in permutations(op.blocks if op.primitive is IF and block.depth else (), 2):
+            for slot, unused in enumerate(other.yields):
+                is_placeholder = unused.made_by(empty) in other.ops and unused.shape[0] is ZERO
+                maker = first_version(arm.yields[slot], arm).made_by(empty)
+                is_tape = maker in arm.ops and maker and maker.origin.role == "stored"
+                if is_placeholder and is_tape and maker and _lift(maker, op, block):
+                    other.yields[slot] = maker.result
+
+
+def _lift(maker: Op, branch: Op, block: Block) -> bool:
+    """Moves it ahead of the branch, with the arithmetic that gives its sizes, if that is safe."""
+    arm = maker.result.block
+    assert arm is not None
+    needed = {each.op for each in with_operands(maker.operands) if each.block is arm}
+    moved = [op for op in arm.ops if op in needed]
+    if not all(not op.blocks and op.primitive.can_speculate(op) for op in moved):
+        return False
+    for op in (*moved, maker):
+        arm.ops.remove(op)
+        block.ops.insert(block.ops.index(branch), op)
+        op.result.block = block
+    return True
 
 
 class _Inside(Simplifier):

@@ -14,9 +14,9 @@ from dataclasses import replace
 from functools import partial
 
 from s2sgrad.ir.affine import affine
-from s2sgrad.ir.dataflow import users, values_read
+from s2sgrad.ir.dataflow import users, values_read, viewed
 from s2sgrad.ir.nodes import FLOAT, Function, LoopMode, Op, Value, const, known
-from s2sgrad.ir.regions import FOR, IF, carried, counter_of, inputs, is_affine_in
+from s2sgrad.ir.regions import FOR, IF, carried, counter_of, inputs, is_affine_in, is_invariant
 from s2sgrad.ir.rewriter import Rewriter
 from s2sgrad.lower.arrays.rows import operand_axes, row_of, take_row
 from s2sgrad.lower.loops.dependence import Dependence, position_of
@@ -26,7 +26,16 @@ from s2sgrad.primitives.arithmetic import add, divide, multiply, negative, subtr
 from s2sgrad.primitives.checks import assume
 from s2sgrad.primitives.creation import empty
 from s2sgrad.primitives.elementwise import Elementwise
-from s2sgrad.primitives.indexing import Write, accumulate, free_axes, is_element_access, update
+from s2sgrad.primitives.indexing import (
+    Write,
+    accumulate,
+    composed,
+    free_axes,
+    index,
+    is_element_access,
+    update,
+)
+from s2sgrad.primitives.layout import transpose
 from s2sgrad.primitives.reductions import is_small, sum_, total
 from s2sgrad.primitives.shifts import roll
 
@@ -247,7 +256,7 @@ class _Step(Rewriter):
     def row(self, array: Value, axis: int, position: Value | None = None) -> Value:
         position = self.member if position is None else position
         if array in self:
-            return take_row(self.b, self[array], axis, position)
+            return self.direct(take_row(self.b, self[array], axis, position))
         op = array.op
         if position is not self.member:
             raise _InteractionError
@@ -262,6 +271,22 @@ class _Step(Rewriter):
                 )
             self.rows[array, axis] = row.called(array.name)
         return self.rows[array, axis]
+
+    def direct(self, part: Value) -> Value:
+        """Takes a part of a view from its base: the cotangent of a view is a whole array."""
+        op = part.made_by(index)
+        view = op and op.operands[0].op
+        if op is None or view is None or not is_invariant(viewed(view.result), self.loop):
+            return part
+        selectors, base = index.selectors(op), view.operands[:1]
+        if view.primitive is index:
+            return self.direct(
+                index.apply(self.b, composed(index.selectors(view), selectors), *base)
+            )
+        if view.primitive is transpose and part.rank < 2:
+            turned = [selectors[view["order"].index(k)] for k in range(len(selectors))]
+            return self.direct(index.apply(self.b, turned, *base))
+        return part
 
     def computed(self, op: Op, axis: int) -> Value:
         if op.primitive is empty:
@@ -278,6 +303,7 @@ class _Step(Rewriter):
             return self.row(op.operands[k], axis, position)
 
         row = row_of(self.b, replace(op, operands=operands), axis, self.member, operand_row)
+        row = self.direct(row)
         if row.rank and not (is_small(row) or op.primitive.is_view):
             raise _InteractionError
         return row
