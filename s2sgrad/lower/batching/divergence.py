@@ -53,8 +53,9 @@ class Divergence:
         if op.primitive is IF:
             is_plain = all(self.is_straight(each) for arm in op.blocks for each in arm.ops)
             arrays = [each for each in op.results if each.rank]
-            is_in_place = all(x in self.varying and source_of(x) is not None for x in arrays)
-            return is_plain and is_in_place and not op.attributes.get("rare")
+            is_in_place = all(source_of(each) is not None for each in arrays)
+            is_varying = self.varying.issuperset(op.results)
+            return is_plain and is_in_place and is_varying and not op.attributes.get("rare")
         is_formula = isinstance(op.primitive, Elementwise) and not op.result.rank
         return is_formula or is_element_access(op)
 

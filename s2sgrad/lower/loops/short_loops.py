@@ -11,11 +11,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from s2sgrad.core.errors import OtherLengthsError
-from s2sgrad.ir.nodes import TRUE, Function, Op, Value, known
+from s2sgrad.ir.nodes import TRUE, Const, Function, Op, Value, known
 from s2sgrad.ir.regions import FOR, repeats, trip_count
 from s2sgrad.optimize.examples import Example
 from s2sgrad.optimize.simplify import Simplifier
-from s2sgrad.primitives.checks import Failure, require
+from s2sgrad.primitives.checks import Failure, assume, assume_size, require
 from s2sgrad.primitives.creation import size
 from s2sgrad.primitives.logic import all_of, equal
 
@@ -55,6 +55,15 @@ class _Fixer(Simplifier):
     def __init__(self, numbers: dict[Value, Any]) -> None:
         super().__init__()
         self.numbers = numbers
+
+    def visit(self, op: Op) -> None:
+        # As part of an argument's type, a constant would fold away the guard that proves it.
+        equality = op.operands[0].made_by(equal) if op.primitive is assume else None
+        sizes = (
+            equality.operands if equality else op.operands if op.primitive is assume_size else []
+        )
+        if not any(isinstance(self[each], Const) for each in sizes):
+            super().visit(op)
 
     def bind(self, old: Value, new: Value) -> None:
         super().bind(old, self.numbers.get(old, new))
