@@ -9,11 +9,21 @@ from dataclasses import dataclass, field
 
 from s2sgrad.autodiff.adjoint import Adjoint
 from s2sgrad.autodiff.checkpoints import Budget, Replay
-from s2sgrad.ir.dataflow import Dependencies, free_values, has_effects, runs_once, uses, viewed
+from s2sgrad.ir.affine import affine
+from s2sgrad.ir.dataflow import (
+    Dependencies,
+    closure,
+    free_values,
+    has_effects,
+    runs_once,
+    uses,
+    viewed,
+)
 from s2sgrad.ir.nodes import Block, Op, Value
 from s2sgrad.ir.regions import FOR, IF, carried, controls, defined_in, is_call, is_region, recurses
 from s2sgrad.ir.rewriter import varying_axes
 from s2sgrad.optimize.chains import Chain, chain_of
+from s2sgrad.primitives.logic import Extreme
 
 
 @dataclass
@@ -50,11 +60,19 @@ class _Scheduler:
             is_forced = loop.mode.rerun == "always"
             if is_forced or all(self.outlives_loops(each) for each in outer if each.rank):
                 self.plan.rerun.add(loop)
-                return needs | (outer & primals)
+                return needs | (outer & primals) | self.outer_sizes(loop)
         if loop is not None and (replay := self.checkpoint(loop, op)) is not None:
             self.plan.checkpointed[loop] = replay
-            return needs | replay.outer
+            return needs | replay.outer | self.outer_sizes(loop)
         return needs.union(*map(self.needs_in, op.blocks))
+
+    def outer_sizes(self, region: Op) -> set[Value]:
+        """What the tapes of a single iteration may be sized by. Shapes are no operands."""
+        inside = set().union(*map(defined_in, region.blocks))
+        sizes = [n for each in inside & self.adjoint.primals for n in each.shape]
+        sizes += [x for op in region.walk() if op.primitive is FOR for x in op.operands[:2]]
+        atoms = closure(sizes, _parts)
+        return {x for x in atoms - inside if x in self.adjoint.primals and not x.affine}
 
     def checkpoint(self, loop: Op, mirror: Op) -> Replay | None:
         is_asked, budget = loop.mode.snapshots is not None, self.budget
@@ -111,6 +129,7 @@ class _Scheduler:
                 self.plan.deferred.add(op)
                 # A sum can start from zero and be added to its first value afterwards.
                 reads = {*controls(op), *free_values(op)} & self.adjoint.primals
+                reads |= self.outer_sizes(op)
                 self.plan.needs -= set().union(*map(defined_in, op.blocks))
                 self.plan.needs |= reads
                 early |= reads
@@ -126,6 +145,12 @@ class _Scheduler:
 
     def primal_reads(self, op: Op) -> set[Value]:
         return self.adjoint.primals.intersection([*op.operands, *free_values(op)])
+
+
+def _parts(integer: Value) -> list[Value]:
+    if integer.op is not None and isinstance(integer.op.primitive, Extreme):
+        return integer.op.operands
+    return [atom for atom, _ in affine(integer).terms]
 
 
 def _can_be_skipped(chain: Chain) -> bool:

@@ -15,7 +15,7 @@ from functools import partial
 
 from s2sgrad.ir.affine import Affine, affine
 from s2sgrad.ir.calls import cost_of
-from s2sgrad.ir.nodes import FLOAT, Function, LoopMode, Op, Value, const
+from s2sgrad.ir.nodes import FLOAT, Function, LoopMode, Op, Value, const, known
 from s2sgrad.ir.regions import (
     FOR,
     IF,
@@ -35,6 +35,7 @@ from s2sgrad.primitives.arithmetic import convert
 from s2sgrad.primitives.convolution import Convolution
 from s2sgrad.primitives.creation import element_count
 from s2sgrad.primitives.indexing import Access
+from s2sgrad.primitives.linalg.routines import triangular_solve
 from s2sgrad.primitives.logic import minimum
 from s2sgrad.primitives.parallel import own_copy, threads_for
 from s2sgrad.primitives.products import Gemm, gemm
@@ -52,13 +53,16 @@ Work = dict[tuple[Affine, ...], float]
 
 
 def use_threads(function: Function, tuning: Tuning) -> Function:
-    has_work = any(
-        op.primitive is FOR or isinstance(op.primitive, Gemm | Convolution)
-        for op in function.body.walk()
-    )
+    has_work = any(op.primitive is FOR or _takes_threads(op) for op in function.body.walk())
     return (
         _Threader(function, tuning).run(function) if has_work and tuning.threads > 1 else function
     )
+
+
+def _takes_threads(op: Op) -> bool:
+    if op.primitive is triangular_solve:
+        return known(op.operands[0].shape[1]) is None
+    return isinstance(op.primitive, Gemm | Convolution)
 
 
 class _Threader(Rewriter):
@@ -74,7 +78,7 @@ class _Threader(Rewriter):
         self.tuning, self.is_inside = tuning, False
 
     def visit(self, op: Op) -> None:
-        if isinstance(op.primitive, Gemm | Convolution) and not self.is_inside:
+        if _takes_threads(op) and not self.is_inside:
             op.attributes["threads"] = self.tuning.threads
         if self.is_inside or op.primitive is not FOR:
             return super().visit(op)

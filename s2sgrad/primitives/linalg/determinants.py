@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from s2sgrad.ir.builder import Builder
-from s2sgrad.ir.nodes import BOOL, FLOAT, Op, Value, const, known
+from s2sgrad.ir.nodes import BOOL, FALSE, FLOAT, Op, Value, const, known
 from s2sgrad.ir.primitive import Cotangents, Signature, Tangents
 from s2sgrad.primitives.arithmetic import convert, scale
 from s2sgrad.primitives.creation import iota, pack, positions, zeros_like
@@ -27,7 +27,7 @@ from s2sgrad.primitives.linalg.matrices import (
     product,
     row_at,
 )
-from s2sgrad.primitives.linalg.solves import inverse_transpose
+from s2sgrad.primitives.linalg.solves import cholesky_behind, inverse_transpose
 from s2sgrad.primitives.linalg.spectra import constant_svd
 from s2sgrad.primitives.logic import bitwise_and, equal, not_equal, select
 from s2sgrad.primitives.reductions import is_small, total
@@ -53,6 +53,9 @@ class IsSingular(NumberOfMatrix):
 
     def infer(self, op: Op) -> Signature:
         return BOOL, ()
+
+    def fold(self, b: Builder, op: Op) -> Value | None:
+        return None if cholesky_behind(op.operands[0]) is None else FALSE
 
     def expand(self, b: Builder, op: Op) -> Value:
         return count(equal(self.pivots(b, op), 0)) > 0

@@ -23,7 +23,8 @@ class Routine(Sized):
 
     def spell(self, op: Op, target: str) -> str:
         keywords = [f"{name}={value!r}" for name, value in op.attributes.items()]
-        return f"{self.name}({', '.join([*slots(range(self.arity)), *keywords])})"
+        name = f"{self.name}_in_parallel" if "threads" in op.attributes else self.name
+        return f"{name}({', '.join([*slots(range(self.arity)), *keywords])})"
 
 
 def _like_first(first: Value, *operands: Value, **attributes: bool) -> Sequence[Value]:
@@ -48,7 +49,7 @@ lu_factor = Routine("lu_factor", _with_a_row)
 lu_solve = Routine("lu_solve", _like_first, arity=2)
 # (a): L, from the lower triangle. Its diagonal has a negative element if there is no such factor.
 cholesky_factor = Routine("cholesky_factor", _like_first)
-# (b, a; lower, unit, transposed)
+# (b, a; lower, unit, transposed), and on `cpu` perhaps `threads`.
 triangular_solve = Routine("triangular_solve", _like_first, arity=2)
 # (x, b): `x`, but zero in each column where `b` is.
 keep_zero_columns = Routine("keep_zero_columns", _like_first, arity=2)

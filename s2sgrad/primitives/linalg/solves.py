@@ -3,12 +3,12 @@
 from typing import Any
 
 from s2sgrad.ir.builder import Builder
-from s2sgrad.ir.nodes import Op, Value
+from s2sgrad.ir.nodes import PRIMITIVES, Op, Value
 from s2sgrad.ir.primitive import Cotangents, Tangents
 from s2sgrad.primitives.arithmetic import scale
 from s2sgrad.primitives.creation import zeros_like
 from s2sgrad.primitives.gathering import gather, scatter_add
-from s2sgrad.primitives.layout import broadcast
+from s2sgrad.primitives.layout import broadcast, transpose
 from s2sgrad.primitives.linalg import routines
 from s2sgrad.primitives.linalg.matrices import (
     MatrixOperation,
@@ -27,6 +27,14 @@ class Solve(MatrixOperation):
 
     With `guarded`, as in every derivative, a zero column of `b` gives zeros whatever `a` holds.
     """
+
+    def fold(self, b: Builder, op: Op) -> Value | None:
+        """A Cholesky factor needs no elimination."""
+        if self is not solve or (factor := cholesky_behind(op.operands[1])) is None:
+            return None
+        transposed = op["transposed"] != (factor is not op.operands[1])
+        options = {"lower": True, "unit": False, "transposed": transposed, "guarded": op["guarded"]}
+        return solve_triangular(op.operands[0], factor, **options)
 
     def jvp(self, b: Builder, op: Op, tangents: Tangents) -> Value | None:
         # dx = inv(a) (db - da x)
@@ -100,6 +108,13 @@ solve = Solve("solve")
 solve_positive = SolvePositive("solve_positive")
 solve_triangular = SolveTriangular("solve_triangular")
 solve_banded = SolveBanded("solve_banded")
+
+
+def cholesky_behind(matrix: Value) -> Value | None:
+    """The Cholesky factor that `matrix` is, or is the transpose of."""
+    flip = matrix.made_by(transpose)
+    factor = matrix if flip is None else flip.operands[0]
+    return factor if factor.made_by(PRIMITIVES["cholesky"]) else None
 
 
 def inverse_transpose(b: Builder, a: Value) -> Value:
