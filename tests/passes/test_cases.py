@@ -14,6 +14,9 @@ NOT_PASSES = {
     "lower/arrays/inlined_arrays",
     "lower/arrays/matrix_views",
     "lower/arrays/rows",
+    "lower/batching/costs",
+    "lower/batching/divergence",
+    "lower/batching/lockstep",
     "lower/device/kernels/kernel_body",
     "lower/device/kernels/launches",
     "lower/device/kernels/placement",
@@ -27,6 +30,8 @@ NOT_PASSES = {
     "lower/loops/strip_mining",
     "lower/tuning",
     "optimize/chains",
+    "optimize/conditions",
+    "optimize/element_ranges",
     "optimize/examples",
 }
 MODULES = sorted(

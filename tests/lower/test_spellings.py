@@ -1,0 +1,212 @@
+"""Common ways to spell a computation, each against CPython and `numpy`, and seen in the source."""
+
+import ast
+import math
+import re
+
+import numpy as np
+import pytest
+from support.checker import assert_close, sample
+from support.emitted import code, inside_loops, loops
+from support.fuzzing import random_sweeps
+
+import s2sgrad as sg
+
+
+def compiled(function, target="cpu", **options):
+    ours = sg.differentiate(function, wrt=(0, 1), target=target, threads=1, **options)
+    return ours.value_and_grad
+
+
+def agrees(function, *calls, **options):
+    """Gives the source for the first call."""
+    ours, reference = compiled(function, **options), compiled(function, "numpy")
+    source = code(ours.source(*calls[0]))
+    for arguments in calls:
+        value, gradients = ours(*arguments)
+        assert all(np.isfinite(each).all() for each in gradients)
+        assert_close(value, function(*arguments))
+        assert_close(gradients, reference(*arguments)[1])
+    return source
+
+
+def vector_loops(source):
+    texts = map(ast.unparse, loops(source))
+    return [text for text in texts if re.match(r"for \w+ in vrange\(", text)]
+
+
+def relaxed(x, rate, steps):
+    total = 0.0
+    for i in range(len(x)):
+        state = x[i]
+        for _ in range(steps):
+            state += 0.1 * math.sin(rate * state)
+        total += state**2
+    return total
+
+
+def relaxed_together(x, rate, steps):
+    for _ in range(steps):
+        x = x + 0.1 * np.sin(rate * x)
+    return np.sum(x**2)
+
+
+@pytest.mark.parametrize("function", [relaxed, relaxed_together])
+def test_an_ensemble_with_a_time_loop_runs_in_lanes(function):
+    calls = ((sample(n), 0.7, steps) for n, steps in [(1100, 20), (65, 1), (5, 0)])
+    assert "for lane in" in agrees(function, *calls)
+
+
+def test_lanes_stay_within_the_memory_option():
+    calls = ((sample(1100), 0.7, steps) for steps in (50, 1000, 5))
+    source = agrees(relaxed, *calls, memory=16384)
+    assert re.search(r"lanes = min\(.*max\(16384 // ", source)
+
+
+def test_paths_break_at_different_steps():
+    def knocked_out(noise, volatility):
+        total = 0.0
+        for path in range(len(noise)):
+            price = 1.0
+            for t in range(noise.shape[1]):
+                price *= math.exp(volatility * noise[path, t])
+                if price > 1.3:
+                    break
+            total += price
+        return total
+
+    calls = (sample(203, 30), 0.2), (np.ones((9, 30)), 1.0), (sample(70, 30), 0.001)
+    assert "for lane in" in agrees(knocked_out, *calls)
+
+
+def test_a_newton_loop_under_a_branch():
+    def roots(x, scale):
+        total = 0.0
+        for i in range(len(x)):
+            if x[i] > 0:
+                root = 1.0
+                while abs(root * math.exp(root) - scale * x[i]) > 1e-9:
+                    root -= (root - scale * x[i] * math.exp(-root)) / (1 + root)
+                total += root
+        return total
+
+    calls = (sample(1100), 3.0), (sample(70, high=0), 3.0), (sample(7, low=0), 0.5)
+    assert "for lane in" in agrees(roots, *calls)
+
+
+def test_an_index_error_in_one_lane_names_its_index():
+    def walked(x, table, starts):
+        total = 0.0
+        for i in range(len(x)):
+            state = x[i]
+            for t in range(30):
+                state = math.sin(state + table[starts[i] + t * t])
+            total += state
+        return total
+
+    x, table, starts = sample(1100), sample(900), np.arange(1100) % 50
+    assert "for lane in" in agrees(walked, (x, table, starts))
+    starts[777] = 123
+    for function in walked, compiled(walked):
+        with pytest.raises(IndexError, match=r"index 907 is out of bounds for .* size 900"):
+            function(x, table, starts)
+
+
+def periodic_by_remainder(u, rate):
+    n, v = len(u), np.empty(len(u))
+    for i in range(n):
+        v[i] = u[i] + rate * u[(i + 1) % n] * u[(i - 1) % n]
+    return np.sum(v**2)
+
+
+def periodic_by_roll(u, rate):
+    return np.sum((u + rate * np.roll(u, -1) * np.roll(u, 1)) ** 2)
+
+
+@pytest.mark.parametrize("function", [periodic_by_remainder, periodic_by_roll])
+def test_a_periodic_stencil_wraps_only_at_its_edges(function):
+    source = agrees(function, *((sample(n), 0.3) for n in (1100, 5, 6)))
+    interiors = vector_loops(source)
+    assert any("u[i + 1]" in each and "u[i - 1]" in each for each in interiors)
+    assert not any("%" in each or " if " in each for each in interiors)
+
+
+def test_the_adjoint_of_a_stencil_on_a_history_gathers():
+    def history(u, rate, steps):
+        table = np.zeros((steps + 1, len(u)))
+        table[0] = u
+        for t in range(steps):
+            table[t + 1, 1:-1] = table[t, 1:-1] + rate * (table[t, 2:] - table[t, :-2])
+        return np.sum(table[steps] ** 2)
+
+    source = agrees(history, (sample(1100), 0.1, 12), (sample(5), 0.1, 7), (sample(9), 0.1, 0))
+    additions = [len(re.findall(r"d_table\[t, .*\] [-+]= ", each)) for each in vector_loops(source)]
+    assert sum(additions) == 1
+
+
+def test_a_list_has_its_room_before_the_loop_that_appends():
+    def listed(x, y):
+        items = []
+        for each in x:
+            items.append(math.sin(each * y))
+            items.append(each)
+        return np.sum(np.array(items) ** 2)
+
+    source = agrees(listed, *((sample(n), 0.5) for n in (1100, 5)))
+    assert loops(source)
+    assert "grow(" not in inside_loops(source)
+
+
+def test_a_masked_update_ignores_elements_that_would_be_nan():
+    def masked(x, y):
+        z, is_positive = x * y, x > 0
+        z[is_positive] += y * np.log(x[is_positive]) * np.sqrt(x[is_positive])
+        return np.sum(z**2)
+
+    x = sample(1100)
+    x[::7] = 0.0
+    assert "nonzero" not in agrees(masked, (x, 0.5), (-abs(x), 0.5), (sample(5, low=0), 0.5))
+
+
+def test_a_triple_loop_is_a_matrix_product():
+    def product(a, b):
+        c = np.zeros((len(a), b.shape[1]))
+        for i in range(len(a)):
+            for j in range(b.shape[1]):
+                for k in range(len(b)):
+                    c[i, j] += a[i, k] * b[k, j]
+        return np.sum(np.sin(c))
+
+    calls = ((sample(n, k), sample(k, m, seed=1)) for n, k, m in [(40, 50, 30), (5, 7, 6)])
+    assert "multiply_matrices(" in agrees(product, *calls)
+
+
+def test_a_short_axis_changes_its_length_between_calls():
+    def scores(w, x):
+        total = 0.0
+        for t in range(len(x)):
+            score = 0.0
+            for k in range(len(w)):
+                score += w[k] * x[t, k]
+            total += math.tanh(score)
+        return total
+
+    source = agrees(scores, *((sample(m), sample(400, m, seed=1)) for m in (6, 9, 6)))
+    assert "OtherLengthsError" in source
+
+
+def test_interpolation_on_even_and_uneven_grids():
+    def interpolated(x, heights, grid):
+        return np.sum(np.interp(x, grid, heights) ** 2)
+
+    even = np.linspace(-0.9, 0.9, 41)
+    x, heights = sample(1100), sample(41, seed=1)
+    grids = even, even**3, np.sort(sample(41, seed=2))
+    source = agrees(interpolated, *((np.append(x, grid), heights, grid) for grid in grids))
+    # The place is first guessed from the span of the grid.
+    assert re.search(r"/ \(grid\[\w+\] - grid_0\)", source)
+
+
+@pytest.mark.parametrize("seed", [1, 3, 5, 7, 9, 10])
+def test_a_random_sweep(seed):
+    random_sweeps.check(seed)
