@@ -9,6 +9,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 
+from s2sgrad.backends.interface import EMITTED
 from s2sgrad.backends.llvm import interrupts, outlining
 from s2sgrad.backends.llvm.bridge import Bridge
 from s2sgrad.backends.llvm.liveness import Chunk, Names, Stretch
@@ -36,7 +37,9 @@ class Loops(Statements):
 
     def _call(self, function: Any, arguments: tuple[Term, ...]) -> Term:
         result = super()._call(function, arguments)
-        if self.fuel and function not in (len, np.empty):
+        # An emitted function that may take long keeps watch itself.
+        is_emitted = hasattr(function, "py_func") and function.py_func.__globals__.get(EMITTED)
+        if self.fuel and function not in (len, np.empty) and not is_emitted:
             arrays = [each for each in (*arguments, result) if isinstance(each, Array)]
             self.fuel.spend_on(arrays)
             self.calls_on_arrays += bool(arrays)

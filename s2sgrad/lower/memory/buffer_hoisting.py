@@ -11,12 +11,21 @@ of that shape it has finished with, so a state that is rebuilt every time ends u
 from collections import Counter
 from dataclasses import replace
 
-from s2sgrad.ir.dataflow import consumed_in, shared_results, users, uses, versions_of, viewed
+from s2sgrad.ir.dataflow import (
+    channel_edges,
+    consumed_in,
+    reached_from,
+    shared_results,
+    users,
+    uses,
+    versions_of,
+    viewed,
+)
 from s2sgrad.ir.editing import insert, like, substitute
 from s2sgrad.ir.nodes import INT, ZERO, Block, Const, Function, Op, Value
-from s2sgrad.ir.regions import IF, carried, inputs, is_invariant, is_serial_loop
-from s2sgrad.ir.rewriter import varying_axes
+from s2sgrad.ir.regions import IF, carried, inputs, is_invariant, is_serial_loop, written_by
 from s2sgrad.primitives.creation import empty, size
+from s2sgrad.primitives.layout import Grow, grow
 from s2sgrad.primitives.logic import Order, maximum, select
 
 SMALL = 256  # An axis of at most this size is never the reason why memory runs out.
@@ -54,16 +63,18 @@ class _Hoister:
             hoists = is_serial_loop(op) or (op.primitive is IF and in_loop)
             for inner in op.blocks:
                 self.block(inner, hoists)
+                tapes = _reusable_tapes(op) if is_serial_loop(op) else {}
                 for allocation in [x for x in inner.ops if x.primitive is empty and hoists]:
-                    self.hoist(allocation, inner, op, block)
+                    self.hoist(allocation, inner, op, block, tapes.get(allocation.result))
 
-    def hoist(self, allocation: Op, body: Block, region: Op, outside: Block) -> None:
+    def hoist(
+        self, allocation: Op, body: Block, region: Op, outside: Block, grown: Value | None
+    ) -> None:
         buffer = allocation.result
         if not all(is_invariant(each, region) for each in buffer.shape):
             return
         if region.primitive is IF and not self.is_affordable(buffer, body):
             return
-        grown = self.grown_tape(buffer, body) if region.primitive is not IF else None
         finished = self.finished_buffer(buffer, body, region) if grown is None else grown
         if finished is None:
             return
@@ -89,22 +100,6 @@ class _Hoister:
             for each in body.parameters[-1], region.results[-1]:
                 each.shape = (Value(INT), *each.shape[1:])
 
-    def grown_tape(self, tape: Value, body: Block) -> Value | None:
-        """What a loop makes of a tape that starts empty. It may as well start with that room."""
-        is_tape = tape.op is not None and tape.op.origin.role == "stored"
-        loop, *others = users(body)[tape] if is_tape and tape.shape[0] is ZERO else [body]
-        if others or not isinstance(loop, Op) or not is_serial_loop(loop):
-            return None
-        slot = inputs(loop).index(tape)
-        grown, versions = loop.results[slot], versions_of(tape, body)
-        is_kept = grown in consumed_in(body.ops).union(map(viewed, body.yields))
-        # Nothing else may depend on its length, as the zeros of its own cotangent do.
-        lengths = {
-            op.result for op in body.walk() if op.primitive is size and op.operands[0] in versions
-        }
-        is_measured = any(x in lengths and not _compares(user) for x, user in uses(body))
-        return grown if 0 in varying_axes(loop)[slot] and not (is_kept or is_measured) else None
-
     def is_affordable(self, buffer: Value, branch: Block) -> bool:
         """Whether `buffer` is no larger than an array that exists even if the branch is skipped."""
         sizes = Counter(n for n in buffer.shape if not (isinstance(n, Const) and n.number <= SMALL))
@@ -124,6 +119,53 @@ class _Hoister:
             if fits and each not in gone and viewed(each) is each:
                 return each
         return None
+
+
+def _reusable_tapes(region: Op) -> dict[Value, Value]:
+    """What becomes of each tape that starts empty, and may as well start with that room."""
+    (body,) = region.blocks
+    tapes = [op.result for op in body.ops if op.primitive is empty and op.operands[0] is ZERO]
+    grown = {x: last for x in tapes if (last := _grown(x, region)) is not None}
+    branches = (op for op in body.walk() if op.primitive is IF and grown)
+    groups = [[x for x in op.blocks[0].ops if isinstance(x.primitive, Grow)] for op in branches]
+    owners = {version: tape for tape in grown for version in versions_of(tape, body)}
+    # One test grows several tapes, so they must all start with the same room.
+    groups = [each for each in groups if each]
+    for _ in groups:
+        for group in groups:
+            together = [owners.get(op.operands[0]) for op in group if op.primitive is grow]
+            if len(together) < len(group) or not all(each in grown for each in together):
+                lost = {owners.get(op.operands[0]) for op in group}
+                grown = {x: last for x, last in grown.items() if x not in lost}
+    return grown
+
+
+def _grown(tape: Value, region: Op) -> Value | None:
+    (body,) = region.blocks
+    loop, *others = users(body)[tape]
+    if others or not isinstance(loop, Op) or not is_serial_loop(loop):
+        return None
+    slot, versions = inputs(loop).index(tape), versions_of(tape, body)
+    is_kept = loop.results[slot] in consumed_in(body.ops).union(map(viewed, body.yields))
+    # Nothing else may depend on its length, as the zeros of its own cotangent do.
+    lengths = {
+        op.result for op in body.walk() if op.primitive is size and op.operands[0] in versions
+    }
+    is_measured = any(x in lengths and not _compares(user) for x, user in uses(body))
+    is_known = all(is_invariant(each, region) for each in tape.shape)
+    is_free = is_known and not (is_kept or is_measured)
+    return loop.results[slot] if is_free and _only_grows(loop, slot) else None
+
+
+def _only_grows(loop: Op, slot: int) -> bool:
+    """Whether the loop gives it more rows, and puts no other array in its place."""
+    (body,), parameter = loop.blocks, carried(loop)[slot]
+    backwards = [(y, x) for op in body.walk() for x, y in (*channel_edges(op), *written_by(op))]
+    backwards += [(op.result, op.operands[0]) for op in body.walk() if op.primitive is grow]
+    sources = reached_from([body.yields[slot]], backwards)
+    is_own = not any(x.op is not None and x.op.primitive.allocates for x in sources)
+    outer = {x for x in sources if x in carried(loop) or is_invariant(x, loop)}
+    return is_own and outer == {parameter} and any(x.made_by(grow) for x in sources)
 
 
 def _compares(user: Op | Block) -> bool:
