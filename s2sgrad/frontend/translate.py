@@ -22,9 +22,13 @@ from s2sgrad.frontend.rules import solvers  # noqa: F401 - it has intrinsics
 from s2sgrad.frontend.settings import Settings
 from s2sgrad.frontend.statements import TooLongError
 from s2sgrad.frontend.values.symbolic import Array
-from s2sgrad.ir.nodes import FLOAT, const
+from s2sgrad.ir.calls import all_ops
+from s2sgrad.ir.nodes import FLOAT, Function, Op, const
+from s2sgrad.ir.regions import is_call, repeats
 from s2sgrad.library import registry
 from s2sgrad.optimize.steady_sizes import steady_sizes
+from s2sgrad.primitives.elementwise import Elementwise
+from s2sgrad.primitives.reductions import is_small
 from s2sgrad.signature.placeholders import Output
 from s2sgrad.signature.program import Program, Uses
 from s2sgrad.signature.specs import Spec
@@ -118,4 +122,16 @@ def _translate(
     ir = cx.b.finish(name, export.values + [finals[k] for k in uses.written])
     if cx.settings.guesses_sizes and cx.settings.profile.guesses_sizes:
         ir = steady_sizes(ir, [cx.inputs.sources[each][1](cx.settings.call) for each in parameters])
+    cx.captures.has_nests = _has_nests(ir)
     return Program(ir, result, cx.captures, uses, left_behind)
+
+
+def _has_nests(function: Function) -> bool:
+    """Whether a loop holds another, a call, or arithmetic on arrays."""
+
+    def is_long(op: Op) -> bool:
+        is_formula = isinstance(op.primitive, Elementwise) and op.result.rank > 0
+        return repeats(op) or is_call(op) or (is_formula and not is_small(op.result))
+
+    bodies = (op.blocks[0] for op in all_ops(function) if repeats(op))
+    return any(is_long(op) for body in bodies for op in body.walk())

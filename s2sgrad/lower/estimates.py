@@ -47,8 +47,8 @@ class Estimates:
         exact, op = self.example.number(atom) if self.example else None, atom.op
         if exact is not None:
             return int(known(exact))
-        if atom.made_by(threads_for):
-            return 1
+        if op is not None and op.primitive is threads_for:
+            return self.number(affine(op.operands[0]))
         if atom in self.loops:
             start, stop = map(affine, self.loops[atom].operands[:2])
             twice = self.number(start + stop)

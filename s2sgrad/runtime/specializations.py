@@ -35,7 +35,9 @@ from s2sgrad.runtime.passing import has_strides, is_touched_sparsely
 from s2sgrad.runtime.retries import Plan, with_retries
 
 # An array of this many elements, or an integer or a loop of this many passes, makes a call large.
-LARGE_ARRAY, LARGE_COUNT = 256, 64
+LARGE_ARRAY, LARGE_COUNT = 1024, 256
+# Where loops are nested, they multiply, so this much smaller a size is enough.
+FOR_NESTS = 8
 # A pullback is lowered before its arguments are known.
 _NO_CALL: dict[str, Any] = dict.fromkeys(["example", "typical", "show_loops"])
 
@@ -54,6 +56,7 @@ class Needs:
     has_derivatives: bool = False  # Whether the user's function itself takes any.
     starts_guarded: bool = False  # Where no second run is possible, or none would be called for.
     wants_threads: bool = False
+    has_nests: bool = False
     is_plain: bool = False  # Whether it is the user's function itself, and no derivative.
     keeps_order: bool = False  # See `Settings`.
     is_frozen: bool = False  # Whether it runs without this package, so that nothing can recompile.
@@ -94,6 +97,7 @@ class Specializations:
         self._functions, self._cache = functions, cache
         self._compilation = compilation or History(signatures[0].name).start("")
         self._is_eager = bool(os.environ.get("S2SGRAD_ALWAYS_LARGE"))
+        self._scale = FOR_NESTS if needs.has_nests else 1
         self._level = Level(is_large=needs.wants_threads or self._is_eager)
         self._modules: dict[tuple[Level, bool], CompiledModule] = {}
         self._lock = threading.RLock()
@@ -107,7 +111,7 @@ class Specializations:
     def reach(self, arguments: Sequence[Any] | None) -> Level:
         """Raises the level as far as a call with these arguments needs, and returns it."""
         parameters = self.signatures[0].parameters
-        if not self._level.is_large and any(map(_is_large, arguments or (), parameters)):
+        if not self._level.is_large and any(map(self._is_large, arguments or (), parameters)):
             self._level = Level(is_large=True)
         if self.needs.target == "cuda" and arguments is not None:
             magnitudes = _magnitudes(arguments, parameters)
@@ -254,13 +258,22 @@ class Specializations:
             is_eager=self._is_eager,
         )
 
+    def _limit(self, parameter: Value) -> int | None:
+        if parameter.rank:
+            return LARGE_ARRAY // self._scale
+        return LARGE_COUNT // self._scale if parameter.dtype == INT else None
+
+    def _is_large(self, argument: Any, parameter: Value) -> bool:
+        limit = self._limit(parameter)
+        return limit is not None and bool((argument.size if parameter.rank else argument) >= limit)
+
     def _parameters(self, function: Function, level: Level) -> tuple[Parameter, ...]:
         if function is not self.signatures[0]:
             return tuple(Parameter(each.type) for each in function.parameters)
         writable, least_size = self.needs.writable, self.needs.least_size
         return tuple(
             Parameter(
-                each.type, k in writable, least_size, None if level.is_large else _limit(each)
+                each.type, k in writable, least_size, None if level.is_large else self._limit(each)
             )
             for k, each in enumerate(function.parameters)
         )
@@ -269,7 +282,7 @@ class Specializations:
     @phase("lowering")
     def _lower(self, tuning: Tuning, guarded: bool) -> list[Function]:
         functions, needs = self._functions(), self.needs
-        if any(map(_has_long_loop, functions)):
+        if any(_has_long_loop(each, LARGE_COUNT // self._scale) for each in functions):
             tuning = replace(tuning, is_large=True)
         lowered = []
         for each in functions:
@@ -310,15 +323,6 @@ def _as_passed(argument: Any, kind: Type) -> Any:
     return int(argument) if kind.dtype == INT else kind.dtype.type(argument)
 
 
-def _limit(parameter: Value) -> int | None:
-    return LARGE_ARRAY if parameter.rank else LARGE_COUNT if parameter.dtype == INT else None
-
-
-def _is_large(argument: Any, parameter: Value) -> bool:
-    limit = _limit(parameter)
-    return limit is not None and bool((argument.size if parameter.rank else argument) >= limit)
-
-
 def _magnitudes(arguments: Sequence[Any], parameters: Sequence[Value]) -> tuple[int, ...]:
     pairs = zip(arguments, parameters, strict=True)
     sizes = [x.shape if like.rank else [x] for x, like in pairs if like.rank or like.dtype == INT]
@@ -330,11 +334,9 @@ def magnitude(size: int) -> int:
     return max(int(size).bit_length() - 1, 4) // 4
 
 
-def _has_long_loop(function: Function) -> bool:
+def _has_long_loop(function: Function, least: int) -> bool:
     loops = [(op, trip_count(op)) for op in all_ops(function) if op.primitive is FOR]
-    return any(
-        op.mode.over_members or (not n.terms and n.constant >= LARGE_COUNT) for op, n in loops
-    )
+    return any(op.mode.over_members or (not n.terms and n.constant >= least) for op, n in loops)
 
 
 def auxiliary(

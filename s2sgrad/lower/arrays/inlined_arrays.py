@@ -101,8 +101,19 @@ class _Chooser:
         arrays = [each for each in op.operands if each.rank]
         if not (arrays and isinstance(op.primitive, Elementwise)):
             return False
-        is_outer = arrays[1:] and all(x.made_by(broadcast) and x in self.sources for x in arrays)
+        is_outer = arrays[1:] and all(map(self.is_spread, arrays))
         return op.result in self.positions or bool(is_outer and op.primitive in (add, subtract))
+
+    def is_spread(self, array: Value) -> bool:
+        """Whether it repeats a smaller array, as a broadcast or a sliding window does."""
+        op = array.op
+        if op is None or array not in self.sources or array in self.costly:
+            return False
+        if isinstance(op.primitive, Gather):
+            return array.rank > op.operands[0].rank
+        return op.primitive is broadcast or (
+            op.primitive.is_view and self.is_spread(op.operands[0])
+        )
 
     def note_positions(self, op: Op) -> None:
         is_plain = op.primitive.is_view or isinstance(op.primitive, Elementwise)

@@ -27,6 +27,8 @@ from s2sgrad.primitives.elementwise import Elementwise
 from s2sgrad.primitives.indexing import is_element_access
 from s2sgrad.primitives.layout import grow
 
+CHEAP_BRANCH = 12.0  # In additions.
+
 
 class Divergence:
     def __init__(self, loop: Op) -> None:
@@ -55,9 +57,18 @@ class Divergence:
             arrays = [each for each in op.results if each.rank]
             is_in_place = all(source_of(each) is not None for each in arrays)
             is_varying = self.varying.issuperset(op.results)
-            return is_plain and is_in_place and is_varying and not op.attributes.get("rare")
+            return is_plain and is_in_place and is_varying and not self._is_better_skipped(op)
         is_formula = isinstance(op.primitive, Elementwise) and not op.result.rank
         return is_formula or is_element_access(op)
+
+    def _is_better_skipped(self, branch: Op) -> bool:
+        """A vector loop runs both arms, and is slow to load one element for all under a mask."""
+        inside = [op for op in branch.walk() if not op.blocks]
+        if branch.attributes.get("rare") or any(
+            is_element_access(x) and self.is_uniform(x) for x in inside
+        ):
+            return True
+        return not self.diverges(branch) and sum(op.primitive.cost for op in inside) > CHEAP_BRANCH
 
     def can_batch(self) -> bool:
         return all(map(self._can_batch, self.loop.blocks[0].walk()))

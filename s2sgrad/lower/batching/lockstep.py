@@ -17,7 +17,7 @@ from contextlib import contextmanager
 from functools import partial
 from typing import NamedTuple
 
-from s2sgrad.ir.dataflow import users, values_read
+from s2sgrad.ir.dataflow import consumed_in, users, values_read
 from s2sgrad.ir.nodes import INT, TRUE, ZERO, Block, Const, Op, Value, const
 from s2sgrad.ir.regions import FOR, IF, WHILE, carried, counter_of, inputs
 from s2sgrad.ir.rewriter import Rewriter, varying_axes
@@ -106,8 +106,9 @@ class Batch(Rewriter):
 
     def run_once(self, op: Op) -> None:
         """It goes ahead of the pending operations, unless either needs the other's arrays."""
-        written = any(x.primitive.writes_in_place for x in op.walk())
-        if written or not all(each in self for each in values_read(op)):
+        written = consumed_in([op])
+        is_read = any(not written.isdisjoint(values_read(each)) for each in self.pending if written)
+        if is_read or not all(each in self for each in values_read(op)):
             self.flush()
         plain = Rewriter(self.b)
         plain.values = self.values

@@ -149,21 +149,24 @@ class _Batcher(Rewriter):
         divergence = Divergence(op)
         if not (divergence.can_batch() and Dependence(op).is_independent()):
             return super().visit(op)
-        width = self.width(divergence)
+        start, stop = self.all(op.operands[:2])
+        width = self.width(divergence, stop - start)
 
         def run_strip(first: Value, count: Value, state: Sequence[Value]) -> list[Value]:
             return Batch(self, divergence, first, count, width).run_body(state)
 
         return in_strips(self, op, width, run_strip)
 
-    def width(self, divergence: Divergence) -> Value:
+    def width(self, divergence: Divergence, count: Value) -> Value:
         """How many lanes there are. Each takes the memory that one iteration did."""
         arrays = [
             Value(x.dtype, [maximum(n, 0) for n in self.all(x.op.operands)])
             for x in divergence.private_arrays()
             if x.op is not None
         ]
+        if not arrays:
+            return const(MOST_LANES)
         each = maximum(size_in_bytes(arrays), 1)
         cached = minimum(maximum(const(CACHE // 8) // each * 8, FEWEST_LANES), MOST_LANES)
-        allowed = maximum(const(self.tuning.spare_memory) // each, 1)
+        allowed = maximum(minimum(const(self.tuning.spare_memory) // each, (count + 7) // 8 * 8), 1)
         return minimum(cached, allowed).called("lanes")

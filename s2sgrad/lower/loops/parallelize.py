@@ -163,6 +163,15 @@ def _is_uneven(loop: Op) -> bool:
     return any(op.primitive is FOR and trip_count(op).factor(counter) for op in loop.walk())
 
 
+def _likely(count: Affine) -> float:
+    """A strip of a longer loop is mostly full."""
+    limit = count.terms[0][0].made_by(minimum) if len(count.terms) == 1 else None
+    numbers = [known(each) for each in limit.operands] if limit else []
+    return next(
+        (min(each, 16 * UNKNOWN_ITERATIONS) for each in numbers if each), UNKNOWN_ITERATIONS
+    )
+
+
 def _work(op: Op, outermost: Op) -> Work:
     """Estimates the cost of `op`, in terms of what is known before the outermost loop."""
     lengths, inside = list[Affine](), Work()
@@ -188,5 +197,5 @@ def _work(op: Op, outermost: Op) -> Work:
         elif all(is_invariant(atom, outermost) for atom, _ in form.terms):
             factors.append(form)
         else:
-            weight *= UNKNOWN_ITERATIONS
+            weight *= _likely(form)
     return Work({(*factors, *key): each * weight for key, each in (inside or {(): 0}).items()})
