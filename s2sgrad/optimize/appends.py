@@ -16,6 +16,7 @@ from s2sgrad.ir.nodes import ZERO, Function, Op, Value
 from s2sgrad.ir.regions import FOR, IF, carried, counter_of, inputs, is_invariant
 from s2sgrad.ir.rewriter import Port, Rewriter
 from s2sgrad.primitives.arithmetic import multiply
+from s2sgrad.primitives.checks import require
 from s2sgrad.primitives.creation import empty, size
 from s2sgrad.primitives.layout import extend
 from s2sgrad.primitives.logic import greater, maximum
@@ -28,9 +29,15 @@ def reserve_ahead(function: Function) -> Function:
         for loop in function.body.walk()
         if loop.primitive is FOR
         for slot in range(len(loop.results))
-        if (found := _growths(loop, slot)) and not calls_python(loop)
+        if (found := _growths(loop, slot)) and not _may_be_cut_short(loop)
     }
     return _Reserver(growths).run(function) if growths else function
+
+
+def _may_be_cut_short(loop: Op) -> bool:
+    """A loop that the program ends with an exception may have any range, and little to store."""
+    raises = (op.primitive is require and op["failure"].make for op in loop.walk())
+    return calls_python(loop) or any(raises)
 
 
 def _growths(loop: Op, slot: int) -> list[Op]:

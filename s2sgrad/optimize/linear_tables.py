@@ -77,7 +77,7 @@ def _is_fixed(atoms: tuple[Value, ...]) -> bool:
 
 
 def _polynomial(value: Value) -> Polynomial:
-    total = Counter({(): affine(value).constant})
+    total: Counter[tuple[Value, ...]] = Counter({(): affine(value).constant})
     for atom, factor in affine(value).terms:
         op = atom.made_by(multiply)
         term = _times(*map(_polynomial, op.operands)) if op else {(atom,): 1}

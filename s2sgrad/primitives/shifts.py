@@ -70,7 +70,7 @@ class Pad(LinearInArray):
         return select(below, select(above, at, length - 1), ZERO), below & above
 
     def element(self, b: Builder, op: Op, indices: Indices, read: Read) -> Value:
-        places, when = [], op.operands[1]
+        places, when = list[Value](), op.operands[1]
         for axis, position in enumerate(indices):
             place, is_inside = self.source(op, axis, position)
             places, when = [*places, place], when & is_inside

@@ -6,12 +6,13 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from s2sgrad.core.errors import Location
+from s2sgrad.ir.affine import affine
 from s2sgrad.ir.calls import functions_of
 from s2sgrad.ir.dataflow import channel_edges, closure
-from s2sgrad.ir.nodes import Block, Function, Op, Value, known
-from s2sgrad.ir.regions import is_region, repeats
+from s2sgrad.ir.nodes import Block, Function, Op, Value
+from s2sgrad.ir.regions import is_region, repeats, trip_count
 from s2sgrad.lower.device.notes import device_notes
-from s2sgrad.optimize.examples import Example
+from s2sgrad.lower.estimates import Estimates
 from s2sgrad.primitives.elementwise import Elementwise
 from s2sgrad.primitives.layout import grow
 
@@ -20,7 +21,7 @@ def explanation(
     functions: Sequence[Function], arguments: Sequence[Any], target: str
 ) -> tuple[str, int]:
     """Returns the text and the bytes stored, for a call of the first function."""
-    reader = _Reader(Example(functions[0], arguments, checked=True))
+    reader = _Reader(Estimates(functions[0], arguments))
     for function in (each for root in functions for each in functions_of(root)):
         reader.read(function)
         for op, label, detail in (device_notes if target == "cuda" else _cpu_notes)(function):
@@ -48,8 +49,10 @@ def _amount(count: int) -> str:
 
 
 class _Reader:
-    def __init__(self, example: Example) -> None:
-        self.example = example
+    def __init__(self, estimates: Estimates) -> None:
+        # A thread's part has about the size of any other. An iteration need not.
+        estimates.loops = {x: loop for x, loop in estimates.loops.items() if loop.mode.parallel}
+        self.estimates = estimates
         self.notes: dict[Location, dict[str, dict[str, None]]] = defaultdict(dict)
         self.total, self.grows = 0, False
 
@@ -94,7 +97,9 @@ class _Reader:
             return
         grows, count = not versions.isdisjoint(self.growing), array.dtype.itemsize
         shape = array.shape[1:] if grows else array.shape
-        sizes = [None if n is None else known(n) for n in map(self.example.number, shape)]
+        sizes = [self.estimates.number(affine(each)) for each in shape]
+        teams = (loop for loop in self.estimates.loops.values() if op in loop.walk())
+        sizes += [self.estimates.number(trip_count(each)) for each in teams]
         for each in sizes:
             count *= max(each or 0, 0)
         amount = "a size that depends on the data" if None in sizes else _amount(count)

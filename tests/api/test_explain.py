@@ -10,7 +10,7 @@ SETTINGS = {"power": 2}
 
 def relax(u, steps):
     for _ in range(steps):
-        u = u + 0.01 * np.sin(u)
+        u = u + 0.01 * np.sin(u)[::-1]
     return u.sum()
 
 
@@ -22,6 +22,16 @@ def test_a_tape_and_its_bytes(target):
     text = sg.differentiate(relax, target=target).grad.explain(sample(2000), 50)
     assert "tape (800,000 bytes)" in text
     assert re.match(r"relax_grad: 8[01]\d,000 bytes stored", text)
+
+
+def test_an_ensemble_stores_a_few_members_for_each_thread():
+    def drift(u, steps):
+        for _ in range(steps):
+            u = u + 0.01 * np.sin(u)
+        return u.sum()
+
+    text = sg.differentiate(drift, target="cpu", threads=2).grad.explain(sample(2000), 50)
+    assert f"tape ({2 * 64 * 50 * 8:,} bytes)" in text
 
 
 def test_what_runs_in_parallel():

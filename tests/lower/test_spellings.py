@@ -60,7 +60,7 @@ def test_an_ensemble_with_a_time_loop_runs_in_lanes(function):
 def test_lanes_stay_within_the_memory_option():
     calls = ((sample(1100), 0.7, steps) for steps in (50, 1000, 5))
     source = agrees(relaxed, *calls, memory=16384)
-    assert re.search(r"lanes = min\(.*max\(16384 // ", source)
+    assert re.search(r"lanes = min\(.*\(16384 // ", source)
 
 
 def test_paths_break_at_different_steps():
@@ -207,6 +207,76 @@ def test_interpolation_on_even_and_uneven_grids():
     assert re.search(r"/ \(grid\[\w+\] - grid_0\)", source)
 
 
-@pytest.mark.parametrize("seed", [1, 3, 5, 7, 9, 10])
+def pulled_to_the_mean_later(x, rate, steps):
+    for t in range(steps):
+        x = x + rate * ((np.mean(x) if t >= 10 else 0.5) - x)
+    return np.sum(x * x)
+
+
+def summed_in_an_arm_and_after(x, rate, steps):
+    total = 0.0
+    for t in range(steps):
+        y = np.sin(x)
+        weight = np.sum(y) if t > 3 else 0.0
+        x = x + rate * y
+        total = total + np.sum(y) * weight
+    return np.sum(x * x) + total
+
+
+@pytest.mark.parametrize("function", [pulled_to_the_mean_later, summed_in_an_arm_and_after])
+def test_members_that_meet_only_under_a_branch_are_no_ensemble(function):
+    assert "member" not in agrees(function, (sample(300), 0.1, 20))
+
+
+def test_members_do_not_each_search_a_shared_row():
+    def forced(x, forcing):
+        for t in range(len(forcing)):
+            x = x + 0.01 * (forcing[t].max() - x * x)
+        return np.sum(x)
+
+    assert "member" not in agrees(forced, (sample(300), sample(20, 300)))
+
+
+def test_a_triple_loop_that_adds_to_rows():
+    def spread(a, b):
+        c = np.zeros((len(a), b.shape[1], 8))
+        for i in range(len(a)):
+            for j in range(b.shape[1]):
+                for k in range(len(b)):
+                    c[i, j] += a[i, k] * b[k, j]
+        return np.sum(c**2)
+
+    agrees(spread, (sample(20, 20), sample(20, 20, seed=1)))
+
+
+def test_a_reused_tape_of_rows_that_get_longer():
+    def damped(x, growth):
+        total = 0.0
+        for i in range(5, 60):
+            y, z = x[:i].copy(), x[i]
+            while z < 30.0:
+                z = z * growth + 0.01 * z * z
+                y = np.sin(y) * z / 30
+            total += np.sum(y) + z
+        return total
+
+    agrees(damped, (np.linspace(0.2, 1, 300), 1.1))
+
+
+def test_no_room_is_reserved_for_a_loop_that_raises_early():
+    def diverging(x, y, steps):
+        items = []
+        for _ in range(steps):
+            y = y * 2
+            if y > 1e40:
+                raise ValueError("diverged")
+            items.append(np.log(y))
+        return np.sum(np.array(items)) + x.sum()
+
+    with pytest.raises(ValueError, match="diverged"):
+        compiled(diverging)(sample(300), 1.0, 2**40)
+
+
+@pytest.mark.parametrize("seed", [1, 3, 5, 7, 9, 10, 274, 1031])
 def test_a_random_sweep(seed):
     random_sweeps.check(seed)

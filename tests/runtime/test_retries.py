@@ -5,8 +5,16 @@ import pytest
 from support.checker import assert_close
 
 import s2sgrad as sg
-from s2sgrad.core.errors import NearTieError, NotFiniteError, OtherSizesError, TapeTooLargeError
+from s2sgrad.core.errors import (
+    NearTieError,
+    NotFiniteError,
+    OtherLengthsError,
+    OtherSizesError,
+    TapeTooLargeError,
+)
 from s2sgrad.runtime.retries import Plan, with_retries
+
+SIGNALS = [NearTieError, NotFiniteError, OtherLengthsError, OtherSizesError]
 
 
 def recurrent(w, h):
@@ -24,17 +32,17 @@ def test_an_array_that_kept_its_size_in_the_first_call_need_not_in_the_next(targ
 
 
 def test_each_signal_adds_to_the_plan():
-    signals = [TapeTooLargeError, TapeTooLargeError, NearTieError, NotFiniteError, OtherSizesError]
+    signals = [TapeTooLargeError, TapeTooLargeError, *SIGNALS]
 
     def run(plan):
         if signals:
             raise signals.pop(0)
         return plan
 
-    assert with_retries(run, pytest.fail) == Plan(2, True, True, True)
+    assert with_retries(run, pytest.fail) == Plan(2, True, True, True, True)
 
 
-@pytest.mark.parametrize("signal", [NearTieError, NotFiniteError, OtherSizesError])
+@pytest.mark.parametrize("signal", SIGNALS)
 def test_a_signal_that_a_plan_did_not_stop_is_not_retried_for_ever(signal):
     def run(plan):
         raise signal

@@ -60,7 +60,7 @@ class _Summer(Rewriter):
         if not (op.primitive is accumulate and op.origin.derived):
             return super().visit(op)
         chain, array = [*self.waiting.pop(op.operands[0], []), op], self[op.operands[0]]
-        reader, *others = readers_among(self.users[op.result]) or [None]
+        reader, *others = readers_among(self.users[op.result]) or [Block()]
         goes_on = (
             isinstance(reader, Op) and reader.primitive is accumulate and reader.origin.derived
         )

@@ -164,7 +164,8 @@ class Batch(Rewriter):
         for op in reversed(ops):
             is_sum = op.primitive is accumulate and op.result in self.divergence.shared
             if is_sum and not all(map(self.is_formula, position_of(op))):
-                inner = (x for each in ops if each not in late for x in [each, *each.blocks])
+                others = [each for each in ops if each not in late]
+                inner: list[Op | Block] = [*others, *(x for each in others for x in each.blocks)]
                 if not any(op.result in _reads(each) for each in inner):
                     late.insert(0, op)
         return late

@@ -62,7 +62,7 @@ def _tests(op: Op) -> Iterator[Affine]:
 
 def _limits(loop: Op, estimates: Estimates, is_eager: bool) -> list[Affine]:
     """Forms in the counter that are not negative in most of its range."""
-    counter, found = counter_of(loop), {}
+    counter, found = counter_of(loop), dict[Affine, None]()
     tests = [x for op in loop.walk() for x in _tests(op) if abs(x.factor(counter)) == 1]
     count = estimates.guess(trip_count(loop)) if tests else None
     if count is None or (count < FEWEST_ITERATIONS and not is_eager):

@@ -33,7 +33,7 @@ def is_short(op: Op) -> bool:
 
 
 def fix_short_lengths(function: Function, arguments: Sequence[Any]) -> Function:
-    example, numbers = Example(function, arguments), {}
+    example, numbers = Example(function, arguments), dict[Value, Value]()
     loops = [op for op in function.body.walk() if repeats(op)]
     for loop in (x for op in loops for x in op.blocks[0].walk() if x.primitive is FOR):
         form = trip_count(loop)

@@ -99,9 +99,10 @@ def _products(outer: Op, middle: Op, inner: Op) -> Iterator[_Nest]:
         is_nested = summed is inner or (
             _passes_on(middle, inner) and (summed is middle or _passes_on(outer, middle))
         )
-        fits = is_alone and is_nested and set(_followed(step, loops)) == {rows, columns}
+        is_cell = is_element_access(step) and set(_followed(step, loops)) == {rows, columns}
+        fits = is_alone and is_nested and is_cell
     if fits:
-        yield _Nest(rows, columns, summed, *loads, step)
+        yield _Nest(rows, columns, summed, loads[0], loads[1], step)
 
 
 def _passes_on(outer: Op, inner: Op) -> bool:

@@ -24,7 +24,7 @@ from s2sgrad.lower.loops.strip_mining import keeps_its_shapes
 from s2sgrad.lower.numerics.exact_rounding import decisive_values
 from s2sgrad.primitives.arithmetic import add, divide, multiply, negative, subtract
 from s2sgrad.primitives.checks import assume
-from s2sgrad.primitives.creation import empty
+from s2sgrad.primitives.creation import empty, size
 from s2sgrad.primitives.elementwise import Elementwise
 from s2sgrad.primitives.indexing import (
     Write,
@@ -158,7 +158,7 @@ class _Ensemble:
         def run_member(member: Value, *values: Value) -> list[Value]:
             wholes = dict(zip(kept, values, strict=True))
             rows = {x: take_row(self.b, firsts[x], axis, member) for x, axis in self.axes.items()}
-            state = list((firsts | wholes | rows).values())
+            state = [new.called(old.name) for old, new in (firsts | wholes | rows).items()]
             finals = self.time_loop(state, partial(_Step(self, member).run_step))
             ends = dict(zip(carried(loop), finals, strict=True))
             for array, axis in self.axes.items():
@@ -219,6 +219,10 @@ class _Step(Rewriter):
         is_array = not op.blocks and any(each.rank for each in op.results)
         if op.primitive is assume or (is_array and not self.is_common(op)):
             return None
+        # Each member would go through all of a long array.
+        is_light = op.blocks or op.primitive.is_view or op.primitive is size
+        if not (is_light or all(is_small(each) for each in op.operands if each.rank)):
+            raise _InteractionError
         return super().visit(op)
 
     def is_common(self, op: Op) -> bool:
@@ -240,10 +244,17 @@ class _Step(Rewriter):
         )
         if not is_linear or op.result.rank:
             raise _InteractionError
+        self.expect_no_branch(op)
         self.shares.add(op.result)
+
+    def expect_no_branch(self, op: Op) -> None:
+        """What a branch gives is a share on one side at most."""
+        if op not in self.loop.blocks[0].ops:
+            raise _InteractionError
 
     def sum_over_members(self, op: Op) -> None:
         (terms,) = op.operands
+        self.expect_no_branch(op)
         if op.result.dtype != FLOAT or op.result in self.ensemble.outer.decisive:
             raise _InteractionError
         sizes = [self.values.get(n, n) for n in terms.shape]
@@ -276,7 +287,7 @@ class _Step(Rewriter):
         """Takes a part of a view from its base: the cotangent of a view is a whole array."""
         op = part.made_by(index)
         view = op and op.operands[0].op
-        if op is None or view is None or not is_invariant(viewed(view.result), self.loop):
+        if op is None or view is None or not is_invariant(viewed(op.operands[0]), self.loop):
             return part
         selectors, base = index.selectors(op), view.operands[:1]
         if view.primitive is index:
