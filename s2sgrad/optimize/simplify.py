@@ -104,7 +104,7 @@ class Simplifier(Rewriter):
             return
         channels = list(zip(inputs(op), carried(op), body.yields, op.results, strict=True))
         for first, parameter, following, result in channels[op.primitive is WHILE :]:
-            if following is parameter or following is first:
+            if _either_way(following) in (parameter, first):
                 self.constant_channels[parameter] = self.constant_channels[result] = first
         self.copy_region(op)
         self.learn_about_counters(op, op.results)
@@ -143,6 +143,14 @@ class Simplifier(Rewriter):
                 self.b.facts.learn_nonnegative(
                     -distance + (_COUNTER_REACH if max(steps) > 0 else 0)
                 )
+
+
+def _either_way(value: Value) -> Value:
+    """Sees through branches whose arms give the same."""
+    if (branch := value.made_by(IF)) is None:
+        return value
+    first, second = (arm.yields[branch.results.index(value)] for arm in branch.blocks)
+    return _either_way(first) if first is second else value
 
 
 def _steps(value: Value, start: Value) -> set[int] | None:

@@ -205,7 +205,7 @@ class Unscale(Divide):
     def simplify(self, b: Builder, op: Op, x: Value, y: Value) -> Value | None:
         if known(x) == 0:
             return x
-        return x / y if _is_ordinary(y) else super().simplify(b, op, x, y)
+        return x / y if _is_ordinary(y) or _is_ordinary(x) else super().simplify(b, op, x, y)
 
 
 class Floored(Elementwise):

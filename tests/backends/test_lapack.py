@@ -31,8 +31,17 @@ def test_square_matrices(order, flag):
     agreed("symmetric_values", positive)
     agreed("symmetric_system", positive, flag, False)
     bands = sample(4, order)
-    agreed("band_solve", b, agreed("band_factor", bands, 1), 1, flag)
     agreed("band_cholesky_diagonal", bands + 9 * flag * np.eye(4, 1))
+
+
+@pytest.mark.parametrize("order", [0, 1, 2, 7, 70])
+@pytest.mark.parametrize(("below", "above"), [(0, 0), (1, 1), (2, 1), (0, 3), (3, 0), (9, 8)])
+def test_bands(order, below, above):
+    bands, b = sample(below + above + 1, order), sample(order, 2, seed=1)
+    bands[above] += np.sign(bands[above]) * (0.2 if below and above else 2)
+    factors = agreed("band_factor", bands, above)
+    for transposed in (False, True):
+        agreed("band_solve", b, factors, above, transposed)
 
 
 def test_relatively_robust_representations():

@@ -93,7 +93,7 @@ def test_runaway_recursion(target):
 def test_a_tape_that_cannot_fit(target):
     def steps(x, n):
         for _ in range(n):
-            x = np.sin(x)
+            x = np.sin(x)[::-1]
         return x.sum()
 
     with pytest.raises(MemoryError, match="`memory` option"):

@@ -5,6 +5,7 @@ loop never waits for a thread that is asleep, busy or, after a fork, gone, and g
 result whoever runs it. A loop that finds the workers engaged runs all its passes itself.
 """
 
+import os
 from typing import Any
 
 from s2sgrad.backends.llvm.pipeline import kernel
@@ -19,6 +20,8 @@ STATE, TASK, CLOSURE, IS_ASLEEP, BELL = range(5)
 IDLE, OFFERED, TAKEN = range(3)
 
 SPINS = 20_000  # Some hundreds of microseconds, which spans the gap between most loops.
+TURN = 64  # After so many spins, a worker offers its core to other threads, such as those of BLAS.
+YIELD = "SwitchToThread" if os.name == "nt" else "sched_yield"
 NAP = 20  # Microseconds.
 
 
@@ -65,6 +68,8 @@ def serve(part: int) -> None:
     while True:
         spins = 0 if _run_if_offered(words, part) else spins + 1
         pause()
+        if spins % TURN == TURN - 1:
+            c_call(YIELD)
         if spins > SPINS:
             swap(words, own + IS_ASLEEP, 1)
             # If the caller cleared the flag first, it rings, and the ring has to be taken.

@@ -5,8 +5,9 @@
     return e + y, len(y)                return e + y, len(x)
 
 Checks on sizes move to the top, and sizes that they show to be equal become one value. Whether a
-slice is cut short, an axis of a computed size is repeated, or a loop runs, is taken from an
-example. A guard raises `OtherSizesError` for a call that differs, which gets code with no guess.
+slice is cut short, an index under a branch is in range, an axis of a computed size is repeated, or
+a loop runs, is taken from an example. A guard raises `OtherSizesError` for a call that differs,
+which gets code with no guess.
 """
 
 from collections.abc import Iterator, Sequence
@@ -20,7 +21,7 @@ from s2sgrad.ir.regions import FOR, counter_of
 from s2sgrad.optimize.examples import OTHER_SIZES, Example
 from s2sgrad.optimize.simplify import Simplifier
 from s2sgrad.primitives.arithmetic import is_index
-from s2sgrad.primitives.checks import always_fails, assume, assume_size, require
+from s2sgrad.primitives.checks import always_fails, assume, assume_size, in_bounds, require
 from s2sgrad.primitives.creation import size
 from s2sgrad.primitives.elementwise import Elementwise
 from s2sgrad.primitives.indexing import Access, Span
@@ -145,6 +146,8 @@ class _Resolver(Simplifier):
             is_test = isinstance(op.primitive, Extreme | Order) and is_index(op)
             if is_test and op.result in lengths and op.result not in self:
                 yield from self.guess_in_loops(op)
+            if op.primitive is require and op not in self.function.body.ops:
+                yield from self.guess_in_bounds(op.operands[0].op)
             if isinstance(op.primitive, Resize):
                 old, new = sizes = sorted(op.operands[1:], key=lambda each: each.serial)
                 if all(each in self for each in sizes) and number(old) is number(new) is not None:
@@ -152,7 +155,6 @@ class _Resolver(Simplifier):
 
     def guess_in_loops(self, op: Op) -> Iterator[Value]:
         """A test that comes out the same for every counter, as that of a window's end does."""
-        assert self.example is not None
         x, y = op.operands
         outcomes: list[tuple[Value, Affine]]
         if isinstance(op.primitive, Order):
@@ -162,16 +164,31 @@ class _Resolver(Simplifier):
             margin = (affine(x) - affine(y)) * (1 if op.primitive is maximum else -1)
             outcomes = [(x, margin), (y, -margin)]
         for winner, form in outcomes:
-            least = self.least(form)
-            is_known = all(atom in self for atom, _ in least.terms)
-            if (
-                is_known
-                and (margin_there := self.example.evaluated(least)) is not None
-                and margin_there >= 0
-            ):
+            if (guess := self.never_negative(form)) is not None:
                 self.winners[op] = winner
-                yield self.integer(least) >= 0
+                yield guess
                 return
+
+    def guess_in_bounds(self, test: Op | None) -> Iterator[Value]:
+        """A check under a branch cannot be hoisted, but it may pass for every counter."""
+        if test is None or not is_index(test):
+            return
+        margins = [test.primitive.margin(test)] if isinstance(test.primitive, Order) else []
+        if test.primitive is in_bounds:
+            position, length = map(affine, test.operands)
+            margins = [position + length, length - position - 1]
+        guesses = [x for each in margins if (x := self.never_negative(each)) is not None]
+        if guesses and len(guesses) == len(margins):
+            self.winners[test] = TRUE
+            yield from guesses
+
+    def never_negative(self, form: Affine) -> Value | None:
+        """The condition for that, if the example meets it."""
+        assert self.example is not None
+        least = self.least(form)
+        is_known = all(atom in self for atom, _ in least.terms)
+        there = self.example.evaluated(least) if is_known else None
+        return None if there is None or there < 0 else self.integer(least) >= 0
 
     def least(self, form: Affine) -> Affine:
         """With the winners so far, and each counter at the end where the form is smallest."""

@@ -60,11 +60,10 @@ class _Summer(Rewriter):
         if not (op.primitive is accumulate and op.origin.derived):
             return super().visit(op)
         chain, array = [*self.waiting.pop(op.operands[0], []), op], self[op.operands[0]]
-        reader, *others = readers_among(self.users[op.result]) or [Block()]
-        goes_on = (
-            isinstance(reader, Op) and reader.primitive is accumulate and reader.origin.derived
-        )
-        if goes_on and not others and self.only_adds_to(reader, op.result):
+        readers = readers_among(self.users[op.result])
+        reader = readers[0] if len(readers) == 1 else None
+        is_sum = isinstance(reader, Op) and reader.primitive is accumulate and reader.origin.derived
+        if is_sum and self.only_adds_to(reader, op.result):
             self.waiting[op.result] = chain
             self.values[op.result] = array
             return None

@@ -8,6 +8,7 @@ That is the same program whether the parts run in turn or at once, given a copy 
 part, which `own_copy` marks.
 """
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -28,6 +29,7 @@ from s2sgrad.ir.regions import (
     trip_count,
 )
 from s2sgrad.ir.rewriter import Rewriter
+from s2sgrad.lower.estimates import Estimates
 from s2sgrad.lower.loops.dependence import Combination, Dependence, is_innermost
 from s2sgrad.lower.loops.vectorize import has_vector_form
 from s2sgrad.lower.tuning import Tuning
@@ -35,7 +37,14 @@ from s2sgrad.primitives.arithmetic import convert
 from s2sgrad.primitives.convolution import Convolution
 from s2sgrad.primitives.creation import element_count
 from s2sgrad.primitives.indexing import Access
-from s2sgrad.primitives.linalg.routines import triangular_solve
+from s2sgrad.primitives.linalg.routines import (
+    cholesky_factor,
+    lu_factor,
+    symmetric_system,
+    symmetric_values,
+    thin_svd,
+    triangular_solve,
+)
 from s2sgrad.primitives.logic import minimum
 from s2sgrad.primitives.parallel import own_copy, threads_for
 from s2sgrad.primitives.products import Gemm, gemm
@@ -47,6 +56,8 @@ ACCESS_COST = 4.0
 VECTOR_GAIN = 4.0
 UNKNOWN_ITERATIONS = 16.0
 FEWEST_ITERATIONS = 5  # A shorter loop leaves the threads to the loops inside it.
+FEWEST_FOR_LAPACK_THREADS = 100
+FACTORISATIONS = (cholesky_factor, lu_factor, symmetric_system, symmetric_values, thin_svd)
 
 # A sum of products of lengths, each with its weight.
 Work = dict[tuple[Affine, ...], float]
@@ -76,6 +87,7 @@ class _Threader(Rewriter):
         loops = filter(repeats, self.neighbours)
         self.repeated = {inner for op in loops for inner in op.blocks[0].walk()}
         self.tuning, self.is_inside = tuning, False
+        self.estimates = Estimates(function, tuning.typical)
 
     def visit(self, op: Op) -> None:
         if _takes_threads(op) and not self.is_inside:
@@ -88,7 +100,8 @@ class _Threader(Rewriter):
         is_short = not count.terms and count.constant < FEWEST_ITERATIONS
         is_light = work.keys() == {()} and work[()] < 2 * LAUNCH_COST and not self.tuning.is_eager
         dependence = Dependence(op)
-        if is_short or is_light or self.is_outweighed(op) or not dependence.is_independent():
+        is_minor = self.is_outweighed(op) or self.is_beside_lapack(op)
+        if is_short or is_light or is_minor or not dependence.is_independent():
             return super().visit(op)
         kinds = [dependence.combination(each) for each in carried(op)]
         self.is_inside = True
@@ -114,6 +127,19 @@ class _Threader(Rewriter):
             )
             for lengths, weight in work.items()
         )
+
+    def is_beside_lapack(self, loop: Op) -> bool:
+        """LAPACK's threads spin on after a factorisation, so lighter work is better left to one."""
+        guess = self.estimates.guess
+        factorisations = (op for op in self.neighbours[loop] if op.primitive in FACTORISATIONS)
+        order = max(
+            (guess(affine(op.operands[0].shape[1])) or 0 for op in factorisations), default=0
+        )
+        if order < FEWEST_FOR_LAPACK_THREADS or self.tuning.is_eager:
+            return False
+        terms = self.work[loop].items()
+        work = sum(w * math.prod(guess(x) or UNKNOWN_ITERATIONS for x in xs) for xs, w in terms)
+        return work < order**3 / VECTOR_GAIN**2
 
     def parts(self, loop: Op, kinds: list[Combination | None], work: Work) -> Value:
         b, (start, stop) = self.b, self.all(loop.operands[:2])

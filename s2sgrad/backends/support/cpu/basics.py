@@ -54,11 +54,18 @@ def threads_for(most: int, shares: float) -> int:
 
 
 def _zero_where(builder: Any, result: Any, *cases: tuple[Any, float]) -> Any:
-    """`result`, or zero if any of the operands equals the number beside it."""
-    for operand, number in cases:
-        is_case = builder.fcmp_ordered("==", operand, result.type(number))
-        result = builder.select(is_case, result.type(0.0), result)
-    return result
+    """`result`, or zero if any of the operands equals the number beside it.
+
+    That matters only for a NaN. Behind a branch, the tests do not hold up what needs the result.
+    """
+    slot, start = cgutils.alloca_once_value(builder, result), builder.block
+    with builder.if_then(builder.fcmp_unordered("uno", result, result)):
+        for operand, number in cases:
+            is_case = builder.fcmp_ordered("==", operand, result.type(number))
+            result = builder.select(is_case, result.type(0.0), result)
+        builder.store(result, slot)
+    start.terminator.set_weights([1, 2**20])
+    return builder.load(slot)
 
 
 @instruction()

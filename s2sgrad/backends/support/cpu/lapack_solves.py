@@ -8,9 +8,6 @@ from s2sgrad.backends.support.cpu.basics import kernel
 from s2sgrad.backends.support.cpu.fortran import fill, flip_into, flipped, letters, routine
 
 __all__ = [
-    "band_cholesky_diagonal",
-    "band_factor",
-    "band_solve",
     "cholesky_factor",
     "keep_zero_columns",
     "lu_factor",
@@ -19,7 +16,6 @@ __all__ = [
 ]
 
 getrf, getrs, potrf = map(routine, ["dgetrf", "dgetrs", "dpotrf"])
-gbtrf, gbtrs, pbtrf = map(routine, ["dgbtrf", "dgbtrs", "dpbtrf"])
 trsm = routine("dtrsm", "blas")
 
 NO, TRANSPOSE, LOWER, UPPER, LEFT, UNIT = letters("NTLULU")
@@ -79,40 +75,3 @@ def keep_zero_columns(x: Any, b: Any) -> Any:
         for i in range(len(x)):
             kept[i, j] = 0.0 if leading_zeros == len(b) else x[i, j]
     return kept
-
-
-@kernel()
-def band_factor(bands: Any, above: int) -> Any:
-    count, n = bands.shape
-    below = count - above - 1
-    width = count + below + 1
-    packed, pivots = np.empty((n, width)), np.empty(n, np.int32)
-    for j in range(n):
-        for k in range(below + count):
-            packed[j, k] = 0.0 if k < below else bands[k - below, j]
-    gbtrf(n, n, below, above, packed, width, pivots)
-    for j in range(n):
-        packed[j, width - 1] = pivots[j] - 1
-    return packed
-
-
-@kernel()
-def band_solve(b: Any, factors: Any, above: int, transposed: bool) -> Any:
-    n, width = factors.shape
-    x, pivots, below = flipped(b), np.empty(n, np.int32), (width - above - 2) // 2
-    for j in range(n):
-        pivots[j] = factors[j, width - 1] + 1
-    if n:
-        mode = TRANSPOSE if transposed else NO
-        gbtrs(mode, n, below, above, len(x), factors, width, pivots, x, n)
-    return flipped(x)
-
-
-@kernel()
-def band_cholesky_diagonal(bands: Any) -> Any:
-    count, n = bands.shape
-    factor, diagonal = flipped(bands), np.empty(n)
-    failed = pbtrf(LOWER, n, count - 1, factor, count)
-    for j in range(n):
-        diagonal[j] = -1.0 if failed else factor[j, 0]
-    return diagonal

@@ -7,12 +7,11 @@ import scipy.linalg
 
 from s2sgrad.library.intrinsics import constant, count_to, refuse
 from s2sgrad.library.numpy.dimensions import with_rank
-from s2sgrad.library.numpy.linalg.operations import factors, routines
+from s2sgrad.library.numpy.linalg.operations import factors, routines, solves
 from s2sgrad.library.numpy.linalg.solving import solve_each
 from s2sgrad.library.numpy.linalg.stacks import (
     check_matrices,
     check_square,
-    depths,
     real_doubles,
     rounded,
 )
@@ -37,8 +36,10 @@ def cho_factor(
 ) -> Any:
     check_unstacked(a)
     factor = cholesky(a, lower, check_finite=check_finite)
-    is_written = depths(factor) >= 0 if lower else depths(factor) <= 0
-    return np.where(is_written, factor, np.asarray(a, factor.dtype)), lower
+    whole = real_doubles(np.reshape(a, factor.shape))
+    return rounded(
+        solves.overlay(real_doubles(factor), whole, lower=bool(constant(lower))), a
+    ), lower
 
 
 @implements(scipy.linalg.cho_solve)
