@@ -66,6 +66,10 @@ class OtherLengthsError(Retry):
     """Code that has the lengths of one call's short axes compiled in met a call with others."""
 
 
+class OutgrownError(Retry):
+    """Code whose inner loops were too short for threads met a much larger call."""
+
+
 class TapeTooLargeError(Retry):
     """A sweep would store more than its budget, so it needs code that takes snapshots."""
 

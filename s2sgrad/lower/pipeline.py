@@ -33,6 +33,7 @@ from s2sgrad.lower.device.scheduling.thread_forms import economize_threads
 from s2sgrad.lower.loops.dependence import run_upwards
 from s2sgrad.lower.loops.fission import split_loops
 from s2sgrad.lower.loops.index_sets import split_index_sets, unswitch
+from s2sgrad.lower.loops.invariant_loads import hoist_masked_loads
 from s2sgrad.lower.loops.parallelize import use_threads
 from s2sgrad.lower.loops.promote_sums import promote_sums
 from s2sgrad.lower.loops.short_loops import fix_short_lengths
@@ -125,7 +126,7 @@ def _for_cpu(function: Function, tuning: Tuning, own: Pass) -> Function:
         split = run_passes(function, partial(split_index_sets, tuning=tuning))
         if split is not function:
             function = run_passes(split, simplify, hoist_checks)
-        function = _and_simplify(function, unswitch, skip_zero_cotangents, sink)
+        function = _and_simplify(function, unswitch, skip_zero_cotangents, sink, hoist_masked_loads)
     function = _and_simplify(function, carry_stencils, promote_sums)
     if tuning.is_large:
         threads = partial(use_threads, tuning=tuning)

@@ -18,6 +18,8 @@ class Tuning:
     example: Sequence[Any] | None = None
     # Whether the example's short axes are compiled in too. See `short_loops`.
     fixes_lengths: bool = False
+    # Whether inner loops that are short in the example go without threads. See `parallelize`.
+    spares_threads: bool = False
     # The bytes that a thread may spend on running iterations side by side.
     spare_memory: int = SPARE_MEMORY
     # Whether tapes of known sizes could outgrow the `memory` option.

@@ -13,6 +13,7 @@ from s2sgrad.core.errors import (
     NotFiniteError,
     OtherLengthsError,
     OtherSizesError,
+    OutgrownError,
     Retry,
     TapeTooLargeError,
 )
@@ -28,6 +29,7 @@ class Plan:
     is_exact: bool = False  # Sums that are compared keep Python's order.
     is_guarded: bool = False  # Products give 0 for zero times infinity.
     for_all_lengths: bool = False  # Lowering compiles in the length of no short axis.
+    is_grown: bool = False  # Every inner loop that could use threads is ready to.
     for_all_sizes: bool = False  # Lowering takes no slice or broadcast for granted.
 
 
@@ -46,6 +48,8 @@ def with_retries(run: Callable[[Plan], T], retranslate: Callable[[Retry], None] 
                 plan.is_guarded = True
             elif isinstance(signal, OtherLengthsError) and not plan.for_all_lengths:
                 plan.for_all_lengths = True
+            elif isinstance(signal, OutgrownError) and not plan.is_grown:
+                plan.is_grown = True
             elif isinstance(signal, OtherSizesError) and not plan.for_all_sizes:
                 plan.for_all_sizes = True
             elif retranslate is None:

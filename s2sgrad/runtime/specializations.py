@@ -69,6 +69,7 @@ class Level:
     is_large: bool = False
     guesses_sizes: bool = True
     fixes_lengths: bool = True  # See `short_loops`.
+    spares_threads: bool = True  # See `parallelize`.
     # On a device, which loops get the threads depends on how long each is.
     magnitudes: tuple[int, ...] = ()
     strided: tuple[int, ...] = ()  # Arguments that are not to be copied for their layout.
@@ -142,6 +143,8 @@ class Specializations:
             != latest.guesses_sizes,
             "a short axis differs from an earlier call's": level.fixes_lengths
             != latest.fixes_lengths,
+            "inner loops have become long enough for threads": level.spares_threads
+            != latest.spares_threads,
             "a call was large enough for threads and vectors": level.is_large != latest.is_large,
             "only a small part of a strided array is read": level.strided != latest.strided,
         }
@@ -168,8 +171,10 @@ class Specializations:
         """Arrays must be contiguous, or made so by `prepare`. Scalars come back as NumPy's."""
         if plan.for_all_sizes:
             self._level = Level(is_large=True, guesses_sizes=False)
-        elif plan.for_all_lengths:
+        if plan.for_all_lengths:
             self._level = replace(self._level, is_large=True, fixes_lengths=False)
+        if plan.is_grown:
+            self._level = replace(self._level, is_large=True, spares_threads=False)
         example = None if which else arguments
         level = replace(self.reach(example), is_exact=plan.is_exact)
         compiled = self.compiled_at(level, False, example)
@@ -246,14 +251,16 @@ class Specializations:
     def _tuning(self, level: Level) -> Tuning:
         needs = self.needs
         threads = thread_count(needs.options) if needs.target == "cpu" else 1
+        may_retry = not (needs.is_frozen or needs.keeps_order)
         return Tuning(
             level.is_large,
             threads,
             checks_budget=(level.is_large and not needs.is_frozen)
             or needs.options.memory is not None,
             may_invert=not needs.has_derivatives,
-            may_filter=not (level.is_exact or needs.is_frozen or needs.keeps_order),
-            fixes_lengths=level.fixes_lengths and not (needs.is_frozen or needs.keeps_order),
+            may_filter=may_retry and not level.is_exact,
+            fixes_lengths=level.fixes_lengths and may_retry,
+            spares_threads=level.spares_threads and may_retry,
             spare_memory=min(needs.options.memory or SPARE_MEMORY, SPARE_MEMORY) // threads,
             is_eager=self._is_eager,
         )

@@ -10,11 +10,12 @@ from s2sgrad.core.errors import (
     NotFiniteError,
     OtherLengthsError,
     OtherSizesError,
+    OutgrownError,
     TapeTooLargeError,
 )
 from s2sgrad.runtime.retries import Plan, with_retries
 
-SIGNALS = [NearTieError, NotFiniteError, OtherLengthsError, OtherSizesError]
+SIGNALS = [NearTieError, NotFiniteError, OtherLengthsError, OtherSizesError, OutgrownError]
 
 
 def recurrent(w, h):
@@ -39,7 +40,7 @@ def test_each_signal_adds_to_the_plan():
             raise signals.pop(0)
         return plan
 
-    assert with_retries(run, pytest.fail) == Plan(2, True, True, True, True)
+    assert with_retries(run, pytest.fail) == Plan(2, True, True, True, True, True)
 
 
 @pytest.mark.parametrize("signal", SIGNALS)

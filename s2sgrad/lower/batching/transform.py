@@ -17,13 +17,14 @@ from s2sgrad.autodiff.checkpoints import size_in_bytes
 from s2sgrad.ir.affine import affine
 from s2sgrad.ir.dataflow import with_operands
 from s2sgrad.ir.nodes import ZERO, Block, Function, Op, Value, const
-from s2sgrad.ir.regions import FOR, IF, LOOPS, inputs, is_invariant
+from s2sgrad.ir.regions import FOR, IF, LOOPS, inputs
 from s2sgrad.ir.rewriter import Rewriter
 from s2sgrad.lower.batching.costs import Costs
 from s2sgrad.lower.batching.divergence import Divergence, first_version
 from s2sgrad.lower.batching.lockstep import MOST_LANES, Batch
 from s2sgrad.lower.estimates import Estimates
 from s2sgrad.lower.loops.dependence import Dependence
+from s2sgrad.lower.loops.invariant_loads import is_fixed_load, load_if
 from s2sgrad.lower.loops.short_loops import is_short
 from s2sgrad.lower.loops.strip_mining import in_strips
 from s2sgrad.lower.tuning import Tuning
@@ -31,7 +32,6 @@ from s2sgrad.optimize.pipeline import run_passes
 from s2sgrad.optimize.simplify import Simplifier
 from s2sgrad.primitives.checks import require
 from s2sgrad.primitives.creation import empty
-from s2sgrad.primitives.indexing import index, is_element_access
 from s2sgrad.primitives.logic import maximum, minimum
 
 CACHE = 2**19  # In bytes. The lanes' own arrays are kept below this, down to `FEWEST_LANES`.
@@ -124,17 +124,9 @@ class _LoadHoister(_Inside):
         for op in loop.blocks[0].ops:
             if any(x.primitive is require and x["failure"].is_relied_on for x in op.walk()):
                 return
-            is_load = op.primitive is index and is_element_access(op)
-            if is_load and all(is_invariant(each, loop) for each in op.operands):
+            if is_fixed_load(op, loop):
                 self.hoisted.add(op)
-                self.bind(op.result, self.loaded(op, runs))
-
-    def loaded(self, op: Op, runs: Value) -> Value:
-        def fetch() -> list[Value]:
-            return [self.b.emit(index, *self.all(op.operands), **op.attributes)]
-
-        with self.b.at(op.origin):
-            return self.b.branch(runs, fetch, lambda: [const(0, op.result.dtype)])[0]
+                self.bind(op.result, load_if(self, op, runs))
 
 
 class _Batcher(Rewriter):

@@ -5,7 +5,8 @@
                                                 total += exp(x[i])
 
 That is the same program whether the parts run in turn or at once, given a copy of each sum for each
-part, which `own_copy` marks.
+part, which `own_copy` marks. Even one part has a cost, so an inner loop that is far too short in
+the example is left as it is. A much larger call then raises `OutgrownError`.
 """
 
 import math
@@ -14,9 +15,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
+from s2sgrad.core.errors import OutgrownError
 from s2sgrad.ir.affine import Affine, affine
 from s2sgrad.ir.calls import cost_of
-from s2sgrad.ir.nodes import FLOAT, Function, LoopMode, Op, Value, const, known
+from s2sgrad.ir.dataflow import with_operands
+from s2sgrad.ir.facts import INT_MAX
+from s2sgrad.ir.nodes import FLOAT, INT, TRUE, Function, LoopMode, Op, Value, const, known
 from s2sgrad.ir.regions import (
     FOR,
     IF,
@@ -34,8 +38,9 @@ from s2sgrad.lower.loops.dependence import Combination, Dependence, is_innermost
 from s2sgrad.lower.loops.vectorize import has_vector_form
 from s2sgrad.lower.tuning import Tuning
 from s2sgrad.primitives.arithmetic import convert
+from s2sgrad.primitives.checks import Failure, require
 from s2sgrad.primitives.convolution import Convolution
-from s2sgrad.primitives.creation import element_count
+from s2sgrad.primitives.creation import element_count, size
 from s2sgrad.primitives.indexing import Access
 from s2sgrad.primitives.linalg.routines import (
     cholesky_factor,
@@ -45,18 +50,20 @@ from s2sgrad.primitives.linalg.routines import (
     thin_svd,
     triangular_solve,
 )
-from s2sgrad.primitives.logic import minimum
+from s2sgrad.primitives.logic import all_of, minimum
 from s2sgrad.primitives.parallel import own_copy, threads_for
 from s2sgrad.primitives.products import Gemm, gemm
 
 # In additions: what it takes to hand a thread its part, and to clear and add an element of a copy.
 LAUNCH_COST, COPY_COST = 40_000.0, 12.0
-ACCESS_COST = 4.0
+ACCESS_COST, PRODUCT_COST = 4.0, 0.25
 # A vector loop in each step of another is that much quicker, and its data is in one core's cache.
 VECTOR_GAIN = 4.0
 UNKNOWN_ITERATIONS = 16.0
 FEWEST_ITERATIONS = 5  # A shorter loop leaves the threads to the loops inside it.
 FEWEST_FOR_LAPACK_THREADS = 100
+GROWTH = 4
+OUTGROWN = Failure(OutgrownError, "this code is for smaller calls", is_relied_on=False)
 FACTORISATIONS = (cholesky_factor, lu_factor, symmetric_system, symmetric_values, thin_svd)
 
 # A sum of products of lengths, each with its weight.
@@ -65,9 +72,13 @@ Work = dict[tuple[Affine, ...], float]
 
 def use_threads(function: Function, tuning: Tuning) -> Function:
     has_work = any(op.primitive is FOR or _takes_threads(op) for op in function.body.walk())
-    return (
-        _Threader(function, tuning).run(function) if has_work and tuning.threads > 1 else function
-    )
+    if not has_work or tuning.threads == 1:
+        return function
+    threader = _Threader(function, tuning)
+    parameters = threader.copy_parameters(function)
+    guard = all_of(threader.argument(x) <= most for x, most in threader.limits.items())
+    threader.b.effect(require, guard, TRUE, failure=OUTGROWN)
+    return threader.b.finish(function.name, threader.inline(function.body, parameters))
 
 
 def _takes_threads(op: Op) -> bool:
@@ -87,21 +98,62 @@ class _Threader(Rewriter):
         loops = filter(repeats, self.neighbours)
         self.repeated = {inner for op in loops for inner in op.blocks[0].walk()}
         self.tuning, self.is_inside = tuning, False
-        self.estimates = Estimates(function, tuning.typical)
+        self.estimates, self.parameters = Estimates(function, tuning.typical), function.parameters
+        self.limits: dict[Value, int] = {}  # On the sizes and integers of the arguments.
+        may_spare = tuning.spares_threads and tuning.example is not None and not tuning.is_eager
+        self.spared = {
+            op for op in self.work if may_spare and op in self.repeated and self.spare(op)
+        }
+
+    def spare(self, loop: Op) -> bool:
+        """Limits the arguments so that the loop stays too short for threads, if it is now."""
+        work = self.work_of(loop)
+        atoms = with_operands(x for lengths in work for form in lengths for x, _ in form.terms)
+        sizes = [x for x in atoms if x.made_by(size) or (x.op is None and not x.rank)]
+        roots = [x for x in sizes if known(x) is None]
+        is_given = all((x.op.operands[0] if x.op else x) in self.parameters for x in roots)
+        if not is_given or any(x.dtype != INT for x in roots):
+            return False
+        if self.estimate(work, GROWTH) >= 2 * LAUNCH_COST or not Dependence(loop).is_independent():
+            return False
+        self.limits |= {
+            x: min(GROWTH * (self.estimates.count(affine(x)) + 1), INT_MAX) for x in roots
+        }
+        return True
+
+    def argument(self, root: Value) -> Value:
+        return self[root.op.operands[0]].shape[root.op["axis"]] if root.op else self[root]
+
+    def work_of(self, loop: Op) -> Work:
+        is_vector = is_innermost(loop) and all(map(has_vector_form, loop.walk()))
+        gain = VECTOR_GAIN if is_vector and loop in self.repeated else 1.0
+        return {lengths: weight / gain for lengths, weight in self.work[loop].items()}
+
+    def estimate(self, work: Work, growth: int = 1) -> float:
+        """Infinite if the example does not tell."""
+        total = 0.0
+        for lengths, weight in work.items():
+            numbers = [self.estimates.number(each) for each in lengths]
+            total += weight * math.prod(
+                math.inf if n is None else growth * max(n, 1) for n in numbers
+            )
+        return total
 
     def visit(self, op: Op) -> None:
-        if _takes_threads(op) and not self.is_inside:
+        if _takes_threads(op) and not (self.is_inside or self.is_beside_lapack(op)):
             op.attributes["threads"] = self.tuning.threads
         if self.is_inside or op.primitive is not FOR:
             return super().visit(op)
-        count, work = trip_count(op), self.work[op]
-        if op in self.repeated and is_innermost(op) and all(map(has_vector_form, op.walk())):
-            work = {lengths: weight / VECTOR_GAIN for lengths, weight in work.items()}
+        if op in self.spared or self.is_beside_lapack(op):
+            self.is_inside = True
+            super().visit(op)
+            self.is_inside = False
+            return None
+        count, work = trip_count(op), self.work_of(op)
         is_short = not count.terms and count.constant < FEWEST_ITERATIONS
         is_light = work.keys() == {()} and work[()] < 2 * LAUNCH_COST and not self.tuning.is_eager
         dependence = Dependence(op)
-        is_minor = self.is_outweighed(op) or self.is_beside_lapack(op)
-        if is_short or is_light or is_minor or not dependence.is_independent():
+        if is_short or is_light or self.is_outweighed(op) or not dependence.is_independent():
             return super().visit(op)
         kinds = [dependence.combination(each) for each in carried(op)]
         self.is_inside = True
@@ -128,18 +180,15 @@ class _Threader(Rewriter):
             for lengths, weight in work.items()
         )
 
-    def is_beside_lapack(self, loop: Op) -> bool:
+    def is_beside_lapack(self, op: Op) -> bool:
         """LAPACK's threads spin on after a factorisation, so lighter work is better left to one."""
         guess = self.estimates.guess
-        factorisations = (op for op in self.neighbours[loop] if op.primitive in FACTORISATIONS)
-        order = max(
-            (guess(affine(op.operands[0].shape[1])) or 0 for op in factorisations), default=0
-        )
+        factorisations = (x for x in self.neighbours[op] if x.primitive in FACTORISATIONS)
+        order = max((guess(affine(x.operands[0].shape[1])) or 0 for x in factorisations), default=0)
         if order < FEWEST_FOR_LAPACK_THREADS or self.tuning.is_eager:
             return False
-        terms = self.work[loop].items()
-        work = sum(w * math.prod(guess(x) or UNKNOWN_ITERATIONS for x in xs) for xs, w in terms)
-        return work < order**3 / VECTOR_GAIN**2
+        work = {_extents(op): PRODUCT_COST} if _takes_threads(op) else self.work[op]
+        return self.estimate(work) < order**3 / VECTOR_GAIN**2
 
     def parts(self, loop: Op, kinds: list[Combination | None], work: Work) -> Value:
         b, (start, stop) = self.b, self.all(loop.operands[:2])
@@ -198,17 +247,22 @@ def _likely(count: Affine) -> float:
     )
 
 
+def _extents(op: Op) -> tuple[Affine, ...]:
+    """Their product counts the multiplications of a product, a convolution or a solve."""
+    if isinstance(op.primitive, Convolution):
+        return tuple(map(affine, op.primitive.extents(op)))
+    other = op.operands[0 if op.primitive is triangular_solve else 2]
+    return tuple(map(affine, (*op.operands[1].shape, other.shape[1])))
+
+
 def _work(op: Op, outermost: Op) -> Work:
     """Estimates the cost of `op`, in terms of what is known before the outermost loop."""
     lengths, inside = list[Affine](), Work()
     for inner in (each for block in op.blocks for each in block.ops):
         for key, amount in _work(inner, outermost).items():
             inside[key] = inside.get(key, 0.0) + amount
-    if op.primitive is gemm:
-        lengths = [affine(each) for each in (*op.operands[1].shape, op.operands[2].shape[1])]
-        inside[()] = 0.25
-    elif isinstance(op.primitive, Convolution):
-        lengths, inside[()] = list(map(affine, op.primitive.extents(op))), 0.25
+    if op.primitive is gemm or isinstance(op.primitive, Convolution):
+        lengths, inside[()] = list(_extents(op)), PRODUCT_COST
     elif op.primitive is FOR:
         lengths = [trip_count(op)]
     elif not op.blocks:
