@@ -1,6 +1,7 @@
 """Reading and writing parts of arrays. Positions are in bounds and not negative: see `checks`."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 from s2sgrad.ir.affine import affine, offset_between
@@ -255,9 +256,31 @@ class Write(Access):
         (array, value), selectors = op.operands[:2], self.selectors(op)
         if out.is_linear(value):
             out.add(value, index.apply(b, selectors, cotangent))
-        if out.is_linear(array) and self is update:
+        if self is update and _may_be_written(b, array, selectors, out):
             cotangent = update.apply(b, selectors, cotangent, const(0, array.dtype))
         out.add(array, cotangent)
+
+
+def _may_be_written(b: Builder, array: Value, part: list[Selector], out: Cotangents) -> bool:
+    """Whether anything linear lies in that part. In an array that is being filled, nothing does."""
+    for _ in range(32):
+        maker = array.op
+        if not out.is_linear(array):
+            return False
+        if maker is None or not isinstance(maker.primitive, Write):
+            return True
+        if not any(map(partial(_are_apart, b), part, maker.primitive.selectors(maker))):
+            return True
+        array = maker.operands[0]
+    return True
+
+
+def _are_apart(b: Builder, first: Selector, second: Selector) -> bool:
+    if first is None or second is None:
+        return False
+    x, y = (each if isinstance(each, Span) else Span(each, ONE) for each in (first, second))
+    gaps = (affine(q.start) - affine(p.start) - affine(p.length) for p, q in ((x, y), (y, x)))
+    return x.step is ONE and y.step is ONE and any(map(b.facts.proves, gaps))
 
 
 class Update(Write):

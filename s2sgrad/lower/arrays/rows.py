@@ -3,15 +3,15 @@
 from collections.abc import Callable
 
 from s2sgrad.ir.builder import Builder
-from s2sgrad.ir.nodes import Op, Value
+from s2sgrad.ir.nodes import FLOAT, Op, Value
 from s2sgrad.lower.arrays.inlined_arrays import is_large_product
-from s2sgrad.primitives.creation import full, iota
+from s2sgrad.primitives.creation import empty, full, iota
 from s2sgrad.primitives.elementwise import Elementwise
 from s2sgrad.primitives.gathering import Picking, gather, leading_axes
 from s2sgrad.primitives.indexing import Selector, Span, free_axes, index, locate
 from s2sgrad.primitives.layout import broadcast, transpose
 from s2sgrad.primitives.products import Matmul
-from s2sgrad.primitives.reductions import Reduction, sum_
+from s2sgrad.primitives.reductions import Reduction, is_small, sum_
 from s2sgrad.primitives.shifts import pad, roll
 
 # Gives the row of an operand, by its place among the operands, along an axis and at a position.
@@ -44,6 +44,9 @@ def operand_axes(op: Op, axis: int) -> dict[int, int] | None:
         return {0: op["order"][axis]}
     if primitive is index:
         return {0: free_axes(index.selectors(op))[axis]}
+    if primitive is empty:
+        # A few stacked numbers stay in registers. A long row is better filled where it will lie.
+        return {} if axis < op.result.rank - 1 and is_small(Value(FLOAT, op.operands[-1:])) else None
     return {} if primitive in (full, iota) else None
 
 
@@ -96,8 +99,8 @@ def row_of(b: Builder, op: Op, axis: int, position: Value, row: OperandRow) -> V
     operands = [row(k, axes[k], position) if k in axes else v for k, v in enumerate(op.operands)]
     if primitive is gather:
         return index.apply(b, picked_row(op, operands[1:]), operands[0])
-    if primitive in (full, broadcast):
-        del operands[1 + axis]
+    if primitive in (empty, full, broadcast):
+        del operands[axis + (primitive is not empty)]
     if primitive is broadcast:
         attributes["kept"] = _without(op["kept"], axis)
         if not operands[0].rank:

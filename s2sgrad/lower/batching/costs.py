@@ -63,7 +63,7 @@ class Costs:
 
     def of_innermost(self, loop: Op, body: float) -> float:
         count, dependence = self.iterations(loop), Dependence(loop)
-        if not (is_innermost(loop) and dependence.can_reorder()):
+        if not (is_innermost(loop) and (dependence.can_reorder() or dependence.suits_lanes())):
             return count * (body + 1) * WAITING
         sums = sum(map(dependence.is_total, carried(loop)))
         ops = [op for op in loop.blocks[0].walk() if not op.blocks]
