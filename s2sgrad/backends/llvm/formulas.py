@@ -84,6 +84,9 @@ class Formula:
     def __and__(self, other: Formula | int) -> Formula:
         return self._binary("and_", other)
 
+    def __or__(self, other: Formula | int) -> Formula:
+        return self._binary("or_", other)
+
     def __lshift__(self, count: int) -> Formula:
         return self._binary("shl", count)
 
@@ -125,6 +128,16 @@ class Formula:
         return self._new(
             call_external(self.builder, f"llvm.{name}.{type_suffix(kind)}", kind, operands)
         )
+
+    def from_library(self, name: str) -> Formula:
+        """The C library's function of that name, called for each lane."""
+        builder, result = self.builder, self.value
+        if not isinstance(result.type, ir.VectorType):
+            return self._new(call_external(builder, name, result.type, [result]))
+        for lane in map(ir.IntType(32), range(result.type.count)):
+            number = self._new(builder.extract_element(self.value, lane)).from_library(name)
+            result = builder.insert_element(result, number.value, lane)
+        return self._new(result)
 
     def fma(self, factor: Formula | float, term: Formula | float) -> Formula:
         """`self * factor + term`, rounded once."""
