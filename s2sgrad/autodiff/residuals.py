@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from s2sgrad.autodiff.adjoint import Adjoint
+from s2sgrad.autodiff.rereads import Rereads
 from s2sgrad.ir.affine import affine
 from s2sgrad.ir.calls import cost_of
 from s2sgrad.ir.dataflow import Dependencies, closure, users, values_read
@@ -63,6 +64,7 @@ def varying_branches(nest: Nest) -> list[Op]:
 class Residuals:
     stored: list[Value]
     recomputed: set[Value]
+    finals: dict[Value, Value]  # The arrays that recomputed reads take instead. See `rereads`.
 
 
 def choose_residuals(
@@ -72,7 +74,7 @@ def choose_residuals(
     needed = [each for each in needs if costs.is_candidate(each)]
     values = sorted(closure(needed, costs.ingredients), key=lambda value: value.serial)
     if not values:
-        return Residuals([], set())
+        return Residuals([], set(), {})
     steering = costs.steering(values)
     # Node 2k is true if value k is available, and node 2k + 1 if it is recomputed.
     node = {value: 2 * k for k, value in enumerate(values)}
@@ -88,7 +90,7 @@ def choose_residuals(
     calls = {value.op for value in recomputed if value.op is not None and is_call(value.op)}
     recomputed.update(value for value, k in node.items() if k in chosen and value.op in calls)
     stored = [value for value, k in node.items() if k in chosen and value not in recomputed]
-    return Residuals(stored, recomputed)
+    return Residuals(stored, recomputed, costs.finals)
 
 
 def _source_side(edges: dict[tuple[int, int], float], source: int, sink: int) -> set[int]:
@@ -139,12 +141,15 @@ class _Layout:
                 continue
             if not isinstance(user.primitive, Access) or version is not user.operands[0]:
                 return True
-            if user.primitive is index:
-                loops = list(inner)
-                pairs = zip(index.selectors(user), array.shape, strict=True)
-                if all(self.covers(selector, length, loops) for selector, length in pairs):
-                    return True
+            if user.primitive is index and self.touches_all(user, array):
+                return True
         return False
+
+    def touches_all(self, access: Op, array: Value) -> bool:
+        assert isinstance(access.primitive, Access)
+        loops = list(self.nests[self.blocks[access]][len(self.nests[array.block]) :])  # type: ignore[index]
+        pairs = zip(access.primitive.selectors(access), array.shape, strict=True)
+        return all(self.covers(selector, length, loops) for selector, length in pairs)
 
     def readers(self, array: Value) -> Iterator[tuple[Op | Block, Value]]:
         """Each with the name that it has for the array, since a branch may have its own."""
@@ -184,6 +189,8 @@ class _Costs(_Layout):
         super().__init__(root)
         self.adjoint, self.computed_anyway = adjoint, computed_anyway
         self.counts = {x for loop, x in adjoint.counters.items() if loop in self.blocks}
+        self.rereads, self.finals = Rereads(self.nests), dict[Value, Value]()
+        self.filled: set[Value] = set()  # Finals that their loop has written about all of.
         self._recipes: dict[Value, tuple[list[Value], set[Op]] | None] = {}
 
     def is_candidate(self, value: Value) -> bool:
@@ -204,6 +211,12 @@ class _Costs(_Layout):
         op = value.op
         if op is None or not _can_repeat(op):
             return None
+        if (found := self.rereads.final_array(op)) is not None:
+            final, writes = found
+            self.finals[value] = final
+            if any(self.touches_all(each, final) for each in writes):
+                self.filled.add(final)
+            return [final, *op.operands[1:]], {op}
         if is_call(op) or not is_region(op):
             return op.operands, {op}
         if value.rank or recurses(op):
@@ -269,7 +282,7 @@ class _Costs(_Layout):
         cost *= TAPE_COST * max(value.dtype.itemsize, 2) / 8
         if value.rank:
             # On a tie, one block copy beats storing the same elements one by one.
-            cost *= 0.9 if self.is_swept(value) else PARTIAL_USE_PENALTY
+            cost *= 0.9 if value in self.filled or self.is_swept(value) else PARTIAL_USE_PENALTY
             cost *= BRANCH_SHARE ** len(varying_branches(self.nests[value.block]))  # type: ignore[index]
         # The caller has the arguments anyway.
         is_argument = value.op is None and not (value.rank or self.loops(value.block))

@@ -46,7 +46,7 @@ class Plan:
         roots: list[Value | Op] = [*calls] if wanted is None else [*wanted, *dependencies.effects]
         anyway = dependencies.slice(roots).ops
         residuals = choose_residuals(adjoint, forward, self.schedule.needs, anyway)
-        self.recomputed = residuals.recomputed
+        self.recomputed, self.finals = residuals.recomputed, residuals.finals
         by_block = defaultdict(list)
         for value in residuals.stored:
             by_block[value.block].append(value)
@@ -162,7 +162,7 @@ class BackwardSweep(Rewriter):
     def missing_operands(self, value: Value) -> list[Value]:
         if value not in self.plan.recomputed or value.op is None or value.op.blocks:
             return []
-        operands = value.op.operands
+        operands = value.op.operands[value in self.plan.finals :]
         return [v for v in operands if v not in self.values and v.block in self.plan.stores_in]
 
     def restore(self, old: Value) -> None:
@@ -172,7 +172,9 @@ class BackwardSweep(Rewriter):
         assert old.op is not None
         if not old.op.blocks:
             with self.b.at(replace(old.op.origin, role="recomputed")):
-                self.visit(old.op)
+                final = self.plan.finals.get(old)
+                operands = old.op.operands if final is None else [final, *old.op.operands[1:]]
+                self.visit(replace(old.op, operands=operands))
             return
         results = [each for each in old.op.results if each in self.plan.recomputed]
         copier = Recomputer(self.b, old.op, results, self.__getitem__)

@@ -2,7 +2,7 @@
 
 from s2sgrad.ir.dataflow import consumed_in, users, uses, viewed
 from s2sgrad.ir.nodes import ONE, Block, Function, Op, Value
-from s2sgrad.primitives.arithmetic import add, subtract
+from s2sgrad.primitives.arithmetic import add, multiply, negative, subtract
 from s2sgrad.primitives.creation import full, iota, size
 from s2sgrad.primitives.elementwise import Elementwise
 from s2sgrad.primitives.gathering import Gather, Scatter
@@ -13,6 +13,7 @@ from s2sgrad.primitives.products import Matmul, has_small_right_factor, matmul
 
 # Later passes recurse along a chain of inlined arrays. Past this, one more array costs little.
 LONGEST_CHAIN = 40
+MOST_SCALINGS = 2  # Each reader repeats that many sums or products with a number.
 
 
 def inlined_arrays(function: Function) -> set[Value]:
@@ -101,8 +102,21 @@ class _Chooser:
         arrays = [each for each in op.operands if each.rank]
         if not (arrays and isinstance(op.primitive, Elementwise)):
             return False
+        if len(arrays) == 1 and op.primitive in (add, multiply, negative, subtract):
+            is_stored = arrays[0] not in self.costly or arrays[0] not in self.sources
+            return op.result in self.positions or (
+                is_stored and self.depth(arrays[0]) < MOST_SCALINGS
+            )
         is_outer = arrays[1:] and all(map(self.is_spread, arrays))
         return op.result in self.positions or bool(is_outer and op.primitive in (add, subtract))
+
+    def depth(self, array: Value) -> int:
+        """How many operations with a number lead from memory to an inlined array."""
+        op = array.op
+        if op is None or array not in self.sources:
+            return 0
+        below = max((self.depth(each) for each in op.operands if each.rank), default=0)
+        return below + isinstance(op.primitive, Elementwise)
 
     def is_spread(self, array: Value) -> bool:
         """Whether it repeats a smaller array, as a broadcast or a sliding window does."""

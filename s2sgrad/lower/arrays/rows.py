@@ -46,7 +46,9 @@ def operand_axes(op: Op, axis: int) -> dict[int, int] | None:
         return {0: free_axes(index.selectors(op))[axis]}
     if primitive is empty:
         # A few stacked numbers stay in registers. A long row is better filled where it will lie.
-        return {} if axis < op.result.rank - 1 and is_small(Value(FLOAT, op.operands[-1:])) else None
+        return (
+            {} if axis < op.result.rank - 1 and is_small(Value(FLOAT, op.operands[-1:])) else None
+        )
     return {} if primitive in (full, iota) else None
 
 

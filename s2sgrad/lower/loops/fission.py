@@ -33,7 +33,7 @@ from s2sgrad.lower.loops.strip_mining import in_strips, keeps_its_shapes
 from s2sgrad.lower.loops.vectorize import has_vector_form
 from s2sgrad.primitives.creation import empty
 from s2sgrad.primitives.indexing import index, is_element_access, load, update
-from s2sgrad.primitives.lanes import IN_LANES
+from s2sgrad.primitives.lanes import has_form_in_lanes
 
 STRIP = 256  # Buffers of this length stay in the L1 cache.
 ROWS = 32  # A strip of rows is read twice, and has to stay in a cache meanwhile.
@@ -112,7 +112,7 @@ def _parts_of_rows(loop: Op) -> _Parts | None:
             dependent.update(op.results)
     needed = _needed_by(free, list(filter(is_region, free)), [])
     sums, before = ([op for op in free if (op in needed) == side] for side in (True, False))
-    calls = [op for op in before if op.primitive in IN_LANES]
+    calls = [op for op in before if has_form_in_lanes(op)]
     if not (sums and _is_worth_a_loop(calls) and keeps_its_shapes(loop)):
         return None
     return _Parts(sums, before, [op for op in body.ops if op not in free], [])

@@ -18,7 +18,7 @@ from functools import partial
 from s2sgrad.core.errors import OutgrownError
 from s2sgrad.ir.affine import Affine, affine
 from s2sgrad.ir.calls import cost_of
-from s2sgrad.ir.dataflow import with_operands
+from s2sgrad.ir.dataflow import closure
 from s2sgrad.ir.facts import INT_MAX
 from s2sgrad.ir.nodes import FLOAT, INT, TRUE, Function, LoopMode, Op, Value, const, known
 from s2sgrad.ir.regions import (
@@ -41,6 +41,7 @@ from s2sgrad.primitives.arithmetic import convert
 from s2sgrad.primitives.checks import Failure, require
 from s2sgrad.primitives.convolution import Convolution
 from s2sgrad.primitives.creation import element_count, size
+from s2sgrad.primitives.elementwise import Elementwise
 from s2sgrad.primitives.indexing import Access
 from s2sgrad.primitives.linalg.routines import (
     cholesky_factor,
@@ -108,10 +109,11 @@ class _Threader(Rewriter):
     def spare(self, loop: Op) -> bool:
         """Limits the arguments so that the loop stays too short for threads, if it is now."""
         work = self.work_of(loop)
-        atoms = with_operands(x for lengths in work for form in lengths for x, _ in form.terms)
-        sizes = [x for x in atoms if x.made_by(size) or (x.op is None and not x.rank)]
-        roots = [x for x in sizes if known(x) is None]
-        is_given = all((x.op.operands[0] if x.op else x) in self.parameters for x in roots)
+        atoms = closure([x for xs in work for form in xs for x, _ in form.terms], self.causes)
+        roots = [x for x in atoms if not self.causes(x) and known(x) is None]
+        roots.sort(key=lambda each: each.serial)
+        given = (x.op.operands[0] if x.op and x.op.primitive is size else x for x in roots)
+        is_given = all(each in self.parameters for each in given)
         if not is_given or any(x.dtype != INT for x in roots):
             return False
         if self.estimate(work, GROWTH) >= 2 * LAUNCH_COST or not Dependence(loop).is_independent():
@@ -120,6 +122,11 @@ class _Threader(Rewriter):
             x: min(GROWTH * (self.estimates.count(affine(x)) + 1), INT_MAX) for x in roots
         }
         return True
+
+    def causes(self, value: Value) -> list[Value]:
+        if value in self.estimates.loops:
+            return self.estimates.loops[value].operands[:2]
+        return value.op.operands if value.op and isinstance(value.op.primitive, Elementwise) else []
 
     def argument(self, root: Value) -> Value:
         return self[root.op.operands[0]].shape[root.op["axis"]] if root.op else self[root]

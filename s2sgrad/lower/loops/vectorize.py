@@ -14,7 +14,7 @@ from s2sgrad.lower.loops.dependence import Dependence, is_innermost
 from s2sgrad.primitives.arithmetic import add, negative, subtract
 from s2sgrad.primitives.elementwise import Elementwise
 from s2sgrad.primitives.indexing import is_element_access
-from s2sgrad.primitives.lanes import IN_ANY_ORDER, IN_LANES
+from s2sgrad.primitives.lanes import IN_ANY_ORDER, IN_LANES, has_form_in_lanes
 
 # From this cost on, a function is a call into a library, unless we have a form of our own.
 _CALL_COST = 10.0
@@ -24,7 +24,7 @@ def has_vector_form(op: Op) -> bool:
     if is_region(op) or op.primitive.has_effect:
         return not op.primitive.has_effect
     if isinstance(op.primitive, Elementwise):
-        return op.primitive in IN_LANES or op.primitive.cost < _CALL_COST
+        return has_form_in_lanes(op) or op.primitive.cost < _CALL_COST
     return not op.result.rank or is_element_access(op)
 
 
