@@ -22,8 +22,8 @@ from s2sgrad.frontend.rules import solvers  # noqa: F401 - it has intrinsics
 from s2sgrad.frontend.settings import Settings
 from s2sgrad.frontend.statements import TooLongError
 from s2sgrad.frontend.values.symbolic import Array
-from s2sgrad.ir.calls import all_ops
-from s2sgrad.ir.nodes import FLOAT, Function, Op, const
+from s2sgrad.ir.calls import functions_of
+from s2sgrad.ir.nodes import FLOAT, Block, Op, const
 from s2sgrad.ir.regions import is_call, repeats
 from s2sgrad.library import registry
 from s2sgrad.optimize.steady_sizes import steady_sizes
@@ -122,16 +122,19 @@ def _translate(
     ir = cx.b.finish(name, export.values + [finals[k] for k in uses.written])
     if cx.settings.guesses_sizes and cx.settings.profile.guesses_sizes:
         ir = steady_sizes(ir, [cx.inputs.sources[each][1](cx.settings.call) for each in parameters])
-    cx.captures.has_nests = _has_nests(ir)
+    cx.captures.depth = max(_depth(each.body) for each in functions_of(ir))
     return Program(ir, result, cx.captures, uses, left_behind)
 
 
-def _has_nests(function: Function) -> bool:
-    """Whether a loop holds another, a call, or arithmetic on arrays."""
+def _depth(block: Block, is_in_loop: bool = False) -> int:
+    """How deeply its loops are nested. Inside one, so are the axes of arithmetic on arrays."""
 
-    def is_long(op: Op) -> bool:
-        is_formula = isinstance(op.primitive, Elementwise) and op.result.rank > 0
-        return repeats(op) or is_call(op) or (is_formula and not is_small(op.result))
+    def of(op: Op) -> int:
+        if op.blocks:
+            return repeats(op) + max(_depth(each, is_in_loop or repeats(op)) for each in op.blocks)
+        if is_call(op):
+            return is_in_loop
+        is_long = is_in_loop and isinstance(op.primitive, Elementwise) and not is_small(op.result)
+        return op.result.rank if is_long else 0
 
-    bodies = (op.blocks[0] for op in all_ops(function) if repeats(op))
-    return any(is_long(op) for body in bodies for op in body.walk())
+    return max(map(of, block.ops), default=0)

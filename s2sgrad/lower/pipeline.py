@@ -94,8 +94,9 @@ def _lower_alone(
     return function
 
 
-def _size_resolver(tuning: Tuning) -> Pass:
-    return partial(resolve_sizes, example=tuning.example if tuning.is_large else None)
+def _size_resolver(tuning: Tuning, *, may_repeat: bool = False) -> Pass:
+    example = tuning.example if tuning.is_large else None
+    return partial(resolve_sizes, example=example, may_repeat=may_repeat)
 
 
 def _and_simplify(function: Function, *passes: Pass) -> Function:
@@ -113,7 +114,7 @@ def _for_cpu(function: Function, tuning: Tuning, own: Pass) -> Function:
     exact = partial(keep_exact_for_decisions, filters=filters)
     for step in unfuse_before_decisions, exact:
         function = run_passes(function, partial(step, is_compared=tuning.is_compared))
-    function = run_passes(function, _size_resolver(tuning))
+    function = run_passes(function, _size_resolver(tuning, may_repeat=tuning.may_filter))
     if tuning.is_large:
         function = _and_simplify(function, batch_products, sum_slices)
     # Rows, and sizes that turn out to be constants, may be small arrays.

@@ -12,6 +12,7 @@ from s2sgrad.primitives.elementwise import Elementwise
 
 # What a guard raises when a call differs from the example that the code was specialised for.
 OTHER_SIZES = Failure(OtherSizesError, "this code is for other sizes")
+REPEATED_AXIS = Failure(OtherSizesError, "this code repeats no axis of a computed length")
 
 
 class Example:

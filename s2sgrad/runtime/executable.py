@@ -56,7 +56,7 @@ class Executable:
             has_derivatives=captures.has_derivatives,
             starts_guarded=needs.starts_guarded or (captures.has_derivatives and not can_rerun),
             wants_threads=captures.wants_threads,
-            has_nests=captures.has_nests,
+            depth=captures.depth,
         )
         self.specializations = Specializations(
             self.functions, self._as_run, needs, cache, compilation

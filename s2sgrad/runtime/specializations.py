@@ -36,8 +36,8 @@ from s2sgrad.runtime.retries import Plan, with_retries
 
 # An array of this many elements, or an integer or a loop of this many passes, makes a call large.
 LARGE_ARRAY, LARGE_COUNT = 1024, 256
-# Where loops are nested, they multiply, so this much smaller a size is enough.
-FOR_NESTS = 8
+# Nested loops multiply, so a size that is this much smaller is enough, by the depth of the nest.
+FOR_NESTS = (1, 1, 8, 8, 16)
 # A pullback is lowered before its arguments are known.
 _NO_CALL: dict[str, Any] = dict.fromkeys(["example", "typical", "show_loops"])
 
@@ -56,7 +56,7 @@ class Needs:
     has_derivatives: bool = False  # Whether the user's function itself takes any.
     starts_guarded: bool = False  # Where no second run is possible, or none would be called for.
     wants_threads: bool = False
-    has_nests: bool = False
+    depth: int = 0  # Of the deepest nest of loops.
     is_plain: bool = False  # Whether it is the user's function itself, and no derivative.
     keeps_order: bool = False  # See `Settings`.
     is_frozen: bool = False  # Whether it runs without this package, so that nothing can recompile.
@@ -98,7 +98,7 @@ class Specializations:
         self._functions, self._cache = functions, cache
         self._compilation = compilation or History(signatures[0].name).start("")
         self._is_eager = bool(os.environ.get("S2SGRAD_ALWAYS_LARGE"))
-        self._scale = FOR_NESTS if needs.has_nests else 1
+        self._scale = FOR_NESTS[min(needs.depth, len(FOR_NESTS) - 1)]
         self._level = Level(is_large=needs.wants_threads or self._is_eager)
         self._modules: dict[tuple[Level, bool], CompiledModule] = {}
         self._lock = threading.RLock()

@@ -49,7 +49,7 @@ class Captures:
     is_portable: bool = True
     hides_nan: bool = False  # Whether a custom rule may, since it is not linear.
     wants_threads: bool = False  # Whether it has a `prange` or a `vmap`.
-    has_nests: bool = False  # Whether its work may grow faster than its arguments do.
+    depth: int = 0  # Of its deepest nest of loops.
     watched: list[Watched] = field(default_factory=list)  # By the sites of their taps.
 
     def current(self, call: Call) -> list[Any] | None:

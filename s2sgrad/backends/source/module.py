@@ -19,6 +19,7 @@ from s2sgrad.ir.nodes import Block, Function, Op, Value
 from s2sgrad.ir.regions import RECURSIVE, Label, is_region
 from s2sgrad.lower.memory.arguments import MemoryUse
 from s2sgrad.lower.numerics.filters import NEAR_TIE
+from s2sgrad.optimize.examples import REPEATED_AXIS
 from s2sgrad.primitives.checks import Failure, require
 from s2sgrad.primitives.layout import Grow
 from s2sgrad.primitives.python import REWIND, call_python
@@ -117,7 +118,9 @@ class ModuleWriter(ModuleScope):
             failures,
             has_threads=any(part.has_threads for part in parts),
             grows_arrays=any(part.grows_arrays for part in parts),
-            may_repeat=any(each in (OVER_BUDGET, NEAR_TIE) for each in failures.values())
+            may_repeat=any(
+                each in (OVER_BUDGET, NEAR_TIE, REPEATED_AXIS) for each in failures.values()
+            )
             or any(part.rewinds for part in parts),
         )
 

@@ -18,20 +18,23 @@ from s2sgrad.ir.affine import Affine, affine
 from s2sgrad.ir.dataflow import Dependencies, with_operands
 from s2sgrad.ir.nodes import FALSE, INT, TRUE, Const, Function, Op, Value, known
 from s2sgrad.ir.regions import FOR, counter_of
-from s2sgrad.optimize.examples import OTHER_SIZES, Example
+from s2sgrad.optimize.examples import OTHER_SIZES, REPEATED_AXIS, Example
 from s2sgrad.optimize.simplify import Simplifier
 from s2sgrad.primitives.arithmetic import is_index
 from s2sgrad.primitives.checks import always_fails, assume, assume_size, in_bounds, require
 from s2sgrad.primitives.creation import size
 from s2sgrad.primitives.elementwise import Elementwise
-from s2sgrad.primitives.indexing import Access, Span
+from s2sgrad.primitives.indexing import Access, Span, index
 from s2sgrad.primitives.layout import Resize
 from s2sgrad.primitives.logic import Extreme, Order, all_of, equal, logical_and, maximum, select
 from s2sgrad.primitives.python import calls_python
 
 
-def resolve_sizes(function: Function, example: Sequence[Any] | None) -> Function:
-    resolver = _Resolver(function, example)
+def resolve_sizes(
+    function: Function, example: Sequence[Any] | None, *, may_repeat: bool = False
+) -> Function:
+    """If the call `may_repeat` from any point, sizes that depend on data are guessed at too."""
+    resolver = _Resolver(function, example, may_repeat)
     b = resolver.b
     resolver.copy_parameters(function)
     resolver.write_header()
@@ -80,10 +83,11 @@ def _equalities(condition: Value) -> list[Op]:
 class _Resolver(Simplifier):
     """Equal sizes may decide branches and loops, which it simplifies as it goes."""
 
-    def __init__(self, function: Function, example: Sequence[Any] | None) -> None:
+    def __init__(self, function: Function, example: Sequence[Any] | None, may_repeat: bool) -> None:
         super().__init__()
         self.function, self.header = function, _header(function)
         self.example = None if example is None else Example(function, example)
+        self.may_repeat = may_repeat
         self.replacements: dict[Value, Affine] = {}
         self.winners: dict[Op, Value] = {}
         self.checked: set[Op] = set()
@@ -93,7 +97,19 @@ class _Resolver(Simplifier):
         if op in self.winners:
             self.bind(op.result, self[self.winners[op]])
         elif op not in self.checked:
+            if isinstance(op.primitive, Resize) and self.is_unlikely(op):
+                self.b.effect(
+                    require, equal(*self.all(op.operands[1:])), TRUE, failure=REPEATED_AXIS
+                )
             super().visit(op)
+
+    def is_unlikely(self, resize: Op) -> bool:
+        """An axis whose length is read from the data is seldom meant to be repeated."""
+        lengths = resize.operands[1:]
+        is_data = all(
+            any(x.made_by(index) and not x.rank for x in with_operands([n])) for n in lengths
+        )
+        return is_data and self.may_repeat and self.example is not None
 
     def bind(self, old: Value, new: Value) -> None:
         super().bind(old, self.canonical(new))

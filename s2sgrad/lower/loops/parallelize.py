@@ -42,6 +42,7 @@ from s2sgrad.primitives.checks import Failure, require
 from s2sgrad.primitives.convolution import Convolution
 from s2sgrad.primitives.creation import element_count, size
 from s2sgrad.primitives.elementwise import Elementwise
+from s2sgrad.primitives.fourier import fourier
 from s2sgrad.primitives.indexing import Access
 from s2sgrad.primitives.linalg.routines import (
     cholesky_factor,
@@ -160,7 +161,9 @@ class _Threader(Rewriter):
         is_short = not count.terms and count.constant < FEWEST_ITERATIONS
         is_light = work.keys() == {()} and work[()] < 2 * LAUNCH_COST and not self.tuning.is_eager
         dependence = Dependence(op)
-        if is_short or is_light or self.is_outweighed(op) or not dependence.is_independent():
+        # Threads would only take turns with Python, through which transforms go.
+        is_minor = self.is_outweighed(op) or any(x.primitive is fourier for x in op.walk())
+        if is_short or is_light or is_minor or not dependence.is_independent():
             return super().visit(op)
         kinds = [dependence.combination(each) for each in carried(op)]
         self.is_inside = True
