@@ -77,13 +77,18 @@ class Arrays:
         for axis, size in enumerate(array.shape):
             index = starts.get(axis)
             if array.strides is None:
-                offset = offset and builder.mul(offset, size, flags=["nsw"])
+                offset = offset and builder.mul(offset, self._as_stride(size), flags=["nsw"])
             else:
                 index = index and builder.mul(index, array.strides[axis], flags=["nsw"])
             offset = (
                 builder.add(offset, index, flags=["nsw"]) if offset and index else offset or index
             )
         return offset
+
+    def _as_stride(self, size: Any) -> Any:
+        """Given a plain variable, LLVM vectorises for the case that it is 1, and for no other."""
+        is_plain = self.access_group is None or isinstance(size, ir.Constant)
+        return size if is_plain else extreme(self.builder, ">", size, INT64(1))
 
     def load(self, element: Array) -> Native:
         value = self._grouped(self.builder.load(element.data))
