@@ -277,6 +277,71 @@ def test_no_room_is_reserved_for_a_loop_that_raises_early():
         compiled(diverging)(sample(300), 1.0, 2**40)
 
 
+def test_an_index_under_a_branch_is_checked_once():
+    def picked(x, weights):
+        total = 0.0
+        for i in range(len(x)):
+            if x[i] > 0:
+                total += weights[i] * x[i]
+        return total
+
+    x, weights = sample(1100), sample(1100, seed=1)
+    short = np.append(x[:50], -np.ones(1050)), weights[:50]
+    assert vector_loops(agrees(picked, (x, weights), short))
+    with pytest.raises(IndexError):
+        compiled(picked)(x, weights[:50])
+
+
+def test_inner_loops_get_threads_once_they_are_long():
+    def normalised(x, rate):
+        for _ in range(300):
+            x = np.tanh(rate * x + np.mean(x * x))
+        return np.sum(x)
+
+    ours = sg.differentiate(normalised, target="cpu", threads=2).value_and_grad
+    for size, has_threads in (40, False), (20_000, True):
+        value, _ = ours(sample(size), 0.5)
+        assert_close(value, normalised(sample(size), 0.5), 1e-8)
+        steps = [
+            x for x in map(ast.unparse, loops(code(ours.source(sample(size), 0.5)))) if "tanh" in x
+        ]
+        assert ("prange(" in steps[0]) == has_threads
+
+
+def test_a_length_from_the_data_may_still_broadcast(capsys):
+    def shifted(x, weights, ends):
+        print("once")
+        y = x.copy()
+        for first, second in ends:
+            y[:first] += weights[:second] * x[:first]
+        return np.sum(y**2)
+
+    ours, x, weights = compiled(shifted), sample(1100), sample(1100, seed=1)
+    for ends in np.array([[9, 9]] * 5), np.array([[9, 9]] * 4 + [[9, 1]]):
+        found = ours(x, weights, ends)
+        assert capsys.readouterr().out == "once\n"
+        assert_close(found, compiled(shifted, "numpy")(x, weights, ends))
+        capsys.readouterr()
+
+
+def test_windows_with_a_hop():
+    def pooled(image, scale):
+        windows = np.lib.stride_tricks.sliding_window_view(image, (3, 5))[1::2, ::3]
+        return np.sum(np.sin(scale * windows.sum(axis=(2, 3))))
+
+    agrees(pooled, (sample(40, 37), 0.7), (sample(9, 8), 0.7))
+
+
+def test_stacked_components_of_pairs_are_never_stored():
+    def field(sources, points):
+        gaps = points[:, None] - sources
+        terms = np.cross(sources, gaps) / np.linalg.norm(gaps, axis=-1, keepdims=True) ** 3
+        return np.sum(terms.sum(axis=1) ** 2)
+
+    source = agrees(field, (sample(400, 3), 3 + sample(50, 3, seed=1)))
+    assert "np.empty((points_n0, sources_n0" not in source
+
+
 @pytest.mark.parametrize("seed", [1, 3, 5, 7, 9, 10, 274, 1031])
 def test_a_random_sweep(seed):
     random_sweeps.check(seed)

@@ -10,6 +10,7 @@ from s2sgrad.primitives.indexing import Write, has_unit_stride
 from s2sgrad.primitives.layout import broadcast
 from s2sgrad.primitives.ordering import search
 from s2sgrad.primitives.products import Matmul, has_small_right_factor, matmul
+from s2sgrad.primitives.shifts import pad, roll
 
 # Later passes recurse along a chain of inlined arrays. Past this, one more array costs little.
 LONGEST_CHAIN = 40
@@ -115,6 +116,9 @@ class _Chooser:
         op = array.op
         if op is None or array not in self.sources:
             return 0
+        # A shift of a shift has edges that are not split off.
+        if op.primitive in (pad, roll):
+            return MOST_SCALINGS
         below = max((self.depth(each) for each in op.operands if each.rank), default=0)
         return below + isinstance(op.primitive, Elementwise)
 

@@ -1,8 +1,6 @@
 """Replaces matrix operations with LAPACK's routines, once no more derivatives are taken.
 
-                                    lu = lu_factor(a)
-x = solve(b, a)             ->      x = lu_solve(b, lu)
-y = solve(c, a)                     y = lu_solve(c, lu)
+x = solve(b, a, lu)         ->      x = lu_solve(b, lu)
 """
 
 from s2sgrad.ir.nodes import Function, Op

@@ -68,6 +68,8 @@ GROWTH = 4
 OUTGROWN = Failure(OutgrownError, "this code is for smaller calls", is_relied_on=False)
 FACTORISATIONS = (cholesky_factor, lu_factor, symmetric_system, symmetric_values, thin_svd)
 
+# The position of an integer, or that of an array with one of its axes.
+Argument = tuple[int, int | None]
 # A sum of products of lengths, each with its weight.
 Work = dict[tuple[Affine, ...], float]
 
@@ -77,10 +79,17 @@ def use_threads(function: Function, tuning: Tuning) -> Function:
     if not has_work or tuning.threads == 1:
         return function
     threader = _Threader(function, tuning)
-    parameters = threader.copy_parameters(function)
-    guard = all_of(threader.argument(x) <= most for x, most in threader.limits.items())
-    threader.b.effect(require, guard, TRUE, failure=OUTGROWN)
-    return threader.b.finish(function.name, threader.inline(function.body, parameters))
+    threaded = threader.run(function)
+    return _limited(threaded, threader.limits) if threader.limits else threaded
+
+
+def _limited(function: Function, limits: dict[Argument, int]) -> Function:
+    copier = Rewriter()
+    given = copier.copy_parameters(function)
+    numbers = [given[k] if axis is None else given[k].shape[axis] for k, axis in limits]
+    guard = all_of(x <= most for x, most in zip(numbers, limits.values(), strict=True))
+    copier.b.effect(require, guard, TRUE, failure=OUTGROWN)
+    return copier.b.finish(function.name, copier.inline(function.body, given))
 
 
 def _takes_threads(op: Op) -> bool:
@@ -101,27 +110,25 @@ class _Threader(Rewriter):
         self.repeated = {inner for op in loops for inner in op.blocks[0].walk()}
         self.tuning, self.is_inside = tuning, False
         self.estimates, self.parameters = Estimates(function, tuning.typical), function.parameters
-        self.limits: dict[Value, int] = {}  # On the sizes and integers of the arguments.
-        may_spare = tuning.spares_threads and tuning.example is not None and not tuning.is_eager
-        self.spared = {
-            op for op in self.work if may_spare and op in self.repeated and self.spare(op)
-        }
+        self.limits: dict[Argument, int] = {}
 
     def spare(self, loop: Op) -> bool:
-        """Limits the arguments so that the loop stays too short for threads, if it is now."""
-        work = self.work_of(loop)
+        """Limits the arguments so that an inner loop stays too short for threads, if it is now."""
+        tuning, work = self.tuning, self.work_of(loop)
+        may_spare = tuning.spares_threads and tuning.example is not None and not tuning.is_eager
+        if not (
+            may_spare and loop in self.repeated and self.estimate(work, GROWTH) < 2 * LAUNCH_COST
+        ):
+            return False
         atoms = closure([x for xs in work for form in xs for x, _ in form.terms], self.causes)
         roots = [x for x in atoms if not self.causes(x) and known(x) is None]
-        roots.sort(key=lambda each: each.serial)
-        given = (x.op.operands[0] if x.op and x.op.primitive is size else x for x in roots)
-        is_given = all(each in self.parameters for each in given)
-        if not is_given or any(x.dtype != INT for x in roots):
+        found = {x: each for x in roots if (each := self.argument(x)) is not None}
+        if len(found) < len(roots):
             return False
-        if self.estimate(work, GROWTH) >= 2 * LAUNCH_COST or not Dependence(loop).is_independent():
-            return False
-        self.limits |= {
-            x: min(GROWTH * (self.estimates.count(affine(x)) + 1), INT_MAX) for x in roots
-        }
+        for root in sorted(found, key=lambda each: each.serial):
+            self.limits[found[root]] = min(
+                GROWTH * (self.estimates.count(affine(root)) + 1), INT_MAX
+            )
         return True
 
     def causes(self, value: Value) -> list[Value]:
@@ -129,8 +136,11 @@ class _Threader(Rewriter):
             return self.estimates.loops[value].operands[:2]
         return value.op.operands if value.op and isinstance(value.op.primitive, Elementwise) else []
 
-    def argument(self, root: Value) -> Value:
-        return self[root.op.operands[0]].shape[root.op["axis"]] if root.op else self[root]
+    def argument(self, number: Value) -> Argument | None:
+        op = number.made_by(size)
+        given, axis = (op.operands[0], op["axis"]) if op else (number, None)
+        is_given = number.dtype == INT and given in self.parameters
+        return (self.parameters.index(given), axis) if is_given else None
 
     def work_of(self, loop: Op) -> Work:
         is_vector = is_innermost(loop) and all(map(has_vector_form, loop.walk()))
@@ -152,11 +162,6 @@ class _Threader(Rewriter):
             op.attributes["threads"] = self.tuning.threads
         if self.is_inside or op.primitive is not FOR:
             return super().visit(op)
-        if op in self.spared or self.is_beside_lapack(op):
-            self.is_inside = True
-            super().visit(op)
-            self.is_inside = False
-            return None
         count, work = trip_count(op), self.work_of(op)
         is_short = not count.terms and count.constant < FEWEST_ITERATIONS
         is_light = work.keys() == {()} and work[()] < 2 * LAUNCH_COST and not self.tuning.is_eager
@@ -167,7 +172,10 @@ class _Threader(Rewriter):
             return super().visit(op)
         kinds = [dependence.combination(each) for each in carried(op)]
         self.is_inside = True
-        self.share_out(op, kinds, self.parts(op, kinds, work))
+        if self.is_beside_lapack(op) or self.spare(op):
+            super().visit(op)
+        else:
+            self.share_out(op, kinds, self.parts(op, kinds, work))
         self.is_inside = False
         return None
 
