@@ -237,6 +237,22 @@ def test_members_do_not_each_search_a_shared_row():
     assert "member" not in agrees(forced, (sample(300), sample(20, 300)))
 
 
+def test_members_take_their_rows_from_a_list_of_arrays():
+    def out_and_back(x, rates):
+        states = []
+        for rate in rates:
+            x = np.sin(rate * x[::-1])
+            states.append(x)
+        total = np.zeros(x.shape)
+        for k in range(len(rates)):
+            total = np.tanh(total + states[k])
+        return np.sum(total)
+
+    source = agrees(out_and_back, (sample(400, 3), sample(20)))
+    members = [x for x in loops(source) if re.match(r"for (member|lane) ", ast.unparse(x))]
+    assert not any("vrange(" in ast.unparse(x.body) for x in members)
+
+
 def test_a_triple_loop_that_adds_to_rows():
     def spread(a, b):
         c = np.zeros((len(a), b.shape[1], 8))

@@ -121,7 +121,7 @@ UNSPELLED = {
     rules.is_moving: lambda op, value: False,
     rules.surrogate: _first,
     rules.with_rule: _first,
-    solves.solve: lambda op, b, a: np.linalg.solve(a.T if op["transposed"] else a, b),
+    solves.solve: lambda op, b, a, *_: np.linalg.solve(a.T if op["transposed"] else a, b),
     spectra.eigenvalues: lambda op, a: np.linalg.eigvalsh(a),
     spectra.eigenvectors: lambda op, a: np.linalg.eigh(a)[1],
     watching.nudge: _first,

@@ -24,18 +24,23 @@ from s2sgrad.lower.loops.strip_mining import keeps_its_shapes
 from s2sgrad.lower.numerics.exact_rounding import decisive_values
 from s2sgrad.primitives.arithmetic import add, divide, multiply, negative, subtract
 from s2sgrad.primitives.checks import assume
-from s2sgrad.primitives.creation import empty, size
+from s2sgrad.primitives.creation import empty, pack, positions, size
 from s2sgrad.primitives.elementwise import Elementwise
 from s2sgrad.primitives.indexing import (
+    Selector,
     Write,
     accumulate,
     composed,
     free_axes,
     index,
     is_element_access,
+    load,
+    locate,
+    raveled,
+    unraveled,
     update,
 )
-from s2sgrad.primitives.layout import transpose
+from s2sgrad.primitives.layout import reshape, transpose
 from s2sgrad.primitives.reductions import is_small, sum_, total
 from s2sgrad.primitives.shifts import roll
 
@@ -297,7 +302,17 @@ class _Step(Rewriter):
         if view.primitive is transpose and part.rank < 2:
             turned = [selectors[view["order"].index(k)] for k in range(len(selectors))]
             return self.direct(index.apply(self.b, turned, *base))
+        if view.primitive is reshape and (is_small(part) or not part.rank):
+            return self.by_elements(part, view, selectors)
+        if view.primitive.is_view and view.result.block.depth and not is_small(view.result):  # type: ignore[union-attr]
+            raise _InteractionError
         return part
+
+    def by_elements(self, part: Value, view: Op, selectors: list[Selector]) -> Value:
+        source, sizes = view.operands[0], tuple(map(known, part.shape))
+        places = (raveled(locate(selectors, x), view.result.shape) for x in positions(sizes))
+        elements = [self.direct(load(source, unraveled(each, source.shape))) for each in places]
+        return self.b.emit(pack, *elements, sizes=sizes) if sizes else elements[0]
 
     def computed(self, op: Op, axis: int) -> Value:
         if op.primitive is empty:
