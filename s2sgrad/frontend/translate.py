@@ -17,18 +17,15 @@ from s2sgrad.frontend.calling.inner_derivatives import Tracer
 from s2sgrad.frontend.calling.lost_constants import restore_constants
 from s2sgrad.frontend.context import Context, Recursive, Unreachable
 from s2sgrad.frontend.control import branches, checks
+from s2sgrad.frontend.nesting import nesting_depth
 from s2sgrad.frontend.restarts import Choices, Restart, Strategy
 from s2sgrad.frontend.rules import solvers  # noqa: F401 - it has intrinsics
 from s2sgrad.frontend.settings import Settings
 from s2sgrad.frontend.statements import TooLongError
 from s2sgrad.frontend.values.symbolic import Array
-from s2sgrad.ir.calls import functions_of
-from s2sgrad.ir.nodes import FLOAT, Block, Op, const
-from s2sgrad.ir.regions import is_call, repeats
+from s2sgrad.ir.nodes import FLOAT, const
 from s2sgrad.library import registry
 from s2sgrad.optimize.steady_sizes import steady_sizes
-from s2sgrad.primitives.elementwise import Elementwise
-from s2sgrad.primitives.reductions import is_small
 from s2sgrad.signature.placeholders import Output
 from s2sgrad.signature.program import Program, Uses
 from s2sgrad.signature.specs import Spec
@@ -122,19 +119,5 @@ def _translate(
     ir = cx.b.finish(name, export.values + [finals[k] for k in uses.written])
     if cx.settings.guesses_sizes and cx.settings.profile.guesses_sizes:
         ir = steady_sizes(ir, [cx.inputs.sources[each][1](cx.settings.call) for each in parameters])
-    cx.captures.depth = max(_depth(each.body) for each in functions_of(ir))
+    cx.captures.depth = nesting_depth(ir)
     return Program(ir, result, cx.captures, uses, left_behind)
-
-
-def _depth(block: Block, is_in_loop: bool = False) -> int:
-    """How deeply its loops are nested. Inside one, so are the axes of arithmetic on arrays."""
-
-    def of(op: Op) -> int:
-        if op.blocks:
-            return repeats(op) + max(_depth(each, is_in_loop or repeats(op)) for each in op.blocks)
-        if is_call(op):
-            return is_in_loop
-        is_long = is_in_loop and isinstance(op.primitive, Elementwise) and not is_small(op.result)
-        return op.result.rank if is_long else 0
-
-    return max(map(of, block.ops), default=0)

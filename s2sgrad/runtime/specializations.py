@@ -222,7 +222,7 @@ class Specializations:
         common = Interface(
             (),
             threads=tuning.threads if module.has_threads else 1,
-            pools_memory=level.is_large or module.grows_arrays,
+            pools_memory=level.is_large or module.has_threads or module.grows_arrays,
         )
         interfaces = [
             replace(
@@ -343,7 +343,9 @@ def magnitude(size: int) -> int:
 
 def _has_long_loop(function: Function, least: int) -> bool:
     loops = [(op, trip_count(op)) for op in all_ops(function) if op.primitive is FOR]
-    return any(op.mode.over_members or (not n.terms and n.constant >= least) for op, n in loops)
+    sizes = (n or 0 for op in all_ops(function) for x in op.results for n in x.type.sizes)
+    is_long = (op.mode.over_members or (not n.terms and n.constant >= least) for op, n in loops)
+    return any(is_long) or max(sizes, default=0) >= LARGE_ARRAY
 
 
 def auxiliary(

@@ -12,6 +12,7 @@ from s2sgrad.primitives.indexing import Selector, Span, free_axes, index, locate
 from s2sgrad.primitives.layout import broadcast, transpose
 from s2sgrad.primitives.products import Matmul
 from s2sgrad.primitives.reductions import Reduction, is_small, sum_
+from s2sgrad.primitives.scans import Scan
 from s2sgrad.primitives.shifts import pad, roll
 
 # Gives the row of an operand, by its place among the operands, along an axis and at a position.
@@ -33,6 +34,11 @@ def operand_axes(op: Op, axis: int) -> dict[int, int] | None:
             return {0: axis, 1: axis}
         return (
             {0: 0} if axis == 0 and op.operands[0].rank == 2 and not is_large_product(op) else None
+        )
+    if isinstance(primitive, Scan):
+        is_long = not is_small(Value(FLOAT, [op.result.shape[op["axis"]]]))
+        return (
+            dict.fromkeys(range(len(op.operands)), axis) if is_long and axis < op["axis"] else None
         )
     if primitive is gather:
         return index_axes(op) if axis == leading_axes(op["axes"]) else None
@@ -109,6 +115,8 @@ def row_of(b: Builder, op: Op, axis: int, position: Value, row: OperandRow) -> V
             primitive, attributes = full, {}
     elif primitive is transpose:
         attributes["order"] = _without(op["order"], axes[0])
+    elif isinstance(primitive, Scan):
+        attributes["axis"] -= 1
     elif isinstance(primitive, Reduction):
         attributes["axes"] = _without(op["axes"], axes[0])
     return b.emit(primitive, *operands, **attributes)
