@@ -42,7 +42,7 @@ class Rereads:
 
     def _filled_by(self, loop: Op) -> dict[Value, tuple[Value, list[Op]]]:
         if loop not in self._fillings:
-            self._fillings[loop] = found = {}
+            found = self._fillings.setdefault(loop, {})
             ends = zip(carried(loop), loop.results, strict=True) if loop.primitive in LOOPS else ()
             for parameter, result in ends:
                 chain = chain_of(loop, parameter) if parameter.rank else None
