@@ -40,7 +40,7 @@ def loop_checker(arguments: Sequence[Any]) -> Callable[[Function], None]:
         with (
             Routines(routines, {}, {}, Journal()).from_the_start(repeats=False),
             np.errstate(all="ignore"),
-            contextlib.suppress(LongEnough, MemoryError),
+            contextlib.suppress(LongEnough, MemoryError, RecursionError),
         ):
             try:
                 run(*given)
