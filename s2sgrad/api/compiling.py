@@ -50,7 +50,9 @@ def compile_derivation(
         keeps_order=settings.keeps_order,
         is_frozen=bool(settings.frozen_for),
     )
-    recipe = derivation.recipe(), needs, outlines_everything()
+    guesses = settings.guesses_sizes and settings.profile.guesses_sizes
+    settings = replace(settings, guesses_sizes=guesses)
+    recipe = derivation.recipe(), needs, outlines_everything(), guesses
     with first.running("using the cache"):
         translation = _translation(derivation, specs, settings, recipe)
     primal, first_cache = translation.program, translation.cache

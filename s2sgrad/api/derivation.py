@@ -304,7 +304,11 @@ def inner_program(transform: Transform, specs: Arguments, settings: Settings) ->
         unknown = set(program.uses.held_constant)
         inner.function, inner.shadows = with_shadows(inner.function, positions, unknown)
     if settings.target == "cpu" and transform.keeps_calls and not settings.watched:
-        inner.function = restate(inner.function)
+        inner.function = restate(
+            inner.function,
+            may_guess=settings.guesses_sizes,
+            may_buffer=settings.options.memory is None,
+        )
     if settings.target != "numpy":
         ask_for_reruns(inner.function, on_device=settings.target == "cuda")
     return inner

@@ -54,7 +54,7 @@ class _Scheduler:
         """The forward values that a backward operation needs to find stored or recomputable."""
         primals, loop = self.adjoint.primals, self.adjoint.mirrors.get(op)
         needs = primals.intersection(op.operands)
-        if loop is not None and (self.only_accumulates(loop) or self.only_fills(loop)):
+        if loop is not None and (self.only_accumulates(loop) or self.only_fills(loop, op)):
             read = primals.intersection(value for value, _ in uses(op.blocks[0]))
             outer = Dependencies(loop.blocks[0]).slice(read).values - defined_in(loop.blocks[0])
             is_forced = loop.mode.rerun == "always"
@@ -85,17 +85,23 @@ class _Scheduler:
             self.plan.could_save.add(loop)
         return None
 
-    def only_fills(self, loop: Op) -> bool:
+    def only_fills(self, loop: Op, mirror: Op) -> bool:
         """Whether its passes each write their own rows and read none, and it asks to be rerun."""
         if not (loop.mode.mapped or loop.mode.rerun):
             return False
         if any(varying_axes(loop)) or recurses(loop) or runs_once(loop):
             return False
         chains = {v: chain_of(loop, v) for v in carried(loop) if v in self.adjoint.primals}
+        # Each arm of a branch has its own name for an array, whether or not it reads it.
+        used = {value for each in (loop, mirror) for value, _ in uses(each.blocks[0])}
+
+        def is_read(chain: Chain) -> bool:
+            return any(not op.results or used.intersection(op.results) for op in chain.reads)
+
         return loop.mode.mapped or all(
             chain is not None
             and _can_be_skipped(chain)
-            and (not chain.reads if value.rank else chain.only_accumulates)
+            and (not is_read(chain) if value.rank else chain.only_accumulates)
             for value, chain in chains.items()
         )
 

@@ -27,7 +27,7 @@ class Settings:
     keys: dict[Any, Any] = field(default_factory=dict)  # Where tangents have moved arguments to.
     tracer: Any = None  # The `Tracer` of a derivative that is taken inside other code.
     primal: Program | None = None  # The translation, if it has been made already.
-    guesses_sizes: bool = True  # See `steady_sizes`.
+    guesses_sizes: bool = True  # See `steady_sizes` and `privatize_workspaces`.
     profile: Profile = field(default_factory=Profile)
     budget: Budget | None = None
     watched: tuple[Any, ...] | None = None  # Under `watch`: its patterns.

@@ -117,7 +117,7 @@ def _translate(
     ):
         raise cx.effects.callbacks[0]
     ir = cx.b.finish(name, export.values + [finals[k] for k in uses.written])
-    if cx.settings.guesses_sizes and cx.settings.profile.guesses_sizes:
+    if cx.settings.guesses_sizes:
         ir = steady_sizes(ir, [cx.inputs.sources[each][1](cx.settings.call) for each in parameters])
     cx.captures.depth = nesting_depth(ir)
     return Program(ir, result, cx.captures, uses, left_behind)

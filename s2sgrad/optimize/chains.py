@@ -65,7 +65,7 @@ class _Follower:
     def through_block(self, block: Block, first: Value) -> int | None:
         """Gives the slot in which the latest version is yielded. None: the block only reads."""
         latest = first
-        for op in block.ops:
+        for place, op in enumerate(block.ops):
             used = [each for each in op.operands if each in self.versions]
             if op.primitive is size:
                 continue
@@ -75,7 +75,7 @@ class _Follower:
                 latest = self.through_call(op, latest) if used else latest
             elif is_region(op):
                 latest = self.through_region(op, latest, is_operand=bool(used))
-            elif used and _advances(op, latest):
+            elif used and _advances(op, latest) and not _is_side_sum(block, place, latest):
                 self.chain.steps.append(op)
                 latest = op.result
             elif used:
@@ -113,3 +113,11 @@ def _advances(op: Op, latest: Value) -> bool:
         return False
     takes_first = op.primitive.writes_in_place or op.primitive in _ADDS_TO_FIRST
     return op.primitive in (*_ADDS, maximum, minimum) or (takes_first and op.operands[0] is latest)
+
+
+def _is_side_sum(block: Block, place: int, array: Value) -> bool:
+    """Whether the operation there makes a new array, and the old one lives on."""
+    if not array.rank or block.ops[place].primitive.writes_in_place:
+        return False
+    later = (op for each in block.ops[place + 1 :] for op in each.walk())
+    return array in block.yields or any(array in op.operands for op in later)

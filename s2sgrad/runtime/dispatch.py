@@ -109,7 +109,7 @@ class Dispatcher:
                 self._compilations -= 1
                 self._lesson = "a call that Python makes gave a form of result that was not known"
             else:
-                self._lesson = "the sizes of arrays in a loop differ from those of the first call"
+                self._lesson = "a loop resizes an array, or reads what an earlier pass left in it"
                 self._profile.guesses_sizes = False
             for each in self._signatures.values():
                 each.executables = [x for x in each.executables if x is not executable]

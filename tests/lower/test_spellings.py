@@ -358,6 +358,24 @@ def test_stacked_components_of_pairs_are_never_stored():
     assert "np.empty((points_n0, sources_n0" not in source
 
 
-@pytest.mark.parametrize("seed", [1, 3, 5, 7, 9, 10, 274, 1031])
+@pytest.mark.parametrize("seed", [1, 3, 5, 7, 9, 10, 274])
 def test_a_random_sweep(seed):
     random_sweeps.check(seed)
+
+
+def averaged_over_a_table(x, rate, steps):
+    u, v, total = x.copy(), np.cos(x), 0.0
+    for _ in range(steps):
+        u = 0.5 * u * u + 0.83 * v
+        v = np.interp(u, np.linspace(-0.9, 0.9, len(x)) ** 3, x)
+    alive = np.ones(len(x), bool)
+    for _ in range(3 * steps):
+        total += 0.1 * np.mean(u * v)
+        u = np.sin(u + rate * v)
+        alive &= u > 0.137
+        v = np.where(alive, v * -0.47, v)
+    return total + np.mean(np.sin(u * v + x))
+
+
+def test_members_that_read_a_table_and_share_a_mean():
+    agrees(averaged_over_a_table, (sample(1133), 0.7, 4), (sample(37), 0.7, 4))

@@ -28,6 +28,7 @@ NOT_PASSES = {
     "lower/device/scheduling/totals",
     "lower/estimates",
     "lower/loops/strip_mining",
+    "lower/primal/inspector",
     "lower/tuning",
     "optimize/chains",
     "optimize/conditions",
