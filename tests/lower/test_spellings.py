@@ -234,7 +234,10 @@ def test_members_do_not_each_search_a_shared_row():
             x = x + 0.01 * (forcing[t].max() - x * x)
         return np.sum(x)
 
-    assert "member" not in agrees(forced, (sample(300), sample(20, 300)))
+    source = agrees(forced, (sample(300), sample(20, 300)))
+    searches = [text for text in map(ast.unparse, loops(source)) if "maximum" in text]
+    assert searches
+    assert not any("member" in text for text in searches)
 
 
 def test_members_take_their_rows_from_a_list_of_arrays():
