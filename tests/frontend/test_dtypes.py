@@ -59,3 +59,23 @@ def test_converting_an_array_of_the_other_byte_order_copies_it():
     swapped = native.astype(native.dtype.newbyteorder())
     compiled(native), compiled(native), compiled(swapped)
     assert (native[0], swapped[0]) == (9, 0)
+
+
+def test_none_among_floats_is_nan():
+    def with_gaps(x):
+        table = np.array([[x[0], None], [None, x[1]]], dtype=float)
+        return np.nansum(table**2) + np.isnan(np.asarray(None, dtype="float"))
+
+    value, gradient = sg.value_and_grad(with_gaps)(np.array([1.0, 2.0]))
+    assert (value, list(gradient)) == (6, [2, 4])
+
+
+@pytest.mark.parametrize("item", [None, "text"])
+def test_an_array_of_objects_is_refused_where_it_is_reached(item):
+    def counted(x):
+        return x * np.array([[item] * 2]).size if x > 0 else x
+
+    slope = sg.grad(counted)
+    assert slope(-1.0) == 1
+    with pytest.raises(sg.UnsupportedError, match="an array that holds"):
+        slope(1.0)

@@ -23,10 +23,10 @@ from s2sgrad.frontend.constants import constant
 from s2sgrad.frontend.context import Context, shape_template
 from s2sgrad.frontend.control.iteration import unpack
 from s2sgrad.frontend.intrinsics.registry import intrinsic
-from s2sgrad.frontend.values.classify import number_type
+from s2sgrad.frontend.values.classify import describe, is_list, number_type
 from s2sgrad.frontend.values.symbolic import Array, Number, Object, Window, number, viewed
 from s2sgrad.frontend.values.views import View
-from s2sgrad.ir.nodes import BOOL, INT, ONE, DType, Value, known
+from s2sgrad.ir.nodes import BOOL, FALSE, INT, ONE, DType, Value, known
 from s2sgrad.library import intrinsics
 from s2sgrad.library.numpy.dimensions import order_letter
 from s2sgrad.primitives import creation, layout, reductions
@@ -110,10 +110,30 @@ def array(
     order = _order(cx, order, "K")
     if not copy:
         return asarray(cx, object, dtype, order)
-    value = operand(cx, object, None if dtype is None else _dtype(cx, dtype))
+    dtype = None if dtype is None else _dtype(cx, dtype)
+    value = operand(cx, _as_numbers(cx, object, dtype), dtype)
     if value.rank:
         return _in_order(cx, cx.wrap(value), order, object)
     return zero_dimensional.new(value)
+
+
+def _as_numbers(cx: Context, obj: Any, dtype: DType | None) -> Any:
+    """Reads `None` among floats as NaN, as NumPy does. Refuses an array of objects or strings."""
+    items = cx.state.held_by(obj) if is_list(obj) else obj
+    if type(items) in (tuple, list):
+        return tuple(_as_numbers(cx, each, dtype) for each in items)
+    if obj is None and dtype is not None and dtype.kind == "f":
+        return np.nan
+    # To convert `None` or a dict to any other number is NumPy's own TypeError.
+    is_kept = dtype is None or dtype == BOOL
+    if isinstance(obj, str) or (is_kept and (obj is None or isinstance(obj, dict))):
+        cx.require_supported(
+            FALSE,
+            f"an array that holds {describe(obj)} is not supported",
+            "Keep such items in a list, or mark a missing number with np.nan.",
+        )
+        cx.never_reached()
+    return obj
 
 
 @intrinsic(np.asarray, np.asanyarray)
