@@ -59,6 +59,10 @@ def early_return(a, n):
     return np.empty(0)
 
 
+def copies_of_views(a, n):
+    return a[1:n].copy(), a[:, n].copy(), a.T.copy()
+
+
 def bound_reused_as_a_counter(a, n):
     k, total = len(a), 0.0
     for i in range(k):
@@ -89,7 +93,7 @@ REUSES = [bound_reused_as_a_counter, bound_reused_for_another_layout, bound_reus
 
 
 @pytest.mark.parametrize(
-    "function", [arithmetic, narrow_types, loops, buffers, early_return, *REUSES]
+    "function", [arithmetic, narrow_types, loops, buffers, early_return, copies_of_views, *REUSES]
 )
 @pytest.mark.parametrize("n", [1, 3])
 def test_results_and_their_types(function, n):

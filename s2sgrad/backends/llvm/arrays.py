@@ -156,14 +156,18 @@ class Arrays:
         return array
 
     def copy(self, array: Array) -> Array:
-        if array.strides:
-            raise OutsideSubset("a copy of a strided view")
         new = self._allocate(array.shape, array.dtype)
         self.copy_into(new, array)
         return new
 
     def copy_into(self, target: Array, array: Array) -> None:
-        cgutils.raw_memcpy(self.builder, target.data, array.data, self._bytes_in(array), 1)
+        """The target is contiguous, and has the array's shape."""
+        if not array.strides:
+            cgutils.raw_memcpy(self.builder, target.data, array.data, self._bytes_in(array), 1)
+            return
+        with cgutils.loop_nest(self.builder, array.shape, INT64) as indices:
+            position = tuple(Native(index, types.int64) for index in indices)
+            self.store(self.part(target, position), self.load(self.part(array, position)))
 
     def _item_size(self, dtype: Any) -> Any:
         return INT64(self.context.get_abi_sizeof(self.context.get_data_type(dtype)))
