@@ -361,7 +361,7 @@ def test_stacked_components_of_pairs_are_never_stored():
     assert "np.empty((points_n0, sources_n0" not in source
 
 
-@pytest.mark.parametrize("seed", [1, 3, 5, 7, 9, 10, 274])
+@pytest.mark.parametrize("seed", [1, 3, 5, 7, 9, 10, 274, 10597])
 def test_a_random_sweep(seed):
     random_sweeps.check(seed)
 

@@ -295,11 +295,13 @@ class Batch(Rewriter):
             k: y for k, x in enumerate(op.results) if x.rank and (y := source_of(x)) is not None
         }
         state = [buffers[k] if k in buffers else self[sources[k]] for k in range(len(op.results))]
+        before = {source: self[source] for source in sources.values()}
         for (arm, test), takers in zip(arms, found, strict=False):
             self.values.update({source: state[k] for k, source in sources.items()})
             run = partial(self.run_arm, op, arm, {k: state[k] for k in buffers})
             with self.only_where(test):
                 state = self.b.branch(takers > 0, run, partial(list, state))
+        self.values.update(before)  # The other arm of an enclosing branch starts from these.
         self.take_results(op, state)
 
     def loop(self, op: Op) -> None:
