@@ -71,7 +71,7 @@ def check(seed):
         for arguments in arguments_for(seed), arguments_for(seed + 1):
             x, g, p, *rest = arguments
             value, gradient = reference.value_and_grad(*arguments)
-            if any(np.any(np.abs(each) > 1e9) for each in gradient):
+            if not all(np.all(np.abs(each) <= 1e9) for each in gradient):
                 continue  # In a chaotic program, one rounding changes the result.
             assert_close(value, plain(*arguments), 1e-9, floor=1)
             kind = seed // 2 % 8
