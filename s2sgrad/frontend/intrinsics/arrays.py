@@ -119,7 +119,7 @@ def array(
 
 def _as_numbers(cx: Context, obj: Any, dtype: DType | None) -> Any:
     """Reads `None` among floats as NaN, as NumPy does. Refuses an array of objects or strings."""
-    items = cx.state.held_by(obj) if is_list(obj) else obj
+    items = cx.opened(obj) if is_list(obj) else obj
     if type(items) in (tuple, list):
         return tuple(_as_numbers(cx, each, dtype) for each in items)
     if obj is None and dtype is not None and dtype.kind == "f":
