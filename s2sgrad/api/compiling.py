@@ -27,6 +27,7 @@ from s2sgrad.runtime.specializations import Needs
 from s2sgrad.runtime.translations import StoredTranslation, Translation
 from s2sgrad.signature.answers import Profile
 from s2sgrad.signature.call import Call
+from s2sgrad.signature.paths import Path
 from s2sgrad.signature.program import Program
 from s2sgrad.signature.specs import SMALL_AXIS
 
@@ -120,7 +121,8 @@ def _stored(
     if function is None or not (settings.options.cache and is_first) or settings.frozen_for:
         return None
     try:
-        return StoredTranslation(function, specs, (recipe, settings.keys))
+        path = sorted(settings.call.outcomes.get(Path, {}).items())
+        return StoredTranslation(function, specs, (recipe, settings.keys, path))
     except IndescribableError:
         return None
 

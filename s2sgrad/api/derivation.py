@@ -253,7 +253,9 @@ class Transform(Derivation):
     def inward(self, specs: Arguments, settings: Settings) -> tuple[Arguments, Settings]:
         """Returns the specs and settings that the inner derivation is built for."""
         moves = settings.moves_integers or bool(self.integers(specs))
-        return specs, replace(settings, order=settings.order + self.order, moves_integers=moves)
+        moving = {x.source for x in leaves_of(Spec, [specs[key] for key in self.keys])}
+        order, every = settings.order + self.order, settings.moving | moving
+        return specs, replace(settings, order=order, moving=every, moves_integers=moves)
 
     def integers(self, primals: Arguments) -> list[Spec]:
         """Returns the integers in the `wrt` arguments that may get a derivative."""

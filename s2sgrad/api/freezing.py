@@ -8,6 +8,7 @@ from s2sgrad.api.compiling import compile_derivation
 from s2sgrad.api.derivation import Derivation, Plain
 from s2sgrad.api.parameters import Arguments
 from s2sgrad.autodiff.checkpoints import OVER_BUDGET
+from s2sgrad.backends.interpreter import Interpreter
 from s2sgrad.core.conforming import matched
 from s2sgrad.core.errors import NotFiniteError, UnsupportedError
 from s2sgrad.core.options import Options
@@ -45,7 +46,9 @@ def freeze(
                 'Use with_options(target="cpu").',
             )
         target = "cpu"
-    settings = Settings(options, False, target, call, auxiliary, frozen_for=purpose.name)
+    settings = Settings(
+        options, False, target, call, auxiliary, Interpreter, frozen_for=purpose.name
+    )
     settings = replace(settings, guesses_sizes=False)
     general, tuned = _Translation(derivation, arguments, settings, purpose), None
     settings = replace(settings, specialized=True)

@@ -20,6 +20,7 @@ from s2sgrad.api.jacobians import Hessian, Jacobian
 from s2sgrad.api.listings import Listing
 from s2sgrad.api.parameters import INSTANCE, Arguments
 from s2sgrad.api.reverse_mode import Grad, ValueAndGrad, Vjp
+from s2sgrad.backends.interpreter import Interpreter
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.files import is_imported_source, replacing
 from s2sgrad.core.markers import Wrapper, makes_wrappers
@@ -302,7 +303,8 @@ class Function(Wrapper):
     def _compile(
         self, specs: Arguments, call: Call, compilation: Compilation, target: str, **settings: Any
     ) -> Executable:
-        chosen = Settings(self._options, target=target, call=call, auxiliary=auxiliary, **settings)
+        settings |= {"auxiliary": auxiliary, "interpreter": Interpreter}
+        chosen = Settings(self._options, target=target, call=call, **settings)
         return compile_derivation(self._derivation, specs, chosen, target, compilation)
 
     def _translate(self, tracer: Tracer, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:

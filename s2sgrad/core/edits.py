@@ -4,9 +4,32 @@ Only what differs is written, because another thread may be changing the other i
 """
 
 from numbers import Number
+from types import CellType, ModuleType
 from typing import Any
 
-from s2sgrad.core.trees import children
+
+class Variable:
+    """A global, a variable of a closure or an attribute of a class, as an instance to edit."""
+
+    def __init__(self, owner: Any, name: str) -> None:
+        self._owner = vars(owner) if isinstance(owner, ModuleType) else owner
+        self._name = "cell_contents" if isinstance(owner, CellType) else name
+
+    def exists(self, call: Any = None) -> bool:
+        if isinstance(self._owner, CellType):
+            return self._owner != CellType()
+        return self._name in (self._owner if isinstance(self._owner, dict) else vars(self._owner))
+
+    @property
+    def value(self) -> Any:
+        is_global = isinstance(self._owner, dict)
+        return self._owner[self._name] if is_global else getattr(self._owner, self._name)
+
+    @value.setter
+    def value(self, obj: Any) -> None:
+        (dict.__setitem__ if isinstance(self._owner, dict) else setattr)(
+            self._owner, self._name, obj
+        )
 
 
 def edit_list(container: Any, before: list[Any], after: list[Any]) -> None:
@@ -19,10 +42,10 @@ def edit_list(container: Any, before: list[Any], after: list[Any]) -> None:
 
 
 def edit_entries(
-    container: Any, before: tuple[Any, ...], kept: tuple[Any, ...], after: Any
+    container: Any, before: tuple[Any, ...], kept: tuple[Any, ...], after: dict[Any, Any]
 ) -> None:
     """Edits a dict or an instance that had the keys `before`. The values at `kept` stay."""
-    items, unchanged, kind = children(after) or {}, set(kept), type(container)
+    items, unchanged, kind = after, set(kept), type(container)
     is_dict = isinstance(container, dict)
     put = kind.__setitem__ if is_dict else object.__setattr__
     remove = kind.__delitem__ if is_dict else object.__delattr__

@@ -36,10 +36,13 @@ class UnsupportedError(S2SGradError):
         self.problem = problem
         self.remedy = remedy
         self.location = location
+        self.calls: list[Location] = []  # Those that lead to `location`, outermost first.
+        self.others: list[UnsupportedError] = []  # What else stands in the way.
 
     def __str__(self) -> str:
-        lines = [self.problem, f"  {self.location}" if self.location else "", self.remedy]
-        return "\n".join(line for line in lines if line)
+        places = (f"  {each}" for each in (*self.calls, self.location) if each)
+        others = (f"Also: {x.problem}\n  {x.location}" for x in self.others)
+        return "\n".join(line for line in (self.problem, *places, self.remedy, *others) if line)
 
 
 class ResultError(S2SGradError, TypeError, ValueError):
@@ -60,6 +63,14 @@ class Retry(Exception):  # noqa: N818 - it is control flow, not an error
 
 class OtherSizesError(Retry):
     """Code that was compiled for one call's slices and broadcasts met a call with others."""
+
+
+class OtherPathError(Retry):
+    """A call took the exit with that `number`, where a value that was compiled in was `value`."""
+
+    def __init__(self, number: int, value: int = 1) -> None:
+        super().__init__()
+        self.number, self.value = number, int(value)
 
 
 class OtherLengthsError(Retry):

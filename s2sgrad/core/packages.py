@@ -57,7 +57,7 @@ def is_library(obj: Any) -> bool:
 
 
 def is_users(obj: Any) -> bool:
-    """Whether to translate the source of `obj`. In a package, users could not mend a refusal."""
+    """Whether to translate the source of `obj`, even where it meets no derivative."""
     package = package_of(obj)
     if package in sys.stdlib_module_names and package != "__main__":
         # A script may have the name of a standard module.
@@ -73,6 +73,17 @@ def is_local(module: str) -> bool:
     is_missing = module == "__main__" or module not in sys.modules
     package = module.partition(".")[0]
     return is_missing or not (is_installed or package in _EVERYWHERE or _is_recorded(package))
+
+
+def is_installed(obj: Any) -> bool:
+    """Whether `obj` belongs to a package, of which a program is likely to need only a little."""
+    return not (is_library(obj) or is_local(module_of(obj)))
+
+
+def is_readable(obj: Any) -> bool:
+    """Whether the source of `obj` may be translated, at least where a derivative needs that."""
+    package = package_of(obj)
+    return is_users(obj) or package in ("numpy", "scipy") or package in sys.stdlib_module_names
 
 
 @functools.cache

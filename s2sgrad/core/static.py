@@ -2,17 +2,27 @@
 
 from __future__ import annotations
 
+import datetime
 import enum
 import inspect
 import numbers
+import re
 from collections.abc import Hashable
-from types import BuiltinMethodType, EllipsisType, MethodType, ModuleType, NoneType, UnionType
+from types import (
+    BuiltinMethodType,
+    EllipsisType,
+    GenericAlias,
+    MethodType,
+    ModuleType,
+    NoneType,
+    UnionType,
+)
 from typing import Any
 
 import numpy as np
 
 from s2sgrad.core.markers import Wrapper
-from s2sgrad.core.packages import is_numba_type
+from s2sgrad.core.packages import is_numba_type, package_of
 from s2sgrad.core.trees import leaves
 
 _BY_VALUE = (int, str, bytes, enum.Enum, np.generic, np.dtype, MethodType, BuiltinMethodType)
@@ -39,6 +49,8 @@ def is_same_static(a: Any, b: Any) -> bool:
 _IMMUTABLE = (
     *(NoneType, EllipsisType, numbers.Number, str, bytes, range, frozenset, enum.Enum),
     *(type, ModuleType, UnionType, np.generic, np.dtype, np.ufunc, np.finfo, np.iinfo, Wrapper),
+    *(re.Pattern, re.Match, GenericAlias, datetime.date, datetime.timedelta, inspect.Signature),
+    inspect.Parameter,
 )
 
 
@@ -50,5 +62,6 @@ def is_static(obj: Any) -> bool:
         or (isinstance(each, slice) and is_static(each))
         or inspect.isroutine(each)
         or is_numba_type(each)
+        or package_of(type(each)) == "typing"
         for each in parts
     )

@@ -6,7 +6,7 @@ import enum
 import functools
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from types import MemberDescriptorType, SimpleNamespace, WrapperDescriptorType
+from types import BuiltinFunctionType, MemberDescriptorType, SimpleNamespace, WrapperDescriptorType
 from typing import Any
 
 from s2sgrad.core.device_arrays import DeviceArray
@@ -28,9 +28,16 @@ def is_plain_class(kind: Any) -> bool:
         return False
     if kind in NAMESPACES or dataclasses.is_dataclass(kind):
         return True
-    members = [each for base in kind.__mro__[:-1] for each in vars(base).values()]
-    is_compiled = not members or any(isinstance(each, WrapperDescriptorType) for each in members)
-    return kind.__new__ is object.__new__ and not is_compiled and is_users(kind)
+    is_compiled = kind is object or any(map(is_compiled_class, kind.__mro__[:-1]))
+    return is_users(kind) and not is_compiled
+
+
+def is_compiled_class(kind: Any) -> bool:
+    """Whether it has a state or an operator that is not written in Python."""
+    members = vars(kind).values()
+    return isinstance(vars(kind).get("__new__"), BuiltinFunctionType) or any(
+        isinstance(each, WrapperDescriptorType) and each.__objclass__ is kind for each in members
+    )
 
 
 @functools.cache

@@ -19,7 +19,12 @@ def functions() -> list[Any]:
         each for module in (np, special) for each in vars(module).values() if has_primitive(each)
     ]
     known = dict.fromkeys([*registry.IMPLEMENTATIONS, *INTRINSICS, *ufuncs])
-    private = "s2sgrad.library.intrinsics", "s2sgrad.backends", "s2sgrad.library.pandas"
+    private = (
+        "s2sgrad.library.intrinsics",
+        "s2sgrad.backends",
+        "s2sgrad.frontend",
+        "s2sgrad.library.pandas",
+    )
     return [each for each in known if not module_of(each).startswith(private)]
 
 

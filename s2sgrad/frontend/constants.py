@@ -1,16 +1,26 @@
 """Converts abstract values to Python objects, where partial evaluation needs a constant."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.records import Complex
 from s2sgrad.core.static import is_static
-from s2sgrad.core.trees import assemble, children, leaves
+from s2sgrad.core.trees import assemble, children, leaves, map_leaves
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.objects.dynamic_lists import Rows
-from s2sgrad.frontend.values.symbolic import DictView, Number, Object, OneOf, Text
-from s2sgrad.ir.nodes import Value
+from s2sgrad.frontend.paths import exits
+from s2sgrad.frontend.values.symbolic import (
+    DictView,
+    Number,
+    Object,
+    OneOf,
+    Text,
+    bounds_of,
+    number,
+)
+from s2sgrad.ir.nodes import Value, const
 
 
 def constant(cx: Context, obj: Any, what: str) -> Any:
@@ -18,11 +28,23 @@ def constant(cx: Context, obj: Any, what: str) -> Any:
     obj = frozen(cx, obj)
     if not is_static(obj):
         cx.specializer.insist(list(_values_in(cx, obj)))
+        obj = map_leaves(partial(_promoted, cx), obj)
+    if not is_static(obj):
         raise UnsupportedError(
             f"{what} has to be known when compiling",
             "Make it a constant or an argument, or keep the data in a NumPy array.",
         )
     return obj
+
+
+def _promoted(cx: Context, obj: Any) -> Any:
+    """An integer, a boolean or a choice among constants as it is in this call. See `paths`."""
+    if isinstance(obj, OneOf) and (tag := exits.as_constant(cx, obj.tag)) is not None:
+        return obj.options[tag] if tag in obj.options else cx.never_reached()
+    is_discrete = isinstance(obj, Number) and not obj.value.is_float and obj.type_code is None
+    if is_discrete and (found := exits.as_constant(cx, obj.value)) is not None:
+        return number(const(found, obj.value.dtype), obj.weak)
+    return slice(*map(partial(_promoted, cx), bounds_of(obj))) if isinstance(obj, slice) else obj
 
 
 def frozen(cx: Context, obj: Any) -> Any:

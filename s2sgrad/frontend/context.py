@@ -1,5 +1,6 @@
 """The state that every part of the frontend shares during one translation."""
 
+import copy
 import operator
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
@@ -12,6 +13,7 @@ import gast
 import numpy as np
 
 from s2sgrad.core.errors import Location, UnsupportedError
+from s2sgrad.core.packages import is_users
 from s2sgrad.core.records import Complex, Record
 from s2sgrad.core.trees import assemble, children
 from s2sgrad.frontend.aliasing import writes
@@ -22,6 +24,8 @@ from s2sgrad.frontend.boundary.parameters import Inputs
 from s2sgrad.frontend.control.handlers import Handlers
 from s2sgrad.frontend.frames import Frame
 from s2sgrad.frontend.outlines import Outlines
+from s2sgrad.frontend.paths.examples import Examples
+from s2sgrad.frontend.paths.places import Paths, Places
 from s2sgrad.frontend.portability import is_portable
 from s2sgrad.frontend.python_calls.effects import Effects
 from s2sgrad.frontend.reading.syntax import Node
@@ -97,7 +101,8 @@ class Context:
         self.frames: list[Frame] = []
         self.handlers = Handlers()
         self.inputs, self.captures = Inputs(settings.call), Captures()
-        self.specializer = Specializer(strategy, self.inputs)
+        self.places, self.paths, self.examples = Places(), Paths(), Examples(settings, self.inputs)
+        self.specializer = Specializer(strategy, self.inputs, self.paths)
         self.copies, self.escaped, self.effects = Copies(), Escapes(), Effects(strategy)
         self.gpu, self.counts, self.outlines = Gpu(), Counts(), Outlines()
         # For each loop so far: the names that it rebinds, those that it writes to, and the cells.
@@ -136,8 +141,23 @@ class Context:
         return self.gpu.thread is not None and not self.frame.is_library
 
     @property
+    def is_in_foreign_code(self) -> bool:
+        """Whether this is the source of NumPy, SciPy or the standard library."""
+        frame = next((each for each in reversed(self.frames) if not each.is_library), None)
+        return frame is not None and not is_users(frame.function)
+
+    @property
     def is_in_loop(self) -> bool:
         return any(each.repeats for each in self.b.scopes)
+
+    @property
+    def has_outer_changes(self) -> bool:
+        """Whether Python, if it ran now, would find an older state of a global or what it holds."""
+        state, outer = self.state, (each for _, each in self.inputs.objects.values())
+        cells = (each for each in self.inputs.cells.values() if each.is_lasting)
+        return any(x.is_written for x in cells) or any(
+            state.objects[x] is not x.initial() for x in outer if x in state.objects
+        )
 
     def site(self, detail: Hashable = None) -> Site:
         return (*(self.frame.site if self.frames else ()), self.location, detail)
@@ -153,8 +173,19 @@ class Context:
             try:
                 yield
             except UnsupportedError as refusal:
-                refusal.location = refusal.location or location
+                if refusal.location is None:
+                    refusal.location, refusal.calls = location, self.calls()
                 raise
+
+    def calls(self) -> list[Location]:
+        """The lines that have called the functions which are open, other than the library's."""
+        return [x.called_at for x in self.frames if x.called_at and not x.is_library]
+
+    def located(self, refusal: UnsupportedError) -> UnsupportedError:
+        """Attributes to this statement a refusal that may be raised later."""
+        if refusal.location is None:
+            refusal.location, refusal.calls = self.location, self.calls()
+        return refusal
 
     @contextmanager
     def changing(self, **settings: Any) -> Iterator[None]:
@@ -188,9 +219,14 @@ class Context:
         if isinstance(obj, complex | np.complexfloating):
             return Complex(obj.real, obj.imag)
         if isinstance(obj, Number) and obj.is_array and self.copies.is_stale(self.state, obj):
+            self.copies.keep_in_memory(self.strategy)
             raise UnsupportedError(
                 f"{name} is a 0-d array that shares memory with one that has been written to since",
                 "Index it with `[()]` before the write, to get a number.",
+            )
+        if isinstance(obj, Array) and obj in self.copies.reshaped:
+            raise UnsupportedError(
+                f"{name} may be an array whose shape has been assigned to", "Use `reshape`."
             )
         if isinstance(obj, Conflict):
             self.specializer.resolve_conflict(obj.causes)
@@ -267,7 +303,11 @@ class Context:
             )
         elif self.contents(container).get(key, UNBOUND) is not obj:
             entries = self.contents(container) | {key: obj}
-            self.change(container, {k: each for k, each in entries.items() if each is not UNBOUND})
+            entries = {k: each for k, each in entries.items() if each is not UNBOUND}
+            first: Any = container.initial() if container.fetch else None
+            is_restored = first is not None and list(first) == list(entries)
+            is_restored = is_restored and all(is_same(x, first[k]) for k, x in entries.items())
+            self.change(container, first if is_restored else entries)
 
     def change(self, container: Object, contents: Any) -> None:
         self.escaped.check_change([container])
@@ -358,14 +398,14 @@ class Context:
 
     def require_supported(self, condition: Value, problem: str, remedy: str) -> None:
         """Has the program raise `UnsupportedError` where `condition` is false."""
-        location = self.location
+        if condition is FALSE and (self.settings.may_call_back or not self.settings.frozen_for):
+            raise UnsupportedError(problem, remedy)
+        self.check(condition, self.refusing(UnsupportedError(problem, remedy)))
 
-        def refusal() -> UnsupportedError:
-            return UnsupportedError(problem, remedy, location)
-
-        if self.settings.may_call_back and condition is FALSE:
-            raise refusal()
-        self.check(condition, Failure(UnsupportedError, as_template(problem), location, refusal))
+    def refusing(self, refusal: UnsupportedError) -> Failure:
+        """The failure that raises a copy of `refusal`."""
+        make = partial(copy.copy, self.located(refusal))
+        return Failure(UnsupportedError, as_template(refusal.problem), refusal.location, make)
 
 
 def as_template(text: str) -> str:

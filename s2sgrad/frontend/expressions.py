@@ -14,6 +14,7 @@ from s2sgrad.frontend.boundary.outputs import text
 from s2sgrad.frontend.constants import constant
 from s2sgrad.frontend.context import Context, as_template
 from s2sgrad.frontend.control.branches import branch
+from s2sgrad.frontend.control.float_errors import checked
 from s2sgrad.frontend.control.iteration import unpack
 from s2sgrad.frontend.objects import lists
 from s2sgrad.frontend.objects.attributes import get_attribute
@@ -68,7 +69,7 @@ def evaluate(cx: Context, node: Node) -> Any:
     handler = _HANDLERS.get(type(node), unsupported_syntax)
     if isinstance(node, gast.Call) or handler is unsupported_syntax:
         with cx.at(node):
-            return handler(cx, node)
+            return checked(cx, handler(cx, node))
     return handler(cx, node)
 
 
@@ -165,6 +166,7 @@ def _binary(cx: Context, node: Node) -> Any:
     result = summand(cx, node)
     for link in reversed(chain):
         result = apply_operator(cx, OPERATORS[type(link.op)], result, summand(cx, link.right))
+        checked(cx, result)
     return result
 
 

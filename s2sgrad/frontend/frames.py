@@ -7,9 +7,11 @@ from dataclasses import dataclass, field
 from types import FunctionType
 from typing import Any
 
+from s2sgrad.core.errors import Location
 from s2sgrad.frontend.reading.syntax import Definition, Node
 from s2sgrad.frontend.restarts import Site
 from s2sgrad.ir.nodes import Value
+from s2sgrad.signature.paths import Place
 from s2sgrad.signature.placeholders import next_age
 
 
@@ -24,6 +26,8 @@ class Frame:
     loops: list[Node] = field(default_factory=list)
     has_closures: bool = False
     site: Site = ()  # Where the call was made.
+    place: Place = 0  # Of the call, or of the current pass of its loop.
+    called_at: Location | None = None
     consumer: Consumer | None = None  # For a generator.
     latest_call: Node = None  # Tells two probes on one line apart.
     called_for_effect: Any = None  # What the latest call ran, if its result is unused.

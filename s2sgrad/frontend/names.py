@@ -1,21 +1,25 @@
 """Looks up and binds names by Python's scoping rules. An outer name is captured under a guard."""
 
-import builtins
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from s2sgrad.core.edits import Variable
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.frontend import watching
 from s2sgrad.frontend.boundary.inputs import adopted, capture
 from s2sgrad.frontend.context import Context
+from s2sgrad.frontend.objects import variables
 from s2sgrad.frontend.values.symbolic import UNBOUND, Array, Maybe, Number, Object
-from s2sgrad.signature.call import Call
+from s2sgrad.signature.getters import Attribute, Fixed, Global
 
 
 def load(cx: Context, name: str) -> Any:
     frame = cx.frame.owner_of(name)
     if frame is None:
+        if cx.strategy.assigned:
+            return variables.load(cx, _home(cx, name), name, partial(_load_outer, cx, name))
         return _load_outer(cx, name)
     obj = cx.state.variables.get((frame, name), UNBOUND)
     if frame is not cx.frame:
@@ -32,10 +36,10 @@ def load(cx: Context, name: str) -> Any:
 def store(cx: Context, name: str, obj: Any) -> None:
     frame = cx.frame.owner_of(name)
     if frame is None:
-        raise UnsupportedError(
-            f"assigning to {name}, which lives outside the function, is not supported",
-            "Return the new value instead, or keep it in an array.",
-        )
+        if obj is UNBOUND:
+            raise UnsupportedError(f"deleting the global {name} is not supported", "Assign None.")
+        variables.store(cx, _home(cx, name), name, obj, partial(_load_outer, cx, name))
+        return
     if not cx.frame.is_library:
         cx.counts.writes += frame is not cx.frame
         if cx.settings.watched:
@@ -50,24 +54,25 @@ def store(cx: Context, name: str, obj: Any) -> None:
     cx.state.variables[frame, name] = obj
 
 
-def _load_outer(cx: Context, name: str) -> Any:
+def _home(cx: Context, name: str) -> Any:
+    """The cell of the closure that has the name, or else the globals."""
     function = cx.frame.function
-    cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
-    namespace = function.__globals__
+    free = function.__code__.co_freevars
+    if function.__closure__ and name in free and name not in cx.frame.definition.globals:
+        return function.__closure__[free.index(name)]
+    return function.__globals__
 
-    def fetch(call: Call) -> Any:
-        if name in cells:
-            return cells[name].cell_contents
-        return namespace[name] if name in namespace else vars(builtins)[name]
 
+def _load_outer(cx: Context, name: str) -> Any:
+    home = _home(cx, name)
+    fetch = (
+        Global(home, name) if isinstance(home, dict) else Attribute(Fixed(home), "cell_contents")
+    )
     try:
         obj = fetch(cx.settings.call)
     except (KeyError, ValueError):
-        cx.captures.guards[id(namespace), name, "exists"] = (
-            (lambda _: name in cells or name in namespace),
-            False,
-        )
+        cx.captures.guards[id(home), name, "exists"] = Variable(home, name).exists, False
         cx.fail(NameError, f"name '{name}' is not defined")
     if cx.frame.is_library:
         return adopted(cx, obj, name) if isinstance(obj, np.ndarray) else obj
-    return capture(cx, (id(cells.get(name, namespace)), name), fetch, name)
+    return capture(cx, variables.key_of(home, name), fetch, name)

@@ -2,15 +2,16 @@
 
 A function is first translated in the cheapest way: loops stay loops, integers are run-time values
 and views that may overlap are copies. Code that would have to refuse the function instead adds to
-the `Strategy`, which raises `Restart`. Entries are never removed, so restarts come to an end.
+the `Strategy`, which raises `Restart`. No choice is made twice, so restarts come to an end.
 """
 
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.frontend.reading.syntax import Definition
+from s2sgrad.signature.paths import Path, Place
 
 K = TypeVar("K")
 V = TypeVar("V")
@@ -25,6 +26,10 @@ class Restart(Exception):  # noqa: N818 - it is control flow, not an error
     def __init__(self, choices: object = None, keys: Sequence[object] = ()) -> None:
         super().__init__()
         self.choices, self.keys = choices, keys  # What has changed, if that is not a switch.
+
+
+class TooLongError(UnsupportedError):
+    """No other way to translate the function would have fewer statements."""
 
 
 class Choices(dict[K, V | None]):
@@ -52,6 +57,24 @@ class Switch:
         return self.is_on
 
 
+class Remedy(Switch):
+    """A switch that is tried against a refusal, and turned off again if that stays."""
+
+    def __init__(self) -> None:
+        self._failed: set[Hashable] = set()
+        self._reason: Hashable = None
+
+    def attempt(self, refusal: UnsupportedError, *, applies: bool) -> None:
+        reason = refusal.problem, refusal.location
+        if self.is_on and (reason == self._reason or isinstance(refusal, TooLongError)):
+            self._failed.add(self._reason)
+            self.is_on = False
+            raise Restart
+        if applies and not (self.is_on or reason in self._failed):
+            self._reason = reason
+            self.require()
+
+
 @dataclass(frozen=True)
 class Strategy:
     # Loops whose counter has to be a constant.
@@ -66,6 +89,8 @@ class Strategy:
     exact: Choices[tuple[Hashable, int | None], None] = field(default_factory=Choices)
     # Reshapes and the like that are windows on their base, and not copies of it.
     exact_views: Choices[Site, None] = field(default_factory=Choices)
+    # 0-d arrays that have memory, and are not just numbers.
+    in_memory: Choices[Site, None] = field(default_factory=Choices)
     recursive: Choices[Definition, None] = field(default_factory=Choices)
     # Recursive functions that were refused as such, and are inlined as far as they go.
     inlined: Choices[Definition, UnsupportedError] = field(default_factory=Choices)
@@ -79,9 +104,20 @@ class Strategy:
     fixed_integers: Choices[Site, UnsupportedError] = field(default_factory=Choices)
     # Helpers whose result has to be a constant.
     kept_inline: Choices[Definition, None] = field(default_factory=Choices)
+    # Arms that are exits: with the refusal, or None for one that was only long. See `paths`.
+    left_out: Choices[Place, UnsupportedError] = field(default_factory=Choices)
+    # Conditions and integers that are compiled in behind an exit.
+    promoted: Choices[Place, None] = field(default_factory=Choices)
+    trials: Path = field(default_factory=Path)  # The exits that the example has been seen to take.
+    # Calls of helpers that Python makes, each with what kept it from being translated.
+    in_python: Choices[Place, UnsupportedError] = field(default_factory=Choices)
+    # The result of each call on constants, so that a class which one makes stays the same.
+    folded: dict[Hashable, Any] = field(default_factory=dict)
+    # Globals and attributes of classes that are assigned to.
+    assigned: Choices[Hashable, None] = field(default_factory=Choices)
     # Helpers become functions of their own, unless that has led to a refusal.
     outlines: Switch = field(default_factory=Switch)
-    inlines_all: Switch = field(default_factory=Switch)
+    inlines_all: Remedy = field(default_factory=Remedy)
     # A name for one of several objects is a `OneOf`, and not a new object that may alias each.
     chooses_objects: Switch = field(default_factory=Switch)
     # Even a long list of numbers gives constants to its loop, and no loop is `rolled`.

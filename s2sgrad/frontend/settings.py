@@ -24,6 +24,7 @@ class Settings:
     target: str
     call: Call  # The call that is being compiled for.
     auxiliary: Callable[[Function, str, Options], Callable[[list[Any]], list[Any]]]
+    interpreter: Callable[[float], Any]  # Takes the number of steps that it may make.
     keys: dict[Any, Any] = field(default_factory=dict)  # Where tangents have moved arguments to.
     tracer: Any = None  # The `Tracer` of a derivative that is taken inside other code.
     primal: Program | None = None  # The translation, if it has been made already.
@@ -32,6 +33,7 @@ class Settings:
     budget: Budget | None = None
     watched: tuple[Any, ...] | None = None  # Under `watch`: its patterns.
     order: int = 0  # How many derivatives will be taken of what is translated.
+    moving: frozenset[Any] = frozenset()  # The sources of the arguments that they are taken by.
     moves_integers: bool = False  # Whether any of those may be taken by an integer.
     is_repeated: bool = False  # Whether this part may run any number of times, as a residual does.
     may_call_back: bool = False  # Whether Python may compute what cannot be translated.

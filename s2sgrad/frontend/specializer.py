@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from s2sgrad.frontend.boundary.parameters import Inputs
+from s2sgrad.frontend.paths.places import Paths
 from s2sgrad.frontend.reading.syntax import Definition
 from s2sgrad.frontend.restarts import Site, Strategy
 from s2sgrad.ir.dataflow import closure
@@ -29,8 +30,8 @@ class Loop:
 class Specializer:
     """Knows where the integers of one translation come from."""
 
-    def __init__(self, strategy: Strategy, inputs: Inputs) -> None:
-        self.strategy, self.inputs = strategy, inputs
+    def __init__(self, strategy: Strategy, inputs: Inputs, paths: Paths) -> None:
+        self.strategy, self.inputs, self.paths = strategy, inputs, paths
         self.loops: dict[Value, Loop] = {}  # For each counter, carried value and result.
         # For integers from Python's answers: their entries in `Strategy.exact`, and examples.
         self.details: dict[Value, tuple[Hashable, int | None, Any]] = {}
@@ -60,6 +61,7 @@ class Specializer:
 
     def insist(self, values: Sequence[Value]) -> None:
         """Restarts in a way that may make some of `values` constants, if there is one."""
+        self.paths.wanted += (x for each in values for x in self.paths.branches.get(each, ()))
         sources = self._sources(values)
         if sources is None:
             return

@@ -8,7 +8,6 @@ from typing import Any
 import gast
 import numpy as np
 
-from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.packages import is_users_module
 from s2sgrad.core.trees import leaves
 from s2sgrad.frontend import names
@@ -33,22 +32,29 @@ from s2sgrad.frontend.objects.attributes import get_attribute, set_attribute
 from s2sgrad.frontend.objects.in_place import augmented, with_item
 from s2sgrad.frontend.objects.instances import has_setter
 from s2sgrad.frontend.objects.subscripts import get_item, set_item
+from s2sgrad.frontend.paths.places import ArmTooLong
 from s2sgrad.frontend.reading.syntax import Node, always_jumps
+from s2sgrad.frontend.restarts import TooLongError
 from s2sgrad.frontend.values.classify import class_of, is_list
-from s2sgrad.frontend.values.symbolic import UNBOUND, Array
+from s2sgrad.frontend.values.symbolic import UNBOUND, Number
 from s2sgrad.ir.verifier import is_verifying
 from s2sgrad.library import registry
 
 MOST_STATEMENTS = 30_000
 
 
-class TooLongError(UnsupportedError):
-    """No other way to translate the function would have fewer statements."""
-
-
 def execute(cx: Context, statements: list[Node]) -> None:
+    outside = cx.places.current
+    try:
+        _execute(cx, statements)
+    finally:
+        cx.places.current = outside
+
+
+def _execute(cx: Context, statements: list[Node]) -> None:
     for position, node in enumerate(statements):
         rest = statements[position + 1 :]
+        cx.places.enter(cx.frame.place, node.lineno, node.col_offset)
         with cx.at(node):
             _count_statement(cx)
             if isinstance(node, gast.If) and always_jumps(node.body) != always_jumps(node.orelse):
@@ -67,6 +73,8 @@ def execute(cx: Context, statements: list[Node]) -> None:
 
 def _count_statement(cx: Context) -> None:
     cx.counts.statements += not cx.frame.is_library
+    if cx.counts.statements > cx.paths.last_statement:
+        raise ArmTooLong
     if cx.counts.statements > MOST_STATEMENTS:
         raise TooLongError(
             f"this function and its helpers have over {MOST_STATEMENTS:,} statements",
@@ -110,9 +118,11 @@ def assign(cx: Context, target: Node, obj: Any) -> None:
 
 
 def _store_item(cx: Context, target: Node, container: Any, key: Any, obj: Any) -> None:
-    has_no_axes = class_of(container) is np.ndarray and not isinstance(leaves(container)[0], Array)
+    has_no_axes = class_of(container) is np.ndarray and isinstance(leaves(container)[0], Number)
     if has_no_axes and isinstance(target.value, gast.Name):
         names.store(cx, target.value.id, with_item(cx, container, key, obj))
+    elif has_no_axes:
+        with_item(cx, container, key, obj, is_rebound=False)
     else:
         set_item(cx, container, key, obj)
 

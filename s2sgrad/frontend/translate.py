@@ -13,15 +13,16 @@ from s2sgrad.frontend.boundary import inputs
 from s2sgrad.frontend.boundary.changes import changes, report_progress
 from s2sgrad.frontend.boundary.outputs import Exporter, returnable
 from s2sgrad.frontend.calling import calls
+from s2sgrad.frontend.calling.helpers import leave_to_python
 from s2sgrad.frontend.calling.inner_derivatives import Tracer
 from s2sgrad.frontend.calling.lost_constants import restore_constants
 from s2sgrad.frontend.context import Context, Recursive, Unreachable
 from s2sgrad.frontend.control import branches, checks
 from s2sgrad.frontend.nesting import nesting_depth
-from s2sgrad.frontend.restarts import Choices, Restart, Strategy
+from s2sgrad.frontend.paths.exits import may_exit, try_out
+from s2sgrad.frontend.restarts import Choices, Restart, Strategy, TooLongError
 from s2sgrad.frontend.rules import solvers  # noqa: F401 - it has intrinsics
 from s2sgrad.frontend.settings import Settings
-from s2sgrad.frontend.statements import TooLongError
 from s2sgrad.frontend.values.symbolic import Array
 from s2sgrad.ir.nodes import FLOAT, const
 from s2sgrad.library import registry
@@ -67,14 +68,21 @@ def _escalating(cx: Context) -> Iterator[None]:
     try:
         yield
     except UnsupportedError as refusal:
+        strategy, is_too_long = cx.strategy, isinstance(refusal, TooLongError)
+        if cx.paths.has_leftovers:
+            raise Restart from None
         if isinstance(refusal, InvalidatedError):
             track_aliases_more_closely(cx)
         if cx.specializer.has_tables:
-            cx.strategy.unrolls_tables.require()
-        if any(cx.outlines.made.values()) and not isinstance(refusal, TooLongError):
-            cx.strategy.inlines_all.require()
+            strategy.unrolls_tables.require()
+        may_inline = any(cx.outlines.made.values()) and not is_too_long
+        strategy.inlines_all.attempt(refusal, applies=may_inline)
+        strategy.promoted.require(cx.paths.wanted if may_exit(cx) else ())
+        leave_to_python(cx, refusal)
         if isinstance(refusal, InvalidatedError):
-            raise UnsupportedError(refusal.problem, refusal.remedy, refusal.location) from None
+            plain = UnsupportedError(refusal.problem, refusal.remedy, refusal.location)
+            plain.calls = refusal.calls
+            raise plain from None
         raise
 
 
@@ -96,7 +104,10 @@ def _translate(
         restore_constants(cx, cx.b.block)
         cx.captures.leaves_traces |= any(cell.is_written for cell in cx.inputs.cells.values())
         ir = cx.b.finish(name, [const(0, FLOAT)])
+        try_out(cx, ir)
         return Program(ir, Output(0), cx.captures, never_returns=True)
+    if cx.paths.has_leftovers:
+        raise Restart
     restore_constants(cx, cx.b.block)
     cells = cx.inputs.cells
     finals = {k: cx.read(Array(cell)) for k, cell in cells.items()}
@@ -117,6 +128,7 @@ def _translate(
     ):
         raise cx.effects.callbacks[0]
     ir = cx.b.finish(name, export.values + [finals[k] for k in uses.written])
+    try_out(cx, ir)
     if cx.settings.guesses_sizes:
         ir = steady_sizes(ir, [cx.inputs.sources[each][1](cx.settings.call) for each in parameters])
     cx.captures.depth = nesting_depth(ir)

@@ -212,6 +212,31 @@ def from_keys(keys: Any, value: Any = None, /) -> Any:
     return {key: value for key in keys}  # noqa: C420
 
 
+def itself(obj: Any) -> Any:
+    return obj
+
+
+def fill(items: Any, source: Any = (), /, **keywords: Any) -> None:
+    """`list.__init__` or `dict.__init__`"""
+    if isinstance(items, list):
+        items[:] = source
+    else:
+        items.update(source, **keywords)
+
+
+def extended(owner: Any, items: Any, more: Any) -> Any:
+    items.extend(more)
+    return owner
+
+
+def item_or_missing(owner: Any, items: Any, key: Any) -> Any:
+    return items[key] if key in items else owner.__missing__(key)
+
+
+def pairs_of(mapping: Any) -> Any:
+    return [(key, mapping[key]) for key in mapping.keys()]  # noqa: SIM118
+
+
 def matches_anything(subject: Any) -> bool:
     return True
 

@@ -1,10 +1,12 @@
 """Functions that take or give functions, and the methods of named tuples."""
 
+import contextlib
 import copy
 import dataclasses
 import functools
 import math
 import operator
+import typing
 from typing import Any
 
 import numpy as np
@@ -22,6 +24,60 @@ def tried_attribute(obj: Any, name: str, default: Any) -> Any:
         return getattr(obj, name)
     except AttributeError:
         return default
+
+
+class GeneratorContext:
+    """What a function under `contextlib.contextmanager` gives. Only `with` can use it."""
+
+    def __init__(self, function: Any, /, *arguments: Any, **keywords: Any) -> None:
+        self.steps = function(*arguments, **keywords)
+
+
+@implements(contextlib.contextmanager)
+def context_manager(func: Any) -> Any:
+    return functools.partial(GeneratorContext, func)
+
+
+@implements(contextlib.nullcontext)
+def null_context(enter_result: Any = None) -> Any:
+    return GeneratorContext(_once, enter_result)
+
+
+def _once(obj: Any) -> Any:
+    yield obj
+
+
+class Globals:
+    """What `globals()` gives, as far as single names go."""
+
+    def __init__(self, module: Any) -> None:
+        self._module = module
+
+    def __contains__(self, name: str) -> bool:
+        return hasattr(self._module, name)
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self:
+            raise KeyError(name)
+        return getattr(self._module, name)
+
+    def __setitem__(self, name: str, obj: Any) -> None:
+        setattr(self._module, name, obj)
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return getattr(self._module, name, default)
+
+
+def intercepted_attribute(interceptor: Any, fallback: Any, name: str) -> Any:
+    try:
+        return interceptor(name)
+    except AttributeError:
+        return fallback(name)
+
+
+@implements(typing.cast)
+def cast(typ: Any, val: Any) -> Any:
+    return val
 
 
 def gives_attribute(obj: Any, name: str) -> bool:

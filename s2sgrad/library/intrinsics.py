@@ -33,6 +33,14 @@ def set_flags(a: Any, write: Any = None) -> None:
     """`np.ndarray.setflags`"""
 
 
+def is_writeable(a: Any) -> bool:
+    """`a.flags.writeable`"""
+
+
+def in_memory(a: Any) -> Any:
+    """The row-major array that `a` is a view of, and its offset and its strides in elements."""
+
+
 def count_to(count: int) -> Any:
     """The integers from 0 below `count`."""
 

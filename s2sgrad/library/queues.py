@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sgrad.library.registry import implements
+from s2sgrad.library.registry import implements, stands_for
 
 
 def _comparison(holds: Any) -> Any:
@@ -17,6 +17,7 @@ def _comparison(holds: Any) -> Any:
     return compare
 
 
+@stands_for(collections.deque)
 class Deque:
     def __init__(self, items: Any, maxlen: Any) -> None:
         self.items, self.maxlen = items, maxlen

@@ -38,6 +38,8 @@ COMPLEX_IMPLEMENTATIONS: dict[Any, Any] = {}
 EXTENSIONS: dict[type, type] = {}
 # By a class of SciPy's, the function that converts an instance to the library's own class.
 COUNTERPARTS: dict[type, Any] = {}
+# By a class of the library's, the one of Python's or NumPy's whose instances it stands for.
+STANDS_FOR: dict[type, type] = {}
 # For Numba's CUDA API, and for CuPy where NumPy has no namesake that will do: by public name,
 # since neither may be imported. Numba's names begin with `cuda.`.
 CUDA: dict[str, Any] = {}
@@ -86,6 +88,16 @@ def counterpart(kind: type) -> Callable[[F], F]:
 
 def extends(record: type) -> Callable[[F], F]:
     return _entered_in(EXTENSIONS, record)
+
+
+def stands_for(kind: type) -> Callable[[F], F]:
+    """`type` and `isinstance` answer as for `kind`, and NumPy's protocols apply to the class."""
+
+    def register(ours: Any) -> Any:
+        STANDS_FOR[ours] = kind
+        return ours
+
+    return register
 
 
 def attribute(name: str) -> Callable[[F], F]:

@@ -16,11 +16,28 @@ HAS_FAILED = -3
 PROGRESS = "report of progress"
 
 
+def without_a_rule(name: str) -> UnsupportedError:
+    return UnsupportedError(
+        f"calling {name} is supported only on values that carry no derivative", mending(name)
+    )
+
+
+def mending(name: str) -> str:
+    """The remedy for a function that cannot be differentiated, and whose derivative is needed."""
+    name = name if all(map(str.isidentifier, name.split("."))) else "function"
+    return (
+        "Ahead of the call, give it a body in supported Python, a custom rule, or differences:\n"
+        f"    sg.substitute({name}, body)\n"
+        f"    sg.substitute({name}, sg.finite_differences({name}))"
+    )
+
+
 class CallPython(Primitive):
     """call_python(*shape, *arguments; routine, label, dtype, rank). `routine` is a number.
 
     One that is `pure` is a function of its arguments, and may be called again or not at all.
     One that is `sealed` may be given no derivative, since another call could read it back.
+    `failure`, if it has one, is the refusal for a derivative through it.
     """
 
     has_effect = True
@@ -31,17 +48,17 @@ class CallPython(Primitive):
         return op["dtype"], op.operands[: op["rank"]]
 
     def jvp(self, b: Builder, op: Op, tangents: Tangents) -> Value | None:
-        raise UnsupportedError(
-            f"calling {op['label']} is supported only on values that carry no derivative",
-            "Write it with supported functions, or wrap its arguments in stop_gradient.",
-            op.origin.location,
-        )
+        if "failure" in op.attributes:
+            raise op["failure"].exception(())
+        refusal = without_a_rule(op["label"])
+        refusal.location = op.origin.location
+        raise refusal
 
     def lost_derivative(self, op: Op) -> UnsupportedError:
         return UnsupportedError(
             f"{op['label']} is given a value that carries a derivative, which it cannot pass on to "
             "its result or to a later call",
-            "Write it with supported functions, or wrap its arguments in stop_gradient.",
+            "Keep the value in a variable. If it is only a record, wrap it in stop_gradient.",
             op.origin.location,
         )
 

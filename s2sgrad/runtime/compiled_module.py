@@ -18,6 +18,7 @@ from s2sgrad.backends.support.cuda.language import Kernel
 from s2sgrad.core.errors import NotFiniteError, UnsupportedError
 from s2sgrad.core.options import Options
 from s2sgrad.core.progress import Compilation
+from s2sgrad.core.stack import recursion_limit
 from s2sgrad.runtime.loading import collector_paused, compiled, load
 
 _ABOUT_TAPES = (
@@ -135,7 +136,8 @@ def too_nested(error: SyntaxError) -> Exception:
 @contextmanager
 def within_recursion_limit() -> Iterator[None]:
     try:
-        yield
+        with recursion_limit.raised():
+            yield
     except RecursionError:
         raise UnsupportedError(
             "this function's calls, branches and loops nest too deeply to compile",

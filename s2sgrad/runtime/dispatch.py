@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from s2sgrad.core.device_arrays import DeviceArray
-from s2sgrad.core.errors import Retry, UnsupportedError
+from s2sgrad.core.errors import OtherPathError, Retry, UnsupportedError
 from s2sgrad.core.journal import Journal
 from s2sgrad.core.progress import Compilation, History
 from s2sgrad.core.trees import leaves, leaves_of, map_instances, map_leaves, outline
@@ -24,6 +24,7 @@ from s2sgrad.runtime.reasons import other_arguments, other_captures
 from s2sgrad.runtime.retries import Plan, with_retries
 from s2sgrad.signature.answers import NewFormError, Profile
 from s2sgrad.signature.call import Call
+from s2sgrad.signature.paths import Path
 from s2sgrad.signature.specs import Spec, held_constant, kinds_of, spec_of
 
 # After this many, code is compiled for arrays of any size, so that compiling comes to an end.
@@ -34,6 +35,8 @@ MOST_EXECUTABLES = 32
 MOST_SIGNATURES = 32
 # An outer integer that has had this many values is a counter, and becomes a run-time input.
 MOST_VALUES = 3
+# After so many compilations for other paths, no arm is left out just for being long.
+MOST_PATHS = 3
 
 Arguments = dict[int | str, Any]
 # Takes the arguments with a `Spec` for each number and array, the call, its record and settings.
@@ -61,7 +64,7 @@ class Dispatcher:
         self._room = MOST_SIGNATURES
         self._dropped: weakref.WeakSet[Any] = weakref.WeakSet()
         self._fast_paths: dict[Hashable, FastPath | None] = {}
-        self._compilations = 0
+        self._compilations = self._paths = 0
         self._profile = Profile()
         self._lock = threading.RLock()
         self.latest: Executable | None = None
@@ -82,7 +85,7 @@ class Dispatcher:
         specs = specs_of(arguments, specialized=False)
 
         def run(call: Call, error: NewFormError) -> Any:
-            self.learn(executable, error)
+            self.learn(executable, error, call)
             given = map_instances(Spec, lambda x: call.given[x.source], specs)
             return self.run(call, given, target)[0]
 
@@ -101,12 +104,16 @@ class Dispatcher:
         executable, captured = found
         return executable, call.given + captured
 
-    def learn(self, executable: Executable, error: Retry) -> None:
+    def learn(self, executable: Executable, error: Retry, call: Call) -> None:
         """Drops code whose assumption a call has broken, and updates the profile."""
+        if isinstance(error, OtherPathError):
+            # The code stays, for calls on its own path.
+            call.outcomes.setdefault(Path, Path()).note(executable.program.captures.exits, error)
+            return
         with self._lock:
             if isinstance(error, NewFormError):
                 self._profile.results[error.site] = error.learned
-                self._compilations -= 1
+                self._compilations -= Path not in call.outcomes
                 self._lesson = "a call that Python makes gave a form of result that was not known"
             else:
                 self._lesson = "a loop resizes an array, or reads what an earlier pass left in it"
@@ -137,9 +144,10 @@ class Dispatcher:
         return found or no_fast_path
 
     def _lookup(self, key: Hashable, call: Call) -> tuple[Executable, list[Any]] | None:
-        signature = self._signatures.get(key)
+        signature, path = self._signatures.get(key), call.outcomes.get(Path)
         for executable in signature.executables if signature else ():
-            captured = executable.program.captures.current(call)
+            captures = executable.program.captures
+            captured = captures.current(call) if not path or path.allows(captures.exits) else None
             if captured is not None:
                 return executable, captured
         return None
@@ -149,10 +157,14 @@ class Dispatcher:
         key, specs = _key(arguments, mode), specs_of(arguments, mode.specialized)
         signature = self._signatures.get(key) or _Signature(specs)
         self._profile.counters |= _counters(signature.executables)
+        if Path in call.outcomes:
+            self._lesson = self._lesson or "a call took a path that was left out"
+            self._paths += 1
+            self._profile.skips_arms = self._paths <= MOST_PATHS
         compilation, self._lesson = self.history.start(self._reason(signature, call, mode)), ""
         executable = self._compiled(specs, call, mode, compilation)
         self._fast_paths.clear()
-        self._compilations += 1
+        self._compilations += Path not in call.outcomes
         signature.executables = [executable, *signature.executables][:MOST_EXECUTABLES]
         if key not in self._signatures and any(x in self._dropped for x in _functions(specs)):
             self._room += 1
@@ -226,10 +238,10 @@ class _Run:
 
     def retranslate(self, signal: Retry) -> None:
         if self._in_order is None:
-            self._dispatcher.learn(self.executable, signal)
+            self._dispatcher.learn(self.executable, signal, self._call)
             self._find()
         elif not isinstance(signal, _OrderMatters):
-            self._dispatcher.learn(self._in_order[0], signal)
+            self._dispatcher.learn(self._in_order[0], signal, self._call)
             self._find_in_order()
 
     def _find(self) -> None:

@@ -46,7 +46,9 @@ class Executable:
         self.functions = program.functions
         self.uses = program.uses if program.changes else Uses()
         # Whether a call that raises has to be made again, by code that keeps order.
+        # A check that has been moved ahead of an exit may also fail where Python would not.
         self.leaves_traces = (needs.is_plain and captures.leaves_traces) or captures.has_clean_ups
+        self.leaves_traces |= bool(captures.exits)
         can_rerun = not self.uses.written and backward is None
         self.needs = needs = replace(
             needs,

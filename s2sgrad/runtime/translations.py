@@ -20,6 +20,7 @@ import numpy as np
 
 from s2sgrad.core import disk
 from s2sgrad.core.packages import is_users_module, module_of, package_of
+from s2sgrad.core.stack import recursion_limit
 from s2sgrad.ir.incremental import dumps, loads
 from s2sgrad.ir.nodes import Function
 from s2sgrad.ir.records import flattened, unflattened
@@ -57,7 +58,7 @@ class StoredTranslation:
     def __init__(self, function: Any, specs: Any, recipe: object) -> None:
         self._reachable = Reachable(specs, function)
         self._key = disk.digest(
-            self._reachable.description, recipe, sys.getrecursionlimit(), sys.flags.optimize
+            self._reachable.description, recipe, recursion_limit.users(), sys.flags.optimize
         )
 
     def load(self, call: Call) -> Translation | None:

@@ -164,6 +164,7 @@ class Profile:
     # Whether a loop takes all of an iterator's items, and whether it has to. See `streams`.
     has_streams: bool = False
     lists_streams: bool = False
+    skips_arms: bool = True  # Until calls have needed too many of the arms that were left out.
     counters: set[Hashable] = field(default_factory=set)  # Outer integers that keep changing.
     # For code that only tells the types of results, and never runs. Settings are read at entry,
     # and a rule that runs in Python is taken to give the like of its first float argument.

@@ -10,6 +10,7 @@ from s2sgrad.ir.nodes import Type
 from s2sgrad.library.functions import applied
 from s2sgrad.library.random.draws import draw
 from s2sgrad.signature.call import GETTER_ERRORS, Call, Getter
+from s2sgrad.signature.paths import Exit
 from s2sgrad.signature.specs import Spec, spec_of
 
 
@@ -33,7 +34,8 @@ class Captures:
     routines: list[Callable[..., Any]] = field(default_factory=list)  # See `call_python`.
     # For the routines that are run once and then replayed: their places in the user's code.
     sites: dict[int, Hashable] = field(default_factory=dict)
-    learns: bool = False  # Whether it may meet a new form of result, and have to be compiled again.
+    learns: bool = False  # Whether it may meet a new form of result or an exit, and so run again.
+    exits: list[Exit] = field(default_factory=list)  # By the number in an `OtherPathError`.
     # For each part of a rule that Python runs: gives the outer data that it can read.
     called_back: list[Callable[[], list[Any]]] = field(default_factory=list)
     asks_python: bool = False  # Whether it draws or reads a clock, so that a second run may differ.

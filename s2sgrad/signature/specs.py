@@ -69,7 +69,7 @@ def scalar_type(obj: Any) -> tuple[DType, bool] | None:
 def spec_of(obj: Any, specialized: bool) -> Spec | None:
     """The `Spec` of a number or an array. None for any other object."""
     if isinstance(obj, np.ndarray | DeviceArray):
-        if isinstance(obj, np.ndarray) and _has_own_behaviour(type(obj)):
+        if isinstance(obj, np.ndarray) and has_own_behaviour(type(obj)):
             raise UnsupportedError(
                 f"{type(obj).__name__} arguments are not supported",
                 "Pass a plain array, from np.asarray or .filled().",
@@ -92,7 +92,7 @@ def spec_of(obj: Any, specialized: bool) -> Spec | None:
     return Spec(Type(scalar[0]), scalar[1], is_modest)
 
 
-def _has_own_behaviour(kind: type) -> bool:
+def has_own_behaviour(kind: type) -> bool:
     """Whether a subclass changes what an array does, as `np.matrix` or one with units does."""
     return any(
         callable(member) or isinstance(member, property)

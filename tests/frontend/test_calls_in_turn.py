@@ -16,7 +16,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from scipy import interpolate, optimize, sparse
+from scipy import interpolate, optimize, sparse, special
 from support.checker import assert_close, check, sample
 
 import s2sgrad as sg
@@ -127,7 +127,7 @@ def test_a_pure_function_may_take_what_changes_in_a_loop():
 
     check(f, sample(6), target="numpy")
     with pytest.raises(sg.UnsupportedError, match="carry no derivative"):
-        interpreted(lambda x: sum(statistics.fmean([v, 1]) for v in x)).grad(sample(6))
+        interpreted(lambda x: sum(special.airy(v)[0] for v in x)).grad(sample(6))
 
 
 def test_a_file_is_read_after_it_is_written(tmp_path):
@@ -391,8 +391,7 @@ def test_items_of_different_kinds_are_not_taken_early():
         return x
 
     items = iter([np.ones(2), np.ones((2, 2)), "left"])
-    with pytest.raises(sg.UnsupportedError):
-        sg.differentiate(stops, target="numpy")(1.0, items)
+    assert sg.differentiate(stops, target="numpy")(1.0, items) == 2
     assert list(items) == ["left"]
 
 

@@ -474,7 +474,7 @@ VIEWS = [
 
 
 @pytest.mark.parametrize("view", VIEWS)
-def test_a_change_that_a_view_of_a_0d_array_would_see_is_refused(view):
+def test_a_view_of_a_0d_array_sees_its_changes(view):
     def to_the_array(x):
         s = np.array(x)
         other = view(s)
@@ -491,9 +491,10 @@ def test_a_change_that_a_view_of_a_0d_array_would_see_is_refused(view):
         other = view(s)
         other += 1
 
-    for function in (to_the_array, to_the_view, to_an_argument):
-        with pytest.raises(sg.UnsupportedError, match="0-d"):
-            sg.differentiate(function, target="numpy")(np.array(1.0))
+    for function in (to_the_array, to_the_view):
+        assert sg.differentiate(function, target="numpy")(np.array(1.0)) == 2
+    with pytest.raises(sg.UnsupportedError, match="0-d"):
+        sg.differentiate(to_an_argument, target="numpy")(np.array(1.0))
 
 
 def held_by_a_default(x):
@@ -509,10 +510,11 @@ def chosen_by_a_path(x):
     return s
 
 
-@pytest.mark.parametrize("function", [held_by_a_default, chosen_by_a_path])
-def test_a_0d_array_is_followed_into_functions_and_across_paths(function):
-    with pytest.raises(sg.UnsupportedError, match="0-d"):
-        sg.differentiate(function, target="numpy")(sample(3))
+def test_a_0d_array_is_followed_into_functions_and_across_paths():
+    x = sample(3)
+    assert sg.differentiate(held_by_a_default, target="numpy")(x) == held_by_a_default(x)
+    for sign in (1, -1):
+        assert sg.differentiate(chosen_by_a_path, target="numpy")(sign * x) == 5
 
 
 def test_a_0d_array_can_change_once_its_views_are_gone():

@@ -342,9 +342,13 @@ def stops_a_0d_array(x):
     return a * x[1]
 
 
-@pytest.mark.parametrize("f", [picks_a_0d_array, lists_0d_arrays, stops_a_0d_array])
+def test_a_0d_array_is_changed_through_another_name():
+    assert sg.differentiate(picks_a_0d_array, target="numpy")(np.ones(7)) == 4
+
+
+@pytest.mark.parametrize("f", [lists_0d_arrays, stops_a_0d_array])
 def test_no_write_to_a_0d_array_is_lost(f):
-    with pytest.raises(sg.UnsupportedError, match="0-d array in place"):
+    with pytest.raises(sg.UnsupportedError, match="0-d array"):
         sg.differentiate(f, target="numpy")(np.ones(7))
 
 

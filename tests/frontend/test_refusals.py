@@ -1,20 +1,22 @@
 import ctypes
 import math
-import statistics
 
 import numpy as np
 import pytest
+from scipy import special
 from support.checker import module_from, sample
 
 import s2sgrad as sg
 
 
 def takes_its_axis_from_data(x):
-    return np.sum(x.reshape(2, 3), axis=int(x[0] > 0))[0]
+    for each in np.concatenate((x, -x)):
+        x = x + np.sum(x.reshape(2, 3), axis=int(each > 0))[0]
+    return x[0]
 
 
 def calls_a_library(x):
-    return statistics.fmean(x)
+    return special.airy(x)[0][0]
 
 
 opaque = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_double)(math.atan)
@@ -29,11 +31,6 @@ def changes_rank(x):
     for _ in range(int(9 * x[0])):
         y = np.array([y, y])
     return np.sum(y)
-
-
-def assigns_a_global(x):
-    global opaque
-    opaque = x[0]
 
 
 def reuses_an_iterator(x):
@@ -54,11 +51,10 @@ def outgrows_64_bits(x):
 @pytest.mark.parametrize(
     ("function", "line"),
     [
-        (takes_its_axis_from_data, "return np.sum(x.reshape(2, 3), axis=int(x[0] > 0))[0]"),
-        (calls_a_library, "return statistics.fmean(x)"),
+        (takes_its_axis_from_data, "x = x + np.sum(x.reshape(2, 3), axis=int(each > 0))[0]"),
+        (calls_a_library, "return special.airy(x)[0][0]"),
         (calls_c, "return opaque(x[0])"),
         (changes_rank, "y = np.array([y, y])"),
-        (assigns_a_global, "opaque = x[0]"),
         (reuses_an_iterator, "for _, value in pairs:"),
         (outgrows_64_bits, "product *= k"),
         (lambda x: 1 + calls_c(x), "return opaque(x[0])"),

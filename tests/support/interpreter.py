@@ -1,24 +1,16 @@
-"""Runs IR one operation at a time in NumPy, with no pass and no emitter in between.
+"""Runs IR of any stage in the compiler's interpreter, with further checks.
 
 A loop that is marked for threads runs backwards, so that a wrong mark shows in the results. A
 kernel runs as one block of one thread: finding races is left to the CUDA emulator.
 """
 
-import math
-
 import numpy as np
-import scipy.special
 
-from s2sgrad.backends.support.numpy import basics, lapack, scans
-from s2sgrad.ir.nodes import Const
-from s2sgrad.ir.regions import FOR, IF, RECURSE, RECURSIVE, WHILE, is_call
-from s2sgrad.primitives import checks, creation, device, parallel, products, rules, watching
+from s2sgrad.backends.interpreter import UNSPELLED, Interpreter, first
+from s2sgrad.backends.support.numpy import basics
+from s2sgrad.primitives import checks, creation, device, parallel, products, watching
 from s2sgrad.primitives.elementwise import Elementwise
 from s2sgrad.primitives.indexing import Access, Span, decode
-from s2sgrad.primitives.linalg import determinants, solves, spectra
-
-NAMES = {"np": np, "math": math, "special": scipy.special}
-NAMES |= {name: getattr(each, name) for each in (basics, lapack, scans) for name in each.__all__}
 
 
 def interpret(function, arguments, *, in_place=False):
@@ -26,11 +18,6 @@ def interpret(function, arguments, *, in_place=False):
     pairs = zip(arguments, function.parameters, strict=True)
     with np.errstate(all="ignore"):
         return _Interpreter(in_place).block(function.body, [np.array(x, p.dtype) for x, p in pairs])
-
-
-def _require(op, condition, when, *details):
-    if when and not condition:
-        raise op["failure"].exception(details)
 
 
 def _assume(op, condition):
@@ -41,10 +28,6 @@ def _gemm(op, array, left, right, *selectors):
     part = array[_subscript(op, array, selectors)]
     part[...] = part + left @ right if op["adds"] else left @ right
     return array
-
-
-def _first(op, value, *others):
-    return value
 
 
 class Memory:
@@ -90,17 +73,14 @@ def _return_if(op, condition):
     assert not condition, "the only thread leaves its kernel"
 
 
-# The primitives that have no spelling for NumPy. Each takes the operation and its operands.
-UNSPELLED = {
-    checks.require: _require,
+# What the compiler's own interpreter lacks or does not check.
+LOWERED = {
     checks.assume: _assume,
     checks.assume_size: lambda op, array, size: _assume(op, array.shape[op["axis"]] == size),
-    checks.all_finite: lambda op, array: np.isfinite(array).all(),
-    determinants.is_singular: lambda op, a: np.linalg.det(a) == 0,
     device.allocate: lambda op, *shape: np.full(shape, np.nan).astype(op["dtype"]),
     device.atomic_add: _poke,
     device.barrier: lambda op: None,
-    device.block_total: _first,
+    device.block_total: first,
     device.in_cell: _peek,
     device.lane_index: lambda op: 0,
     device.lanes_gone: lambda op: 0,
@@ -115,16 +95,9 @@ UNSPELLED = {
     device.thread_count: lambda op: 1,
     device.thread_index: lambda op: 0,
     device.warp_add: _poke,
-    parallel.own_copy: _first,
+    parallel.own_copy: first,
     products.gemm: _gemm,
-    rules.is_guarded: lambda op: True,
-    rules.is_moving: lambda op, value: False,
-    rules.surrogate: _first,
-    rules.with_rule: _first,
-    solves.solve: lambda op, b, a, *_: np.linalg.solve(a.T if op["transposed"] else a, b),
-    spectra.eigenvalues: lambda op, a: np.linalg.eigvalsh(a),
-    spectra.eigenvectors: lambda op, a: np.linalg.eigh(a)[1],
-    watching.nudge: _first,
+    watching.nudge: first,
 }
 
 
@@ -141,77 +114,47 @@ def _subscript(op, array, selectors):
     return tuple(keys)
 
 
-class _Interpreter:
+class _Interpreter(Interpreter):
+    """Also checks each assumption, position and size, and runs the code of a device."""
+
     def __init__(self, in_place):
-        self.in_place, self.values, self.recursions = in_place, {}, {}
+        super().__init__()
+        self.in_place = in_place
         # Ahead of outlining, each item of a parallel loop is taken to have a block of its own.
         self.block_index, self.cells = 0, np.full(64, np.nan)
-
-    def get(self, values):
-        return [x.dtype.type(x.number) if isinstance(x, Const) else self.values[x] for x in values]
 
     def bind(self, values, numbers):
         for value, number in zip(values, numbers, strict=True):
             if isinstance(number, Memory):
                 self.values[value] = number
                 continue
-            array = np.asarray(number, value.dtype)
-            sizes = zip(value.type.sizes, array.shape, strict=True)
+            sizes = zip(value.type.sizes, np.shape(number), strict=True)
             assert all(stated in (None, real) for stated, real in sizes), value
-            self.values[value] = array if value.rank else array[()]
+            super().bind([value], [number])
 
-    def block(self, block, arguments=()):
-        self.bind(block.parameters, arguments)
-        for op in block.ops:
-            self.bind(op.results, self.op(op, self.get(op.operands)))
-        return self.get(block.yields)
-
-    def op(self, op, operands):
-        if op.primitive is IF:
-            return self.block(op.blocks[0 if operands[0] else 1])
-        if op.primitive is FOR:
-            start, stop, *operands = operands
-            is_backwards = op.mode.reverse or op.mode.parallel or op.mode.shared
-            for i in range(start, stop)[:: -1 if is_backwards else 1]:
-                self.block_index = i if op.mode.parallel else self.block_index
-                operands = self.block(op.blocks[0], [i, *operands])
-            return operands
-        if op.primitive is WHILE:
-            while operands[0]:
-                operands = self.block(op.blocks[0], operands)
-            return operands
-        if is_call(op):
-            return self.block(op["callee"].body, operands)
-        if op.primitive in (RECURSIVE, RECURSE):
-            (body,) = self.recursions.setdefault(op["label"], op.blocks)
-            caller = dict(self.values)
-            results, self.values = self.block(body, operands), caller
-            return results
-        result = self.plain(op, operands)
-        return [result] if op.results else []
+    def counted(self, op, counters):
+        is_backwards = op.mode.reverse or op.mode.parallel or op.mode.shared
+        for i in counters[:: -1 if is_backwards else 1]:
+            self.block_index = i if op.mode.parallel else self.block_index
+            yield i
 
     def plain(self, op, operands):
         primitive = op.primitive
-        if primitive.writes_in_place and not self.in_place:
-            operands[0] = operands[0].copy()
         if primitive is device.block_index:
             return self.block_index
         if primitive is device.cells:
             return Memory(self.cells.view(op["dtype"]))
-        if primitive in UNSPELLED:
-            return UNSPELLED[primitive](op, *operands)
-        if isinstance(primitive, Elementwise):
+        if primitive in LOWERED:
+            if primitive.writes_in_place and not self.in_place:
+                operands[0] = operands[0].copy()
+            return LOWERED[primitive](op, *operands)
+        if isinstance(primitive, Elementwise) and primitive not in UNSPELLED:
             assert len({each.shape for each in operands if each.ndim}) <= 1, op.origin.location
             function = np.vectorize(primitive.function, [op.result.dtype], excluded=op.attributes)
             return function(*operands, **op.attributes)
         if isinstance(primitive, Access):
             _subscript(op, operands[0], operands[primitive.first_selector :])
-        names = {f"x{k}": each for k, each in enumerate(operands)}
-        source = primitive.spell(op, "numpy").format(*names)
-        if primitive.writes_in_place:
-            exec(source, NAMES, names)
-            return operands[0]
-        result = eval(source, NAMES, names)
+        result = super().plain(op, operands)
         if primitive is creation.empty and op.result.is_float:
             # So that reading an element which was never written shows in the outputs.
             result.fill(np.nan)

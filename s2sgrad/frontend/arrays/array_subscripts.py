@@ -48,9 +48,7 @@ def read_number(cx: Context, scalar: Any, key: Any) -> Any:
     for k, each in enumerate(keys):
         if each is None or (number_type(each) or [None])[0] == BOOL:
             keys[k] = slice(None) if each is None else [each]
-            vector = cx.wrap(operand(cx, [scalar]))
-            zero_dimensional.sharing(cx, scalar, vector)
-            return read_array(cx, vector, tuple(keys))
+            return read_array(cx, zero_dimensional.as_vector(cx, scalar), tuple(keys))
     cx.fail(IndexError, f"{describe(scalar)} is not subscriptable")
 
 

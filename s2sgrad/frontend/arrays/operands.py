@@ -53,6 +53,10 @@ TOO_BIG = (
 )
 
 
+class OtherDataError(UnsupportedError):
+    """An array would hold something other than numbers, so only Python can make it."""
+
+
 def is_array_like(obj: Any) -> bool:
     return isinstance(obj, Array | Table | tuple | list | Range | range) or is_list(obj)
 
@@ -90,7 +94,13 @@ def _as_array(cx: Context, obj: Any) -> Any:
         return cx.call(np.array, obj)
     if isinstance(obj, Object) and hasattr(obj.kind, "__array__"):
         return cx.call(obj.kind.__array__, obj)
+    if isinstance(obj, Object) and _is_sequence(obj.kind):
+        return _as_array(cx, cx.call(list, obj))
     return obj.all_values if isinstance(obj, Table) else as_plain_array(cx, obj)
+
+
+def _is_sequence(kind: type) -> bool:
+    return hasattr(kind, "__len__") and hasattr(kind, "__getitem__") and not hasattr(kind, "keys")
 
 
 def as_plain_array(cx: Context, obj: Any) -> Any:
@@ -124,10 +134,7 @@ def type_of(cx: Context, obj: Any) -> tuple[DType, bool]:
     scalar = number_type(obj)
     if scalar is not None:
         return scalar
-    # NumPy can make arrays of these, so a handler must not take this for NumPy's own error.
-    if (obj is None or isinstance(obj, str | dict)) and not cx.handlers.catching(TypeError):
-        cx.fail(TypeError, f"a number or an array is needed, not {describe(obj)}")
-    raise UnsupportedError(
+    raise OtherDataError(
         f"{describe(obj)} cannot be used as a number or an array",
         "Use real numbers and NumPy arrays of float64, float32, integers or booleans.",
     )

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise
 from typing import Any
 
+from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.trees import leaves
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.values.symbolic import Array, Cell, Window
@@ -57,6 +58,23 @@ def reshaped(cx: Context, copy: Value, base: Array, *, only_contiguous: bool) ->
     array.cell.source = array.cell.source and (array.cell.source[0], only_contiguous)
     array.cell.laid_out_like = [base] if _is_run(base) else None
     return array
+
+
+def place_in_memory(cx: Context, array: Array) -> tuple[Value, list[Value]]:
+    """The offset and the strides of a view, in elements of its root."""
+    if not _is_row_major(cx, array.cell):
+        raise UnsupportedError(
+            "the layout of this array in memory is not known", "Use np.ascontiguousarray first."
+        )
+    root = cx.state.root(array.cell)
+    view, strides = array.view.spanned(root), row_major_strides(root.shape)
+    offset: Value = ZERO
+    steps = {}
+    for axis, (each, stride) in enumerate(zip(view.selectors, strides, strict=True)):
+        assert each is not None
+        offset += (each.start if isinstance(each, Span) else each) * stride
+        steps[axis] = each.step * stride if isinstance(each, Span) else ZERO
+    return offset, [ZERO if axis is None else steps[axis] for axis in view.axes]
 
 
 def row_major_strides(shape: Sequence[Value]) -> tuple[Value, ...]:

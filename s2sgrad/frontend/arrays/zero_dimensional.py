@@ -1,34 +1,57 @@
-"""Represents 0-d arrays as numbers, and refuses a change that another name would have to see."""
+"""Represents 0-d arrays as numbers, or in memory if one is changed while it has several names."""
 
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.trees import leaves
 from s2sgrad.frontend.context import Context
-from s2sgrad.frontend.values.symbolic import Array, Cell, Closure, Maybe, Number, Partial
-from s2sgrad.ir.nodes import Value
+from s2sgrad.frontend.values.symbolic import Array, Cell, Closure, Element, Maybe, Number, Partial
+from s2sgrad.frontend.values.views import View
+from s2sgrad.ir.nodes import ZERO, Value
+from s2sgrad.primitives.creation import pack
 
 # The identity of every 0-d array that a dynamic list holds, as a copy.
 IN_A_LIST = frozenset([-1])
 
 
-def new(value: Value) -> Number:
+def new(cx: Context, value: Value) -> Number:
+    if cx.site() in cx.strategy.in_memory:
+        vector = cx.state.allocate(cx.b.emit(pack, value, sizes=(1,)))
+        return Element(Array(vector.cell, vector.view.narrowed([ZERO])), cx.read)
     array = Number(value, weak=False)
     array.identities = frozenset([array.age])
+    cx.copies.scalars[array.age] = cx.site()
     return array
 
 
 def sharing(cx: Context, obj: Any, array: Any) -> None:
     """Note that NumPy keeps `obj`, if it is a 0-d array, in the memory of `array`."""
-    if isinstance(obj, Number) and isinstance(array, Array):
+    if isinstance(obj, Element) and isinstance(array, Array):
+        cx.state.add_copy(array, obj.home)
+    elif isinstance(obj, Number) and isinstance(array, Array):
         for identity in obj.identities:
-            owner = array.cell.owner
-            cx.copies.elements.setdefault(identity, {})[owner] = cx.state.root(owner)
+            owner, holders = array.cell.owner, cx.copies.elements.setdefault(identity, {})
+            for other in (each for each in holders if cx.state.stored(each) is not None):
+                cx.state.add_copy(array, Array(other))
+            holders[owner] = cx.state.root(owner)
+
+
+def as_vector(cx: Context, obj: Any) -> Array:
+    """`obj[None]`, for a NumPy scalar or a 0-d array."""
+    if isinstance(obj, Element):
+        return Array(obj.home.cell, View(obj.home.view.selectors, (None,)))
+    vector: Array = cx.call(np.array, (obj,))
+    sharing(cx, obj, vector)
+    return vector
 
 
 def view(cx: Context, element: Value, array: Array) -> Number:
-    result = new(element)
+    if cx.site() in cx.strategy.in_memory:
+        return Element(Array(array.cell, array.view.narrowed([ZERO] * array.rank)), cx.read)
+    result = new(cx, element)
     sharing(cx, result, array)
     return result
 
@@ -41,13 +64,25 @@ def is_within_reach(cx: Context, cell: Cell) -> bool:
     )
 
 
-def refuse_change_if_shared(cx: Context, old: Any) -> None:
+def changed(cx: Context, old: Any, new: Any, *, is_rebound: bool = True) -> Any:
+    """Has the 0-d array `old` become `new`, and returns what its name is to refer to."""
+    if all(isinstance(each, Element) for each in leaves(old)):
+        for part, number in zip(leaves(old), leaves(new), strict=True):
+            cx.write(part.home, number.value)
+        return old
+    _refuse_change_if_shared(cx, old, is_shared=not is_rebound)
+    return new
+
+
+def _refuse_change_if_shared(cx: Context, old: Any, *, is_shared: bool) -> None:
     own = leaves(old)
     identities = frozenset().union(*(each.identities for each in own))
     holders = [x for x in _held(cx) if isinstance(x, Number) and x.identities & identities]
     cells = [cell for each in identities for cell in cx.copies.elements.get(each, ())]
-    is_shared = len(holders) > len(own) or identities & IN_A_LIST
+    is_shared |= len(holders) > len(own) or bool(identities & IN_A_LIST)
     if is_shared or any(is_within_reach(cx, cell) for cell in cells):
+        made = cx.copies.scalars
+        cx.strategy.in_memory.require(made[each] for each in identities if each in made)
         raise UnsupportedError(
             "changing a 0-d array in place is not supported while another name may refer to it",
             "Write `x = x + y`, or use a number or an array of one element.",

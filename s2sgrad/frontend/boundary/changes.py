@@ -182,7 +182,7 @@ class _Keeper(Exporter):
             return edit_list, target, before, returnable(after)
         kept = tuple(key for key, each in contents.items() if initial.get(key, UNBOUND) is each)
         contents = contents | {key: Foreign(object, item_getter(fetch, key)) for key in kept}
-        after = returnable(self.entries(container.kind, contents))
+        after = returnable(self.entries(dict, contents))
         return edit_entries, target, tuple(initial), kept, after
 
 

@@ -16,22 +16,35 @@ from s2sgrad.core.static import is_static
 from s2sgrad.core.trees import assemble, children, is_list_class, layout
 from s2sgrad.frontend.calling.gpu_names import is_kernel, stand_in
 from s2sgrad.frontend.context import Context, factory_of
-from s2sgrad.frontend.objects import lists
+from s2sgrad.frontend.objects import lists, variables
 from s2sgrad.frontend.values.symbolic import Array, Cell, Conflict, Number, Object
 from s2sgrad.ir.nodes import const
 from s2sgrad.primitives.layout import reshape
 from s2sgrad.signature.call import Call, Cycle, Getter
+from s2sgrad.signature.getters import Applied, Attribute, Fixed
 from s2sgrad.signature.placeholders import Foreign, Symbolic
-from s2sgrad.signature.specs import Spec, spec_of
+from s2sgrad.signature.specs import Spec, has_own_behaviour, spec_of
 
 _CONSTANT_PACKAGES = {"builtins", "cmath", "math", "numba", "numpy", "operator", "s2sgrad", "scipy"}
 
 
 def attribute_of_static(cx: Context, owner: Any, name: str) -> Any:
+    at_entry = functools.partial(attribute_at_entry, cx, owner, name)
+    for home in getattr(owner, "__mro__", [owner]) if cx.strategy.assigned else ():
+        if variables.key_of(home, name) in cx.strategy.assigned:
+            if home is not owner:
+                at_entry = functools.partial(attribute_at_entry, cx, home, name)
+            return variables.load(cx, home, name, at_entry)
+        if name in getattr(home, "__dict__", ()):
+            break
+    return at_entry()
+
+
+def attribute_at_entry(cx: Context, owner: Any, name: str) -> Any:
     try:
         obj = getattr(owner, name)
     except AttributeError as error:
-        cx.captures.guards[id(owner), name, "exists"] = (lambda _: hasattr(owner, name)), False
+        cx.captures.guards[id(owner), name, "exists"] = Applied(hasattr, Fixed(owner), name), False
         cx.fail(AttributeError, str(error))
     module = owner.__name__ if isinstance(owner, ModuleType) else type(owner).__module__
     is_constant = isinstance(owner, ModuleType | np.dtype | np.finfo | np.iinfo | str | Wrapper)
@@ -39,7 +52,7 @@ def attribute_of_static(cx: Context, owner: Any, name: str) -> Any:
         cx.frames and cx.frame.is_library and isinstance(owner, ModuleType)
     ):
         return stand_in(cx, obj)
-    return capture(cx, (id(owner), name), lambda _: getattr(owner, name), name)
+    return capture(cx, variables.key_of(owner, name), Attribute(Fixed(owner), name), name)
 
 
 def adopted(cx: Context, obj: Any, name: str) -> Any:
@@ -47,7 +60,7 @@ def adopted(cx: Context, obj: Any, name: str) -> Any:
     is_ready = isinstance(obj, Symbolic) or (children(obj) is None and is_static(obj))
     if isinstance(obj, tuple | Record) and (items := children(obj)) is not None:
         return assemble(obj, items, [adopted(cx, each, name) for each in items.values()])
-    return obj if is_ready else capture(cx, id(obj), lambda _: obj, name)
+    return obj if is_ready else capture(cx, id(obj), Fixed(obj), name)
 
 
 def capture(cx: Context, key: Hashable, fetch: Getter, name: str, *, lasting: bool = True) -> Any:
@@ -65,6 +78,9 @@ def _captured(cx: Context, key: Hashable, fetch: Getter, name: str, lasting: boo
     if is_on_device(obj):
         return _captured(cx, key, lambda call: described(fetch(call)), name, lasting)
     is_array = isinstance(obj, np.ndarray | DeviceArray) and obj.dtype.kind in "fiub"
+    if isinstance(obj, np.ndarray) and has_own_behaviour(type(obj)):
+        guards[key, type] = Applied(type, fetch), type(obj)
+        return Foreign(type(obj), fetch, name)
     is_float = type(obj) is float or isinstance(obj, np.floating)
     is_counter = type(obj) is int or isinstance(obj, np.integer)
     is_counter = is_counter and key in cx.settings.profile.counters
@@ -76,9 +92,9 @@ def _captured(cx: Context, key: Hashable, fetch: Getter, name: str, lasting: boo
             found.cell.is_lasting = lasting
         return found
     if isinstance(obj, set):
-        guards[key] = (lambda call: frozenset(fetch(call))), frozenset(obj)
+        guards[key] = Applied(frozenset, fetch), frozenset(obj)
         return frozenset(obj)
-    guards[key, type] = (lambda call: type(fetch(call))), type(obj)
+    guards[key, type] = Applied(type, fetch), type(obj)
     record = cx.settings.call.as_record(obj)
     if record is not None and not isinstance(record, Packed):
         return capture(

@@ -12,13 +12,22 @@ from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.packages import module_of
 from s2sgrad.core.records import Deferred, Held, Packed
 from s2sgrad.core.static import is_static
-from s2sgrad.core.trees import assemble, children, leaves, map_leaves, nodes
+from s2sgrad.core.trees import (
+    MAPPINGS,
+    assemble,
+    children,
+    is_plain_class,
+    leaves,
+    map_leaves,
+    nodes,
+)
 from s2sgrad.core.views import first_that_is
 from s2sgrad.frontend.arrays.operands import operand
 from s2sgrad.frontend.constants import frozen
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.objects import lists
 from s2sgrad.frontend.objects.dynamic_lists import Arrays, Numbers, Optionals, kinds_in
+from s2sgrad.frontend.objects.subclasses import ITEMS
 from s2sgrad.frontend.values.classify import class_of, describe, is_list, number_type
 from s2sgrad.frontend.values.symbolic import (
     UNBOUND,
@@ -51,6 +60,7 @@ class Exporter:
         self.is_exact = not (constants or cx.settings.frozen_for)  # Numbers keep their own types.
         self.values: list[Value] = []
         self.objects: list[Object] = []
+        self._open: set[Object] = set()
 
     def __call__(self, obj: Any) -> Any:
         """Exports `obj`. What Python has no value for, such as an inner function, stays in."""
@@ -81,7 +91,15 @@ class Exporter:
         if isinstance(obj, Raised):
             return Deferred(obj.kind, self(tuple(obj.arguments)))
         if isinstance(obj, Object):
-            return self.container(obj)
+            if obj in self._open:
+                raise UnsupportedError(
+                    f"Python cannot be given {describe(obj)} that refers back to itself",
+                    "Pass or return its numbers and arrays.",
+                )
+            self._open.add(obj)
+            tree = self.container(obj)
+            self._open.remove(obj)
+            return tree
         items = children(obj)
         return obj if items is None else assemble(obj, items, map(self, items.values()))
 
@@ -100,6 +118,8 @@ class Exporter:
         return Deferred(first_that_is, (otherwise, (self.output(obj.present), self(obj.value))))
 
     def entries(self, kind: type, contents: dict[Any, Any]) -> Any:
+        if not (kind in MAPPINGS or is_plain_class(kind)):
+            return Deferred(rebuilt, (kind, self.entries(dict, contents)))
         unsure = [isinstance(x, Maybe) and x.otherwise is UNBOUND for x in contents.values()]
         items = [
             self.optional(x) if is_unsure else self(x)
@@ -131,6 +151,18 @@ class Exporter:
 def _without_absent(kind: type, keys: tuple[Any, ...], items: tuple[Any, ...]) -> Any:
     kept = {key: item for key, item in zip(keys, items, strict=True) if item is not _ABSENT}
     return assemble(kind, kept, kept.values())
+
+
+def rebuilt(kind: Any, fields: dict[str, Any]) -> Any:
+    """An instance of a class that `core.trees` does not take apart."""
+    items = fields.pop(ITEMS, None)
+    base: Any = object if items is None else type(items)
+    instance = base.__new__(kind)
+    for name, each in fields.items():
+        object.__setattr__(instance, name, each)
+    for key, each in (children(items) or {}).items():
+        base.append(instance, each) if base is list else base.__setitem__(instance, key, each)
+    return instance
 
 
 def _narrowed(value: Any, code: TypeCode) -> Any:

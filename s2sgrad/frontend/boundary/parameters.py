@@ -18,7 +18,7 @@ class Inputs:
     captured: dict[Hashable, Any] = field(default_factory=dict)  # The abstract value of each key.
     cells: dict[int, Cell] = field(default_factory=dict)  # For the array parameters, by position.
     # Containers by their ids. Holding each keeps its id valid.
-    objects: dict[int, tuple[Any, Object]] = field(default_factory=dict)
+    objects: dict[Any, tuple[Any, Object]] = field(default_factory=dict)
     row_major: set[Cell] = field(default_factory=set)  # Arrays whose layout the result depends on.
     # Parameters that Python is given, with the refusal for a derivative by one.
     held_constant: dict[Value, UnsupportedError] = field(default_factory=dict)

@@ -1,5 +1,6 @@
 """Dispatches a call on its callee, which is recognised by identity and never by name."""
 
+import contextlib
 import enum
 import functools
 import inspect
@@ -13,32 +14,38 @@ import numpy as np
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.markers import WRAPPER_MAKERS, Wrapper
 from s2sgrad.core.packages import is_users, module_of
-from s2sgrad.core.records import Record
+from s2sgrad.core.records import Complex, Record
 from s2sgrad.core.static import is_static
 from s2sgrad.core.trees import children, is_plain_class
 from s2sgrad.frontend.arrays.ufuncs import apply_primitive
 from s2sgrad.frontend.boundary.inputs import adopted, attribute_of_static
 from s2sgrad.frontend.boundary.outputs import text
-from s2sgrad.frontend.calling import cupy_calls, gpu_names, inlining, jitted, known_calls
+from s2sgrad.frontend.calling import cupy_calls, gpu_names, helpers, inlining, jitted, known_calls
 from s2sgrad.frontend.calling.inner_derivatives import Local, Tracer, as_callable
 from s2sgrad.frontend.calling.known_calls import UnknownArgumentsError, title
 from s2sgrad.frontend.constants import constant, frozen
 from s2sgrad.frontend.context import Context
-from s2sgrad.frontend.objects import instances
+from s2sgrad.frontend.control.float_errors import refuse_loud_modes
+from s2sgrad.frontend.objects import instances, subclasses
 from s2sgrad.frontend.objects.attributes import get_attribute
 from s2sgrad.frontend.objects.exceptions import is_exception_class, make_exception
 from s2sgrad.frontend.python_calls.emitting import call_if_ordered
-from s2sgrad.frontend.python_calls.introspection import refuse_introspection, refuse_loud_modes
+from s2sgrad.frontend.python_calls.folding import folded
+from s2sgrad.frontend.python_calls.introspection import refuse_introspection
 from s2sgrad.frontend.python_calls.unknown import call_unknown
 from s2sgrad.frontend.values.classify import describe
-from s2sgrad.frontend.values.symbolic import Closure, OneOf, Partial
+from s2sgrad.frontend.values.symbolic import Array, Closure, Method, Number, OneOf, Partial
 from s2sgrad.ir.primitive import Primitive
 from s2sgrad.library import functions
+from s2sgrad.library.numpy.special_methods import SPECIAL_METHODS
+from s2sgrad.library.registry import METHODS
+from s2sgrad.primitives.python import without_a_rule
 from s2sgrad.signature.placeholders import Foreign
 from s2sgrad.signature.program import Pullback
 
 # The wrapper that `@np.errstate(...)` puts around a function.
 _QUIETLY = np.errstate()(lambda: None).__code__
+_AS_CONTEXT = contextlib.contextmanager(lambda: iter(())).__code__
 _IMMUTABLE_CLASSES = (str, tuple, frozenset, int, float, range)
 _TEXT_METHODS = (str.format, str.join, str.rjust, str.ljust)
 # NotImplemented will not do for "no translation": the user's own function may return that.
@@ -67,24 +74,42 @@ def call(cx: Context, function: Any, arguments: list[Any], keywords: dict[str, A
         return function._translate(Tracer(cx), tuple(arguments), keywords)
     if isinstance(function, Pullback):
         return Tracer(cx).pull_back(function, *arguments, **keywords)
+    owner = arguments[0] if arguments else None
+    if subclasses.has_items(owner) and (method := subclasses.method(cx, owner, function)):
+        return call(cx, method, arguments[1:], keywords)
+    if helpers.is_helper(cx, function):
+        translate = functools.partial(_resolved, cx, function, arguments, keywords)
+        return helpers.call_helper(cx, function, arguments, keywords, translate)
+    return _resolved(cx, function, arguments, keywords)
+
+
+def _resolved(cx: Context, function: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
     if jitted.is_jitted(function):
         return jitted.call(cx, function, arguments, keywords)
+    place = cx.places.next()
+    if (refusal := cx.strategy.in_python.get(place)) is not None:
+        return call_unknown(cx, function, arguments, keywords, refusal)
+    state = cx.state
     try:
         outcome = known_calls.call(cx, function, arguments, keywords)
     except UnknownArgumentsError as error:
         if error.function is not function:
+            helpers.note_known_call(cx, state, place, function, [arguments, keywords], error)
             raise
         refusal = UnsupportedError(error.problem, error.remedy)
+    except UnsupportedError as error:
+        helpers.note_known_call(cx, state, place, function, [arguments, keywords], error)
+        raise
     else:
         if outcome is not NotImplemented:
             return outcome
         if (outcome := _call_other(cx, function, arguments, keywords)) is not _UNKNOWN:
             return outcome
-        refusal = UnsupportedError(
-            f"calling {title(function)} is supported only on values that carry no derivative",
-            "Write it with supported functions, or wrap its arguments in stop_gradient.",
-        )
+        refusal = without_a_rule(title(function))
     refuse_introspection(function, arguments, keywords)
+    for attempt in (folded, helpers.call_from_source):
+        if (found := attempt(cx, function, arguments, keywords)) is not None:
+            return found[0]
     return call_unknown(cx, function, arguments, keywords, refusal)
 
 
@@ -104,6 +129,10 @@ def _call_other(cx: Context, function: Any, arguments: list[Any], keywords: dict
         return inlining.inline(cx, function, arguments, keywords)
     if isinstance(function, type):
         return _construct(cx, function, arguments, keywords)
+    if getattr(function, "__objclass__", None) is np.ndarray and arguments:
+        method = SPECIAL_METHODS.get(function.__name__) or METHODS.get(function.__name__)
+        if method is not None and isinstance(arguments[0], Array | Number | Complex):
+            return call(cx, method, arguments, keywords)
     if getattr(function, "__objclass__", None) in _IMMUTABLE_CLASSES:
         if function in _TEXT_METHODS:
             if function is str.join:
@@ -149,7 +178,7 @@ def _unwrapped(cx: Context, function: Any) -> Any:
     if is_method or isinstance(owner, np.random.RandomState):
         is_wrapper = isinstance(getattr(function, "__func__", None), Wrapper)
         if isinstance(function, MethodType) and (is_wrapper or is_users(function.__func__)):
-            return Partial(function.__func__, adopted(cx, owner, "self"))
+            return Method(function.__func__, adopted(cx, owner, "self"))
         is_numeric = isinstance(owner, np.ndarray) and owner.dtype.kind in "biufc"
         is_value = is_numeric or isinstance(owner, _IMMUTABLE_CLASSES)
         is_ours = is_value or children(owner) is not None
@@ -162,6 +191,10 @@ def _unwrapped(cx: Context, function: Any) -> Any:
         wrapper = inspect.getclosurevars(function).nonlocals
         refuse_loud_modes([getattr(wrapper["self"], f"_{name}") for name in ("all", *np.geterr())])
         return wrapper["func"]
+    if isinstance(function, FunctionType) and function.__code__ is _AS_CONTEXT:
+        return Partial(
+            functions.GeneratorContext, inspect.getclosurevars(function).nonlocals["func"]
+        )
     if isinstance(function, np.vectorize):
         names = "pyfunc", "otypes", "excluded", "signature"
         return cx.call(np.vectorize, **{k: attribute_of_static(cx, function, k) for k in names})
@@ -175,11 +208,11 @@ def _construct(cx: Context, kind: Any, arguments: list[Any], keywords: dict[str,
         return make_exception(cx, kind, arguments, keywords)
     if issubclass(kind, enum.Enum):
         return cx.on_constants(kind, *constant(cx, arguments, "the value of an enum"))
-    if _has_own_new(kind) or (issubclass(kind, tuple) and kind.__init__ is not object.__init__):
+    if issubclass(kind, tuple) and (_has_own_new(kind) or kind.__init__ is not object.__init__):
         return _UNKNOWN
     if issubclass(kind, Record) or (issubclass(kind, tuple) and hasattr(kind, "_fields")):
         return adopted(cx, cx.on_constants(kind, *arguments, **keywords), kind.__name__)
-    if is_plain_class(kind):
+    if is_plain_class(kind) or (is_users(kind) and instances.can_construct(kind)):
         return instances.construct(cx, kind, arguments, keywords)
     return _UNKNOWN
 

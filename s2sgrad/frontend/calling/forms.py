@@ -112,7 +112,7 @@ class Flattener:
             return self._object(obj, name)
         if isinstance(obj, Partial):
             return self._tree(
-                Partial, dict(enumerate([obj.function, obj.arguments, obj.keywords])), name
+                type(obj), dict(enumerate([obj.function, obj.arguments, obj.keywords])), name
             )
         if isinstance(obj, Closure) and is_static(obj.defaults) and not self.is_result:
             if (obj.definition, obj.frame) not in self._closures:
@@ -235,8 +235,8 @@ class Assembler:
             self.cx.state.objects[obj] = contents
             return obj
         items = list(map(self, form.items))
-        if form.kind is Partial:
-            return Partial(items[0], *items[1], **items[2])
+        if issubclass(form.kind, Partial):
+            return form.kind(items[0], *items[1], **items[2])
         return assemble(form.kind, keys, items)
 
     def _selector(self, form: Any) -> Any:

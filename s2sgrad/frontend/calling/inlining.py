@@ -75,7 +75,7 @@ def _enter(cx: Context, frame: Frame, arguments: dict[str, Any]) -> Any:
             "Make it a plain function.",
             definition.location(definition.node),
         )
-    frame.site = cx.site(definition)
+    frame.site, frame.place, frame.called_at = cx.site(definition), cx.places.next(), cx.location
     if definition.is_generator:
         return iterator(cx, Generator(frame, arguments))
     for each in arguments.values() if definition in cx.strategy.inlined else ():

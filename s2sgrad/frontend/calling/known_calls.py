@@ -19,7 +19,6 @@ from s2sgrad.core.trees import children, is_list_class, leaves, map_leaves
 from s2sgrad.frontend.arrays import complex_numbers, mixed, windows
 from s2sgrad.frontend.arrays.operands import is_complex
 from s2sgrad.frontend.arrays.ufuncs import UFUNCS, apply_ufunc, has_primitive
-from s2sgrad.frontend.boundary.inputs import adopted
 from s2sgrad.frontend.calling import jitted
 from s2sgrad.frontend.constants import constant
 from s2sgrad.frontend.context import Context
@@ -27,6 +26,7 @@ from s2sgrad.frontend.intrinsics.registry import INTRINSICS
 from s2sgrad.frontend.objects import tables
 from s2sgrad.frontend.objects.numpy_protocols import handed_over
 from s2sgrad.frontend.objects.operators import apply_operator
+from s2sgrad.frontend.python_calls.folding import own_copy
 from s2sgrad.frontend.values.classify import describe
 from s2sgrad.frontend.values.symbolic import OneOf
 from s2sgrad.library import intrinsics, registry
@@ -127,7 +127,7 @@ def call(cx: Context, function: Any, arguments: list[Any], keywords: dict[str, A
     if function in intrinsics.RUN_WHEN_COMPILING:
         arguments, keywords = constant(cx, (arguments, keywords), "this argument")
         result = cx.on_constants(function, *arguments, **keywords)
-        return cx.thawed(map_leaves(functools.partial(_own_copy, cx), result))
+        return cx.thawed(map_leaves(functools.partial(own_copy, cx), result))
     if is_ufunc_method and function.__name__ in registry.UFUNC_METHODS:
         implementation = registry.UFUNC_METHODS[function.__name__]
         return _with_keywords(cx, implementation, [owner, *arguments], keywords)
@@ -144,11 +144,6 @@ def call(cx: Context, function: Any, arguments: list[Any], keywords: dict[str, A
     if not is_known(function):
         return NotImplemented
     return _with_keywords(cx, function, arguments, keywords)
-
-
-def _own_copy(cx: Context, obj: Any) -> Any:
-    """Copies an array that was computed when compiling, since all calls share the original."""
-    return cx.call(np.copy, adopted(cx, obj, "constant")) if isinstance(obj, np.ndarray) else obj
 
 
 def _with_keywords(

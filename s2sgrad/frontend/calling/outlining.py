@@ -123,7 +123,7 @@ def _may_outline(cx: Context, frame: Frame) -> bool:
         return False
     if strategy.inlines_all or frame.definition in strategy.kept_inline:
         return False
-    is_caught = handlers.try_blocks or handlers.clean_ups or handlers.caught
+    is_caught = handlers.try_blocks or handlers.clean_ups or handlers.caught or handlers.is_strict
     if is_caught or cx.gpu.thread or cx.observed:
         return False
     if outlines_everything():
@@ -226,6 +226,7 @@ def _parameters(
         low, high = _bounds(cx, given.scalars[k])
         b.effect(assume, scalars[k] >= low)
         b.effect(assume, scalars[k] <= high)
+    cx.examples.originals |= zip(b.block.parameters, roots + given.scalars, strict=True)
     b.block.parameters = given.in_order(b.block.parameters, scalars)
     return cells, scalars
 

@@ -1,12 +1,14 @@
 """Translates both arms of a branch from one state, and merges them into an IF region."""
 
 from collections.abc import Callable, Collection
+from functools import partial
 from typing import Any
 
 from s2sgrad.frontend.context import Context, Unreachable
 from s2sgrad.frontend.control.handlers import TryBlock
 from s2sgrad.frontend.merging.merge import merged
 from s2sgrad.frontend.merging.phis import Edge
+from s2sgrad.frontend.paths import exits
 from s2sgrad.frontend.values.symbolic import UNUSED, Raised
 from s2sgrad.ir.builder import Scope
 from s2sgrad.ir.nodes import Op, Value
@@ -22,14 +24,22 @@ def branch(
     cx: Context, condition: Value, then: Callable[[], Any], otherwise: Callable[[], Any]
 ) -> Any:
     """Returns the merged results of the arms. A known condition translates only one of them."""
-    truth = cx.b.facts.truth(condition)
-    if truth is not None:
-        return then() if truth else otherwise()
-    fork = Fork(cx, condition)
-    for scope, arm in zip(fork.scopes, (then, otherwise), strict=True):
-        cx.state = fork.base.copy()
-        fork.follow(scope, arm)
-    return fork.join()
+    place, truth = cx.places.next(), cx.b.facts.truth(condition)
+    outside = cx.places.current
+    try:
+        if (taken := exits.promoted(cx, condition, place) if truth is None else truth) is not None:
+            cx.places.enter(place, bool(taken))
+            return then() if taken else otherwise()
+        cx.paths.branches.setdefault(condition, []).append(place)
+        fork = Fork(cx, condition)
+        for scope, arm, side in zip(fork.scopes, (then, otherwise), (True, False), strict=True):
+            cx.state = fork.base.copy()
+            cx.places.enter(place, side)
+            own = cx.places.current[0]
+            fork.follow(scope, partial(exits.follow_arm, cx, own, (condition, side), arm))
+        return fork.join()
+    finally:
+        cx.places.current = outside
 
 
 class Unwind(Unreachable):

@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Sequence
 from typing import NoReturn
 
+from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.frontend.context import Context, Unreachable
 from s2sgrad.frontend.control.branches import Unwind, branch
 from s2sgrad.frontend.control.handlers import TryBlock
@@ -29,10 +30,10 @@ def check(
 
 
 def _unwind(cx: Context, block: TryBlock, raised: Raised) -> NoReturn:
+    refusal = UnsupportedError(
+        f"this raises {raised.kind.__name__} too deep inside a `try` to be caught",
+        "Put the `try` around this statement alone, or test the condition with `if`.",
+    )
     with contextlib.suppress(Unreachable):
-        cx.require_supported(
-            FALSE,
-            f"this raises {raised.kind.__name__} too deep inside a `try` to be caught",
-            "Put the `try` around this statement alone, or test the condition with `if`.",
-        )
+        cx.check(FALSE, cx.refusing(refusal))
     raise Unwind(block, raised, cx.b.block.ops[-1], Edge(cx.state, cx.b.scopes[-1]))

@@ -28,6 +28,8 @@ class Handlers:
     # The `finally` clauses and exits, each with the number of frames that were open around it.
     clean_ups: list[tuple[int, Callable[[], Any]]] = field(default_factory=list)
     caught: list[Raised] = field(default_factory=list)  # By the `except` clauses that are running.
+    is_strict: bool = False  # Whether floating-point warnings are errors. See `float_errors`.
+    filters_in: Scope | None = None  # The scope of the innermost `catch_warnings`.
 
     def catching(self, kind: type[BaseException]) -> TryBlock | None:
         return next((each for each in reversed(self.try_blocks) if each.catches(kind)), None)

@@ -17,9 +17,11 @@ from s2sgrad.frontend.arrays.positions import range_length
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.objects import lists
 from s2sgrad.frontend.objects.instances import special
+from s2sgrad.frontend.paths import exits
 from s2sgrad.frontend.python_calls.exported import ExportedCall
 from s2sgrad.frontend.python_calls.in_turn import call_in_turn
 from s2sgrad.frontend.python_calls.purity import is_inert
+from s2sgrad.frontend.specializer import MOST_UNROLLED
 from s2sgrad.frontend.values.classify import class_of, describe, is_dict, is_list, number_type
 from s2sgrad.frontend.values.symbolic import (
     Array,
@@ -38,7 +40,7 @@ from s2sgrad.ir.nodes import Value, const, known
 from s2sgrad.library import iterators
 from s2sgrad.primitives.checks import difference_fits
 from s2sgrad.primitives.indexing import load
-from s2sgrad.primitives.logic import equal
+from s2sgrad.primitives.logic import equal, minimum
 from s2sgrad.signature.placeholders import Foreign, Symbolic, next_age
 
 Source = TypeVar("Source", bound=Iterator)
@@ -279,6 +281,8 @@ def unpack(cx: Context, obj: Any, count: int | None = None) -> list[Any]:
         cx.require(equal(source.count, count), ValueError, message, source.count)
     elif (count := known(source.count)) is None:
         cx.specializer.insist([source.count])
+        count = exits.as_constant(cx, minimum(source.count, MOST_UNROLLED + 1))
+    if count is None or (count > MOST_UNROLLED and known(source.count) is None):
         raise UnsupportedError(
             f"the number of items in {describe(obj)} is not known when compiling",
             "Keep them in a NumPy array, and take parts of it with slices.",

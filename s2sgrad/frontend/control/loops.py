@@ -155,11 +155,14 @@ def _may_return(cx: Context, node: Node) -> bool:
 
 def _body(cx: Context, node: Node) -> None:
     jumps.clear(cx)
-    cx.frame.loops.append(node)
+    frame, place = cx.frame, cx.frame.place
+    frame.loops.append(node)
+    frame.place = cx.places.next()
     try:
         cx.execute(node.body)
     finally:
-        cx.frame.loops.pop()
+        frame.loops.pop()
+        frame.place = place
     cx.set(jumps.SKIPPING, False)
     forget_all_but(cx, cx.frame.definition.live_in_loop[node])
 
@@ -318,8 +321,9 @@ class _Head:
 
         `begin` adds the loop's own parameters, and `body` gives their next values.
         """
-        cx, b = self.cx, self.cx.b
+        cx, b, place = self.cx, self.cx.b, self.cx.places.current
         for _ in range(MOST_ROUNDS):
+            cx.places.current = place
             scope, guess = b.scope(repeats=True), self.merge
             self.keys = list(guess.phis)
             with b.inside(scope):

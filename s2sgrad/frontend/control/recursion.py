@@ -5,19 +5,19 @@ comes back if it is written to. What the function returns is found by fixed-poin
 first a recursive call is taken never to return.
 """
 
-import sys
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any
 
 from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.core.stack import recursion_limit
 from s2sgrad.core.trees import leaves, map_leaves, named_leaves, outline, with_leaves
 from s2sgrad.frontend.aliasing.state import State
 from s2sgrad.frontend.arrays.operands import operand
 from s2sgrad.frontend.context import Context, Unreachable
 from s2sgrad.frontend.frames import Frame
 from s2sgrad.frontend.values.classify import describe, is_dict, is_list, number_type
-from s2sgrad.frontend.values.symbolic import Array, Cell, Number
+from s2sgrad.frontend.values.symbolic import Array, Cell, Element, Number
 from s2sgrad.frontend.values.views import View
 from s2sgrad.ir.nodes import INT, ZERO, Type, Value
 from s2sgrad.ir.regions import RECURSE, RECURSIVE, Label
@@ -64,6 +64,10 @@ def _flatten(cx: Context, arguments: dict[str, Any]) -> list[Value]:
     for obj in leaves(arguments):
         if isinstance(obj, Array):
             values += encode(obj.view.spanned(cx.state.root(obj.cell)).selectors)[1]
+        elif isinstance(obj, Element):
+            raise UnsupportedError(
+                "a recursive function may change this 0-d array", "Use a number."
+            )
         elif number_type(obj):
             values.append(operand(cx, obj))
     return values
@@ -162,7 +166,7 @@ class Recursion:
             cx.state.add_overlap(own[j], {own[k]})
         start = cx.state.copy()
         try:
-            limit = min(sys.getrecursionlimit(), DEEPEST_RECURSION)
+            limit = min(recursion_limit.users(), DEEPEST_RECURSION)
             cx.require(self.depth < limit, RecursionError, "maximum recursion depth exceeded")
             result = _by_value(cx, map_leaves(cx.definite, run(cx, self.frame, inner)))
         except Unreachable:

@@ -23,25 +23,30 @@ from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.frontend import names
 from s2sgrad.frontend.arrays.operands import truth
 from s2sgrad.frontend.boundary.outputs import Exporter
+from s2sgrad.frontend.calling import inlining
 from s2sgrad.frontend.constants import constant
 from s2sgrad.frontend.context import Context, Unreachable
-from s2sgrad.frontend.control import jumps
+from s2sgrad.frontend.control import float_errors, jumps
 from s2sgrad.frontend.control.branches import Unwind
 from s2sgrad.frontend.control.exceptions import throw
 from s2sgrad.frontend.control.handlers import Handler, TryBlock
+from s2sgrad.frontend.control.iteration import iterated
 from s2sgrad.frontend.expressions import evaluate
+from s2sgrad.frontend.frames import Consumer
 from s2sgrad.frontend.objects.instances import special
 from s2sgrad.frontend.python_calls.emitting import emit_call
 from s2sgrad.frontend.python_calls.exported import ExportedCall
 from s2sgrad.frontend.python_calls.in_turn import call_in_turn
-from s2sgrad.frontend.python_calls.introspection import refuse_loud_modes
 from s2sgrad.frontend.reading.source import definition_of
-from s2sgrad.frontend.reading.syntax import Node, with_callee, within_scope
-from s2sgrad.frontend.values.classify import describe
-from s2sgrad.frontend.values.symbolic import Raised
-from s2sgrad.ir.nodes import BOOL
+from s2sgrad.frontend.reading.syntax import Node, with_callee, within_scope, yields
+from s2sgrad.frontend.values.classify import class_of, describe
+from s2sgrad.frontend.values.symbolic import Generator, Raised
+from s2sgrad.ir.nodes import BOOL, FALSE, Value
+from s2sgrad.library import functions
 from s2sgrad.signature.call import Call
 from s2sgrad.signature.placeholders import Foreign
+
+_HAS_YIELDED = "<yielded>"
 
 
 def _run(
@@ -174,23 +179,27 @@ def with_statement(
             cx, tuple(map(partial(evaluate, cx), call.args)), "the class of an exception"
         )
         return _run(cx, TryBlock([(kinds, lambda _: None)], cx.b.scopes[-1]), body, lambda: None)
-    if (
-        maker in (np.errstate, warnings.catch_warnings, contextlib.nullcontext)
-        and not item.optional_vars
-    ):
-        refuse_loud_modes([evaluate(cx, each.value) for each in call.keywords])
-        return body()
+    if maker in (np.errstate, warnings.catch_warnings) and not item.optional_vars:
+        modes = {each.arg: evaluate(cx, each.value) for each in call.keywords}
+        with float_errors.scope(cx, maker, modes):
+            return body()
     manager = cx.definite(evaluate(cx, call if maker is None else with_callee(call, maker)))
-    if isinstance(manager, Foreign) and issubclass(manager.kind, io.IOBase):
+
+    def entered_as(obj: Any) -> None:
         if item.optional_vars is not None:
-            assign(item.optional_vars, manager)
+            assign(item.optional_vars, obj)
+        body()
+
+    if class_of(manager) is functions.GeneratorContext:
+        return _around(cx, node, cx.contents(manager)["steps"], entered_as)
+    if isinstance(manager, Foreign) and issubclass(manager.kind, io.IOBase):
         _close_if_cut_short(cx, manager)
 
         def close(_: Raised | None) -> None:
             exported = ExportedCall(cx, operator.methodcaller("close"), manager)
             call_in_turn(exported, acts=True, is_unused=True)
 
-        return _with_clean_up(cx, body, close, may_swallow=False)
+        return _with_clean_up(cx, partial(entered_as, manager), close, may_swallow=False)
     enter, leave = (special(cx, manager, name) for name in ("__enter__", "__exit__"))
     if enter is None or leave is None:
         raise UnsupportedError(
@@ -211,6 +220,32 @@ def with_statement(
     ]
     may_swallow = any(each is not None and getattr(each, "value", True) for each in results)
     return _with_clean_up(cx, body, clean_up, may_swallow=may_swallow)
+
+
+def _around(cx: Context, node: Node, steps: Any, body: Callable[[Any], None]) -> None:
+    """Runs the generator of a `contextmanager`, with the block in place of its `yield`."""
+    generator, frame, origin = iterated(cx, steps), cx.frame, cx.b.origin
+    assert isinstance(generator, Generator)
+    inner = generator.frame
+    loops = (x for x in within_scope(inner.definition.body) if isinstance(x, gast.For | gast.While))
+    if any(yields([each]) for each in loops):
+        raise UnsupportedError("a context manager that yields in a loop is not supported", "")
+
+    def take(obj: Any) -> Value:
+        if cx.get(_HAS_YIELDED) is not False:
+            raise UnsupportedError("this context manager may yield twice", "Have it yield once.")
+        cx.set(_HAS_YIELDED, True)
+        cx.frames.append(frame)
+        try:
+            with cx.b.at(origin):
+                body(obj)
+        finally:
+            cx.frames.pop()
+        return FALSE
+
+    inner.consumer = Consumer(frame, node, False, take)
+    cx.state.variables[inner, _HAS_YIELDED] = False
+    inlining.run(cx, inner, generator.arguments)
 
 
 def _close_if_cut_short(cx: Context, file: Foreign) -> None:

@@ -11,6 +11,7 @@ from s2sgrad.frontend.arrays import windows, zero_dimensional
 from s2sgrad.frontend.arrays.array_subscripts import write_picked
 from s2sgrad.frontend.arrays.fancy_indexing import set_positions
 from s2sgrad.frontend.arrays.operands import (
+    OtherDataError,
     broadcast_into,
     broadcast_together,
     common_dtype,
@@ -24,9 +25,9 @@ from s2sgrad.frontend.context import Context, shape_template
 from s2sgrad.frontend.control.iteration import unpack
 from s2sgrad.frontend.intrinsics.registry import intrinsic
 from s2sgrad.frontend.values.classify import describe, is_list, number_type
-from s2sgrad.frontend.values.symbolic import Array, Number, Object, Window, number, viewed
+from s2sgrad.frontend.values.symbolic import Array, Element, Number, Object, Window, number, viewed
 from s2sgrad.frontend.values.views import View
-from s2sgrad.ir.nodes import BOOL, FALSE, INT, ONE, DType, Value, known
+from s2sgrad.ir.nodes import BOOL, INT, ONE, DType, Value, known
 from s2sgrad.library import intrinsics
 from s2sgrad.library.numpy.dimensions import order_letter
 from s2sgrad.primitives import creation, layout, reductions
@@ -41,7 +42,7 @@ intrinsic(np.matmul)(lambda cx, x1, x2, /: matrix_product(cx, x1, x2))
 def _dtype(cx: Context, obj: Any) -> DType:
     dtype: DType = cx.on_constants(intrinsics.numpy_dtype, constant(cx, obj, "a dtype"))
     if not is_supported(dtype):
-        raise UnsupportedError(
+        raise OtherDataError(
             f"arrays of dtype {dtype} are not supported",
             "Use float64, float32, integers or booleans.",
         )
@@ -100,9 +101,12 @@ def array(
     *,
     copy: Any = True,
     order: Any = "K",
+    subok: Any = False,
     ndmin: Any = 0,
 ) -> Any:
     copy, ndmin = constant(cx, (copy, ndmin), "`copy` or `ndmin`")
+    if isinstance(copy, np._CopyMode):
+        copy = copy is np._CopyMode.ALWAYS
     if ndmin:
         result = array(cx, object, dtype, copy=copy, order=order)
         missing = ndmin - (result.rank if isinstance(result, Array) else 0)
@@ -114,7 +118,7 @@ def array(
     value = operand(cx, _as_numbers(cx, object, dtype), dtype)
     if value.rank:
         return _in_order(cx, cx.wrap(value), order, object)
-    return zero_dimensional.new(value)
+    return zero_dimensional.new(cx, value)
 
 
 def _as_numbers(cx: Context, obj: Any, dtype: DType | None) -> Any:
@@ -127,17 +131,25 @@ def _as_numbers(cx: Context, obj: Any, dtype: DType | None) -> Any:
     # To convert `None` or a dict to any other number is NumPy's own TypeError.
     is_kept = dtype is None or dtype == BOOL
     if isinstance(obj, str) or (is_kept and (obj is None or isinstance(obj, dict))):
-        cx.require_supported(
-            FALSE,
+        raise OtherDataError(
             f"an array that holds {describe(obj)} is not supported",
             "Keep such items in a list, or mark a missing number with np.nan.",
         )
-        cx.never_reached()
     return obj
 
 
 @intrinsic(np.asarray, np.asanyarray)
-def asarray(cx: Context, a: Any, dtype: Any = None, order: Any = None) -> Any:
+def asarray(
+    cx: Context,
+    a: Any,
+    dtype: Any = None,
+    order: Any = None,
+    *,
+    copy: Any = None,
+    device: Any = None,
+) -> Any:
+    if copy is not None:
+        return array(cx, a, dtype, copy=copy, order=order)
     if isinstance(a, Object) and hasattr(a.kind, "__array__"):
         a = cx.call(a.kind.__array__, a)
     order = _order(cx, order, "K")
@@ -224,6 +236,7 @@ def reshaped(cx: Context, a: Any, shape: Any, only_contiguous: bool = False) -> 
             return zero_dimensional.view(cx, reductions.total(value), a)
         return a if isinstance(a, Number) and a.is_array else cx.wrap(reductions.total(value))
     result = cx.b.emit(layout.reshape, value, *sizes)
+    a = zero_dimensional.as_vector(cx, a) if isinstance(a, Element) else a
     if not isinstance(a, Array):
         zero_dimensional.sharing(cx, a, copy := cx.wrap(result))
         return windows.lay_out(copy, [])
@@ -241,6 +254,23 @@ def as_view(
     view = windows.view_of(cx, cx.read(copy), window)
     view.cell.is_read_only |= not writeable
     return view
+
+
+@intrinsic(intrinsics.in_memory)
+def in_memory(cx: Context, a: Any) -> Any:
+    if not isinstance(a, Array):
+        raise UnsupportedError(f"the strides of {describe(a)} are not supported", "Use slices.")
+    offset, steps = windows.place_in_memory(cx, a)
+    return Array(a.cell), number(offset, True), tuple(number(each, True) for each in steps)
+
+
+@intrinsic(intrinsics.is_writeable)
+def is_writeable(cx: Context, a: Array) -> bool:
+    cells = cx.state.overlapping(a.cell)
+    cx.outlines.forbid()
+    if any(each.initial is not None or each in cx.escaped.forbidden for each in cells):
+        raise UnsupportedError("whether this array can be written to is not known", "Copy it.")
+    return not a.cell.is_read_only
 
 
 @intrinsic(intrinsics.stretched)

@@ -20,18 +20,26 @@ from s2sgrad.frontend.control.iteration import unpack
 from s2sgrad.frontend.intrinsics.registry import INTRINSICS, intrinsic
 from s2sgrad.frontend.objects import lists
 from s2sgrad.frontend.objects.dynamic_lists import Numbers, Rows
+from s2sgrad.frontend.objects.in_place import augmented
 from s2sgrad.frontend.objects.instances import special
 from s2sgrad.frontend.objects.operators import apply_operator
 from s2sgrad.frontend.objects.subscripts import get_item, set_item
 from s2sgrad.frontend.objects.tables import is_labelled
+from s2sgrad.frontend.python_calls.exported import ExportedCall
+from s2sgrad.frontend.python_calls.in_turn import call_in_turn
 from s2sgrad.frontend.values.classify import class_of, is_list, number_type
 from s2sgrad.frontend.values.symbolic import UNBOUND, Array, DictView, Object
 from s2sgrad.ir.nodes import known
 from s2sgrad.library import containers
+from s2sgrad.library.numpy.special_methods import IN_PLACE
 
 intrinsic(operator.getitem)(lambda cx, a, b, /: get_item(cx, a, b))
 intrinsic(operator.setitem)(lambda cx, a, b, c, /: set_item(cx, a, b, c))
 intrinsic(operator.delitem)(lambda cx, a, b, /: set_item(cx, a, b, UNBOUND))
+for _plain, _in_place in IN_PLACE.items():
+    intrinsic(_in_place)(
+        lambda cx, a, b, /, *, plain=_plain: augmented(cx, plain, a, b, is_rebound=False)
+    )
 intrinsic(slice)(lambda cx, *bounds: slice(*bounds))
 intrinsic(tuple)(lambda cx, iterable=(), /: tuple(unpack(cx, iterable)))
 
@@ -68,6 +76,8 @@ def make_set(cx: Context, iterable: Any = (), /) -> frozenset[Any]:
 def _make_dict(kind: type, cx: Context, items: Any = (), /, **keywords: Any) -> Object:
     contents = cx.opened(items)
     if not isinstance(contents, dict):
+        if hasattr(class_of(contents), "keys"):
+            items = cx.call(containers.pairs_of, items)
         pairs = [unpack(cx, pair, 2) for pair in unpack(cx, items)]
         contents = {constant(cx, key, "the key of a dict"): value for key, value in pairs}
     return cx.new(kind, contents | keywords)
@@ -99,6 +109,8 @@ def contains(cx: Context, container: Any, item: Any, /) -> Any:
         return cx.call(bool, cx.call(np.any, apply_operator(cx, operator.eq, container, item)))
     if class_of(container) is argparse.Namespace:
         container = cx.call(vars, container)
+    if class_of(container) is str and not is_static((container, item)):
+        return call_in_turn(ExportedCall(cx, operator.contains, container, item))
     contents, item = cx.opened(container), frozen(cx, item)
     if is_static(item) and (isinstance(contents, dict) or is_static(contents)):
         return cx.on_constants(operator.contains, contents, item)

@@ -15,13 +15,14 @@ from s2sgrad.frontend.arrays.operands import operand, type_of
 from s2sgrad.frontend.boundary.outputs import text
 from s2sgrad.frontend.constants import constant, frozen
 from s2sgrad.frontend.context import Context
+from s2sgrad.frontend.control.float_errors import filter_warnings
 from s2sgrad.frontend.control.iteration import unpack
 from s2sgrad.frontend.intrinsics.arrays import sizes_of
 from s2sgrad.frontend.intrinsics.registry import intrinsic
 from s2sgrad.frontend.python_calls.copies import arrays_in
 from s2sgrad.frontend.python_calls.emitting import call_in_place
 from s2sgrad.frontend.values.classify import may_be_int, number_type
-from s2sgrad.frontend.values.symbolic import Array, Maybe, Number, Object, Text
+from s2sgrad.frontend.values.symbolic import Array, Element, Maybe, Number, Object, Text
 from s2sgrad.ir.nodes import FALSE
 from s2sgrad.library import intrinsics
 from s2sgrad.primitives import arithmetic
@@ -41,12 +42,7 @@ def setting(cx: Context, number: Any) -> Any:
     return number
 
 
-@intrinsic(warnings.simplefilter, warnings.filterwarnings)
-def _filter_warnings(cx: Context, action: Any, *_: Any, **__: Any) -> None:
-    if action != "ignore":
-        cx.require_supported(FALSE, "only the filter 'ignore' is supported here", "Set it outside.")
-
-
+intrinsic(warnings.simplefilter, warnings.filterwarnings)(filter_warnings)
 for _function in (str, repr, format):
     intrinsic(_function)(lambda cx, /, *objs, function=_function: text(cx, function, *objs))
 
@@ -74,6 +70,8 @@ def print_(cx: Context, /, *objs: Any, **keywords: Any) -> None:
 def warn(cx: Context, message: Any, category: Any = UserWarning, stacklevel: Any = 1) -> None:
     place = cx.location
     assert place is not None
+    if cx.handlers.is_strict:
+        raise UnsupportedError("a warning is not supported where it may be an error", "Raise it.")
     call_in_place(cx, _warn, [message, category or UserWarning, place.file, place.line], {})
 
 
@@ -100,6 +98,8 @@ def probe_(cx: Context, x: Any, name: Any) -> Any:
 @intrinsic(stop_gradient)
 def stop(cx: Context, x: Any) -> Any:
     x = cx.definite(x)
+    if isinstance(x, Element):
+        raise UnsupportedError("this 0-d array is changed in place", "Stop a copy of it.")
     if isinstance(x, Object):
         contents = cx.contents(x)
         is_written_out = isinstance(contents, list | dict)

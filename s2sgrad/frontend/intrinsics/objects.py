@@ -4,8 +4,9 @@ import dataclasses
 import functools
 import numbers
 import operator
-from collections import deque
+import sys
 from collections.abc import Callable
+from types import MethodType
 from typing import Any
 
 import numpy as np
@@ -13,21 +14,25 @@ import numpy as np
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.records import Record
 from s2sgrad.core.trees import children
+from s2sgrad.frontend import names
 from s2sgrad.frontend.arrays.operands import truth
+from s2sgrad.frontend.boundary.outputs import rebuilt
 from s2sgrad.frontend.constants import constant
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.intrinsics.registry import intrinsic
-from s2sgrad.frontend.objects import instances
+from s2sgrad.frontend.objects import instances, variables
 from s2sgrad.frontend.objects.attributes import get_attribute, set_attribute
 from s2sgrad.frontend.objects.dynamic_lists import Stretch
 from s2sgrad.frontend.python_calls.exported import ExportedCall
 from s2sgrad.frontend.python_calls.in_turn import call_in_turn
-from s2sgrad.frontend.values.classify import class_of
+from s2sgrad.frontend.values.classify import class_of, is_member
 from s2sgrad.frontend.values.symbolic import (
     UNBOUND,
     Array,
+    Conflict,
     Maybe,
     Member,
+    Method,
     Number,
     Object,
     OneOf,
@@ -39,21 +44,65 @@ from s2sgrad.frontend.values.symbolic import (
 from s2sgrad.frontend.values.views import View
 from s2sgrad.ir.nodes import BOOL, FALSE, const
 from s2sgrad.library import functions
-from s2sgrad.library.queues import Deque
+from s2sgrad.library.registry import STANDS_FOR
 from s2sgrad.primitives.logic import all_of, equal, not_equal
 from s2sgrad.signature.call import Getter
+from s2sgrad.signature.getters import Applied, Fixed
 from s2sgrad.signature.placeholders import Foreign, Symbolic
 
-_STANDS_FOR: dict[type, type] = {frozenset: set, Deque: deque}
-
 intrinsic(functools.partial)(lambda cx, /, *arguments, **keywords: Partial(*arguments, **keywords))
-intrinsic(callable)(lambda cx, obj, /: any("__call__" in vars(x) for x in class_of(obj).__mro__))
+intrinsic(callable)(lambda cx, obj, /: is_member(class_of(obj), "__call__"))
 intrinsic(operator.not_)(lambda cx, a, /: number(~truth(cx, a), weak=True))
 intrinsic(operator.is_not)(lambda cx, a, b, /: cx.call(operator.not_, cx.call(operator.is_, a, b)))
 intrinsic(object.__setattr__)(
     lambda cx, instance, name, obj, /: instances.store(cx, instance, name, obj)
 )
-intrinsic(vars)(lambda cx, obj, /: get_attribute(cx, obj, "__dict__"))
+intrinsic(object.__delattr__)(lambda cx, obj, name, /: instances.store(cx, obj, name, UNBOUND))
+intrinsic(object.__init__)(lambda cx, obj, /: None)
+intrinsic(object.__new__, dict.__new__, list.__new__)(
+    lambda cx, kind, /, *arguments, **keywords: instances.blank(cx, kind)
+)
+intrinsic(delattr)(lambda cx, obj, name, /: cx.call(setattr, obj, name, UNBOUND))
+
+
+@intrinsic(object.__getattribute__, dict.__getattribute__, list.__getattribute__)
+def plain_attribute(cx: Context, obj: Any, name: Any, /) -> Any:
+    name = constant(cx, name, "the name of an attribute")
+    if not instances.is_instance(obj):
+        return get_attribute(cx, obj, name)
+    return instances.attribute(cx, obj, name, cx.contents(obj), falls_back=False)
+
+
+@intrinsic(rebuilt)
+def rebuilt_(cx: Context, kind: type, fields: Any) -> Object:
+    return cx.new(kind, cx.contents(fields))
+
+
+@intrinsic(vars, locals)
+def variables_of(cx: Context, obj: Any = UNBOUND, /) -> Any:
+    if obj is not UNBOUND:
+        return get_attribute(cx, obj, "__dict__")
+    frame = cx.frame
+    if frame.enclosing is not None or not frame.definition.reads_locals:
+        raise UnsupportedError(
+            "locals() is supported by that name, in outer functions", "Use a dict."
+        )
+    code = frame.function.__code__
+    own = (*code.co_varnames, *code.co_cellvars)
+    found = {x: cx.state.variables.get((frame, x), UNBOUND) for x in own}
+    found |= {name: names.load(cx, name) for name in code.co_freevars}
+    if any(isinstance(x, Maybe) and x.otherwise is UNBOUND for x in found.values()):
+        return Conflict("locals() where a variable is bound on only some paths")
+    return cx.new(dict, {name: each for name, each in found.items() if each is not UNBOUND})
+
+
+@intrinsic(globals)
+def globals_of(cx: Context) -> Any:
+    namespace = cx.frame.function.__globals__
+    module = sys.modules.get(namespace["__name__"])
+    if getattr(module, "__dict__", None) is not namespace:
+        raise UnsupportedError("globals() is supported only in a module", "Name the variable.")
+    return cx.call(functions.Globals, module)
 
 
 @intrinsic(type)
@@ -61,13 +110,16 @@ def type_(cx: Context, obj: Any, /) -> type:
     if isinstance(obj, frozenset):
         raise UnsupportedError("the type of a set is not supported", "Use isinstance.")
     _require_one_answer(cx, obj, lambda kind: kind)
-    return deque if class_of(obj) is Deque else class_of(obj)
+    return STANDS_FOR.get(class_of(obj), class_of(obj))
 
 
 @intrinsic(isinstance)
 def belongs_to(cx: Context, obj: Any, classes: Any, /) -> bool:
     classes = constant(cx, classes, "a class")
-    kinds = class_of(obj), _STANDS_FOR.get(class_of(obj), class_of(obj))
+    kinds = (
+        class_of(obj),
+        set if type(obj) is frozenset else STANDS_FOR.get(class_of(obj), class_of(obj)),
+    )
     is_instance = any(cx.on_constants(issubclass, kind, classes) for kind in kinds)
     is_unsure = isinstance(obj, Number) and obj.value.is_float and obj.may_be_int
     if is_unsure and is_instance != any(issubclass(x, classes) for x in (int, np.int64)):
@@ -178,17 +230,21 @@ def _exists(cx: Context, obj: Any, name: str) -> Any:
     if instances.is_instance(obj):
         return instances.has_attribute(cx, obj, name)
     if isinstance(obj, Returned):
-        return hasattr(obj.kind, name) or call_in_turn(ExportedCall(cx, hasattr, obj, name))
+        return is_member(obj.kind, name) or call_in_turn(ExportedCall(cx, hasattr, obj, name))
     if isinstance(obj, Foreign):
         fetch = obj.fetch
     elif isinstance(obj, Symbolic):
-        return hasattr(class_of(obj), name)
+        if isinstance(obj, Method):
+            return is_member(MethodType, name) or _exists(cx, obj.function, name)
+        return is_member(class_of(obj), name)
+    elif variables.key_of(obj, name) in cx.strategy.assigned:
+        return None
     elif hasattr(obj, "__dict__") and not isinstance(obj, Record):
-        fetch = lambda _: obj  # noqa: E731
+        fetch = Fixed(obj)
     else:
-        return hasattr(class_of(obj), name) or hasattr(obj, name)
+        return is_member(class_of(obj), name) or hasattr(obj, name)
     exists = hasattr(fetch(cx.settings.call), name)
-    cx.captures.guards[id(obj), name, "exists"] = (lambda x: hasattr(fetch(x), name)), exists
+    cx.captures.guards[id(obj), name, "exists"] = Applied(hasattr, fetch, name), exists
     return exists
 
 

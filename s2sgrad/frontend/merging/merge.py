@@ -32,6 +32,7 @@ from s2sgrad.frontend.values.symbolic import (
     Closure,
     Conflict,
     DictView,
+    Element,
     Indexed,
     Iterator,
     Marker,
@@ -123,7 +124,7 @@ class Merge(ObjectMerge):
 
         def resolved(each: Any) -> Any:
             if isinstance(each, Number | Buffer):
-                if not isinstance(each.value, Phi):
+                if isinstance(each, Element) or not isinstance(each.value, Phi):
                     return each
                 scalar = copy.copy(each)
                 scalar.value = filled(each.value)
@@ -179,6 +180,8 @@ class Merge(ObjectMerge):
             if isinstance(each, Conflict):
                 conflict = Conflict(each.description, self.causes(each.causes), each.remedy)
                 return self.decide(key, conflict, Conflict)
+        if any(isinstance(each, Element) for each in present):
+            return self.undecided(key, "a 0-d array that is changed in place, on only some paths")
         if isinstance(first, Kind | Cause):
             return first
         absences = [each.otherwise if isinstance(each, Maybe) else each for each in present]

@@ -1,25 +1,32 @@
 """Translates reads of `obj.name` and assignments to it."""
 
+import inspect
 import sys
+from functools import partial
+from types import FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 
 from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.core.packages import is_users_module
 from s2sgrad.core.records import Complex, Record, Stream
 from s2sgrad.core.static import is_static
 from s2sgrad.core.trees import children
+from s2sgrad.frontend.arrays import shapes
 from s2sgrad.frontend.arrays.operands import type_of
-from s2sgrad.frontend.boundary.inputs import attribute_of_static
+from s2sgrad.frontend.boundary.inputs import attribute_at_entry, attribute_of_static
 from s2sgrad.frontend.calling import gpu_names
 from s2sgrad.frontend.context import Context
-from s2sgrad.frontend.objects import instances, tables
+from s2sgrad.frontend.objects import instances, tables, variables
 from s2sgrad.frontend.objects.subscripts import set_item
 from s2sgrad.frontend.python_calls.unknown import attribute_of_object
-from s2sgrad.frontend.values.classify import class_of, describe, number_type
+from s2sgrad.frontend.values.classify import class_of, describe, is_member, number_type
 from s2sgrad.frontend.values.symbolic import (
+    UNBOUND,
     Array,
     Closure,
+    Method,
     Object,
     OneOf,
     Partial,
@@ -31,6 +38,7 @@ from s2sgrad.frontend.values.symbolic import (
 )
 from s2sgrad.library import intrinsics
 from s2sgrad.library.cuda import host, launches
+from s2sgrad.library.numpy import strides
 from s2sgrad.library.numpy.roots import check_dtype_is_known
 from s2sgrad.library.pandas import labels
 from s2sgrad.library.registry import COUNTERPARTS, DEVICE_METHODS, METHODS, PROPERTIES
@@ -52,7 +60,7 @@ def get_attribute(cx: Context, obj: Any, name: str) -> Any:
     if (found := _of_gpu_code(obj, name)) is not None:
         return found
     if instances.is_instance(obj):
-        return instances.attribute(cx, obj, name, cx.contents(obj))
+        return instances.looked_up(cx, obj, name)
     if isinstance(obj, Stream) and name == "handle":
         return obj.handle
     if type(obj) is frozenset and not hasattr(obj, name) and hasattr(set, name):
@@ -79,6 +87,11 @@ def get_attribute(cx: Context, obj: Any, name: str) -> Any:
         return getattr(slice(*bounds_of(obj)), name)
     if isinstance(obj, Closure) and name == "__name__":
         return obj.definition.name
+    if isinstance(obj, Method):
+        own = {"__func__": obj.function, "__self__": obj.arguments[0]}
+        return own[name] if name in own else get_attribute(cx, obj.function, name)
+    if isinstance(obj, Closure | Partial) and name == "__call__":
+        return obj
     if isinstance(obj, tuple | Record) and (items := children(obj)) is not None:
         fields = dict(zip(getattr(obj, "_fields", items), items.values(), strict=True))
         return instances.attribute(cx, obj, name, fields)
@@ -101,11 +114,15 @@ def _of_numbers(cx: Context, obj: Any, name: str) -> Any:
     for module, methods in DEVICE_METHODS.items():
         if name in methods and module in sys.modules:
             return Partial(methods[name], obj)
-    member = cx.on_constants(getattr, class_of(obj), name)
+    if not is_member(class_of(obj), name):
+        cx.fail(AttributeError, f"'{class_of(obj).__name__}' object has no attribute '{name}'")
+    member = getattr(class_of(obj), name)
     if name == "dtype":
         if isinstance(obj, Complex) and not cx.frame.is_library:
             cx.call(check_dtype_is_known, obj)
         return type_of(cx, obj)[0]
+    if name in ("strides", "flags") and isinstance(obj, Array):
+        return cx.call(strides.strides_of if name == "strides" else strides.Flags, obj)
     if name == "setflags":
         return Partial(intrinsics.set_flags, obj)
     if name in PROPERTIES:
@@ -122,6 +139,16 @@ def _unsupported(obj: Any, name: str) -> UnsupportedError:
     )
 
 
+def _is_assignable(owner: Any, name: str, obj: Any) -> bool:
+    """Whether only `attribute_of_static` reads it, which holds for data but not for methods."""
+    if obj is UNBOUND or name.startswith("__"):
+        return False
+    if isinstance(owner, type):
+        kinds = class_of(obj), type(inspect.getattr_static(owner, name, ...))
+        return name in vars(owner) and not any(hasattr(each, "__get__") for each in kinds)
+    return is_users_module(owner) or (isinstance(owner, FunctionType) and name in vars(owner))
+
+
 def set_attribute(cx: Context, target: Any, name: str, obj: Any) -> None:
     if isinstance(target, OneOf):
         cx.in_each_case(lambda each: set_attribute(cx, each, name, obj), target)
@@ -129,8 +156,14 @@ def set_attribute(cx: Context, target: Any, name: str, obj: Any) -> None:
         instances.set_attribute(cx, target, name, obj)
     elif class_of(target) is np.ndarray and name in ("real", "imag", "flat"):
         set_item(cx, get_attribute(cx, target, name), slice(None), obj)
+    elif isinstance(target, Array) and name == "shape":
+        shapes.assign(cx, target, obj)
     elif isinstance(target, tuple) and not hasattr(target, "__dict__"):
         cx.fail(AttributeError, "can't set attribute")
+    elif not (class_of(target).__dictoffset__ or hasattr(class_of(target), name)):
+        cx.fail(AttributeError, f"'{class_of(target).__name__}' object has no attribute '{name}'")
+    elif isinstance(target, ModuleType | type | FunctionType) and _is_assignable(target, name, obj):
+        variables.store(cx, target, name, obj, partial(attribute_at_entry, cx, target, name))
     else:
         raise UnsupportedError(
             f"assigning to the attribute `{name}` of {describe(target)} is not supported",

@@ -24,6 +24,7 @@ from s2sgrad.frontend.values.classify import may_be_int, number_type, type_for_a
 from s2sgrad.frontend.values.symbolic import (
     Array,
     Buffer,
+    Element,
     Maybe,
     Member,
     Number,
@@ -323,6 +324,8 @@ def _with_room(cx: Context, buffer: Value, count: Value) -> Value:
 
 def kind_of(cx: Context, item: Any) -> Kind | None:
     """Returns the kind of `item`, or None if a dynamic list cannot hold it."""
+    if isinstance(item, Element):
+        return None
     if (scalar := number_type(item)) is not None:
         return Numbers(*scalar, may_be_int(item), isinstance(item, Number) and item.is_array)
     if isinstance(item, Array):

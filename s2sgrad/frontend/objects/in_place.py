@@ -10,10 +10,11 @@ import numpy as np
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.pandas_values import is_table_class
 from s2sgrad.core.records import Table
+from s2sgrad.frontend.arrays import zero_dimensional
 from s2sgrad.frontend.arrays.operands import type_of
 from s2sgrad.frontend.arrays.ufuncs import Operator
-from s2sgrad.frontend.arrays.zero_dimensional import refuse_change_if_shared
 from s2sgrad.frontend.context import Context
+from s2sgrad.frontend.control.float_errors import checked
 from s2sgrad.frontend.objects import tables
 from s2sgrad.frontend.objects.instances import special
 from s2sgrad.frontend.objects.operators import apply_operator, may_be_a_start, method_name
@@ -23,9 +24,11 @@ from s2sgrad.frontend.values.symbolic import OneOf
 from s2sgrad.library.pandas import members
 
 
-def augmented(cx: Context, function: Operator, old: Any, other: Any) -> Any:
+def augmented(
+    cx: Context, function: Operator, old: Any, other: Any, *, is_rebound: bool = True
+) -> Any:
     """Applies the operator in place if it can, and returns the value to bind to the target."""
-    again = partial(augmented, cx, function)
+    again = partial(augmented, cx, function, is_rebound=is_rebound)
     if may_be_a_start(old):
         return cx.branch_on(old.present, old.cases, again, [old, other], 0)
     old = cx.definite(old)
@@ -44,7 +47,7 @@ def augmented(cx: Context, function: Operator, old: Any, other: Any) -> Any:
         return result
     if isinstance(old, list | dict) or is_list(old) or is_dict(old):
         return _augmented_container(cx, function, old, other)
-    new = apply_operator(cx, function, old, other)
+    new = checked(cx, apply_operator(cx, function, old, other))
     if class_of(old) is not np.ndarray:
         return new
     if isinstance(new, Table):
@@ -59,8 +62,7 @@ def augmented(cx: Context, function: Operator, old: Any, other: Any) -> Any:
     if rank:
         set_item(cx, old, ..., new)
         return old
-    refuse_change_if_shared(cx, old)
-    return cx.call(np.array, new, target)
+    return zero_dimensional.changed(cx, old, cx.call(np.array, new, target), is_rebound=is_rebound)
 
 
 def _augmented_container(cx: Context, function: Operator, old: Any, other: Any) -> Any:
@@ -87,11 +89,12 @@ def _augmented_container(cx: Context, function: Operator, old: Any, other: Any) 
     return new
 
 
-def with_item(cx: Context, old: Any, key: Any, obj: Any) -> Any:
+def with_item(cx: Context, old: Any, key: Any, obj: Any, *, is_rebound: bool = True) -> Any:
     """Returns the 0-d array that `old` becomes after `old[key] = obj`."""
-    refuse_change_if_shared(cx, old)
     if key is not ... and key != () and type_of(cx, key)[0] != np.bool_:
         cx.fail(IndexError, "too many indices for an array without axes")
     vector = cx.call(np.array, (old,))
     set_item(cx, vector, ... if key is ... or key == () else ((key,),), obj)
-    return cx.call(np.array, get_item(cx, vector, 0))
+    return zero_dimensional.changed(
+        cx, old, cx.call(np.array, get_item(cx, vector, 0)), is_rebound=is_rebound
+    )

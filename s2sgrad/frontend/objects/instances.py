@@ -8,21 +8,24 @@ from typing import Any
 
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.markers import Wrapper
-from s2sgrad.core.packages import is_users, package_of
-from s2sgrad.core.trees import NAMESPACES
+from s2sgrad.core.packages import is_readable, is_users, package_of
+from s2sgrad.core.trees import NAMESPACES, is_compiled_class
 from s2sgrad.frontend.boundary.inputs import adopted, attribute_of_static
 from s2sgrad.frontend.calling.binding import bound
 from s2sgrad.frontend.context import Context
+from s2sgrad.frontend.objects import subclasses
 from s2sgrad.frontend.values.classify import class_of, is_dict, is_list
 from s2sgrad.frontend.values.symbolic import (
     UNBOUND,
     Maybe,
+    Method,
     Namespace,
     Object,
     Partial,
     Super,
     number,
 )
+from s2sgrad.library import functions
 from s2sgrad.library.registry import EXTENSIONS
 from s2sgrad.signature.placeholders import Symbolic
 
@@ -69,33 +72,48 @@ def special(cx: Context, obj: Any, name: str) -> Any:
     if isinstance(obj, Symbolic) and not is_instance(obj):
         return None
     base, member = _lookup(cx, _class_with_members(obj), name)
+    if is_instance(obj) and (inherited := subclasses.method(cx, obj, member)) is not None:
+        return inherited
+    is_descriptor = isinstance(member, property | staticmethod) or _descriptor_method(
+        member, "__get__"
+    )
     if (
-        not isinstance(member, FunctionType | Wrapper)
+        not (isinstance(member, FunctionType | Wrapper) or is_descriptor)
         or _is_generated(base, member)
-        or not is_users(base)
+        or not (is_users(base) or (is_instance(obj) and is_readable(base)))
     ):
         return None
     return _described(cx, obj, base, name, member)
 
 
-def attribute(cx: Context, obj: Any, name: str, fields: dict[str, Any]) -> Any:
+def looked_up(cx: Context, instance: Object, name: str) -> Any:
+    """`instance.name`"""
+    interceptor = special(cx, instance, "__getattribute__")
+    if interceptor is None:
+        return attribute(cx, instance, name, cx.contents(instance))
+    if (fallback := special(cx, instance, "__getattr__")) is None:
+        return cx.call(interceptor, name)
+    return cx.call(functions.intercepted_attribute, interceptor, fallback, name)
+
+
+def attribute(
+    cx: Context, obj: Any, name: str, fields: dict[str, Any], *, falls_back: bool = True
+) -> Any:
     """Looks up `obj.name` through descriptors and the class. `fields` are the instance's own."""
     base, member = _lookup(cx, _class_with_members(obj), name)
     field = fields.get(name, UNBOUND)
     if isinstance(field, Maybe) and field.otherwise is UNBOUND:
-        arms = (functools.partial(attribute, cx, obj, name, x) for x in ({name: field.value}, {}))
-        return cx.branch(field.present, *arms)
-    if special(cx, obj, "__getattribute__") is not None:
-        raise UnsupportedError("`__getattribute__` is not supported", "Use properties.")
+        again = functools.partial(attribute, cx, obj, name, falls_back=falls_back)
+        return cx.branch(field.present, lambda: again({name: field.value}), lambda: again({}))
     accessors = (_descriptor_method(member, each) for each in ("__get__", "__set__"))
     is_overridden = isinstance(member, property) or all(accessors)
     if field is not UNBOUND and not is_overridden:
         return field
-    if name == "__dict__":
+    if name == "__dict__" and subclasses.ITEMS not in fields:
         return cx.new(dict, Namespace(obj))
     if member is not UNBOUND and not isinstance(member, MemberDescriptorType):
         return _described(cx, obj, base, name, member)
-    if (fallback := special(cx, obj, "__getattr__")) is not None:
+    if falls_back and (fallback := special(cx, obj, "__getattr__")) is not None:
         return cx.call(fallback, name)
     if package_of(class_of(obj)) == "s2sgrad":
         raise UnsupportedError(
@@ -123,6 +141,10 @@ def _described(cx: Context, obj: Any, base: type, name: str, member: Any) -> Any
     """Applies the descriptor protocol: returns `member` of class `base` as `obj.name` gives it."""
     if name == "__init__" and (base is object or _is_generated(base, member)):
         return Partial(Initializer(base), obj)
+    if is_instance(obj) and (found := subclasses.method(cx, obj, member)) is not None:
+        return found
+    if name == "__new__":
+        return getattr(base, name)
     if isinstance(member, property):
         return cx.call(member.fget, obj)
     if isinstance(member, functools.cached_property):
@@ -130,7 +152,7 @@ def _described(cx: Context, obj: Any, base: type, name: str, member: Any) -> Any
         store(cx, obj, name, value)
         return value
     if isinstance(member, classmethod):
-        return Partial(member.__func__, obj if isinstance(obj, type) else class_of(obj))
+        return Method(member.__func__, obj if isinstance(obj, type) else class_of(obj))
     if (getter := _descriptor_method(member, "__get__")) is not None:
         return cx.call(getter, adopted(cx, member, name), obj, class_of(obj))
     found = attribute_of_static(cx, base, name)
@@ -140,14 +162,15 @@ def _described(cx: Context, obj: Any, base: type, name: str, member: Any) -> Any
         return found
     if not callable(member):
         raise UnsupportedError(f"the descriptor `{name}` is not supported", "Use a property.")
-    return Partial(found, obj)
+    return Method(found, obj)
 
 
 def has_attribute(cx: Context, instance: Object, name: str) -> Any:
     """Translates `hasattr`. It returns None if only running the user's code can tell."""
     member = _lookup(cx, instance.kind, name)[1]
     is_computed = isinstance(member, property | functools.cached_property)
-    if is_computed or _descriptor_method(member, "__get__") or special(cx, instance, "__getattr__"):
+    is_computed |= any(special(cx, instance, x) for x in ("__getattr__", "__getattribute__"))
+    if is_computed or _descriptor_method(member, "__get__"):
         return None
     if not (member is UNBOUND or isinstance(member, MemberDescriptorType)):
         return True
@@ -178,6 +201,8 @@ def set_attribute(cx: Context, instance: Object, name: str, obj: Any) -> None:
 def store(cx: Context, instance: Object, name: str, obj: Any) -> None:
     """`object.__setattr__`. Storing `UNBOUND` deletes."""
     _, member = _lookup(cx, instance.kind, name)
+    if name in ("__class__", "__dict__"):
+        raise UnsupportedError(f"assigning to `{name}` is not supported", "Set each attribute.")
     if isinstance(member, property):
         if member.fset is None or obj is UNBOUND:
             cx.fail(AttributeError, f"property '{name}' has no setter")
@@ -188,13 +213,38 @@ def store(cx: Context, instance: Object, name: str, obj: Any) -> None:
         cx.change_entry(instance, name, obj)
 
 
-def construct(cx: Context, kind: type, arguments: list[Any], keywords: dict[str, Any]) -> Object:
+def can_construct(kind: type) -> bool:
+    """Whether its instances are made of attributes, and perhaps the items of a list or a dict."""
+    bases = (each for each in kind.__mro__[:-1] if each not in subclasses.CONTAINERS)
+    is_python = not any(map(is_compiled_class, bases))
+    return kind in NAMESPACES or (is_python and kind not in (object, *subclasses.CONTAINERS))
+
+
+def blank(cx: Context, kind: type) -> Object:
+    """`object.__new__`"""
+    if not can_construct(kind):
+        raise UnsupportedError(f"making a {kind.__name__} is not supported", "Use a plain class.")
+    if inspect.isabstract(kind):
+        cx.fail(TypeError, f"Can't instantiate abstract class {kind.__name__}")
+    return cx.new(kind, subclasses.first_contents(cx, kind))
+
+
+def construct(cx: Context, kind: type, arguments: list[Any], keywords: dict[str, Any]) -> Any:
     if kind in NAMESPACES:
         return cx.new(kind, dict(keywords))
-    instance = cx.new(kind, {})
-    base, initializer = _lookup(cx, kind, "__init__")
-    cx.call(_described(cx, instance, base, "__init__", initializer), *arguments, **keywords)
-    return instance
+    maker: Any = kind.__new__
+    is_own = isinstance(maker, FunctionType)
+    made = cx.call(maker, kind, *arguments, **keywords) if is_own else blank(cx, kind)
+
+    def initialized(instance: Any) -> Any:
+        if issubclass(class_of(instance), kind):
+            base, initializer = _lookup(cx, class_of(instance), "__init__")
+            if not (is_own and base is object):
+                method = _described(cx, instance, base, "__init__", initializer)
+                cx.call(method, *arguments, **keywords)
+        return instance
+
+    return cx.in_each_case(initialized, cx.definite(made))
 
 
 class Initializer(Symbolic):

@@ -10,6 +10,7 @@ from s2sgrad.core.packages import is_users, module_of, package_of
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.objects.instances import is_instance, special
 from s2sgrad.frontend.values.classify import class_of, describe, is_list
+from s2sgrad.library.registry import STANDS_FOR
 
 # Most functions of this module first look for a method of their own name. Three use another name.
 _CALLS_METHODS = "numpy._core.fromnumeric"
@@ -95,7 +96,8 @@ def _is_sequence(kind: type) -> bool:
 def _is_users_instance(obj: Any) -> bool:
     is_named_tuple = isinstance(obj, tuple) and hasattr(obj, "_fields")
     kind = class_of(obj)
-    return (is_instance(obj) or is_named_tuple) and is_users(kind) and package_of(kind) != "s2sgrad"
+    is_own = kind in STANDS_FOR or package_of(kind) != "s2sgrad"
+    return is_own and (is_instance(obj) or (is_named_tuple and is_users(kind)))
 
 
 def _with_member(objs: Sequence[Any], name: str) -> list[Any]:

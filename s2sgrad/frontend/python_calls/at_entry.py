@@ -80,7 +80,7 @@ class _EntryCall:
         if self.is_given_object:
             refusal = self.refused("it may read an outer array or object that is changed")
             cx.effects.callbacks.append(refusal)
-            if cx.escaped.are_outdated(cx.state):
+            if cx.escaped.are_outdated(cx.state) or cx.has_outer_changes:
                 raise refusal
 
     def refused(self, reason: str) -> UnsupportedError:

@@ -9,7 +9,7 @@ import numpy as np
 from s2sgrad.core.static import is_static
 from s2sgrad.core.trees import children, leaves, nodes
 from s2sgrad.frontend.context import Context
-from s2sgrad.frontend.values.symbolic import Array, Maybe, Object, OneOf
+from s2sgrad.frontend.values.symbolic import Array, Element, Maybe, Object, OneOf
 from s2sgrad.signature.placeholders import Symbolic
 
 
@@ -29,13 +29,15 @@ def arrays_in(cx: Context, tree: Any) -> list[Array]:
     return [each for each in mutable_in(cx, tree) if isinstance(each, Array)]
 
 
-def mutable_in(cx: Context, tree: Any) -> list[Array | Object]:
+def mutable_in(cx: Context, tree: Any, around: tuple[Object, ...] = ()) -> list[Array | Object]:
     found: list[Array | Object] = []
     for leaf in leaves(tree):
-        if isinstance(leaf, Object):
-            found += [leaf, *mutable_in(cx, cx.contents(leaf))]
+        if isinstance(leaf, Object) and leaf not in around:
+            found += [leaf, *mutable_in(cx, cx.contents(leaf), (*around, leaf))]
+        elif isinstance(leaf, Element):
+            found.append(leaf.home)
         elif isinstance(leaf, Array):
             found.append(leaf)
         elif isinstance(leaf, Maybe | OneOf):
-            found += mutable_in(cx, leaf.value if isinstance(leaf, Maybe) else leaf.options)
+            found += mutable_in(cx, leaf.value if isinstance(leaf, Maybe) else leaf.options, around)
     return found

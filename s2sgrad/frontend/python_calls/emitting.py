@@ -88,6 +88,7 @@ def emit_call(
     site: Site = (),
     acts: bool = True,
     pure: bool = False,
+    refusal: UnsupportedError | None = None,
 ) -> Value:
     """Emits a call to `routine`, which takes the call and the operands. A `pure` one may repeat."""
     cx.outlines.forbid()
@@ -98,6 +99,7 @@ def emit_call(
         # How the line was reached may differ between translations, as when recursion is found.
         captures.sites[number] = (cx.location, label) if acts else Question((cx.location, label))
     kind = {"dtype": dtype, "rank": len(shape)} | {k: True for k, x in marks.items() if x}
+    kind |= {"failure": cx.refusing(refusal)} if refusal else {}
     result = cx.b.emit(call_python, *shape, *operands, routine=number, label=label, **kind)
     if cx.settings.keeps_order and not pure:
         has_failed = cx.b.emit(

@@ -6,7 +6,9 @@ there. It is compiled again with that form, and runs again with Python's answers
 
 import functools
 import re
+import warnings
 from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
 from types import GeneratorType
 from typing import Any, NamedTuple
 
@@ -18,6 +20,7 @@ from s2sgrad.core.records import Held
 from s2sgrad.core.static import is_static, static_key
 from s2sgrad.core.trees import leaves, nodes, outline
 from s2sgrad.frontend.boundary.outputs import imported
+from s2sgrad.frontend.calling.activity import may_move
 from s2sgrad.frontend.context import Unreachable, as_template
 from s2sgrad.frontend.python_calls.copies import mutable_in, objects_in, reference_counts
 from s2sgrad.frontend.python_calls.emitting import emit_call
@@ -33,14 +36,28 @@ from s2sgrad.signature.call import Call, fingerprint
 from s2sgrad.signature.placeholders import Foreign, Output
 
 
-def call_in_turn(exported: ExportedCall, *, acts: bool = False, is_unused: bool = False) -> Any:
-    """Emits the call. If it `acts`, it may have an effect. `is_unused` drops its result."""
+def call_in_turn(
+    exported: ExportedCall,
+    *,
+    acts: bool = False,
+    is_unused: bool = False,
+    is_tried: bool = False,
+    refusal: UnsupportedError | None = None,
+) -> Any:
+    """Emits the call. If it `acts`, it may have an effect. `is_unused` drops its result.
+
+    One that `is_tried` is pure, and may also be made on the example when compiling.
+    `refusal` says why it is not translated, and is raised if a derivative has to pass through it.
+    """
 
     def refused(reason: str) -> UnsupportedError:
-        return UnsupportedError(f"{label} runs in Python, {reason}", _ON_COPIES, location)
+        error = UnsupportedError(f"{label} runs in Python, {reason}", _ON_COPIES, location)
+        error.calls = calls
+        error.others = [refusal] if refusal and refusal.location != location else []
+        return error
 
     cx, template, site, held = exported.cx, exported.template, exported.site, exported.held
-    label, location = label_of(exported.function), cx.location
+    label, location, calls = label_of(exported.function), cx.location, cx.calls()
     if user := cx.settings.frozen_for:
         raise UnsupportedError(
             f"this runs in Python, which {user} cannot call",
@@ -59,6 +76,10 @@ def call_in_turn(exported: ExportedCall, *, acts: bool = False, is_unused: bool 
         )
     kinds = [*held, *map(type, objects)]
     runs_users_code |= acts and any(x is GeneratorType or is_users(x) for x in kinds)
+    if cx.handlers.is_strict:
+        raise refused("where its warnings would not be errors as they are here")
+    if runs_users_code and cx.has_outer_changes:
+        raise refused("and may read an outer array or object that is changed")
     if cx.escaped.are_outdated(cx.state):
         raise refused("and may read an array or object that has been changed since it was passed")
 
@@ -87,7 +108,14 @@ def call_in_turn(exported: ExportedCall, *, acts: bool = False, is_unused: bool 
             return -1
         return call.place_of(answers.answer_of(call, [None] if is_unused else box, keeps=keeps))
 
-    handle = emit_call(cx, run, label, exported.values, FLOAT, site=site, acts=acts)
+    if is_tried and not result.forms and (example := cx.examples.of_all(exported.values)):
+        # This spares the compilation that would stop here to learn the form.
+        with suppress(Exception), warnings.catch_warnings(action="ignore"):
+            trial = cx.settings.call.resumed()
+            result.expect(trial, trial.objects[run(trial, *example)])
+    handle = emit_call(
+        cx, run, label, exported.values, FLOAT, site=site, acts=acts, refusal=refusal
+    )
     if acts and (floats := sum(each.is_float for each in exported.values)):
         cx.effects.note_output(site, cx.b.scopes, only_handles=floats == len(held))
     if is_unused and not (mutable or try_blocks):
@@ -133,12 +161,21 @@ class LateResult:
             return static_key(leaf) if is_static(leaf) and not callable(leaf) else type(leaf)
 
         self.cx, self.label = cx, label
+        moves = may_move(cx, [exported.function, exported.arguments, exported.keywords])
         # Text that may spell a float with a derivative stays in Python, where its uses are seen.
-        self.holds_text = cx.effects.has_given_floats and cx.settings.order > 0
+        self.holds_text = (cx.effects.has_given_floats or moves) and cx.settings.order > 0
         self.key = call_site(cx, template[0]), outline(template, describe), self.holds_text
         first = Learned((_NOTHING.form,) if is_unused else ())
         self.learned = cx.settings.profile.results.get(self.key, first)
         self.forms = self.learned.forms
+
+    def expect(self, call: Call, answer: Answer) -> None:
+        self.learned = Learned((self._held(call, answer).form,))
+        self.cx.settings.profile.results[self.key], self.forms = self.learned, self.learned.forms
+
+    def _held(self, call: Call, answer: Answer) -> Answer:
+        is_held = self.holds_text and _spells_floats(answer.form)
+        return answers.without_constants(call, answer) if is_held else answer
 
     def read(self, handle: Value, find: Callable[[Call, Any], Answer]) -> Any:
         """Emits a branch on the result's form. `find` looks up the answer by its `handle`."""
@@ -156,9 +193,7 @@ class LateResult:
         ]
 
         def held(call: Call, handle: Any) -> Answer:
-            answer = find(call, handle)
-            is_held = self.holds_text and _spells_floats(answer.form)
-            return answers.without_constants(call, answer) if is_held else answer
+            return self._held(call, find(call, handle))
 
         tag = self._fetched(_classifier(self.key, self.learned, exact, held), [handle], INT)
         for k, form in enumerate(forms):

@@ -12,24 +12,22 @@ from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
-from numpy.lib.stride_tricks import as_strided
 
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.trees import leaves
 from s2sgrad.frontend.calling.known_calls import title
+from s2sgrad.frontend.control.float_errors import refuse_loud_modes
 from s2sgrad.frontend.values.symbolic import Array, Object
 
 # How many arguments each needs to leave its caller's variables alone.
 _READS_THE_FRAME: dict[Any, int | None] = {
     **dict.fromkeys([eval, exec], 2),
-    **dict.fromkeys([vars, dir], 1),
-    **dict.fromkeys([locals, globals, breakpoint]),
-    **dict.fromkeys([sys._getframe, inspect.currentframe, inspect.stack]),
+    dir: 1,
+    **dict.fromkeys([breakpoint, sys._getframe, inspect.currentframe, inspect.stack]),
 }
 _READS_IDENTITY = (id, hash, weakref.ref, weakref.proxy)
 # With what to write instead.
 _READS_MEMORY: dict[Any, str] = {
-    as_strided: "Use sliding_window_view, broadcast_to or slices.",
     np.require: "Use np.asarray, np.ascontiguousarray or np.asfortranarray.",
     **dict.fromkeys([np.nditer, np.nested_iters], "Loop over `.flat` or np.ndindex."),
     **dict.fromkeys([memoryview, np.ndarray, np.frombuffer], "Use the array, or a reshape of it."),
@@ -69,13 +67,4 @@ def refuse_introspection(function: Any, arguments: Sequence[Any], keywords: dict
         raise UnsupportedError(
             "itertools.groupby is not supported, since each group ends when the next is taken",
             "Compare each key with the one before, or group outside the function.",
-        )
-
-
-def refuse_loud_modes(modes: list[Any]) -> None:
-    """Refuses error modes that would raise or call back, which compiled arithmetic never does."""
-    if any(each in ("raise", "call", "error") for each in modes):
-        raise UnsupportedError(
-            "turning floating-point warnings into errors is not supported",
-            "Test the result with np.isfinite.",
         )

@@ -28,7 +28,7 @@ from s2sgrad.signature.placeholders import Symbolic
 # Modules that compute from values. Their submodules count too.
 _COMPUTING = re.compile(
     r"""(numpy|scipy|pandas|s2sgrad|_?(abc|array|ast|base64|binascii|bisect|builtins|calendar|cmath
-    |collections|colorsys|copy|dataclasses|datetime|decimal|difflib|enum|fnmatch|fractions|functools
+    |collections|collections_abc|colorsys|copy|dataclasses|datetime|decimal|difflib|enum|fnmatch|fractions|functools
     |graphlib|hashlib|heapq|inspect|itertools|json|keyword|math|numbers|operator|re|reprlib|sre
     |statistics|string|struct|textwrap|types|typing|unicodedata|zlib|zoneinfo))(\.|$)""",
     re.VERBOSE,
@@ -136,7 +136,7 @@ def is_inert(kind: type) -> bool:
     """Whether looking at an instance changes nothing, and only a call on it can change it."""
     if hasattr(kind, "__next__") or issubclass(kind, io.IOBase):
         return False
-    return _computes(module_of(kind)) or issubclass(kind, dict | list | tuple | set | PurePath)
+    return computes(module_of(kind)) or issubclass(kind, dict | list | tuple | set | PurePath)
 
 
 def outer_data(function: Any) -> list[Any]:
@@ -162,7 +162,7 @@ def _instructions(code: CodeType) -> list[dis.Instruction]:
     return [*dis.get_instructions(code), *(x for each in inner for x in _instructions(each))]
 
 
-def _computes(module: str) -> bool:
+def computes(module: str) -> bool:
     return bool(_COMPUTING.match(module)) and not _ACTING_MODULES.search(module)
 
 
@@ -207,7 +207,7 @@ def _is_pure_routine(routine: Any, seen: _Seen) -> bool:
     is_path = getattr(routine, "__qualname__", "").startswith("PurePath.") or (
         isinstance(routine, type) and issubclass(routine, PurePath)
     )
-    if not (is_path or _computes(module_of(routine) or home)) or routine is np.memmap:
+    if not (is_path or computes(module_of(routine) or home)) or routine is np.memmap:
         return False
     if _ACTING_NAMES.fullmatch(routine.__name__) and not isinstance(routine, type):
         return False

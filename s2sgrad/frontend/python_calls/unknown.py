@@ -15,8 +15,10 @@ from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.packages import package_of
 from s2sgrad.core.pandas_values import is_table_class
 from s2sgrad.core.records import Deferred
+from s2sgrad.core.trees import leaves
 from s2sgrad.frontend.boundary.inputs import capture
 from s2sgrad.frontend.boundary.outputs import unexported
+from s2sgrad.frontend.calling.activity import may_move
 from s2sgrad.frontend.calling.gpu_names import is_gpu_class
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.python_calls.at_entry import call_at_entry, preamble
@@ -32,8 +34,8 @@ from s2sgrad.frontend.python_calls.purity import (
     only_reads_settings,
     sets_options,
 )
-from s2sgrad.frontend.values.classify import class_of
-from s2sgrad.frontend.values.symbolic import Number, Partial, Returned
+from s2sgrad.frontend.values.classify import class_of, describe
+from s2sgrad.frontend.values.symbolic import Array, Number, Object, Partial, Returned
 from s2sgrad.ir.dataflow import has_effects
 from s2sgrad.ir.regions import IF
 from s2sgrad.signature.call import once
@@ -51,17 +53,23 @@ def call_unknown(
     refusal: UnsupportedError,
 ) -> Any:
     """Makes the call at entry, as a pure callback or in turn, or else raises `refusal`."""
-    refusal.location = refusal.location or cx.location
+    refusal = cx.located(refusal)
     keywords = {name: _as_given(each) for name, each in keywords.items()}
     exported = ExportedCall(cx, function, *map(_as_given, arguments), **keywords)
     settings, effects, site, held = cx.settings, cx.effects, exported.site, exported.held
     if unexported(exported.template) or any(map(is_gpu_class, held)):
         raise refusal
     given, objects = exported.example, objects_in(exported.example)
+    moves = bool(settings.order) and may_move(cx, [function, arguments, keywords])
+    if moves and cx.is_in_foreign_code:
+        # Python is then given the whole of the user's call, whose result may need no derivative.
+        raise refusal
     is_unused = bool(cx.frames) and cx.frame.called_for_effect is function
     acts = is_unused or not (
         is_pure(*given, private=effects.private(cx.b)) and all(map(is_inert, held))
     )
+    if acts and cx.is_in_foreign_code and not is_unused:
+        raise refusal
     asks = acts and not held and only_asks_the_system(*given)
     reads = acts and not held and only_reads_a_file(*given)
     if (settings.frozen_for or settings.profile.guesses_results) and not (held or exported.values):
@@ -71,10 +79,11 @@ def call_unknown(
     is_kept = reads or isinstance(function, functools._lru_cache_wrapper)
     has_no_turn = is_kept and (settings.is_repeated or settings.frozen_for)
     is_first = has_no_turn or ((is_kept or settings.frozen_for) and _is_surely_reached(cx))
-    may_move = not acts or (not is_unused and (asks or is_first))
+    is_movable = not acts or (not is_unused and (asks or is_first))
     has_floats = any(each.is_float for each in exported.values)
-    is_late = site in cx.strategy.in_turn or bool(held)
-    if may_move and not (is_late or (settings.may_call_back and has_floats)):
+    # Only in its turn can a call be given a derivative, and then just for an integer or a boolean.
+    is_late = site in cx.strategy.in_turn or bool(held) or (moves and not settings.frozen_for)
+    if is_movable and not (is_late or (settings.may_call_back and has_floats)):
         if (start := preamble(cx, exported.values)) is not None:
             # These are noted first, since the path ends here if the call fails at entry.
             effects.note_early(site, [*objects, _SYSTEM] if asks or reads else objects)
@@ -93,7 +102,10 @@ def call_unknown(
     acts = acts and (is_unused or not asks)
     if acts and sets_options(given[0]):
         effects.note_options(package_of(given[0]))
-    return call_in_turn(exported, acts=acts, is_unused=is_unused)
+    is_tried = moves and not (acts or held or site in cx.strategy.in_turn)
+    return call_in_turn(
+        exported, acts=acts, is_unused=is_unused, is_tried=is_tried, refusal=refusal
+    )
 
 
 def _is_surely_reached(cx: Context) -> bool:
@@ -128,7 +140,15 @@ def attribute_of_object(cx: Context, owner: Any, name: str) -> Any:
     # pandas makes a column anew each time that it is read.
     is_lasting = is_global and not is_table_class(kind)
     fetch = once(key, lambda call: getattr(find(call), name))
-    return capture(cx, key, fetch, name, lasting=is_lasting)
+    found = capture(cx, key, fetch, name, lasting=is_lasting)
+    if cx.is_in_foreign_code:
+        # Python may run the object's next method, and would not see the change.
+        refusal = UnsupportedError(
+            f"changing {describe(owner)} is not supported", "Make a new one."
+        )
+        held = (each for each in leaves(found) if isinstance(each, Array | Object))
+        cx.escaped.forbid_changes(held, refusal, repeats=False)
+    return found
 
 
 @functools.cache

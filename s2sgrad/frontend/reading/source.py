@@ -7,11 +7,9 @@ import bisect
 import dis
 import linecache
 import sys
-import threading
 import warnings
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import lru_cache
 from itertools import pairwise
 from types import CodeType, FunctionType
@@ -21,13 +19,13 @@ from weakref import WeakKeyDictionary
 import gast
 
 from s2sgrad.core.errors import Location, UnsupportedError
+from s2sgrad.core.stack import recursion_limit
 from s2sgrad.frontend.reading.desugar import desugared
 from s2sgrad.frontend.reading.syntax import Definition
 
 _definitions: WeakKeyDictionary[CodeType, dict[str, Definition]] = WeakKeyDictionary()
 # The lines of functions that came from another process.
 _received: dict[CodeType, list[str]] = {}
-_changing_limit = threading.Lock()
 
 # Instructions that depend on how the surrounding module was compiled, not on the function.
 _INCIDENTAL = {"PUSH_NULL", "EXTENDED_ARG", "NOP", "NOT_TAKEN"}
@@ -39,22 +37,10 @@ def definition_of(function: FunctionType) -> Definition:
     by_file = _definitions.setdefault(code, {})
     if code.co_filename not in by_file:
         node, lines = _read(function)
-        with _deeper_stack():
+        with recursion_limit.raised():
             tree = desugared(gast.ast_to_gast(node), _class_of(code))
         by_file[code.co_filename] = Definition(tree, code.co_filename, lines)
     return by_file[code.co_filename]
-
-
-@contextmanager
-def _deeper_stack() -> Iterator[None]:
-    """Raises the recursion limit: a visitor takes four frames for each term of a long sum."""
-    with _changing_limit:
-        limit = sys.getrecursionlimit()
-        sys.setrecursionlimit(limit + 3000)
-        try:
-            yield
-        finally:
-            sys.setrecursionlimit(limit)
 
 
 def excerpt(function: FunctionType) -> list[str]:
@@ -82,7 +68,10 @@ def first_line(code: CodeType) -> Location:
 
 
 def _lines(code: CodeType, namespace: dict[str, Any] | None = None) -> list[str]:
-    return _received.get(code) or linecache.getlines(code.co_filename, namespace)
+    file = code.co_filename
+    if file.startswith("<frozen ") and namespace:
+        file = namespace.get("__file__", file)
+    return _received.get(code) or linecache.getlines(file, namespace)
 
 
 def _read(function: FunctionType) -> tuple[ast.AST, list[str]]:

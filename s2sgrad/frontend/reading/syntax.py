@@ -38,8 +38,14 @@ class Definition:
         self.shared = {n.id for each in inner for n in gast.walk(each) if isinstance(n, gast.Name)}
         if any(_is_name(each, gast.Load) and each.id == "super" for each in nodes):
             self.shared |= {each.id for each in (node.args.posonlyargs + node.args.args)[:1]}
-        # So may the handler of a `try` or a `with`, and what follows it.
-        if any(map(_may_catch, nodes)):
+        # So may `locals()`, the handler of a `try` or a `with`, and what follows it.
+        self.reads_locals = any(
+            isinstance(x, gast.Call)
+            and getattr(x.func, "id", "") in ("locals", "vars")
+            and not x.args
+            for x in nodes
+        )
+        if self.reads_locals or any(map(_may_catch, nodes)):
             self.shared |= self.locals
         self.is_generator = any(isinstance(each, _YIELDS) for each in nodes)
         self.unused_results = {each.value for each in nodes if isinstance(each, gast.Expr)}

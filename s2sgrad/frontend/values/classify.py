@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 import functools
 import math
-from types import FunctionType, GeneratorType
+from types import FunctionType, GeneratorType, MethodType
 from typing import Any, TypeGuard
 
 import numpy as np
@@ -15,7 +15,9 @@ from s2sgrad.core.trees import MAPPINGS
 from s2sgrad.frontend.values.symbolic import (
     Array,
     Closure,
+    Element,
     Iterator,
+    Method,
     Number,
     Object,
     Partial,
@@ -31,6 +33,8 @@ from s2sgrad.signature.specs import scalar_type
 
 def number_type(obj: Any) -> tuple[DType, bool] | None:
     """The dtype and weakness of a scalar; None for anything else."""
+    if type(obj) is Element:
+        return obj.home.dtype, False
     return (obj.value.dtype, obj.weak) if isinstance(obj, Number) else scalar_type(obj)
 
 
@@ -135,12 +139,19 @@ def class_of(obj: Any) -> type:
     if isinstance(obj, Number):
         example = obj.value.dtype.type(0)
         return type(example.item() if obj.weak else example)
+    if isinstance(obj, Method):
+        return MethodType
     stand_ins = {Range: range, Text: str, Closure: FunctionType, Partial: functools.partial}
     return GeneratorType if isinstance(obj, Iterator) else stand_ins.get(type(obj), type(obj))
 
 
+def is_member(kind: type, name: str) -> bool:
+    """Whether instances get that attribute from their class. `hasattr` would ask its class too."""
+    return any(name in vars(each) for each in kind.__mro__)
+
+
 def is_same(a: Any, b: Any) -> bool:
-    if isinstance(a, Number) and isinstance(b, Number):
+    if type(a) is Number and type(b) is Number:
         return a.value is b.value and a.weak == b.weak
     if isinstance(a, Closure) and isinstance(b, Closure) and not (a.defaults or b.defaults):
         return a.definition is b.definition and a.frame is b.frame

@@ -46,6 +46,23 @@ class Number(Symbolic):
         return bool(self.identities)
 
 
+class Element(Number):
+    """A 0-d array that is changed in place. Its value is that of `home` when it is asked for."""
+
+    def __init__(self, home: Array, read: Callable[[Array], Value]) -> None:
+        self.home, self._read = home, read
+        super().__init__(read(home), weak=False)
+        self.identities = frozenset([self.age])
+
+    @property
+    def value(self) -> Value:
+        return self._read(self.home)
+
+    @value.setter
+    def value(self, value: Value) -> None:
+        assert value is self.value, "only a write to `home` changes it"
+
+
 @dataclass(eq=False)
 class Cell:
     """The memory of one NumPy array. A `State` says which IR value it holds."""
@@ -106,12 +123,16 @@ class Closure(Symbolic):
 
 
 class Partial(Symbolic):
-    """A bound method, or a `functools.partial`."""
+    """A function with some arguments bound."""
 
     description = "a function"
 
     def __init__(self, function: Any, /, *arguments: Any, **keywords: Any) -> None:
         self.function, self.arguments, self.keywords = function, arguments, keywords
+
+
+class Method(Partial):
+    """A function of a class, bound to its one argument."""
 
 
 class Object(Symbolic):

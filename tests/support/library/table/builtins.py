@@ -1,12 +1,14 @@
 """Builtins, containers and the standard library."""
 
 import bisect
+import contextlib
 import copy
 import dataclasses
 import functools
 import heapq
 import itertools
 import operator
+import typing
 import warnings
 from collections import OrderedDict, defaultdict, deque
 
@@ -115,6 +117,64 @@ def objects(x):
     identities = operator.is_(pair, twin), operator.is_not(pair, twin), operator.not_(pair)
     doubled = sg.tree_map(lambda leaf: 2 * leaf, twin)
     return dataclasses.astuple(pair), dataclasses.asdict(doubled)["second"], tests, identities
+
+
+class Tagged(dict):
+    def __new__(cls, *_):
+        return dict.__new__(cls)
+
+    def __getattribute__(self, name):
+        return dict.__getattribute__(self, name)
+
+
+class Stack(list):
+    def __new__(cls):
+        return list.__new__(cls)
+
+    def __getattribute__(self, name):
+        return list.__getattribute__(self, name)
+
+
+class Blank:
+    def __new__(cls):
+        return object.__new__(cls)
+
+    def __init__(self):
+        object.__init__(self)
+        self.first = self.second = self.third = 2.0
+
+
+@contextlib.contextmanager
+def doubling(items):
+    items.append(2 * items[-1])
+    yield items[-1]
+
+
+def hooks(x):
+    tagged, stack, blank = Tagged({"x": x}), Stack(), Blank()
+    stack.append(tagged.get("x"))
+    delattr(blank, "first")
+    object.__delattr__(blank, "second")
+    with doubling(stack) as doubled, contextlib.nullcontext(x) as same:
+        y = typing.cast(float, doubled) * same * object.__getattribute__(blank, "third")
+    return y * len(vars(blank)) * len(stack) * locals()["x"] * ("Blank" in globals())
+
+
+def in_place(x):
+    y, k, m = x + 2, np.arange(1, 4), np.outer(x, x)
+    for function in (operator.iadd, operator.isub, operator.imul, operator.itruediv):
+        function(y, x * x + 3)
+    for function in (operator.ipow, operator.ilshift, operator.ior, operator.ixor):
+        function(k, 2)
+    for function in (operator.ifloordiv, operator.irshift, operator.iand, operator.imod):
+        function(k, np.array([1, 3, 7]))
+    operator.imatmul(m, m.copy())
+    return y.__rmul__(k.sum()) + np.ndarray.__getitem__(m, 0)
+
+
+def overlapping(x):
+    y = np.sin(x)[1:]
+    return np.lib.stride_tricks.as_strided(y, (len(y) - 1, 2), y.strides * 2) * y.flags["C"]
 
 
 def functions(x):
@@ -272,6 +332,25 @@ ROWS = [
         ),
         call=functions,
     ),
+    row(
+        (
+            *(delattr, locals, globals, typing.cast),
+            *of([contextlib], "contextmanager nullcontext"),
+            *of([object], "__delattr__ __init__"),
+            *of([object, dict, list], "__new__ __getattribute__"),
+        ),
+        call=hooks,
+    ),
+    row(
+        tuple(
+            of(
+                [operator],
+                "iadd isub imul itruediv ifloordiv imod ipow imatmul iand ior ixor ilshift irshift",
+            )
+        ),
+        call=in_place,
+    ),
+    row(np.lib.stride_tricks.as_strided, call=overlapping),
     row(
         (print, str, repr, format, *of([warnings], "simplefilter filterwarnings warn")), call=words
     ),

@@ -1,0 +1,53 @@
+"""Names the points of the inlined program, and keeps what a translation knows about its exits."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.ir.nodes import Value
+from s2sgrad.signature.paths import Place
+
+
+class Places:
+    """A place is a hash of its statement's, and of how many calls and branches came before it."""
+
+    def __init__(self) -> None:
+        self.current: tuple[Place, int] = 0, 0
+
+    def next(self) -> Place:
+        base, count = self.current
+        self.current = base, count + 1
+        return hash(self.current)
+
+    def enter(self, *parts: int) -> tuple[Place, int]:
+        """Starts to count anew. It returns what `current` has to be set to afterwards."""
+        before, self.current = self.current, (hash(parts), 0)
+        return before
+
+
+class ArmTooLong(Exception):  # noqa: N818 - it is control flow, not an error
+    """An arm that the example does not take has used up its statements."""
+
+
+@dataclass
+class Obstacle:
+    """What has been learned about one refusal on its way out."""
+
+    refusal: UnsupportedError
+    is_reached: bool = False  # Whether the call is known to get there.
+    helpers: list[Any] = field(default_factory=list)  # Those around it, innermost first.
+
+
+@dataclass
+class Paths:
+    branches: dict[Value, list[Place]] = field(default_factory=dict)  # On each condition.
+    # The places whose value, as a constant, might have prevented the latest refusal.
+    wanted: list[Place] = field(default_factory=list)
+    has_leftovers: bool = False  # Whether an arm was given up after it had captured or emitted.
+    last_statement: float = float("inf")  # The count at which `ArmTooLong` is raised.
+    _obstacle: Obstacle | None = None
+
+    def obstacle(self, refusal: UnsupportedError) -> Obstacle:
+        if self._obstacle is None or self._obstacle.refusal is not refusal:
+            self._obstacle = Obstacle(refusal)
+        return self._obstacle
