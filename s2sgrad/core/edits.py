@@ -7,6 +7,8 @@ from numbers import Number
 from types import CellType, ModuleType
 from typing import Any
 
+from s2sgrad.core.trees import NAMESPACES
+
 
 class Variable:
     """A global, a variable of a closure or an attribute of a class, as an instance to edit."""
@@ -47,8 +49,9 @@ def edit_entries(
     """Edits a dict or an instance that had the keys `before`. The values at `kept` stay."""
     items, unchanged, kind = after, set(kept), type(container)
     is_dict = isinstance(container, dict)
-    put = kind.__setitem__ if is_dict else object.__setattr__
-    remove = kind.__delitem__ if is_dict else object.__delattr__
+    base = kind if kind in NAMESPACES else object
+    put = kind.__setitem__ if is_dict else base.__setattr__
+    remove = kind.__delitem__ if is_dict else base.__delattr__
     staying = [key for key in before if key in items]
     if is_dict and staying != list(items)[: len(staying)]:
         # A key was removed and put back, which changes the order.

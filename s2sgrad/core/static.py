@@ -61,6 +61,7 @@ def is_static(obj: Any) -> bool:
         isinstance(each, _IMMUTABLE)
         or (isinstance(each, slice) and is_static(each))
         or inspect.isroutine(each)
+        or type(each) is object
         or is_numba_type(each)
         or package_of(type(each)) == "typing"
         for each in parts

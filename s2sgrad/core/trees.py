@@ -4,6 +4,7 @@ import argparse
 import dataclasses
 import enum
 import functools
+import threading
 from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from types import BuiltinFunctionType, MemberDescriptorType, SimpleNamespace, WrapperDescriptorType
@@ -13,7 +14,7 @@ from s2sgrad.core.device_arrays import DeviceArray
 from s2sgrad.core.packages import is_users
 
 MAPPINGS = (dict, OrderedDict, defaultdict)
-NAMESPACES = (SimpleNamespace, argparse.Namespace)
+NAMESPACES = (SimpleNamespace, argparse.Namespace, threading.local)
 
 
 def is_list_class(kind: Any) -> bool:
@@ -80,7 +81,7 @@ def assemble(like: Any, keys: Iterable[Any], items: Iterable[Any]) -> Any:
         )
     if kind in MAPPINGS:
         return kind(zip(keys, items, strict=True))
-    record: Any = SimpleNamespace() if kind is SimpleNamespace else object.__new__(kind)
+    record: Any = kind() if kind in NAMESPACES else object.__new__(kind)
     for key, item in zip(keys, items, strict=True):
         if key in _slots(kind):
             object.__setattr__(record, key, item)

@@ -12,6 +12,7 @@ from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.objects.dynamic_lists import Rows
 from s2sgrad.frontend.paths import exits
 from s2sgrad.frontend.values.symbolic import (
+    ComputedKey,
     DictView,
     Number,
     Object,
@@ -53,6 +54,8 @@ def frozen(cx: Context, obj: Any) -> Any:
     if isinstance(obj, DictView) and obj.part == "keys":
         return frozenset(cx.opened(obj.mapping))
     items = children(obj)
+    if isinstance(obj, dict) and ComputedKey in map(type, obj):
+        return next(each for each in obj if isinstance(each, ComputedKey))
     if isinstance(obj, Complex) and is_static(obj):
         return obj.real + 1j * obj.imag
     return obj if items is None else assemble(obj, items, [frozen(cx, x) for x in items.values()])

@@ -13,7 +13,7 @@ import gast
 import numpy as np
 
 from s2sgrad.core.errors import Location, UnsupportedError
-from s2sgrad.core.packages import is_users
+from s2sgrad.core.packages import is_installed, is_users
 from s2sgrad.core.records import Complex, Record
 from s2sgrad.core.trees import assemble, children
 from s2sgrad.frontend.aliasing import writes
@@ -107,6 +107,7 @@ class Context:
         self.gpu, self.counts, self.outlines = Gpu(), Counts(), Outlines()
         # For each loop so far: the names that it rebinds, those that it writes to, and the cells.
         self.changed_in_loops: dict[Site, tuple[set[Any], ...]] = {}
+        self.begun_loops: list[Site] = []
         self.first_settings = settings  # Rules and inner derivatives have others.
         self._options: list[Any] = []  # The position of each is its tag in a `OneOf`.
         # Set by `ahead_of_time`: the age at its start, and tests that its reads are still current.
@@ -168,18 +169,20 @@ class Context:
         if self.frame.is_library:
             yield
             return
-        location = self.frame.definition.location(node)
+        frame = self.frame
+        location = frame.definition.location(node)
         with self.b.at(Origin(location) if isinstance(node, gast.stmt) else self.b.origin):
             try:
                 yield
             except UnsupportedError as refusal:
+                self.paths.obstacle(refusal).is_in_package |= is_installed(frame.function)
                 if refusal.location is None:
                     refusal.location, refusal.calls = location, self.calls()
                 raise
 
     def calls(self) -> list[Location]:
         """The lines that have called the functions which are open, other than the library's."""
-        return [x.called_at for x in self.frames if x.called_at and not x.is_library]
+        return [x.called_at for x in dict.fromkeys(self.frames) if x.called_at and not x.is_library]
 
     def located(self, refusal: UnsupportedError) -> UnsupportedError:
         """Attributes to this statement a refusal that may be raised later."""

@@ -1,7 +1,7 @@
 """Partially evaluates expressions: each gives a Python constant or an abstract value."""
 
 import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any, NoReturn
 
@@ -11,12 +11,11 @@ from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.frontend import names
 from s2sgrad.frontend.arrays.operands import truth
 from s2sgrad.frontend.boundary.outputs import text
-from s2sgrad.frontend.constants import constant
 from s2sgrad.frontend.context import Context, as_template
 from s2sgrad.frontend.control.branches import branch
 from s2sgrad.frontend.control.float_errors import checked
 from s2sgrad.frontend.control.iteration import unpack
-from s2sgrad.frontend.objects import lists
+from s2sgrad.frontend.objects import keys, lists
 from s2sgrad.frontend.objects.attributes import get_attribute
 from s2sgrad.frontend.objects.operators import apply_operator, may_be_a_start
 from s2sgrad.frontend.objects.subscripts import get_item
@@ -121,24 +120,17 @@ def _list(cx: Context, node: Node) -> Any:
     return made
 
 
-def _mapping(cx: Context, pairs: Iterable[tuple[Any, Node]]) -> dict[Any, Any]:
-    mapping: dict[Any, Any] = {}
+def _entries(cx: Context, pairs: Iterable[tuple[Any, Node]]) -> Iterator[tuple[Any, Any]]:
+    """Each key is evaluated just before its value. None stands for `**`."""
     for key, node in pairs:
-        mapping |= (
-            cx.opened(cx.call(dict, evaluate(cx, node)))
-            if key is ...
-            else {key: evaluate(cx, node)}
-        )
-    return mapping
+        if key is None:
+            yield from cx.opened(cx.call(dict, evaluate(cx, node))).items()
+        else:
+            yield key if isinstance(key, str) else evaluate(cx, key), evaluate(cx, node)
 
 
 def _dict(cx: Context, node: Node) -> Any:
-    # Lazily, since Python evaluates each key just before its value.
-    keys = (
-        ... if key is None else constant(cx, evaluate(cx, key), "the key of a dict")
-        for key in node.keys
-    )
-    return cx.new(dict, _mapping(cx, zip(keys, node.values, strict=True)))
+    return keys.filled(cx, list(_entries(cx, zip(node.keys, node.values, strict=True))))
 
 
 def _call(cx: Context, node: Node) -> Any:
@@ -148,7 +140,7 @@ def _call(cx: Context, node: Node) -> Any:
         is_short = isinstance(cx.contents(rows), list)
         return cx.call(zip, *unpack(cx, rows)) if is_short else cx.call(iterators.unzipped, rows)
     arguments = _items(cx, node.args)
-    keywords = _mapping(cx, [(each.arg or ..., each.value) for each in node.keywords])
+    keywords = dict(_entries(cx, [(each.arg, each.value) for each in node.keywords]))
     if function is super and not arguments:
         (first, *_) = cx.frame.definition.node.args.posonlyargs + cx.frame.definition.node.args.args
         arguments = [names.load(cx, "__class__"), names.load(cx, first.id)]

@@ -61,6 +61,7 @@ class Specializer:
 
     def insist(self, values: Sequence[Value]) -> None:
         """Restarts in a way that may make some of `values` constants, if there is one."""
+        self.paths.wants_constant = True
         self.paths.wanted += (x for each in values for x in self.paths.branches.get(each, ()))
         sources = self._sources(values)
         if sources is None:

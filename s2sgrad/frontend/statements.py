@@ -72,7 +72,9 @@ def _execute(cx: Context, statements: list[Node]) -> None:
 
 
 def _count_statement(cx: Context) -> None:
-    cx.counts.statements += not cx.frame.is_library
+    if not cx.frame.is_library:
+        cx.counts.statements += 1
+        cx.paths.wants_constant, cx.paths.wanted = False, []
     if cx.counts.statements > cx.paths.last_statement:
         raise ArmTooLong
     if cx.counts.statements > MOST_STATEMENTS:

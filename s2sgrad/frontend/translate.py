@@ -27,6 +27,7 @@ from s2sgrad.frontend.values.symbolic import Array
 from s2sgrad.ir.nodes import FLOAT, const
 from s2sgrad.library import registry
 from s2sgrad.optimize.steady_sizes import steady_sizes
+from s2sgrad.signature.getters import Item
 from s2sgrad.signature.placeholders import Output
 from s2sgrad.signature.program import Program, Uses
 from s2sgrad.signature.specs import Spec
@@ -51,7 +52,16 @@ def translate(
     intrinsics.load()
     fixed = leaves([arguments[key][1] for key in static if key in arguments])
     exact = {(each.source, None): None for each in fixed if isinstance(each, Spec)}
-    strategy = Strategy(exact=Choices(exact))
+    # A call that is compiled again, for a form or a path, need not make the same restarts.
+    key = (
+        Strategy,
+        id(function),
+        settings.order,
+        settings.keeps_order,
+        settings.frozen_for,
+        settings.profile.lists_streams,
+    )
+    strategy = settings.call.outcomes.setdefault(key, Strategy(exact=Choices(exact)))
     for _ in range(MOST_RESTARTS):
         cx = Context(strategy, settings, _STEPS)
         with suppress(Restart), _escalating(cx):
@@ -76,6 +86,8 @@ def _escalating(cx: Context) -> Iterator[None]:
         if cx.specializer.has_tables:
             strategy.unrolls_tables.require()
         may_inline = any(cx.outlines.made.values()) and not is_too_long
+        # A package has many helpers, so all are inlined only for want of a constant.
+        may_inline &= cx.paths.wants_constant or not cx.paths.obstacle(refusal).is_in_package
         strategy.inlines_all.attempt(refusal, applies=may_inline)
         strategy.promoted.require(cx.paths.wanted if may_exit(cx) else ())
         leave_to_python(cx, refusal)
@@ -90,9 +102,7 @@ def _translate(
     cx: Context, function: Any, name: str, arguments: Arguments, outputs: Any
 ) -> Program:
     given = {
-        key: inputs.argument(
-            cx, tree, label, inputs.item_getter(lambda call: call.arguments, place)
-        )
+        key: inputs.argument(cx, tree, label, Item(lambda call: call.arguments, place))
         for key, (label, tree, place) in arguments.items()
     }
     export, parameters = Exporter(cx, constants=True), cx.b.block.parameters

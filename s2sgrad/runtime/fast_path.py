@@ -15,18 +15,17 @@ import numpy as np
 from s2sgrad.core.device_arrays import as_given, described
 from s2sgrad.core.errors import Retry
 from s2sgrad.core.records import Opaque, Record
-from s2sgrad.core.trees import children, layout, leaves, nodes, outline
+from s2sgrad.core.trees import MAPPINGS, children, layout, leaves, nodes, outline
 from s2sgrad.runtime.device_calls import DeviceExecutable
 from s2sgrad.runtime.executable import Executable
-from s2sgrad.signature.call import GETTER_ERRORS, Call
+from s2sgrad.signature.call import GETTER_ERRORS, Call, Getter
 from s2sgrad.signature.decoding import decoder
+from s2sgrad.signature.getters import Applied, Fixed, Spelled
 from s2sgrad.signature.guards import Container, GuardPrinter, Leaf, Place, spec_guards
 from s2sgrad.signature.placeholders import Output, Symbolic
 from s2sgrad.signature.specs import spec_of
 
 FastPath = Callable[[tuple[Any, ...]], Any]
-
-# What machine code raises for a call that needs other code.
 
 
 def no_fast_path(arguments: tuple[Any, ...]) -> Any:
@@ -92,6 +91,7 @@ class _Writer(GuardPrinter):
         super().__init__()
         self.executable, self.same_shapes = executable, same_shapes
         self.examples: list[Any] = []  # One for each of the `names`.
+        self.fetched: dict[Getter, str] = {}
 
     def write(self, arguments: list[Any], count: int, into: Any, origin: Any) -> FastPath:
         program, specializations = self.executable.program, self.executable.specializations
@@ -114,12 +114,9 @@ class _Writer(GuardPrinter):
             get, name, value = map(self.name_for, (table.get, key, table.get(key)))
             self.require(f"{get}({name}) == {value}")
         for fetch, expected in program.captures.guards.values():
-            fetch(None)  # type: ignore[arg-type]
-            is_it = f"(now := {self.name_for(fetch)}(None)) is {self.name_for(expected)}"
-            self.require(f"{is_it} or {self.is_same('now', expected)}")
-        for k, (fetch, _) in enumerate(program.captures.inputs):
-            self.lines.append(f"g{k} = {self.name_for(fetch)}(None)")
-            self.unpack(fetch(None), f"g{k}", Place())  # type: ignore[arg-type]
+            self.guard(fetch, expected)
+        for fetch, _ in program.captures.inputs:
+            self.unpack(fetch(None), self.value_of(fetch), Place())  # type: ignore[arg-type]
         passed, result = list(self.names.values()), self.result()
         buffers = self.buffers(*into) if into else {}
         compiled = specializations.compiled()
@@ -134,6 +131,42 @@ class _Writer(GuardPrinter):
         exec(_TEMPLATE.format(guards=guards, given=given, result=result), self.namespace)
         function: FastPath = self.namespace["fast_path"]
         return function
+
+    def guard(self, fetch: Getter, expected: Any) -> None:
+        fetch(None)  # type: ignore[arg-type]
+        if isinstance(fetch, Applied) and fetch.function is layout:
+            if (test := self.has_layout(fetch.owner, expected)) is not None:
+                return self.require(test)
+        now = self.value_of(fetch)
+        return self.require(f"{now} is {self.name_for(expected)} or {self.is_same(now, expected)}")
+
+    def has_layout(self, fetch: Getter, expected: tuple[Any, ...]) -> str | None:
+        """A quick test for a plain container with such keys. Its class has another guard."""
+        (kind, factory, *keys), name = expected, self.value_of(fetch)
+        if kind in (list, tuple):
+            return f"len({name}) == {len(keys)}"
+        if factory is not None or not all(type(each) is str for each in keys):
+            return None
+        if kind in MAPPINGS or list(getattr(fetch(None), "__dict__", ())) == keys:  # type: ignore[arg-type]
+            items = name if kind in MAPPINGS else f"{name}.__dict__"
+            return (
+                None
+                if hasattr(kind, "__slots__") and kind.__slots__
+                else f"list({items}) == {self.name_for(keys)}"
+            )
+        return None
+
+    def value_of(self, fetch: Getter) -> str:
+        """The variable that holds what `fetch` gives."""
+        if isinstance(fetch, Fixed):
+            return self.name_for(fetch.obj)
+        if fetch not in self.fetched:
+            source = f"{self.name_for(fetch)}(None)"
+            if isinstance(fetch, Spelled):
+                source = fetch.spelling(self.name_for, self.value_of)
+            self.fetched[fetch] = f"g{len(self.fetched)}"
+            self.lines.append(f"{self.fetched[fetch]} = {source}")
+        return self.fetched[fetch]
 
     def buffers(self, item: int | None, buffer: Any) -> dict[int, str]:
         """By the position of each output that has a buffer, the variable that holds the buffer."""

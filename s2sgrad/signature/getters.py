@@ -62,6 +62,46 @@ class Attribute(Spelled):
         return f"getattr({value_of(self.owner)}, {self.name!r})"
 
 
+class Item(Spelled):
+    """An item of a dict, a list or a tuple, or an attribute of an instance."""
+
+    def __init__(self, owner: Getter, key: Any) -> None:
+        self.owner, self.key = owner, key
+
+    def __call__(self, call: Call) -> Any:
+        return item_of(self.owner(call), self.key)
+
+    def spelling(self, name_for: Namer, value_of: Namer) -> str:
+        owner, key, example = value_of(self.owner), name_for(self.key), self.owner(None)  # type: ignore[arg-type]
+        if isinstance(example, dict) or isinstance(self.key, int):
+            return f"{owner}[{key}]"
+        is_stored = self.key in getattr(example, "__dict__", ())
+        return f"{owner}.__dict__[{key}]" if is_stored else f"{name_for(item_of)}({owner}, {key})"
+
+
+def item_of(container: Any, key: Any) -> Any:
+    if isinstance(container, dict) or isinstance(key, int):
+        return container[key]
+    fields = getattr(container, "__dict__", ())
+    return fields[key] if key in fields else object.__getattribute__(container, key)
+
+
+class Owner(Spelled):
+    """The first of some classes that defines a name, or None."""
+
+    def __init__(self, bases: tuple[type, ...], name: str) -> None:
+        self.bases, self.name = bases, name
+
+    def __call__(self, call: Call) -> Any:
+        return next((each for each in self.bases if self.name in vars(each)), None)
+
+    def spelling(self, name_for: Namer, value_of: Namer) -> str:
+        last = object if self.name in vars(object) and object in self.bases else None
+        bases = (each for each in self.bases if each is not object)
+        tests = (f"{name_for(x)} if {self.name!r} in {name_for(vars(x))} else " for x in bases)
+        return "".join(tests) + name_for(last)
+
+
 class Applied(Spelled):
     """`function(owner, *arguments)`"""
 
@@ -75,4 +115,6 @@ class Applied(Spelled):
         owner, rest = value_of(self.owner), list(map(name_for, self.arguments))
         if self.function is operator.getitem:
             return f"{owner}[{rest[0]}]"
+        if self.function is operator.is_:
+            return f"{owner} is {rest[0]}"
         return f"{name_for(self.function)}({', '.join([owner, *rest])})"

@@ -14,7 +14,6 @@ from s2sgrad.core.trees import map_leaves
 from s2sgrad.core.views import first_that_is, view, window
 from s2sgrad.frontend.aliasing.escalation import track_aliases_more_closely
 from s2sgrad.frontend.aliasing.state import InvalidatedError
-from s2sgrad.frontend.boundary.inputs import item_getter
 from s2sgrad.frontend.boundary.outputs import Exporter, returnable
 from s2sgrad.frontend.context import Context, Unreachable
 from s2sgrad.frontend.control.handlers import Handlers
@@ -26,6 +25,7 @@ from s2sgrad.ir.nodes import BOOL, FALSE, Value
 from s2sgrad.primitives.indexing import Span
 from s2sgrad.primitives.python import PROGRESS
 from s2sgrad.signature.call import Call
+from s2sgrad.signature.getters import Item
 from s2sgrad.signature.placeholders import Argument, Foreign, Parameter, Shared
 from s2sgrad.signature.program import Changes, Progress
 
@@ -181,7 +181,7 @@ class _Keeper(Exporter):
             )
             return edit_list, target, before, returnable(after)
         kept = tuple(key for key, each in contents.items() if initial.get(key, UNBOUND) is each)
-        contents = contents | {key: Foreign(object, item_getter(fetch, key)) for key in kept}
+        contents = contents | {key: Foreign(object, Item(fetch, key)) for key in kept}
         after = returnable(self.entries(dict, contents))
         return edit_entries, target, tuple(initial), kept, after
 

@@ -20,8 +20,8 @@ from s2sgrad.frontend.objects import lists, variables
 from s2sgrad.frontend.values.symbolic import Array, Cell, Conflict, Number, Object
 from s2sgrad.ir.nodes import const
 from s2sgrad.primitives.layout import reshape
-from s2sgrad.signature.call import Call, Cycle, Getter
-from s2sgrad.signature.getters import Applied, Attribute, Fixed
+from s2sgrad.signature.call import Cycle, Getter
+from s2sgrad.signature.getters import Applied, Attribute, Fixed, Item
 from s2sgrad.signature.placeholders import Foreign, Symbolic
 from s2sgrad.signature.specs import Spec, has_own_behaviour, spec_of
 
@@ -145,20 +145,10 @@ def _container(cx: Context, key: Hashable, fetch: Getter, name: str, lasting: bo
 
 def _items(cx: Context, key: Hashable, fetch: Getter, name: str, lasting: bool) -> dict[Any, Any]:
     found = layout(fetch(cx.settings.call))
-    cx.captures.guards[key] = (lambda call: layout(fetch(call))), found
+    cx.captures.guards[key] = Applied(layout, fetch), found
     return {
-        k: capture(cx, (key, k), item_getter(fetch, k), f"{name}_{k}", lasting=lasting)
-        for k in found[2:]
+        k: capture(cx, (key, k), Item(fetch, k), f"{name}_{k}", lasting=lasting) for k in found[2:]
     }
-
-
-def item_getter(fetch: Getter, key: Any) -> Getter:
-    def item(call: Call) -> Any:
-        container = fetch(call)
-        is_item = isinstance(container, dict) or isinstance(key, int)
-        return container[key] if is_item else getattr(container, key)
-
-    return item
 
 
 def argument(cx: Context, tree: Any, name: str, fetch: Getter) -> Any:
@@ -174,9 +164,7 @@ def argument(cx: Context, tree: Any, name: str, fetch: Getter) -> Any:
         return stand_in(cx, tree)
     names = getattr(tree, "_fields", items)
     parts = [
-        argument(
-            cx, item, name if isinstance(tree, Packed) else f"{name}_{label}", item_getter(fetch, k)
-        )
+        argument(cx, item, name if isinstance(tree, Packed) else f"{name}_{label}", Item(fetch, k))
         for label, (k, item) in zip(names, items.items(), strict=True)
     ]
     contents: Any = parts if isinstance(tree, list) else dict(zip(items, parts, strict=True))

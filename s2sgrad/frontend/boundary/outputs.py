@@ -32,6 +32,7 @@ from s2sgrad.frontend.values.classify import class_of, describe, is_list, number
 from s2sgrad.frontend.values.symbolic import (
     UNBOUND,
     Array,
+    ComputedKey,
     DictView,
     Maybe,
     Number,
@@ -120,6 +121,9 @@ class Exporter:
     def entries(self, kind: type, contents: dict[Any, Any]) -> Any:
         if not (kind in MAPPINGS or is_plain_class(kind)):
             return Deferred(rebuilt, (kind, self.entries(dict, contents)))
+        if ComputedKey in map(type, contents):
+            keys = (each.obj if isinstance(each, ComputedKey) else each for each in contents)
+            return Deferred(kind, (self(tuple(zip(keys, contents.values(), strict=True))),))
         unsure = [isinstance(x, Maybe) and x.otherwise is UNBOUND for x in contents.values()]
         items = [
             self.optional(x) if is_unsure else self(x)

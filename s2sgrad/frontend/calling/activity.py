@@ -12,6 +12,7 @@ from s2sgrad.frontend.values.symbolic import (
     Array,
     Buffer,
     Closure,
+    ComputedKey,
     DictView,
     Maybe,
     Number,
@@ -65,7 +66,9 @@ def _values_in(cx: Context, tree: Any, seen: set[Any]) -> Iterator[Value]:
 
 def _parts(cx: Context, obj: Any) -> Any:
     if isinstance(obj, Object):
-        return None if is_unchanged_global(cx, obj) else cx.state.held_by(obj)
+        held = None if is_unchanged_global(cx, obj) else cx.state.held_by(obj)
+        keys = held if isinstance(held, dict) else ()
+        return held, [each.obj for each in keys if isinstance(each, ComputedKey)]
     if isinstance(obj, Closure):
         scopes = ((obj.frame.owner_of(name), name) for name in obj.definition.free_names)
         return [obj.defaults, *map(cx.state.variables.get, scopes)]

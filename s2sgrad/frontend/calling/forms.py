@@ -18,7 +18,16 @@ from s2sgrad.frontend.frames import Frame
 from s2sgrad.frontend.outlines import NotOutlinable
 from s2sgrad.frontend.reading.syntax import Definition
 from s2sgrad.frontend.values.classify import is_constant_nan, number_type
-from s2sgrad.frontend.values.symbolic import Array, Cell, Closure, Number, Object, Partial, Returned
+from s2sgrad.frontend.values.symbolic import (
+    Array,
+    Cell,
+    Closure,
+    ComputedKey,
+    Number,
+    Object,
+    Partial,
+    Returned,
+)
 from s2sgrad.frontend.values.views import View
 from s2sgrad.ir.facts import INT_MAX
 from s2sgrad.ir.nodes import INT, Const, Value, const
@@ -195,6 +204,8 @@ class Flattener:
         return _Tree(tree.kind, tree.keys, tree.items, True, obj.factory)
 
     def _tree(self, kind: type, items: dict[Any, Any], name: str) -> _Tree:
+        if ComputedKey in map(type, items):
+            raise NotOutlinable
         forms = [self(each, f"{name}_{key}" if name else str(key)) for key, each in items.items()]
         return _Tree(kind, tuple(map(_static, items)), tuple(forms))
 

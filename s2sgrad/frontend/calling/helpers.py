@@ -16,13 +16,14 @@ import numpy as np
 
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.packages import is_library, is_readable, is_users, module_of, package_of
-from s2sgrad.core.trees import map_leaves
+from s2sgrad.core.trees import leaves, map_leaves
 from s2sgrad.frontend.aliasing.state import State
 from s2sgrad.frontend.arrays.operands import OtherDataError
 from s2sgrad.frontend.boundary.inputs import adopted
 from s2sgrad.frontend.boundary.outputs import unexported
 from s2sgrad.frontend.calling import inlining, jitted
 from s2sgrad.frontend.calling.activity import is_unchanged_global, may_move
+from s2sgrad.frontend.calling.known_calls import is_known
 from s2sgrad.frontend.context import Context, Unreachable
 from s2sgrad.frontend.objects import instances
 from s2sgrad.frontend.python_calls.exported import ExportedCall
@@ -141,6 +142,8 @@ def call_from_source(
 ) -> tuple[Any] | None:
     """The result, in a tuple, if it is foreign Python that has to be read. Else None."""
     if (source := _source_of(cx, function)) is None:
+        return None
+    if is_known(function) and any(isinstance(each, Foreign) for each in leaves(arguments)):
         return None
     is_mixin = any(map(instances.is_instance, arguments[:1])) and _is_standard(function)
     is_needed = cx.settings.order and may_move(cx, [function, arguments, keywords])

@@ -1,6 +1,6 @@
 """Inlines calls to functions whose source is read. A recursive function becomes a region."""
 
-import functools
+import operator
 from types import FunctionType
 from typing import Any
 
@@ -21,7 +21,8 @@ from s2sgrad.frontend.frames import Frame
 from s2sgrad.frontend.reading.source import definition_of
 from s2sgrad.frontend.values.classify import number_type
 from s2sgrad.frontend.values.symbolic import Closure, Generator, Number
-from s2sgrad.signature.call import Call
+from s2sgrad.signature.call import Getter
+from s2sgrad.signature.getters import Applied, Attribute, Fixed, Item
 
 DEEPEST_INLINING = 40
 MOST_UNFOLDED_CALLS = 500
@@ -47,19 +48,22 @@ def inline(
         given = zip(reversed(positional), reversed(function.__defaults__ or ()), strict=False)
         return dict(given) | (function.__kwdefaults__ or {})
 
-    def default(name: str, call: Call) -> Any:
-        return defaults()[name]
+    def default(name: str) -> Getter:
+        if name in positional:
+            return Item(own, positional.index(name) - len(positional))
+        return Item(Attribute(Fixed(function), "__kwdefaults__"), name)
 
     if module_of(function).startswith("s2sgrad.library") and not definition.node.args.kwarg:
         for name in keywords.keys() - code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]:
             raise UnsupportedError(f"the argument `{name}` is not supported here", "Leave it out.")
     known, guards, first = defaults(), cx.captures.guards, function.__defaults__
     if not frame.is_library:
-        guards[id(function), "code"] = (lambda _: function.__code__), code
-        guards[id(function), "defaults"] = (lambda _: function.__defaults__ is first), True
+        guards[id(function), "code"] = Attribute(Fixed(function), "__code__"), code
+        own = Attribute(Fixed(function), "__defaults__")
+        guards[id(function), "defaults"] = Applied(operator.is_, own, first), True
         given = {*keywords, *positional[: len(arguments)]}
         for name in [each for each in known if each not in given]:
-            key, fetch = (id(function), "default", name), functools.partial(default, name)
+            key, fetch = (id(function), "default", name), default(name)
             if not number_type(known[name]):
                 known[name] = capture(cx, key, fetch, name)
             elif name not in positional:

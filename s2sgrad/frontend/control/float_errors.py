@@ -4,8 +4,10 @@ Compiled arithmetic never raises. So in such a block each result is checked, and
 finite is refused.
 """
 
-from collections.abc import Iterator
+import inspect
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -25,28 +27,49 @@ _REMEDY = "Test the result with np.isfinite."
 def scope(cx: Context, maker: Any, modes: dict[Any, Any]) -> Iterator[None]:
     """The block of `np.errstate(**modes)` or `warnings.catch_warnings(**modes)`."""
     handlers, modes = cx.handlers, constant(cx, modes, "the mode for an error")
-    before = handlers.is_strict, handlers.filters_in
-    if maker is np.errstate:
-        refuse_loud_modes([modes.get("under", modes.get("all")), *modes.get(None, {}).values()])
-        handlers.is_strict |= any(each in ("raise", "call") for each in modes.values())
-    else:
-        handlers.filters_in = cx.b.scopes[-1]
-        handlers.is_strict |= modes.get("action") == "error"
+    modes |= modes.pop(None, {})
+    before = handlers.is_strict, handlers.filters_in, handlers.settings
     try:
+        if maker is np.errstate:
+            refuse_loud_modes([modes.get("under", modes.get("all")), modes.get("call") and "call"])
+            if "raise" in modes.values():
+                handlers.is_strict = True
+                handlers.settings += (partial(np.seterr, **modes),)
+        else:
+            handlers.filters_in = cx.b.scopes[-1]
+            if "action" in modes:
+                filter_warnings(warnings.simplefilter, cx, **modes)
         yield
     finally:
-        handlers.is_strict, handlers.filters_in = before
+        handlers.is_strict, handlers.filters_in, handlers.settings = before
 
 
-def filter_warnings(cx: Context, action: Any, *_: Any, **__: Any) -> None:
-    if action == "ignore" or (action != "error" and cx.handlers.filters_in):
-        return
-    if cx.handlers.filters_in is not cx.b.scopes[-1]:
+def filter_warnings(function: Any, cx: Context, /, *arguments: Any, **keywords: Any) -> None:
+    """Translates `simplefilter` or `filterwarnings`."""
+    arguments, keywords = constant(cx, (arguments, keywords), "a filter")
+    given = cx.on_constants(inspect.signature(function).bind, *arguments, **keywords).arguments
+    if cx.handlers.filters_in is cx.b.scopes[-1]:
+        cx.handlers.settings += (partial(function, **given),)
+        is_wide = issubclass(RuntimeWarning, given.get("category", Warning))
+        cx.handlers.is_strict |= given["action"] == "error" and is_wide
+    elif given["action"] != "ignore":
         raise UnsupportedError(
             "a filter other than 'ignore' is supported only within catch_warnings",
             "Set it outside.",
         )
-    cx.handlers.is_strict = True
+
+
+def under_settings(cx: Context, routine: Callable[..., Any]) -> Callable[..., Any]:
+    """Has Python run `routine` with the filters and error modes that hold here."""
+    settings = cx.handlers.settings
+
+    def run(*arguments: Any) -> Any:
+        with warnings.catch_warnings(), np.errstate():
+            for apply in settings:
+                apply()
+            return routine(*arguments)
+
+    return run if settings else routine
 
 
 def checked(cx: Context, result: Any) -> Any:

@@ -30,6 +30,7 @@ class Handlers:
     caught: list[Raised] = field(default_factory=list)  # By the `except` clauses that are running.
     is_strict: bool = False  # Whether floating-point warnings are errors. See `float_errors`.
     filters_in: Scope | None = None  # The scope of the innermost `catch_warnings`.
+    settings: tuple[Callable[[], Any], ...] = ()  # Each sets a filter or an error mode.
 
     def catching(self, kind: type[BaseException]) -> TryBlock | None:
         return next((each for each in reversed(self.try_blocks) if each.catches(kind)), None)

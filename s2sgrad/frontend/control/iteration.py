@@ -14,6 +14,7 @@ from s2sgrad.core.static import is_static
 from s2sgrad.core.trees import children
 from s2sgrad.frontend.arrays.operands import TOO_BIG, integer, operand, type_of
 from s2sgrad.frontend.arrays.positions import range_length
+from s2sgrad.frontend.boundary.inputs import adopted
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.objects import lists
 from s2sgrad.frontend.objects.instances import special
@@ -25,6 +26,7 @@ from s2sgrad.frontend.specializer import MOST_UNROLLED
 from s2sgrad.frontend.values.classify import class_of, describe, is_dict, is_list, number_type
 from s2sgrad.frontend.values.symbolic import (
     Array,
+    ComputedKey,
     DictView,
     Elements,
     Generator,
@@ -170,6 +172,7 @@ def _dict_items(cx: Context, view: DictView) -> Elements:
         check()
         key = keys[known(position)]
         value = cx.on_constants(operator.getitem, cx.opened(view.mapping), key)
+        key = key.obj if isinstance(key, ComputedKey) else adopted(cx, key, "key")
         return {"keys": key, "values": value, "items": (key, value)}[view.part]
 
     items = Elements(const(len(keys)), at, most=len(keys))

@@ -1,6 +1,8 @@
 """Translates `for` and `while` to loop regions, by iterating to a fixed point.
 
 The phis at the head of a loop, and their types, depend on its body. So the body is translated
+from s2sgrad.primitives.python import call_python
+from s2sgrad.primitives.python import call_python
 from a guess, and again if it ends in a state that the guess does not cover.
 """
 
@@ -70,19 +72,28 @@ def for_loop(cx: Context, node: Node, iterable: Any, assign: Callable[[Any], Non
 
 
 def _restarting(cx: Context, node: Node, translate: Callable[[], None]) -> None:
-    """Where a loop itself asks to be peeled, only that loop is translated again."""
-    strategy, site, handlers = cx.strategy, cx.site(node), cx.handlers
+    """Where a loop itself has to be peeled or unrolled, only that loop is translated again."""
+    strategy, site, handlers, begun = cx.strategy, cx.site(node), cx.handlers, cx.begun_loops
+    ways, place, first = (
+        (strategy.peeled, strategy.unrolled, strategy.listed),
+        cx.places.current,
+        len(begun),
+    )
+    begun.append(site)
     while True:
         state, ops, clean_ups = cx.state.copy(), len(cx.b.block.ops), list(handlers.clean_ups)
-        was_plain = site not in strategy.peeled and site not in strategy.unrolled
+        was_plain, scope = not any(site in each for each in ways), cx.b.scopes[-1]
         try:
             return translate()
         except Restart as restart:
-            is_own = restart.keys == [site] and restart.choices is strategy.peeled
-            has_traces = handlers.try_blocks or any(x.blocks for x in cx.b.block.ops[ops:])
-            if not (is_own and was_plain) or has_traces or cx.captures.routines:
+            is_own = site in restart.keys and set(restart.keys) <= set(begun[first:])
+            is_own = is_own and any(restart.choices is each for each in ways)
+            has_traces = cx.b.scopes[-1] is not scope or any(
+                each.blocks or each.primitive is call_python for each in cx.b.block.ops[ops:]
+            )
+            if not (is_own and was_plain) or has_traces:
                 raise
-            cx.state, handlers.clean_ups = state, clean_ups
+            cx.state, handlers.clean_ups, cx.places.current = state, clean_ups, place
 
 
 def _over_elements(

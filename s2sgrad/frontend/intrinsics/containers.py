@@ -18,7 +18,7 @@ from s2sgrad.frontend.constants import constant, frozen
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.control.iteration import unpack
 from s2sgrad.frontend.intrinsics.registry import INTRINSICS, intrinsic
-from s2sgrad.frontend.objects import lists
+from s2sgrad.frontend.objects import keys, lists
 from s2sgrad.frontend.objects.dynamic_lists import Numbers, Rows
 from s2sgrad.frontend.objects.in_place import augmented
 from s2sgrad.frontend.objects.instances import special
@@ -27,7 +27,7 @@ from s2sgrad.frontend.objects.subscripts import get_item, set_item
 from s2sgrad.frontend.objects.tables import is_labelled
 from s2sgrad.frontend.python_calls.exported import ExportedCall
 from s2sgrad.frontend.python_calls.in_turn import call_in_turn
-from s2sgrad.frontend.values.classify import class_of, is_list, number_type
+from s2sgrad.frontend.values.classify import class_of, is_dict, is_list, number_type
 from s2sgrad.frontend.values.symbolic import UNBOUND, Array, DictView, Object
 from s2sgrad.ir.nodes import known
 from s2sgrad.library import containers
@@ -79,7 +79,7 @@ def _make_dict(kind: type, cx: Context, items: Any = (), /, **keywords: Any) -> 
         if hasattr(class_of(contents), "keys"):
             items = cx.call(containers.pairs_of, items)
         pairs = [unpack(cx, pair, 2) for pair in unpack(cx, items)]
-        contents = {constant(cx, key, "the key of a dict"): value for key, value in pairs}
+        contents = cx.contents(keys.filled(cx, pairs))
     return cx.new(kind, contents | keywords)
 
 
@@ -111,6 +111,13 @@ def contains(cx: Context, container: Any, item: Any, /) -> Any:
         container = cx.call(vars, container)
     if class_of(container) is str and not is_static((container, item)):
         return call_in_turn(ExportedCall(cx, operator.contains, container, item))
+    mapping = (
+        container.mapping
+        if isinstance(container, DictView) and container.part == "keys"
+        else container
+    )
+    if is_dict(mapping) and keys.is_computed(cx, cx.contents(mapping), item):
+        return keys.resolved(cx, mapping, item) in cx.contents(mapping)
     contents, item = cx.opened(container), frozen(cx, item)
     if is_static(item) and (isinstance(contents, dict) or is_static(contents)):
         return cx.on_constants(operator.contains, contents, item)

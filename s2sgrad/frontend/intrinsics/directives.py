@@ -42,7 +42,8 @@ def setting(cx: Context, number: Any) -> Any:
     return number
 
 
-intrinsic(warnings.simplefilter, warnings.filterwarnings)(filter_warnings)
+for _function in (warnings.simplefilter, warnings.filterwarnings):
+    intrinsic(_function)(partial(filter_warnings, _function))
 for _function in (str, repr, format):
     intrinsic(_function)(lambda cx, /, *objs, function=_function: text(cx, function, *objs))
 
@@ -70,8 +71,8 @@ def print_(cx: Context, /, *objs: Any, **keywords: Any) -> None:
 def warn(cx: Context, message: Any, category: Any = UserWarning, stacklevel: Any = 1) -> None:
     place = cx.location
     assert place is not None
-    if cx.handlers.is_strict:
-        raise UnsupportedError("a warning is not supported where it may be an error", "Raise it.")
+    if cx.handlers.settings and cx.handlers.catching(category or UserWarning):
+        raise UnsupportedError("catching a warning as an error is not supported", "Raise it.")
     call_in_place(cx, _warn, [message, category or UserWarning, place.file, place.line], {})
 
 

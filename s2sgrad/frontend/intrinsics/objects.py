@@ -176,6 +176,8 @@ def identical(cx: Context, left: Any, right: Any, /) -> Any:
         return left is right
     if any(isinstance(each, Array) and each.is_whole_view for each in (left, right)):
         raise _unknown_identity()
+    if isinstance(left, Returned) or isinstance(right, Returned):
+        return call_in_turn(ExportedCall(cx, operator.is_, left, right))
     first, second = _fetcher(cx, left), _fetcher(cx, right)
     if first is not None and second is not None:
         is_one = first(cx.settings.call) is second(cx.settings.call)

@@ -30,6 +30,7 @@ from s2sgrad.frontend.values.symbolic import (
     Array,
     Buffer,
     Closure,
+    ComputedKey,
     Conflict,
     DictView,
     Element,
@@ -213,6 +214,10 @@ class Merge(ObjectMerge):
             bounds = [each if each is UNUSED else bounds_of(each) for each in objs]
             return _with_bounds(first, self.merge_values((*key, slice), name, bounds))
         parts = [children(each) for each in present]
+        if any(
+            isinstance(x, ComputedKey) and x.age >= self.since for each in parts for x in each or ()
+        ):
+            return self.conflict(key, present)
         if parts[0] is not None and all(
             type(each) is type(first) and list(items or ()) == list(parts[0])
             for each, items in zip(present, parts, strict=True)

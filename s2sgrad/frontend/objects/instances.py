@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import inspect
+import operator
 from types import FunctionType, MemberDescriptorType
 from typing import Any
 
@@ -27,6 +28,7 @@ from s2sgrad.frontend.values.symbolic import (
 )
 from s2sgrad.library import functions
 from s2sgrad.library.registry import EXTENSIONS
+from s2sgrad.signature.getters import Applied, Attribute, Fixed, Owner
 from s2sgrad.signature.placeholders import Symbolic
 
 
@@ -41,15 +43,16 @@ def _class_with_members(obj: Any) -> type:
 def _lookup(cx: Context, kind: type, name: str, after: type | None = None) -> tuple[type, Any]:
     bases = kind.__mro__[kind.__mro__.index(after) + 1 :] if after else kind.__mro__
 
-    def owner(call: Any = None) -> type | None:
-        return next((base for base in bases if name in vars(base)), None)
-
-    base, guards = owner(), cx.captures.guards
+    owner = Owner(bases, name)
+    base, guards = owner(cx.settings.call), cx.captures.guards
     member = UNBOUND if base is None else vars(base)[name]
     if is_users(kind) and package_of(kind) != "s2sgrad":
         guards[kind, name, after] = owner, base
         if base is not None and hasattr(type(member), "__get__"):
-            guards[base, name] = (lambda _: vars(base)[name]), member
+            guards[base, name] = (
+                Applied(operator.getitem, Attribute(Fixed(base), "__dict__"), name),
+                member,
+            )
     return base or kind, member
 
 

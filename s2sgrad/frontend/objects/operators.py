@@ -22,7 +22,7 @@ from s2sgrad.frontend.arrays.ufuncs import UFUNCS, Operator, on_numbers
 from s2sgrad.frontend.boundary.outputs import text
 from s2sgrad.frontend.constants import constant, frozen
 from s2sgrad.frontend.context import Context
-from s2sgrad.frontend.objects import tables
+from s2sgrad.frontend.objects import keys, tables
 from s2sgrad.frontend.objects.instances import is_instance, special
 from s2sgrad.frontend.objects.numpy_protocols import as_operand, defers_to
 from s2sgrad.frontend.python_calls.unknown import call_unknown
@@ -35,7 +35,7 @@ from s2sgrad.frontend.values.classify import (
     may_be_int,
     number_type,
 )
-from s2sgrad.frontend.values.symbolic import Array, Maybe, Number, Object, OneOf, Text
+from s2sgrad.frontend.values.symbolic import Array, ComputedKey, Maybe, Number, Object, OneOf, Text
 from s2sgrad.library import containers
 
 _MIRRORED = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le", "eq": "eq", "ne": "ne"}
@@ -161,7 +161,8 @@ def _on_objects(cx: Context, function: Operator, objs: Sequence[Any]) -> Any:
     if function is operator.add and are_alike and issubclass(kinds[0], tuple | list):
         return first + last if isinstance(first, tuple) else cx.call(containers.joined, first, last)
     if function is operator.or_ and is_dict(first):
-        return cx.new(first.kind, cx.contents(first) | cx.opened(last), first.factory)
+        both = keys.filled(cx, [*cx.contents(first).items(), *cx.opened(last).items()])
+        return cx.new(first.kind, cx.contents(both), first.factory)
     if is_static(constants := frozen(cx, tuple(objs))):
         return cx.thawed(cx.on_constants(function, *constants))
     if kinds[0] is str and function in (operator.add, operator.mod, operator.mul):
@@ -194,6 +195,8 @@ def _comparable(cx: Context, objs: Sequence[Any]) -> list[Any] | None:
         return list(objs)
     if issubclass(class_of(first), (dict, *NAMESPACES)) and isinstance(first, Object):
         a, b = (cx.contents(x) if isinstance(x, Object) else x for x in objs)
+        if ComputedKey in map(type, [*a, *b]):
+            raise UnsupportedError("comparing these dicts is not supported", "Compare their items.")
         return [tuple(a.values()), tuple(map(b.get, a))] if a.keys() == b.keys() else [(0,), (1,)]
     if (
         is_instance(first)

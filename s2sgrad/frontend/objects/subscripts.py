@@ -17,7 +17,7 @@ from s2sgrad.frontend.arrays.positions import position, span
 from s2sgrad.frontend.calling.gpu_names import is_kernel
 from s2sgrad.frontend.constants import constant
 from s2sgrad.frontend.context import Context
-from s2sgrad.frontend.objects import lists, tables
+from s2sgrad.frontend.objects import keys, lists, tables
 from s2sgrad.frontend.objects.instances import special
 from s2sgrad.frontend.python_calls.unknown import call_unknown
 from s2sgrad.frontend.values.classify import class_of, describe, is_dict, is_list, number_type
@@ -61,7 +61,7 @@ def get_item(cx: Context, container: Any, key: Any) -> Any:
     if is_list(container):
         return _list_item(cx, container, key)
     if is_dict(container):
-        return _dict_item(cx, container, constant(cx, key, "the key of a dict"))
+        return _dict_item(cx, container, keys.resolved(cx, container, key))
     if isinstance(container, tuple | list) and isinstance(key := cx.definite(key), Number):
         return lists.pick(cx, container, _position(cx, key, const(len(container))))
     if isinstance(container, Indexed):
@@ -165,7 +165,7 @@ def set_item(cx: Context, container: Any, key: Any, obj: Any) -> None:
     elif is_list(container):
         _set_list_item(cx, container, key, obj)
     elif is_dict(container):
-        key = constant(cx, key, "the key of a dict")
+        key = keys.resolved(cx, container, key)
         if deletes:
             cx.on_constants(operator.getitem, cx.contents(container), key)
         cx.change_entry(container, key, obj)

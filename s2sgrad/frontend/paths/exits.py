@@ -56,7 +56,7 @@ def follow_arm(cx: Context, place: Place, fork: tuple[Value, bool], arm: Callabl
         left_out[place] = refusal
     finally:
         paths.last_statement = limit
-    paths.has_leftovers, paths.wanted, cx.counts.statements = True, [], statements
+    paths.has_leftovers, cx.counts.statements = True, statements
     _leave(cx, place)
 
 

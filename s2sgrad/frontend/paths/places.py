@@ -35,6 +35,7 @@ class Obstacle:
 
     refusal: UnsupportedError
     is_reached: bool = False  # Whether the call is known to get there.
+    is_in_package: bool = False
     helpers: list[Any] = field(default_factory=list)  # Those around it, innermost first.
 
 
@@ -43,6 +44,7 @@ class Paths:
     branches: dict[Value, list[Place]] = field(default_factory=dict)  # On each condition.
     # The places whose value, as a constant, might have prevented the latest refusal.
     wanted: list[Place] = field(default_factory=list)
+    wants_constant: bool = False  # Whether the current statement has asked for one.
     has_leftovers: bool = False  # Whether an arm was given up after it had captured or emitted.
     last_statement: float = float("inf")  # The count at which `ArmTooLong` is raised.
     _obstacle: Obstacle | None = None

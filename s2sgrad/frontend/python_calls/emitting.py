@@ -15,6 +15,7 @@ from s2sgrad.core.packages import module_of
 from s2sgrad.core.records import Deferred, Stream
 from s2sgrad.frontend.boundary.outputs import Exporter, printable
 from s2sgrad.frontend.context import Context
+from s2sgrad.frontend.control.float_errors import under_settings
 from s2sgrad.frontend.restarts import Site
 from s2sgrad.frontend.values.symbolic import Returned, number
 from s2sgrad.ir.nodes import BOOL, FLOAT, INT, TRUE, DType, Value
@@ -94,7 +95,8 @@ def emit_call(
     cx.outlines.forbid()
     captures, site = cx.captures, site or cx.site()
     number, marks = len(captures.routines), {"pure": pure, "sealed": site in cx.strategy.sealed}
-    captures.routines.append(routine)
+    is_plain = pure or isinstance(routine, Draw)
+    captures.routines.append(routine if is_plain else under_settings(cx, routine))
     if not pure:
         # How the line was reached may differ between translations, as when recursion is found.
         captures.sites[number] = (cx.location, label) if acts else Question((cx.location, label))

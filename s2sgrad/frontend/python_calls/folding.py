@@ -14,21 +14,25 @@ from s2sgrad.frontend.boundary.inputs import adopted
 from s2sgrad.frontend.constants import frozen
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.python_calls.purity import is_pure
-from s2sgrad.frontend.values.symbolic import Method
+from s2sgrad.frontend.values.classify import class_of
+from s2sgrad.frontend.values.symbolic import Array, Method, Number
 from s2sgrad.signature.getters import Attribute, Fixed
 
 # These read a setting: options, a context, the locale or the time zone.
 _UNSTEADY_MODULES = re.compile(r"_?(decimal|pandas|calendar|zoneinfo)|.*arrayprint")
 _UNSTEADY_NAMES = re.compile(r"get.*|is_.*|.*timestamp|astimezone|str[fp]time|id|hash|dir")
+_LOOKS = re.compile(r"is\w+|signature|getfullargspec|getattr_static|getmro|unwrap")
+_AN_ARRAY = np.empty(0)
 
 
 def folded(
     cx: Context, function: Any, arguments: Sequence[Any], keywords: dict[str, Any]
 ) -> tuple[Any] | None:
     """The result, in a tuple, unless it could differ in a later call or is no constant."""
-    looks = module_of(function) == "inspect"
+    looks = module_of(function) == "inspect" and _LOOKS.fullmatch(getattr(function, "__name__", ""))
     given = frozen(cx, ([_described(x) if looks else x for x in arguments], keywords))
     objs = [function, *leaves(given)]
+    objs = [each for each in objs if each is not _AN_ARRAY]
     if not is_static(objs) or not (looks or all(map(_is_steady, objs))):
         return None
     if not is_pure(function, *given):
@@ -58,7 +62,9 @@ def _containers_in(tree: Any) -> set[int]:
 
 
 def _described(obj: Any) -> Any:
-    """The signature of a method does not depend on its instance."""
+    """What `inspect` can look at in place of a run-time value, whose class is all that it sees."""
+    if isinstance(obj, Array | Number):
+        return _AN_ARRAY if class_of(obj) is np.ndarray else class_of(obj)(0)
     is_method = isinstance(obj, Method) and isinstance(obj.function, FunctionType)
     return MethodType(obj.function, ...) if is_method else obj
 

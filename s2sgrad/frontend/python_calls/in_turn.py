@@ -76,8 +76,6 @@ def call_in_turn(
         )
     kinds = [*held, *map(type, objects)]
     runs_users_code |= acts and any(x is GeneratorType or is_users(x) for x in kinds)
-    if cx.handlers.is_strict:
-        raise refused("where its warnings would not be errors as they are here")
     if runs_users_code and cx.has_outer_changes:
         raise refused("and may read an outer array or object that is changed")
     if cx.escaped.are_outdated(cx.state):

@@ -68,7 +68,7 @@ def call_unknown(
     acts = is_unused or not (
         is_pure(*given, private=effects.private(cx.b)) and all(map(is_inert, held))
     )
-    if acts and cx.is_in_foreign_code and not is_unused:
+    if acts and cx.is_in_foreign_code:
         raise refusal
     asks = acts and not held and only_asks_the_system(*given)
     reads = acts and not held and only_reads_a_file(*given)
@@ -83,6 +83,7 @@ def call_unknown(
     has_floats = any(each.is_float for each in exported.values)
     # Only in its turn can a call be given a derivative, and then just for an integer or a boolean.
     is_late = site in cx.strategy.in_turn or bool(held) or (moves and not settings.frozen_for)
+    is_late |= cx.handlers.is_strict
     if is_movable and not (is_late or (settings.may_call_back and has_floats)):
         if (start := preamble(cx, exported.values)) is not None:
             # These are noted first, since the path ends here if the call fails at entry.

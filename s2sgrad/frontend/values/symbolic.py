@@ -168,6 +168,15 @@ class DictView(Symbolic):
         self.mapping, self.part = mapping, part  # "keys", "values" or "items".
 
 
+class ComputedKey(Symbolic):
+    """Stands among the keys of a dict for one that is no constant."""
+
+    description = "a computed key of a dict"
+
+    def __init__(self, obj: Any) -> None:
+        self.obj = obj
+
+
 class Buffer(Symbolic):
     """An array that no name can refer to, and that therefore needs no cell."""
 
