@@ -39,6 +39,15 @@ class Sparse(Record):
 
 
 @dataclass(frozen=True, eq=False)
+class Structured(Record):
+    """A structured array or one record of it, as an array for each field."""
+
+    all_columns: tuple[Any, ...]
+    dtype: Any
+    numpy_class: type
+
+
+@dataclass(frozen=True, eq=False)
 class Labels(Record):
     """One axis of a `Table`: an index of pandas', or what lies at some positions of it."""
 

@@ -12,8 +12,10 @@ import numpy as np
 
 from s2sgrad.core.device_arrays import DeviceArray, described
 from s2sgrad.core.markers import Wrapper
-from s2sgrad.core.records import Complex, Opaque, Packed, Record, Sparse, Stream
+from s2sgrad.core.numba_classes import identity
+from s2sgrad.core.records import Complex, Opaque, Packed, Record, Sparse, Stream, Structured
 from s2sgrad.core.static import is_static
+from s2sgrad.core.structured import columns_of
 from s2sgrad.core.trees import assemble, children, is_list_class, outline
 
 # A longer list of numbers of one type is passed as an array, whose length is not compiled in.
@@ -55,7 +57,7 @@ class Call:
         if isinstance(tree := described(tree), DeviceArray):
             self.is_on_device = True
             return self.as_record(tree) or tree
-        if id(tree) in ancestors:
+        if (place := identity(tree)) in ancestors:
             return Opaque(Cycle, self.place_of(tree))
         record, items = self.as_record(tree), children(tree)
         if items is not None and not isinstance(tree, tuple | Record):
@@ -64,7 +66,7 @@ class Call:
             return record
         if items is not None:
             return assemble(
-                tree, items, [self.encoded(x, (*ancestors, id(tree))) for x in items.values()]
+                tree, items, [self.encoded(x, (*ancestors, place)) for x in items.values()]
             )
         is_numeric = isinstance(tree, np.ndarray) and tree.dtype.kind in "fiub"
         if ancestors and callable(tree):
@@ -86,6 +88,8 @@ class Call:
             isinstance(obj, np.ndarray | DeviceArray) and obj.dtype.kind == "c"
         ):
             return Complex(obj.real, obj.imag)
+        if (columns := columns_of(obj)) is not None:
+            return Structured(tuple(self.as_record(x) or x for x in columns), obj.dtype, type(obj))
         if is_list_class(type(obj)) and len(obj) > LONGEST_LIST:
             kind, *others = set(map(type, obj))
             is_uniform = kind in _PACKED_TYPES and not others

@@ -8,10 +8,22 @@ import numpy as np
 from s2sgrad.core.device_arrays import as_given, is_on_device
 from s2sgrad.core.integer_slopes import as_integer_slope, is_integer_slope
 from s2sgrad.core.pandas_values import as_pandas
-from s2sgrad.core.records import Complex, Deferred, Held, Opaque, Packed, Sparse, Stream, Table
+from s2sgrad.core.records import (
+    Complex,
+    Deferred,
+    Held,
+    Opaque,
+    Packed,
+    Sparse,
+    Stream,
+    Structured,
+    Table,
+)
+from s2sgrad.core.structured import joined_fields
 from s2sgrad.core.trees import assemble, children, map_instances
 from s2sgrad.core.views import interleaved
 from s2sgrad.signature.call import Call, once
+from s2sgrad.signature.jitclasses import as_numbas
 from s2sgrad.signature.placeholders import Foreign, Output, Shared
 
 Decoder = Callable[[Call, Sequence[Any]], Any]
@@ -43,7 +55,7 @@ def decoder(tree: Any) -> Decoder:
         return lambda call, outputs: function(call, outputs)(*arguments(call, outputs))
     if type(tree) is tuple:
         return lambda call, outputs: tuple([part(call, outputs) for part in parts])
-    finish = _RECORDS.get(type(tree), lambda same: same)
+    finish = _RECORDS.get(type(tree), as_numbas)
     return lambda call, outputs: finish(
         assemble(tree, items, [part(call, outputs) for part in parts])
     )
@@ -82,6 +94,7 @@ def _list(packed: Packed) -> list[Any]:
 _RECORDS: dict[type, Any] = {
     Complex: _complex,
     Packed: _list,
+    Structured: joined_fields,
     Table: as_pandas,
     Sparse: lambda x: x.kind((x.data, x.indices, x.indptr), shape=x.shape),
 }
