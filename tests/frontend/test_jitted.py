@@ -1,7 +1,7 @@
 import numba
 import numpy as np
 import pytest
-from support.checker import check
+from support.checker import check, sample
 
 import s2sgrad as sg
 
@@ -41,10 +41,73 @@ def test_an_overflow_that_only_python_has_is_refused():
         f.grad(1.0, np.full(5, 16, np.uint8))
 
 
-def test_declared_locals_are_refused():
-    truncates = numba.njit(locals={"k": numba.int64})(lambda x: (k := x) * k)
-    with pytest.raises(sg.UnsupportedError, match="local variables"):
-        sg.grad(lambda x: truncates(x))(0.7)
+@numba.njit(locals={"k": numba.int64, "state": numba.uint8})
+def interpolated(x, state):
+    k = 4 * x
+    for _ in range(3):
+        state += 100
+    return (4 * x - k) ** 2 + state
+
+
+def test_declared_locals_convert():
+    check(lambda x: interpolated(x, 300), 0.7, target="numpy", order=1)
+
+
+@numba.njit(["int64(int64, int64)", "float64(float64, float64)", "float64(float64[::1], int64)"])
+def halved(x, by):
+    return np.sum(np.asarray(x)) / by
+
+
+def test_the_signature_is_chosen_as_numba_does():
+    def chooses(x):
+        return halved(7, 2) * halved(x[0], 2) + halved(7, x[1]) * halved(x, 2.5)
+
+    check(chooses, sample(5), target="numpy", order=1)
+    with pytest.raises(sg.UnsupportedError, match="no signature"):
+        sg.grad(lambda x: halved(x, 2))(sample(5, 5))
+
+
+@numba.cfunc("int64(float64, float64)")
+def scaled(x, times):
+    return x**2 * times
+
+
+def test_a_cfunc_converts_only_in_jitted_code():
+    inner = numba.njit(lambda x: scaled(x, 2.5))
+    check(lambda x: inner(x) * scaled(x, 2.5), 0.7, target="numpy", order=1)
+
+
+@numba.extending.intrinsic
+def doubled(context, x):
+    return x(x), lambda context, builder, signature, values: builder.fadd(*values, *values)
+
+
+def lowered(x):
+    return x
+
+
+numba.extending.type_callable(lowered)(lambda context: lambda x: x)
+
+
+@numba.njit
+def in_object_mode(x):
+    with numba.objmode(y="int64"):
+        y = int(x)
+    return x * y
+
+
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [
+        (numba.njit(lambda x: doubled(x)), "@intrinsic"),
+        (numba.njit(lambda x: lowered(x)), "LLVM code"),
+        (in_object_mode, "objmode"),
+    ],
+)
+def test_what_has_no_python_source_is_refused(function, message):
+    with pytest.raises(sg.UnsupportedError, match=message) as refusal:
+        sg.grad(function)(0.7)
+    assert refusal.value.location.file == __file__
 
 
 @np.errstate(all="ignore")

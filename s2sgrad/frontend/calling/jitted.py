@@ -1,116 +1,136 @@
-"""Inlines the Python source of functions that Numba compiles, under their declared types."""
+"""Recognises Numba's functions, classes and decorated objects, and translates calls of them."""
 
-import inspect
-from types import FunctionType
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NoReturn
 
-import gast
 import numpy as np
 
 from s2sgrad.core.errors import UnsupportedError
-from s2sgrad.core.packages import is_library, is_numbas, package_of
-from s2sgrad.frontend.arrays.operands import operand
+from s2sgrad.core.numba_classes import (
+    declared_locals,
+    is_box_method,
+    is_typed,
+    plain_jitclass,
+    typed_dict,
+)
+from s2sgrad.core.packages import is_numba_type, is_numbas, module_of
+from s2sgrad.core.trees import leaves, map_leaves
+from s2sgrad.frontend.constants import constant
 from s2sgrad.frontend.context import Context
-from s2sgrad.frontend.reading.source import definition_of
-from s2sgrad.frontend.values.classify import number_type
-from s2sgrad.frontend.values.symbolic import Array, Partial, number
-from s2sgrad.ir.nodes import BOOL, FLOAT, INT
-from s2sgrad.library import functions
-from s2sgrad.primitives.arithmetic import convert
-from s2sgrad.signature.specs import is_supported
+from s2sgrad.frontend.numba import overloads, signatures, stencils, ufuncs
+from s2sgrad.frontend.numba.conversions import REAL_TYPES, converted
+from s2sgrad.frontend.numba.signatures import Compiled
+
+Handler = Callable[[Context, Any, list[Any], dict[str, Any]], Any]
 
 
 def is_jitted(function: Any) -> bool:
     return is_numbas(type(function)) and hasattr(function, "py_func")
 
 
-def as_vectorized(function: Any) -> Partial | None:
-    """Returns a callable for a `numba.vectorize` function, with its declared dtype. Else None."""
-    if type(function).__name__ != "DUFunc" or package_of(type(function)) != "numba":
-        return None
-    dtype = (
-        np.dtype(function.types[0][-1]) if function._frozen and len(function.types) == 1 else None
-    )
-    return Partial(functions.vectorized, function._dispatcher.py_func, dtype, ())
-
-
 def call(cx: Context, function: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
-    if any(str(each) != "float64" for each in getattr(function, "locals", {}).values()):
-        raise UnsupportedError(
-            f"{function.__name__} declares types for its local variables, which is not supported",
-            "Convert them in its code instead, as in k = int(k).",
-        )
-    # `@njit("float64(int64)")` converts what goes in and what comes out.
-    signatures = getattr(function, "nopython_signatures", [])  # The CUDA simulator keeps none.
-    declared = signatures[0] if len(signatures) == 1 and not function._can_compile else None
-    names = list(inspect.signature(function.py_func).parameters)
-    types = dict(zip(names, declared.args if declared else (), strict=False))
-    by_position = dict(enumerate(types.values()))
-    arguments = [converted(cx, each, by_position.get(k)) for k, each in enumerate(arguments)]
-    keywords = {name: converted(cx, each, types.get(name)) for name, each in keywords.items()}
-    cx.counts.jitted_depth += 1
-    try:
-        result = cx.call(function.py_func, *arguments, **keywords)
-    finally:
-        cx.counts.jitted_depth -= 1
-    return converted(cx, result, declared and declared.return_type)
+    """Translates the call, or returns `NotImplemented` if Numba has no say in it."""
+    if declared_locals(function) is not None:
+        function = Compiled(function)
+    return _handler(function)(cx, function, arguments, keywords)
 
 
-def overloaded(cx: Context, function: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
-    """Returns the body that `@overload` gives a stub. Any other function is returned as it is."""
-    if not cx.counts.jitted_depth or is_library(function) or not _is_stub(function):
-        return function
-    from numba.core.typing.templates import builtin_registry
-
-    kinds = (kind for each, kind in builtin_registry.globals if each is function)
-    choosers = [getattr(x, "_overload_func", None) for kind in kinds for x in kind.templates]
-    # `register_jitable` gives the function itself.
-    if not (choosers := [each for each in choosers if not is_numbas(each)]):
-        return function
-    types = [_numba_type(cx, each, function) for each in arguments]
-    named = {name: _numba_type(cx, each, function) for name, each in keywords.items()}
-    for choose in filter(None, choosers):
-        if isinstance(body := choose(*types, **named), FunctionType):
-            return body
-    raise _unreadable(function)
-
-
-def _is_stub(function: FunctionType) -> bool:
-    def is_empty(node: Any) -> bool:
-        if isinstance(node, gast.Expr | gast.Return):
-            return node.value is None or isinstance(node.value, gast.Constant)
-        return isinstance(node, gast.Pass | gast.Raise)
-
-    return all(map(is_empty, definition_of(function).body))
+def _handler(function: Any) -> Handler:
+    if isinstance(function, Compiled):
+        return signatures.run
+    if function is isinstance:
+        return _isinstance
+    if is_jitted(function):
+        return signatures.dispatch
+    if is_numba_type(function) and module_of(function).endswith("scalars"):
+        return _cast
+    if is_numbas(type(function)):
+        return _BY_CLASS.get(type(function).__name__, overloads.call)
+    if is_box_method(function):
+        return _method
+    if is_numbas(function):
+        return _BY_NAME.get(getattr(function, "__qualname__", ""), overloads.call)
+    return overloads.call
 
 
-def _numba_type(cx: Context, obj: Any, stub: FunctionType) -> Any:
-    import numba
-
-    if isinstance(obj, Array):
-        return numba.types.Array(numba.from_dtype(obj.dtype), operand(cx, obj).rank, "A")
-    if (kind := number_type(obj)) is None:
-        raise _unreadable(stub)
-    return numba.from_dtype(kind[0])
+def _cast(cx: Context, kind: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
+    return converted(cx, arguments[0], kind) if len(arguments) == 1 else NotImplemented
 
 
-def _unreadable(stub: FunctionType) -> UnsupportedError:
-    return UnsupportedError(
-        f"the body that Numba has for {stub.__name__} cannot be found for these arguments",
-        "Write its body in the function itself, and decorate that with @njit.",
+def _cfunc(cx: Context, cfunc: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
+    # From Python, a call of the object runs the plain function.
+    function = Compiled(cfunc._pyfunc, cfunc._sig) if cx.counts.jitted_depth else cfunc._pyfunc
+    return cx.call(function, *arguments, **keywords)
+
+
+def _construct(cx: Context, jitclass: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
+    instance_type = jitclass.class_type.instance_type
+    kind = plain_jitclass(instance_type)
+    # Numba clears the memory, so a number that `__init__` does not set is zero.
+    numbers = {k: x for k, x in instance_type.struct.items() if type(x).__name__ in _NUMBER_TYPES}
+    instance = cx.new(kind, {name: converted(cx, 0, each) for name, each in numbers.items()})
+    cx.call(vars(kind)["__init__"], instance, *arguments, **keywords)
+    return instance
+
+
+def _isinstance(cx: Context, function: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
+    def is_jitclass(kind: Any) -> bool:
+        return _handler(kind) is _construct
+
+    def own(kind: Any) -> Any:
+        return plain_jitclass(kind.class_type.instance_type) if is_jitclass(kind) else kind
+
+    if not any(map(is_jitclass, leaves(arguments[1:]))):
+        return NotImplemented
+    return cx.call(isinstance, arguments[0], *map_leaves(own, arguments[1:]))
+
+
+def _method(cx: Context, method: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
+    return cx.call(cx.call(getattr, arguments[0], method.__name__), *arguments[1:], **keywords)
+
+
+def _dict(cx: Context, maker: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
+    """`Dict(...)` and `Dict.empty(...)`."""
+    if is_typed(maker, "Dict"):
+        mapping = cx.new(typed_dict(None), {})
+        cx.call(dict.update, mapping, *arguments, **keywords)
+        return mapping
+    value_type = arguments[1] if arguments[1:] else keywords.get("value_type")
+    if isinstance(value_type := constant(cx, value_type, "the type of a dict's values"), type):
+        import numba
+
+        value_type = numba.from_dtype(np.dtype(value_type))
+    return cx.new(typed_dict(value_type), {})
+
+
+def _refuse_intrinsic(cx: Context, function: Any, *_: Any) -> NoReturn:
+    raise UnsupportedError(
+        f"{function.__name__} is an @intrinsic, whose LLVM code cannot be differentiated",
+        "Write it in Python, or wrap the jitted function that calls it in a custom rule.",
     )
 
 
-def converted(cx: Context, obj: Any, numba_type: Any) -> Any:
-    """Converts a number to a scalar type of Numba's, which computes with integers in 64 bits."""
-    kind = number_type(obj)
-    if kind is None or type(numba_type).__name__ not in ("Boolean", "Integer", "Float"):
-        return obj
-    dtype = np.dtype(str(numba_type))
-    if (kind[0] == dtype and dtype.itemsize == 8) or not is_supported(dtype):
-        return obj
-    source = INT if kind[0].kind == "f" and dtype.kind in "iu" else None
-    value = convert(operand(cx, obj, source), dtype=dtype)
-    if dtype.kind in "iu" and dtype.itemsize < 8:
-        return number(convert(value, dtype=INT), weak=False)
-    return number(value, weak=dtype in (BOOL, INT, FLOAT))
+def _refuse_objmode(*_: Any) -> NoReturn:
+    raise UnsupportedError(
+        "`with objmode` is not supported",
+        "Move that code out of the jitted function: plain Python may call unknown functions.",
+    )
+
+
+_NUMBER_TYPES = (*REAL_TYPES, "Complex")
+_BY_CLASS: dict[str, Handler] = {
+    "CFunc": _cfunc,
+    "DUFunc": ufuncs.call_vectorized,
+    "GUFunc": ufuncs.call_generalized,
+    "JitClassType": _construct,
+    "StencilFunc": stencils.call,
+    "_Intrinsic": _refuse_intrinsic,
+    "_ObjModeContextType": _refuse_objmode,
+}
+_BY_NAME: dict[str, Handler] = {
+    "Dict": _dict,
+    "Dict.empty": _dict,
+    "literal_unroll": lambda cx, _, arguments, keywords: arguments[0],
+    "literally": lambda cx, _, arguments, keywords: constant(cx, arguments[0], "this argument"),
+    "pndindex": lambda cx, _, arguments, keywords: cx.call(np.ndindex, *arguments),
+}
