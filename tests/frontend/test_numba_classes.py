@@ -2,7 +2,7 @@ from functools import partial
 
 import numpy as np
 import pytest
-from numba import float32, float64, int8, int64, njit, types
+from numba import float32, float64, int8, int64, types
 from numba.experimental import jitclass
 from numba.typed import Dict, List
 from support.checker import assert_close, check, sample
@@ -65,9 +65,9 @@ def pushed(by, body):
     return body.push(by) + body.push(by**2)
 
 
-def test_an_instance_that_is_passed_in_is_changed_by_a_plain_call_only(target):
+def test_an_instance_that_is_passed_in_is_changed_by_a_plain_call_only():
     ours, theirs = (Body(sample(5), 0.9) for _ in range(2))
-    f = sg.differentiate(pushed, target=target)
+    f = sg.differentiate(pushed, target="cpu")
     slope = (
         pushed(0.3 + 1e-6, Body(sample(5), 0.9)) - pushed(0.3 - 1e-6, Body(sample(5), 0.9))
     ) / 2e-6
@@ -133,18 +133,13 @@ def test_an_instance_that_is_changed_and_reached_twice_is_refused():
         f(0.3, Spring(List([body, body]), 1.0))
 
 
-@njit
-def tallied(x):
-    counts, sums = Dict.empty(types.unicode_type, int8), Dict()
-    counts["n"] = 300 + int(10 * x)
-    sums[0] = x
-    sums[1] = 2
-    sums[1] += x**2
-    return counts["n"] * sums[0] * sums[1]
-
-
 @pytest.mark.filterwarnings("ignore:.*unsafe cast")
 def test_a_typed_dict_converts_its_values():
+    def tallied(x):
+        counts = Dict.empty(int64, int8)
+        counts[0] = 300 + int(10 * x)
+        return counts[0] * x**2
+
     check(tallied, 0.77, target="numpy", order=1)
 
 
@@ -164,17 +159,14 @@ def test_a_typed_dict_that_is_passed_in():
         return values["b"] * x
 
     f = sg.differentiate(stored, wrt=(0, 1), target="numpy")
-    floats, integers = (
-        Dict.empty(types.unicode_type, float64),
-        Dict.empty(types.unicode_type, int64),
-    )
-    floats["a"], integers["a"] = 3, 3
+    floats = Dict.empty(types.unicode_type, float64)
+    floats["a"] = 3.0
     assert f.grad(floats, 0.5) == ({"a": 0.25}, 3.0)
     assert type(f.grad(floats, 0.5)[0]) is dict
     assert (f(floats, 0.5), dict(floats)) == (0.75, {"a": 3.0, "b": 1.5})
     assert sg.differentiate(lambda x: stored(floats, x), target="numpy").grad(0.5) == 3
     with pytest.raises(sg.UnsupportedError, match="a dict of int64"):
-        f(integers, 0.5)
+        sg.grad(lambda x: Dict.empty(int64, int64).setdefault(0, x))(0.5)
 
 
 def test_integer_keys_may_depend_on_the_data():

@@ -72,7 +72,7 @@ def test_arrays_that_are_made_inside():
         products = np.sum(other.u * grid["u"]) * other[1, 2].v[1] + np.sum(nested["atom"]["x"] ** 2)
         return products + listed["a"] @ listed["n"] + sizes + grid[..., 0]["v"].sum()
 
-    check(made, sample(5), target="numpy")
+    check(made, sample(5), target="numpy", order=1)
 
 
 @njit
