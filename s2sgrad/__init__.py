@@ -7,6 +7,7 @@ from s2sgrad.api.checking import check_grads
 from s2sgrad.api.function import Function
 from s2sgrad.api.rules import custom_jvp, custom_vjp, implicit
 from s2sgrad.api.sources import from_source
+from s2sgrad.api.substitution import finite_differences, linear, substitute
 from s2sgrad.api.transforms import (
     derivative,
     differentiate,
@@ -42,6 +43,7 @@ __all__ = [
     "derivative",
     "differentiate",
     "find_nonfinite",
+    "finite_differences",
     "from_source",
     "grad",
     "hessian",
@@ -49,10 +51,12 @@ __all__ = [
     "implicit",
     "jacobian",
     "jvp",
+    "linear",
     "load_report",
     "probe",
     "ravel",
     "stop_gradient",
+    "substitute",
     "taylor",
     "tree_map",
     "value_and_grad",

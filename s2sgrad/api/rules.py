@@ -15,7 +15,7 @@ from s2sgrad.frontend.rules.solvers import call_implicit
 AnyFunction = Callable[..., Any]
 
 
-def _function(given: Any, role: str) -> Any:
+def checked_function(given: Any, role: str) -> Any:
     if not callable(given):
         raise TypeError(f"{role} must be a function, not {given!r}")
     return given
@@ -48,7 +48,7 @@ class _WithRule(Wrapper):
 
 class _Custom(_WithRule):
     def __init__(self, f: AnyFunction, nondiff_argnums: Sequence[int]) -> None:
-        super().__init__(_function(f, f"the first argument of {type(self).__name__}"))
+        super().__init__(checked_function(f, f"the first argument of {type(self).__name__}"))
         is_sequence = isinstance(nondiff_argnums, tuple | list)
         if not is_sequence or not all(type(k) is int and k >= 0 for k in nondiff_argnums):
             raise TypeError(f"nondiff_argnums takes a tuple of positions, not {nondiff_argnums!r}")
@@ -65,7 +65,7 @@ class CustomJvp(_Custom):
     @makes_wrappers
     def defjvp(self, rule: AnyFunction) -> AnyFunction:
         """`rule(primals, tangents)` gives the result and its tangent. Use it as a decorator."""
-        self._rules = (_function(rule, "the rule"),)
+        self._rules = (checked_function(rule, "the rule"),)
         return rule
 
 
@@ -76,13 +76,13 @@ class CustomVjp(_Custom):
 
         `backward(residuals, cotangent)` gives a tuple, with a cotangent or None for each argument.
         """
-        self._rules = _function(forward, "forward"), _function(backward, "backward")
+        self._rules = checked_function(forward, "forward"), checked_function(backward, "backward")
 
 
 class Implicit(_WithRule):
     def __init__(self, solve: AnyFunction, residual: AnyFunction) -> None:
-        super().__init__(_function(solve, "solve"))
-        self._residual = _function(residual, "residual")
+        super().__init__(checked_function(solve, "solve"))
+        self._residual = checked_function(residual, "residual")
 
     def _translate(self, tracer: Tracer, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         arguments = self._positional(tracer, args, kwargs)

@@ -31,12 +31,14 @@ class Rule(Attribute):
     Without `backward`, `forward` takes those, their tangents and the other arguments, and gives the
     result and its tangent. With it, `forward` takes the arguments and gives the result and
     residuals, and `backward` takes a cotangent and the residuals, and gives `count` cotangents.
+    A rule for both modes has the other as `forward_mode`. Its other arguments come last.
     """
 
     name: str
     count: int
     forward: Function
     backward: Function | None = None
+    forward_mode: "Rule | None" = None
 
     def is_linear(self) -> bool:
         if self.backward is not None:
@@ -57,8 +59,13 @@ class Rule(Attribute):
             )
         if not lines:
             return [op.result, zeros_like(b, op.result)]
-        make = self._by_forward_rule if self.backward is None else self._by_backward_rule
-        return make(b, op.operands[1:], lines, trip_counts)
+        if self.backward is None:
+            return self._by_forward_rule(b, op.operands[1:], lines, trip_counts)
+        end = 1 + len(self.forward.parameters)
+        if self.forward_mode is not None and trip_counts is None:
+            arguments = op.operands[1 : 1 + self.count] + op.operands[end:]
+            return self.forward_mode._by_forward_rule(b, arguments, lines, None)
+        return self._by_backward_rule(b, op.operands[1:end], lines, trip_counts)
 
     def _by_forward_rule(
         self,

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import cast
 
 from s2sgrad.autodiff.fragments import stand_ins
+from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.ir.builder import Builder
 from s2sgrad.ir.calls import emit_call
 from s2sgrad.ir.dataflow import derivative_sources, useful, varied
@@ -127,7 +128,22 @@ class Linearizer(Rewriter):
             return cast(Value, tangent)
         if spectra.needs_distinct_values(op) and old in self.useful:
             spectra.require_distinct_values(self.b, op)
-        return op.primitive.jvp(self.b, op, tangents)
+        try:
+            return op.primitive.jvp(self.b, op, tangents)
+        except UnsupportedError as refusal:
+            refusal.others = refusal.others + self._other_refusals(refusal)
+            raise
+
+    def _other_refusals(self, first: UnsupportedError) -> list[UnsupportedError]:
+        """Those for the other calls to Python that this derivative would have to pass through."""
+        calls = (op for op in self._body.walk() if op.primitive is call_python)
+        needed = (op for op in calls if op.result in self.active and op.result in self.useful)
+        found = {
+            op.origin.location: op["failure"].exception(())
+            for op in needed
+            if "failure" in op.attributes
+        }
+        return [each for each in found.values() if each.location != first.location]
 
     def width(self, channel: Value) -> int:
         return len(self.directions) if channel in self.active else 0

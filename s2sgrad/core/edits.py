@@ -7,7 +7,7 @@ from numbers import Number
 from types import CellType, ModuleType
 from typing import Any
 
-from s2sgrad.core.trees import NAMESPACES
+from s2sgrad.core.trees import NAMESPACES, is_mapping
 
 
 class Variable:
@@ -17,7 +17,7 @@ class Variable:
         self._owner = vars(owner) if isinstance(owner, ModuleType) else owner
         self._name = "cell_contents" if isinstance(owner, CellType) else name
 
-    def exists(self, call: Any = None) -> bool:
+    def exists(self) -> bool:
         if isinstance(self._owner, CellType):
             return self._owner != CellType()
         return self._name in (self._owner if isinstance(self._owner, dict) else vars(self._owner))
@@ -33,6 +33,10 @@ class Variable:
             self._owner, self._name, obj
         )
 
+    @value.deleter
+    def value(self) -> None:
+        (dict.__delitem__ if isinstance(self._owner, dict) else delattr)(self._owner, self._name)
+
 
 def edit_list(container: Any, before: list[Any], after: list[Any]) -> None:
     for k, (old, new) in enumerate(zip(before, after, strict=False)):
@@ -47,20 +51,26 @@ def edit_entries(
     container: Any, before: tuple[Any, ...], kept: tuple[Any, ...], after: dict[Any, Any]
 ) -> None:
     """Edits a dict or an instance that had the keys `before`. The values at `kept` stay."""
-    items, unchanged, kind = after, set(kept), type(container)
-    is_dict = isinstance(container, dict)
-    base = kind if kind in NAMESPACES else object
-    put = kind.__setitem__ if is_dict else base.__setattr__
-    remove = kind.__delitem__ if is_dict else base.__delattr__
+    items, unchanged, is_dict = after, set(kept), is_mapping(container)
     staying = [key for key in before if key in items]
     if is_dict and staying != list(items)[: len(staying)]:
         # A key was removed and put back, which changes the order.
         staying, unchanged = [], set()
     for key in set(before).difference(staying):
-        remove(container, key)
+        put_entry(container, key)
     for key, item in items.items():
         if key not in unchanged:
-            put(container, key, item)
+            put_entry(container, key, item)
+
+
+def put_entry(container: Any, key: Any, *item: Any) -> None:
+    """Sets an item or an attribute past the user's own hooks. With no `item`, it deletes that."""
+    kind: Any = type(container)
+    if is_mapping(container):
+        (kind.__setitem__ if item else kind.__delitem__)(container, key, *item)
+    else:
+        base: Any = kind if kind in NAMESPACES else object
+        (base.__setattr__ if item else base.__delattr__)(container, key, *item)
 
 
 def _is_same(old: Any, new: Any) -> bool:

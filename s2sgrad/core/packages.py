@@ -77,7 +77,12 @@ def is_local(module: str) -> bool:
 
 def is_installed(obj: Any) -> bool:
     """Whether `obj` belongs to a package, of which a program is likely to need only a little."""
-    return not (is_library(obj) or is_local(module_of(obj)))
+    return not is_library(obj) and _is_installed(module_of(obj))
+
+
+@functools.cache
+def _is_installed(module: str) -> bool:
+    return not is_local(module)
 
 
 def is_readable(obj: Any) -> bool:

@@ -46,11 +46,15 @@ def is_same_static(a: Any, b: Any) -> bool:
     return a is b or (type(a) is type(b) and static_key(a) == static_key(b))
 
 
+# Their attributes never change either.
+FROZEN_CLASSES = (
+    *(re.Pattern, re.Match, GenericAlias, datetime.date, datetime.timedelta),
+    *(inspect.Signature, inspect.Parameter),
+)
 _IMMUTABLE = (
     *(NoneType, EllipsisType, numbers.Number, str, bytes, range, frozenset, enum.Enum),
     *(type, ModuleType, UnionType, np.generic, np.dtype, np.ufunc, np.finfo, np.iinfo, Wrapper),
-    *(re.Pattern, re.Match, GenericAlias, datetime.date, datetime.timedelta, inspect.Signature),
-    inspect.Parameter,
+    *FROZEN_CLASSES,
 )
 
 

@@ -11,6 +11,7 @@ from types import BuiltinFunctionType, MemberDescriptorType, SimpleNamespace, Wr
 from typing import Any
 
 from s2sgrad.core.device_arrays import DeviceArray
+from s2sgrad.core.numba_classes import entries, is_typed, is_typed_dict, plain_class
 from s2sgrad.core.packages import is_users
 
 MAPPINGS = (dict, OrderedDict, defaultdict)
@@ -19,7 +20,7 @@ NAMESPACES = (SimpleNamespace, argparse.Namespace, threading.local)
 
 def is_list_class(kind: Any) -> bool:
     """Numba's typed list is taken for Python's own."""
-    return kind is list or (kind.__name__ == "List" and kind.__module__ == "numba.typed.typedlist")
+    return kind is list or is_typed(kind, "List")
 
 
 @functools.cache
@@ -51,6 +52,11 @@ def _slots(kind: Any) -> list[str]:
     ]
 
 
+def is_mapping(container: Any) -> bool:
+    """Whether its children are its items. Those of a mapping written in Python are attributes."""
+    return isinstance(container, dict) or is_typed(type(container), "Dict")
+
+
 def children(node: Any) -> dict[Any, Any] | None:
     """Returns a container's items by position, key or attribute, and None for a leaf."""
     kind: Any = type(node)
@@ -65,12 +71,12 @@ def children(node: Any) -> dict[Any, Any] | None:
     if is_plain_class(kind):
         slots = {name: getattr(node, name) for name in _slots(kind) if hasattr(node, name)}
         return slots | getattr(node, "__dict__", {})
-    return None
+    return entries(node)
 
 
 def assemble(like: Any, keys: Iterable[Any], items: Iterable[Any]) -> Any:
     """The inverse of `children`, given a container or its class. It runs no constructor."""
-    kind: Any = like if isinstance(like, type) else type(like)
+    kind: Any = like if isinstance(like, type) else plain_class(like)
     if is_list_class(kind):
         return list(items)
     if issubclass(kind, tuple):
@@ -79,7 +85,7 @@ def assemble(like: Any, keys: Iterable[Any], items: Iterable[Any]) -> Any:
         return defaultdict(
             None if like is kind else like.default_factory, zip(keys, items, strict=True)
         )
-    if kind in MAPPINGS:
+    if kind in MAPPINGS or is_typed_dict(kind):
         return kind(zip(keys, items, strict=True))
     record: Any = kind() if kind in NAMESPACES else object.__new__(kind)
     for key, item in zip(keys, items, strict=True):
@@ -145,7 +151,7 @@ def outline(tree: Any, describe: Callable[[Any], Hashable]) -> Hashable:
 def layout(container: Any) -> tuple[Any, ...]:
     """Describes a container without its items: its class, its default factory and its keys."""
     factory = container.default_factory if type(container) is defaultdict else None
-    return type(container), factory, *(children(container) or ())
+    return plain_class(container), factory, *(children(container) or ())
 
 
 def nodes(tree: Any) -> Iterator[Any]:

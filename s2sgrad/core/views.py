@@ -54,7 +54,7 @@ def interleaved(real: Any, imag: Any) -> Any:
         return None
     pairs = as_strided(real, (*real.shape, 2), (*real.strides, size))
     is_one = real.size > 1 or (
-        real.ndim and isinstance(real.base, np.ndarray) and real.base.dtype.kind == "c"
+        real.ndim and isinstance(real.base, np.ndarray) and real.base.dtype.kind in "cV"
     )
     return pairs.view(np.result_type(real, np.complex64))[..., 0] if is_one else None
 

@@ -54,6 +54,7 @@ from s2sgrad.ir.nodes import FALSE, TRUE, Origin, Value
 from s2sgrad.primitives.checks import Failure, require
 from s2sgrad.primitives.logic import equal
 from s2sgrad.signature.captures import Captures
+from s2sgrad.signature.getters import Applied, Fixed
 
 
 class Unreachable(Exception):  # noqa: N818 - it is control flow, not an error
@@ -107,6 +108,7 @@ class Context:
         self.gpu, self.counts, self.outlines = Gpu(), Counts(), Outlines()
         # For each loop so far: the names that it rebinds, those that it writes to, and the cells.
         self.changed_in_loops: dict[Site, tuple[set[Any], ...]] = {}
+        self.substituted: list[Any] = []  # The replacements whose calls are open.
         self.begun_loops: list[Site] = []
         self.first_settings = settings  # Rules and inner derivatives have others.
         self._options: list[Any] = []  # The position of each is its tag in a `OneOf`.
@@ -140,6 +142,11 @@ class Context:
     def is_in_kernel(self) -> bool:
         """Whether this is the user's code, in a `@cuda.jit` kernel."""
         return self.gpu.thread is not None and not self.frame.is_library
+
+    @property
+    def is_in_package(self) -> bool:
+        """Whether this is the code of an installed package, and not the user's own."""
+        return bool(self.frames) and is_installed(self.frame.function)
 
     @property
     def is_in_foreign_code(self) -> bool:
@@ -393,11 +400,22 @@ class Context:
         self, function: Callable[..., Any], /, *arguments: Any, **keywords: Any
     ) -> Any:
         """Calls `function` at compile time. If it raises, the program raises at this point."""
-        self.captures.is_portable &= is_portable(function, [*arguments, *keywords.values()])
+        result = None
         try:
-            return function(*arguments, **keywords)
+            result = function(*arguments, **keywords)
         except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
             self.fail(type(error), str(error.args[0]) if error.args else "")
+        finally:
+            given = [*arguments, *keywords.values()]
+            self.captures.is_portable &= function is issubclass or is_portable(
+                function, given, result
+            )
+        if function is issubclass and type(arguments[1]) is not type:
+            # An abstract class may be told of further subclasses anywhere.
+            self.captures.unguarded[arguments] = Applied(
+                issubclass, Fixed(arguments[0]), arguments[1]
+            )
+        return result
 
     def require_supported(self, condition: Value, problem: str, remedy: str) -> None:
         """Has the program raise `UnsupportedError` where `condition` is false."""

@@ -251,7 +251,7 @@ _HANDLERS: dict[type, Callable[[Context, Node], Any]] = {
     ),
     gast.Tuple: lambda cx, node: tuple(_items(cx, node.elts)),
     gast.List: _list,
-    gast.Set: lambda cx, node: cx.call(frozenset, tuple(_items(cx, node.elts))),
+    gast.Set: lambda cx, node: cx.call(set, tuple(_items(cx, node.elts))),
     gast.Dict: _dict,
     gast.Call: _call,
     gast.BinOp: _binary,

@@ -10,9 +10,10 @@ from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.frontend import watching
 from s2sgrad.frontend.boundary.inputs import adopted, capture
 from s2sgrad.frontend.context import Context
+from s2sgrad.frontend.numba.conversions import as_declared
 from s2sgrad.frontend.objects import variables
 from s2sgrad.frontend.values.symbolic import UNBOUND, Array, Maybe, Number, Object
-from s2sgrad.signature.getters import Attribute, Fixed, Global
+from s2sgrad.signature.getters import Applied, Attribute, Fixed, Global
 
 
 def load(cx: Context, name: str) -> Any:
@@ -41,6 +42,7 @@ def store(cx: Context, name: str, obj: Any) -> None:
         variables.store(cx, _home(cx, name), name, obj, partial(_load_outer, cx, name))
         return
     if not cx.frame.is_library:
+        obj = as_declared(cx, frame, name, obj)
         cx.counts.writes += frame is not cx.frame
         if cx.settings.watched:
             obj = watching.assigned(cx, frame, name, obj)
@@ -71,7 +73,8 @@ def _load_outer(cx: Context, name: str) -> Any:
     try:
         obj = fetch(cx.settings.call)
     except (KeyError, ValueError):
-        cx.captures.guards[id(home), name, "exists"] = Variable(home, name).exists, False
+        exists = Applied(Variable.exists, Fixed(Variable(home, name)))
+        cx.captures.guards[id(home), name, "exists"] = exists, False
         cx.fail(NameError, f"name '{name}' is not defined")
     if cx.frame.is_library:
         return adopted(cx, obj, name) if isinstance(obj, np.ndarray) else obj

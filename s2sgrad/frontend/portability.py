@@ -7,7 +7,7 @@ import enum
 import operator
 from collections.abc import Sequence
 from types import FunctionType
-from typing import Any, get_args
+from typing import Any
 
 from s2sgrad.core.packages import is_users
 from s2sgrad.core.trees import leaves
@@ -16,12 +16,9 @@ from s2sgrad.core.trees import leaves
 _LOOKUPS = (operator.contains, operator.delitem, operator.getitem, operator.setitem)
 
 
-def is_portable(function: Any, arguments: Sequence[Any]) -> bool:
-    if function is issubclass:
-        # An abstract class may be told of further subclasses anywhere.
-        classes = [x for each in leaves(tuple(arguments)) for x in get_args(each) or [each]]
-        is_abstract = any(type(each) is not type for each in classes[1:])
-        return not (is_abstract and any(map(is_users, classes)))
+def is_portable(function: Any, arguments: Sequence[Any], result: Any) -> bool:
+    if isinstance(result, frozenset | bool):
+        arguments = [tuple(x) if isinstance(x, frozenset) else x for x in arguments]
     is_lookup = any(function is each for each in _LOOKUPS)
     looked_at = arguments[1:2] if is_lookup else [function, *arguments]
     return not any(map(_is_unsteady, leaves(list(looked_at))))

@@ -122,6 +122,8 @@ class Strategy:
     chooses_objects: Switch = field(default_factory=Switch)
     # Even a long list of numbers gives constants to its loop, and no loop is `rolled`.
     unrolls_tables: Switch = field(default_factory=Switch)
+    # A set is an object that can change, and not a `frozenset`.
+    changes_sets: Switch = field(default_factory=Switch)
     # See `State.links`, which cost too much to keep unasked.
     needs_links: Switch = field(default_factory=Switch)
     # No watched array is a copy. See `watching`.

@@ -8,7 +8,7 @@ from typing import Any
 import gast
 import numpy as np
 
-from s2sgrad.core.packages import is_users_module
+from s2sgrad.core.packages import is_local, is_users_module
 from s2sgrad.core.trees import leaves
 from s2sgrad.frontend import names
 from s2sgrad.frontend.aliasing.verifier import verify_aliases
@@ -32,7 +32,8 @@ from s2sgrad.frontend.objects.attributes import get_attribute, set_attribute
 from s2sgrad.frontend.objects.in_place import augmented, with_item
 from s2sgrad.frontend.objects.instances import has_setter
 from s2sgrad.frontend.objects.subscripts import get_item, set_item
-from s2sgrad.frontend.paths.places import ArmTooLong
+from s2sgrad.frontend.paths.places import LeaveOut
+from s2sgrad.frontend.paths.survey import surveyed
 from s2sgrad.frontend.reading.syntax import Node, always_jumps
 from s2sgrad.frontend.restarts import TooLongError
 from s2sgrad.frontend.values.classify import class_of, is_list
@@ -63,7 +64,11 @@ def _execute(cx: Context, statements: list[Node]) -> None:
                     arm if always_jumps(arm) else arm + rest for arm in (node.body, node.orelse)
                 )
                 return _choose(cx, node.test, yes, no, statements[-1])
-            _HANDLERS.get(type(node), unsupported_syntax)(cx, node)
+            handler = _HANDLERS.get(type(node), unsupported_syntax)
+            if cx.paths.survey is None or cx.frame.is_library or cx.is_in_foreign_code:
+                handler(cx, node)
+            else:
+                surveyed(cx, node, partial(handler, cx, node))
             if not cx.frame.is_library and is_verifying():
                 verify_aliases(cx.b, cx.state)
             if cx.get(jumps.SKIPPING) is not False:
@@ -75,8 +80,8 @@ def _count_statement(cx: Context) -> None:
     if not cx.frame.is_library:
         cx.counts.statements += 1
         cx.paths.wants_constant, cx.paths.wanted = False, []
-    if cx.counts.statements > cx.paths.last_statement:
-        raise ArmTooLong
+    if cx.paths.limit and cx.counts.statements > cx.paths.limit[0]:
+        raise LeaveOut(cx.paths.limit[1])
     if cx.counts.statements > MOST_STATEMENTS:
         raise TooLongError(
             f"this function and its helpers have over {MOST_STATEMENTS:,} statements",
@@ -218,7 +223,7 @@ def _import(cx: Context, node: Node) -> None:
                 module, name = import_module(alias.name), alias.name.partition(".")[0]
                 obj = module if alias.asname else import_module(name)
             # Another process may find another module, and has to run it anyway.
-            cx.captures.is_portable &= not is_users_module(module)
+            cx.captures.is_portable &= not (is_users_module(module) and is_local(module.__name__))
             names.store(cx, alias.asname or name, obj)
             registry.load()
         except ImportError as error:

@@ -1,10 +1,11 @@
 """Translates a function for given argument types, and restarts until a strategy succeeds."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
 from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.core.substitutes import SUBSTITUTES
 from s2sgrad.core.trees import leaves
 from s2sgrad.frontend import intrinsics, statements
 from s2sgrad.frontend.aliasing.escalation import track_aliases_more_closely
@@ -27,16 +28,17 @@ from s2sgrad.frontend.values.symbolic import Array
 from s2sgrad.ir.nodes import FLOAT, const
 from s2sgrad.library import registry
 from s2sgrad.optimize.steady_sizes import steady_sizes
-from s2sgrad.signature.getters import Item
+from s2sgrad.signature.getters import Attribute, Fixed, Item
 from s2sgrad.signature.placeholders import Output
 from s2sgrad.signature.program import Program, Uses
 from s2sgrad.signature.specs import Spec
 
-MOST_RESTARTS = 500
+MOST_RESTARTS, MOST_SURVEYS = 500, 4
 _STEPS = Recursive(statements.execute, calls.call, branches.branch, checks.check, report_progress)
 
 # By position or keyword: a name, a tree with a `Spec` for each number, and its key in the call.
 Arguments = dict[Any, tuple[str, Any, Any]]
+_Attempt = Callable[[Context], Program]
 
 
 def translate(
@@ -62,10 +64,40 @@ def translate(
         settings.profile.lists_streams,
     )
     strategy = settings.call.outcomes.setdefault(key, Strategy(exact=Choices(exact)))
+
+    def attempt(cx: Context) -> Program:
+        return _translate(cx, function, name, arguments, outputs)
+
+    try:
+        return _with_restarts(attempt, strategy, settings)
+    except UnsupportedError as refusal:
+        del settings.call.outcomes[key]
+        if not isinstance(refusal, TooLongError):
+            found = _survey(attempt, strategy, settings)
+            refusal.others = refusal.others + [x for x in found if x.location != refusal.location]
+        raise
+
+
+def _survey(attempt: _Attempt, strategy: Strategy, settings: Settings) -> list[UnsupportedError]:
+    for _ in range(MOST_SURVEYS):
+        cx = Context(strategy, settings, _STEPS)
+        found = cx.paths.survey = {}
+        try:
+            attempt(cx)
+        except Restart:
+            continue
+        # What follows a refusal may fail in any way.
+        except Exception:
+            break
+        break
+    return list(found.values())
+
+
+def _with_restarts(attempt: _Attempt, strategy: Strategy, settings: Settings) -> Program:
     for _ in range(MOST_RESTARTS):
         cx = Context(strategy, settings, _STEPS)
         with suppress(Restart), _escalating(cx):
-            return _translate(cx, function, name, arguments, outputs)
+            return attempt(cx)
     raise UnsupportedError(
         f"this function needs over {MOST_RESTARTS} of its integers, sizes and loops compiled in",
         "Keep the data that they select from in NumPy arrays.",
@@ -89,6 +121,8 @@ def _escalating(cx: Context) -> Iterator[None]:
         # A package has many helpers, so all are inlined only for want of a constant.
         may_inline &= cx.paths.wants_constant or not cx.paths.obstacle(refusal).is_in_package
         strategy.inlines_all.attempt(refusal, applies=may_inline)
+        if cx.paths.obstacle(refusal).is_in_package:
+            leave_to_python(cx, refusal, only_if_sure=True)
         strategy.promoted.require(cx.paths.wanted if may_exit(cx) else ())
         leave_to_python(cx, refusal)
         if isinstance(refusal, InvalidatedError):
@@ -105,6 +139,7 @@ def _translate(
         key: inputs.argument(cx, tree, label, Item(lambda call: call.arguments, place))
         for key, (label, tree, place) in arguments.items()
     }
+    cx.captures.guards["substitutes"] = Attribute(Fixed(SUBSTITUTES), "pairs"), SUBSTITUTES.pairs
     export, parameters = Exporter(cx, constants=True), cx.b.block.parameters
     try:
         returned = Tracer(cx).call(function, given, outputs)
@@ -132,6 +167,8 @@ def _translate(
     cx.captures.leaves_traces |= bool(uses.written)
     cx.captures.outer_objects = frozenset(cx.inputs.objects)
     first_captured = len(parameters) - len(cx.captures.inputs)
+    if any(k >= first_captured for k in uses.written) and cx.effects.readers:
+        raise cx.effects.readers[0]
     if cx.effects.callbacks and (
         any(k >= first_captured for k in uses.written)
         or any(fetch in cx.captures.containers for fetch, _ in left_behind.objects)

@@ -1,5 +1,7 @@
 """Calls from compiled code back to Python: prints, draws, and what cannot be compiled."""
 
+from typing import Any
+
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.ir.builder import Builder
 from s2sgrad.ir.nodes import INT, Op, Value
@@ -55,12 +57,17 @@ class CallPython(Primitive):
         raise refusal
 
     def lost_derivative(self, op: Op) -> UnsupportedError:
-        return UnsupportedError(
+        reason: Any = op["failure"].exception(()) if "failure" in op.attributes else None
+        refusal = UnsupportedError(
             f"{op['label']} is given a value that carries a derivative, which it cannot pass on to "
             "its result or to a later call",
             "Keep the value in a variable. If it is only a record, wrap it in stop_gradient.",
             op.origin.location,
         )
+        if reason is not None:
+            refusal.calls = reason.calls
+        # A helper runs in Python for a reason of its own, which tells more.
+        return refusal if reason is None or reason.location == refusal.location else reason
 
     def spell(self, op: Op, target: str) -> str:
         dtype, rank = dtype_name(op["dtype"]), op["rank"]

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.core.numba_classes import identity, plain_class
 from s2sgrad.signature.call import Call
 from s2sgrad.signature.captures import Captures
 from s2sgrad.signature.program import Program
@@ -14,7 +15,7 @@ from s2sgrad.signature.program import Program
 
 def refuse_shared_containers(captures: Captures, call: Call) -> None:
     containers = [*call.containers, *(fetch(call) for fetch in captures.containers)]
-    counts = Counter((type(each), id(each)) for each in containers)
+    counts = Counter((plain_class(each), identity(each)) for each in containers)
     for (kind, _), count in counts.items():
         if count > 1 and kind in captures.changed_kinds:
             raise UnsupportedError(

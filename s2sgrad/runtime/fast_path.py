@@ -134,9 +134,9 @@ class _Writer(GuardPrinter):
 
     def guard(self, fetch: Getter, expected: Any) -> None:
         fetch(None)  # type: ignore[arg-type]
-        if isinstance(fetch, Applied) and fetch.function is layout:
-            if (test := self.has_layout(fetch.owner, expected)) is not None:
-                return self.require(test)
+        owner = fetch.owner if isinstance(fetch, Applied) and fetch.function is layout else None
+        if owner is not None and (test := self.has_layout(owner, expected)) is not None:
+            return self.require(test)
         now = self.value_of(fetch)
         return self.require(f"{now} is {self.name_for(expected)} or {self.is_same(now, expected)}")
 

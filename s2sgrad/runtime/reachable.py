@@ -27,7 +27,15 @@ from typing import Any
 
 import numpy as np
 
-from s2sgrad.core.packages import is_users, is_users_module, is_users_own, module_of
+from s2sgrad.core.packages import (
+    is_installed,
+    is_readable,
+    is_users,
+    is_users_module,
+    is_users_own,
+    module_of,
+    package_of,
+)
 from s2sgrad.core.static import is_static
 from s2sgrad.core.trees import children, leaves, nodes
 from s2sgrad.signature.specs import Spec
@@ -48,6 +56,7 @@ class Reachable:
         self.objects: list[Any] = []
         self.numbers: dict[int, int] = {}  # By id.
         self.opaque: set[int] = set()  # The ids of those that have no description.
+        self.packaged: set[int] = set()  # And of those that only a locator describes.
         self.description: list[Any] = []
         self._arguments = set(map(id, nodes(arguments)))
         self.description.append(self._tokens(arguments, function))
@@ -81,11 +90,13 @@ class Reachable:
         if isinstance(obj, ModuleType):
             return obj.__name__
         if isinstance(obj, CodeType):
-            # Version 2 has no references, whose use depends on reference counts.
-            return hashlib.sha256(marshal.dumps(obj, 2)).hexdigest()
+            return code_digest(obj)
         if is_importable(obj):
             return module_of(obj), getattr(obj, "__qualname__", obj.__name__)
-        if isinstance(obj, FunctionType) and is_users(obj):
+        if _is_packages(obj):
+            self.packaged.add(id(obj))
+            return module_of(obj), getattr(obj, "__name__", "")
+        if isinstance(obj, FunctionType) and is_readable(obj):
             return self._function(obj)
         if isinstance(obj, type) and is_users(obj):
             return (
@@ -132,6 +143,29 @@ class Reachable:
             inner = (vars(each) for each in members.values() if isinstance(each, ModuleType))
             scopes += [each for each in inner if not any(each is x for x in scopes)]
         return function.__name__, function.__qualname__, function.__module__, found
+
+
+def code_digest(code: CodeType) -> str:
+    # Version 2 has no references, whose use depends on reference counts.
+    return hashlib.sha256(marshal.dumps(code, 2)).hexdigest()
+
+
+def _is_packages(obj: Any) -> bool:
+    """Whether it is a function or a class of an installed package, which locators describe."""
+    if isinstance(obj, FunctionType):
+        return (
+            is_installed(obj)
+            and obj.__globals__.get("__name__") != "__main__"
+            and not obj.__closure__
+        )
+    if isinstance(obj, type) or not callable(obj):
+        home = sys.modules.get(module_of(obj)) if isinstance(obj, type) else None
+        return home is not None and vars(home).get(obj.__name__) is obj and is_installed(obj)
+    inner = getattr(obj, "__dict__", {})
+    inner = inner.get("__wrapped__") or inner.get("py_func") or getattr(obj, "_dispatcher", None)
+    return is_importable(type(obj)) and (
+        _is_packages(inner) if inner else package_of(type(obj)) == "scipy"
+    )
 
 
 def _parts(obj: Any) -> list[Any] | None:

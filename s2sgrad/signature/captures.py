@@ -43,6 +43,9 @@ class Captures:
     exact: dict[Hashable, dict[int | None, Any]] = field(default_factory=dict)
     containers: list[Getter] = field(default_factory=list)  # Lists, dicts and instances.
     outer_objects: frozenset[int] = frozenset()  # Their ids, at the time of translation.
+    # What is compiled in with no guard, such as `np.exp`. A stored translation checks it once.
+    unguarded: dict[Hashable, Getter] = field(default_factory=dict)
+    constants: list[Any] = field(default_factory=list)  # Arrays that the translation has made.
     changed_kinds: set[type] = field(default_factory=set)  # Of the containers that it changes.
     leaves_traces: bool = False  # Whether it changes an array or a container from outside.
     has_clean_ups: bool = False  # Whether it has a `finally` or a `with`.

@@ -9,6 +9,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+from s2sgrad.core.trees import is_mapping
 from s2sgrad.signature.call import Call, Getter
 
 # Gives the name under which generated source has an object, or the value of a getter.
@@ -73,14 +74,14 @@ class Item(Spelled):
 
     def spelling(self, name_for: Namer, value_of: Namer) -> str:
         owner, key, example = value_of(self.owner), name_for(self.key), self.owner(None)  # type: ignore[arg-type]
-        if isinstance(example, dict) or isinstance(self.key, int):
+        if is_mapping(example) or isinstance(self.key, int):
             return f"{owner}[{key}]"
         is_stored = self.key in getattr(example, "__dict__", ())
         return f"{owner}.__dict__[{key}]" if is_stored else f"{name_for(item_of)}({owner}, {key})"
 
 
 def item_of(container: Any, key: Any) -> Any:
-    if isinstance(container, dict) or isinstance(key, int):
+    if is_mapping(container) or isinstance(key, int):
         return container[key]
     fields = getattr(container, "__dict__", ())
     return fields[key] if key in fields else object.__getattribute__(container, key)

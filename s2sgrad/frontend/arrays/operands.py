@@ -8,7 +8,7 @@ import numpy as np
 
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.pandas_values import is_table_class, values_of
-from s2sgrad.core.records import Complex, Sparse, Table
+from s2sgrad.core.records import Complex, Sparse, Structured, Table
 from s2sgrad.core.static import is_static
 from s2sgrad.core.trees import leaves
 from s2sgrad.frontend.context import Context, shape_template
@@ -277,7 +277,7 @@ def truth(cx: Context, obj: Any) -> Value:
         return truth(cx, cx.call(operator.truth, obj))
     may_be_false = hasattr(obj, "__bool__") or hasattr(obj, "__len__")
     is_known = is_static(obj) or isinstance(obj, tuple | list | dict) or not may_be_false
-    if isinstance(obj, Foreign | Text | Sparse) or not is_known:
+    if isinstance(obj, Foreign | Text | Sparse | Structured) or not is_known:
         raise UnsupportedError(f"the truth of {describe(obj)} is not supported", "Compare numbers.")
     return const(bool(obj), BOOL)
 

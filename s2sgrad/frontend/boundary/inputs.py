@@ -3,7 +3,7 @@
 import functools
 import inspect
 from collections.abc import Hashable
-from types import ModuleType
+from types import MappingProxyType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -11,9 +11,10 @@ import numpy as np
 from s2sgrad.core.device_arrays import DeviceArray, described, is_on_device
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.markers import Wrapper
+from s2sgrad.core.numba_classes import plain_class
 from s2sgrad.core.records import Opaque, Packed, Record
-from s2sgrad.core.static import is_static
-from s2sgrad.core.trees import assemble, children, is_list_class, layout
+from s2sgrad.core.static import FROZEN_CLASSES, is_static
+from s2sgrad.core.trees import assemble, children, layout
 from s2sgrad.frontend.calling.gpu_names import is_kernel, stand_in
 from s2sgrad.frontend.context import Context, factory_of
 from s2sgrad.frontend.objects import lists, variables
@@ -46,11 +47,17 @@ def attribute_at_entry(cx: Context, owner: Any, name: str) -> Any:
     except AttributeError as error:
         cx.captures.guards[id(owner), name, "exists"] = Applied(hasattr, Fixed(owner), name), False
         cx.fail(AttributeError, str(error))
+    if isinstance(owner, FROZEN_CLASSES):
+        return (
+            cx.new(dict, dict(obj)) if isinstance(obj, MappingProxyType) else adopted(cx, obj, name)
+        )
     module = owner.__name__ if isinstance(owner, ModuleType) else type(owner).__module__
     is_constant = isinstance(owner, ModuleType | np.dtype | np.finfo | np.iinfo | str | Wrapper)
     if (is_constant and module.partition(".")[0] in _CONSTANT_PACKAGES) or (
         cx.frames and cx.frame.is_library and isinstance(owner, ModuleType)
     ):
+        if isinstance(owner, ModuleType) and cx.is_in_package:
+            cx.captures.unguarded[owner, name] = Attribute(Fixed(owner), name)
         return stand_in(cx, obj)
     return capture(cx, variables.key_of(owner, name), Attribute(Fixed(owner), name), name)
 
@@ -137,7 +144,7 @@ def _container(cx: Context, key: Hashable, fetch: Getter, name: str, lasting: bo
             record.values.cell.initial, weak=isinstance(packed, Packed) and bool(packed.kind)
         )
 
-    container = Object(list if is_list_class(type(obj)) else type(obj), factory_of(obj))
+    container = Object(plain_class(obj), factory_of(obj))
     container.name, container.fetch, container.initial = name, fetch, initial
     cx.inputs.objects[id(obj)] = obj, container
     return container

@@ -47,6 +47,7 @@ from s2sgrad.frontend.values.symbolic import (
     number,
 )
 from s2sgrad.ir.nodes import Value
+from s2sgrad.library.registry import STANDS_FOR
 from s2sgrad.signature.decoding import decoder
 from s2sgrad.signature.placeholders import Foreign, Output, Shared, Symbolic
 
@@ -138,6 +139,8 @@ class Exporter:
         self.objects.append(container)
         if isinstance(contents, list):
             return list(map(self, contents))
+        if container.kind in STANDS_FOR and "__reduce__" in vars(container.kind):
+            return Deferred(*self(cx.call(container.kind.__reduce__, container)))
         if not is_list(container):
             return self.entries(container.kind, contents)
         kind = next(iter(kinds_in(cx, contents)), None)

@@ -13,9 +13,10 @@ import numpy as np
 
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.markers import WRAPPER_MAKERS, Wrapper
-from s2sgrad.core.packages import is_users, module_of
+from s2sgrad.core.packages import is_installed, is_users, module_of
 from s2sgrad.core.records import Complex, Record
 from s2sgrad.core.static import is_static
+from s2sgrad.core.substitutes import SUBSTITUTES
 from s2sgrad.core.trees import children, is_plain_class
 from s2sgrad.frontend.arrays.ufuncs import apply_primitive
 from s2sgrad.frontend.boundary.inputs import adopted, attribute_of_static
@@ -29,8 +30,9 @@ from s2sgrad.frontend.control.float_errors import refuse_loud_modes
 from s2sgrad.frontend.objects import instances, subclasses
 from s2sgrad.frontend.objects.attributes import get_attribute
 from s2sgrad.frontend.objects.exceptions import is_exception_class, make_exception
+from s2sgrad.frontend.paths.exits import is_taken_by_example
 from s2sgrad.frontend.python_calls.emitting import call_if_ordered
-from s2sgrad.frontend.python_calls.folding import folded
+from s2sgrad.frontend.python_calls.folding import folded, remembered
 from s2sgrad.frontend.python_calls.introspection import refuse_introspection
 from s2sgrad.frontend.python_calls.unknown import call_unknown
 from s2sgrad.frontend.values.classify import describe
@@ -40,6 +42,7 @@ from s2sgrad.library import functions
 from s2sgrad.library.numpy.special_methods import SPECIAL_METHODS
 from s2sgrad.library.registry import METHODS
 from s2sgrad.primitives.python import without_a_rule
+from s2sgrad.signature.getters import Applied
 from s2sgrad.signature.placeholders import Foreign
 from s2sgrad.signature.program import Pullback
 
@@ -53,7 +56,14 @@ _UNKNOWN = object()
 
 
 def call(cx: Context, function: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
-    function = gpu_names.callee(cx, cx.definite(function))
+    function = cx.definite(function)
+    if SUBSTITUTES.pairs and (replacement := _substitute_for(cx, function)) is not None:
+        cx.substituted.append(replacement)
+        try:
+            return call(cx, adopted(cx, replacement, "substitute"), arguments, keywords)
+        finally:
+            cx.substituted.pop()
+    function = gpu_names.callee(cx, function)
     if isinstance(function, gpu_names.Namesake):
         return cupy_calls.call(cx, function, arguments, keywords)
     if isinstance(function, OneOf):
@@ -83,9 +93,21 @@ def call(cx: Context, function: Any, arguments: list[Any], keywords: dict[str, A
     return _resolved(cx, function, arguments, keywords)
 
 
+def _substitute_for(cx: Context, function: Any) -> Any:
+    """What `substitute` has given for it, unless this is a call by that very replacement."""
+    if type(function) is Foreign:
+        found = Applied(SUBSTITUTES.get, function.fetch)
+        replacement = found(cx.settings.call)
+        cx.captures.guards[function, SUBSTITUTES] = found, replacement
+    else:
+        is_ours = bool(cx.frames) and cx.frame.is_library and known_calls.is_known(function)
+        replacement = None if is_ours else SUBSTITUTES.get(function)
+    return None if any(replacement is each for each in cx.substituted) else replacement
+
+
 def _resolved(cx: Context, function: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
-    if jitted.is_jitted(function):
-        return jitted.call(cx, function, arguments, keywords)
+    if (outcome := jitted.call(cx, function, arguments, keywords)) is not NotImplemented:
+        return outcome
     place = cx.places.next()
     if (refusal := cx.strategy.in_python.get(place)) is not None:
         return call_unknown(cx, function, arguments, keywords, refusal)
@@ -107,6 +129,9 @@ def _resolved(cx: Context, function: Any, arguments: list[Any], keywords: dict[s
             return outcome
         refusal = without_a_rule(title(function))
     refuse_introspection(function, arguments, keywords)
+    if function is np.seterr and cx.is_in_package:
+        # A package only quiets its own arithmetic, which here never warns.
+        return cx.new(dict, dict.fromkeys(np.geterr(), "warn"))
     for attempt in (folded, helpers.call_from_source):
         if (found := attempt(cx, function, arguments, keywords)) is not None:
             return found[0]
@@ -121,11 +146,14 @@ def _call_other(cx: Context, function: Any, arguments: list[Any], keywords: dict
     if isinstance(function, functools._lru_cache_wrapper):
         # Only Python can hand out the very array that it has cached.
         is_shared = is_static(frozen(cx, (arguments, keywords)))
+        if is_shared and is_installed(function) and is_taken_by_example(cx):
+            return remembered(cx, function, arguments, keywords)
         return _UNKNOWN if is_shared else call(cx, function.__wrapped__, arguments, keywords)
+    if isinstance(function, FunctionType) and module_of(function).startswith("namedtuple_"):
+        return cx.on_constants(function, *arguments, **keywords)
     if (inner := _unwrapped(cx, function)) is not None:
         return call(cx, inner, arguments, keywords)
     if isinstance(function, FunctionType) and is_users(function) and not _is_generated(function):
-        function = jitted.overloaded(cx, function, arguments, keywords)
         return inlining.inline(cx, function, arguments, keywords)
     if isinstance(function, type):
         return _construct(cx, function, arguments, keywords)
@@ -200,7 +228,7 @@ def _unwrapped(cx: Context, function: Any) -> Any:
         return cx.call(np.vectorize, **{k: attribute_of_static(cx, function, k) for k in names})
     if isinstance(function, FunctionType) and _is_generated(function):
         return functions.NAMED_TUPLE_METHODS.get(function.__name__)
-    return jitted.as_vectorized(function) or instances.special(cx, function, "__call__")
+    return instances.special(cx, function, "__call__")
 
 
 def _construct(cx: Context, kind: Any, arguments: list[Any], keywords: dict[str, Any]) -> Any:
@@ -208,8 +236,11 @@ def _construct(cx: Context, kind: Any, arguments: list[Any], keywords: dict[str,
         return make_exception(cx, kind, arguments, keywords)
     if issubclass(kind, enum.Enum):
         return cx.on_constants(kind, *constant(cx, arguments, "the value of an enum"))
-    if issubclass(kind, tuple) and (_has_own_new(kind) or kind.__init__ is not object.__init__):
+    if issubclass(kind, tuple) and kind.__init__ is not object.__init__:
         return _UNKNOWN
+    if issubclass(kind, tuple) and _has_own_new(kind):
+        is_named = hasattr(kind, "_fields")
+        return call(cx, kind.__new__, [kind, *arguments], keywords) if is_named else _UNKNOWN
     if issubclass(kind, Record) or (issubclass(kind, tuple) and hasattr(kind, "_fields")):
         return adopted(cx, cx.on_constants(kind, *arguments, **keywords), kind.__name__)
     if is_plain_class(kind) or (is_users(kind) and instances.can_construct(kind)):

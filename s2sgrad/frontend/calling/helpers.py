@@ -12,10 +12,19 @@ from collections.abc import Callable
 from types import FunctionType, MethodType
 from typing import Any, NamedTuple
 
+import gast
 import numpy as np
 
 from s2sgrad.core.errors import UnsupportedError
-from s2sgrad.core.packages import is_library, is_readable, is_users, module_of, package_of
+from s2sgrad.core.packages import (
+    is_installed,
+    is_library,
+    is_readable,
+    is_users,
+    module_of,
+    package_of,
+)
+from s2sgrad.core.static import is_static
 from s2sgrad.core.trees import leaves, map_leaves
 from s2sgrad.frontend.aliasing.state import State
 from s2sgrad.frontend.arrays.operands import OtherDataError
@@ -23,13 +32,18 @@ from s2sgrad.frontend.boundary.inputs import adopted
 from s2sgrad.frontend.boundary.outputs import unexported
 from s2sgrad.frontend.calling import inlining, jitted
 from s2sgrad.frontend.calling.activity import is_unchanged_global, may_move
-from s2sgrad.frontend.calling.known_calls import is_known
+from s2sgrad.frontend.calling.known_calls import is_known, title
 from s2sgrad.frontend.context import Context, Unreachable
 from s2sgrad.frontend.objects import instances
 from s2sgrad.frontend.python_calls.exported import ExportedCall
-from s2sgrad.frontend.python_calls.purity import computes, is_pure
+from s2sgrad.frontend.python_calls.outer_changes import showing
+from s2sgrad.frontend.python_calls.purity import computes, is_inert, is_pure
 from s2sgrad.frontend.python_calls.unknown import call_unknown
-from s2sgrad.frontend.values.symbolic import Object, Partial
+from s2sgrad.frontend.reading.source import definition_of
+from s2sgrad.frontend.reading.syntax import assigned_names, within_scope, written_names
+from s2sgrad.frontend.values.classify import class_of
+from s2sgrad.frontend.values.symbolic import Array, Number, Object, Partial
+from s2sgrad.primitives.python import without_a_rule
 from s2sgrad.signature.paths import Place
 from s2sgrad.signature.placeholders import Foreign
 
@@ -47,6 +61,7 @@ class _Call(NamedTuple):
     place: Place
     moves: bool  # Whether it may be given a derivative.
     is_unused: bool
+    is_self_contained: bool
     is_foreign: bool  # Whether it leads from the user's code into that of NumPy, SciPy or Python.
 
 
@@ -71,6 +86,15 @@ def call_helper(
     if (refusal := cx.strategy.in_python.get(place)) is not None:
         return _in_python(cx, function, arguments, keywords, refusal)
     is_unused = bool(cx.frames) and cx.frame.called_for_effect is function
+
+    def leave_whole() -> None:
+        now, cx.state = cx.state, state
+        if _is_self_contained(cx, function, arguments, keywords):
+            reason = cx.located(without_a_rule(title(function)))
+            cx.strategy.in_python.require([place], reason)
+        cx.state = now
+
+    cx.paths.open_helpers.append(leave_whole)
     try:
         return translate()
     except UnsupportedError as error:
@@ -78,8 +102,28 @@ def call_helper(
             cx.state, is_foreign = state, not (is_helper(cx, function) or cx.is_in_foreign_code)
             moves = may_move(cx, [function, arguments, keywords])
             if is_foreign or _can_run(cx, function, arguments, keywords, moves=moves):
-                cx.paths.obstacle(error).helpers.append(_Call(place, moves, is_unused, is_foreign))
+                is_whole = _is_self_contained(cx, function, arguments, keywords)
+                found = _Call(place, moves, is_unused, is_whole, is_foreign)
+                cx.paths.obstacle(error).helpers.append(found)
         raise
+    finally:
+        cx.paths.open_helpers.pop()
+
+
+def _is_self_contained(
+    cx: Context, function: Any, arguments: list[Any], keywords: dict[str, Any]
+) -> bool:
+    """Whether it is a package's function that gets no derivative, and nothing that it changes."""
+    if not (isinstance(function, FunctionType) and is_installed(function)):
+        return False
+    given = leaves(_by_reference(cx, [arguments, keywords]))
+    if not all(isinstance(x, Array | Number | Foreign) or is_static(x) for x in given):
+        return False
+    body, code = definition_of(function).body, function.__code__
+    augmented = [x.target for x in within_scope(body) if isinstance(x, gast.AugAssign)]
+    changed = written_names(body) | assigned_names(augmented)
+    is_clean = changed.isdisjoint(code.co_varnames[: code.co_argcount + code.co_kwonlyargcount])
+    return is_clean and not may_move(cx, given) and _can_show(cx)
 
 
 def note_known_call(
@@ -94,7 +138,9 @@ def note_known_call(
         moves = may_move(cx, given)
         is_possible = not moves or isinstance(refusal, OtherDataError)
         if is_possible and given[1].get("out") is None:
-            cx.paths.obstacle(refusal).helpers.append(_Call(place, moves, False, is_foreign=True))
+            cx.paths.obstacle(refusal).helpers.append(
+                _Call(place, moves, False, not moves, is_foreign=True)
+            )
 
 
 def _by_reference(cx: Context, tree: Any) -> Any:
@@ -114,23 +160,35 @@ def _can_run(
         call = ExportedCall(cx, function, *_by_reference(cx, arguments), **keywords)
     except (UnsupportedError, Unreachable, RecursionError):
         return False
-    if unexported(call.template) or cx.has_outer_changes:
+    if unexported(call.template) or not _can_show(cx):
         return False
     # Any other could leave a derivative in a global, from where it would come back as a constant.
     return not moves or (is_pure(*call.example) and not cx.is_in_foreign_code)
 
 
+def _can_show(cx: Context) -> bool:
+    try:
+        showing(cx, UnsupportedError(""))
+    except UnsupportedError:
+        return False
+    return True
+
+
 def _in_python(
-    cx: Context, function: Any, arguments: list[Any], keywords: dict[str, Any], refusal: Any
+    cx: Context,
+    function: Any,
+    arguments: list[Any],
+    keywords: dict[str, Any],
+    refusal: UnsupportedError,
 ) -> Any:
-    if is_users(function) and cx.has_outer_changes:
-        raise refusal
     return call_unknown(cx, function, _by_reference(cx, arguments), keywords, refusal)
 
 
-def leave_to_python(cx: Context, refusal: UnsupportedError) -> None:
+def leave_to_python(cx: Context, refusal: UnsupportedError, *, only_if_sure: bool = False) -> None:
     """Restarts with one of the calls around the refusal in Python, if there is one."""
-    calls = cx.paths.obstacle(refusal).helpers
+    calls = [
+        x for x in cx.paths.obstacle(refusal).helpers if x.is_self_contained or not only_if_sure
+    ]
     ranked = [each for each in calls[:1] if each.is_foreign and not each.moves]
     ranked += [each for each in reversed(calls) if not each.moves]
     ranked += sorted(calls, key=lambda each: (not each.is_foreign, not each.is_unused))
@@ -144,6 +202,9 @@ def call_from_source(
     if (source := _source_of(cx, function)) is None:
         return None
     if is_known(function) and any(isinstance(each, Foreign) for each in leaves(arguments)):
+        return None
+    owner = source.arguments[0] if isinstance(source, Partial) and source.arguments else None
+    if owner is not None and not (is_inert(class_of(owner)) or isinstance(owner, type)):
         return None
     is_mixin = any(map(instances.is_instance, arguments[:1])) and _is_standard(function)
     is_needed = cx.settings.order and may_move(cx, [function, arguments, keywords])

@@ -12,18 +12,17 @@ import numpy as np
 
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.markers import probe
-from s2sgrad.core.packages import is_numba_type, module_of, package_of
+from s2sgrad.core.packages import module_of, package_of
 from s2sgrad.core.records import Table
 from s2sgrad.core.static import is_static
 from s2sgrad.core.trees import children, is_list_class, leaves, map_leaves
 from s2sgrad.frontend.arrays import complex_numbers, mixed, windows
 from s2sgrad.frontend.arrays.operands import is_complex
 from s2sgrad.frontend.arrays.ufuncs import UFUNCS, apply_ufunc, has_primitive
-from s2sgrad.frontend.calling import jitted
 from s2sgrad.frontend.constants import constant
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.intrinsics.registry import INTRINSICS
-from s2sgrad.frontend.objects import tables
+from s2sgrad.frontend.objects import structured, tables
 from s2sgrad.frontend.objects.numpy_protocols import handed_over
 from s2sgrad.frontend.objects.operators import apply_operator
 from s2sgrad.frontend.python_calls.folding import own_copy
@@ -107,6 +106,8 @@ def call(cx: Context, function: Any, arguments: list[Any], keywords: dict[str, A
             is_known(function) or function in intrinsics.RUN_WHEN_COMPILING
         )
         return NotImplemented if is_read else cx.in_each_case(with_options, *objs)
+    if structured.concerns(cx, function, arguments, keywords):
+        return structured.call(cx, function, arguments, keywords)
     if (outcome := handed_over(cx, function, arguments, keywords)) is not NotImplemented:
         return outcome
     owner = getattr(function, "__self__", None)
@@ -137,8 +138,6 @@ def call(cx: Context, function: Any, arguments: list[Any], keywords: dict[str, A
         function = list
     if isinstance(owner, type) and is_list_class(owner) and function.__name__ == "empty_list":
         return cx.call(list)
-    if is_numba_type(function) and module_of(function).endswith("scalars") and len(arguments) == 1:
-        return jitted.converted(cx, arguments[0], function)
     if (function in UFUNCS or function is operator.matmul) and not keywords:
         return apply_operator(cx, function, *arguments)
     if not is_known(function):

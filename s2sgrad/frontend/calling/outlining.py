@@ -86,7 +86,11 @@ def _call_outlined(cx: Context, frame: Frame, arguments: dict[str, Any], run: Ru
     sizes = _size_classes(cx, roots, given)
     dtypes = tuple(each.dtype for each in roots + given.scalars)
     bounds = tuple(_bounds(cx, given.scalars[k]) for k in given.integers)
-    place = bool(cx.counts.jitted_depth), any(each.recursion for each in cx.frames)
+    place = (
+        bool(cx.counts.jitted_depth),
+        any(each.recursion for each in cx.frames),
+        *map(id, cx.substituted),
+    )
     key = frame.definition, frame.function, frame.enclosing, place, form, dtypes, sizes, bounds
     if key not in cx.outlines.made:
         cx.outlines.made[key] = _try_to_outline(cx, frame, run, form, roots, given, sizes)

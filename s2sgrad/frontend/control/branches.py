@@ -9,6 +9,7 @@ from s2sgrad.frontend.control.handlers import TryBlock
 from s2sgrad.frontend.merging.merge import merged
 from s2sgrad.frontend.merging.phis import Edge
 from s2sgrad.frontend.paths import exits
+from s2sgrad.frontend.paths.places import Arm
 from s2sgrad.frontend.values.symbolic import UNUSED, Raised
 from s2sgrad.ir.builder import Scope
 from s2sgrad.ir.nodes import Op, Value
@@ -35,8 +36,8 @@ def branch(
         for scope, arm, side in zip(fork.scopes, (then, otherwise), (True, False), strict=True):
             cx.state = fork.base.copy()
             cx.places.enter(place, side)
-            own = cx.places.current[0]
-            fork.follow(scope, partial(exits.follow_arm, cx, own, (condition, side), arm))
+            own = Arm(cx.places.current[0], condition, side)
+            fork.follow(scope, partial(exits.follow_arm, cx, own, arm))
         return fork.join()
     finally:
         cx.places.current = outside

@@ -1,8 +1,6 @@
 """Translates `for` and `while` to loop regions, by iterating to a fixed point.
 
 The phis at the head of a loop, and their types, depend on its body. So the body is translated
-from s2sgrad.primitives.python import call_python
-from s2sgrad.primitives.python import call_python
 from a guess, and again if it ends in a state that the guess does not cover.
 """
 
@@ -40,6 +38,7 @@ from s2sgrad.frontend.values.views import View
 from s2sgrad.ir.builder import Scope
 from s2sgrad.ir.nodes import BOOL, FALSE, INT, TRUE, ZERO, LoopMode, Op, Type, Value, const, known
 from s2sgrad.ir.regions import FOR, WHILE
+from s2sgrad.primitives.python import call_python
 from s2sgrad.signature.placeholders import next_age
 
 MOST_ROUNDS = 16

@@ -32,6 +32,7 @@ from s2sgrad.frontend.values.symbolic import UNBOUND, Array, DictView, Object
 from s2sgrad.ir.nodes import known
 from s2sgrad.library import containers
 from s2sgrad.library.numpy.special_methods import IN_PLACE
+from s2sgrad.library.sets import Set
 
 intrinsic(operator.getitem)(lambda cx, a, b, /: get_item(cx, a, b))
 intrinsic(operator.setitem)(lambda cx, a, b, c, /: set_item(cx, a, b, c))
@@ -68,9 +69,17 @@ def append(cx: Context, container: Any, item: Any, /) -> None:
     lists.append(cx, cx.definite(container), item)
 
 
-@intrinsic(frozenset, set)
-def make_set(cx: Context, iterable: Any = (), /) -> frozenset[Any]:
+@intrinsic(frozenset)
+def make_frozenset(cx: Context, iterable: Any = (), /) -> frozenset[Any]:
     return frozenset(constant(cx, unpack(cx, iterable), "an item of a set"))
+
+
+@intrinsic(set)
+def make_set(cx: Context, iterable: Any = (), /) -> Any:
+    items = tuple(unpack(cx, iterable))
+    if cx.strategy.changes_sets or keys.is_computed(cx, {}, items):
+        return cx.call(Set, items)
+    return make_frozenset(cx, items)
 
 
 def _make_dict(kind: type, cx: Context, items: Any = (), /, **keywords: Any) -> Object:

@@ -42,8 +42,8 @@ def setting(cx: Context, number: Any) -> Any:
     return number
 
 
-for _function in (warnings.simplefilter, warnings.filterwarnings):
-    intrinsic(_function)(partial(filter_warnings, _function))
+for _filter in (warnings.simplefilter, warnings.filterwarnings):
+    intrinsic(_filter)(partial(filter_warnings, _filter))
 for _function in (str, repr, format):
     intrinsic(_function)(lambda cx, /, *objs, function=_function: text(cx, function, *objs))
 

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.core.packages import is_users
 from s2sgrad.core.records import Record
 from s2sgrad.core.trees import children
 from s2sgrad.frontend import names
@@ -20,11 +21,12 @@ from s2sgrad.frontend.boundary.outputs import rebuilt
 from s2sgrad.frontend.constants import constant
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.intrinsics.registry import intrinsic
-from s2sgrad.frontend.objects import instances, variables
+from s2sgrad.frontend.objects import instances, structured, variables
 from s2sgrad.frontend.objects.attributes import get_attribute, set_attribute
 from s2sgrad.frontend.objects.dynamic_lists import Stretch
 from s2sgrad.frontend.python_calls.exported import ExportedCall
 from s2sgrad.frontend.python_calls.in_turn import call_in_turn
+from s2sgrad.frontend.python_calls.unknown import call_unknown
 from s2sgrad.frontend.values.classify import class_of, is_member
 from s2sgrad.frontend.values.symbolic import (
     UNBOUND,
@@ -46,8 +48,9 @@ from s2sgrad.ir.nodes import BOOL, FALSE, const
 from s2sgrad.library import functions
 from s2sgrad.library.registry import STANDS_FOR
 from s2sgrad.primitives.logic import all_of, equal, not_equal
+from s2sgrad.primitives.python import without_a_rule
 from s2sgrad.signature.call import Getter
-from s2sgrad.signature.getters import Applied, Fixed
+from s2sgrad.signature.getters import Applied, Attribute, Fixed
 from s2sgrad.signature.placeholders import Foreign, Symbolic
 
 intrinsic(functools.partial)(lambda cx, /, *arguments, **keywords: Partial(*arguments, **keywords))
@@ -96,6 +99,19 @@ def variables_of(cx: Context, obj: Any = UNBOUND, /) -> Any:
     return cx.new(dict, {name: each for name, each in found.items() if each is not UNBOUND})
 
 
+@intrinsic(dir)
+def names_of(cx: Context, obj: Any, /) -> Any:
+    if not instances.is_instance(obj) or obj.kind.__dir__ is not object.__dir__:
+        return call_unknown(cx, dir, [obj], {}, without_a_rule("dir"))
+    fields = cx.contents(obj)
+    if any(isinstance(each, Maybe) and each.otherwise is UNBOUND for each in fields.values()):
+        return Conflict("the names of an object that has an attribute on only some paths")
+    for base in filter(is_users, obj.kind.__mro__):
+        count = Applied(len, Attribute(Fixed(base), "__dict__"))
+        cx.captures.guards[base, len] = count, len(vars(base))
+    return cx.new(list, sorted({*dir(obj.kind), *filter(str.isidentifier, fields)}))
+
+
 @intrinsic(globals)
 def globals_of(cx: Context) -> Any:
     namespace = cx.frame.function.__globals__
@@ -108,6 +124,7 @@ def globals_of(cx: Context) -> Any:
 @intrinsic(type)
 def type_(cx: Context, obj: Any, /) -> type:
     if isinstance(obj, frozenset):
+        cx.strategy.changes_sets.require()
         raise UnsupportedError("the type of a set is not supported", "Use isinstance.")
     _require_one_answer(cx, obj, lambda kind: kind)
     return STANDS_FOR.get(class_of(obj), class_of(obj))
@@ -189,6 +206,7 @@ def identical(cx: Context, left: Any, right: Any, /) -> Any:
             return number(flag, weak=True)
     if isinstance(left, Object):
         cx.specializer.track_objects()
+    cx.paths.wants_constant = True  # A callee gives copies.
     raise _unknown_identity()
 
 
@@ -231,6 +249,8 @@ def _exists(cx: Context, obj: Any, name: str) -> Any:
     """Whether `obj` has the attribute, or None if only running the user's code can tell."""
     if instances.is_instance(obj):
         return instances.has_attribute(cx, obj, name)
+    if structured.has_field(cx, obj, name):
+        return True
     if isinstance(obj, Returned):
         return is_member(obj.kind, name) or call_in_turn(ExportedCall(cx, hasattr, obj, name))
     if isinstance(obj, Foreign):

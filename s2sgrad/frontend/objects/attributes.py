@@ -18,8 +18,9 @@ from s2sgrad.frontend.arrays.operands import type_of
 from s2sgrad.frontend.boundary.inputs import attribute_at_entry, attribute_of_static
 from s2sgrad.frontend.calling import gpu_names
 from s2sgrad.frontend.context import Context
-from s2sgrad.frontend.objects import instances, tables, variables
-from s2sgrad.frontend.objects.subscripts import set_item
+from s2sgrad.frontend.numba import overloads
+from s2sgrad.frontend.objects import instances, structured, tables, variables
+from s2sgrad.frontend.objects.subscripts import get_item, set_item
 from s2sgrad.frontend.python_calls.unknown import attribute_of_object
 from s2sgrad.frontend.values.classify import class_of, describe, is_member, number_type
 from s2sgrad.frontend.values.symbolic import (
@@ -53,6 +54,10 @@ def get_attribute(cx: Context, obj: Any, name: str) -> Any:
         if callable(getattr(class_of(obj), name, None) or getattr(np.ndarray, name, None)):
             return Partial(labels.call_method, obj, name)
         return tables.as_either(cx, lambda each: get_attribute(cx, each, name), obj)
+    if structured.has_field(cx, obj, name):
+        return get_item(cx, obj, name)
+    if (found := overloads.member(cx, obj, name)) is not NotImplemented:
+        return found
     if name == "__class__":
         return class_of(obj)
     if isinstance(obj, Array | Complex) or number_type(obj):
@@ -64,7 +69,8 @@ def get_attribute(cx: Context, obj: Any, name: str) -> Any:
     if isinstance(obj, Stream) and name == "handle":
         return obj.handle
     if type(obj) is frozenset and not hasattr(obj, name) and hasattr(set, name):
-        raise UnsupportedError("changing a set is not supported", "Use a list, or a boolean array.")
+        cx.strategy.changes_sets.require()
+        raise UnsupportedError("changing this set is not supported", "Change a copy: `set(s)`.")
     if isinstance(obj, Raised) and name == "args":
         return tuple(obj.arguments)
     is_builtin = type(obj) in (tuple, list, dict, str, frozenset)
@@ -152,6 +158,8 @@ def _is_assignable(owner: Any, name: str, obj: Any) -> bool:
 def set_attribute(cx: Context, target: Any, name: str, obj: Any) -> None:
     if isinstance(target, OneOf):
         cx.in_each_case(lambda each: set_attribute(cx, each, name, obj), target)
+    elif structured.has_field(cx, target, name):
+        set_item(cx, target, name, obj)
     elif instances.is_instance(target):
         instances.set_attribute(cx, target, name, obj)
     elif class_of(target) is np.ndarray and name in ("real", "imag", "flat"):

@@ -35,7 +35,8 @@ def augmented(
     if isinstance(old, OneOf):
         return cx.in_each_case(lambda each: again(each, other), old)
     if isinstance(old, frozenset):
-        raise UnsupportedError("changing a set is not supported", "Write `s = s | t`.")
+        cx.strategy.changes_sets.require()
+        raise UnsupportedError("changing this set is not supported", "Write `s = s | t`.")
     if tables.is_unsure(old) or tables.is_unsure(other):
         return tables.as_either(cx, again, old, other)
     if isinstance(old, Table):

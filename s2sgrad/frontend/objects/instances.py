@@ -14,6 +14,7 @@ from s2sgrad.core.trees import NAMESPACES, is_compiled_class
 from s2sgrad.frontend.boundary.inputs import adopted, attribute_of_static
 from s2sgrad.frontend.calling.binding import bound
 from s2sgrad.frontend.context import Context
+from s2sgrad.frontend.numba.conversions import as_stored
 from s2sgrad.frontend.objects import subclasses
 from s2sgrad.frontend.values.classify import class_of, is_dict, is_list
 from s2sgrad.frontend.values.symbolic import (
@@ -213,7 +214,7 @@ def store(cx: Context, instance: Object, name: str, obj: Any) -> None:
     elif (setter := _descriptor_method(member, "__set__")) is not None:
         cx.call(setter, adopted(cx, member, name), instance, obj)
     else:
-        cx.change_entry(instance, name, obj)
+        cx.change_entry(instance, name, as_stored(cx, instance, name, obj))
 
 
 def can_construct(kind: type) -> bool:

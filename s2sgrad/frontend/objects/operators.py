@@ -22,6 +22,7 @@ from s2sgrad.frontend.arrays.ufuncs import UFUNCS, Operator, on_numbers
 from s2sgrad.frontend.boundary.outputs import text
 from s2sgrad.frontend.constants import constant, frozen
 from s2sgrad.frontend.context import Context
+from s2sgrad.frontend.numba import overloads
 from s2sgrad.frontend.objects import keys, tables
 from s2sgrad.frontend.objects.instances import is_instance, special
 from s2sgrad.frontend.objects.numpy_protocols import as_operand, defers_to
@@ -120,6 +121,8 @@ def _compressed(cx: Context, obj: Any) -> Any:
 
 
 def _overloaded(cx: Context, function: Operator, objs: Sequence[Any]) -> Any:
+    if (result := overloads.call(cx, function, list(objs), {})) is not NotImplemented:
+        return result
     orders = [(objs, ""), (objs[::-1], "r")] if len(objs) == 2 else [(objs, "")]
     if len(objs) == 2 and _reflection_comes_first(function, *map(class_of, objs)):
         orders.reverse()

@@ -17,6 +17,8 @@ from s2sgrad.frontend.arrays.positions import position, span
 from s2sgrad.frontend.calling.gpu_names import is_kernel
 from s2sgrad.frontend.constants import constant
 from s2sgrad.frontend.context import Context
+from s2sgrad.frontend.numba import dicts
+from s2sgrad.frontend.numba.conversions import as_stored
 from s2sgrad.frontend.objects import keys, lists, tables
 from s2sgrad.frontend.objects.instances import special
 from s2sgrad.frontend.python_calls.unknown import call_unknown
@@ -60,6 +62,8 @@ def get_item(cx: Context, container: Any, key: Any) -> Any:
         return cx.call(method, key)
     if is_list(container):
         return _list_item(cx, container, key)
+    if dicts.is_searched(cx, container, key):
+        return dicts.get_item(cx, container, key)
     if is_dict(container):
         return _dict_item(cx, container, keys.resolved(cx, container, key))
     if isinstance(container, tuple | list) and isinstance(key := cx.definite(key), Number):
@@ -164,11 +168,13 @@ def set_item(cx: Context, container: Any, key: Any, obj: Any) -> None:
         cx.call(method, key, *([] if deletes else [obj]))
     elif is_list(container):
         _set_list_item(cx, container, key, obj)
+    elif dicts.is_searched(cx, container, key, obj):
+        dicts.set_item(cx, container, key, obj)
     elif is_dict(container):
         key = keys.resolved(cx, container, key)
         if deletes:
             cx.on_constants(operator.getitem, cx.contents(container), key)
-        cx.change_entry(container, key, obj)
+        cx.change_entry(container, key, as_stored(cx, container, key, obj))
     elif isinstance(container, tuple | str | Object | None) or (
         number_type(container) and not getattr(container, "is_array", False)
     ):

@@ -11,6 +11,7 @@ from typing import Any
 from s2sgrad.core.edits import Variable
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.values.symbolic import UNBOUND, Maybe, Object
+from s2sgrad.signature.getters import Applied, Fixed
 
 
 def key_of(owner: Any, name: str) -> Hashable:
@@ -37,9 +38,9 @@ def store(cx: Context, owner: Any, name: str, obj: Any, at_entry: Callable[[], A
 def _holder(cx: Context, owner: Any, name: str, at_entry: Callable[[], Any]) -> Object:
     key, variable = (Variable, key_of(owner, name)), Variable(owner, name)
     if key not in cx.inputs.objects:
-        cx.captures.guards[key] = variable.exists, variable.exists()
+        cx.captures.guards[key] = Applied(Variable.exists, Fixed(variable)), variable.exists()
         contents = {"value": at_entry()} if variable.exists() else {}
         holder = Object(Variable)
-        holder.name, holder.fetch, holder.initial = name, lambda _: variable, lambda: contents
+        holder.name, holder.fetch, holder.initial = name, Fixed(variable), lambda: contents
         cx.inputs.objects[key] = variable, holder
     return cx.inputs.objects[key][1]

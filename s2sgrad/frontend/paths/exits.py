@@ -1,14 +1,12 @@
 """Emits exits: in place of an arm, and ahead of code that has a run-time integer compiled in."""
 
 import functools
-import math
 from collections.abc import Callable
 from typing import Any, NoReturn
 
 from s2sgrad.core.errors import OtherPathError, UnsupportedError
-from s2sgrad.core.packages import is_installed
 from s2sgrad.frontend.context import Context, Unreachable
-from s2sgrad.frontend.paths.places import ArmTooLong
+from s2sgrad.frontend.paths.places import Arm, LeaveOut
 from s2sgrad.frontend.restarts import Restart, TooLongError
 from s2sgrad.ir.nodes import FALSE, INT, TRUE, Function, Value, const
 from s2sgrad.primitives.arithmetic import convert
@@ -30,39 +28,53 @@ def _shown(cx: Context, place: Place) -> Any:
     return cx.settings.call.outcomes.get(Path, {}).get(place, cx.strategy.trials.get(place))
 
 
-def follow_arm(cx: Context, place: Place, fork: tuple[Value, bool], arm: Callable[[], Any]) -> Any:
-    """Translates the arm that runs where the condition `fork[0]` is `fork[1]`, or else an exit."""
+def follow_arm(cx: Context, arm: Arm, translate: Callable[[], Any]) -> Any:
+    """Translates an arm, or else emits an exit in its place."""
     if not may_exit(cx):
-        return arm()
-    paths, left_out, is_needed = cx.paths, cx.strategy.left_out, _shown(cx, place) is not None
-    if place in left_out and not is_needed:
-        _leave(cx, place)
-    limit, statements = paths.last_statement, cx.counts.statements
-    is_optional = limit == math.inf and not is_needed and _skips_arms(cx)
-    if is_optional := is_optional and cx.examples.of(fork[0]) == (not fork[1]):
-        paths.last_statement = statements + LONGEST_UNTAKEN_ARM
+        return translate()
+    paths, left_out, is_needed = cx.paths, cx.strategy.left_out, _shown(cx, arm.place) is not None
+    if arm.place in left_out and not is_needed:
+        _leave(cx, arm.place)
+    in_package = cx.is_in_package and cx.settings.profile.skips_arms
+    arm.is_optional = in_package and not is_needed
+    limit, statements = paths.limit, cx.counts.statements
+    if arm.is_optional and cx.strategy.outlines and not limit and _is_taken(cx, arm) is False:
+        paths.limit = statements + LONGEST_UNTAKEN_ARM, arm
+    paths.open_arms.append(arm)
     try:
-        return arm()
-    except ArmTooLong:
-        if not is_optional:
+        return translate()
+    except LeaveOut as request:
+        if request.arm is not arm:
             raise
-        left_out[place] = None
+        left_out[arm.place] = None
     except UnsupportedError as refusal:
         obstacle = paths.obstacle(refusal)
         obstacle.is_reached |= is_needed
-        is_taken = obstacle.is_reached or cx.examples.of(fork[0]) == fork[1]
-        if is_taken or isinstance(refusal, TooLongError):
+        if obstacle.is_reached or _is_taken(cx, arm) or isinstance(refusal, TooLongError):
             raise
-        left_out[place] = refusal
+        left_out[arm.place] = refusal
     finally:
-        paths.last_statement = limit
+        paths.limit = limit
+        paths.open_arms.pop()
     paths.has_leftovers, cx.counts.statements = True, statements
-    _leave(cx, place)
+    _leave(cx, arm.place)
 
 
-def _skips_arms(cx: Context) -> bool:
-    is_large = cx.strategy.outlines and cx.settings.profile.skips_arms
-    return bool(is_large and cx.frames and is_installed(cx.frame.function))
+def _is_taken(cx: Context, arm: Arm) -> bool | None:
+    """Whether the call that is being compiled for takes it. None if that is not known."""
+    found = cx.examples.of(arm.condition)
+    return None if found is None else found == arm.side
+
+
+def is_taken_by_example(cx: Context) -> bool:
+    return may_exit(cx) and all(_is_taken(cx, each) for each in cx.paths.open_arms)
+
+
+def avoid_python(cx: Context) -> None:
+    """Leaves out a package's arm that calls Python, as for a warning, until a call takes it."""
+    for arm in reversed(cx.paths.open_arms if may_exit(cx) else ()):
+        if arm.is_optional and not _is_taken(cx, arm):
+            raise LeaveOut(arm)
 
 
 def _leave(cx: Context, place: Place) -> NoReturn:

@@ -1,5 +1,6 @@
 """Names the points of the inlined program, and keeps what a translation knows about its exits."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -25,8 +26,21 @@ class Places:
         return before
 
 
-class ArmTooLong(Exception):  # noqa: N818 - it is control flow, not an error
-    """An arm that the example does not take has used up its statements."""
+@dataclass(eq=False)
+class Arm:
+    """What runs where `condition` is `side`."""
+
+    place: Place
+    condition: Value
+    side: bool
+    is_optional: bool = False  # Whether it may be left out though it could be translated.
+
+
+class LeaveOut(Exception):  # noqa: N818 - it is control flow, not an error
+    """An open arm is not worth translating before a call takes it."""
+
+    def __init__(self, arm: Arm) -> None:
+        self.arm = arm
 
 
 @dataclass
@@ -44,9 +58,13 @@ class Paths:
     branches: dict[Value, list[Place]] = field(default_factory=dict)  # On each condition.
     # The places whose value, as a constant, might have prevented the latest refusal.
     wanted: list[Place] = field(default_factory=list)
+    open_arms: list[Arm] = field(default_factory=list)
+    # For each helper that is open: restarts with it left to Python, if it needs no translating.
+    open_helpers: list[Callable[[], None]] = field(default_factory=list)
     wants_constant: bool = False  # Whether the current statement has asked for one.
     has_leftovers: bool = False  # Whether an arm was given up after it had captured or emitted.
-    last_statement: float = float("inf")  # The count at which `ArmTooLong` is raised.
+    limit: tuple[int, Arm] | None = None  # The count of statements at which an arm is left out.
+    survey: dict[Any, UnsupportedError] | None = None  # During one: the refusals, by line.
     _obstacle: Obstacle | None = None
 
     def obstacle(self, refusal: UnsupportedError) -> Obstacle:

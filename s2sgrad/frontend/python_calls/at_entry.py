@@ -1,5 +1,7 @@
 """Hoists pure calls that only Python can run to the function's entry, and captures the results."""
 
+import functools
+from contextlib import nullcontext
 from types import FunctionType, MethodType
 from typing import Any
 
@@ -14,6 +16,7 @@ from s2sgrad.frontend.boundary.inputs import capture
 from s2sgrad.frontend.context import Context, as_template
 from s2sgrad.frontend.python_calls.copies import arrays_in, mutable_in, reference_counts
 from s2sgrad.frontend.python_calls.exported import ExportedCall
+from s2sgrad.frontend.python_calls.outer_changes import Showing, showing
 from s2sgrad.ir.builder import Builder
 from s2sgrad.ir.dataflow import Dependencies, varied
 from s2sgrad.ir.nodes import FALSE, Block, Const, Function, Value
@@ -77,11 +80,13 @@ class _EntryCall:
                 cx.inputs.held_constant.setdefault(parameter, refusal)
         self.is_given_object = any(map(_may_hold_arrays, leaves(template)))
         self.escaped = list(cx.escaped.copies) if self.is_given_object else []
+        self.shown: Showing = lambda _: nullcontext()
         if self.is_given_object:
             refusal = self.refused("it may read an outer array or object that is changed")
-            cx.effects.callbacks.append(refusal)
-            if cx.escaped.are_outdated(cx.state) or cx.has_outer_changes:
+            cx.effects.readers.append(refusal)
+            if cx.escaped.are_outdated(cx.state):
                 raise refusal
+            self.shown = showing(cx, refusal)
 
     def refused(self, reason: str) -> UnsupportedError:
         refusal = self.refusal
@@ -111,7 +116,8 @@ class _EntryCall:
         given = self.decode(call, [np.array(x) if np.ndim(x) else x for x in outputs])
         escaped = [fetch(call) for fetch in self.escaped]
         before, references = fingerprint([given[1:], escaped]), reference_counts(given[1:])
-        result = applied(*given)
+        with self.shown(call):
+            result = applied(*given)
         self.keeps_arguments |= reference_counts(given[1:]) != references
         if fingerprint([given[1:], escaped]) != before:
             raise self.refused("it changes an argument, or one of an earlier call")
@@ -135,7 +141,7 @@ def preamble(cx: Context, values: list[Value]) -> Preamble | None:
 
 def _may_hold_arrays(obj: Any) -> bool:
     """Whether it is the user's function, or an object that the compiler cannot see into."""
-    if isinstance(obj, FunctionType):
+    if isinstance(obj, FunctionType | type | functools._lru_cache_wrapper):
         return is_users(obj)
     is_function = isinstance(obj, Output) or is_static(obj) or hasattr(obj, "__name__")
     return isinstance(obj, MethodType) or not is_function

@@ -33,6 +33,7 @@ class Effects:
         self.entry_calls: Counter[Site] = Counter()  # How many each site has made.
         # Refusals to raise if a captured value is changed, since Python reads the stale original.
         self.callbacks: list[UnsupportedError] = []
+        self.readers: list[UnsupportedError] = []  # The same, for a captured array alone.
         self._loops_with_inputs: set[Scope] = set()
         self.functions: dict[int, Any] = {}  # What each routine of `call_in_place` calls.
 

@@ -16,6 +16,7 @@ from s2sgrad.core.records import Deferred, Stream
 from s2sgrad.frontend.boundary.outputs import Exporter, printable
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.control.float_errors import under_settings
+from s2sgrad.frontend.paths.exits import avoid_python
 from s2sgrad.frontend.restarts import Site
 from s2sgrad.frontend.values.symbolic import Returned, number
 from s2sgrad.ir.nodes import BOOL, FLOAT, INT, TRUE, DType, Value
@@ -41,6 +42,8 @@ def call_in_place(
     shape: Sequence[Value] = (),
 ) -> Any:
     """Emits the call. `returns` is a dtype, the class of a random generator, or None."""
+    if returns is None:
+        avoid_python(cx)
     cx.outlines.forbid()
     if cx.settings.frozen_for:
         raise UnsupportedError(

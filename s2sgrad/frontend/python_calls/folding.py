@@ -1,22 +1,28 @@
 """Makes a pure call on constants when compiling, so that it costs a later call nothing."""
 
+import functools
+import operator
 import re
+from collections import Counter
 from collections.abc import Sequence
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
 
+from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.packages import is_users, module_of
 from s2sgrad.core.static import is_static, static_key
 from s2sgrad.core.trees import children, leaves, map_leaves, nodes, outline
-from s2sgrad.frontend.boundary.inputs import adopted
+from s2sgrad.frontend.boundary.inputs import adopted, capture
 from s2sgrad.frontend.constants import frozen
 from s2sgrad.frontend.context import Context
+from s2sgrad.frontend.objects.subclasses import ITEMS
+from s2sgrad.frontend.python_calls.outer_changes import showing
 from s2sgrad.frontend.python_calls.purity import is_pure
 from s2sgrad.frontend.values.classify import class_of
 from s2sgrad.frontend.values.symbolic import Array, Method, Number
-from s2sgrad.signature.getters import Attribute, Fixed
+from s2sgrad.signature.getters import Applied, Attribute, Fixed
 
 # These read a setting: options, a context, the locale or the time zone.
 _UNSTEADY_MODULES = re.compile(r"_?(decimal|pandas|calendar|zoneinfo)|.*arrayprint")
@@ -48,6 +54,8 @@ def folded(
         is_shared = not _containers_in(given).isdisjoint(_containers_in(result))
         cx.strategy.folded[key] = result, not (is_changed or is_shared), objs
     result, is_apart, _ = cx.strategy.folded[key]
+    if is_apart and type(result) is Counter and is_static(dict(result)):
+        return (cx.new(Counter, {ITEMS: cx.new(dict, dict(result))}),)
     if not (is_apart and all(map(_is_constant, leaves(result)))):
         return None
     for each in (getattr(x, "__func__", x) for x in objs[1:] if looks):
@@ -55,6 +63,20 @@ def folded(
             cx.captures.guards[id(each), name] = Attribute(Fixed(each), name), getattr(each, name)
     cx.captures.is_portable &= not any(isinstance(each, type) for each in leaves(result))
     return (cx.thawed(map_leaves(lambda x: own_copy(cx, x), result)),)
+
+
+def remembered(
+    cx: Context, function: Any, arguments: Sequence[Any], keywords: dict[str, Any]
+) -> Any:
+    """The result of a package's cached function on constants, which is captured like a global."""
+    arguments, keywords = frozen(cx, (tuple(arguments), keywords))
+    fetch = Applied(operator.call, Fixed(functools.partial(function, *arguments, **keywords)))
+    with showing(cx, UnsupportedError("a cached function may read a global that is changed"))(
+        cx.settings.call
+    ):
+        cx.on_constants(fetch, cx.settings.call)
+    key = id(function), outline((arguments, keywords), static_key)
+    return capture(cx, key, fetch, function.__name__)
 
 
 def _containers_in(tree: Any) -> set[int]:
@@ -92,4 +114,7 @@ def _is_constant(obj: Any) -> bool:
 
 def own_copy(cx: Context, obj: Any) -> Any:
     """Copies an array that was computed when compiling, since all calls share the original."""
-    return cx.call(np.copy, adopted(cx, obj, "constant")) if isinstance(obj, np.ndarray) else obj
+    if not isinstance(obj, np.ndarray):
+        return obj
+    cx.captures.constants.append(obj)
+    return cx.call(np.copy, adopted(cx, obj, "constant"))

@@ -8,7 +8,7 @@ import functools
 import re
 import warnings
 from collections.abc import Callable, Hashable, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from types import GeneratorType
 from typing import Any, NamedTuple
 
@@ -25,6 +25,7 @@ from s2sgrad.frontend.context import Unreachable, as_template
 from s2sgrad.frontend.python_calls.copies import mutable_in, objects_in, reference_counts
 from s2sgrad.frontend.python_calls.emitting import emit_call
 from s2sgrad.frontend.python_calls.exported import ExportedCall, call_site, label_of
+from s2sgrad.frontend.python_calls.outer_changes import showing
 from s2sgrad.frontend.values.symbolic import Raised, Returned
 from s2sgrad.ir.nodes import FALSE, FLOAT, INT, TRUE, DType, Value, const
 from s2sgrad.library.functions import applied
@@ -69,15 +70,13 @@ def call_in_turn(
     objects = objects_in(exported.example)
     if acts or site in cx.strategy.in_turn:
         cx.effects.note_act(objects)
-    runs_users_code = acts and any(callable(x) and is_users(x) for x in leaves(template))
-    if runs_users_code:
-        cx.effects.callbacks.append(
-            refused("and may read an outer array or object that is changed")
-        )
+    reads_outside = any(callable(x) and is_users(x) for x in leaves(template))
+    runs_users_code = acts and reads_outside
     kinds = [*held, *map(type, objects)]
     runs_users_code |= acts and any(x is GeneratorType or is_users(x) for x in kinds)
-    if runs_users_code and cx.has_outer_changes:
-        raise refused("and may read an outer array or object that is changed")
+    outdated = refused("and may read an outer array or object that is changed")
+    cx.effects.readers += [outdated] * reads_outside
+    shown = showing(cx, outdated) if runs_users_code or reads_outside else lambda _: nullcontext()
     if cx.escaped.are_outdated(cx.state):
         raise refused("and may read an array or object that has been changed since it was passed")
 
@@ -91,7 +90,10 @@ def call_in_turn(
 
         before, references = watched(), reference_counts(given[1:] if mutable else ())
         try:
-            box = [applied(*given)]
+            with shown(call):
+                box = [applied(*given)]
+        except UnsupportedError:
+            raise
         except Exception as error:
             if not any(each.catches(type(error)) for each in try_blocks):
                 raise

@@ -21,6 +21,7 @@ from s2sgrad.frontend.boundary.outputs import unexported
 from s2sgrad.frontend.calling.activity import may_move
 from s2sgrad.frontend.calling.gpu_names import is_gpu_class
 from s2sgrad.frontend.context import Context
+from s2sgrad.frontend.paths.exits import avoid_python
 from s2sgrad.frontend.python_calls.at_entry import call_at_entry, preamble
 from s2sgrad.frontend.python_calls.callbacks import call_back
 from s2sgrad.frontend.python_calls.copies import objects_in
@@ -53,6 +54,7 @@ def call_unknown(
     refusal: UnsupportedError,
 ) -> Any:
     """Makes the call at entry, as a pure callback or in turn, or else raises `refusal`."""
+    avoid_python(cx)
     refusal = cx.located(refusal)
     keywords = {name: _as_given(each) for name, each in keywords.items()}
     exported = ExportedCall(cx, function, *map(_as_given, arguments), **keywords)
@@ -101,6 +103,10 @@ def call_unknown(
     if settings.may_call_back:
         return call_back(exported, refusal)
     acts = acts and (is_unused or not asks)
+    if acts:
+        # Then Python makes one call in place of many, and none that a later choice would repeat.
+        for leave_whole in cx.paths.open_helpers:
+            leave_whole()
     if acts and sets_options(given[0]):
         effects.note_options(package_of(given[0]))
     is_tried = moves and not (acts or held or site in cx.strategy.in_turn)

@@ -93,9 +93,7 @@ class _Rewriter(gast.NodeTransformer):  # type: ignore[misc]
         if is_dict and _names_in(source).isdisjoint(_names_in(body)):
             source = _call(intrinsics.taken_whole, source)
         generator = gast.Call(function, [source], [])
-        collector = {gast.ListComp: list, gast.SetComp: frozenset, gast.DictComp: dict}.get(
-            type(node)
-        )
+        collector = {gast.ListComp: list, gast.SetComp: set, gast.DictComp: dict}.get(type(node))
         return generator if collector is None else _call(collector, generator)
 
     def match(self, node: Node) -> list[Node]:

@@ -1,7 +1,7 @@
 """Translates a call to a function with a custom rule, and the rule itself to the order needed."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from s2sgrad.autodiff.custom_rules import Rule
@@ -26,7 +26,7 @@ from s2sgrad.signature.specs import Spec
 
 @dataclass(frozen=True)
 class Custom:
-    """`rules` holds the one of `defjvp`, the two of `defvjp`, or none."""
+    """`rules` holds the one of `defjvp`, the two of `defvjp`, those two and the one, or none."""
 
     name: str
     function: Any
@@ -109,9 +109,16 @@ class _Call:
         return id(self.custom.function), order, outline(everything.tree, describe), *kinds
 
     def translated(self, result: Bundle, whole: Value) -> tuple[Rule, list[Value]]:
+        if len(self.custom.rules) == 1:
+            return self.checked(*self.forward_rule(result, whole))
+        rule, outer = self.checked(*self.backward_rule(result, whole))
+        if len(self.custom.rules) == 2:
+            return rule, outer
+        other, more = self.checked(*self.forward_rule(result, whole))
+        return replace(rule, forward_mode=other), outer + more
+
+    def checked(self, forward: Isolated, backward: Function | None) -> tuple[Rule, list[Value]]:
         cx, floats = self.cx, self.given.floats
-        make = self.forward_rule if len(self.custom.rules) == 1 else self.backward_rule
-        forward, backward = make(result, whole)
         for function in filter(None, (forward.function, backward)):
             refuse_draws(function, f"the rule of {self.custom.name}")
             # No plain call makes these prints, so none is to be replayed.
@@ -128,7 +135,7 @@ class _Call:
             lines = iter(values[count:])
             tangents = [next(lines) if x.is_float else zeros_like(cx.b, x) for x in given.values]
             pair = given.holding(values[:count]), imported(cx, given.tree, tangents)
-            value, tangent = self.pair([*self.fixed, *pair], "defjvp rule", "its tangent")
+            value, tangent = self.pair(-1, [*self.fixed, *pair], "defjvp rule", "its tangent")
             return [
                 joined(cx.b, self.conformed(each, result, role, "the result"))
                 for each, role in ((value, "the value from"), (tangent, "the tangent from"))
@@ -153,7 +160,7 @@ class _Call:
 
         def forward(*values: Value) -> list[Value]:
             arguments = self.in_order(given.holding(values))
-            value, residuals = self.pair(arguments, "forward rule", "residuals")
+            value, residuals = self.pair(0, arguments, "forward rule", "residuals")
             parts = self.conformed(value, result, "the value from", "the result")
 
             def pull_back(cotangent: Value) -> list[Value]:
@@ -178,8 +185,8 @@ class _Call:
             self.cx, self.custom.rules[which], arguments, self.cx.settings.order - 1
         )
 
-    def pair(self, arguments: list[Any], rule: str, second: str) -> Any:
-        found = self.cx.opened(self.call(0, arguments))
+    def pair(self, which: int, arguments: list[Any], rule: str, second: str) -> Any:
+        found = self.cx.opened(self.call(which, arguments))
         if not isinstance(found, tuple | list) or len(found) != 2:
             raise ResultError(
                 f"the {rule} of {self.custom.name} must return a pair: the result and {second}"

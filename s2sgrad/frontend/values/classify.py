@@ -10,7 +10,8 @@ from typing import Any, TypeGuard
 
 import numpy as np
 
-from s2sgrad.core.records import Complex, Sparse, Stream, Table
+from s2sgrad.core.numba_classes import is_typed_dict
+from s2sgrad.core.records import Complex, Sparse, Stream, Structured, Table
 from s2sgrad.core.trees import MAPPINGS
 from s2sgrad.frontend.values.symbolic import (
     Array,
@@ -117,7 +118,7 @@ def is_list(obj: Any) -> TypeGuard[Object]:
 
 
 def is_dict(obj: Any) -> TypeGuard[Object]:
-    return isinstance(obj, Object) and obj.kind in MAPPINGS
+    return isinstance(obj, Object) and (obj.kind in MAPPINGS or is_typed_dict(obj.kind))
 
 
 def class_of(obj: Any) -> type:
@@ -126,6 +127,8 @@ def class_of(obj: Any) -> type:
         return np.ndarray
     if isinstance(obj, Object | Foreign | Raised | Sparse | Stream):
         return obj.kind
+    if isinstance(obj, Structured):
+        return obj.numpy_class
     if isinstance(obj, Table):
         return obj.pandas_class
     if isinstance(obj, Complex):
