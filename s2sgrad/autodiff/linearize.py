@@ -75,7 +75,8 @@ class Linearizer(Rewriter):
         if op.primitive is is_moving and op.operands[0] in self.active:
             self.bind(op.result, TRUE)
             return
-        if op.attributes.get("sealed") and not self.active.isdisjoint(op.operands):
+        is_lost = op.attributes.get("sealed") and not self.active.isdisjoint(op.operands)
+        if is_lost and not (op.result.is_float and op.result in self.useful):
             raise call_python.lost_derivative(op)
         super().visit(op)
         if is_region(op) or not op.results or op.result not in self.active:

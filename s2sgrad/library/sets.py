@@ -55,7 +55,8 @@ class Set:
     def pop(self) -> Any:
         if not self._items:
             raise KeyError("pop from an empty set")
-        self.remove(item := tuple(self)[0])
+        item, *_ = self
+        self.remove(item)
         return item
 
     def clear(self) -> None:

@@ -20,7 +20,7 @@ from s2sgrad.runtime.device_calls import DeviceExecutable
 from s2sgrad.runtime.executable import Executable
 from s2sgrad.signature.call import GETTER_ERRORS, Call, Getter
 from s2sgrad.signature.decoding import decoder
-from s2sgrad.signature.getters import Applied, Fixed, Spelled
+from s2sgrad.signature.getters import NO_CALL, Applied, Fixed, Spelled
 from s2sgrad.signature.guards import Container, GuardPrinter, Leaf, Place, spec_guards
 from s2sgrad.signature.placeholders import Output, Symbolic
 from s2sgrad.signature.specs import spec_of
@@ -116,7 +116,7 @@ class _Writer(GuardPrinter):
         for fetch, expected in program.captures.guards.values():
             self.guard(fetch, expected)
         for fetch, _ in program.captures.inputs:
-            self.unpack(fetch(None), self.value_of(fetch), Place())  # type: ignore[arg-type]
+            self.unpack(fetch(NO_CALL), self.value_of(fetch), Place())
         passed, result = list(self.names.values()), self.result()
         buffers = self.buffers(*into) if into else {}
         compiled = specializations.compiled()
@@ -133,7 +133,7 @@ class _Writer(GuardPrinter):
         return function
 
     def guard(self, fetch: Getter, expected: Any) -> None:
-        fetch(None)  # type: ignore[arg-type]
+        fetch(NO_CALL)
         owner = fetch.owner if isinstance(fetch, Applied) and fetch.function is layout else None
         if owner is not None and (test := self.has_layout(owner, expected)) is not None:
             return self.require(test)
@@ -147,7 +147,7 @@ class _Writer(GuardPrinter):
             return f"len({name}) == {len(keys)}"
         if factory is not None or not all(type(each) is str for each in keys):
             return None
-        if kind in MAPPINGS or list(getattr(fetch(None), "__dict__", ())) == keys:  # type: ignore[arg-type]
+        if kind in MAPPINGS or list(getattr(fetch(NO_CALL), "__dict__", ())) == keys:
             items = name if kind in MAPPINGS else f"{name}.__dict__"
             return (
                 None

@@ -22,7 +22,7 @@ from s2sgrad.core.packages import module_of
 from s2sgrad.core.static import FROZEN_CLASSES
 from s2sgrad.runtime.reachable import VALUES, IndescribableError, code_digest, is_importable
 from s2sgrad.signature.call import GETTER_ERRORS, Getter
-from s2sgrad.signature.getters import Applied, Attribute, Fixed, Global, Item, Spelled
+from s2sgrad.signature.getters import NO_CALL, Applied, Attribute, Fixed, Global, Item, Spelled
 
 # The attributes through which the frontend goes from one object to another with no guard.
 _LINKS = (
@@ -36,14 +36,14 @@ class Locator(NamedTuple):
     description: Hashable
 
     def found(self) -> Any:
-        obj = self.getter(None)  # type: ignore[arg-type]
+        obj = self.getter(NO_CALL)
         if described(obj) != self.description:
             raise LookupError
         return obj
 
 
 def locator_of(getter: Getter) -> Locator:
-    return Locator(getter, described(getter(None)))  # type: ignore[arg-type]
+    return Locator(getter, described(getter(NO_CALL)))
 
 
 def described(obj: Any) -> Hashable:
@@ -61,8 +61,8 @@ def described(obj: Any) -> Hashable:
             *map(described, parts),
         )
     if isinstance(obj, type):
-        files = (getattr(sys.modules.get(module_of(x)), "__file__", "") for x in obj.__mro__)
-        if not (is_importable(obj) or getattr(sys.modules.get(module_of(obj)), "__file__", "")):
+        files = [getattr(sys.modules.get(module_of(x)), "__file__", "") for x in obj.__mro__]
+        if not files[0]:
             raise IndescribableError
         return tuple(x.__qualname__ for x in obj.__mro__), *map(_stamp, filter(None, files))
     if isinstance(obj, tuple):
@@ -74,7 +74,7 @@ def described(obj: Any) -> Hashable:
 
 def _stamp(file: str) -> Hashable:
     with suppress(OSError):
-        status = os.stat(file)  # noqa: PTH116 - a `Path` takes several times as long
+        status = os.stat(file)
         return status.st_mtime_ns, status.st_size
     return None
 
@@ -110,7 +110,7 @@ class Locators:
             owner = getattr(getter, "owner", None)
             is_found = isinstance(getter, Spelled) and owner is not None and self._follow(owner)
         if is_found:
-            self._add(getter(None), getter)  # type: ignore[arg-type]
+            self._add(getter(NO_CALL), getter)
         return is_found
 
     def by_name(self, obj: Any) -> bool:
@@ -128,8 +128,10 @@ class Locators:
             module := sys.modules.get(module_of(obj))
         ):
             with suppress(AttributeError):
-                getter = functools.reduce(Attribute, obj.__qualname__.split("."), Fixed(module))
-                self._add(getter(None), getter)
+                getter: Getter = Fixed(module)
+                for name in obj.__qualname__.split("."):
+                    getter = Attribute(getter, name)
+                self._add(getter(NO_CALL), getter)
         elif isinstance(obj, enum.Enum) and self.by_name(type(obj)):
             self._add(obj, Attribute(Fixed(type(obj)), obj.name))
         return id(obj) in self._getters
@@ -142,7 +144,7 @@ class Locators:
     def _add_parts(self, obj: Any) -> None:
         for getter in _parts_of(obj):
             with suppress(*GETTER_ERRORS):
-                self._add(getter(None), getter)  # type: ignore[arg-type]
+                self._add(getter(NO_CALL), getter)
 
 
 def _parts_of(obj: Any) -> Iterator[Getter]:

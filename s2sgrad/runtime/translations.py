@@ -1,8 +1,8 @@
 """Keeps translations on disk, so that a later process need not read the user's function again.
 
 The key describes all the code that the function and its arguments lead to. The entry is a pickle,
-in which the user's objects stand as their numbers, and those of packages as locators. Its guards are
-then checked as for any call. A translation that refers to any other object is not stored.
+in which the user's objects stand as their numbers, and those of packages as locators. Its guards
+are then checked as for any call. A translation that refers to any other object is not stored.
 """
 
 import functools
@@ -109,7 +109,7 @@ class StoredTranslation:
         getters = [fetch for fetch, _ in (*captures.guards.values(), *captures.inputs)]
         try:
             packaged = (Fixed(each) for each in known if id(each) in reachable.packaged)
-            assumed = list(map(locator_of, (*packaged, *captures.unguarded.values())))
+            assumed = [*map(locator_of, packaged), *map(locator_of, captures.unguarded.values())]
             head = _dumped(
                 [bare, translation.hides_nan, cache.of_program(bare), assumed],
                 numbers,

@@ -14,6 +14,8 @@ from s2sgrad.signature.call import Call, Getter
 
 # Gives the name under which generated source has an object, or the value of a getter.
 Namer = Callable[[Any], str]
+# For a getter that starts from a global. One that needs a call raises an `AttributeError`.
+NO_CALL: Any = None
 
 
 class Spelled:
@@ -73,7 +75,7 @@ class Item(Spelled):
         return item_of(self.owner(call), self.key)
 
     def spelling(self, name_for: Namer, value_of: Namer) -> str:
-        owner, key, example = value_of(self.owner), name_for(self.key), self.owner(None)  # type: ignore[arg-type]
+        owner, key, example = value_of(self.owner), name_for(self.key), self.owner(NO_CALL)
         if is_mapping(example) or isinstance(self.key, int):
             return f"{owner}[{key}]"
         is_stored = self.key in getattr(example, "__dict__", ())
