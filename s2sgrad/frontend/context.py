@@ -25,7 +25,7 @@ from s2sgrad.frontend.control.handlers import Handlers
 from s2sgrad.frontend.frames import Frame
 from s2sgrad.frontend.outlines import Outlines
 from s2sgrad.frontend.paths.examples import Examples
-from s2sgrad.frontend.paths.places import Paths, Places
+from s2sgrad.frontend.paths.places import Paths, Places, in_any_pass
 from s2sgrad.frontend.portability import is_portable
 from s2sgrad.frontend.python_calls.effects import Effects
 from s2sgrad.frontend.reading.syntax import Node
@@ -239,6 +239,10 @@ class Context:
                 f"{name} may be an array whose shape has been assigned to", "Use `reshape`."
             )
         if isinstance(obj, Conflict):
+            if self.is_in_package and not self.settings.frozen_for:
+                # Its rare case is likelier to be the cause than the passes of a loop are.
+                forks = (x for each in obj.causes for x in self.paths.branches.get(each, ()))
+                self.strategy.promoted.require(map(in_any_pass, forks))
             self.specializer.resolve_conflict(obj.causes)
             raise UnsupportedError(
                 f"{name} is {obj.description}",

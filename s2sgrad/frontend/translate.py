@@ -20,7 +20,7 @@ from s2sgrad.frontend.calling.lost_constants import restore_constants
 from s2sgrad.frontend.context import Context, Recursive, Unreachable
 from s2sgrad.frontend.control import branches, checks
 from s2sgrad.frontend.nesting import nesting_depth
-from s2sgrad.frontend.paths.exits import may_exit, try_out
+from s2sgrad.frontend.paths.exits import promote, try_out
 from s2sgrad.frontend.restarts import Choices, Restart, Strategy, TooLongError
 from s2sgrad.frontend.rules import solvers  # noqa: F401 - it has intrinsics
 from s2sgrad.frontend.settings import Settings
@@ -123,7 +123,7 @@ def _escalating(cx: Context) -> Iterator[None]:
         strategy.inlines_all.attempt(refusal, applies=may_inline)
         if cx.paths.obstacle(refusal).is_in_package:
             leave_to_python(cx, refusal, only_if_sure=True)
-        strategy.promoted.require(cx.paths.wanted if may_exit(cx) else ())
+        promote(cx, cx.paths.wanted)
         leave_to_python(cx, refusal)
         if isinstance(refusal, InvalidatedError):
             plain = UnsupportedError(refusal.problem, refusal.remedy, refusal.location)

@@ -41,6 +41,14 @@ def in_memory(a: Any) -> Any:
     """The row-major array that `a` is a view of, and its offset and its strides in elements."""
 
 
+def as_instance(kind: Any, array: Any) -> Any:
+    """A new instance of a subclass of `np.ndarray`, with no attributes, that is `array`."""
+
+
+def plain_array(obj: Any) -> Any:
+    """The array that an instance of a subclass of `np.ndarray` is. Anything else as it is."""
+
+
 def count_to(count: int) -> Any:
     """The integers from 0 below `count`."""
 

@@ -27,7 +27,7 @@ from s2sgrad.frontend.constants import frozen
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.objects import lists
 from s2sgrad.frontend.objects.dynamic_lists import Arrays, Numbers, Optionals, kinds_in
-from s2sgrad.frontend.objects.subclasses import ITEMS
+from s2sgrad.frontend.objects.subclasses import ITEMS, is_array
 from s2sgrad.frontend.values.classify import class_of, describe, is_list, number_type
 from s2sgrad.frontend.values.symbolic import (
     UNBOUND,
@@ -139,6 +139,8 @@ class Exporter:
         self.objects.append(container)
         if isinstance(contents, list):
             return list(map(self, contents))
+        if is_array(container) and self.constants and cx.settings.order:
+            return self(contents[ITEMS])
         if container.kind in STANDS_FOR and "__reduce__" in vars(container.kind):
             return Deferred(*self(cx.call(container.kind.__reduce__, container)))
         if not is_list(container):
@@ -164,7 +166,7 @@ def rebuilt(kind: Any, fields: dict[str, Any]) -> Any:
     """An instance of a class that `core.trees` does not take apart."""
     items = fields.pop(ITEMS, None)
     base: Any = object if items is None else type(items)
-    instance = base.__new__(kind)
+    instance = np.asarray(items).view(kind) if issubclass(kind, np.ndarray) else base.__new__(kind)
     for name, each in fields.items():
         object.__setattr__(instance, name, each)
     for key, each in (children(items) or {}).items():

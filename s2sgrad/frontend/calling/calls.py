@@ -23,7 +23,7 @@ from s2sgrad.frontend.boundary.inputs import adopted, attribute_of_static
 from s2sgrad.frontend.boundary.outputs import text
 from s2sgrad.frontend.calling import cupy_calls, gpu_names, helpers, inlining, jitted, known_calls
 from s2sgrad.frontend.calling.inner_derivatives import Local, Tracer, as_callable
-from s2sgrad.frontend.calling.known_calls import UnknownArgumentsError, title
+from s2sgrad.frontend.calling.titles import UnknownArgumentsError, title
 from s2sgrad.frontend.constants import constant, frozen
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.control.float_errors import refuse_loud_modes
@@ -38,7 +38,7 @@ from s2sgrad.frontend.python_calls.unknown import call_unknown
 from s2sgrad.frontend.values.classify import describe
 from s2sgrad.frontend.values.symbolic import Array, Closure, Method, Number, OneOf, Partial
 from s2sgrad.ir.primitive import Primitive
-from s2sgrad.library import functions
+from s2sgrad.library import array_subclasses, functions
 from s2sgrad.library.numpy.special_methods import SPECIAL_METHODS
 from s2sgrad.library.registry import METHODS
 from s2sgrad.primitives.python import without_a_rule
@@ -155,6 +155,8 @@ def _call_other(cx: Context, function: Any, arguments: list[Any], keywords: dict
         return call(cx, inner, arguments, keywords)
     if isinstance(function, FunctionType) and is_users(function) and not _is_generated(function):
         return inlining.inline(cx, function, arguments, keywords)
+    if function is np.ndarray.__new__:
+        return call(cx, array_subclasses.create, arguments, keywords)
     if isinstance(function, type):
         return _construct(cx, function, arguments, keywords)
     if getattr(function, "__objclass__", None) is np.ndarray and arguments:

@@ -32,7 +32,8 @@ from s2sgrad.frontend.boundary.inputs import adopted
 from s2sgrad.frontend.boundary.outputs import unexported
 from s2sgrad.frontend.calling import inlining, jitted
 from s2sgrad.frontend.calling.activity import is_unchanged_global, may_move
-from s2sgrad.frontend.calling.known_calls import is_known, title
+from s2sgrad.frontend.calling.known_calls import is_known
+from s2sgrad.frontend.calling.titles import title
 from s2sgrad.frontend.context import Context, Unreachable
 from s2sgrad.frontend.objects import instances
 from s2sgrad.frontend.python_calls.exported import ExportedCall
@@ -206,7 +207,9 @@ def call_from_source(
     owner = source.arguments[0] if isinstance(source, Partial) and source.arguments else None
     if owner is not None and not (is_inert(class_of(owner)) or isinstance(owner, type)):
         return None
-    is_mixin = any(map(instances.is_instance, arguments[:1])) and _is_standard(function)
+    is_mixin = any(map(instances.is_instance, arguments[:1])) and (
+        _is_standard(function) or is_known(function)
+    )
     is_needed = cx.settings.order and may_move(cx, [function, arguments, keywords])
     if not (is_mixin or is_needed or cx.is_in_foreign_code):
         return None
@@ -224,6 +227,8 @@ def call_from_source(
 
 def _may_read(obj: Any) -> bool:
     module = module_of(obj)
+    if isinstance(obj, type) and issubclass(obj, np.ndarray):
+        return False
     return is_users(obj) or (
         computes(module) and is_readable(obj) and not module.startswith(_ITERATIVE_SOLVERS)
     )

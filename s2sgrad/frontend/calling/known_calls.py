@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.markers import probe
 from s2sgrad.core.packages import module_of, package_of
 from s2sgrad.core.records import Table
@@ -19,6 +18,7 @@ from s2sgrad.core.trees import children, is_list_class, leaves, map_leaves
 from s2sgrad.frontend.arrays import complex_numbers, mixed, windows
 from s2sgrad.frontend.arrays.operands import is_complex
 from s2sgrad.frontend.arrays.ufuncs import UFUNCS, apply_ufunc, has_primitive
+from s2sgrad.frontend.calling.titles import UnknownArgumentsError
 from s2sgrad.frontend.constants import constant
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.intrinsics.registry import INTRINSICS
@@ -26,7 +26,6 @@ from s2sgrad.frontend.objects import structured, tables
 from s2sgrad.frontend.objects.numpy_protocols import handed_over
 from s2sgrad.frontend.objects.operators import apply_operator
 from s2sgrad.frontend.python_calls.folding import own_copy
-from s2sgrad.frontend.values.classify import describe
 from s2sgrad.frontend.values.symbolic import OneOf
 from s2sgrad.library import intrinsics, registry
 from s2sgrad.library.numpy import outputs
@@ -57,23 +56,6 @@ _TAKE_ANY_PATH = {
     probe,
     setattr,
 }
-
-
-class UnknownArgumentsError(UnsupportedError):
-    """The function is known, but not with these arguments."""
-
-    def __init__(self, function: Any, problem: str, remedy: str) -> None:
-        super().__init__(f"this call to {title(function)} is not supported: {problem}", remedy)
-        self.function = function
-
-
-def title(function: Any) -> str:
-    if isinstance(function, Foreign):
-        return function.name
-    name, package = getattr(function, "__name__", None), getattr(function, "__module__", None)
-    if name is None:
-        return describe(function)
-    return name if package in (None, "builtins") else f"{package}.{name}"
 
 
 def is_known(function: Any) -> bool:

@@ -167,7 +167,7 @@ def _body(cx: Context, node: Node) -> None:
     jumps.clear(cx)
     frame, place = cx.frame, cx.frame.place
     frame.loops.append(node)
-    frame.place = cx.places.next()
+    frame.place = cx.places.next_pass(place)
     try:
         cx.execute(node.body)
     finally:

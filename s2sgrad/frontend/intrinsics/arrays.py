@@ -24,11 +24,13 @@ from s2sgrad.frontend.constants import constant
 from s2sgrad.frontend.context import Context, shape_template
 from s2sgrad.frontend.control.iteration import unpack
 from s2sgrad.frontend.intrinsics.registry import intrinsic
+from s2sgrad.frontend.objects import subclasses
 from s2sgrad.frontend.values.classify import describe, is_list, number_type
 from s2sgrad.frontend.values.symbolic import Array, Element, Number, Object, Window, number, viewed
 from s2sgrad.frontend.values.views import View
 from s2sgrad.ir.nodes import BOOL, INT, ONE, DType, Value, known
 from s2sgrad.library import intrinsics
+from s2sgrad.library.array_subclasses import viewed_as
 from s2sgrad.library.numpy.dimensions import order_letter
 from s2sgrad.primitives import creation, layout, reductions
 from s2sgrad.primitives.arithmetic import convert
@@ -37,6 +39,10 @@ from s2sgrad.primitives.reductions import Reduction
 from s2sgrad.signature.specs import is_supported
 
 intrinsic(np.matmul)(lambda cx, x1, x2, /: matrix_product(cx, x1, x2))
+
+
+intrinsic(intrinsics.plain_array)(subclasses.plain)
+intrinsic(intrinsics.as_instance)(lambda cx, kind, array: cx.new(kind, {subclasses.ITEMS: array}))
 
 
 def _dtype(cx: Context, obj: Any) -> DType:
@@ -104,7 +110,11 @@ def array(
     subok: Any = False,
     ndmin: Any = 0,
 ) -> Any:
-    copy, ndmin = constant(cx, (copy, ndmin), "`copy` or `ndmin`")
+    copy, subok, ndmin = constant(cx, (copy, subok, ndmin), "`copy`, `subok` or `ndmin`")
+    if subok and subclasses.is_array(object):
+        result = array(cx, object, dtype, copy=copy, order=order, ndmin=ndmin)
+        is_same = result is subclasses.plain(cx, object)
+        return object if is_same else cx.call(viewed_as, result, object.kind, object)
     if isinstance(copy, np._CopyMode):
         copy = copy is np._CopyMode.ALWAYS
     if ndmin:
@@ -138,7 +148,15 @@ def _as_numbers(cx: Context, obj: Any, dtype: DType | None) -> Any:
     return obj
 
 
-@intrinsic(np.asarray, np.asanyarray)
+@intrinsic(np.asanyarray)
+def asanyarray(cx: Context, a: Any, dtype: Any = None, order: Any = None, **others: Any) -> Any:
+    result = asarray(cx, a, dtype, order, **others)
+    if not subclasses.is_array(a):
+        return result
+    return a if result is subclasses.plain(cx, a) else cx.call(viewed_as, result, a.kind, a)
+
+
+@intrinsic(np.asarray)
 def asarray(
     cx: Context,
     a: Any,

@@ -37,7 +37,7 @@ from s2sgrad.frontend.values.symbolic import (
     Text,
     bounds_of,
 )
-from s2sgrad.library import intrinsics
+from s2sgrad.library import array_subclasses, intrinsics
 from s2sgrad.library.cuda import host, launches
 from s2sgrad.library.numpy import strides
 from s2sgrad.library.numpy.roots import check_dtype_is_known
@@ -129,6 +129,8 @@ def _of_numbers(cx: Context, obj: Any, name: str) -> Any:
         return type_of(cx, obj)[0]
     if name in ("strides", "flags") and isinstance(obj, Array):
         return cx.call(strides.strides_of if name == "strides" else strides.Flags, obj)
+    if name == "view":
+        return Partial(array_subclasses.view_of_plain, METHODS[name], obj)
     if name == "setflags":
         return Partial(intrinsics.set_flags, obj)
     if name in PROPERTIES:

@@ -7,6 +7,8 @@ import operator
 from types import FunctionType, MemberDescriptorType
 from typing import Any
 
+import numpy as np
+
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.markers import Wrapper
 from s2sgrad.core.packages import is_readable, is_users, package_of
@@ -205,7 +207,7 @@ def set_attribute(cx: Context, instance: Object, name: str, obj: Any) -> None:
 def store(cx: Context, instance: Object, name: str, obj: Any) -> None:
     """`object.__setattr__`. Storing `UNBOUND` deletes."""
     _, member = _lookup(cx, instance.kind, name)
-    if name in ("__class__", "__dict__"):
+    if name in ("__class__", "__dict__") or getattr(member, "__objclass__", None) is np.ndarray:
         raise UnsupportedError(f"assigning to `{name}` is not supported", "Set each attribute.")
     if isinstance(member, property):
         if member.fset is None or obj is UNBOUND:
@@ -238,6 +240,7 @@ def construct(cx: Context, kind: type, arguments: list[Any], keywords: dict[str,
         return cx.new(kind, dict(keywords))
     maker: Any = kind.__new__
     is_own = isinstance(maker, FunctionType)
+    is_own |= issubclass(kind, np.ndarray)
     made = cx.call(maker, kind, *arguments, **keywords) if is_own else blank(cx, kind)
 
     def initialized(instance: Any) -> Any:

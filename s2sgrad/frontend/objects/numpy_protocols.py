@@ -7,8 +7,11 @@ import numpy as np
 
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.packages import is_users, module_of, package_of
+from s2sgrad.frontend.calling.titles import UnknownArgumentsError
 from s2sgrad.frontend.context import Context
+from s2sgrad.frontend.objects import array_subclasses
 from s2sgrad.frontend.objects.instances import is_instance, special
+from s2sgrad.frontend.objects.subclasses import is_array
 from s2sgrad.frontend.values.classify import class_of, describe, is_list
 from s2sgrad.library.registry import STANDS_FOR
 
@@ -50,7 +53,18 @@ def _function(cx: Context, function: Any, arguments: list[Any], keywords: dict[s
     items = cx.contents(first) if is_list(first) else first
     leading = [first, *(items if type(items) in (list, tuple) else ())]
     objs = [*leading, *arguments[1:], *keywords.values()]
-    if takers := _with_member(objs, protocol):
+    takers = _with_member(objs, protocol)
+    if takers and all(
+        getattr(class_of(x), protocol) is np.ndarray.__array_function__ for x in takers
+    ):
+        outcome = array_subclasses.call(cx, function, arguments, keywords)
+        if outcome is NotImplemented:
+            raise UnsupportedError(
+                f"{function.__name__} would use a method of {describe(takers[0])}",
+                "Convert it with np.asarray.",
+            )
+        return outcome
+    if takers:
         # Only the function knows which of its later arguments count.
         if not _with_member(leading, protocol):
             raise _refusal(takers[0], protocol)
@@ -59,7 +73,8 @@ def _function(cx: Context, function: Any, arguments: list[Any], keywords: dict[s
         return _ask(cx, takers, protocol, *given)
     name = _METHOD_NAMES.get(function.__name__, function.__name__)
     if module_of(function._implementation) == _CALLS_METHODS and _with_member([first], name):
-        raise _refusal(first, name)
+        # NumPy's own source is then read.
+        raise UnknownArgumentsError(function, _refusal(first, name).problem, "Call that method.")
     return NotImplemented
 
 
@@ -67,6 +82,8 @@ def defers_to(left: Any, right: Any) -> bool:
     """Whether `left`'s operators let `right` run its reflected method. NumPy's seldom do."""
     kind: Any = class_of(right)
     if not (issubclass(class_of(left), np.ndarray | np.generic) and _is_users_instance(right)):
+        return True
+    if is_array(left) or (is_array(right) and class_of(left) is np.ndarray):
         return True
     if hasattr(kind, "__array_ufunc__"):
         return kind.__array_ufunc__ is None

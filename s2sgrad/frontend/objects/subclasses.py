@@ -1,14 +1,18 @@
-"""Instances of subclasses of `list` and `dict`, which keep their items in a hidden attribute."""
+"""Instances of subclasses of `list`, `dict` and `np.ndarray`. A hidden attribute has the items."""
 
 import operator
 from collections import OrderedDict
 from typing import Any, TypeGuard
 
+import numpy as np
+
+from s2sgrad.core.errors import UnsupportedError
+from s2sgrad.frontend.arrays.ufuncs import UFUNCS
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.values.symbolic import Object, Partial
-from s2sgrad.library import containers
+from s2sgrad.library import array_subclasses, containers
 
-CONTAINERS = (list, OrderedDict, dict)
+CONTAINERS = (list, OrderedDict, dict, np.ndarray)
 ITEMS = "<items>"
 
 # Each takes the plain list or dict first.
@@ -21,10 +25,13 @@ _SPECIAL = {
     "__reversed__": reversed,
     "__init__": containers.fill,
 }
+_OF_ARRAYS = array_subclasses.operators(UFUNCS)
 
 
 def first_contents(cx: Context, kind: type) -> dict[str, Any]:
     base = next((each for each in CONTAINERS if issubclass(kind, each)), None)
+    if base is np.ndarray:
+        raise UnsupportedError(f"making a {kind.__name__} so is not supported", "Use `view`.")
     return {} if base is None else {ITEMS: cx.new(base, [] if base is list else {})}
 
 
@@ -34,8 +41,37 @@ def has_items(obj: Any) -> TypeGuard[Object]:
     )
 
 
-def method(cx: Context, instance: Object, member: Any) -> Partial | None:
-    """`member` bound to `instance`, if it is a method of `list` or `dict`. Else None."""
+def is_array(obj: Any) -> TypeGuard[Object]:
+    return isinstance(obj, Object) and issubclass(obj.kind, np.ndarray)
+
+
+def plain(cx: Context, obj: Any) -> Any:
+    return cx.contents(obj)[ITEMS] if is_array(obj) else obj
+
+
+def _of_array(cx: Context, instance: Object, member: Any) -> Any:
+    name, is_method = member.__name__, callable(member)
+    if name in _OF_ARRAYS:
+        return Partial(_OF_ARRAYS[name], instance)
+    if name in array_subclasses.PLAIN_MEMBERS:
+        if is_method:
+            return Partial(array_subclasses.call_plain, instance, name)
+        return cx.call(getattr, plain(cx, instance), name)
+    if name in array_subclasses.DERIVED_MEMBERS:
+        if is_method:
+            return Partial(array_subclasses.call_derived, instance, name)
+        return cx.call(array_subclasses.derived, instance, name)
+    if name == "__array_priority__":
+        return 0.0
+    raise UnsupportedError(
+        f"`{name}` of {instance.description} is not supported", "Convert it with np.asarray."
+    )
+
+
+def method(cx: Context, instance: Object, member: Any) -> Any:
+    """`member` as `instance` gives it, if it is inherited from one of those classes. Else None."""
+    if getattr(member, "__objclass__", None) is np.ndarray:
+        return _of_array(cx, instance, member)
     if getattr(member, "__objclass__", None) not in CONTAINERS:
         return None
     name, items = member.__name__, cx.contents(instance).get(ITEMS)

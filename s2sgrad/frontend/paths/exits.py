@@ -1,12 +1,12 @@
 """Emits exits: in place of an arm, and ahead of code that has a run-time integer compiled in."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NoReturn
 
 from s2sgrad.core.errors import OtherPathError, UnsupportedError
 from s2sgrad.frontend.context import Context, Unreachable
-from s2sgrad.frontend.paths.places import Arm, LeaveOut
+from s2sgrad.frontend.paths.places import Arm, LeaveOut, in_any_pass
 from s2sgrad.frontend.restarts import Restart, TooLongError
 from s2sgrad.ir.nodes import FALSE, INT, TRUE, Function, Value, const
 from s2sgrad.primitives.arithmetic import convert
@@ -82,9 +82,14 @@ def _leave(cx: Context, place: Place) -> NoReturn:
     raise Unreachable
 
 
+def promote(cx: Context, places: Iterable[Place]) -> None:
+    """Restarts with the values at these places compiled in."""
+    cx.strategy.promoted.require(map(in_any_pass, places if may_exit(cx) else ()))
+
+
 def promoted(cx: Context, value: Value, place: Place) -> int | None:
     """What the integer or boolean `value` is in this call, if that is compiled in. Else None."""
-    if place not in cx.strategy.promoted or not may_exit(cx):
+    if in_any_pass(place) not in cx.strategy.promoted or not may_exit(cx):
         return None
     if (expected := _shown(cx, place)) == MANY:
         return None

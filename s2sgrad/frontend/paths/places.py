@@ -8,6 +8,17 @@ from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.ir.nodes import Value
 from s2sgrad.signature.paths import Place
 
+_BITS = 32
+
+
+def in_any_pass(place: Place) -> int:
+    """What a place has in common with the same one in the other passes of unrolled loops."""
+    return place & (1 << _BITS) - 1
+
+
+def _after(place: Place, *parts: int) -> Place:
+    return hash((place, *parts)) << _BITS | in_any_pass(hash((in_any_pass(place), *parts)))
+
 
 class Places:
     """A place is a hash of its statement's, and of how many calls and branches came before it."""
@@ -18,12 +29,15 @@ class Places:
     def next(self) -> Place:
         base, count = self.current
         self.current = base, count + 1
-        return hash(self.current)
+        return _after(base, count)
 
-    def enter(self, *parts: int) -> tuple[Place, int]:
-        """Starts to count anew. It returns what `current` has to be set to afterwards."""
-        before, self.current = self.current, (hash(parts), 0)
-        return before
+    def next_pass(self, place: Place) -> Place:
+        """What takes the `place` of a call in a pass of its loop."""
+        return self.next() >> _BITS << _BITS | in_any_pass(place)
+
+    def enter(self, place: Place, *parts: int) -> None:
+        """Starts to count anew, in a statement or an arm."""
+        self.current = _after(place, *parts), 0
 
 
 @dataclass(eq=False)

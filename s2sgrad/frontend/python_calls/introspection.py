@@ -15,7 +15,7 @@ from numpy.lib.array_utils import byte_bounds
 
 from s2sgrad.core.errors import UnsupportedError
 from s2sgrad.core.trees import leaves
-from s2sgrad.frontend.calling.known_calls import title
+from s2sgrad.frontend.calling.titles import title
 from s2sgrad.frontend.control.float_errors import refuse_loud_modes
 from s2sgrad.frontend.values.symbolic import Array, Object
 

@@ -18,7 +18,7 @@ from s2sgrad.core.markers import stop_gradient
 from s2sgrad.core.records import Deferred
 from s2sgrad.frontend.arrays.operands import operand
 from s2sgrad.frontend.boundary.outputs import returnable
-from s2sgrad.frontend.calling.known_calls import UnknownArgumentsError
+from s2sgrad.frontend.calling.titles import UnknownArgumentsError
 from s2sgrad.frontend.context import Context, as_template
 from s2sgrad.frontend.intrinsics.registry import intrinsic
 from s2sgrad.frontend.python_calls.callbacks import Expected, ask, call_back, register
