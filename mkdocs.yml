@@ -7,7 +7,7 @@ nav:
   - index.md
   - tutorial.md
   - from-jax-or-pytorch.md
-  - Guides: [higher-order.md, sparse.md, rules.md, nn.md, debugging.md, performance.md, cuda.md, cuda-code.md, numba.md, deployment.md]
+  - Guides: [packages.md, higher-order.md, sparse.md, rules.md, nn.md, debugging.md, performance.md, cuda.md, cuda-code.md, numba.md, deployment.md]
   - Reference: [reference.md, supported.md, semantics.md, api.md]
   - Internals: [architecture.md, contributing.md]
 plugins:
