@@ -6,7 +6,7 @@ import numpy as np
 
 from s2sgrad.library.intrinsics import refuse, run_when_compiling
 from s2sgrad.library.numpy.dimensions import order_letter, with_rank
-from s2sgrad.library.registry import attribute, implements, method
+from s2sgrad.library.registry import STANDS_FOR, attribute, implements, method
 
 _PYTHON_TYPES = {"b": bool, "i": int, "u": int, "f": float, "c": complex}
 
@@ -49,8 +49,17 @@ def asfortranarray(a: Any, dtype: Any = None) -> Any:
     return ascontiguousarray(np.transpose(a), dtype).T
 
 
+@run_when_compiling
+def _is_array_class(kind: Any) -> bool:
+    return any(kind is each for each in STANDS_FOR.values()) and issubclass(kind, np.ndarray)
+
+
 @method("view")
 def view(a: Any, dtype: Any = None) -> Any:
+    if dtype is np.ndarray:
+        return a
+    if _is_array_class(dtype):
+        return dtype(a, copy=False)
     if dtype is not None and np.dtype(dtype) != a.dtype:
         refuse("reading the bytes of an array as another dtype is not supported", "Use .astype().")
     return a

@@ -1,0 +1,1 @@
+"""`numpy.ma`. It is loaded only once that has been imported."""
