@@ -93,11 +93,27 @@ def _define_trigonometric(name: str) -> None:
     family, is_inverse = name.removeprefix("i"), name.startswith("i")
 
     @implements(getattr(scipy.fft, name))
-    def transform(x: Any, type: int = 2, n: Any = None, axis: int = -1, norm: Any = None) -> Any:
+    def transform(
+        x: Any,
+        type: int = 2,
+        n: Any = None,
+        axis: int = -1,
+        norm: Any = None,
+        overwrite_x: bool = False,
+        workers: Any = None,
+    ) -> Any:
         return _trigonometric(x, n, axis, norm, _plan(family, type, is_inverse), is_inverse)
 
     @implements(getattr(scipy.fft, f"{name}n"))
-    def over_axes(x: Any, type: int = 2, s: Any = None, axes: Any = None, norm: Any = None) -> Any:
+    def over_axes(
+        x: Any,
+        type: int = 2,
+        s: Any = None,
+        axes: Any = None,
+        norm: Any = None,
+        overwrite_x: bool = False,
+        workers: Any = None,
+    ) -> Any:
         axes_of(axes, np.ndim(x))
         for n, axis in lengths_and_axes(x, s, axes):
             x = transform(x, type, n, axis, norm)

@@ -1,5 +1,6 @@
 import numpy as np
 import scipy.fft
+from scipy import fftpack
 
 from support.library.rows import row
 
@@ -41,4 +42,17 @@ ROWS = [
     row(in_both("fftfreq", "rfftfreq"), "n", "", call=frequencies, low=0.5),
     each((scipy.fft.dct, scipy.fft.idct, scipy.fft.dst, scipy.fft.idst), axis=0),
     each((scipy.fft.dctn, scipy.fft.idctn, scipy.fft.dstn, scipy.fft.idstn), type=4, norm="ortho"),
+]
+
+
+def _of_fftpack(names, *rest):
+    chosen = tuple(getattr(fftpack, name) for name in names.split())
+    return row(chosen, "34", call=lambda x: [function(x, *rest) for function in chosen])
+
+
+ROWS += [
+    _of_fftpack("fft ifft", 5, 0),
+    _of_fftpack("fft2 ifft2 fftn ifftn", (4, 3)),
+    _of_fftpack("dct idct dst idst", 3),
+    _of_fftpack("dctn idctn dstn idstn", 1),
 ]
