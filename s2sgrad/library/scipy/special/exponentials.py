@@ -68,7 +68,7 @@ def softplus(x: Any) -> Any:
 
 
 @implements(special.lambertw)
-def lambertw(z: Any, k: int = 0) -> Any:
+def lambertw(z: Any, k: int = 0, tol: float = 1e-8) -> Any:
     x = as_float64(z)
     if k != 0 or np.any(x < -1 / np.e):
         refuse(

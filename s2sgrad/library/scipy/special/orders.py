@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from s2sgrad.library.intrinsics import constant, refuse
+from s2sgrad.library.intrinsics import complex_from, constant, refuse
 from s2sgrad.library.promotion import as_float64, converted, result_dtype
 from s2sgrad.library.registry import implements
+from s2sgrad.library.scipy.special.ufuncs import require_that
 from s2sgrad.primitives.special import bessel, gammas, hypergeometric
 
 
@@ -69,3 +70,17 @@ def lpmv(m: Any, v: Any, x: Any, /) -> Any:
     sine_squared = np.where((np.abs(x) > 1) & (order > 0), np.nan, (1 - x) * (1 + x))
     polynomial = hypergeometric.gegenbauer(degree - order, order + 0.5, x)
     return converted(factor * sine_squared ** (order / 2) * polynomial, dtype)
+
+
+def _hankel(function: Any, sign: int) -> None:
+    @implements(function)
+    def evaluate(v: Any, z: Any, /) -> Any:
+        dtype, v, z = result_dtype(function, v, z), as_float64(v), as_float64(z)
+        require_that(~(z <= 0), "a Hankel function is supported only for positive arguments")
+        second = sign * special.yv(v, z)
+        overflow = np.where(np.isinf(second), np.nan, 0.0)
+        return converted(complex_from(special.jv(v, z) + overflow, second + overflow), dtype)
+
+
+_hankel(special.hankel1, 1)
+_hankel(special.hankel2, -1)
