@@ -76,7 +76,7 @@ def identity(n: int, dtype: Any = None) -> Any:
 
 
 @implements(np.copy, order="inherited")
-def copy(a: Any, order: Any = "K") -> Any:
+def copy(a: Any, order: Any = "K", subok: bool = False) -> Any:
     return np.array(a, order=order)
 
 

@@ -27,7 +27,10 @@ def ravel(a: Any, order: str = "C") -> Any:
 
 
 @implements(np.reshape, order="inherited")
-def reshape(a: Any, shape: Any, order: str = "C") -> Any:
+def reshape(a: Any, shape: Any, order: str = "C", *, copy: Any = None) -> Any:
+    if copy is not None and not copy:
+        refuse("whether a reshape has to copy depends on the layout in memory", "Leave `copy` out.")
+    a = np.array(a) if copy else a
     if not _is_column_major(a, order_letter(order, "C", "CFA")):
         return reshaped(a, shape)
     return reshaped(np.transpose(a), as_tuple(shape)[::-1]).T

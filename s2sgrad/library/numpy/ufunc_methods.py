@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sgrad.library.intrinsics import add_at, run_when_compiling, stretched
+from s2sgrad.library.intrinsics import add_at, refuse, run_when_compiling, stretched
 from s2sgrad.library.numpy.dimensions import axis_of
 from s2sgrad.library.numpy.positions import coordinates
 from s2sgrad.library.numpy.reductions import as_rows, with_axes_kept
@@ -36,11 +36,13 @@ def reduce(
     array: Any,
     axis: Any = 0,
     dtype: Any = None,
-    *,
+    no_output: None = None,
     keepdims: bool = False,
     initial: Any = None,
     where: Any = True,
 ) -> Any:
+    if no_output is not None:
+        refuse("an output array is supported here only by keyword", "Write `out=`.")
     a = np.asarray(array)
     dtype = _result_dtype(ufunc, a.dtype, a.ndim, axis, dtype)
     a, axis = np.asarray(a, dtype), axis if a.ndim else None

@@ -7,7 +7,7 @@ import scipy.linalg
 from numpy.linalg import LinAlgError
 
 from s2sgrad.core.markers import stop_gradient
-from s2sgrad.library.intrinsics import constant, is_constant, run_when_compiling
+from s2sgrad.library.intrinsics import constant, is_constant, refuse, run_when_compiling
 from s2sgrad.library.numpy.dimensions import with_rank
 from s2sgrad.library.numpy.linalg import least_squares
 from s2sgrad.library.numpy.linalg.factors import lower_factor
@@ -137,7 +137,10 @@ def lstsq(
     overwrite_a: bool = False,
     overwrite_b: bool = False,
     check_finite: bool = True,
+    lapack_driver: Any = None,
 ) -> Any:
+    if constant(lapack_driver) not in (None, "gelsd", "gelss"):
+        refuse(f"lstsq is not supported with lapack_driver={lapack_driver!r}", "Leave it out.")
     check_unstacked(a)
     check_unstacked(b)
     validate(check_finite, a, b)

@@ -84,7 +84,9 @@ def eigvalsh(
     overwrite_b: bool = False,
     check_finite: bool = True,
     subset_by_index: Any = None,
+    driver: Any = None,
 ) -> Any:
+    # The driver decides only the signs of the vectors.
     return eigh(a, b, lower=lower, check_finite=check_finite, subset_by_index=subset_by_index)[0]
 
 
@@ -95,7 +97,10 @@ def svd(
     compute_uv: bool = True,
     overwrite_a: bool = False,
     check_finite: bool = True,
+    lapack_driver: str = "gesdd",
 ) -> Any:
+    if compute_uv and constant(lapack_driver) != "gesdd":
+        refuse("another driver may give singular vectors of other signs", "Leave it out.")
     validate(check_finite, a)
     check_matrices(a, ValueError)
     result = decompose(a, full_matrices, compute_uv)
