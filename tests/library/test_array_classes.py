@@ -176,7 +176,7 @@ def test_what_is_returned_or_stored_is_of_numpys_own_class():
 
     f, ours, theirs = sg.differentiate(made, target="numpy"), SimpleNamespace(), SimpleNamespace()
     assert_same(parts([f(Y, ours), ours.kept]), parts([made(Y, theirs), theirs.kept]))
-    with pytest.raises(sg.UnsupportedError, match="returns"):
+    with pytest.raises(sg.UnsupportedError, match="such a result"):
         sg.jacobian(lambda y: y * GAPS)(Y)
 
 

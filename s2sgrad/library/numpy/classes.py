@@ -63,7 +63,7 @@ def unsupported(what: str) -> Any:
 
 
 class ArrayClass:
-    """A subclass has `shape`, `dtype`, `__array__`, the four hooks below and `stands_for`."""
+    """A subclass has `shape`, `dtype` and `__array__`. Its `__reduce__` makes NumPy's own array."""
 
     shape: Any
 
@@ -71,10 +71,6 @@ class ArrayClass:
     def lifted(obj: Any) -> Any:
         """The instance for an array that Python holds, or `obj` itself if there is none."""
         return obj
-
-    @staticmethod
-    def exported(fields: dict[str, Any]) -> Any:
-        """NumPy's own array, from the attributes of an instance."""
 
     def by_ufunc(self, ufunc: Any, *operands: Any) -> Any:
         """`ufunc(*operands)`, of which `self` is the first that is no plain array."""

@@ -25,9 +25,8 @@ class Matrix(ArrayClass):
     def lifted(obj: Any) -> Any:
         return Matrix(read_only(obj.A))
 
-    @staticmethod
-    def exported(fields: dict[str, Any]) -> Any:
-        return np.asmatrix(fields["plain"])
+    def __reduce__(self) -> Any:
+        return np.asmatrix, (self.plain,)
 
     def by_ufunc(self, ufunc: Any, *operands: Any) -> Any:
         return _with_two_axes(ufunc(*[_plain(each) for each in operands]))

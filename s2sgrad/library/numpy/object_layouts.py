@@ -14,14 +14,18 @@ from s2sgrad.library.intrinsics import run_when_compiling
 _MOST_ELEMENTS = 256
 
 
-def viewed(memory: Any, layout: Any) -> Any:
+def _viewed(memory: Any, layout: Any) -> Any:
     shape, offset, strides = layout
     steps = [each * memory.itemsize for each in strides]
     return np.lib.stride_tricks.as_strided(memory[offset:], shape, steps)
 
 
+def numpys_own(items: list[Any], layout: Any) -> Any:
+    return _viewed(np.fromiter(items, object, len(items)), layout)
+
+
 def _positions(layout: Any) -> Any:
-    return viewed(np.arange(_MOST_ELEMENTS), layout)
+    return _viewed(np.arange(_MOST_ELEMENTS), layout)
 
 
 def _layout_of(a: Any, offset: int) -> Any:

@@ -38,12 +38,8 @@ class Objects(ArrayClass):
     def __init__(self, memory: Any, layout: Any) -> None:
         self.memory, self.layout = memory, layout
 
-    @staticmethod
-    def exported(fields: dict[str, Any]) -> Any:
-        memory = np.empty(len(fields["memory"]), object)
-        for k, item in enumerate(fields["memory"]):
-            memory[k] = item
-        return layouts.viewed(memory, fields["layout"])
+    def __reduce__(self) -> Any:
+        return layouts.numpys_own, (self.memory, self.layout)
 
     def by_ufunc(self, ufunc: Any, *operands: Any) -> Any:
         if _operator_for(ufunc) is None:

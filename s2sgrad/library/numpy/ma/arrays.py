@@ -44,10 +44,8 @@ class Masked(ArrayClass):
         filler = None if obj._fill_value is None else obj.fill_value
         return Masked(values, marks, has_mask, filler)
 
-    @staticmethod
-    def exported(fields: dict[str, Any]) -> Any:
-        mask = fields["marks"] if fields["has_mask"] else np.ma.nomask
-        return np.ma.MaskedArray(fields["plain"], mask, fill_value=fields["filler"])
+    def __reduce__(self) -> Any:
+        return _numpys_own, (self.plain, self.marks, self.has_mask, self.filler)
 
     def by_ufunc(self, ufunc: Any, *operands: Any) -> Any:
         parts = [as_masked(each) for each in operands]
@@ -238,6 +236,10 @@ for _name in *REARRANGEMENTS.split(), "flatten":
     _define_rearrangement(_name)
 for _name in _METHODS.split():
     _define_method(_name)
+
+
+def _numpys_own(data: Any, marks: Any, has_mask: bool, filler: Any) -> Any:
+    return np.ma.MaskedArray(data, marks if has_mask else np.ma.nomask, fill_value=filler)
 
 
 def _plain_key(key: Any) -> Any:
