@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from s2sgrad.library.intrinsics import complex_from, refuse
+from s2sgrad.library.intrinsics import complex_from
 from s2sgrad.library.numpy.roots import check_dtype_is_known
 from s2sgrad.library.registry import implements, on_complex
 
@@ -68,10 +68,3 @@ def iscomplex(x: Any) -> Any:
 def isrealobj(x: Any) -> bool:
     check_dtype_is_known(x)
     return not np.iscomplexobj(x)
-
-
-@implements(np.emath.sqrt)
-def sqrt_of_any_sign(x: Any) -> Any:
-    if not np.iscomplexobj(x) and np.any(np.less(x, 0)):
-        refuse("the dtype of np.emath.sqrt depends on the data", "Write np.sqrt(x + 0j).")
-    return np.sqrt(x)
