@@ -205,6 +205,8 @@ REFUSED = {
     "a new fill value": changed_by_python(
         lambda a: np.ma.set_fill_value(a, 3.0), lambda: np.ma.array([1.0], mask=True)
     ),
+    "new data": changed_by_python(lambda a: np.copyto(a, 2.0), lambda: np.ma.zeros(2)),
+    "a new diagonal": changed_by_python(lambda a: np.fill_diagonal(a, 0), lambda: np.matrix(1.0)),
     "a new item": changed_by_python(lambda a: np.put(a, 0, 5.0), lambda: np.full(2, None)),
 }
 
