@@ -20,6 +20,7 @@ from s2sgrad.frontend.calling.lost_constants import restore_constants
 from s2sgrad.frontend.context import Context, Recursive, Unreachable
 from s2sgrad.frontend.control import branches, checks
 from s2sgrad.frontend.nesting import nesting_depth
+from s2sgrad.frontend.objects.array_classes import refuse_as_result
 from s2sgrad.frontend.paths.exits import promote, try_out
 from s2sgrad.frontend.restarts import Choices, Restart, Strategy, TooLongError
 from s2sgrad.frontend.rules import solvers  # noqa: F401 - it has intrinsics
@@ -144,6 +145,8 @@ def _translate(
     try:
         returned = Tracer(cx).call(function, given, outputs)
         result = returnable(export(returned))
+        if cx.settings.order:
+            refuse_as_result(export.objects)
         left_behind = changes(cx, export.values, returned, result)
     except Unreachable:
         restore_constants(cx, cx.b.block)

@@ -34,6 +34,8 @@ METHODS: dict[str, Any] = {name: getattr(np, name) for name in _SAME_AS_FUNCTION
 UFUNC_METHODS: dict[str, Any] = {}
 # The version of a function to use when an argument, or a dtype that it is given, is complex.
 COMPLEX_IMPLEMENTATIONS: dict[Any, Any] = {}
+# The version of a function that makes an array of objects. It may give `NotImplemented`.
+OF_OBJECTS: dict[Any, Any] = {}
 # For a record, the class that holds its methods and properties.
 EXTENSIONS: dict[type, type] = {}
 # By a class of SciPy's, the function that converts an instance to the library's own class.
@@ -82,6 +84,10 @@ def on_complex(function: Any) -> Callable[[F], F]:
     return _entered_in(COMPLEX_IMPLEMENTATIONS, function)
 
 
+def of_objects(*functions: Any) -> Callable[[F], F]:
+    return _entered_in(OF_OBJECTS, *functions)
+
+
 def counterpart(kind: type) -> Callable[[F], F]:
     return _entered_in(COUNTERPARTS, kind)
 
@@ -109,10 +115,11 @@ def subscript(indexed: Any) -> Callable[[F], F]:
 
 
 def load(*, everything: bool = False) -> None:
-    """Fill the tables. SciPy is slow to import, so parts not yet imported are skipped."""
+    """Fill the tables. SciPy and `np.ma` are slow to import, so they wait for the user to."""
     for module in _modules("s2sgrad.library"):
         package, _, rest = module.removeprefix("s2sgrad.library.").partition(".")
-        is_wanted = package != "scipy" or f"scipy.{rest.partition('.')[0]}" in sys.modules
+        part = f"{package}.{rest.partition('.')[0]}"
+        is_wanted = (package != "scipy" and part != "numpy.ma") or part in sys.modules
         if module not in sys.modules and (everything or is_wanted):
             import_module(module)
 

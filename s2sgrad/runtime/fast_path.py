@@ -49,11 +49,11 @@ def fast_path(
     program, arguments = executable.program, list(call.arguments.values())
     given = list(map(described, leaves(arguments)))
     # A complex argument is taken apart, which needs the general route.
-    if any(np.iscomplexobj(x) for x in given if hasattr(x, "dtype")):
+    if call.objects or any(np.iscomplexobj(x) for x in given if hasattr(x, "dtype")):
         return no_fast_path
     numbers = [as_given(each) for each in given if spec_of(each, False) is not None]
     # Arguments that had to be converted, or put in another order, need the general route.
-    is_plain = list(map(id, numbers)) == [id(as_given(x)) for x in call.given] and not call.objects
+    is_plain = list(map(id, numbers)) == [id(as_given(x)) for x in call.given]
     is_plain = is_plain and not (same_shapes and len(set(map(id, numbers))) < len(numbers))
     captures = program.captures
     has_effects = program.uses.written or captures.changed_kinds or captures.routines

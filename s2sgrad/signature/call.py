@@ -13,10 +13,11 @@ import numpy as np
 from s2sgrad.core.device_arrays import DeviceArray, described
 from s2sgrad.core.markers import Wrapper
 from s2sgrad.core.numba_classes import identity
+from s2sgrad.core.packages import module_of
 from s2sgrad.core.records import Complex, Opaque, Packed, Record, Sparse, Stream, Structured
 from s2sgrad.core.static import is_static
 from s2sgrad.core.structured import columns_of
-from s2sgrad.core.trees import assemble, children, is_list_class, outline
+from s2sgrad.core.trees import assemble, children, is_list_class, leaves, outline
 
 # A longer list of numbers of one type is passed as an array, whose length is not compiled in.
 LONGEST_LIST = 16
@@ -69,6 +70,9 @@ class Call:
                 tree, items, [self.encoded(x, (*ancestors, place)) for x in items.values()]
             )
         is_numeric = isinstance(tree, np.ndarray) and tree.dtype.kind in "fiub"
+        if type(tree) is np.matrix or module_of(type(tree)).startswith("numpy.ma"):
+            # A masked array or a matrix is data, which the library takes apart where it is used.
+            is_numeric = False
         if ancestors and callable(tree):
             self.functions.append(tree)
         is_compiled_in = is_numeric or is_static(tree) or callable(tree)
@@ -142,4 +146,14 @@ def fingerprint(tree: Any) -> Any:
             return (x := np.asarray(leaf)).dtype, x.shape, x.tobytes()
         return type(leaf)
 
-    return outline(Call(None).encoded(tree), describe)
+    return outline(Call(None).encoded(tree), describe), *map(opaque_contents, leaves(tree))
+
+
+def opaque_contents(leaf: Any) -> Any:
+    """What may change in an array that is encoded as opaque: objects, a mask, a matrix."""
+    if isinstance(leaf, np.ndarray) and leaf.dtype == object:
+        return leaf.tobytes(), leaf.size <= 256 and fingerprint(list(leaf.flat))
+    if "numpy.ma" in sys.modules and type(leaf) is np.ma.MaskedArray:
+        fill = repr(leaf.view().fill_value)
+        return leaf.shape, leaf.data.tobytes(), leaf.mask.tobytes(), leaf.hardmask, fill
+    return (leaf.shape, leaf.tobytes()) if type(leaf) is np.matrix else None

@@ -93,7 +93,7 @@ def test_source_needs_arguments_or_a_call():
         sg.grad(total).source()
 
 
-@pytest.mark.parametrize("x", [np.ones(3, np.float16), np.ma.ones(3), 2**70])
+@pytest.mark.parametrize("x", [np.ones(3, np.float16), 2**70])
 def test_arguments_that_would_lose_something_are_refused(x):
     with pytest.raises(sg.UnsupportedError, match=r"test_bad_input\.py"):
         sg.differentiate(total)(x)

@@ -131,11 +131,11 @@ def shifted(x, a):
 shifted.defjvp(lambda p, t: (shifted(*p), t[0]))
 
 HIDDEN = {
-    "unknown function": lambda p: special.zeta(p["a"]) * p["a"] * p["b"],
+    "unknown function": lambda p: special.spence(p["a"]) * p["a"] * p["b"],
     "custom rule": lambda p: shifted(p["b"], p["a"]) * p["a"],
     "exponent": lambda p: (p["b"] - 2) ** p["a"],
     "no rule in that argument": lambda p: special.jv(p["a"], p["b"]),
-    "inner": lambda p: sg.grad(lambda q: special.zeta(q[0]) * q[1] ** 2)((p["a"], p["b"]))[1],
+    "inner": lambda p: sg.grad(lambda q: special.spence(q[0]) * q[1] ** 2)((p["a"], p["b"]))[1],
 }
 
 

@@ -61,4 +61,6 @@ def test_a_package_has_its_value_and_its_gradient(function):
     value, gradient = sg.value_and_grad(function)(point)
     steps = 1e-6 * np.eye(3)
     assert_close(value, function(point), 1e-10)
-    assert_close(gradient, [(function(point + h) - function(point - h)) / 2e-6 for h in steps], 1e-6)
+    assert_close(
+        gradient, [(function(point + h) - function(point - h)) / 2e-6 for h in steps], 1e-6
+    )

@@ -130,8 +130,6 @@ def overwrite(x, data):
         (lambda x, s: s[int(x[0] > 9)], pd.Series(X, index=[0, 0, 1, 2, 3, 4])),
         (fit, pd.Series(list("abcdef"))),
         (overwrite, pd.Series(X)),
-        (fit, np.ma.masked_less(X, 0)),
-        (lambda x, m: np.sum(m * x), M.view(np.matrix)),
     ],
 )
 def test_what_would_mean_something_else_is_refused(function, data):
@@ -140,12 +138,14 @@ def test_what_would_mean_something_else_is_refused(function, data):
 
 
 @pytest.mark.parametrize("data", [np.ma.masked_less(X, 0), M.view(np.matrix)])
-def test_that_holds_for_globals_and_fast_paths(data):
-    f, box = sg.differentiate(lambda x, y: np.sum(x * y * box[0]), target="cpu"), [np.array(data)]
+def test_no_global_or_fast_path_takes_a_subclass_for_a_plain_array(data):
+    def total(x, y):
+        return np.sum(x * y * box[0])
+
+    f, box = sg.differentiate(total, target="cpu"), [np.array(data)]
     for _ in range(3):
         f(X, np.array(data))
-    with pytest.raises(sg.UnsupportedError):
-        f(X, data)
+    assert f(X, data) == pytest.approx(total(X, data))
     box[0] = data
     with pytest.raises(sg.UnsupportedError):
         f(X, np.array(data))

@@ -58,8 +58,8 @@ def test_other_arguments():
         assert_close(warmed(f, *USUAL)(*arguments), model(*arguments), 1e-7)
     with pytest.raises(IndexError, match="index 6"):
         warmed(f, *USUAL)(*USUAL[:2], 6)
-    with pytest.raises(sg.UnsupportedError, match="Masked"):
-        warmed(f, *USUAL)(Weights(np.ma.array(W), "indexed"), *USUAL[1:])
+    masked = Weights(np.ma.array(W, mask=W.max() == W), "plain"), *USUAL[1:]
+    assert_close(warmed(f, *USUAL)(*masked), model(*masked), 1e-7)
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from s2sgrad.core.records import Complex, Sparse, Structured, Table
 from s2sgrad.core.static import is_static
 from s2sgrad.core.trees import leaves
 from s2sgrad.frontend.context import Context, shape_template
+from s2sgrad.frontend.objects.array_classes import refuse_in_plain_code
 from s2sgrad.frontend.objects.dynamic_lists import Numbers, Rows, Stretch, ir_value
 from s2sgrad.frontend.values.classify import (
     as_number,
@@ -93,6 +94,7 @@ def _as_array(cx: Context, obj: Any) -> Any:
     if isinstance(obj, OneOf):
         return cx.call(np.array, obj)
     if isinstance(obj, Object) and hasattr(obj.kind, "__array__"):
+        refuse_in_plain_code(cx, obj)
         return cx.call(obj.kind.__array__, obj)
     if isinstance(obj, Object) and _is_sequence(obj.kind):
         return _as_array(cx, cx.call(list, obj))

@@ -20,6 +20,7 @@ from s2sgrad.frontend.context import Context, factory_of
 from s2sgrad.frontend.objects import lists, variables
 from s2sgrad.frontend.values.symbolic import Array, Cell, Conflict, Number, Object
 from s2sgrad.ir.nodes import const
+from s2sgrad.library import registry
 from s2sgrad.primitives.layout import reshape
 from s2sgrad.signature.call import Cycle, Getter
 from s2sgrad.signature.getters import Applied, Attribute, Fixed, Item
@@ -51,6 +52,9 @@ def attribute_at_entry(cx: Context, owner: Any, name: str) -> Any:
         return (
             cx.new(dict, dict(obj)) if isinstance(obj, MappingProxyType) else adopted(cx, obj, name)
         )
+    if isinstance(obj, ModuleType) and not (cx.frames and cx.frame.is_library):
+        # Reading `np.ma` or `scipy.fft` may have imported it.
+        registry.load()
     module = owner.__name__ if isinstance(owner, ModuleType) else type(owner).__module__
     is_constant = isinstance(owner, ModuleType | np.dtype | np.finfo | np.iinfo | str | Wrapper)
     if (is_constant and module.partition(".")[0] in _CONSTANT_PACKAGES) or (

@@ -16,13 +16,13 @@ from s2sgrad.core.records import Table
 from s2sgrad.core.static import is_static
 from s2sgrad.core.trees import children, is_list_class, leaves, map_leaves
 from s2sgrad.frontend.arrays import complex_numbers, mixed, windows
-from s2sgrad.frontend.arrays.operands import is_complex
+from s2sgrad.frontend.arrays.operands import OtherDataError, is_complex
 from s2sgrad.frontend.arrays.ufuncs import UFUNCS, apply_ufunc, has_primitive
 from s2sgrad.frontend.calling.titles import UnknownArgumentsError
 from s2sgrad.frontend.constants import constant
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.intrinsics.registry import INTRINSICS
-from s2sgrad.frontend.objects import structured, tables
+from s2sgrad.frontend.objects import array_classes, structured, tables
 from s2sgrad.frontend.objects.numpy_protocols import handed_over
 from s2sgrad.frontend.objects.operators import apply_operator
 from s2sgrad.frontend.python_calls.folding import own_copy
@@ -90,6 +90,13 @@ def call(cx: Context, function: Any, arguments: list[Any], keywords: dict[str, A
         return NotImplemented if is_read else cx.in_each_case(with_options, *objs)
     if structured.concerns(cx, function, arguments, keywords):
         return structured.call(cx, function, arguments, keywords)
+    if is_known(function) and array_classes.is_numerical(function):
+        arguments = array_classes.lifted(cx, objs)[: len(arguments)]
+        if taker := array_classes.taker(cx, function, [*arguments, *keywords.values()]):
+            given = function, tuple(arguments), cx.new(dict, dict(keywords))
+            if (outcome := cx.call(taker.kind.by_function, taker, *given)) is NotImplemented:
+                raise UnknownArgumentsError(function, "it is no plain array", "Pass plain arrays.")
+            return outcome
     if (outcome := handed_over(cx, function, arguments, keywords)) is not NotImplemented:
         return outcome
     owner = getattr(function, "__self__", None)
@@ -124,7 +131,15 @@ def call(cx: Context, function: Any, arguments: list[Any], keywords: dict[str, A
         return apply_operator(cx, function, *arguments)
     if not is_known(function):
         return NotImplemented
-    return _with_keywords(cx, function, arguments, keywords)
+    try:
+        return _with_keywords(cx, function, arguments, keywords)
+    except OtherDataError:
+        if function not in registry.OF_OBJECTS or (cx.frames and cx.frame.is_library):
+            raise
+        outcome = cx.call(registry.OF_OBJECTS[function], *arguments, **keywords)
+        if outcome is NotImplemented:
+            raise
+        return outcome
 
 
 def _with_keywords(

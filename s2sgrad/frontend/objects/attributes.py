@@ -19,7 +19,7 @@ from s2sgrad.frontend.boundary.inputs import attribute_at_entry, attribute_of_st
 from s2sgrad.frontend.calling import gpu_names
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.numba import overloads
-from s2sgrad.frontend.objects import instances, structured, tables, variables
+from s2sgrad.frontend.objects import array_classes, instances, structured, tables, variables
 from s2sgrad.frontend.objects.subscripts import get_item, set_item
 from s2sgrad.frontend.python_calls.unknown import attribute_of_object
 from s2sgrad.frontend.values.classify import class_of, describe, is_member, number_type
@@ -42,7 +42,7 @@ from s2sgrad.library.cuda import host, launches
 from s2sgrad.library.numpy import strides
 from s2sgrad.library.numpy.roots import check_dtype_is_known
 from s2sgrad.library.pandas import labels
-from s2sgrad.library.registry import COUNTERPARTS, DEVICE_METHODS, METHODS, PROPERTIES
+from s2sgrad.library.registry import COUNTERPARTS, DEVICE_METHODS, METHODS, PROPERTIES, STANDS_FOR
 from s2sgrad.signature.placeholders import Foreign, Symbolic
 
 
@@ -59,7 +59,7 @@ def get_attribute(cx: Context, obj: Any, name: str) -> Any:
     if (found := overloads.member(cx, obj, name)) is not NotImplemented:
         return found
     if name == "__class__":
-        return class_of(obj)
+        return STANDS_FOR.get(class_of(obj), class_of(obj))
     if isinstance(obj, Array | Complex) or number_type(obj):
         return _of_numbers(cx, obj, name)
     if (found := _of_gpu_code(obj, name)) is not None:
@@ -82,6 +82,8 @@ def get_attribute(cx: Context, obj: Any, name: str) -> Any:
         ours = cx.call(COUNTERPARTS[class_of(obj)], obj)
         if instances.is_instance(ours) and hasattr(ours.kind, name):
             return get_attribute(cx, ours, name)
+    if name == "dot" and (kind := array_classes.class_for(obj)) is not None:
+        return get_attribute(cx, cx.call(kind.lifted, obj), name)
     if isinstance(obj, Foreign):
         if cx.escaped.are_outdated(cx.state) and not callable(getattr(obj.kind, name, None)):
             raise UnsupportedError(

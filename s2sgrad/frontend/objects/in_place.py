@@ -15,7 +15,7 @@ from s2sgrad.frontend.arrays.operands import type_of
 from s2sgrad.frontend.arrays.ufuncs import Operator
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.control.float_errors import checked
-from s2sgrad.frontend.objects import tables
+from s2sgrad.frontend.objects import array_classes, tables
 from s2sgrad.frontend.objects.instances import special
 from s2sgrad.frontend.objects.operators import apply_operator, may_be_a_start, method_name
 from s2sgrad.frontend.objects.subscripts import get_item, set_item
@@ -48,6 +48,12 @@ def augmented(
         return result
     if isinstance(old, list | dict) or is_list(old) or is_dict(old):
         return _augmented_container(cx, function, old, other)
+    if array_classes.class_for(old):
+        raise UnsupportedError(f"changing {describe(old)} is not supported", "Write `a = a + b`.")
+    if class_of(old) is np.ndarray:
+        # In place, a plain array takes no notice of the other's class.
+        other = array_classes.lifted(cx, [old, other])[1]
+        other = cx.call(np.asarray, other) if array_classes.is_ours(other) else other
     new = checked(cx, apply_operator(cx, function, old, other))
     if class_of(old) is not np.ndarray:
         return new

@@ -13,6 +13,7 @@ from s2sgrad.frontend.objects import array_subclasses
 from s2sgrad.frontend.objects.instances import is_instance, special
 from s2sgrad.frontend.objects.subclasses import is_array
 from s2sgrad.frontend.values.classify import class_of, describe, is_list
+from s2sgrad.library.numpy.classes import ArrayClass
 from s2sgrad.library.registry import STANDS_FOR
 
 # Most functions of this module first look for a method of their own name. Three use another name.
@@ -83,7 +84,8 @@ def defers_to(left: Any, right: Any) -> bool:
     kind: Any = class_of(right)
     if not (issubclass(class_of(left), np.ndarray | np.generic) and _is_users_instance(right)):
         return True
-    if is_array(left) or (is_array(right) and class_of(left) is np.ndarray):
+    is_subclass = is_array(right) or issubclass(kind, ArrayClass)
+    if is_array(left) or (is_subclass and class_of(left) is np.ndarray):
         return True
     if hasattr(kind, "__array_ufunc__"):
         return kind.__array_ufunc__ is None

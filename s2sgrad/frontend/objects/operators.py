@@ -23,7 +23,7 @@ from s2sgrad.frontend.boundary.outputs import text
 from s2sgrad.frontend.constants import constant, frozen
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.numba import overloads
-from s2sgrad.frontend.objects import keys, tables
+from s2sgrad.frontend.objects import array_classes, keys, tables
 from s2sgrad.frontend.objects.instances import is_instance, special
 from s2sgrad.frontend.objects.numpy_protocols import as_operand, defers_to
 from s2sgrad.frontend.python_calls.unknown import call_unknown
@@ -74,7 +74,7 @@ def apply_operator(cx: Context, function: Operator, *objs: Any) -> Any:
     for k, each in enumerate(objs):
         if may_be_a_start(each) or (isinstance(each, Maybe) and is_equality):
             return cx.branch_on(each.present, each.cases, again, objs, k)
-    objs = tuple(as_number(cx.definite(each)) for each in objs)
+    objs = tuple(array_classes.lifted(cx, [as_number(cx.definite(each)) for each in objs]))
     if any(map(tables.is_unsure, objs)):
         return tables.as_either(cx, again, *objs)
     if tables.keeps_labels(cx, objs):

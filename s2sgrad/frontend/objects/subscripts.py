@@ -19,7 +19,7 @@ from s2sgrad.frontend.constants import constant
 from s2sgrad.frontend.context import Context
 from s2sgrad.frontend.numba import dicts
 from s2sgrad.frontend.numba.conversions import as_stored
-from s2sgrad.frontend.objects import keys, lists, tables
+from s2sgrad.frontend.objects import array_classes, keys, lists, tables
 from s2sgrad.frontend.objects.instances import special
 from s2sgrad.frontend.python_calls.unknown import call_unknown
 from s2sgrad.frontend.values.classify import class_of, describe, is_dict, is_list, number_type
@@ -96,9 +96,11 @@ def get_item(cx: Context, container: Any, key: Any) -> Any:
 
 
 def _plain_key(cx: Context, key: Any) -> Any:
-    """Converts pandas' columns in the subscript of an array to arrays."""
+    """Converts pandas' columns and masked arrays in the subscript of an array to plain arrays."""
     if type(key) is tuple:
-        return tuple(as_plain_array(cx, each) for each in key)
+        return tuple(_plain_key(cx, each) for each in key)
+    if array_classes.is_ours(key) or array_classes.class_for(key):
+        return cx.call(np.asarray, key)
     return as_plain_array(cx, key)
 
 

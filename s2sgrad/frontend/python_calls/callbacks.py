@@ -23,7 +23,7 @@ from s2sgrad.library.functions import applied
 from s2sgrad.primitives.checks import assume
 from s2sgrad.primitives.python import call_python
 from s2sgrad.signature.answers import answer_of
-from s2sgrad.signature.call import Call
+from s2sgrad.signature.call import Call, opaque_contents
 from s2sgrad.signature.placeholders import Output
 from s2sgrad.signature.specs import spec_of
 
@@ -132,7 +132,8 @@ def _remembered(call: Call, label: str, function: Any, arguments: Any, keywords:
 
     def describe(leaf: Any) -> Any:
         if isinstance(leaf, np.ndarray | np.generic | float):
-            return np.shape(leaf), np.result_type(leaf), np.asarray(leaf).tobytes()
+            contents = np.asarray(leaf).tobytes(), opaque_contents(leaf)
+            return np.shape(leaf), np.result_type(leaf), contents
         return (type(leaf), leaf) if is_static(leaf) or callable(leaf) else id(leaf)
 
     def summary() -> Any:
