@@ -151,4 +151,4 @@ def _default_budget(target: str) -> int:
     # Source can be written with no GPU.
     with contextlib.suppress(DeviceError):
         memory = current_device().memory() if target == "cuda" else memory
-    return 1 << (memory // 2).bit_length() - 1
+    return 1 << max(memory // 2, 1).bit_length() - 1

@@ -307,8 +307,8 @@ def install(tmp_path, monkeypatch):
 
 
 def test_a_packages_warning_is_compiled_once_a_call_needs_it(install):
-    package, f = install(PACKAGE)
-    assert "call_python" not in f.source(x := sample(3))
+    (package, f), x = install(PACKAGE), sample(3)
+    assert "call_python" not in f.source(x)
     with pytest.warns(UserWarning, match="out of range") as caught:
         assert_close(f(x + 200), package.response(x + 200))
     assert len(caught) == 2
