@@ -1,13 +1,16 @@
 """Feed the frontend NumPy's and SciPy's own Python: `python tests/fuzzing/wild.py 1000`.
 
-A function counts if CPython can run it on guessed arguments. It then has to be refused at a line,
-or to give CPython's result. Each runs in a process of its own, since a guess may crash C code.
+A function counts if CPython can run it on guessed arguments, with floats among them and among its
+results. It then has to be refused at a line, or to give CPython's result and the slope of its
+differences. Refusals are ranked by cause. Each function runs in a process of its own, since a guess
+may crash C code.
 """
 
 import argparse
 import copy
 import importlib
 import inspect
+import itertools
 import multiprocessing
 import os
 import pkgutil
@@ -16,7 +19,7 @@ import sys
 import tempfile
 import traceback
 import warnings
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 from types import FunctionType
 
@@ -32,7 +35,7 @@ PACKAGES = [
     *(f"numpy.{name}" for name in ("_core", "fft", "lib", "linalg", "ma", "polynomial")),
     *(f"scipy.{name}" for name in ("cluster", "constants", "fft", "fftpack", "integrate")),
     *(f"scipy.{name}" for name in ("interpolate", "linalg", "ndimage", "optimize", "signal")),
-    *(f"scipy.{name}" for name in ("sparse", "spatial", "special", "stats")),
+    *(f"scipy.{name}" for name in ("signal.windows", "sparse", "spatial", "special", "stats")),
 ]
 OTHER_MODULES = re.compile(r"test|io|format|datasource|print|plot|precompute|gen|utils_impl|ctypes")
 OTHER_WORK = re.compile(
@@ -40,7 +43,9 @@ OTHER_WORK = re.compile(
 )
 INTEGERS = re.compile(r"[nmkNMKij]\d?|n_?[a-z]{2,}|order|deg|degree|size|dim|window_length")
 FUNCTIONS = re.compile(r"f|fun|func|function|callback")
-SECONDS = 30
+SECONDS, STEP = 15, 1e-6
+# At a kink or a jump, differences can judge no slope.
+HARMLESS = {"unfit", "refused", "differentiated", "not smooth"}
 
 
 def functions():
@@ -55,10 +60,16 @@ def functions():
                 things = vars(importlib.import_module(entry.name)).values()
             except ImportError:
                 continue
-            for function in map(inspect.unwrap, filter(inspect.isroutine, list(things))):
-                if _is_numerical(function, entry.name):
+            for function in filter(inspect.isroutine, list(things)):
+                if _is_numerical(inspect.unwrap(function), entry.name):
                     found[f"{entry.name}.{function.__name__}"] = function
     return dict(sorted(found.items()))
+
+
+def is_public(name):
+    *module, own = name.split(".")
+    home = ".".join(itertools.takewhile(lambda part: part[0] != "_", module))
+    return own in getattr(sys.modules[home], "__all__", ())
 
 
 def _is_numerical(function, module):
@@ -73,15 +84,8 @@ def _is_numerical(function, module):
     )
 
 
-def as_users(function):
-    """s2sgrad would take the original for a library's, and not read it."""
-    twin = FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
-    twin.__defaults__, twin.__kwdefaults__ = function.__defaults__, function.__kwdefaults__
-    twin.__module__ = __name__
-    return twin
-
-
 def guesses(function):
+    function = inspect.unwrap(function)
     code, square = function.__code__, sample(5, 5)
     names = code.co_varnames[: code.co_argcount - len(function.__defaults__ or ())]
     vectors = [np.sort(sample(5, seed=k, low=0.1)) for k in range(len(names))]
@@ -100,41 +104,81 @@ def guesses(function):
         ]
 
 
-def outcome(function, report=lambda stage: None):
-    """ "unfit", "refused" or "translated". A fault raises."""
+def parts(result):
+    if isinstance(result, (tuple, list)):
+        return [x for each in result for x in parts(each)]
+    return [result]
+
+
+def is_float(x):
+    return isinstance(x, float | complex | np.number | np.ndarray) and np.result_type(x).kind in "fc"
+
+
+def as_vector_function(function, arguments):
+    """`function` from its float arguments to a vector of its float results, and those arguments."""
+    moving = [k for k, each in enumerate(arguments) if is_float(each)]
+    results = parts(function(*copy.deepcopy(arguments)))
+    kept = [k for k, each in enumerate(results) if is_float(each)]
+
+    def vector(floats):
+        given = list(arguments)
+        for k, x in zip(moving, floats, strict=True):
+            given[k] = x * 1.0
+        found = parts(function(*given))
+        return np.concatenate([np.ravel(np.real(found[k]) + np.imag(found[k]) / 3) for k in kept])
+
+    return vector, tuple(arguments[k] for k in moving)
+
+
+def outcome(function, report=lambda *stage: None):
+    """The verdict, and the cause if it is a refusal. A fault raises."""
     for arguments in guesses(function):
         try:
-            expected = function(*copy.deepcopy(arguments))
-            break
+            vector, floats = as_vector_function(function, arguments)
+            expected = vector(floats)
         except Exception:
             continue
+        if floats and expected.size and np.isfinite(expected).all():
+            break
     else:
-        return "unfit"
-    pristine = copy.deepcopy(arguments)
-    report("crashed or hung")
+        return "unfit", ""
+    if "empty" in function.__name__ or not np.array_equal(expected, vector(floats)):
+        return "unfit", ""
+    report("crashed or hung", "")
+    weights = sample(len(expected), seed=7).astype(expected.dtype)
     try:
-        found = sg.differentiate(as_users(function), target="numpy", cache=False)(*arguments)
+        found, pullback = sg.differentiate(vector, target="numpy", cache=False).vjp(floats)
+        gradient = pullback(weights)
     except sg.UnsupportedError as refusal:
         assert refusal.location is not None
-        return "refused"
-    first, second = flat(expected), flat(function(*pristine))
-    is_repeatable = np.array_equal(first, second, equal_nan=first.dtype.kind in "fc")
-    if first.dtype.kind in "SU":
-        assert np.array_equal(flat(found), first)
-    elif is_repeatable and "empty" not in function.__name__:
-        assert_close(flat(found), flat(expected), 1e-7)
-    return "translated"
+        return "refused", refusal.problem.splitlines()[0]
+    assert_close(found, expected, 1e-7)
+    direction = [np.random.default_rng(k).normal(size=np.shape(x)) for k, x in enumerate(floats)]
+
+    def difference(step):
+        moved = tuple(x + step * dx for x, dx in zip(floats, direction, strict=True))
+        return weights @ (vector(moved) - expected) / step
+
+    try:
+        left, right = difference(-STEP), difference(STEP)
+    except Exception:
+        return "not smooth", ""
+    floor = 1e-3 * (1 + np.abs(expected).max())
+    if not abs(left - right) < 1e-3 * (abs(right) + floor):
+        return "not smooth", ""
+    assert_close(flat(gradient) @ flat(direction), (left + right) / 2, 1e-4, floor)
+    return "differentiated", ""
 
 
 def isolated(function):
     def work():
         try:
-            writer.send(outcome(function, writer.send))
+            writer.send(outcome(function, lambda *stage: writer.send(stage)))
         except Exception:
-            writer.send(f"failed\n{traceback.format_exc(-3)}")
+            writer.send(("failed", traceback.format_exc(-3)))
 
     reader, writer = multiprocessing.Pipe(duplex=False)
-    process, result = multiprocessing.get_context("fork").Process(target=work), "unfit"
+    process, result = multiprocessing.get_context("fork").Process(target=work), ("unfit", "")
     process.start()
     process.join(SECONDS)
     process.kill()
@@ -147,20 +191,28 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("count", type=int)
     parser.add_argument("--only", default="", help="a pattern for the names")
-    options, tally = parser.parse_args(), Counter()
+    parser.add_argument("--public", action="store_true", help="leave out private functions")
+    parser.add_argument("--every", type=int, default=1, help="try one function in so many")
+    parser.add_argument("--verbose", action="store_true", help="print each verdict")
+    options, tally, causes = parser.parse_args(), Counter(), defaultdict(list)
     warnings.simplefilter("ignore")
     os.chdir(tempfile.mkdtemp())
-    sg.grad(lambda x: np.sum(x * x)).with_options(target="numpy")(
-        sample(5)
-    )  # Loads the library before any fork.
-    for name, function in functions().items():
-        if re.search(options.only, name) and tally.total() - tally["unfit"] < options.count:
-            result = isolated(function)
-            tally[result.partition("\n")[0]] += 1
-            if result not in ("unfit", "refused", "translated"):
-                print(name, result, flush=True)
+    found = functions()
+    # This loads the library before any fork.
+    sg.grad(lambda x: np.sum(x * x)).with_options(target="numpy")(sample(5))
+    for name, function in list(found.items())[:: options.every]:
+        is_wanted = re.search(options.only, name) and (is_public(name) or not options.public)
+        if is_wanted and tally.total() - tally["unfit"] < options.count:
+            verdict, detail = isolated(function)
+            tally[verdict] += 1
+            if verdict == "refused":
+                causes[detail].append(function.__name__)
+            if options.verbose or verdict not in HARMLESS:
+                print(name, verdict, detail, flush=True)
+    for cause, names in sorted(causes.items(), key=lambda each: -len(each[1])):
+        print(f"{len(names):4} {cause}: {' '.join(names[:12])}")
     print(dict(tally))
-    return not tally.keys() <= {"unfit", "refused", "translated"}
+    return not tally.keys() <= HARMLESS
 
 
 if __name__ == "__main__":

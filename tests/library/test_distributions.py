@@ -11,6 +11,31 @@ import s2sgrad as sg
 POINTS = np.array([-np.inf, -2.0, 0.0, 0.3, 0.5, 1.0, 2.0, 3.0, 30.0, np.nan])
 
 
+class Tilted(stats.rv_continuous):
+    def _argcheck(self, c):
+        return np.isfinite(c)
+
+    def _pdf(self, x, c):
+        return np.where(c == 0, 1.0, c * np.exp(c * x) / np.expm1(c))
+
+
+class Shifted(type(stats.norm)):
+    def _pdf(self, x):
+        return super()._pdf(x - 1)
+
+
+class Coin(stats.rv_discrete):
+    def _pmf(self, k, p):
+        return p**k * (1 - p) ** (1 - k)
+
+
+TILTED, SHIFTED, COIN = Tilted(a=0, b=1, badvalue=-7.0), Shifted(), Coin(a=0, b=1)
+
+
+def total(*parts):
+    return sum([(1 + k) * np.sum(np.array(each)) for k, each in enumerate(parts)])
+
+
 def name_of(distribution):
     return distribution.name
 
@@ -84,7 +109,14 @@ def test_folded_distributions_are_smooth_at_their_centre():
 
 
 @pytest.mark.parametrize(
-    "function", [lambda a: stats.gamma.cdf(1.0, a), lambda a: stats.norm(a).entropy()]
+    "function",
+    [
+        lambda a: stats.gamma.cdf(1.0, a),
+        lambda a: stats.landau(a).pdf(0.0),
+        lambda a: stats.poisson_binom.pmf(1, [0.1, a / 3]),
+        lambda a: stats.multivariate_normal.pdf([a, a], cov=np.ones((2, 2)), allow_singular=True),
+        lambda a: SHIFTED.pdf(a),
+    ],
 )
 def test_what_has_no_formula_is_refused(function):
     with pytest.raises(sg.UnsupportedError):
@@ -98,3 +130,59 @@ def test_a_distribution_frozen_outside():
         return np.sum(prior.logpdf(x) * given.cdf(x)) + joint.logpdf(x) * prior.entropy()
 
     check(density, sample(5, low=0.1), stats.norm(0.3, 2.0), target="numpy", order=1)
+
+
+def test_distributions_of_the_users():
+    frozen = TILTED(0.7, scale=2.0)
+
+    def densities(x, c):
+        own = TILTED.logpdf(x, c, scale=1.5), TILTED(c).cdf(x[0] / 3), frozen.pdf(x)
+        return total(*own, COIN.logpmf([0, 1], c), COIN(c).cdf(0), TILTED.pdf(x, c, scale=-1))
+
+    check(densities, sample(3, low=0.1), 0.4, target="numpy", order=1)
+
+
+def test_a_slope_at_a_value_with_its_own_formula_is_right_or_nan():
+    def smooth(c):
+        extreme, pareto = stats.genextreme(c), stats.genpareto(c)
+        quantiles = extreme.ppf(0.3), extreme.isf(0.3), pareto.ppf(0.3)
+        return extreme.logpdf(0.5), extreme.sf(0.5), pareto.pdf(0.5), pareto.cdf(0.5), *quantiles
+
+    def singled_out(c):
+        return TILTED.pdf(0.2, c), stats.genextreme.mean(c), stats.pearson3.logpdf(0.5, c)
+
+    differences = np.subtract(smooth(1e-5), smooth(-1e-5)) / 2e-5
+    assert_close(sg.differentiate(smooth, target="numpy").jvp(0.0, 1.0)[1], differences, 1e-7)
+    values, slopes = sg.differentiate(singled_out, target="numpy").jvp(0.0, 1.0)
+    assert_close(values, singled_out(0.0))
+    assert np.isnan(slopes).all()
+
+
+def test_the_other_methods():
+    def summaries(p, x):
+        frozen, theta = stats.lomax(5 + p[0], p[1], scale=p[2]), p * np.array([1, -1, 1])
+        spread = frozen.entropy(), frozen.interval(0.9), stats.gamma.entropy(1 + x, scale=p[2])
+        moments = frozen.stats("mvsk"), stats.dweibull.stats(1 + p[0], moments="vk")
+        losses = stats.fisk.nnlf(theta, x), stats.poisson.nnlf([p[0], 0], [1, 2])
+        return total(*spread, *moments, *losses)
+
+    check(summaries, sample(3, low=0.1), sample(5, low=0.1), target="numpy", order=1)
+
+
+def test_what_carries_no_derivative_is_left_to_scipy():
+    dice, gaps = stats.rv_discrete(values=([0.5, 2], [0.3, 0.7])), np.array([1, 2, 5, np.nan])
+    singular = stats.multivariate_normal(cov=np.ones((2, 2)), allow_singular=True)
+
+    def weighted(x):
+        compiled = stats.landau(0.1).pdf(0.3), stats.poisson(2.0).ppf(0.4), stats.nct(3, 1).moment(2)
+        irregular = dice.pmf(0.5), stats.poisson_binom([0.1, 0.4]).pmf(1), singular.pdf([1, 1])
+        return x * total(*compiled, *irregular, stats.skew(gaps, nan_policy="omit"))
+
+    check(weighted, 0.3, target="numpy", order=1)
+
+
+def test_a_covariance_that_may_be_singular_and_is_not():
+    def density(x):
+        return stats.multivariate_normal.logpdf(x[:2], cov=np.eye(2) * x[2], allow_singular=True)
+
+    check(density, sample(3, low=0.1), target="numpy", order=1)

@@ -1,4 +1,7 @@
-"""Continuous distributions, at location 0 and scale 1."""
+"""Formulas of continuous distributions, where SciPy's are compiled or lose a slope or digits.
+
+Those of `norm` only spare the commonest distribution the reading of SciPy's source.
+"""
 
 import math
 from typing import Any
@@ -6,15 +9,21 @@ from typing import Any
 import numpy as np
 from scipy import special, stats
 
-from s2sgrad.library.scipy.stats.families import Formula, define, whole_line
+from s2sgrad.library.intrinsics import from_source
+from s2sgrad.library.registry import implements
+from s2sgrad.library.scipy.plumbing import private
+from s2sgrad.library.scipy.stats.formulas import Formula, define
 from s2sgrad.library.scipy.stats.kernels import like_beta, like_gamma
 
-_LOG_2, _ROOT_2 = math.log(2), math.sqrt(2)
+_LOG_2, _ROOT_2, _ROOT_HALF_PI = math.log(2), math.sqrt(2), math.sqrt(math.pi / 2)
+
+
+def _from_log(logpdf: Formula) -> dict[str, Any]:
+    return {"logpdf": logpdf, "pdf": lambda *arguments: np.exp(logpdf(*arguments))}
 
 
 def _symmetric(cdf: Formula, ppf: Formula, log_cdf: Formula | None = None) -> dict[str, Any]:
     formulas = {
-        "support": whole_line,
         "cdf": cdf,
         "sf": lambda z, *shapes: cdf(-z, *shapes),
         "ppf": ppf,
@@ -22,7 +31,7 @@ def _symmetric(cdf: Formula, ppf: Formula, log_cdf: Formula | None = None) -> di
     }
     if log_cdf is None:
         return formulas
-    return formulas | {"log_cdf": log_cdf, "log_sf": lambda z: log_cdf(-z)}
+    return formulas | {"logcdf": log_cdf, "logsf": lambda z: log_cdf(-z)}
 
 
 def _folded(tail: Formula, inverse: Formula) -> dict[str, Any]:
@@ -38,17 +47,6 @@ def _folded(tail: Formula, inverse: Formula) -> dict[str, Any]:
     return _symmetric(cdf, ppf)
 
 
-def _by_hazard(hazard: Formula, inverse: Formula) -> dict[str, Any]:
-    """A distribution's formulas, from its cumulative hazard -logsf and the inverse of that."""
-    return {
-        "cdf": lambda *arguments: -np.expm1(-hazard(*arguments)),
-        "sf": lambda *arguments: np.exp(-hazard(*arguments)),
-        "log_sf": lambda *arguments: -hazard(*arguments),
-        "ppf": lambda q, *shapes: inverse(-np.log1p(-q), *shapes),
-        "isf": lambda q, *shapes: inverse(-np.log(q), *shapes),
-    }
-
-
 def _log_normal(z: Any) -> Any:
     return -0.5 * z * z - 0.5 * math.log(2 * math.pi)
 
@@ -56,20 +54,6 @@ def _log_normal(z: Any) -> Any:
 def _log_student(z: Any, df: Any) -> Any:
     spread = (df + 1) * np.log1p(z * z / df) + np.log(df)
     return np.where(np.isinf(df), _log_normal(z), -0.5 * spread - special.betaln(df / 2, 0.5))
-
-
-def _student_moments(df: Any) -> tuple[Any, Any]:
-    variance = np.where(df > 2, 1 / (1 - 2 / df), np.where(df > 1, np.inf, np.nan))
-    return np.where(df > 1, 0.0, np.inf), variance
-
-
-def _weibull_moments(c: Any) -> tuple[Any, Any]:
-    mean = special.gamma(1 + 1 / c)
-    return mean, special.gamma(1 + 2 / c) - mean**2
-
-
-def _inverse_gamma_moments(a: Any) -> tuple[Any, Any]:
-    return np.where(a > 1, 1 / (a - 1), np.inf), np.where(a > 2, 1 / (a - 1) ** 2 / (a - 2), np.inf)
 
 
 def _log_gennorm(z: Any, beta: Any) -> Any:
@@ -98,95 +82,80 @@ def _cauchy_ppf(q: Any) -> Any:
     return np.where(is_central, np.tan(np.pi * (q - 0.5)), -1 / np.tan(np.pi * (q - np.rint(q))))
 
 
+def _log_skewed_logistic(z: Any, c: Any) -> Any:
+    return np.log(c) + c * special.log_expit(z) + special.log_expit(-z)
+
+
+def _scaled_i0(x: Any) -> Any:
+    """`i0e` for x >= 0, with its slope from the right at 0."""
+    is_small = x < 1
+    near = np.where(is_small, x, 0)
+    return np.where(is_small, special.i0(near) * np.exp(-near), special.i0e(x))
+
+
+def _log_von_mises(z: Any, kappa: Any) -> Any:
+    return -2 * kappa * np.sin(z / 2) ** 2 - np.log(2 * math.pi * _scaled_i0(kappa))
+
+
+def _fisher_ppf(q: Any, dfn: Any, dfd: Any) -> Any:
+    share, rest = special.betaincinv(dfn / 2, dfd / 2, q), special.betainccinv(dfd / 2, dfn / 2, q)
+    return dfd * share / (dfn * rest)
+
+
+def _double(kernel: Formula) -> dict[str, Any]:
+    """A density |z| ** (shape - 1) * exp(c) / 2, where `kernel` gives c for |z|."""
+
+    def parts(z: Any, shape: Any) -> Any:
+        # Only up to a power of 1 is there a kink. Otherwise `abs` would lose the curvature at 0.
+        size = np.where((z == 0) & (shape > 2), z, np.abs(z))
+        return size, shape - 1, kernel(size, shape) - _LOG_2
+
+    return like_gamma(parts)
+
+
+def _by_search(distribution: Any) -> Formula:
+    """SciPy's generic quantile, which is a root of the cdf and has the derivative of one."""
+    return lambda *arguments: from_source(stats.rv_continuous._ppf, distribution, *arguments)
+
+
 define(
     stats.norm,
-    log_density=_log_normal,
+    **_from_log(_log_normal),
     **_symmetric(special.ndtr, special.ndtri, special.log_ndtr),
-    moments=lambda: (0.0, 1.0),
 )
 define(
     stats.t,
-    log_density=_log_student,
+    **_from_log(_log_student),
     **_symmetric(lambda z, df: special.stdtr(df, z), lambda q, df: special.stdtrit(df, q)),
-    moments=_student_moments,
 )
 define(
     stats.cauchy,
-    log_density=lambda z: -2 * np.log(np.hypot(1, z)) - math.log(math.pi),
+    **_from_log(lambda z: -2 * np.log(np.hypot(1, z)) - math.log(math.pi)),
     **_symmetric(lambda z: np.arctan2(1, -z) / math.pi, _cauchy_ppf),
-    moments=lambda: (math.nan, math.nan),
 )
 define(
     stats.logistic,
-    log_density=lambda z: special.log_expit(z) + special.log_expit(-z),
+    **_from_log(lambda z: special.log_expit(z) + special.log_expit(-z)),
     **_symmetric(special.expit, special.logit, special.log_expit),
-    moments=lambda: (0.0, math.pi**2 / 3),
 )
 define(
     stats.laplace,
-    log_density=lambda z: -np.abs(z) - _LOG_2,
+    **_from_log(lambda z: -np.abs(z) - _LOG_2),
     **_folded(lambda z: np.exp(-z), lambda p: -np.log(p)),
-    moments=lambda: (0.0, 2.0),
 )
 define(
     stats.gennorm,
-    log_density=_log_gennorm,
+    **_from_log(_log_gennorm),
     **_folded(_gennorm_tail, _gennorm_inverse),
-    moments=lambda beta: (0.0, np.exp(special.gammaln(3 / beta) - special.gammaln(1 / beta))),
-)
-define(
-    stats.gumbel_r,
-    support=whole_line,
-    log_density=lambda z: -z - np.exp(-z),
-    cdf=lambda z: np.exp(-np.exp(-z)),
-    sf=lambda z: -np.expm1(-np.exp(-z)),
-    log_cdf=lambda z: -np.exp(-z),
-    ppf=lambda q: -np.log(-np.log(q)),
-    isf=lambda q: -np.log(-np.log1p(-q)),
-    moments=lambda: (np.euler_gamma, math.pi**2 / 6),
 )
 
 define(
-    stats.halfnorm,
-    log_density=lambda z: _log_normal(z) + _LOG_2,
-    cdf=lambda z: special.erf(z / _ROOT_2),
-    sf=lambda z: special.erfc(z / _ROOT_2),
-    ppf=lambda q: _ROOT_2 * special.erfinv(q),
-    isf=lambda q: _ROOT_2 * special.erfcinv(q),
-    moments=lambda: (math.sqrt(2 / math.pi), 1 - 2 / math.pi),
-)
-define(
-    stats.lognorm,
-    is_open=True,
-    log_density=lambda z, s: _log_normal(np.log(z) / s) - np.log(z) - np.log(s),
-    cdf=lambda z, s: special.ndtr(np.log(z) / s),
-    sf=lambda z, s: special.ndtr(-np.log(z) / s),
-    log_cdf=lambda z, s: special.log_ndtr(np.log(z) / s),
-    log_sf=lambda z, s: special.log_ndtr(-np.log(z) / s),
-    ppf=lambda q, s: np.exp(s * special.ndtri(q)),
-    isf=lambda q, s: np.exp(-s * special.ndtri(q)),
-    moments=lambda s: (np.exp(s * s / 2), np.exp(s * s) * np.expm1(s * s)),
-)
-define(
-    stats.expon,
-    log_density=np.negative,
-    **_by_hazard(np.positive, np.positive),
-    moments=lambda: (1.0, 1.0),
-)
-define(
     stats.weibull_min,
     **like_gamma(lambda z, c: (z, c - 1, np.log(c) - z**c)),
-    **_by_hazard(np.power, lambda hazard, c: hazard ** (1 / c)),
-    moments=_weibull_moments,
 )
 define(
     stats.gamma,
     **like_gamma(lambda z, a: (z, a - 1, -z - special.gammaln(a))),
-    cdf=lambda z, a: special.gammainc(a, z),
-    sf=lambda z, a: special.gammaincc(a, z),
-    ppf=lambda q, a: special.gammaincinv(a, q),
-    isf=lambda q, a: special.gammainccinv(a, q),
-    moments=lambda a: (a, a),
 )
 define(
     stats.chi2,
@@ -195,36 +164,125 @@ define(
     sf=lambda z, df: special.gammaincc(df / 2, z / 2),
     ppf=lambda q, df: 2 * special.gammaincinv(df / 2, q),
     isf=lambda q, df: 2 * special.gammainccinv(df / 2, q),
-    moments=lambda df: (df, 2 * df),
-)
-define(
-    stats.invgamma,
-    is_open=True,
-    log_density=lambda z, a: -(a + 1) * np.log(z) - 1 / z - special.gammaln(a),
-    cdf=lambda z, a: special.gammaincc(a, 1 / z),
-    sf=lambda z, a: special.gammainc(a, 1 / z),
-    ppf=lambda q, a: 1 / special.gammainccinv(a, q),
-    isf=lambda q, a: 1 / special.gammaincinv(a, q),
-    moments=_inverse_gamma_moments,
 )
 
 define(
-    stats.uniform,
-    support=lambda: (0.0, 1.0),
-    log_density=lambda z: 0 * z,
-    cdf=np.positive,
-    sf=lambda z: 1 - z,
-    ppf=np.positive,
-    isf=lambda q: 1 - q,
-    moments=lambda: (0.5, 1 / 12),
-)
-define(
     stats.beta,
-    support=lambda a, b: (0.0, 1.0),
     **like_beta(lambda z, a, b: (z, a - 1, b - 1, -special.betaln(a, b))),
     cdf=lambda z, a, b: special.betainc(a, b, z),
     sf=lambda z, a, b: special.betaincc(a, b, z),
     ppf=lambda q, a, b: special.betaincinv(a, b, q),
     isf=lambda q, a, b: special.betainccinv(a, b, q),
-    moments=lambda a, b: (a / (a + b), a * b / (a + b) ** 2 / (a + b + 1)),
 )
+define(
+    stats.f,
+    cdf=lambda z, dfn, dfd: special.betainc(dfn / 2, dfd / 2, dfn * z / (dfn * z + dfd)),
+    sf=lambda z, dfn, dfd: special.betainc(dfd / 2, dfn / 2, dfd / (dfn * z + dfd)),
+    ppf=_fisher_ppf,
+)
+define(stats.dgamma, **_double(lambda z, a: -z - special.gammaln(a)))
+define(
+    stats.dweibull,
+    **_double(lambda z, c: np.log(c) - z**c),
+    **_folded(lambda z, c: np.exp(-(z**c)), lambda p, c: (-np.log(p)) ** (1 / c)),
+)
+define(
+    stats.genlogistic,
+    **_from_log(_log_skewed_logistic),
+    ppf=lambda q, c: -np.log(np.expm1(-np.log(q) / c)),
+)
+define(
+    stats.skewnorm,
+    **_from_log(lambda z, a: _LOG_2 + _log_normal(z) + special.log_ndtr(a * z)),
+    ppf=_by_search(stats.skewnorm),
+)
+define(stats.invgauss, ppf=_by_search(stats.invgauss))
+define(stats.powerlaw, sf=lambda z, a: -np.expm1(a * np.log(z)))
+define(stats.rice, pdf=lambda z, b: z * np.exp(-((z - b) ** 2) / 2) * _scaled_i0(z * b))
+define(stats.vonmises, **_from_log(_log_von_mises))
+
+
+def _log1p_over(c: Any, z: Any) -> Any:
+    """log1p(c z) / c, which is smooth through c = 0. A test for that would make its slope NaN."""
+    product = np.where(np.isnan(c * z), 0, c * z)
+    is_small = np.abs(product) < 0.5
+    near = z / special.exprel(np.log1p(np.where(is_small, product, 0)))
+    return np.where(is_small, near, np.log1p(product) / np.where(is_small, 1, c))
+
+
+def _log_extreme(z: Any, c: Any) -> Any:
+    power = _log1p_over(c, -z)
+    at_end = np.where((z == 1) & (c == z), 0.0, -np.inf)
+    return np.where(np.isinf(power), at_end, (1 - c) * power - np.exp(power))
+
+
+def _log_pareto(z: Any, c: Any) -> Any:
+    return np.where((z == 1) & (c == -z), 0.0, -(1 + c) * _log1p_over(c, z))
+
+
+define(
+    stats.genextreme,
+    logpdf=_log_extreme,
+    logcdf=lambda z, c: -np.exp(_log1p_over(c, -z)),
+    ppf=lambda q, c: -special.boxcox(-np.log(q), c),
+    isf=lambda q, c: -special.boxcox(-np.log1p(-q), c),
+)
+define(
+    stats.genpareto,
+    logpdf=_log_pareto,
+    logsf=lambda z, c: -_log1p_over(c, z),
+    cdf=lambda z, c: -np.expm1(-_log1p_over(c, z)),
+    sf=lambda z, c: np.exp(-_log1p_over(c, z)),
+)
+
+
+def _log_double_pareto_cdf(x: Any, u: Any, s: Any, a: Any, b: Any) -> Any:
+    """SciPy takes the logarithm of the difference of the tails, and loses its slope where it is 0."""
+    z = (np.log(x) - u) / s
+    bulk = special.log_ndtr(z)
+    upper, lower = (
+        np.exp(special.log_ndtr(side * z - rate * s) + rate * s * (rate * s / 2 - side * z) - bulk)
+        for side, rate in ((1, a), (-1, b))
+    )
+    return bulk + np.log1p((a * lower - b * upper) / (a + b))
+
+
+define(stats.dpareto_lognorm, logcdf=_log_double_pareto_cdf)
+
+
+def _log_normal_mass(a: Any, b: Any) -> Any:
+    """log(ndtr(b) - ndtr(a)). SciPy takes the difference through a complex logarithm."""
+    is_right = a > 0
+    low, high = np.where(is_right, -b, a), np.where(is_right, -a, b)
+    top = special.log_ndtr(high)
+    aside = top + np.log(-np.expm1(special.log_ndtr(low) - top))
+    return np.where(high > 0, np.log1p(-special.ndtr(low) - special.ndtr(-high)), aside)
+
+
+def _inverse_log_ndtr(y: Any) -> Any:
+    """For y up to about log(1/2). Where `exp` underflows, Newton's steps converge at once."""
+    is_far = y < -700
+    target = np.where(is_far, y, -700)
+    z = -np.sqrt(-2 * target)
+    for _ in range(4):
+        z = z - (special.log_ndtr(z) - target) * special.erfcx(-z / _ROOT_2) * _ROOT_HALF_PI
+    return np.where(is_far, z, special.ndtri(np.exp(np.where(is_far, -1, y))))
+
+
+def _truncated_ppf(q: Any, a: Any, b: Any) -> Any:
+    mass = _log_normal_mass(a, b)
+    below = np.logaddexp(special.log_ndtr(a), np.log(q) + mass)
+    above = np.logaddexp(special.log_ndtr(-b), np.log1p(-q) + mass)
+    is_left = below < above
+    return np.where(is_left, 1, -1) * _inverse_log_ndtr(np.where(is_left, below, above))
+
+
+implements(*private("stats._continuous_distns", "_log_gauss_mass"))(_log_normal_mass)
+define(stats.truncnorm, ppf=_truncated_ppf, isf=lambda q, a, b: -_truncated_ppf(q, -b, -a))
+
+
+@implements(*private("special._ufuncs", "_skewnorm_cdf"))
+def _skewed_normal_cdf(x: Any, loc: Any, scale: Any, a: Any) -> Any:
+    """SciPy integrates the density where this has lost its digits."""
+    z = (x - loc) / scale
+    return special.ndtr(z) - 2 * special.owens_t(z, a)

@@ -7,9 +7,13 @@ from typing import Any
 import numpy as np
 from scipy import special, stats
 
+from s2sgrad.core.markers import stop_gradient
 from s2sgrad.library.intrinsics import constant, refuse
 from s2sgrad.library.promotion import as_float64
 from s2sgrad.library.registry import counterpart, implements
+
+# SciPy takes an eigenvalue for zero below this share of the largest.
+_NEGLIGIBLE = 1e6 * float(np.finfo(float).eps)
 
 
 @dataclass(eq=False)
@@ -32,8 +36,6 @@ class MultivariateNormal:
 
 @implements(stats.multivariate_normal)
 def multivariate_normal(mean: Any = None, cov: Any = 1, allow_singular: bool = False) -> Any:
-    if constant(allow_singular):
-        refuse("a singular covariance is not supported", "Add a small multiple of the identity.")
     cov = as_float64(1 if cov is None else cov)
     if mean is None:
         mean = np.zeros(len(cov) if cov.ndim > 1 else 1)
@@ -45,12 +47,22 @@ def multivariate_normal(mean: Any = None, cov: Any = 1, allow_singular: bool = F
         raise ValueError("the covariance must have a row and a column for each mean")
     if not np.all(np.isfinite(matrix)):
         raise ValueError("the covariance must be finite")
+    if constant(allow_singular):
+        spectrum = np.linalg.eigvalsh(stop_gradient(matrix))
+        bound = _NEGLIGIBLE * np.max(np.abs(spectrum))
+        if spectrum[0] < -bound:
+            raise ValueError("the covariance must be positive semidefinite")
+        if spectrum[0] <= bound:
+            refuse(
+                "a singular covariance is not supported", "Add a small multiple of the identity."
+            )
     return MultivariateNormal(mean, matrix, np.linalg.cholesky(matrix))
 
 
 @counterpart(type(stats.multivariate_normal()))
 def _frozen_outside(frozen: Any) -> Any:
-    return None if frozen.allow_singular else multivariate_normal(frozen.mean, frozen.cov)
+    is_singular = frozen.cov_object.rank < frozen.dim
+    return None if constant(is_singular) else multivariate_normal(frozen.mean, frozen.cov)
 
 
 @implements(stats.multivariate_normal.logpdf)

@@ -1,6 +1,7 @@
 """Moments, quantiles, histograms and sets."""
 
 import numpy as np
+from scipy import stats
 
 from support.library.rows import row
 
@@ -29,7 +30,23 @@ def quantiles_without_nan(x):
     return np.nanmedian(x), np.nanquantile(x, 0.3), np.nanpercentile(x, 85)
 
 
+def described(name, *options):
+    function = getattr(stats, name)
+
+    def call(a):
+        return function(a, *options), function(a, *options, axis=1, keepdims=True)
+
+    return row(function, "56", call=call, low=0.1)
+
+
+_DESCRIPTIVE = """circmean circstd circvar differential_entropy entropy gmean hmean iqr kstat
+kstatvar kurtosis median_abs_deviation sem skew tmax tmean tmin tsem tstd tvar variation"""
+
 ROWS = [
+    *map(described, _DESCRIPTIVE.split()),
+    described("moment", 3),
+    described("pmean", 1.5),
+    described("trim_mean", 0.2),
     row((np.var, np.std), "mn", call=lambda a: (np.var(a, 0, keepdims=True), a.std(ddof=1))),
     row(np.average, "mn", "m", call=lambda a, w: np.average(a, 0, w, returned=True), low=0.1),
     row(
