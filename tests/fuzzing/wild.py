@@ -111,7 +111,9 @@ def parts(result):
 
 
 def is_float(x):
-    return isinstance(x, float | complex | np.number | np.ndarray) and np.result_type(x).kind in "fc"
+    return (
+        isinstance(x, float | complex | np.number | np.ndarray) and np.result_type(x).kind in "fc"
+    )
 
 
 def as_vector_function(function, arguments):

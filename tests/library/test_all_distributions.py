@@ -61,7 +61,9 @@ class Case:
 
         # Some examples have the very shapes that have formulas of their own.
         self.ordinary = self.start + 0.01
-        self.points = shares if method == "ppf" else function(self.ordinary, shares, self.family.ppf)
+        self.points = (
+            shares if method == "ppf" else function(self.ordinary, shares, self.family.ppf)
+        )
         self.function = function
         self.compiled = sg.differentiate(lambda p, x: function(p, x), wrt="p", target="numpy")
 
@@ -70,7 +72,9 @@ class Case:
         value, pullback = self.compiled.vjp(p, x)
         jacobian = np.array([pullback(each) for each in np.eye(len(x))]).T
         left, right = (
-            np.array([(self.function(p + h * e, x) - self.function(p, x)) / h for e in np.eye(len(p))])
+            np.array(
+                [(self.function(p + h * e, x) - self.function(p, x)) / h for e in np.eye(len(p))]
+            )
             for h in (-STEP, 2 * STEP)
         )
         return value, jacobian, left, right
@@ -98,7 +102,9 @@ def check_special_points(case, points):
         for shape in (0.0, 1.0, 2.0)
     ]
     special = np.append(points, case.points[0])
-    for p in [each for each in (case.start, *starts) if np.isfinite(case.function(each, special)).any()]:
+    for p in [
+        each for each in (case.start, *starts) if np.isfinite(case.function(each, special)).any()
+    ]:
         assert_right_or_nan(*case.slopes(p, special)[1:], p)
 
 

@@ -143,13 +143,17 @@ def test_distributions_of_the_users():
 
 
 def test_a_slope_at_a_value_with_its_own_formula_is_right_or_nan():
+    data = np.array([0.3, 1.2, 2.2, 0.4, 3.0])
+
     def smooth(c):
         extreme, pareto = stats.genextreme(c), stats.genpareto(c)
         quantiles = extreme.ppf(0.3), extreme.isf(0.3), pareto.ppf(0.3)
-        return extreme.logpdf(0.5), extreme.sf(0.5), pareto.pdf(0.5), pareto.cdf(0.5), *quantiles
+        values = extreme.logpdf(0.5), extreme.sf(0.5), pareto.pdf(0.5), pareto.cdf(0.5)
+        return *values, *quantiles, *stats.yeojohnson(data - 1, c), *stats.yeojohnson(-data, c + 2)
 
     def singled_out(c):
-        return TILTED.pdf(0.2, c), stats.genextreme.mean(c), stats.pearson3.logpdf(0.5, c)
+        powers = stats.pmean(data, c), stats.boxcox_llf(c, data)
+        return TILTED.pdf(0.2, c), stats.genextreme.mean(c), stats.pearson3.logpdf(0.5, c), *powers
 
     differences = np.subtract(smooth(1e-5), smooth(-1e-5)) / 2e-5
     assert_close(sg.differentiate(smooth, target="numpy").jvp(0.0, 1.0)[1], differences, 1e-7)
@@ -174,7 +178,11 @@ def test_what_carries_no_derivative_is_left_to_scipy():
     singular = stats.multivariate_normal(cov=np.ones((2, 2)), allow_singular=True)
 
     def weighted(x):
-        compiled = stats.landau(0.1).pdf(0.3), stats.poisson(2.0).ppf(0.4), stats.nct(3, 1).moment(2)
+        compiled = (
+            stats.landau(0.1).pdf(0.3),
+            stats.poisson(2.0).ppf(0.4),
+            stats.nct(3, 1).moment(2),
+        )
         irregular = dice.pmf(0.5), stats.poisson_binom([0.1, 0.4]).pmf(1), singular.pdf([1, 1])
         return x * total(*compiled, *irregular, stats.skew(gaps, nan_policy="omit"))
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from s2sgrad.library.intrinsics import is_writeable
 from s2sgrad.library.promotion import common_dtype
 from s2sgrad.library.registry import F, implements
 
@@ -45,6 +46,10 @@ def _always(answer: Any) -> Any:
     return lambda *arguments, **keywords: answer
 
 
+def _is_writeable(x: Any) -> Any:
+    return isinstance(x, np.ndarray) and is_writeable(x.real)
+
+
 def _without_device(function: Any) -> Any:
     def call(*arguments: Any, device: Any = None, **keywords: Any) -> Any:
         if device not in (None, "cpu"):
@@ -59,7 +64,10 @@ is_cupy_array is_dask_array is_jax_array is_torch_array"""
 _MAKERS = "arange astype empty empty_like full full_like linspace ones ones_like zeros zeros_like"
 
 for _namespace in private("_lib._array_api", "np_compat"):
-    _replaces("array_namespace", "array_api_compat.array_namespace")(_always(_namespace))
+    _compat = _namespace.__package__.removeprefix("scipy.").removesuffix(".numpy")
+    _replaces("array_namespace")(_always(_namespace))
+    _replaces("array_namespace", module=_compat)(_always(_namespace))
+    _replaces("is_writeable_array", module=_compat)(_is_writeable)
 _replaces("xp_device", "xp_result_device")(_always("cpu"))
 _replaces(*_OTHER_PACKAGES.split())(_always(False))
 _replaces("is_numpy")(_always(True))

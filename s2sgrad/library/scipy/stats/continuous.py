@@ -237,7 +237,7 @@ define(
 
 
 def _log_double_pareto_cdf(x: Any, u: Any, s: Any, a: Any, b: Any) -> Any:
-    """SciPy takes the logarithm of the difference of the tails, and loses its slope where it is 0."""
+    """SciPy takes the logarithm of the tails' difference, and loses its slope where that is 0."""
     z = (np.log(x) - u) / s
     bulk = special.log_ndtr(z)
     upper, lower = (

@@ -5,14 +5,17 @@ This stands in for the decorator, on plain arrays. The statistic itself is read 
 
 import inspect
 import math
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import stats
+from scipy import special, stats
 
 from s2sgrad.library.intrinsics import constant, from_source, refuse
+from s2sgrad.library.promotion import floating
 from s2sgrad.library.registry import implements
-from s2sgrad.library.scipy.plumbing import promote, unregistered
+from s2sgrad.library.scipy.plumbing import private, promote, unregistered
+from s2sgrad.library.scipy.stats.formulas import guarded
 
 _NAMES = """circmean circstd circvar differential_entropy entropy gmean hmean iqr kstat kstatvar
 kurtosis median_abs_deviation moment pmean sem skew tmax tmean tmin trim_mean tsem tstd tvar
@@ -47,7 +50,9 @@ def _define(function: Any, settings: list[Any]) -> None:
         keys = [*names[: _given(count, given)], *[x for x in optional if given.get(x) is not None]]
         axis = constant(given.pop("axis", default_axis))
         keepdims, width = constant(given.pop("keepdims", False)), _given(outputs, given)
-        samples = [np.atleast_1d(x) for x in promote(*[given.pop(k) for k in keys], None, xp=np)[:-1]]
+        samples = [
+            np.atleast_1d(x) for x in promote(*[given.pop(k) for k in keys], None, xp=np)[:-1]
+        ]
         rank = max([each.ndim for each in samples])
         if axis is None:
             axes, samples = tuple(range(rank)), [np.ravel(each) for each in samples]
@@ -57,10 +62,13 @@ def _define(function: Any, settings: list[Any]) -> None:
         if from_source(is_too_small, samples, given):
             refuse("a statistic of too small a sample is not supported", "Test its size first.")
         result = from_source(statistic, **dict(zip(keys, samples, strict=True)), **given, axis=-1)
-        parts = from_source(taken_apart, result, width)
+        options = [each for each in given.values() if isinstance(each, float)]
+        parts = [guarded(x, options) for x in from_source(taken_apart, result, width)]
         for sample in samples if spreads_nan and samples[0].dtype.kind == "f" else ():
             parts = [np.where(np.any(np.isnan(sample), -1), np.nan, x)[()] for x in parts]
-        return from_source(put_together, *[np.expand_dims(x, axes) if keepdims else x for x in parts])
+        return from_source(
+            put_together, *[np.expand_dims(x, axes) if keepdims else x for x in parts]
+        )
 
 
 for _name in _NAMES.split():
@@ -68,3 +76,55 @@ for _name in _NAMES.split():
     _cells = dict(zip(_function.__code__.co_freevars, _function.__closure__ or (), strict=True))
     if _cells.keys() >= set(_SETTINGS.split()):
         _define(_function, [_cells[each].cell_contents for each in _SETTINGS.split()])
+
+
+@implements(*private("stats._morestats", "_yeojohnson_transform"))
+def _yeo_johnson(x: Any, lmbda: Any, xp: Any = None) -> Any:
+    """SciPy's has no slope in `lmbda` at 0 and at 2."""
+    x = floating(x)
+    sign, power = np.where(x < 0, -1.0, 1.0), np.where(x < 0, 2 - lmbda, lmbda)
+    return (sign * special.boxcox1p(sign * x, power)).astype(x.dtype)
+
+
+@implements(inspect.unwrap(stats.iqr))
+def _iqr(
+    x: Any, axis: Any = None, rng: Any = (25, 75), scale: Any = 1.0, interpolation: str = "linear"
+) -> Any:
+    """SciPy's goes through `stats.quantile`, which takes ten times as long to compile."""
+    x, (first, second) = floating(x), rng
+    if isinstance(scale, str):
+        scale = {"normal": 2 * special.ndtri(0.75)}[scale.lower()]
+    shares = np.array([min(first, second), max(first, second)])
+    low, high = np.percentile(x, shares, axis, method=interpolation)
+    return np.asarray((high - low) / scale, x.dtype)[()]
+
+
+_SCIPYS_LIKELIHOOD = unregistered(stats.boxcox_llf)
+
+
+@implements(stats.boxcox_llf)
+def boxcox_llf(lmb: Any, data: Any, **keywords: Any) -> Any:
+    return guarded(_SCIPYS_LIKELIHOOD(lmb, data, **keywords), [lmb])
+
+
+@implements(*private("stats._stats_py", "LinregressResult"))
+def _regression(*arguments: Any, **keywords: Any) -> Any:
+    return LinregressResult(*arguments, **keywords)
+
+
+@dataclass(eq=False)
+class LinregressResult:
+    """SciPy generates its class, which so has no source. The last field is not among the items."""
+
+    slope: Any
+    intercept: Any
+    rvalue: Any
+    pvalue: Any
+    stderr: Any
+    intercept_stderr: Any
+
+    def __iter__(self) -> Any:
+        return iter(self[:])
+
+    def __getitem__(self, key: Any) -> Any:
+        return (self.slope, self.intercept, self.rvalue, self.pvalue, self.stderr)[key]

@@ -16,6 +16,8 @@ def through_helpers(x, y):
     return temperature, *selected, window, distance.cosine(x, np.exp(y)), stats.zscore(x)
 
 
-_HELPERS = [x for x, ours in registry.IMPLEMENTATIONS.items() if ours.__module__ == plumbing.__name__]
+_HELPERS = [
+    x for x, ours in registry.IMPLEMENTATIONS.items() if ours.__module__ == plumbing.__name__
+]
 
 ROWS = [row(tuple(_HELPERS), "5", "5", call=through_helpers, low=0.1, high=0.9)]

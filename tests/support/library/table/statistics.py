@@ -1,8 +1,11 @@
 """Moments, quantiles, histograms and sets."""
 
+import inspect
+
 import numpy as np
 from scipy import stats
 
+from s2sgrad.library.scipy.plumbing import private
 from support.library.rows import row
 
 
@@ -30,13 +33,19 @@ def quantiles_without_nan(x):
     return np.nanmedian(x), np.nanquantile(x, 0.3), np.nanpercentile(x, 85)
 
 
+def regression(x, y):
+    fit = stats.linregress(x, y)
+    slope, *_ = fit
+    return slope, fit.intercept, fit[2], fit.pvalue, fit.stderr
+
+
 def described(name, *options):
     function = getattr(stats, name)
 
     def call(a):
         return function(a, *options), function(a, *options, axis=1, keepdims=True)
 
-    return row(function, "56", call=call, low=0.1)
+    return row((function, inspect.unwrap(function)), "56", call=call, low=0.1)
 
 
 _DESCRIPTIVE = """circmean circstd circvar differential_entropy entropy gmean hmean iqr kstat
@@ -44,6 +53,16 @@ kstatvar kurtosis median_abs_deviation sem skew tmax tmean tmin tsem tstd tvar v
 
 ROWS = [
     *map(described, _DESCRIPTIVE.split()),
+    row(
+        (stats.boxcox_llf, *private("stats._morestats", "_yeojohnson_transform")),
+        *("5", ""),
+        call=lambda x, k: (
+            stats.boxcox_llf(k, 2 + x),
+            stats.yeojohnson_llf(k, x),
+            stats.yeojohnson(x, k),
+        ),
+    ),
+    row(tuple(private("stats._stats_py", "LinregressResult")), "5", "5", call=regression),
     described("moment", 3),
     described("pmean", 1.5),
     described("trim_mean", 0.2),
