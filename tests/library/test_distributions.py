@@ -183,8 +183,9 @@ def test_what_carries_no_derivative_is_left_to_scipy():
             stats.poisson(2.0).ppf(0.4),
             stats.nct(3, 1).moment(2),
         )
+        others = stats.gumbel_l(1.0).expect(np.cos), stats.lomax(2.0).a
         irregular = dice.pmf(0.5), stats.poisson_binom([0.1, 0.4]).pmf(1), singular.pdf([1, 1])
-        return x * total(*compiled, *irregular, stats.skew(gaps, nan_policy="omit"))
+        return x * total(*compiled, *others, *irregular, stats.skew(gaps, nan_policy="omit"))
 
     check(weighted, 0.3, target="numpy", order=1)
 

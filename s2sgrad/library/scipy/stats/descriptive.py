@@ -13,7 +13,7 @@ from scipy import special, stats
 
 from s2sgrad.library.intrinsics import constant, from_source, refuse
 from s2sgrad.library.promotion import floating
-from s2sgrad.library.registry import implements
+from s2sgrad.library.registry import implements, stands_for
 from s2sgrad.library.scipy.plumbing import private, promote, unregistered
 from s2sgrad.library.scipy.stats.formulas import guarded
 
@@ -88,7 +88,7 @@ def _yeo_johnson(x: Any, lmbda: Any, xp: Any = None) -> Any:
 
 @implements(inspect.unwrap(stats.iqr))
 def _iqr(
-    x: Any, axis: Any = None, rng: Any = (25, 75), scale: Any = 1.0, interpolation: str = "linear"
+    x: Any, axis: Any = None, rng: Any = (25, 75), scale: Any = 1.0, interpolation: Any = "linear"
 ) -> Any:
     """SciPy's goes through `stats.quantile`, which takes ten times as long to compile."""
     x, (first, second) = floating(x), rng
@@ -107,11 +107,6 @@ def boxcox_llf(lmb: Any, data: Any, **keywords: Any) -> Any:
     return guarded(_SCIPYS_LIKELIHOOD(lmb, data, **keywords), [lmb])
 
 
-@implements(*private("stats._stats_py", "LinregressResult"))
-def _regression(*arguments: Any, **keywords: Any) -> Any:
-    return LinregressResult(*arguments, **keywords)
-
-
 @dataclass(eq=False)
 class LinregressResult:
     """SciPy generates its class, which so has no source. The last field is not among the items."""
@@ -126,5 +121,13 @@ class LinregressResult:
     def __iter__(self) -> Any:
         return iter(self[:])
 
+    def __len__(self) -> int:
+        return 5
+
     def __getitem__(self, key: Any) -> Any:
         return (self.slope, self.intercept, self.rvalue, self.pvalue, self.stderr)[key]
+
+
+for _kind in private("stats._stats_py", "LinregressResult"):
+    stands_for(_kind)(LinregressResult)
+    implements(_kind)(lambda *arguments, **keywords: LinregressResult(*arguments, **keywords))

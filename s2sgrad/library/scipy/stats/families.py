@@ -249,11 +249,18 @@ class Frozen:
     args: tuple[Any, ...]
     kwds: dict[str, Any]
 
+    def __getattr__(self, name: str) -> Any:
+        return getattr(_scipys_frozen(self.dist, self.args, self.kwds), name)
+
     def rvs(self, size: Any = None, random_state: Any = None) -> Any:
         return self.dist.rvs(*self.args, **self.kwds, size=size, random_state=random_state)
 
     def stats(self, moments: str = "mv") -> Any:
         return self.dist.stats(*self.args, **self.kwds, moments=moments)
+
+
+def _scipys_frozen(dist: Any, arguments: Any, keywords: Any) -> Any:
+    return _SCIPYS_FROZEN[isinstance(dist, stats.rv_discrete)](dist, *arguments, **keywords)
 
 
 def _forwarded(name: str) -> Formula:
@@ -272,7 +279,7 @@ def _has_own_state(kind: Any) -> bool:
 def _freeze(dist: Any, /, *arguments: Any, **keywords: Any) -> Any:
     _bound(_parameters(dist), arguments, keywords)
     if _has_own_state(type(dist)):
-        return _SCIPYS_FROZEN[isinstance(dist, stats.rv_discrete)](dist, *arguments, **keywords)
+        return _scipys_frozen(dist, arguments, keywords)
     return Frozen(dist, arguments, keywords)
 
 
@@ -302,7 +309,7 @@ for _name, _method in _METHODS.items():
     _replace(getattr(_GENERIC, _name), _method)
 for _name in (*_TAILS, "pmf", "logpmf"):
     _replace(getattr(stats.rv_discrete, _name), _at_a_point(_name, "k"))
-for _name in {*_METHODS, "pmf", "logpmf", "moment", "support"} - {"stats", "__call__"}:
+for _name in {*_METHODS, "pmf", "logpmf"} - {"stats", "__call__"}:
     if any(hasattr(each, _name) for each in _SCIPYS_FROZEN):
         setattr(Frozen, _name, _forwarded(_name))
 for _kind in _SCIPYS_FROZEN:

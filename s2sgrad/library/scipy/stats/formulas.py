@@ -77,8 +77,8 @@ def _attribute(public: str, name: str) -> Any:
 @run_when_compiling
 def inherited(kind: type, name: str) -> Any:
     """The name of the generic method that `kind` has as `name`, or None."""
-    method = getattr(kind, name)
-    return method.__name__ if method is getattr(_GENERIC, method.__name__, None) else None
+    own = getattr(kind, name).__name__
+    return own if getattr(kind, name) is getattr(_GENERIC, own, None) else None
 
 
 @run_when_compiling
@@ -114,7 +114,7 @@ def at_points(distribution: Any, name: str, z: Any, shapes: Any) -> Any:
     # The source is written for vectors of one length. A number saves it work for each point.
     shape = np.broadcast_shapes(np.shape(z), *[np.shape(each) for each in shapes])
     z, shapes = _flat(z, shape), [_flat(x, shape) if np.ndim(x) else x for x in shapes]
-    result = guarded(asked(distribution, name, z, *shapes), shapes, z)
+    result = guarded(asked(distribution, name, z, *shapes), shapes)
     return np.reshape(np.broadcast_to(result, z.shape), shape)
 
 
@@ -122,13 +122,13 @@ def _flat(x: Any, shape: Any) -> Any:
     return np.broadcast_to(x, shape).flatten()
 
 
-def guarded(result: Any, shapes: Any, point: Any = 0.0) -> Any:
-    """`result`, whose slope is NaN where a shape parameter has a value that its source singles out.
+def guarded(result: Any, shapes: Any) -> Any:
+    """`result`, whose slope is NaN where a shape parameter has a value that was singled out.
 
     A formula such as `exp(-x) if c == 0 else ...` has the right value there, but no slope in `c`.
     """
     for shape in shapes:
-        for value, margin in special_values(result, shape, point):
+        for value, margin in special_values(shape):
             is_special, fixed = np.abs(shape - value) <= margin, stop_gradient(shape)
             above, below = (np.where(is_special, x, 1) for x in (shape - fixed, fixed - shape))
             # Both roots are 0, and their slopes are infinite with opposite signs.

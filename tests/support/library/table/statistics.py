@@ -36,7 +36,7 @@ def quantiles_without_nan(x):
 def regression(x, y):
     fit = stats.linregress(x, y)
     slope, *_ = fit
-    return slope, fit.intercept, fit[2], fit.pvalue, fit.stderr
+    return slope * isinstance(fit, tuple), fit.intercept, fit[2], fit.pvalue, fit.stderr
 
 
 def described(name, *options):
