@@ -47,7 +47,8 @@ def _always(answer: Any) -> Any:
 
 
 def _is_writeable(x: Any) -> Any:
-    return isinstance(x, np.ndarray) and is_writeable(x.real)
+    """A 0-d array is held as a number, so SciPy is told to change a copy of it."""
+    return np.ndim(x) > 0 and is_writeable(x.real)
 
 
 def _without_device(function: Any) -> Any:
