@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from s2sgrad.library.intrinsics import is_writeable
 from s2sgrad.library.promotion import common_dtype
 from s2sgrad.library.registry import F, implements
 
@@ -46,11 +45,6 @@ def _always(answer: Any) -> Any:
     return lambda *arguments, **keywords: answer
 
 
-def _is_writeable(x: Any) -> Any:
-    """A 0-d array is held as a number, so SciPy is told to change a copy of it."""
-    return np.ndim(x) > 0 and is_writeable(x.real)
-
-
 def _without_device(function: Any) -> Any:
     def call(*arguments: Any, device: Any = None, **keywords: Any) -> Any:
         if device not in (None, "cpu"):
@@ -68,7 +62,6 @@ for _namespace in private("_lib._array_api", "np_compat"):
     _compat = _namespace.__package__.removeprefix("scipy.").removesuffix(".numpy")
     _replaces("array_namespace")(_always(_namespace))
     _replaces("array_namespace", module=_compat)(_always(_namespace))
-    _replaces("is_writeable_array", module=_compat)(_is_writeable)
 _replaces("xp_device", "xp_result_device")(_always("cpu"))
 _replaces(*_OTHER_PACKAGES.split())(_always(False))
 _replaces("is_numpy")(_always(True))
