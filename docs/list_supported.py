@@ -45,6 +45,8 @@ def table(page: str) -> str:
 
     def is_known(owner: object, name: str) -> bool:
         thing = getattr(owner, name, None)
+        if isinstance(owner, stats.rv_continuous | stats.rv_discrete):
+            thing = getattr(type(owner), name, None)
         is_subscript = id(thing) in registry.SUBSCRIPTS
         return is_subscript or (
             callable(thing)

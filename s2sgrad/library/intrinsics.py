@@ -29,6 +29,19 @@ def refuse(problem: str, remedy: str) -> Any:
     """Raise `UnsupportedError` at the user's line, if the call gets here."""
 
 
+def from_source(function: Any, /, *arguments: Any, **keywords: Any) -> Any:
+    """Calls `function`. If it is SciPy's, its source is read even where no derivative needs it."""
+    return function(*arguments, **keywords)
+
+
+def special_values(parameter: Any) -> Any:
+    """The values of `parameter` that the code so far has singled out.
+
+    Each is a pair: `(c, 0)` for `parameter == c`, and `(c, d)` for `abs(parameter - c) < d`
+    if `d` is tiny.
+    """
+
+
 def set_flags(a: Any, write: Any = None) -> None:
     """`np.ndarray.setflags`"""
 

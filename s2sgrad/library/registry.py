@@ -118,7 +118,7 @@ def load(*, everything: bool = False) -> None:
     """Fill the tables. SciPy and `np.ma` are slow to import, so they wait for the user to."""
     for module in _modules("s2sgrad.library"):
         package, _, rest = module.removeprefix("s2sgrad.library.").partition(".")
-        part = f"{package}.{rest.partition('.')[0]}"
+        part = f"{package}.{rest.partition('.')[0]}".replace("plumbing", "_lib._array_api")
         is_wanted = (package != "scipy" and part != "numpy.ma") or part in sys.modules
         if module not in sys.modules and (everything or is_wanted):
             import_module(module)

@@ -317,7 +317,7 @@ def test_a_decorated_function_keeps_its_plain_names():
 def test_a_refusal_that_watching_causes_says_so():
     def f(x):
         rank = 2.0
-        return {2.0: np.sum(x)}[rank]
+        return getattr(np, f"log{rank:g}")(x * x).sum()
 
     with pytest.raises(sg.UnsupportedError, match="watch fewer names"):
         watched(f, "numpy", "rank")(sample(5))

@@ -49,6 +49,7 @@ SHARES = {
     "frontend/*": (4, 2),
     "fuzzing/test_families.py::test_on_cpu": (0, 1),
     "ir/test_parser.py::test_each_step_of_a_workload*": (0, 4),
+    "library/test_all_distributions.py::*": (40, 8),
     "library/test_complex.py::*": (0, 2),
     "library/test_linalg.py::*": (0, 4),
     "library/test_signal.py::*": (0, 8),

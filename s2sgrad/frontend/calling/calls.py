@@ -207,7 +207,9 @@ def _unwrapped(cx: Context, function: Any) -> Any:
     is_method = isinstance(function, MethodType | BuiltinMethodType)
     if is_method or isinstance(owner, np.random.RandomState):
         is_wrapper = isinstance(getattr(function, "__func__", None), Wrapper)
-        if isinstance(function, MethodType) and (is_wrapper or is_users(function.__func__)):
+        if isinstance(function, MethodType) and (
+            is_wrapper or is_users(function.__func__) or known_calls.is_known(function.__func__)
+        ):
             return Method(function.__func__, adopted(cx, owner, "self"))
         is_numeric = isinstance(owner, np.ndarray) and owner.dtype.kind in "biufc"
         is_value = is_numeric or isinstance(owner, _IMMUTABLE_CLASSES)
@@ -230,6 +232,8 @@ def _unwrapped(cx: Context, function: Any) -> Any:
         return cx.call(np.vectorize, **{k: attribute_of_static(cx, function, k) for k in names})
     if isinstance(function, FunctionType) and _is_generated(function):
         return functions.NAMED_TUPLE_METHODS.get(function.__name__)
+    if known_calls.is_known(method := type(function).__call__):
+        return Method(method, function)
     return instances.special(cx, function, "__call__")
 
 

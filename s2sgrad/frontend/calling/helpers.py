@@ -44,6 +44,7 @@ from s2sgrad.frontend.reading.source import definition_of
 from s2sgrad.frontend.reading.syntax import assigned_names, within_scope, written_names
 from s2sgrad.frontend.values.classify import class_of
 from s2sgrad.frontend.values.symbolic import Array, Number, Object, Partial
+from s2sgrad.library.intrinsics import from_source
 from s2sgrad.primitives.python import without_a_rule
 from s2sgrad.signature.paths import Place
 from s2sgrad.signature.placeholders import Foreign
@@ -211,7 +212,8 @@ def call_from_source(
         _is_standard(function) or is_known(function)
     )
     is_needed = cx.settings.order and may_move(cx, [function, arguments, keywords])
-    if not (is_mixin or is_needed or cx.is_in_foreign_code):
+    is_asked = bool(cx.frames) and cx.frame.function is from_source
+    if not (is_mixin or is_needed or is_asked or cx.is_in_foreign_code):
         return None
 
     def translate() -> Any:

@@ -40,6 +40,7 @@ from s2sgrad.frontend.values.symbolic import Array, Number, Object, Partial, Ret
 from s2sgrad.ir.dataflow import has_effects
 from s2sgrad.ir.regions import IF
 from s2sgrad.signature.call import once
+from s2sgrad.signature.getters import Attribute, Fixed
 from s2sgrad.signature.placeholders import Foreign
 
 # It stands for files and the environment, which like a stream any call with an effect may change.
@@ -147,6 +148,8 @@ def attribute_of_object(cx: Context, owner: Any, name: str) -> Any:
     # pandas makes a column anew each time that it is read.
     is_lasting = is_global and not is_table_class(kind)
     fetch = once(key, lambda call: getattr(find(call), name))
+    if is_lasting and member is None and name in getattr(owner, "__dict__", ()):
+        fetch = Attribute(Fixed(owner), name)  # Unlike `once`, it can be part of a fast path.
     found = capture(cx, key, fetch, name, lasting=is_lasting)
     if cx.is_in_foreign_code:
         # Python may run the object's next method, and would not see the change.

@@ -157,7 +157,9 @@ def hooks(x):
     object.__delattr__(blank, "second")
     with doubling(stack) as doubled, contextlib.nullcontext(x) as same:
         y = typing.cast(float, doubled) * same * object.__getattribute__(blank, "third")
-    return y * len(vars(blank)) * len(stack) * locals()["x"] * ("Blank" in globals())
+    return (
+        y * len(vars(blank)) * len(stack) * locals()["x"] * ("Blank" in globals()) * ("x" in dir())
+    )
 
 
 def in_place(x):
