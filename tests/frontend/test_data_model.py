@@ -400,12 +400,10 @@ def copy_of_two_views(x):
     "function",
     [
         large_integer,
-        array_of_strings,
         copy_of_two_views,
         or_keeps_a_start,
         orders_in_lower_case,
         lambda x: x[:] is x,
-        lambda x: type({1}) is set,
         lambda x: sum(a * b for a, b in zip(x, Endless(x[0]), strict=False)),
         lambda x: bool(scipy.sparse.csr_array((1, 1))),
     ],
@@ -413,6 +411,11 @@ def copy_of_two_views(x):
 def test_what_the_compiler_cannot_decide_is_refused(function):
     with pytest.raises(sg.UnsupportedError):
         sg.differentiate(function, target="numpy")(sample(3))
+
+
+@pytest.mark.parametrize("function", [array_of_strings, lambda x: x[0] * (type({1}) is set)])
+def test_arrays_of_text_and_sets_are_pythons(function):
+    assert sg.differentiate(function, target="numpy")(sample(3)) == function(sample(3))
 
 
 def test_an_array_class_with_its_own_arithmetic_is_refused(target):

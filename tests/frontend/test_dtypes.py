@@ -71,11 +71,9 @@ def test_none_among_floats_is_nan():
 
 
 @pytest.mark.parametrize("item", [None, "text"])
-def test_an_array_of_objects_is_refused_where_it_is_reached(item):
+def test_an_array_may_hold_objects(item):
     def counted(x):
         return x * np.array([[item] * 2]).size if x > 0 else x
 
     slope = sg.grad(counted)
-    assert slope(-1.0) == 1
-    with pytest.raises(sg.UnsupportedError, match="an array that holds"):
-        slope(1.0)
+    assert (slope(-1.0), slope(1.0)) == (1, 2)

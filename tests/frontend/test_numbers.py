@@ -120,13 +120,14 @@ def increments(x):
     return x
 
 
-@pytest.mark.parametrize(
-    ("function", "argument"),
-    [(alias_of_no_axes, sample(5)), (view_of_no_axes, sample(5)), (increments, np.array(2.0))],
-)
-def test_a_shared_array_with_no_axes_is_not_mistaken_for_a_number(function, argument):
+@pytest.mark.parametrize("function", [alias_of_no_axes, view_of_no_axes])
+def test_a_shared_array_with_no_axes_is_not_mistaken_for_a_number(function):
+    assert sg.differentiate(function, target="numpy")(sample(5)) == function(sample(5))
+
+
+def test_changing_an_argument_with_no_axes_is_refused():
     with pytest.raises(sg.UnsupportedError, match="0-d"):
-        sg.differentiate(function, target="numpy")(argument)
+        sg.differentiate(increments, target="numpy")(np.array(2.0))
 
 
 def test_an_unshared_array_with_no_axes_works():

@@ -126,7 +126,6 @@ class Doubled(Wrapped, metaclass=Doubling):
 @pytest.mark.parametrize(
     ("function", "reason"),
     [
-        (lambda x: np.sum(Summing(x)), "`sum`"),
         (lambda x: np.sin(Summing(x)), "__array_wrap__"),
         (lambda x: np.dot(x, Kilometres(x)), "__array_function__"),
         (lambda x: x * Reflecting(x), "each element"),
@@ -136,3 +135,8 @@ class Doubled(Wrapped, metaclass=Doubling):
 def test_other_protocols_are_refused(function, reason):
     with pytest.raises(sg.UnsupportedError, match=reason):
         sg.differentiate(function, target="numpy")(sample(5))
+
+
+def test_numpy_leaves_a_sum_to_the_method():
+    total = sg.differentiate(lambda x: np.sum(Summing(x)), target="numpy")
+    assert total(sample(5)) == np.sum(Summing(sample(5)))

@@ -336,7 +336,7 @@ ROWS = [
     ),
     row(
         (
-            *(delattr, locals, globals, typing.cast),
+            *(delattr, dir, locals, globals, typing.cast),
             *of([contextlib], "contextmanager nullcontext"),
             *of([object], "__delattr__ __init__"),
             *of([object, dict, list], "__new__ __getattribute__"),
