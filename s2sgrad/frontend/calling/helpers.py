@@ -42,6 +42,7 @@ from s2sgrad.frontend.python_calls.purity import computes, is_inert, is_pure
 from s2sgrad.frontend.python_calls.unknown import call_unknown
 from s2sgrad.frontend.reading.source import definition_of
 from s2sgrad.frontend.reading.syntax import assigned_names, within_scope, written_names
+from s2sgrad.frontend.restarts import TooLongError
 from s2sgrad.frontend.values.classify import class_of
 from s2sgrad.frontend.values.symbolic import Array, Number, Object, Partial
 from s2sgrad.library.intrinsics import from_source
@@ -103,7 +104,10 @@ def call_helper(
         if not (cx.outlines.open or cx.settings.frozen_for):
             cx.state, is_foreign = state, not (is_helper(cx, function) or cx.is_in_foreign_code)
             moves = may_move(cx, [function, arguments, keywords])
-            if is_foreign or _can_run(cx, function, arguments, keywords, moves=moves):
+            # So long a computation on floats is hardly a question about them.
+            is_hopeless = moves and isinstance(error, TooLongError)
+            can_run = functools.partial(_can_run, cx, function, arguments, keywords, moves=moves)
+            if not is_hopeless and (is_foreign or can_run()):
                 is_whole = _is_self_contained(cx, function, arguments, keywords)
                 found = _Call(place, moves, is_unused, is_whole, is_foreign)
                 cx.paths.obstacle(error).helpers.append(found)
