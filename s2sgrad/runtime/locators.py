@@ -13,7 +13,7 @@ import sys
 from collections.abc import Hashable, Iterable, Iterator
 from contextlib import suppress
 from importlib import import_module
-from types import CellType, CodeType, FunctionType, ModuleType
+from types import BuiltinMethodType, CellType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -134,6 +134,12 @@ class Locators:
                 self._add(getter(NO_CALL), getter)
         elif isinstance(obj, enum.Enum) and self.by_name(type(obj)):
             self._add(obj, Attribute(Fixed(type(obj)), obj.name))
+        elif isinstance(obj, MethodType | BuiltinMethodType):
+            if self.by_name(obj.__self__) and getattr(obj.__self__, obj.__name__, None) == obj:
+                self._add(obj, Attribute(Fixed(obj.__self__), obj.__name__))
+        elif self.by_name(module := sys.modules.get(module_of(type(obj)))) and module:
+            for name in [name for name, each in vars(module).items() if each is obj]:
+                self._add(obj, Attribute(Fixed(module), name))
         return id(obj) in self._getters
 
     def _add(self, obj: Any, getter: Getter) -> None:

@@ -6,7 +6,14 @@ import functools
 import inspect
 import operator
 import sys
-from types import BuiltinMethodType, FunctionType, MethodType, MethodWrapperType
+from types import (
+    BuiltinMethodType,
+    FunctionType,
+    MethodDescriptorType,
+    MethodType,
+    MethodWrapperType,
+    WrapperDescriptorType,
+)
 from typing import Any
 
 import numpy as np
@@ -52,6 +59,7 @@ _AS_CONTEXT = contextlib.contextmanager(lambda: iter(())).__code__
 _IMMUTABLE_CLASSES = (str, tuple, frozenset, int, float, range)
 _TEXT_METHODS = (str.format, str.join, str.rjust, str.ljust)
 # NotImplemented will not do for "no translation": the user's own function may return that.
+_BINDING = FunctionType | MethodDescriptorType | WrapperDescriptorType
 _UNKNOWN = object()
 
 
@@ -155,6 +163,9 @@ def _call_other(cx: Context, function: Any, arguments: list[Any], keywords: dict
         return call(cx, inner, arguments, keywords)
     if isinstance(function, FunctionType) and is_users(function) and not _is_generated(function):
         return inlining.inline(cx, function, arguments, keywords)
+    if isinstance(function, MethodWrapperType) and function.__name__ == "__get__":
+        if isinstance(method := function.__self__, _BINDING) and arguments:
+            return method if arguments[0] is None else Method(method, arguments[0])
     if function is np.ndarray.__new__:
         return call(cx, array_subclasses.create, arguments, keywords)
     if isinstance(function, type):
