@@ -22,8 +22,8 @@ numpy numpy.linalg numpy.fft numpy.ma numpy.lib.scimath
 numpy.lib.stride_tricks
 numpy.polynomial.polynomial numpy.polynomial.chebyshev numpy.polynomial.legendre
 numpy.polynomial.hermite numpy.polynomial.hermite_e numpy.polynomial.laguerre numpy.random
-scipy.special scipy.linalg scipy.fft scipy.fftpack scipy.sparse scipy.stats scipy.integrate scipy.optimize
-scipy.signal scipy.spatial.distance s2sgrad
+scipy.special scipy.linalg scipy.fft scipy.fftpack scipy.sparse scipy.stats scipy.integrate
+scipy.optimize scipy.signal scipy.spatial.distance s2sgrad
 """
 CLASSES = {
     "list": list,

@@ -43,7 +43,7 @@ def is_compiled_class(kind: Any) -> bool:
 
 
 @functools.cache
-def _slots(kind: Any) -> list[str]:
+def slots_of(kind: Any) -> list[str]:
     members = {name: each for base in reversed(kind.__mro__) for name, each in vars(base).items()}
     return [
         name
@@ -69,7 +69,7 @@ def children(node: Any) -> dict[Any, Any] | None:
     if kind in MAPPINGS:
         return dict(node)
     if is_plain_class(kind):
-        slots = {name: getattr(node, name) for name in _slots(kind) if hasattr(node, name)}
+        slots = {name: getattr(node, name) for name in slots_of(kind) if hasattr(node, name)}
         return slots | getattr(node, "__dict__", {})
     return entries(node)
 
@@ -89,7 +89,7 @@ def assemble(like: Any, keys: Iterable[Any], items: Iterable[Any]) -> Any:
         return kind(zip(keys, items, strict=True))
     record: Any = kind() if kind in NAMESPACES else object.__new__(kind)
     for key, item in zip(keys, items, strict=True):
-        if key in _slots(kind):
+        if key in slots_of(kind):
             object.__setattr__(record, key, item)
         else:
             vars(record)[key] = item

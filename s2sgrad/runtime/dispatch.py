@@ -146,8 +146,8 @@ class Dispatcher:
     def _lookup(self, key: Hashable, call: Call) -> tuple[Executable, list[Any]] | None:
         signature, path = self._signatures.get(key), call.outcomes.get(Path)
         for executable in signature.executables if signature else ():
-            captures = executable.program.captures
-            captured = captures.current(call) if not path or path.allows(captures.exits) else None
+            is_allowed = not path or path.allows(executable.program.captures.exits)
+            captured = executable.captured(call) if is_allowed else None
             if captured is not None:
                 return executable, captured
         return None

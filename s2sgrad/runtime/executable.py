@@ -16,6 +16,7 @@ from s2sgrad.ir.rewriter import Rewriter
 from s2sgrad.lower.memory.arguments import MemoryUse
 from s2sgrad.runtime.aliasing import refuse_overlaps, refuse_shared_containers
 from s2sgrad.runtime.cache import Cache
+from s2sgrad.runtime.captured import compiled_guards
 from s2sgrad.runtime.explanation import explanation
 from s2sgrad.runtime.passing import WORTH_KEEPING, PassedArguments, is_touched_sparsely
 from s2sgrad.runtime.retries import Plan, with_retries
@@ -24,6 +25,8 @@ from s2sgrad.signature.call import Call
 from s2sgrad.signature.captures import Draw
 from s2sgrad.signature.decoding import decoder
 from s2sgrad.signature.program import Changes, Program, Progress, Pullback, Uses
+
+_OFTEN = 4
 
 
 class Executable:
@@ -44,6 +47,8 @@ class Executable:
         self.program, self.in_full, backward = program, in_full, program.backward
         captures = program.captures
         self.functions = program.functions
+        self._current: Callable[[Call], list[Any] | None] = captures.current
+        self._uses = 0
         self.uses = program.uses if program.changes else Uses()
         # Whether a call that raises has to be made again, by code that keeps order.
         # A check that has been moved ahead of an exit may also fail where Python would not.
@@ -80,6 +85,14 @@ class Executable:
         for k, output in enumerate(function.outputs[: changes.first_output]):
             function.outputs[k] = copier.b.placeholder(output.type)
         return [function]
+
+    def captured(self, call: Call) -> list[Any] | None:
+        """As `Captures.current`. The guards of code that is used often are compiled."""
+        found = self._current(call)
+        self._uses += found is not None
+        if self._uses == _OFTEN and found is not None:
+            self._current = compiled_guards(self.program.captures, call)
+        return found
 
     def ir(self) -> str:
         return "\n".join(map(show, self.in_full().functions))

@@ -14,14 +14,17 @@ import numpy as np
 
 from s2sgrad.core.device_arrays import as_given, described
 from s2sgrad.core.errors import Retry
+from s2sgrad.core.numba_classes import identity, plain_class
 from s2sgrad.core.records import Opaque, Record
-from s2sgrad.core.trees import MAPPINGS, children, layout, leaves, nodes, outline
+from s2sgrad.core.trees import children, layout, leaves, nodes, outline
+from s2sgrad.runtime.captured import CapturePrinter
 from s2sgrad.runtime.device_calls import DeviceExecutable
 from s2sgrad.runtime.executable import Executable
-from s2sgrad.signature.call import GETTER_ERRORS, Call, Getter
+from s2sgrad.signature.call import GETTER_ERRORS, Call
+from s2sgrad.signature.captures import Captures
 from s2sgrad.signature.decoding import decoder
-from s2sgrad.signature.getters import NO_CALL, Applied, Fixed, Spelled
-from s2sgrad.signature.guards import Container, GuardPrinter, Leaf, Place, spec_guards
+from s2sgrad.signature.getters import NO_CALL
+from s2sgrad.signature.guards import Container, Leaf, Place, spec_guards
 from s2sgrad.signature.placeholders import Output, Symbolic
 from s2sgrad.signature.specs import spec_of
 
@@ -56,7 +59,8 @@ def fast_path(
     is_plain = list(map(id, numbers)) == [id(as_given(x)) for x in call.given]
     is_plain = is_plain and not (same_shapes and len(set(map(id, numbers))) < len(numbers))
     captures = program.captures
-    has_effects = program.uses.written or captures.changed_kinds or captures.routines
+    is_changed = not captures.changed_kinds.isdisjoint(map(plain_class, call.containers))
+    has_effects = program.uses.written or is_changed or captures.routines
     if not is_plain or has_effects or program.backward or program.uses.row_major:
         return no_fast_path
     if program.changes and program.changes.is_other and count < len(arguments):
@@ -82,16 +86,15 @@ def _call_of(arguments: tuple[Any, ...], given: list[Any]) -> Call:
     return call
 
 
-class _Writer(GuardPrinter):
+class _Writer(CapturePrinter):
     """Raises TypeError for an argument or a result that needs the general route."""
 
     on_failure = "return NotImplemented"
 
     def __init__(self, executable: Executable, same_shapes: bool) -> None:
-        super().__init__()
+        super().__init__(NO_CALL)
         self.executable, self.same_shapes = executable, same_shapes
         self.examples: list[Any] = []  # One for each of the `names`.
-        self.fetched: dict[Getter, str] = {}
 
     def write(self, arguments: list[Any], count: int, into: Any, origin: Any) -> FastPath:
         program, specializations = self.executable.program, self.executable.specializations
@@ -114,7 +117,9 @@ class _Writer(GuardPrinter):
             get, name, value = map(self.name_for, (table.get, key, table.get(key)))
             self.require(f"{get}({name}) == {value}")
         for fetch, expected in program.captures.guards.values():
+            fetch(NO_CALL)
             self.guard(fetch, expected)
+        self.distinct(program.captures)
         for fetch, _ in program.captures.inputs:
             self.unpack(fetch(NO_CALL), self.value_of(fetch), Place())
         passed, result = list(self.names.values()), self.result()
@@ -126,47 +131,21 @@ class _Writer(GuardPrinter):
             changes = {"into": tuple(buffers), "pools_memory": True} if into else {}
             entry = compiled.entry(0, **changes)
         self.namespace |= {"entry": entry, "translated": compiled.translated}
-        self.namespace |= {"GETTER_ERRORS": GETTER_ERRORS, "Retry": Retry}
+        self.namespace |= {"GETTER_ERRORS": GETTER_ERRORS, "call": NO_CALL}
+        # Only the general route can tell whether Python would have raised the same.
+        self.namespace["Retry"] = Exception if self.executable.leaves_traces else Retry
         guards, given = "\n        ".join(self.lines), ", ".join([*passed, *buffers.values()])
         exec(_TEMPLATE.format(guards=guards, given=given, result=result), self.namespace)
         function: FastPath = self.namespace["fast_path"]
         return function
 
-    def guard(self, fetch: Getter, expected: Any) -> None:
-        fetch(NO_CALL)
-        owner = fetch.owner if isinstance(fetch, Applied) and fetch.function is layout else None
-        if owner is not None and (test := self.has_layout(owner, expected)) is not None:
-            return self.require(test)
-        now = self.value_of(fetch)
-        return self.require(f"{now} is {self.name_for(expected)} or {self.is_same(now, expected)}")
-
-    def has_layout(self, fetch: Getter, expected: tuple[Any, ...]) -> str | None:
-        """A quick test for a plain container with such keys. Its class has another guard."""
-        (kind, factory, *keys), name = expected, self.value_of(fetch)
-        if kind in (list, tuple):
-            return f"len({name}) == {len(keys)}"
-        if factory is not None or not all(type(each) is str for each in keys):
-            return None
-        if kind in MAPPINGS or list(getattr(fetch(NO_CALL), "__dict__", ())) == keys:
-            items = name if kind in MAPPINGS else f"{name}.__dict__"
-            return (
-                None
-                if hasattr(kind, "__slots__") and kind.__slots__
-                else f"list({items}) == {self.name_for(keys)}"
-            )
-        return None
-
-    def value_of(self, fetch: Getter) -> str:
-        """The variable that holds what `fetch` gives."""
-        if isinstance(fetch, Fixed):
-            return self.name_for(fetch.obj)
-        if fetch not in self.fetched:
-            source = f"{self.name_for(fetch)}(None)"
-            if isinstance(fetch, Spelled):
-                source = fetch.spelling(self.name_for, self.value_of)
-            self.fetched[fetch] = f"g{len(self.fetched)}"
-            self.lines.append(f"{self.fetched[fetch]} = {source}")
-        return self.fetched[fetch]
+    def distinct(self, captures: Captures) -> None:
+        """A container that is changed may not be reached in two ways."""
+        kinds = captures.changed_kinds
+        found = [x for x in captures.containers if kinds and plain_class(x(NO_CALL)) in kinds]
+        if len(found) > 1:
+            ids = ", ".join([f"{self.name_for(identity)}({self.value_of(x)})" for x in found])
+            self.require(f"len({{{ids}}}) == {len(found)}")
 
     def buffers(self, item: int | None, buffer: Any) -> dict[int, str]:
         """By the position of each output that has a buffer, the variable that holds the buffer."""

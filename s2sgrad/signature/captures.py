@@ -63,9 +63,12 @@ class Captures:
             for getter, expected in self.guards.values():
                 if not is_same_static(getter(call), expected):
                     return None
-            values = [getter(call) for getter, _ in self.inputs]
+            return self.checked([getter(call) for getter, _ in self.inputs])
         except GETTER_ERRORS:
             return None
+
+    def checked(self, values: list[Any]) -> list[Any] | None:
+        """`values`, if they are of the kinds that the inputs were compiled for."""
         for value, (_, spec) in zip(values, self.inputs, strict=True):
             found = spec_of(value, spec.bounded)
             if found is None or found.key != spec.key:

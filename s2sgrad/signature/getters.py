@@ -1,12 +1,10 @@
-"""The usual ways in which a call finds a captured value. Each can also be written as source.
-
-The fast path writes all of a function's guards as one function, in which no step is taken twice.
-"""
+"""The usual ways in which a call finds a captured value. Each can also be written as source."""
 
 import builtins
 import keyword
 import operator
 from collections.abc import Callable
+from types import MemberDescriptorType
 from typing import Any
 
 from s2sgrad.core.trees import is_mapping
@@ -78,8 +76,11 @@ class Item(Spelled):
         owner, key, example = value_of(self.owner), name_for(self.key), self.owner(NO_CALL)
         if is_mapping(example) or isinstance(self.key, int):
             return f"{owner}[{key}]"
-        is_stored = self.key in getattr(example, "__dict__", ())
-        return f"{owner}.__dict__[{key}]" if is_stored else f"{name_for(item_of)}({owner}, {key})"
+        if self.key in getattr(example, "__dict__", ()):
+            return f"{owner}.__dict__[{key}]"
+        if isinstance(slot := getattr(type(example), self.key, None), MemberDescriptorType):
+            return f"{name_for(slot.__get__)}({owner})"
+        return f"{name_for(item_of)}({owner}, {key})"
 
 
 def item_of(container: Any, key: Any) -> Any:

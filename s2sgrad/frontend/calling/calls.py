@@ -163,9 +163,9 @@ def _call_other(cx: Context, function: Any, arguments: list[Any], keywords: dict
         return call(cx, inner, arguments, keywords)
     if isinstance(function, FunctionType) and is_users(function) and not _is_generated(function):
         return inlining.inline(cx, function, arguments, keywords)
-    if isinstance(function, MethodWrapperType) and function.__name__ == "__get__":
-        if isinstance(method := function.__self__, _BINDING) and arguments:
-            return method if arguments[0] is None else Method(method, arguments[0])
+    is_get = isinstance(function, MethodWrapperType) and function.__name__ == "__get__"
+    if is_get and isinstance(method := function.__self__, _BINDING) and arguments:
+        return method if arguments[0] is None else Method(method, arguments[0])
     if function is np.ndarray.__new__:
         return call(cx, array_subclasses.create, arguments, keywords)
     if isinstance(function, type):

@@ -18,6 +18,8 @@ from s2sgrad.frontend.control import jumps, recursion
 from s2sgrad.frontend.control.branches import branch
 from s2sgrad.frontend.control.iteration import iterator
 from s2sgrad.frontend.frames import Frame
+from s2sgrad.frontend.paths.exits import is_taken_by_example, optional_arm
+from s2sgrad.frontend.paths.places import LeaveOut
 from s2sgrad.frontend.reading.source import definition_of
 from s2sgrad.frontend.values.classify import number_type
 from s2sgrad.frontend.values.symbolic import Closure, Generator, Number
@@ -89,12 +91,18 @@ def _enter(cx: Context, frame: Frame, arguments: dict[str, Any]) -> Any:
         return run(cx, frame, arguments)
     kinds = recursion.signature(cx, arguments)
     frame.signature = frame.function, frame.enclosing, definition, kinds
-    for active in reversed(cx.frames):
-        if active.signature == frame.signature and active.recursion is not None:
+    levels = [each for each in reversed(cx.frames) if each.signature == frame.signature]
+    for active in levels:
+        if active.recursion is not None:
             _stay_with_recursions(cx)
             return active.recursion.call_again(cx, arguments)
-        if active.signature == frame.signature:
-            cx.strategy.recursive.require([definition])
+    if levels and definition not in cx.strategy.recursive:
+        # Many go only one level deep, as in `1 - f(-x)`, and are far quicker with no region.
+        if (arm := optional_arm(cx)) and len(levels) == 1:
+            return run(cx, frame, arguments)
+        if arm and not is_taken_by_example(cx):
+            raise LeaveOut(arm)
+        cx.strategy.recursive.require([definition])
     translate = _recursively if definition in cx.strategy.recursive else run
     return call_helper(cx, frame, arguments, translate)
 

@@ -77,6 +77,11 @@ def avoid_python(cx: Context) -> None:
             raise LeaveOut(arm)
 
 
+def optional_arm(cx: Context) -> Arm | None:
+    """The innermost arm, if it may be left out."""
+    return next((each for each in cx.paths.open_arms[-1:] if each.is_optional), None)
+
+
 def _leave(cx: Context, place: Place) -> NoReturn:
     _emit(cx, FALSE, Exit(place, 0))
     raise Unreachable

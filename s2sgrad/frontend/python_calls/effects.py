@@ -65,13 +65,18 @@ class Effects:
         self._configured.add(package)
         self._strategy.in_turn.require((x for x, used in self._early_packages if package in used))
 
-    def _postpone(self, early: list[tuple[Site, list[Any]]]) -> None:
+    def may_be_changed(self, objects: list[Any]) -> bool:
+        """Whether a call so far may have changed one of `objects`."""
+
         def may_change(obj: Any) -> bool:
             is_closed = is_inert(type(obj)) and not isinstance(obj, MUTABLE_CONTAINERS)
             is_shared = not (is_closed or id(obj) in self._made)
             return type(obj) in self._touched or (self.acts > 0 and is_shared)
 
-        self._strategy.in_turn.require((x for x, objects in early if any(map(may_change, objects))))
+        return any(map(may_change, objects))
+
+    def _postpone(self, early: list[tuple[Site, list[Any]]]) -> None:
+        self._strategy.in_turn.require(x for x, objects in early if self.may_be_changed(objects))
 
     def note_output(
         self, site: Site, scopes: Sequence[Scope], *, only_handles: bool = False

@@ -86,11 +86,15 @@ def call_unknown(
     has_floats = any(each.is_float for each in exported.values)
     # Only in its turn can a call be given a derivative, and then just for an integer or a boolean.
     is_late = site in cx.strategy.in_turn or bool(held) or (moves and not settings.frozen_for)
+    used = [*objects, _SYSTEM] if asks or reads else objects
+    if effects.may_be_changed(used) and not (settings.may_call_back or settings.frozen_for):
+        is_late = True
+        _leave_helpers_whole(cx)
     is_late |= cx.handlers.is_strict
     if is_movable and not (is_late or (settings.may_call_back and has_floats)):
         if (start := preamble(cx, exported.values)) is not None:
             # These are noted first, since the path ends here if the call fails at entry.
-            effects.note_early(site, [*objects, _SYSTEM] if asks or reads else objects)
+            effects.note_early(site, used)
             effects.note_packages(site, set(map(package_of, [given[0], *map(type, objects)])))
             result, made = call_at_entry(exported, start, refusal)
             effects.note_iterators(cx.b, used=objects, made=[] if acts else objects_in(made))
@@ -105,15 +109,19 @@ def call_unknown(
         return call_back(exported, refusal)
     acts = acts and (is_unused or not asks)
     if acts:
-        # Then Python makes one call in place of many, and none that a later choice would repeat.
-        for leave_whole in cx.paths.open_helpers:
-            leave_whole()
+        _leave_helpers_whole(cx)
     if acts and sets_options(given[0]):
         effects.note_options(package_of(given[0]))
     is_tried = moves and not (acts or held or site in cx.strategy.in_turn)
     return call_in_turn(
         exported, acts=acts, is_unused=is_unused, is_tried=is_tried, refusal=refusal
     )
+
+
+def _leave_helpers_whole(cx: Context) -> None:
+    """Then Python makes one call in place of many, and none that a later choice would repeat."""
+    for leave_whole in cx.paths.open_helpers:
+        leave_whole()
 
 
 def _is_surely_reached(cx: Context) -> bool:
@@ -127,29 +135,38 @@ def _as_given(obj: Any) -> Any:
 
 
 def attribute_of_object(cx: Context, owner: Any, name: str) -> Any:
-    cx.captures.is_portable = False
     kind, site = class_of(owner), cx.site(name)
     member = inspect.getattr_static(kind, name, None)
     is_method = inspect.isfunction(member) or (callable(member) and inspect.isroutine(member))
     if isinstance(owner, Returned) and is_method:
+        cx.captures.is_portable = False
         return Partial(_method(name), owner)
     runs_code = isinstance(member, property) and not is_inert(kind)
     is_late = not (is_method or cx.settings.frozen_for) and (
         runs_code or site in cx.strategy.in_turn
     )
     if is_late or isinstance(owner, Returned):
+        cx.captures.is_portable = False
         return call_in_turn(ExportedCall(cx, getattr, owner, name), acts=runs_code)
     is_global = not isinstance(owner, Foreign)
     key = id(owner) if is_global else owner, name
     find = (lambda _: owner) if is_global else owner.fetch
     obj = find(cx.settings.call)
     if not is_method:
-        cx.effects.note_early(site, [obj, *objects_in(cx.on_constants(getattr, obj, name))])
+        used = [obj, *objects_in(cx.on_constants(getattr, obj, name))]
+        if cx.effects.may_be_changed(used) and not cx.settings.frozen_for:
+            _leave_helpers_whole(cx)
+            cx.captures.is_portable = False
+            return call_in_turn(ExportedCall(cx, getattr, owner, name), acts=False)
+        cx.effects.note_early(site, used)
     # pandas makes a column anew each time that it is read.
     is_lasting = is_global and not is_table_class(kind)
     fetch = once(key, lambda call: getattr(find(call), name))
-    if is_lasting and member is None and name in getattr(owner, "__dict__", ()):
+    is_stored = member is None and name in getattr(owner, "__dict__", ())
+    if is_lasting and (is_stored or is_method or inspect.ismemberdescriptor(member)):
         fetch = Attribute(Fixed(owner), name)  # Unlike `once`, it can be part of a fast path.
+    else:
+        cx.captures.is_portable = False
     found = capture(cx, key, fetch, name, lasting=is_lasting)
     if cx.is_in_foreign_code:
         # Python may run the object's next method, and would not see the change.
