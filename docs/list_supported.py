@@ -31,8 +31,8 @@ CLASSES = {
     "dict": dict,
     "numpy.random.Generator": np.random.Generator,
     "numpy.random.RandomState": np.random.RandomState,
-    "scipy.stats.norm and the other continuous ones": stats.norm,
-    "scipy.stats.poisson and the other discrete ones": stats.poisson,
+    "any `rv_continuous` of scipy.stats": stats.norm,
+    "any `rv_discrete` of scipy.stats": stats.poisson,
 }
 
 

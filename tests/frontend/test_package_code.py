@@ -331,3 +331,26 @@ def test_the_translation_of_a_package_is_stored_and_never_stale(install, monkeyp
         assert_close(f(x), plain)
     package, f = install(PACKAGE.replace("np.sin", "np.tanh"))
     assert_close(f(x), package.response(x))
+
+
+def test_a_method_may_be_bound_by_its_descriptor():
+    class Frozen:
+        def __init__(self, value):
+            object.__setattr__.__get__(self)("value", value)
+
+    assert sg.grad(lambda x: Frozen(x * x).value)(3.0) == 6
+
+
+def test_guards_hold_once_they_are_compiled():
+    class Slots:
+        __slots__ = ("bonus", "rate")
+
+    (terms := Slots()).rate, terms.bonus = 2.0, 1.0
+    f = sg.grad(lambda x: x * (terms.rate + getattr(terms, "bonus", 0.0)))
+    for target in ("numpy", "cpu"):
+        g, terms.rate, terms.bonus = f.with_options(target=target), 2.0, 1.0
+        assert [g(1.0) for _ in range(8)] == [3] * 8
+        terms.rate = 5.0
+        assert g(1.0) == 6
+        del terms.bonus
+        assert g(1.0) == 5

@@ -173,3 +173,10 @@ def test_a_matrix_is_factored_once():
 def test_small_systems_are_solved_in_registers():
     f = sg.differentiate(fit, target="cpu").value_and_grad
     assert "lu_" not in f.source(sample(3, 3), sample(3))
+
+
+@pytest.mark.filterwarnings("ignore::scipy.linalg.LinAlgWarning")
+def test_lu_has_a_derivative_where_the_last_pivot_is_zero(target):
+    singular = np.array([[4.0, 2.0, 1.0], [2.0, 3.0, 1.5], [1.0, 1.5, 0.75]])
+    assert sl.lu_factor(singular)[0][-1, -1] == 0
+    check(lambda a: np.sum(np.sin(sl.lu_factor(a)[0])), singular, target=target)

@@ -7,6 +7,7 @@ from s2sgrad.primitives.linalg import routines
 from s2sgrad.primitives.linalg.matrices import (
     MatrixOperation,
     flipped,
+    grid,
     on_diagonal,
     product,
     triangle,
@@ -36,13 +37,17 @@ class Triangles(MatrixOperation):
     """triangles(lu, a): `lu`, which holds L and U, as a function of their product `a`."""
 
     def jvp(self, b: Builder, op: Op, tangents: Tangents) -> Value | None:
-        # inv(L) da inv(U) is inv(L) dL below the diagonal, and dU inv(U) elsewhere.
+        # inv(L) da is (inv(L) dL) U + dU, so below the diagonal inv(L) da inv(U) is inv(L) dL.
+        # That part does not depend on the last pivot, which may be 0.
         assert tangents[1] is not None
         lu = op.result
-        both = right_divide(left_divide(lu, tangents[1], lower=True, unit=True), lu)
-        below = triangle(b, both, lower=True, strict=True)
+        moved = left_divide(lu, tangents[1], lower=True, unit=True)
+        row, column = grid(b, *lu.shape)
+        regular = select(row + column + 2 < 2 * lu.shape[0], lu, 1)
+        below = triangle(b, right_divide(moved, regular), lower=True, strict=True)
         d_lower = below + product(triangle(b, lu, lower=True, strict=True), below)
-        return d_lower + product(triangle(b, both, lower=False), triangle(b, lu, lower=False))
+        d_upper = moved - product(below, triangle(b, lu, lower=False))
+        return d_lower + triangle(b, d_upper, lower=False)
 
     def expand(self, b: Builder, op: Op) -> Value:
         return op.operands[0]
