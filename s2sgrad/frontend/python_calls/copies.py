@@ -21,15 +21,7 @@ def reference_counts(tree: Any) -> list[int]:
 
 def objects_in(tree: Any) -> list[Any]:
     """What a call could change, besides the copies that it is given."""
-    # An outer object may reach the same container in very many ways.
-    found, pending, seen = [], [tree], {}
-    while pending:
-        if (items := children(node := pending.pop())) is None:
-            found.append(node)
-        elif id(node) not in seen:
-            seen[id(node)] = node
-            pending += reversed(items.values())
-    objs = [getattr(x, "__self__", x) if inspect.isroutine(x) else x for x in found]
+    objs = [getattr(x, "__self__", x) if inspect.isroutine(x) else x for x in leaves(tree)]
     return [x for x in objs if not (isinstance(x, Symbolic | np.ndarray) or is_static(x))]
 
 
