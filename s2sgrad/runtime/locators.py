@@ -20,7 +20,13 @@ import numpy as np
 
 from s2sgrad.core.packages import module_of
 from s2sgrad.core.static import FROZEN_CLASSES
-from s2sgrad.runtime.reachable import VALUES, IndescribableError, code_digest, is_importable
+from s2sgrad.runtime.reachable import (
+    VALUES,
+    IndescribableError,
+    code_digest,
+    global_names,
+    is_importable,
+)
 from s2sgrad.signature.call import GETTER_ERRORS, Getter
 from s2sgrad.signature.getters import NO_CALL, Applied, Attribute, Fixed, Global, Item, Spelled
 
@@ -69,7 +75,9 @@ def described(obj: Any) -> Hashable:
         return type(obj).__name__, *map(described, obj)
     if isinstance(obj, (*VALUES, *FROZEN_CLASSES, enum.Enum, np.generic, np.dtype)):
         return repr(obj)
-    return obj.__name__ if isinstance(obj, ModuleType) else type(obj).__qualname__
+    if isinstance(obj, ModuleType):
+        return obj.__name__
+    return type(obj).__qualname__, callable(obj) and global_names(obj)
 
 
 def _stamp(file: str) -> Hashable:
@@ -138,7 +146,7 @@ class Locators:
             if self.by_name(obj.__self__) and getattr(obj.__self__, obj.__name__, None) == obj:
                 self._add(obj, Attribute(Fixed(obj.__self__), obj.__name__))
         elif self.by_name(module := sys.modules.get(module_of(type(obj)))) and module:
-            for name in [name for name, each in vars(module).items() if each is obj]:
+            for name in global_names(obj):
                 self._add(obj, Attribute(Fixed(module), name))
         return id(obj) in self._getters
 

@@ -95,7 +95,7 @@ class Reachable:
             return module_of(obj), getattr(obj, "__qualname__", obj.__name__)
         if _is_packages(obj):
             self.packaged.add(id(obj))
-            return module_of(obj), getattr(obj, "__name__", "")
+            return module_of(obj), getattr(obj, "__name__", ""), global_names(obj)
         if isinstance(obj, FunctionType) and is_readable(obj):
             return self._function(obj)
         if isinstance(obj, type) and is_users(obj):
@@ -148,6 +148,12 @@ class Reachable:
 def code_digest(code: CodeType) -> str:
     # Version 2 has no references, whose use depends on reference counts.
     return hashlib.sha256(marshal.dumps(code, 2)).hexdigest()
+
+
+def global_names(obj: Any) -> tuple[str, ...]:
+    """Its names in the module of its class, which tell one such instance from another."""
+    members = getattr(sys.modules.get(module_of(type(obj))), "__dict__", {})
+    return tuple([name for name, each in members.items() if each is obj and name != "_"])
 
 
 def _is_packages(obj: Any) -> bool:

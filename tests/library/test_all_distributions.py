@@ -114,3 +114,11 @@ def assert_right_or_nan(jacobian, left, right, p):
     is_smooth = np.abs(left - right) < 1e-3 * np.abs(right) + 1e-4
     is_judged = is_smooth & np.isfinite(jacobian) & (np.abs(right) < 1e3)
     np.testing.assert_allclose(jacobian[is_judged], right[is_judged], 1e-2, 1e-3, err_msg=str(p))
+
+
+def test_two_of_one_class_share_no_stored_translation():
+    def compiled(family):
+        return sg.differentiate(lambda x: family.logpdf(x, 4.0), target="numpy")
+
+    for family in stats.vonmises, stats.vonmises_line, type(stats.vonmises)(a=-20, b=-11):
+        assert compiled(family)(-10.0) == pytest.approx(family.logpdf(-10.0, 4.0))
