@@ -62,6 +62,8 @@ def strided(
     x = np.asarray(x)
     memory, positions, _ = in_memory(x)
     shape = x.shape if shape is None else tuple(shape)
+    if any(size < 0 for size in shape):
+        raise ValueError("negative dimensions are not allowed")
     if strides is None:
         steps = tuple(math.prod(shape[k + 1 :]) for k in range(len(shape)))
     else:

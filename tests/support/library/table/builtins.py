@@ -158,7 +158,12 @@ def hooks(x):
     with doubling(stack) as doubled, contextlib.nullcontext(x) as same:
         y = typing.cast(float, doubled) * same * object.__getattribute__(blank, "third")
     return (
-        y * len(vars(blank)) * len(stack) * locals()["x"] * ("Blank" in globals()) * ("x" in dir())
+        y
+        * len(vars(blank))
+        * len(stack)
+        * locals()["x"]
+        * ("Blank" in globals())
+        * ("third" in dir(blank))
     )
 
 
