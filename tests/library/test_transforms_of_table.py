@@ -26,14 +26,15 @@ def test_series_and_pattern(row):
         return flattened(call(*[x + t * dx for x, dx in zip(given, lines, strict=True)]))
 
     third = sg.derivative(sg.derivative(sg.derivative(along)))
-    assert_close(sg.derivative(along, 3)(0.0), third(0.0), 1e-8, floor=1e-3)
+    exists = ~np.isnan(along(0.0))  # A result that is NaN has no derivative.
+    assert_close(sg.derivative(along, 3)(0.0)[exists], third(0.0)[exists], 1e-8, floor=1e-3)
     first = sg.differentiate(lambda x: flattened(call(x, *given[1:])), target="numpy")
     if row in draws.ROWS or np.roots in row.covers:
         with pytest.raises(sg.UnsupportedError, match="may run any number of times"):
             sg.jacobian(first, sparse=True)(given[0])
         return
     dense = sg.jacobian(first, mode="forward")(given[0])
-    assert_close(sg.jacobian(first, sparse=True)(given[0]).toarray(), dense)
+    assert_close(sg.jacobian(first, sparse=True)(given[0]).toarray()[exists], dense[exists])
 
 
 def flattened(result):
