@@ -65,9 +65,15 @@ class Effects:
         self._configured.add(package)
         self._strategy.in_turn.require((x for x, used in self._early_packages if package in used))
 
-    def may_be_changed(self, objects: list[Any]) -> bool:
-        """Whether a call so far may have changed one of `objects`."""
+    def postpones(self, site: Site, objects: list[Any]) -> bool:
+        """Whether a call so far may have changed one of `objects`. The site then waits its turn."""
+        if not self._may_be_changed(objects):
+            return False
+        self._strategy.in_turn.require(x for x, _ in self._early if x == site)
+        self._strategy.in_turn.setdefault(site, None)
+        return True
 
+    def _may_be_changed(self, objects: list[Any]) -> bool:
         def may_change(obj: Any) -> bool:
             is_closed = is_inert(type(obj)) and not isinstance(obj, MUTABLE_CONTAINERS)
             is_shared = not (is_closed or id(obj) in self._made)
@@ -76,7 +82,7 @@ class Effects:
         return any(map(may_change, objects))
 
     def _postpone(self, early: list[tuple[Site, list[Any]]]) -> None:
-        self._strategy.in_turn.require(x for x, objects in early if self.may_be_changed(objects))
+        self._strategy.in_turn.require(x for x, objects in early if self._may_be_changed(objects))
 
     def note_output(
         self, site: Site, scopes: Sequence[Scope], *, only_handles: bool = False

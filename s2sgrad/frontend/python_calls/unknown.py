@@ -87,7 +87,8 @@ def call_unknown(
     # Only in its turn can a call be given a derivative, and then just for an integer or a boolean.
     is_late = site in cx.strategy.in_turn or bool(held) or (moves and not settings.frozen_for)
     used = [*objects, _SYSTEM] if asks or reads else objects
-    if effects.may_be_changed(used) and not (settings.may_call_back or settings.frozen_for):
+    may_wait = is_movable and not (settings.may_call_back or settings.frozen_for)
+    if may_wait and effects.postpones(site, used):
         is_late = True
         _leave_helpers_whole(cx)
     is_late |= cx.handlers.is_strict
@@ -154,7 +155,7 @@ def attribute_of_object(cx: Context, owner: Any, name: str) -> Any:
     obj = find(cx.settings.call)
     if not is_method:
         used = [obj, *objects_in(cx.on_constants(getattr, obj, name))]
-        if cx.effects.may_be_changed(used) and not cx.settings.frozen_for:
+        if not cx.settings.frozen_for and cx.effects.postpones(site, used):
             _leave_helpers_whole(cx)
             cx.captures.is_portable = False
             return call_in_turn(ExportedCall(cx, getattr, owner, name), acts=False)
